@@ -1,0 +1,143 @@
+//! Rows in columns: what flows through a SQL pipeline.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, StructArray, UInt32Array, new_empty_array,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow::compute::{FilterBuilder, concat, take};
+
+use super::types::{list_item, struct_members};
+use super::{Physical, Type};
+use crate::{Error, Result};
+
+/// Columns of equal length. Their names and logical types are in the plan.
+#[derive(Clone, Debug)]
+pub(crate) struct Batch {
+    pub columns: Vec<ArrayRef>,
+    /// Kept apart because a batch may have no columns, as under `count(*)`.
+    pub rows: usize,
+}
+
+impl Batch {
+    pub fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
+        debug_assert!(columns.iter().all(|column| column.len() == rows));
+        Self { columns, rows }
+    }
+
+    /// One row with no columns: what a SELECT without FROM reads.
+    pub fn unit() -> Self {
+        Self::new(Vec::new(), 1)
+    }
+
+    /// All rows of `batches` in one. Their columns have the given `types`.
+    pub fn concat(batches: &[Batch], types: &[Type]) -> Result<Self> {
+        let rows = batches.iter().map(|batch| batch.rows).sum();
+        if rows >= u32::MAX as usize {
+            return Err(Error::limit("one node cannot hold more than 4,294,967,294 rows"));
+        }
+        let column = |(index, ty)| concat_arrays(batches.iter().map(|b| &b.columns[index]), ty);
+        Ok(Self::new(types.iter().enumerate().map(column).collect::<Result<_>>()?, rows))
+    }
+
+    pub fn project(&self, positions: &[usize]) -> Self {
+        Self::new(positions.iter().map(|&i| self.columns[i].clone()).collect(), self.rows)
+    }
+
+    pub fn slice(&self, offset: usize, rows: usize) -> Self {
+        Self::new(self.columns.iter().map(|column| column.slice(offset, rows)).collect(), rows)
+    }
+
+    /// The batch in pieces of at most `rows` rows.
+    pub fn split(self, rows: usize) -> impl Iterator<Item = Batch> + Send {
+        (0..self.rows).step_by(rows).map(move |at| self.slice(at, rows.min(self.rows - at)))
+    }
+
+    /// The rows at `indices`, with NULLs where an index is NULL.
+    pub fn take(&self, indices: &UInt32Array) -> Result<Self> {
+        let columns = self.columns.iter().map(|column| take(column, indices, None));
+        Ok(Self::new(columns.collect::<Result<_, _>>()?, indices.len()))
+    }
+
+    pub fn filter(&self, keep: &BooleanBuffer) -> Result<Self> {
+        let filter = FilterBuilder::new(&BooleanArray::new(keep.clone(), None)).optimize().build();
+        let columns = self.columns.iter().map(|column| filter.filter(column));
+        Ok(Self::new(columns.collect::<Result<_, _>>()?, filter.count()))
+    }
+
+    /// The same rows, fit to be kept: text no longer pins the buffers that it was cut from.
+    pub fn compact(self) -> Self {
+        Self::new(self.columns.iter().map(compact).collect(), self.rows)
+    }
+
+    /// The bytes of memory that the batch keeps alive.
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(|column| column.get_array_memory_size()).sum()
+    }
+}
+
+pub(crate) fn concat_arrays<'a>(
+    arrays: impl IntoIterator<Item = &'a ArrayRef>,
+    ty: &Type,
+) -> Result<ArrayRef> {
+    let arrays: Vec<&dyn Array> = arrays.into_iter().map(AsRef::as_ref).collect();
+    Ok(if arrays.is_empty() { new_empty_array(&ty.storage()) } else { concat(&arrays)? })
+}
+
+/// See [`Batch::compact`].
+pub(crate) fn compact(array: &ArrayRef) -> ArrayRef {
+    match Physical::of(array) {
+        Physical::Text => Arc::new(array.as_string_view().gc()),
+        Physical::Bytes => Arc::new(array.as_binary_view().gc()),
+        Physical::List => {
+            let (offsets, elements) = list_parts(array.as_list());
+            list_array(offsets, compact(&elements), array.nulls().cloned())
+        }
+        Physical::Struct => {
+            let members = array.as_struct().columns().iter().map(compact).collect();
+            struct_array(members, array.nulls().cloned())
+        }
+        _ => array.clone(),
+    }
+}
+
+/// Lists of `elements`: row `i` has those from `offsets[i]` up to `offsets[i + 1]`.
+pub(crate) fn list_array(
+    offsets: OffsetBuffer<i32>,
+    elements: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> ArrayRef {
+    Arc::new(ListArray::new(list_item(elements.data_type().clone()), offsets, elements, nulls))
+}
+
+/// The offsets of `lists` counted from 0, and only the elements that they span. A NULL row may
+/// still span some.
+pub(crate) fn list_parts(lists: &ListArray) -> (OffsetBuffer<i32>, ArrayRef) {
+    let offsets = lists.offsets();
+    let (first, last) = (offsets[0], offsets[lists.len()]);
+    let elements = lists.values().slice(first as usize, (last - first) as usize);
+    if first == 0 {
+        return (offsets.clone(), elements);
+    }
+    (OffsetBuffer::new(offsets.iter().map(|offset| offset - first).collect()), elements)
+}
+
+/// Structs of `members`, of which there is at least one. A member of a NULL row may hold anything.
+pub(crate) fn struct_array(members: Vec<ArrayRef>, nulls: Option<NullBuffer>) -> ArrayRef {
+    let fields = struct_members(members.iter().map(|member| member.data_type().clone()));
+    Arc::new(StructArray::new(fields, members, nulls))
+}
+
+/// The rows where a boolean array is TRUE, and so neither FALSE nor NULL.
+pub(crate) fn true_rows(array: &dyn Array) -> BooleanBuffer {
+    let values = array.as_boolean().values();
+    array.nulls().map_or_else(|| values.clone(), |nulls| values & nulls.inner())
+}
+
+/// The numbers of the rows that are set.
+pub(crate) fn set_rows(rows: &BooleanBuffer) -> Vec<u32> {
+    let mut numbers = Vec::with_capacity(rows.count_set_bits());
+    numbers.extend(rows.set_indices_u32());
+    numbers
+}

@@ -1,0 +1,249 @@
+//! The one error type: a kind, a message in the user's words, a place and a next step.
+
+use std::fmt;
+
+use arrow::error::ArrowError;
+use unicode_width::UnicodeWidthStr;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What sort of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The text is not SQL, or a clause stands where it cannot.
+    Syntax,
+    /// A table, column, function, option or parameter is unknown or ambiguous.
+    Name,
+    /// An operation does not apply to the types it was given.
+    Type,
+    /// Valid SQL that sipql does not implement.
+    Unsupported,
+    /// A value is out of range, or cannot be converted.
+    Value,
+    /// A file cannot be read or written, or its content is broken.
+    File,
+    /// A statement is too large, or needs more memory than it may use.
+    Limit,
+    /// The work was cancelled.
+    Cancelled,
+    /// A panic or a broken invariant: a bug in sipql or in a closure given to it.
+    Internal,
+}
+
+/// A place in SQL text. Lines and columns count characters from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Span {
+    /// The line where the offending text starts.
+    pub line: usize,
+    /// The column where it starts.
+    pub column: usize,
+    /// How many characters of that line it covers.
+    pub length: usize,
+}
+
+/// A failure. `Display` gives the message, then the SQL line with a caret, then the hint.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    span: Option<Span>,
+    hint: Option<String>,
+    sql_line: Option<String>,
+}
+
+/// How many characters of a long SQL line are shown on each side of the caret.
+const EXCERPT_REACH: usize = 60;
+
+/// How many characters of a user's value a message repeats.
+const QUOTED_LENGTH: usize = 80;
+
+impl Error {
+    /// An error with no place or hint.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details { kind, message, span: None, hint: None, sql_line: None }))
+    }
+
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What went wrong, without the place or the hint.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// Where in the SQL text it went wrong, if that is known.
+    pub fn span(&self) -> Option<Span> {
+        self.0.span
+    }
+
+    /// What to try next, if there is a suggestion.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    pub(crate) fn syntax(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Syntax, message)
+    }
+
+    pub(crate) fn name(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Name, message)
+    }
+
+    pub(crate) fn types(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Type, message)
+    }
+
+    /// Refuses `feature` by name.
+    pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unsupported, format!("{feature} is not supported"))
+    }
+
+    pub(crate) fn value(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Value, message)
+    }
+
+    pub(crate) fn file(path: &str, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::File, format!("{path}: {cause}"))
+    }
+
+    pub(crate) fn limit(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Limit, message)
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "cancelled")
+    }
+
+    pub(crate) fn internal(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Internal, format!("internal error: {message}"))
+    }
+
+    /// Places the error, unless something closer to the cause already has.
+    pub(crate) fn at(mut self, span: impl Into<Option<Span>>) -> Self {
+        self.0.span = self.0.span.or(span.into());
+        self
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<Option<String>>) -> Self {
+        self.0.hint = hint.into().or(self.0.hint);
+        self
+    }
+
+    /// Hints at the one of `known` that `typed` is most likely a slip for, if any is close.
+    pub(crate) fn suggesting<'a>(
+        self,
+        typed: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        self.with_hint(closest(typed, known).map(|near| format!("did you mean `{near}`?")))
+    }
+
+    /// Keeps the line of `sql` that the span points into, for display.
+    pub(crate) fn in_sql(mut self, sql: &str) -> Self {
+        if let (Some(span), None) = (self.0.span, &self.0.sql_line) {
+            self.0.sql_line = sql.lines().nth(span.line.saturating_sub(1)).map(str::to_owned);
+        }
+        self
+    }
+
+    /// Forgets a place that belongs to other text than the statement being run.
+    pub(crate) fn unplaced(mut self) -> Self {
+        (self.0.span, self.0.sql_line) = (None, None);
+        self
+    }
+}
+
+/// The candidate nearest to `typed`, ignoring case, if it is near enough to be what was meant.
+pub(crate) fn closest<'a>(
+    typed: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let typed: String = typed.to_lowercase().chars().take(QUOTED_LENGTH).collect();
+    let allowed = (typed.chars().count() / 3).max(1);
+    let distance = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let edits = strsim::osa_distance(&typed, &candidate);
+        let is_part = typed.len() >= 3 && candidate.contains(&typed);
+        (edits <= allowed && edits < typed.len() || is_part).then_some(edits)
+    };
+    known.into_iter().filter_map(|name| Some((distance(name)?, name))).min().map(|(_, name)| name)
+}
+
+/// A user's value as a message shows it: in quotes, and cut if it is long.
+pub(crate) fn quoted(value: &str) -> String {
+    match value.char_indices().nth(QUOTED_LENGTH) {
+        Some((cut, _)) => format!("'{}…'", &value[..cut]),
+        None => format!("'{value}'"),
+    }
+}
+
+/// Spells out control characters, so that text from a file or a query cannot drive a terminal.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || reorders_text {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+fn write_excerpt(f: &mut fmt::Formatter<'_>, line: &str, span: Span) -> fmt::Result {
+    let chars: Vec<char> = line.chars().map(|c| if c == '\t' { ' ' } else { c }).collect();
+    let start = span.column.saturating_sub(1).min(chars.len());
+    let end = (start + span.length.min(EXCERPT_REACH)).min(chars.len());
+    let (from, to) = (start.saturating_sub(EXCERPT_REACH), (end + EXCERPT_REACH).min(chars.len()));
+    let text = |from: usize, to: usize| printable(&String::from_iter(&chars[from..to]));
+    let before = format!("{}{}", if from > 0 { "…" } else { "" }, text(from, start));
+    let (marked, after) = (text(start, end), text(end, to));
+    let more = if to < chars.len() { "…" } else { "" };
+    let number = span.line.to_string();
+    write!(f, "\n {number} | {before}{marked}{after}{more}")?;
+    let (gutter, indent) = (" ".repeat(number.len()), " ".repeat(before.width()));
+    write!(f, "\n {gutter} | {indent}{}", "^".repeat(marked.width().max(1)))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(self.message()))?;
+        if let (Some(span), Some(line)) = (self.0.span, &self.0.sql_line) {
+            write_excerpt(f, line, span)?;
+        }
+        for (index, line) in self.hint().into_iter().flat_map(str::lines).enumerate() {
+            let label = if index == 0 { "hint:" } else { "     " };
+            write!(f, "\n{label} {}", printable(line))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        match error {
+            ArrowError::OffsetOverflowError(_) => {
+                Self::limit("one batch cannot hold more than 2,147,483,647 list elements")
+            }
+            other => Self::internal(other),
+        }
+    }
+}

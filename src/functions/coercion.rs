@@ -1,0 +1,193 @@
+//! The one table of implicit conversions: which are allowed, what they cost, and the type in which
+//! two values meet.
+
+use crate::data::{Field, MAX_PRECISION, Type, Vector, same_name};
+
+/// What is known of an operand when the query is planned.
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    pub ty: Type,
+    /// Its value, if that is the same for every row.
+    pub constant: Option<Vector>,
+    /// Written as a bare number or string, so it adapts to the type beside it: `'2024-01-01'` is a
+    /// date next to a date, and `1` is a TINYINT next to one.
+    pub is_literal: bool,
+    /// The name in `f(name := value)` or `{name: value}`, else that of the column, else empty.
+    pub name: String,
+}
+
+impl Operand {
+    pub fn of_type(ty: Type) -> Self {
+        Self { ty, constant: None, is_literal: false, name: String::new() }
+    }
+
+    pub fn is_text_literal(&self) -> bool {
+        self.is_literal && self.ty == Type::Varchar
+    }
+
+    /// The value of a constant integer of up to 64 bits.
+    pub fn constant_integer(&self) -> Option<i64> {
+        let fits = self.ty.is_integer() && self.ty.physical() == crate::data::Physical::I64;
+        self.constant.as_ref().filter(|_| fits)?.get(0)
+    }
+
+    pub fn constant_text(&self) -> Option<&str> {
+        self.constant.as_ref().filter(|_| self.ty == Type::Varchar)?.get(0)
+    }
+
+    fn is_integer_literal_within(&self, target: &Type) -> bool {
+        let (Some(value), Some((min, max))) = (self.constant_integer(), target.integer_range())
+        else {
+            return false;
+        };
+        self.is_literal && (min..=max).contains(&value.into())
+    }
+
+    /// What it costs to pass this operand as `target` unasked, if that is allowed. Overloads are
+    /// chosen by the least total.
+    pub fn cost_as(&self, target: &Type) -> Option<u32> {
+        if self.ty == *target {
+            Some(0)
+        } else if self.is_text_literal() {
+            Some(2 * preference(target))
+        } else if self.is_integer_literal_within(target) {
+            Some(preference(target) / 2)
+        } else {
+            converts(&self.ty, target).then(|| preference(target))
+        }
+    }
+}
+
+/// Lower for the types that a value would rather become.
+fn preference(target: &Type) -> u32 {
+    100 + 2 * match target {
+        Type::BigInt => 0,
+        Type::Integer => 1,
+        Type::HugeInt => 2,
+        Type::Double => 3,
+        Type::Decimal { .. } => 4,
+        Type::Varchar => 5,
+        Type::Timestamp => 6,
+        Type::TimestampTz => 7,
+        Type::List(element) => return preference(element) + 20,
+        _ => 8,
+    }
+}
+
+/// Whether a value of type `from` becomes a `to` without being asked.
+pub(crate) fn converts(from: &Type, to: &Type) -> bool {
+    if let (Some(from), Some(to)) = (from.integer_range(), to.integer_range()) {
+        return to.0 <= from.0 && from.1 <= to.1;
+    }
+    match (from, to) {
+        _ if from == to => true,
+        (Type::Null, _) => true,
+        (Type::Double, _) | (Type::Float, Type::Decimal { .. }) => false,
+        (_, Type::Float | Type::Double | Type::Decimal { .. }) => from.is_numeric(),
+        (Type::Date, Type::Timestamp) | (Type::Date | Type::Timestamp, Type::TimestampTz) => true,
+        (Type::List(from), Type::List(to)) => converts(from, to),
+        (Type::Struct(from), Type::Struct(to)) => {
+            let by_position = is_unnamed(from) || is_unnamed(to);
+            let target = |index: usize, field: &Field| match by_position {
+                true => to.get(index).filter(|_| from.len() == to.len()),
+                false => to.iter().find(|other| same_name(&other.name, &field.name)),
+            };
+            let fits =
+                |(index, field)| target(index, field).is_some_and(|t| converts(&field.ty, &t.ty));
+            from.iter().enumerate().all(fits)
+        }
+        _ => false,
+    }
+}
+
+/// Whether these are the fields of a row value such as `(1, 'a')`.
+pub(crate) fn is_unnamed(fields: &[Field]) -> bool {
+    fields.iter().all(|field| field.name.is_empty())
+}
+
+/// The narrowest type that holds the values of both, if there is one.
+pub(crate) fn common_type(a: &Type, b: &Type) -> Option<Type> {
+    common_type_or(a, b, &|_, _| None)
+}
+
+/// As [`common_type`], but `otherwise` decides where no implicit conversion does, at any depth.
+pub(crate) fn common_type_or(
+    a: &Type,
+    b: &Type,
+    otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
+) -> Option<Type> {
+    match (a, b) {
+        _ if a == b => Some(a.clone()),
+        (Type::List(a), Type::List(b)) => common_type_or(a, b, otherwise).map(Type::list),
+        (Type::Struct(a), Type::Struct(b)) => common_fields(a, b, otherwise),
+        (Type::Decimal { .. }, other) | (other, Type::Decimal { .. })
+            if other.as_decimal().is_some() =>
+        {
+            let ((a_digits, a_scale), (b_digits, b_scale)) = (a.as_decimal()?, b.as_decimal()?);
+            let whole = (a_digits - a_scale).max(b_digits - b_scale);
+            let mut scale = a_scale.max(b_scale);
+            if !other.is_integer() {
+                scale = scale.min(MAX_PRECISION - whole);
+            }
+            Some(Type::decimal((whole + scale).min(MAX_PRECISION), scale))
+        }
+        (Type::Boolean, other) | (other, Type::Boolean) if other.is_integer() => {
+            Some(other.clone())
+        }
+        _ if converts(a, b) => Some(b.clone()),
+        _ if converts(b, a) => Some(a.clone()),
+        _ if a.is_integer() && b.is_integer() => {
+            [Type::SmallInt, Type::Integer, Type::BigInt, Type::HugeInt]
+                .into_iter()
+                .find(|wider| converts(a, wider) && converts(b, wider))
+        }
+        _ => otherwise(a, b),
+    }
+}
+
+/// Named fields meet by name, and all are kept. The fields of a row value meet by position.
+fn common_fields(
+    a: &[Field],
+    b: &[Field],
+    otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
+) -> Option<Type> {
+    let by_position = is_unnamed(a) || is_unnamed(b);
+    if by_position && a.len() != b.len() {
+        return None;
+    }
+    let (first, second) = if is_unnamed(a) { (b, a) } else { (a, b) };
+    let mut fields = first.to_vec();
+    for (index, other) in second.iter().enumerate() {
+        let named = || fields.iter().position(|field| same_name(&field.name, &other.name));
+        match if by_position { Some(index) } else { named() } {
+            Some(at) => fields[at].ty = common_type_or(&fields[at].ty, &other.ty, otherwise)?,
+            None => fields.push(other.clone()),
+        }
+    }
+    Some(Type::Struct(fields.into()))
+}
+
+/// The type in which all `operands` meet, as in CASE, `coalesce` or a list. Literals follow the
+/// other operands. The error holds two types that do not meet.
+pub(crate) fn common_operand_type(operands: &[Operand]) -> Result<Type, (Type, Type)> {
+    common_operand_type_or(operands, &|_, _| None)
+}
+
+/// As [`common_operand_type`], with a fallback as in [`common_type_or`].
+pub(crate) fn common_operand_type_or(
+    operands: &[Operand],
+    otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
+) -> Result<Type, (Type, Type)> {
+    let typed = operands.iter().filter(|operand| !operand.is_literal);
+    let numbers =
+        operands.iter().filter(|operand| operand.is_literal && !operand.is_text_literal());
+    let mut common = Type::Null;
+    for operand in typed.chain(numbers) {
+        if !operand.is_integer_literal_within(&common) {
+            common = common_type_or(&common, &operand.ty, otherwise)
+                .ok_or_else(|| (common.clone(), operand.ty.clone()))?;
+        }
+    }
+    let only_text = common == Type::Null && operands.iter().any(Operand::is_text_literal);
+    Ok(if only_text { Type::Varchar } else { common })
+}

@@ -1,0 +1,9 @@
+//! Functions, operators and casts. Each function keeps its signature, doc line and kernel together.
+
+mod call;
+pub(crate) mod coercion;
+pub(crate) mod scalar;
+mod signature;
+
+pub(crate) use call::*;
+pub(crate) use signature::*;

@@ -1,0 +1,178 @@
+//! What a function accepts and returns, and how one of its overloads is chosen.
+
+use super::coercion::Operand;
+use crate::data::Type;
+use crate::{Error, Result};
+
+/// The types of one call: each operand is cast to its parameter before the kernel sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct Signature {
+    pub parameters: Vec<Type>,
+    pub returns: Type,
+}
+
+impl Signature {
+    pub fn new(parameters: impl Into<Vec<Type>>, returns: Type) -> Self {
+        Self { parameters: parameters.into(), returns }
+    }
+}
+
+/// Works out the signature for these operands: `None` if the overload is not for them, and an
+/// error if it is but the call is wrong.
+pub(crate) type Resolver = fn(&[Operand]) -> Result<Option<Signature>>;
+
+pub(crate) enum Shape {
+    Fixed(Signature),
+    /// Types that depend on the operands. `shown` is for people: `(T[], T) -> BOOLEAN`.
+    Generic {
+        shown: &'static str,
+        resolve: Resolver,
+    },
+}
+
+/// One form of a function, and the code `K` that carries it out.
+pub(crate) struct Overload<K> {
+    pub shape: Shape,
+    pub kernel: K,
+}
+
+/// A function by name, with all its forms.
+pub(crate) struct Function<K> {
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    /// One sentence, for the reference.
+    pub doc: &'static str,
+    pub overloads: Vec<Overload<K>>,
+    /// May give another result each time, so it is never folded, moved or shared.
+    pub is_volatile: bool,
+    /// Takes `name := value` arguments, and reads them from [`Operand::name`].
+    pub takes_names: bool,
+}
+
+impl<K> Function<K> {
+    pub fn aliases(&mut self, aliases: &'static [&'static str]) -> &mut Self {
+        self.aliases = aliases;
+        self
+    }
+
+    pub fn volatile(&mut self) -> &mut Self {
+        self.is_volatile = true;
+        self
+    }
+
+    pub fn named_arguments(&mut self) -> &mut Self {
+        self.takes_names = true;
+        self
+    }
+
+    /// Adds a form with fixed types.
+    pub fn form(
+        &mut self,
+        parameters: impl Into<Vec<Type>>,
+        returns: Type,
+        kernel: K,
+    ) -> &mut Self {
+        let shape = Shape::Fixed(Signature::new(parameters, returns));
+        self.overloads.push(Overload { shape, kernel });
+        self
+    }
+
+    /// Adds a form whose types depend on its operands. `resolve` vouches for the casts that it asks
+    /// for, so it may ask for ones that are not implicit.
+    pub fn generic(&mut self, shown: &'static str, resolve: Resolver, kernel: K) -> &mut Self {
+        self.overloads.push(Overload { shape: Shape::Generic { shown, resolve }, kernel });
+        self
+    }
+
+    /// The overload whose casts cost least, by its index. The earlier one wins a tie.
+    pub fn resolve(&self, operands: &[Operand]) -> Result<(usize, Signature)> {
+        /// Dearer than any implicit cast.
+        const FORCED_CAST: u32 = 1_000;
+        let mut best: Option<(u32, usize, Signature)> = None;
+        for (index, overload) in self.overloads.iter().enumerate() {
+            let (signature, forced) = match &overload.shape {
+                Shape::Fixed(signature) => (Some(signature.clone()), None),
+                Shape::Generic { resolve, .. } => (resolve(operands)?, Some(FORCED_CAST)),
+            };
+            let Some(signature) = signature.filter(|s| s.parameters.len() == operands.len()) else {
+                continue;
+            };
+            let costs =
+                operands.iter().zip(&signature.parameters).map(|(o, p)| o.cost_as(p).or(forced));
+            if let Some(cost) = costs.sum::<Option<u32>>()
+                && best.as_ref().is_none_or(|(least, ..)| cost < *least)
+            {
+                best = Some((cost, index, signature));
+            }
+        }
+        best.map(|(_, index, signature)| (index, signature)).ok_or_else(|| self.no_match(operands))
+    }
+
+    /// Each form as people read it: `upper(VARCHAR) -> VARCHAR`.
+    pub fn forms(&self) -> impl Iterator<Item = String> {
+        self.overloads.iter().map(|overload| match &overload.shape {
+            Shape::Fixed(Signature { parameters, returns }) => {
+                format!("{}({}) -> {returns}", self.name, type_list(parameters))
+            }
+            Shape::Generic { shown, .. } => format!("{}{shown}", self.name),
+        })
+    }
+
+    fn no_match(&self, operands: &[Operand]) -> Error {
+        let given = type_list(operands.iter().map(|operand| &operand.ty));
+        let forms: Vec<String> = self.forms().collect();
+        Error::types(format!("`{}` cannot take ({given})", self.name))
+            .with_hint(format!("add a cast, to reach one of these:\n{}", forms.join("\n")))
+    }
+}
+
+fn type_list<'a>(types: impl IntoIterator<Item = &'a Type>) -> String {
+    types.into_iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// The functions of one kind, found by name or alias in any case.
+pub(crate) struct Registry<K> {
+    functions: Vec<Function<K>>,
+}
+
+impl<K> Registry<K> {
+    /// A registry of what each of `families` adds.
+    pub fn of(families: &[fn(&mut Self)]) -> Self {
+        let mut registry = Self { functions: Vec::new() };
+        families.iter().for_each(|register| register(&mut registry));
+        registry
+    }
+
+    /// Starts a function. Its forms follow, chained.
+    pub fn add(&mut self, name: &'static str, doc: &'static str) -> &mut Function<K> {
+        debug_assert!(self.find(name).is_none(), "{name} is registered twice");
+        let overloads = Vec::new();
+        self.functions.push_mut(Function {
+            name,
+            aliases: &[],
+            doc,
+            overloads,
+            is_volatile: false,
+            takes_names: false,
+        })
+    }
+
+    /// A function that an earlier family added, to give it forms for more types.
+    pub fn extend(&mut self, name: &str) -> &mut Function<K> {
+        let found = self.functions.iter_mut().find(|function| function.name == name);
+        found.unwrap_or_else(|| unreachable!("{name} is extended before it is added"))
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Function<K>> {
+        let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
+        self.functions.iter().find(|f| is_it(&f.name) || f.aliases.iter().any(is_it))
+    }
+
+    pub fn functions(&self) -> &[Function<K>] {
+        &self.functions
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.functions.iter().flat_map(|f| f.aliases.iter().copied().chain([f.name]))
+    }
+}

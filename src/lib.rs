@@ -1,0 +1,8 @@
+//! sipql: a SQL engine for the files people already have.
+
+mod data;
+mod error;
+mod functions;
+
+pub use arrow;
+pub use error::{Error, ErrorKind, Result, Span};
