@@ -1,0 +1,322 @@
+//! The arithmetic operators over numbers.
+//!
+//! A loop computes every row, NULL or not, and never branches on a failure: it only notes that one
+//! happened. The row to blame is looked up afterwards, and may turn out to be NULL.
+
+use std::ops::{Add, Mul, Sub};
+
+use arrow::array::{ArrayRef, new_null_array};
+use arrow::datatypes::{Decimal128Type, DecimalType};
+
+use super::Scalars;
+use super::operands::{float_type, number_type};
+use crate::data::{Element, MAX_PRECISION, Physical, Storable, Type, Vector};
+use crate::functions::coercion::Operand;
+use crate::functions::{Call, Signature};
+use crate::{Error, Result};
+
+const UNARY: &str = "(number) -> number";
+const BINARY: &str = "(number, number) -> number";
+
+/// A product of decimals of up to this many digits has no more itself, as in DuckDB.
+const SHORT_PRECISION: u8 = 18;
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add("+", "The sum of two values.")
+        .aliases(&["add"])
+        .generic(BINARY, sum_signature, add)
+        .generic(UNARY, same_number, |call| call.args[0].expand(call.rows));
+    functions
+        .add("-", "The difference of two values, or the negative of one.")
+        .aliases(&["subtract"])
+        .generic(BINARY, sum_signature, subtract)
+        .generic(UNARY, same_number, negate);
+    functions.add("*", "The product of two values.").aliases(&["multiply"]).generic(
+        BINARY,
+        product_signature,
+        multiply,
+    );
+    functions.add("/", "The quotient with its fraction: `7 / 2` is 3.5.").generic(
+        "(number, number) -> DOUBLE",
+        |operands| Ok(float_type(operands).map(uniform)),
+        |call| Ok(floats(call, |a, b| a / b)),
+    );
+    functions
+        .add("//", "The quotient, cut toward zero if both numbers are integers.")
+        .aliases(&["divide"])
+        .generic(BINARY, |operands| Ok(number_type(operands).map(uniform)), divide);
+    functions
+        .add("%", "The remainder of a division, with the sign of the dividend.")
+        .aliases(&["mod"])
+        .generic(BINARY, remainder_signature, remainder);
+}
+
+fn uniform(ty: Type) -> Signature {
+    Signature::new([ty.clone(), ty.clone()], ty)
+}
+
+/// One number of any type, and a result of the same.
+pub(super) fn same_number(operands: &[Operand]) -> Result<Option<Signature>> {
+    let ty = match operands {
+        [operand] if operand.ty.is_numeric() => Some(operand.ty.clone()),
+        _ => number_type(operands),
+    };
+    Ok(ty.map(|ty| Signature::new([ty.clone()], ty)))
+}
+
+/// A precision and a scale.
+type Digits = (u8, u8);
+
+/// The signature of a binary operator. `decimal` decides if a decimal meets an exact number.
+fn binary_signature(
+    operands: &[Operand],
+    decimal: impl Fn(Digits, Digits) -> Result<Signature>,
+) -> Result<Option<Signature>> {
+    let [Operand { ty: a, .. }, Operand { ty: b, .. }] = operands else { return Ok(None) };
+    if matches!(a, Type::Decimal { .. }) || matches!(b, Type::Decimal { .. }) {
+        if *a == Type::Null || *b == Type::Null {
+            return Ok(Some(Signature::new([a.clone(), b.clone()], Type::Null)));
+        }
+        if let (Some(a), Some(b)) = (a.as_decimal(), b.as_decimal()) {
+            return decimal(a, b).map(Some);
+        }
+    }
+    Ok(number_type(operands).map(uniform))
+}
+
+/// Both decimals at the larger scale, and the precision that holds either, which may be too much.
+fn aligned(a: Digits, b: Digits) -> ([Type; 2], Digits) {
+    let scale = a.1.max(b.1);
+    let precisions = [a, b].map(|(precision, own_scale)| precision - own_scale + scale);
+    let parameters = precisions.map(|precision| Type::decimal(precision.min(MAX_PRECISION), scale));
+    (parameters, (precisions[0].max(precisions[1]), scale))
+}
+
+fn sum_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let signature = binary_signature(operands, |a, b| {
+        let (parameters, (precision, scale)) = aligned(a, b);
+        Ok(Signature::new(parameters, Type::decimal((precision + 1).min(MAX_PRECISION), scale)))
+    })?;
+    // Beside an integer a quoted value may be a date, and as an integer it would lose a fraction.
+    let has_text = operands.iter().any(Operand::is_text_literal);
+    Ok(signature.filter(|signature| !(has_text && signature.returns.is_integer())))
+}
+
+fn product_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    binary_signature(operands, |a, b| {
+        let parameters = [Type::decimal(a.0, a.1), Type::decimal(b.0, b.1)];
+        let scale = a.1 + b.1;
+        if scale > MAX_PRECISION {
+            let [a, b] = parameters;
+            let message = format!(
+                "the product of {a} and {b} needs {scale} decimal places, and the most is \
+                 {MAX_PRECISION}"
+            );
+            let hint = "cast an operand to DOUBLE, or to a DECIMAL with fewer places";
+            return Err(Error::types(message).with_hint(hint.to_owned()));
+        }
+        let is_short = a.0.max(b.0) <= SHORT_PRECISION && scale < SHORT_PRECISION;
+        let most = if is_short { SHORT_PRECISION } else { MAX_PRECISION };
+        Ok(Signature::new(parameters, Type::decimal((a.0 + b.0).min(most), scale)))
+    })
+}
+
+fn remainder_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    binary_signature(operands, |a, b| {
+        Ok(match aligned(a, b) {
+            (_, (precision, _)) if precision > MAX_PRECISION => uniform(Type::Double),
+            (parameters, (precision, scale)) => {
+                Signature::new(parameters, Type::decimal(precision, scale))
+            }
+        })
+    })
+}
+
+/// Zero if a row was computed well. A word rather than a `bool`, so that loops vectorise.
+type Fault = u64;
+
+fn add(call: &Call) -> Result<ArrayRef> {
+    let narrow = |a: i64, b: i64| {
+        let sum = a.wrapping_add(b);
+        (sum, ((a ^ sum) & (b ^ sum)) as Fault >> 63)
+    };
+    apply(call, "+", narrow, i128::checked_add, f64::add)
+}
+
+fn subtract(call: &Call) -> Result<ArrayRef> {
+    let narrow = |a: i64, b: i64| {
+        let difference = a.wrapping_sub(b);
+        (difference, ((a ^ b) & (a ^ difference)) as Fault >> 63)
+    };
+    apply(call, "-", narrow, i128::checked_sub, f64::sub)
+}
+
+fn multiply(call: &Call) -> Result<ArrayRef> {
+    let narrow = |a: i64, b: i64| {
+        let (product, wrapped) = a.overflowing_mul(b);
+        (product, Fault::from(wrapped))
+    };
+    let wide = |a: i128, b: i128| match (i64::try_from(a), i64::try_from(b)) {
+        // One machine instruction, which cannot overflow.
+        (Ok(a), Ok(b)) => Some(i128::from(a) * i128::from(b)),
+        _ => a.checked_mul(b),
+    };
+    apply(call, "*", narrow, wide, f64::mul)
+}
+
+fn divide(call: &Call) -> Result<ArrayRef> {
+    if call.returns.is_float() {
+        let (divisor, nulls) = (call.reader::<f64>(1), call.nulls());
+        let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+        if let Some(row) = (0..call.rows).find(|&row| divisor(row) == 0.0 && is_valid(row)) {
+            return Err(division_by_zero(call, "//", row));
+        }
+    }
+    apply(call, "//", |a, b| faulted(a.checked_div(b)), i128::checked_div, |a, b| a / b)
+}
+
+fn remainder(call: &Call) -> Result<ArrayRef> {
+    apply(call, "%", |a, b| faulted(a.checked_rem(b)), i128::checked_rem, |a, b| a % b)
+}
+
+fn negate(call: &Call) -> Result<ArrayRef> {
+    let zero = match call.returns.physical() {
+        // Unlike 0.0, this turns 0.0 into −0.0.
+        Physical::F64 => Vector::of(-0.0),
+        Physical::I128 => Vector::of(0_i128),
+        _ => Vector::of(0_i64),
+    };
+    let args = [zero, call.args[0].clone()];
+    let types = [call.returns.clone(), call.returns.clone()];
+    subtract(&Call { args: &args, types: &types, ..*call })
+}
+
+#[inline(always)]
+fn faulted<T: Default>(result: Option<T>) -> (T, Fault) {
+    result.map_or((T::default(), 1), |value| (value, 0))
+}
+
+/// Runs the one of an operator's three bodies that fits the result type, and checks the range.
+#[inline(always)]
+fn apply(
+    call: &Call,
+    symbol: &str,
+    narrow: impl Fn(i64, i64) -> (i64, Fault),
+    wide: impl Fn(i128, i128) -> Option<i128>,
+    float: impl Fn(f64, f64) -> f64,
+) -> Result<ArrayRef> {
+    if call.returns.is_float() {
+        return Ok(floats(call, float));
+    }
+    let Some((min, max)) = exact_range(call.returns) else {
+        return Ok(new_null_array(&call.returns.storage(), call.rows));
+    };
+    if call.returns.physical() == Physical::I128 {
+        return exact(call, symbol, |a, b| {
+            let (value, fault) = faulted(wide(a, b));
+            (value, fault | Fault::from((value < min) | (value > max)))
+        });
+    }
+    // An integer type has a power of two of values, so a mask finds the ones outside it.
+    let (min, outside) = (min as i64, !((max - min) as u64));
+    exact(call, symbol, |a, b| {
+        let (value, fault) = narrow(a, b);
+        (value, fault | (value.wrapping_sub(min) as u64 & outside))
+    })
+}
+
+/// The least and greatest stored value of an integer or decimal type.
+pub(super) fn exact_range(ty: &Type) -> Option<(i128, i128)> {
+    let Type::Decimal { precision, .. } = ty else { return ty.integer_range() };
+    let largest = 10_i128.pow((*precision).into()) - 1;
+    Some((-largest, largest))
+}
+
+#[inline(always)]
+fn floats(call: &Call, op: impl Fn(f64, f64) -> f64) -> ArrayRef {
+    let (values, _) = match call.returns {
+        Type::Float => each_pair(call, |a, b| (f64::from(op(a, b) as f32), 0)),
+        _ => each_pair(call, |a, b| (op(a, b), 0)),
+    };
+    f64::finish(values, call.nulls())
+}
+
+#[inline(always)]
+fn exact<'a, T>(call: &Call<'a>, symbol: &str, op: impl Fn(T, T) -> (T, Fault)) -> Result<ArrayRef>
+where
+    T: Element<'a, Reader = &'a [T]> + Storable<Values = Vec<T>> + Default + PartialEq + 'a,
+{
+    let (values, fault) = each_pair(call, &op);
+    if fault != 0 {
+        for row in 0..call.rows {
+            if let (Some(a), Some(b)) = (call.args[0].get(row), call.args[1].get(row))
+                && op(a, b).1 != 0
+            {
+                let blame = if b == T::default() { division_by_zero } else { overflow };
+                return Err(blame(call, symbol, row));
+            }
+        }
+    }
+    Ok(T::finish(values, call.nulls()))
+}
+
+/// The result for every row, and the union of the faults.
+#[inline(always)]
+fn each_pair<'a, T>(call: &Call<'a>, op: impl Fn(T, T) -> (T, Fault)) -> (Vec<T>, Fault)
+where
+    T: Element<'a, Reader = &'a [T]> + Default + 'a,
+{
+    let (left, right) = (&call.args[0], &call.args[1]);
+    let (a, b) = (T::reader(&left.array), T::reader(&right.array));
+    let mut values = vec![T::default(); call.rows];
+    let fault = match (left.is_constant, right.is_constant) {
+        (false, false) => fill(&mut values, a.iter().zip(b).map(|(&a, &b)| op(a, b))),
+        (false, true) => {
+            let b = b[0];
+            fill(&mut values, a.iter().map(|&a| op(a, b)))
+        }
+        (true, false) => {
+            let a = a[0];
+            fill(&mut values, b.iter().map(|&b| op(a, b)))
+        }
+        (true, true) => fill(&mut values, std::iter::repeat(op(a[0], b[0]))),
+    };
+    (values, fault)
+}
+
+#[inline(always)]
+fn fill<T>(values: &mut [T], results: impl Iterator<Item = (T, Fault)>) -> Fault {
+    let mut faults = 0;
+    for (slot, (value, fault)) in values.iter_mut().zip(results) {
+        *slot = value;
+        faults |= fault;
+    }
+    faults
+}
+
+fn overflow(call: &Call, symbol: &str, row: usize) -> Error {
+    let message =
+        format!("overflow: {} does not fit in {}", shown(call, symbol, row), call.returns);
+    Error::value(message).with_hint("cast an operand to a wider type".to_owned())
+}
+
+fn division_by_zero(call: &Call, symbol: &str, row: usize) -> Error {
+    Error::value(format!("division by zero in {}", shown(call, symbol, row)))
+        .with_hint("`nullif(divisor, 0)` gives NULL for such rows".to_owned())
+}
+
+/// The operation at `row`, as in `127 + 1`.
+fn shown(call: &Call, symbol: &str, row: usize) -> String {
+    let [a, b] = [0, 1].map(|index| match &call.types[index] {
+        Type::Decimal { precision, scale } => {
+            Decimal128Type::format_decimal(call.reader(index)(row), *precision, *scale as i8)
+        }
+        ty => match ty.physical() {
+            Physical::F64 => call.reader::<f64>(index)(row).to_string(),
+            Physical::I128 => call.reader::<i128>(index)(row).to_string(),
+            _ => call.reader::<i64>(index)(row).to_string(),
+        },
+    });
+    format!("{a} {symbol} {b}")
+}
