@@ -1,6 +1,8 @@
 //! Functions, operators and casts. Each function keeps its signature, doc line and kernel together.
 
+pub(crate) mod calendar;
 mod call;
+pub(crate) mod cast;
 pub(crate) mod coercion;
 pub(crate) mod scalar;
 mod signature;

@@ -1,0 +1,21 @@
+//! Dates, times and intervals as plain numbers: their fields, arithmetic, time zones and text.
+//!
+//! A date counts days from 1970-01-01 in the Gregorian calendar, which is extended backwards with
+//! year 0 for 1 BC. A timestamp counts microseconds. The greatest value of each stands for
+//! `infinity` and its negation for `-infinity`, so both sort where they should. A function that
+//! returns `None` was given an invalid value, or would have left the range.
+
+mod arithmetic;
+mod civil;
+mod parse;
+mod part;
+mod scanner;
+mod spell;
+mod zone;
+
+pub(crate) use arithmetic::*;
+pub(crate) use civil::*;
+pub(crate) use parse::*;
+pub(crate) use part::*;
+pub(crate) use spell::*;
+pub(crate) use zone::*;

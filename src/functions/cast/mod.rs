@@ -1,0 +1,118 @@
+//! CAST and TRY_CAST: an array of one type becomes an array of another.
+//!
+//! A cast that changes no stored value returns the array it was given. Whatever lies under a NULL
+//! row is never a reason to fail.
+
+mod nested;
+mod nested_text;
+mod number;
+mod spell;
+mod temporal;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use arrow::array::{Array, ArrayRef, new_null_array};
+
+pub(crate) use self::spell::{spell, speller};
+use super::{Environment, build_rows};
+use crate::data::{Element, Storable, Type};
+use crate::error::quoted;
+use crate::{Error, Result};
+
+/// What becomes of a value that the target type cannot hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum OnFailure {
+    /// CAST.
+    Error,
+    /// TRY_CAST. Inside a list or struct, only the value at fault becomes NULL.
+    Null,
+}
+
+/// Whether an explicit cast is allowed. It may still fail for some values.
+pub(crate) fn can_cast(from: &Type, to: &Type) -> bool {
+    let is_number = |ty: &Type| ty.is_numeric() || *ty == Type::Boolean;
+    let has_date = |ty: &Type| matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz);
+    match (from, to) {
+        _ if from == to => true,
+        (_, Type::Null) => false,
+        (Type::Null | Type::Varchar, _) | (_, Type::Varchar) => true,
+        (Type::Timestamp, Type::Time) => true,
+        (Type::List(from), Type::List(to)) => can_cast(from, to),
+        (Type::Struct(from), Type::Struct(to)) => nested::can_cast_fields(from, to),
+        _ => is_number(from) && is_number(to) || has_date(from) && has_date(to),
+    }
+}
+
+/// The values of `array`, which are of type `from`, as values of type `to`.
+pub(crate) fn cast(
+    array: &ArrayRef,
+    from: &Type,
+    to: &Type,
+    on_failure: OnFailure,
+    environment: &Environment,
+) -> Result<ArrayRef> {
+    Cast { array, from, to, on_failure, environment }.run()
+}
+
+/// The arguments of one cast.
+#[derive(Clone, Copy)]
+struct Cast<'a> {
+    array: &'a ArrayRef,
+    from: &'a Type,
+    to: &'a Type,
+    on_failure: OnFailure,
+    environment: &'a Environment,
+}
+
+impl<'a> Cast<'a> {
+    fn run(self) -> Result<ArrayRef> {
+        let Self { array, from, to, .. } = self;
+        match (from, to) {
+            _ if from == to => Ok(array.clone()),
+            _ if !can_cast(from, to) => Err(Error::types(format!("cannot cast {from} to {to}"))),
+            (Type::Null, _) => Ok(new_null_array(&to.storage(), array.len())),
+            (_, Type::Varchar) => Ok(spell::to_text(self)),
+            (Type::Varchar, _) => text::from_text(self),
+            (Type::List(from), Type::List(to)) => nested::cast_lists(self, from, to),
+            (Type::Struct(from), Type::Struct(to)) => nested::cast_structs(self, from, to),
+            (Type::Date | Type::Timestamp | Type::TimestampTz, _) => temporal::convert(self),
+            _ => number::convert(self),
+        }
+    }
+
+    /// Casts the elements of a list, or a member of a struct, in the same manner.
+    fn inner(self, array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
+        cast(array, from, to, self.on_failure, self.environment)
+    }
+
+    /// Converts each value that is not NULL. `convert` gives `None` for one that it cannot.
+    #[inline]
+    fn each<A: Element<'a>, B: Storable>(
+        self,
+        mut convert: impl FnMut(A) -> Option<B>,
+    ) -> Result<ArrayRef> {
+        let reader = A::reader(self.array);
+        build_rows(self.array.len(), self.array.nulls(), |row| {
+            match convert(A::read(reader, row)) {
+                None => self.fail(row).map(|()| None),
+                converted => Ok(converted),
+            }
+        })
+    }
+
+    /// The error for the value at `row`, unless a failure is to give NULL.
+    #[cold]
+    fn fail(self, row: usize) -> Result<()> {
+        if self.on_failure == OnFailure::Null {
+            return Ok(());
+        }
+        let (mut value, to) = (String::new(), self.to);
+        spell(self.array, self.from, row, self.environment, &mut value);
+        Err(match self.from {
+            Type::Varchar => Error::value(format!("cannot convert {} to {to}", quoted(&value)))
+                .with_hint(text::hint(to)),
+            from => Error::value(format!("the {from} value {value} is out of range for {to}")),
+        })
+    }
+}

@@ -1,0 +1,135 @@
+//! Casts from text to lists and structs.
+//!
+//! The text is cut into items one level deep, and the items are cast from text in their turn.
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::error::ArrowError;
+
+use super::Cast;
+use crate::Result;
+use crate::data::{Field, Type, array_of, list_array, struct_array};
+
+/// The text of an element or a member, or `None` for NULL.
+type Item = Option<String>;
+
+pub(super) fn to_lists(cast: Cast, element: &Type) -> Result<ArrayRef> {
+    let (rows, nulls) = split_rows(cast, |text| items(enclosed(text, '[', ']')?))?;
+    let count: usize = rows.iter().map(Vec::len).sum();
+    i32::try_from(count).map_err(|_| ArrowError::OffsetOverflowError(count))?;
+    let offsets = OffsetBuffer::from_lengths(rows.iter().map(Vec::len));
+    let elements = array_of(rows.into_iter().flatten());
+    Ok(list_array(offsets, cast.inner(&elements, &Type::Varchar, element)?, nulls))
+}
+
+pub(super) fn to_structs(cast: Cast, fields: &[Field]) -> Result<ArrayRef> {
+    let (rows, nulls) = split_rows(cast, |text| match enclosed(text, '(', ')') {
+        Some(row) => {
+            items(row.strip_suffix(',').unwrap_or(row)).filter(|items| items.len() <= fields.len())
+        }
+        None => named_items(enclosed(text, '{', '}')?, fields),
+    })?;
+    let member = |(index, field): (usize, &Field)| {
+        let texts = array_of(rows.iter().map(|items| items.get(index)?.as_deref()));
+        cast.inner(&texts, &Type::Varchar, &field.ty)
+    };
+    Ok(struct_array(fields.iter().enumerate().map(member).collect::<Result<_>>()?, nulls))
+}
+
+/// The items of each row, and which rows are NULL. Those have no items.
+fn split_rows(
+    cast: Cast,
+    split: impl Fn(&str) -> Option<Vec<Item>>,
+) -> Result<(Vec<Vec<Item>>, Option<NullBuffer>)> {
+    let (mut rows, mut valid) = (Vec::new(), Vec::new());
+    for (row, text) in cast.array.as_string_view().iter().enumerate() {
+        let items = text.and_then(&split);
+        if text.is_some() && items.is_none() {
+            cast.fail(row)?;
+        }
+        valid.push(items.is_some());
+        rows.push(items.unwrap_or_default());
+    }
+    Ok((rows, valid.contains(&false).then(|| valid.into())))
+}
+
+fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
+    Some(text.trim_ascii().strip_prefix(open)?.strip_suffix(close)?.trim_ascii())
+}
+
+/// The items of `a, b, c`.
+fn items(text: &str) -> Option<Vec<Item>> {
+    let (mut items, mut rest) = (Vec::new(), Some(text).filter(|text| !text.is_empty()));
+    while let Some(text) = rest {
+        let (item, after) = next_item(text, ',')?;
+        items.push(item);
+        rest = after;
+    }
+    Some(items)
+}
+
+/// The items of `name: a, other: b`, in the order of `fields`.
+fn named_items(text: &str, fields: &[Field]) -> Option<Vec<Item>> {
+    let (mut items, mut rest) = (vec![None; fields.len()], Some(text).filter(|t| !t.is_empty()));
+    while let Some(text) = rest {
+        let (Some(name), Some(text)) = next_item(text, ':')? else { return None };
+        let (item, after) = next_item(text, ',')?;
+        let index = fields.iter().position(|field| field.name == name)?;
+        if items[index].replace(item).is_some() {
+            return None;
+        }
+        rest = after;
+    }
+    Some(items.into_iter().map(Option::flatten).collect())
+}
+
+/// The item up to the first `separator` outside quotes and brackets, and the text after that
+/// separator. Quotes and escapes are undone, except inside brackets, which are for the next level.
+fn next_item(text: &str, separator: char) -> Option<(Item, Option<&str>)> {
+    let (mut item, mut closers) = (String::new(), Vec::new());
+    // Where the last quoted part ends: white space before that belongs to the item.
+    let mut quoted_end = None;
+    let mut chars = text.trim_ascii_start().chars();
+    let rest = loop {
+        match chars.next() {
+            None if closers.is_empty() => break None,
+            Some(c) if c == separator && closers.is_empty() => break Some(chars.as_str()),
+            Some(quote @ ('\'' | '"')) => {
+                let after_quote = chars.as_str();
+                let content = unquote(&mut chars, quote)?;
+                if closers.is_empty() {
+                    item.push_str(&content);
+                } else {
+                    item.push(quote);
+                    item.push_str(&after_quote[..after_quote.len() - chars.as_str().len()]);
+                }
+                quoted_end = Some(item.len());
+            }
+            Some(c) => {
+                match c {
+                    '[' => closers.push(']'),
+                    '{' => closers.push('}'),
+                    '(' => closers.push(')'),
+                    _ => _ = closers.pop_if(|closer| *closer == c),
+                }
+                item.push(c);
+            }
+            None => return None,
+        }
+    };
+    item.truncate(item.trim_ascii_end().len().max(quoted_end.unwrap_or(0)));
+    let is_null = quoted_end.is_none() && item.eq_ignore_ascii_case("null");
+    Some(((!is_null).then_some(item), rest))
+}
+
+/// Reads up to and past the closing `quote`.
+fn unquote(chars: &mut std::str::Chars, quote: char) -> Option<String> {
+    let mut content = String::new();
+    loop {
+        match chars.next()? {
+            '\\' => content.push(chars.next()?),
+            c if c == quote => return Some(content),
+            c => content.push(c),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Casts among booleans, integers, decimals and floats.
+//!
+//! An integer is treated as a decimal of scale 0. Halves round away from zero, except that a float
+//! becomes the even integer.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::{ArrowPrimitiveType, Decimal128Type, Float64Type, Int64Type};
+
+use super::Cast;
+use crate::Result;
+use crate::data::{Element, Physical, Type};
+
+/// Integers up to this size are floats exactly.
+const EXACT_IN_DOUBLE: u128 = 1 << f64::MANTISSA_DIGITS;
+
+/// The stored values of an integer or decimal type: their scale, and their bounds.
+pub(super) struct Exact {
+    pub scale: u8,
+    pub range: RangeInclusive<i128>,
+}
+
+impl Exact {
+    /// A boolean counts as 0 or 1.
+    pub fn of(ty: &Type) -> Self {
+        if let Type::Decimal { precision, scale } = *ty {
+            let largest = power_of_ten(precision) - 1;
+            return Self { scale, range: -largest..=largest };
+        }
+        let (min, max) = ty.integer_range().unwrap_or((0, 1));
+        Self { scale: 0, range: min..=max }
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        self.range.contains(other.range.start()) && self.range.contains(other.range.end())
+    }
+}
+
+pub(super) fn power_of_ten(exponent: u8) -> i128 {
+    10_i128.pow(exponent.into())
+}
+
+pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
+    match cast.from.physical() {
+        Physical::F64 => from_float(cast),
+        Physical::I64 => from_exact::<Int64Type>(cast),
+        Physical::I128 => from_exact::<Decimal128Type>(cast),
+        _ if cast.to.is_float() => cast.each(|value: bool| Some(f64::from(value))),
+        _ => {
+            let one = power_of_ten(Exact::of(cast.to).scale);
+            to_exact(cast, |value: bool| Some(i128::from(value) * one))
+        }
+    }
+}
+
+/// Stores what `convert` gives, which has the scale of the target, if it is in the target's range.
+#[inline]
+pub(super) fn to_exact<'a, A: Element<'a>>(
+    cast: Cast<'a>,
+    convert: impl Fn(A) -> Option<i128>,
+) -> Result<ArrayRef> {
+    let range = Exact::of(cast.to).range;
+    let checked = |value| convert(value).filter(|converted| range.contains(converted));
+    match cast.to.physical() {
+        Physical::I64 => cast.each(|value| checked(value).map(|converted| converted as i64)),
+        _ => cast.each(checked),
+    }
+}
+
+fn from_exact<'a, T>(cast: Cast<'a>) -> Result<ArrayRef>
+where
+    T: ArrowPrimitiveType<Native: Element<'a> + Into<i128>>,
+{
+    let values = cast.array.as_primitive::<T>();
+    let (from, to) = (Exact::of(cast.from), Exact::of(cast.to));
+    let factor = power_of_ten(from.scale.abs_diff(to.scale));
+    let doubles = |convert: fn(i128) -> f64| values.unary::<_, Float64Type>(|v| convert(v.into()));
+    match cast.to {
+        Type::Boolean => cast.each(|value: T::Native| Some(value.into() != 0)),
+        Type::Double if cast.from.physical() == Physical::I64 => {
+            Ok(Arc::new(doubles(|value| value as i64 as f64)))
+        }
+        Type::Float if from.scale == 0 => Ok(Arc::new(doubles(|value| (value as f32).into()))),
+        Type::Double | Type::Float => {
+            let divisor = factor as f64;
+            let doubles: Float64Array =
+                values.unary(|value| decimal_to_double(value.into(), factor, divisor));
+            Ok(Arc::new(match cast.to {
+                Type::Float => doubles.unary(|value| (value as f32).into()),
+                _ => doubles,
+            }))
+        }
+        _ if from.scale > to.scale => to_exact(cast, |value: T::Native| {
+            let (whole, rest) = (value.into() / factor, value.into() % factor);
+            Some(whole + if rest.abs() >= factor / 2 { rest.signum() } else { 0 })
+        }),
+        _ => {
+            let unscaled = to.range.start() / factor..=to.range.end() / factor;
+            let fits = Exact { scale: from.scale, range: unscaled.clone() }.covers(&from)
+                || values.values().iter().all(|&value| unscaled.contains(&value.into()));
+            match cast.to.physical() {
+                same if fits && factor == 1 && same == cast.from.physical() => {
+                    Ok(cast.array.clone())
+                }
+                // Only a value under a NULL can wrap.
+                Physical::I128 if fits => Ok(Arc::new(
+                    values.unary::<_, Decimal128Type>(|value| value.into().wrapping_mul(factor)),
+                )),
+                _ => to_exact(cast, |value: T::Native| value.into().checked_mul(factor)),
+            }
+        }
+    }
+}
+
+/// `value / one`, where `divisor` is `one` as a float. One division of two exact floats is
+/// correctly rounded, and that covers up to 15 digits.
+#[inline]
+fn decimal_to_double(value: i128, one: i128, divisor: f64) -> f64 {
+    if value.unsigned_abs() <= EXACT_IN_DOUBLE {
+        value as i64 as f64 / divisor
+    } else {
+        (value / one) as f64 + (value % one) as f64 / divisor
+    }
+}
+
+fn from_float(cast: Cast) -> Result<ArrayRef> {
+    // `as` saturates, and so stays outside the range of every exact type.
+    let whole = |value: f64| (!value.is_nan()).then_some(value as i128);
+    match cast.to {
+        Type::Double => Ok(cast.array.clone()),
+        Type::Boolean => cast.each(|value: f64| Some(value != 0.0)),
+        Type::Float => cast.each(|value: f64| {
+            Some(f64::from(value as f32)).filter(|float| float.is_finite() == value.is_finite())
+        }),
+        Type::Decimal { scale, .. } => {
+            let one = power_of_ten(*scale) as f64;
+            to_exact(cast, |value: f64| whole((value * one).round()))
+        }
+        _ => to_exact(cast, |value: f64| whole(value.round_ties_even())),
+    }
+}

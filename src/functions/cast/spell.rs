@@ -1,0 +1,202 @@
+//! Casts to text: how each value is spelled.
+
+use std::fmt::{Debug, Write};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
+
+use super::Cast;
+use crate::data::{Element, Field, Physical, Type};
+use crate::functions::coercion::is_unnamed;
+use crate::functions::{Environment, calendar};
+
+/// Appends the text of the value at a row, which is not NULL.
+pub(crate) type Speller<'a> = Box<dyn Fn(usize, &mut String) + 'a>;
+
+/// Appends the text of one value, which is not NULL. For a whole column, use [`speller`].
+pub(crate) fn spell(
+    array: &dyn Array,
+    ty: &Type,
+    row: usize,
+    environment: &Environment,
+    out: &mut String,
+) {
+    speller(array, ty, environment)(row, out);
+}
+
+/// Looks at the type once, for all rows of `array`.
+pub(crate) fn speller<'a>(
+    array: &'a dyn Array,
+    ty: &'a Type,
+    environment: &Environment,
+) -> Speller<'a> {
+    let zone = environment.time_zone;
+    match ty {
+        Type::Boolean => by_value(array, |b, out| out.push_str(if b { "true" } else { "false" })),
+        Type::Float => by_value(array, |value: f64, out| write_float(value as f32, out)),
+        Type::Double => by_value(array, write_float::<f64>),
+        Type::Decimal { precision, scale: scale @ 1.. } => {
+            by_value(array, move |value, out| write_decimal(value, *precision, *scale, out))
+        }
+        Type::Varchar => by_value(array, |text, out| out.push_str(text)),
+        Type::Blob => by_value(array, write_blob),
+        Type::Date => by_value(array, calendar::write_date),
+        Type::Time => by_value(array, calendar::write_time),
+        Type::Timestamp => by_value(array, calendar::write_timestamp),
+        Type::TimestampTz => by_value(array, move |at, out| calendar::write_instant(at, zone, out)),
+        Type::Interval => by_value(array, calendar::write_interval),
+        Type::List(element) => list_speller(array, element, environment),
+        Type::Struct(fields) => struct_speller(array, fields, environment),
+        _ if ty.physical() == Physical::I128 => by_value(array, write_integer::<i128>),
+        _ => by_value(array, write_integer::<i64>),
+    }
+}
+
+pub(super) fn to_text(cast: Cast) -> ArrayRef {
+    let spell = speller(cast.array, cast.from, cast.environment);
+    let (rows, nulls) = (cast.array.len(), cast.array.nulls());
+    let (mut texts, mut text) = (StringViewBuilder::with_capacity(rows), String::new());
+    for row in 0..rows {
+        if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+            texts.append_null();
+        } else {
+            text.clear();
+            spell(row, &mut text);
+            texts.append_value(&text);
+        }
+    }
+    Arc::new(texts.finish())
+}
+
+fn by_value<'a, T: Element<'a> + 'a>(
+    array: &'a dyn Array,
+    write: impl Fn(T, &mut String) + 'a,
+) -> Speller<'a> {
+    let reader = T::reader(array);
+    Box::new(move |row, out| write(T::read(reader, row), out))
+}
+
+fn write_integer<I: itoa::Integer>(value: I, out: &mut String) {
+    out.push_str(itoa::Buffer::new().format(value));
+}
+
+/// A type with no room for digits before the point shows none: `.5`.
+fn write_decimal(value: i128, precision: u8, scale: u8, out: &mut String) {
+    if value < 0 {
+        out.push('-');
+    }
+    let width = usize::from(scale) + usize::from(precision > scale);
+    calendar::write_padded(value.unsigned_abs(), width, out);
+    out.insert(out.len() - usize::from(scale), '.');
+}
+
+/// The fewest digits that read back the same, with an exponent below 1e-4 and from 1e16 on.
+fn write_float<F: ryu::Float + Debug + Into<f64>>(value: F, out: &mut String) {
+    let double: f64 = value.into();
+    if double.is_nan() {
+        out.push_str(if double.is_sign_negative() { "-nan" } else { "nan" });
+    } else if double == 0.0 || (1e-4..1e13).contains(&double.abs()) {
+        out.push_str(ryu::Buffer::new().format_finite(value));
+    } else {
+        // `Debug` turns to an exponent at the right sizes, which ryu does not.
+        let start = out.len();
+        _ = write!(out, "{value:?}");
+        if let Some(exponent) = out[start..].find('e').map(|at| start + at + 1) {
+            match out.as_bytes()[exponent..] {
+                [b'-', _] => out.insert(exponent + 1, '0'),
+                [b'-', ..] => {}
+                _ => out.insert(exponent, '+'),
+            }
+        }
+    }
+}
+
+fn write_blob(bytes: &[u8], out: &mut String) {
+    for &byte in bytes {
+        match byte {
+            b' '..=b'~' if !b"\\'\"".contains(&byte) => out.push(byte.into()),
+            _ => _ = write!(out, "\\x{byte:02X}"),
+        }
+    }
+}
+
+fn list_speller<'a>(
+    array: &'a dyn Array,
+    element: &'a Type,
+    environment: &Environment,
+) -> Speller<'a> {
+    let lists = array.as_list::<i32>();
+    let spell_element = item_speller(lists.values(), element, environment);
+    Box::new(move |row, out| {
+        let (start, end) = (lists.offsets()[row] as usize, lists.offsets()[row + 1] as usize);
+        out.push('[');
+        for at in start..end {
+            out.push_str(if at > start { ", " } else { "" });
+            spell_element(at, out);
+        }
+        out.push(']');
+    })
+}
+
+/// `{'a': 1, 'b': 2}`, or for row values `(1, 2)` and `(1,)`.
+fn struct_speller<'a>(
+    array: &'a dyn Array,
+    fields: &'a [Field],
+    environment: &Environment,
+) -> Speller<'a> {
+    let members = array.as_struct().columns().iter().zip(fields);
+    let spellers: Vec<_> =
+        members.map(|(member, field)| item_speller(member, &field.ty, environment)).collect();
+    let has_names = !is_unnamed(fields);
+    let (open, close) = match fields.len() {
+        _ if has_names => ("{", "}"),
+        1 => ("(", ",)"),
+        _ => ("(", ")"),
+    };
+    Box::new(move |row, out| {
+        for (index, (field, spell_member)) in fields.iter().zip(&spellers).enumerate() {
+            out.push_str(if index > 0 { ", " } else { open });
+            if has_names {
+                write_quoted(&field.name, out);
+                out.push_str(": ");
+            }
+            spell_member(row, out);
+        }
+        out.push_str(close);
+    })
+}
+
+/// Spells values inside a list or struct: NULLs too, and in quotes what could be misread.
+fn item_speller<'a>(array: &'a dyn Array, ty: &'a Type, environment: &Environment) -> Speller<'a> {
+    let spell = speller(array, ty, environment);
+    let is_nested = matches!(ty, Type::List(_) | Type::Struct(_));
+    Box::new(move |row, out| {
+        if array.is_null(row) {
+            return out.push_str("NULL");
+        }
+        let start = out.len();
+        spell(row, out);
+        if !is_nested && needs_quotes(&out[start..]) {
+            let text = out.split_off(start);
+            write_quoted(&text, out);
+        }
+    })
+}
+
+fn needs_quotes(text: &str) -> bool {
+    text.is_empty()
+        || text.trim_ascii().len() < text.len()
+        || text.eq_ignore_ascii_case("null")
+        || text.bytes().any(|byte| b"\"'(),:=[]{}\\".contains(&byte))
+}
+
+fn write_quoted(text: &str, out: &mut String) {
+    out.push('\'');
+    for c in text.chars() {
+        if matches!(c, '\'' | '\\') {
+            out.push('\\');
+        }
+        out.push(c);
+    }
+    out.push('\'');
+}
