@@ -3,6 +3,7 @@
 mod batch;
 mod compare;
 mod element;
+pub(crate) mod interchange;
 mod interval;
 mod types;
 mod vector;

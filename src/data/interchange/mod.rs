@@ -1,0 +1,55 @@
+//! The border between the engine's arrays and everyone else's Arrow.
+//!
+//! Arrow has many layouts for one kind of value and the engine has one, so arrays are converted on
+//! the way in and on the way out. A value crosses intact or not at all: one that the other side
+//! cannot hold, such as a timestamp with a fraction of a microsecond, is an error.
+
+mod export;
+mod import;
+#[cfg(test)]
+pub(crate) mod tests;
+mod views;
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray};
+
+pub(crate) use export::{export_batch, export_schema};
+pub(crate) use import::{import_array, import_type};
+
+use crate::{Error, Result};
+
+/// The key of field metadata that tells apart SQL types with the same Arrow type.
+const TYPE_KEY: &str = "sipql:type";
+/// Marks a `Decimal128(38, 0)` as a HUGEINT.
+const HUGEINT_MARK: &str = "HUGEINT";
+/// Marks a struct as a row value, whose field names were made up for Arrow's sake.
+const ROW_MARK: &str = "ROW";
+
+const NANOS_PER_MICRO: i64 = 1_000;
+
+/// Converts every value of `array`, failing with `refuse(value)` at the first that gives `None`.
+fn convert<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(
+    array: &dyn Array,
+    conversion: impl Fn(I::Native) -> Option<O::Native>,
+    refuse: impl Fn(I::Native) -> Error,
+) -> Result<PrimitiveArray<O>> {
+    let array = array.as_primitive::<I>();
+    // The first pass has no branch for NULLs; what lies under them matters only after a misfit.
+    let mut all_fit = true;
+    let converted = array.values().iter().map(|&value| {
+        let converted = conversion(value);
+        all_fit &= converted.is_some();
+        converted.unwrap_or_default()
+    });
+    let converted =
+        PrimitiveArray::new(converted.collect::<Vec<_>>().into(), array.nulls().cloned());
+    if !all_fit && let Some(misfit) = array.iter().flatten().find(|&v| conversion(v).is_none()) {
+        return Err(refuse(misfit));
+    }
+    Ok(converted)
+}
+
+fn shared(array: impl Array + 'static) -> ArrayRef {
+    Arc::new(array)
+}
