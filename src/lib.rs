@@ -3,6 +3,7 @@
 mod data;
 mod error;
 mod functions;
+mod io;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result, Span};

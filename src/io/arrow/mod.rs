@@ -1,0 +1,18 @@
+//! Arrow IPC, in both of its forms.
+//!
+//! The stream form is a row of messages, each a header and a body: a schema, then dictionaries and
+//! record batches. The file form puts a magic word before them and a footer that lists them after.
+//! The decoder is our own because Arrow's reads whole bodies, where a query needs a few columns.
+
+mod column;
+mod compression;
+mod file;
+mod index;
+mod message;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use file::{IpcBatch, IpcFile};
+pub(crate) use message::is_arrow;
+pub(crate) use stream::IpcStream;

@@ -1,0 +1,141 @@
+//! Whole batches, in order, from input that cannot seek.
+//!
+//! The stream form is decoded as it arrives. The file form is first copied to a temporary file,
+//! since only its footer is sure to have the schema, and dictionaries may follow their batches.
+
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::buffer::Buffer;
+use arrow::compute::concat;
+use arrow::datatypes::SchemaRef;
+use foldhash::HashMap;
+
+use super::IpcFile;
+use super::column::{Body, Columns};
+use super::message::{
+    IpcSchema, MAGIC, Message, damaged, is_arrow, not_arrow, read_exactly, read_up_to,
+};
+use crate::{Error, Result};
+
+/// The batches of Arrow IPC data in a pipe. Nothing follows an error.
+pub(crate) struct IpcStream {
+    schema: SchemaRef,
+    batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
+}
+
+impl IpcStream {
+    /// Reads the schema from `reader`. Errors name it as `path`.
+    pub fn open(mut reader: Box<dyn Read + Send>, path: &str) -> Result<Self> {
+        let failed = |cause| Error::file(path, cause);
+        let head = read_up_to(&mut reader, MAGIC.len()).map_err(failed)?;
+        if !is_arrow(&head) {
+            return Err(failed(not_arrow(&head)));
+        }
+        let is_file_form = head == MAGIC;
+        let mut reader = BufReader::new(io::Cursor::new(head).chain(reader));
+        if is_file_form {
+            let mut copy = tempfile::tempfile().map_err(|cause| {
+                Error::file(path, format!("cannot make a temporary copy: {cause}"))
+            })?;
+            io::copy(&mut reader, &mut copy).map_err(failed)?;
+            return Ok(Self::of_file(IpcFile::open(copy, path)?));
+        }
+        let schema = Message::read_schema(&mut reader).map_err(failed)?;
+        let (arrow, path) = (schema.arrow.clone(), path.to_owned());
+        let mut decoder = StreamDecoder { schema, dictionaries: HashMap::default() };
+        let batches = (1_u64..).map_while(move |number| {
+            let failed = |cause| Error::file(&path, format!("batch {number}: {cause}"));
+            decoder.next_batch(&mut reader).map_err(failed).transpose()
+        });
+        Ok(Self { schema: arrow, batches: Box::new(batches) })
+    }
+
+    fn of_file(file: IpcFile) -> Self {
+        let schema = file.schema().clone();
+        let batches = (0..file.batch_count()).map(move |index| {
+            let (batch, schema) = (file.batch(index)?, file.schema());
+            let columns = (0..schema.fields().len()).map(|column| batch.column(column));
+            Ok(record_batch(schema, columns.collect::<Result<_>>()?, batch.rows())?)
+        });
+        Self { schema, batches: Box::new(batches) }
+    }
+
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+}
+
+impl Iterator for IpcStream {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = self.batches.next();
+        if !matches!(next, Some(Ok(_))) {
+            self.batches = Box::new(std::iter::empty());
+        }
+        next
+    }
+}
+
+fn record_batch(
+    schema: &SchemaRef,
+    columns: Vec<ArrayRef>,
+    rows: usize,
+) -> arrow::error::Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
+}
+
+struct StreamDecoder {
+    schema: IpcSchema,
+    dictionaries: HashMap<i64, ArrayRef>,
+}
+
+impl StreamDecoder {
+    /// Reads up to and including the next batch, applying the dictionaries on the way.
+    fn next_batch(&mut self, reader: &mut dyn Read) -> io::Result<Option<RecordBatch>> {
+        while let Some(message) = Message::read_data(reader, &self.schema)? {
+            let bytes = Buffer::from_vec(read_exactly(reader, message.body_length())?);
+            let body = HeldBody { bytes, dictionaries: &self.dictionaries };
+            match message {
+                Message::Batch(header) => {
+                    let schema = &self.schema.arrow;
+                    let batch = Columns::locate(header, schema.fields())?;
+                    let columns =
+                        (0..schema.fields().len()).map(|index| batch.decode(index, &body));
+                    let columns = columns.collect::<io::Result<_>>()?;
+                    return record_batch(schema, columns, batch.rows()).map(Some).map_err(damaged);
+                }
+                Message::Dictionary { id, is_delta, values } => {
+                    let new =
+                        Columns::locate(values, self.schema.dictionary(id)?)?.decode(0, &body)?;
+                    let values = match self.dictionaries.get(&id) {
+                        Some(old) if is_delta => concat(&[old, &new]).map_err(damaged)?,
+                        _ => new,
+                    };
+                    self.dictionaries.insert(id, values);
+                }
+                Message::Schema(_) | Message::End => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// A body that is all in memory.
+struct HeldBody<'a> {
+    bytes: Buffer,
+    dictionaries: &'a HashMap<i64, ArrayRef>,
+}
+
+impl Body for HeldBody<'_> {
+    fn bytes(&self, range: Range<usize>) -> io::Result<Buffer> {
+        Ok(self.bytes.slice_with_length(range.start, range.len()))
+    }
+
+    fn dictionary(&self, id: i64) -> io::Result<Option<ArrayRef>> {
+        Ok(self.dictionaries.get(&id).cloned())
+    }
+}
