@@ -187,7 +187,7 @@ pub(crate) fn quoted(value: &str) -> String {
 }
 
 /// Spells out control characters, so that text from a file or a query cannot drive a terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -7,3 +7,5 @@ mod io;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result, Span};
+pub use io::output::{Format, Writer};
+pub use io::text;

@@ -14,7 +14,7 @@ mod text;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 
-pub(crate) use self::spell::{spell, speller};
+pub(crate) use self::spell::{Speller, spell, speller};
 use super::{Environment, build_rows};
 use crate::data::{Element, Storable, Type};
 use crate::error::quoted;

@@ -43,7 +43,7 @@ impl Position {
     fn advance<'a>(&mut self, header: &'a BatchHeader, data_type: &DataType) -> Option<Entry<'a>> {
         let layout = layout(data_type);
         let has_validity = layout.can_contain_null_mask
-            || matches!(data_type, DataType::Union(..)) && header.version < MetadataVersion::V5;
+            || header.version < MetadataVersion::V5 && *data_type != DataType::Null;
         let mut count = usize::from(has_validity) + layout.buffers.len();
         if layout.variadic {
             count += header.view_buffer_counts.get(self.view_array)?;

@@ -208,7 +208,7 @@ pub(super) fn dictionary_id(field: &FieldRef) -> i64 {
 }
 
 /// The fields whose arrays follow an array of this type in a batch.
-pub(super) fn children(data_type: &DataType) -> Vec<&FieldRef> {
+pub(in crate::io) fn children(data_type: &DataType) -> Vec<&FieldRef> {
     match data_type {
         DataType::List(item)
         | DataType::LargeList(item)

@@ -12,7 +12,9 @@ mod message;
 mod stream;
 #[cfg(test)]
 mod tests;
+pub(super) mod writer;
 
 pub(crate) use file::{IpcBatch, IpcFile};
+pub(super) use message::children;
 pub(crate) use message::is_arrow;
 pub(crate) use stream::IpcStream;

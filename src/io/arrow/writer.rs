@@ -1,0 +1,61 @@
+//! Arrow output: an IPC stream.
+
+use std::io::{self, BufWriter, Write};
+
+use arrow::array::{
+    Array, ArrayData, BinaryViewArray, RecordBatch, RecordBatchOptions, StringViewArray, make_array,
+};
+use arrow::buffer::Buffer;
+use arrow::datatypes::{DataType, SchemaRef};
+use arrow::error::ArrowError;
+use arrow::ipc::writer::StreamEncoder;
+
+use crate::Error;
+use crate::io::rows::unwritable;
+
+pub(in crate::io) struct IpcEncoder {
+    schema: SchemaRef,
+    encoder: StreamEncoder,
+}
+
+impl IpcEncoder {
+    pub fn new(schema: SchemaRef) -> io::Result<Self> {
+        Ok(Self { encoder: StreamEncoder::try_new(&schema).map_err(refused)?, schema })
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
+        let columns = batch.columns().iter().map(|column| trim(column.to_data()).map(make_array));
+        let columns = columns.collect::<Result<_, _>>().map_err(refused)?;
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        let batch = RecordBatch::try_new_with_options(self.schema.clone(), columns, &options);
+        write_all(&self.encoder.encode(&batch.map_err(refused)?).map_err(refused)?, out)
+    }
+
+    pub fn finish(self, out: &mut dyn Write) -> io::Result<()> {
+        write_all(&self.encoder.finish().map_err(refused)?, out)
+    }
+}
+
+fn refused(cause: ArrowError) -> io::Error {
+    unwritable(Error::types(cause.to_string()))
+}
+
+fn write_all(buffers: &[Buffer], out: &mut dyn Write) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
+    buffers.iter().try_for_each(|buffer| out.write_all(buffer))?;
+    out.flush()
+}
+
+/// Drops the bytes that no view points to. Arrow writes a view's buffers whole, and those may be
+/// chunks of the input, with the rows and columns that the query left out.
+fn trim(data: ArrayData) -> Result<ArrayData, ArrowError> {
+    match data.data_type() {
+        DataType::Utf8View => Ok(StringViewArray::from(data).gc().into_data()),
+        DataType::BinaryView => Ok(BinaryViewArray::from(data).gc().into_data()),
+        _ if data.child_data().is_empty() => Ok(data),
+        _ => {
+            let children = data.child_data().iter().cloned().map(trim).collect::<Result<_, _>>()?;
+            data.into_builder().child_data(children).build()
+        }
+    }
+}

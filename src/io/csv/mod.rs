@@ -1,0 +1,3 @@
+//! CSV and TSV.
+
+pub(super) mod writer;

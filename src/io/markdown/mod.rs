@@ -1,0 +1,3 @@
+//! Markdown, which is only written.
+
+pub(super) mod writer;

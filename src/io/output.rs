@@ -1,0 +1,154 @@
+//! Writing results: the output formats, and the one writer for all of them.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::str::FromStr;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use super::arrow::writer::IpcEncoder;
+use super::rows::{RowEncoder, unwritable};
+use super::text::OutputColumn;
+use super::{csv, json, markdown};
+use crate::error::quoted;
+use crate::{Error, Result};
+
+/// A format that a [`Writer`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// RFC 4180 with LF and a header. NULL is an empty field, and the empty string is `""`.
+    Csv,
+    /// As CSV, with tabs between the fields.
+    Tsv,
+    /// One array, with an object for each row.
+    Json,
+    /// A line for each row, holding an object.
+    Jsonl,
+    /// A table as GitHub reads it.
+    Markdown,
+    /// An Arrow IPC stream.
+    Arrow,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: &[Self] =
+        &[Self::Csv, Self::Tsv, Self::Json, Self::Jsonl, Self::Markdown, Self::Arrow];
+
+    /// The name that [`FromStr`] reads, such as `csv`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Csv => "csv",
+            Self::Tsv => "tsv",
+            Self::Json => "json",
+            Self::Jsonl => "jsonl",
+            Self::Markdown => "markdown",
+            Self::Arrow => "arrow",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let all = || Self::ALL.iter().copied();
+        all().find(|format| format.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            Error::name(format!("no format named {}", quoted(name)))
+                .suggesting(name, all().map(Self::name))
+        })
+    }
+}
+
+/// Writes batches in some [`Format`] as they come.
+///
+/// Each batch is written in large pieces and then flushed, so `out` needs no buffer of its own.
+/// An error of `out` is returned unchanged: a closed pipe is [`io::ErrorKind::BrokenPipe`]. A type
+/// or value that cannot be written is [`io::ErrorKind::InvalidInput`], around an [`Error`].
+///
+/// ```
+/// use sipql::arrow::array::record_batch;
+/// use sipql::{Format, Writer};
+///
+/// let batch = record_batch!(("id", Int32, [1, 2]), ("name", Utf8, [Some("a,b"), None]))?;
+/// let mut writer = Writer::new(Vec::new(), Format::Csv, batch.schema())?;
+/// writer.write(&batch)?;
+/// assert_eq!(writer.finish()?, b"id,name\n1,\"a,b\"\n2,\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Writer<W: Write> {
+    out: W,
+    columns: usize,
+    encoder: Encoder,
+}
+
+enum Encoder {
+    Rows(Box<RowEncoder>),
+    Arrow(Box<IpcEncoder>),
+}
+
+impl<W: Write> Writer<W> {
+    /// A writer for batches with this `schema`. Nothing is written yet, not even a header.
+    pub fn new(out: W, format: Format, schema: SchemaRef) -> io::Result<Self> {
+        let columns = schema.fields().len();
+        Ok(Self { out, columns, encoder: Encoder::new(format, schema)? })
+    }
+
+    /// Writes the rows of `batch`.
+    pub fn write(&mut self, batch: &RecordBatch) -> io::Result<()> {
+        let (found, expected) = (batch.num_columns(), self.columns);
+        if found != expected {
+            let cause = format!("a batch has {found} columns, but the schema has {expected}");
+            return Err(unwritable(Error::types(cause)));
+        }
+        match &mut self.encoder {
+            Encoder::Rows(encoder) => encoder.write(batch, &mut self.out)?,
+            Encoder::Arrow(encoder) => encoder.write(batch, &mut self.out)?,
+        }
+        self.out.flush()
+    }
+
+    /// Completes the output, which a writer that is only dropped does not, and gives `out` back.
+    pub fn finish(mut self) -> io::Result<W> {
+        match self.encoder {
+            Encoder::Rows(encoder) => encoder.finish(&mut self.out)?,
+            Encoder::Arrow(encoder) => encoder.finish(&mut self.out)?,
+        }
+        self.out.flush()?;
+        Ok(self.out)
+    }
+}
+
+impl<W: Write> fmt::Debug for Writer<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").finish_non_exhaustive()
+    }
+}
+
+impl Encoder {
+    fn new(format: Format, schema: SchemaRef) -> io::Result<Self> {
+        let layout = match format {
+            Format::Csv => csv::writer::layout::<b','>,
+            Format::Tsv => csv::writer::layout::<b'\t'>,
+            Format::Json => json::writer::array_layout,
+            Format::Jsonl => json::writer::lines_layout,
+            Format::Markdown => markdown::writer::layout,
+            Format::Arrow => return Ok(Self::Arrow(Box::new(IpcEncoder::new(schema)?))),
+        };
+        let columns = schema.fields().iter().map(|field| OutputColumn::of(field));
+        let columns = columns.collect::<Result<Vec<_>>>().map_err(unwritable)?;
+        let layout = layout(&columns);
+        Ok(Self::Rows(Box::new(RowEncoder::new(columns, layout))))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,89 @@
+//! Results as text, for front ends that draw their own tables.
+//!
+//! ```
+//! use sipql::arrow::array::{Array, ArrayRef, Date32Array};
+//! use sipql::arrow::datatypes::{DataType, Field};
+//! use std::sync::Arc;
+//!
+//! let field = Field::new("day", DataType::Date32, true);
+//! let days: ArrayRef = Arc::new(Date32Array::from(vec![Some(1), None]));
+//! assert_eq!(sipql::text::type_name(&field)?, "DATE");
+//! let spelled = sipql::text::spell_column(&field, &days)?;
+//! assert_eq!(Vec::from_iter(&spelled), [Some("1970-01-02"), None]);
+//! # Ok::<(), sipql::Error>(())
+//! ```
+
+use arrow::array::{ArrayRef, AsArray, StringViewArray};
+use arrow::datatypes::{self, DataType};
+use chrono_tz::Tz;
+
+use crate::data::Type;
+use crate::data::interchange::{import_array, import_type};
+pub use crate::error::printable;
+use crate::functions::Environment;
+use crate::functions::cast::{OnFailure, cast};
+use crate::{Error, Result};
+
+/// The name of the SQL type of `field`, such as `DECIMAL(9,2)` or `VARCHAR[]`.
+pub fn type_name(field: &datatypes::Field) -> Result<String> {
+    Ok(import_type(field)?.to_string())
+}
+
+/// The values of `array`, a column of `field`, as a cast to VARCHAR spells them. NULLs stay NULL.
+pub fn spell_column(field: &datatypes::Field, array: &ArrayRef) -> Result<StringViewArray> {
+    let column = OutputColumn::of(field)?;
+    let values = column.import(array)?;
+    let text = cast(&values, &column.ty, &Type::Varchar, OnFailure::Error, &column.environment)?;
+    Ok(text.as_string_view().clone())
+}
+
+/// What it takes to spell the values of an Arrow field.
+pub(super) struct OutputColumn {
+    pub name: String,
+    pub ty: Type,
+    /// Has the time zone of the Arrow type.
+    pub environment: Environment,
+    data_type: DataType,
+}
+
+impl OutputColumn {
+    pub fn of(field: &datatypes::Field) -> Result<Self> {
+        let (name, data_type) = (field.name().clone(), field.data_type().clone());
+        let zone = zone_name(&data_type).and_then(parse_zone).unwrap_or(Tz::UTC);
+        Ok(Self {
+            name,
+            ty: import_type(field)?,
+            environment: Environment::starting_now(zone),
+            data_type,
+        })
+    }
+
+    pub fn import(&self, array: &ArrayRef) -> Result<ArrayRef> {
+        let Self { name, ty, data_type, .. } = self;
+        if !array.data_type().equals_datatype(data_type) {
+            let found = array.data_type();
+            return Err(Error::types(format!(
+                "column `{name}` should be {data_type}, not {found}"
+            )));
+        }
+        import_array(array, ty)
+    }
+}
+
+/// The first time zone in a type.
+fn zone_name(data_type: &DataType) -> Option<&str> {
+    match data_type {
+        DataType::Timestamp(_, zone) => zone.as_deref(),
+        DataType::Dictionary(_, values) => zone_name(values),
+        nested => super::arrow::children(nested).into_iter().find_map(|c| zone_name(c.data_type())),
+    }
+}
+
+/// A zone by its name, or by an offset of whole hours such as `+02:00`.
+fn parse_zone(name: &str) -> Option<Tz> {
+    Tz::from_str_insensitive(name).ok().or_else(|| {
+        // These zones are named for the hours west of Greenwich.
+        let hours: i8 = name.strip_suffix(":00")?.parse().ok()?;
+        format!("Etc/GMT{:+}", -i16::from(hours)).parse().ok()
+    })
+}
