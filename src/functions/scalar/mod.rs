@@ -1,15 +1,36 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
 
-mod arithmetic;
+mod general;
+mod key;
+mod lists;
+mod numbers;
 mod operands;
+mod position;
+mod structs;
+#[cfg(test)]
+mod testing;
 mod text;
 
 use std::sync::LazyLock;
+
+use arrow::buffer::NullBuffer;
 
 use super::{Kernel, Registry};
 
 pub(crate) type Scalars = Registry<Kernel>;
 
 /// A family that extends another's function comes after it.
-pub(crate) static SCALARS: LazyLock<Scalars> =
-    LazyLock::new(|| Registry::of(&[arithmetic::register, text::register]));
+pub(crate) static SCALARS: LazyLock<Scalars> = LazyLock::new(|| {
+    Registry::of(&[
+        numbers::register,
+        text::register,
+        lists::register,
+        structs::register,
+        general::register,
+    ])
+});
+
+#[inline(always)]
+fn is_valid(nulls: &Option<NullBuffer>, row: usize) -> bool {
+    nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+}

@@ -6,12 +6,12 @@
 use std::ops::{Add, Mul, Sub};
 
 use arrow::array::{ArrayRef, new_null_array};
-use arrow::datatypes::{Decimal128Type, DecimalType};
 
-use super::Scalars;
-use super::operands::{float_type, number_type};
+use super::{exact_range, overflow, same_number, shown};
 use crate::data::{Element, MAX_PRECISION, Physical, Storable, Type, Vector};
 use crate::functions::coercion::Operand;
+use crate::functions::scalar::operands::{float_type, number_type, uniform};
+use crate::functions::scalar::{Scalars, is_valid};
 use crate::functions::{Call, Signature};
 use crate::{Error, Result};
 
@@ -39,30 +39,21 @@ pub(super) fn register(functions: &mut Scalars) {
     );
     functions.add("/", "The quotient with its fraction: `7 / 2` is 3.5.").generic(
         "(number, number) -> DOUBLE",
-        |operands| Ok(float_type(operands).map(uniform)),
+        |operands| Ok(float_type(operands).map(pair_of)),
         |call| Ok(floats(call, |a, b| a / b)),
     );
     functions
         .add("//", "The quotient, cut toward zero if both numbers are integers.")
         .aliases(&["divide"])
-        .generic(BINARY, |operands| Ok(number_type(operands).map(uniform)), divide);
+        .generic(BINARY, |operands| Ok(number_type(operands).map(pair_of)), divide);
     functions
         .add("%", "The remainder of a division, with the sign of the dividend.")
         .aliases(&["mod"])
         .generic(BINARY, remainder_signature, remainder);
 }
 
-fn uniform(ty: Type) -> Signature {
-    Signature::new([ty.clone(), ty.clone()], ty)
-}
-
-/// One number of any type, and a result of the same.
-pub(super) fn same_number(operands: &[Operand]) -> Result<Option<Signature>> {
-    let ty = match operands {
-        [operand] if operand.ty.is_numeric() => Some(operand.ty.clone()),
-        _ => number_type(operands),
-    };
-    Ok(ty.map(|ty| Signature::new([ty.clone()], ty)))
+fn pair_of(ty: Type) -> Signature {
+    uniform(2, ty)
 }
 
 /// A precision and a scale.
@@ -82,7 +73,7 @@ fn binary_signature(
             return decimal(a, b).map(Some);
         }
     }
-    Ok(number_type(operands).map(uniform))
+    Ok(number_type(operands).map(pair_of))
 }
 
 /// Both decimals at the larger scale, and the precision that holds either, which may be too much.
@@ -125,7 +116,7 @@ fn product_signature(operands: &[Operand]) -> Result<Option<Signature>> {
 fn remainder_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     binary_signature(operands, |a, b| {
         Ok(match aligned(a, b) {
-            (_, (precision, _)) if precision > MAX_PRECISION => uniform(Type::Double),
+            (_, (precision, _)) if precision > MAX_PRECISION => pair_of(Type::Double),
             (parameters, (precision, scale)) => {
                 Signature::new(parameters, Type::decimal(precision, scale))
             }
@@ -168,8 +159,8 @@ fn multiply(call: &Call) -> Result<ArrayRef> {
 fn divide(call: &Call) -> Result<ArrayRef> {
     if call.returns.is_float() {
         let (divisor, nulls) = (call.reader::<f64>(1), call.nulls());
-        let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-        if let Some(row) = (0..call.rows).find(|&row| divisor(row) == 0.0 && is_valid(row)) {
+        if let Some(row) = (0..call.rows).find(|&row| divisor(row) == 0.0 && is_valid(&nulls, row))
+        {
             return Err(division_by_zero(call, "//", row));
         }
     }
@@ -177,7 +168,8 @@ fn divide(call: &Call) -> Result<ArrayRef> {
 }
 
 fn remainder(call: &Call) -> Result<ArrayRef> {
-    apply(call, "%", |a, b| faulted(a.checked_rem(b)), i128::checked_rem, |a, b| a % b)
+    let narrow = |a: i64, b: i64| faulted((b != 0).then(|| a.wrapping_rem(b)));
+    apply(call, "%", narrow, i128::checked_rem, |a, b| a % b)
 }
 
 fn negate(call: &Call) -> Result<ArrayRef> {
@@ -224,13 +216,6 @@ fn apply(
         let (value, fault) = narrow(a, b);
         (value, fault | (value.wrapping_sub(min) as u64 & outside))
     })
-}
-
-/// The least and greatest stored value of an integer or decimal type.
-pub(super) fn exact_range(ty: &Type) -> Option<(i128, i128)> {
-    let Type::Decimal { precision, .. } = ty else { return ty.integer_range() };
-    let largest = 10_i128.pow((*precision).into()) - 1;
-    Some((-largest, largest))
 }
 
 #[inline(always)]
@@ -295,28 +280,7 @@ fn fill<T>(values: &mut [T], results: impl Iterator<Item = (T, Fault)>) -> Fault
     faults
 }
 
-fn overflow(call: &Call, symbol: &str, row: usize) -> Error {
-    let message =
-        format!("overflow: {} does not fit in {}", shown(call, symbol, row), call.returns);
-    Error::value(message).with_hint("cast an operand to a wider type".to_owned())
-}
-
 fn division_by_zero(call: &Call, symbol: &str, row: usize) -> Error {
     Error::value(format!("division by zero in {}", shown(call, symbol, row)))
         .with_hint("`nullif(divisor, 0)` gives NULL for such rows".to_owned())
-}
-
-/// The operation at `row`, as in `127 + 1`.
-fn shown(call: &Call, symbol: &str, row: usize) -> String {
-    let [a, b] = [0, 1].map(|index| match &call.types[index] {
-        Type::Decimal { precision, scale } => {
-            Decimal128Type::format_decimal(call.reader(index)(row), *precision, *scale as i8)
-        }
-        ty => match ty.physical() {
-            Physical::F64 => call.reader::<f64>(index)(row).to_string(),
-            Physical::I128 => call.reader::<i128>(index)(row).to_string(),
-            _ => call.reader::<i64>(index)(row).to_string(),
-        },
-    });
-    format!("{a} {symbol} {b}")
 }

@@ -1,0 +1,175 @@
+//! Finding values in lists, and treating lists as sets. A set leaves out NULL elements.
+
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+
+use super::gather::gather;
+use super::{Lists, list_and, same_list, shared_element};
+use crate::Result;
+use crate::data::Type::{self, Boolean, Integer, UBigInt};
+use crate::functions::coercion::Operand;
+use crate::functions::scalar::Scalars;
+use crate::functions::scalar::key::{Key, Keys};
+use crate::functions::{Call, Signature, build_rows};
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions.add("list_contains", "Whether the list has the value.").aliases(&[
+        "list_has",
+        "array_contains",
+        "array_has",
+    ]);
+    for name in ["list_contains", "contains"] {
+        functions.extend(name).generic(
+            "(T[], T) -> BOOLEAN",
+            |operands| list_and_value(operands, Boolean),
+            contains,
+        );
+    }
+    functions
+        .add("list_position", "The position of the first element that is the value, or NULL.")
+        .aliases(&["list_indexof", "array_position", "array_indexof"])
+        .generic("(T[], T) -> INTEGER", |operands| list_and_value(operands, Integer), position);
+    functions
+        .add("list_has_any", "Whether the lists have an element in common.")
+        .aliases(&["array_has_any", "&&"])
+        .generic(SET_TEST, set_test, |call| test_sets(call, 0, Need::Any));
+    functions
+        .add("list_has_all", "Whether the first list has every element of the second.")
+        .aliases(&["array_has_all", "@>"])
+        .generic(SET_TEST, set_test, |call| test_sets(call, 0, Need::All));
+    functions.add("<@", "Whether every element of the first list is in the second.").generic(
+        SET_TEST,
+        set_test,
+        |call| test_sets(call, 1, Need::All),
+    );
+    functions
+        .add("list_distinct", "The list without repeated or NULL elements.")
+        .aliases(&["array_distinct"])
+        .generic("(T[]) -> T[]", same_list, distinct);
+    functions
+        .add("list_unique", "How many different elements the list has, not counting NULL.")
+        .aliases(&["array_unique"])
+        .generic("(T[]) -> UBIGINT", |operands| Ok(list_and(operands, &[], |_| UBigInt)), unique);
+    functions
+        .add("list_intersect", "The different elements that are in both lists.")
+        .aliases(&["array_intersect"])
+        .generic("(T[], T[]) -> T[]", |operands| two_lists(operands, Type::list), intersect);
+}
+
+const SET_TEST: &str = "(T[], T[]) -> BOOLEAN";
+
+fn list_and_value(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
+    let Some((list, value @ [_])) = operands.split_at_checked(1) else { return Ok(None) };
+    let element = shared_element(list, value)?;
+    Ok(element.map(|element| Signature::new([Type::list(element.clone()), element], returns)))
+}
+
+fn two_lists(operands: &[Operand], returns: fn(Type) -> Type) -> Result<Option<Signature>> {
+    let element = shared_element(operands, &[])?;
+    Ok(element.map(|ty| Signature::new(vec![Type::list(ty.clone()); 2], returns(ty))))
+}
+
+fn set_test(operands: &[Operand]) -> Result<Option<Signature>> {
+    two_lists(operands, |_| Boolean)
+}
+
+/// Gives `build` a function from a row to the index of the value in its list.
+fn find(
+    call: &Call,
+    build: impl FnOnce(&dyn Fn(usize) -> Option<usize>) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    let (lists, value) = (Lists::of(&call.args[0]), &call.args[1]);
+    let (elements, values) = (Keys::of(&lists.elements)?, Keys::of(&value.array)?);
+    let (elements, values) = (elements.read(), values.read());
+    build(&|row| elements[lists.span(row)].iter().position(|key| *key == values[value.index(row)]))
+}
+
+fn contains(call: &Call) -> Result<ArrayRef> {
+    find(call, |index| call.map_rows(|row| index(row).is_some()))
+}
+
+/// Unlike `contains`, this finds a NULL.
+fn position(call: &Call) -> Result<ArrayRef> {
+    find(call, |index| build_rows(call.rows, None, |row| index(row).map(|index| index as i64 + 1)))
+}
+
+/// A set of keys that is reused from row to row.
+#[derive(Default)]
+struct KeySet<'a> {
+    keys: foldhash::HashSet<Key<'a>>,
+}
+
+impl<'a> KeySet<'a> {
+    /// Empties the set, in a time that does not depend on the longest list so far.
+    fn reset(&mut self, expected: usize) {
+        self.keys.clear();
+        self.keys.shrink_to(expected.max(16) * 4);
+    }
+
+    fn fill(&mut self, keys: &[Option<Key<'a>>]) {
+        self.reset(keys.len());
+        self.keys.extend(keys.iter().flatten());
+    }
+}
+
+enum Need {
+    Any,
+    All,
+}
+
+/// Whether argument `set` has any or all of the elements of the other argument.
+fn test_sets(call: &Call, set: usize, need: Need) -> Result<ArrayRef> {
+    let (members, probes) = (Lists::of(&call.args[set]), Lists::of(&call.args[1 - set]));
+    let (member_keys, probe_keys) = (Keys::of(&members.elements)?, Keys::of(&probes.elements)?);
+    let (member_keys, probe_keys) = (member_keys.read(), probe_keys.read());
+    let (mut set, mut filled_from) = (KeySet::default(), Range::default());
+    call.map_rows(|row| {
+        if members.span(row) != filled_from {
+            filled_from = members.span(row);
+            set.fill(&member_keys[filled_from.clone()]);
+        }
+        let mut probes = probe_keys[probes.span(row)].iter().flatten();
+        match need {
+            Need::Any => probes.any(|key| set.keys.contains(key)),
+            Need::All => probes.all(|key| set.keys.contains(key)),
+        }
+    })
+}
+
+fn distinct(call: &Call) -> Result<ArrayRef> {
+    let lists = Lists::of(&call.args[0]);
+    let keys = Keys::of(&lists.elements)?;
+    let (keys, mut seen) = (keys.read(), KeySet::default());
+    gather(call.rows, call.nulls(), &lists.elements, |row, picks| {
+        let span = lists.span(row);
+        seen.reset(span.len());
+        picks.extend(span.filter(|&at| keys[at].is_some_and(|key| seen.keys.insert(key))));
+        Ok(())
+    })
+}
+
+fn unique(call: &Call) -> Result<ArrayRef> {
+    let lists = Lists::of(&call.args[0]);
+    let keys = Keys::of(&lists.elements)?;
+    let (keys, mut set) = (keys.read(), KeySet::default());
+    call.map_rows(|row| {
+        set.fill(&keys[lists.span(row)]);
+        set.keys.len() as i128
+    })
+}
+
+/// Keeps the order of the longer list, as DuckDB does.
+fn intersect(call: &Call) -> Result<ArrayRef> {
+    let mut both = [Lists::of(&call.args[0]), Lists::of(&call.args[1])];
+    let elements = Lists::pool(&mut both)?;
+    let keys = Keys::of(&elements)?;
+    let (keys, mut unmet) = (keys.read(), KeySet::default());
+    gather(call.rows, call.args[0].nulls(call.rows), &elements, |row, picks| {
+        let (a, b) = (both[0].span(row), both[1].span(row));
+        let (shorter, longer) = if a.len() <= b.len() { (a, b) } else { (b, a) };
+        unmet.fill(&keys[shorter]);
+        picks.extend(longer.filter(|&at| keys[at].is_some_and(|key| unmet.keys.remove(&key))));
+        Ok(())
+    })
+}

@@ -1,0 +1,157 @@
+//! Making structs and reading their fields. Names live in the types, so no kernel copies a value.
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::compute::nullif;
+
+use super::Scalars;
+use super::operands::own_types;
+use crate::data::{Field, Type, Vector, same_name, struct_array};
+use crate::functions::coercion::{Operand, is_unnamed};
+use crate::functions::{Call, Signature};
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add("struct_pack", "A struct of the named values, as `{name: value}` makes.")
+        .named_arguments()
+        .generic(
+            "(name := any, ...) -> STRUCT",
+            |operands| Ok(struct_signature(operands, with_named(Vec::new(), operands)?)),
+            pack,
+        );
+    functions.add("row", "A struct whose fields have no names, as `(a, b)` makes.").generic(
+        "(any, ...) -> STRUCT",
+        |operands| {
+            let fields = own_types(operands).into_iter().map(|ty| Field::new("", ty));
+            Ok(struct_signature(operands, fields.collect()))
+        },
+        pack,
+    );
+    functions
+        .add("struct_insert", "The struct with more fields at its end.")
+        .named_arguments()
+        .generic("(STRUCT, name := any, ...) -> STRUCT", insert_signature, insert);
+    functions
+        .add(
+            "struct_extract",
+            "A field of a struct by its name, or of a row value by its position.",
+        )
+        .generic(EXTRACT, extract_signature, extract);
+    functions.extend("array_extract").generic(EXTRACT, extract_signature, extract);
+}
+
+const EXTRACT: &str = "(STRUCT, name or position) -> any";
+
+fn struct_signature(operands: &[Operand], fields: Vec<Field>) -> Option<Signature> {
+    (!fields.is_empty()).then(|| Signature::new(own_types(operands), Type::Struct(fields.into())))
+}
+
+/// `fields`, and then one for each of `operands`.
+fn with_named(mut fields: Vec<Field>, operands: &[Operand]) -> Result<Vec<Field>> {
+    fields.extend(operands.iter().map(|operand| Field::new(&operand.name, operand.ty.clone())));
+    check_names(&fields)?;
+    Ok(fields)
+}
+
+/// Refuses a field without a name, and a name that is used twice.
+pub(super) fn check_names(fields: &[Field]) -> Result<()> {
+    let mut seen = foldhash::HashSet::default();
+    for Field { name, .. } in fields {
+        if name.is_empty() {
+            return Err(Error::name("each field of a struct needs a name")
+                .with_hint("write `name := value`".to_owned()));
+        }
+        if !seen.insert(name.to_ascii_lowercase()) {
+            return Err(Error::name(format!("the struct has two fields named `{name}`")));
+        }
+    }
+    Ok(())
+}
+
+fn insert_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [Operand { ty: Type::Struct(fields), .. }, added @ ..] = operands else { return Ok(None) };
+    Ok(struct_signature(operands, with_named(fields.to_vec(), added)?))
+}
+
+fn extract_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [subject, key] = operands else { return Ok(None) };
+    let returns = match &subject.ty {
+        Type::Struct(fields) => fields[field_index(fields, key)?].ty.clone(),
+        Type::Null if key.ty == Type::Varchar => Type::Null,
+        _ => return Ok(None),
+    };
+    Ok(Some(Signature::new(own_types(operands), returns)))
+}
+
+fn field_index(fields: &[Field], key: &Operand) -> Result<usize> {
+    let count = fields.len();
+    if is_unnamed(fields) {
+        let position = key.constant_integer().filter(|at| (1..=count as i64).contains(at));
+        return position.map(|position| position as usize - 1).ok_or_else(|| {
+            Error::name(format!("the fields of this row value are numbered from 1 to {count}"))
+        });
+    }
+    let Some(name) = key.constant_text() else {
+        return Err(Error::types("a field of a struct is chosen by a constant name"));
+    };
+    fields.iter().position(|field| same_name(&field.name, name)).ok_or_else(|| {
+        let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
+        Error::name(format!("the struct has no field named `{name}`"))
+            .with_hint(format!("its fields are {}", names.join(", ")))
+            .suggesting(name, names)
+    })
+}
+
+fn pack(call: &Call) -> Result<ArrayRef> {
+    let members = call.args.iter().map(|arg| arg.expand(call.rows));
+    Ok(struct_array(members.collect::<Result<_>>()?, None))
+}
+
+fn insert(call: &Call) -> Result<ArrayRef> {
+    let kept = 0..call.args[0].array.as_struct().num_columns();
+    let added = call.args[1..].iter().map(|arg| arg.expand(call.rows));
+    let members = kept.map(|index| member(call, index)).chain(added);
+    Ok(struct_array(members.collect::<Result<_>>()?, None))
+}
+
+fn extract(call: &Call) -> Result<ArrayRef> {
+    let Type::Struct(fields) = &call.types[0] else { return call.args[0].expand(call.rows) };
+    let key =
+        Operand { constant: Some(call.args[1].clone()), ..Operand::of_type(call.types[1].clone()) };
+    member(call, field_index(fields, &key)?)
+}
+
+/// A field of the first argument, which is NULL wherever the struct is.
+fn member(call: &Call, index: usize) -> Result<ArrayRef> {
+    let structs = call.args[0].array.as_struct();
+    let array = match structs.nulls() {
+        Some(nulls) => nullif(structs.column(index), &BooleanArray::new(!nulls.inner(), None))?,
+        None => structs.column(index).clone(),
+    };
+    Vector { array, is_constant: call.args[0].is_constant }.expand(call.rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::functions::scalar::testing::check;
+
+    #[test]
+    fn structs() {
+        check(
+            r#"
+            struct_pack(a := 1, b := 'x') => STRUCT(a INTEGER, b VARCHAR) {'a': 1, 'b': x}
+            struct_pack(a := 1, A := 2) => error: the struct has two fields named `A`
+            struct_pack(1) => error: each field of a struct needs a name
+            struct_extract(struct_pack(a := 1, b := [2]), 'B') => INTEGER[] [2]
+            struct_extract(struct_pack(name := 1), 'nme') => error: the struct has no field named `nme`
+            struct_extract(NULL, 'a') => "NULL" NULL
+            array_extract(struct_pack(a := 1), 'a') => INTEGER 1
+            array_extract(row(1, 'a'), 2) => VARCHAR 'a'
+            array_extract(row(1, 'a'), 3) => error: the fields of this row value are numbered from 1 to
+            struct_insert(struct_pack(a := 1), b := 2) => STRUCT(a INTEGER, b INTEGER) {'a': 1, 'b': 2}
+            struct_insert(struct_pack(a := 1), A := 2) => error: the struct has two fields named `A`
+            struct_extract(list_extract([struct_pack(a := 1)], 2), 'a') => INTEGER NULL
+            "#,
+        );
+    }
+}

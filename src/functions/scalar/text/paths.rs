@@ -1,0 +1,88 @@
+//! The parts of file paths.
+//!
+//! A last argument may name the separator: 'forward_slash', 'backslash', 'system', or by default
+//! 'both_slash'.
+
+use arrow::array::ArrayRef;
+
+use super::build::{cut_rows, map_parts};
+use crate::Result;
+use crate::data::Type::{self, Boolean, Varchar};
+use crate::functions::scalar::Scalars;
+use crate::functions::{Call, Kernel};
+
+pub(super) fn register(functions: &mut Scalars) {
+    let mut add = |name, doc, returns: Type, kernel: Kernel| {
+        let function = functions.add(name, doc).form([Varchar], returns.clone(), kernel);
+        function.form([Varchar, Varchar], returns, kernel);
+    };
+    add("parse_path", "The directories and file name of a path.", Type::list(Varchar), components);
+    add("parse_dirname", "The top directory of a path.", Varchar, top_directory);
+    add("parse_dirpath", "A path without its last part.", Varchar, parent);
+    add(
+        "parse_filename",
+        "The last part of a path; `true` drops its extension.",
+        Varchar,
+        file_name,
+    );
+    functions.extend("parse_filename").form([Varchar, Boolean], Varchar, file_name).form(
+        [Varchar, Boolean, Varchar],
+        Varchar,
+        file_name,
+    );
+}
+
+fn separators(call: &Call, row: usize) -> &'static [char] {
+    let last = call.args.len() - 1;
+    let is_given = last > 0 && call.types[last] == Varchar;
+    match is_given.then(|| call.args[last].get::<&str>(row)).flatten() {
+        Some("forward_slash") => &['/'],
+        Some("backslash") => &['\\'],
+        Some("system") => &[std::path::MAIN_SEPARATOR],
+        _ => &['/', '\\'],
+    }
+}
+
+/// A NULL option means its default, so only a NULL path gives NULL.
+fn cut_paths<'a>(
+    call: &Call<'a>,
+    cut: impl Fn(usize, &'a str, &[char]) -> &'a str,
+) -> Result<ArrayRef> {
+    cut_rows(call, call.args[0].nulls(call.rows), |row, path| {
+        Ok(cut(row, path, separators(call, row)))
+    })
+}
+
+/// A leading separator is the root, and counts as a directory.
+fn components(call: &Call) -> Result<ArrayRef> {
+    map_parts(call, call.args[0].nulls(call.rows), |row, path, parts| {
+        let separators = separators(call, row);
+        if path.starts_with(separators) {
+            parts.push(&path[..1]);
+        }
+        path.split(separators).filter(|part| !part.is_empty()).for_each(|part| parts.push(part));
+        Ok(())
+    })
+}
+
+fn top_directory(call: &Call) -> Result<ArrayRef> {
+    cut_paths(call, |_, path, separators| {
+        path.find(separators).map_or("", |end| &path[..end.max(1)])
+    })
+}
+
+fn parent(call: &Call) -> Result<ArrayRef> {
+    cut_paths(call, |_, path, separators| match path.rfind(separators) {
+        Some(_) if path.len() == 1 => path,
+        end => &path[..end.unwrap_or(0)],
+    })
+}
+
+fn file_name(call: &Call) -> Result<ArrayRef> {
+    let has_flag = call.types.get(1) == Some(&Boolean);
+    cut_paths(call, |row, path, separators| {
+        let name = path.rsplit(separators).next().unwrap_or(path);
+        let drops_extension = has_flag && call.args[1].get(row) == Some(true);
+        name.rsplit_once('.').filter(|_| drops_extension).map_or(name, |(stem, _)| stem)
+    })
+}

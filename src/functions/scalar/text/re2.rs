@@ -1,0 +1,206 @@
+//! Regular expressions in the syntax of RE2, which DuckDB uses, compiled by the `regex` crate.
+//!
+//! The two differ little. In RE2, `\d`, `\s`, `\w` and `\b` know only ASCII, classes do not nest,
+//! `\Q…\E` quotes, and a brace that starts no repetition is literal.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use regex::{Regex, RegexBuilder};
+
+use crate::error::quoted;
+use crate::{Error, Result};
+
+/// How many compiled expressions a thread keeps.
+const CACHE_SIZE: usize = 16;
+
+/// The letters that may follow a pattern as another argument.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Options {
+    ignores_case: bool,
+    is_literal: bool,
+    dot_matches_newline: bool,
+    /// The match must span the whole text.
+    pub is_anchored: bool,
+    /// Every match is replaced.
+    pub is_global: bool,
+    /// A text without a match is extracted whole.
+    pub keeps_unmatched: bool,
+}
+
+impl Options {
+    /// `extra` holds the letters that this function takes besides the common ones.
+    pub fn parse(letters: &str, extra: &str) -> Result<Self> {
+        let mut options = Self::default();
+        for letter in letters.chars() {
+            match letter {
+                'c' | 'i' => options.ignores_case = letter == 'i',
+                'l' => options.is_literal = true,
+                'm' | 'n' | 'p' | 's' => options.dot_matches_newline = letter == 's',
+                'g' if extra.contains('g') => options.is_global = true,
+                'k' if extra.contains('k') => options.keeps_unmatched = true,
+                ' ' | '\t' | '\n' => {}
+                _ => {
+                    return Err(Error::value(format!(
+                        "'{letter}' is not an option of this function"
+                    ))
+                    .with_hint(format!("its options are the letters of 'cilmnps{extra}'")));
+                }
+            }
+        }
+        Ok(options)
+    }
+}
+
+thread_local! {
+    /// The most recently used comes last.
+    static CACHE: RefCell<Vec<(String, Options, Rc<Regex>)>> = const { RefCell::new(Vec::new()) };
+}
+
+pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Regex>> {
+    CACHE.with_borrow_mut(|cache| {
+        let entry = match cache.iter().position(|entry| entry.0 == pattern && entry.1 == options) {
+            Some(index) => cache.remove(index),
+            None => (pattern.to_owned(), options, Rc::new(build(pattern, options)?)),
+        };
+        if cache.len() == CACHE_SIZE {
+            cache.remove(0);
+        }
+        Ok(cache.push_mut(entry).2.clone())
+    })
+}
+
+fn build(pattern: &str, options: Options) -> Result<Regex> {
+    let mut source = if options.is_literal { regex::escape(pattern) } else { translate(pattern) };
+    if options.is_anchored {
+        source = format!(r"\A(?:{source})\z");
+    }
+    RegexBuilder::new(&source)
+        .case_insensitive(options.ignores_case)
+        .dot_matches_new_line(options.dot_matches_newline)
+        .octal(true)
+        .build()
+        .map_err(|error| {
+            // The lines before the last show the translated pattern, which the user never wrote.
+            let report = error.to_string();
+            let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Error::value(format!("invalid regular expression {}: {cause}", quoted(pattern)))
+        })
+}
+
+fn translate(pattern: &str) -> String {
+    let mut translator = Translator { rest: pattern, out: String::new() };
+    while let Some(c) = translator.next() {
+        match c {
+            '\\' => _ = translator.escape(),
+            '[' => translator.class(),
+            '{' if !starts_repetition(translator.rest) => translator.literal(c),
+            _ => translator.out.push(c),
+        }
+    }
+    translator.out
+}
+
+/// Whether the text after a `{` goes on as `2}`, `2,}` or `2,5}`.
+fn starts_repetition(text: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let rest = text.trim_start_matches(is_digit);
+    let after_bounds =
+        rest.strip_prefix(',').map_or(rest, |rest| rest.trim_start_matches(is_digit));
+    rest.len() < text.len() && after_bounds.starts_with('}')
+}
+
+struct Translator<'a> {
+    rest: &'a str,
+    out: String,
+}
+
+impl Translator<'_> {
+    fn next(&mut self) -> Option<char> {
+        let c = self.rest.chars().next()?;
+        self.rest = &self.rest[c.len_utf8()..];
+        Some(c)
+    }
+
+    /// Copies the next `bytes` of the pattern as they are.
+    fn copy(&mut self, bytes: usize) {
+        let (copied, rest) = self.rest.split_at(bytes);
+        self.out.push_str(copied);
+        self.rest = rest;
+    }
+
+    fn literal(&mut self, c: char) {
+        self.out.push_str(&regex::escape(c.encode_utf8(&mut [0; 4])));
+    }
+
+    /// Translates what follows a backslash, and says whether it stands for a single character.
+    fn escape(&mut self) -> bool {
+        let letter = self.next();
+        match letter {
+            None => self.out.push('\\'),
+            Some('d') => self.out.push_str("[0-9]"),
+            Some('D') => self.out.push_str("[^0-9]"),
+            Some('s') => self.out.push_str(r"[\t\n\f\r ]"),
+            Some('S') => self.out.push_str(r"[^\t\n\f\r ]"),
+            Some('w') => self.out.push_str("[0-9A-Za-z_]"),
+            Some('W') => self.out.push_str("[^0-9A-Za-z_]"),
+            Some('b') => self.out.push_str(r"(?-u:\b)"),
+            Some('B') => self.out.push_str(r"(?-u:\B)"),
+            Some('Q') => {
+                let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
+                self.out.push_str(&regex::escape(quoted));
+                self.rest = rest;
+            }
+            // A lone digit would be a backreference. `\8` has the crate refuse it as one.
+            Some('1'..='9') if !self.rest.starts_with(|c: char| c.is_digit(8)) => {
+                self.out.push_str(r"\8");
+            }
+            Some(c) if c.is_ascii() && !c.is_ascii_alphanumeric() => self.literal(c),
+            Some(c) => {
+                self.out.extend(['\\', c]);
+                if matches!(c, 'p' | 'P' | 'x') && self.rest.starts_with('{') {
+                    self.copy(self.rest.find('}').map_or(self.rest.len(), |end| end + 1));
+                }
+            }
+        }
+        !letter.is_some_and(|letter| "dDsSwWpP".contains(letter))
+    }
+
+    /// Translates what follows a `[`. A `-` makes a range only between two single characters.
+    fn class(&mut self) {
+        self.out.push('[');
+        self.copy(usize::from(self.rest.starts_with('^')));
+        let mut is_first = true;
+        while let Some(c) = self.next() {
+            if c == ']' && !is_first {
+                return self.out.push(c);
+            }
+            is_first = false;
+            if self.class_item(c) && self.rest.starts_with('-') && !self.rest.starts_with("-]") {
+                self.copy(1);
+                if let Some(end) = self.next() {
+                    self.class_item(end);
+                }
+            }
+        }
+    }
+
+    /// Translates the item that starts with `c`, and says whether it is a single character.
+    fn class_item(&mut self, c: char) -> bool {
+        let name_end = |rest: &str| {
+            let after =
+                rest.strip_prefix(':')?.trim_start_matches(|c: char| c == '^' || c.is_alphabetic());
+            after.starts_with(":]").then(|| rest.len() - after.len() + 2)
+        };
+        match (c, name_end(self.rest)) {
+            ('\\', _) => return self.escape(),
+            ('[', Some(end)) => {
+                self.out.push('[');
+                self.copy(end);
+                return false;
+            }
+            _ => self.literal(c),
+        }
+        true
+    }
+}

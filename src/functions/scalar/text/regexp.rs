@@ -1,0 +1,307 @@
+//! Matching, replacing, extracting and splitting by regular expression.
+
+use std::rc::Rc;
+
+use arrow::array::ArrayRef;
+use regex::{CaptureLocations, Regex};
+
+use super::build::{Parts, check_size, map_part, map_parts, rewrite};
+use super::prepared::Prepared;
+use super::re2::{Options, compile};
+use crate::data::Type::{self, BigInt, Boolean, Varchar};
+use crate::data::{Element, Field, struct_array};
+use crate::error::quoted;
+use crate::functions::coercion::Operand;
+use crate::functions::scalar::lists::Lists;
+use crate::functions::scalar::operands::all_become;
+use crate::functions::scalar::structs::check_names;
+use crate::functions::scalar::{Scalars, is_valid};
+use crate::functions::{Call, Signature};
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Scalars) {
+    let texts = || Type::list(Varchar);
+    functions
+        .add("regexp_matches", "Whether the regular expression matches any part of the text.")
+        .form([Varchar, Varchar], Boolean, matches::<false>)
+        .form([Varchar, Varchar, Varchar], Boolean, matches::<false>);
+    functions
+        .add("regexp_full_match", "Whether the regular expression matches the whole text.")
+        .form([Varchar, Varchar], Boolean, matches::<true>)
+        .form([Varchar, Varchar, Varchar], Boolean, matches::<true>);
+    functions
+        .add(
+            "regexp_replace",
+            r"Replaces the first match, or all with option 'g'; `\1` is a group.",
+        )
+        .form([Varchar, Varchar, Varchar], Varchar, replace)
+        .form([Varchar, Varchar, Varchar, Varchar], Varchar, replace);
+    functions
+        .add("regexp_extract", "The first match, one of its groups, or a struct of named groups.")
+        .form([Varchar, Varchar], Varchar, extract)
+        .form([Varchar, Varchar, Varchar], Varchar, extract)
+        .form([Varchar, Varchar, BigInt], Varchar, extract)
+        .form([Varchar, Varchar, BigInt, Varchar], Varchar, extract)
+        .generic(
+            "(VARCHAR, VARCHAR, VARCHAR[][, VARCHAR]) -> STRUCT",
+            named_signature,
+            extract_named,
+        );
+    functions
+        .add("regexp_extract_all", "Every match, or one group of every match.")
+        .form([Varchar, Varchar], texts(), extract_all)
+        .form([Varchar, Varchar, BigInt], texts(), extract_all)
+        .form([Varchar, Varchar, BigInt, Varchar], texts(), extract_all);
+    functions
+        .add("string_split_regex", "The parts of the text between matches.")
+        .aliases(&["str_split_regex", "regexp_split_to_array"])
+        .form([Varchar, Varchar], texts(), split)
+        .form([Varchar, Varchar, Varchar], texts(), split);
+    functions.add("regexp_escape", "A regular expression that matches just this text.").form(
+        [Varchar],
+        Varchar,
+        escape,
+    );
+}
+
+/// A regular expression, and room for the groups of one match.
+struct Matcher {
+    regex: Rc<Regex>,
+    groups: CaptureLocations,
+    options: Options,
+}
+
+impl Matcher {
+    fn new(pattern: &str, options: Options) -> Result<Self> {
+        let regex = compile(pattern, options)?;
+        Ok(Self { groups: regex.capture_locations(), regex, options })
+    }
+
+    /// The first match at or after `from`. Groups are found only if `needs_groups`, as they cost more.
+    fn find(&mut self, text: &str, from: usize, needs_groups: bool) -> Option<(usize, usize)> {
+        let found = match needs_groups {
+            true => self.regex.captures_read_at(&mut self.groups, text, from),
+            false => self.regex.find_at(text, from),
+        };
+        found.map(|found| (found.start(), found.end()))
+    }
+
+    /// Group `number` of the match just `found`, if it took part.
+    fn group<'a>(&self, text: &'a str, found: (usize, usize), number: usize) -> Option<&'a str> {
+        let (start, end) = if number == 0 { found } else { self.groups.get(number)? };
+        Some(&text[start..end])
+    }
+
+    fn check_group(&self, number: usize) -> Result<()> {
+        let count = self.regex.captures_len() - 1;
+        if number > count {
+            let message = format!("there is no group {number}: the regular expression has {count}");
+            return Err(Error::value(message));
+        }
+        Ok(())
+    }
+}
+
+/// The offset of the character after the one at `offset`, if `offset` is not the end.
+fn step(text: &str, offset: usize) -> Option<usize> {
+    text[offset..].chars().next().map(|c| offset + c.len_utf8())
+}
+
+fn matcher([pattern, options]: [&str; 2]) -> Result<Matcher> {
+    Matcher::new(pattern, Options::parse(options, "")?)
+}
+
+fn matches<const WHOLE: bool>(call: &Call) -> Result<ArrayRef> {
+    let text = call.reader(0);
+    let mut regex = Prepared::new(call, [1, 2], |[pattern, letters]| {
+        let mut options = Options::parse(letters, "")?;
+        options.is_anchored = WHOLE;
+        compile(pattern, options)
+    });
+    call.map_rows(|row| Ok(regex.at(row)?.is_match(text(row))))
+}
+
+/// A piece of a replacement.
+enum Piece<'a> {
+    Text(&'a str),
+    Group(usize),
+}
+
+fn parse_replacement<'a>(replacement: &'a str, matcher: &Matcher) -> Result<Vec<Piece<'a>>> {
+    let (mut pieces, mut rest) = (Vec::new(), replacement);
+    while let Some((text, escaped)) = rest.split_once('\\') {
+        pieces.push(Piece::Text(text));
+        pieces.push(match escaped.bytes().next() {
+            Some(b'\\') => Piece::Text("\\"),
+            Some(digit @ b'0'..=b'9') => {
+                let number = usize::from(digit - b'0');
+                matcher.check_group(number)?;
+                Piece::Group(number)
+            }
+            _ => {
+                return Err(Error::value(format!(
+                    "in the replacement {}, a backslash must come before a digit or a backslash",
+                    quoted(replacement)
+                )));
+            }
+        });
+        rest = &escaped[1..];
+    }
+    pieces.push(Piece::Text(rest));
+    Ok(pieces)
+}
+
+fn replace(call: &Call) -> Result<ArrayRef> {
+    let mut replacer = Prepared::new(call, [1, 2, 3], |[pattern, replacement, options]| {
+        let matcher = Matcher::new(pattern, Options::parse(options, "g")?)?;
+        Ok((parse_replacement(replacement, &matcher)?, matcher))
+    });
+    rewrite(call, |row, text, out| {
+        let (pieces, matcher) = replacer.at(row)?;
+        let needs_groups = pieces.iter().any(|piece| matches!(piece, Piece::Group(1..)));
+        let (mut from, mut last_end) = (Some(0), None);
+        while let Some(found @ (start, end)) =
+            from.and_then(|at| matcher.find(text, at, needs_groups))
+        {
+            // An empty match straight after another match does not count.
+            if last_end != Some(end) {
+                out.push_str(&text[last_end.unwrap_or(0)..start]);
+                for piece in pieces.iter() {
+                    out.push_str(match piece {
+                        Piece::Text(text) => text,
+                        Piece::Group(number) => matcher.group(text, found, *number).unwrap_or(""),
+                    });
+                    check_size(out.len())?;
+                }
+                last_end = Some(end);
+            }
+            from = resume_after(text, found).filter(|_| matcher.options.is_global);
+        }
+        out.push_str(&text[last_end.unwrap_or(0)..]);
+        Ok(())
+    })
+}
+
+/// Where to look for the match after this one.
+fn resume_after(text: &str, (start, end): (usize, usize)) -> Option<usize> {
+    if start == end { step(text, end) } else { Some(end) }
+}
+
+/// Reads the group number, which is the third argument if that is a number.
+fn group_reader<'a>(call: &Call<'a>) -> impl Fn(usize) -> Result<usize> + use<'a> {
+    let group = (call.types.get(2) == Some(&BigInt)).then(|| call.reader::<i64>(2));
+    move |row| {
+        let number = group.as_ref().map_or(0, |group| group(row));
+        number.try_into().map_err(|_| Error::value(format!("the group {number} is negative")))
+    }
+}
+
+fn extract(call: &Call) -> Result<ArrayRef> {
+    let options_index = if call.types.get(2) == Some(&Varchar) { 2 } else { 3 };
+    let mut matcher = Prepared::new(call, [1, options_index], |[pattern, options]| {
+        Matcher::new(pattern, Options::parse(options, "k")?)
+    });
+    let group = group_reader(call);
+    map_part(call, |row, text| {
+        let (matcher, number) = (matcher.at(row)?, group(row)?);
+        Ok(match matcher.find(text, 0, number > 0) {
+            Some(found) => matcher.group(text, found, number).unwrap_or(""),
+            None if matcher.options.keeps_unmatched => text,
+            None => "",
+        })
+    })
+}
+
+fn named_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let parameters = [Varchar, Varchar, Type::list(Varchar), Varchar];
+    let ([_, _, names] | [_, _, names, _]) = operands else { return Ok(None) };
+    let others_fit = all_become(&operands[..2], &Varchar) && all_become(&operands[3..], &Varchar);
+    if names.ty != parameters[2] || !others_fit {
+        return Ok(None);
+    }
+    let names = names.constant.as_ref().map(Lists::of).filter(|names| !names.span(0).is_empty());
+    let names = names.ok_or_else(|| Error::types("the groups need a constant list of names"))?;
+    let field = |at| Field::new(<&str>::at(&names.elements, at).unwrap_or(""), Varchar);
+    let fields: Vec<Field> = names.span(0).map(field).collect();
+    check_names(&fields)?;
+    Ok(Some(Signature::new(&parameters[..operands.len()], Type::Struct(fields.into()))))
+}
+
+fn extract_named(call: &Call) -> Result<ArrayRef> {
+    let count = Lists::of(&call.args[2]).span(0).len();
+    let mut members: Vec<Parts> = (0..count).map(|_| Parts::of(&call.args[0], call.rows)).collect();
+    let (mut matcher, nulls) = (Prepared::new(call, [1, 3], matcher), call.nulls());
+    let text = call.reader(0);
+    for row in 0..call.rows {
+        if !is_valid(&nulls, row) {
+            members.iter_mut().for_each(Parts::push_null);
+            continue;
+        }
+        let matcher = matcher.at(row)?;
+        matcher.check_group(count)?;
+        let found = matcher.find(text(row), 0, true);
+        for (number, member) in (1..).zip(&mut members) {
+            let text = member.start(row);
+            member.push(found.and_then(|found| matcher.group(text, found, number)).unwrap_or(""));
+        }
+    }
+    Ok(struct_array(members.into_iter().map(Parts::finish).collect(), nulls))
+}
+
+fn extract_all(call: &Call) -> Result<ArrayRef> {
+    let (mut matcher, group) = (Prepared::new(call, [1, 3], matcher), group_reader(call));
+    map_parts(call, call.nulls(), |row, text, parts| {
+        let (matcher, number, mut from) = (matcher.at(row)?, group(row)?, Some(0));
+        while let Some(found) = from.and_then(|at| matcher.find(text, at, number > 0)) {
+            matcher.check_group(number)?;
+            match matcher.group(text, found, number) {
+                Some(part) => parts.push(part),
+                None => parts.push_null(),
+            }
+            from = resume_after(text, found);
+        }
+        Ok(())
+    })
+}
+
+/// A NULL pattern leaves the text whole. An empty match at the start of a part cuts off a character.
+fn split(call: &Call) -> Result<ArrayRef> {
+    let (mut matcher, unsplit) =
+        (Prepared::new(call, [1, 2], matcher), call.args[1].nulls(call.rows));
+    map_parts(call, call.args[0].nulls(call.rows), |row, text, parts| {
+        let mut from = 0;
+        if is_valid(&unsplit, row) {
+            let matcher = matcher.at(row)?;
+            if text.is_empty() && matcher.regex.is_match(text) {
+                return Ok(());
+            }
+            while let Some((mut start, mut end)) = matcher.find(text, from, false) {
+                if end == from {
+                    let Some(next) = step(text, from).filter(|&next| next < text.len()) else {
+                        break;
+                    };
+                    (start, end) = (next, next);
+                }
+                parts.push(&text[from..start]);
+                from = end;
+            }
+        }
+        parts.push(&text[from..]);
+        Ok(())
+    })
+}
+
+fn escape(call: &Call) -> Result<ArrayRef> {
+    rewrite(call, |_, text, out| {
+        for c in text.chars() {
+            match c {
+                '\0' => out.push_str(r"\x00"),
+                _ if c.is_ascii() && !c.is_ascii_alphanumeric() && c != '_' => {
+                    out.extend(['\\', c])
+                }
+                _ => out.push(c),
+            }
+        }
+        Ok(())
+    })
+}

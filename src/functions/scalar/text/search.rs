@@ -1,0 +1,115 @@
+//! Finding one text in another, and replacing or splitting at what is found.
+
+use arrow::array::ArrayRef;
+use memchr::memmem::Finder;
+
+use super::build::{check_size, map_part, map_parts, rewrite};
+use super::prepared::Prepared;
+use super::slice::{Chars, Unit};
+use crate::Result;
+use crate::data::Type::{self, BigInt, Boolean, Varchar};
+use crate::functions::Call;
+use crate::functions::scalar::position::index_at;
+use crate::functions::scalar::{Scalars, is_valid};
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add("starts_with", "Whether the text begins with the prefix.")
+        .aliases(&["prefix", "^@"])
+        .form([Varchar, Varchar], Boolean, |call| {
+            call.map2(|text: &str, prefix: &str| text.starts_with(prefix))
+        });
+    functions.add("ends_with", "Whether the text ends with the suffix.").aliases(&["suffix"]).form(
+        [Varchar, Varchar],
+        Boolean,
+        |call| call.map2(|text: &str, suffix: &str| text.ends_with(suffix)),
+    );
+    functions
+        .add("contains", "Whether the second text is in the first, or the value in the list.")
+        .form([Varchar, Varchar], Boolean, contains);
+    functions
+        .add("strpos", "The position of the second text in the first, or 0 if it is not there.")
+        .aliases(&["instr", "position"])
+        .form([Varchar, Varchar], BigInt, position);
+    functions
+        .add("replace", "The text with each occurrence of the second replaced by the third.")
+        .form([Varchar, Varchar, Varchar], Varchar, replace);
+    functions
+        .add("string_split", "The parts between separators; an empty separator gives characters.")
+        .aliases(&["string_to_array", "str_split", "split"])
+        .form([Varchar, Varchar], Type::list(Varchar), split);
+    functions
+        .add("split_part", "The part between separators at a position, or '' if there is none.")
+        .form([Varchar, Varchar, BigInt], Varchar, split_part);
+}
+
+fn finder([needle]: [&str; 1]) -> Result<Finder<'_>> {
+    Ok(Finder::new(needle))
+}
+
+fn contains(call: &Call) -> Result<ArrayRef> {
+    let (text, mut needle) = (call.reader::<&str>(0), Prepared::new(call, [1], finder));
+    call.map_rows(|row| Ok(needle.at(row)?.find(text(row).as_bytes()).is_some()))
+}
+
+fn position(call: &Call) -> Result<ArrayRef> {
+    let (text, mut needle) = (call.reader::<&str>(0), Prepared::new(call, [1], finder));
+    call.map_rows(|row| {
+        let text = text(row);
+        let found = needle.at(row)?.find(text.as_bytes());
+        Ok(found.map_or(0, |offset| Chars::count(&text[..offset]) as i64 + 1))
+    })
+}
+
+fn replace(call: &Call) -> Result<ArrayRef> {
+    let (mut needle, replacement) = (Prepared::new(call, [1], finder), call.reader::<&str>(2));
+    rewrite(call, |row, mut text, out| {
+        let (needle, replacement) = (needle.at(row)?, replacement(row));
+        let length = needle.needle().len();
+        while let Some(offset) = needle.find(text.as_bytes()).filter(|_| length > 0) {
+            out.extend([&text[..offset], replacement]);
+            check_size(out.len())?;
+            text = &text[offset + length..];
+        }
+        out.push_str(text);
+        Ok(())
+    })
+}
+
+/// Gives `visit` each part of `text` between separators.
+#[inline(always)]
+fn each_part<'a>(text: &'a str, separator: &Finder, mut visit: impl FnMut(&'a str)) {
+    let mut start = 0;
+    let mut cut = |offset: usize| {
+        visit(&text[start..offset]);
+        start = offset + separator.needle().len();
+    };
+    match separator.needle() {
+        [] => text.char_indices().for_each(|(offset, c)| cut(offset + c.len_utf8())),
+        [byte] => memchr::memchr_iter(*byte, text.as_bytes()).chain([text.len()]).for_each(cut),
+        _ => separator.find_iter(text.as_bytes()).chain([text.len()]).for_each(cut),
+    }
+}
+
+/// A NULL separator leaves the text whole.
+fn split(call: &Call) -> Result<ArrayRef> {
+    let (mut separator, unsplit) =
+        (Prepared::new(call, [1], finder), call.args[1].nulls(call.rows));
+    map_parts(call, call.args[0].nulls(call.rows), |row, text, parts| {
+        match is_valid(&unsplit, row) {
+            true => each_part(text, separator.at(row)?, |part| parts.push(part)),
+            false => parts.push(text),
+        }
+        Ok(())
+    })
+}
+
+fn split_part(call: &Call) -> Result<ArrayRef> {
+    let (mut separator, position) = (Prepared::new(call, [1], finder), call.reader(2));
+    let mut parts = Vec::new();
+    map_part(call, |row, text| {
+        parts.clear();
+        each_part(text, separator.at(row)?, |part| parts.push(part));
+        Ok(index_at(position(row), parts.len()).map_or("", |index| parts[index]))
+    })
+}
