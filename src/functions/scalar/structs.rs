@@ -143,7 +143,7 @@ mod tests {
             struct_pack(a := 1, A := 2) => error: the struct has two fields named `A`
             struct_pack(1) => error: each field of a struct needs a name
             struct_extract(struct_pack(a := 1, b := [2]), 'B') => INTEGER[] [2]
-            struct_extract(struct_pack(name := 1), 'nme') => error: the struct has no field named `nme`
+            struct_extract(struct_pack(name := 1), 'nme') => error: no field named `nme`
             struct_extract(NULL, 'a') => "NULL" NULL
             array_extract(struct_pack(a := 1), 'a') => INTEGER 1
             array_extract(row(1, 'a'), 2) => VARCHAR 'a'

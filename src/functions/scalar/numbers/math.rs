@@ -14,7 +14,9 @@ use crate::functions::{Call, Signature};
 /// Adds functions from DOUBLE to DOUBLE.
 macro_rules! of_one_double {
     ($functions:ident, $(($name:literal, $compute:expr, $doc:literal),)*) => {
-        $($functions.add($name, $doc).form([Double], Double, |call| call.map1::<f64, f64>($compute));)*
+        $($functions
+            .add($name, $doc)
+            .form([Double], Double, |call| call.map1::<f64, f64>($compute));)*
     };
 }
 

@@ -77,7 +77,7 @@ impl Matcher {
         Ok(Self { groups: regex.capture_locations(), regex, options })
     }
 
-    /// The first match at or after `from`. Groups are found only if `needs_groups`, as they cost more.
+    /// The first match at or after `from`. Groups cost more, so are found only if needed.
     fn find(&mut self, text: &str, from: usize, needs_groups: bool) -> Option<(usize, usize)> {
         let found = match needs_groups {
             true => self.regex.captures_read_at(&mut self.groups, text, from),
@@ -264,7 +264,7 @@ fn extract_all(call: &Call) -> Result<ArrayRef> {
     })
 }
 
-/// A NULL pattern leaves the text whole. An empty match at the start of a part cuts off a character.
+/// A NULL pattern leaves the text whole. An empty match at a part's start cuts one character.
 fn split(call: &Call) -> Result<ArrayRef> {
     let (mut matcher, unsplit) =
         (Prepared::new(call, [1, 2], matcher), call.args[1].nulls(call.rows));

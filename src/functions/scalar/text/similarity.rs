@@ -9,9 +9,11 @@ use crate::functions::scalar::Scalars;
 use crate::functions::{Call, Kernel};
 use crate::{Error, Result};
 
-/// The most pairs of characters that are weighed for two texts: time grows with them, and for some
-/// measures memory.
-const MAX_PAIRS: usize = 100_000_000;
+/// The most pairs of characters that are weighed for two texts, since time grows with them.
+const MAX_PAIRS: usize = 1_000_000_000;
+
+/// The same for a measure that keeps a word of memory for each pair.
+const MAX_STORED_PAIRS: usize = 25_000_000;
 
 pub(super) fn register(functions: &mut Scalars) {
     functions
@@ -20,10 +22,12 @@ pub(super) fn register(functions: &mut Scalars) {
             "How many insertions, deletions and changes turn one text into the other.",
         )
         .aliases(&["editdist3"])
-        .form([Varchar, Varchar], BigInt, |call| distance(call, strsim::levenshtein));
+        .form([Varchar, Varchar], BigInt, |call| distance(call, strsim::levenshtein, MAX_PAIRS));
     functions
         .add("damerau_levenshtein", "As `levenshtein`, but swapping two neighbours is one edit.")
-        .form([Varchar, Varchar], BigInt, |call| distance(call, strsim::damerau_levenshtein));
+        .form([Varchar, Varchar], BigInt, |call| {
+            distance(call, strsim::damerau_levenshtein, MAX_STORED_PAIRS)
+        });
     functions
         .add("hamming", "At how many positions two texts of equal length differ.")
         .aliases(&["mismatches"])
@@ -43,26 +47,26 @@ pub(super) fn register(functions: &mut Scalars) {
     });
 }
 
-fn check_lengths(a: &str, b: &str) -> Result<()> {
+fn check_lengths(a: &str, b: &str, max_pairs: usize) -> Result<()> {
     let (a, b) = (Chars::count(a), Chars::count(b));
-    if a.saturating_mul(b) > MAX_PAIRS {
+    if a.saturating_mul(b) > max_pairs {
         return Err(Error::limit(format!(
             "texts of {a} and {b} characters are too long to compare: the product of their \
-             lengths may be at most 100,000,000"
+             lengths may be at most {max_pairs}"
         )));
     }
     Ok(())
 }
 
-fn distance(call: &Call, edits: fn(&str, &str) -> usize) -> Result<ArrayRef> {
-    call.map2(|a, b| check_lengths(a, b).map(|()| edits(a, b) as i64))
+fn distance(call: &Call, edits: fn(&str, &str) -> usize, max_pairs: usize) -> Result<ArrayRef> {
+    call.map2(|a, b| check_lengths(a, b, max_pairs).map(|()| edits(a, b) as i64))
 }
 
 fn similarity(call: &Call, score: fn(&str, &str) -> f64) -> Result<ArrayRef> {
     let (a, b) = (call.reader::<&str>(0), call.reader::<&str>(1));
     call.map_rows(|row| {
         let (a, b) = (a(row), b(row));
-        check_lengths(a, b)?;
+        check_lengths(a, b, MAX_PAIRS)?;
         let cutoff = call.args.get(2).and_then(|cutoff| cutoff.get(row)).unwrap_or(0.0);
         let score = if a.is_empty() { 0.0 } else { score(a, b) };
         Ok(if score < cutoff { 0.0 } else { score })
