@@ -1,8 +1,10 @@
 //! Moving dates and timestamps by intervals, and combining intervals.
 
-use super::split_timestamp;
+use super::{from_local, shifted, split_timestamp, utc_offset};
+use chrono_tz::Tz;
+
 use super::{Civil, days_from_civil, days_in_month, finite_timestamp, is_finite_timestamp};
-use crate::data::{Interval, MICROS_PER_DAY};
+use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// The given day of a month that is counted as in [`Civil::months`], or its last if it is shorter.
 pub(crate) fn day_in_month(months: i64, day: u32) -> Option<i64> {
@@ -24,6 +26,29 @@ pub(crate) fn add_interval(timestamp: i64, interval: Interval) -> Option<i64> {
     }
     let shift = i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(interval.micros);
     finite_timestamp(i128::from(timestamp) + shift)
+}
+
+/// As [`add_interval`], but months and days pass on the calendar of `zone`: a day later is the
+/// same time of day, even across a change to summer time. Going back, the time is applied first.
+pub(crate) fn add_interval_in(instant: i64, interval: Interval, zone: Tz) -> Option<i64> {
+    let time = Interval::of_micros(interval.micros);
+    let dates = Interval { micros: 0, ..interval };
+    if interval.months < 0 || interval.days < 0 || interval.micros < 0 {
+        add_dates_in(add_interval(instant, time)?, dates, zone)
+    } else {
+        add_interval(add_dates_in(instant, dates, zone)?, time)
+    }
+}
+
+fn add_dates_in(instant: i64, dates: Interval, zone: Tz) -> Option<i64> {
+    if zone == Tz::UTC || dates == Interval::default() {
+        return add_interval(instant, dates);
+    }
+    let offset = utc_offset(instant, zone);
+    let local = add_interval(shifted(instant, offset)?, dates)?;
+    // Of a reading that occurs twice, the one with the offset of the start is meant.
+    let same_offset = shifted(local, -offset).filter(|&moved| utc_offset(moved, zone) == offset);
+    same_offset.or_else(|| from_local(local, zone))
 }
 
 impl Interval {
@@ -64,4 +89,26 @@ impl Interval {
     pub fn checked_neg(self) -> Option<Self> {
         self.checked_mul(-1)
     }
+
+    /// Applies `scale` to each field. A fraction passes on to the next smaller one.
+    pub fn scaled(self, scale: impl Fn(f64) -> f64) -> Option<Self> {
+        const SECONDS_PER_DAY: f64 = (MICROS_PER_DAY / MICROS_PER_SECOND) as f64;
+        // Rounding what is passed on makes a third of a month ten days, and not a little less.
+        let rounded = |value: f64| (value * 1e6).round_ties_even() / 1e6;
+        let (months, days) = (scale(self.months.into()), scale(self.days.into()));
+        let more_days = rounded(months.fract() * DAYS_PER_MONTH as f64);
+        let seconds = rounded((days.fract() + more_days.fract()) * SECONDS_PER_DAY);
+        let days = days.trunc() + more_days.trunc() + (seconds / SECONDS_PER_DAY).trunc();
+        let micros = scale(self.micros as f64) + seconds % SECONDS_PER_DAY * 1e6;
+        Some(Self {
+            months: nearest_integer(months.trunc())?.try_into().ok()?,
+            days: nearest_integer(days)?.try_into().ok()?,
+            micros: nearest_integer(micros)?,
+        })
+    }
+}
+
+/// The integer nearest to `value`, and the even one of two, if it fits.
+pub(crate) fn nearest_integer(value: f64) -> Option<i64> {
+    (value.abs() < i64::MAX as f64).then(|| value.round_ties_even() as i64)
 }

@@ -9,6 +9,25 @@ pub(crate) const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
 pub(crate) const INFINITE_DATE: i64 = i32::MAX as i64;
 pub(crate) const INFINITE_TIMESTAMP: i64 = i64::MAX;
 
+pub(crate) const MONTH_NAMES: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
+
+/// From Monday on.
+pub(crate) const WEEKDAY_NAMES: [&str; 7] =
+    ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+
 /// The calendar repeats every 400 years.
 const DAYS_PER_CYCLE: i64 = 146_097;
 
@@ -120,6 +139,11 @@ pub(crate) fn iso_weekday(date: i64) -> i64 {
 pub(crate) fn iso_week(date: i64) -> (i64, i64) {
     let thursday = Civil::of(date + 4 - iso_weekday(date));
     (thursday.year, (thursday.ordinal() + 6) / 7)
+}
+
+/// The Monday that starts week 1 of an ISO year, which is the week of January 4.
+pub(crate) fn iso_year_start(year: i64) -> Option<i64> {
+    days_from_civil(year, 1, 4).map(|date| date + 1 - iso_weekday(date))
 }
 
 /// The time with these fields, if there is one. The end of the day, 24:00, counts.

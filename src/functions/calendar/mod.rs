@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod civil;
+mod format;
 mod parse;
 mod part;
 mod scanner;
@@ -15,6 +16,7 @@ mod zone;
 
 pub(crate) use arithmetic::*;
 pub(crate) use civil::*;
+pub(crate) use format::Format;
 pub(crate) use parse::*;
 pub(crate) use part::*;
 pub(crate) use spell::*;

@@ -2,8 +2,11 @@
 
 use chrono_tz::Tz;
 
-use super::{Civil, date_of, is_finite_date, is_finite_timestamp, split_timestamp, utc_offset};
-use crate::data::{Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
+use super::{
+    Civil, date_of, is_finite_date, is_finite_timestamp, local_date_and_time, split_timestamp,
+    utc_offset,
+};
+use crate::data::{Interval, MICROS_PER_SECOND};
 
 /// Writes `number` with zeros in front, up to `width` digits.
 #[inline]
@@ -64,12 +67,11 @@ pub(crate) fn write_instant(instant: i64, zone: Tz, out: &mut String) {
     if !is_finite_timestamp(instant) {
         return write_timestamp(instant, out);
     }
-    // Only the time is shifted, since the whole reading may lie outside the range of timestamps.
-    let ((date, time), offset) = (split_timestamp(instant), utc_offset(instant, zone));
-    let time = time + i64::from(offset) * MICROS_PER_SECOND;
-    write_date(date + time.div_euclid(MICROS_PER_DAY), out);
+    let offset = utc_offset(instant, zone);
+    let (date, time) = local_date_and_time(instant, offset);
+    write_date(date, out);
     out.push(' ');
-    write_time(time.rem_euclid(MICROS_PER_DAY), out);
+    write_time(time, out);
     write_offset(offset, out);
 }
 

@@ -57,6 +57,13 @@ pub(crate) fn to_local(instant: i64, zone: Tz) -> Option<i64> {
     shifted(instant, utc_offset(instant, zone))
 }
 
+/// The date and time `offset` seconds after a finite `instant`, even where that is no timestamp.
+pub(super) fn local_date_and_time(instant: i64, offset: i32) -> (i64, i64) {
+    let (date, time) = split_timestamp(instant);
+    let (days, time) = split_timestamp(time + i64::from(offset) * MICROS_PER_SECOND);
+    (date + days, time)
+}
+
 /// The offset under which the clocks of `zone` show `local`. A reading that occurs twice is the
 /// later one, and one that is skipped keeps the offset from before the jump.
 pub(crate) fn local_offset(local: i64, zone: Tz) -> i32 {

@@ -7,6 +7,7 @@ mod numbers;
 mod operands;
 mod position;
 mod structs;
+mod temporal;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -27,6 +28,7 @@ pub(crate) static SCALARS: LazyLock<Scalars> = LazyLock::new(|| {
         lists::register,
         structs::register,
         general::register,
+        temporal::register,
     ])
 });
 

@@ -4,8 +4,11 @@
 //! expressions are a little of SQL: literals, lists, casts, calls, and one operator between spaces.
 //! Each call is made with every mix of constant and sliced arguments, and with rows that are NULL.
 
+use std::cell::Cell;
+
 use arrow::array::{Array, ArrayRef, BooleanArray};
 use arrow::compute::nullif;
+use chrono_tz::Tz;
 
 use super::SCALARS;
 use crate::Result;
@@ -15,11 +18,25 @@ use crate::functions::coercion::Operand;
 use crate::functions::scalar::operands::INTEGERS;
 use crate::functions::{Call, Environment, Kernel, Signature};
 
-const ENVIRONMENT: Environment = Environment { time_zone: chrono_tz::UTC, now: 0 };
 const ROWS: usize = 3;
+
+thread_local! {
+    /// The time zone of the table that is being checked. The time is always 1970-01-01 00:00 UTC.
+    static ZONE: Cell<Tz> = const { Cell::new(Tz::UTC) };
+}
+
+fn environment() -> Environment {
+    Environment { time_zone: ZONE.get(), now: 0 }
+}
 
 #[track_caller]
 pub(super) fn check(table: &str) {
+    check_in(Tz::UTC, table);
+}
+
+#[track_caller]
+pub(super) fn check_in(zone: Tz, table: &str) {
+    ZONE.set(zone);
     let mut failures = String::new();
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (expression, expected) = line.split_once(" => ").expect("an expected result");
@@ -41,7 +58,7 @@ pub(super) fn check(table: &str) {
 }
 
 fn converted(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
-    cast(array, from, to, OnFailure::Error, &ENVIRONMENT)
+    cast(array, from, to, OnFailure::Error, &environment())
 }
 
 fn spelled(array: &ArrayRef, ty: &Type, row: usize) -> String {
@@ -64,7 +81,7 @@ fn cast_to(operand: &Operand, ty: &Type) -> Result<ArrayRef> {
 
 fn run(kernel: Kernel, signature: &Signature, args: &[Vector], rows: usize) -> Result<ArrayRef> {
     let Signature { parameters: types, returns } = signature;
-    let result = kernel(&Call { args, types, returns, rows, environment: &ENVIRONMENT })?;
+    let result = kernel(&Call { args, types, returns, rows, environment: &environment() })?;
     assert_eq!((result.len(), result.data_type()), (rows, &returns.storage()));
     result.to_data().validate_full().unwrap();
     Ok(result)
@@ -187,9 +204,13 @@ impl<'a> Parser<'a> {
             let digits = self.arguments(")")?;
             let [precision, scale] = [0, 1].map(|at| digits[at].constant_integer().unwrap() as u8);
             Type::decimal(precision, scale)
+        } else if name == "TIMESTAMPTZ" {
+            Type::TimestampTz
         } else {
+            let temporal = [Type::Date, Type::Time, Type::Timestamp, Type::Interval];
             let others = [Type::Boolean, Type::Float, Type::Double, Type::Varchar, Type::Blob];
-            INTEGERS.into_iter().chain(others).find(|ty| ty.to_string() == name).expect("a type")
+            let mut types = INTEGERS.into_iter().chain(temporal).chain(others);
+            types.find(|ty| ty.to_string() == name).expect("a type")
         };
         Ok(if self.eat("[]") { Type::list(ty) } else { ty })
     }

@@ -1,0 +1,142 @@
+//! How far apart two dates or times are. A distance from an infinity is NULL.
+
+use arrow::array::ArrayRef;
+use chrono_tz::Tz;
+
+use super::truncate::{truncate_time, unit_named};
+use super::{Scalars, TIMESTAMPS, out_of_range, with_text, zone_of};
+use crate::Result;
+use crate::data::Type::{self, BigInt, Time, Varchar};
+use crate::data::{Interval, MICROS_PER_DAY, Storable};
+use crate::functions::Call;
+use crate::functions::calendar::{
+    Civil, Part, add_interval_in, date_of, from_local, is_finite_timestamp, iso_week,
+    split_timestamp, timestamp_at, to_local,
+};
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add("date_diff", "How many starts of the named unit lie between two values.")
+        .aliases(&["datediff"]);
+    functions
+        .add("date_sub", "How many whole units of that name lie between two values.")
+        .aliases(&["datesub"]);
+    for ty in TIMESTAMPS.into_iter().chain([Time]) {
+        let parameters = [Varchar, ty.clone(), ty];
+        functions
+            .extend("date_diff")
+            .form(parameters.clone(), BigInt, |call| in_units(call, "date_diff", boundaries));
+        functions.extend("date_sub").form(parameters, BigInt, |call| {
+            in_units(call, "date_sub", |start, end, (_, unit), zone| whole(start, end, unit, zone))
+        });
+    }
+    let function = functions.add(
+        "age",
+        "The first timestamp less the second, in years, months and days; or today less one.",
+    );
+    for ty in TIMESTAMPS {
+        function.form([ty.clone(), ty.clone()], Type::Interval, |call| {
+            let (end, start) = (call.reader(0), call.reader(1));
+            between(call, "age", start, end, |start, end| age(start, end, zone_of(call, 0)))
+        });
+        function.form([ty], Type::Interval, age_today);
+    }
+}
+
+/// Measures from `start` to `end`, where both are finite.
+fn between<T: Storable>(
+    call: &Call,
+    name: &str,
+    start: impl Fn(usize) -> i64,
+    end: impl Fn(usize) -> i64,
+    measure: impl Fn(i64, i64) -> Option<T>,
+) -> Result<ArrayRef> {
+    call.map_rows(|row| {
+        let (start, end) = (start(row), end(row));
+        let measured = || measure(start, end).ok_or_else(|| out_of_range(call, name, row));
+        (is_finite_timestamp(start) && is_finite_timestamp(end)).then(measured).transpose()
+    })
+}
+
+fn in_units(
+    call: &Call,
+    name: &str,
+    count: impl Fn(i64, i64, (Part, Interval), Tz) -> Option<i64>,
+) -> Result<ArrayRef> {
+    with_text(call, 0, |unit, call| {
+        let (unit, zone) = (unit_named(unit, &call.types[1])?, zone_of(call, 1));
+        between(call, name, call.reader(1), call.reader(2), |start, end| {
+            count(start, end, unit, zone)
+        })
+    })
+}
+
+/// Weeks are the exception: they are whole weeks between the two dates.
+fn boundaries(start: i64, end: i64, (part, unit): (Part, Interval), zone: Tz) -> Option<i64> {
+    if unit.micros > 0 {
+        let truncated = |instant| truncate_time(instant, unit.micros, zone);
+        return Some(truncated(end)?.checked_sub(truncated(start)?)? / unit.micros);
+    }
+    let (start, end) = (date_of(to_local(start, zone)?), date_of(to_local(end, zone)?));
+    let number = |date| match i64::from(unit.months) {
+        _ if part == Part::IsoYear => iso_week(date).0,
+        months @ ..12 => Civil::of(date).months() / months,
+        months => Civil::of(date).year * 12 / months,
+    };
+    Some(if unit.days > 0 {
+        (end - start) / i64::from(unit.days)
+    } else {
+        number(end) - number(start)
+    })
+}
+
+/// The most times that `unit` can be added to the earlier value without passing the later.
+fn whole(start: i64, end: i64, unit: Interval, zone: Tz) -> Option<i64> {
+    if unit.micros > 0 {
+        return Some(end.checked_sub(start)? / unit.micros);
+    } else if start > end {
+        return Some(-whole(end, start, unit, zone)?);
+    }
+    let (first, last) = (date_of(to_local(start, zone)?), date_of(to_local(end, zone)?));
+    let count = match unit.months {
+        0 => (last - first) / i64::from(unit.days),
+        months => (Civil::of(last).months() - Civil::of(first).months()) / i64::from(months),
+    };
+    let passes = add_interval_in(start, unit.checked_mul(count)?, zone).is_none_or(|at| at > end);
+    Some((count - i64::from(passes)).max(0))
+}
+
+/// `end - start`: whole days on the calendar of `zone`, and the time that is left.
+pub(super) fn elapsed(start: i64, end: i64, zone: Tz) -> Option<Interval> {
+    if !is_finite_timestamp(start) || !is_finite_timestamp(end) {
+        return None;
+    } else if zone == Tz::UTC {
+        return end.checked_sub(start).map(Interval::of_days_and_micros);
+    } else if start > end {
+        return elapsed(end, start, zone)?.checked_neg();
+    }
+    let days = Interval::of_days(whole(start, end, Interval::of_days(1), zone)?.try_into().ok()?);
+    Some(Interval { micros: end - add_interval_in(start, days, zone)?, ..days })
+}
+
+/// Subtracts field by field. A month that is borrowed is as long as the earlier date's.
+fn age(start: i64, end: i64, zone: Tz) -> Option<Interval> {
+    let (start, end) = (to_local(start, zone)?, to_local(end, zone)?);
+    let [(first, first_time), (last, last_time)] = [start.min(end), start.max(end)]
+        .map(split_timestamp)
+        .map(|(date, time)| (Civil::of(date), time));
+    let days = last.day as i32 - first.day as i32 - i32::from(last_time < first_time);
+    let age = Interval {
+        months: (last.months() - first.months()) as i32 - i32::from(days < 0),
+        days: if days < 0 { days + first.days_in_month() as i32 } else { days },
+        micros: (last_time - first_time).rem_euclid(MICROS_PER_DAY),
+    };
+    if start > end { age.checked_neg() } else { Some(age) }
+}
+
+fn age_today(call: &Call) -> Result<ArrayRef> {
+    let (now, zone) = (call.environment.now, zone_of(call, 0));
+    let today = to_local(now, call.environment.time_zone).map(date_of);
+    let midnight = today.and_then(|date| from_local(timestamp_at(date, 0)?, zone));
+    between(call, "age", call.reader(0), |_| now, |start, _| age(start, midnight?, zone))
+}

@@ -1,0 +1,277 @@
+//! Taking a part out of a date, a time or an interval. An infinity has none, and gives NULL.
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::Int64Type;
+
+use super::{Scalars, TIMESTAMPS, checked, no_such_part, out_of_range, with_text, zone_of};
+use crate::Result;
+use crate::data::Type::{
+    self, BigInt, Boolean, Date, Double, Time, Timestamp, TimestampTz, Varchar,
+};
+use crate::data::{Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Storable};
+use crate::functions::calendar::{
+    Civil, INFINITE_DATE, INFINITE_TIMESTAMP, MICROS_PER_HOUR, MICROS_PER_MILLISECOND,
+    MICROS_PER_MINUTE, MONTH_NAMES, Part, WEEKDAY_NAMES, is_finite_date, is_finite_timestamp,
+    iso_week, iso_weekday, split_timestamp, utc_offset,
+};
+use crate::functions::cast::{OnFailure, cast};
+use crate::functions::coercion::Operand;
+use crate::functions::scalar::operands::cheapest_type;
+use crate::functions::{Call, Kernel, Signature, build_rows};
+
+const TEMPORAL: [Type; 5] = [Date, Timestamp, TimestampTz, Time, Type::Interval];
+
+/// The Julian day number of 1970-01-01.
+const JULIAN_EPOCH: i64 = 2_440_588;
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add("date_part", "The named part of a date, time or interval, as `extract` gives it.")
+        .aliases(&["datepart"])
+        .generic("(VARCHAR, temporal) -> BIGINT or DOUBLE", date_part_signature, date_part);
+    macro_rules! parts {
+        ($($part:ident $aliases:tt $doc:literal)*) => {$(
+            let (part, kernel): (_, Kernel) = (Part::$part, |call| extract(Part::$part, call, 0));
+            let function = functions.add(part.name(), $doc).aliases(&$aliases);
+            for ty in TEMPORAL.into_iter().filter(|ty| has_part(ty, part)) {
+                function.form([ty], type_of(part), kernel);
+            }
+        )*};
+    }
+    parts! {
+        Era [] "1 for a date AD, and 0 for one BC."
+        Millennium [] "The millennium; the third began in 2001."
+        Century [] "The century; the 21st began in 2001."
+        Decade [] "The year divided by ten."
+        Year [] "The year, with 0 for 1 BC."
+        IsoYear [] "The year that the ISO week belongs to."
+        Quarter [] "The quarter of the year, from 1 to 4."
+        Month [] "The month, from 1 to 12."
+        Week ["weekofyear"] "The ISO week, from 1 to 53."
+        YearWeek [] "The ISO year and week as one number, such as 202053."
+        Day ["dayofmonth"] "The day of the month."
+        DayOfYear [] "The day of the year, from 1."
+        DayOfWeek ["weekday"] "The day of the week, from Sunday as 0."
+        IsoDayOfWeek [] "The day of the week, from Monday as 1."
+        Hour [] "The hour."
+        Minute [] "The minute of the hour."
+        Second [] "The whole seconds of the minute."
+        Millisecond [] "The milliseconds of the minute."
+        Microsecond [] "The microseconds of the minute."
+        Epoch [] "The seconds since 1970-01-01, or in a time or an interval."
+        Julian [] "The Julian day, with the time as its fraction."
+        Timezone [] "The UTC offset in seconds; or, given a zone first, AT TIME ZONE."
+        TimezoneHour [] "The hours of the UTC offset."
+        TimezoneMinute [] "The minutes of the UTC offset."
+    }
+    let epochs: [(_, _, Kernel); 3] = [
+        ("epoch_ms", "Milliseconds since 1970-01-01, or the timestamp for that many.", epoch_ms),
+        ("epoch_us", "Microseconds since 1970-01-01.", |call| epoch_in(call, "epoch_us", Some)),
+        ("epoch_ns", "Nanoseconds since 1970-01-01.", |call| {
+            epoch_in(call, "epoch_ns", |micros| micros.checked_mul(1_000))
+        }),
+    ];
+    for (name, doc, kernel) in epochs {
+        let function = functions.add(name, doc);
+        for ty in [Timestamp, TimestampTz, Time, Type::Interval] {
+            function.form([ty], BigInt, kernel);
+        }
+    }
+    let of_dates: [(_, _, _, Kernel); 4] = [
+        ("dayname", "The English name of the weekday.", Varchar, |call| {
+            each_date(call, 0, |date| WEEKDAY_NAMES[iso_weekday(date) as usize - 1])
+        }),
+        ("monthname", "The English name of the month.", Varchar, |call| {
+            each_date(call, 0, |date| MONTH_NAMES[Civil::of(date).month as usize - 1])
+        }),
+        ("days_in_month", "The number of days in the month.", BigInt, |call| {
+            each_date(call, 0, |date| i64::from(Civil::of(date).days_in_month()))
+        }),
+        ("last_day", "The last date of the month.", Date, |call| {
+            each_date(call, 0, |date| {
+                let civil = Civil::of(date);
+                date + i64::from(civil.days_in_month() - civil.day)
+            })
+        }),
+    ];
+    for (name, doc, returns, kernel) in of_dates {
+        let function = functions.add(name, doc);
+        for ty in [Date, Timestamp, TimestampTz] {
+            function.form([ty], returns.clone(), kernel);
+        }
+    }
+    register_finiteness(functions);
+}
+
+fn register_finiteness(functions: &mut Scalars) {
+    functions.extend("isfinite").form([Date], Boolean, |call| call.map1(is_finite_date));
+    functions.extend("isinf").form([Date], Boolean, |call| call.map1(|d| !is_finite_date(d)));
+    for ty in TIMESTAMPS {
+        functions
+            .extend("isfinite")
+            .form([ty.clone()], Boolean, |call| call.map1(is_finite_timestamp));
+        functions
+            .extend("isinf")
+            .form([ty], Boolean, |call| call.map1(|t| !is_finite_timestamp(t)));
+    }
+}
+
+fn type_of(part: Part) -> Type {
+    if matches!(part, Part::Epoch | Part::Julian) { Double } else { BigInt }
+}
+
+fn has_part(ty: &Type, part: Part) -> bool {
+    let is_of_zone = matches!(part, Part::Timezone | Part::TimezoneHour | Part::TimezoneMinute);
+    match ty {
+        Time => is_of_zone || part == Part::Epoch || part.length().is_some_and(|l| l.micros > 0),
+        Type::Interval => part == Part::Epoch || part != Part::Week && part.length().is_some(),
+        _ => true,
+    }
+}
+
+/// A part that differs from row to row may be fractional, so it is always a DOUBLE.
+fn date_part_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [part @ Operand { ty: Varchar | Type::Null, .. }, _] = operands else { return Ok(None) };
+    let Some(ty) = cheapest_type(&operands[1..], &TEMPORAL) else { return Ok(None) };
+    let part = part.constant_text().map(Part::named).transpose()?;
+    Ok(Some(Signature::new([Varchar, ty], part.map_or(Double, type_of))))
+}
+
+fn date_part(call: &Call) -> Result<ArrayRef> {
+    with_text(call, 0, |name, call| {
+        let part = Part::named(name)?;
+        let values = extract(part, call, 1)?;
+        cast(&values, &type_of(part), call.returns, OnFailure::Error, call.environment)
+    })
+}
+
+/// The `part` of argument `index`. The match is outside the loops, so that each is a tight one.
+fn extract(part: Part, call: &Call, index: usize) -> Result<ArrayRef> {
+    let ty = &call.types[index];
+    if !has_part(ty, part) {
+        return Err(no_such_part(part, ty));
+    } else if *ty == Type::Interval {
+        let interval = call.reader(index);
+        return match part {
+            Part::Epoch => call.map_rows(|row| interval_seconds(interval(row))),
+            _ => call.map_rows(|row| interval_part(part, interval(row))),
+        };
+    }
+    let year = |date| Civil::of(date).year;
+    let offset = |instant| i64::from(utc_offset(instant, zone_of(call, index)));
+    // A TIME is a timestamp on the first day as it stands.
+    let (local, unzoned) = match ty {
+        Time => (ty, ty),
+        TimestampTz => (&Timestamp, ty),
+        _ => (&Timestamp, &Timestamp),
+    };
+    match part {
+        Part::Era => each_date(call, index, |date| i64::from(year(date) > 0)),
+        Part::Millennium => each_date(call, index, |date| period_number(year(date), 1_000)),
+        Part::Century => each_date(call, index, |date| period_number(year(date), 100)),
+        Part::Decade => each_date(call, index, |date| year(date) / 10),
+        Part::Year => each_date(call, index, year),
+        Part::IsoYear => each_date(call, index, |date| iso_week(date).0),
+        Part::Quarter => {
+            each_date(call, index, |date| i64::from(Civil::of(date).month.div_ceil(3)))
+        }
+        Part::Month => each_date(call, index, |date| i64::from(Civil::of(date).month)),
+        Part::Week => each_date(call, index, |date| iso_week(date).1),
+        Part::YearWeek => each_date(call, index, |date| {
+            let (year, week) = iso_week(date);
+            year * 100 + if year > 0 { week } else { -week }
+        }),
+        Part::Day => each_date(call, index, |date| i64::from(Civil::of(date).day)),
+        Part::DayOfYear => each_date(call, index, |date| Civil::of(date).ordinal()),
+        Part::DayOfWeek => each_date(call, index, |date| iso_weekday(date) % 7),
+        Part::IsoDayOfWeek => each_date(call, index, iso_weekday),
+        Part::Hour | Part::Minute | Part::Second | Part::Millisecond | Part::Microsecond => {
+            each(call, index, local, |reading| {
+                clock_part(part, if *ty == Time { reading } else { split_timestamp(reading).1 })
+            })
+        }
+        Part::Epoch => {
+            each(call, index, unzoned, |micros| micros as f64 / MICROS_PER_SECOND as f64)
+        }
+        Part::Julian => each(call, index, local, |reading| {
+            let (date, time) = split_timestamp(reading);
+            (date + JULIAN_EPOCH) as f64 + time as f64 / MICROS_PER_DAY as f64
+        }),
+        Part::Timezone => each(call, index, unzoned, offset),
+        Part::TimezoneHour => each(call, index, unzoned, |instant| offset(instant) / 3_600),
+        Part::TimezoneMinute => each(call, index, unzoned, |instant| offset(instant) / 60 % 60),
+    }
+}
+
+fn each_date<T: Storable>(call: &Call, index: usize, part: impl Fn(i64) -> T) -> Result<ArrayRef> {
+    each(call, index, &Date, part)
+}
+
+/// Computes `part` from each finite value of argument `index`, once that is cast to `ty`.
+fn each<T: Storable>(
+    call: &Call,
+    index: usize,
+    ty: &Type,
+    part: impl Fn(i64) -> T,
+) -> Result<ArrayRef> {
+    let array = call.args[index].expand(call.rows)?;
+    let array = cast(&array, &call.types[index], ty, OnFailure::Error, call.environment)?;
+    let values = array.as_primitive::<Int64Type>().values();
+    let infinity = if *ty == Date { INFINITE_DATE } else { INFINITE_TIMESTAMP }.unsigned_abs();
+    build_rows(call.rows, array.nulls(), |row| {
+        (values[row].unsigned_abs() < infinity).then(|| part(values[row]))
+    })
+}
+
+/// Centuries and millennia count from 1 forwards, and from −1 backwards.
+fn period_number(year: i64, years: i64) -> i64 {
+    if year > 0 { (year - 1) / years + 1 } else { year / years - 1 }
+}
+
+#[inline]
+fn clock_part(part: Part, micros: i64) -> i64 {
+    match part {
+        Part::Hour => micros / MICROS_PER_HOUR,
+        Part::Minute => micros / MICROS_PER_MINUTE % 60,
+        Part::Second => micros / MICROS_PER_SECOND % 60,
+        Part::Millisecond => micros % MICROS_PER_MINUTE / MICROS_PER_MILLISECOND,
+        _ => micros % MICROS_PER_MINUTE,
+    }
+}
+
+fn interval_part(part: Part, interval: Interval) -> i64 {
+    match (part, part.length()) {
+        (Part::Quarter, _) => (interval.months % 12 / 3 + 1).into(),
+        (Part::Month, _) => (interval.months % 12).into(),
+        (Part::Day, _) => interval.days.into(),
+        (_, Some(Interval { months: unit @ 1.., .. })) => (interval.months / unit).into(),
+        _ => clock_part(part, interval.micros),
+    }
+}
+
+/// A year counts as 365.25 days, and any further month as 30.
+fn interval_seconds(interval: Interval) -> f64 {
+    let days = f64::from(interval.months / 12) * 365.25
+        + f64::from(interval.months % 12 * 30)
+        + f64::from(interval.days);
+    days * 86_400.0 + interval.micros as f64 / MICROS_PER_SECOND as f64
+}
+
+/// A timestamp is rounded to the millisecond, and a time or an interval is cut.
+fn epoch_ms(call: &Call) -> Result<ArrayRef> {
+    let rounds = i64::from(TIMESTAMPS.contains(&call.types[0]));
+    epoch_in(call, "epoch_ms", |micros| Some(micros / 1_000 + rounds * (micros % 1_000 / 500)))
+}
+
+/// What `convert` makes of the microseconds since 1970, or in a time or an interval.
+fn epoch_in(call: &Call, name: &str, convert: impl Fn(i64) -> Option<i64>) -> Result<ArrayRef> {
+    if call.types[0] == Type::Interval {
+        let interval = call.reader::<Interval>(0);
+        return checked(call, name, |row| convert(interval(row).nominal_micros().try_into().ok()?));
+    }
+    let micros = call.reader(0);
+    call.map_rows(|row| {
+        let converted = || convert(micros(row)).ok_or_else(|| out_of_range(call, name, row));
+        is_finite_timestamp(micros(row)).then(converted).transpose()
+    })
+}

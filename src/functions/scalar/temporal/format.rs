@@ -1,0 +1,102 @@
+//! Between timestamps and text in a given format.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, StringViewBuilder};
+
+use super::{Scalars, TIMESTAMPS, with_text};
+use crate::data::Type::{self, Timestamp, TimestampTz, Varchar};
+use crate::data::Vector;
+use crate::error::quoted;
+use crate::functions::calendar::{Format, instant_of};
+use crate::functions::cast::OnFailure;
+use crate::functions::coercion::Operand;
+use crate::functions::{Call, Signature};
+use crate::{Error, Result};
+
+const STRPTIME: &str = "(VARCHAR, format or list of formats) -> TIMESTAMP [WITH TIME ZONE]";
+
+pub(super) fn register(functions: &mut Scalars) {
+    let function =
+        functions.add("strftime", "A date or timestamp as text, in a format like `%d/%m/%Y`.");
+    for ty in TIMESTAMPS {
+        function.form([ty.clone(), Varchar], Varchar, strftime).form(
+            [Varchar, ty],
+            Varchar,
+            strftime,
+        );
+    }
+    functions
+        .add(
+            "strptime",
+            "The timestamp that text gives in a format, or in the first of a list that fits.",
+        )
+        .generic(STRPTIME, strptime_signature, |call| strptime(call, OnFailure::Error));
+    functions.add("try_strptime", "As `strptime`, but NULL for text that does not fit.").generic(
+        STRPTIME,
+        strptime_signature,
+        |call| strptime(call, OnFailure::Null),
+    );
+}
+
+fn strftime(call: &Call) -> Result<ArrayRef> {
+    let value = usize::from(call.types[0] == Varchar);
+    let zone = (call.types[value] == TimestampTz).then_some(call.environment.time_zone);
+    with_text(call, 1 - value, |format, call| {
+        let format = Format::new(format)?;
+        let (mut texts, mut text) = (StringViewBuilder::with_capacity(call.rows), String::new());
+        for row in 0..call.rows {
+            let Some(timestamp) = call.args[value].get(row) else {
+                texts.append_null();
+                continue;
+            };
+            text.clear();
+            format.write(timestamp, zone, &mut text);
+            texts.append_value(&text);
+        }
+        Ok(Arc::new(texts.finish()))
+    })
+}
+
+/// The formats decide the type of the result, so they must be constant.
+fn strptime_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [text, formats] = operands else { return Ok(None) };
+    let is_text = |ty: &Type| matches!(ty, Varchar | Type::Null);
+    if !is_text(&text.ty) || !is_text(formats.ty.element().unwrap_or(&formats.ty)) {
+        return Ok(None);
+    }
+    let Some(constant) = &formats.constant else {
+        return Err(Error::types("the format of `strptime` must be a constant"));
+    };
+    let has_zone = formats_in(constant)?.iter().any(|(_, format)| format.has_zone());
+    let returns = if has_zone { TimestampTz } else { Timestamp };
+    Ok(Some(Signature::new([Varchar, formats.ty.clone()], returns)))
+}
+
+/// Each format, with its text, in the first row of a text or a list of texts. NULLs are left out.
+fn formats_in(formats: &Vector) -> Result<Vec<(String, Format)>> {
+    let texts = match formats.array.as_list_opt::<i32>() {
+        Some(lists) if formats.array.is_valid(0) => lists.value(0),
+        _ => formats.array.slice(0, 1),
+    };
+    let texts = texts.as_string_view_opt().into_iter().flatten().flatten();
+    texts.map(|text| Ok((text.to_owned(), Format::new(text)?))).collect()
+}
+
+fn strptime(call: &Call, on_failure: OnFailure) -> Result<ArrayRef> {
+    let formats = formats_in(&call.args[1])?;
+    call.map1(|text: &str| {
+        let reading = formats.iter().find_map(|(_, format)| format.read(text));
+        let timestamp = reading.and_then(|reading| match call.returns {
+            TimestampTz => instant_of(reading, call.environment.time_zone),
+            _ => Some(reading.0),
+        });
+        if timestamp.is_some() || on_failure == OnFailure::Null {
+            return Ok(timestamp);
+        }
+        let tried: Vec<String> = formats.iter().map(|(text, _)| quoted(text)).collect();
+        let message =
+            format!("{} is not a timestamp in the format {}", quoted(text), tried.join(" or "));
+        Err(Error::value(message).with_hint("`try_strptime` gives NULL for such text".to_owned()))
+    })
+}
