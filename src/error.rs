@@ -147,6 +147,12 @@ impl Error {
         self.with_hint(closest(typed, known).map(|near| format!("did you mean `{near}`?")))
     }
 
+    /// Says which file the error is about.
+    pub(crate) fn in_file(mut self, path: &str) -> Self {
+        self.0.message = format!("{path}: {}", self.0.message);
+        self
+    }
+
     /// Keeps the line of `sql` that the span points into, for display.
     pub(crate) fn in_sql(mut self, sql: &str) -> Self {
         if let (Some(span), None) = (self.0.span, &self.0.sql_line) {

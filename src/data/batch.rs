@@ -71,10 +71,30 @@ impl Batch {
         Self::new(self.columns.iter().map(compact).collect(), self.rows)
     }
 
-    /// The bytes of memory that the batch keeps alive.
+    /// The bytes of memory that a compacted batch holds.
     pub fn bytes(&self) -> usize {
-        self.columns.iter().map(|column| column.get_array_memory_size()).sum()
+        size_of::<Self>() + self.columns.iter().map(|column| bytes(column)).sum::<usize>()
     }
+}
+
+/// Counts only an array's own share of its buffers, or the slices of one would each count it all.
+fn bytes(array: &dyn Array) -> usize {
+    const HEADER: usize = 128;
+    let text = |blocks: &[arrow::buffer::Buffer]| {
+        16 * array.len() + blocks.iter().map(|block| block.len()).sum::<usize>()
+    };
+    HEADER
+        + match Physical::of(array) {
+            Physical::Bool => array.len() / 8,
+            Physical::I64 | Physical::F64 => 8 * array.len(),
+            Physical::I128 | Physical::Interval => 16 * array.len(),
+            Physical::Text => text(array.as_string_view().data_buffers()),
+            Physical::Bytes => text(array.as_binary_view().data_buffers()),
+            Physical::List => 4 * array.len() + bytes(array.as_list::<i32>().values()),
+            Physical::Struct => {
+                array.as_struct().columns().iter().map(|member| bytes(member)).sum()
+            }
+        }
 }
 
 pub(crate) fn concat_arrays<'a>(

@@ -3,14 +3,22 @@
 mod batch;
 mod compare;
 mod element;
+mod group_table;
 pub(crate) mod interchange;
 mod interval;
+mod keys;
+mod rows_by_group;
+mod sorter;
 mod types;
 mod vector;
 
 pub(crate) use batch::*;
 pub(crate) use compare::*;
 pub(crate) use element::*;
+pub(crate) use group_table::*;
 pub(crate) use interval::*;
+pub(crate) use keys::hash_rows;
+pub(crate) use rows_by_group::*;
+pub(crate) use sorter::*;
 pub(crate) use types::*;
 pub(crate) use vector::*;

@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::{self, DataType, Decimal128Type, IntervalUnit};
 
+/// The most columns of a table or a query.
+pub(crate) const MAX_COLUMNS: usize = 50_000;
+
 /// The most digits of a DECIMAL or HUGEINT.
 pub(crate) const MAX_PRECISION: u8 = 38;
 

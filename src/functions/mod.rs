@@ -1,5 +1,6 @@
 //! Functions, operators and casts. Each function keeps its signature, doc line and kernel together.
 
+pub(crate) mod aggregate;
 pub(crate) mod calendar;
 mod call;
 pub(crate) mod cast;

@@ -343,3 +343,11 @@ fn gathered<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>) -> Result<ListP
     let indices = UInt64Array::from_iter_values((0..lists.len()).flat_map(range).map(|i| i as u64));
     Ok((offsets, take(lists.values(), &indices, None)?))
 }
+
+/// The columns of a table with this schema.
+pub(crate) fn import_fields(schema: &datatypes::Schema) -> Result<Vec<Field>> {
+    if schema.fields().len() > crate::data::MAX_COLUMNS {
+        return Err(Error::limit("a table can have at most 50,000 columns"));
+    }
+    schema.fields().iter().map(|field| Ok(Field::new(field.name(), import_type(field)?))).collect()
+}

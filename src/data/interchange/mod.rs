@@ -15,7 +15,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray};
 
 pub(crate) use export::{export_batch, export_schema};
-pub(crate) use import::{import_array, import_type};
+pub(crate) use import::{import_array, import_fields, import_type};
 
 use crate::{Error, Result};
 

@@ -9,6 +9,7 @@ mod compression;
 mod file;
 mod index;
 mod message;
+mod source;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -17,4 +18,5 @@ pub(super) mod writer;
 pub(crate) use file::{IpcBatch, IpcFile};
 pub(super) use message::children;
 pub(crate) use message::is_arrow;
+pub(super) use source::{ArrowFileSource, ArrowPipeSource};
 pub(crate) use stream::IpcStream;

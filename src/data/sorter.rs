@@ -1,0 +1,217 @@
+//! Sorts rows by several keys without comparing values one pair at a time.
+//!
+//! Each key is cut into 64-bit digits that order as it does: one for a number, one for each seven
+//! bytes of text. Rows are sorted by the first digit, and each run of ties by the next. Rows that
+//! tie on every key keep their order.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
+use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
+
+use super::{Physical, comparable, float_rank};
+use crate::Result;
+
+/// The eighth byte of a text digit tells how many of the seven are real, or that more follow.
+const BYTES_PER_DIGIT: usize = 7;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct SortOrder {
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+enum Digits {
+    /// Sets NULLs apart. It comes before the values of its key.
+    Validity(BooleanBuffer),
+    Bools(BooleanBuffer),
+    Words(ScalarBuffer<i64>),
+    Floats(ScalarBuffer<f64>),
+    Wide(ScalarBuffer<i128>),
+    Bytes(BinaryViewArray),
+}
+
+struct Key {
+    digits: Digits,
+    nulls: Option<NullBuffer>,
+    /// All ones to reverse the order.
+    flip: u64,
+}
+
+impl Key {
+    /// The digit of `row` at `depth`, and whether the value has more.
+    #[inline(always)]
+    fn digit(&self, row: usize, depth: usize) -> (u64, bool) {
+        const SIGN: u64 = 1 << 63;
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return (0, false);
+        }
+        let (digit, has_more) = match &self.digits {
+            Digits::Validity(bits) | Digits::Bools(bits) => (bits.value(row).into(), false),
+            Digits::Words(words) => (words[row] as u64 ^ SIGN, false),
+            Digits::Floats(floats) => (float_rank(floats[row]) as u64 ^ SIGN, false),
+            Digits::Wide(wide) if depth == 0 => ((wide[row] >> 64) as u64 ^ SIGN, true),
+            Digits::Wide(wide) => (wide[row] as u64, false),
+            Digits::Bytes(values) => {
+                let rest = &values.value(row)[depth * BYTES_PER_DIGIT..];
+                let leading = match rest.first_chunk::<8>() {
+                    Some(eight) => u64::from_be_bytes(*eight) & !0xff,
+                    None => rest
+                        .iter()
+                        .enumerate()
+                        .fold(0, |digit, (i, &b)| digit | u64::from(b) << (56 - 8 * i)),
+                };
+                (leading | rest.len().min(BYTES_PER_DIGIT + 1) as u64, rest.len() > BYTES_PER_DIGIT)
+            }
+        };
+        (digit ^ self.flip, has_more)
+    }
+}
+
+/// Which digit of which key decides next.
+#[derive(Clone, Copy, Default)]
+struct Level {
+    key: usize,
+    depth: usize,
+}
+
+pub(crate) struct Sorter {
+    keys: Vec<Key>,
+}
+
+impl Sorter {
+    pub fn new<'a>(columns: impl IntoIterator<Item = (&'a ArrayRef, SortOrder)>) -> Result<Self> {
+        let flip = |reverse: bool| if reverse { u64::MAX } else { 0 };
+        let mut keys = Vec::new();
+        for (array, order) in columns {
+            let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+            if let Some(nulls) = &nulls {
+                let digits = Digits::Validity(nulls.inner().clone());
+                keys.push(Key { digits, nulls: None, flip: flip(!order.nulls_first) });
+            }
+            keys.push(Key { digits: digits(array)?, nulls, flip: flip(order.descending) });
+        }
+        Ok(Self { keys })
+    }
+
+    /// The level after `level`, for the rows that tie with `row` there.
+    fn level_after(&self, level: Level, row: u32) -> Level {
+        match self.keys[level.key].digit(row as usize, level.depth) {
+            (_, true) => Level { depth: level.depth + 1, ..level },
+            (_, false) => Level { key: level.key + 1, depth: 0 },
+        }
+    }
+
+    /// Puts the first `wanted` of `rows` in order, and leaves the others behind them in any.
+    pub fn sort(&self, rows: &mut [u32], wanted: usize) {
+        // A digit above a row number: one integer comparison orders both.
+        let mut entries: Vec<u128> = vec![0; rows.len()];
+        let mut unsorted: Vec<(Range<usize>, Level)> = vec![(0..rows.len(), Level::default())];
+        while let Some((range, level)) = unsorted.pop() {
+            let Some(key) = self.keys.get(level.key) else { continue };
+            let (mut start, rows, entries) =
+                (range.start, &mut rows[range.clone()], &mut entries[range]);
+            for (entry, &row) in entries.iter_mut().zip(rows.iter()) {
+                *entry = u128::from(key.digit(row as usize, level.depth).0) << 64 | u128::from(row);
+            }
+            entries.sort_unstable();
+            rows.iter_mut().zip(entries.iter()).for_each(|(row, entry)| *row = *entry as u32);
+            for ties in entries.chunk_by(|a, b| a >> 64 == b >> 64) {
+                if start >= wanted {
+                    break;
+                }
+                if ties.len() > 1 {
+                    unsorted
+                        .push((start..start + ties.len(), self.level_after(level, ties[0] as u32)));
+                }
+                start += ties.len();
+            }
+        }
+    }
+
+    /// Deals the rows `0..count` into about `parts` lists, such that sorting each list sorts all.
+    pub fn split(&self, count: usize, parts: usize) -> Vec<Vec<u32>> {
+        const SAMPLES_PER_PART: usize = 32;
+        if parts <= 1 || count < parts {
+            return vec![(0..count as u32).collect()];
+        }
+        let mut rng = fastrand::Rng::with_seed(0);
+        let mut sample: Vec<u32> =
+            (0..parts * SAMPLES_PER_PART).map(|_| rng.u32(..count as u32)).collect();
+        self.sort(&mut sample, usize::MAX);
+        let bounds: Vec<u32> = sample.into_iter().step_by(SAMPLES_PER_PART).skip(1).collect();
+        let first_digit =
+            |row: u32| self.keys.first().map_or(0, |key| key.digit(row as usize, 0).0);
+        let bound_digits: Vec<u64> = bounds.iter().map(|&bound| first_digit(bound)).collect();
+        let mut lists = vec![Vec::new(); parts];
+        for row in 0..count as u32 {
+            let digit = first_digit(row);
+            let mut part = bound_digits.partition_point(|&bound| bound < digit);
+            if bound_digits.get(part) == Some(&digit) {
+                part += bounds[part..].partition_point(|&bound| self.compare(bound, row).is_lt());
+            }
+            lists[part].push(row);
+        }
+        lists
+    }
+
+    /// How two rows compare on the keys.
+    pub fn compare(&self, a: u32, b: u32) -> std::cmp::Ordering {
+        let mut level = Level::default();
+        while let Some(key) = self.keys.get(level.key) {
+            let order =
+                key.digit(a as usize, level.depth).0.cmp(&key.digit(b as usize, level.depth).0);
+            if order.is_ne() {
+                return order;
+            }
+            level = self.level_after(level, a);
+        }
+        std::cmp::Ordering::Equal
+    }
+}
+
+fn digits(array: &ArrayRef) -> Result<Digits> {
+    Ok(match Physical::of(array) {
+        Physical::Bool => Digits::Bools(array.as_boolean().values().clone()),
+        Physical::I64 => Digits::Words(array.as_primitive::<Int64Type>().values().clone()),
+        Physical::F64 => Digits::Floats(array.as_primitive::<Float64Type>().values().clone()),
+        Physical::I128 => Digits::Wide(array.as_primitive::<Decimal128Type>().values().clone()),
+        Physical::Text => Digits::Bytes(array.as_string_view().clone().to_binary_view()),
+        Physical::Bytes => Digits::Bytes(array.as_binary_view().clone()),
+        Physical::Interval | Physical::List | Physical::Struct => digits(&comparable(array)?)?,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Reverse;
+
+    use super::*;
+    use crate::data::array_of;
+
+    #[test]
+    fn sorts_stably_as_the_standard_library_does() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let mut random_row = || {
+            let text: String =
+                (0..rng.usize(..18)).map(|_| if rng.u8(..12) == 0 { '\0' } else { 'a' }).collect();
+            let number = rng.i128(-2..3) << rng.choice([0, 70]).unwrap();
+            ((rng.u8(..9) > 0).then_some(text), (rng.u8(..9) > 0).then_some(number))
+        };
+        let rows: Vec<_> = (0..2000).map(|_| random_row()).collect();
+        let texts = array_of(rows.iter().map(|row| row.0.as_deref()));
+        let numbers = array_of(rows.iter().map(|row| row.1));
+        let descending = SortOrder { descending: true, nulls_first: false };
+        let nulls_first = SortOrder { descending: false, nulls_first: true };
+        let sorter = Sorter::new([(&texts, descending), (&numbers, nulls_first)]).unwrap();
+
+        let mut expected: Vec<u32> = (0..2000).collect();
+        expected.sort_by_key(|&i| (Reverse(&rows[i as usize].0), rows[i as usize].1));
+        for parts in [1, 7] {
+            let mut lists = sorter.split(rows.len(), parts);
+            lists.iter_mut().for_each(|list| sorter.sort(list, usize::MAX));
+            assert_eq!(lists.concat(), expected);
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! UNNEST: repeats each row once for every element of its lists.
+//!
+//! Output batches are bounded, however long one list is.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanBufferBuilder, ListArray, UInt32Array, new_null_array,
+};
+use arrow::compute::take;
+
+use super::{Compiler, Stream, kept, non_empty, wanting};
+use crate::Result;
+use crate::data::{Batch, Type, array_of, set_rows};
+use crate::plan::{ColumnSet, Evaluator, Expr, FlatMap, Layout};
+
+struct Unnest {
+    lists: Vec<Evaluator>,
+    /// The input columns that are repeated.
+    repeated: Vec<usize>,
+    has_ordinality: bool,
+    /// The types of the columns that are added.
+    added: Vec<Type>,
+    /// An empty list gives one row of NULLs, in its place.
+    pads_empty: bool,
+    /// With one, the rows that no element met follow the others of their batch.
+    condition: Option<Evaluator>,
+    batch_rows: usize,
+}
+
+impl Compiler {
+    pub(super) fn flat_map(&mut self, node: &FlatMap, wanted: &ColumnSet) -> Result<Stream> {
+        let conditions = node.outer.clone().unwrap_or_default();
+        let wanted = wanting(wanted, &conditions);
+        let lists = || node.lists.iter().map(|(_, list)| list);
+        let input = self.compile(&node.input, &wanting(&wanted, lists()))?;
+        let (mut columns, repeated) = kept(&input.layout, &wanted);
+        columns.extend(
+            node.lists.iter().map(|(column, _)| column.clone()).chain(node.ordinality.clone()),
+        );
+        let layout = Layout::new(columns);
+        let condition = (!conditions.is_empty())
+            .then(|| Evaluator::new(&Expr::all(conditions), &layout, &self.environment));
+        let unnest = Arc::new(Unnest {
+            lists: self.evaluators(lists(), &input.layout)?,
+            added: layout.types().split_off(repeated.len()),
+            repeated,
+            has_ordinality: node.ordinality.is_some(),
+            pads_empty: node.outer.is_some() && condition.is_none(),
+            condition: condition.transpose()?,
+            batch_rows: self.batch_rows,
+        });
+        Ok(Stream {
+            batches: input
+                .batches
+                .try_flat_map(move |batch| Expansion::new(unnest.clone(), &batch)),
+            layout,
+        })
+    }
+}
+
+/// The output for one input batch.
+struct Expansion {
+    unnest: Arc<Unnest>,
+    repeated: Batch,
+    lists: Vec<ListArray>,
+    /// The next output is for this row and this element of it.
+    row: usize,
+    element: u32,
+    /// Until the unmatched rows have been given, which rows met the condition.
+    matched: Option<BooleanBufferBuilder>,
+}
+
+fn length(lists: &ListArray, row: usize) -> u32 {
+    if lists.is_null(row) { 0 } else { lists.value_length(row) as u32 }
+}
+
+impl Expansion {
+    fn new(unnest: Arc<Unnest>, batch: &Batch) -> Result<Self> {
+        let lists = Evaluator::arrays(&unnest.lists, batch)?
+            .iter()
+            .map(|lists| lists.as_list().clone())
+            .collect();
+        let mut matched = unnest.condition.is_some().then(|| BooleanBufferBuilder::new(batch.rows));
+        matched.iter_mut().for_each(|matched| matched.append_n(batch.rows, false));
+        Ok(Self {
+            repeated: batch.project(&unnest.repeated),
+            unnest,
+            lists,
+            row: 0,
+            element: 0,
+            matched,
+        })
+    }
+
+    fn longest(&self, row: usize) -> u32 {
+        self.lists.iter().map(|lists| length(lists, row)).max().unwrap_or(0)
+    }
+
+    /// The row and the element number of each of the next outputs.
+    fn advance(&mut self) -> (Vec<u32>, Vec<u32>) {
+        let room = self.unnest.batch_rows;
+        let (mut rows, mut elements) = (Vec::new(), Vec::new());
+        while self.row < self.repeated.rows && rows.len() < room {
+            let count = self.longest(self.row).max(self.unnest.pads_empty.into());
+            let end = (count as usize).min(self.element as usize + room - rows.len()) as u32;
+            rows.resize(rows.len() + (end - self.element) as usize, self.row as u32);
+            elements.extend(self.element..end);
+            (self.row, self.element) =
+                if end == count { (self.row + 1, 0) } else { (self.row, end) };
+        }
+        (rows, elements)
+    }
+
+    fn expand(&mut self) -> Result<Batch> {
+        let (rows, elements) = self.advance();
+        let places = || rows.iter().map(|&row| row as usize).zip(elements.iter().copied());
+        let elements_of = |lists: &ListArray| -> Result<ArrayRef> {
+            let offsets = lists.value_offsets();
+            let indices: UInt32Array = if self.lists.len() == 1 && !self.unnest.pads_empty {
+                places()
+                    .map(|(row, element)| offsets[row] as u32 + element)
+                    .collect::<Vec<_>>()
+                    .into()
+            } else {
+                places()
+                    .map(|(row, n)| (n < length(lists, row)).then_some(offsets[row] as u32 + n))
+                    .collect()
+            };
+            Ok(take(lists.values(), &indices, None)?)
+        };
+        let mut added = self.lists.iter().map(elements_of).collect::<Result<Vec<_>>>()?;
+        if self.unnest.has_ordinality {
+            added.push(array_of(
+                places().map(|(row, n)| (n < self.longest(row)).then_some(i64::from(n) + 1)),
+            ));
+        }
+        let rows = UInt32Array::from(rows);
+        let mut batch = self.repeated.take(&rows)?;
+        batch.columns.extend(added);
+        let (Some(condition), Some(matched)) = (&self.unnest.condition, &mut self.matched) else {
+            return Ok(batch);
+        };
+        let passes = condition.test(&batch)?;
+        passes.set_indices().for_each(|output| matched.set_bit(rows.value(output) as usize, true));
+        batch.filter(&passes)
+    }
+
+    fn unmatched(&self, mut matched: BooleanBufferBuilder) -> Result<Batch> {
+        let mut batch = self.repeated.take(&set_rows(&!&matched.finish()).into())?;
+        batch
+            .columns
+            .extend(self.unnest.added.iter().map(|ty| new_null_array(&ty.storage(), batch.rows)));
+        Ok(batch)
+    }
+}
+
+impl Iterator for Expansion {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        while self.row < self.repeated.rows {
+            if let Some(batch) = self.expand().map(non_empty).transpose() {
+                return Some(batch);
+            }
+        }
+        let matched = self.matched.take()?;
+        self.unmatched(matched).map(non_empty).transpose()
+    }
+}

@@ -1,0 +1,226 @@
+//! Finds the pairs of rows that meet a join's condition: candidates by hashing its equalities, then
+//! the rest of it checked on those.
+
+use std::ops::Range;
+
+use arrow::array::{Array, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+
+use crate::Result;
+use crate::data::{Batch, Comparison, GroupTable, NO_GROUP, RowsByGroup, Type};
+use crate::functions::Environment;
+use crate::pipeline::Run;
+use crate::plan::{Evaluator, Expr, ExprKind, Layout};
+
+/// How many build rows go into the hash table at once: few enough for their hashes to stay cached.
+const INSERT_ROWS: usize = 1 << 13;
+
+/// The conditions of a join, split into hash keys and the rest.
+pub(super) struct Condition {
+    probe_keys: Vec<Evaluator>,
+    build_keys: Vec<Evaluator>,
+    key_types: Vec<Type>,
+    /// For each key, whether NULL matches NULL.
+    null_matches: Vec<bool>,
+    residual: Option<Residual>,
+}
+
+struct Residual {
+    /// Reads the given columns of the probe side, then those of the build side.
+    condition: Evaluator,
+    probe_columns: Vec<usize>,
+    build_columns: Vec<usize>,
+}
+
+/// The operands of a comparison as (probe, build), if each reads one side only.
+pub(super) fn operands_by_side<'a>(
+    comparison: &'a Expr,
+    probe: &Layout,
+    build: &Layout,
+) -> Option<(&'a Expr, &'a Expr)> {
+    let (ExprKind::Compare(_), [a, b]) = (&comparison.kind, comparison.args.as_slice()) else {
+        return None;
+    };
+    let is_on = |expr: &Expr, side: &Layout| {
+        expr.column_ids().all(|id| side.has(id)) && !expr.is_volatile()
+    };
+    [(a, b), (b, a)].into_iter().find(|(first, second)| is_on(first, probe) && is_on(second, build))
+}
+
+impl Condition {
+    pub fn new(
+        conditions: Vec<Expr>,
+        probe: &Layout,
+        build: &Layout,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let is_key = |condition: &Expr| {
+            condition.is_equality() && operands_by_side(condition, probe, build).is_some()
+        };
+        let (keys, rest): (Vec<Expr>, Vec<Expr>) = conditions.into_iter().partition(is_key);
+        let (probe_keys, build_keys): (Vec<_>, Vec<_>) =
+            keys.iter().filter_map(|key| operands_by_side(key, probe, build)).unzip();
+        let residual = |rest: Vec<Expr>| -> Result<Residual> {
+            let (of_probe, of_build): (Vec<_>, Vec<_>) =
+                Layout::read_by(&rest).columns.into_iter().partition(|c| probe.has(c.id));
+            let (probe_columns, build_columns) =
+                (probe.positions(&of_probe)?, build.positions(&of_build)?);
+            let condition = Evaluator::new(
+                &Expr::all(rest),
+                &Layout::new([of_probe, of_build].concat()),
+                environment,
+            )?;
+            Ok(Residual { condition, probe_columns, build_columns })
+        };
+        Ok(Self {
+            key_types: probe_keys.iter().map(|key| key.ty.clone()).collect(),
+            null_matches: keys
+                .iter()
+                .map(|key| key.kind == ExprKind::Compare(Comparison::NotDistinct))
+                .collect(),
+            probe_keys: Evaluator::each(probe_keys, probe, environment)?,
+            build_keys: Evaluator::each(build_keys, build, environment)?,
+            residual: (!rest.is_empty()).then(|| residual(rest)).transpose()?,
+        })
+    }
+
+    /// Whether every candidate is a match.
+    pub fn is_only_keys(&self) -> bool {
+        self.residual.is_none()
+    }
+
+    /// Those of the candidates that meet the rest of the condition.
+    pub fn check(&self, candidates: Pairs, probe: &Batch, build: &Batch) -> Result<Pairs> {
+        let Some(residual) = &self.residual else { return Ok(candidates) };
+        let (probe_rows, build_rows) =
+            (UInt32Array::from(candidates.probe), UInt32Array::from(candidates.build));
+        let mut both = probe.project(&residual.probe_columns).take(&probe_rows)?;
+        both.columns.extend(build.project(&residual.build_columns).take(&build_rows)?.columns);
+        let passes = residual.condition.test(&both)?;
+        let (probe, build) = passes
+            .set_indices()
+            .map(|pair| (probe_rows.value(pair), build_rows.value(pair)))
+            .unzip();
+        Ok(Pairs { probe, build })
+    }
+}
+
+/// Row numbers, side by side.
+#[derive(Default)]
+pub(super) struct Pairs {
+    pub probe: Vec<u32>,
+    pub build: Vec<u32>,
+}
+
+/// The build rows, by key.
+pub(super) struct Index {
+    pub rows: Batch,
+    groups: GroupTable,
+    /// `None` if each row has a key of its own, and so is its own group.
+    members: Option<RowsByGroup>,
+}
+
+impl Index {
+    pub fn new(rows: Batch, condition: &Condition, run: &Run) -> Result<Self> {
+        let mut groups = GroupTable::expecting(&condition.key_types, rows.rows);
+        let (mut group_of_row, mut has_dropped) = (Vec::with_capacity(rows.rows), false);
+        for batch in rows.clone().split(INSERT_ROWS) {
+            run.check()?;
+            let keys = Evaluator::arrays(&condition.build_keys, &batch)?;
+            let mut found = groups.insert(&keys, batch.rows)?;
+            let strict = keys
+                .iter()
+                .zip(&condition.null_matches)
+                .filter(|(key, matches)| !**matches && key.null_count() > 0);
+            for nulls in strict.filter_map(|(key, _)| key.nulls()) {
+                // The group stays, with no members, so a NULL that probes finds nothing.
+                (!nulls.inner()).set_indices().for_each(|row| found[row] = NO_GROUP);
+                has_dropped = true;
+            }
+            group_of_row.extend(found);
+        }
+        let members = (has_dropped || groups.len() < rows.rows)
+            .then(|| RowsByGroup::new(&group_of_row, groups.len()));
+        Ok(Self { rows, groups, members })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.groups.bytes()
+            + self
+                .members
+                .as_ref()
+                .map_or(0, |all| (all.starts.len() + all.rows.len()) * size_of::<u32>())
+    }
+
+    /// Whether the group of a probe row is the number of its only candidate.
+    pub fn is_unique(&self) -> bool {
+        self.members.is_none()
+    }
+
+    /// The group of candidates for each row of `probe`, or [`NO_GROUP`].
+    pub fn find(&self, probe: &Batch, condition: &Condition) -> Result<Vec<u32>> {
+        self.groups.find(&Evaluator::arrays(&condition.probe_keys, probe)?, probe.rows)
+    }
+
+    /// Where the candidates of a group are, for [`row_at`](Self::row_at).
+    #[inline]
+    pub fn places(&self, group: u32) -> Range<usize> {
+        match &self.members {
+            _ if group == NO_GROUP => 0..0,
+            Some(members) => members.range(group as usize),
+            None => group as usize..group as usize + 1,
+        }
+    }
+
+    #[inline]
+    pub fn row_at(&self, place: usize) -> u32 {
+        self.members.as_ref().map_or(place as u32, |members| members.rows[place])
+    }
+
+    /// Adds the candidates at `places` for one probe row.
+    #[inline]
+    pub fn pair_up(&self, pairs: &mut Pairs, probe_row: usize, places: Range<usize>) {
+        for place in places {
+            pairs.probe.push(probe_row as u32);
+            pairs.build.push(self.row_at(place));
+        }
+    }
+
+    /// Which rows of `probe` have a match. Candidates are tried in rounds, so a row with very many
+    /// stops soon after its first.
+    pub fn has_match(
+        &self,
+        probe: &Batch,
+        condition: &Condition,
+        batch_rows: usize,
+        run: &Run,
+    ) -> Result<BooleanBuffer> {
+        let groups = self.find(probe, condition)?;
+        if condition.is_only_keys() {
+            return Ok(BooleanBuffer::collect_bool(probe.rows, |row| {
+                !self.places(groups[row]).is_empty()
+            }));
+        }
+        let mut is_matched = vec![false; probe.rows];
+        let mut untried: Vec<(usize, Range<usize>)> =
+            groups.iter().map(|&group| self.places(group)).enumerate().collect();
+        loop {
+            run.check()?;
+            untried.retain(|(row, places)| !is_matched[*row] && !places.is_empty());
+            let Some(share) = batch_rows.checked_div(untried.len()) else {
+                return Ok(is_matched.into());
+            };
+            let mut candidates = Pairs::default();
+            for (row, places) in &mut untried {
+                let end = places.end.min(places.start + share.max(1));
+                self.pair_up(&mut candidates, *row, places.start..end);
+                places.start = end;
+            }
+            condition
+                .check(candidates, probe, &self.rows)?
+                .probe
+                .into_iter()
+                .for_each(|row| is_matched[row as usize] = true);
+        }
+    }
+}

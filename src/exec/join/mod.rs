@@ -1,0 +1,133 @@
+//! Hash join: drains the build input into a table, then streams the probe input past it.
+//!
+//! Memory grows with the build side only, and output batches are bounded however many rows match.
+//! A NULL key matches nothing, but an outer join still gives its row. With no equality, every
+//! build row is a candidate for every probe row.
+
+mod index;
+mod mark;
+mod probe;
+
+use std::sync::Arc;
+
+use self::index::Condition;
+use self::mark::MarkTest;
+use self::probe::Table;
+use super::gather::gather;
+use super::{Compiler, Stream, kept, wanting};
+use crate::Result;
+use crate::data::Type;
+use crate::pipeline::followed_by;
+use crate::plan::{ColumnSet, Join, JoinKind, Layout, Side};
+
+/// Which rows of one side are given on their own, besides any pairs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Alone {
+    Nothing,
+    Unmatched,
+    Matched,
+    /// All, each with its mark.
+    Marked,
+}
+
+/// A join in terms of its probe and build sides. Output has the probe's columns, then the build's.
+struct HashJoin {
+    condition: Condition,
+    mark_test: Option<MarkTest>,
+    gives_pairs: bool,
+    is_single: bool,
+    probe_alone: Alone,
+    build_alone: Alone,
+    /// The columns of each side that are given.
+    probe_output: Vec<usize>,
+    build_output: Vec<usize>,
+    probe_output_types: Vec<Type>,
+    batch_rows: usize,
+}
+
+impl HashJoin {
+    /// Whether an empty build side leaves nothing to give.
+    fn needs_a_match(&self) -> bool {
+        matches!(self.probe_alone, Alone::Nothing | Alone::Matched)
+    }
+}
+
+impl Compiler {
+    pub(super) fn join(&mut self, join: &Join, wanted: &ColumnSet) -> Result<Stream> {
+        let (mark, test) = match &join.kind {
+            JoinKind::Mark { column, test } => (Some(column), test.as_ref()),
+            _ => (None, None),
+        };
+        let conditions: Vec<_> = join
+            .conditions
+            .iter()
+            .cloned()
+            .chain(test.cloned())
+            .flat_map(|c| c.conjuncts())
+            .collect();
+        let needed = wanting(wanted, &conditions);
+        let (left, right) =
+            (self.compile(&join.left, &needed)?, self.compile(&join.right, &needed)?);
+        let (left_alone, right_alone) = match join.kind {
+            JoinKind::Inner => (Alone::Nothing, Alone::Nothing),
+            JoinKind::Left | JoinKind::Single | JoinKind::Anti => {
+                (Alone::Unmatched, Alone::Nothing)
+            }
+            JoinKind::Full => (Alone::Unmatched, Alone::Unmatched),
+            JoinKind::Semi => (Alone::Matched, Alone::Nothing),
+            JoinKind::Mark { .. } => (Alone::Marked, Alone::Nothing),
+        };
+        let gives_pairs = matches!(
+            join.kind,
+            JoinKind::Inner | JoinKind::Left | JoinKind::Full | JoinKind::Single
+        );
+        let right_output =
+            if gives_pairs { kept(&right.layout, wanted) } else { Default::default() };
+        let (left, right) =
+            ((kept(&left.layout, wanted), left, left_alone), (right_output, right, right_alone));
+        let (probe, build) = if join.build == Side::Right { (left, right) } else { (right, left) };
+        let ((mut columns, probe_output), probe, probe_alone) = probe;
+        let ((build_columns, build_output), build, build_alone) = build;
+
+        let condition = |all| Condition::new(all, &probe.layout, &build.layout, &self.environment);
+        let node = Arc::new(HashJoin {
+            mark_test: test
+                .map(|test| {
+                    MarkTest::new(
+                        test,
+                        &join.conditions,
+                        &probe.layout,
+                        &build.layout,
+                        &self.environment,
+                    )
+                })
+                .transpose()?,
+            condition: condition(conditions)?,
+            gives_pairs,
+            is_single: matches!(join.kind, JoinKind::Single),
+            probe_alone,
+            build_alone,
+            probe_output,
+            build_output,
+            probe_output_types: columns.iter().map(|column| column.ty.clone()).collect(),
+            batch_rows: self.batch_rows,
+        });
+        columns.extend(build_columns.into_iter().chain(mark.cloned()));
+
+        let build_types = build.layout.types();
+        let batches = gather(&build.batches, "join", move |all, run| {
+            if all.batches.is_empty() && node.needs_a_match() {
+                return Ok(Box::new(std::iter::empty()));
+            }
+            let (rows, memory) = all.concat(&build_types, run)?;
+            let table = Arc::new(Table::new(node.clone(), rows, memory, run)?);
+            let probed = table.clone();
+            let matches = probe.batches.try_flat_map(move |batch| probed.probe(batch)).open(run)?;
+            Ok(match node.build_alone {
+                Alone::Nothing => matches,
+                _ => followed_by(matches, move || table.build_rows_alone()),
+            })
+        });
+        Ok(Stream { batches, layout: Layout::new(columns) })
+    }
+}

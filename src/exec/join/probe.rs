@@ -1,0 +1,222 @@
+//! Turns the matches of each probe batch into the rows that the kind of join gives.
+
+use std::iter;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::array::{BooleanArray, UInt32Array, new_null_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+
+use super::index::{Index, Pairs};
+use super::mark::Unknowns;
+use super::{Alone, HashJoin};
+use crate::data::{Batch, NO_GROUP};
+use crate::exec::non_empty;
+use crate::pipeline::{Elements, Reservation, Run, Source, source_of};
+use crate::{Error, Result};
+
+/// The build side, ready to be probed from many threads.
+pub(super) struct Table {
+    join: Arc<HashJoin>,
+    index: Index,
+    unknowns: Option<Unknowns>,
+    /// The build columns that are given.
+    output: Batch,
+    /// For each build row, if any are given on their own.
+    is_matched: Vec<AtomicBool>,
+    run: Run,
+    _memory: Reservation,
+}
+
+fn side_by_side(mut probe: Batch, build: Batch) -> Batch {
+    probe.columns.extend(build.columns);
+    probe
+}
+
+impl Table {
+    pub fn new(
+        join: Arc<HashJoin>,
+        rows: Batch,
+        mut memory: Reservation,
+        run: &Run,
+    ) -> Result<Self> {
+        let tracked = if join.build_alone == Alone::Nothing { 0 } else { rows.rows };
+        let unknowns = join.mark_test.as_ref().map(|test| test.index(&rows, run)).transpose()?;
+        let (output, index) =
+            (rows.project(&join.build_output), Index::new(rows, &join.condition, run)?);
+        memory.grow(index.bytes() + unknowns.as_ref().map_or(0, Unknowns::bytes) + tracked)?;
+        let is_matched = iter::repeat_with(AtomicBool::default).take(tracked).collect();
+        Ok(Self { join, index, unknowns, output, is_matched, run: run.clone(), _memory: memory })
+    }
+
+    pub fn probe(self: &Arc<Self>, batch: Batch) -> Result<Elements<Batch>> {
+        let join = &self.join;
+        let only = |batch: Batch| -> Result<Elements<Batch>> {
+            Ok(Box::new(non_empty(batch).map(Ok).into_iter()))
+        };
+        if !join.gives_pairs && join.build_alone == Alone::Nothing {
+            return only(self.by_existence(&batch)?);
+        }
+        let groups = self.index.find(&batch, &join.condition)?;
+        if join.condition.is_only_keys() && !join.gives_pairs {
+            self.mark_groups(&groups);
+            return Ok(Box::new(iter::empty()));
+        }
+        if join.condition.is_only_keys() && self.index.is_unique() {
+            return only(self.by_lookup(&batch, groups)?);
+        }
+        let is_matched = vec![false; batch.rows];
+        Ok(Box::new(Matches { table: self.clone(), batch, groups, row: 0, tried: 0, is_matched }))
+    }
+
+    /// A semi, anti or mark join that gives probe rows.
+    fn by_existence(&self, batch: &Batch) -> Result<Batch> {
+        let join = &self.join;
+        let matched = self.index.has_match(batch, &join.condition, join.batch_rows, &self.run)?;
+        let mut output = batch.project(&join.probe_output);
+        match join.probe_alone {
+            Alone::Matched => output.filter(&matched),
+            Alone::Unmatched => output.filter(&!&matched),
+            Alone::Marked | Alone::Nothing => {
+                let test = join.mark_test.as_ref().zip(self.unknowns.as_ref());
+                let unknown = test.map(|(test, unknowns)| {
+                    test.unknown(unknowns, batch, &matched, join.batch_rows, &self.run)
+                });
+                let nulls = unknown.transpose()?.map(|unknown| NullBuffer::new(!&unknown));
+                output.columns.push(Arc::new(BooleanArray::new(matched, nulls)));
+                Ok(output)
+            }
+        }
+    }
+
+    /// Each probe row has at most one match, the build row numbered as its group. The probe's
+    /// order is kept, and its columns are not copied unless rows are dropped.
+    fn by_lookup(&self, batch: &Batch, mut build_rows: Vec<u32>) -> Result<Batch> {
+        let found = BooleanBuffer::collect_bool(batch.rows, |row| build_rows[row] != NO_GROUP);
+        if !self.is_matched.is_empty() {
+            self.mark_groups(&build_rows);
+        }
+        let probe = batch.project(&self.join.probe_output);
+        if self.join.probe_alone == Alone::Unmatched {
+            build_rows.iter_mut().for_each(|row| *row = if *row == NO_GROUP { 0 } else { *row });
+            let build_rows = UInt32Array::new(build_rows.into(), Some(NullBuffer::new(found)));
+            return Ok(side_by_side(probe, self.output.take(&build_rows)?));
+        }
+        let build_rows: Vec<u32> = found.set_indices().map(|row| build_rows[row]).collect();
+        Ok(side_by_side(probe.filter(&found)?, self.output.take(&build_rows.into())?))
+    }
+
+    fn was_matched(&self, row: u32) -> bool {
+        self.is_matched[row as usize].load(Ordering::Relaxed)
+    }
+
+    fn mark(&self, row: u32) {
+        self.is_matched[row as usize].store(true, Ordering::Relaxed);
+    }
+
+    fn mark_groups(&self, groups: &[u32]) {
+        for places in groups.iter().map(|&group| self.index.places(group)) {
+            // If the first is marked, whoever marked it marks the others too.
+            if !places.is_empty() && !self.was_matched(self.index.row_at(places.start)) {
+                places.for_each(|place| self.mark(self.index.row_at(place)));
+            }
+        }
+    }
+
+    /// The build rows that are given on their own. All probing must have ended.
+    pub fn build_rows_alone(self: Arc<Self>) -> Source<Batch> {
+        let (count, step) = (self.output.rows, self.join.batch_rows);
+        source_of((0..count).step_by(step), move |start| {
+            let wants_matched = self.join.build_alone == Alone::Matched;
+            let rows = (start as u32..count.min(start + step) as u32)
+                .filter(|&row| self.was_matched(row) == wants_matched);
+            let build = self.output.take(&rows.collect::<Vec<_>>().into())?;
+            let padding = self
+                .join
+                .probe_output_types
+                .iter()
+                .map(|ty| new_null_array(&ty.storage(), build.rows));
+            Ok(non_empty(side_by_side(Batch::new(padding.collect(), build.rows), build)).map(Ok))
+        })
+    }
+}
+
+/// The output for one probe batch in the general case: its pairs, then its unmatched rows.
+struct Matches {
+    table: Arc<Table>,
+    batch: Batch,
+    groups: Vec<u32>,
+    /// The next candidate is for this row, which has had `tried` already. One past the last row,
+    /// the unmatched rows are next.
+    row: usize,
+    tried: usize,
+    is_matched: Vec<bool>,
+}
+
+impl Matches {
+    fn candidates(&mut self) -> Pairs {
+        let (index, room) = (&self.table.index, self.table.join.batch_rows);
+        let mut pairs = Pairs::default();
+        while self.row < self.batch.rows && pairs.probe.len() < room {
+            let places = index.places(self.groups[self.row]);
+            let start = places.start + self.tried;
+            let end = places.end.min(start + room - pairs.probe.len());
+            index.pair_up(&mut pairs, self.row, start..end);
+            (self.row, self.tried) =
+                if end == places.end { (self.row + 1, 0) } else { (self.row, end - places.start) };
+        }
+        pairs
+    }
+
+    fn pairs(&mut self) -> Result<Option<Batch>> {
+        let candidates = self.candidates();
+        let (table, join) = (&self.table, &self.table.join);
+        table.run.check()?;
+        let pairs = join.condition.check(candidates, &self.batch, &table.index.rows)?;
+        if !table.is_matched.is_empty() {
+            pairs.build.iter().for_each(|&row| table.mark(row));
+        }
+        if join.probe_alone == Alone::Unmatched {
+            for &row in &pairs.probe {
+                if std::mem::replace(&mut self.is_matched[row as usize], true) && join.is_single {
+                    return Err(Error::value("a subquery used as a value gave more than one row")
+                        .with_hint("aggregate it, or add ORDER BY and LIMIT 1".to_owned()));
+                }
+            }
+        }
+        if !join.gives_pairs || pairs.probe.is_empty() {
+            return Ok(None);
+        }
+        let probe = self.batch.project(&join.probe_output).take(&pairs.probe.into())?;
+        Ok(Some(side_by_side(probe, table.output.take(&pairs.build.into())?)))
+    }
+
+    fn unmatched(&self) -> Result<Option<Batch>> {
+        let rows = BooleanBuffer::collect_bool(self.batch.rows, |row| !self.is_matched[row]);
+        let probe = self.batch.project(&self.table.join.probe_output).filter(&rows)?;
+        let padding = self
+            .table
+            .output
+            .columns
+            .iter()
+            .map(|column| new_null_array(column.data_type(), probe.rows));
+        let padding = Batch::new(padding.collect(), probe.rows);
+        Ok(non_empty(side_by_side(probe, padding)))
+    }
+}
+
+impl Iterator for Matches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Result<Batch>> {
+        while self.row < self.batch.rows {
+            if let Some(batch) = self.pairs().transpose() {
+                return Some(batch);
+            }
+        }
+        self.row += 1;
+        let gives_unmatched =
+            self.row == self.batch.rows + 1 && self.table.join.probe_alone == Alone::Unmatched;
+        gives_unmatched.then(|| self.unmatched().transpose()).flatten()
+    }
+}

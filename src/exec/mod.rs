@@ -1,0 +1,190 @@
+//! Compiles a plan into a [`Pipeline`] of batches. Compiling reads nothing.
+//!
+//! Here columns get their positions. Each node is told which of its columns are wanted above, and
+//! does not gather the others. No node gives an empty batch.
+
+mod aggregate;
+mod cache;
+mod flat_map;
+mod gather;
+mod join;
+mod scan;
+mod sort;
+
+use foldhash::HashMap;
+
+use crate::Result;
+use crate::data::{Batch, concat_arrays};
+use crate::functions::Environment;
+use crate::pipeline::{Pipeline, source_of};
+use crate::plan::{Column, ColumnId, ColumnSet, Computed, Evaluator, Expr, Layout, Plan};
+
+/// A pipeline whose batches have the `output` columns of `plan`, in that order. It may be run once.
+pub(crate) fn compile(
+    plan: &Plan,
+    output: &[Column],
+    environment: Environment,
+    batch_rows: usize,
+) -> Result<Pipeline<Batch>> {
+    Compiler { environment, batch_rows, caches: HashMap::default() }.exactly(plan, output)
+}
+
+/// A compiled node.
+#[derive(Clone)]
+struct Stream {
+    batches: Pipeline<Batch>,
+    layout: Layout,
+}
+
+#[derive(Clone)]
+struct Compiler {
+    environment: Environment,
+    /// How many rows a batch should have, where a node is free to choose.
+    batch_rows: usize,
+    caches: HashMap<ColumnId, Stream>,
+}
+
+/// `wanted`, and all that `exprs` read.
+fn wanting<'a>(wanted: &ColumnSet, exprs: impl IntoIterator<Item = &'a Expr>) -> ColumnSet {
+    wanted.iter().copied().chain(exprs.into_iter().flat_map(Expr::column_ids)).collect()
+}
+
+/// The `wanted` columns of `layout`, and their positions there.
+fn kept(layout: &Layout, wanted: &ColumnSet) -> (Vec<Column>, Vec<usize>) {
+    let columns =
+        layout.columns.iter().enumerate().filter(|(_, column)| wanted.contains(&column.id));
+    columns.map(|(position, column)| (column.clone(), position)).unzip()
+}
+
+fn non_empty(batch: Batch) -> Option<Batch> {
+    (batch.rows > 0).then_some(batch)
+}
+
+impl Compiler {
+    /// The result has those of the plan's columns that are `wanted`, and perhaps others.
+    fn compile(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
+        match plan {
+            Plan::Scan(scan) => self.scan(scan, wanted),
+            Plan::Values { columns, rows } => self.values(columns, rows),
+            Plan::Map { input, columns } => self.map(input, columns, wanted),
+            Plan::Filter { input, conditions } => self.filter(input, conditions, wanted),
+            Plan::FlatMap(node) => self.flat_map(node, wanted),
+            Plan::Aggregate { input, keys, aggregates } => self.aggregate(input, keys, aggregates),
+            Plan::Join(join) => self.join(join, wanted),
+            Plan::Sort { input, keys, limit } => self.sort(input, keys, *limit, wanted),
+            Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, wanted),
+            Plan::Union { inputs, columns } => self.union(inputs, columns),
+            Plan::Cache { name, shared, body } => self.cache(name, shared, body, wanted),
+            Plan::Cached { name, columns } => self.cached(name, columns),
+        }
+    }
+
+    fn exactly(&mut self, plan: &Plan, columns: &[Column]) -> Result<Pipeline<Batch>> {
+        let Stream { batches, layout } =
+            self.compile(plan, &columns.iter().map(|column| column.id).collect())?;
+        let positions = layout.positions(columns)?;
+        Ok(batches.map(move |batch| batch.project(&positions)))
+    }
+
+    fn evaluators<'a>(
+        &self,
+        exprs: impl IntoIterator<Item = &'a Expr>,
+        layout: &Layout,
+    ) -> Result<Vec<Evaluator>> {
+        Evaluator::each(exprs, layout, &self.environment)
+    }
+
+    fn values(&self, columns: &[Column], rows: &[Vec<Expr>]) -> Result<Stream> {
+        let cells = rows
+            .iter()
+            .map(|row| self.evaluators(row, &Layout::default()))
+            .collect::<Result<Vec<_>>>()?;
+        let (layout, batch_rows) = (Layout::new(columns.to_vec()), self.batch_rows);
+        let types = layout.types();
+        let batches = Pipeline::new(move |_| {
+            let column = |(index, ty)| {
+                let values = cells
+                    .iter()
+                    .map(|row: &Vec<Evaluator>| Evaluator::array(&row[index], &Batch::unit()));
+                concat_arrays(&values.collect::<Result<Vec<_>>>()?, ty)
+            };
+            let all = Batch::new(
+                types.iter().enumerate().map(column).collect::<Result<_>>()?,
+                cells.len(),
+            );
+            Ok(source_of(all.compact().split(batch_rows), |batch| Ok([Ok(batch)])))
+        });
+        Ok(Stream { batches, layout })
+    }
+
+    fn map(&mut self, input: &Plan, computed: &[Computed], wanted: &ColumnSet) -> Result<Stream> {
+        let (columns, exprs): (Vec<Column>, Vec<&Expr>) = computed
+            .iter()
+            .filter(|(column, _)| wanted.contains(&column.id))
+            .map(|(c, expr)| (c.clone(), expr))
+            .unzip();
+        let input = self.compile(input, &wanting(&ColumnSet::default(), exprs.iter().copied()))?;
+        Ok(Stream { batches: self.computing(&input, exprs)?, layout: Layout::new(columns) })
+    }
+
+    /// Batches with a column for each of `exprs`.
+    fn computing<'a>(
+        &self,
+        input: &Stream,
+        exprs: impl IntoIterator<Item = &'a Expr>,
+    ) -> Result<Pipeline<Batch>> {
+        let evaluators = self.evaluators(exprs, &input.layout)?;
+        let compute = move |batch: Batch| {
+            Ok(Some(Batch::new(Evaluator::arrays(&evaluators, &batch)?, batch.rows)))
+        };
+        Ok(input.batches.try_filter_map(compute))
+    }
+
+    fn filter(&mut self, input: &Plan, conditions: &[Expr], wanted: &ColumnSet) -> Result<Stream> {
+        let input = self.compile(input, &wanting(wanted, conditions))?;
+        let condition =
+            Evaluator::new(&Expr::all(conditions.to_vec()), &input.layout, &self.environment)?;
+        let (columns, positions) = kept(&input.layout, wanted);
+        let keep = move |batch: Batch| {
+            batch.project(&positions).filter(&condition.test(&batch)?).map(non_empty)
+        };
+        Ok(Stream { batches: input.batches.try_filter_map(keep), layout: Layout::new(columns) })
+    }
+
+    fn limit(
+        &mut self,
+        input: &Plan,
+        offset: usize,
+        count: Option<usize>,
+        wanted: &ColumnSet,
+    ) -> Result<Stream> {
+        let Stream { batches, layout } = self.compile(input, wanted)?;
+        let batches = batches.in_sequence(move |input| {
+            let (mut input, mut to_skip, mut to_give) =
+                (Some(input), offset, count.unwrap_or(usize::MAX));
+            std::iter::from_fn(move || {
+                while to_give > 0 {
+                    let batch = match input.as_mut()?.next()? {
+                        Ok(batch) => batch,
+                        failure => return Some(failure),
+                    };
+                    let skipped = to_skip.min(batch.rows);
+                    let given = to_give.min(batch.rows - skipped);
+                    (to_skip, to_give) = (to_skip - skipped, to_give - given);
+                    if given > 0 {
+                        return Some(Ok(batch.slice(skipped, given)));
+                    }
+                }
+                input = None;
+                None
+            })
+        });
+        Ok(Stream { batches, layout })
+    }
+
+    fn union(&mut self, inputs: &[(Plan, Vec<Column>)], columns: &[Column]) -> Result<Stream> {
+        let inputs =
+            inputs.iter().map(|(input, own)| self.exactly(input, own)).collect::<Result<_>>()?;
+        Ok(Stream { batches: Pipeline::union(inputs), layout: Layout::new(columns.to_vec()) })
+    }
+}

@@ -1,0 +1,190 @@
+//! ORDER BY. Rows that tie keep the order of the input, however many workers there are.
+//!
+//! A full sort gathers its input and deals the rows into ranges of keys; each range is a partition
+//! that a worker sorts. A top-k holds about k rows for each worker, and drops a row unseen if its
+//! first key is worse than that of the k-th so far.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
+
+use super::gather::gather;
+use super::{Compiler, Stream, kept, wanting};
+use crate::Result;
+use crate::data::{Batch, Comparison, SortOrder, Sorter, Type, Vector, compare, true_rows};
+use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
+use crate::plan::{ColumnSet, Layout, Plan, SortKey};
+
+/// About how many batches' worth of rows one range of a full sort has.
+const BATCHES_PER_RANGE: usize = 8;
+
+/// Batches of the output columns, followed by those keys that are not among them.
+#[derive(Clone)]
+struct Shape {
+    types: Vec<Type>,
+    output: Vec<usize>,
+    keys: Vec<(usize, SortOrder)>,
+    batch_rows: usize,
+}
+
+impl Shape {
+    fn sorter(&self, rows: &Batch) -> Result<Sorter> {
+        Sorter::new(self.keys.iter().map(|&(column, order)| (&rows.columns[column], order)))
+    }
+}
+
+impl Compiler {
+    pub(super) fn sort(
+        &mut self,
+        input: &Plan,
+        keys: &[SortKey],
+        limit: Option<usize>,
+        wanted: &ColumnSet,
+    ) -> Result<Stream> {
+        let input = self.compile(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
+        let (columns, _) = kept(&input.layout, wanted);
+        let mut exprs: Vec<_> = columns.iter().map(|column| column.expr()).collect();
+        let place = |SortKey { expr, order }: &SortKey| {
+            let known = exprs.iter().position(|other| other == expr);
+            exprs.extend(known.is_none().then(|| expr.clone()));
+            (known.unwrap_or(exprs.len() - 1), *order)
+        };
+        let keys = keys.iter().map(place).collect();
+        let types = exprs.iter().map(|expr| expr.ty.clone()).collect();
+        let shape = Shape {
+            types,
+            output: (0..columns.len()).collect(),
+            keys,
+            batch_rows: self.batch_rows,
+        };
+        let keyed = self.computing(&input, &exprs)?;
+        let batches = match limit {
+            Some(k) => keyed.blocking(TopK::new(shape, k)),
+            None => gather(&keyed, "sort", move |all, run| {
+                let (rows, memory) = all.concat(&shape.types, run)?;
+                sorted(rows, memory, &shape)
+            }),
+        };
+        Ok(Stream { batches, layout: Layout::new(columns) })
+    }
+}
+
+fn sorted(all: Batch, mut memory: Reservation, shape: &Shape) -> Result<Source<Batch>> {
+    memory.grow(all.rows * size_of::<u32>())?;
+    let (sorter, output, batch_rows) =
+        (shape.sorter(&all)?, all.project(&shape.output), shape.batch_rows);
+    let ranges = sorter.split(all.rows, all.rows / (batch_rows * BATCHES_PER_RANGE));
+    Ok(source_of(ranges, move |mut rows| {
+        let _held = &memory;
+        sorter.sort(&mut rows, usize::MAX);
+        Ok(in_pieces(output.clone(), rows, batch_rows))
+    }))
+}
+
+/// The given `rows` of `all`, gathered a batch at a time.
+pub(super) fn in_pieces(
+    all: Batch,
+    rows: Vec<u32>,
+    batch_rows: usize,
+) -> impl Iterator<Item = Result<Batch>> {
+    let rows = UInt32Array::from(rows);
+    (0..rows.len())
+        .step_by(batch_rows)
+        .map(move |at| all.take(&rows.slice(at, batch_rows.min(rows.len() - at))))
+}
+
+struct TopK {
+    /// With one more column and key than the input: the place of the row in the input.
+    shape: Shape,
+    k: usize,
+}
+
+struct Candidates {
+    batches: Vec<Batch>,
+    rows: usize,
+    /// The first key of the k-th best row so far, if that is not NULL.
+    bound: Option<Vector>,
+    counter: RowCounter,
+    memory: Reservation,
+}
+
+/// Numbers rows so that the numbers ascend in the order of the input, whichever worker has them.
+#[derive(Default)]
+pub(super) struct RowCounter {
+    next: i64,
+}
+
+impl RowCounter {
+    pub fn number(&mut self, rows: usize, position: Position) -> ArrayRef {
+        if position.element == 0 {
+            self.next = (position.partition as i64) << 36;
+        }
+        self.next += rows as i64;
+        Arc::new(Int64Array::from_iter_values(self.next - rows as i64..self.next))
+    }
+}
+
+impl TopK {
+    fn new(mut shape: Shape, k: usize) -> Self {
+        shape.keys.push((shape.types.len(), SortOrder::default()));
+        shape.types.push(Type::BigInt);
+        Self { shape, k }
+    }
+
+    /// The best k rows of `batches`, in order.
+    fn best(&self, batches: &[Batch]) -> Result<Batch> {
+        let all = Batch::concat(batches, &self.shape.types)?;
+        let mut rows: Vec<u32> = (0..all.rows as u32).collect();
+        self.shape.sorter(&all)?.sort(&mut rows, self.k);
+        rows.truncate(self.k);
+        Ok(all.take(&rows.into())?.compact())
+    }
+
+    fn within(&self, bound: &Vector, batch: &Batch) -> Result<Batch> {
+        let (column, order) = self.shape.keys[0];
+        let keys = Vector::varying(batch.columns[column].clone());
+        let no_worse = if order.descending { Comparison::GtEq } else { Comparison::LtEq };
+        let passes = true_rows(&compare(no_worse, &keys, bound, batch.rows)?);
+        match keys.nulls(batch.rows).filter(|_| order.nulls_first) {
+            Some(nulls) => batch.filter(&(&passes | &!nulls.inner())),
+            None => batch.filter(&passes),
+        }
+    }
+}
+
+impl Blocking<Batch> for TopK {
+    type State = Candidates;
+    type Output = Batch;
+
+    fn start(&self, run: &Run) -> Result<Candidates> {
+        let (counter, memory) = (RowCounter::default(), run.reserve("sort"));
+        Ok(Candidates { batches: Vec::new(), rows: 0, bound: None, counter, memory })
+    }
+
+    fn push(&self, state: &mut Candidates, mut batch: Batch, position: Position) -> Result<()> {
+        batch.columns.push(state.counter.number(batch.rows, position));
+        if let Some(bound) = &state.bound {
+            batch = self.within(bound, &batch)?;
+        }
+        if batch.rows == 0 {
+            return Ok(());
+        }
+        state.rows += batch.rows;
+        state.memory.grow(state.batches.push_mut(batch.compact()).bytes())?;
+        if state.rows / 2 >= self.k.max(1) {
+            let best = self.best(&state.batches)?;
+            let last = best.columns[self.shape.keys[0].0]
+                .slice(best.rows.saturating_sub(1), best.rows.min(1));
+            state.bound = (last.len() > last.null_count()).then(|| Vector::constant(last));
+            state.memory.resize(best.bytes())?;
+            (state.rows, state.batches) = (best.rows, vec![best]);
+        }
+        Ok(())
+    }
+
+    fn merge(self: Arc<Self>, states: Vec<Candidates>, _: &Run) -> Result<Source<Batch>> {
+        let batches: Vec<Batch> = states.into_iter().flat_map(|state| state.batches).collect();
+        let best = self.best(&batches)?.project(&self.shape.output);
+        Ok(source_of(best.split(self.shape.batch_rows), |batch| Ok([Ok(batch)])))
+    }
+}

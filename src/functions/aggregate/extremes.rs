@@ -1,0 +1,156 @@
+//! `min` and `max`, of any type.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+
+use super::fold::{Fold, Record, folding};
+use super::gather::Gather;
+use super::{Accumulator, Aggregates};
+use crate::Result;
+use crate::data::{Physical, SortOrder, array_of, float_rank};
+use crate::functions::Signature;
+use crate::functions::coercion::Operand;
+
+pub(super) fn register(functions: &mut Aggregates) {
+    functions.add("min", "The least value.").generic("(T) -> T", same_type, extreme::<false>);
+    functions.add("max", "The greatest value.").generic("(T) -> T", same_type, extreme::<true>);
+}
+
+fn same_type(operands: &[Operand]) -> Result<Option<Signature>> {
+    Ok(operands.first().map(|operand| Signature::new([operand.ty.clone()], operand.ty.clone())))
+}
+
+fn extreme<const GREATEST: bool>(signature: &Signature) -> Box<dyn Accumulator> {
+    match signature.returns.physical() {
+        Physical::Bool => folding(signature, Extreme::<bool, GREATEST>::value),
+        Physical::I64 => folding(signature, Extreme::<i64, GREATEST>::value),
+        Physical::I128 => folding(signature, Extreme::<i128, GREATEST>::value),
+        Physical::F64 => folding(signature, Extreme::<f64, GREATEST>::value),
+        Physical::Text => Box::new(TextExtreme::<GREATEST>::default()),
+        _ => {
+            let order = SortOrder { descending: GREATEST, nulls_first: false };
+            Box::new(Gather::first_by(&signature.parameters, vec![(0, order)]))
+        }
+    }
+}
+
+/// A value that SQL orders as Rust orders its rank.
+trait Ranked: Copy + Default + Send + 'static {
+    fn rank(self) -> impl Ord;
+}
+
+macro_rules! ranked {
+    ($($ty:ty: $rank:expr),*) => {$(
+        impl Ranked for $ty {
+            #[inline(always)]
+            fn rank(self) -> impl Ord {
+                $rank(self)
+            }
+        }
+    )*};
+}
+
+ranked!(bool: bool::from, i64: i64::from, i128: i128::from, f64: float_rank);
+
+#[derive(Clone, Copy, Default)]
+struct Extreme<T, const GREATEST: bool> {
+    best: T,
+    is_set: bool,
+}
+
+impl<T, const GREATEST: bool> Extreme<T, GREATEST> {
+    fn value(self, _: &Signature) -> Option<T> {
+        self.is_set.then_some(self.best)
+    }
+}
+
+impl<T: Ranked, const GREATEST: bool> Fold for Extreme<T, GREATEST>
+where
+    (T,): Record,
+    (T, bool): Record,
+{
+    type Input = (T,);
+    type Saved = (T, bool);
+
+    #[inline(always)]
+    fn accumulate(&mut self, (value,): (T,)) {
+        let is_better = if GREATEST {
+            value.rank() > self.best.rank()
+        } else {
+            value.rank() < self.best.rank()
+        };
+        *self =
+            Self { best: if is_better || !self.is_set { value } else { self.best }, is_set: true };
+    }
+
+    fn combine(&mut self, part: Self) {
+        if part.is_set {
+            self.accumulate((part.best,));
+        }
+    }
+
+    fn save(self) -> (T, bool) {
+        (self.best, self.is_set)
+    }
+
+    fn load((best, is_set): (T, bool)) -> Self {
+        Self { best, is_set }
+    }
+}
+
+#[derive(Default)]
+struct TextExtreme<const GREATEST: bool> {
+    best: Vec<Option<Best>>,
+    text_bytes: usize,
+}
+
+struct Best {
+    /// Settles most comparisons without a look at the text.
+    prefix: u32,
+    text: String,
+}
+
+impl<const GREATEST: bool> Accumulator for TextExtreme<GREATEST> {
+    fn create(&mut self, groups: usize) {
+        self.best.resize_with(groups, || None);
+    }
+
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
+        use std::cmp::Ordering::{Greater, Less};
+        let texts = args[0].as_string_view();
+        let better = if GREATEST { Greater } else { Less };
+        for (row, (&group, &view)) in groups.iter().zip(texts.views()).enumerate() {
+            // A view holds the length, then the first four bytes, padded with zeros.
+            let (length, prefix) = (view as u32 as usize, ((view >> 32) as u32).swap_bytes());
+            let best = &mut self.best[group as usize];
+            let beats = |best: &Best| {
+                let by_text = || match length {
+                    0..=4 => length.cmp(&best.text.len()),
+                    _ => texts.value(row).cmp(&best.text),
+                };
+                prefix.cmp(&best.prefix).then_with(by_text) == better
+            };
+            if texts.is_valid(row) && best.as_ref().is_none_or(beats) {
+                let replaced = best.replace(Best { prefix, text: texts.value(row).to_owned() });
+                self.text_bytes =
+                    self.text_bytes + length - replaced.map_or(0, |old| old.text.len());
+            }
+        }
+        Ok(())
+    }
+
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        self.accumulate(groups, states)
+    }
+
+    fn save(&self) -> Result<Vec<ArrayRef>> {
+        Ok(vec![self.export()?])
+    }
+
+    fn export(&self) -> Result<ArrayRef> {
+        Ok(array_of(self.best.iter().map(|best| best.as_ref().map(|best| best.text.as_str()))))
+    }
+
+    fn bytes(&self) -> usize {
+        self.best.capacity() * size_of::<Option<Best>>() + self.text_bytes
+    }
+}

@@ -1,0 +1,139 @@
+//! The loops for aggregates whose state is a few numbers, so that each is only its arithmetic.
+
+use arrow::array::ArrayRef;
+use arrow::buffer::NullBuffer;
+
+use super::{Accumulator, cannot_deduct};
+use crate::Result;
+use crate::data::{Element, array_of};
+use crate::functions::{Outcome, Signature, build_rows};
+
+/// A tuple of fixed-width values, held as an array for each.
+pub(super) trait Record: Copy {
+    fn reader(arrays: &[ArrayRef]) -> impl Fn(usize) -> Self;
+
+    fn arrays(records: impl Iterator<Item = Self> + Clone) -> Vec<ArrayRef>;
+}
+
+macro_rules! record {
+    ($($member:ident $index:tt),*) => {
+        impl<$($member: for<'a> Element<'a> + crate::data::Storable),*> Record for ($($member,)*) {
+            #[inline(always)]
+            fn reader(arrays: &[ArrayRef]) -> impl Fn(usize) -> Self {
+                let readers = ($($member::reader(&arrays[$index]),)*);
+                move |row| ($($member::read(readers.$index, row),)*)
+            }
+
+            fn arrays(records: impl Iterator<Item = Self> + Clone) -> Vec<ArrayRef> {
+                vec![$(array_of(records.clone().map(|record| Some(record.$index)))),*]
+            }
+        }
+    };
+}
+
+record!(A 0);
+record!(A 0, B 1);
+record!(A 0, B 1, C 2);
+
+/// For an aggregate that does not look at the values of its arguments.
+impl Record for () {
+    fn reader(_: &[ArrayRef]) -> impl Fn(usize) {
+        |_| ()
+    }
+
+    fn arrays(_: impl Iterator<Item = ()> + Clone) -> Vec<ArrayRef> {
+        Vec::new()
+    }
+}
+
+/// The state of one group. Rows with a NULL argument never reach it.
+pub(super) trait Fold: Copy + Default + Send + 'static {
+    type Input: Record;
+    type Saved: Record;
+
+    fn accumulate(&mut self, input: Self::Input);
+
+    fn combine(&mut self, part: Self);
+
+    /// Undoes a `combine`. MIN and MAX cannot, without remembering the other values.
+    fn deduct(&mut self, _part: Self) -> Result<()> {
+        Err(cannot_deduct())
+    }
+
+    fn save(self) -> Self::Saved;
+
+    fn load(saved: Self::Saved) -> Self;
+}
+
+/// An accumulator of `F`s, whose result for a group is `result` of its state.
+pub(super) fn folding<F: Fold, R: Outcome + 'static>(
+    signature: &Signature,
+    result: fn(F, &Signature) -> R,
+) -> Box<dyn Accumulator> {
+    Box::new(Folding { states: Vec::new(), signature: signature.clone(), result })
+}
+
+struct Folding<F, R> {
+    states: Vec<F>,
+    signature: Signature,
+    result: fn(F, &Signature) -> R,
+}
+
+impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
+    fn create(&mut self, groups: usize) {
+        self.states.resize(groups, F::default());
+    }
+
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
+        let input = F::Input::reader(args);
+        let nulls =
+            args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()));
+        match (nulls.filter(|nulls| nulls.null_count() > 0), self.states.as_mut_slice()) {
+            (Some(nulls), states) => {
+                nulls
+                    .valid_indices()
+                    .for_each(|row| states[groups[row] as usize].accumulate(input(row)));
+            }
+            (None, [only]) => {
+                // A local copy stays in registers.
+                let mut state = *only;
+                (0..groups.len()).for_each(|row| state.accumulate(input(row)));
+                *only = state;
+            }
+            (None, states) => {
+                for (row, &group) in groups.iter().enumerate() {
+                    states[group as usize].accumulate(input(row));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        let saved = F::Saved::reader(states);
+        for (row, &group) in groups.iter().enumerate() {
+            self.states[group as usize].combine(F::load(saved(row)));
+        }
+        Ok(())
+    }
+
+    fn deduct(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        let saved = F::Saved::reader(states);
+        let mut rows = groups.iter().enumerate();
+        rows.try_for_each(|(row, &group)| self.states[group as usize].deduct(F::load(saved(row))))
+    }
+
+    fn save(&self) -> Result<Vec<ArrayRef>> {
+        Ok(F::Saved::arrays(self.states.iter().map(|state| state.save())))
+    }
+
+    fn export(&self) -> Result<ArrayRef> {
+        build_rows(self.states.len(), None, |group| {
+            (self.result)(self.states[group], &self.signature)
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        self.states.capacity() * size_of::<F>()
+    }
+}

@@ -1,0 +1,61 @@
+//! Aggregate functions. Each keeps a vector of states, indexed by the group numbers that a
+//! [`GroupTable`](crate::data::GroupTable) hands out.
+
+mod distinct;
+mod extremes;
+mod fold;
+mod gather;
+mod sums;
+
+use std::sync::LazyLock;
+
+use arrow::array::ArrayRef;
+
+pub(crate) use distinct::Distinct;
+
+use super::{Registry, Signature};
+use crate::{Error, Result};
+
+/// Makes the accumulator for one call, with no groups yet.
+pub(crate) type Factory = fn(&Signature) -> Box<dyn Accumulator>;
+
+pub(crate) type Aggregates = Registry<Factory>;
+
+pub(crate) static AGGREGATES: LazyLock<Aggregates> =
+    LazyLock::new(|| Registry::of(&[sums::register, extremes::register]));
+
+/// The states of one aggregate call, one for each group. `groups` gives the group of each row.
+pub(crate) trait Accumulator: Send {
+    /// Adds empty states until there are `groups`.
+    fn create(&mut self, groups: usize);
+
+    /// Adds each row of `args` to its group.
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()>;
+
+    /// Adds each row of `states`, which another accumulator saved, to its group.
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()>;
+
+    /// Undoes a `combine` of the same states.
+    #[cfg_attr(not(test), expect(dead_code, reason = "a batch query takes no rows back"))]
+    fn deduct(&mut self, _groups: &[u32], _states: &[ArrayRef]) -> Result<()> {
+        Err(cannot_deduct())
+    }
+
+    /// The states as arrays with a row for each group: the form in which they leave a worker.
+    fn save(&self) -> Result<Vec<ArrayRef>>;
+
+    /// The result of each group so far.
+    fn export(&self) -> Result<ArrayRef>;
+
+    /// The final result of each group.
+    fn finish(self: Box<Self>) -> Result<ArrayRef> {
+        self.export()
+    }
+
+    /// The memory that the states hold.
+    fn bytes(&self) -> usize;
+}
+
+fn cannot_deduct() -> Error {
+    Error::unsupported("taking rows back from this aggregate")
+}

@@ -1,0 +1,241 @@
+//! `count`, `sum` and `avg`.
+
+use std::marker::PhantomData;
+
+use super::Aggregates;
+use super::fold::{Fold, Record, folding};
+use crate::data::Type::{self, BigInt, Double, HugeInt};
+use crate::data::{MAX_PRECISION, Physical};
+use crate::functions::Signature;
+use crate::functions::coercion::Operand;
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Aggregates) {
+    functions
+        .add("count", "The number of rows, or of those where the value is not NULL.")
+        .aliases(&["count_star"])
+        .generic(
+            "([T]) -> BIGINT",
+            |operands| {
+                let parameters: Vec<Type> = operands.iter().take(1).map(|o| o.ty.clone()).collect();
+                Ok(Some(Signature::new(parameters, BigInt)))
+            },
+            |signature| folding(signature, |count: Count, _| count.0),
+        );
+    functions
+        .add("sum", "The total of the values, or NULL if there are none.")
+        .generic(
+            "(integer) -> HUGEINT",
+            |o| Ok(narrow(o, HugeInt)),
+            |s| folding(s, ExactSum::<i64>::total),
+        )
+        .generic(
+            "(DECIMAL(p,s)) -> DECIMAL(38,s)",
+            |operands| {
+                Ok(wide(operands, |ty| match ty {
+                    Type::Decimal { scale, .. } => Type::decimal(MAX_PRECISION, *scale),
+                    _ => HugeInt,
+                }))
+            },
+            |s| folding(s, ExactSum::<i128>::total),
+        )
+        .form([Double], Double, |s| {
+            folding(s, |sum: FloatSum, _| (sum.count > 0).then_some(sum.sum))
+        });
+    functions
+        .add("avg", "The mean of the values, or NULL if there are none.")
+        .aliases(&["mean"])
+        .generic(
+            "(integer) -> DOUBLE",
+            |o| Ok(narrow(o, Double)),
+            |s| folding(s, ExactSum::<i64>::mean),
+        )
+        .generic(
+            "(DECIMAL) -> DOUBLE",
+            |o| Ok(wide(o, |_| Double)),
+            |s| folding(s, ExactSum::<i128>::mean),
+        )
+        .form([Double], Double, |s| {
+            folding(s, |sum: FloatSum, _| (sum.count > 0).then(|| sum.sum / sum.count as f64))
+        });
+}
+
+/// The signature for one operand that is held in, or counts as, an `i64`.
+fn narrow(operands: &[Operand], returns: Type) -> Option<Signature> {
+    match operands {
+        [Operand { ty: Type::Boolean, .. }] => Some(Signature::new([BigInt], returns)),
+        [Operand { ty, .. }]
+            if ty.physical() == Physical::I64 && (ty.is_integer() || *ty == Type::Null) =>
+        {
+            Some(Signature::new([ty.clone()], returns))
+        }
+        _ => None,
+    }
+}
+
+/// The signature for one operand that is held in an `i128`.
+fn wide(operands: &[Operand], returns: fn(&Type) -> Type) -> Option<Signature> {
+    match operands {
+        [Operand { ty, .. }] if ty.physical() == Physical::I128 => {
+            Some(Signature::new([ty.clone()], returns(ty)))
+        }
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Count(i64);
+
+impl Fold for Count {
+    type Input = ();
+    type Saved = (i64,);
+
+    fn accumulate(&mut self, (): ()) {
+        self.0 += 1;
+    }
+
+    fn combine(&mut self, part: Self) {
+        self.0 += part.0;
+    }
+
+    fn deduct(&mut self, part: Self) -> Result<()> {
+        self.0 -= part.0;
+        Ok(())
+    }
+
+    fn save(self) -> (i64,) {
+        (self.0,)
+    }
+
+    fn load((count,): (i64,)) -> Self {
+        Self(count)
+    }
+}
+
+/// A sum of integers or decimals. It wraps and counts its laps, so whether it overflows depends on
+/// the total alone, and not on how the rows were shared among workers.
+#[derive(Clone, Copy, Default)]
+struct ExactSum<T> {
+    sum: i128,
+    laps: i64,
+    count: i64,
+    input: PhantomData<T>,
+}
+
+impl<T> ExactSum<T> {
+    #[inline(always)]
+    fn add(&mut self, value: i128) {
+        let (sum, has_wrapped) = self.sum.overflowing_add(value);
+        self.sum = sum;
+        if has_wrapped {
+            self.laps += value.signum() as i64;
+        }
+    }
+
+    fn total(self, signature: &Signature) -> Result<Option<i128>> {
+        if self.laps != 0 || self.sum.unsigned_abs() >= 10_u128.pow(MAX_PRECISION.into()) {
+            return Err(Error::value(format!(
+                "overflow: a sum does not fit in {}",
+                signature.returns
+            )));
+        }
+        Ok((self.count > 0).then_some(self.sum))
+    }
+
+    fn mean(self, signature: &Signature) -> Option<f64> {
+        let scale = signature.parameters[0].as_decimal().map_or(0, |(_, scale)| scale);
+        let sum = self.sum as f64 + self.laps as f64 * 2_f64.powi(128);
+        (self.count > 0).then(|| sum / (self.count as f64 * 10_f64.powi(scale.into())))
+    }
+}
+
+impl<T: Into<i128> + Copy + Default + Send + 'static> Fold for ExactSum<T>
+where
+    (T,): Record,
+{
+    type Input = (T,);
+    type Saved = (i128, i64, i64);
+
+    #[inline(always)]
+    fn accumulate(&mut self, (value,): (T,)) {
+        self.add(value.into());
+        self.count += 1;
+    }
+
+    fn combine(&mut self, part: Self) {
+        self.add(part.sum);
+        (self.laps, self.count) = (self.laps + part.laps, self.count + part.count);
+    }
+
+    fn deduct(&mut self, part: Self) -> Result<()> {
+        let (sum, has_wrapped) = self.sum.overflowing_sub(part.sum);
+        let lap = if has_wrapped { part.sum.signum() as i64 } else { 0 };
+        (self.sum, self.laps, self.count) =
+            (sum, self.laps - part.laps - lap, self.count - part.count);
+        Ok(())
+    }
+
+    fn save(self) -> Self::Saved {
+        (self.sum, self.laps, self.count)
+    }
+
+    fn load((sum, laps, count): Self::Saved) -> Self {
+        Self { sum, laps, count, input: PhantomData }
+    }
+}
+
+/// It has no `deduct`: subtracting does not undo a rounding.
+#[derive(Clone, Copy, Default)]
+struct FloatSum {
+    sum: f64,
+    count: i64,
+}
+
+impl Fold for FloatSum {
+    type Input = (f64,);
+    type Saved = (f64, i64);
+
+    #[inline(always)]
+    fn accumulate(&mut self, (value,): (f64,)) {
+        self.combine(Self { sum: value, count: 1 });
+    }
+
+    #[inline(always)]
+    fn combine(&mut self, part: Self) {
+        (self.sum, self.count) = (self.sum + part.sum, self.count + part.count);
+    }
+
+    fn save(self) -> Self::Saved {
+        (self.sum, self.count)
+    }
+
+    fn load((sum, count): Self::Saved) -> Self {
+        Self { sum, count }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::array_of;
+
+    #[test]
+    fn deduct_undoes_combine_and_export_leaves_the_state_usable() {
+        let signature = Signature::new([HugeInt], HugeInt);
+        let sum_of = |values: &[i128]| {
+            let mut sum = folding(&signature, ExactSum::<i128>::total);
+            sum.create(1);
+            sum.accumulate(&vec![0; values.len()], &[array_of(values.iter().copied().map(Some))])
+                .unwrap();
+            sum
+        };
+        let (mut total, huge) =
+            (sum_of(&[1, 2]), sum_of(&[9 * 10_i128.pow(37); 5]).save().unwrap());
+        total.combine(&[0], &huge).unwrap();
+        assert!(total.export().unwrap_err().message().contains("overflow"));
+        total.deduct(&[0], &huge).unwrap();
+        assert_eq!(&total.export().unwrap(), &array_of([Some(3_i128)]));
+        total.deduct(&[0], &sum_of(&[1, 2]).save().unwrap()).unwrap();
+        assert_eq!(&total.finish().unwrap(), &array_of([None::<i128>]));
+    }
+}

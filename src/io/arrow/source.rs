@@ -1,0 +1,147 @@
+//! An Arrow file or pipe as a table. Each record batch is a partition.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::Schema;
+
+use super::{IpcBatch, IpcFile, IpcStream};
+use crate::data::interchange::{import_array, import_fields};
+use crate::data::{Batch, Field, concat_arrays};
+use crate::io::Pipe;
+use crate::pipeline::{Pipeline, source_of};
+use crate::plan::{ScanRequest, TableSource};
+use crate::{Error, Result};
+
+/// The sample is the first rows of a few batches.
+const SAMPLED_BATCHES: usize = 3;
+const SAMPLED_ROWS: usize = 1024;
+
+fn fields_of(schema: &Schema, path: &str) -> Result<Vec<Field>> {
+    import_fields(schema).map_err(|error| error.in_file(path))
+}
+
+fn import(array: &ArrayRef, field: &Field, path: &str) -> Result<ArrayRef> {
+    import_array(array, &field.ty)
+        .map_err(|error| Error::file(path, format!("column `{}`: {}", field.name, error.message())))
+}
+
+pub(crate) struct ArrowFileSource {
+    file: IpcFile,
+    path: String,
+    fields: Vec<Field>,
+    sampled: OnceLock<Option<Vec<IpcBatch>>>,
+}
+
+impl ArrowFileSource {
+    pub fn open(file: &File, path: &str) -> Result<Self> {
+        let file =
+            IpcFile::open(file.try_clone().map_err(|error| Error::file(path, error))?, path)?;
+        Ok(Self {
+            fields: fields_of(file.schema(), path)?,
+            file,
+            path: path.to_owned(),
+            sampled: OnceLock::new(),
+        })
+    }
+}
+
+impl TableSource for ArrowFileSource {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.file.estimated_rows() as f64
+    }
+
+    fn sample(&self, column: usize) -> Option<ArrayRef> {
+        let count = self.file.batch_count();
+        let indices = (0..count).step_by(count.div_ceil(SAMPLED_BATCHES).max(1));
+        let sampled = self
+            .sampled
+            .get_or_init(|| indices.map(|index| self.file.batch(index).ok()).collect())
+            .as_ref()?;
+        let field = &self.fields[column];
+        let first_rows = |batch: &IpcBatch| {
+            import(
+                &batch.column(column).ok()?.slice(0, batch.rows().min(SAMPLED_ROWS)),
+                field,
+                &self.path,
+            )
+            .ok()
+        };
+        concat_arrays(&sampled.iter().map(first_rows).collect::<Option<Vec<_>>>()?, &field.ty).ok()
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let request = Arc::new(request);
+        Pipeline::new(move |_| {
+            let (source, request) = (self.clone(), request.clone());
+            Ok(source_of(0..self.file.batch_count(), move |index| {
+                let batch = source.file.batch(index)?;
+                let assembled = request.assemble_whole(batch.rows(), |i| {
+                    import(&batch.column(i)?, &source.fields[i], &source.path)
+                })?;
+                Ok(request.in_batches(assembled))
+            }))
+        })
+    }
+}
+
+pub(crate) struct ArrowPipeSource {
+    pipe: Arc<Pipe>,
+    path: String,
+    fields: Vec<Field>,
+}
+
+/// Reads the head of a pipe and leaves it there.
+struct Peeker {
+    pipe: Arc<Pipe>,
+    offset: usize,
+}
+
+impl Read for Peeker {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let head = self.pipe.peek(self.offset + buffer.len()).map_err(io::Error::other)?;
+        let length = (&head[self.offset..]).read(buffer)?;
+        self.offset += length;
+        Ok(length)
+    }
+}
+
+impl ArrowPipeSource {
+    pub fn open(pipe: Arc<Pipe>, path: &str) -> Result<Self> {
+        let stream = IpcStream::open(Box::new(Peeker { pipe: pipe.clone(), offset: 0 }), path)?;
+        Ok(Self { fields: fields_of(stream.schema(), path)?, pipe, path: path.to_owned() })
+    }
+}
+
+impl TableSource for ArrowPipeSource {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        Pipe::ESTIMATED_ROWS
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let request = Arc::new(request);
+        Pipeline::new(move |run| {
+            let (source, request) = (self.clone(), request.clone());
+            Ok(source_of(
+                IpcStream::open(Box::new(self.pipe.take(run)?), &self.path)?,
+                move |batch| {
+                    let batch = batch?;
+                    let assembled = request.assemble_whole(batch.num_rows(), |i| {
+                        import(batch.column(i), &source.fields[i], &source.path)
+                    })?;
+                    Ok(request.in_batches(assembled))
+                },
+            ))
+        })
+    }
+}

@@ -1,0 +1,255 @@
+//! Builds a column from the fields of a chunk.
+//!
+//! Every row of a column is checked against its type, selected or not, so whether a value fits never
+//! depends on the query's filters.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, UInt32Array,
+};
+use arrow::buffer::Buffer;
+use arrow::compute::take;
+
+use super::chunk::{Cells, Chunk};
+use super::field::{self, Parse};
+use super::plain::unescape;
+use crate::data::{Storable, Type};
+use crate::functions::Environment;
+use crate::functions::cast::{OnFailure, cast};
+
+/// Below this share of the rows, it is quicker to check them all and then parse the selected again.
+const SPARSE_SELECTION: usize = 4;
+
+/// The row of a field that is not of its column's type.
+pub(super) struct Misfit(pub usize);
+
+pub(super) struct Converter<'a> {
+    chunk: &'a Chunk,
+    /// The texts that mean NULL, besides the empty field.
+    null_texts: &'a [String],
+    is_utf8: OnceCell<bool>,
+}
+
+#[inline(always)]
+pub(super) fn parse_quickly<P: Parse>(data: &[u8], field: Range<usize>) -> Option<P::Value> {
+    P::quickly(data[field.start..].first_chunk()?, field.len())
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(chunk: &'a Chunk, null_texts: &'a [String]) -> Self {
+        Self { chunk, null_texts, is_utf8: OnceCell::new() }
+    }
+
+    /// The selected rows of a column whose type was inferred, and so is one of the few that can be.
+    pub fn inferred(
+        &self,
+        column: usize,
+        ty: &Type,
+        selection: Option<&UInt32Array>,
+    ) -> Result<ArrayRef, Misfit> {
+        match ty {
+            Type::Boolean => self.parsed::<field::Boolean>(column, selection),
+            Type::BigInt => self.parsed::<field::Integer>(column, selection),
+            Type::Double => self.parsed::<field::Double>(column, selection),
+            Type::Date => self.parsed::<field::Date>(column, selection),
+            Type::Time => self.parsed::<field::Time>(column, selection),
+            Type::Timestamp => self.parsed::<field::Timestamp>(column, selection),
+            Type::TimestampTz => self.parsed::<field::Instant>(column, selection),
+            Type::Varchar => self.text(column, selection),
+            _ => Err(Misfit(0)),
+        }
+    }
+
+    /// The selected rows of a column whose type the user gave: whatever CAST accepts will do.
+    pub fn declared(
+        &self,
+        column: usize,
+        ty: &Type,
+        selection: Option<&UInt32Array>,
+        environment: &Environment,
+    ) -> Result<ArrayRef, Misfit> {
+        self.inferred(column, ty, selection).or_else(|_| {
+            let texts = self.text(column, None)?;
+            let values = cast(&texts, &Type::Varchar, ty, OnFailure::Null, environment)
+                .map_err(|_| Misfit(0))?;
+            let cells = self.chunk.column(column);
+            let has_failed = |&row: &usize| {
+                values.is_null(row)
+                    && texts.is_valid(row)
+                    && !cells.content(row).trim_ascii().is_empty()
+            };
+            (0..values.len())
+                .find(has_failed)
+                .map_or_else(|| selected(values, selection), |row| Err(Misfit(row)))
+        })
+    }
+
+    pub fn is_null_text(&self, content: &[u8]) -> bool {
+        self.null_texts.iter().any(|text| text.as_bytes() == content)
+    }
+
+    /// The value of a field that the quick parser passed over.
+    #[inline(never)]
+    fn unusual<P: Parse>(&self, cells: &Cells, row: usize) -> Result<Option<P::Value>, Misfit> {
+        let (content, is_quoted) = cells.unquoted(row);
+        let bytes = &cells.data[content.clone()];
+        if bytes.trim_ascii().is_empty() || self.is_null_text(bytes) {
+            return Ok(None);
+        }
+        let quick = if is_quoted { parse_quickly::<P>(cells.data, content) } else { None };
+        quick
+            .or_else(|| P::fully(str::from_utf8(bytes.trim_ascii()).ok()?))
+            .map(Some)
+            .ok_or(Misfit(row))
+    }
+
+    #[inline(always)]
+    fn value<P: Parse>(
+        &self,
+        cells: &Cells,
+        row: usize,
+        has_null_texts: bool,
+    ) -> Result<Option<P::Value>, Misfit> {
+        match parse_quickly::<P>(cells.data, cells.raw(row)) {
+            Some(value) if !has_null_texts => Ok(Some(value)),
+            _ => self.unusual::<P>(cells, row),
+        }
+    }
+
+    fn parsed<P: Parse>(
+        &self,
+        column: usize,
+        selection: Option<&UInt32Array>,
+    ) -> Result<ArrayRef, Misfit> {
+        let (cells, rows, has_null_texts) =
+            (self.chunk.column(column), self.chunk.rows(), !self.null_texts.is_empty());
+        match selection {
+            Some(selection) if selection.len() < rows / SPARSE_SELECTION => {
+                // The values are dropped, so the compiler keeps only the checks.
+                (0..rows)
+                    .try_for_each(|row| self.value::<P>(&cells, row, has_null_texts).map(drop))?;
+                self.parse_rows::<P>(cells, selection.values().iter().map(|&row| row as usize))
+            }
+            _ => selected(self.parse_rows::<P>(cells, 0..rows)?, selection),
+        }
+    }
+
+    fn parse_rows<P: Parse>(
+        &self,
+        cells: Cells,
+        rows: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<ArrayRef, Misfit> {
+        let (mut values, mut nulls) =
+            (vec![P::Value::default(); rows.len()], Nulls::new(rows.len()));
+        let has_null_texts = !self.null_texts.is_empty();
+        for (index, (slot, row)) in values.iter_mut().zip(rows).enumerate() {
+            match self.value::<P>(&cells, row, has_null_texts)? {
+                Some(value) => *slot = value,
+                None => nulls.set(index),
+            }
+        }
+        Ok(P::Value::finish(values, nulls.finish()))
+    }
+
+    fn text(&self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef, Misfit> {
+        let (chunk, cells) = (self.chunk, self.chunk.column(column));
+        let is_utf8 = |bytes: &[u8]| simdutf8::basic::from_utf8(bytes).is_ok();
+        let records = chunk.fields.starts[0] as usize
+            ..chunk.fields.starts[chunk.fields.starts.len() - 1] as usize;
+        // Fields end at ASCII bytes, so if the whole is UTF-8, each is.
+        if !self.is_utf8.get_or_init(|| is_utf8(&chunk.data[records]))
+            && let Some(row) = (0..chunk.rows()).find(|&row| !is_utf8(cells.content(row)))
+        {
+            return Err(Misfit(row));
+        }
+        Ok(match selection {
+            Some(selection) => {
+                self.views(cells, selection.values().iter().map(|&row| row as usize))
+            }
+            None => self.views(cells, 0..chunk.rows()),
+        })
+    }
+
+    /// Text is not copied: a long value is a view into the chunk. The fields must be UTF-8.
+    fn views(&self, cells: Cells, rows: impl ExactSizeIterator<Item = usize>) -> ArrayRef {
+        let (mut views, mut nulls, mut unescaped) =
+            (vec![0; rows.len()], Nulls::new(rows.len()), Vec::new());
+        let (quote, has_escapes, has_null_texts) =
+            (self.chunk.dialect.quote, self.chunk.fields.has_escapes, !self.null_texts.is_empty());
+        for (index, (slot, row)) in views.iter_mut().zip(rows).enumerate() {
+            let (content, is_quoted) = cells.unquoted(row);
+            if content.is_empty() && !is_quoted
+                || has_null_texts && self.is_null_text(&cells.data[content.clone()])
+            {
+                nulls.set(index);
+            } else if has_escapes && is_quoted && cells.data[content.clone()].contains(&quote) {
+                let start = unescaped.len();
+                unescape(&cells.data[content], quote, &mut unescaped);
+                *slot = arrow::array::make_view(&unescaped[start..], 1, start as u32);
+            } else {
+                *slot = view_into(cells.data, content);
+            }
+        }
+        let buffers = [self.chunk.data.clone()]
+            .into_iter()
+            .chain((!unescaped.is_empty()).then(|| Buffer::from_vec(unescaped)));
+        // SAFETY: the caller checked that each field is UTF-8, and each view is laid out as Arrow's
+        // and lies within the buffer that it names.
+        Arc::new(unsafe {
+            StringViewArray::new_unchecked(views.into(), buffers.collect(), nulls.finish())
+        })
+    }
+}
+
+/// Arrow's view of `data[field]`, where `data` is its buffer 0 and is padded.
+#[inline(always)]
+fn view_into(data: &[u8], field: Range<usize>) -> u128 {
+    /// Keeps the first `n` bytes.
+    const FIRST_BYTES: [u128; 13] = {
+        let (mut masks, mut n) = ([0; 13], 0);
+        while n < masks.len() {
+            masks[n] = (1 << (8 * n)) - 1;
+            n += 1;
+        }
+        masks
+    };
+    let (length, leading) = (
+        field.len() as u32,
+        data[field.start..].first_chunk().map_or(0, |bytes| u128::from_le_bytes(*bytes)),
+    );
+    let inline = (leading & FIRST_BYTES[length.min(MAX_INLINE_VIEW_LEN) as usize]) << 32
+        | u128::from(length);
+    let pointing =
+        ByteView { length, prefix: leading as u32, buffer_index: 0, offset: field.start as u32 }
+            .as_u128();
+    std::hint::select_unpredictable(length <= MAX_INLINE_VIEW_LEN, inline, pointing)
+}
+
+fn selected(all: ArrayRef, selection: Option<&UInt32Array>) -> Result<ArrayRef, Misfit> {
+    selection.map_or(Ok(all.clone()), |rows| take(&all, rows, None).map_err(|_| Misfit(0)))
+}
+
+/// Notes NULLs in ascending order, at no cost to the rows between them.
+struct Nulls {
+    builder: NullBufferBuilder,
+    rows: usize,
+}
+
+impl Nulls {
+    fn new(rows: usize) -> Self {
+        Self { builder: NullBufferBuilder::new(rows), rows }
+    }
+
+    fn set(&mut self, row: usize) {
+        self.builder.append_n_non_nulls(row - self.builder.len());
+        self.builder.append_null();
+    }
+
+    fn finish(mut self) -> Option<arrow::buffer::NullBuffer> {
+        self.builder.append_n_non_nulls(self.rows - self.builder.len());
+        self.builder.finish()
+    }
+}

@@ -1,0 +1,73 @@
+//! Cuts input that can be read only once into chunks. The worker that claims one indexes it, which
+//! is faster than any pipe, and so learns where the next starts. Converting is still parallel.
+
+use std::io::Read;
+
+use super::chunk::{Chunk, Dialect, Fault, PADDING, Text, count_lines};
+use crate::{Error, Result};
+
+pub(super) struct CsvStream<R> {
+    /// `None` once it has ended or failed.
+    input: Option<R>,
+    path: String,
+    dialect: Dialect,
+    chunk_bytes: usize,
+    /// The start of a record whose end has not come yet.
+    pending: Vec<u8>,
+    lines_before: usize,
+}
+
+/// The error for a fault in a chunk that had `lines_before` lines before it.
+pub(super) fn stream_error(path: &str, text: &Text, lines_before: usize, fault: Fault) -> Error {
+    let line = lines_before + count_lines(&text.buffer[text.range.start..fault.offset]) + 1;
+    fault.at_line(path, line)
+}
+
+impl<R: Read> CsvStream<R> {
+    /// `input` starts at the first row of data, after `lines_before` lines.
+    pub fn new(
+        input: R,
+        path: &str,
+        dialect: Dialect,
+        chunk_bytes: usize,
+        lines_before: usize,
+    ) -> Self {
+        Self {
+            input: Some(input),
+            path: path.to_owned(),
+            dialect,
+            chunk_bytes,
+            pending: Vec::new(),
+            lines_before,
+        }
+    }
+
+    fn read(&mut self, mut input: R) -> Result<(Chunk, usize)> {
+        // At least as much again as is pending, so a long record is indexed only a few times.
+        let (kept, wanted) = (self.pending.len(), self.chunk_bytes.max(self.pending.len()));
+        let mut bytes = Vec::with_capacity(kept + wanted + 1 + PADDING);
+        bytes.append(&mut self.pending);
+        let read = input
+            .by_ref()
+            .take(wanted as u64)
+            .read_to_end(&mut bytes)
+            .map_err(|error| Error::file(&self.path, error))?;
+        let text = Text::new(bytes, 0, kept + read, read < wanted);
+        let chunk = Chunk::parse(text.clone(), self.dialect)
+            .map_err(|fault| stream_error(&self.path, &text, self.lines_before, fault))?;
+        self.pending.extend_from_slice(text.from(chunk.end).bytes());
+        self.input = (!text.is_last).then_some(input);
+        let lines_before = self.lines_before;
+        self.lines_before += count_lines(&text.buffer[..chunk.end]);
+        Ok((chunk, lines_before))
+    }
+}
+
+/// Each chunk comes with the number of lines before it.
+impl<R: Read> Iterator for CsvStream<R> {
+    type Item = Result<(Chunk, usize)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.input.take().map(|input| self.read(input))
+    }
+}

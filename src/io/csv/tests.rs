@@ -1,0 +1,105 @@
+//! The reader against records that are known, at every chunk size.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::AsArray;
+
+use super::chunk::{Chunk, Dialect};
+use super::convert::Converter;
+use super::file::CsvFile;
+use super::stream::CsvStream;
+use crate::data::Type;
+use crate::pipeline::{MemoryPool, Run};
+
+pub(super) const DIALECT: Dialect =
+    Dialect { delimiter: b',', quote: b'"', width: 3, max_record_bytes: 1 << 20 };
+
+type Record = Vec<Option<String>>;
+
+/// A text and its records. Some texts are tidy, and some have everything that needs the plain path.
+pub(super) fn random_csv(rng: &mut fastrand::Rng) -> (Vec<u8>, Vec<Record>) {
+    let is_odd = rng.bool();
+    let line_ends: &[&str] =
+        if is_odd { &["\n", "\r\n", "\r", "\n\n", "\r\n\r\n"] } else { &["\n", "\r\n"] };
+    let pieces =
+        ["a", "é", "12", ",", "\"", "\n", "\r\n", " ", "a longer piece of text", "x,y,z\n"];
+    let (mut text, mut records) = (String::new(), Vec::new());
+    for _ in 0..rng.usize(1..40) {
+        let mut record = Record::new();
+        for column in 0..DIALECT.width {
+            let value: String = (0..rng.usize(..5)).map(|_| rng.choice(pieces).unwrap()).collect();
+            let has_quote = if is_odd { value.starts_with('"') } else { value.contains('"') };
+            let is_quoted = has_quote || value.contains([',', '\n']) || rng.u8(..4) == 0;
+            text += if column == 0 { "" } else { "," };
+            text += &if is_quoted {
+                format!("\"{}\"", value.replace('"', "\"\""))
+            } else {
+                value.clone()
+            };
+            record.push((is_quoted || !value.is_empty()).then_some(value));
+        }
+        text += rng.choice(line_ends).unwrap();
+        records.push(record);
+    }
+    let length = if rng.bool() { text.len() } else { text.trim_end_matches(['\r', '\n']).len() };
+    (text.as_bytes()[..length].to_vec(), records)
+}
+
+fn records_of(chunk: &Chunk) -> Vec<Record> {
+    let converter = Converter::new(chunk, &[]);
+    let columns: Vec<_> = (0..DIALECT.width)
+        .map(|i| converter.inferred(i, &Type::Varchar, None).ok().unwrap())
+        .collect();
+    columns.iter().for_each(|column| column.to_data().validate_full().unwrap());
+    let cell = |row: usize, column: &arrow::array::ArrayRef| {
+        column.as_string_view().iter().nth(row).unwrap().map(str::to_owned)
+    };
+    (0..chunk.rows()).map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect()
+}
+
+#[test]
+fn files_and_pipes_give_the_same_records_at_any_chunk_size() {
+    for seed in 0..300 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (bytes, expected) = random_csv(&mut rng);
+        let chunk_bytes = rng.choice([1, 2, 7, 63, 64, 65, 200, 1500, 100_000]).unwrap();
+
+        let stream = CsvStream::new(bytes.as_slice(), "pipe", DIALECT, chunk_bytes, 0);
+        let from_pipe: Vec<Record> = stream.flat_map(|read| records_of(&read.unwrap().0)).collect();
+        assert_eq!(from_pipe, expected, "seed {seed}");
+
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&bytes).unwrap();
+        let file = CsvFile {
+            file: Arc::new(file),
+            path: "file".into(),
+            length: bytes.len() as u64,
+            data_start: 0,
+            dialect: DIALECT,
+        };
+        let read =
+            |ticket| Ok(file.read(ticket)?.map_or(Vec::new(), |(chunk, _)| records_of(&chunk)));
+        let from_file = Run::new(rng.usize(1..4), MemoryPool::unlimited())
+            .map_in_parallel(file.tickets(chunk_bytes), read);
+        assert_eq!(from_file.unwrap().concat(), expected, "seed {seed}");
+    }
+}
+
+#[test]
+fn the_csv_crate_reads_those_records_too() {
+    for seed in 0..100 {
+        let (bytes, ours) = random_csv(&mut fastrand::Rng::with_seed(seed));
+        let theirs = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .from_reader(bytes.as_slice())
+            .into_records();
+        let theirs: Vec<Vec<String>> =
+            theirs.map(|record| record.unwrap().iter().map(str::to_owned).collect()).collect();
+        let ours: Vec<Vec<String>> = ours
+            .into_iter()
+            .map(|record| record.into_iter().map(Option::unwrap_or_default).collect())
+            .collect();
+        assert_eq!(ours, theirs, "seed {seed}");
+    }
+}

@@ -1,0 +1,82 @@
+//! What all nodes share during one action: the workers, the memory and the order to stop.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use super::{MemoryPool, Reservation};
+use crate::{Error, Result};
+
+pub(crate) fn available_threads() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+    *CORES
+}
+
+/// Stops a running pipeline or query from any thread. Its iterator then yields an error of kind
+/// [`Cancelled`](crate::ErrorKind::Cancelled).
+#[derive(Clone, Debug)]
+pub struct CancelHandle(Arc<Flag>);
+
+#[derive(Debug)]
+struct Flag {
+    is_set: AtomicBool,
+    parent: Option<CancelHandle>,
+}
+
+impl CancelHandle {
+    fn under(parent: Option<CancelHandle>) -> Self {
+        Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent }))
+    }
+
+    /// Asks the work to stop, and returns without waiting for it.
+    pub fn cancel(&self) {
+        self.0.is_set.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        let mut flags = std::iter::successors(Some(self), |handle| handle.0.parent.as_ref());
+        if flags.any(|handle| handle.0.is_set.load(Ordering::Relaxed)) {
+            Err(Error::cancelled())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// One execution of a pipeline.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub threads: usize,
+    pub cancel: CancelHandle,
+    memory: Arc<MemoryPool>,
+}
+
+impl Run {
+    pub fn new(threads: usize, memory: Arc<MemoryPool>) -> Self {
+        Self { threads: threads.max(1), cancel: CancelHandle::under(None), memory }
+    }
+
+    /// A part of this run that can be stopped alone, as the input of a satisfied LIMIT is.
+    pub fn child(&self) -> Self {
+        Self { cancel: CancelHandle::under(Some(self.cancel.clone())), ..self.clone() }
+    }
+
+    /// This run, with one worker only if `elements` are too few to be worth starting a thread.
+    pub fn sized_for(&self, elements: usize) -> Self {
+        const WORTH_A_THREAD: usize = 1 << 15;
+        Self { threads: if elements < WORTH_A_THREAD { 1 } else { self.threads }, ..self.clone() }
+    }
+
+    /// Fails once the run is cancelled. Any loop that may take long calls this.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.cancel.check()
+    }
+
+    /// An empty claim on the run's memory, on behalf of the node called `node`.
+    pub fn reserve(&self, node: &'static str) -> Reservation {
+        Reservation::new(self.memory.clone(), node)
+    }
+}

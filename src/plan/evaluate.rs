@@ -1,0 +1,346 @@
+//! Computes an expression over a batch. The planner uses it too, on constants and on samples.
+//!
+//! A branch of CASE, or a later operand of AND, OR or `coalesce`, sees only the rows that reach
+//! it, so `x <> 0 AND 1 // x > 0` never divides by zero.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, UInt32Array, new_empty_array,
+};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::{interleave, take};
+
+use super::{Expr, ExprKind, Layout};
+use crate::data::{
+    Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, set_rows,
+    true_rows,
+};
+use crate::functions::cast::{OnFailure, cast};
+use crate::functions::{Call, Environment, Kernel};
+use crate::{Error, Result, Span};
+
+/// An IN list of more constants than this is looked up in a hash table.
+const SHORT_LIST: usize = 4;
+
+/// An expression, ready to run on batches of one layout.
+pub(crate) struct Evaluator {
+    step: Step,
+    args: Vec<Evaluator>,
+    ty: Type,
+    can_fail: bool,
+    span: Option<Span>,
+}
+
+enum Step {
+    Input(usize),
+    Constant(Vector),
+    Call {
+        kernel: Kernel,
+        types: Vec<Type>,
+        is_volatile: bool,
+        environment: Environment,
+    },
+    Cast(OnFailure, Environment),
+    Compare(Comparison),
+    /// AND or OR, by the value that settles it.
+    Connective {
+        decisive: bool,
+    },
+    Not,
+    IsNull,
+    Case,
+    Coalesce,
+    Let,
+    Shared,
+    InList,
+    InSet {
+        members: Box<GroupTable>,
+        has_null: bool,
+    },
+}
+
+/// Some rows of a batch.
+#[derive(Clone)]
+struct Rows<'a> {
+    batch: &'a Batch,
+    selection: Option<UInt32Array>,
+    /// The value of the innermost `Let`, for just these rows.
+    shared: Option<Vector>,
+}
+
+impl Rows<'_> {
+    fn len(&self) -> usize {
+        self.selection.as_ref().map_or(self.batch.rows, Array::len)
+    }
+
+    /// Those of these rows at the ascending `places`.
+    fn subset(&self, places: &[u32]) -> Result<Self> {
+        let selection = match &self.selection {
+            _ if places.len() == self.len() => return Ok(self.clone()),
+            Some(rows) => places.iter().map(|&place| rows.value(place as usize)).collect(),
+            None => places.to_vec(),
+        };
+        let shared = match &self.shared {
+            Some(shared) if !shared.is_constant => Some(Vector::varying(take(
+                &shared.array,
+                &UInt32Array::from(places.to_vec()),
+                None,
+            )?)),
+            other => other.clone(),
+        };
+        Ok(Self { batch: self.batch, selection: Some(selection.into()), shared })
+    }
+}
+
+impl Expr {
+    /// The value of an expression that [is constant](Self::is_constant).
+    pub fn evaluate(&self, environment: &Environment) -> Result<Vector> {
+        if let Some(value) = self.as_literal() {
+            return Ok(value.clone());
+        }
+        Evaluator::new(self, &Layout::default(), environment)?
+            .array(&Batch::unit())
+            .map(Vector::constant)
+    }
+}
+
+impl Evaluator {
+    pub fn new(expr: &Expr, layout: &Layout, environment: &Environment) -> Result<Self> {
+        let mut operands = expr.args.as_slice();
+        let step = match &expr.kind {
+            ExprKind::Column(column) => Step::Input(layout.position(column.id)?),
+            ExprKind::Literal(literal) => Step::Constant(literal.value.clone()),
+            ExprKind::Call(call) => Step::Call {
+                kernel: call.kernel(),
+                types: operands.iter().map(|arg| arg.ty.clone()).collect(),
+                is_volatile: call.function.is_volatile,
+                environment: *environment,
+            },
+            ExprKind::Cast(on_failure) => Step::Cast(*on_failure, *environment),
+            ExprKind::Compare(op) => Step::Compare(*op),
+            ExprKind::And => Step::Connective { decisive: false },
+            ExprKind::Or => Step::Connective { decisive: true },
+            ExprKind::Not => Step::Not,
+            ExprKind::IsNull => Step::IsNull,
+            ExprKind::Case => Step::Case,
+            ExprKind::Coalesce => Step::Coalesce,
+            ExprKind::Let => Step::Let,
+            ExprKind::Shared => Step::Shared,
+            ExprKind::InList => match constant_set(&operands[1..])? {
+                Some(set) => {
+                    operands = &operands[..1];
+                    set
+                }
+                None => Step::InList,
+            },
+            _ => return Err(Error::internal(format!("`{expr}` was left for the evaluator"))),
+        };
+        let args = Self::each(operands, layout, environment)?;
+        let can_fail = matches!(step, Step::Call { .. } | Step::Cast(..))
+            || args.iter().any(|arg| arg.can_fail);
+        Ok(Self { step, args, ty: expr.ty.clone(), can_fail, span: expr.span })
+    }
+
+    pub fn each<'a>(
+        exprs: impl IntoIterator<Item = &'a Expr>,
+        layout: &Layout,
+        environment: &Environment,
+    ) -> Result<Vec<Self>> {
+        exprs.into_iter().map(|expr| Self::new(expr, layout, environment)).collect()
+    }
+
+    /// The value of each of `evaluators` for each row.
+    pub fn arrays(evaluators: &[Self], batch: &Batch) -> Result<Vec<ArrayRef>> {
+        evaluators.iter().map(|evaluator| evaluator.array(batch)).collect()
+    }
+
+    /// The value for each row.
+    pub fn array(&self, batch: &Batch) -> Result<ArrayRef> {
+        self.on(&Rows { batch, selection: None, shared: None })?.expand(batch.rows)
+    }
+
+    /// The rows for which this condition is TRUE.
+    pub fn test(&self, batch: &Batch) -> Result<BooleanBuffer> {
+        Ok(true_rows(&self.array(batch)?))
+    }
+
+    fn on(&self, rows: &Rows) -> Result<Vector> {
+        if rows.len() == 0 {
+            return Ok(Vector::varying(new_empty_array(&self.ty.storage())));
+        }
+        let array = match &self.step {
+            Step::Constant(value) => return Ok(value.clone()),
+            Step::Input(position) => match &rows.selection {
+                Some(selection) => take(&rows.batch.columns[*position], selection, None)?,
+                None => rows.batch.columns[*position].clone(),
+            },
+            Step::Connective { decisive } => self.connect(*decisive, rows)?,
+            Step::Let => {
+                return self.args[1]
+                    .on(&Rows { shared: Some(self.args[0].on(rows)?), ..rows.clone() });
+            }
+            Step::Shared => {
+                return rows
+                    .shared
+                    .clone()
+                    .ok_or_else(|| Error::internal("a shared value is out of reach"));
+            }
+            Step::Case => self.case(rows)?,
+            Step::Coalesce => self.coalesce(rows)?,
+            step => {
+                let args = self.args.iter().map(|arg| arg.on(rows)).collect::<Result<Vec<_>>>()?;
+                let is_volatile = matches!(step, Step::Call { is_volatile: true, .. });
+                let is_constant = !is_volatile && args.iter().all(|arg| arg.is_constant);
+                let array = self.apply(&args, if is_constant { 1 } else { rows.len() });
+                return Ok(Vector {
+                    array: array.map_err(|error| error.at(self.span))?,
+                    is_constant,
+                });
+            }
+        };
+        Ok(Vector::varying(array))
+    }
+
+    /// The steps that need all their arguments for all rows.
+    fn apply(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
+        let answer = match &self.step {
+            Step::Call { kernel, types, environment, .. } => {
+                return kernel(&Call { args, types, returns: &self.ty, rows, environment });
+            }
+            Step::Cast(on_failure, environment) => {
+                return cast(&args[0].array, &self.args[0].ty, &self.ty, *on_failure, environment);
+            }
+            Step::Compare(op) => compare(*op, &args[0], &args[1], rows)?,
+            Step::Not => arrow::compute::not(args[0].array.as_boolean())?,
+            Step::IsNull => arrow::compute::is_null(&args[0].array)?,
+            Step::InSet { members, has_null } => {
+                let groups = members.find(std::slice::from_ref(&args[0].array), rows)?;
+                let found = BooleanBuffer::collect_bool(rows, |row| groups[row] != NO_GROUP);
+                let unknown = has_null.then(|| NullBuffer::new(found.clone()));
+                BooleanArray::new(found, NullBuffer::union(args[0].array.nulls(), unknown.as_ref()))
+            }
+            _ => args[1..].iter().try_fold(
+                BooleanArray::new(BooleanBuffer::new_unset(rows), None),
+                |found, item| {
+                    Ok::<_, Error>(arrow::compute::or_kleene(
+                        &found,
+                        &compare(Comparison::Eq, &args[0], item, rows)?,
+                    )?)
+                },
+            )?,
+        };
+        Ok(Arc::new(answer))
+    }
+
+    fn connect(&self, decisive: bool, rows: &Rows) -> Result<ArrayRef> {
+        let count = rows.len();
+        let (mut open, mut known) = (BooleanBuffer::new_set(count), BooleanBuffer::new_set(count));
+        for arg in &self.args {
+            let open_count = open.count_set_bits();
+            let is_narrowed = open_count < count && (arg.can_fail || open_count < count / 8);
+            let places = is_narrowed.then(|| set_rows(&open));
+            let seen =
+                places.as_ref().map_or_else(|| Ok(rows.clone()), |places| rows.subset(places))?;
+            let answers = arg.on(&seen)?.expand(seen.len())?;
+            let values = answers.as_boolean().values();
+            let mut settled = if decisive { values.clone() } else { !values };
+            let widen = |bits: BooleanBuffer| {
+                places.as_ref().map_or(bits.clone(), |places| scatter(&bits, places, count))
+            };
+            if let Some(nulls) = answers.nulls() {
+                settled = &settled & nulls.inner();
+                known = &known & &!&widen(!nulls.inner());
+            }
+            open = &open & &!&widen(settled);
+        }
+        let settled = !&open;
+        let nulls = Some(NullBuffer::new(&known | &settled)).filter(|nulls| nulls.null_count() > 0);
+        Ok(Arc::new(BooleanArray::new(if decisive { settled } else { open }, nulls)))
+    }
+
+    fn case(&self, rows: &Rows) -> Result<ArrayRef> {
+        let mut result = Patchwork::new(rows.len());
+        let (arms, otherwise) = self.args.as_chunks::<2>();
+        for [condition, value] in arms {
+            let open = rows.subset(&result.open)?;
+            let holds = true_rows(&condition.on(&open)?.expand(open.len())?);
+            let places = result.close(&holds);
+            result.fill(value.on(&rows.subset(&places)?)?, places.into_iter().enumerate());
+        }
+        let rest = otherwise[0].on(&rows.subset(&result.open)?)?;
+        result.finish(rest)
+    }
+
+    fn coalesce(&self, rows: &Rows) -> Result<ArrayRef> {
+        let mut result = Patchwork::new(rows.len());
+        let (candidates, last) = self.args.split_at(self.args.len() - 1);
+        for candidate in candidates {
+            let (values, count) = (candidate.on(&rows.subset(&result.open)?)?, result.open.len());
+            let present = values
+                .nulls(count)
+                .map_or_else(|| BooleanBuffer::new_set(count), NullBuffer::into_inner);
+            let places = result.close(&present);
+            result.fill(values, present.set_indices().zip(places));
+        }
+        let rest = last[0].on(&rows.subset(&result.open)?)?;
+        result.finish(rest)
+    }
+}
+
+fn constant_set(items: &[Expr]) -> Result<Option<Step>> {
+    let values: Option<Vec<&ArrayRef>> =
+        items.iter().map(|item| Some(&item.as_literal()?.array)).collect();
+    let Some(values) = values.filter(|values| values.len() > SHORT_LIST) else { return Ok(None) };
+    let values = concat_arrays(values, &items[0].ty)?;
+    let (has_null, mut members) =
+        (values.null_count() > 0, GroupTable::new(std::slice::from_ref(&items[0].ty)));
+    members.insert(&[values], items.len())?;
+    Ok(Some(Step::InSet { members: Box::new(members), has_null }))
+}
+
+/// `count` bits, of which the one at `places[i]` is `bits[i]` and the others are unset.
+fn scatter(bits: &BooleanBuffer, places: &[u32], count: usize) -> BooleanBuffer {
+    let mut all = BooleanBufferBuilder::new(count);
+    all.append_n(count, false);
+    bits.set_indices().for_each(|i| all.set_bit(places[i] as usize, true));
+    all.finish()
+}
+
+/// A result whose rows come from several vectors.
+struct Patchwork {
+    pieces: Vec<ArrayRef>,
+    /// For each row, its piece and its index there.
+    origins: Vec<(usize, usize)>,
+    /// The rows that have no value yet.
+    open: Vec<u32>,
+}
+
+impl Patchwork {
+    fn new(rows: usize) -> Self {
+        Self { pieces: Vec::new(), origins: vec![(0, 0); rows], open: (0..rows as u32).collect() }
+    }
+
+    /// Removes and returns those of the open rows that are `chosen`.
+    fn close(&mut self, chosen: &BooleanBuffer) -> Vec<u32> {
+        let closed = chosen.set_indices().map(|i| self.open[i]).collect();
+        self.open = (!chosen).set_indices().map(|i| self.open[i]).collect();
+        closed
+    }
+
+    /// `targets` pairs an index in `values` with the row that gets it.
+    fn fill(&mut self, values: Vector, targets: impl Iterator<Item = (usize, u32)>) {
+        targets.for_each(|(index, row)| {
+            self.origins[row as usize] = (self.pieces.len(), values.index(index))
+        });
+        self.pieces.push(values.array);
+    }
+
+    /// `rest` has the values of the rows still open.
+    fn finish(mut self, rest: Vector) -> Result<ArrayRef> {
+        let open = std::mem::take(&mut self.open);
+        self.fill(rest, open.into_iter().enumerate());
+        let pieces: Vec<&dyn Array> = self.pieces.iter().map(AsRef::as_ref).collect();
+        Ok(interleave(&pieces, &self.origins)?)
+    }
+}

@@ -1,0 +1,24 @@
+//! Plans as plain data: what the binder builds, the optimiser rewrites and `exec` runs.
+
+mod catalog;
+mod decorrelate;
+mod evaluate;
+mod explain;
+mod expr;
+mod layout;
+mod node;
+mod optimizer;
+mod scan_request;
+mod series;
+mod setting;
+
+pub(crate) use catalog::*;
+pub(crate) use decorrelate::decorrelate;
+pub(crate) use evaluate::Evaluator;
+pub(crate) use expr::*;
+pub(crate) use layout::Layout;
+pub(crate) use node::*;
+pub(crate) use optimizer::optimize;
+pub(crate) use scan_request::*;
+pub(crate) use series::Series;
+pub(crate) use setting::*;

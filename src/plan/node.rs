@@ -1,0 +1,332 @@
+//! The plan: a tree of nodes, each of which gives rows of some columns.
+
+use std::sync::Arc;
+
+use super::{Column, ColumnId, ColumnSet, Expr, Substitution, TableSource};
+use crate::data::SortOrder;
+
+/// A column and what computes it. A column that is only passed on keeps its id.
+pub(crate) type Computed = (Column, Expr);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SortKey {
+    pub expr: Expr,
+    pub order: SortOrder,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Plan {
+    Scan(Scan),
+    Values {
+        columns: Vec<Column>,
+        rows: Vec<Vec<Expr>>,
+    },
+    /// SELECT. Gives these columns and no others.
+    Map {
+        input: Box<Plan>,
+        columns: Vec<Computed>,
+    },
+    /// WHERE. Each condition sees only the rows that passed those before it.
+    Filter {
+        input: Box<Plan>,
+        conditions: Vec<Expr>,
+    },
+    FlatMap(FlatMap),
+    /// GROUP BY and DISTINCT. With no keys, it gives one row even for no input.
+    Aggregate {
+        input: Box<Plan>,
+        keys: Vec<Computed>,
+        aggregates: Vec<Computed>,
+    },
+    Join(Join),
+    /// With a limit, a top-k.
+    Sort {
+        input: Box<Plan>,
+        keys: Vec<SortKey>,
+        limit: Option<usize>,
+    },
+    Limit {
+        input: Box<Plan>,
+        offset: usize,
+        count: Option<usize>,
+    },
+    /// UNION ALL. Each input comes with those of its columns that become `columns`.
+    Union {
+        inputs: Vec<(Plan, Vec<Column>)>,
+        columns: Vec<Column>,
+    },
+    /// Gives the rows of `body`, in which each `Cached` of this `name` reads one run of `shared`.
+    Cache {
+        name: CacheName,
+        shared: Box<Plan>,
+        body: Box<Plan>,
+    },
+    /// Each column comes with the column of the shared plan that it shows.
+    Cached {
+        name: CacheName,
+        columns: Vec<(Column, ColumnId)>,
+    },
+}
+
+/// A column stands in for the name, since it is unique and can be printed.
+pub(crate) type CacheName = Column;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scan {
+    pub name: String,
+    pub source: Arc<dyn TableSource>,
+    /// Each with its position among the source's fields.
+    pub columns: Vec<(Column, usize)>,
+    pub conditions: Vec<Expr>,
+}
+
+/// UNNEST: repeats each input row for every element of its longest list.
+#[derive(Clone, Debug)]
+pub(crate) struct FlatMap {
+    pub input: Box<Plan>,
+    /// Each list, with the column for its elements. A shorter list is padded with NULL.
+    pub lists: Vec<Computed>,
+    /// Counts the elements of each row from 1.
+    pub ordinality: Option<Column>,
+    /// For LEFT JOIN UNNEST, its ON conditions: a row with no element that meets them is kept once.
+    pub outer: Option<Vec<Expr>>,
+}
+
+/// A RIGHT join is a LEFT one with its inputs swapped.
+#[derive(Clone, Debug)]
+pub(crate) enum JoinKind {
+    Inner,
+    Left,
+    Full,
+    /// The left rows that have a match.
+    Semi,
+    /// The left rows that have none.
+    Anti,
+    /// Every left row, with a column that says whether it has a match. With a `test`, the column is
+    /// the three-valued OR of that test over the row's matches.
+    Mark {
+        column: Column,
+        test: Option<Expr>,
+    },
+    /// A LEFT join for which a second match is an error.
+    Single,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Left,
+    Right,
+}
+
+/// Until the plan is decorrelated, `right` may read the columns of `left`.
+#[derive(Clone, Debug)]
+pub(crate) struct Join {
+    pub left: Box<Plan>,
+    pub right: Box<Plan>,
+    pub kind: JoinKind,
+    pub conditions: Vec<Expr>,
+    /// The input that is held in memory. Always the right for a mark or single join.
+    pub build: Side,
+}
+
+/// One body serves `&Plan` and `&mut Plan`.
+macro_rules! inputs {
+    ($plan:expr, $iter:ident) => {
+        match $plan {
+            Plan::Scan(_) | Plan::Values { .. } | Plan::Cached { .. } => Vec::new(),
+            Plan::Map { input, .. }
+            | Plan::Filter { input, .. }
+            | Plan::FlatMap(FlatMap { input, .. })
+            | Plan::Aggregate { input, .. }
+            | Plan::Sort { input, .. }
+            | Plan::Limit { input, .. } => vec![input],
+            Plan::Join(Join { left, right, .. }) => vec![left, right],
+            Plan::Cache { shared, body, .. } => vec![shared, body],
+            Plan::Union { inputs, .. } => inputs.$iter().map(|(input, _)| input).collect(),
+        }
+    };
+}
+
+macro_rules! exprs {
+    ($plan:expr, $iter:ident) => {
+        match $plan {
+            Plan::Scan(Scan { conditions, .. }) | Plan::Filter { conditions, .. } => {
+                conditions.$iter().collect()
+            }
+            Plan::Values { rows, .. } => rows.$iter().flatten().collect(),
+            Plan::Map { columns, .. } => columns.$iter().map(|(_, expr)| expr).collect(),
+            Plan::FlatMap(FlatMap { lists, outer, .. }) => {
+                lists.$iter().map(|(_, expr)| expr).chain(outer.$iter().flatten()).collect()
+            }
+            Plan::Aggregate { keys, aggregates, .. } => {
+                keys.$iter().chain(aggregates).map(|(_, expr)| expr).collect()
+            }
+            Plan::Join(Join { conditions, kind: JoinKind::Mark { test, .. }, .. }) => {
+                conditions.$iter().chain(test).collect()
+            }
+            Plan::Join(Join { conditions, .. }) => conditions.$iter().collect(),
+            Plan::Sort { keys, .. } => keys.$iter().map(|SortKey { expr, .. }| expr).collect(),
+            Plan::Limit { .. } | Plan::Union { .. } | Plan::Cache { .. } | Plan::Cached { .. } => {
+                Vec::new()
+            }
+        }
+    };
+}
+
+impl Plan {
+    /// One row with no columns.
+    pub fn unit() -> Self {
+        Self::Values { columns: Vec::new(), rows: vec![Vec::new()] }
+    }
+
+    pub fn empty(columns: Vec<Column>) -> Self {
+        Self::Values { columns, rows: Vec::new() }
+    }
+
+    /// A reader of the cache called `name`, with a new column for each of `shown`.
+    pub fn cached(name: &CacheName, shown: &[Column]) -> Self {
+        Self::Cached {
+            name: name.clone(),
+            columns: shown.iter().map(|column| (column.twin(), column.id)).collect(),
+        }
+    }
+
+    pub fn is_unit(&self) -> bool {
+        matches!(self, Self::Values { columns, rows } if columns.is_empty() && rows.len() == 1)
+    }
+
+    pub fn map(self, columns: Vec<Computed>) -> Self {
+        Self::Map { input: Box::new(self), columns }
+    }
+
+    /// A map that keeps every column and adds these.
+    pub fn extend(self, added: Vec<Computed>) -> Self {
+        if added.is_empty() {
+            return self;
+        }
+        let columns = self.columns().iter().map(Column::passed).chain(added).collect();
+        self.map(columns)
+    }
+
+    pub fn filter(self, conditions: Vec<Expr>) -> Self {
+        if conditions.is_empty() {
+            self
+        } else {
+            Self::Filter { input: Box::new(self), conditions }
+        }
+    }
+
+    pub fn flat_map(self, lists: Vec<Computed>) -> Self {
+        Self::FlatMap(FlatMap { input: Box::new(self), lists, ordinality: None, outer: None })
+    }
+
+    pub fn aggregate(self, keys: Vec<Computed>, aggregates: Vec<Computed>) -> Self {
+        Self::Aggregate { input: Box::new(self), keys, aggregates }
+    }
+
+    pub fn distinct(self, columns: &[Column]) -> Self {
+        self.aggregate(columns.iter().map(Column::passed).collect(), Vec::new())
+    }
+
+    pub fn join(self, kind: JoinKind, right: Plan, conditions: Vec<Expr>) -> Self {
+        Self::Join(Join {
+            left: Box::new(self),
+            right: Box::new(right),
+            kind,
+            conditions,
+            build: Side::Right,
+        })
+    }
+
+    /// Moves the plan out, and leaves a husk that must be overwritten.
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::empty(Vec::new()))
+    }
+
+    pub fn inputs(&self) -> Vec<&Plan> {
+        inputs!(self, iter)
+    }
+
+    pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
+        inputs!(self, iter_mut)
+    }
+
+    /// The node with each input replaced by `rewrite` of it.
+    pub fn map_inputs(mut self, mut rewrite: impl FnMut(Plan) -> Plan) -> Self {
+        self.inputs_mut().into_iter().for_each(|input| *input = rewrite(input.take()));
+        self
+    }
+
+    /// The expressions of this node alone.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        exprs!(self, iter)
+    }
+
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        exprs!(self, iter_mut)
+    }
+
+    /// This node and all below it, parents first.
+    pub fn nodes(&self) -> impl Iterator<Item = &Plan> {
+        let mut waiting = vec![self];
+        std::iter::from_fn(move || {
+            let node = waiting.pop()?;
+            waiting.extend(node.inputs().into_iter().rev());
+            Some(node)
+        })
+    }
+
+    /// The columns that the node gives.
+    pub fn columns(&self) -> Vec<Column> {
+        fn firsts<T>(pairs: &[(Column, T)]) -> impl Iterator<Item = Column> {
+            pairs.iter().map(|(column, _)| column.clone())
+        }
+        let after = |input: &Plan, added: Vec<Column>| {
+            let mut columns = input.columns();
+            columns.extend(added);
+            columns
+        };
+        match self {
+            Self::Scan(scan) => firsts(&scan.columns).collect(),
+            Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
+            Self::Map { columns, .. } => firsts(columns).collect(),
+            Self::Cached { columns, .. } => firsts(columns).collect(),
+            Self::Filter { input, .. } | Self::Sort { input, .. } | Self::Limit { input, .. } => {
+                input.columns()
+            }
+            Self::Cache { body, .. } => body.columns(),
+            Self::FlatMap(node) => {
+                after(&node.input, firsts(&node.lists).chain(node.ordinality.clone()).collect())
+            }
+            Self::Aggregate { keys, aggregates, .. } => {
+                firsts(keys).chain(firsts(aggregates)).collect()
+            }
+            Self::Join(join) => match &join.kind {
+                JoinKind::Semi | JoinKind::Anti => join.left.columns(),
+                JoinKind::Mark { column, .. } => after(&join.left, vec![column.clone()]),
+                _ => after(&join.left, join.right.columns()),
+            },
+        }
+    }
+
+    pub fn column_ids(&self) -> ColumnSet {
+        self.columns().iter().map(|column| column.id).collect()
+    }
+
+    /// Whether any expression in the whole plan reads one of `columns`.
+    pub fn reads_any(&self, columns: &ColumnSet) -> bool {
+        self.nodes().flat_map(Self::exprs).any(|expr| expr.reads_any(columns))
+    }
+
+    /// See [`Expr::forget_spans`].
+    pub fn forget_spans(&mut self) {
+        self.exprs_mut().into_iter().for_each(Expr::forget_spans);
+        self.inputs_mut().into_iter().for_each(Self::forget_spans);
+    }
+
+    /// Applies `substitution` to every expression in the whole plan.
+    pub fn substitute(&mut self, substitution: &Substitution) {
+        self.exprs_mut().into_iter().for_each(|expr| expr.substitute(substitution));
+        self.inputs_mut().into_iter().for_each(|input| input.substitute(substitution));
+    }
+}

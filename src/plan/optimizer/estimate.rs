@@ -1,0 +1,183 @@
+//! Guesses how many rows a plan gives, from samples of its tables. A bad guess costs only time.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::Int64Type;
+use foldhash::HashMap;
+
+use crate::data::{Batch, Physical, hash_rows};
+use crate::functions::Environment;
+use crate::plan::{ColumnId, Evaluator, Expr, JoinKind, Layout, Plan, Scan, TableSource};
+
+/// The share of rows that is taken to pass a condition about which nothing is known.
+const UNKNOWN_SELECTIVITY: f64 = 0.25;
+
+/// The number of elements that a list is taken to have.
+const UNKNOWN_LIST_LENGTH: f64 = 5.0;
+
+/// What is known of a column's distinct values. Counting them is put off until a join asks.
+#[derive(Clone)]
+enum Domain {
+    Sampled(Arc<dyn TableSource>, usize),
+    Counted { distinct: f64, table_rows: f64 },
+}
+
+pub(super) struct Estimator<'a> {
+    environment: &'a Environment,
+    domains: HashMap<ColumnId, Domain>,
+    cache_rows: HashMap<ColumnId, f64>,
+}
+
+impl<'a> Estimator<'a> {
+    pub fn new(environment: &'a Environment) -> Self {
+        Self { environment, domains: HashMap::default(), cache_rows: HashMap::default() }
+    }
+
+    pub fn note_cache(&mut self, name: ColumnId, rows: f64) {
+        self.cache_rows.insert(name, rows);
+    }
+
+    /// The rows of one node, given those of its inputs. Inputs must have been estimated first.
+    pub fn rows(&mut self, plan: &Plan, inputs: &[f64]) -> f64 {
+        let rows = match plan {
+            Plan::Scan(scan) => self.scan(scan),
+            Plan::Values { rows, .. } => rows.len() as f64,
+            Plan::Cached { name, columns } => {
+                columns.iter().for_each(|(column, shown)| self.inherit(column.id, *shown));
+                self.cache_rows.get(&name.id).copied().unwrap_or(1.0)
+            }
+            Plan::Map { columns, .. } => {
+                columns.iter().for_each(|(column, expr)| self.derive(column.id, expr));
+                inputs[0]
+            }
+            Plan::Filter { conditions, .. } => {
+                inputs[0] * UNKNOWN_SELECTIVITY.powi(conditions.len().min(2) as i32)
+            }
+            Plan::FlatMap(_) => inputs[0] * UNKNOWN_LIST_LENGTH,
+            Plan::Aggregate { keys, .. } => {
+                keys.iter().for_each(|(column, expr)| self.derive(column.id, expr));
+                let groups: f64 = keys
+                    .iter()
+                    .map(|(_, key)| self.domain(key).map_or(inputs[0], |d| d.0))
+                    .product();
+                groups.min(inputs[0])
+            }
+            Plan::Join(join) => {
+                let matches = self.join(inputs[0], inputs[1], join.conditions.iter());
+                match join.kind {
+                    JoinKind::Inner => matches,
+                    JoinKind::Left => matches.max(inputs[0]),
+                    JoinKind::Full => matches.max(inputs[0]).max(inputs[1]),
+                    JoinKind::Semi => matches.min(inputs[0]),
+                    JoinKind::Anti => (inputs[0] - matches).max(inputs[0] * UNKNOWN_SELECTIVITY),
+                    JoinKind::Mark { .. } | JoinKind::Single => inputs[0],
+                }
+            }
+            Plan::Sort { limit: Some(most), .. } | Plan::Limit { count: Some(most), .. } => {
+                inputs[0].min(*most as f64)
+            }
+            Plan::Union { .. } => inputs.iter().sum(),
+            _ => inputs.last().copied().unwrap_or(1.0),
+        };
+        rows.clamp(1.0, f64::MAX.sqrt())
+    }
+
+    /// The pairs that meet `conditions`. An equality is taken to find each value of the side with
+    /// fewer in the side with more, as a foreign key does.
+    pub fn join<'e>(
+        &mut self,
+        left_rows: f64,
+        right_rows: f64,
+        conditions: impl Iterator<Item = &'e Expr>,
+    ) -> f64 {
+        let (mut combinations, mut most_combinations, mut selectivity) = (1.0_f64, 1.0_f64, 1.0);
+        for condition in conditions {
+            if !condition.is_equality() {
+                selectivity *= UNKNOWN_SELECTIVITY;
+                continue;
+            }
+            let smaller = left_rows.min(right_rows);
+            let [a, b] =
+                [0, 1].map(|side| self.domain(&condition.args[side]).unwrap_or((smaller, smaller)));
+            combinations *= a.0.max(b.0);
+            // A key of several columns has no more values than the smaller table has rows.
+            most_combinations = most_combinations.max(a.1.min(b.1)).max(a.0.max(b.0));
+        }
+        (left_rows * right_rows * selectivity / combinations.min(most_combinations))
+            .clamp(1.0, f64::MAX.sqrt())
+    }
+
+    fn inherit(&mut self, column: ColumnId, from: ColumnId) {
+        if let Some(domain) = self.domains.get(&from).cloned() {
+            self.domains.insert(column, domain);
+        }
+    }
+
+    fn derive(&mut self, column: ColumnId, expr: &Expr) {
+        expr.column_ids().take(1).for_each(|from| self.inherit(column, from));
+    }
+
+    /// The distinct values of the first column that `expr` reads, and the rows of its table.
+    fn domain(&mut self, expr: &Expr) -> Option<(f64, f64)> {
+        let domain = self.domains.get_mut(&expr.column_ids().next()?)?;
+        if let Domain::Sampled(source, column) = domain {
+            let table_rows = source.estimated_rows().max(1.0);
+            let distinct =
+                source.sample(*column).and_then(|sample| distinct_values(&sample, table_rows));
+            *domain = Domain::Counted { distinct: distinct.unwrap_or(table_rows), table_rows };
+        }
+        if let Domain::Counted { distinct, table_rows } = domain {
+            Some((*distinct, *table_rows))
+        } else {
+            None
+        }
+    }
+
+    fn scan(&mut self, scan: &Scan) -> f64 {
+        let sampled = |(column, index): &(crate::plan::Column, usize)| {
+            (column.id, Domain::Sampled(scan.source.clone(), *index))
+        };
+        self.domains.extend(scan.columns.iter().map(sampled));
+        let selectivity = match scan.conditions.is_empty() {
+            true => 1.0,
+            false => self.sampled_selectivity(scan).unwrap_or(UNKNOWN_SELECTIVITY),
+        };
+        scan.source.estimated_rows() * selectivity
+    }
+
+    fn sampled_selectivity(&self, scan: &Scan) -> Option<f64> {
+        let layout = Layout::read_by(&scan.conditions);
+        let sample = |wanted| {
+            scan.source.sample(scan.columns.iter().find(|(column, _)| column == wanted)?.1)
+        };
+        let columns: Vec<ArrayRef> = layout.columns.iter().map(sample).collect::<Option<_>>()?;
+        let rows = Some(columns.first()?.len()).filter(|rows| *rows > 0)?;
+        let condition =
+            Evaluator::new(&Expr::all(scan.conditions.clone()), &layout, self.environment).ok()?;
+        let passed = condition.test(&Batch::new(columns, rows)).ok()?;
+        // A condition that no sampled row meets is rare, not impossible.
+        Some((passed.count_set_bits() as f64).max(0.5) / rows as f64)
+    }
+}
+
+/// Haas and Stokes's estimator, from how many sampled values were seen only once. Samples are runs
+/// of neighbouring rows, so a value repeated on the next row counts as one sighting.
+fn distinct_values(sample: &ArrayRef, table_rows: f64) -> Option<f64> {
+    let mut hashes =
+        hash_rows(std::slice::from_ref(sample), sample.len()).ok().filter(|all| !all.is_empty())?;
+    hashes.dedup();
+    let sightings = hashes.len() as f64;
+    let population = (table_rows * sightings / sample.len() as f64).max(sightings);
+    hashes.sort_unstable();
+    let runs = || hashes.chunk_by(|a, b| a == b);
+    let (distinct, once) =
+        (runs().count() as f64, runs().filter(|run| run.len() == 1).count() as f64);
+    let estimate = sightings * distinct / (sightings - once + once * sightings / population);
+    if Physical::of(sample) != Physical::I64 {
+        return Some(estimate);
+    }
+    let integers = sample.as_primitive::<Int64Type>();
+    let span = arrow::compute::max(integers)? as f64 - arrow::compute::min(integers)? as f64 + 1.0;
+    Some(estimate.min(span))
+}

@@ -1,0 +1,113 @@
+//! Computes once what does not depend on the row, and simplifies what is left.
+//!
+//! A constant that fails is left alone: it is an error only if a row reaches it.
+
+use super::Context;
+use crate::data::{Comparison, Type};
+use crate::functions::Environment;
+use crate::plan::{Expr, ExprKind, Plan};
+
+pub(super) fn fold_constants(plan: Plan, context: &Context) -> Plan {
+    let mut plan = plan.map_inputs(|input| fold_constants(input, context));
+    plan.exprs_mut().into_iter().for_each(|expr| fold(expr, context.environment));
+    let conditions = match &mut plan {
+        Plan::Filter { conditions, .. } => conditions,
+        Plan::Scan(scan) => &mut scan.conditions,
+        Plan::Join(join) => &mut join.conditions,
+        _ => return plan,
+    };
+    *conditions = conditions.drain(..).flat_map(Expr::conjuncts).collect();
+    // A literal that is left is FALSE or NULL.
+    let never_holds = conditions.iter().any(|condition| condition.as_literal().is_some());
+    match plan {
+        Plan::Filter { .. } | Plan::Scan(_) if never_holds => Plan::empty(plan.columns()),
+        Plan::Filter { input, conditions } => input.filter(conditions),
+        other => other,
+    }
+}
+
+fn fold(expr: &mut Expr, environment: &Environment) {
+    expr.args.iter_mut().for_each(|arg| fold(arg, environment));
+    if expr.as_literal().is_none()
+        && expr.args.iter().all(|arg| arg.as_literal().is_some())
+        && expr.is_constant()
+    {
+        if let Ok(value) = expr.evaluate(environment) {
+            *expr = Expr::constant(value, expr.ty.clone());
+        }
+        return;
+    }
+    match expr.kind {
+        ExprKind::And | ExprKind::Or => *expr = simplify_connective(expr.take()),
+        ExprKind::Not => *expr = negate(expr.args[0].take()),
+        ExprKind::Compare(op) => compare_without_cast(expr, op, environment),
+        _ => {}
+    }
+}
+
+fn simplify_connective(Expr { kind, mut args, .. }: Expr) -> Expr {
+    let decisive = kind == ExprKind::Or;
+    if args.iter().any(|arg| arg.as_boolean() == Some(decisive)) {
+        return Expr::boolean(decisive);
+    }
+    args.retain(|arg| arg.as_boolean().is_none());
+    if decisive && args.len() > 1 { factor(args) } else { Expr::connect(kind, args) }
+}
+
+/// `(a AND b) OR (a AND c)` becomes `a AND (b OR c)`, which frees `a` to be a join key or to move.
+/// Only leading conditions and those that cannot fail move, since others may rely on a guard.
+fn factor(branches: Vec<Expr>) -> Expr {
+    let mut branches: Vec<Vec<Expr>> = branches.into_iter().map(Expr::conjuncts).collect();
+    let mut common = Vec::new();
+    for condition in branches[0].clone() {
+        let is_shared = |branch: &Vec<Expr>| match condition.can_fail() {
+            true => branch.first() == Some(&condition),
+            false => branch.contains(&condition),
+        };
+        if !condition.is_volatile() && branches.iter().all(is_shared) {
+            branches.iter_mut().for_each(|branch| branch.retain(|other| *other != condition));
+            common.push(condition);
+        }
+    }
+    if branches.iter().all(|branch| !branch.is_empty()) {
+        common.push(Expr::any(branches.into_iter().map(Expr::all).collect()));
+    }
+    Expr::all(common)
+}
+
+fn negate(mut condition: Expr) -> Expr {
+    match condition.kind {
+        ExprKind::Not => condition.args[0].take(),
+        ExprKind::Compare(op) => Expr { kind: ExprKind::Compare(op.negated()), ..condition },
+        _ => condition.negated(),
+    }
+}
+
+/// `CAST(day AS TIMESTAMP) < constant` compares the days themselves when the constant is a whole
+/// day, and likewise for integers: no cast for each row.
+fn compare_without_cast(comparison: &mut Expr, op: Comparison, environment: &Environment) {
+    if comparison.args[0].as_literal().is_some() {
+        comparison.args.swap(0, 1);
+        comparison.kind = ExprKind::Compare(op.mirrored());
+    }
+    let [cast @ Expr { kind: ExprKind::Cast(_), .. }, constant] = comparison.args.as_mut_slice()
+    else {
+        return;
+    };
+    let narrow = cast.args[0].ty.clone();
+    let keeps_order = match (&narrow, &cast.ty) {
+        (Type::Date, Type::Timestamp) => true,
+        (from, to) => {
+            from.is_integer() && to.is_integer() && crate::functions::coercion::converts(from, to)
+        }
+    };
+    if keeps_order
+        && constant.as_literal().is_some()
+        && let Ok(value) = constant.clone().cast(&narrow).evaluate(environment)
+        && let narrowed = Expr::constant(value, narrow)
+        && let Ok(back) = narrowed.clone().cast(&constant.ty).evaluate(environment)
+        && Expr::constant(back, constant.ty.clone()) == *constant
+    {
+        (*cast, *constant) = (cast.args[0].take(), narrowed);
+    }
+}

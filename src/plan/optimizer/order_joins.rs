@@ -1,0 +1,142 @@
+//! Chooses the order of inner joins, and for every join the smaller side to hold in memory.
+//!
+//! The order is greedy: of the pairs that a condition connects, join the one that gives the fewest
+//! rows, and repeat. A cross product is made only when no condition connects anything.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::Context;
+use super::estimate::Estimator;
+use crate::plan::{ColumnId, Expr, Join, JoinKind, Plan, Side};
+
+pub(super) fn order_joins(plan: Plan, context: &Context) -> Plan {
+    if !plan.nodes().any(|node| matches!(node, Plan::Join(_))) {
+        return plan;
+    }
+    order(plan, &mut Estimator::new(context.environment)).plan
+}
+
+struct Estimated {
+    plan: Plan,
+    rows: f64,
+}
+
+fn order(mut plan: Plan, estimator: &mut Estimator) -> Estimated {
+    if is_reorderable(&plan) {
+        let (mut tables, mut conditions) = (Vec::new(), Vec::new());
+        flatten(plan, &mut tables, &mut conditions);
+        let tables = tables.into_iter().map(|table| order(table, estimator)).collect();
+        return join_greedily(tables, conditions, estimator);
+    }
+    let cache = if let Plan::Cache { name, .. } = &plan { Some(name.id) } else { None };
+    let mut input_rows = Vec::new();
+    for input in plan.inputs_mut() {
+        let Estimated { plan, rows } = order(input.take(), estimator);
+        *input = plan;
+        input_rows.push(rows);
+        cache.inspect(|name| estimator.note_cache(*name, input_rows[0]));
+    }
+    if let Plan::Join(join) = &mut plan
+        && !matches!(join.kind, JoinKind::Mark { .. } | JoinKind::Single)
+        && input_rows[0] < input_rows[1]
+    {
+        join.build = Side::Left;
+    }
+    Estimated { rows: estimator.rows(&plan, &input_rows), plan }
+}
+
+fn is_reorderable(plan: &Plan) -> bool {
+    matches!(plan, Plan::Join(Join { kind: JoinKind::Inner, conditions, .. }) if !conditions.iter().any(Expr::is_volatile))
+}
+
+fn flatten(plan: Plan, tables: &mut Vec<Plan>, conditions: &mut Vec<Expr>) {
+    match plan {
+        Plan::Join(_) if !is_reorderable(&plan) => tables.push(plan),
+        Plan::Join(join) => {
+            flatten(*join.left, tables, conditions);
+            flatten(*join.right, tables, conditions);
+            conditions.extend(join.conditions);
+        }
+        table => tables.push(table),
+    }
+}
+
+/// A condition, and the parts that it reads, in ascending order.
+struct Edge {
+    condition: Expr,
+    parts: Vec<usize>,
+}
+
+fn join_greedily(
+    tables: Vec<Estimated>,
+    conditions: Vec<Expr>,
+    estimator: &mut Estimator,
+) -> Estimated {
+    let owned = |(index, table): (usize, &Estimated)| {
+        table.plan.column_ids().into_iter().map(move |id| (id, index))
+    };
+    let owners: HashMap<ColumnId, usize> = tables.iter().enumerate().flat_map(owned).collect();
+    let edge = |condition: Expr| {
+        let parts = condition.column_ids().filter_map(|id| owners.get(&id).copied()).collect();
+        Edge { parts: ascending(parts), condition }
+    };
+    let mut edges: Vec<Edge> = conditions.into_iter().map(edge).collect();
+    let mut parts: BTreeMap<usize, Estimated> = tables.into_iter().enumerate().collect();
+    while parts.len() > 1 {
+        let mut connected: BTreeMap<[usize; 2], Vec<&Expr>> = Default::default();
+        for edge in &edges {
+            if let [a, b] = edge.parts[..] {
+                connected.entry([a, b]).or_default().push(&edge.condition);
+            }
+        }
+        if connected.is_empty() {
+            connected.insert(smallest_pair(&parts, &edges), Vec::new());
+        }
+        let sized = connected.into_iter().map(|([a, b], conditions)| {
+            let is_hashed = conditions.iter().any(|condition| condition.is_equality());
+            (
+                is_hashed,
+                estimator.join(parts[&a].rows, parts[&b].rows, conditions.into_iter()),
+                [a, b],
+            )
+        });
+        // A join with no equality compares every pair, however few it keeps, so it comes last.
+        let Some((_, rows, [a, b])) = sized.min_by(|x, y| y.0.cmp(&x.0).then(x.1.total_cmp(&y.1)))
+        else {
+            break;
+        };
+        let (Some(first), Some(second)) = (parts.remove(&a), parts.remove(&b)) else { break };
+        for edge in edges.iter_mut().filter(|edge| edge.parts.contains(&b)) {
+            edge.parts = ascending(
+                edge.parts.iter().map(|&part| if part == b { a } else { part }).collect(),
+            );
+        }
+        let met = edges.extract_if(.., |edge| edge.parts.iter().all(|&part| part == a));
+        let conditions = met.map(|edge| edge.condition).collect();
+        let (probe, build) =
+            if first.rows < second.rows { (second, first) } else { (first, second) };
+        parts.insert(
+            a,
+            Estimated { plan: probe.plan.join(JoinKind::Inner, build.plan, conditions), rows },
+        );
+    }
+    parts.into_values().next().unwrap_or(Estimated { plan: Plan::unit(), rows: 1.0 })
+}
+
+fn ascending(mut parts: Vec<usize>) -> Vec<usize> {
+    parts.sort_unstable();
+    parts.dedup();
+    parts
+}
+
+/// The two parts to multiply when no condition joins just two: the smallest of those that a wider
+/// condition is waiting for, or of all.
+fn smallest_pair(parts: &BTreeMap<usize, Estimated>, edges: &[Edge]) -> [usize; 2] {
+    let awaited = edges.iter().find(|edge| edge.parts.len() > 2);
+    let mut candidates =
+        awaited.map_or_else(|| parts.keys().copied().collect(), |edge| edge.parts.clone());
+    candidates.sort_by(|a, b| parts[a].rows.total_cmp(&parts[b].rows));
+    [candidates[0].min(candidates[1]), candidates[0].max(candidates[1])]
+}

@@ -1,0 +1,68 @@
+//! `range()` and `generate_series()` in FROM: integers, made as they are pulled.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array};
+
+use super::{ScanRequest, TableSource};
+use crate::data::{Batch, Field, Type};
+use crate::pipeline::{Pipeline, source_of};
+use crate::{Error, Result};
+
+pub(crate) struct Series {
+    fields: [Field; 1],
+    start: i64,
+    step: i64,
+    count: u64,
+}
+
+impl Series {
+    /// `bounds` are `(stop)`, `(start, stop)` or `(start, stop, step)`. A NULL gives no rows.
+    pub fn new(name: &str, bounds: &[Option<i64>], includes_stop: bool) -> Result<Self> {
+        let (start, stop, step) = match *bounds {
+            [Some(stop)] => (0, stop, 1),
+            [Some(start), Some(stop)] => (start, stop, 1),
+            [Some(_), Some(_), Some(0)] => {
+                return Err(Error::value("the step of a series cannot be 0"));
+            }
+            [Some(start), Some(stop), Some(step)] => (start, stop, step),
+            _ => (1, 0, 1),
+        };
+        let distance = (i128::from(stop) - i128::from(start)) * i128::from(step.signum())
+            + i128::from(includes_stop);
+        let count = (distance.max(0) as u128).div_ceil(step.unsigned_abs().into());
+        Ok(Self {
+            fields: [Field::new(name, Type::BigInt)],
+            start,
+            step,
+            count: count.try_into().unwrap_or(u64::MAX),
+        })
+    }
+
+    fn values(&self, first: u64, rows: usize) -> ArrayRef {
+        // Every value lies between the bounds, so whatever wraps on the way wraps back.
+        let value = |index: u64| self.start.wrapping_add(self.step.wrapping_mul(index as i64));
+        Arc::new(Int64Array::from_iter_values((first..first + rows as u64).map(value)))
+    }
+}
+
+impl TableSource for Series {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.count as f64
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let request = Arc::new(request);
+        Pipeline::new(move |_| {
+            let (series, request) = (self.clone(), request.clone());
+            Ok(source_of((0..self.count).step_by(request.batch_rows), move |first| {
+                let rows = (series.count - first).min(request.batch_rows as u64) as usize;
+                Ok(request.assemble_whole(rows, |_| Ok(series.values(first, rows)))?.map(Ok))
+            }))
+        })
+    }
+}

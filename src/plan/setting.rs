@@ -1,0 +1,97 @@
+//! Named settings, as a reader or SET takes them.
+
+use std::ops::RangeInclusive;
+
+use crate::data::Field;
+use crate::{Error, Result, Span};
+
+/// `name => value` in the call of a reader, or in SET.
+#[derive(Clone, Debug)]
+pub(crate) struct Setting {
+    /// In lower case.
+    pub name: String,
+    pub value: SettingValue,
+    pub span: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum SettingValue {
+    Boolean(bool),
+    Integer(i64),
+    Text(String),
+    List(Vec<SettingValue>),
+    Struct(Vec<(String, SettingValue)>),
+    /// For the options that name types: `{'zip': 'VARCHAR'}`, or a list of them with no names.
+    Types(Vec<Field>),
+}
+
+impl PartialEq for Setting {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.value) == (&other.name, &other.value)
+    }
+}
+
+impl Setting {
+    pub fn must_be(&self, wanted: &str) -> Error {
+        Error::value(format!("`{}` must be {wanted}", self.name)).at(self.span)
+    }
+
+    /// The error for an option that is none of those `known` to `owner`.
+    pub fn unknown(&self, owner: &str, known: &[&str]) -> Error {
+        let listing = (!known.is_empty()).then(|| format!("its options are {}", known.join(", ")));
+        let error = Error::name(format!("{owner} has no option `{}`", self.name)).at(self.span);
+        error.with_hint(listing).suggesting(&self.name, known.iter().copied())
+    }
+
+    pub fn boolean(&self) -> Result<bool> {
+        match &self.value {
+            SettingValue::Boolean(value) => Ok(*value),
+            SettingValue::Integer(value @ 0..=1) => Ok(*value == 1),
+            SettingValue::Text(text) => {
+                text.to_ascii_lowercase().parse().map_err(|_| self.must_be("true or false"))
+            }
+            _ => Err(self.must_be("true or false")),
+        }
+    }
+
+    pub fn count(&self, allowed: RangeInclusive<usize>) -> Result<usize> {
+        let count = match &self.value {
+            SettingValue::Integer(value) => usize::try_from(*value).ok(),
+            SettingValue::Text(text) => text.parse().ok(),
+            _ => None,
+        };
+        let most = if *allowed.end() == usize::MAX {
+            "up".to_owned()
+        } else {
+            format!("to {}", allowed.end())
+        };
+        count
+            .filter(|count| allowed.contains(count))
+            .ok_or_else(|| self.must_be(&format!("a whole number from {} {most}", allowed.start())))
+    }
+
+    pub fn text(&self) -> Result<&str> {
+        if let SettingValue::Text(text) = &self.value {
+            Ok(text)
+        } else {
+            Err(self.must_be("text"))
+        }
+    }
+
+    /// One text, or a list of them.
+    pub fn texts(&self) -> Result<Vec<String>> {
+        let items = if let SettingValue::List(items) = &self.value {
+            items.as_slice()
+        } else {
+            std::slice::from_ref(&self.value)
+        };
+        let text = |item: &SettingValue| {
+            if let SettingValue::Text(text) = item {
+                Ok(text.clone())
+            } else {
+                Err(self.must_be("text, or a list of texts"))
+            }
+        };
+        items.iter().map(text).collect()
+    }
+}

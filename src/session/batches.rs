@@ -1,0 +1,181 @@
+//! Runs a statement as its result is pulled, and starts it over if a guessed type was wrong.
+//!
+//! No row may leave while its types could still change. So output is held back until the query
+//! ends or has filled a small budget; in the second case the files are first checked to their ends.
+
+use std::collections::VecDeque;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use super::Query;
+use super::planner::guarded;
+use crate::data::interchange::export_batch;
+use crate::data::{Batch, Field, array_of};
+use crate::exec::compile;
+use crate::pipeline::{CancelHandle, Iter, Pipeline};
+use crate::sql::Command;
+use crate::{Error, ErrorKind, Result, Statement};
+
+/// The most output that waits for its types to be sure.
+const HELD_BACK_BYTES: usize = 2 << 20;
+
+/// The rows of a running statement, in batches. Dropping it stops the work.
+///
+/// An error is its last item. No batch is empty.
+#[must_use = "a statement runs only as its batches are pulled"]
+pub struct Batches {
+    stage: Stage,
+    cancel: CancelHandle,
+}
+
+enum Stage {
+    Unstarted(Box<Query>),
+    Started(Box<Output>),
+    /// The error, and whether `next` has given it.
+    Failed(Error, bool),
+}
+
+/// Rows whose types are sure.
+struct Output {
+    held: VecDeque<Batch>,
+    rest: Option<Iter<Batch>>,
+    fields: Vec<Field>,
+    schema: SchemaRef,
+    statement: Statement,
+}
+
+/// What one try at a query has given, and the query if it has more.
+type Attempt = (Vec<Batch>, Option<Iter<Batch>>);
+
+impl Batches {
+    pub(super) fn new(query: Query) -> Self {
+        Self { cancel: query.planner.run.cancel.clone(), stage: Stage::Unstarted(Box::new(query)) }
+    }
+
+    /// The columns of every batch. This runs the statement as far as it takes to be sure of them.
+    pub fn schema(&mut self) -> Result<SchemaRef> {
+        self.output().map(|output| output.schema.clone())
+    }
+
+    /// A handle with which another thread can stop the statement.
+    pub fn cancel_handle(&self) -> CancelHandle {
+        self.cancel.clone()
+    }
+
+    fn output(&mut self) -> Result<&mut Output> {
+        self.stage =
+            match std::mem::replace(&mut self.stage, Stage::Failed(Error::cancelled(), false)) {
+                Stage::Unstarted(query) => start(*query).map_or_else(
+                    |error| Stage::Failed(error, false),
+                    |output| Stage::Started(Box::new(output)),
+                ),
+                other => other,
+            };
+        match &mut self.stage {
+            Stage::Started(output) => Ok(output),
+            Stage::Failed(error, _) => Err(error.clone()),
+            Stage::Unstarted(_) => Err(Error::internal("the statement did not start")),
+        }
+    }
+
+    fn pull(&mut self) -> Result<Option<RecordBatch>> {
+        let cancel = self.cancel.clone();
+        let output = self.output()?;
+        let next = output.held.pop_front().map(Ok).or_else(|| output.rest.as_mut()?.next());
+        let export = |batch: Result<Batch>| {
+            cancel
+                .check()
+                .and(batch)
+                .and_then(|batch| export_batch(&batch, &output.fields, &output.schema))
+        };
+        next.map(export).transpose().map_err(|error| output.statement.annotate(error))
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if matches!(self.stage, Stage::Failed(_, true)) {
+            return None;
+        }
+        self.pull().inspect_err(|error| self.stage = Stage::Failed(error.clone(), true)).transpose()
+    }
+}
+
+fn start(mut query: Query) -> Result<Output> {
+    let statement = query.planner.statement.clone();
+    let (mut held, rest) =
+        guarded(|| sure_rows(&mut query)).map_err(|error| statement.annotate(error))?;
+    let (fields, schema) = (query.fields(), query.arrow_schema());
+    if !query.has_result() {
+        query.apply(std::mem::take(&mut held))?;
+    }
+    Ok(Output { held: held.into(), rest, fields, schema, statement })
+}
+
+/// Tries the query until its types hold. Each new start settles some column for good, so it ends.
+fn sure_rows(query: &mut Query) -> Result<Attempt> {
+    query.planner.run.check()?;
+    if query.is_explain() {
+        let text = query.explain();
+        return Ok((
+            vec![Batch::new(vec![array_of(text.split('\n').map(Some))], text.split('\n').count())],
+            None,
+        ));
+    }
+    if let Command::CreateTable { creation, .. } = query.planned.command()
+        && query.planner.state.may_create(creation).is_ok_and(|may| !may)
+    {
+        return Ok((Vec::new(), None));
+    }
+    if query.planner.spool_repeated_pipes()? {
+        query.planned = query.planner.plan()?;
+    }
+    loop {
+        let planner = &query.planner;
+        let Some(bound) = query.planned.command().query() else { return Ok((Vec::new(), None)) };
+        let pipeline =
+            compile(&bound.plan, &bound.columns, planner.environment, planner.settings.batch_rows)?;
+        let has_changed = || Ok::<_, Error>(query.may_change_types() && planner.settle(false)?);
+        if !(planner.must_settle_first() && has_changed()?) {
+            match attempt(query, pipeline) {
+                Ok((held, None)) => return Ok((held, None)),
+                Ok(unfinished) if !has_changed()? => return Ok(unfinished),
+                // A misfit, or an overflow or a failed cast that the true types might not cause.
+                Err(error)
+                    if !matches!(error.kind(), ErrorKind::File | ErrorKind::Value)
+                        || !has_changed()? =>
+                {
+                    return Err(error);
+                }
+                _ => {}
+            }
+        }
+        query.planned = query.planner.plan()?;
+    }
+}
+
+/// Pulls all rows that are to be stored, or those of a result that must be held back.
+fn attempt(query: &Query, pipeline: Pipeline<Batch>) -> Result<Attempt> {
+    let run = &query.planner.run;
+    if !query.has_result() {
+        let mut memory = run.reserve("table");
+        let keep = |batch: Result<Batch>| {
+            batch.and_then(|batch| memory.grow(batch.bytes()).map(|()| batch))
+        };
+        return Ok((
+            pipeline.map(Batch::compact).into_iter_in(run).map(keep).collect::<Result<_>>()?,
+            None,
+        ));
+    }
+    let (mut rest, mut held, mut bytes) = (pipeline.into_iter_in(run), Vec::new(), 0);
+    while bytes < HELD_BACK_BYTES && query.may_change_types() && query.planner.has_guesses() {
+        match rest.next().transpose()? {
+            Some(batch) => bytes += held.push_mut(batch.compact()).bytes(),
+            None => return Ok((held, None)),
+        }
+    }
+    Ok((held, Some(rest)))
+}

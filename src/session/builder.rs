@@ -1,0 +1,41 @@
+//! The settings that a session starts with.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Session;
+use super::catalog::State;
+use super::settings::Settings;
+
+/// Makes a [`Session`]. Start one with [`Session::builder`].
+#[derive(Default)]
+#[must_use]
+pub struct SessionBuilder {
+    settings: Settings,
+}
+
+impl SessionBuilder {
+    /// The most workers that a query uses. The default is one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.settings.threads = threads.max(1);
+        self
+    }
+
+    /// The most bytes that the aggregates, joins and sorts of one query may hold. A query that
+    /// needs more fails. The default is no limit.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.settings.memory_limit = bytes;
+        self
+    }
+
+    /// Where temporary files go. The default is the system's folder for them.
+    pub fn temp_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.temp_dir = folder.into();
+        self
+    }
+
+    /// The session, with no tables yet.
+    pub fn build(self) -> Session {
+        Session { state: Arc::new(State::new(self.settings)) }
+    }
+}

@@ -1,0 +1,152 @@
+//! What a session keeps between statements, and the changes that statements make to it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::settings::Settings;
+use super::table::MemoryTable;
+use crate::data::Batch;
+use crate::io::Input;
+use crate::plan::View;
+use crate::sql::Creation;
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(super) enum Entry {
+    Table(Arc<MemoryTable>),
+    /// A path.
+    File(String),
+    View(View),
+}
+
+pub(super) struct State {
+    /// Each with its name as written, by that name in lower case.
+    entries: Mutex<BTreeMap<String, (String, Entry)>>,
+    parameters: Mutex<HashMap<String, String>>,
+    /// Pipes stay open, because planning a statement takes their first bytes.
+    pipes: Mutex<HashMap<String, Input>>,
+    pub settings: Mutex<Settings>,
+}
+
+impl State {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            entries: Mutex::default(),
+            parameters: Mutex::default(),
+            pipes: Mutex::default(),
+            settings: Mutex::new(settings),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Entry> {
+        self.entries.lock().get(&name.to_ascii_lowercase()).map(|(_, entry)| entry.clone())
+    }
+
+    pub fn put(&self, name: &str, entry: Entry) {
+        self.entries.lock().insert(name.to_ascii_lowercase(), (name.to_owned(), entry));
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.entries.lock().values().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        self.parameters.lock().get(&name.to_ascii_lowercase()).cloned()
+    }
+
+    pub fn set_parameter(&self, name: &str, value: &str) {
+        self.parameters.lock().insert(name.to_ascii_lowercase(), value.to_owned());
+    }
+
+    pub fn input(&self, path: &str) -> Result<Input> {
+        if let Some(open) = self.pipes.lock().get(path) {
+            return Ok(open.clone());
+        }
+        let input = Input::open(path)?;
+        // An empty file is read as a pipe is, but may have rows by the next statement.
+        if matches!(input, Input::Pipe(_))
+            && (path == crate::plan::STDIN || !std::path::Path::new(path).is_file())
+        {
+            self.keep_input(path, input.clone());
+        }
+        Ok(input)
+    }
+
+    /// Whether `path` was opened and can be read only once.
+    pub fn is_pipe(&self, path: &str) -> bool {
+        matches!(self.pipes.lock().get(path), Some(Input::Pipe(_)))
+    }
+
+    pub fn keep_input(&self, path: &str, input: Input) {
+        self.pipes.lock().insert(path.to_owned(), input);
+    }
+
+    /// Whether a CREATE is to go ahead, or to do nothing. Fails if the name is taken.
+    pub fn may_create(&self, creation: &Creation) -> Result<bool> {
+        may_create(&self.entries.lock(), creation)
+    }
+
+    pub fn create(&self, creation: &Creation, entry: Entry) -> Result<()> {
+        let mut entries = self.entries.lock();
+        if may_create(&entries, creation)? {
+            entries.insert(creation.name.to_ascii_lowercase(), (creation.name.clone(), entry));
+        }
+        Ok(())
+    }
+
+    /// Adds all of `rows`, which were planned for a table with `fields`, or none.
+    pub fn insert(
+        &self,
+        name: &str,
+        fields: &[crate::data::Field],
+        rows: Vec<Batch>,
+    ) -> Result<()> {
+        match self.entries.lock().get_mut(&name.to_ascii_lowercase()) {
+            // A query that is still reading the table keeps the rows that it began with.
+            Some((_, Entry::Table(table))) if table.definition.fields == fields => {
+                Arc::make_mut(table).append(name, rows)
+            }
+            Some((_, Entry::File(path))) => {
+                Err(Error::types(format!("`{name}` is the file {path}, and takes no rows"))
+                    .with_hint(format!(
+                        "make a table of it first: CREATE TABLE copy AS FROM {name}"
+                    )))
+            }
+            _ => Err(Error::name(format!(
+                "the table `{name}` was dropped or replaced while rows were being added"
+            ))),
+        }
+    }
+
+    /// Drops all of `names` that exist, or none.
+    pub fn drop_all(&self, names: &[String], is_view: bool) -> Result<()> {
+        let mut entries = self.entries.lock();
+        for name in names {
+            let (kind, word) = match entries.get(&name.to_ascii_lowercase()) {
+                Some((_, Entry::Table(_))) if is_view => ("table", "TABLE"),
+                Some((_, Entry::View(_))) if !is_view => ("view", "VIEW"),
+                _ => continue,
+            };
+            return Err(
+                Error::types(format!("`{name}` is a {kind}")).with_hint(format!("use DROP {word}"))
+            );
+        }
+        names.iter().for_each(|name| drop(entries.remove(&name.to_ascii_lowercase())));
+        Ok(())
+    }
+}
+
+fn may_create(
+    entries: &BTreeMap<String, (String, Entry)>,
+    Creation { name, or_replace, if_not_exists }: &Creation,
+) -> Result<bool> {
+    let is_free = *or_replace || !entries.contains_key(&name.to_ascii_lowercase());
+    if is_free || *if_not_exists {
+        return Ok(is_free);
+    }
+    Err(Error::name(format!("there is already a table or view named `{name}`"))
+        .with_hint("use CREATE OR REPLACE, or DROP it first".to_owned()))
+}

@@ -1,0 +1,186 @@
+//! Plans one statement, and plans it again when a file's types turn out not to be as guessed.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use super::catalog::{Entry, State};
+use super::settings::Settings;
+use crate::functions::Environment;
+use crate::io::{Input, Opened};
+use crate::pipeline::{Run, with_deep_stack};
+use crate::plan::{Catalog, Reader, Relation, Setting, TableSource, decorrelate, optimize};
+use crate::sql::{Command, bind};
+use crate::{Error, ErrorKind, Result, Statement};
+
+/// A file as one statement reads it. Every mention with the same options shares it.
+struct OpenFile {
+    path: String,
+    reader: Option<Reader>,
+    options: Vec<Setting>,
+    opened: Opened,
+}
+
+pub(super) struct Planner {
+    pub state: Arc<State>,
+    pub statement: Statement,
+    pub settings: Settings,
+    pub environment: Environment,
+    pub run: Run,
+    files: RefCell<Vec<OpenFile>>,
+    /// The paths of the pipes that the latest plan reads, once for each mention.
+    pipes: RefCell<Vec<String>>,
+}
+
+/// A planned statement. It may be too deep to drop on an ordinary stack.
+pub(super) struct Planned(Option<Command>);
+
+impl Planned {
+    pub fn command(&self) -> &Command {
+        self.0.as_ref().unwrap_or_else(|| unreachable!("it is taken only to be dropped"))
+    }
+}
+
+impl Drop for Planned {
+    fn drop(&mut self) {
+        with_deep_stack(|| self.0 = None);
+    }
+}
+
+impl Planner {
+    pub fn new(state: Arc<State>, statement: Statement) -> Self {
+        let settings = state.settings.lock().clone();
+        let (environment, run) =
+            (Environment::starting_now(settings.time_zone), settings.new_run());
+        Self {
+            state,
+            statement,
+            settings,
+            environment,
+            run,
+            files: RefCell::default(),
+            pipes: RefCell::default(),
+        }
+    }
+
+    pub fn plan(&self) -> Result<Planned> {
+        let planned = self.plan_as_guessed().or_else(|error| match error.kind() {
+            // The types that it complains of may not be the true ones.
+            ErrorKind::Type if self.settle(true)? => self.plan_as_guessed(),
+            _ => Err(error),
+        });
+        planned.map_err(|error| self.statement.annotate(error))
+    }
+
+    fn plan_as_guessed(&self) -> Result<Planned> {
+        self.pipes.borrow_mut().clear();
+        guarded(|| {
+            let mut command = bind(&self.statement, self, &self.environment)?;
+            if let Some(query) = command.query_mut() {
+                query.plan = decorrelate(query.plan.take())?;
+                if self.settings.optimizes {
+                    query.plan = optimize(query.plan.take(), &query.columns, &self.environment);
+                }
+            }
+            Ok(Planned(Some(command)))
+        })
+    }
+
+    /// Learns the true types of the guessed columns, the used ones or `all`, by reading their files
+    /// through. Returns whether any changed, in which case the statement must be planned again.
+    pub fn settle(&self, all: bool) -> Result<bool> {
+        let mut has_changed = false;
+        for file in self.files.borrow_mut().iter_mut() {
+            if let Opened::Csv(source) = &mut file.opened
+                && let Some(settled) = source.settle(all, &self.run)?
+            {
+                (*source, has_changed) = (Arc::new(settled), true);
+            }
+        }
+        Ok(has_changed)
+    }
+
+    /// Whether the types must be settled before the run: it could not be started again, because it
+    /// reads a pipe, or a column that it uses has no guess worth trying.
+    pub fn must_settle_first(&self) -> bool {
+        let is_doubtful = |file: &OpenFile| matches!(&file.opened, Opened::Csv(source) if source.uses_a_doubtful_column());
+        !self.pipes.borrow().is_empty() || self.files.borrow().iter().any(is_doubtful)
+    }
+
+    /// Whether a column that the plan uses might still change its type.
+    pub fn has_guesses(&self) -> bool {
+        self.files
+            .borrow()
+            .iter()
+            .any(|file| matches!(&file.opened, Opened::Csv(source) if source.uses_a_guess()))
+    }
+
+    /// Copies each pipe that the plan reads twice to a temporary file. Returns whether there was
+    /// any, in which case the statement must be planned again.
+    pub fn spool_repeated_pipes(&self) -> Result<bool> {
+        let mut paths = self.pipes.borrow().clone();
+        paths.sort_unstable();
+        let repeated: Vec<&String> =
+            paths.chunk_by(|a, b| a == b).filter_map(|mentions| mentions.get(1)).collect();
+        for &path in &repeated {
+            if let Input::Pipe(pipe) = self.state.input(path)? {
+                let (file, length) = pipe.spool(&self.settings.temp_dir, &self.run)?;
+                self.state.keep_input(path, Input::File { file: Arc::new(file), length });
+            }
+            self.files.borrow_mut().retain(|file| file.path != *path);
+        }
+        Ok(!repeated.is_empty())
+    }
+}
+
+/// Calls `f` with the stack that deep statements need, and turns a panic into an error.
+pub(super) fn guarded<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
+    with_deep_stack(|| crate::pipeline::catching_panics(f))
+}
+
+impl Catalog for Planner {
+    fn relation(&self, name: &str) -> Result<Option<Relation>> {
+        let relation = |entry| match entry {
+            Entry::Table(table) => Ok::<_, Error>(Relation::Table(table)),
+            Entry::File(path) => Ok(Relation::Table(self.open(&path, None, &[])?)),
+            Entry::View(view) => Ok(Relation::View(view)),
+        };
+        self.state.get(name).map(relation).transpose()
+    }
+
+    fn relation_names(&self) -> Vec<String> {
+        self.state.names()
+    }
+
+    fn open(
+        &self,
+        path: &str,
+        reader: Option<Reader>,
+        options: &[Setting],
+    ) -> Result<Arc<dyn TableSource>> {
+        let mut files = self.files.borrow_mut();
+        let opened = match files
+            .iter()
+            .find(|file| (&*file.path, file.reader, &*file.options) == (path, reader, options))
+        {
+            Some(file) => &file.opened,
+            None => {
+                let opened =
+                    self.state.input(path)?.read(path, reader, options, self.environment)?;
+                &files
+                    .push_mut(OpenFile {
+                        path: path.to_owned(),
+                        reader,
+                        options: options.to_vec(),
+                        opened,
+                    })
+                    .opened
+            }
+        };
+        self.pipes.borrow_mut().extend(self.state.is_pipe(path).then(|| path.to_owned()));
+        Ok(opened.table())
+    }
+
+    fn parameter(&self, name: &str) -> Option<String> {
+        self.state.parameter(name)
+    }
+}

@@ -1,0 +1,107 @@
+//! A statement that is planned and not yet run.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::datatypes::SchemaRef;
+
+use super::Batches;
+use super::catalog::Entry;
+use super::planner::{Planned, Planner};
+use super::table::MemoryTable;
+use crate::Result;
+use crate::data::interchange::export_schema;
+use crate::data::{Batch, Field, Type};
+use crate::pipeline::with_deep_stack;
+use crate::sql::Command;
+
+/// A planned statement, from [`Session::plan`](super::Session::plan). Its names and types are
+/// checked, and it has changed nothing and given no row.
+#[must_use = "a query does nothing until it is run"]
+pub struct Query {
+    pub(super) planner: Planner,
+    pub(super) planned: Planned,
+    /// Whether the caller has been told the schema, which must then hold.
+    is_schema_promised: AtomicBool,
+}
+
+impl Query {
+    pub(super) fn new(planner: Planner) -> Result<Self> {
+        Ok(Self { planned: planner.plan()?, planner, is_schema_promised: AtomicBool::new(false) })
+    }
+
+    /// Whether it gives rows, unlike CREATE or INSERT.
+    pub fn has_result(&self) -> bool {
+        matches!(self.planned.command(), Command::Query(_) | Command::Explain(_))
+    }
+
+    /// Whether it is an EXPLAIN, whose result is one column of text with a row for each line.
+    pub fn is_explain(&self) -> bool {
+        matches!(self.planned.command(), Command::Explain(_))
+    }
+
+    /// The columns of the result, which are none if it has no result.
+    ///
+    /// The types of a CSV file are guessed from samples, and calling this fixes them: a later value
+    /// that does not fit is then an error, where otherwise its column is widened. To have the
+    /// schema without that risk, ask [`Batches::schema`].
+    pub fn schema(&self) -> SchemaRef {
+        self.is_schema_promised.store(true, Ordering::Relaxed);
+        self.arrow_schema()
+    }
+
+    /// The plan, as EXPLAIN prints it: a line for each node, above the nodes that it reads.
+    pub fn explain(&self) -> String {
+        let lines =
+            with_deep_stack(|| self.planned.command().query().map(|query| query.plan.explain()));
+        lines.unwrap_or_default().join("\n")
+    }
+
+    /// Starts nothing yet: the statement runs as the iterator is pulled. One with no result takes
+    /// effect at the first `next`.
+    pub fn run(self) -> Batches {
+        Batches::new(self)
+    }
+
+    /// Changes the session as the statement would if it read no rows, so that the statements after
+    /// it can be planned too.
+    pub fn check(self) -> Result<()> {
+        self.apply(Vec::new())
+    }
+
+    pub(super) fn may_change_types(&self) -> bool {
+        !(self.has_result() && self.is_schema_promised.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn fields(&self) -> Vec<Field> {
+        match self.planned.command() {
+            Command::Query(query) => query.fields(),
+            Command::Explain(_) => vec![Field::new("plan", Type::Varchar)],
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn arrow_schema(&self) -> SchemaRef {
+        export_schema(&self.fields(), self.planner.settings.time_zone.name())
+    }
+
+    /// Makes the statement's change to the session, given the `rows` of its query if it has one.
+    pub(super) fn apply(self, rows: Vec<Batch>) -> Result<()> {
+        let Planner { state, statement, .. } = &self.planner;
+        let outcome = match self.planned.command() {
+            Command::Query(_) | Command::Explain(_) => Ok(()),
+            Command::CreateTable { creation, definition, .. } => {
+                let mut table = MemoryTable::new(definition.clone());
+                table
+                    .append(&creation.name, rows)
+                    .and_then(|()| state.create(creation, Entry::Table(table.into())))
+            }
+            Command::CreateView { creation, view } => {
+                state.create(creation, Entry::View(view.clone()))
+            }
+            Command::Insert { table, rows: query } => state.insert(table, &query.fields(), rows),
+            Command::Drop { names, is_view } => state.drop_all(names, *is_view),
+            Command::Set(option) => state.settings.lock().set(option),
+        };
+        outcome.map_err(|error| statement.annotate(error.at(statement.span())))
+    }
+}

@@ -1,0 +1,61 @@
+//! What SET and the builder can change. Each statement works with a copy.
+
+use std::path::PathBuf;
+
+use chrono_tz::Tz;
+
+use crate::Result;
+use crate::functions::calendar::zone_named;
+use crate::pipeline::{MemoryPool, Run, available_threads};
+use crate::plan::Setting;
+
+const NAMES: &[&str] = &["batch_rows", "optimizer", "threads", "timezone"];
+
+/// Few enough that the columns of a batch stay in a core's cache from one node to the next.
+const BATCH_ROWS: usize = 8192;
+
+const MOST_THREADS: usize = 1024;
+
+#[derive(Clone)]
+pub(super) struct Settings {
+    pub threads: usize,
+    pub memory_limit: usize,
+    pub temp_dir: PathBuf,
+    pub time_zone: Tz,
+    pub batch_rows: usize,
+    pub optimizes: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            threads: available_threads(),
+            memory_limit: usize::MAX,
+            temp_dir: std::env::temp_dir(),
+            time_zone: Tz::UTC,
+            batch_rows: BATCH_ROWS,
+            optimizes: true,
+        }
+    }
+}
+
+impl Settings {
+    pub fn set(&mut self, option: &Setting) -> Result<()> {
+        match option.name.as_str() {
+            "threads" => self.threads = option.count(1..=MOST_THREADS)?,
+            "batch_rows" => self.batch_rows = option.count(1..=1 << 20)?,
+            "optimizer" => self.optimizes = option.boolean()?,
+            "timezone" => {
+                self.time_zone = zone_named(option.text()?).ok_or_else(|| {
+                    option.must_be("the name of a time zone, such as 'Europe/Oslo'")
+                })?
+            }
+            _ => return Err(option.unknown("SET", NAMES)),
+        }
+        Ok(())
+    }
+
+    pub fn new_run(&self) -> Run {
+        Run::new(self.threads.min(MOST_THREADS), MemoryPool::new(self.memory_limit))
+    }
+}

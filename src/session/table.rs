@@ -1,0 +1,173 @@
+//! A table in memory. A query reads the rows that it had when the query was planned.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::datatypes::Schema;
+use parking_lot::Mutex;
+
+use crate::data::interchange::{import_array, import_fields};
+use crate::data::{Batch, Field, GroupTable, NO_GROUP, Type, concat_arrays};
+use crate::pipeline::{Pipeline, source_of};
+use crate::plan::{ScanRequest, TableSource};
+use crate::sql::TableDefinition;
+use crate::{Error, Result};
+
+/// Batches smaller than this are merged as rows are added, so many small INSERTs scan quickly.
+const SMALL_BATCH: usize = 4096;
+
+/// The sample is the first rows of a few batches.
+const SAMPLED_BATCHES: usize = 8;
+const SAMPLED_ROWS: usize = 256;
+
+#[derive(Clone)]
+pub(super) struct MemoryTable {
+    pub definition: Arc<TableDefinition>,
+    batches: Vec<Batch>,
+    rows: usize,
+    /// The values of each unique key. Only the table's latest version uses them.
+    keys: Arc<Mutex<Vec<GroupTable>>>,
+}
+
+impl MemoryTable {
+    pub fn new(definition: TableDefinition) -> Self {
+        let keys = definition
+            .unique_keys
+            .iter()
+            .map(|key| GroupTable::new(&key_types(&definition, key)))
+            .collect();
+        Self {
+            definition: Arc::new(definition),
+            batches: Vec::new(),
+            rows: 0,
+            keys: Arc::new(Mutex::new(keys)),
+        }
+    }
+
+    pub fn import(schema: &Schema, batches: impl IntoIterator<Item = RecordBatch>) -> Result<Self> {
+        let mut table =
+            Self::new(TableDefinition { fields: import_fields(schema)?, ..Default::default() });
+        for (number, batch) in (1..).zip(batches) {
+            if !batch
+                .columns()
+                .iter()
+                .map(Array::data_type)
+                .eq(schema.fields().iter().map(|field| field.data_type()))
+            {
+                return Err(Error::types(format!(
+                    "the columns of batch {number} are not those of the schema"
+                )));
+            }
+            let columns = batch
+                .columns()
+                .iter()
+                .zip(&table.definition.fields)
+                .map(|(array, field)| import_array(array, &field.ty));
+            let batch = Batch::new(columns.collect::<Result<_>>()?, batch.num_rows());
+            table.rows += batch.rows;
+            table.batches.push(batch);
+        }
+        Ok(table)
+    }
+
+    /// Adds all of `batches`, or none if a row breaks a rule of the table called `name`.
+    pub fn append(&mut self, name: &str, batches: Vec<Batch>) -> Result<()> {
+        self.check_rules(name, &batches)?;
+        let types: Vec<Type> =
+            self.definition.fields.iter().map(|field| field.ty.clone()).collect();
+        for mut batch in batches {
+            self.rows += batch.rows;
+            // Merging only with a batch that is no larger copies each row a few times at most.
+            while let Some(last) =
+                self.batches.pop_if(|last| last.rows <= batch.rows && batch.rows < SMALL_BATCH)
+            {
+                batch = Batch::concat(&[last, batch], &types)?.compact();
+            }
+            self.batches.push(batch);
+        }
+        Ok(())
+    }
+
+    fn check_rules(&self, name: &str, batches: &[Batch]) -> Result<()> {
+        let (definition, mut known) = (&*self.definition, self.keys.lock());
+        let has_null =
+            |&&column: &&usize| batches.iter().any(|batch| batch.columns[column].null_count() > 0);
+        if let Some(&column) = definition.not_null.iter().find(has_null) {
+            return Err(Error::value(format!(
+                "the column `{}` of `{name}` cannot be NULL",
+                definition.fields[column].name
+            )));
+        }
+        let mut added = Vec::new();
+        for (key, known) in definition.unique_keys.iter().zip(known.iter()) {
+            let types = key_types(definition, key);
+            let values = Batch::concat(
+                &batches.iter().map(|batch| batch.project(key)).collect::<Vec<_>>(),
+                &types,
+            )?;
+            // A key with a NULL in it equals no other.
+            let is_whole = (0..values.rows)
+                .map(|row| values.columns.iter().all(|column| column.is_valid(row)));
+            let (values, mut distinct) =
+                (values.filter(&is_whole.collect())?, GroupTable::new(&types));
+            distinct.insert(&values.columns, values.rows)?;
+            if distinct.len() < values.rows
+                || known.find(&values.columns, values.rows)?.iter().any(|&group| group != NO_GROUP)
+            {
+                let columns: Vec<&str> =
+                    key.iter().map(|&column| &*definition.fields[column].name).collect();
+                return Err(Error::value(format!(
+                    "two rows of `{name}` would have the same key ({})",
+                    columns.join(", ")
+                )));
+            }
+            added.push(values);
+        }
+        known
+            .iter_mut()
+            .zip(added)
+            .try_for_each(|(known, values)| known.insert(&values.columns, values.rows).map(drop))
+    }
+}
+
+fn key_types(definition: &TableDefinition, key: &[usize]) -> Vec<Type> {
+    key.iter().map(|&column| definition.fields[column].ty.clone()).collect()
+}
+
+impl TableSource for MemoryTable {
+    fn fields(&self) -> &[Field] {
+        &self.definition.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.rows as f64
+    }
+
+    fn sample(&self, column: usize) -> Option<ArrayRef> {
+        let sampled =
+            self.batches.iter().step_by(self.batches.len().div_ceil(SAMPLED_BATCHES).max(1));
+        let pieces: Vec<ArrayRef> = sampled
+            .map(|batch| batch.columns[column].slice(0, batch.rows.min(SAMPLED_ROWS)))
+            .collect();
+        concat_arrays(&pieces, &self.fields()[column].ty).ok()
+    }
+
+    fn default_sql(&self, column: usize) -> Option<&str> {
+        self.definition.defaults.iter().find(|(of, _)| *of == column).map(|(_, sql)| sql.as_str())
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let request = Arc::new(request);
+        Pipeline::new(move |_| {
+            let pieces: Vec<Batch> = self
+                .batches
+                .iter()
+                .flat_map(|batch| batch.clone().split(request.batch_rows))
+                .collect();
+            let request = request.clone();
+            Ok(source_of(pieces, move |piece| {
+                Ok(request.assemble_whole(piece.rows, |i| Ok(piece.columns[i].clone()))?.map(Ok))
+            }))
+        })
+    }
+}

@@ -1,0 +1,245 @@
+//! Calls by name: scalar functions, aggregates, and the few that are forms of their own.
+
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
+    FunctionArguments,
+};
+
+use super::lift::forbid;
+use super::typing::sharing;
+use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
+use crate::data::{Comparison, Type, same_name};
+use crate::functions::Function;
+use crate::functions::aggregate::{AGGREGATES, Factory};
+use crate::functions::scalar::SCALARS;
+use crate::plan::{AggregateCall, Expr, ExprKind};
+use crate::{Error, Result, Span};
+
+/// They decide which of their arguments to compute, or how many rows there are, so they have no
+/// kernel.
+const SPECIAL_FORMS: &[&str] = &["coalesce", "ifnull", "nullif", "if", "unnest"];
+
+/// They may be written with no brackets.
+const BARE_FUNCTIONS: &[&str] =
+    &["current_date", "current_timestamp", "localtime", "localtimestamp"];
+
+/// The parts of a call, whatever is called.
+struct Written<'a> {
+    name: &'a ast::Ident,
+    /// The `x` of `x.f(y)`.
+    receiver: Option<Expr>,
+    args: &'a [FunctionArg],
+    is_distinct: bool,
+    order_by: &'a [ast::OrderByExpr],
+    filter: Option<&'a ast::Expr>,
+}
+
+impl Binder<'_> {
+    pub(super) fn bare_call(&self, path: &[&ast::Ident]) -> Option<Result<Expr>> {
+        let [name] = path else { return None };
+        BARE_FUNCTIONS
+            .iter()
+            .find(|bare| same_name(bare, &name.value))
+            .map(|bare| self.call(bare, Vec::new(), place_of(name)))
+    }
+
+    pub(super) fn function(
+        &mut self,
+        call: &ast::Function,
+        receiver: Option<Expr>,
+    ) -> Result<Expr> {
+        let ast::Function {
+            name,
+            uses_odbc_syntax,
+            parameters,
+            args,
+            within_group,
+            filter,
+            null_treatment,
+            over,
+        } = call;
+        refuse(
+            &[
+                (*uses_odbc_syntax, "ODBC call syntax"),
+                (*parameters != FunctionArguments::None, "a second argument list"),
+                (!within_group.is_empty(), "WITHIN GROUP"),
+                (null_treatment.is_some(), "IGNORE NULLS"),
+                (over.is_some(), "a window function"),
+            ],
+            name,
+        )?;
+        let mut path = parts(name)?;
+        let name = path.pop().ok_or_else(|| refuse_syntax(name))?;
+        let receiver = match path[..] {
+            [] => receiver,
+            [schema] if same_name(&schema.value, "main") => receiver,
+            _ => Some(self.path(&path)?),
+        };
+        let mut written = Written {
+            name,
+            receiver,
+            args: &[],
+            is_distinct: false,
+            order_by: &[],
+            filter: filter.as_deref(),
+        };
+        match args {
+            FunctionArguments::None => {}
+            FunctionArguments::Subquery(_) => return Err(refuse_syntax(call)),
+            FunctionArguments::List(list) => {
+                written.args = &list.args;
+                written.is_distinct =
+                    list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
+                for clause in &list.clauses {
+                    match clause {
+                        FunctionArgumentClause::OrderBy(keys) => written.order_by = keys,
+                        other => {
+                            return Err(Error::unsupported(format!("`{other}` in a call"))
+                                .at(place_of(name)));
+                        }
+                    }
+                }
+            }
+        }
+        match AGGREGATES.find(&name.value) {
+            Some(function) => self.aggregate(function, written),
+            None => self.scalar(written),
+        }
+    }
+
+    /// The arguments, each with its name or an empty one.
+    fn arguments(
+        &mut self,
+        written: &mut Written,
+        takes_names: bool,
+    ) -> Result<Vec<(String, Expr)>> {
+        let mut bound: Vec<_> =
+            written.receiver.take().map(|receiver| (String::new(), receiver)).into_iter().collect();
+        for arg in written.args {
+            bound.push(match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => {
+                    (String::new(), self.expr(value)?)
+                }
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
+                    if takes_names =>
+                {
+                    (name.value.clone(), self.expr(value)?)
+                }
+                other => {
+                    let message =
+                        format!("`{}` does not take the argument `{other}`", written.name.value);
+                    return Err(Error::syntax(message).at(place(other).or(place_of(written.name))));
+                }
+            });
+        }
+        Ok(bound)
+    }
+
+    fn scalar(&mut self, mut written: Written) -> Result<Expr> {
+        let (name, span) = (written.name.value.to_ascii_lowercase(), place_of(written.name));
+        let function = SCALARS.find(&name);
+        if function.is_none() && !SPECIAL_FORMS.contains(&name.as_str()) {
+            let known =
+                SCALARS.names().chain(AGGREGATES.names()).chain(SPECIAL_FORMS.iter().copied());
+            return Err(Error::name(format!("no function named `{}`", written.name.value))
+                .at(span)
+                .suggesting(&name, known));
+        }
+        if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
+            return Err(Error::syntax(format!(
+                "`{name}` is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER"
+            ))
+            .at(span));
+        }
+        let args =
+            self.arguments(&mut written, function.is_some_and(|function| function.takes_names))?;
+        match function {
+            Some(_) => self.call_with_names(&name, args, span),
+            None => Ok(self
+                .special_form(&name, args.into_iter().map(|(_, arg)| arg).collect(), span)?
+                .at(span)),
+        }
+    }
+
+    fn special_form(&self, name: &str, mut args: Vec<Expr>, span: Option<Span>) -> Result<Expr> {
+        match (name, args.as_mut_slice()) {
+            ("coalesce", [_, ..]) | ("ifnull", [_, _]) => self.coalesce(args),
+            ("if", [test, then, otherwise]) => {
+                self.case(vec![(test.take(), then.take())], otherwise.take())
+            }
+            ("nullif", [value, unwanted]) => sharing(value.take(), |value| {
+                let is_unwanted = self.compare(Comparison::Eq, value.clone(), unwanted.take())?;
+                Ok(Expr::null(value.ty.clone()).when(is_unwanted, value))
+            }),
+            ("unnest", [list]) => unnest(list.take()),
+            _ => {
+                Err(Error::types(format!("`{name}` cannot take {} arguments", args.len())).at(span))
+            }
+        }
+    }
+
+    fn aggregate(
+        &mut self,
+        function: &'static Function<Factory>,
+        mut written: Written,
+    ) -> Result<Expr> {
+        let span = place_of(written.name);
+        if function.name == "count"
+            && matches!(written.args, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)])
+            && !written.is_distinct
+        {
+            written.args = &[];
+        }
+        // Inside an aggregate, a name is the column of the input even if an alias shares it.
+        let grouped = self.scopes.last_mut().and_then(|scope| scope.grouped.take());
+        let (args, filter) = (
+            self.arguments(&mut written, false)?,
+            written.filter.map(|filter| self.condition(filter)).transpose()?,
+        );
+        self.scopes.last_mut().into_iter().for_each(|scope| scope.grouped = grouped.clone());
+        if let Some(key) = written.order_by.first() {
+            return Err(Error::unsupported("ORDER BY in an aggregate").at(place(key)));
+        }
+        let (function, mut args, ty) = self.choose(function, args, span)?;
+        let call = AggregateCall {
+            function,
+            is_distinct: written.is_distinct && !args.is_empty(),
+            order: Vec::new(),
+            has_filter: filter.is_some(),
+        };
+        args.extend(filter);
+        args.iter().try_for_each(|arg| forbid(arg, "an aggregate"))?;
+        let own: crate::plan::ColumnSet = self
+            .scopes
+            .last()
+            .into_iter()
+            .flat_map(|scope| scope.entries())
+            .map(|entry| entry.column.id)
+            .collect();
+        let has_subquery =
+            args.iter().any(|arg| arg.find(|kind| matches!(kind, ExprKind::Subquery(_))).is_some());
+        if self.scopes.len() > 1
+            && !has_subquery
+            && args.iter().any(|arg| arg.columns().next().is_some())
+            && !args.iter().any(|arg| arg.reads_any(&own))
+        {
+            return Err(
+                Error::unsupported("an aggregate of only the columns of an outer query").at(span)
+            );
+        }
+        Ok(Expr::new(ExprKind::Aggregate(call), args, ty).at(span))
+    }
+}
+
+/// The marker for the elements of `list`.
+pub(super) fn unnest(list: Expr) -> Result<Expr> {
+    let list = if list.ty == Type::Null { list.cast(&Type::list(Type::Null)) } else { list };
+    let Some(element) = list.ty.element().cloned() else {
+        let hint = (list.ty == Type::Varchar)
+            .then(|| "to make a list of text, use string_split(text, ',')".to_owned());
+        return Err(Error::types(format!("UNNEST needs a list, but this is {}", list.ty))
+            .at(list.span)
+            .with_hint(hint));
+    };
+    Ok(Expr::new(ExprKind::Unnest, vec![list], element))
+}

@@ -1,0 +1,170 @@
+//! The tables of a FROM clause: names, files, views and subqueries.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use sqlparser::ast::{self, TableFactor};
+
+use super::query::{column_aliases, renamed};
+use super::scope::Scope;
+use super::{Binder, BoundQuery, parts, place, refuse, refuse_syntax, simple_name};
+use crate::data::same_name;
+use crate::plan::{Column, Plan, Relation, STDIN, Scan, TableSource, View};
+use crate::sql::Statement;
+use crate::sql::parser::parse_statement;
+use crate::{Error, Result};
+
+pub(super) fn scan(name: &str, source: Arc<dyn TableSource>) -> BoundQuery {
+    let columns: Vec<Column> = source
+        .fields()
+        .iter()
+        .map(|field| Column::new(field.name.as_str(), field.ty.clone()))
+        .collect();
+    let scan = Scan {
+        name: name.to_owned(),
+        source,
+        columns: columns.iter().cloned().zip(0..).collect(),
+        conditions: Vec::new(),
+    };
+    BoundQuery { plan: Plan::Scan(scan), columns }
+}
+
+/// A file's columns are qualified by its name without folder or extensions.
+pub(super) fn stem(path: &str) -> String {
+    Path::new(path).file_prefix().map_or(path.into(), |stem| stem.to_string_lossy()).into_owned()
+}
+
+/// The table under its alias, or else under `name`.
+fn aliased(
+    table: BoundQuery,
+    name: Option<&str>,
+    alias: Option<&ast::TableAlias>,
+) -> Result<(Plan, Scope)> {
+    let Some(alias) = alias else { return Ok((table.plan, Scope::of_table(name, table.columns))) };
+    let names = column_aliases(alias, table.columns.len())?;
+    Ok((table.plan, Scope::of_table(Some(&alias.name.value), renamed(table.columns, names))))
+}
+
+impl Binder<'_> {
+    pub(super) fn table(&mut self, factor: &TableFactor) -> Result<(Plan, Scope)> {
+        match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_directives,
+                inheritance,
+            } => {
+                let has_hints = !with_hints.is_empty()
+                    || !partitions.is_empty()
+                    || !index_directives.is_empty();
+                let extras = [
+                    (
+                        has_hints || json_path.is_some() || inheritance.is_some(),
+                        "a hint after a table's name",
+                    ),
+                    (version.is_some(), "reading an earlier version of a table"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (args.as_ref().is_some_and(|args| args.settings.is_some()), "SETTINGS"),
+                    (args.is_none() && *with_ordinality, "WITH ORDINALITY after a table"),
+                ];
+                refuse(&extras, name)?;
+                let (table, own_name) = match args {
+                    Some(args) => self.table_function(
+                        simple_name(name)?,
+                        &args.args,
+                        *with_ordinality,
+                        alias.as_ref(),
+                    )?,
+                    None => self.named_table(name).map_err(|error| error.at(place(name)))?,
+                };
+                aliased(table, Some(&own_name), alias.as_ref())
+            }
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                let (table, own_name) = self.table_function(
+                    simple_name(name)?,
+                    args,
+                    *with_ordinality,
+                    alias.as_ref(),
+                )?;
+                aliased(table, Some(&own_name), alias.as_ref())
+            }
+            TableFactor::Derived { lateral: _, subquery, alias, sample: None } => {
+                aliased(self.query(subquery)?, None, alias.as_ref())
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let (plan, scope) = self.nested(|binder| binder.joined_tables(table_with_joins))?;
+                let Some(alias) = alias else { return Ok((plan, scope)) };
+                let columns = scope
+                    .visible()
+                    .map(|entry| Column {
+                        name: entry.name.as_str().into(),
+                        ..entry.column.clone()
+                    })
+                    .collect();
+                aliased(BoundQuery { plan, columns }, None, Some(alias))
+            }
+            other => Err(refuse_syntax(other)),
+        }
+    }
+
+    /// A WITH query, else a table or view, else a file; and the name that qualifies its columns.
+    fn named_table(&mut self, written: &ast::ObjectName) -> Result<(BoundQuery, String)> {
+        let dotted =
+            parts(written)?.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
+        let name = simple_name(written).map_or(dotted.clone(), |name| name.value.clone());
+        if let Some(cte) = self.cte(&dotted) {
+            return Ok((cte, name));
+        }
+        match self.catalog.relation(&name)? {
+            Some(Relation::Table(source)) => return Ok((scan(&name, source), name)),
+            Some(Relation::View(view)) => return Ok((self.view(&name, &view)?, name)),
+            None => {}
+        }
+        let is_stdin = same_name(&name, "stdin");
+        if is_stdin
+            || name.contains(['.', '/', '\\'])
+            || parts(written)?[0].quote_style == Some('\'')
+        {
+            let source = self.catalog.open(if is_stdin { STDIN } else { &dotted }, None, &[])?;
+            return Ok((scan(&dotted, source), stem(&dotted)));
+        }
+        let error = self.unknown_relation(&name);
+        let hint = error
+            .hint()
+            .is_none()
+            .then(|| format!("to read a file, put its path in single quotes: '{name}.csv'"));
+        Err(error.with_hint(hint))
+    }
+
+    pub(super) fn unknown_relation(&self, name: &str) -> Error {
+        let known = self.catalog.relation_names();
+        Error::name(format!("no table named `{name}`"))
+            .suggesting(name, known.iter().map(String::as_str).chain(self.cte_names()))
+    }
+
+    /// A view sees the catalog alone, and nothing of the query that reads it.
+    fn view(&self, name: &str, view: &View) -> Result<BoundQuery> {
+        if self.views.iter().any(|outer| same_name(outer, name)) {
+            return Err(Error::name(format!("the view `{name}` reads itself")));
+        }
+        let ast::Statement::CreateView(definition) =
+            parse_statement(Statement::only(&view.sql)?.tokens()?)?
+        else {
+            return Err(Error::internal("a view is not defined by CREATE VIEW"));
+        };
+        let views = self.views.iter().cloned().chain([name.to_owned()]).collect();
+        let mut binder =
+            Binder { views, depth: self.depth + 1, ..Binder::new(self.catalog, self.environment) };
+        let mut bound = binder.query(&definition.query).map_err(Error::unplaced)?;
+        bound.plan.forget_spans();
+        let names = definition.columns.iter().map(|column| column.name.value.as_str());
+        Ok(BoundQuery { plan: bound.plan, columns: renamed(bound.columns, names) })
+    }
+}

@@ -1,0 +1,104 @@
+//! Values written in the statement, or given as parameters.
+
+use sqlparser::ast::{self, DateTimeField, Value};
+
+use super::typing::cast;
+use super::{Binder, place, refuse_syntax};
+use crate::data::{MAX_PRECISION, Type};
+use crate::functions::cast::OnFailure;
+use crate::plan::{Expr, ExprKind};
+use crate::sql::parser::span_of;
+use crate::{Error, Result};
+
+fn bare(mut expr: Expr) -> Expr {
+    if let ExprKind::Literal(literal) = &mut expr.kind {
+        literal.is_bare = true;
+    }
+    expr
+}
+
+pub(super) fn text(value: &str) -> Expr {
+    bare(Expr::literal(value, Type::Varchar))
+}
+
+pub(super) fn integer(value: i64) -> Expr {
+    bare(Expr::literal(
+        value,
+        if i32::try_from(value.unsigned_abs()).is_ok() { Type::Integer } else { Type::BigInt },
+    ))
+}
+
+/// `1` is an integer of the least width from 32 bits up, `1.50` a DECIMAL(3,2) and `1e0` a DOUBLE.
+pub(super) fn number(written: &str, is_negative: bool) -> Option<Expr> {
+    let written = format!("{}{}", if is_negative { "-" } else { "" }, written.replace('_', ""));
+    let digits = written.bytes().filter(u8::is_ascii_digit).count();
+    let is_exact = digits <= usize::from(MAX_PRECISION);
+    if let Ok(value) = written.parse::<i64>() {
+        return Some(integer(value));
+    }
+    match (written.replace('.', "").parse::<i128>(), written.split_once('.')) {
+        (Ok(value), None) if is_exact => Some(bare(Expr::literal(value, Type::HugeInt))),
+        (Ok(value), Some((_, fraction))) if is_exact => {
+            Some(Expr::literal(value, Type::decimal(digits as u8, fraction.len() as u8)))
+        }
+        // A whole number is never rounded.
+        _ if !written.contains(['.', 'e', 'E']) => None,
+        _ => written.parse::<f64>().ok().map(|value| Expr::literal(value, Type::Double)),
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn value(&self, value: &ast::ValueWithSpan, is_negated: bool) -> Result<Expr> {
+        let span = span_of(value.span);
+        let expr = match &value.value {
+            Value::Number(written, _) => number(written, is_negated).ok_or_else(|| {
+                Error::value(format!("{written} is not a number of up to 38 digits")).at(span)
+            })?,
+            Value::SingleQuotedString(value)
+            | Value::EscapedStringLiteral(value)
+            | Value::NationalStringLiteral(value) => text(value),
+            Value::DollarQuotedString(quoted) => text(&quoted.value),
+            Value::Boolean(value) => Expr::boolean(*value),
+            Value::Null => Expr::null(Type::Null),
+            Value::Placeholder(written) => {
+                let name = written.strip_prefix('$').ok_or_else(|| refuse_syntax(value))?;
+                let missing =
+                    || Error::name(format!("the parameter `{written}` has no value")).at(span);
+                let hint = format!("give it one with --param {name}=VALUE");
+                text(&self.catalog.parameter(name).ok_or_else(|| missing().with_hint(hint))?)
+            }
+            _ => return Err(refuse_syntax(value)),
+        };
+        Ok(expr.at(span))
+    }
+
+    /// `INTERVAL '1 day'`, or `INTERVAL n DAY`.
+    pub(super) fn interval(&mut self, interval: &ast::Interval) -> Result<Expr> {
+        let ast::Interval {
+            value,
+            leading_field,
+            leading_precision,
+            last_field,
+            fractional_seconds_precision,
+        } = interval;
+        if last_field.is_some()
+            || leading_precision.is_some()
+            || fractional_seconds_precision.is_some()
+        {
+            return Err(Error::unsupported(format!("`{interval}`")).at(place(&**value)));
+        }
+        let amount = self.expr(value)?;
+        let span = amount.span;
+        let unit = match leading_field {
+            None if amount.ty.is_numeric() => "second".to_owned(),
+            None => return cast(amount, &Type::Interval, OnFailure::Error, span),
+            Some(DateTimeField::Century) => "centurie".to_owned(),
+            Some(DateTimeField::Millennium | DateTimeField::Millenium) => {
+                return self.call("to_millennia", vec![amount], span);
+            }
+            Some(unit) => unit.to_string().to_lowercase(),
+        };
+        let amount = cast(amount, &Type::Double, OnFailure::Error, span)?;
+        self.call(&format!("to_{}s", unit.trim_end_matches('s')), vec![amount], span)
+    }
+}

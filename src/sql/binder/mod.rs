@@ -1,0 +1,148 @@
+//! From syntax tree to typed plan: resolves each name to a column id or a function, inserts casts,
+//! and lays the clauses of a query out as nodes.
+//!
+//! Every part of the syntax tree is either bound or refused by name; none is ignored.
+
+mod call;
+mod expr;
+mod from;
+mod grouping;
+mod join;
+mod lift;
+mod literal;
+mod naming;
+mod query;
+mod scope;
+mod select;
+mod set_operation;
+mod statement;
+mod table_function;
+mod types;
+mod typing;
+
+use sqlparser::ast::{self, Spanned};
+
+use self::query::Cte;
+use self::scope::Scope;
+pub(crate) use self::statement::{Command, Creation, TableDefinition};
+use super::Statement;
+use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
+use crate::data::Field;
+use crate::functions::Environment;
+use crate::plan::{Catalog, Column, Plan};
+use crate::{Error, Result, Span};
+
+/// The most items in an IN list, or rows in VALUES.
+const MAX_LIST: usize = 100_000;
+
+/// Parses and binds one statement. It needs a [deep stack](crate::pipeline::with_deep_stack).
+pub(crate) fn bind(
+    statement: &Statement,
+    catalog: &dyn Catalog,
+    environment: &Environment,
+) -> Result<Command> {
+    let mut binder = Binder::new(catalog, environment);
+    binder.statement(parse_statement(statement.tokens()?)?, statement)
+}
+
+/// A plan, and those of its columns that the query gives, under their names and in their order.
+#[derive(Clone)]
+pub(crate) struct BoundQuery {
+    pub plan: Plan,
+    pub columns: Vec<Column>,
+}
+
+impl BoundQuery {
+    pub fn fields(&self) -> Vec<Field> {
+        self.columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
+    }
+}
+
+struct Binder<'a> {
+    catalog: &'a dyn Catalog,
+    environment: &'a Environment,
+    /// The names that an expression can see, innermost last.
+    scopes: Vec<Scope>,
+    /// The WITH queries in reach, innermost last.
+    ctes: Vec<Cte>,
+    /// The views that are being expanded, to catch one that reads itself.
+    views: Vec<String>,
+    depth: usize,
+}
+
+impl<'a> Binder<'a> {
+    fn new(catalog: &'a dyn Catalog, environment: &'a Environment) -> Self {
+        Self {
+            catalog,
+            environment,
+            scopes: Vec::new(),
+            ctes: Vec::new(),
+            views: Vec::new(),
+            depth: 0,
+        }
+    }
+
+    /// Binds something one level further in.
+    fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        // A subquery counts both as an expression and as a query.
+        if self.depth > 2 * MAX_NESTING + 2 {
+            return Err(too_deep());
+        }
+        self.depth += 1;
+        let bound = bind(self);
+        self.depth -= 1;
+        bound
+    }
+
+    /// Binds something that can see `scope`, and hands the scope back.
+    fn within<T>(
+        &mut self,
+        scope: Scope,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Scope)> {
+        self.scopes.push(scope);
+        let bound = bind(self);
+        let scope = self.scopes.pop().unwrap_or_default();
+        Ok((bound?, scope))
+    }
+}
+
+/// Where a piece of syntax was written. It walks the whole piece, so it is for errors and leaves.
+fn place(node: &impl Spanned) -> Option<Span> {
+    span_of(node.span())
+}
+
+fn place_of(name: &ast::Ident) -> Option<Span> {
+    span_of(name.span)
+}
+
+/// Refuses the first of `features` that is present.
+fn refuse(features: &[(bool, &str)], node: &impl Spanned) -> Result<()> {
+    match features.iter().find(|(is_present, _)| *is_present) {
+        Some((_, name)) => Err(Error::unsupported(name).at(place(node))),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a piece of syntax, and calls it by its first words.
+fn refuse_syntax(node: &(impl Spanned + ToString)) -> Error {
+    const SHOWN_LENGTH: usize = 40;
+    let text = node.to_string();
+    let cut = text.floor_char_boundary(SHOWN_LENGTH);
+    Error::unsupported(format!("`{}{}`", &text[..cut], if cut < text.len() { "…" } else { "" }))
+        .at(place(node))
+}
+
+/// The parts of a dotted name.
+fn parts(name: &ast::ObjectName) -> Result<Vec<&ast::Ident>> {
+    name.0.iter().map(|part| part.as_ident().ok_or_else(|| refuse_syntax(name))).collect()
+}
+
+/// A name that must have one part, after the `main.` that DuckDB allows before it.
+fn simple_name(name: &ast::ObjectName) -> Result<&ast::Ident> {
+    match parts(name)?[..] {
+        [only] => Ok(only),
+        [schema, last] if schema.value.eq_ignore_ascii_case("main") => Ok(last),
+        _ => Err(Error::unsupported(format!("the qualified name `{name}`")).at(place(name))),
+    }
+}

@@ -1,0 +1,250 @@
+//! A whole query: WITH, a body, ORDER BY and LIMIT. Also VALUES.
+
+use sqlparser::ast::{self, LimitClause, SetExpr};
+
+use super::lift::{forbid, has_subquery, lift_subqueries};
+use super::scope::Scope;
+use super::typing::cast;
+use super::{Binder, BoundQuery, MAX_LIST, place, place_of, refuse, refuse_syntax};
+use crate::data::{Type, Vector, same_name};
+use crate::functions::cast::OnFailure;
+use crate::plan::{CacheName, Column, Expr, Plan};
+use crate::{Error, Result};
+
+/// A WITH query that is in reach.
+pub(super) struct Cte {
+    name: CacheName,
+    columns: Vec<Column>,
+}
+
+/// The columns under new names. There may be fewer names than columns.
+pub(super) fn renamed<'a>(
+    mut columns: Vec<Column>,
+    names: impl IntoIterator<Item = &'a str>,
+) -> Vec<Column> {
+    columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name.into());
+    columns
+}
+
+pub(super) fn column_aliases(
+    alias: &ast::TableAlias,
+    available: usize,
+) -> Result<impl Iterator<Item = &str>> {
+    refuse(
+        &[
+            (alias.at.is_some(), "AT"),
+            (alias.columns.iter().any(|column| column.data_type.is_some()), "a type in an alias"),
+        ],
+        alias,
+    )?;
+    if let Some(extra) = alias.columns.get(available) {
+        let (table, given) = (&alias.name.value, alias.columns.len());
+        return Err(Error::name(format!("`{table}` has {available} columns, but {given} names"))
+            .at(place_of(&extra.name)));
+    }
+    Ok(alias.columns.iter().map(|column| column.name.value.as_str()))
+}
+
+impl Binder<'_> {
+    pub(super) fn query(&mut self, query: &ast::Query) -> Result<BoundQuery> {
+        let in_reach = self.ctes.len();
+        let bound = self.nested(|binder| binder.query_with_ctes(query));
+        self.ctes.truncate(in_reach);
+        bound
+    }
+
+    fn query_with_ctes(&mut self, query: &ast::Query) -> Result<BoundQuery> {
+        let ast::Query {
+            with,
+            body,
+            order_by,
+            limit_clause,
+            fetch,
+            locks,
+            for_clause,
+            settings,
+            format_clause,
+            pipe_operators,
+        } = query;
+        let extras = [
+            (!locks.is_empty() || for_clause.is_some(), "FOR after a query"),
+            (settings.is_some(), "SETTINGS"),
+            (format_clause.is_some(), "FORMAT after a query"),
+            (!pipe_operators.is_empty(), "the `|>` operator"),
+            (with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
+            (
+                fetch.as_ref().is_some_and(|fetch| fetch.with_ties || fetch.percent),
+                "FETCH with TIES or PERCENT",
+            ),
+        ];
+        refuse(&extras, query)?;
+        let mut shared: Vec<(CacheName, Plan)> = Vec::new();
+        for cte in with.iter().flat_map(|with| &with.cte_tables) {
+            let name = &cte.alias.name;
+            if shared.iter().any(|(earlier, _)| same_name(&earlier.name, &name.value)) {
+                return Err(Error::name(format!("two WITH queries are named `{}`", name.value))
+                    .at(place_of(name)));
+            }
+            let BoundQuery { plan, columns } = self.query(&cte.query)?;
+            let (name, names) = (
+                Column::new(name.value.as_str(), Type::Null),
+                column_aliases(&cte.alias, columns.len())?,
+            );
+            self.ctes.push(Cte { name: name.clone(), columns: renamed(columns, names) });
+            shared.push((name, plan));
+        }
+        let BoundQuery { plan, columns } = match (&**body, order_by) {
+            (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
+            (body, None) => self.body(body)?,
+            (body, Some(order_by)) => {
+                self.body(body).and_then(|unsorted| self.sorted(unsorted, order_by))?
+            }
+        };
+        let plan = self.limited(plan, limit_clause.as_ref(), fetch.as_ref())?;
+        let share = |body, (name, shared)| Plan::Cache {
+            name,
+            shared: Box::new(shared),
+            body: Box::new(body),
+        };
+        Ok(BoundQuery { plan: shared.into_iter().rev().fold(plan, share), columns })
+    }
+
+    /// A reader of the WITH query called `name`, if there is one.
+    pub(super) fn cte(&self, name: &str) -> Option<BoundQuery> {
+        let cte = self.ctes.iter().rfind(|cte| same_name(&cte.name.name, name))?;
+        let plan = Plan::cached(&cte.name, &cte.columns);
+        Some(BoundQuery { columns: plan.columns(), plan })
+    }
+
+    pub(super) fn cte_names(&self) -> impl Iterator<Item = &str> {
+        self.ctes.iter().map(|cte| &*cte.name.name)
+    }
+
+    pub(super) fn body(&mut self, body: &SetExpr) -> Result<BoundQuery> {
+        match body {
+            SetExpr::Select(select) => self.select(select, None),
+            SetExpr::Query(query) => self.query(query),
+            SetExpr::SetOperation { .. } => self.set_operation(body),
+            SetExpr::Values(values) => {
+                let rows = self.rows(values, |binder, _, cell| binder.expr(cell))?;
+                self.values(rows)
+            }
+            other => Err(refuse_syntax(other)),
+        }
+    }
+
+    /// The cells of VALUES, each bound by `cell`, which is told its column.
+    pub(super) fn rows(
+        &mut self,
+        values: &ast::Values,
+        mut cell: impl FnMut(&mut Self, usize, &ast::Expr) -> Result<Expr>,
+    ) -> Result<Vec<Vec<Expr>>> {
+        if let Some(extra) = values.rows.get(MAX_LIST) {
+            return Err(Error::limit("VALUES can have at most 100,000 rows")
+                .at(place(&extra.opening_token.0)));
+        }
+        let width = values.rows.first().map_or(0, |row| row.content.len());
+        let mut row = |binder: &mut Self, row: &ast::Parens<Vec<ast::Expr>>| {
+            if row.content.len() != width || width == 0 {
+                let message =
+                    format!("this row has {} values, but the first has {width}", row.content.len());
+                return Err(Error::syntax(message).at(place(&row.opening_token.0)));
+            }
+            let bind = |(column, written)| {
+                cell(binder, column, written)
+                    .and_then(|expr| forbid(&expr, "VALUES").map(|()| expr))
+            };
+            row.content.iter().enumerate().map(bind).collect()
+        };
+        Ok(self
+            .within(Scope::default(), |binder| {
+                values.rows.iter().map(|written| row(binder, written)).collect()
+            })?
+            .0)
+    }
+
+    pub(super) fn values(&self, mut rows: Vec<Vec<Expr>>) -> Result<BoundQuery> {
+        let mut columns = Vec::new();
+        for index in 0..rows.first().map_or(0, Vec::len) {
+            let cells = self.unified(
+                rows.iter_mut().map(|row| row[index].take()).collect(),
+                "a column of VALUES",
+            )?;
+            columns.push(Column::new(format!("col{index}"), cells[0].ty.clone()));
+            rows.iter_mut().zip(cells).for_each(|(row, cell)| row[index] = cell);
+        }
+        if rows.iter().flatten().all(|cell| !has_subquery(cell) && cell.columns().next().is_none())
+        {
+            return Ok(BoundQuery {
+                plan: Plan::Values { columns: columns.clone(), rows },
+                columns,
+            });
+        }
+        // Cells that read other rows need a plan to read them from.
+        let select = |mut row: Vec<Expr>| {
+            let own: Vec<Column> = columns.iter().map(Column::twin).collect();
+            (
+                lift_subqueries(Plan::unit(), &mut row).map(own.iter().cloned().zip(row).collect()),
+                own,
+            )
+        };
+        Ok(BoundQuery {
+            plan: Plan::Union {
+                inputs: rows.into_iter().map(select).collect(),
+                columns: columns.clone(),
+            },
+            columns,
+        })
+    }
+
+    fn limited(
+        &mut self,
+        input: Plan,
+        clause: Option<&LimitClause>,
+        fetch: Option<&ast::Fetch>,
+    ) -> Result<Plan> {
+        let (limit, offset) = match clause {
+            None => (None, None),
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) if limit_by.is_empty() => {
+                (limit.as_ref(), offset.as_ref().map(|o| &o.value))
+            }
+            Some(other) => return Err(refuse_syntax(other)),
+        };
+        let count = match (limit, fetch) {
+            (Some(limit), Some(_)) => {
+                return Err(
+                    Error::syntax("a query cannot have both LIMIT and FETCH").at(place(limit))
+                );
+            }
+            (_, Some(ast::Fetch { quantity: None, .. })) => Some(1),
+            (_, Some(fetch)) => self.row_count(fetch.quantity.as_ref(), "FETCH")?,
+            (_, None) => self.row_count(limit, "LIMIT")?,
+        };
+        Ok(match (count, self.row_count(offset, "OFFSET")?.unwrap_or(0)) {
+            (None, 0) => input,
+            (count, offset) => Plan::Limit { input: Box::new(input), offset, count },
+        })
+    }
+
+    /// `None` if it is absent or NULL.
+    fn row_count(&mut self, written: Option<&ast::Expr>, clause: &str) -> Result<Option<usize>> {
+        let Some(written) = written else { return Ok(None) };
+        let count = self
+            .expr(written)
+            .and_then(|count| cast(count, &Type::BigInt, OnFailure::Error, place(written)))?;
+        let negative = |_| Error::value(format!("{clause} cannot be negative")).at(place(written));
+        self.constant(&count, clause)?
+            .get::<i64>(0)
+            .map(|count| usize::try_from(count).map_err(negative))
+            .transpose()
+    }
+
+    /// The value of `expr`, which must be known now because it stands in `clause`.
+    pub(super) fn constant(&self, expr: &Expr, clause: &str) -> Result<Vector> {
+        if !expr.is_constant() {
+            return Err(Error::unsupported(format!("a value that is not constant in {clause}"))
+                .at(super::typing::first_place([expr])));
+        }
+        expr.evaluate(self.environment)
+    }
+}

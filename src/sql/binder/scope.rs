@@ -1,0 +1,242 @@
+//! Which names mean which columns, and the errors for those that mean none or several.
+
+use foldhash::HashMap;
+use sqlparser::ast::Ident;
+
+use super::{Binder, place_of};
+use crate::data::{same_name, unique_names};
+use crate::error::closest;
+use crate::plan::{Column, ColumnSet, Expr};
+use crate::{Error, Result};
+
+/// How many names an error lists.
+const LISTED_NAMES: usize = 12;
+
+/// A reused alias is a copy of its expression, so a chain of them could double at every step.
+const LARGEST_REUSED_ALIAS: usize = 100_000;
+
+#[derive(Clone)]
+pub(super) struct Entry {
+    pub table: Option<String>,
+    /// Its name here, which an alias may have changed.
+    pub name: String,
+    pub column: Column,
+    /// USING merged it with another, so only its table's name reaches it.
+    pub is_merged: bool,
+}
+
+/// The columns of a FROM clause, and the aliases of the select list above it.
+#[derive(Clone, Default)]
+pub(super) struct Scope {
+    entries: Vec<Entry>,
+    /// Positions in `entries`, by lower-case name.
+    by_name: HashMap<String, Vec<usize>>,
+    aliases: HashMap<String, Expr>,
+    /// After GROUP BY and outside an aggregate, the columns that are keys. Any other yields to an
+    /// alias of its name, as in `SELECT sum(x) AS x … HAVING x > 1`.
+    pub grouped: Option<ColumnSet>,
+}
+
+impl Extend<Entry> for Scope {
+    fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
+        for entry in entries {
+            self.by_name
+                .entry(entry.name.to_ascii_lowercase())
+                .or_default()
+                .push(self.entries.len());
+            self.entries.push(entry);
+        }
+    }
+}
+
+impl FromIterator<Entry> for Scope {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut scope = Self::default();
+        scope.extend(entries);
+        scope
+    }
+}
+
+impl Scope {
+    /// The columns of one table. A name that repeats gets a suffix.
+    pub fn of_table(table: Option<&str>, columns: Vec<Column>) -> Self {
+        let names = unique_names(columns.iter().map(|column| column.name.to_string()));
+        let entry = |(name, column)| Entry {
+            table: table.map(str::to_owned),
+            name,
+            column,
+            is_merged: false,
+        };
+        names.into_iter().zip(columns).map(entry).collect()
+    }
+
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn into_entries(self) -> Vec<Entry> {
+        self.entries
+    }
+
+    /// What `*` stands for.
+    pub fn visible(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.is_merged)
+    }
+
+    /// What `table.*` stands for.
+    pub fn of<'a>(&'a self, table: &'a str) -> impl Iterator<Item = &'a Entry> {
+        self.entries.iter().filter(move |entry| entry.is_of(table))
+    }
+
+    pub fn add_alias(&mut self, name: &str, expr: &Expr) {
+        self.aliases.insert(name.to_ascii_lowercase(), expr.clone());
+    }
+
+    /// The position of the column that `table.name`, or `name` alone, means.
+    pub fn find(&self, table: Option<&str>, name: &Ident) -> Result<Option<usize>> {
+        let is_meant = |&&at: &&usize| {
+            table.map_or(!self.entries[at].is_merged, |table| self.entries[at].is_of(table))
+        };
+        let found: Vec<usize> = self
+            .by_name
+            .get(&name.value.to_ascii_lowercase())
+            .into_iter()
+            .flatten()
+            .filter(is_meant)
+            .copied()
+            .collect();
+        if found.len() < 2 {
+            return Ok(found.first().copied());
+        }
+        let choices: Vec<String> = found
+            .iter()
+            .take(LISTED_NAMES)
+            .map(|&at| format!("`{}`", self.entries[at].full_name()))
+            .collect();
+        let hint = match table {
+            None => format!("write {}", choices.join(" or ")),
+            Some(table) => format!("two tables are called `{table}`: give one an alias"),
+        };
+        Err(Error::name(format!("the column name `{}` is ambiguous", name.value))
+            .at(place_of(name))
+            .with_hint(hint))
+    }
+
+    fn column(&self, table: Option<&str>, name: &Ident) -> Result<Option<Expr>> {
+        let named =
+            |entry: &Entry| Column { name: entry.name.as_str().into(), ..entry.column.clone() };
+        Ok(self.find(table, name)?.map(|at| named(&self.entries[at]).expr().at(place_of(name))))
+    }
+
+    fn column_or_alias(&self, name: &Ident) -> Result<Option<Expr>> {
+        let Some(alias) = self.aliases.get(&name.value.to_ascii_lowercase()) else {
+            return self.column(None, name);
+        };
+        let is_usable =
+            |column: &Expr| self.grouped.as_ref().is_none_or(|keys| column.reads_only(keys));
+        // An alias also settles a name that two tables have.
+        if let Ok(Some(column)) = self.column(None, name)
+            && is_usable(&column)
+        {
+            return Ok(Some(column));
+        }
+        let problem = if alias.is_volatile() {
+            Error::unsupported(format!(
+                "reusing `{}`, whose value changes each time it is computed,",
+                name.value
+            ))
+        } else if alias.nodes().nth(LARGEST_REUSED_ALIAS).is_some() {
+            Error::limit(format!(
+                "the alias `{}` stands for more than 100,000 operations",
+                name.value
+            ))
+        } else {
+            return Ok(Some(alias.clone()));
+        };
+        Err(problem.at(place_of(name)).with_hint("compute it in a subquery".to_owned()))
+    }
+
+    /// The error for a column that none of `candidates` is.
+    pub fn unknown_column<'a>(name: &Ident, candidates: impl Iterator<Item = &'a str>) -> Error {
+        let candidates: Vec<&str> = candidates.collect();
+        let hint = match closest(&name.value, candidates.iter().copied()) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None if name.quote_style == Some('"') => {
+                format!("for text, use single quotes: '{}'", name.value)
+            }
+            None if candidates.is_empty() => "there is no FROM clause to take it from".to_owned(),
+            None => {
+                let more = if candidates.len() > LISTED_NAMES { ", …" } else { "" };
+                format!(
+                    "the columns here are {}{more}",
+                    candidates[..candidates.len().min(LISTED_NAMES)].join(", ")
+                )
+            }
+        };
+        Error::name(format!("no column named `{}`", name.value)).at(place_of(name)).with_hint(hint)
+    }
+}
+
+impl Entry {
+    fn is_of(&self, table: &str) -> bool {
+        self.table.as_deref().is_some_and(|own| same_name(own, table))
+    }
+
+    fn full_name(&self) -> String {
+        self.table.as_ref().map_or(self.name.clone(), |table| format!("{table}.{}", self.name))
+    }
+}
+
+impl Binder<'_> {
+    /// What the first one or two parts of a dotted name mean, and how many that took. The rest are
+    /// fields of a struct.
+    pub(super) fn resolve(&self, path: &[&Ident]) -> Result<(Expr, usize)> {
+        for scope in self.scopes.iter().rev() {
+            if let [table, name, ..] = path
+                && let Some(column) = scope.column(Some(&table.value), name)?
+            {
+                return Ok((column, 2));
+            }
+            if let Some(found) = scope.column_or_alias(path[0])? {
+                return Ok((found, 1));
+            }
+            let row: Vec<_> = scope
+                .of(&path[0].value)
+                .map(|entry| (entry.name.clone(), entry.column.expr()))
+                .collect();
+            if path.len() == 1 && !row.is_empty() {
+                return Ok((self.call_with_names("struct_pack", row, place_of(path[0]))?, 1));
+            }
+        }
+        let entries = || self.scopes.iter().rev().flat_map(Scope::entries);
+        Err(match path {
+            [table, name, ..] if entries().any(|entry| entry.is_of(&table.value)) => {
+                Scope::unknown_column(
+                    name,
+                    entries().filter(|entry| entry.is_of(&table.value)).map(|entry| &*entry.name),
+                )
+            }
+            [table, _, ..] => self.unknown_table_alias(table),
+            _ => {
+                let aliases =
+                    self.scopes.iter().flat_map(|scope| scope.aliases.keys().map(String::as_str));
+                Scope::unknown_column(path[0], entries().map(|entry| &*entry.name).chain(aliases))
+            }
+        })
+    }
+
+    pub(super) fn unknown_table_alias(&self, table: &Ident) -> Error {
+        let mut tables: Vec<&str> = self
+            .scopes
+            .iter()
+            .flat_map(Scope::entries)
+            .filter_map(|entry| entry.table.as_deref())
+            .collect();
+        tables.dedup();
+        tables.truncate(LISTED_NAMES);
+        let listing =
+            (!tables.is_empty()).then(|| format!("the tables here are {}", tables.join(", ")));
+        let error = Error::name(format!("no table named `{}` in this query", table.value));
+        error.at(place_of(table)).with_hint(listing).suggesting(&table.value, tables)
+    }
+}

@@ -1,0 +1,207 @@
+//! Functions in FROM: the file readers, UNNEST, and the series.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray};
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
+
+use super::call::unnest;
+use super::from::{scan, stem};
+use super::lift::{forbid, lift_subqueries};
+use super::types::bind_type;
+use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
+use crate::data::{Element, Field, Physical, Type};
+use crate::plan::{Column, Expr, FlatMap, Plan, Reader, Series, Setting, SettingValue};
+use crate::sql::parser::{READ_FILE, parse_type};
+use crate::{Error, Result};
+
+const READERS: &[(&str, Option<Reader>)] = &[
+    ("read_csv", Some(Reader::Csv)),
+    ("read_csv_auto", Some(Reader::Csv)),
+    ("read_arrow", Some(Reader::Arrow)),
+    (READ_FILE, None),
+];
+
+const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
+
+/// The options whose values are the names of types.
+const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns"];
+
+/// The name, if there is one, and the value of an argument.
+fn split(arg: &FunctionArg) -> Result<(Option<&ast::Ident>, &ast::Expr)> {
+    match arg {
+        FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => {
+            Ok((Some(name), value))
+        }
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Ok(match value {
+            ast::Expr::BinaryOp { left, op: BinaryOperator::Eq, right }
+                if let ast::Expr::Identifier(name) = &**left =>
+            {
+                (Some(name), right)
+            }
+            _ => (None, value),
+        }),
+        other => Err(refuse_syntax(other)),
+    }
+}
+
+impl Binder<'_> {
+    /// The table, and the name that qualifies its columns.
+    pub(super) fn table_function(
+        &mut self,
+        written: &ast::Ident,
+        args: &[FunctionArg],
+        with_ordinality: bool,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<(BoundQuery, String)> {
+        let (name, span) = (written.value.to_ascii_lowercase(), place_of(written));
+        if let Some((_, reader)) = READERS.iter().find(|(known, _)| *known == name) {
+            if with_ordinality {
+                return Err(Error::unsupported("WITH ORDINALITY after a reader").at(span));
+            }
+            return self.read(*reader, args).map_err(|error| error.at(span));
+        }
+        if !EXPANDERS.contains(&name.as_str()) {
+            let known = READERS.iter().map(|(known, _)| *known).chain(EXPANDERS.iter().copied());
+            return Err(Error::name(format!("no table function named `{}`", written.value))
+                .at(span)
+                .suggesting(&name, known));
+        }
+        let mut values = Vec::new();
+        for arg in args {
+            let FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) = arg else {
+                return Err(refuse_syntax(arg));
+            };
+            forbid(values.push_mut(self.expr(value)?), "FROM")?;
+        }
+        let mut lists =
+            if name == "unnest" { values } else { vec![self.call(&name, values, span)?] };
+        // As in PostgreSQL, the alias of a table of one column names the column too.
+        let column_name =
+            alias.filter(|_| lists.len() == 1).map_or(&name, |alias| &alias.name.value).as_str();
+        if name != "unnest"
+            && !with_ordinality
+            && lists[0].is_constant()
+            && lists[0].ty == Type::list(Type::BigInt)
+        {
+            let bounds = lists[0]
+                .args
+                .iter()
+                .map(|bound| Ok(bound.evaluate(self.environment)?.get(0)))
+                .collect::<Result<Vec<_>>>()?;
+            let series = Series::new(column_name, &bounds, name == "generate_series")
+                .map_err(|error| error.at(span))?;
+            return Ok((scan(&name, Arc::new(series)), name));
+        }
+        if lists.is_empty() {
+            return Err(Error::types("UNNEST needs a list").at(span));
+        }
+        let input = Box::new(lift_subqueries(Plan::unit(), &mut lists));
+        let elements = |list: Expr| {
+            unnest(list)
+                .map(|mut each| (Column::new(column_name, each.ty.clone()), each.args[0].take()))
+        };
+        let lists: Vec<_> = lists
+            .into_iter()
+            .map(elements)
+            .collect::<Result<_>>()
+            .map_err(|error| error.at(span))?;
+        let ordinality = with_ordinality.then(|| Column::new("ordinality", Type::BigInt));
+        let columns =
+            lists.iter().map(|(column, _)| column.clone()).chain(ordinality.clone()).collect();
+        Ok((
+            BoundQuery {
+                plan: Plan::FlatMap(FlatMap { input, lists, ordinality, outer: None }),
+                columns,
+            },
+            name,
+        ))
+    }
+
+    fn read(
+        &mut self,
+        reader: Option<Reader>,
+        args: &[FunctionArg],
+    ) -> Result<(BoundQuery, String)> {
+        let (mut path, mut options) = (None, Vec::new());
+        for arg in args {
+            let (name, written) = split(arg)?;
+            let value = self.option_value(written).map_err(|error| error.at(place(written)))?;
+            match (name, value) {
+                (Some(name), value) => {
+                    let (span, name) = (place_of(name), name.value.to_ascii_lowercase());
+                    let value = if TYPE_OPTIONS.contains(&name.as_str()) {
+                        as_types(value).map_err(|error| error.at(span))?
+                    } else {
+                        value
+                    };
+                    options.push(Setting { name, value, span });
+                }
+                (None, SettingValue::Text(text)) if path.is_none() => path = Some(text),
+                (None, _) => {
+                    return Err(Error::types(
+                        "a reader takes one path, and then options as `name => value`",
+                    )
+                    .at(place(written)));
+                }
+            }
+        }
+        let path = path.ok_or_else(|| Error::types("a reader needs the path of a file"))?;
+        Ok((scan(&path, self.catalog.open(&path, reader, &options)?), stem(&path)))
+    }
+
+    pub(super) fn option_value(&mut self, written: &ast::Expr) -> Result<SettingValue> {
+        let expr = match written {
+            ast::Expr::Identifier(word) => return Ok(SettingValue::Text(word.value.clone())),
+            other => self.expr(other)?,
+        };
+        let value = self.constant(&expr, "an option")?;
+        option_value(&value.array, &expr.ty, 0)
+            .ok_or_else(|| Error::types(format!("`{written}` cannot be the value of an option")))
+    }
+}
+
+fn option_value(array: &dyn Array, ty: &Type, row: usize) -> Option<SettingValue> {
+    match ty {
+        _ if array.is_null(row) => None,
+        Type::Boolean => bool::at(array, row).map(SettingValue::Boolean),
+        Type::Varchar => <&str>::at(array, row).map(|text| SettingValue::Text(text.to_owned())),
+        Type::List(element) => {
+            let items = array.as_list::<i32>().value(row);
+            (0..items.len())
+                .map(|item| option_value(&items, element, item))
+                .collect::<Option<_>>()
+                .map(SettingValue::List)
+        }
+        Type::Struct(fields) => {
+            let member = |(field, values): (&Field, &Arc<dyn Array>)| {
+                Some((field.name.clone(), option_value(values, &field.ty, row)?))
+            };
+            fields
+                .iter()
+                .zip(array.as_struct().columns())
+                .map(member)
+                .collect::<Option<_>>()
+                .map(SettingValue::Struct)
+        }
+        _ if ty.is_integer() && ty.physical() == Physical::I64 => {
+            i64::at(array, row).map(SettingValue::Integer)
+        }
+        _ => None,
+    }
+}
+
+/// Reads the names of types in `{'zip': 'VARCHAR'}` or `['VARCHAR', 'DATE']`.
+fn as_types(value: SettingValue) -> Result<SettingValue> {
+    let malformed = || Error::types("types are given as {'name': 'TYPE', …} or ['TYPE', …]");
+    let entries = match value {
+        SettingValue::Struct(entries) => entries,
+        SettingValue::List(items) => items.into_iter().map(|item| (String::new(), item)).collect(),
+        _ => return Err(malformed()),
+    };
+    let field = |(name, value)| match value {
+        SettingValue::Text(text) => Ok(Field::new(name, bind_type(&parse_type(&text)?)?)),
+        _ => Err(malformed()),
+    };
+    entries.into_iter().map(field).collect::<Result<_>>().map(SettingValue::Types)
+}

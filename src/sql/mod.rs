@@ -1,0 +1,12 @@
+//! From SQL text to a typed plan.
+//!
+//! [`Script`] cuts text into statements, `parser` turns the tokens of one into a syntax tree, and
+//! `binder` resolves its names and types. Whatever is wrong with a statement is found here, before
+//! anything runs.
+
+mod binder;
+mod parser;
+mod script;
+
+pub(crate) use binder::{Command, Creation, TableDefinition, bind};
+pub use script::{Script, Statement};

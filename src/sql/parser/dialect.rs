@@ -1,0 +1,166 @@
+//! sqlparser's DuckDB dialect, with DuckDB's own operator precedence and a few more forms.
+
+use std::any::TypeId;
+
+use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
+use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+#[derive(Debug)]
+pub(super) struct Sipql;
+
+/// Every symbol that has no place of its own: `||`, `&`, `<<`, `~~` and so on.
+const OTHER_OPERATOR: u8 = 25;
+const POWER: u8 = 42;
+const AT_TIME_ZONE: u8 = 44;
+const SIGN: u8 = 46;
+
+macro_rules! forward {
+    ($($method:ident($($argument:ident: $ty:ty),*) -> $returns:ty;)*) => {$(
+        fn $method(&self, $($argument: $ty),*) -> $returns {
+            DuckDbDialect.$method($($argument),*)
+        }
+    )*};
+}
+
+macro_rules! supported {
+    ($($method:ident),* $(,)?) => {$(
+        fn $method(&self) -> bool {
+            true
+        }
+    )*};
+}
+
+/// The words after a table or a select item that begin something else, and so are no alias.
+fn begins_a_clause(keyword: &Keyword) -> bool {
+    matches!(keyword, Keyword::QUALIFY | Keyword::WINDOW | Keyword::ASOF | Keyword::USING)
+}
+
+impl Dialect for Sipql {
+    /// sqlparser asks this to decide on DuckDB's own syntax.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<DuckDbDialect>()
+    }
+
+    forward! {
+        is_identifier_start(c: char) -> bool;
+        is_identifier_part(c: char) -> bool;
+        identifier_quote_style(identifier: &str) -> Option<char>;
+        supports_string_literal_column_alias(explicit: bool) -> bool;
+        supports_string_literal_table_alias(explicit: bool) -> bool;
+    }
+
+    // Left out on purpose: `name = value` as a named argument, which would misread
+    // `f(a = 1 AND b)`, and `x -> y` as a lambda, which the binder tells from the JSON operator.
+    supported! {
+        allow_extract_single_quotes,
+        support_map_literal_syntax,
+        supports_aggregate_order_by_with_empty_args,
+        supports_array_typedef_with_brackets,
+        supports_bitwise_shift_operators,
+        supports_comma_separated_trim,
+        supports_comparison_in_between_low_bound,
+        supports_cte_materialization,
+        supports_dictionary_syntax,
+        supports_explain_with_utility_options,
+        supports_factorial_operator,
+        supports_filter_during_aggregation,
+        supports_group_by_expr,
+        supports_install,
+        supports_load_extension,
+        supports_named_fn_args_with_assignment_operator,
+        supports_nested_comments,
+        supports_notnull_operator,
+        supports_numeric_literal_underscores,
+        supports_order_by_all,
+        supports_parens_around_table_factor,
+        supports_select_wildcard_exclude,
+        supports_select_wildcard_rename,
+        supports_select_wildcard_replace,
+        supports_string_escape_constant,
+        supports_tilde_like_match_operator,
+        supports_trailing_commas,
+        supports_values_as_table_factor,
+        supports_window_clause_named_window_reference,
+        supports_window_function_null_treatment_arg,
+    }
+
+    fn is_select_item_alias(&self, explicit: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
+        explicit || !begins_a_clause(keyword) && self.is_column_alias(keyword, parser)
+    }
+
+    fn is_table_factor_alias(
+        &self,
+        explicit: bool,
+        keyword: &Keyword,
+        parser: &mut Parser,
+    ) -> bool {
+        explicit || !begins_a_clause(keyword) && self.is_table_alias(keyword, parser)
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        match precedence {
+            Precedence::Between | Precedence::Like => 22,
+            Precedence::AtTz => AT_TIME_ZONE,
+            Precedence::Xor
+            | Precedence::Ampersand
+            | Precedence::Caret
+            | Precedence::Pipe
+            | Precedence::PgOther => OTHER_OPERATOR,
+            // Ends a slice bound or a name; never an operator.
+            Precedence::Colon => 0,
+            other => DuckDbDialect.prec_value(other),
+        }
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        match parser.peek_token_ref().token {
+            Token::Caret => Some(Ok(POWER)),
+            Token::StringConcat | Token::CaretAt | Token::ExclamationMark => {
+                Some(Ok(OTHER_OPERATOR))
+            }
+            Token::Tilde
+            | Token::ExclamationMarkTilde
+            | Token::DoubleTilde
+            | Token::DoubleTildeAsterisk => Some(Ok(OTHER_OPERATOR)),
+            Token::ExclamationMarkDoubleTilde | Token::ExclamationMarkDoubleTildeAsterisk => {
+                Some(Ok(OTHER_OPERATOR))
+            }
+            _ => None,
+        }
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        let (op, precedence) = match parser.peek_token_ref().token {
+            Token::Minus => (UnaryOperator::Minus, SIGN),
+            Token::AtSign => (UnaryOperator::PGAbs, OTHER_OPERATOR),
+            _ => return None,
+        };
+        parser.advance_token();
+        Some(
+            parser.parse_subexpr(precedence).map(|expr| Expr::UnaryOp { op, expr: Box::new(expr) }),
+        )
+    }
+
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        let symbol = match &parser.peek_token_ref().token {
+            Token::Word(word) if word.keyword == Keyword::GLOB => "~~~".to_owned(),
+            token @ (Token::CaretAt | Token::Overlap | Token::TwoWayArrow) => token.to_string(),
+            _ => return None,
+        };
+        parser.advance_token();
+        let (left, op) = (Box::new(left.clone()), BinaryOperator::Custom(symbol));
+        Some(parser.parse_subexpr(precedence).map(|right| Expr::BinaryOp {
+            left,
+            op,
+            right: Box::new(right),
+        }))
+    }
+}

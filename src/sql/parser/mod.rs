@@ -1,0 +1,83 @@
+//! From text to tokens, and from tokens to sqlparser's syntax tree.
+
+mod dialect;
+mod rewrite;
+mod syntax_error;
+mod tree;
+
+use sqlparser::ast;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
+
+use self::dialect::Sipql;
+pub(super) use self::rewrite::READ_FILE;
+pub(super) use self::tree::{MAX_NESTING, too_deep};
+use crate::{Error, Result, Span};
+
+/// The parser descends a few times for each level of nesting that a person would count.
+const PARSER_DEPTH: usize = 4 * MAX_NESTING + 16;
+
+/// `None` for the empty span of something that was not written.
+pub(super) fn span_of(span: tokenizer::Span) -> Option<Span> {
+    let tokenizer::Span { start, end } = span;
+    let length = if end.line == start.line {
+        end.column.saturating_sub(start.column)
+    } else {
+        u32::MAX.into()
+    };
+    (start.line > 0).then_some(Span {
+        line: start.line as usize,
+        column: start.column as usize,
+        length: length as usize,
+    })
+}
+
+/// The tokens of `text`, which stands at `origin`, up to the first that is malformed.
+pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Result<()>) {
+    let shift = |Location { line, column }: Location| match line {
+        0 | 1 => Location::new(origin.line, origin.column + column.saturating_sub(1)),
+        _ => Location::new(origin.line + line - 1, column),
+    };
+    let mut tokens = Vec::new();
+    let outcome = Tokenizer::new(&Sipql, text).tokenize_with_location_into_buf(&mut tokens);
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    tokens
+        .iter_mut()
+        .for_each(|token| token.span = shift(token.span.start).span_to(shift(token.span.end)));
+    let error = |error: tokenizer::TokenizerError| {
+        let at = shift(error.location);
+        Error::syntax(syntax_error::plain(&error.message)).at(span_of(at.span_to(at)))
+    };
+    (tokens, outcome.map_err(error))
+}
+
+pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
+    parse(tokens, |parser| parser.parse_statement())
+}
+
+pub(super) fn parse_expr(text: &str) -> Result<ast::Expr> {
+    parse_text(text, |parser| parser.parse_expr())
+}
+
+pub(super) fn parse_type(text: &str) -> Result<ast::DataType> {
+    parse_text(text, |parser| parser.parse_data_type())
+}
+
+fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+    let (tokens, outcome) = tokenize(text, Location::new(1, 1));
+    outcome.and_then(|()| parse(tokens, read)).map_err(Error::unplaced)
+}
+
+fn parse<T>(
+    tokens: Vec<TokenWithSpan>,
+    read: fn(&mut Parser) -> Result<T, ParserError>,
+) -> Result<T> {
+    let tokens = tree::flatten(rewrite::rewrite(tree::nest(tokens)?)?);
+    let mut parser =
+        Parser::new(&Sipql).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(tokens);
+    let parsed = read(&mut parser).and_then(|parsed| match parser.peek_token_ref() {
+        next if next.token == Token::EOF => Ok(parsed),
+        next => parser.expected_ref("the end of the statement", next),
+    });
+    parsed.map_err(|error| syntax_error::explain(error, &parser.into_tokens()))
+}

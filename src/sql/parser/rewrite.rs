@@ -1,0 +1,141 @@
+//! Respells the forms that sqlparser does not know as ones that it does. Tokens are moved, never
+//! text, so each keeps its place for errors.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::Token;
+
+use super::tree::Tree;
+use crate::Result;
+
+/// The table function that reads a file of any format.
+pub(crate) const READ_FILE: &str = "read_file";
+
+pub(super) fn rewrite(trees: Vec<Tree>) -> Result<Vec<Tree>> {
+    rewrite_group(trees, true)
+}
+
+/// `from_is_a_clause` is false in the arguments of `extract(… FROM …)` and its like.
+fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tree>> {
+    let mut callee = Keyword::NoKeyword;
+    for tree in &mut trees {
+        if let Tree::Group { inside, .. } = tree {
+            let takes_from = matches!(
+                callee,
+                Keyword::EXTRACT
+                    | Keyword::SUBSTRING
+                    | Keyword::SUBSTR
+                    | Keyword::TRIM
+                    | Keyword::OVERLAY
+            );
+            *inside = rewrite_group(std::mem::take(inside), !takes_from)?;
+        }
+        callee = tree.keyword();
+    }
+    let trees = operators(trees);
+    Ok(if from_is_a_clause { select_first(parameter_paths(trees)) } else { trees })
+}
+
+/// Whether the token at `index` begins a FROM clause, unlike that of `IS DISTINCT FROM`.
+fn is_from_clause(trees: &[Tree], index: usize) -> bool {
+    let before = |steps: usize| {
+        index.checked_sub(steps).map_or(Keyword::NoKeyword, |at| trees[at].keyword())
+    };
+    let compares =
+        before(1) == Keyword::DISTINCT && matches!(before(2), Keyword::IS | Keyword::NOT);
+    trees[index].keyword() == Keyword::FROM && !compares && !follows_a_period(trees, index)
+}
+
+fn follows_a_period(trees: &[Tree], index: usize) -> bool {
+    index > 0 && *trees[index - 1].token() == Token::Period
+}
+
+/// `**` becomes `^`, and `ISNULL` becomes `IS NULL`.
+fn operators(trees: Vec<Tree>) -> Vec<Tree> {
+    let mut rewritten: Vec<Tree> = Vec::with_capacity(trees.len());
+    for tree in trees {
+        let span = tree.span();
+        match (rewritten.last_mut(), tree.token()) {
+            (Some(last), Token::Mul)
+                if *last.token() == Token::Mul && last.span().end == span.start =>
+            {
+                *last = Tree::made(Token::Caret, last.span().union(&span));
+            }
+            (Some(_), Token::Word(word))
+                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("isnull") =>
+            {
+                rewritten.extend([Tree::word("IS", span), Tree::word("NULL", span)]);
+            }
+            _ => rewritten.push(tree),
+        }
+    }
+    rewritten
+}
+
+/// `FROM $path` becomes `FROM read_file($path)`.
+fn parameter_paths(mut trees: Vec<Tree>) -> Vec<Tree> {
+    for index in (1..trees.len()).rev() {
+        let is_table =
+            is_from_clause(&trees, index - 1) || trees[index - 1].keyword() == Keyword::JOIN;
+        if is_table && matches!(trees[index].token(), Token::Placeholder(_)) {
+            let span = trees[index].span();
+            let path = std::mem::replace(&mut trees[index], Tree::word(READ_FILE, span));
+            trees.insert(index + 1, Tree::parenthesized(vec![path], span));
+        }
+    }
+    trees
+}
+
+/// `FROM t SELECT a WHERE …` becomes `SELECT a FROM t WHERE …`, and with no SELECT, `SELECT *`.
+fn select_first(mut trees: Vec<Tree>) -> Vec<Tree> {
+    use Keyword::*;
+    if trees.first().is_some_and(|first| matches!(first.keyword(), DELETE | UPDATE | COPY | SHOW)) {
+        return trees;
+    }
+    let mut rewritten = Vec::with_capacity(trees.len() + 2);
+    let mut rest = trees.as_mut_slice();
+    while !rest.is_empty() {
+        let length = rest.iter().position(Tree::is_set_operator).map_or(rest.len(), |at| at + 1);
+        let (block, after) = rest.split_at_mut(length);
+        rest = after;
+        let find = |start: usize, is_it: &dyn Fn(&Tree) -> bool| {
+            (start..block.len()).find(|&at| is_it(&block[at]) && !follows_a_period(block, at))
+        };
+        let (from, select) = (
+            (0..block.len()).find(|&at| is_from_clause(block, at)),
+            find(0, &|t| t.keyword() == SELECT),
+        );
+        let mut star_at = None;
+        match (from, select) {
+            (Some(from), None) => star_at = Some(from),
+            (Some(from), Some(select)) if from < select => {
+                let ends_the_list = |tree: &Tree| {
+                    tree.is_set_operator()
+                        || matches!(
+                            tree.keyword(),
+                            WHERE
+                                | GROUP
+                                | HAVING
+                                | WINDOW
+                                | QUALIFY
+                                | ORDER
+                                | LIMIT
+                                | OFFSET
+                                | FETCH
+                                | USING
+                        )
+                };
+                let end = find(select, &ends_the_list).unwrap_or(block.len());
+                block[from..end].rotate_left(select - from);
+            }
+            _ => {}
+        }
+        for (index, tree) in block.iter_mut().enumerate() {
+            let span = tree.span();
+            if star_at == Some(index) {
+                rewritten.extend([Tree::word("SELECT", span), Tree::made(Token::Mul, span)]);
+            }
+            rewritten.push(std::mem::replace(tree, Tree::made(Token::EOF, span)));
+        }
+    }
+    rewritten
+}

@@ -1,0 +1,117 @@
+//! Turns the parser's complaint into an error with a place and, for a mistyped keyword, a hint.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::ParserError;
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+
+use super::{span_of, too_deep};
+use crate::Error;
+use crate::error::closest;
+
+/// The keywords whose misspelling derails a statement.
+const KEYWORDS: &[&str] = &[
+    "SELECT",
+    "FROM",
+    "WHERE",
+    "GROUP",
+    "ORDER",
+    "HAVING",
+    "LIMIT",
+    "OFFSET",
+    "JOIN",
+    "INNER",
+    "LEFT",
+    "RIGHT",
+    "OUTER",
+    "CROSS",
+    "USING",
+    "UNION",
+    "EXCEPT",
+    "INTERSECT",
+    "DISTINCT",
+    "BETWEEN",
+    "LIKE",
+    "ILIKE",
+    "CASE",
+    "WHEN",
+    "THEN",
+    "ELSE",
+    "END",
+    "AND",
+    "WITH",
+    "VALUES",
+    "CREATE",
+    "TABLE",
+    "VIEW",
+    "INSERT",
+    "INTO",
+    "DROP",
+    "EXPLAIN",
+    "DESC",
+    "NULLS",
+    "NULL",
+    "QUALIFY",
+    "OVER",
+    "PARTITION",
+    "DESCRIBE",
+    "SUMMARIZE",
+    "INTERVAL",
+    "BY",
+];
+
+/// A mistyped keyword is often taken for an alias, so the parser stops only a little after it.
+const LOOK_BACK: usize = 3;
+
+/// The longest piece of the statement that a message repeats.
+const SHOWN_LENGTH: usize = 200;
+
+/// A message of sqlparser's in the style of ours.
+pub(super) fn plain(message: &str) -> String {
+    let message = message.replacen("Expected: ", "expected ", 1).replacen(
+        ", found: EOF",
+        ", but the statement ends",
+        1,
+    );
+    let mut message: String = message.chars().take(SHOWN_LENGTH).collect();
+    if let Some(first) = message.get_mut(..1) {
+        first.make_ascii_lowercase();
+    }
+    match message.split_once(", found: ") {
+        Some((expected, found)) => format!("syntax error: {expected}, but found `{found}`"),
+        None => format!("syntax error: {message}"),
+    }
+}
+
+/// sqlparser gives the place only as the end of its message.
+fn split_location(message: &str) -> Option<(&str, Location)> {
+    let (message, place) = message.rsplit_once(" at Line: ")?;
+    let (line, column) = place.split_once(", Column: ")?;
+    Some((message, Location::new(line.parse().ok()?, column.parse().ok()?)))
+}
+
+pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
+    let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
+        return too_deep().at(tokens.first().and_then(|token| span_of(token.span)));
+    };
+    let (message, location) =
+        split_location(&message).map_or((message.as_str(), None), |(text, at)| (text, Some(at)));
+    let index = location.and_then(|at| tokens.iter().rposition(|token| token.span.start == at));
+    let span = match index {
+        Some(index) => Some(tokens[index].span),
+        None => tokens.iter().map(|token| token.span.end).max().map(|end| end.span_to(end)),
+    };
+    let mut suspects =
+        tokens[..index.map_or(tokens.len(), |index| index + 1)].iter().rev().take(LOOK_BACK);
+    let hint = suspects.find_map(|token| mistyped_keyword(&token.token));
+    Error::syntax(plain(message)).at(span.and_then(span_of)).with_hint(hint)
+}
+
+fn mistyped_keyword(token: &Token) -> Option<String> {
+    let Token::Word(word) = token else { return None };
+    let could_be =
+        word.keyword == Keyword::NoKeyword && word.quote_style.is_none() && word.value.len() > 1;
+    let similar =
+        KEYWORDS.iter().copied().filter(|keyword| keyword.len().abs_diff(word.value.len()) <= 1);
+    let keyword = closest(&word.value, similar).filter(|_| could_be)?;
+    Some(format!("did you mean `{keyword}` for `{}`?", word.value))
+}
