@@ -1,0 +1,189 @@
+//! The command line: its flags, their help, and the parsing of their values.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
+use sipql::Format;
+use sipql::text::printable;
+
+const AFTER_HELP: &str = "\
+With no -c, -f or .sql file, sipql opens a REPL, or runs standard input if that is not a terminal.
+
+Examples:
+  sipql -c \"SELECT city, count(*) FROM 'trips.csv' GROUP BY city\"
+  sipql trips.csv zones.arrow                  a REPL with the tables trips and zones
+  sipql -t trips=2024.csv -p city=Oslo report.sql --format json
+  cat trips.csv | sipql -c 'FROM stdin LIMIT 3'
+
+Exit status: 0 on success, 1 if a statement failed, 2 for bad usage, 130 after Ctrl-C.";
+
+/// Runs SQL over CSV and Arrow files.
+#[derive(Debug, Parser)]
+#[command(name = "sipql", version, after_help = AFTER_HELP)]
+pub struct Arguments {
+    /// Data files, which become tables named by their stems; a .sql file is a script
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Run this SQL; -c and -f can be repeated, and run in the order given
+    #[arg(short, long = "command", value_name = "SQL", allow_hyphen_values = true)]
+    commands: Vec<String>,
+
+    /// Run this script; - is standard input
+    #[arg(short = 'f', long = "file", value_name = "SCRIPT")]
+    script_files: Vec<PathBuf>,
+
+    /// Make a file a table with this name
+    #[arg(short = 't', long = "table", value_name = "NAME=PATH", value_parser = assignment)]
+    named_tables: Vec<(String, String)>,
+
+    /// Give $NAME this value, which is never read as SQL
+    #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub parameters: Vec<(String, String)>,
+
+    /// How to print results [default: table on a terminal, else csv]
+    #[arg(long, value_parser = output(), ignore_case = true)]
+    pub format: Option<Output>,
+
+    /// Carry on after a failed statement, and still exit with 1
+    #[arg(long)]
+    pub keep_going: bool,
+
+    /// Check the statements against the schemas of their files, and run nothing
+    #[arg(long)]
+    pub check: bool,
+
+    /// How many threads a query uses [default: one for each core]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+
+    /// The most memory that a query may hold, such as 512MB or 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = byte_count)]
+    pub memory_limit: Option<usize>,
+
+    /// Where temporary files go
+    #[arg(long, value_name = "DIR")]
+    pub temp_dir: Option<PathBuf>,
+
+    /// Every -c, -f and .sql file, in the order given.
+    #[arg(skip)]
+    pub scripts: Vec<ScriptArgument>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum ScriptArgument {
+    Sql(String),
+    File(PathBuf),
+}
+
+/// How results are printed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Output {
+    Table,
+    Data(Format),
+}
+
+impl Arguments {
+    /// Exits the process after `--help`, `--version` or a mistake.
+    pub fn from_command_line() -> Self {
+        Self::from_matches(&Self::command().get_matches())
+    }
+
+    fn from_matches(matches: &ArgMatches) -> Self {
+        let mut arguments = Self::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+        let places = |id| matches.indices_of(id).into_iter().flatten();
+        let commands = places("commands").zip(&arguments.commands);
+        let files = places("files").zip(&arguments.files).filter(|(_, path)| is_script(path));
+        let files = files.chain(places("script_files").zip(&arguments.script_files));
+        let mut scripts: Vec<_> = commands
+            .map(|(place, sql)| (place, ScriptArgument::Sql(sql.clone())))
+            .chain(files.map(|(place, path)| (place, ScriptArgument::File(path.clone()))))
+            .collect();
+        scripts.sort_by_key(|&(place, _)| place);
+        arguments.scripts = scripts.into_iter().map(|(_, script)| script).collect();
+        arguments
+    }
+
+    /// The name and file of each table. Fails if one would hide another.
+    pub fn tables(&self) -> Result<Vec<(String, &Path)>, String> {
+        let stem =
+            |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let data_files = self.files.iter().filter(|path| !is_script(path));
+        let tables: Vec<_> = data_files
+            .map(|path| (stem(path), path.as_path()))
+            .chain(self.named_tables.iter().map(|(name, path)| (name.clone(), Path::new(path))))
+            .collect();
+        let mut taken = HashMap::new();
+        for (name, path) in &tables {
+            if let Some(other) = taken.insert(name.to_ascii_lowercase(), path) {
+                let (other, path) = (other.display(), path.display());
+                let clash =
+                    printable(&format!("{other} and {path} would both be the table `{name}`"));
+                return Err(format!("{clash}\nhint: name one of them with -t NAME=PATH"));
+            }
+        }
+        Ok(tables)
+    }
+}
+
+fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
+}
+
+fn output() -> impl TypedValueParser<Value = Output> {
+    let names = std::iter::once("table").chain(Format::ALL.iter().map(|format| format.name()));
+    PossibleValuesParser::new(names).map(|name| name.parse().map_or(Output::Table, Output::Data))
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("expected a name, then `=`, then a value"),
+    }
+}
+
+/// A size such as `512MB` or `1.5GiB`. KB is 1,000 bytes, and KiB is 1,024.
+fn byte_count(text: &str) -> Result<usize, &'static str> {
+    const EXPECTED: &str = "expected a size above zero, such as 512MB or 2GiB";
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = text[number.len()..].to_ascii_lowercase();
+    let unit = unit.strip_suffix('b').unwrap_or(&unit);
+    let (prefix, base) = match unit.strip_suffix('i') {
+        Some(prefix) if !prefix.is_empty() => (prefix, 1024_f64),
+        _ => (unit, 1000_f64),
+    };
+    let power =
+        ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix).ok_or(EXPECTED)?;
+    let bytes = number.trim().parse::<f64>().map_err(|_| EXPECTED)? * base.powi(power as i32);
+    if bytes >= 1.0 { Ok(bytes as usize) } else { Err(EXPECTED) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scripts_keep_the_order_in_which_they_were_given() {
+        let line = ["sipql", "-f", "a", "-c", "-- b", "data.csv", "c.SQL", "-cd"];
+        let arguments = Arguments::from_matches(&Arguments::command().get_matches_from(line));
+        let (file, sql) = (ScriptArgument::File, ScriptArgument::Sql);
+        let expected =
+            [file("a".into()), sql("-- b".into()), file("c.SQL".into()), sql("d".into())];
+        assert_eq!(arguments.scripts, expected);
+        assert_eq!(arguments.tables().unwrap(), [("data".to_owned(), Path::new("data.csv"))]);
+    }
+
+    #[test]
+    fn sizes_have_decimal_and_binary_units() {
+        let sizes = [("512MB", 512_000_000), ("1.5 KiB", 1536), ("2g", 2_000_000_000), ("7", 7)];
+        for (text, bytes) in sizes {
+            assert_eq!(byte_count(text), Ok(bytes));
+        }
+        for text in ["", "MB", "0", "-1GB", "1XB", "1iB", "nan", "1é"] {
+            assert!(byte_count(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A result as cells of text, and the drawing of them.
+
+use std::io::{self, BufWriter, Write};
+
+use comfy_table::{
+    Attribute, Cell, CellAlignment, ColumnConstraint, ContentLineStyle, LineStyle, Table,
+    TableStyle, Width,
+};
+use sipql::arrow::array::RecordBatch;
+use sipql::arrow::datatypes::Field;
+use sipql::text::{printable, spell_column, type_name};
+
+/// Stands for what is left out: rows, columns, or the end of a cell.
+pub const ELLIPSIS: &str = "…";
+
+const NULL: &str = "NULL";
+
+/// The spaces on the two sides of a cell's text.
+pub const PADDING: u16 = 2;
+
+#[derive(Default)]
+pub struct Column {
+    pub name: String,
+    pub type_name: String,
+    pub is_number: bool,
+    /// The width of the widest text drawn in it so far.
+    drawn_width: u16,
+}
+
+impl Column {
+    pub fn of(field: &Field) -> sipql::Result<Self> {
+        let (name, type_name) = (printable(field.name()), printable(&type_name(field)?));
+        Ok(Self { name, type_name, is_number: field.data_type().is_numeric(), drawn_width: 0 })
+    }
+
+    /// The column that stands for those that are left out.
+    pub fn omitted() -> Self {
+        Self { name: ELLIPSIS.to_owned(), ..Self::default() }
+    }
+}
+
+#[derive(Clone)]
+pub enum Value {
+    /// Free of control characters, and so on one line.
+    Text(String),
+    Null,
+    Omitted,
+}
+
+pub type Row = Vec<Value>;
+
+impl Value {
+    fn of(text: Option<&str>) -> Self {
+        match text {
+            None => Self::Null,
+            Some(NULL) => Self::Text(format!("'{NULL}'")),
+            Some(text) => Self::Text(printable(text)),
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Null => NULL,
+            Self::Omitted => ELLIPSIS,
+        }
+    }
+
+    fn into_cell(self) -> Cell {
+        match self {
+            Self::Text(text) => Cell::new_owned(text),
+            mark => Cell::new(mark.text()).add_attribute(Attribute::Dim),
+        }
+    }
+}
+
+pub fn rows_of(batch: &RecordBatch) -> sipql::Result<Vec<Row>> {
+    let mut rows = vec![Row::new(); batch.num_rows()];
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        for (row, text) in rows.iter_mut().zip(&spell_column(field, array)?) {
+            row.push(Value::of(text));
+        }
+    }
+    Ok(rows)
+}
+
+/// Which part of a table some rows are. The first has the header, and the last closes the frame.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub is_first: bool,
+    pub is_last: bool,
+}
+
+impl Part {
+    fn style(self) -> TableStyle {
+        let sides = ContentLineStyle::new('│', '│', '│');
+        let rule = |is_drawn, left, junction, right| {
+            if is_drawn { LineStyle::new(left, '─', junction, right) } else { LineStyle::none() }
+        };
+        TableStyle::new()
+            .top_border(rule(self.is_first, '┌', '┬', '┐'))
+            .header_lines(sides)
+            .header_separator(rule(true, '├', '┼', '┤'))
+            .content_lines(sides)
+            .bottom_border(rule(self.is_last, '└', '┴', '┘'))
+    }
+}
+
+pub fn draw(
+    columns: &mut [Column],
+    rows: Vec<Row>,
+    part: Part,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_style(part.style());
+    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+        table.force_no_tty();
+    }
+    if part.is_first {
+        table.set_header(
+            columns.iter().map(|column| format!("{}\n{}", column.name, column.type_name)),
+        );
+    }
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(Value::into_cell)));
+    let widths = table.column_max_content_widths();
+    for ((column, drawn), width) in columns.iter_mut().zip(table.column_iter_mut()).zip(widths) {
+        column.drawn_width = column.drawn_width.max(width);
+        let width = Width::Fixed(column.drawn_width.saturating_add(PADDING));
+        drawn.set_constraint(ColumnConstraint::LowerBoundary(width));
+        if column.is_number {
+            drawn.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    let mut out = BufWriter::new(out);
+    table.lines().try_for_each(|line| writeln!(out, "{line}"))?;
+    out.flush()
+}

@@ -1,0 +1,248 @@
+//! The real binary in a pipeline: flags, formats, scripts and exit statuses.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+const TRIPS: &str = "city,fare\nOslo,12\nLima,7\nOslo,\n";
+
+/// Queries that outlast any test: one prints nothing, and the other never stops printing.
+pub const ENDLESS_QUERY: &str = "SELECT max(range % 7) FROM range(1000000000000000);";
+const ENDLESS_RESULT: &str = "FROM range(1000000000000000)";
+
+/// A folder to run in, which holds `trips.csv` and takes the REPL's history.
+pub struct Folder(pub TempDir);
+
+struct Outcome {
+    status: i32,
+    stdout: Vec<u8>,
+    stderr: String,
+}
+
+impl Outcome {
+    fn text(&self) -> &str {
+        str::from_utf8(&self.stdout).unwrap()
+    }
+}
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap()).with("trips.csv", TRIPS)
+    }
+
+    fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::write(self.0.path().join(name), content).unwrap();
+        self
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sipql"));
+        command.args(arguments).current_dir(&self.0).env("XDG_STATE_HOME", self.0.path());
+        command
+    }
+
+    fn start(&self, arguments: &[&str]) -> Child {
+        let mut command = self.command(arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn feed(&self, arguments: &[&str], input: &[u8]) -> Outcome {
+        let mut child = self.start(arguments);
+        child.stdin.take().unwrap().write_all(input).unwrap();
+        outcome(child)
+    }
+
+    fn run(&self, arguments: &[&str]) -> Outcome {
+        self.feed(arguments, b"")
+    }
+
+    /// The output of a run that must succeed quietly.
+    #[track_caller]
+    fn output(&self, arguments: &[&str]) -> String {
+        let outcome = self.run(arguments);
+        assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
+        outcome.text().to_owned()
+    }
+}
+
+fn outcome(child: Child) -> Outcome {
+    let output = child.wait_with_output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    Outcome { status: output.status.code().unwrap(), stdout: output.stdout, stderr }
+}
+
+/// Starts a query with no end, and waits until it is printing.
+fn start_printing(folder: &Folder, format: &str) -> (Child, impl BufRead + use<>) {
+    let mut child = folder.start(&["-c", ENDLESS_RESULT, "-c", "FROM missing", "--format", format]);
+    let mut stdout = BufReader::new(child.stdout.take().unwrap());
+    assert!(!stdout.fill_buf().unwrap().is_empty());
+    (child, stdout)
+}
+
+#[test]
+fn files_become_tables() {
+    let sql = "SELECT sum(trips.fare) AS total FROM trips JOIN t USING (fare)";
+    let limits = ["--threads", "1", "--memory-limit", "512MB", "--temp-dir", "."];
+    let arguments = [&["trips.csv", "-t", "t=trips.csv", "-c", sql], &limits[..]].concat();
+    assert_eq!(Folder::new().output(&arguments), "total\n19\n");
+}
+
+#[test]
+fn scripts_run_in_the_order_given_and_share_a_session() {
+    let folder = Folder::new().with("a.sql", "INSERT INTO t VALUES (1)").with("b", "FROM t;");
+    let arguments = ["-c", "CREATE TABLE t (n INT)", "-f", "b", "a.sql", "-c", "FROM t"];
+    assert_eq!(folder.output(&arguments), "n\nn\n1\n");
+}
+
+#[test]
+fn a_parameter_is_a_value_and_never_sql() {
+    let output = Folder::new().output(&["-p", "v='; FROM t --=", "-c", "SELECT $v AS v"]);
+    assert_eq!(output, "v\n'; FROM t --=\n");
+}
+
+#[test]
+fn each_format_prints_the_result() {
+    let table = "\
+┌─────────┬─────────┐
+│       n │ t       │
+│ INTEGER │ VARCHAR │
+├─────────┼─────────┤
+│       1 │ NULL    │
+│    NULL │ 'NULL'  │
+│       3 │ a,\\tb   │
+└─────────┴─────────┘
+";
+    let json = [r#"{"n":1,"t":null}"#, r#"{"n":null,"t":"NULL"}"#, r#"{"n":3,"t":"a,\tb"}"#];
+    let markdown =
+        "| n | t |\n| ---: | --- |\n| 1 | *NULL* |\n| *NULL* | NULL |\n| 3 | a,\\\\tb |\n";
+    let sql = "FROM (VALUES (1, NULL), (NULL, 'NULL'), (3, 'a,\tb')) v(n, t)";
+    for (format, expected) in [
+        ("table", table),
+        ("csv", "n,t\n1,\n,NULL\n3,\"a,\tb\"\n"),
+        ("tsv", "n\tt\n1\t\n\tNULL\n3\t\"a,\tb\"\n"),
+        ("json", &format!("[{}]\n", json.join(",\n"))),
+        ("jsonl", &(json.join("\n") + "\n")),
+        ("markdown", markdown),
+    ] {
+        assert_eq!(Folder::new().output(&["-c", sql, "--format", format]), expected);
+    }
+}
+
+#[test]
+fn arrow_output_reads_back_from_a_file_and_from_a_pipe() {
+    let stream = Folder::new().run(&["-c", "FROM 'trips.csv'", "--format", "arrow"]).stdout;
+    let folder = Folder::new().with("copy.arrow", &stream);
+    assert_eq!(folder.output(&["copy.arrow", "-c", "FROM copy"]), TRIPS);
+    assert_eq!(folder.feed(&["-c", "FROM stdin"], &stream).text(), TRIPS);
+}
+
+#[test]
+fn a_piped_table_is_complete() {
+    let sql =
+        "SELECT range AS n, repeat('x', CASE range WHEN 0 THEN 300 ELSE 1 END) FROM range(30000)";
+    let table = Folder::new().output(&["-c", sql, "--format", "table"]);
+    assert_eq!(table.lines().count(), 30_000 + 5);
+    assert!(table.contains(&"x".repeat(300)) && table.contains(" 29999 │"));
+    let width = |line: &str| line.chars().count();
+    assert_eq!(table.lines().map(width).min(), table.lines().map(width).max());
+}
+
+#[test]
+fn explain_has_no_frame_in_the_table_format() {
+    let plan = Folder::new().output(&["-c", "EXPLAIN FROM 'trips.csv'", "--format", "table"]);
+    assert!(plan.contains("trips.csv") && !plan.contains('┌'), "{plan}");
+}
+
+#[test]
+fn standard_input_is_the_script_unless_another_is_given() {
+    let folder = Folder::new();
+    assert_eq!(folder.feed(&[], b"SELECT ';' AS a; -- ;\nSELECT 2 AS b").text(), "a\n;\nb\n2\n");
+    assert_eq!(folder.feed(&["-c", "FROM stdin"], TRIPS.as_bytes()).text(), TRIPS);
+}
+
+#[test]
+fn the_first_failure_stops_a_script_and_is_placed_in_it() {
+    let script =
+        "\u{feff}#!/usr/bin/env sipql\r\nSELECT 1 AS a;\r\nSELECT citty FROM trips;\r\nSELECT 2;";
+    let outcome =
+        Folder::new().with("s.sql", script).run(&["trips.csv", "s.sql", "-c", "SELECT 3"]);
+    assert_eq!((outcome.status, outcome.text()), (1, "a\n1\n"));
+    assert!(outcome.stderr.starts_with("error: s.sql:3:8: "), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("^^^^^") && outcome.stderr.contains("`city`"));
+}
+
+#[test]
+fn keep_going_runs_past_errors_and_still_fails() {
+    let script = b"SELEC 1;\nSELECT 'x'::INT;\nSELECT 3 AS c;";
+    let outcome = Folder::new().feed(&["--keep-going"], script);
+    assert_eq!((outcome.status, outcome.text()), (1, "c\n3\n"));
+    for place in ["error: <stdin>:1:", "error: <stdin>:2:"] {
+        assert!(outcome.stderr.contains(place), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn check_follows_the_tables_of_a_script_and_runs_nothing() {
+    let (folder, create) = (Folder::new(), "CREATE TABLE t AS FROM 'trips.csv'");
+    let valid = ["--check", "-c", create, "-c", "SELECT fare FROM t", "-c", ENDLESS_QUERY];
+    assert_eq!(folder.output(&valid), "");
+    assert_eq!(folder.run(&["--check", "-c", create, "-c", "SELECT tip FROM t"]).status, 1);
+}
+
+#[test]
+fn bad_usage_runs_nothing_and_exits_with_2() {
+    let folder = Folder::new().with("latin1.sql", b"SELECT 1;\nSELECT '\xe9';");
+    for (arguments, cause) in [
+        (&["--nonsense"][..], "--nonsense"),
+        (&["--format", "xml"], "xml"),
+        (&["--threads", "0"], "--threads"),
+        (&["--memory-limit", "lots"], "512MB"),
+        (&["-t", "trips.csv"], "`=`"),
+        (&["missing.csv"], "missing.csv"),
+        (&["-f", "missing.sql"], "missing.sql"),
+        (&["latin1.sql"], "latin1.sql:2"),
+        (&["trips.csv", "-t", "TRIPS=trips.csv"], "would both be"),
+    ] {
+        let outcome = folder.run(&[&["-c", "SELECT 1"], arguments].concat());
+        assert_eq!((outcome.status, outcome.text()), (2, ""), "{arguments:?}");
+        assert!(outcome.stderr.starts_with("error: ") && outcome.stderr.contains(cause));
+    }
+}
+
+#[test]
+fn help_has_examples() {
+    assert!(Folder::new().output(&["--help"]).contains("Examples:\n  sipql -c"));
+}
+
+#[test]
+fn a_closed_pipe_ends_the_run_quietly() {
+    for format in ["csv", "json", "arrow", "table"] {
+        let (child, stdout) = start_printing(&Folder::new(), format);
+        drop(stdout);
+        let outcome = outcome(child);
+        assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""), "{format}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_a_failure() {
+    let (folder, full) =
+        (Folder::new(), fs::File::options().write(true).open("/dev/full").unwrap());
+    let child = folder.command(&["-c", "SELECT 1"]).stdout(full).stderr(Stdio::piped()).spawn();
+    let outcome = outcome(child.unwrap());
+    assert_eq!(outcome.status, 1);
+    assert!(outcome.stderr.starts_with("error: cannot write the result"));
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_ends_a_script_with_130() {
+    use nix::{sys::signal, unistd::Pid};
+
+    let (child, _unread) = start_printing(&Folder::new(), "csv");
+    signal::kill(Pid::from_raw(child.id() as i32), signal::SIGINT).unwrap();
+    assert_eq!(outcome(child).status, 130);
+}

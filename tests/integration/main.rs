@@ -1,0 +1,6 @@
+//! The tests that use sipql from outside. They are one binary, so that it is linked only once.
+
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(all(feature = "cli", unix))]
+mod repl;
