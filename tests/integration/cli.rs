@@ -150,6 +150,13 @@ fn a_piped_table_is_complete() {
 }
 
 #[test]
+fn a_piped_table_keeps_all_of_a_huge_cell() {
+    let sql = "SELECT repeat('語', 70000) AS t";
+    let table = Folder::new().output(&["-c", sql, "--format", "table"]);
+    assert_eq!(table.matches('語').count(), 70_000);
+}
+
+#[test]
 fn explain_has_no_frame_in_the_table_format() {
     let plan = Folder::new().output(&["-c", "EXPLAIN FROM 'trips.csv'", "--format", "table"]);
     assert!(plan.contains("trips.csv") && !plan.contains('┌'), "{plan}");

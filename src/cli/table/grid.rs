@@ -18,6 +18,9 @@ const NULL: &str = "NULL";
 /// The spaces on the two sides of a cell's text.
 pub const PADDING: u16 = 2;
 
+/// Longer text goes on in the next line of its cell: comfy-table counts widths in 16 bits.
+const LONGEST_LINE: usize = 10_000;
+
 #[derive(Default)]
 pub struct Column {
     pub name: String,
@@ -68,10 +71,19 @@ impl Value {
 
     fn into_cell(self) -> Cell {
         match self {
-            Self::Text(text) => Cell::new_owned(text),
+            Self::Text(text) => wrapped_cell(text),
             mark => Cell::new(mark.text()).add_attribute(Attribute::Dim),
         }
     }
+}
+
+fn wrapped_cell(text: String) -> Cell {
+    if text.len() <= LONGEST_LINE {
+        return Cell::new_owned(text);
+    }
+    let characters: Vec<char> = text.chars().collect();
+    let lines: Vec<String> = characters.chunks(LONGEST_LINE).map(String::from_iter).collect();
+    Cell::new_owned(lines.join("\n"))
 }
 
 pub fn rows_of(batch: &RecordBatch) -> sipql::Result<Vec<Row>> {
@@ -119,7 +131,9 @@ pub fn draw(
     }
     if part.is_first {
         table.set_header(
-            columns.iter().map(|column| format!("{}\n{}", column.name, column.type_name)),
+            columns
+                .iter()
+                .map(|column| wrapped_cell(format!("{}\n{}", column.name, column.type_name))),
         );
     }
     table.add_rows(rows.into_iter().map(|row| row.into_iter().map(Value::into_cell)));

@@ -3,7 +3,7 @@
 //! The stream form is decoded as it arrives. The file form is first copied to a temporary file,
 //! since only its footer is sure to have the schema, and dictionaries may follow their batches.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, Read};
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -26,7 +26,8 @@ pub(crate) struct IpcStream {
 }
 
 impl IpcStream {
-    /// Reads the schema from `reader`. Errors name it as `path`.
+    /// Reads the schema from `reader`, and of the stream form not a byte more.
+    /// Errors name it as `path`.
     pub fn open(mut reader: Box<dyn Read + Send>, path: &str) -> Result<Self> {
         let failed = |cause| Error::file(path, cause);
         let head = read_up_to(&mut reader, MAGIC.len()).map_err(failed)?;
@@ -34,7 +35,7 @@ impl IpcStream {
             return Err(failed(not_arrow(&head)));
         }
         let is_file_form = head == MAGIC;
-        let mut reader = BufReader::new(io::Cursor::new(head).chain(reader));
+        let mut reader = io::Cursor::new(head).chain(reader);
         if is_file_form {
             let mut copy = tempfile::tempfile().map_err(|cause| {
                 Error::file(path, format!("cannot make a temporary copy: {cause}"))
