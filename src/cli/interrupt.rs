@@ -29,6 +29,8 @@ impl Interrupt {
         let state = interrupt.0.clone();
         on_ctrl_c(move || {
             let mut state = state.lock();
+            // Ends the line on which the terminal has shown `^C`.
+            tell("");
             state.was_pressed = true;
             if let Some(query) = &state.query {
                 query.cancel();
