@@ -10,10 +10,9 @@ use arrow::array::{ArrayRef, UInt32Array};
 
 use super::{Compiler, Stream, wanting};
 use crate::data::{Batch, GroupTable, RowsByGroup, Type, hash_rows, set_rows};
-use crate::functions::Signature;
-use crate::functions::aggregate::{Accumulator, Distinct};
+use crate::functions::aggregate::{Accumulator, Aggregation};
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
-use crate::plan::{AggregateCall, ColumnSet, Computed, Evaluator, Expr, ExprKind, Layout, Plan};
+use crate::plan::{ColumnSet, Computed, Evaluator, Expr, ExprKind, Layout, Plan};
 use crate::{Error, Result};
 
 /// More shards than workers, so that the second phase ends evenly.
@@ -49,11 +48,7 @@ impl Compiler {
         let (args, _, filter) = call.split(&expr.args);
         let inputs = Layout::read_by(args);
         Ok(Call {
-            signature: Signature::new(
-                args.iter().map(|arg| arg.ty.clone()).collect::<Vec<_>>(),
-                expr.ty.clone(),
-            ),
-            call: call.clone(),
+            aggregation: call.aggregation(&expr.args, &expr.ty),
             filter: self.evaluators(filter, layout)?.pop(),
             inputs: layout.positions(&inputs.columns)?,
             args: self.evaluators(args, &inputs)?,
@@ -63,8 +58,7 @@ impl Compiler {
 
 /// One aggregate of the select list.
 struct Call {
-    call: AggregateCall,
-    signature: Signature,
+    aggregation: Aggregation,
     filter: Option<Evaluator>,
     /// The columns that `args` read.
     inputs: Vec<usize>,
@@ -72,14 +66,6 @@ struct Call {
 }
 
 impl Call {
-    fn create(&self, is_grouped: bool) -> Box<dyn Accumulator> {
-        let factory = self.call.function.kernel();
-        match self.call.is_distinct {
-            true => Box::new(Distinct::new(factory, &self.signature, is_grouped)),
-            false => factory(&self.signature),
-        }
-    }
-
     fn accumulate(
         &self,
         accumulator: &mut dyn Accumulator,
@@ -182,7 +168,7 @@ impl Blocking<Batch> for Aggregate {
 
     fn start(&self, run: &Run) -> Result<Table> {
         let accumulators =
-            self.calls.iter().map(|call| call.create(!self.keys.is_empty())).collect();
+            self.calls.iter().map(|call| call.aggregation.create(!self.keys.is_empty())).collect();
         let mut table = Table {
             groups: GroupTable::new(&self.key_types),
             accumulators,

@@ -9,9 +9,9 @@ use arrow::array::Array;
 use super::Plan;
 use crate::Span;
 use crate::data::{Comparison, SortOrder, Storable, Type, Vector, compact};
-use crate::functions::aggregate::Factory;
+use crate::functions::aggregate::{Aggregation, Factory};
 use crate::functions::cast::OnFailure;
-use crate::functions::{Function, Kernel};
+use crate::functions::{Function, Kernel, Signature};
 
 /// Names a column wherever it flows, so a rule can move a node without renumbering anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -128,6 +128,19 @@ impl AggregateCall {
         let (args, filter) = args.split_at(args.len() - usize::from(self.has_filter));
         let (values, keys) = args.split_at(args.len() - self.order.len());
         (values, keys, filter.first())
+    }
+
+    /// What the call computes, given the arguments and the type of its expression.
+    pub fn aggregation(&self, args: &[Expr], returns: &Type) -> Aggregation {
+        let (values, keys, _) = self.split(args);
+        let parameters: Vec<Type> = values.iter().map(|value| value.ty.clone()).collect();
+        Aggregation {
+            factory: self.function.kernel(),
+            signature: Signature::new(parameters, returns.clone()),
+            constants: values.iter().map(|value| value.as_literal().cloned()).collect(),
+            is_distinct: self.is_distinct,
+            order: keys.iter().map(|key| key.ty.clone()).zip(self.order.iter().copied()).collect(),
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 //! Aggregate functions. Each keeps a vector of states, indexed by the group numbers that a
 //! [`GroupTable`](crate::data::GroupTable) hands out.
 
+mod aggregation;
 mod distinct;
 mod extremes;
 mod fold;
+mod frames;
 mod gather;
 mod sums;
 
@@ -11,7 +13,7 @@ use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
 
-pub(crate) use distinct::Distinct;
+pub(crate) use aggregation::Aggregation;
 
 use super::{Registry, Signature};
 use crate::{Error, Result};

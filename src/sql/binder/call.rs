@@ -1,18 +1,16 @@
-//! Calls by name: scalar functions, aggregates, and the few that are forms of their own.
+//! Calls by name: scalar functions, and the few that are forms of their own.
 
 use sqlparser::ast::{
     self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
     FunctionArguments,
 };
 
-use super::lift::forbid;
 use super::typing::sharing;
 use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{Comparison, Type, same_name};
-use crate::functions::Function;
-use crate::functions::aggregate::{AGGREGATES, Factory};
+use crate::functions::aggregate::AGGREGATES;
 use crate::functions::scalar::SCALARS;
-use crate::plan::{AggregateCall, Expr, ExprKind};
+use crate::plan::{Expr, ExprKind};
 use crate::{Error, Result, Span};
 
 /// They decide which of their arguments to compute, or how many rows there are, so they have no
@@ -24,14 +22,14 @@ const BARE_FUNCTIONS: &[&str] =
     &["current_date", "current_timestamp", "localtime", "localtimestamp"];
 
 /// The parts of a call, whatever is called.
-struct Written<'a> {
-    name: &'a ast::Ident,
+pub(super) struct Written<'a> {
+    pub name: &'a ast::Ident,
     /// The `x` of `x.f(y)`.
-    receiver: Option<Expr>,
-    args: &'a [FunctionArg],
-    is_distinct: bool,
-    order_by: &'a [ast::OrderByExpr],
-    filter: Option<&'a ast::Expr>,
+    pub receiver: Option<Expr>,
+    pub args: &'a [FunctionArg],
+    pub is_distinct: bool,
+    pub order_by: &'a [ast::OrderByExpr],
+    pub filter: Option<&'a ast::Expr>,
 }
 
 impl Binder<'_> {
@@ -102,13 +100,13 @@ impl Binder<'_> {
             }
         }
         match AGGREGATES.find(&name.value) {
-            Some(function) => self.aggregate(function, written),
+            Some(function) => self.group_aggregate(function, written),
             None => self.scalar(written),
         }
     }
 
     /// The arguments, each with its name or an empty one.
-    fn arguments(
+    pub(super) fn arguments(
         &mut self,
         written: &mut Written,
         takes_names: bool,
@@ -176,58 +174,6 @@ impl Binder<'_> {
                 Err(Error::types(format!("`{name}` cannot take {} arguments", args.len())).at(span))
             }
         }
-    }
-
-    fn aggregate(
-        &mut self,
-        function: &'static Function<Factory>,
-        mut written: Written,
-    ) -> Result<Expr> {
-        let span = place_of(written.name);
-        if function.name == "count"
-            && matches!(written.args, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)])
-            && !written.is_distinct
-        {
-            written.args = &[];
-        }
-        // Inside an aggregate, a name is the column of the input even if an alias shares it.
-        let grouped = self.scopes.last_mut().and_then(|scope| scope.grouped.take());
-        let (args, filter) = (
-            self.arguments(&mut written, false)?,
-            written.filter.map(|filter| self.condition(filter)).transpose()?,
-        );
-        self.scopes.last_mut().into_iter().for_each(|scope| scope.grouped = grouped.clone());
-        if let Some(key) = written.order_by.first() {
-            return Err(Error::unsupported("ORDER BY in an aggregate").at(place(key)));
-        }
-        let (function, mut args, ty) = self.choose(function, args, span)?;
-        let call = AggregateCall {
-            function,
-            is_distinct: written.is_distinct && !args.is_empty(),
-            order: Vec::new(),
-            has_filter: filter.is_some(),
-        };
-        args.extend(filter);
-        args.iter().try_for_each(|arg| forbid(arg, "an aggregate"))?;
-        let own: crate::plan::ColumnSet = self
-            .scopes
-            .last()
-            .into_iter()
-            .flat_map(|scope| scope.entries())
-            .map(|entry| entry.column.id)
-            .collect();
-        let has_subquery =
-            args.iter().any(|arg| arg.find(|kind| matches!(kind, ExprKind::Subquery(_))).is_some());
-        if self.scopes.len() > 1
-            && !has_subquery
-            && args.iter().any(|arg| arg.columns().next().is_some())
-            && !args.iter().any(|arg| arg.reads_any(&own))
-        {
-            return Err(
-                Error::unsupported("an aggregate of only the columns of an outer query").at(span)
-            );
-        }
-        Ok(Expr::new(ExprKind::Aggregate(call), args, ty).at(span))
     }
 }
 

@@ -3,6 +3,7 @@
 //!
 //! Every part of the syntax tree is either bound or refused by name; none is ignored.
 
+mod aggregate;
 mod call;
 mod expr;
 mod from;
