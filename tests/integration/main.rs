@@ -2,5 +2,6 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod grammar;
 #[cfg(all(feature = "cli", unix))]
 mod repl;
