@@ -99,12 +99,11 @@ impl PipeReader {
     /// Waits for another block, and returns false if there will be none.
     fn receive(&mut self) -> io::Result<bool> {
         loop {
+            self.run.iter().try_for_each(Run::check).map_err(io::Error::other)?;
             match self.blocks.recv_timeout(CANCEL_POLL) {
                 Ok(block) => break self.head.extend(block?),
                 Err(RecvTimeoutError::Disconnected) => return Ok(false),
-                Err(RecvTimeoutError::Timeout) => {
-                    self.run.iter().try_for_each(Run::check).map_err(io::Error::other)?
-                }
+                Err(RecvTimeoutError::Timeout) => {}
             }
         }
         Ok(true)

@@ -1,9 +1,10 @@
 //! The one protocol of nodes that must see all their input before they yield anything.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Pipeline, Run, Source};
-use crate::Result;
+use super::{Partition, Pipeline, Run, Source, catching_panics};
+use crate::{Error, Result};
 
 /// Where an element stood in the input of a node. Sorting by it restores the input's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,16 +32,21 @@ impl<T: Send + 'static> Pipeline<T> {
     pub(crate) fn blocking<B: Blocking<T>>(&self, node: B) -> Pipeline<B::Output> {
         let node = Arc::new(node);
         self.node(move |parent, run| {
-            let states = run.for_each_piece(
-                parent.open(run)?,
-                || node.start(run),
-                |state, partition, open| {
-                    open().enumerate().try_for_each(|(element, value)| {
-                        run.check()?;
-                        node.push(state, value?, Position { partition, element })
-                    })
-                },
-            )?;
+            // A failure stops the later partitions. Earlier ones go on, as their error would win.
+            let first_failed = AtomicUsize::new(usize::MAX);
+            let drain = |state: &mut B::State, partition, open: Partition<T>| {
+                let push = |(element, value): (usize, Result<T>)| {
+                    run.check()?;
+                    if first_failed.load(Ordering::Relaxed) < partition {
+                        return Err(Error::cancelled());
+                    }
+                    node.push(state, value?, Position { partition, element })
+                };
+                catching_panics(|| open().enumerate().try_for_each(push)).inspect_err(|_| {
+                    first_failed.fetch_min(partition, Ordering::Relaxed);
+                })
+            };
+            let states = run.for_each_piece(parent.open(run)?, || node.start(run), drain)?;
             node.clone().merge(states, run)
         })
     }

@@ -38,7 +38,7 @@ pub(crate) use blocking::{Blocking, Position};
 pub(crate) use memory::{MemoryPool, Reservation};
 pub use ordered::Iter;
 pub use run::CancelHandle;
-pub(crate) use run::{Run, available_threads};
+pub(crate) use run::{MOST_THREADS, Run, available_threads};
 pub(crate) use source::{Elements, Partition, Source, followed_by, partition, source_of};
 pub(crate) use workers::{catching_panics, with_deep_stack};
 
@@ -94,6 +94,8 @@ impl<T: Send + 'static> Pipeline<T> {
     /// An iterator over the elements. Work starts at its first `next`, stays a bounded distance
     /// ahead of it, and stops when it is dropped. An error, or a panic in a closure, is its last
     /// item.
+    ///
+    /// Workers hand elements over in groups, so one may wait for later ones of its partition.
     pub fn iter(&self) -> Iter<T> {
         let run = Run::new(self.threads.unwrap_or_else(available_threads), MemoryPool::unlimited());
         let pipeline = self.clone();

@@ -7,6 +7,8 @@ use std::sync::{Arc, LazyLock};
 use super::{MemoryPool, Reservation};
 use crate::{Error, Result};
 
+pub(crate) const MOST_THREADS: usize = 1024;
+
 pub(crate) fn available_threads() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
@@ -55,7 +57,7 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(threads: usize, memory: Arc<MemoryPool>) -> Self {
-        Self { threads: threads.max(1), cancel: CancelHandle::under(None), memory }
+        Self { threads: threads.clamp(1, MOST_THREADS), cancel: CancelHandle::under(None), memory }
     }
 
     /// A part of this run that can be stopped alone, as the input of a satisfied LIMIT is.

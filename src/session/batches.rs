@@ -106,8 +106,10 @@ impl Iterator for Batches {
 
 fn start(mut query: Query) -> Result<Output> {
     let statement = query.planner.statement.clone();
+    let attempt = guarded(|| sure_rows(&mut query));
+    // A cancel comes first, whatever error it caused on its way up.
     let (mut held, rest) =
-        guarded(|| sure_rows(&mut query)).map_err(|error| statement.annotate(error))?;
+        query.planner.run.check().and(attempt).map_err(|error| statement.annotate(error))?;
     let (fields, schema) = (query.fields(), query.arrow_schema());
     if !query.has_result() {
         query.apply(std::mem::take(&mut held))?;

@@ -65,7 +65,7 @@ impl Planner {
     pub fn plan(&self) -> Result<Planned> {
         let planned = self.plan_as_guessed().or_else(|error| match error.kind() {
             // The types that it complains of may not be the true ones.
-            ErrorKind::Type if self.settle(true)? => self.plan_as_guessed(),
+            ErrorKind::Type | ErrorKind::Value if self.settle(true)? => self.plan_as_guessed(),
             _ => Err(error),
         });
         planned.map_err(|error| self.statement.annotate(error))

@@ -6,15 +6,13 @@ use chrono_tz::Tz;
 
 use crate::Result;
 use crate::functions::calendar::zone_named;
-use crate::pipeline::{MemoryPool, Run, available_threads};
+use crate::pipeline::{MOST_THREADS, MemoryPool, Run, available_threads};
 use crate::plan::Setting;
 
 const NAMES: &[&str] = &["batch_rows", "optimizer", "threads", "timezone"];
 
 /// Few enough that the columns of a batch stay in a core's cache from one node to the next.
 const BATCH_ROWS: usize = 8192;
-
-const MOST_THREADS: usize = 1024;
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -56,6 +54,6 @@ impl Settings {
     }
 
     pub fn new_run(&self) -> Run {
-        Run::new(self.threads.min(MOST_THREADS), MemoryPool::new(self.memory_limit))
+        Run::new(self.threads, MemoryPool::new(self.memory_limit))
     }
 }
