@@ -17,6 +17,8 @@ pub(super) struct Dialect {
     pub quote: u8,
     /// The fields in each record.
     pub width: usize,
+    /// Whether rows end in a delimiter that the header lacks.
+    pub has_trailing_delimiter: bool,
     pub max_record_bytes: usize,
 }
 
@@ -104,13 +106,15 @@ impl Chunk {
     pub fn parse(text: Text, dialect: Dialect) -> Result<Self, Fault> {
         let chunk = Self::parse_quickly(text.clone(), dialect)
             .map_or_else(|| plain::parse(text, dialect), Ok)?;
-        // Only the first record, or the incomplete last, can be longer than a chunk is meant to be.
-        let first_end = if chunk.rows() > 1 { chunk.offset_of(1) } else { chunk.end };
-        let records = [chunk.text.range.start..first_end, chunk.end..chunk.text.range.end];
-        match records.into_iter().find(|record| record.len() > dialect.max_record_bytes) {
-            Some(record) => Err(Fault::too_long(record.start, dialect.max_record_bytes)),
-            None => Ok(chunk),
+        let limit = dialect.max_record_bytes;
+        if chunk.text.range.len() > limit {
+            let starts = (0..chunk.rows()).map(|row| chunk.offset_of(row));
+            let bounds: Vec<usize> = starts.chain([chunk.end, chunk.text.range.end]).collect();
+            if let Some(record) = bounds.windows(2).find(|record| record[1] - record[0] > limit) {
+                return Err(Fault::too_long(record[0], limit));
+            }
         }
+        Ok(chunk)
     }
 
     /// `None` if the text is broken, or odd enough to need the plain path.

@@ -1,11 +1,12 @@
 //! The plain path: reads records a field at a time, and defines what the vector path must match.
 //!
 //! A quote opens a field only at its start; anywhere else it is data. A line ends with LF, CRLF or
-//! CR. A blank line is no record, unless records have only one field.
+//! CR. A line of nothing but spaces is no record, unless records have only one field.
 
 use std::ops::Range;
 
 use super::chunk::{Chunk, Dialect, Fault, Fields, PADDING, Text};
+use crate::data::MAX_COLUMNS;
 
 /// One field, without the quotes around it.
 pub(super) struct RawField {
@@ -38,7 +39,8 @@ impl<'a> Records<'a> {
         let mut at = self.offset;
         loop {
             let Some((field, end)) = self.field(at)? else { return Ok(false) };
-            fields.push(field);
+            // One too many is enough to refuse the record.
+            fields.extend((fields.len() <= MAX_COLUMNS).then_some(field));
             at = end + 1;
             match (self.bytes[end], self.bytes.get(at)) {
                 (b'\r', None) => return Ok(false),
@@ -85,6 +87,14 @@ impl<'a> Records<'a> {
         Ok(Some((RawField { range: start + 1..closing, is_quoted: true }, end)))
     }
 
+    pub fn is_blank(&self, fields: &[RawField]) -> bool {
+        matches!(fields, [only] if self.is_empty(only))
+    }
+
+    fn is_empty(&self, field: &RawField) -> bool {
+        !field.is_quoted && self.bytes[field.range.clone()].trim_ascii().is_empty()
+    }
+
     /// Appends the value of a field.
     pub fn append_value(&self, field: &RawField, out: &mut Vec<u8>) {
         match field.is_quoted {
@@ -108,10 +118,6 @@ pub(super) fn unescape(mut inside: &[u8], quote: u8, out: &mut Vec<u8>) {
     out.extend_from_slice(inside);
 }
 
-pub(super) fn is_blank(fields: &[RawField]) -> bool {
-    matches!(fields, [only] if only.range.is_empty() && !only.is_quoted)
-}
-
 /// Copies the records into the layout that the vector path finds, so one converter serves both.
 pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
     let (mut records, mut fields) = (Records::new(&text, dialect), Vec::new());
@@ -122,8 +128,11 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
         if !records.read(&mut fields)? {
             break;
         }
-        if dialect.width > 1 && is_blank(&fields) {
+        if dialect.width > 1 && records.is_blank(&fields) {
             continue;
+        }
+        if dialect.has_trailing_delimiter && fields.len() > dialect.width {
+            fields.pop_if(|last| records.is_empty(last));
         }
         if fields.len() != dialect.width {
             return Err(width_fault(offset, fields.len(), dialect));
@@ -144,11 +153,12 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
 
 fn width_fault(offset: usize, found: usize, Dialect { width, delimiter, .. }: Dialect) -> Fault {
     let plural = if found == 1 { "" } else { "s" };
+    let or_more = if found > MAX_COLUMNS { " or more" } else { "" };
     let delimiter = char::from(delimiter).escape_default();
     let hint = (found > width).then(|| format!("a value with `{delimiter}` in it needs quotes; to pass over lines above the table, use read_csv(…, skip => LINES)"));
     Fault {
         offset,
-        cause: format!("the row has {found} field{plural}, but the table has {width}"),
+        cause: format!("the row has {found} field{plural}{or_more}, but the table has {width}"),
         hint,
     }
 }

@@ -1,10 +1,10 @@
 //! Works out from the head of a text how it is laid out: its delimiter, width and header.
 
-use super::chunk::{Dialect, Fault, Text};
-use super::infer::Evidence;
+use super::chunk::{Dialect, Fault, Text, count_lines};
+use super::header::{has_header, header_below_title};
 use super::options::Options;
-use super::plain::{Records, is_blank};
-use crate::data::{MAX_COLUMNS, Type};
+use super::plain::Records;
+use crate::data::MAX_COLUMNS;
 
 /// In order of preference, where they explain the text equally well.
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
@@ -22,10 +22,10 @@ pub(super) struct Layout {
     pub data_start: usize,
 }
 
-struct Record {
+pub(super) struct Record {
     start: usize,
     end: usize,
-    values: Vec<Vec<u8>>,
+    pub values: Vec<Vec<u8>>,
 }
 
 /// `None` if `head` is too short to tell, and the input has more.
@@ -34,7 +34,9 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
         return Err(Fault { offset: 0, cause: cause.to_owned(), hint: None });
     }
     let Some(text) = past_preamble(head, options.skip) else { return Ok(None) };
-    let mut candidates = options.delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
+    let (text, named) = past_separator_line(text);
+    let mut candidates =
+        options.delimiter.or(named).map_or(DELIMITERS.to_vec(), |given| vec![given]);
     candidates.retain(|&delimiter| delimiter != options.quote);
     candidates.sort_by_key(|&delimiter| is_tsv && delimiter != b'\t');
     let reading = |delimiter| {
@@ -42,6 +44,7 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
             delimiter,
             quote: options.quote,
             width: 0,
+            has_trailing_delimiter: false,
             max_record_bytes: options.max_record_bytes,
         };
         let (records, fault) = leading_records(&text, dialect);
@@ -57,9 +60,10 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
         return Ok(None);
     }
     let Some(first) = records.first() else {
+        let cause = if options.skip > 0 { "`skip` leaves no rows" } else { "the file is empty" };
         return Err(fault.unwrap_or_else(|| Fault {
             offset: text.range.start,
-            cause: "the file is empty".to_owned(),
+            cause: cause.to_owned(),
             hint: None,
         }));
     };
@@ -71,6 +75,12 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
             hint: None,
         });
     }
+    if options.header.is_none()
+        && options.skip == 0
+        && let Some(header) = header_below_title(&records, options)
+    {
+        return Err(title_fault(head, header));
+    }
     if !options.header.unwrap_or_else(|| has_header(&records, options)) {
         return Ok(Some(Layout { dialect, header: None, data_start: first.start }));
     }
@@ -78,6 +88,8 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     let not_text =
         |_| Fault { offset: first.start, cause: "the header is not UTF-8".to_owned(), hint: None };
     let header = first.values.iter().map(name).collect::<Result<_, _>>().map_err(not_text)?;
+    let dialect =
+        Dialect { has_trailing_delimiter: has_trailing_delimiter(first, &records[1..]), ..dialect };
     Ok(Some(Layout { dialect, header: Some(header), data_start: first.end }))
 }
 
@@ -117,6 +129,16 @@ fn past_preamble(head: &Text, skip: usize) -> Option<Text> {
     Some(head.from(head.range.start + start))
 }
 
+/// The text after a line such as `sep=;`, which spreadsheets write, and the delimiter that it names.
+fn past_separator_line(text: Text) -> (Text, Option<u8>) {
+    match *text.bytes() {
+        [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] if DELIMITERS.contains(&named) => {
+            (text.from(text.range.start + "sep=;".len()), Some(named))
+        }
+        _ => (text, None),
+    }
+}
+
 /// The first records that are not blank, up to any fault.
 fn leading_records(text: &Text, dialect: Dialect) -> (Vec<Record>, Option<Fault>) {
     let (mut reader, mut fields, mut records) =
@@ -124,9 +146,9 @@ fn leading_records(text: &Text, dialect: Dialect) -> (Vec<Record>, Option<Fault>
     while records.len() < RECORDS_READ {
         let start = reader.offset;
         match reader.read(&mut fields) {
-            Ok(true) if is_blank(&fields) => {}
+            Ok(true) if reader.is_blank(&fields) => {}
             Ok(true) => {
-                let mut values = vec![Vec::new(); fields.len().min(MAX_COLUMNS + 1)];
+                let mut values = vec![Vec::new(); fields.len()];
                 values
                     .iter_mut()
                     .zip(&fields)
@@ -140,42 +162,56 @@ fn leading_records(text: &Text, dialect: Dialect) -> (Vec<Record>, Option<Fault>
     (records, None)
 }
 
-/// How well a delimiter explains the text: by the records that it splits as it does most others,
-/// then by how many fields that gives.
-fn merit(records: &[Record], has_fault: bool, is_tsv: bool) -> (usize, bool, usize) {
-    let widths = || records.iter().map(|record| record.values.len());
-    let agreeing = |width: usize| widths().filter(|other| *other == width).count();
-    let splits = widths().filter(|width| *width > 1).map(|width| (agreeing(width), width));
-    let (count, width) = splits.max().unwrap_or((0, 1));
-    // A stray character in a file of one column does not make it a delimiter.
-    let is_stray = widths().next() == Some(1) && count <= (records.len() / 2).max(1);
-    if is_stray { (0, !has_fault, 0) } else { (count, !has_fault, if is_tsv { 1 } else { width }) }
+/// How well a delimiter explains the text. The fields are compared in this order.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    /// Whether it splits the first record as it does most others.
+    fits_first: bool,
+    /// The records that it splits into the commonest number of fields.
+    agreeing: usize,
+    has_no_fault: bool,
+    /// The bytes that it leaves in numbers and dates: `1,5;2,5` is not cut at its commas.
+    typed_bytes: usize,
+    width: usize,
 }
 
-/// The first record is data only if some column is mostly not text, and the record fits each such.
-fn has_header(records: &[Record], options: &Options) -> bool {
-    let is_null = |value: &[u8]| {
-        value.trim_ascii().is_empty()
-            || options.null_texts.iter().any(|text| text.as_bytes() == value)
-    };
-    // A padded code is text, but no name.
-    let is_word = |value: &[u8]| {
-        Evidence::of_value(value).ty() == Type::Varchar && !value.iter().all(u8::is_ascii_digit)
-    };
-    let (first, below) = (&records[0].values, &records[records.len().min(2) - 1..]);
-    let mut is_data = false;
-    for (column, cell) in first.iter().enumerate().filter(|(_, cell)| !is_null(cell)) {
-        let values = below
-            .iter()
-            .filter_map(|record| record.values.get(column))
-            .filter(|value| !is_null(value));
-        let (words, others): (Vec<_>, Vec<_>) = values.partition(|value| is_word(value));
-        if others.len() > words.len() {
-            if is_word(cell) {
-                return true;
-            }
-            is_data = true;
-        }
+fn merit(records: &[Record], has_fault: bool, is_tsv: bool) -> Merit {
+    let widths = || records.iter().map(|record| record.values.len());
+    let count = |width: usize| widths().filter(|other| *other == width).count();
+    let splits = widths().filter(|width| *width > 1).map(|width| (count(width), width));
+    let (agreeing, width) = splits.max().unwrap_or((0, 1));
+    let least = Merit { has_no_fault: !has_fault, ..Merit::default() };
+    // A stray character in a file of one column does not make it a delimiter.
+    if agreeing == 0 || widths().next() == Some(1) && agreeing <= (records.len() / 2).max(1) {
+        return least;
     }
-    !is_data || records.len() == 1 && first.iter().any(|cell| is_word(cell) && !is_null(cell))
+    let fits_first = widths().next() == Some(width) && agreeing > records.len() / 2;
+    if is_tsv {
+        // The name of the file breaks a tie.
+        return Merit { fits_first, agreeing, ..least };
+    }
+    let is_typed = |value: &&Vec<u8>| {
+        value.iter().all(|byte| matches!(byte, b'0'..=b'9' | b',' | b'.' | b'-' | b':' | b' '))
+    };
+    let values = records.iter().flat_map(|record| &record.values);
+    let typed_bytes = values.filter(is_typed).map(Vec::len).sum();
+    Merit { fits_first, agreeing, typed_bytes, width, ..least }
+}
+
+/// Whether every row has one empty field more than the header has names.
+fn has_trailing_delimiter(header: &Record, rows: &[Record]) -> bool {
+    let has_spare = |row: &Record| matches!(row.values.get(header.values.len()..), Some([spare]) if spare.trim_ascii().is_empty());
+    !rows.is_empty() && rows.iter().all(has_spare)
+}
+
+/// Title rows that are padded to the table's width would pass for its header, so they are refused.
+fn title_fault(head: &Text, header: &Record) -> Fault {
+    let lines = count_lines(&head.buffer[head.range.start..header.start]);
+    Fault {
+        offset: header.start,
+        cause: "this looks like the header, but there are rows above it".to_owned(),
+        hint: Some(format!(
+            "pass over them with read_csv(…, skip => {lines}), or keep them with header => true"
+        )),
+    }
 }

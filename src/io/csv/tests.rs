@@ -12,8 +12,13 @@ use super::stream::CsvStream;
 use crate::data::Type;
 use crate::pipeline::{MemoryPool, Run};
 
-pub(super) const DIALECT: Dialect =
-    Dialect { delimiter: b',', quote: b'"', width: 3, max_record_bytes: 1 << 20 };
+pub(super) const DIALECT: Dialect = Dialect {
+    delimiter: b',',
+    quote: b'"',
+    width: 3,
+    has_trailing_delimiter: false,
+    max_record_bytes: 1 << 20,
+};
 
 type Record = Vec<Option<String>>;
 
