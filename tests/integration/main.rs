@@ -2,6 +2,9 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod files;
 mod grammar;
+mod pipeline;
 #[cfg(all(feature = "cli", unix))]
 mod repl;
+mod session;
