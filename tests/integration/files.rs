@@ -140,6 +140,7 @@ fn quotes_line_ends_and_blank_lines() {
         ("a,b\n5\" nail,1\n", "a,b\n\"5\"\" nail\",1\n"),
         ("a,b\r\n1,x\r2,y\n3,z", "a,b\n1,x\n2,y\n3,z\n"),
         ("\na,b\n\n1,2\n   \n3,4\n\n", "a,b\n1,2\n3,4\n"),
+        ("a,b\n ", "a,b\n"),
         ("a\n1\n\n2\n", "a\n1\n\n2\n"),
         ("a,b\nx,1,\ny,2,\n", "a,b\nx,1\ny,2\n"),
     ]);

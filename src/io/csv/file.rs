@@ -102,7 +102,9 @@ impl CsvFile {
         };
         let start = origin + chunk.end as u64;
         let patience = if chunk.rows() == 0 {
-            range.end + (range.end - start).min(self.dialect.max_record_bytes as u64 / 2)
+            // The line end that the last text is given lies past the file.
+            range.end
+                + range.end.saturating_sub(start).min(self.dialect.max_record_bytes as u64 / 2)
         } else {
             0
         };
