@@ -127,3 +127,27 @@ fn the_memory_limit_stops_nodes_that_hold_rows_and_no_others() {
     let streamed = "SELECT count(*) AS n FROM range(1000000) WHERE range % 2 = 0";
     assert_eq!(csv_of(&session, streamed).unwrap(), "n\n500000\n");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_cancel_stops_the_copying_of_an_endless_pipe() {
+    use std::io::Write;
+    use std::os::fd::AsRawFd;
+
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let (to_writer, handles) = std::sync::mpsc::channel::<sipql::pipeline::CancelHandle>();
+    let feeder = std::thread::spawn(move || {
+        let megabyte = format!("{}\n", "x".repeat(999)).repeat(1000);
+        // Planning takes less than this, so the copying has begun when it is all written.
+        (0..8).for_each(|_| writer.write_all(megabyte.as_bytes()).unwrap());
+        handles.recv().unwrap().cancel();
+        while writer.write_all(megabyte.as_bytes()).is_ok() {}
+    });
+    let session = Session::new();
+    session.register_file("t", format!("/dev/fd/{}", reader.as_raw_fd())).unwrap();
+    let mut batches = session.plan("FROM t a, t b").unwrap().run();
+    to_writer.send(batches.cancel_handle()).unwrap();
+    assert_eq!(batches.next().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+    drop((batches, session, reader));
+    feeder.join().unwrap();
+}
