@@ -92,6 +92,7 @@ impl State {
     pub fn create(&self, creation: &Creation, entry: Entry) -> Result<()> {
         let mut entries = self.entries.lock();
         if may_create(&entries, creation)? {
+            expect_kind(&entries, &creation.name, matches!(entry, Entry::View(_)))?;
             entries.insert(creation.name.to_ascii_lowercase(), (creation.name.clone(), entry));
         }
         Ok(())
@@ -124,19 +125,24 @@ impl State {
     /// Drops all of `names` that exist, or none.
     pub fn drop_all(&self, names: &[String], is_view: bool) -> Result<()> {
         let mut entries = self.entries.lock();
-        for name in names {
-            let (kind, word) = match entries.get(&name.to_ascii_lowercase()) {
-                Some((_, Entry::Table(_))) if is_view => ("table", "TABLE"),
-                Some((_, Entry::View(_))) if !is_view => ("view", "VIEW"),
-                _ => continue,
-            };
-            return Err(
-                Error::types(format!("`{name}` is a {kind}")).with_hint(format!("use DROP {word}"))
-            );
-        }
+        names.iter().try_for_each(|name| expect_kind(&entries, name, is_view))?;
         names.iter().for_each(|name| drop(entries.remove(&name.to_ascii_lowercase())));
         Ok(())
     }
+}
+
+/// Keeps a statement about a view from removing a table, and the reverse. A file passes for either.
+fn expect_kind(
+    entries: &BTreeMap<String, (String, Entry)>,
+    name: &str,
+    is_view: bool,
+) -> Result<()> {
+    let (kind, word) = match entries.get(&name.to_ascii_lowercase()) {
+        Some((_, Entry::Table(_))) if is_view => ("table", "TABLE"),
+        Some((_, Entry::View(_))) if !is_view => ("view", "VIEW"),
+        _ => return Ok(()),
+    };
+    Err(Error::types(format!("`{name}` is a {kind}")).with_hint(format!("DROP {word} removes it")))
 }
 
 fn may_create(

@@ -4,10 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::Schema;
+use chrono_tz::Tz;
 use parking_lot::Mutex;
 
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, GroupTable, NO_GROUP, Type, concat_arrays};
+use crate::error::quoted;
+use crate::functions::Environment;
+use crate::functions::cast::spell;
 use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, TableSource};
 use crate::sql::TableDefinition;
@@ -110,15 +114,20 @@ impl MemoryTable {
                 .map(|row| values.columns.iter().all(|column| column.is_valid(row)));
             let (values, mut distinct) =
                 (values.filter(&is_whole.collect())?, GroupTable::new(&types));
-            distinct.insert(&values.columns, values.rows)?;
-            if distinct.len() < values.rows
-                || known.find(&values.columns, values.rows)?.iter().any(|&group| group != NO_GROUP)
-            {
+            let among_new = distinct.insert(&values.columns, values.rows)?;
+            let among_known = known.find(&values.columns, values.rows)?;
+            let mut is_seen = vec![false; distinct.len()];
+            let is_repeat = |&row: &usize| {
+                among_known[row] != NO_GROUP
+                    || std::mem::replace(&mut is_seen[among_new[row] as usize], true)
+            };
+            if let Some(row) = (0..values.rows).find(is_repeat) {
                 let columns: Vec<&str> =
                     key.iter().map(|&column| &*definition.fields[column].name).collect();
                 return Err(Error::value(format!(
-                    "two rows of `{name}` would have the same key ({})",
-                    columns.join(", ")
+                    "two rows of `{name}` would have the key ({}) = ({})",
+                    columns.join(", "),
+                    spell_row(&values, &types, row)
                 )));
             }
             added.push(values);
@@ -128,6 +137,16 @@ impl MemoryTable {
             .zip(added)
             .try_for_each(|(known, values)| known.insert(&values.columns, values.rows).map(drop))
     }
+}
+
+fn spell_row(batch: &Batch, types: &[Type], row: usize) -> String {
+    let environment = Environment::starting_now(Tz::UTC);
+    let value = |(column, ty): (&ArrayRef, &Type)| {
+        let mut text = String::new();
+        spell(column, ty, row, &environment, &mut text);
+        if ty.is_numeric() { text } else { quoted(&text) }
+    };
+    batch.columns.iter().zip(types).map(value).collect::<Vec<_>>().join(", ")
 }
 
 fn key_types(definition: &TableDefinition, key: &[usize]) -> Vec<Type> {

@@ -72,7 +72,10 @@ impl Display for Spelled<'_> {
             E::Function(call) => spell_call(f, call),
             E::Ceil { expr, .. } => write!(f, "ceil({})", Self(expr)),
             E::Floor { expr, .. } => write!(f, "floor({})", Self(expr)),
-            E::Extract { field, expr, .. } => write!(f, "date_part('{field}', {})", Self(expr)),
+            E::Extract { field, expr, .. } => {
+                let part = field.to_string().replace('\'', "");
+                write!(f, "date_part('{part}', {})", Self(expr))
+            }
             E::Between { .. } | E::In { .. } | E::Like { .. } | E::ILike { .. } => {
                 write!(f, "({})", self.0)
             }

@@ -92,6 +92,10 @@ impl Scope {
         self.aliases.insert(name.to_ascii_lowercase(), expr.clone());
     }
 
+    pub fn has_alias(&self, name: &str) -> bool {
+        self.aliases.contains_key(&name.to_ascii_lowercase())
+    }
+
     /// The position of the column that `table.name`, or `name` alone, means.
     pub fn find(&self, table: Option<&str>, name: &Ident) -> Result<Option<usize>> {
         let is_meant = |&&at: &&usize| {

@@ -242,7 +242,13 @@ impl Binder<'_> {
     fn key(&mut self, written: &ast::Expr, items: &[Item], clause: &str) -> Result<Key> {
         let named = match written {
             ast::Expr::Identifier(name) => {
-                items.iter().rposition(|item| same_name(&item.name, &name.value))
+                let is_named = |item: &Item| same_name(&item.name, &name.value);
+                // Of two aliases the last wins, but two columns with one name are ambiguous.
+                let is_alias = self.scope().has_alias(&name.value);
+                items.iter().rposition(is_named).filter(|&last| {
+                    is_alias
+                        || items.iter().all(|item| !is_named(item) || item.expr == items[last].expr)
+                })
             }
             _ => by_position(written, items.len(), clause)?,
         };
