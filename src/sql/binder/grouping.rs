@@ -35,12 +35,15 @@ impl Binder<'_> {
         };
         let mut keys = Vec::new();
         for key in written {
-            match key {
-                ast::Expr::Tuple(parts) => keys.extend(self.exprs(parts)?),
-                _ => keys.push(match by_position(key, items.len(), "GROUP BY")? {
+            let parts = match key {
+                ast::Expr::Tuple(parts) => parts,
+                _ => std::slice::from_ref(key),
+            };
+            for part in parts {
+                keys.push(match by_position(part, items.len(), "GROUP BY")? {
                     Some(position) => items[position].expr.clone(),
-                    None => self.expr(key)?,
-                }),
+                    None => self.expr(part)?,
+                });
             }
         }
         keys.iter().try_for_each(|key| {

@@ -20,12 +20,25 @@ pub(super) struct Item {
     pub expr: Expr,
 }
 
+/// Parentheses do not turn a position or an alias into an expression.
+fn without_parentheses(mut key: &ast::Expr) -> &ast::Expr {
+    while let ast::Expr::Nested(inner) = key {
+        key = inner;
+    }
+    key
+}
+
 /// The item that a number in GROUP BY or ORDER BY points at, counted from 0.
 pub(super) fn by_position(key: &ast::Expr, count: usize, clause: &str) -> Result<Option<usize>> {
-    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(number, _), .. }) = key
+    let (sign, digits) = match without_parentheses(key) {
+        ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } => ("-", &**expr),
+        other => ("", other),
+    };
+    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = digits
     else {
         return Ok(None);
     };
+    let number = format!("{sign}{digits}");
     match number.parse::<usize>() {
         Ok(position) if (1..=count).contains(&position) => Ok(Some(position - 1)),
         _ => Err(Error::name(format!("{clause} {number} is not the position of a column"))
@@ -240,6 +253,7 @@ impl Binder<'_> {
 
     /// A bare name is first of all that of an item, whereas in an expression a column comes first.
     fn key(&mut self, written: &ast::Expr, items: &[Item], clause: &str) -> Result<Key> {
+        let written = without_parentheses(written);
         let named = match written {
             ast::Expr::Identifier(name) => {
                 let is_named = |item: &Item| same_name(&item.name, &name.value);
