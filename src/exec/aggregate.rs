@@ -4,10 +4,12 @@
 //! arrays and cut into shards by the hash of their keys; each shard is a partition, where the
 //! saved states are combined and finished. Memory grows with the groups, not with the rows.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
 
+use super::sort::RowCounter;
 use super::{Compiler, Stream, wanting};
 use crate::data::{Batch, GroupTable, RowsByGroup, Type, hash_rows, set_rows};
 use crate::functions::aggregate::{Accumulator, Aggregation};
@@ -45,10 +47,14 @@ impl Compiler {
         let ExprKind::Aggregate(call) = &expr.kind else {
             return Err(Error::internal(format!("`{expr}` is no aggregate")));
         };
-        let (args, _, filter) = call.split(&expr.args);
+        let aggregation = call.aggregation(&expr.args, &expr.ty);
+        let (values, keys, filter) = call.split(&expr.args);
+        let reads_order = aggregation.reads_order();
+        let args = &expr.args[..values.len() + if reads_order { keys.len() } else { 0 }];
         let inputs = Layout::read_by(args);
         Ok(Call {
-            aggregation: call.aggregation(&expr.args, &expr.ty),
+            aggregation,
+            reads_order,
             filter: self.evaluators(filter, layout)?.pop(),
             inputs: layout.positions(&inputs.columns)?,
             args: self.evaluators(args, &inputs)?,
@@ -59,9 +65,11 @@ impl Compiler {
 /// One aggregate of the select list.
 struct Call {
     aggregation: Aggregation,
+    reads_order: bool,
     filter: Option<Evaluator>,
     /// The columns that `args` read.
     inputs: Vec<usize>,
+    /// The arguments, and then the ORDER BY keys if they matter.
     args: Vec<Evaluator>,
 }
 
@@ -71,15 +79,19 @@ impl Call {
         accumulator: &mut dyn Accumulator,
         groups: &[u32],
         batch: &Batch,
+        places: Option<&ArrayRef>,
     ) -> Result<()> {
-        let inputs = batch.project(&self.inputs);
-        let Some(filter) = &self.filter else {
-            return accumulator.accumulate(groups, &Evaluator::arrays(&self.args, &inputs)?);
-        };
-        let rows = set_rows(&filter.test(batch)?);
-        let groups: Vec<u32> = rows.iter().map(|&row| groups[row as usize]).collect();
-        accumulator
-            .accumulate(&groups, &Evaluator::arrays(&self.args, &inputs.take(&rows.into())?)?)
+        let (mut inputs, mut groups) = (batch.project(&self.inputs), Cow::Borrowed(groups));
+        inputs.columns.extend(places.filter(|_| self.reads_order).cloned());
+        if let Some(filter) = &self.filter {
+            let rows = set_rows(&filter.test(batch)?);
+            groups = rows.iter().map(|&row| groups[row as usize]).collect();
+            inputs = inputs.take(&rows.into())?;
+        }
+        let places = inputs.columns.pop_if(|_| self.reads_order);
+        let mut args = Evaluator::arrays(&self.args, &inputs)?;
+        args.extend(places);
+        accumulator.accumulate(&groups, &args)
     }
 }
 
@@ -94,6 +106,7 @@ struct Aggregate {
 struct Table {
     groups: GroupTable,
     accumulators: Vec<Box<dyn Accumulator>>,
+    counter: RowCounter,
     memory: Reservation,
 }
 
@@ -172,6 +185,7 @@ impl Blocking<Batch> for Aggregate {
         let mut table = Table {
             groups: GroupTable::new(&self.key_types),
             accumulators,
+            counter: RowCounter::default(),
             memory: run.reserve("aggregate"),
         };
         if self.keys.is_empty() {
@@ -181,10 +195,12 @@ impl Blocking<Batch> for Aggregate {
         Ok(table)
     }
 
-    fn push(&self, table: &mut Table, batch: Batch, _: Position) -> Result<()> {
+    fn push(&self, table: &mut Table, batch: Batch, position: Position) -> Result<()> {
         let groups = table.groups_of(&Evaluator::arrays(&self.keys, &batch)?, batch.rows)?;
+        let reads_order = self.calls.iter().any(|call| call.reads_order);
+        let places = reads_order.then(|| table.counter.number(batch.rows, position));
         for (call, accumulator) in self.calls.iter().zip(&mut table.accumulators) {
-            call.accumulate(accumulator.as_mut(), &groups, &batch)?;
+            call.accumulate(accumulator.as_mut(), &groups, &batch, places.as_ref())?;
         }
         table.account()
     }

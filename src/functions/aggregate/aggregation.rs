@@ -1,8 +1,12 @@
 //! One call of an aggregate, described apart from the expressions that feed it.
+//!
+//! An accumulator is fed the arguments of the call. One whose result depends on the order of the
+//! rows is also fed the ORDER BY keys, and last the place of each row in the input. So rows may
+//! reach it in any order, from any worker, and the result is the same.
 
 use super::distinct::Distinct;
 use super::{Accumulator, Factory};
-use crate::data::{SortOrder, Type, Vector};
+use crate::data::{Element, SortOrder, Type, Vector};
 use crate::functions::Signature;
 
 #[derive(Clone)]
@@ -12,7 +16,7 @@ pub(crate) struct Aggregation {
     /// The value of each argument that is constant, such as the fraction of a quantile.
     pub constants: Vec<Option<Vector>>,
     pub is_distinct: bool,
-    /// The ORDER BY keys, whose values follow the arguments in the input.
+    /// The ORDER BY keys.
     pub order: Vec<(Type, SortOrder)>,
 }
 
@@ -20,8 +24,34 @@ impl Aggregation {
     /// An accumulator with no groups yet. Unless `is_grouped`, it will have just one.
     pub fn create(&self, is_grouped: bool) -> Box<dyn Accumulator> {
         match self.is_distinct {
-            true => Box::new(Distinct::new(self.factory, &self.signature, is_grouped)),
-            false => (self.factory)(&self.signature),
+            true => Box::new(Distinct::new(self, is_grouped)),
+            false => self.create_plain(),
         }
+    }
+
+    /// Whether its accumulators take the ORDER BY keys and the places after the arguments.
+    pub fn reads_order(&self) -> bool {
+        self.create_plain().reads_order()
+    }
+
+    /// An accumulator for rows that are already distinct, if they must be.
+    pub(super) fn create_plain(&self) -> Box<dyn Accumulator> {
+        (self.factory)(self)
+    }
+
+    pub(super) fn constant<'a, T: Element<'a>>(&'a self, argument: usize) -> Option<T> {
+        self.constants.get(argument)?.as_ref()?.get(0)
+    }
+
+    /// The types of the arguments, the ORDER BY keys and the place.
+    pub(super) fn ordered_input(&self) -> Vec<Type> {
+        let keys = self.order.iter().map(|(ty, _)| ty);
+        self.signature.parameters.iter().chain(keys).cloned().chain([Type::BigInt]).collect()
+    }
+
+    /// The columns of the [`ordered_input`](Self::ordered_input) that put the rows in order.
+    pub(super) fn sequence(&self) -> impl Iterator<Item = (usize, SortOrder)> {
+        let orders = self.order.iter().map(|(_, order)| *order).chain([SortOrder::default()]);
+        (self.signature.parameters.len()..).zip(orders)
     }
 }

@@ -1,80 +1,146 @@
 //! DISTINCT inside any aggregate: the state is the set of arguments that each group has seen.
 
-use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::Int64Type;
+use std::sync::Arc;
 
-use super::gather::{save_rows, saved_rows};
-use super::{Accumulator, Factory};
+use arrow::array::{ArrayRef, Int64Array};
+
+use super::rows::Grouped;
+use super::{Accumulator, Aggregation};
 use crate::Result;
-use crate::data::{Batch, GroupTable, Type, array_of};
-use crate::functions::Signature;
+use crate::data::{Element, GroupTable, Type, array_of};
 
-pub(crate) struct Distinct {
-    /// Keyed by the arguments and then, if there can be several groups, by the group.
-    seen: GroupTable,
+/// The distinct rows of each group.
+///
+/// A row has its values, then its first place in the input if `places` are kept, and then how many
+/// times it came if `counts` are.
+pub(super) struct Seen {
+    /// Keyed by the values and then, if there can be several groups, by the group.
+    table: GroupTable,
+    value_count: usize,
     is_grouped: bool,
-    group_count: usize,
-    inner: Factory,
-    signature: Signature,
+    places: Option<Vec<i64>>,
+    counts: Option<Vec<i64>>,
+    pub group_count: usize,
 }
 
-impl Distinct {
-    pub fn new(inner: Factory, signature: &Signature, is_grouped: bool) -> Self {
-        let mut types = signature.parameters.clone();
-        types.extend(is_grouped.then_some(Type::BigInt));
+impl Seen {
+    pub fn new(values: &[Type], is_grouped: bool, has_places: bool) -> Self {
+        let keys: Vec<Type> =
+            values.iter().cloned().chain(is_grouped.then_some(Type::BigInt)).collect();
         Self {
-            seen: GroupTable::new(&types),
+            table: GroupTable::new(&keys),
+            value_count: values.len(),
             is_grouped,
+            places: has_places.then(Vec::new),
+            counts: None,
             group_count: 0,
-            inner,
-            signature: signature.clone(),
         }
     }
 
-    fn rows(&self) -> Result<(Vec<u32>, Batch)> {
-        let mut columns = self.seen.keys()?;
-        let groups = match columns.pop_if(|_| self.is_grouped) {
-            Some(groups) => {
-                groups.as_primitive::<Int64Type>().values().iter().map(|&g| g as u32).collect()
+    pub fn counting(self) -> Self {
+        Self { counts: Some(Vec::new()), ..self }
+    }
+
+    /// Without a column of counts, each row counts once.
+    pub fn add(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()> {
+        let (values, measures) = columns.split_at(self.value_count);
+        let mut keys = values.to_vec();
+        if self.is_grouped {
+            let groups = Int64Array::from_iter_values(groups.iter().map(|&group| group.into()));
+            keys.push(Arc::new(groups));
+        }
+        let entries = self.table.insert(&keys, groups.len())?;
+        let mut measures = measures.iter().map(|column| i64::reader(column));
+        if let Some(places) = &mut self.places {
+            places.resize(self.table.len(), i64::MAX);
+            for (&entry, &place) in entries.iter().zip(measures.next().unwrap_or_default()) {
+                places[entry as usize] = place.min(places[entry as usize]);
             }
-            None => vec![0; self.seen.len()],
+        }
+        if let Some(counts) = &mut self.counts {
+            counts.resize(self.table.len(), 0);
+            let given = measures.next();
+            for (row, &entry) in entries.iter().enumerate() {
+                counts[entry as usize] += given.map_or(1, |given| given[row]);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        let saved = Grouped::load(groups, states, self.group_count);
+        self.add(&saved.groups, &saved.rows.columns)
+    }
+
+    pub fn rows(&self) -> Result<Grouped> {
+        let mut columns = self.table.keys()?;
+        let groups = match columns.pop_if(|_| self.is_grouped) {
+            Some(groups) => i64::reader(&groups).iter().map(|&group| group as u32).collect(),
+            None => vec![0; self.table.len()],
         };
-        Ok((groups, Batch::new(columns, self.seen.len())))
+        columns.extend(self.measures().map(|measure| array_of(measure.iter().copied().map(Some))));
+        Ok(Grouped::new(columns, groups, self.group_count))
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.table.bytes() + self.measures().map(Vec::capacity).sum::<usize>() * size_of::<i64>()
+    }
+
+    fn measures(&self) -> impl Iterator<Item = &Vec<i64>> {
+        self.places.iter().chain(&self.counts)
+    }
+}
+
+pub(super) struct Distinct {
+    seen: Seen,
+    call: Aggregation,
+}
+
+impl Distinct {
+    pub fn new(call: &Aggregation, is_grouped: bool) -> Self {
+        // The binder allows only ORDER BY keys that follow from the arguments, so to count them
+        // among the values tells no more rows apart.
+        let seen = match call.ordered_input().split_last() {
+            Some((_place, values)) if call.reads_order() => Seen::new(values, is_grouped, true),
+            _ => Seen::new(&call.signature.parameters, is_grouped, false),
+        };
+        Self { seen, call: call.clone() }
     }
 }
 
 impl Accumulator for Distinct {
     fn create(&mut self, groups: usize) {
-        self.group_count = groups;
+        self.seen.group_count = groups;
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let mut keys = args.to_vec();
-        keys.extend(
-            self.is_grouped.then(|| array_of(groups.iter().map(|&group| Some(i64::from(group))))),
-        );
-        self.seen.insert(&keys, groups.len()).map(drop)
+        self.seen.add(groups, args)
     }
 
     fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
-        let (groups, args) = saved_rows(groups, states);
-        self.accumulate(&groups, &args)
+        self.seen.combine(groups, states)
     }
 
     fn save(&self) -> Result<Vec<ArrayRef>> {
-        let (groups, args) = self.rows()?;
-        save_rows(&groups, self.group_count, args)
+        self.seen.rows()?.save()
     }
 
     fn export(&self) -> Result<ArrayRef> {
-        let (groups, args) = self.rows()?;
-        let mut inner = (self.inner)(&self.signature);
-        inner.create(self.group_count);
-        inner.accumulate(&groups, &args.columns)?;
+        let (distinct, mut inner) = (self.seen.rows()?, self.call.create_plain());
+        inner.create(distinct.group_count);
+        inner.accumulate(&distinct.groups, &distinct.rows.columns)?;
         inner.finish()
     }
 
     fn bytes(&self) -> usize {
         self.seen.bytes()
+    }
+
+    fn reads_order(&self) -> bool {
+        self.seen.places.is_some()
+    }
+
+    fn grows_with_input(&self) -> bool {
+        true
     }
 }

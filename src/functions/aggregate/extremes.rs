@@ -3,34 +3,39 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 
 use super::fold::{Fold, Record, folding};
-use super::gather::Gather;
-use super::{Accumulator, Aggregates};
+use super::gather::Choice;
+use super::operands::{counted, same_type};
+use super::ordered::one_or_many;
+use super::{Accumulator, Aggregates, Aggregation};
 use crate::Result;
 use crate::data::{Physical, SortOrder, array_of, float_rank};
 use crate::functions::Signature;
-use crate::functions::coercion::Operand;
 
 pub(super) fn register(functions: &mut Aggregates) {
-    functions.add("min", "The least value.").generic("(T) -> T", same_type, extreme::<false>);
-    functions.add("max", "The greatest value.").generic("(T) -> T", same_type, extreme::<true>);
+    functions
+        .add("min", "The least value, or a list of the n least.")
+        .generic("(T) -> T", same_type, extreme::<false>)
+        .generic("(T, BIGINT) -> T[]", counted::<1>, by_sorting::<false>);
+    functions
+        .add("max", "The greatest value, or a list of the n greatest.")
+        .generic("(T) -> T", same_type, extreme::<true>)
+        .generic("(T, BIGINT) -> T[]", counted::<1>, by_sorting::<true>);
 }
 
-fn same_type(operands: &[Operand]) -> Result<Option<Signature>> {
-    Ok(operands.first().map(|operand| Signature::new([operand.ty.clone()], operand.ty.clone())))
-}
-
-fn extreme<const GREATEST: bool>(signature: &Signature) -> Box<dyn Accumulator> {
-    match signature.returns.physical() {
-        Physical::Bool => folding(signature, Extreme::<bool, GREATEST>::value),
-        Physical::I64 => folding(signature, Extreme::<i64, GREATEST>::value),
-        Physical::I128 => folding(signature, Extreme::<i128, GREATEST>::value),
-        Physical::F64 => folding(signature, Extreme::<f64, GREATEST>::value),
+fn extreme<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> {
+    match call.signature.returns.physical() {
+        Physical::Bool => folding(call, Extreme::<bool, GREATEST>::value),
+        Physical::I64 => folding(call, Extreme::<i64, GREATEST>::value),
+        Physical::I128 => folding(call, Extreme::<i128, GREATEST>::value),
+        Physical::F64 => folding(call, Extreme::<f64, GREATEST>::value),
         Physical::Text => Box::new(TextExtreme::<GREATEST>::default()),
-        _ => {
-            let order = SortOrder { descending: GREATEST, nulls_first: false };
-            Box::new(Gather::first_by(&signature.parameters, vec![(0, order)]))
-        }
+        _ => by_sorting::<GREATEST>(call),
     }
+}
+
+fn by_sorting<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> {
+    let order = vec![(0, SortOrder { descending: GREATEST, nulls_first: false })];
+    one_or_many(call, Choice { order, limit: 1, required: &[0] }, 1)
 }
 
 /// A value that SQL orders as Rust orders its rank.

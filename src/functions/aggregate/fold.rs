@@ -1,12 +1,16 @@
 //! The loops for aggregates whose state is a few numbers, so that each is only its arithmetic.
 
-use arrow::array::ArrayRef;
-use arrow::buffer::NullBuffer;
+use std::ops::Range;
 
-use super::{Accumulator, cannot_deduct};
+use arrow::array::ArrayRef;
+
+use super::frames::is_monotone;
+use super::rows::any_null;
+use super::{Accumulator, Aggregation, cannot_deduct};
 use crate::Result;
-use crate::data::{Element, array_of};
+use crate::data::{Batch, Element, array_of};
 use crate::functions::{Outcome, Signature, build_rows};
+use crate::pipeline::Run;
 
 /// A tuple of fixed-width values, held as an array for each.
 pub(super) trait Record: Copy {
@@ -34,6 +38,9 @@ macro_rules! record {
 record!(A 0);
 record!(A 0, B 1);
 record!(A 0, B 1, C 2);
+record!(A 0, B 1, C 2, D 3);
+record!(A 0, B 1, C 2, D 3, E 4);
+record!(A 0, B 1, C 2, D 3, E 4, F 5);
 
 /// For an aggregate that does not look at the values of its arguments.
 impl Record for () {
@@ -67,10 +74,10 @@ pub(super) trait Fold: Copy + Default + Send + 'static {
 
 /// An accumulator of `F`s, whose result for a group is `result` of its state.
 pub(super) fn folding<F: Fold, R: Outcome + 'static>(
-    signature: &Signature,
+    call: &Aggregation,
     result: fn(F, &Signature) -> R,
 ) -> Box<dyn Accumulator> {
-    Box::new(Folding { states: Vec::new(), signature: signature.clone(), result })
+    Box::new(Folding { states: Vec::new(), signature: call.signature.clone(), result })
 }
 
 struct Folding<F, R> {
@@ -86,9 +93,7 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
         let input = F::Input::reader(args);
-        let nulls =
-            args.iter().fold(None, |nulls, arg| NullBuffer::union(nulls.as_ref(), arg.nulls()));
-        match (nulls.filter(|nulls| nulls.null_count() > 0), self.states.as_mut_slice()) {
+        match (any_null(args), self.states.as_mut_slice()) {
             (Some(nulls), states) => {
                 nulls
                     .valid_indices()
@@ -135,5 +140,45 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
 
     fn bytes(&self) -> usize {
         self.states.capacity() * size_of::<F>()
+    }
+
+    /// A frame is split at `middle`. The state of the rows after it grows with the end of the
+    /// frame; that of the rows before it was worked out for every start. So each row is accumulated
+    /// at most twice, and nothing is ever subtracted.
+    fn slide(
+        &self,
+        _: &Aggregation,
+        inputs: &Batch,
+        frames: &[Range<u32>],
+        _: &Run,
+    ) -> Result<Option<ArrayRef>> {
+        if !is_monotone(frames) {
+            return Ok(None);
+        }
+        let (input, nulls) = (F::Input::reader(&inputs.columns), any_null(&inputs.columns));
+        let with_row = |mut state: F, row: u32| {
+            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row as usize)) {
+                state.accumulate(input(row as usize));
+            }
+            state
+        };
+        // `fronts[n]` is the state of the `n` rows before `middle`.
+        let (mut fronts, mut back) = (vec![F::default()], F::default());
+        let (mut middle, mut end) = (0, 0);
+        let results = build_rows(frames.len(), None, |index| {
+            let frame = frames[index].clone();
+            if frame.start > middle {
+                fronts.truncate(1);
+                for row in frame.clone().rev() {
+                    fronts.push(with_row(fronts[fronts.len() - 1], row));
+                }
+                (middle, end, back) = (frame.end, frame.end, F::default());
+            }
+            (back, end) = ((end..frame.end).fold(back, with_row), frame.end);
+            let mut state = fronts[(middle - frame.start) as usize];
+            state.combine(back);
+            (self.result)(state, &self.signature)
+        });
+        results.map(Some)
     }
 }

@@ -1,127 +1,114 @@
-//! Aggregates whose state is rows of their input. Saved, such a state is a list of structs.
+//! The accumulator for aggregates of rows in order: it keeps the first so many rows of each group,
+//! and hands their values, sorted, to a function that makes the result.
 
-use arrow::array::{ArrayRef, AsArray, UInt32Array};
-use arrow::buffer::OffsetBuffer;
-use arrow::compute::take;
+use arrow::array::ArrayRef;
 
-use super::Accumulator;
-use crate::data::{
-    Batch, RowsByGroup, SortOrder, Sorter, Type, list_array, list_parts, struct_array,
-};
-use crate::{Error, Result};
+use super::rows::{Grouped, Pile, any_null};
+use super::{Accumulator, Aggregation};
+use crate::Result;
+use crate::data::{RowsByGroup, SortOrder};
 
 /// How many rows beyond those worth keeping may pile up before they are dropped.
 const SLACK_ROWS: usize = if cfg!(debug_assertions) { 4 } else { 1 << 15 };
 
-/// A list for each group, of its rows of `columns`.
-pub(super) fn save_rows(
-    groups: &[u32],
-    group_count: usize,
-    columns: Batch,
-) -> Result<Vec<ArrayRef>> {
-    let Ok(rows) = i32::try_from(columns.rows) else {
-        return Err(Error::limit("an aggregate cannot hold more than 2,147,483,647 values"));
-    };
-    let (offsets, members) = if group_count == 1 {
-        (vec![0, rows], columns)
-    } else {
-        let RowsByGroup { starts, rows } = RowsByGroup::new(groups, group_count);
-        (starts.iter().map(|&start| start as i32).collect(), columns.take(&rows.into())?)
-    };
-    Ok(vec![list_array(
-        OffsetBuffer::new(offsets.into()),
-        struct_array(members.columns, None),
-        None,
-    )])
+/// The limit of an aggregate that needs every row.
+pub(super) const ALL_ROWS: usize = usize::MAX;
+
+/// Which rows of a group count. Columns are positions in [`Aggregation::ordered_input`].
+pub(super) struct Choice {
+    pub order: Vec<(usize, SortOrder)>,
+    pub limit: usize,
+    /// A row that is NULL in one of these columns is passed over.
+    pub required: &'static [usize],
 }
 
-/// The rows in the saved `states`, and the group that each is to join.
-pub(super) fn saved_rows(groups: &[u32], states: &[ArrayRef]) -> (Vec<u32>, Vec<ArrayRef>) {
-    let (offsets, elements) = list_parts(states[0].as_list());
-    let repeated =
-        groups.iter().zip(offsets.lengths()).flat_map(|(&group, n)| std::iter::repeat_n(group, n));
-    (repeated.collect(), elements.as_struct().columns().to_vec())
+/// Makes the results from the values of the first argument, and the rows chosen for each group.
+type Finish = dyn Fn(&ArrayRef, RowsByGroup) -> Result<ArrayRef> + Send;
+
+pub(super) fn gathering(
+    call: &Aggregation,
+    mut choice: Choice,
+    finish: impl Fn(&ArrayRef, RowsByGroup) -> Result<ArrayRef> + Send + 'static,
+) -> Box<dyn Accumulator> {
+    let (types, mut kept) = (call.ordered_input(), vec![0]);
+    for (column, _) in choice.order.iter_mut().filter(|(column, _)| *column > 0) {
+        kept.push(std::mem::replace(column, kept.len()));
+    }
+    Box::new(Gather {
+        pile: Pile::new(kept.iter().map(|&column| types[column].clone()).collect()),
+        reads_order: kept.contains(&(types.len() - 1)),
+        kept,
+        choice,
+        rows_after_trim: 0,
+        finish: Box::new(finish),
+    })
 }
 
-/// Keeps the row of each group that sorts first, and gives its first column.
-pub(super) struct Gather {
-    types: Vec<Type>,
-    /// Positions among the arguments.
-    order: Vec<(usize, SortOrder)>,
-    batches: Vec<Batch>,
-    groups: Vec<u32>,
-    group_count: usize,
-    bytes: usize,
+struct Gather {
+    /// The columns of the input that are in the pile.
+    kept: Vec<usize>,
+    /// Its `order` refers to the columns of the pile.
+    choice: Choice,
+    reads_order: bool,
+    pile: Pile,
+    rows_after_trim: usize,
+    finish: Box<Finish>,
 }
 
 impl Gather {
-    pub fn first_by(types: &[Type], order: Vec<(usize, SortOrder)>) -> Self {
-        Self {
-            types: types.to_vec(),
-            order,
-            batches: Vec::new(),
-            groups: Vec::new(),
-            group_count: 0,
-            bytes: 0,
+    fn add(&mut self, rows: Grouped) -> Result<()> {
+        self.pile.push(rows);
+        // A trim takes time for each row and each group, so as many new rows must pay for it.
+        let worth_a_trim = 2 * self.rows_after_trim.max(self.pile.group_count) + SLACK_ROWS;
+        if !self.grows_with_input() && self.pile.len() > worth_a_trim {
+            self.pile.replace(self.trimmed()?);
+            self.rows_after_trim = self.pile.len();
         }
+        Ok(())
     }
 
-    /// All rows held, and the first of each group.
-    fn firsts(&self) -> Result<(Batch, Vec<Option<u32>>)> {
-        let all = Batch::concat(&self.batches, &self.types)?;
-        let sorter =
-            Sorter::new(self.order.iter().map(|&(column, order)| (&all.columns[column], order)))?;
-        let mut firsts = vec![None; self.group_count];
-        for (row, &group) in (0..).zip(&self.groups) {
-            let first = firsts[group as usize].get_or_insert(row);
-            if sorter.compare(row, *first).is_lt() {
-                *first = row;
-            }
+    fn trimmed(&self) -> Result<Grouped> {
+        let all = self.pile.all()?;
+        match self.choice.limit {
+            ALL_ROWS => Ok(all),
+            limit => all.take(all.best(&self.choice.order, limit)?.rows),
         }
-        Ok((all, firsts))
-    }
-
-    fn trimmed(&self) -> Result<(Vec<u32>, Batch)> {
-        let (all, firsts) = self.firsts()?;
-        let rows: Vec<u32> = firsts.into_iter().flatten().collect();
-        let groups = rows.iter().map(|&row| self.groups[row as usize]).collect();
-        Ok((groups, all.take(&rows.into())?.compact()))
     }
 }
 
 impl Accumulator for Gather {
     fn create(&mut self, groups: usize) {
-        self.group_count = groups;
+        self.pile.group_count = groups;
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let batch = Batch::new(args.to_vec(), groups.len()).compact();
-        self.bytes += batch.bytes();
-        self.batches.push(batch);
-        self.groups.extend_from_slice(groups);
-        if self.groups.len() > 2 * self.group_count + SLACK_ROWS {
-            let (groups, kept) = self.trimmed()?;
-            (self.groups, self.bytes, self.batches) = (groups, kept.bytes(), vec![kept]);
-        }
-        Ok(())
+        let columns = self.kept.iter().map(|&column| args[column].clone()).collect();
+        let nulls = any_null(self.choice.required.iter().map(|&column| &args[column]));
+        self.add(Grouped::new(columns, groups.to_vec(), self.pile.group_count).without(nulls)?)
     }
 
     fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
-        let (groups, args) = saved_rows(groups, states);
-        self.accumulate(&groups, &args)
+        self.add(Grouped::load(groups, states, self.pile.group_count))
     }
 
     fn save(&self) -> Result<Vec<ArrayRef>> {
-        let (groups, kept) = self.trimmed()?;
-        save_rows(&groups, self.group_count, kept)
+        self.trimmed()?.save()
     }
 
     fn export(&self) -> Result<ArrayRef> {
-        let (all, firsts) = self.firsts()?;
-        Ok(take(&all.columns[0], &UInt32Array::from(firsts), None)?)
+        let all = self.pile.all()?;
+        (self.finish)(&all.rows.columns[0], all.best(&self.choice.order, self.choice.limit)?)
     }
 
     fn bytes(&self) -> usize {
-        self.bytes + self.groups.capacity() * size_of::<u32>()
+        self.pile.bytes()
+    }
+
+    fn reads_order(&self) -> bool {
+        self.reads_order
+    }
+
+    fn grows_with_input(&self) -> bool {
+        self.choice.limit == ALL_ROWS
     }
 }

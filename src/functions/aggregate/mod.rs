@@ -1,30 +1,57 @@
 //! Aggregate functions. Each keeps a vector of states, indexed by the group numbers that a
 //! [`GroupTable`](crate::data::GroupTable) hands out.
+//!
+//! The functions are built on four kinds of state: a few numbers (`fold`), the first rows in some
+//! order (`gather`), all values (`quantiles`) and a count of each value (`frequencies`). DISTINCT
+//! wraps any of them, and `frames` computes any of them over the frames of a window.
 
 mod aggregation;
 mod distinct;
 mod extremes;
 mod fold;
 mod frames;
+mod frequencies;
 mod gather;
+mod means;
+mod operands;
+mod ordered;
+mod quantiles;
+mod reductions;
+mod rows;
+mod statistics;
 mod sums;
+#[cfg(test)]
+mod tests;
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
 
 pub(crate) use aggregation::Aggregation;
 
-use super::{Registry, Signature};
+use super::Registry;
+use crate::data::Batch;
+use crate::pipeline::Run;
 use crate::{Error, Result};
 
 /// Makes the accumulator for one call, with no groups yet.
-pub(crate) type Factory = fn(&Signature) -> Box<dyn Accumulator>;
+pub(crate) type Factory = fn(&Aggregation) -> Box<dyn Accumulator>;
 
 pub(crate) type Aggregates = Registry<Factory>;
 
-pub(crate) static AGGREGATES: LazyLock<Aggregates> =
-    LazyLock::new(|| Registry::of(&[sums::register, extremes::register]));
+pub(crate) static AGGREGATES: LazyLock<Aggregates> = LazyLock::new(|| {
+    Registry::of(&[
+        sums::register,
+        means::register,
+        extremes::register,
+        reductions::register,
+        statistics::register,
+        ordered::register,
+        quantiles::register,
+        frequencies::register,
+    ])
+});
 
 /// The states of one aggregate call, one for each group. `groups` gives the group of each row.
 pub(crate) trait Accumulator: Send {
@@ -56,6 +83,28 @@ pub(crate) trait Accumulator: Send {
 
     /// The memory that the states hold.
     fn bytes(&self) -> usize;
+
+    /// Whether the order of the rows matters: see [`Aggregation::reads_order`].
+    fn reads_order(&self) -> bool {
+        false
+    }
+
+    /// Whether the state of a group may be as large as its rows.
+    fn grows_with_input(&self) -> bool {
+        false
+    }
+
+    /// The result for each of the overlapping `frames` of `inputs`, none of which is empty, if this
+    /// kind of state has a way to share the work among them. Its own groups take no part.
+    fn slide(
+        &self,
+        _call: &Aggregation,
+        _inputs: &Batch,
+        _frames: &[Range<u32>],
+        _run: &Run,
+    ) -> Result<Option<ArrayRef>> {
+        Ok(None)
+    }
 }
 
 fn cannot_deduct() -> Error {

@@ -1,4 +1,4 @@
-//! `count`, `sum` and `avg`.
+//! `count`, `count_if`, `sum` and `avg`.
 
 use std::marker::PhantomData;
 
@@ -20,14 +20,18 @@ pub(super) fn register(functions: &mut Aggregates) {
                 let parameters: Vec<Type> = operands.iter().take(1).map(|o| o.ty.clone()).collect();
                 Ok(Some(Signature::new(parameters, BigInt)))
             },
-            |signature| folding(signature, |count: Count, _| count.0),
+            |call| folding(call, |count: Count, _| count.0),
         );
+    functions
+        .add("count_if", "The number of values that are true, or NULL if there are no values.")
+        .aliases(&["countif"])
+        .form([Type::Boolean], HugeInt, |call| folding(call, ExactSum::<bool>::total));
     functions
         .add("sum", "The total of the values, or NULL if there are none.")
         .generic(
             "(integer) -> HUGEINT",
             |o| Ok(narrow(o, HugeInt)),
-            |s| folding(s, ExactSum::<i64>::total),
+            |call| folding(call, ExactSum::<i64>::total),
         )
         .generic(
             "(DECIMAL(p,s)) -> DECIMAL(38,s)",
@@ -37,27 +41,35 @@ pub(super) fn register(functions: &mut Aggregates) {
                     _ => HugeInt,
                 }))
             },
-            |s| folding(s, ExactSum::<i128>::total),
+            |call| folding(call, ExactSum::<i128>::total),
         )
-        .form([Double], Double, |s| {
-            folding(s, |sum: FloatSum, _| (sum.count > 0).then_some(sum.sum))
-        });
+        .form([Double], Double, |call| folding(call, |sum: FloatSum, _| sum.total()));
     functions
         .add("avg", "The mean of the values, or NULL if there are none.")
         .aliases(&["mean"])
         .generic(
             "(integer) -> DOUBLE",
             |o| Ok(narrow(o, Double)),
-            |s| folding(s, ExactSum::<i64>::mean),
+            |call| folding(call, ExactSum::<i64>::mean),
         )
         .generic(
             "(DECIMAL) -> DOUBLE",
             |o| Ok(wide(o, |_| Double)),
-            |s| folding(s, ExactSum::<i128>::mean),
+            |call| folding(call, ExactSum::<i128>::mean),
         )
-        .form([Double], Double, |s| {
-            folding(s, |sum: FloatSum, _| (sum.count > 0).then(|| sum.sum / sum.count as f64))
+        .form([Double], Double, |call| folding(call, |sum: FloatSum, _| sum.mean()));
+    for ty in [Type::Timestamp, Type::TimestampTz, Type::Time] {
+        functions.extend("avg").form([ty.clone()], ty, |call| {
+            folding(call, |sum: ExactSum<i64>, _| {
+                (sum.count > 0).then(|| rounded_quotient(sum.sum, sum.count.into()) as i64)
+            })
         });
+    }
+}
+
+/// The integer nearest to `total / count`; a tie goes toward zero.
+pub(super) fn rounded_quotient(total: i128, count: i128) -> i128 {
+    (total + (count - 1) / 2 * total.signum()) / count
 }
 
 /// The signature for one operand that is held in, or counts as, an `i64`.
@@ -186,9 +198,19 @@ where
 
 /// It has no `deduct`: subtracting does not undo a rounding.
 #[derive(Clone, Copy, Default)]
-struct FloatSum {
+pub(super) struct FloatSum {
     sum: f64,
     count: i64,
+}
+
+impl FloatSum {
+    pub fn total(self) -> Option<f64> {
+        (self.count > 0).then_some(self.sum)
+    }
+
+    pub fn mean(self) -> Option<f64> {
+        Some(self.total()? / self.count as f64)
+    }
 }
 
 impl Fold for FloatSum {
@@ -218,12 +240,19 @@ impl Fold for FloatSum {
 mod tests {
     use super::*;
     use crate::data::array_of;
+    use crate::functions::aggregate::Aggregation;
 
     #[test]
     fn deduct_undoes_combine_and_export_leaves_the_state_usable() {
-        let signature = Signature::new([HugeInt], HugeInt);
+        let call = Aggregation {
+            factory: |call| folding(call, ExactSum::<i128>::total),
+            signature: Signature::new([HugeInt], HugeInt),
+            constants: vec![None],
+            is_distinct: false,
+            order: Vec::new(),
+        };
         let sum_of = |values: &[i128]| {
-            let mut sum = folding(&signature, ExactSum::<i128>::total);
+            let mut sum = call.create(false);
             sum.create(1);
             sum.accumulate(&vec![0; values.len()], &[array_of(values.iter().copied().map(Some))])
                 .unwrap();

@@ -1,10 +1,12 @@
 //! Calls of aggregates, with their DISTINCT, ORDER BY and FILTER.
 
-use sqlparser::ast::{FunctionArg, FunctionArgExpr};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
 use super::call::Written;
 use super::lift::forbid;
-use super::{Binder, place, place_of};
+use super::select::sort_order;
+use super::{Binder, place_of, refuse};
+use crate::data::SortOrder;
 use crate::functions::Function;
 use crate::functions::aggregate::Factory;
 use crate::plan::{AggregateCall, ColumnSet, Expr, ExprKind};
@@ -53,19 +55,55 @@ impl Binder<'_> {
         {
             written.args = &[];
         }
-        let args = self.arguments(&mut written, false)?;
+        let mut args = self.arguments(&mut written, false)?;
         let filter = written.filter.map(|filter| self.condition(filter)).transpose()?;
-        if let Some(key) = written.order_by.first() {
-            return Err(Error::unsupported("ORDER BY in an aggregate").at(place(key)));
+        let (keys, order) = self.aggregate_order(written.order_by)?;
+        // In `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`, the key is also the value.
+        if let ("quantile_cont" | "quantile_disc", 1, [key]) | ("mode", 0, [key]) =
+            (function.name, args.len(), keys.as_slice())
+        {
+            args.insert(0, (String::new(), key.clone()));
+        }
+        if written.is_distinct
+            && let Some(key) = keys.iter().find(|key| !follows_from(key, &args))
+        {
+            let message = "with DISTINCT, an aggregate can be ordered only by its arguments";
+            return Err(Error::syntax(message).at(key.span.or(span)));
         }
         let (function, mut args, ty) = self.choose(function, args, span)?;
+        // An accumulator reads such an argument as a quantile's fraction before any row comes.
+        for arg in args.iter_mut().skip(1).filter(|arg| arg.is_constant()) {
+            if let Ok(value) = arg.evaluate(self.environment) {
+                *arg = Expr::constant(value, arg.ty.clone()).at(arg.span);
+            }
+        }
         let call = AggregateCall {
             function,
             is_distinct: written.is_distinct && !args.is_empty(),
-            order: Vec::new(),
+            order,
             has_filter: filter.is_some(),
         };
-        args.extend(filter);
+        args.extend(keys.into_iter().chain(filter));
         Ok(Expr::new(ExprKind::Aggregate(call), args, ty).at(span))
     }
+
+    fn aggregate_order(
+        &mut self,
+        keys: &[ast::OrderByExpr],
+    ) -> Result<(Vec<Expr>, Vec<SortOrder>)> {
+        let bind = |key: &ast::OrderByExpr| {
+            refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
+            Ok((self.expr(&key.expr)?, sort_order(&key.options)?))
+        };
+        keys.iter().map(bind).collect()
+    }
+}
+
+/// Whether rows that agree on `args` agree on `key`.
+fn follows_from(key: &Expr, args: &[(String, Expr)]) -> bool {
+    let mut rest = key.clone();
+    rest.replace(&mut |part| {
+        args.iter().any(|(_, arg)| arg == part).then(|| Expr::null(part.ty.clone()))
+    });
+    rest.is_constant()
 }

@@ -60,7 +60,6 @@ impl Binder<'_> {
             &[
                 (*uses_odbc_syntax, "ODBC call syntax"),
                 (*parameters != FunctionArguments::None, "a second argument list"),
-                (!within_group.is_empty(), "WITHIN GROUP"),
                 (null_treatment.is_some(), "IGNORE NULLS"),
                 (over.is_some(), "a window function"),
             ],
@@ -78,7 +77,7 @@ impl Binder<'_> {
             receiver,
             args: &[],
             is_distinct: false,
-            order_by: &[],
+            order_by: within_group,
             filter: filter.as_deref(),
         };
         match args {
@@ -90,7 +89,9 @@ impl Binder<'_> {
                     list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
                 for clause in &list.clauses {
                     match clause {
-                        FunctionArgumentClause::OrderBy(keys) => written.order_by = keys,
+                        FunctionArgumentClause::OrderBy(keys) if within_group.is_empty() => {
+                            written.order_by = keys
+                        }
                         other => {
                             return Err(Error::unsupported(format!("`{other}` in a call"))
                                 .at(place_of(name)));

@@ -4,6 +4,7 @@
 //! Arrow copies them. Where elements are compared, they are read as [`Key`](super::key::Key)s.
 
 mod access;
+mod aggregate;
 mod build;
 mod gather;
 mod search;
@@ -24,6 +25,7 @@ use crate::functions::coercion::Operand;
 
 pub(super) fn register(functions: &mut Scalars) {
     access::register(functions);
+    aggregate::register(functions);
     build::register(functions);
     search::register(functions);
     sort::register(functions);

@@ -1,0 +1,193 @@
+//! Medians and quantiles. They are exact: the state of a group is all its values but the NULLs.
+
+mod ranking;
+mod statistic;
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+
+use self::ranking::{FrameRanking, GroupRanking};
+use self::statistic::{Method, Statistic};
+use super::operands::constant_as;
+use super::rows::{Grouped, Pile, any_null};
+use super::{Accumulator, Aggregates, Aggregation};
+use crate::data::{Batch, Element, Physical, Type, Vector, list_parts};
+use crate::functions::Signature;
+use crate::functions::coercion::Operand;
+use crate::pipeline::Run;
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Aggregates) {
+    const OF_FRACTIONS: &str = "(T, DOUBLE or DOUBLE[]) -> T or T[]";
+    functions
+        .add("median", "The middle value, or the mean of the middle two if they have one.")
+        .generic("(T) -> T", median_signature, |call| match &call.signature.returns {
+            ty if *ty == Type::Interval || continuous(ty).is_some() => {
+                quantiles(call, Method::Continuous)
+            }
+            _ => quantiles(call, Method::Discrete),
+        });
+    functions
+        .add("quantile_cont", "The point a fraction of the way through the sorted values.")
+        .aliases(&["percentile_cont"])
+        .generic(
+            OF_FRACTIONS,
+            |operands| with_fractions(operands, continuous),
+            |call| quantiles(call, Method::Continuous),
+        );
+    functions
+        .add("quantile_disc", "The least value with a fraction of the values at or below it.")
+        .aliases(&["quantile", "percentile_disc"])
+        .generic(
+            OF_FRACTIONS,
+            |operands| with_fractions(operands, |ty| Some(ty.clone())),
+            |call| quantiles(call, Method::Discrete),
+        );
+    functions
+        .add("approx_quantile", "The quantile that a t-digest estimates, from all the values.")
+        .generic(
+            OF_FRACTIONS,
+            |operands| with_fractions(operands, measurable),
+            |call| quantiles(call, Method::Centred),
+        );
+    functions.add("reservoir_quantile", "The value at or just before quantile_cont.").generic(
+        OF_FRACTIONS,
+        |operands| with_fractions(operands, measurable),
+        |call| quantiles(call, Method::Lower),
+    );
+    functions.add("mad", "The median of the distances of the values from their median.").generic(
+        "(T) -> T or INTERVAL",
+        deviation_signature,
+        |call| quantiles(call, Method::Deviation),
+    );
+}
+
+/// The type that has the points between two values of `ty`, if there is one.
+fn continuous(ty: &Type) -> Option<Type> {
+    match ty {
+        Type::Float | Type::Double | Type::Decimal { .. } => Some(ty.clone()),
+        Type::Time | Type::Timestamp | Type::TimestampTz => Some(ty.clone()),
+        Type::Date => Some(Type::Timestamp),
+        _ => (ty.is_integer() || *ty == Type::Null).then_some(Type::Double),
+    }
+}
+
+fn measurable(ty: &Type) -> Option<Type> {
+    continuous(ty).map(|_| ty.clone())
+}
+
+fn median_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [value] = operands else { return Ok(None) };
+    let ty = continuous(&value.ty).unwrap_or_else(|| value.ty.clone());
+    Ok(Some(Signature::new([ty.clone()], ty)))
+}
+
+fn deviation_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [value] = operands else { return Ok(None) };
+    Ok(continuous(&value.ty).map(|ty| match ty.is_numeric() {
+        true => Signature::new([ty.clone()], ty),
+        false => Signature::new([ty], Type::Interval),
+    }))
+}
+
+/// The signature for a value, which is taken as `taken_as` says, and one fraction or a list.
+fn with_fractions(
+    operands: &[Operand],
+    taken_as: fn(&Type) -> Option<Type>,
+) -> Result<Option<Signature>> {
+    let [value, fractions] = operands else { return Ok(None) };
+    let shaped = |ty| if fractions.ty.element().is_some() { Type::list(ty) } else { ty };
+    let constant = constant_as(fractions, &shaped(Type::Double), "the fraction of a quantile")?;
+    let (Some(ty), Some(constant)) = (taken_as(&value.ty), constant) else { return Ok(None) };
+    let given = fraction_array(&constant);
+    if given.null_count() > 0 {
+        return Err(Error::value("the fraction of a quantile cannot be NULL"));
+    }
+    let given = f64::reader(&given);
+    if let Some(wrong) = given.iter().find(|fraction| !(-1.0..=1.0).contains(*fraction)) {
+        let message = format!("the fraction of a quantile must be from -1 to 1, but is {wrong}");
+        return Err(Error::value(message));
+    }
+    if given.iter().any(|&fraction| fraction < 0.0) && given.iter().any(|&fraction| fraction > 0.0)
+    {
+        return Err(Error::value("the fractions of a quantile must all have the same sign"));
+    }
+    Ok(Some(Signature::new([ty.clone(), shaped(Type::Double)], shaped(ty))))
+}
+
+fn fraction_array(constant: &Vector) -> ArrayRef {
+    match Physical::of(&constant.array) {
+        Physical::List => list_parts(constant.array.as_list()).1,
+        _ => constant.array.clone(),
+    }
+}
+
+fn quantiles(call: &Aggregation, method: Method) -> Box<dyn Accumulator> {
+    let (parameters, given) = (&call.signature.parameters, call.constants.get(1));
+    let fractions = match given.and_then(Option::as_ref) {
+        Some(constant) => f64::reader(&fraction_array(constant)).to_vec(),
+        None => vec![0.5],
+    };
+    let is_ordered_down = matches!(call.order[..], [(_, order)] if order.descending);
+    let statistic = Statistic {
+        method,
+        from_the_top: given.is_some()
+            && is_ordered_down != fractions.iter().any(|&fraction| fraction < 0.0),
+        fractions: fractions.into_iter().map(f64::abs).collect(),
+        gives_lists: parameters.get(1).is_some_and(|ty| ty.element().is_some()),
+        ty: parameters[0].clone(),
+    };
+    Box::new(Quantiles { values: Pile::new(parameters[..1].to_vec()), statistic })
+}
+
+struct Quantiles {
+    values: Pile,
+    statistic: Statistic,
+}
+
+impl Accumulator for Quantiles {
+    fn create(&mut self, groups: usize) {
+        self.values.group_count = groups;
+    }
+
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
+        let rows = Grouped::new(args[..1].to_vec(), groups.to_vec(), self.values.group_count);
+        self.values.push(rows.without(any_null(&args[..1]))?);
+        Ok(())
+    }
+
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        self.values.push(Grouped::load(groups, states, self.values.group_count));
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Vec<ArrayRef>> {
+        self.values.all()?.save()
+    }
+
+    fn export(&self) -> Result<ArrayRef> {
+        let all = self.values.all()?;
+        let mut ranking = GroupRanking::new(&all, self.statistic.asks_often())?;
+        self.statistic.results(&all.rows.columns[0], &mut ranking)
+    }
+
+    fn bytes(&self) -> usize {
+        self.values.bytes()
+    }
+
+    fn grows_with_input(&self) -> bool {
+        true
+    }
+
+    fn slide(
+        &self,
+        _: &Aggregation,
+        inputs: &Batch,
+        frames: &[Range<u32>],
+        run: &Run,
+    ) -> Result<Option<ArrayRef>> {
+        let values = &inputs.columns[0];
+        self.statistic.results(values, &mut FrameRanking::new(values, frames, run)?).map(Some)
+    }
+}

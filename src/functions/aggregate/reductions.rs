@@ -1,0 +1,122 @@
+//! Aggregates that join their values with one associative operator: AND, OR, XOR and the product.
+
+use std::marker::PhantomData;
+use std::ops::{BitAnd, BitOr, BitXor, Mul};
+
+use super::fold::{Fold, Record, folding};
+use super::{Accumulator, Aggregates, Aggregation};
+use crate::data::Type::{self, BigInt, Boolean, Double};
+use crate::data::{Physical, Storable};
+use crate::functions::Signature;
+use crate::functions::coercion::Operand;
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Aggregates) {
+    const BITS: &str = "(integer) -> integer";
+    functions.add("bool_and", "Whether all values are true.").form(
+        [Boolean],
+        Boolean,
+        reducing::<bool, And>,
+    );
+    functions.add("bool_or", "Whether any value is true.").form(
+        [Boolean],
+        Boolean,
+        reducing::<bool, Or>,
+    );
+    functions.add("bit_and", "The bits set in all values.").generic(BITS, integer, bitwise::<And>);
+    functions.add("bit_or", "The bits set in any value.").generic(BITS, integer, bitwise::<Or>);
+    functions.add("bit_xor", "The bits set in an odd number of values.").generic(
+        BITS,
+        integer,
+        bitwise::<Xor>,
+    );
+    functions.add("product", "The product of the values.").form(
+        [Double],
+        Double,
+        reducing::<f64, Times>,
+    );
+}
+
+fn integer(operands: &[Operand]) -> Result<Option<Signature>> {
+    Ok(match operands {
+        [Operand { ty: Type::Null, .. }] => Some(Signature::new([BigInt], BigInt)),
+        [Operand { ty, .. }] if ty.is_integer() => Some(Signature::new([ty.clone()], ty.clone())),
+        _ => None,
+    })
+}
+
+fn bitwise<O: Operator<i64> + Operator<i128>>(call: &Aggregation) -> Box<dyn Accumulator> {
+    if call.signature.returns.physical() == Physical::I64 {
+        return reducing::<i64, O>(call);
+    }
+    // HUGEINT ends at 38 digits, which is not a whole number of bits.
+    folding(call, |bits: Reduced<i128, O>, Signature { returns, .. }| {
+        match (bits.value, returns.integer_range()) {
+            (Some(value), Some((min, max))) if !(min..=max).contains(&value) => {
+                Err(Error::value(format!("overflow: {value} does not fit in {returns}")))
+            }
+            (value, _) => Ok(value),
+        }
+    })
+}
+
+fn reducing<T: Storable + 'static, O>(call: &Aggregation) -> Box<dyn Accumulator>
+where
+    Reduced<T, O>: Fold,
+{
+    folding(call, |reduced: Reduced<T, O>, _| reduced.value)
+}
+
+trait Operator<T>: Copy + Default + Send + 'static {
+    fn apply(a: T, b: T) -> T;
+}
+
+macro_rules! operators {
+    ($($name:ident: $bound:ident::$method:ident),*) => {$(
+        #[derive(Clone, Copy, Default)]
+        struct $name;
+
+        impl<T: $bound<Output = T>> Operator<T> for $name {
+            #[inline(always)]
+            fn apply(a: T, b: T) -> T {
+                a.$method(b)
+            }
+        }
+    )*};
+}
+
+operators!(And: BitAnd::bitand, Or: BitOr::bitor, Xor: BitXor::bitxor, Times: Mul::mul);
+
+#[derive(Clone, Copy, Default)]
+struct Reduced<T, O> {
+    value: Option<T>,
+    operator: PhantomData<O>,
+}
+
+impl<T: Copy + Default + Send + 'static, O: Operator<T>> Fold for Reduced<T, O>
+where
+    (T,): Record,
+    (T, bool): Record,
+{
+    type Input = (T,);
+    type Saved = (T, bool);
+
+    #[inline(always)]
+    fn accumulate(&mut self, (value,): (T,)) {
+        self.value = Some(self.value.map_or(value, |so_far| O::apply(so_far, value)));
+    }
+
+    fn combine(&mut self, part: Self) {
+        if let Some(value) = part.value {
+            self.accumulate((value,));
+        }
+    }
+
+    fn save(self) -> (T, bool) {
+        (self.value.unwrap_or_default(), self.value.is_some())
+    }
+
+    fn load((value, is_set): (T, bool)) -> Self {
+        Self { value: is_set.then_some(value), operator: PhantomData }
+    }
+}
