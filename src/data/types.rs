@@ -39,6 +39,8 @@ pub(crate) enum Type {
         scale: u8,
     },
     Varchar,
+    /// Held as text, which is known to be well formed.
+    Json,
     Blob,
     /// Days since 1970-01-01.
     Date,
@@ -52,6 +54,8 @@ pub(crate) enum Type {
     List(Arc<Type>),
     /// At least one field. The fields of a row value such as `(1, 'a')` have empty names.
     Struct(Arc<[Field]>),
+    /// Keys and values, held as a list of [`Type::entry`]s. No key is NULL or repeated.
+    Map(Arc<Type>, Arc<Type>),
 }
 
 /// A named and typed column of a table, or field of a struct.
@@ -113,6 +117,15 @@ impl Type {
         Self::List(Arc::new(element))
     }
 
+    pub fn map(key: Type, value: Type) -> Self {
+        Self::Map(Arc::new(key), Arc::new(value))
+    }
+
+    /// One key of a map with its value.
+    pub fn entry(key: &Type, value: &Type) -> Self {
+        Self::Struct([Field::new("key", key.clone()), Field::new("value", value.clone())].into())
+    }
+
     pub fn decimal(precision: u8, scale: u8) -> Self {
         Self::Decimal { precision, scale }
     }
@@ -122,10 +135,10 @@ impl Type {
             Self::Boolean => Physical::Bool,
             Self::HugeInt | Self::UBigInt | Self::Decimal { .. } => Physical::I128,
             Self::Float | Self::Double => Physical::F64,
-            Self::Varchar => Physical::Text,
+            Self::Varchar | Self::Json => Physical::Text,
             Self::Blob => Physical::Bytes,
             Self::Interval => Physical::Interval,
-            Self::List(_) => Physical::List,
+            Self::List(_) | Self::Map(..) => Physical::List,
             Self::Struct(_) => Physical::Struct,
             Self::Null | Self::TinyInt | Self::SmallInt | Self::Integer | Self::BigInt => {
                 Physical::I64
@@ -139,6 +152,7 @@ impl Type {
     pub fn storage(&self) -> DataType {
         match self {
             Self::List(element) => DataType::List(list_item(element.storage())),
+            Self::Map(key, value) => Self::list(Self::entry(key, value)).storage(),
             Self::Struct(fields) => {
                 DataType::Struct(struct_members(fields.iter().map(|field| field.ty.storage())))
             }
@@ -189,6 +203,11 @@ impl Type {
 
     pub fn is_numeric(&self) -> bool {
         self.is_float() || self.as_decimal().is_some()
+    }
+
+    /// Whether values of this type are made of other values.
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(..))
     }
 
     /// The element type of a list.
@@ -257,6 +276,7 @@ impl fmt::Display for Type {
             Self::Float => "FLOAT",
             Self::Double => "DOUBLE",
             Self::Varchar => "VARCHAR",
+            Self::Json => "JSON",
             Self::Blob => "BLOB",
             Self::Date => "DATE",
             Self::Time => "TIME",
@@ -265,6 +285,7 @@ impl fmt::Display for Type {
             Self::Interval => "INTERVAL",
             Self::Decimal { precision, scale } => return write!(f, "DECIMAL({precision},{scale})"),
             Self::List(element) => return write!(f, "{element}[]"),
+            Self::Map(key, value) => return write!(f, "MAP({key}, {value})"),
             Self::Struct(fields) => {
                 let spell = |field: &Field| match field.name.as_str() {
                     "" => field.ty.to_string(),

@@ -82,10 +82,14 @@ pub(crate) fn converts(from: &Type, to: &Type) -> bool {
     match (from, to) {
         _ if from == to => true,
         (Type::Null, _) => true,
+        (Type::Json, Type::Varchar) => true,
         (Type::Double, _) | (Type::Float, Type::Decimal { .. }) => false,
         (_, Type::Float | Type::Double | Type::Decimal { .. }) => from.is_numeric(),
         (Type::Date, Type::Timestamp) | (Type::Date | Type::Timestamp, Type::TimestampTz) => true,
         (Type::List(from), Type::List(to)) => converts(from, to),
+        (Type::Map(key, value), Type::Map(to_key, to_value)) => {
+            converts(key, to_key) && converts(value, to_value)
+        }
         (Type::Struct(from), Type::Struct(to)) => {
             let by_position = is_unnamed(from) || is_unnamed(to);
             let target = |index: usize, field: &Field| match by_position {
@@ -119,6 +123,10 @@ pub(crate) fn common_type_or(
     match (a, b) {
         _ if a == b => Some(a.clone()),
         (Type::List(a), Type::List(b)) => common_type_or(a, b, otherwise).map(Type::list),
+        (Type::Map(a_key, a_value), Type::Map(b_key, b_value)) => Some(Type::map(
+            common_type_or(a_key, b_key, otherwise)?,
+            common_type_or(a_value, b_value, otherwise)?,
+        )),
         (Type::Struct(a), Type::Struct(b)) => common_fields(a, b, otherwise),
         (Type::Decimal { .. }, other) | (other, Type::Decimal { .. })
             if other.as_decimal().is_some() =>

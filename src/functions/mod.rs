@@ -5,6 +5,8 @@ pub(crate) mod calendar;
 mod call;
 pub(crate) mod cast;
 pub(crate) mod coercion;
+mod json;
+mod key;
 pub(crate) mod scalar;
 mod signature;
 

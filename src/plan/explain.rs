@@ -104,8 +104,8 @@ impl Display for Expr {
                 );
                 match &self.ty {
                     Type::Varchar => write!(f, "'{}'", text.replace('\'', "''")),
-                    Type::Boolean | Type::List(_) | Type::Struct(_) => f.write_str(&text),
-                    ty if ty.is_numeric() => f.write_str(&text),
+                    Type::Boolean => f.write_str(&text),
+                    ty if ty.is_numeric() || ty.is_nested() => f.write_str(&text),
                     ty => write!(f, "{ty} '{text}'"),
                 }
             }

@@ -4,12 +4,15 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, ListArray, NullArray, RecordBatch,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, ListArray, MapArray, NullArray, RecordBatch,
     RecordBatchOptions, StructArray,
 };
 use arrow::datatypes::{self, *};
 
-use super::{HUGEINT_MARK, NANOS_PER_MICRO, ROW_MARK, TYPE_KEY, convert, shared};
+use super::{
+    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, NANOS_PER_MICRO, ROW_MARK, TYPE_KEY, convert,
+    shared,
+};
 use crate::data::{Batch, Field, Interval, MAX_PRECISION, Type, list_parts};
 use crate::{Error, Result};
 
@@ -24,6 +27,7 @@ fn export_field(name: &str, ty: &Type, time_zone: &str) -> datatypes::Field {
     let mark = match ty {
         Type::HugeInt => HUGEINT_MARK,
         Type::Struct(members) if members.iter().all(|member| member.name.is_empty()) => ROW_MARK,
+        Type::Json => return field.with_metadata([(EXTENSION_KEY, JSON_EXTENSION)]),
         _ => return field,
     };
     field.with_metadata([(TYPE_KEY, mark)])
@@ -45,7 +49,7 @@ fn export_type(ty: &Type, time_zone: &str) -> DataType {
         Type::Float => DataType::Float32,
         Type::Double => DataType::Float64,
         Type::Decimal { precision, scale } => DataType::Decimal128(*precision, *scale as i8),
-        Type::Varchar => DataType::Utf8View,
+        Type::Varchar | Type::Json => DataType::Utf8View,
         Type::Blob => DataType::BinaryView,
         Type::Date => DataType::Date32,
         Type::Time => DataType::Time64(TimeUnit::Microsecond),
@@ -53,6 +57,11 @@ fn export_type(ty: &Type, time_zone: &str) -> DataType {
         Type::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some(time_zone.into())),
         Type::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
         Type::List(element) => DataType::List(export_field("item", element, time_zone).into()),
+        Type::Map(key, value) => {
+            let key = export_field("key", key, time_zone).with_nullable(false);
+            let entry = DataType::Struct(vec![key, export_field("value", value, time_zone)].into());
+            DataType::Map(datatypes::Field::new("entries", entry, false).into(), false)
+        }
         Type::Struct(members) => {
             // Many readers cannot take a struct whose fields share a name.
             let member = |(index, member): (usize, &Field)| match member.name.as_str() {
@@ -106,6 +115,12 @@ fn export_array(array: &ArrayRef, ty: &Type, target: &DataType) -> Result<ArrayR
             let (offsets, elements) = list_parts(array.as_list());
             let elements = export_array(&elements, element, item.data_type())?;
             shared(ListArray::try_new(item.clone(), offsets, elements, nulls)?)
+        }
+        (DataType::Map(entry, _), Type::Map(key, value)) => {
+            let (offsets, entries) = list_parts(array.as_list());
+            let entries = export_array(&entries, &Type::entry(key, value), entry.data_type())?;
+            let entries = entries.as_struct().clone();
+            shared(MapArray::try_new(entry.clone(), offsets, entries, nulls, false)?)
         }
         (DataType::Struct(targets), Type::Struct(fields)) => {
             let members = export_arrays(array.as_struct().columns(), fields, targets)?;

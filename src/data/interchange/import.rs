@@ -13,7 +13,10 @@ use arrow::datatypes::{self, *};
 use arrow::error::ArrowError;
 
 use super::views::views_of;
-use super::{HUGEINT_MARK, NANOS_PER_MICRO, ROW_MARK, TYPE_KEY, convert, shared};
+use super::{
+    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, NANOS_PER_MICRO, ROW_MARK, TYPE_KEY, convert,
+    shared,
+};
 use crate::data::{
     Field, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, Type, list_array,
     struct_array, unique_names,
@@ -25,8 +28,11 @@ const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_MILLI;
 
 /// The SQL type that holds the values of `field`.
 pub(crate) fn import_type(field: &datatypes::Field) -> Result<Type> {
-    let mark = field.metadata().get(TYPE_KEY).map(String::as_str);
-    logical_type(field.data_type(), mark)
+    let label = |key: &str| field.metadata().get(key).map(String::as_str);
+    Ok(match logical_type(field.data_type(), label(TYPE_KEY))? {
+        Type::Varchar if label(EXTENSION_KEY) == Some(JSON_EXTENSION) => Type::Json,
+        ty => ty,
+    })
 }
 
 fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
@@ -66,7 +72,7 @@ fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
         | DataType::FixedSizeList(item, _) => Type::list(import_type(item)?),
         DataType::Map(entries, _) => match entries.data_type() {
             DataType::Struct(pair) if pair.len() == 2 => {
-                Type::list(struct_type(["key", "value"].map(String::from).into(), pair)?)
+                Type::map(import_type(&pair[0])?, import_type(&pair[1])?)
             }
             _ => return Err(unsupported()),
         },
@@ -280,7 +286,10 @@ fn import_nested(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         (DataType::LargeListView(_), _) => gathered(array.as_list_view::<i64>())?,
         _ => return Err(mismatch(array, ty)),
     };
-    let element = ty.element().ok_or_else(|| mismatch(array, ty))?;
+    let element = match ty {
+        Type::Map(key, value) => &Type::entry(key, value),
+        list => list.element().ok_or_else(|| mismatch(array, ty))?,
+    };
     Ok(list_array(offsets, import_array(&elements, element)?, array.nulls().cloned()))
 }
 

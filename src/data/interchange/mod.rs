@@ -26,6 +26,10 @@ const HUGEINT_MARK: &str = "HUGEINT";
 /// Marks a struct as a row value, whose field names were made up for Arrow's sake.
 const ROW_MARK: &str = "ROW";
 
+/// Arrow's own key for a type that is layered on another, and its name for JSON text.
+const EXTENSION_KEY: &str = "ARROW:extension:name";
+const JSON_EXTENSION: &str = "arrow.json";
+
 const NANOS_PER_MICRO: i64 = 1_000;
 
 /// Converts every value of `array`, failing with `refuse(value)` at the first that gives `None`.

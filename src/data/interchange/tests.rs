@@ -119,9 +119,9 @@ pub(crate) fn samples() -> Vec<Sample> {
     let key = Arc::new(datatypes::Field::new("k", D::Int32, false));
     let entries = StructArray::from(vec![(key, narrow.clone()), (field_of("v", &narrow), narrow)]);
     let entry = Arc::new(datatypes::Field::new("entries", entries.data_type().clone(), false));
-    let pair = Type::Struct(["key", "value"].map(|name| Field::new(name, Type::Integer)).into());
+    let map = Type::map(Type::Integer, Type::Integer);
     let pairs = list_array(offsets(), struct_array(vec![stored.clone(), stored], None), nulls());
-    add(&MapArray::new(entry, offsets(), entries, nulls(), false), &[], Type::list(pair), pairs);
+    add(&MapArray::new(entry, offsets(), entries, nulls(), false), &[], map, pairs);
     samples
 }
 

@@ -192,7 +192,7 @@ mod tests {
             let (year, month, day) = (known.year().into(), known.month(), known.day());
             assert_eq!(civil, Civil { year, month, day });
             assert_eq!(days_from_civil(year, month, day), Some(date));
-            assert_eq!(civil.ordinal(), known.ordinal().into());
+            assert_eq!(civil.ordinal(), i64::from(known.ordinal()));
             let week = known.iso_week();
             assert_eq!(iso_week(date), (week.year().into(), week.week().into()));
         }

@@ -3,6 +3,7 @@
 //! A cast that changes no stored value returns the array it was given. Whatever lies under a NULL
 //! row is never a reason to fail.
 
+mod map;
 mod nested;
 mod nested_text;
 mod number;
@@ -11,10 +12,14 @@ mod temporal;
 #[cfg(test)]
 mod tests;
 mod text;
+mod to_json;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 
+pub(crate) use self::map::checked_maps;
 pub(crate) use self::spell::{Speller, spell, speller};
+pub(crate) use self::to_json::{json_keys, json_speller};
+use super::coercion::is_unnamed;
 use super::{Environment, build_rows};
 use crate::data::{Element, Storable, Type};
 use crate::error::quoted;
@@ -36,10 +41,16 @@ pub(crate) fn can_cast(from: &Type, to: &Type) -> bool {
     match (from, to) {
         _ if from == to => true,
         (_, Type::Null) => false,
-        (Type::Null | Type::Varchar, _) | (_, Type::Varchar) => true,
+        (Type::Null | Type::Varchar, _) | (_, Type::Varchar | Type::Json) => true,
         (Type::Timestamp, Type::Time) => true,
         (Type::List(from), Type::List(to)) => can_cast(from, to),
         (Type::Struct(from), Type::Struct(to)) => nested::can_cast_fields(from, to),
+        (Type::Map(key, value), Type::Map(to_key, to_value)) => {
+            can_cast(key, to_key) && can_cast(value, to_value)
+        }
+        (Type::Struct(fields), Type::Map(_, value)) => {
+            !is_unnamed(fields) && fields.iter().all(|field| can_cast(&field.ty, value))
+        }
         _ => is_number(from) && is_number(to) || has_date(from) && has_date(to),
     }
 }
@@ -72,8 +83,11 @@ impl<'a> Cast<'a> {
             _ if from == to => Ok(array.clone()),
             _ if !can_cast(from, to) => Err(Error::types(format!("cannot cast {from} to {to}"))),
             (Type::Null, _) => Ok(new_null_array(&to.storage(), array.len())),
-            (_, Type::Varchar) => Ok(spell::to_text(self)),
+            (Type::Json, Type::Varchar) => Ok(array.clone()),
+            (_, Type::Varchar) => self.spelled(speller(array, from, self.environment)),
             (Type::Varchar, _) => text::from_text(self),
+            (_, Type::Json) => self.spelled(json_speller(array, from, self.environment)),
+            (_, Type::Map(key, value)) => map::convert(self, key, value),
             (Type::List(from), Type::List(to)) => nested::cast_lists(self, from, to),
             (Type::Struct(from), Type::Struct(to)) => nested::cast_structs(self, from, to),
             (Type::Date | Type::Timestamp | Type::TimestampTz, _) => temporal::convert(self),
@@ -84,6 +98,10 @@ impl<'a> Cast<'a> {
     /// Casts the elements of a list, or a member of a struct, in the same manner.
     fn inner(self, array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
         cast(array, from, to, self.on_failure, self.environment)
+    }
+
+    fn spelled(self, spell: Speller) -> Result<ArrayRef> {
+        Ok(spell::spell_all(self.array, &spell))
     }
 
     /// Converts each value that is not NULL. `convert` gives `None` for one that it cannot.

@@ -1,4 +1,4 @@
-//! Casts from text to lists and structs.
+//! Casts from text to lists, structs and maps.
 //!
 //! The text is cut into items one level deep, and the items are cast from text in their turn.
 
@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::error::ArrowError;
 
-use super::Cast;
+use super::{Cast, map};
 use crate::Result;
 use crate::data::{Field, Type, array_of, list_array, struct_array};
 
@@ -15,11 +15,28 @@ type Item = Option<String>;
 
 pub(super) fn to_lists(cast: Cast, element: &Type) -> Result<ArrayRef> {
     let (rows, nulls) = split_rows(cast, |text| items(enclosed(text, '[', ']')?))?;
-    let count: usize = rows.iter().map(Vec::len).sum();
-    i32::try_from(count).map_err(|_| ArrowError::OffsetOverflowError(count))?;
-    let offsets = OffsetBuffer::from_lengths(rows.iter().map(Vec::len));
+    let offsets = offsets_of(&rows)?;
     let elements = array_of(rows.into_iter().flatten());
     Ok(list_array(offsets, cast.inner(&elements, &Type::Varchar, element)?, nulls))
+}
+
+pub(super) fn to_maps(cast: Cast, key: &Type, value: &Type) -> Result<ArrayRef> {
+    let (rows, nulls) = split_rows(cast, |text| pairs(enclosed(text, '{', '}')?, '='))?;
+    let keys = array_of(rows.iter().flatten().map(|(key, _)| Some(key.as_str())));
+    let values = array_of(rows.iter().flatten().map(|(_, value)| value.as_deref()));
+    let maps = list_array(offsets_of(&rows)?, struct_array(vec![keys, values], None), nulls);
+    map::convert(
+        Cast { array: &maps, from: &Type::map(Type::Varchar, Type::Varchar), ..cast },
+        key,
+        value,
+    )
+}
+
+/// The offsets of lists with the items of `rows`.
+pub(super) fn offsets_of<T>(rows: &[Vec<T>]) -> Result<OffsetBuffer<i32>> {
+    let count: usize = rows.iter().map(Vec::len).sum();
+    i32::try_from(count).map_err(|_| ArrowError::OffsetOverflowError(count))?;
+    Ok(OffsetBuffer::from_lengths(rows.iter().map(Vec::len)))
 }
 
 pub(super) fn to_structs(cast: Cast, fields: &[Field]) -> Result<ArrayRef> {
@@ -37,10 +54,10 @@ pub(super) fn to_structs(cast: Cast, fields: &[Field]) -> Result<ArrayRef> {
 }
 
 /// The items of each row, and which rows are NULL. Those have no items.
-fn split_rows(
+fn split_rows<T>(
     cast: Cast,
-    split: impl Fn(&str) -> Option<Vec<Item>>,
-) -> Result<(Vec<Vec<Item>>, Option<NullBuffer>)> {
+    split: impl Fn(&str) -> Option<Vec<T>>,
+) -> Result<(Vec<Vec<T>>, Option<NullBuffer>)> {
     let (mut rows, mut valid) = (Vec::new(), Vec::new());
     for (row, text) in cast.array.as_string_view().iter().enumerate() {
         let items = text.and_then(&split);
@@ -68,17 +85,26 @@ fn items(text: &str) -> Option<Vec<Item>> {
     Some(items)
 }
 
+/// The names and items of `name: a, other: b`, where the `separator` is a colon.
+fn pairs(text: &str, separator: char) -> Option<Vec<(String, Item)>> {
+    let (mut pairs, mut rest) = (Vec::new(), Some(text).filter(|text| !text.is_empty()));
+    while let Some(text) = rest {
+        let (Some(name), Some(text)) = next_item(text, separator)? else { return None };
+        let (item, after) = next_item(text, ',')?;
+        pairs.push((name, item));
+        rest = after;
+    }
+    Some(pairs)
+}
+
 /// The items of `name: a, other: b`, in the order of `fields`.
 fn named_items(text: &str, fields: &[Field]) -> Option<Vec<Item>> {
-    let (mut items, mut rest) = (vec![None; fields.len()], Some(text).filter(|t| !t.is_empty()));
-    while let Some(text) = rest {
-        let (Some(name), Some(text)) = next_item(text, ':')? else { return None };
-        let (item, after) = next_item(text, ',')?;
+    let mut items = vec![None; fields.len()];
+    for (name, item) in pairs(text, ':')? {
         let index = fields.iter().position(|field| field.name == name)?;
         if items[index].replace(item).is_some() {
             return None;
         }
-        rest = after;
     }
     Some(items.into_iter().map(Option::flatten).collect())
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
 
-use super::Cast;
 use crate::data::{Element, Field, Physical, Type};
 use crate::functions::coercion::is_unnamed;
 use crate::functions::{Environment, calendar};
@@ -38,23 +37,35 @@ pub(crate) fn speller<'a>(
         Type::Decimal { precision, scale: scale @ 1.. } => {
             by_value(array, move |value, out| write_decimal(value, *precision, *scale, out))
         }
-        Type::Varchar => by_value(array, |text, out| out.push_str(text)),
+        Type::Varchar | Type::Json => by_value(array, |text, out| out.push_str(text)),
         Type::Blob => by_value(array, write_blob),
         Type::Date => by_value(array, calendar::write_date),
         Type::Time => by_value(array, calendar::write_time),
         Type::Timestamp => by_value(array, calendar::write_timestamp),
         Type::TimestampTz => by_value(array, move |at, out| calendar::write_instant(at, zone, out)),
         Type::Interval => by_value(array, calendar::write_interval),
-        Type::List(element) => list_speller(array, element, environment),
+        Type::List(element) => {
+            let elements = array.as_list::<i32>().values();
+            let may_quote = !element.is_nested() && **element != Type::Json;
+            let spell =
+                nullable_speller(elements, speller(elements, element, environment), may_quote);
+            joined(array, ["[", ", ", "]"], spell)
+        }
+        Type::Map(key, value) => {
+            let entries = array.as_list::<i32>().values().as_struct();
+            let spell_key = item_speller(entries.column(0), key, environment);
+            let spell_value = item_speller(entries.column(1), value, environment);
+            joined(array, ["{", ", ", "}"], paired(spell_key, '=', spell_value))
+        }
         Type::Struct(fields) => struct_speller(array, fields, environment),
         _ if ty.physical() == Physical::I128 => by_value(array, write_integer::<i128>),
         _ => by_value(array, write_integer::<i64>),
     }
 }
 
-pub(super) fn to_text(cast: Cast) -> ArrayRef {
-    let spell = speller(cast.array, cast.from, cast.environment);
-    let (rows, nulls) = (cast.array.len(), cast.array.nulls());
+/// The text of each value of `array`.
+pub(crate) fn spell_all(array: &dyn Array, spell: &Speller) -> ArrayRef {
+    let (rows, nulls) = (array.len(), array.nulls());
     let (mut texts, mut text) = (StringViewBuilder::with_capacity(rows), String::new());
     for row in 0..rows {
         if nulls.is_some_and(|nulls| nulls.is_null(row)) {
@@ -120,21 +131,29 @@ fn write_blob(bytes: &[u8], out: &mut String) {
     }
 }
 
-fn list_speller<'a>(
-    array: &'a dyn Array,
-    element: &'a Type,
-    environment: &Environment,
+/// Spells each of `lists` as its elements, with `marks` before, between and after them.
+pub(super) fn joined<'a>(
+    lists: &'a dyn Array,
+    marks: [&'a str; 3],
+    spell_element: Speller<'a>,
 ) -> Speller<'a> {
-    let lists = array.as_list::<i32>();
-    let spell_element = item_speller(lists.values(), element, environment);
+    let (offsets, [open, separator, close]) = (lists.as_list::<i32>().offsets(), marks);
     Box::new(move |row, out| {
-        let (start, end) = (lists.offsets()[row] as usize, lists.offsets()[row + 1] as usize);
-        out.push('[');
+        let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
+        out.push_str(open);
         for at in start..end {
-            out.push_str(if at > start { ", " } else { "" });
+            out.push_str(if at > start { separator } else { "" });
             spell_element(at, out);
         }
-        out.push(']');
+        out.push_str(close);
+    })
+}
+
+pub(super) fn paired<'a>(key: Speller<'a>, separator: char, value: Speller<'a>) -> Speller<'a> {
+    Box::new(move |row, out| {
+        key(row, out);
+        out.push(separator);
+        value(row, out);
     })
 }
 
@@ -168,15 +187,17 @@ fn struct_speller<'a>(
 
 /// Spells values inside a list or struct: NULLs too, and in quotes what could be misread.
 fn item_speller<'a>(array: &'a dyn Array, ty: &'a Type, environment: &Environment) -> Speller<'a> {
-    let spell = speller(array, ty, environment);
-    let is_nested = matches!(ty, Type::List(_) | Type::Struct(_));
+    nullable_speller(array, speller(array, ty, environment), !ty.is_nested())
+}
+
+fn nullable_speller<'a>(array: &'a dyn Array, spell: Speller<'a>, may_quote: bool) -> Speller<'a> {
     Box::new(move |row, out| {
         if array.is_null(row) {
             return out.push_str("NULL");
         }
         let start = out.len();
         spell(row, out);
-        if !is_nested && needs_quotes(&out[start..]) {
+        if may_quote && needs_quotes(&out[start..]) {
             let text = out.split_off(start);
             write_quoted(&text, out);
         }

@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 
 use super::number::{Exact, to_exact};
-use super::{Cast, nested_text};
+use super::{Cast, OnFailure, nested_text};
 use crate::Result;
 use crate::data::Type;
 use crate::functions::calendar::{
     instant_of, parse_date, parse_interval, parse_time, parse_timestamp,
 };
+use crate::functions::json;
 
 pub(super) fn from_text(cast: Cast) -> Result<ArrayRef> {
     let zone = cast.environment.time_zone;
@@ -27,6 +28,14 @@ pub(super) fn from_text(cast: Cast) -> Result<ArrayRef> {
         Type::Interval => cast.each(parse_interval),
         Type::List(element) => nested_text::to_lists(cast, element),
         Type::Struct(fields) => nested_text::to_structs(cast, fields),
+        Type::Map(key, value) => nested_text::to_maps(cast, key, value),
+        Type::Json if cast.on_failure == OnFailure::Null => {
+            cast.each(|text: &str| json::check(text).is_ok().then_some(text))
+        }
+        Type::Json => {
+            cast.array.as_string_view().iter().flatten().try_for_each(json::check)?;
+            Ok(cast.array.clone())
+        }
         _ => to_exact(cast, parse_integer),
     }
 }
@@ -44,6 +53,7 @@ pub(super) fn hint(to: &Type) -> String {
         Type::Interval => "amounts with units, such as '1 day 2 hours'".into(),
         Type::List(_) => "a list such as [1, 2]".into(),
         Type::Struct(_) => "the struct's fields, as in {name: value}".into(),
+        Type::Map(..) => "entries such as {a=1, b=2}".into(),
         Type::Float | Type::Double => "a number".into(),
         Type::Decimal { precision, scale } => {
             format!("a number with at most {} digits before the point", precision - scale)

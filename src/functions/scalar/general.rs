@@ -4,10 +4,10 @@ use arrow::array::{Array, ArrayRef};
 use arrow::compute::interleave;
 
 use super::Scalars;
-use super::key::{Key, Keys};
 use super::operands::{meeting_type, own_types, uniform};
 use crate::data::{Comparison, Type, Vector, compare, true_rows};
 use crate::functions::coercion::Operand;
+use crate::functions::key::{Key, Keys};
 use crate::functions::{Call, Signature, build_rows};
 use crate::{Error, Result};
 

@@ -1,8 +1,8 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
 
 mod general;
-mod key;
 mod lists;
+mod maps;
 mod numbers;
 mod operands;
 mod position;
@@ -27,6 +27,7 @@ pub(crate) static SCALARS: LazyLock<Scalars> = LazyLock::new(|| {
         text::register,
         lists::register,
         structs::register,
+        maps::register,
         general::register,
         temporal::register,
     ])

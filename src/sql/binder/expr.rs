@@ -82,6 +82,11 @@ impl Binder<'_> {
             }
             E::Array(list) => self.call_on("list_value", &list.elem),
             E::Tuple(items) => self.call_on("row", items),
+            E::Map(map) => {
+                let keys = self.call_on("list_value", map.entries.iter().map(|e| &*e.key))?;
+                let values = self.call_on("list_value", map.entries.iter().map(|e| &*e.value))?;
+                self.call("map", vec![keys, values], None)
+            }
             E::Dictionary(fields) => {
                 let named = fields
                     .iter()
@@ -262,7 +267,12 @@ impl Binder<'_> {
     }
 
     fn field(&self, value: Expr, name: &ast::Ident) -> Result<Expr> {
-        self.call("struct_extract", vec![value, text(&name.value)], place_of(name))
+        let function = if matches!(value.ty, Type::Map(..) | Type::Json) {
+            "array_extract"
+        } else {
+            "struct_extract"
+        };
+        self.call(function, vec![value, text(&name.value)], place_of(name))
     }
 
     /// `a.b[1].c`, and `x.upper()`.

@@ -99,6 +99,7 @@ fn storable(ty: &Type) -> Type {
     match ty {
         Type::Null => Type::Integer,
         Type::List(element) => Type::list(storable(element)),
+        Type::Map(key, value) => Type::map(storable(key), storable(value)),
         Type::Struct(fields) => Type::Struct(
             fields.iter().map(|field| Field::new(&*field.name, storable(&field.ty))).collect(),
         ),

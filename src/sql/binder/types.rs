@@ -34,6 +34,7 @@ const NAMES: &[(&[&str], Type)] = &[
         ],
         Type::Varchar,
     ),
+    (&["JSON"], Type::Json),
     (&["BLOB", "BYTEA", "BINARY", "VARBINARY"], Type::Blob),
     (&["DATE"], Type::Date),
     (&["TIME"], Type::Time),
@@ -67,6 +68,7 @@ pub(super) fn bind_type(written: &DataType) -> Result<Type> {
             ArrayElemTypeDef::SquareBracket(element, None)
             | ArrayElemTypeDef::Qualified(element, None),
         ) => Type::list(bind_type(element)?),
+        DataType::Map(key, value, ..) => Type::map(bind_type(key)?, bind_type(value)?),
         DataType::Struct(members, _) if !members.is_empty() => {
             let mut fields: Vec<Field> = Vec::new();
             for member in members {

@@ -94,7 +94,7 @@ impl Offsets {
 
 /// The positions of the elements chosen so far.
 #[derive(Default)]
-pub(super) struct Picks(Vec<u32>);
+pub(crate) struct Picks(Vec<u32>);
 
 /// The position that stands for a NULL element.
 const NO_ELEMENT: u32 = u32::MAX;
@@ -128,7 +128,7 @@ impl Picks {
 }
 
 /// For each row that is not NULL in `nulls`, a list of the `elements` that `pick` chooses.
-pub(super) fn gather(
+pub(crate) fn gather(
     rows: usize,
     nulls: Option<NullBuffer>,
     elements: &ArrayRef,

@@ -1,7 +1,7 @@
 //! Functions of lists.
 //!
 //! A kernel never looks at the element type: it works out which elements each result holds, and
-//! Arrow copies them. Where elements are compared, they are read as [`Key`](super::key::Key)s.
+//! Arrow copies them. Where elements are compared, they are read as [`Key`](crate::functions::key::Key)s.
 
 mod access;
 mod aggregate;
@@ -14,7 +14,7 @@ mod tests;
 mod vectors;
 
 pub(super) use build::{concat, concat_signature};
-pub(super) use gather::{Lists, Offsets};
+pub(super) use gather::{Lists, Offsets, Picks, gather};
 
 use super::Scalars;
 use super::operands::meeting_type;

@@ -9,8 +9,8 @@ use super::{Lists, list_and, same_list, shared_element};
 use crate::Result;
 use crate::data::Type::{self, Boolean, Integer, UBigInt};
 use crate::functions::coercion::Operand;
+use crate::functions::key::{Key, Keys};
 use crate::functions::scalar::Scalars;
-use crate::functions::scalar::key::{Key, Keys};
 use crate::functions::{Call, Signature, build_rows};
 
 pub(super) fn register(functions: &mut Scalars) {

@@ -9,8 +9,8 @@ use super::{Lists, list_and_up_to};
 use crate::data::Type::{self, Varchar};
 use crate::error::quoted;
 use crate::functions::Call;
+use crate::functions::key::Keys;
 use crate::functions::scalar::Scalars;
-use crate::functions::scalar::key::Keys;
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {

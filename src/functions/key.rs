@@ -6,14 +6,14 @@ use crate::Result;
 use crate::data::{Element, Physical, comparable, float_rank};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Key<'a> {
+pub(crate) enum Key<'a> {
     Narrow(i64),
     Wide(i128),
     Bytes(&'a [u8]),
 }
 
 /// An array made ready to be read as keys.
-pub(super) struct Keys(ArrayRef);
+pub(crate) struct Keys(ArrayRef);
 
 impl Keys {
     pub fn of(array: &ArrayRef) -> Result<Self> {

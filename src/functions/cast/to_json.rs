@@ -1,0 +1,110 @@
+//! How each value is written as JSON.
+//!
+//! Numbers of every width are numbers, lists, structs and maps nest, and all else is a string.
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::Float64Type;
+
+use super::spell::{Speller, joined, paired, speller};
+use crate::data::{Field, Type, unique_names};
+use crate::functions::coercion::is_unnamed;
+use crate::functions::{Environment, json};
+
+/// Like [`speller`], but the text is JSON, on one line.
+pub(crate) fn json_speller<'a>(
+    array: &'a dyn Array,
+    ty: &'a Type,
+    environment: &Environment,
+) -> Speller<'a> {
+    let text = || speller(array, ty, environment);
+    match ty {
+        Type::Json => {
+            let texts = array.as_string_view();
+            Box::new(|row, out| json::write_compact(texts.value(row), out))
+        }
+        Type::List(element) => {
+            let elements = array.as_list::<i32>().values();
+            joined(array, ["[", ",", "]"], value_or_null(elements, element, environment))
+        }
+        Type::Map(key, value) => {
+            let entries = array.as_list::<i32>().values().as_struct();
+            let spell_key = string(speller(entries.column(0), key, environment));
+            let spell_value = value_or_null(entries.column(1), value, environment);
+            joined(array, ["{", ",", "}"], paired(spell_key, ':', spell_value))
+        }
+        Type::Struct(fields) => object(array, fields, environment),
+        Type::Float | Type::Double => float(array, text()),
+        Type::Decimal { precision, scale } if precision == scale => led_by_zero(text()),
+        _ if ty.is_numeric() || *ty == Type::Boolean => text(),
+        _ => string(text()),
+    }
+}
+
+/// What comes before each value of an object. A repeated key would hide a value, so none repeats.
+pub(crate) fn json_keys(names: impl Iterator<Item = String>) -> Vec<String> {
+    let key = |(index, mut name): (usize, String)| {
+        json::escape(&mut name, 0);
+        format!("{}\"{name}\":", if index == 0 { "" } else { "," })
+    };
+    unique_names(names).into_iter().enumerate().map(key).collect()
+}
+
+pub(crate) fn value_or_null<'a>(
+    array: &'a dyn Array,
+    ty: &'a Type,
+    environment: &Environment,
+) -> Speller<'a> {
+    let spell = json_speller(array, ty, environment);
+    Box::new(
+        move |row, out| if array.is_null(row) { out.push_str("null") } else { spell(row, out) },
+    )
+}
+
+fn float<'a>(array: &'a dyn Array, spell: Speller<'a>) -> Speller<'a> {
+    let values = array.as_primitive::<Float64Type>().values();
+    Box::new(move |row, out| match values[row] {
+        f64::INFINITY => out.push_str("\"Infinity\""),
+        f64::NEG_INFINITY => out.push_str("\"-Infinity\""),
+        value if value.is_nan() => out.push_str("\"NaN\""),
+        _ => spell(row, out),
+    })
+}
+
+/// SQL spells a DECIMAL(1,1) as `.5`, which JSON does not allow.
+fn led_by_zero(spell: Speller<'_>) -> Speller<'_> {
+    Box::new(move |row, out| {
+        let start = out.len();
+        spell(row, out);
+        out.insert(start + usize::from(out[start..].starts_with('-')), '0');
+    })
+}
+
+fn string(spell: Speller<'_>) -> Speller<'_> {
+    Box::new(move |row, out| {
+        out.push('"');
+        let start = out.len();
+        spell(row, out);
+        json::escape(out, start);
+        out.push('"');
+    })
+}
+
+/// A struct is an object, and a row value, whose fields have no names, is an array.
+fn object<'a>(array: &'a dyn Array, fields: &'a [Field], environment: &Environment) -> Speller<'a> {
+    let (open, starts, close) = if is_unnamed(fields) {
+        ('[', (0..fields.len()).map(|index| ",".repeat(index.min(1))).collect(), ']')
+    } else {
+        ('{', json_keys(fields.iter().map(|field| field.name.clone())), '}')
+    };
+    let members = array.as_struct().columns().iter().zip(fields);
+    let spellers = members.map(|(member, field)| value_or_null(member, &field.ty, environment));
+    let members: Vec<_> = starts.into_iter().zip(spellers).collect();
+    Box::new(move |row, out| {
+        out.push(open);
+        for (start, spell) in &members {
+            out.push_str(start);
+            spell(row, out);
+        }
+        out.push(close);
+    })
+}

@@ -1,0 +1,8 @@
+//! JSON text: checking it, reading it a level at a time, and writing it.
+//!
+//! No tree is built. A value is a slice of its document, so numbers keep every digit and objects
+//! keep their keys in order.
+
+mod text;
+
+pub(super) use text::{check, escape, write_compact};

@@ -1,0 +1,75 @@
+//! JSON as characters: whether it is well formed, its white space, and its escapes.
+
+use std::fmt::Write;
+
+use serde::de::IgnoredAny;
+
+use crate::error::quoted;
+use crate::{Error, Result};
+
+/// The most arrays and objects that can be open at once.
+const MAX_DEPTH: usize = 256;
+
+/// Refuses text that is not one JSON value, or that nests too deeply.
+pub(crate) fn check(text: &str) -> Result<()> {
+    serde_json::from_str::<IgnoredAny>(text)
+        .map_err(|error| Error::value(format!("{} is not JSON: {error}", quoted(text))))?;
+    let mut depth = 0;
+    let is_too_deep = |token: &str| {
+        match token {
+            "[" | "{" => depth += 1,
+            "]" | "}" => depth -= 1,
+            _ => {}
+        }
+        depth > MAX_DEPTH
+    };
+    if text.len() > 2 * MAX_DEPTH && tokens(text).any(is_too_deep) {
+        return Err(Error::limit("JSON can be nested at most 256 levels deep"));
+    }
+    Ok(())
+}
+
+/// The strings, other scalars and punctuation marks of `text`, without the white space.
+fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+    let is_mark = |byte: u8| b"[]{},:".contains(&byte);
+    std::iter::from_fn(move || {
+        text = text.trim_ascii_start();
+        let length = match *text.as_bytes().first()? {
+            b'"' => {
+                let mut is_escaped = true;
+                let closes = |byte: u8| {
+                    let closes = byte == b'"' && !is_escaped;
+                    is_escaped = byte == b'\\' && !is_escaped;
+                    closes
+                };
+                text.bytes().position(closes).map(|at| at + 1)
+            }
+            byte if is_mark(byte) => Some(1),
+            _ => text.bytes().position(|byte| is_mark(byte) || byte.is_ascii_whitespace()),
+        };
+        let (token, rest) = text.split_at(length.unwrap_or(text.len()));
+        text = rest;
+        Some(token)
+    })
+}
+
+/// Appends `json` with no white space between its parts.
+pub(crate) fn write_compact(json: &str, out: &mut String) {
+    out.extend(tokens(json));
+}
+
+/// Escapes the end of `out`, from `start` on, as the content of a string.
+pub(crate) fn escape(out: &mut String, start: usize) {
+    // Never stopping early lets the loop use vector instructions.
+    let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\');
+    if !out[start..].bytes().fold(false, |found, byte| found | is_special(byte)) {
+        return;
+    }
+    for c in out.split_off(start).chars() {
+        match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => out.extend(c.escape_default()),
+            ..' ' => _ = write!(out, "\\u{:04x}", u32::from(c)),
+            _ => out.push(c),
+        }
+    }
+}
