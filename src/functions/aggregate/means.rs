@@ -4,7 +4,7 @@ use super::Aggregates;
 use super::fold::{Fold, folding};
 use super::sums::{FloatSum, rounded_quotient};
 use crate::data::Type::{self, Double};
-use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY};
+use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, canonical_float};
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Aggregates) {
@@ -79,7 +79,7 @@ impl Fold for LogSum {
     type Saved = <FloatSum as Fold>::Saved;
 
     fn accumulate(&mut self, (value,): (f64,)) {
-        self.0.accumulate((value.ln(),));
+        self.0.accumulate((canonical_float(value.ln()),));
     }
 
     fn combine(&mut self, part: Self) {

@@ -82,9 +82,10 @@ pub(super) fn one_or_many(
     }
 }
 
+/// Of the rows that tie on an ORDER BY, the earlier wins, as in `arg_max`.
 fn last(call: &Aggregation) -> Box<dyn Accumulator> {
     let mut choice = in_sequence(call, 1, &[]);
-    for (_, order) in &mut choice.order {
+    for (_, order) in choice.order.iter_mut().take(call.order.len().max(1)) {
         *order = SortOrder { descending: !order.descending, nulls_first: !order.nulls_first };
     }
     gathering(call, choice, firsts)

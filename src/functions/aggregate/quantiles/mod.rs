@@ -1,5 +1,6 @@
 //! Medians and quantiles. They are exact: the state of a group is all its values but the NULLs.
 
+mod point;
 mod ranking;
 mod statistic;
 

@@ -1,13 +1,12 @@
-//! Which values in sorted order make a quantile, and the point between two of them.
+//! Which of the values in sorted order make a quantile.
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
+use super::point::{self, Point, Toward, days_and_micros};
 use super::ranking::Ranking;
 use crate::Result;
-use crate::data::{
-    DAYS_PER_MONTH, Element, Interval, MICROS_PER_DAY, Physical, Type, array_of, list_array,
-};
+use crate::data::{Physical, Type, array_of, list_array};
 use crate::functions::aggregate::rows::offsets;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,16 +50,20 @@ impl Statistic {
                 take(values, &UInt32Array::from(rows), None)?
             }
             (Method::Deviation, Physical::I64) => {
-                let lengths = self.points::<i64>(values, &mut sets).into_iter();
+                let lengths = self.points(values, &mut sets, point::nearest_integer).into_iter();
                 array_of(lengths.map(|micros| micros.map(|micros| days_and_micros(micros.into()))))
             }
-            (_, Physical::I64) => array_of(self.points::<i64>(values, &mut sets)),
-            (_, Physical::I128) => array_of(self.points::<i128>(values, &mut sets)),
-            (_, Physical::Interval) => array_of(self.points::<Interval>(values, &mut sets)),
-            _ => {
-                let stored = |x: f64| if self.ty == Type::Float { f64::from(x as f32) } else { x };
-                array_of(self.points(values, &mut sets).into_iter().map(|point| point.map(stored)))
+            (_, Physical::I64) => array_of(self.points(values, &mut sets, point::nearest_integer)),
+            (_, Physical::I128) => {
+                array_of(self.points(values, &mut sets, point::decimal(&self.ty)))
             }
+            (_, Physical::Interval) => array_of(self.points(values, &mut sets, point::interval)),
+            _ if self.ty == Type::Float => {
+                // A distance between two floats may be no float.
+                let points = self.points(values, &mut sets, point::float).into_iter();
+                array_of(points.map(|point| point.map(|point| f64::from(point as f32))))
+            }
+            _ => array_of(self.points(values, &mut sets, point::double)),
         };
         if !self.gives_lists {
             return Ok(flat);
@@ -88,15 +91,20 @@ impl Statistic {
         results
     }
 
-    fn points<T: Point>(&self, values: &ArrayRef, sets: &mut Sets) -> Vec<Option<T>> {
+    fn points<T: Point>(
+        &self,
+        values: &ArrayRef,
+        sets: &mut Sets,
+        toward: Toward<T>,
+    ) -> Vec<Option<T>> {
         let reader = T::reader(values);
         self.each(sets, |ranking, count, fraction| {
             let mut nth = |rank| T::read(reader, ranking.nth(self.rank(rank, count)) as usize);
             let position = self.position(count, fraction);
-            let point = interpolate(position, &mut nth);
+            let point = interpolate(position, toward, &mut nth);
             match self.method {
                 Method::Deviation => {
-                    interpolate(position, |rank| nth_distance(point, rank, count, &mut nth))
+                    interpolate(position, toward, |rank| nth_distance(point, rank, count, &mut nth))
                 }
                 _ => point,
             }
@@ -126,11 +134,11 @@ struct Sets<'a> {
     has_values: Vec<bool>,
 }
 
-fn interpolate<T: Point>(position: f64, mut nth: impl FnMut(usize) -> T) -> T {
+fn interpolate<T: Point>(position: f64, toward: Toward<T>, mut nth: impl FnMut(usize) -> T) -> T {
     let before = nth(position as usize);
     match position.fract() {
         0.0 => before,
-        weight => before.toward(nth(position as usize + 1), weight),
+        weight => toward(before, nth(position as usize + 1), weight),
     }
 }
 
@@ -155,91 +163,4 @@ fn nth_distance<T: Point>(
     }
     let (first, last) = (nth(start).distance(median), nth(start + rank).distance(median));
     if first.is_at_most(last) { last } else { first }
-}
-
-/// A value on a line.
-trait Point: for<'a> Element<'a> {
-    /// The point that is `weight` of the way to `other`.
-    fn toward(self, other: Self, weight: f64) -> Self;
-
-    fn distance(self, other: Self) -> Self;
-
-    fn is_at_most(self, other: Self) -> bool;
-}
-
-impl Point for f64 {
-    fn toward(self, other: f64, weight: f64) -> f64 {
-        if self == other { self } else { self * (1.0 - weight) + other * weight }
-    }
-
-    fn distance(self, other: f64) -> f64 {
-        (self - other).abs()
-    }
-
-    fn is_at_most(self, other: f64) -> bool {
-        self <= other || other.is_nan()
-    }
-}
-
-/// Integers and times, which are rounded.
-impl Point for i64 {
-    fn toward(self, other: i64, weight: f64) -> i64 {
-        let step = ((i128::from(other) - i128::from(self)) as f64 * weight + 0.5).floor();
-        (i128::from(self) + step as i128).clamp(self.min(other).into(), self.max(other).into())
-            as i64
-    }
-
-    fn distance(self, other: i64) -> i64 {
-        self.saturating_sub(other).saturating_abs()
-    }
-
-    fn is_at_most(self, other: i64) -> bool {
-        self <= other
-    }
-}
-
-/// Decimals, which are cut toward zero.
-impl Point for i128 {
-    fn toward(self, other: i128, weight: f64) -> i128 {
-        const EXACT_IN_A_DOUBLE: i128 = 1 << 52;
-        if self.abs().max(other.abs()) <= EXACT_IN_A_DOUBLE {
-            return (self as f64 + (other - self) as f64 * weight) as i128;
-        }
-        let step = ((self.abs_diff(other) as f64 * weight) as u128).min(self.abs_diff(other));
-        match self <= other {
-            true => self.saturating_add_unsigned(step),
-            false => self.saturating_sub_unsigned(step),
-        }
-    }
-
-    fn distance(self, other: i128) -> i128 {
-        self.saturating_sub(other).saturating_abs()
-    }
-
-    fn is_at_most(self, other: i128) -> bool {
-        self <= other
-    }
-}
-
-impl Point for Interval {
-    fn toward(self, other: Self, weight: f64) -> Self {
-        days_and_micros(self.nominal_micros().toward(other.nominal_micros(), weight))
-    }
-
-    fn distance(self, other: Self) -> Self {
-        days_and_micros(self.nominal_micros().distance(other.nominal_micros()))
-    }
-
-    fn is_at_most(self, other: Self) -> bool {
-        self.nominal_micros() <= other.nominal_micros()
-    }
-}
-
-/// An interval of this nominal length, with months only if the days cannot hold it.
-fn days_and_micros(length: i128) -> Interval {
-    let (days, micros) = (length / i128::from(MICROS_PER_DAY), length % i128::from(MICROS_PER_DAY));
-    let clamped = |count: i128| count.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
-    let month = i128::from(DAYS_PER_MONTH);
-    let months = if i32::try_from(days).is_ok() { 0 } else { clamped(days / month) };
-    Interval { months, days: clamped(days - i128::from(months) * month), micros: micros as i64 }
 }
