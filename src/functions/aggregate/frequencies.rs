@@ -39,6 +39,11 @@ pub(super) fn register(functions: &mut Aggregates) {
         |operands| Ok(of_any(operands, |_| Type::Double)),
         |call| Summary::Entropy.of(&call.signature.parameters[0]),
     );
+    functions.add("histogram", "A map from each value, in order, to how often it occurs.").generic(
+        "(T) -> MAP(T, UBIGINT)",
+        |operands| Ok(of_any(operands, |ty| Type::map(ty, Type::UBigInt))),
+        |call| Summary::Histogram.of(&call.signature.parameters[0]),
+    );
 }
 
 /// Ties go to the value that comes first, so under an ORDER BY the rows are sorted, then counted.

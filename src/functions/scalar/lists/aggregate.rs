@@ -35,7 +35,7 @@ pub(super) fn register(functions: &mut Scalars) {
     }
     shorthands!(
         "any_value" "approx_count_distinct" "avg" "bit_and" "bit_or" "bit_xor" "bool_and" "bool_or"
-        "count" "entropy" "kurtosis" "kurtosis_pop" "mad" "max" "median" "min" "mode"
+        "count" "entropy" "histogram" "kurtosis" "kurtosis_pop" "mad" "max" "median" "min" "mode"
         "product" "sem" "skewness" "stddev_pop" "stddev_samp" "string_agg" "sum" "var_pop"
         "var_samp"
     );
