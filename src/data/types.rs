@@ -185,6 +185,13 @@ impl Type {
         })
     }
 
+    /// The least and greatest stored value of an integer or decimal type.
+    pub fn exact_range(&self) -> Option<(i128, i128)> {
+        let Self::Decimal { precision, .. } = self else { return self.integer_range() };
+        let largest = 10_i128.pow((*precision).into()) - 1;
+        Some((-largest, largest))
+    }
+
     /// The precision and scale of a decimal, or of the decimal that holds any such integer.
     pub fn as_decimal(&self) -> Option<(u8, u8)> {
         match self {

@@ -3,6 +3,8 @@
 //! A branch of CASE, or a later operand of AND, OR or `coalesce`, sees only the rows that reach
 //! it, so `x <> 0 AND 1 // x > 0` never divides by zero.
 
+mod lambda;
+
 use std::sync::Arc;
 
 use arrow::array::{
@@ -11,14 +13,14 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{interleave, take};
 
-use super::{Expr, ExprKind, Layout};
+use super::{Expr, ExprKind, LambdaKind, Layout};
 use crate::data::{
     Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, set_rows,
     true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::{Call, Environment, Kernel};
-use crate::{Error, Result, Span};
+use crate::{Error, ErrorKind, Result, Span};
 
 /// An IN list of more constants than this is looked up in a hash table.
 const SHORT_LIST: usize = 4;
@@ -53,6 +55,12 @@ enum Step {
     Coalesce,
     Let,
     Shared,
+    Lambda(LambdaKind),
+    Variable {
+        depth: usize,
+        position: usize,
+    },
+    Try,
     InList,
     InSet {
         members: Box<GroupTable>,
@@ -67,6 +75,8 @@ struct Rows<'a> {
     selection: Option<UInt32Array>,
     /// The value of the innermost `Let`, for just these rows.
     shared: Option<Vector>,
+    /// The parameters of each lambda around the expression, innermost last, for just these rows.
+    variables: Vec<Batch>,
 }
 
 impl Rows<'_> {
@@ -76,8 +86,12 @@ impl Rows<'_> {
 
     /// Those of these rows at the ascending `places`.
     fn subset(&self, places: &[u32]) -> Result<Self> {
+        if places.len() == self.len() { Ok(self.clone()) } else { self.picked(places) }
+    }
+
+    /// Those of these rows at `places`, which may repeat.
+    fn picked(&self, places: &[u32]) -> Result<Self> {
         let selection = match &self.selection {
-            _ if places.len() == self.len() => return Ok(self.clone()),
             Some(rows) => places.iter().map(|&place| rows.value(place as usize)).collect(),
             None => places.to_vec(),
         };
@@ -89,7 +103,9 @@ impl Rows<'_> {
             )?)),
             other => other.clone(),
         };
-        Ok(Self { batch: self.batch, selection: Some(selection.into()), shared })
+        let variables = self.variables.iter().map(|values| values.take(&places.to_vec().into()));
+        let variables = variables.collect::<Result<_>>()?;
+        Ok(Self { batch: self.batch, selection: Some(selection.into()), shared, variables })
     }
 }
 
@@ -127,6 +143,9 @@ impl Evaluator {
             ExprKind::Coalesce => Step::Coalesce,
             ExprKind::Let => Step::Let,
             ExprKind::Shared => Step::Shared,
+            ExprKind::Lambda(kind) => Step::Lambda(*kind),
+            &ExprKind::Variable { depth, position } => Step::Variable { depth, position },
+            ExprKind::Try => Step::Try,
             ExprKind::InList => match constant_set(&operands[1..])? {
                 Some(set) => {
                     operands = &operands[..1];
@@ -137,7 +156,7 @@ impl Evaluator {
             _ => return Err(Error::internal(format!("`{expr}` was left for the evaluator"))),
         };
         let args = Self::each(operands, layout, environment)?;
-        let can_fail = matches!(step, Step::Call { .. } | Step::Cast(..))
+        let can_fail = matches!(step, Step::Call { .. } | Step::Cast(..) | Step::Lambda(_))
             || args.iter().any(|arg| arg.can_fail);
         Ok(Self { step, args, ty: expr.ty.clone(), can_fail, span: expr.span })
     }
@@ -157,7 +176,8 @@ impl Evaluator {
 
     /// The value for each row.
     pub fn array(&self, batch: &Batch) -> Result<ArrayRef> {
-        self.on(&Rows { batch, selection: None, shared: None })?.expand(batch.rows)
+        self.on(&Rows { batch, selection: None, shared: None, variables: Vec::new() })?
+            .expand(batch.rows)
     }
 
     /// The rows for which this condition is TRUE.
@@ -186,6 +206,12 @@ impl Evaluator {
                     .clone()
                     .ok_or_else(|| Error::internal("a shared value is out of reach"));
             }
+            Step::Lambda(kind) => self.lambda(*kind, rows).map_err(|error| error.at(self.span))?,
+            Step::Variable { depth, position } => match rows.variables.iter().nth_back(*depth) {
+                Some(values) => values.columns[*position].clone(),
+                None => return Err(Error::internal("a parameter of a lambda is out of reach")),
+            },
+            Step::Try => self.attempt(rows)?,
             Step::Case => self.case(rows)?,
             Step::Coalesce => self.coalesce(rows)?,
             step => {
@@ -270,6 +296,22 @@ impl Evaluator {
         }
         let rest = otherwise[0].on(&rows.subset(&result.open)?)?;
         result.finish(rest)
+    }
+
+    /// Halves the rows until each failure stands alone, so rows that pass still run together.
+    fn attempt(&self, rows: &Rows) -> Result<ArrayRef> {
+        match self.args[0].on(rows) {
+            Ok(values) => values.expand(rows.len()),
+            Err(error) if error.kind() != ErrorKind::Value => Err(error),
+            Err(_) if rows.len() == 1 => Ok(Vector::null(&self.ty).array),
+            Err(_) => {
+                let places: Vec<u32> = (0..rows.len() as u32).collect();
+                let (first, second) = places.split_at(places.len() / 2);
+                let halves =
+                    [self.attempt(&rows.subset(first)?)?, self.attempt(&rows.subset(second)?)?];
+                concat_arrays(&halves, &self.ty)
+            }
+        }
     }
 
     fn coalesce(&self, rows: &Rows) -> Result<ArrayRef> {

@@ -141,6 +141,13 @@ impl Display for Expr {
                 filter.map_or(Ok(()), |filter| write!(f, " FILTER (WHERE {filter})"))
             }
             ExprKind::Let => write!(f, "(with it = {}: {})", args[0], args[1]),
+            ExprKind::Lambda(kind) => {
+                write!(f, "list_{}({})", format!("{kind:?}").to_lowercase(), joined(args, ", "))
+            }
+            ExprKind::Variable { depth, position } => {
+                write!(f, "{}#{}", "^".repeat(*depth), position + 1)
+            }
+            ExprKind::Try => write!(f, "try({})", args[0]),
             ExprKind::Shared => f.write_str("it"),
             ExprKind::Unnest => write!(f, "unnest({})", args[0]),
             ExprKind::Subquery(subquery) => f.write_str(&subquery.result.name),

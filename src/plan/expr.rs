@@ -167,6 +167,14 @@ impl PartialEq for Subquery {
     }
 }
 
+/// The parameters of a body are an element and its position, after the result so far for `Reduce`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum LambdaKind {
+    Transform,
+    Filter,
+    Reduce,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ExprKind {
     Column(Column),
@@ -187,6 +195,16 @@ pub(crate) enum ExprKind {
     /// The second argument, in which `Shared` stands for the first.
     Let,
     Shared,
+    /// A list, a body to compute for each of its elements, and for `Reduce` an optional start.
+    Lambda(LambdaKind),
+    /// A parameter of the lambda that is `depth` lambdas further out than the innermost. Having no
+    /// name or id, it lets equal lambdas compare equal, and move into the body of another.
+    Variable {
+        depth: usize,
+        position: usize,
+    },
+    /// The argument, or NULL for the rows where it fails.
+    Try,
     /// Only as an entry of an aggregate node, once the binder is done.
     Aggregate(AggregateCall),
     /// Only while binding: becomes a flat_map.
@@ -370,27 +388,36 @@ impl Expr {
 
     /// Whether some input might make it raise an error.
     pub fn can_fail(&self) -> bool {
-        self.find(|kind| matches!(kind, ExprKind::Call(_) | ExprKind::Cast(OnFailure::Error)))
-            .is_some()
+        self.find(|kind| {
+            matches!(
+                kind,
+                ExprKind::Call(_) | ExprKind::Lambda(_) | ExprKind::Cast(OnFailure::Error)
+            )
+        })
+        .is_some()
     }
 
     /// Whether it has one value that can be computed now.
     pub fn is_constant(&self) -> bool {
-        self.is_closed_constant(false)
+        self.is_closed_constant(false, 0)
     }
 
-    fn is_closed_constant(&self, is_inside_let: bool) -> bool {
+    fn is_closed_constant(&self, is_inside_let: bool, lambdas: usize) -> bool {
         match &self.kind {
             ExprKind::Column(_) => false,
             ExprKind::Shared => is_inside_let,
+            ExprKind::Variable { depth, .. } => *depth < lambdas,
+            ExprKind::Lambda(_) => self.args.iter().enumerate().all(|(index, arg)| {
+                arg.is_closed_constant(is_inside_let, lambdas + usize::from(index == 1))
+            }),
             ExprKind::Let => {
-                self.args[0].is_closed_constant(is_inside_let)
-                    && self.args[1].is_closed_constant(true)
+                self.args[0].is_closed_constant(is_inside_let, lambdas)
+                    && self.args[1].is_closed_constant(true, lambdas)
             }
             ExprKind::Call(call) if call.function.is_volatile => false,
             kind => {
                 !kind.needs_a_node()
-                    && self.args.iter().all(|arg| arg.is_closed_constant(is_inside_let))
+                    && self.args.iter().all(|arg| arg.is_closed_constant(is_inside_let, lambdas))
             }
         }
     }

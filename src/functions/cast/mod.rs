@@ -3,6 +3,7 @@
 //! A cast that changes no stored value returns the array it was given. Whatever lies under a NULL
 //! row is never a reason to fail.
 
+mod from_json;
 mod map;
 mod nested;
 mod nested_text;
@@ -18,7 +19,7 @@ use arrow::array::{Array, ArrayRef, new_null_array};
 
 pub(crate) use self::map::checked_maps;
 pub(crate) use self::spell::{Speller, spell, speller};
-pub(crate) use self::to_json::{json_keys, json_speller};
+pub(crate) use self::to_json::{json_keys, json_speller, value_or_null};
 use super::coercion::is_unnamed;
 use super::{Environment, build_rows};
 use crate::data::{Element, Storable, Type};
@@ -41,7 +42,7 @@ pub(crate) fn can_cast(from: &Type, to: &Type) -> bool {
     match (from, to) {
         _ if from == to => true,
         (_, Type::Null) => false,
-        (Type::Null | Type::Varchar, _) | (_, Type::Varchar | Type::Json) => true,
+        (Type::Null | Type::Varchar | Type::Json, _) | (_, Type::Varchar | Type::Json) => true,
         (Type::Timestamp, Type::Time) => true,
         (Type::List(from), Type::List(to)) => can_cast(from, to),
         (Type::Struct(from), Type::Struct(to)) => nested::can_cast_fields(from, to),
@@ -84,6 +85,7 @@ impl<'a> Cast<'a> {
             _ if !can_cast(from, to) => Err(Error::types(format!("cannot cast {from} to {to}"))),
             (Type::Null, _) => Ok(new_null_array(&to.storage(), array.len())),
             (Type::Json, Type::Varchar) => Ok(array.clone()),
+            (Type::Json, _) => from_json::convert(self),
             (_, Type::Varchar) => self.spelled(speller(array, from, self.environment)),
             (Type::Varchar, _) => text::from_text(self),
             (_, Type::Json) => self.spelled(json_speller(array, from, self.environment)),
@@ -130,6 +132,9 @@ impl<'a> Cast<'a> {
         Err(match self.from {
             Type::Varchar => Error::value(format!("cannot convert {} to {to}", quoted(&value)))
                 .with_hint(text::hint(to)),
+            Type::Json => {
+                Error::value(format!("cannot convert the JSON {} to {to}", quoted(&value)))
+            }
             from => Error::value(format!("the {from} value {value} is out of range for {to}")),
         })
     }

@@ -54,9 +54,9 @@ pub(super) fn to_structs(cast: Cast, fields: &[Field]) -> Result<ArrayRef> {
 }
 
 /// The items of each row, and which rows are NULL. Those have no items.
-fn split_rows<T>(
-    cast: Cast,
-    split: impl Fn(&str) -> Option<Vec<T>>,
+pub(super) fn split_rows<'a, T>(
+    cast: Cast<'a>,
+    split: impl Fn(&'a str) -> Option<Vec<T>>,
 ) -> Result<(Vec<Vec<T>>, Option<NullBuffer>)> {
     let (mut rows, mut valid) = (Vec::new(), Vec::new());
     for (row, text) in cast.array.as_string_view().iter().enumerate() {

@@ -25,12 +25,8 @@ pub(super) struct Exact {
 impl Exact {
     /// A boolean counts as 0 or 1.
     pub fn of(ty: &Type) -> Self {
-        if let Type::Decimal { precision, scale } = *ty {
-            let largest = power_of_ten(precision) - 1;
-            return Self { scale, range: -largest..=largest };
-        }
-        let (min, max) = ty.integer_range().unwrap_or((0, 1));
-        Self { scale: 0, range: min..=max }
+        let (min, max) = ty.exact_range().unwrap_or((0, 1));
+        Self { scale: ty.as_decimal().map_or(0, |(_, scale)| scale), range: min..=max }
     }
 
     fn covers(&self, other: &Self) -> bool {

@@ -3,6 +3,10 @@
 //! No tree is built. A value is a slice of its document, so numbers keep every digit and objects
 //! keep their keys in order.
 
+mod node;
+mod path;
 mod text;
 
-pub(super) use text::{check, escape, write_compact};
+pub(super) use node::{Kind, Node};
+pub(super) use path::Path;
+pub(super) use text::{check, escape, pretty, write_compact};

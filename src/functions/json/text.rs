@@ -30,7 +30,7 @@ pub(crate) fn check(text: &str) -> Result<()> {
 }
 
 /// The strings, other scalars and punctuation marks of `text`, without the white space.
-fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
     let is_mark = |byte: u8| b"[]{},:".contains(&byte);
     std::iter::from_fn(move || {
         text = text.trim_ascii_start();
@@ -56,6 +56,22 @@ fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
 /// Appends `json` with no white space between its parts.
 pub(crate) fn write_compact(json: &str, out: &mut String) {
     out.extend(tokens(json));
+}
+
+/// `json` with a line for each element and member.
+pub(crate) fn pretty(json: &str) -> String {
+    let (mut out, mut depth, mut previous) = (String::new(), 0_usize, "");
+    for token in tokens(json) {
+        let (has_opened, closes) = (matches!(previous, "[" | "{"), matches!(token, "]" | "}"));
+        depth = (depth + usize::from(has_opened)).saturating_sub(closes.into());
+        if has_opened != closes || previous == "," {
+            out.push('\n');
+            out.extend(std::iter::repeat_n("    ", depth));
+        }
+        out.push_str(if token == ":" { ": " } else { token });
+        previous = token;
+    }
+    out
 }
 
 /// Escapes the end of `out`, from `start` on, as the content of a string.

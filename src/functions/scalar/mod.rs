@@ -1,6 +1,7 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
 
 mod general;
+mod json;
 mod lists;
 mod maps;
 mod numbers;
@@ -28,6 +29,7 @@ pub(crate) static SCALARS: LazyLock<Scalars> = LazyLock::new(|| {
         lists::register,
         structs::register,
         maps::register,
+        json::register,
         general::register,
         temporal::register,
     ])

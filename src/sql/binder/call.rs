@@ -15,7 +15,7 @@ use crate::{Error, Result, Span};
 
 /// They decide which of their arguments to compute, or how many rows there are, so they have no
 /// kernel.
-const SPECIAL_FORMS: &[&str] = &["coalesce", "ifnull", "nullif", "if", "unnest"];
+const SPECIAL_FORMS: &[&str] = &["coalesce", "ifnull", "nullif", "if", "try", "unnest"];
 
 /// They may be written with no brackets.
 const BARE_FUNCTIONS: &[&str] =
@@ -136,6 +136,9 @@ impl Binder<'_> {
 
     fn scalar(&mut self, mut written: Written) -> Result<Expr> {
         let (name, span) = (written.name.value.to_ascii_lowercase(), place_of(written.name));
+        if let Some(kind) = crate::sql::parser::lambda_kind(&name) {
+            return self.lambda_call(kind, written.name, written.receiver, written.args);
+        }
         let function = SCALARS.find(&name);
         if function.is_none() && !SPECIAL_FORMS.contains(&name.as_str()) {
             let known =
@@ -170,6 +173,10 @@ impl Binder<'_> {
                 let is_unwanted = self.compare(Comparison::Eq, value.clone(), unwanted.take())?;
                 Ok(Expr::null(value.ty.clone()).when(is_unwanted, value))
             }),
+            ("try", [value]) => {
+                let ty = value.ty.clone();
+                Ok(Expr::new(ExprKind::Try, args, ty))
+            }
             ("unnest", [list]) => unnest(list.take()),
             _ => {
                 Err(Error::types(format!("`{name}` cannot take {} arguments", args.len())).at(span))

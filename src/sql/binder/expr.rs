@@ -82,6 +82,9 @@ impl Binder<'_> {
             }
             E::Array(list) => self.call_on("list_value", &list.elem),
             E::Tuple(items) => self.call_on("row", items),
+            E::Lambda(_) => Err(Error::syntax(
+                "only `list_transform`, `list_filter` and `list_reduce` take a lambda",
+            )),
             E::Map(map) => {
                 let keys = self.call_on("list_value", map.entries.iter().map(|e| &*e.key))?;
                 let values = self.call_on("list_value", map.entries.iter().map(|e| &*e.value))?;
@@ -172,12 +175,13 @@ impl Binder<'_> {
                     comparison(compare_op).ok_or_else(|| refuse_syntax(expr))?,
                     matches!(expr, E::AllOp { .. }),
                 );
-                let E::Subquery(query) = &**right else { return Err(refuse_syntax(expr)) };
                 // All rows pass if none fails.
-                Ok(negated_if(
-                    is_all,
-                    self.any_row(left, if is_all { op.negated() } else { op }, query)?,
-                ))
+                let op = if is_all { op.negated() } else { op };
+                let any = match &**right {
+                    E::Subquery(query) => self.any_row(left, op, query)?,
+                    list => self.any_element(left, op, list)?,
+                };
+                Ok(negated_if(is_all, any))
             }
             E::Like { negated, any: false, expr: value, pattern, escape_char }
             | E::ILike { negated, any: false, expr: value, pattern, escape_char } => {
@@ -261,7 +265,8 @@ impl Binder<'_> {
 
     pub(super) fn path(&mut self, path: &[&ast::Ident]) -> Result<Expr> {
         let (root, used) = self
-            .resolve(path)
+            .lambda_parameter(path[0])
+            .map_or_else(|| self.resolve(path), |parameter| Ok((parameter, 1)))
             .or_else(|error| self.bare_call(path).ok_or(error)?.map(|call| (call, 1)))?;
         path[used..].iter().try_fold(root, |value, name| self.field(value, name))
     }
@@ -364,6 +369,12 @@ impl Binder<'_> {
                 }
                 left.args.push(right);
                 return Ok(left);
+            }
+            Op::Custom(words) if words.ends_with("IN") => {
+                return Ok(negated_if(
+                    words != "IN",
+                    self.call("contains", vec![right, left], None)?,
+                ));
             }
             Op::PGRegexMatch | Op::PGRegexNotMatch => {
                 ("regexp_full_match".to_owned(), *op == Op::PGRegexNotMatch)

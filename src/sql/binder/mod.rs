@@ -9,6 +9,7 @@ mod expr;
 mod from;
 mod grouping;
 mod join;
+mod lambda;
 mod lift;
 mod literal;
 mod naming;
@@ -68,6 +69,8 @@ struct Binder<'a> {
     ctes: Vec<Cte>,
     /// The views that are being expanded, to catch one that reads itself.
     views: Vec<String>,
+    /// The parameters of each lambda around an expression, innermost last.
+    lambdas: Vec<Vec<Field>>,
     depth: usize,
 }
 
@@ -79,6 +82,7 @@ impl<'a> Binder<'a> {
             scopes: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
+            lambdas: Vec::new(),
             depth: 0,
         }
     }

@@ -32,6 +32,14 @@ fn text_yields(a: &Type, b: &Type) -> Option<Type> {
     }
 }
 
+/// JSON is compared with a value of another type as that type, so 10 is not less than 9.
+fn json_yields(a: &Type, b: &Type) -> Option<Type> {
+    match (a, b) {
+        (Type::Json, other) | (other, Type::Json) => Some(other.clone()),
+        _ => None,
+    }
+}
+
 /// `use_it` of `value`, which it may mention several times although it is computed once.
 pub(super) fn sharing(value: Expr, use_it: impl FnOnce(Expr) -> Result<Expr>) -> Result<Expr> {
     if value.nodes().nth(LARGEST_REPEATED).is_none() && !value.is_volatile() {
@@ -171,13 +179,14 @@ impl Binder<'_> {
     pub(super) fn comparable(&self, op: Comparison, exprs: Vec<Expr>) -> Result<Vec<Expr>> {
         let is_ordering =
             matches!(op, Comparison::Lt | Comparison::LtEq | Comparison::Gt | Comparison::GtEq);
-        self.meet(exprs, &|a, b| text_yields(a, b).filter(|_| !is_ordering)).map_err(
-            |(a, b, span)| {
-                Error::types(format!("{a} cannot be compared with {b}"))
-                    .at(span)
-                    .with_hint("cast one to the type of the other".to_owned())
-            },
-        )
+        self.meet(exprs, &|a, b| {
+            json_yields(a, b).or_else(|| text_yields(a, b).filter(|_| !is_ordering))
+        })
+        .map_err(|(a, b, span)| {
+            Error::types(format!("{a} cannot be compared with {b}"))
+                .at(span)
+                .with_hint("cast one to the type of the other".to_owned())
+        })
     }
 
     pub(super) fn compare(&self, op: Comparison, left: Expr, right: Expr) -> Result<Expr> {

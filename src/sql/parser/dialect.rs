@@ -53,7 +53,7 @@ impl Dialect for Sipql {
     }
 
     // Left out on purpose: `name = value` as a named argument, which would misread
-    // `f(a = 1 AND b)`, and `x -> y` as a lambda, which the binder tells from the JSON operator.
+    // `f(a = 1 AND b)`, and `x -> y` as a lambda, which only its place tells from the JSON operator.
     supported! {
         allow_extract_single_quotes,
         support_map_literal_syntax,
@@ -133,6 +133,9 @@ impl Dialect for Sipql {
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        if super::lambda::is_next(parser) {
+            return Some(super::lambda::parse(parser));
+        }
         let (op, precedence) = match parser.peek_token_ref().token {
             Token::Minus => (UnaryOperator::Minus, SIGN),
             Token::AtSign => (UnaryOperator::PGAbs, OTHER_OPERATOR),
@@ -150,8 +153,19 @@ impl Dialect for Sipql {
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
+        // With no parentheses, IN looks inside a list, a map or text.
+        let is_bare = |ahead| parser.peek_nth_token_ref(ahead).token != Token::LParen;
         let symbol = match &parser.peek_token_ref().token {
             Token::Word(word) if word.keyword == Keyword::GLOB => "~~~".to_owned(),
+            Token::Word(word) if word.keyword == Keyword::IN && is_bare(1) => "IN".to_owned(),
+            Token::Word(word)
+                if word.keyword == Keyword::NOT
+                    && is_bare(2)
+                    && matches!(&parser.peek_nth_token_ref(1).token, Token::Word(next) if next.keyword == Keyword::IN) =>
+            {
+                parser.advance_token();
+                "NOT IN".to_owned()
+            }
             token @ (Token::CaretAt | Token::Overlap | Token::TwoWayArrow) => token.to_string(),
             _ => return None,
         };

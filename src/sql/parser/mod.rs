@@ -1,6 +1,7 @@
 //! From text to tokens, and from tokens to sqlparser's syntax tree.
 
 mod dialect;
+mod lambda;
 mod rewrite;
 mod syntax_error;
 mod tree;
@@ -10,6 +11,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 use self::dialect::Sipql;
+pub(crate) use self::lambda::lambda_kind;
 pub(super) use self::rewrite::READ_FILE;
 pub(super) use self::tree::{MAX_NESTING, too_deep};
 use crate::{Error, Result, Span};

@@ -31,7 +31,7 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
         }
         callee = tree.keyword();
     }
-    let trees = operators(trees);
+    let trees = operators(super::lambda::respell(trees));
     Ok(if from_is_a_clause { select_first(parameter_paths(trees)) } else { trees })
 }
 

@@ -7,7 +7,7 @@ use std::ops::{Add, Mul, Sub};
 
 use arrow::array::{ArrayRef, new_null_array};
 
-use super::{exact_range, overflow, same_number, shown};
+use super::{overflow, same_number, shown};
 use crate::data::{Element, MAX_PRECISION, Physical, Storable, Type, Vector};
 use crate::functions::coercion::Operand;
 use crate::functions::scalar::operands::{float_type, number_type, uniform};
@@ -201,7 +201,7 @@ fn apply(
     if call.returns.is_float() {
         return Ok(floats(call, float));
     }
-    let Some((min, max)) = exact_range(call.returns) else {
+    let Some((min, max)) = call.returns.exact_range() else {
         return Ok(new_null_array(&call.returns.storage(), call.rows));
     };
     if call.returns.physical() == Physical::I128 {

@@ -32,13 +32,6 @@ fn same_number(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(ty.map(|ty| uniform(1, ty)))
 }
 
-/// The least and greatest stored value of an integer or decimal type.
-fn exact_range(ty: &Type) -> Option<(i128, i128)> {
-    let Type::Decimal { precision, .. } = ty else { return ty.integer_range() };
-    let largest = 10_i128.pow((*precision).into()) - 1;
-    Some((-largest, largest))
-}
-
 /// Reads an integer or decimal argument of either width by row.
 fn exact_reader<'a>(call: &Call<'a>, index: usize) -> impl Fn(usize) -> i128 + use<'a> {
     let reader = match call.types[index].physical() {
@@ -54,7 +47,7 @@ fn map_exact(
     name: &str,
     compute: impl Fn(usize) -> Result<Option<i128>>,
 ) -> Result<ArrayRef> {
-    let (min, max) = exact_range(call.returns).unwrap_or_default();
+    let (min, max) = call.returns.exact_range().unwrap_or_default();
     let checked = |row| {
         let value = compute(row)?.filter(|value| (min..=max).contains(value));
         value.ok_or_else(|| overflow(call, name, row))

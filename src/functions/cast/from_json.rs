@@ -1,0 +1,85 @@
+//! Casts from JSON. Each level is cut into its items, which are cast from JSON in their turn.
+
+use arrow::array::{ArrayRef, AsArray};
+
+use super::nested_text::{offsets_of, split_rows};
+use super::{Cast, OnFailure, map};
+use crate::Result;
+use crate::data::{Field, Type, array_of, list_array, struct_array};
+use crate::functions::coercion::is_unnamed;
+use crate::functions::json::{Kind, Node};
+
+pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
+    let nodes = cast.array.as_string_view().iter().map(|json| json.map(Node::parse).transpose());
+    values(cast, &nodes.collect::<Result<Vec<_>>>()?, cast.to)
+}
+
+fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
+    let present = nodes.iter().map(|node| node.filter(|node| node.kind() != Kind::Null));
+    if !to.is_nested() && *to != Type::Json {
+        let texts = array_of(present.map(|node| scalar(node?, to)));
+        return cast.inner(&texts, &Type::Varchar, to);
+    }
+    let array = array_of(present.map(|node| node.map(Node::compact)));
+    let cast = Cast { array: &array, to, ..cast };
+    let of_kind = |json, kind| Node::parse(json).ok().filter(|node| node.kind() == kind);
+    match to {
+        Type::List(element) => {
+            let (rows, nulls) = split_rows(cast, |json| {
+                Some(of_kind(json, Kind::Array)?.elements().map(Some).collect())
+            })?;
+            Ok(list_array(offsets_of(&rows)?, values(cast, &rows.concat(), element)?, nulls))
+        }
+        Type::Map(key, value) => {
+            let (rows, nulls) =
+                split_rows(cast, |json| Some(of_kind(json, Kind::Object)?.members().collect()))?;
+            let (keys, members): (Vec<_>, Vec<_>) =
+                rows.iter().flatten().map(|(key, member)| (Some(&**key), Some(*member))).unzip();
+            let entries = struct_array(vec![array_of(keys), values(cast, &members, value)?], None);
+            let maps = list_array(offsets_of(&rows)?, entries, nulls);
+            map::convert(
+                Cast { array: &maps, from: &Type::map(Type::Varchar, Type::clone(value)), ..cast },
+                key,
+                value,
+            )
+        }
+        Type::Struct(fields) => {
+            let kind = if is_unnamed(fields) { Kind::Array } else { Kind::Object };
+            let (rows, nulls) = split_rows(cast, |json| {
+                field_nodes(of_kind(json, kind)?, fields, cast.on_failure)
+            })?;
+            let member = |(index, field): (usize, &Field)| {
+                let nodes: Vec<_> = rows.iter().map(|row| *row.get(index)?).collect();
+                values(cast, &nodes, &field.ty)
+            };
+            Ok(struct_array(fields.iter().enumerate().map(member).collect::<Result<_>>()?, nulls))
+        }
+        _ => Ok(array.clone()),
+    }
+}
+
+/// The text from which `node` is cast to the flat type `to`.
+fn scalar<'a>(node: Node<'a>, to: &Type) -> Option<std::borrow::Cow<'a, str>> {
+    let text = node.text()?;
+    Some(match node.kind() {
+        Kind::Boolean if to.is_numeric() => if text == "true" { "1" } else { "0" }.into(),
+        Kind::Number if *to == Type::Boolean => {
+            if text.parse() == Ok(0.0) { "0" } else { "1" }.into()
+        }
+        _ => text,
+    })
+}
+
+/// What `node` holds for each field. CAST wants exactly those keys, and TRY_CAST takes what is there.
+fn field_nodes<'a>(
+    node: Node<'a>,
+    fields: &[Field],
+    on_failure: OnFailure,
+) -> Option<Vec<Option<Node<'a>>>> {
+    let nodes: Vec<_> = match node.kind() {
+        Kind::Array => node.elements().map(Some).collect(),
+        _ => fields.iter().map(|field| node.member(&field.name)).collect(),
+    };
+    let is_exact = || nodes.iter().all(Option::is_some) && node.children().count() == fields.len();
+    (on_failure == OnFailure::Null || is_exact()).then_some(nodes)
+}

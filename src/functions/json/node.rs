@@ -1,0 +1,101 @@
+//! One JSON value, and the values directly inside it.
+
+use std::borrow::Cow;
+
+use super::text::{check, tokens, write_compact};
+use crate::Result;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// Well-formed text, with no white space around it.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a>(&'a str);
+
+impl<'a> Node<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        check(text).map(|()| Self(text.trim_ascii()))
+    }
+
+    pub fn kind(self) -> Kind {
+        match self.0.bytes().next() {
+            Some(b'n') => Kind::Null,
+            Some(b't' | b'f') => Kind::Boolean,
+            Some(b'"') => Kind::String,
+            Some(b'[') => Kind::Array,
+            Some(b'{') => Kind::Object,
+            _ => Kind::Number,
+        }
+    }
+
+    pub fn compact(self) -> String {
+        let mut json = String::with_capacity(self.0.len());
+        write_compact(self.0, &mut json);
+        json
+    }
+
+    /// The content of a string, nothing for `null`, and the JSON of anything else.
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        Some(match self.kind() {
+            Kind::Null => return None,
+            Kind::String => {
+                // Half a surrogate pair is no character, so its string stays as it was written.
+                let written = &self.0[1..self.0.len() - 1];
+                let unescaped =
+                    written.contains('\\').then(|| serde_json::from_str::<String>(self.0).ok());
+                unescaped.flatten().map_or(written.into(), Cow::Owned)
+            }
+            Kind::Array | Kind::Object => self.compact().into(),
+            Kind::Boolean | Kind::Number => self.0.into(),
+        })
+    }
+
+    /// The elements of an array. Any other value has none.
+    pub fn elements(self) -> impl Iterator<Item = Self> {
+        self.items(Kind::Array)
+    }
+
+    /// The keys and values of an object. Any other value has none.
+    pub fn members(self) -> impl Iterator<Item = (Cow<'a, str>, Self)> {
+        let mut items = self.items(Kind::Object);
+        std::iter::from_fn(move || Some((items.next()?.text()?, items.next()?)))
+    }
+
+    pub fn member(self, key: &str) -> Option<Self> {
+        self.members().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// The elements of an array, or the values of an object.
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        self.elements().chain(self.members().map(|(_, value)| value))
+    }
+
+    /// Adds this value and all those within it to `found`, parents first.
+    pub fn descend(self, found: &mut Vec<Self>) {
+        found.push(self);
+        self.children().for_each(|child| child.descend(found));
+    }
+
+    /// What stands between the commas and colons of this value, if it is of this `kind`.
+    fn items(self, kind: Kind) -> impl Iterator<Item = Self> {
+        let inside = if self.kind() == kind { &self.0[1..self.0.len() - 1] } else { "" };
+        let offset = move |token: &str| token.as_ptr().addr() - inside.as_ptr().addr();
+        let mut tokens = tokens(inside).filter(|token| !matches!(*token, "," | ":"));
+        std::iter::from_fn(move || {
+            let (first, mut depth) = (tokens.next()?, 0);
+            let last = std::iter::once(first).chain(&mut tokens).find(|token| {
+                depth +=
+                    i32::from(matches!(*token, "[" | "{")) - i32::from(matches!(*token, "]" | "}"));
+                depth == 0
+            })?;
+            Some(Self(&inside[offset(first)..offset(last) + last.len()]))
+        })
+    }
+}

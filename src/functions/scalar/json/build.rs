@@ -1,0 +1,149 @@
+//! Making, merging and testing whole documents.
+
+use arrow::array::ArrayRef;
+
+use crate::data::Type::{self, Boolean, Json, Varchar};
+use crate::functions::cast::{json_speller, value_or_null};
+use crate::functions::coercion::Operand;
+use crate::functions::json::{self, Kind, Node};
+use crate::functions::scalar::Scalars;
+use crate::functions::scalar::operands::{all_become, own_types};
+use crate::functions::{Call, Signature, build_rows};
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions.add("json", "The text as JSON, without its white space.").form(
+        [Varchar],
+        Json,
+        |call| call.map1(|text| Node::parse(text).map(Node::compact)),
+    );
+    functions
+        .add("json_valid", "Whether the text is JSON.")
+        .form([Varchar], Boolean, |call| call.map1(|text| json::check(text).is_ok()));
+    functions.add("json_pretty", "The document, indented over several lines.").form(
+        [Varchar],
+        Varchar,
+        |call| call.map1(|text| json::check(text).map(|()| json::pretty(text))),
+    );
+    functions
+        .add("to_json", "The value as JSON.")
+        .aliases(&["json_quote", "row_to_json", "array_to_json"])
+        .generic(
+            "(any) -> JSON",
+            |operands| Ok(any_values(operands).filter(|_| operands.len() == 1)),
+            to_json,
+        );
+    functions.add("json_array", "An array of the values.").generic(
+        "(any, ...) -> JSON",
+        |operands| Ok(any_values(operands)),
+        |call| enclose(call, ['[', ']'], [',', ',']),
+    );
+    functions.add("json_object", "An object of the keys and values, which alternate.").generic(
+        "(VARCHAR, any, ...) -> JSON",
+        |operands| {
+            let is_pair = |pair: &[Operand]| matches!(pair, [Operand { ty: Varchar, .. }, _]);
+            Ok(any_values(operands).filter(|_| operands.chunks(2).all(is_pair)))
+        },
+        |call| match call.args.iter().step_by(2).any(|key| key.nulls(call.rows).is_some()) {
+            true => Err(Error::value("the key of a JSON object cannot be NULL")),
+            false => enclose(call, ['{', '}'], [',', ':']),
+        },
+    );
+    functions.add("json_contains", "Whether the second document is found within the first.").form(
+        [Varchar, Varchar],
+        Boolean,
+        |call| {
+            call.map2(|document, part| -> Result<bool> {
+                let (part, mut places) = (Node::parse(part)?, Vec::new());
+                Node::parse(document)?.descend(&mut places);
+                Ok(places.into_iter().any(|place| covers(place, part)))
+            })
+        },
+    );
+    functions
+        .add("json_merge_patch", "The first document with the others applied, by RFC 7396.")
+        .generic(
+            "(JSON, JSON, ...) -> JSON",
+            |operands| {
+                let fits = operands.len() > 1 && all_become(operands, &Varchar);
+                Ok(fits.then(|| Signature::new(vec![Varchar; operands.len()], Json)))
+            },
+            merge_all,
+        );
+}
+
+fn any_values(operands: &[Operand]) -> Option<Signature> {
+    Some(Signature::new(own_types(operands), Type::Json))
+}
+
+fn to_json(call: &Call) -> Result<ArrayRef> {
+    let spell = json_speller(&call.args[0].array, &call.types[0], call.environment);
+    call.map_rows(|row| {
+        let mut json = String::new();
+        spell(call.args[0].index(row), &mut json);
+        json
+    })
+}
+
+/// The arguments between brackets. The `separators` go before those at even and at odd places.
+fn enclose(call: &Call, [open, close]: [char; 2], separators: [char; 2]) -> Result<ArrayRef> {
+    let typed = call.args.iter().zip(call.types);
+    let spellers: Vec<_> =
+        typed.map(|(arg, ty)| value_or_null(&arg.array, ty, call.environment)).collect();
+    build_rows(call.rows, None, |row| {
+        let mut json = String::from(open);
+        for (index, (arg, spell)) in call.args.iter().zip(&spellers).enumerate() {
+            json.extend((index > 0).then_some(separators[index % 2]));
+            spell(arg.index(row), &mut json);
+        }
+        json.push(close);
+        json
+    })
+}
+
+/// Whether `whole` has all that `part` has, in any order.
+fn covers(whole: Node, part: Node) -> bool {
+    whole.kind() == part.kind()
+        && match part.kind() {
+            Kind::Array => {
+                part.elements().all(|wanted| whole.elements().any(|held| covers(held, wanted)))
+            }
+            Kind::Object => part
+                .members()
+                .all(|(key, wanted)| whole.member(&key).is_some_and(|held| covers(held, wanted))),
+            _ => whole.text() == part.text(),
+        }
+}
+
+fn merge_all(call: &Call) -> Result<ArrayRef> {
+    build_rows(call.rows, None, |row| {
+        call.args.iter().try_fold(None, |target: Option<String>, patch| -> Result<_> {
+            let Some(patch) = patch.get(row).map(Node::parse).transpose()? else { return Ok(None) };
+            Ok(Some(match target {
+                Some(target) => merge(Some(Node::parse(&target)?), patch),
+                None => patch.compact(),
+            }))
+        })
+    })
+}
+
+/// The keys that the patch leaves alone come first, as in DuckDB.
+fn merge(target: Option<Node>, patch: Node) -> String {
+    if patch.kind() != Kind::Object {
+        return patch.compact();
+    }
+    let held: foldhash::HashMap<_, _> = target.into_iter().flat_map(Node::members).collect();
+    let patched: foldhash::HashSet<_> = patch.members().map(|(key, _)| key).collect();
+    let kept = target.into_iter().flat_map(Node::members).filter(|(key, _)| !patched.contains(key));
+    let changed = patch.members().filter(|(_, value)| value.kind() != Kind::Null);
+    let member = |key: &str, value: String| {
+        let mut key = key.to_owned();
+        json::escape(&mut key, 0);
+        format!("\"{key}\":{value}")
+    };
+    let members: Vec<String> = kept
+        .map(|(key, value)| member(&key, value.compact()))
+        .chain(changed.map(|(key, value)| member(&key, merge(held.get(&key).copied(), value))))
+        .collect();
+    format!("{{{}}}", members.join(","))
+}

@@ -1,0 +1,184 @@
+//! Reading the part of a document that a path names. A list of paths, or a constant path with a
+//! wildcard, gives a list of answers.
+
+use arrow::array::{ArrayRef, AsArray};
+
+use crate::data::Type::{self, BigInt, Boolean, Json, UBigInt, Varchar};
+use crate::data::{Element, Storable, array_of};
+use crate::functions::coercion::Operand;
+use crate::functions::json::{Kind, Node, Path};
+use crate::functions::scalar::lists::{Lists, Offsets};
+use crate::functions::scalar::{Scalars, is_valid};
+use crate::functions::{Call, Signature};
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add("json_extract", "The JSON at a path such as `'$.a[0]'`, a pointer, a key or an index.")
+        .aliases(&["->", "json_extract_path"])
+        .generic("(JSON, path) -> JSON", |operands| with_path(operands, Json), extract);
+    functions.extend("array_extract").generic(
+        "(JSON, path) -> JSON",
+        |operands| match operands {
+            [Operand { ty: Json, .. }, _] => with_path(operands, Json),
+            _ => Ok(None),
+        },
+        extract,
+    );
+    functions
+        .add("json_extract_string", "The value at a path as text, so a string loses its quotes.")
+        .aliases(&["->>", "json_extract_path_text"])
+        .generic(
+            "(JSON, path) -> VARCHAR",
+            |operands| with_path(operands, Varchar),
+            |call| answer(call, |node| node?.text()),
+        );
+    functions
+        .add("json_value", "The JSON at a path if it is a string, a number or a boolean.")
+        .generic(
+            "(JSON, path) -> VARCHAR",
+            |operands| with_path(operands, Varchar),
+            |call| {
+                let is_scalar = |node: &Node| {
+                    matches!(node.kind(), Kind::String | Kind::Number | Kind::Boolean)
+                };
+                answer(call, |node| node.filter(is_scalar).map(Node::compact))
+            },
+        );
+    functions.add("json_exists", "Whether the document has a value at the path.").generic(
+        "(JSON, path) -> BOOLEAN",
+        |operands| with_path(operands, Boolean),
+        |call| answer(call, |node| Some(node.is_some())),
+    );
+    functions.add("json_type", "The kind of the value, such as OBJECT, ARRAY or VARCHAR.").generic(
+        "(JSON[, path]) -> VARCHAR",
+        |operands| maybe_with_path(operands, Varchar),
+        |call| answer(call, |node| node.map(type_name)),
+    );
+    functions
+        .add("json_array_length", "How many elements an array has; 0 for any other value.")
+        .generic(
+            "(JSON[, path]) -> UBIGINT",
+            |operands| maybe_with_path(operands, UBigInt),
+            |call| answer(call, |node| Some(node?.elements().count() as i128)),
+        );
+    functions.add("json_keys", "The keys of an object.").generic(
+        "(JSON[, path]) -> VARCHAR[]",
+        |operands| maybe_with_path(operands, Type::list(Varchar)),
+        keys,
+    );
+}
+
+fn maybe_with_path(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
+    match operands {
+        [document] => Ok(document.cost_as(&Varchar).map(|_| Signature::new([Varchar], returns))),
+        _ => with_path(operands, returns),
+    }
+}
+
+fn with_path(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
+    let [document, path] = operands else { return Ok(None) };
+    let forms = [Varchar, BigInt, Type::list(Varchar)];
+    let Some(form) = forms.into_iter().find(|form| path.cost_as(form).is_some()) else {
+        return Ok(None);
+    };
+    let constant = path.constant_text().map(Path::parse).transpose()?;
+    let gives_many = form.is_nested() || constant.is_some_and(|path| path.has_wildcard());
+    let returns = if gives_many { Type::list(returns) } else { returns };
+    let accepted = if document.ty == Json { Json } else { Varchar };
+    Ok(document.cost_as(&accepted).map(|_| Signature::new([accepted, form], returns)))
+}
+
+/// Gives `build` what the paths find, and makes its result into lists if the call `gives_many`.
+fn search<'a>(
+    call: &Call<'a>,
+    gives_many: bool,
+    build: impl FnOnce(Vec<Option<Option<Node<'a>>>>) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    let (document, nulls) = (call.reader::<&str>(0), call.nulls());
+    let lists = call.types.get(1).is_some_and(Type::is_nested).then(|| Lists::of(&call.args[1]));
+    let (mut found, mut offsets, mut path) = (Vec::new(), Offsets::new(call.rows), None);
+    for row in 0..call.rows {
+        if !is_valid(&nulls, row) {
+            found.extend((!gives_many).then_some(None));
+        } else if let Some(lists) = &lists {
+            let root = Node::parse(document(row))?;
+            for at in lists.span(row) {
+                let path =
+                    <&str>::at(lists.elements.as_string_view(), at).map(Path::parse).transpose()?;
+                found.push(path.map(|path| only(&path, root)).transpose()?);
+            }
+        } else {
+            let root = Node::parse(document(row))?;
+            let path = match &mut path {
+                Some(known) if call.args.get(1).is_none_or(|arg| arg.is_constant) => known,
+                stale => stale.insert(path_at(call, row)?),
+            };
+            match gives_many {
+                true => found.extend(path.find(root).into_iter().map(|node| Some(Some(node)))),
+                false => found.push(Some(only(path, root)?)),
+            }
+        }
+        offsets.end_list(found.len())?;
+    }
+    let answers = build(found)?;
+    Ok(if gives_many { offsets.finish(answers, nulls) } else { answers })
+}
+
+fn path_at(call: &Call, row: usize) -> Result<Path> {
+    match call.types.get(1) {
+        None => Ok(Path::default()),
+        Some(BigInt) => Ok(Path::index(call.reader(1)(row))),
+        Some(_) => Path::parse(call.reader(1)(row)),
+    }
+}
+
+fn only<'a>(path: &Path, root: Node<'a>) -> Result<Option<Node<'a>>> {
+    if path.has_wildcard() {
+        return Err(Error::value("a JSON path with a wildcard must be a single constant"));
+    }
+    Ok(path.find(root).pop())
+}
+
+/// `describe` is given `None` where the document has nothing at the path.
+fn answer<'a, T: Storable>(
+    call: &Call<'a>,
+    describe: impl Fn(Option<Node<'a>>) -> Option<T>,
+) -> Result<ArrayRef> {
+    search(call, call.returns.is_nested(), |found| {
+        Ok(array_of(found.into_iter().map(|node| describe(node?))))
+    })
+}
+
+fn extract(call: &Call) -> Result<ArrayRef> {
+    answer(call, |node| node.map(Node::compact))
+}
+
+fn keys(call: &Call) -> Result<ArrayRef> {
+    search(call, *call.returns != Type::list(Varchar), |found| {
+        let (mut keys, mut offsets) = (Vec::new(), Offsets::new(found.len()));
+        for node in &found {
+            keys.extend(
+                node.flatten().into_iter().flat_map(Node::members).map(|(key, _)| Some(key)),
+            );
+            offsets.end_list(keys.len())?;
+        }
+        Ok(offsets.finish(
+            array_of(keys),
+            Some(found.iter().map(|node| node.flatten().is_some()).collect()),
+        ))
+    })
+}
+
+fn type_name(node: Node) -> &'static str {
+    match node.kind() {
+        Kind::Null => "NULL",
+        Kind::Boolean => "BOOLEAN",
+        Kind::String => "VARCHAR",
+        Kind::Array => "ARRAY",
+        Kind::Object => "OBJECT",
+        Kind::Number if node.compact().parse::<u64>().is_ok() => "UBIGINT",
+        Kind::Number if node.compact().parse::<i64>().is_ok() => "BIGINT",
+        Kind::Number => "DOUBLE",
+    }
+}

@@ -1,0 +1,106 @@
+//! Runs a lambda over the lists of a batch. The elements become the rows that its body sees, each
+//! beside the columns of the row that it came from.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
+use arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use arrow::compute::{filter, take};
+
+use super::{Evaluator, Patchwork, Rows};
+use crate::data::{Batch, Vector, array_of, concat_arrays, list_array, true_rows};
+use crate::plan::LambdaKind;
+use crate::{Error, Result};
+
+/// The most elements that a body sees at once, since a captured column is copied for each.
+const ELEMENTS_AT_ONCE: usize = 2048;
+
+/// The list of each row.
+struct Lists(ArrayRef);
+
+impl Lists {
+    /// Where the elements of a row are. A NULL list has none.
+    fn span(&self, row: usize) -> Range<usize> {
+        let offsets = self.0.as_list::<i32>().offsets();
+        if self.0.is_null(row) { 0..0 } else { offsets[row] as usize..offsets[row + 1] as usize }
+    }
+
+    /// The element and its position, for each pair of a row and an index in its list.
+    fn parameters(&self, cells: &[(u32, usize)]) -> Result<Vec<ArrayRef>> {
+        let places =
+            cells.iter().map(|&(row, index)| (self.span(row as usize).start + index) as u32);
+        let elements =
+            take(self.0.as_list::<i32>().values(), &UInt32Array::from_iter_values(places), None)?;
+        Ok(vec![elements, array_of(cells.iter().map(|&(_, index)| Some(index as i64 + 1)))])
+    }
+}
+
+impl Evaluator {
+    pub(super) fn lambda(&self, kind: LambdaKind, rows: &Rows) -> Result<ArrayRef> {
+        let lists = Lists(self.args[0].on(rows)?.expand(rows.len())?);
+        if kind == LambdaKind::Reduce {
+            return self.reduce(&lists, rows);
+        }
+        let mut lengths: Vec<usize> = (0..rows.len()).map(|row| lists.span(row).len()).collect();
+        let cells = (0..)
+            .zip(&lengths)
+            .flat_map(|(row, &length)| (0..length).map(move |index| (row, index)));
+        let cells: Vec<(u32, usize)> = cells.collect();
+        let mut pieces = Vec::new();
+        for cells in cells.chunks(ELEMENTS_AT_ONCE) {
+            let parameters = lists.parameters(cells)?;
+            let results = self.body(rows, cells, parameters.clone())?;
+            pieces.push(if kind == LambdaKind::Filter {
+                let kept = true_rows(&results);
+                (!&kept).set_indices().for_each(|at| lengths[cells[at].0 as usize] -= 1);
+                filter(&parameters[0], &BooleanArray::new(kept, None))?
+            } else {
+                results
+            });
+        }
+        let elements = concat_arrays(&pieces, self.ty.element().unwrap_or(&self.ty))?;
+        Ok(list_array(OffsetBuffer::from_lengths(lengths), elements, lists.0.nulls().cloned()))
+    }
+
+    fn body(
+        &self,
+        rows: &Rows,
+        cells: &[(u32, usize)],
+        parameters: Vec<ArrayRef>,
+    ) -> Result<ArrayRef> {
+        let mut inner = rows.picked(&cells.iter().map(|&(row, _)| row).collect::<Vec<_>>())?;
+        inner.variables.push(Batch::new(parameters, cells.len()));
+        self.args[1].on(&inner)?.expand(cells.len())
+    }
+
+    /// Takes in the first element of every list, then the second, until no list is left.
+    fn reduce(&self, lists: &Lists, rows: &Rows) -> Result<ArrayRef> {
+        let mut result = Patchwork::new(rows.len());
+        let null_rows =
+            result.close(&BooleanBuffer::collect_bool(rows.len(), |row| lists.0.is_null(row)));
+        result.fill(Vector::null(&self.ty), null_rows.into_iter().enumerate());
+        let cells_at =
+            |open: &[u32], index| open.iter().map(|&row| (row, index)).collect::<Vec<_>>();
+        let (mut so_far, mut index) = match self.args.get(2) {
+            Some(start) => (start.on(&rows.subset(&result.open)?)?.expand(result.open.len())?, 0),
+            None if result.open.iter().any(|&row| lists.span(row as usize).is_empty()) => {
+                return Err(Error::value("`list_reduce` cannot reduce an empty list")
+                    .with_hint("give it a starting value as its third argument".to_owned()));
+            }
+            None => (lists.parameters(&cells_at(&result.open, 0))?.swap_remove(0), 1),
+        };
+        while !result.open.is_empty() {
+            let is_done = |at: usize| lists.span(result.open[at] as usize).len() == index;
+            let done = BooleanBuffer::collect_bool(result.open.len(), is_done);
+            if done.count_set_bits() > 0 {
+                let places = result.close(&done);
+                result.fill(Vector::varying(so_far.clone()), done.set_indices().zip(places));
+                so_far = filter(&so_far, &BooleanArray::new(!&done, None))?;
+            }
+            let cells = cells_at(&result.open, index);
+            so_far = self.body(rows, &cells, [vec![so_far], lists.parameters(&cells)?].concat())?;
+            index += 1;
+        }
+        result.finish(Vector::null(&self.ty))
+    }
+}
