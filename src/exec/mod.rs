@@ -8,8 +8,10 @@ mod cache;
 mod flat_map;
 mod gather;
 mod join;
+mod recursive;
 mod scan;
 mod sort;
+mod window;
 
 use foldhash::HashMap;
 
@@ -56,6 +58,14 @@ fn kept(layout: &Layout, wanted: &ColumnSet) -> (Vec<Column>, Vec<usize>) {
     columns.map(|(position, column)| (column.clone(), position)).unzip()
 }
 
+/// The position of `expr` among `exprs`, where it is added if it is not there yet.
+fn place_among(exprs: &mut Vec<Expr>, expr: &Expr) -> usize {
+    exprs.iter().position(|other| other == expr).unwrap_or_else(|| {
+        exprs.push(expr.clone());
+        exprs.len() - 1
+    })
+}
+
 fn non_empty(batch: Batch) -> Option<Batch> {
     (batch.rows > 0).then_some(batch)
 }
@@ -70,6 +80,8 @@ impl Compiler {
             Plan::Filter { input, conditions } => self.filter(input, conditions, wanted),
             Plan::FlatMap(node) => self.flat_map(node, wanted),
             Plan::Aggregate { input, keys, aggregates } => self.aggregate(input, keys, aggregates),
+            Plan::Window(window) => self.window(window, wanted),
+            Plan::Recursive(node) => self.recursive(node),
             Plan::Join(join) => self.join(join, wanted),
             Plan::Sort { input, keys, limit } => self.sort(input, keys, *limit, wanted),
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, wanted),

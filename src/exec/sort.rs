@@ -44,12 +44,8 @@ impl Compiler {
         let input = self.compile(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
         let (columns, _) = kept(&input.layout, wanted);
         let mut exprs: Vec<_> = columns.iter().map(|column| column.expr()).collect();
-        let place = |SortKey { expr, order }: &SortKey| {
-            let known = exprs.iter().position(|other| other == expr);
-            exprs.extend(known.is_none().then(|| expr.clone()));
-            (known.unwrap_or(exprs.len() - 1), *order)
-        };
-        let keys = keys.iter().map(place).collect();
+        let keys =
+            keys.iter().map(|key| (super::place_among(&mut exprs, &key.expr), key.order)).collect();
         let types = exprs.iter().map(|expr| expr.ty.clone()).collect();
         let shape = Shape {
             types,

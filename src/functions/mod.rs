@@ -9,6 +9,7 @@ mod json;
 mod key;
 pub(crate) mod scalar;
 mod signature;
+pub(crate) mod window;
 
 pub(crate) use call::*;
 pub(crate) use signature::*;

@@ -32,6 +32,10 @@ impl Reservation {
         Self { pool, node, bytes: 0 }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
         self.resize(self.bytes + bytes)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 
-use super::{ScanRequest, Setting};
+use super::{Column, Expr, Plan, ScanRequest, Setting};
 use crate::Result;
 use crate::data::{Batch, Field};
 use crate::pipeline::Pipeline;
@@ -28,19 +28,30 @@ pub(crate) trait Catalog {
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>>;
 
+    fn macro_named(&self, name: &str) -> Option<Stored>;
+
+    /// The constant that SET VARIABLE gave the name.
+    fn variable(&self, name: &str) -> Option<Expr>;
+
+    /// Makes sure of the types of every file opened so far. If one changes, binding starts over.
+    fn settle_types(&self) -> Result<()>;
+
+    /// Runs `plan` now, for the few constructs whose shape depends on data.
+    fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch>;
+
     /// The text given for `$name`.
     fn parameter(&self, name: &str) -> Option<String>;
 }
 
 pub(crate) enum Relation {
     Table(Arc<dyn TableSource>),
-    View(View),
+    View(Stored),
 }
 
-/// A view is bound afresh at each use, so it sees tables and files as they are then.
+/// A view or a macro is bound afresh at each use, so it sees tables and files as they are then.
 #[derive(Clone)]
-pub(crate) struct View {
-    /// The whole CREATE VIEW statement.
+pub(crate) struct Stored {
+    /// The whole statement that created it.
     pub sql: Arc<str>,
 }
 
@@ -48,6 +59,16 @@ pub(crate) struct View {
 pub(crate) enum Reader {
     Csv,
     Arrow,
+}
+
+/// What CREATE TABLE said of a column besides its type.
+#[derive(Default)]
+pub(crate) struct ColumnRules {
+    pub is_required: bool,
+    /// `PRI` or `UNI`, as DESCRIBE shows it.
+    pub key: Option<&'static str>,
+    /// The value of the column when an INSERT leaves it out, if that is not NULL.
+    pub default_sql: Option<String>,
 }
 
 /// Rows that a plan can scan.
@@ -62,9 +83,8 @@ pub(crate) trait TableSource: Send + Sync {
         None
     }
 
-    /// The SQL for the value of a column that an INSERT leaves out, if that is not NULL.
-    fn default_sql(&self, _column: usize) -> Option<&str> {
-        None
+    fn rules(&self, _column: usize) -> ColumnRules {
+        ColumnRules::default()
     }
 
     /// The rows that the request asks for, in the table's order. Reads nothing until it is pulled.

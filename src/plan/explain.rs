@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Column, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Side, SortKey};
+use super::{
+    Column, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Side, SortKey, Window,
+    WindowFunction,
+};
 use crate::data::{SortOrder, Type};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, spell};
@@ -149,6 +152,19 @@ impl Display for Expr {
             }
             ExprKind::Try => write!(f, "try({})", args[0]),
             ExprKind::Shared => f.write_str("it"),
+            ExprKind::Window(call) => {
+                let own = call.split(args)[0];
+                match &call.function {
+                    WindowFunction::Builtin(called) => {
+                        write!(f, "{}({})", called.function.name, joined(own, ", "))
+                    }
+                    WindowFunction::Aggregate(call) => {
+                        Expr::new(ExprKind::Aggregate(call.clone()), own.to_vec(), self.ty.clone())
+                            .fmt(f)
+                    }
+                }
+            }
+            ExprKind::Grouping => write!(f, "grouping({})", joined(args, ", ")),
             ExprKind::Unnest => write!(f, "unnest({})", args[0]),
             ExprKind::Subquery(subquery) => f.write_str(&subquery.result.name),
             ExprKind::Compare(_) | ExprKind::And | ExprKind::Or => Ok(()),
@@ -240,6 +256,27 @@ impl Plan {
                 format!(
                     "limit {}{offset}",
                     count.map_or("all".to_owned(), |count| count.to_string())
+                )
+            }
+            Self::Window(Window { partition_by, order_by, functions, .. }) => {
+                let keys = |words: &str, keys: String| {
+                    if keys.is_empty() { keys } else { format!(" {words} {keys}") }
+                };
+                let (partition, order) =
+                    (joined(partition_by, ", ").to_string(), joined(order_by, ", ").to_string());
+                format!(
+                    "window {}{}{}",
+                    computed(functions),
+                    keys("partition by", partition),
+                    keys("order by", order)
+                )
+            }
+            Self::Recursive(node) => {
+                format!(
+                    "recursive {} {}{}",
+                    node.name.name,
+                    names(&node.columns),
+                    if node.is_distinct { " distinct" } else { "" }
                 )
             }
             Self::Union { columns, .. } => format!("union {}", names(columns)),

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::Array;
 
-use super::Plan;
+use super::{Plan, WindowCall};
 use crate::Span;
 use crate::data::{Comparison, SortOrder, Storable, Type, Vector, compact};
 use crate::functions::aggregate::{Aggregation, Factory};
@@ -207,6 +207,10 @@ pub(crate) enum ExprKind {
     Try,
     /// Only as an entry of an aggregate node, once the binder is done.
     Aggregate(AggregateCall),
+    /// Only as an entry of a window node, once the binder is done.
+    Window(Box<WindowCall>),
+    /// Only while binding: `grouping(…)`, which tells the keys that a row is not grouped by.
+    Grouping,
     /// Only while binding: becomes a flat_map.
     Unnest,
     /// Only while binding: becomes a join.
@@ -216,7 +220,14 @@ pub(crate) enum ExprKind {
 impl ExprKind {
     /// Whether it cannot be computed from one row alone.
     pub fn needs_a_node(&self) -> bool {
-        matches!(self, Self::Aggregate(_) | Self::Unnest | Self::Subquery(_))
+        matches!(
+            self,
+            Self::Aggregate(_)
+                | Self::Window(_)
+                | Self::Grouping
+                | Self::Unnest
+                | Self::Subquery(_)
+        )
     }
 }
 
@@ -299,6 +310,19 @@ impl Expr {
     pub fn when(self, condition: Expr, otherwise: Expr) -> Self {
         let ty = self.ty.clone();
         Self::new(ExprKind::Case, vec![condition, self, otherwise], ty)
+    }
+
+    /// This result of the aggregate `call`, or if an outer join left it NULL, the result for no rows.
+    pub fn or_aggregate_of_nothing(self, call: &Expr) -> crate::Result<Self> {
+        let ExprKind::Aggregate(aggregate) = &call.kind else { return Ok(self) };
+        let mut accumulator = aggregate.aggregation(&call.args, &call.ty).create(false);
+        accumulator.create(1);
+        let of_nothing = Self::constant(Vector::constant(accumulator.finish()?), call.ty.clone());
+        Ok(if of_nothing.is_null_literal() {
+            self
+        } else {
+            Self::new(ExprKind::Coalesce, vec![self, of_nothing], call.ty.clone())
+        })
     }
 
     /// The cast must be possible.
@@ -420,12 +444,6 @@ impl Expr {
                     && self.args.iter().all(|arg| arg.is_closed_constant(is_inside_let, lambdas))
             }
         }
-    }
-
-    /// For an expression whose text is not that of the statement being run.
-    pub fn forget_spans(&mut self) {
-        self.span = None;
-        self.args.iter_mut().for_each(Self::forget_spans);
     }
 
     /// Replaces each outermost part for which `replacement` gives something.

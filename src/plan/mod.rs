@@ -11,6 +11,7 @@ mod optimizer;
 mod scan_request;
 mod series;
 mod setting;
+mod window;
 
 pub(crate) use catalog::*;
 pub(crate) use decorrelate::decorrelate;
@@ -22,3 +23,4 @@ pub(crate) use optimizer::optimize;
 pub(crate) use scan_request::*;
 pub(crate) use series::Series;
 pub(crate) use setting::*;
+pub(crate) use window::*;

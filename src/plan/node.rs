@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, ColumnId, ColumnSet, Expr, Substitution, TableSource};
+use super::{Column, ColumnId, ColumnSet, Expr, Substitution, TableSource, Window};
 use crate::data::SortOrder;
 
 /// A column and what computes it. A column that is only passed on keeps its id.
@@ -39,6 +39,8 @@ pub(crate) enum Plan {
         aggregates: Vec<Computed>,
     },
     Join(Join),
+    Window(Window),
+    Recursive(Box<Recursive>),
     /// With a limit, a top-k.
     Sort {
         input: Box<Plan>,
@@ -92,6 +94,19 @@ pub(crate) struct FlatMap {
     pub outer: Option<Vec<Expr>>,
 }
 
+/// WITH RECURSIVE. Gives the rows of `seed`, then those of each run of `step`, in which a `Cached`
+/// of this `name` reads the rows of the round before.
+#[derive(Clone, Debug)]
+pub(crate) struct Recursive {
+    pub name: CacheName,
+    pub columns: Vec<Column>,
+    /// Each with those of its columns that become `columns`.
+    pub seed: (Plan, Vec<Column>),
+    pub step: (Plan, Vec<Column>),
+    /// Whether a row that an earlier round gave is dropped.
+    pub is_distinct: bool,
+}
+
 /// A RIGHT join is a LEFT one with its inputs swapped.
 #[derive(Clone, Debug)]
 pub(crate) enum JoinKind {
@@ -131,17 +146,19 @@ pub(crate) struct Join {
 
 /// One body serves `&Plan` and `&mut Plan`.
 macro_rules! inputs {
-    ($plan:expr, $iter:ident) => {
+    ($plan:expr, $iter:ident $(, $mutable:tt)?) => {
         match $plan {
             Plan::Scan(_) | Plan::Values { .. } | Plan::Cached { .. } => Vec::new(),
             Plan::Map { input, .. }
             | Plan::Filter { input, .. }
             | Plan::FlatMap(FlatMap { input, .. })
+            | Plan::Window(Window { input, .. })
             | Plan::Aggregate { input, .. }
             | Plan::Sort { input, .. }
             | Plan::Limit { input, .. } => vec![input],
             Plan::Join(Join { left, right, .. }) => vec![left, right],
             Plan::Cache { shared, body, .. } => vec![shared, body],
+            Plan::Recursive(node) => vec![&$($mutable)? node.seed.0, &$($mutable)? node.step.0],
             Plan::Union { inputs, .. } => inputs.$iter().map(|(input, _)| input).collect(),
         }
     };
@@ -166,6 +183,12 @@ macro_rules! exprs {
             }
             Plan::Join(Join { conditions, .. }) => conditions.$iter().collect(),
             Plan::Sort { keys, .. } => keys.$iter().map(|SortKey { expr, .. }| expr).collect(),
+            Plan::Window(Window { partition_by, order_by, functions, .. }) => {
+                let keys =
+                    partition_by.$iter().chain(order_by.$iter().map(|SortKey { expr, .. }| expr));
+                keys.chain(functions.$iter().map(|(_, expr)| expr)).collect()
+            }
+            Plan::Recursive(_) => Vec::new(),
             Plan::Limit { .. } | Plan::Union { .. } | Plan::Cache { .. } | Plan::Cached { .. } => {
                 Vec::new()
             }
@@ -189,6 +212,24 @@ impl Plan {
             name: name.clone(),
             columns: shown.iter().map(|column| (column.twin(), column.id)).collect(),
         }
+    }
+
+    /// A reader of the cache called `name` that can take the place of the shared plan itself.
+    pub fn cached_as_is(name: &CacheName, shown: Vec<Column>) -> Self {
+        Self::Cached {
+            name: name.clone(),
+            columns: shown.into_iter().map(|column| (column.clone(), column.id)).collect(),
+        }
+    }
+
+    /// This shared plan in the place of a reader that has these `columns`.
+    pub fn shown_as(self, columns: Vec<(Column, ColumnId)>) -> Self {
+        self.map(
+            columns
+                .into_iter()
+                .map(|(column, id)| (column.clone(), Column { id, ..column }.expr()))
+                .collect(),
+        )
     }
 
     pub fn is_unit(&self) -> bool {
@@ -248,7 +289,7 @@ impl Plan {
     }
 
     pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
-        inputs!(self, iter_mut)
+        inputs!(self, iter_mut, mut)
     }
 
     /// The node with each input replaced by `rewrite` of it.
@@ -295,6 +336,8 @@ impl Plan {
                 input.columns()
             }
             Self::Cache { body, .. } => body.columns(),
+            Self::Recursive(node) => node.columns.clone(),
+            Self::Window(node) => after(&node.input, firsts(&node.functions).collect()),
             Self::FlatMap(node) => {
                 after(&node.input, firsts(&node.lists).chain(node.ordinality.clone()).collect())
             }
@@ -316,12 +359,6 @@ impl Plan {
     /// Whether any expression in the whole plan reads one of `columns`.
     pub fn reads_any(&self, columns: &ColumnSet) -> bool {
         self.nodes().flat_map(Self::exprs).any(|expr| expr.reads_any(columns))
-    }
-
-    /// See [`Expr::forget_spans`].
-    pub fn forget_spans(&mut self) {
-        self.exprs_mut().into_iter().for_each(Expr::forget_spans);
-        self.inputs_mut().into_iter().for_each(Self::forget_spans);
     }
 
     /// Applies `substitution` to every expression in the whole plan.

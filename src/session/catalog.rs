@@ -10,7 +10,7 @@ use super::settings::Settings;
 use super::table::MemoryTable;
 use crate::data::Batch;
 use crate::io::Input;
-use crate::plan::View;
+use crate::plan::{Expr, Stored};
 use crate::sql::Creation;
 use crate::{Error, Result};
 
@@ -19,13 +19,16 @@ pub(super) enum Entry {
     Table(Arc<MemoryTable>),
     /// A path.
     File(String),
-    View(View),
+    View(Stored),
 }
 
 pub(super) struct State {
     /// Each with its name as written, by that name in lower case.
     entries: Mutex<BTreeMap<String, (String, Entry)>>,
     parameters: Mutex<HashMap<String, String>>,
+    /// Both by name in lower case.
+    pub macros: Mutex<HashMap<String, Stored>>,
+    pub variables: Mutex<HashMap<String, Expr>>,
     /// Pipes stay open, because planning a statement takes their first bytes.
     pipes: Mutex<HashMap<String, Input>>,
     pub settings: Mutex<Settings>,
@@ -36,6 +39,8 @@ impl State {
         Self {
             entries: Mutex::default(),
             parameters: Mutex::default(),
+            macros: Mutex::default(),
+            variables: Mutex::default(),
             pipes: Mutex::default(),
             settings: Mutex::new(settings),
         }
@@ -95,6 +100,20 @@ impl State {
             expect_kind(&entries, &creation.name, matches!(entry, Entry::View(_)))?;
             entries.insert(creation.name.to_ascii_lowercase(), (creation.name.clone(), entry));
         }
+        Ok(())
+    }
+
+    pub fn create_macro(
+        &self,
+        Creation { name, or_replace, .. }: &Creation,
+        definition: &Stored,
+    ) -> Result<()> {
+        let (mut macros, key) = (self.macros.lock(), name.to_ascii_lowercase());
+        if macros.contains_key(&key) && !or_replace {
+            return Err(Error::name(format!("there is already a macro named `{name}`"))
+                .with_hint("use CREATE OR REPLACE".to_owned()));
+        }
+        macros.insert(key, definition.clone());
         Ok(())
     }
 

@@ -1,14 +1,19 @@
 //! Plans one statement, and plans it again when a file's types turn out not to be as guessed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use super::catalog::{Entry, State};
 use super::settings::Settings;
+use crate::data::Batch;
+use crate::exec::compile;
 use crate::functions::Environment;
 use crate::io::{Input, Opened};
 use crate::pipeline::{Run, with_deep_stack};
-use crate::plan::{Catalog, Reader, Relation, Setting, TableSource, decorrelate, optimize};
+use crate::plan::{
+    Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableSource, decorrelate,
+    optimize,
+};
 use crate::sql::{Command, bind};
 use crate::{Error, ErrorKind, Result, Statement};
 
@@ -29,6 +34,7 @@ pub(super) struct Planner {
     files: RefCell<Vec<OpenFile>>,
     /// The paths of the pipes that the latest plan reads, once for each mention.
     pipes: RefCell<Vec<String>>,
+    is_outdated: Cell<bool>,
 }
 
 /// A planned statement. It may be too deep to drop on an ordinary stack.
@@ -59,16 +65,33 @@ impl Planner {
             run,
             files: RefCell::default(),
             pipes: RefCell::default(),
+            is_outdated: Cell::new(false),
         }
     }
 
     pub fn plan(&self) -> Result<Planned> {
-        let planned = self.plan_as_guessed().or_else(|error| match error.kind() {
-            // The types that it complains of may not be the true ones.
-            ErrorKind::Type | ErrorKind::Value if self.settle(true)? => self.plan_as_guessed(),
-            _ => Err(error),
-        });
+        let planned = loop {
+            match self.plan_as_guessed() {
+                Err(_) if self.is_outdated.take() => {}
+                // The types that it complains of may not be the true ones.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Type | ErrorKind::Value)
+                        && self.settle(true)? => {}
+                planned => break planned,
+            }
+        };
         planned.map_err(|error| self.statement.annotate(error))
+    }
+
+    fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
+        let plan = decorrelate(plan)?;
+        Ok(if self.settings.optimizes { optimize(plan, output, &self.environment) } else { plan })
+    }
+
+    /// Ends the binding, to be started over, if what it has seen of the files `has_changed`.
+    fn start_over_if(&self, has_changed: bool) -> Result<()> {
+        self.is_outdated.set(has_changed);
+        if has_changed { Err(Error::internal("the files changed during planning")) } else { Ok(()) }
     }
 
     fn plan_as_guessed(&self) -> Result<Planned> {
@@ -76,10 +99,7 @@ impl Planner {
         guarded(|| {
             let mut command = bind(&self.statement, self, &self.environment)?;
             if let Some(query) = command.query_mut() {
-                query.plan = decorrelate(query.plan.take())?;
-                if self.settings.optimizes {
-                    query.plan = optimize(query.plan.take(), &query.columns, &self.environment);
-                }
+                query.plan = self.runnable(query.plan.take(), &query.columns)?;
             }
             Ok(Planned(Some(command)))
         })
@@ -178,6 +198,33 @@ impl Catalog for Planner {
         };
         self.pipes.borrow_mut().extend(self.state.is_pipe(path).then(|| path.to_owned()));
         Ok(opened.table())
+    }
+
+    fn macro_named(&self, name: &str) -> Option<Stored> {
+        self.state.macros.lock().get(&name.to_ascii_lowercase()).cloned()
+    }
+
+    fn variable(&self, name: &str) -> Option<Expr> {
+        self.state.variables.lock().get(&name.to_ascii_lowercase()).cloned()
+    }
+
+    fn settle_types(&self) -> Result<()> {
+        self.start_over_if(self.settle(true)?)
+    }
+
+    fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch> {
+        // Whatever is read now will be read again by the statement itself.
+        self.pipes.borrow_mut().extend_from_within(..);
+        self.start_over_if(self.spool_repeated_pipes()?)?;
+        let pipeline = compile(
+            &self.runnable(plan, columns)?,
+            columns,
+            self.environment,
+            self.settings.batch_rows,
+        )?;
+        self.start_over_if(self.settle(false)?)?;
+        let types: Vec<_> = columns.iter().map(|column| column.ty.clone()).collect();
+        Batch::concat(&pipeline.into_iter_in(&self.run).collect::<Result<Vec<_>>>()?, &types)
     }
 
     fn parameter(&self, name: &str) -> Option<String> {

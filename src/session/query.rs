@@ -10,8 +10,9 @@ use super::planner::{Planned, Planner};
 use super::table::MemoryTable;
 use crate::Result;
 use crate::data::interchange::export_schema;
-use crate::data::{Batch, Field, Type};
+use crate::data::{Batch, Field, Type, Vector};
 use crate::pipeline::with_deep_stack;
+use crate::plan::{Column, Expr};
 use crate::sql::Command;
 
 /// A planned statement, from [`Session::plan`](super::Session::plan). Its names and types are
@@ -100,6 +101,25 @@ impl Query {
             }
             Command::Insert { table, rows: query } => state.insert(table, &query.fields(), rows),
             Command::Drop { names, is_view } => state.drop_all(names, *is_view),
+            Command::CreateMacro { creation, definition } => {
+                state.create_macro(creation, definition)
+            }
+            Command::DropMacro(name) => {
+                state.macros.lock().remove(&name.to_ascii_lowercase());
+                Ok(())
+            }
+            Command::SetVariable(query) => {
+                let Column { name, ty, .. } = &query.columns[0];
+                let value = rows.first().map_or_else(
+                    || Vector::null(ty),
+                    |row| Vector::constant(row.columns[0].clone()),
+                );
+                state
+                    .variables
+                    .lock()
+                    .insert(name.to_ascii_lowercase(), Expr::constant(value, ty.clone()));
+                Ok(())
+            }
             Command::Set(option) => state.settings.lock().set(option),
         };
         outcome.map_err(|error| statement.annotate(error.at(statement.span())))

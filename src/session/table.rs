@@ -13,7 +13,7 @@ use crate::error::quoted;
 use crate::functions::Environment;
 use crate::functions::cast::spell;
 use crate::pipeline::{Pipeline, source_of};
-use crate::plan::{ScanRequest, TableSource};
+use crate::plan::{ColumnRules, ScanRequest, TableSource};
 use crate::sql::TableDefinition;
 use crate::{Error, Result};
 
@@ -171,8 +171,15 @@ impl TableSource for MemoryTable {
         concat_arrays(&pieces, &self.fields()[column].ty).ok()
     }
 
-    fn default_sql(&self, column: usize) -> Option<&str> {
-        self.definition.defaults.iter().find(|(of, _)| *of == column).map(|(_, sql)| sql.as_str())
+    fn rules(&self, column: usize) -> ColumnRules {
+        let TableDefinition { defaults, not_null, primary_key, unique_keys, .. } =
+            &*self.definition;
+        let key = if primary_key.contains(&column) { "PRI" } else { "UNI" };
+        ColumnRules {
+            is_required: not_null.contains(&column),
+            key: unique_keys.iter().any(|key| key.contains(&column)).then_some(key),
+            default_sql: defaults.iter().find(|(of, _)| *of == column).map(|(_, sql)| sql.clone()),
+        }
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

@@ -4,7 +4,7 @@
 use foldhash::HashMap;
 
 use super::Context;
-use crate::plan::{Column, ColumnId, Plan};
+use crate::plan::{ColumnId, Plan};
 
 pub(super) fn inline_caches(plan: Plan, _: &Context) -> Plan {
     let mut readers = HashMap::default();
@@ -39,12 +39,7 @@ fn inline(
             inline(*body, readers, waiting)
         }
         Plan::Cached { name, columns } => match waiting.remove(&name.id) {
-            Some(shared) => {
-                let shown = |(column, id): (Column, ColumnId)| {
-                    (column.clone(), Column { id, ..column }.expr())
-                };
-                inline(shared, readers, waiting).map(columns.into_iter().map(shown).collect())
-            }
+            Some(shared) => inline(shared, readers, waiting).shown_as(columns),
             None => Plan::Cached { name, columns },
         },
         other => other.map_inputs(|input| inline(input, readers, waiting)),

@@ -1,5 +1,6 @@
 //! Makes a plan cheaper without changing its rows. Each rule is a function from plan to plan.
 
+mod cache_invariants;
 mod estimate;
 mod fold_constants;
 mod inline_caches;
@@ -27,6 +28,7 @@ const RULES: &[fn(Plan, &Context) -> Plan] = &[
     fold_constants::fold_constants,
     order_joins::order_joins,
     push_limits::push_limits,
+    cache_invariants::cache_invariants,
     prune_columns::prune_columns,
 ];
 

@@ -15,6 +15,16 @@ fn prune(plan: &mut Plan, read: &mut ColumnSet) {
         Plan::Aggregate { aggregates, .. } => {
             aggregates.retain(|(column, _)| read.contains(&column.id))
         }
+        Plan::Window(window) => {
+            window.functions.retain(|(column, _)| read.contains(&column.id));
+            if window.functions.is_empty() {
+                *plan = window.input.take();
+                return prune(plan, read);
+            }
+        }
+        Plan::Recursive(node) => {
+            read.extend(node.seed.1.iter().chain(&node.step.1).map(|column| column.id))
+        }
         Plan::FlatMap(node) => {
             read.extend(node.outer.iter().flatten().flat_map(Expr::column_ids));
             node.ordinality.take_if(|column| !read.contains(&column.id));

@@ -7,7 +7,7 @@
 use super::Context;
 use crate::data::{Comparison, Physical};
 use crate::plan::{
-    Column, ColumnSet, Computed, Expr, ExprKind, Join, JoinKind, Plan, Substitution,
+    Column, ColumnSet, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Substitution,
 };
 
 /// A computed column larger than this is not copied into a condition, or a stack of maps that each
@@ -48,8 +48,22 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         }
         Plan::FlatMap(mut node) => {
             let below = extract_reading_only(&mut conditions, &node.input.column_ids());
+            if !conditions.is_empty() && sink_into_product(&mut node) {
+                return push(*node.input, [below, conditions].concat());
+            }
             *node.input = push(*node.input, below);
             Plan::FlatMap(node)
+        }
+        Plan::Window(mut window) => {
+            // A condition on the partition keys keeps or drops whole partitions.
+            let keys = window
+                .partition_by
+                .iter()
+                .filter_map(Expr::as_column)
+                .filter(|key| has_one_spelling(key));
+            let below = extract_reading_only(&mut conditions, &keys.map(|key| key.id).collect());
+            *window.input = push(*window.input, below);
+            Plan::Window(window)
         }
         Plan::Sort { input, keys, limit: None } => Plan::Sort {
             input: Box::new(push(*input, std::mem::take(&mut conditions))),
@@ -74,6 +88,30 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         other => other.map_inputs(|input| push(input, Vec::new())),
     };
     pushed.filter(conditions)
+}
+
+/// Moves an UNNEST of one side of a cross join into that side, so that a condition on its elements
+/// can become the join's. On success the node's input is the whole result.
+fn sink_into_product(node: &mut FlatMap) -> bool {
+    let Plan::Join(Join { left, right, kind: JoinKind::Inner, conditions, .. }) = &mut *node.input
+    else {
+        return false;
+    };
+    let exprs = || node.lists.iter().map(|(_, list)| list).chain(node.outer.iter().flatten());
+    let is_unread = |side: &Plan| {
+        let columns = side.column_ids();
+        !exprs().any(|expr| expr.reads_any(&columns) || expr.is_volatile())
+    };
+    let side = match (is_unread(left), is_unread(right)) {
+        _ if !conditions.is_empty() => return false,
+        (_, true) => left,
+        (true, _) => right,
+        _ => return false,
+    };
+    let (lists, ordinality, outer) =
+        (std::mem::take(&mut node.lists), node.ordinality.take(), node.outer.take());
+    **side = Plan::FlatMap(FlatMap { input: Box::new(side.take()), lists, ordinality, outer });
+    true
 }
 
 /// Whether equal values of the column cannot be told apart, unlike 0.0 and −0.0.

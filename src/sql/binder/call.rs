@@ -5,17 +5,29 @@ use sqlparser::ast::{
     FunctionArguments,
 };
 
+use super::macros::Expanded;
 use super::typing::sharing;
 use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{Comparison, Type, same_name};
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::scalar::SCALARS;
+use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
 use crate::{Error, Result, Span};
 
 /// They decide which of their arguments to compute, or how many rows there are, so they have no
 /// kernel.
-const SPECIAL_FORMS: &[&str] = &["coalesce", "ifnull", "nullif", "if", "try", "unnest"];
+const SPECIAL_FORMS: &[&str] = &[
+    "coalesce",
+    "ifnull",
+    "nullif",
+    "if",
+    "try",
+    "unnest",
+    "grouping",
+    "grouping_id",
+    "getvariable",
+];
 
 /// They may be written with no brackets.
 const BARE_FUNCTIONS: &[&str] =
@@ -60,8 +72,6 @@ impl Binder<'_> {
             &[
                 (*uses_odbc_syntax, "ODBC call syntax"),
                 (*parameters != FunctionArguments::None, "a second argument list"),
-                (null_treatment.is_some(), "IGNORE NULLS"),
-                (over.is_some(), "a window function"),
             ],
             name,
         )?;
@@ -80,6 +90,7 @@ impl Binder<'_> {
             order_by: within_group,
             filter: filter.as_deref(),
         };
+        let mut null_treatment = *null_treatment;
         match args {
             FunctionArguments::None => {}
             FunctionArguments::Subquery(_) => return Err(refuse_syntax(call)),
@@ -92,6 +103,9 @@ impl Binder<'_> {
                         FunctionArgumentClause::OrderBy(keys) if within_group.is_empty() => {
                             written.order_by = keys
                         }
+                        FunctionArgumentClause::IgnoreOrRespectNulls(given) => {
+                            null_treatment = Some(*given)
+                        }
                         other => {
                             return Err(Error::unsupported(format!("`{other}` in a call"))
                                 .at(place_of(name)));
@@ -100,9 +114,52 @@ impl Binder<'_> {
                 }
             }
         }
+        let ignores_nulls = null_treatment == Some(ast::NullTreatment::IgnoreNulls);
+        if let Some(over) = over {
+            return self.window_call(written, over, ignores_nulls);
+        }
+        if ignores_nulls || WINDOWS.find(&name.value).is_some() {
+            return Err(
+                Error::syntax(format!("`{}` needs OVER (…) here", name.value)).at(place_of(name))
+            );
+        }
+        if let Some(expr) = self.expanding_call(call, &mut written)? {
+            return Ok(expr);
+        }
         match AGGREGATES.find(&name.value) {
             Some(function) => self.group_aggregate(function, written),
             None => self.scalar(written),
+        }
+    }
+
+    /// The calls that stand for something else, and so do not simply bind their arguments.
+    fn expanding_call(
+        &mut self,
+        call: &ast::Function,
+        written: &mut Written,
+    ) -> Result<Option<Expr>> {
+        let (name, args) = (written.name, written.args);
+        if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
+            return Ok(None);
+        }
+        if let Some(stored) = self.catalog.macro_named(&name.value) {
+            return match self.expand(name, &stored, written.receiver.take(), args)? {
+                Expanded::Value(value) => Ok(Some(value)),
+                Expanded::Table(_) => Err(Error::types(format!(
+                    "the macro `{name}` gives a table, so it goes in FROM"
+                ))
+                .at(place_of(name))),
+            };
+        }
+        match name.value.to_ascii_lowercase().as_str() {
+            "columns" => self.current_column(call, args).map(Some),
+            "unnest" if written.receiver.is_none() => match self.unnested(args)? {
+                (value, 1..) if matches!(value.ty, Type::Struct(_)) => Err(Error::syntax(
+                    "the UNNEST of a struct must be a whole item of the select list",
+                )),
+                (value, _) => Ok(Some(value.at(place_of(name)))),
+            },
+            _ => Ok(None),
         }
     }
 
@@ -115,6 +172,12 @@ impl Binder<'_> {
         let mut bound: Vec<_> =
             written.receiver.take().map(|receiver| (String::new(), receiver)).into_iter().collect();
         for arg in written.args {
+            if let FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) = arg
+                && let Some(columns) = self.unpacked(value)?
+            {
+                bound.extend(columns.into_iter().map(|column| (String::new(), column)));
+                continue;
+            }
             bound.push(match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => {
                     (String::new(), self.expr(value)?)
@@ -176,6 +239,16 @@ impl Binder<'_> {
             ("try", [value]) => {
                 let ty = value.ty.clone();
                 Ok(Expr::new(ExprKind::Try, args, ty))
+            }
+            ("grouping" | "grouping_id", keys @ [_, ..]) if keys.len() < 64 => {
+                Ok(Expr::new(ExprKind::Grouping, args, Type::BigInt))
+            }
+            ("getvariable", [name]) if name.ty == Type::Varchar => {
+                let name = self.constant(name, "getvariable")?;
+                Ok(name
+                    .get(0)
+                    .and_then(|name| self.catalog.variable(name))
+                    .unwrap_or_else(|| Expr::null(Type::Null)))
             }
             ("unnest", [list]) => unnest(list.take()),
             _ => {

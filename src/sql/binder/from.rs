@@ -9,9 +9,8 @@ use super::query::{column_aliases, renamed};
 use super::scope::Scope;
 use super::{Binder, BoundQuery, parts, place, refuse, refuse_syntax, simple_name};
 use crate::data::same_name;
-use crate::plan::{Column, Plan, Relation, STDIN, Scan, TableSource, View};
-use crate::sql::Statement;
-use crate::sql::parser::parse_statement;
+use crate::plan::{Column, Plan, Relation, STDIN, Scan, Stored, TableSource};
+use crate::sql::parser::parse_stored;
 use crate::{Error, Result};
 
 pub(super) fn scan(name: &str, source: Arc<dyn TableSource>) -> BoundQuery {
@@ -70,12 +69,11 @@ impl Binder<'_> {
                         "a hint after a table's name",
                     ),
                     (version.is_some(), "reading an earlier version of a table"),
-                    (sample.is_some(), "TABLESAMPLE"),
                     (args.as_ref().is_some_and(|args| args.settings.is_some()), "SETTINGS"),
                     (args.is_none() && *with_ordinality, "WITH ORDINALITY after a table"),
                 ];
                 refuse(&extras, name)?;
-                let (table, own_name) = match args {
+                let (mut table, own_name) = match args {
                     Some(args) => self.table_function(
                         simple_name(name)?,
                         &args.args,
@@ -84,6 +82,7 @@ impl Binder<'_> {
                     )?,
                     None => self.named_table(name).map_err(|error| error.at(place(name)))?,
                 };
+                table.plan = self.sampled(table.plan, sample.as_ref())?;
                 aliased(table, Some(&own_name), alias.as_ref())
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
@@ -95,8 +94,33 @@ impl Binder<'_> {
                 )?;
                 aliased(table, Some(&own_name), alias.as_ref())
             }
-            TableFactor::Derived { lateral: _, subquery, alias, sample: None } => {
-                aliased(self.query(subquery)?, None, alias.as_ref())
+            TableFactor::Derived { lateral: _, subquery, alias, sample } => {
+                let BoundQuery { plan, columns } = self.query(subquery)?;
+                aliased(
+                    BoundQuery { plan: self.sampled(plan, sample.as_ref())?, columns },
+                    None,
+                    alias.as_ref(),
+                )
+            }
+            TableFactor::Pivot { table, aggregate_functions, alias, .. } => {
+                let source = self.nested(|binder| binder.table(table))?;
+                aliased(
+                    self.pivot(source, &aggregate_functions[0].expr)
+                        .map_err(|error| error.at(place(factor)))?,
+                    None,
+                    alias.as_ref(),
+                )
+            }
+            TableFactor::Unpivot { table, value, name, columns, null_inclusion, alias } => {
+                let (source, keeps_nulls) = (
+                    self.nested(|binder| binder.table(table))?,
+                    *null_inclusion == Some(ast::NullInclusion::IncludeNulls),
+                );
+                aliased(
+                    self.unpivot(source, name, value, columns, keeps_nulls)?,
+                    None,
+                    alias.as_ref(),
+                )
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let (plan, scope) = self.nested(|binder| binder.joined_tables(table_with_joins))?;
@@ -150,20 +174,17 @@ impl Binder<'_> {
     }
 
     /// A view sees the catalog alone, and nothing of the query that reads it.
-    fn view(&self, name: &str, view: &View) -> Result<BoundQuery> {
+    fn view(&self, name: &str, view: &Stored) -> Result<BoundQuery> {
         if self.views.iter().any(|outer| same_name(outer, name)) {
             return Err(Error::name(format!("the view `{name}` reads itself")));
         }
-        let ast::Statement::CreateView(definition) =
-            parse_statement(Statement::only(&view.sql)?.tokens()?)?
-        else {
+        let ast::Statement::CreateView(definition) = parse_stored(&view.sql)? else {
             return Err(Error::internal("a view is not defined by CREATE VIEW"));
         };
         let views = self.views.iter().cloned().chain([name.to_owned()]).collect();
         let mut binder =
             Binder { views, depth: self.depth + 1, ..Binder::new(self.catalog, self.environment) };
-        let mut bound = binder.query(&definition.query).map_err(Error::unplaced)?;
-        bound.plan.forget_spans();
+        let bound = binder.query(&definition.query)?;
         let names = definition.columns.iter().map(|column| column.name.value.as_str());
         Ok(BoundQuery { plan: bound.plan, columns: renamed(bound.columns, names) })
     }

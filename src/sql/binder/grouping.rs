@@ -1,84 +1,277 @@
 //! GROUP BY: builds the aggregate node, and rewrites what stands above it to read its output.
+//!
+//! With several grouping sets, each row is repeated once for every set, with the keys outside that
+//! set made NULL, so that one aggregate node computes them all in one pass.
 
 use sqlparser::ast::{self, GroupByExpr};
 
 use super::lift::{extract, forbid_where, lift_subqueries, lift_unnests};
 use super::select::{Item, by_position};
+use super::window::is_window;
 use super::{Binder, place};
-use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, Plan};
+use crate::data::{Comparison, Type};
+use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan, Substitution};
 use crate::{Error, Result};
 
+/// As many as a CUBE of twelve keys has.
+const MAX_SETS: usize = 4096;
+
+/// Positions among the keys.
+type Set = Vec<usize>;
+
+pub(super) struct GroupBy {
+    /// No two are equal.
+    pub keys: Vec<Expr>,
+    sets: Vec<Set>,
+}
+
+impl GroupBy {
+    pub fn of(keys: impl IntoIterator<Item = Expr>) -> Self {
+        let mut group_by = Self { keys: Vec::new(), sets: Vec::new() };
+        let set = keys.into_iter().map(|key| group_by.position(key)).collect();
+        Self { sets: vec![set], ..group_by }
+    }
+
+    fn position(&mut self, key: Expr) -> usize {
+        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.keys.len() - 1
+        })
+    }
+}
+
+fn is_of_groups(kind: &ExprKind) -> bool {
+    matches!(kind, ExprKind::Aggregate(_) | ExprKind::Grouping)
+}
+
 pub(super) fn has_aggregate(expr: &Expr) -> bool {
-    expr.find(|kind| matches!(kind, ExprKind::Aggregate(_))).is_some()
+    expr.find(is_of_groups).is_some()
+}
+
+fn number(value: usize) -> Expr {
+    Expr::literal(value as i64, Type::BigInt)
+}
+
+fn too_many_sets() -> Error {
+    Error::limit("GROUP BY can have at most 4,096 grouping sets")
 }
 
 impl Binder<'_> {
-    /// The keys, or `None` if the query has no GROUP BY.
-    pub(super) fn group_keys(
+    /// `None` if the query has no GROUP BY.
+    pub(super) fn group_by(
         &mut self,
-        group_by: &GroupByExpr,
+        written: &GroupByExpr,
         items: &[Item],
-    ) -> Result<Option<Vec<Expr>>> {
-        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = group_by;
+    ) -> Result<Option<GroupBy>> {
+        let (GroupByExpr::All(modifiers) | GroupByExpr::Expressions(_, modifiers)) = written;
         if let Some(modifier) = modifiers.first() {
-            return Err(Error::unsupported(format!("`{modifier}`")).at(place(group_by)));
+            return Err(Error::unsupported(format!("`{modifier}`")).at(place(written)));
         }
-        let written = match group_by {
-            GroupByExpr::Expressions(written, _) if written.is_empty() => return Ok(None),
-            GroupByExpr::Expressions(written, _) => written,
+        let entries = match written {
+            GroupByExpr::Expressions(entries, _) if entries.is_empty() => return Ok(None),
+            GroupByExpr::Expressions(entries, _) => entries,
             GroupByExpr::All(_) => {
-                let is_key = |expr: &&Expr| !has_aggregate(expr) && !expr.is_constant();
-                let keys: Vec<Expr> =
-                    items.iter().map(|item| &item.expr).filter(is_key).cloned().collect();
-                return Ok((!keys.is_empty()).then_some(keys));
+                let is_key = |expr: &&Expr| {
+                    !has_aggregate(expr) && !expr.is_constant() && expr.find(is_window).is_none()
+                };
+                let all = GroupBy::of(items.iter().map(|item| &item.expr).filter(is_key).cloned());
+                return Ok((!all.keys.is_empty()).then_some(all));
             }
         };
-        let mut keys = Vec::new();
-        for key in written {
-            let parts = match key {
-                ast::Expr::Tuple(parts) => parts,
-                _ => std::slice::from_ref(key),
-            };
-            for part in parts {
-                keys.push(match by_position(part, items.len(), "GROUP BY")? {
-                    Some(position) => items[position].expr.clone(),
-                    None => self.expr(part)?,
-                });
+        let mut group_by = GroupBy::of([]);
+        for entry in entries {
+            let alternatives =
+                self.sets(entry, items, &mut group_by).map_err(|error| error.at(place(entry)))?;
+            if group_by.sets.len() * alternatives.len() > MAX_SETS {
+                return Err(too_many_sets().at(place(entry)));
             }
+            group_by.sets = group_by
+                .sets
+                .iter()
+                .flat_map(|set| alternatives.iter().map(move |more| [&set[..], more].concat()))
+                .collect();
         }
-        keys.iter().try_for_each(|key| {
-            forbid_where(key, "GROUP BY", |kind| matches!(kind, ExprKind::Aggregate(_)))
-        })?;
-        Ok(Some(keys))
+        Ok(Some(group_by))
+    }
+
+    /// The sets that one entry of GROUP BY stands for.
+    fn sets(
+        &mut self,
+        entry: &ast::Expr,
+        items: &[Item],
+        group_by: &mut GroupBy,
+    ) -> Result<Vec<Set>> {
+        let lists = match entry {
+            ast::Expr::Rollup(lists) | ast::Expr::Cube(lists) | ast::Expr::GroupingSets(lists) => {
+                lists.clone()
+            }
+            ast::Expr::Tuple(keys) => vec![keys.clone()],
+            key => vec![vec![key.clone()]],
+        };
+        let mut bind = |written: &ast::Expr| {
+            let key = match by_position(written, items.len(), "GROUP BY")? {
+                Some(position) => items[position].expr.clone(),
+                None => self.expr(written)?,
+            };
+            forbid_where(&key, "GROUP BY", |kind| is_of_groups(kind) || is_window(kind))?;
+            Ok(group_by.position(key))
+        };
+        let lists: Vec<Set> =
+            lists.iter().map(|keys| keys.iter().map(&mut bind).collect()).collect::<Result<_>>()?;
+        Ok(match entry {
+            ast::Expr::Rollup(_) => {
+                (0..=lists.len()).rev().map(|count| lists[..count].concat()).collect()
+            }
+            ast::Expr::Cube(_) if lists.len() > MAX_SETS.ilog2() as usize => {
+                return Err(too_many_sets());
+            }
+            ast::Expr::Cube(_) => {
+                let chosen = |mask: usize| {
+                    (0..lists.len())
+                        .filter(|bit| mask >> bit & 1 == 1)
+                        .flat_map(|bit| lists[bit].clone())
+                        .collect()
+                };
+                (0..1 << lists.len()).rev().map(chosen).collect()
+            }
+            _ => lists,
+        })
+    }
+
+    /// Groups `input`, with every aggregate in `above`.
+    pub(super) fn aggregated(
+        &self,
+        input: Plan,
+        GroupBy { keys, sets }: GroupBy,
+        above: &mut [&mut Expr],
+    ) -> Result<Plan> {
+        let mut ungrouped = input.column_ids();
+        let mut aggregates = extract(above, |node| matches!(node.kind, ExprKind::Aggregate(_)));
+        let groupings = extract(above, |node| node.kind == ExprKind::Grouping);
+        let set = Column::new("grouping set", Type::BigInt);
+        let grouping =
+            |(column, call): Computed| Ok((column, self.grouping(&call, &keys, &sets, &set)?));
+        let groupings: Vec<Computed> =
+            groupings.into_iter().map(grouping).collect::<Result<_>>()?;
+
+        // A column that is a key in the only set keeps its id.
+        let mut output = |key: &Expr| {
+            key.as_column()
+                .filter(|column| sets.len() == 1 && ungrouped.remove(&column.id))
+                .cloned()
+        };
+        let mut grouped: Vec<Computed> = keys
+            .into_iter()
+            .map(|key| (output(&key).unwrap_or_else(|| Column::describing(&key)), key))
+            .collect();
+        let replaced: Vec<&Computed> = grouped
+            .iter()
+            .filter(|(column, key)| key.as_column() != Some(column) && key.as_literal().is_none())
+            .collect();
+        let renamed: Substitution = replaced
+            .iter()
+            .filter_map(|(column, key)| Some((key.as_column()?.id, column.expr())))
+            .collect();
+        for expr in above {
+            expr.replace(&mut |node| {
+                replaced.iter().find(|(_, key)| key == node).map(|(column, _)| column.expr())
+            });
+            rename_in_subqueries(expr, &renamed);
+            check_grouped(expr, &ungrouped)?;
+        }
+        let mut inputs: Vec<&mut Expr> =
+            grouped.iter_mut().chain(&mut aggregates).map(|(_, expr)| expr).collect();
+        let input = lift_subqueries(lift_unnests(input, &mut inputs), inputs);
+        let plan = if sets.len() == 1 {
+            input.aggregate(grouped, aggregates)
+        } else {
+            self.by_sets(input, grouped, aggregates, &sets, set)?
+        };
+        Ok(plan.extend(groupings))
+    }
+
+    /// A bit for each argument of `grouping(…)`, set if the row's set leaves that key out.
+    fn grouping(&self, call: &Expr, keys: &[Expr], sets: &[Set], set: &Column) -> Result<Expr> {
+        let not_a_key = |arg: &Expr| {
+            Error::name(format!("`{arg}` is given to `grouping`, but is not in GROUP BY"))
+                .at(arg.span.or(call.span))
+        };
+        let positions = call
+            .args
+            .iter()
+            .map(|arg| keys.iter().position(|key| key == arg).ok_or_else(|| not_a_key(arg)))
+            .collect::<Result<Vec<_>>>()?;
+        let bits = |members: &Set| {
+            number(
+                positions
+                    .iter()
+                    .fold(0, |bits, key| bits << 1 | usize::from(!members.contains(key))),
+            )
+        };
+        match sets {
+            [only] => Ok(bits(only)),
+            _ => self.call(
+                "array_extract",
+                vec![self.call("list_value", sets.iter().map(bits).collect(), None)?, set.expr()],
+                None,
+            ),
+        }
+    }
+
+    /// `set` numbers the sets from 1.
+    fn by_sets(
+        &self,
+        input: Plan,
+        mut keys: Vec<Computed>,
+        aggregates: Vec<Computed>,
+        sets: &[Set],
+        set: Column,
+    ) -> Result<Plan> {
+        let numbers_where = |is_wanted: &dyn Fn(&Set) -> bool| {
+            (1..)
+                .zip(sets)
+                .filter(|(_, members)| is_wanted(members))
+                .map(|(n, _)| number(n))
+                .collect::<Vec<_>>()
+        };
+        let (of_row, of_total) = (set.twin(), set.twin());
+        for (position, (_, key)) in keys.iter_mut().enumerate() {
+            let members = numbers_where(&|members| members.contains(&position));
+            let is_member =
+                Expr::new(ExprKind::InList, [vec![of_row.expr()], members].concat(), Type::Boolean);
+            *key = key.clone().when(is_member, Expr::null(key.ty.clone()));
+        }
+        let mut output: Vec<Computed> = keys.iter().map(|(column, _)| column.passed()).collect();
+        let mut of_groups = Vec::new();
+        for (column, call) in aggregates {
+            let (of_group, call) = &*of_groups.push_mut((column.twin(), call));
+            output.push((column, of_group.expr().or_aggregate_of_nothing(call)?));
+        }
+        keys.push(of_row.passed());
+        let repeated = input.flat_map(vec![(
+            of_row.clone(),
+            self.call("list_value", numbers_where(&|_| true), None)?,
+        )]);
+        // An empty set has its row even if no row comes.
+        let totals = Plan::Values {
+            columns: vec![of_total.clone()],
+            rows: numbers_where(&Set::is_empty).into_iter().map(|n| vec![n]).collect(),
+        };
+        let joined = repeated.aggregate(keys, of_groups).join(
+            JoinKind::Full,
+            totals,
+            vec![of_row.expr().compare(Comparison::Eq, of_total.expr())],
+        );
+        output.push((set, self.coalesce(vec![of_row.expr(), of_total.expr()])?));
+        Ok(joined.map(output))
     }
 }
 
-/// Groups `input` by `keys`, with every aggregate in `above`.
-pub(super) fn aggregated(input: Plan, keys: Vec<Expr>, above: &mut [&mut Expr]) -> Result<Plan> {
-    let mut ungrouped = input.column_ids();
-    let mut aggregates = extract(above, |node| matches!(node.kind, ExprKind::Aggregate(_)));
-    let mut grouped: Vec<Computed> = Vec::new();
-    for key in keys {
-        if !grouped.iter().any(|(_, known)| *known == key) {
-            // A column keeps its id, so a subquery above can go on reading it.
-            let column = key.as_column().filter(|column| ungrouped.remove(&column.id)).cloned();
-            grouped.push((column.unwrap_or_else(|| Column::describing(&key)), key));
-        }
+fn rename_in_subqueries(expr: &mut Expr, renamed: &Substitution) {
+    if let ExprKind::Subquery(subquery) = &mut expr.kind {
+        subquery.plan.substitute(renamed);
     }
-    let computed: Vec<&Computed> = grouped
-        .iter()
-        .filter(|(_, key)| key.as_column().is_none() && key.as_literal().is_none())
-        .collect();
-    for expr in above {
-        expr.replace(&mut |node| {
-            computed.iter().find(|(_, key)| key == node).map(|(column, _)| column.expr())
-        });
-        check_grouped(expr, &ungrouped)?;
-    }
-    let mut inputs: Vec<&mut Expr> =
-        grouped.iter_mut().chain(&mut aggregates).map(|(_, expr)| expr).collect();
-    let input = lift_unnests(input, &mut inputs);
-    Ok(lift_subqueries(input, inputs).aggregate(grouped, aggregates))
+    expr.args.iter_mut().for_each(|arg| rename_in_subqueries(arg, renamed));
 }
 
 fn check_grouped(expr: &Expr, ungrouped: &ColumnSet) -> Result<()> {

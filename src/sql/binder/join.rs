@@ -7,6 +7,7 @@ use super::scope::{Entry, Scope};
 use super::{Binder, place, place_of, simple_name};
 use crate::data::{Comparison, same_name};
 use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan};
+use crate::sql::parser::{ASOF_MARK, SAMPLE_MARK, is_mark, is_marked};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,8 +42,32 @@ fn written_kind(join: &ast::Join) -> Result<(Written, &JoinConstraint)> {
     Ok((kind, constraint))
 }
 
+fn is_asof(constraint: &JoinConstraint) -> bool {
+    match constraint {
+        JoinConstraint::Using(names) => {
+            names.first().is_some_and(|first| is_marked(first, ASOF_MARK))
+        }
+        JoinConstraint::On(condition) => {
+            let leftmost = std::iter::successors(Some(condition), |expr| {
+                if let ast::Expr::BinaryOp { left, .. } = expr { Some(&**left) } else { None }
+            });
+            matches!(leftmost.last(), Some(ast::Expr::Identifier(name)) if is_mark(name, ASOF_MARK))
+        }
+        _ => false,
+    }
+}
+
 impl Binder<'_> {
     pub(super) fn from(&mut self, items: &[ast::TableWithJoins]) -> Result<(Plan, Scope)> {
+        if let [
+            ast::TableWithJoins { relation: ast::TableFactor::Table { name, sample, .. }, .. },
+            tables @ ..,
+        ] = items
+            && is_marked(name, SAMPLE_MARK)
+        {
+            let (plan, scope) = self.from(tables)?;
+            return Ok((self.sampled(plan, sample.as_ref())?, scope));
+        }
         let Some((first, rest)) = items.split_first() else {
             return Ok((Plan::unit(), Scope::default()));
         };
@@ -112,6 +137,14 @@ impl Binder<'_> {
                 self.using(&shared_names, kind, scope, right_scope, &mut merged)?;
             condition
         };
+        if is_asof(constraint) {
+            return match kind {
+                Written::Inner | Written::Left => {
+                    Ok((self.asof(left, right, condition, kind == Written::Left)?, scope))
+                }
+                _ => Err(Error::unsupported("an ASOF join that is neither inner nor LEFT")),
+            };
+        }
         if matches!(kind, Written::Semi | Written::Anti) {
             scope = scope.into_entries().into_iter().take(left_width).collect();
         }
@@ -128,6 +161,10 @@ impl Binder<'_> {
         right: Scope,
         merged: &mut Vec<Computed>,
     ) -> Result<(Expr, Scope)> {
+        let (is_asof, names) = match names {
+            [first, rest @ ..] if is_mark(first, ASOF_MARK) => (true, rest),
+            all => (false, all),
+        };
         let position = |scope: &Scope, name: &ast::Ident| {
             scope.find(None, name)?.ok_or_else(|| {
                 Scope::unknown_column(name, scope.visible().map(|entry| &*entry.name))
@@ -137,6 +174,7 @@ impl Binder<'_> {
             .iter()
             .map(|name| Ok((position(&left, name)?, position(&right, name)?)))
             .collect::<Result<Vec<_>>>()?;
+        let time = pairs.last().copied().filter(|_| is_asof);
         // From the back, so that inserting a column moves none that is still to come.
         pairs.sort_unstable_by(|a, b| b.cmp(a));
         pairs.dedup();
@@ -144,7 +182,8 @@ impl Binder<'_> {
             (left.into_entries(), right.into_entries(), Vec::new());
         for (a, b) in pairs {
             let (of_left, of_right) = (left[a].column.expr(), right[b].column.expr());
-            conditions.insert(0, self.compare(Comparison::Eq, of_left.clone(), of_right.clone())?);
+            let op = if time == Some((a, b)) { Comparison::GtEq } else { Comparison::Eq };
+            conditions.insert(0, self.compare(op, of_left.clone(), of_right.clone())?);
             right[b].is_merged = true;
             let column = match kind {
                 Written::Right => right[b].column.clone(),

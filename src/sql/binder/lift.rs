@@ -6,9 +6,9 @@ use crate::plan::{
 };
 use crate::{Error, Result};
 
-/// Fails if `expr` has an aggregate or an UNNEST, which cannot stand in `clause`.
+/// Fails if `expr` has an aggregate, a window function or an UNNEST, which cannot stand in `clause`.
 pub(super) fn forbid(expr: &Expr, clause: &str) -> Result<()> {
-    forbid_where(expr, clause, |kind| matches!(kind, ExprKind::Aggregate(_) | ExprKind::Unnest))
+    forbid_where(expr, clause, |kind| kind.needs_a_node() && !matches!(kind, ExprKind::Subquery(_)))
 }
 
 pub(super) fn forbid_where(
@@ -21,6 +21,10 @@ pub(super) fn forbid_where(
         ExprKind::Aggregate(_) => {
             ("an aggregate", (clause == "WHERE").then_some("filter groups with HAVING"))
         }
+        ExprKind::Window(_) => {
+            ("a window function", Some("filter on one with QUALIFY, or in an outer query"))
+        }
+        ExprKind::Grouping => ("`grouping`", None),
         ExprKind::Unnest => ("UNNEST", Some("move it to the FROM clause")),
         _ => ("a subquery", None),
     };

@@ -4,7 +4,10 @@
 //! Every part of the syntax tree is either bound or refused by name; none is ignored.
 
 mod aggregate;
+mod asof;
 mod call;
+mod cte;
+mod describe;
 mod expr;
 mod from;
 mod grouping;
@@ -12,20 +15,28 @@ mod join;
 mod lambda;
 mod lift;
 mod literal;
+mod macros;
 mod naming;
+mod pivot;
 mod query;
+mod sample;
 mod scope;
 mod select;
+mod select_list;
 mod set_operation;
 mod statement;
 mod table_function;
 mod types;
 mod typing;
+mod window;
 
 use sqlparser::ast::{self, Spanned};
 
-use self::query::Cte;
+use self::cte::Cte;
+use self::macros::Parameters;
 use self::scope::Scope;
+use self::select::Item;
+use self::select_list::Expansion;
 pub(crate) use self::statement::{Command, Creation, TableDefinition};
 use super::Statement;
 use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
@@ -55,6 +66,17 @@ pub(crate) struct BoundQuery {
 }
 
 impl BoundQuery {
+    /// `items`, computed over `input`.
+    fn of(input: Plan, items: Vec<Item>) -> Self {
+        let plan = input.map(
+            items
+                .into_iter()
+                .map(|item| (Column::new(item.name, item.expr.ty.clone()), item.expr))
+                .collect(),
+        );
+        Self { columns: plan.columns(), plan }
+    }
+
     pub fn fields(&self) -> Vec<Field> {
         self.columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
     }
@@ -71,6 +93,11 @@ struct Binder<'a> {
     views: Vec<String>,
     /// The parameters of each lambda around an expression, innermost last.
     lambdas: Vec<Vec<Field>>,
+    macros: Parameters,
+    /// How many macro calls have been expanded.
+    expansions: usize,
+    /// Set where `COLUMNS(…)` may stand.
+    expansion: Option<Expansion>,
     depth: usize,
 }
 
@@ -83,6 +110,9 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             views: Vec::new(),
             lambdas: Vec::new(),
+            macros: Vec::new(),
+            expansions: 0,
+            expansion: None,
             depth: 0,
         }
     }

@@ -1,21 +1,16 @@
-//! A whole query: WITH, a body, ORDER BY and LIMIT. Also VALUES.
+//! A whole query: a body, ORDER BY and LIMIT. Also VALUES.
 
 use sqlparser::ast::{self, LimitClause, SetExpr};
 
 use super::lift::{forbid, has_subquery, lift_subqueries};
 use super::scope::Scope;
+use super::select::Item;
 use super::typing::cast;
 use super::{Binder, BoundQuery, MAX_LIST, place, place_of, refuse, refuse_syntax};
-use crate::data::{Type, Vector, same_name};
+use crate::data::{Type, Vector};
 use crate::functions::cast::OnFailure;
-use crate::plan::{CacheName, Column, Expr, Plan};
+use crate::plan::{Column, Expr, Plan};
 use crate::{Error, Result};
-
-/// A WITH query that is in reach.
-pub(super) struct Cte {
-    name: CacheName,
-    columns: Vec<Column>,
-}
 
 /// The columns under new names. There may be fewer names than columns.
 pub(super) fn renamed<'a>(
@@ -47,15 +42,17 @@ pub(super) fn column_aliases(
 
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &ast::Query) -> Result<BoundQuery> {
-        let in_reach = self.ctes.len();
-        let bound = self.nested(|binder| binder.query_with_ctes(query));
-        self.ctes.truncate(in_reach);
+        // A `COLUMNS(…)` in a subquery is that subquery's own.
+        let expansion = self.expansion.take();
+        let bound = self
+            .nested(|binder| binder.with(query.with.as_ref(), |binder| binder.ordered_body(query)));
+        self.expansion = expansion;
         bound
     }
 
-    fn query_with_ctes(&mut self, query: &ast::Query) -> Result<BoundQuery> {
+    fn ordered_body(&mut self, query: &ast::Query) -> Result<BoundQuery> {
         let ast::Query {
-            with,
+            with: _,
             body,
             order_by,
             limit_clause,
@@ -71,28 +68,12 @@ impl Binder<'_> {
             (settings.is_some(), "SETTINGS"),
             (format_clause.is_some(), "FORMAT after a query"),
             (!pipe_operators.is_empty(), "the `|>` operator"),
-            (with.as_ref().is_some_and(|with| with.recursive), "WITH RECURSIVE"),
             (
                 fetch.as_ref().is_some_and(|fetch| fetch.with_ties || fetch.percent),
                 "FETCH with TIES or PERCENT",
             ),
         ];
         refuse(&extras, query)?;
-        let mut shared: Vec<(CacheName, Plan)> = Vec::new();
-        for cte in with.iter().flat_map(|with| &with.cte_tables) {
-            let name = &cte.alias.name;
-            if shared.iter().any(|(earlier, _)| same_name(&earlier.name, &name.value)) {
-                return Err(Error::name(format!("two WITH queries are named `{}`", name.value))
-                    .at(place_of(name)));
-            }
-            let BoundQuery { plan, columns } = self.query(&cte.query)?;
-            let (name, names) = (
-                Column::new(name.value.as_str(), Type::Null),
-                column_aliases(&cte.alias, columns.len())?,
-            );
-            self.ctes.push(Cte { name: name.clone(), columns: renamed(columns, names) });
-            shared.push((name, plan));
-        }
         let BoundQuery { plan, columns } = match (&**body, order_by) {
             (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
             (body, None) => self.body(body)?,
@@ -100,24 +81,7 @@ impl Binder<'_> {
                 self.body(body).and_then(|unsorted| self.sorted(unsorted, order_by))?
             }
         };
-        let plan = self.limited(plan, limit_clause.as_ref(), fetch.as_ref())?;
-        let share = |body, (name, shared)| Plan::Cache {
-            name,
-            shared: Box::new(shared),
-            body: Box::new(body),
-        };
-        Ok(BoundQuery { plan: shared.into_iter().rev().fold(plan, share), columns })
-    }
-
-    /// A reader of the WITH query called `name`, if there is one.
-    pub(super) fn cte(&self, name: &str) -> Option<BoundQuery> {
-        let cte = self.ctes.iter().rfind(|cte| same_name(&cte.name.name, name))?;
-        let plan = Plan::cached(&cte.name, &cte.columns);
-        Some(BoundQuery { columns: plan.columns(), plan })
-    }
-
-    pub(super) fn cte_names(&self) -> impl Iterator<Item = &str> {
-        self.ctes.iter().map(|cte| &*cte.name.name)
+        Ok(BoundQuery { plan: self.limited(plan, limit_clause.as_ref(), fetch.as_ref())?, columns })
     }
 
     pub(super) fn body(&mut self, body: &SetExpr) -> Result<BoundQuery> {
@@ -227,7 +191,11 @@ impl Binder<'_> {
     }
 
     /// `None` if it is absent or NULL.
-    fn row_count(&mut self, written: Option<&ast::Expr>, clause: &str) -> Result<Option<usize>> {
+    pub(super) fn row_count(
+        &mut self,
+        written: Option<&ast::Expr>,
+        clause: &str,
+    ) -> Result<Option<usize>> {
         let Some(written) = written else { return Ok(None) };
         let count = self
             .expr(written)
@@ -241,6 +209,13 @@ impl Binder<'_> {
 
     /// The value of `expr`, which must be known now because it stands in `clause`.
     pub(super) fn constant(&self, expr: &Expr, clause: &str) -> Result<Vector> {
+        if has_subquery(expr) {
+            let mut item = Item { name: String::new(), expr: expr.clone() };
+            let query = BoundQuery::of(lift_subqueries(Plan::unit(), [&mut item.expr]), vec![item]);
+            return Ok(Vector::constant(
+                self.rows_now(query, &format!("a subquery in {clause}"))?.columns.remove(0),
+            ));
+        }
         if !expr.is_constant() {
             return Err(Error::unsupported(format!("a value that is not constant in {clause}"))
                 .at(super::typing::first_place([expr])));

@@ -1,19 +1,26 @@
 //! Which names mean which columns, and the errors for those that mean none or several.
 
 use foldhash::HashMap;
-use sqlparser::ast::Ident;
+use sqlparser::ast::{Ident, NamedWindowDefinition};
 
 use super::{Binder, place_of};
 use crate::data::{same_name, unique_names};
 use crate::error::closest;
 use crate::plan::{Column, ColumnSet, Expr};
+use crate::sql::parser::{ASOF_MARK, is_mark};
 use crate::{Error, Result};
 
 /// How many names an error lists.
 const LISTED_NAMES: usize = 12;
 
-/// A reused alias is a copy of its expression, so a chain of them could double at every step.
-const LARGEST_REUSED_ALIAS: usize = 100_000;
+/// Each use of an alias or a macro's parameter is a copy, so a chain could double at every step.
+pub(super) fn copyable(expr: Expr, what: &str) -> Result<Expr> {
+    if expr.nodes().nth(100_000).is_some() {
+        return Err(Error::limit(format!("{what} stands for more than 100,000 operations"))
+            .with_hint("compute it in a subquery".to_owned()));
+    }
+    Ok(expr)
+}
 
 #[derive(Clone)]
 pub(super) struct Entry {
@@ -35,6 +42,7 @@ pub(super) struct Scope {
     /// After GROUP BY and outside an aggregate, the columns that are keys. Any other yields to an
     /// alias of its name, as in `SELECT sum(x) AS x … HAVING x > 1`.
     pub grouped: Option<ColumnSet>,
+    pub windows: Vec<NamedWindowDefinition>,
 }
 
 impl Extend<Entry> for Scope {
@@ -144,20 +152,16 @@ impl Scope {
         {
             return Ok(Some(column));
         }
-        let problem = if alias.is_volatile() {
-            Error::unsupported(format!(
-                "reusing `{}`, whose value changes each time it is computed,",
-                name.value
-            ))
-        } else if alias.nodes().nth(LARGEST_REUSED_ALIAS).is_some() {
-            Error::limit(format!(
-                "the alias `{}` stands for more than 100,000 operations",
-                name.value
-            ))
-        } else {
-            return Ok(Some(alias.clone()));
-        };
-        Err(problem.at(place_of(name)).with_hint("compute it in a subquery".to_owned()))
+        if alias.is_volatile() {
+            let what =
+                format!("reusing `{}`, whose value changes each time it is computed,", name.value);
+            return Err(Error::unsupported(what)
+                .at(place_of(name))
+                .with_hint("compute it in a subquery".to_owned()));
+        }
+        copyable(alias.clone(), &format!("the alias `{}`", name.value))
+            .map(Some)
+            .map_err(|error| error.at(place_of(name)))
     }
 
     /// The error for a column that none of `candidates` is.
@@ -195,6 +199,12 @@ impl Binder<'_> {
     /// What the first one or two parts of a dotted name mean, and how many that took. The rest are
     /// fields of a struct.
     pub(super) fn resolve(&self, path: &[&Ident]) -> Result<(Expr, usize)> {
+        if let Some(value) = self
+            .macro_parameter(path[0])
+            .or_else(|| is_mark(path[0], ASOF_MARK).then(|| Expr::boolean(true)))
+        {
+            return Ok((value, 1));
+        }
         for scope in self.scopes.iter().rev() {
             if let [table, name, ..] = path
                 && let Some(column) = scope.column(Some(&table.value), name)?

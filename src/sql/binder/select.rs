@@ -1,17 +1,17 @@
 //! One SELECT block, laid out in the order that its clauses take effect:
-//! FROM, WHERE, GROUP BY, HAVING, UNNEST, the select list, DISTINCT, ORDER BY.
+//! FROM, WHERE, GROUP BY, HAVING, windows, QUALIFY, UNNEST, the select list, DISTINCT, ORDER BY.
 
-use sqlparser::ast::{
-    self, Distinct, OrderByKind, OrderBySort, SelectItem, SelectItemQualifiedWildcardKind,
-};
+use sqlparser::ast::{self, Distinct, OrderByKind, OrderBySort};
 
-use super::grouping::{aggregated, has_aggregate};
-use super::lift::{filtered, forbid, forbid_where, lift_subqueries, lift_unnests};
-use super::naming::column_name;
+use super::grouping::{GroupBy, has_aggregate};
+use super::lift::{filtered, forbid, lift_subqueries, lift_unnests};
 use super::scope::Scope;
-use super::{Binder, BoundQuery, place, refuse, refuse_syntax, simple_name};
-use crate::data::{MAX_COLUMNS, SortOrder, same_name};
-use crate::plan::{Column, Computed, Expr, ExprKind, Plan, SortKey};
+use super::select_list::call_of;
+use super::typing::condition;
+use super::window::lift_windows;
+use super::{Binder, BoundQuery, place, refuse};
+use crate::data::{SortOrder, same_name};
+use crate::plan::{Column, Computed, Expr, Plan, SortKey};
 use crate::{Error, Result};
 
 /// One column of the select list.
@@ -63,11 +63,18 @@ enum Key {
     Other(Expr),
 }
 
+/// What DISTINCT asks to be unique.
+enum Uniqueness {
+    None,
+    Rows,
+    On(Vec<Key>),
+}
+
 fn refuse_extras(select: &ast::Select) -> Result<()> {
     let ast::Select {
         select_token,
         optimizer_hints: _,
-        distinct,
+        distinct: _,
         select_modifiers,
         top,
         top_before_distinct: _,
@@ -84,16 +91,13 @@ fn refuse_extras(select: &ast::Select) -> Result<()> {
         distribute_by,
         sort_by,
         having: _,
-        named_window,
-        qualify,
+        named_window: _,
+        qualify: _,
         window_before_qualify: _,
         value_table_mode,
         flavor: _,
     } = select;
     let features = [
-        (matches!(distinct, Some(Distinct::On(_))), "DISTINCT ON"),
-        (!named_window.is_empty(), "WINDOW"),
-        (qualify.is_some(), "QUALIFY"),
         (select_modifiers.is_some() || value_table_mode.is_some(), "a modifier after SELECT"),
         (top.is_some(), "TOP"),
         (exclude.is_some(), "EXCLUDE without `*`"),
@@ -115,7 +119,8 @@ impl Binder<'_> {
         order_by: Option<&ast::OrderBy>,
     ) -> Result<BoundQuery> {
         refuse_extras(select)?;
-        let (plan, scope) = self.from(&select.from)?;
+        let (plan, mut scope) = self.from(&select.from)?;
+        scope.windows.clone_from(&select.named_window);
         Ok(self.within(scope, |binder| binder.clauses(plan, select, order_by))?.0)
     }
 
@@ -126,43 +131,70 @@ impl Binder<'_> {
         order_by: Option<&ast::OrderBy>,
     ) -> Result<BoundQuery> {
         let mut items = self.items(&select.projection)?;
-        if let Some(condition) = &select.selection {
-            let condition = self.condition(condition)?;
-            forbid(&condition, "WHERE")?;
-            plan = filtered(plan, condition);
+        if let Some(written) = &select.selection {
+            let conditions = self
+                .each_column(written)?
+                .into_iter()
+                .map(condition)
+                .collect::<Result<Vec<_>>>()?;
+            conditions.iter().try_for_each(|condition| forbid(condition, "WHERE"))?;
+            plan = filtered(plan, Expr::all(conditions));
         }
-        let keys = self.group_keys(&select.group_by, &items)?;
-        let mut is_grouped = keys.is_some()
+        let group_by = self.group_by(&select.group_by, &items)?;
+        let mut is_grouped = group_by.is_some()
             || select.having.is_some()
             || items.iter().any(|item| has_aggregate(&item.expr));
         if is_grouped {
-            self.scope().grouped = Some(keys.iter().flatten().flat_map(Expr::column_ids).collect());
+            self.scope().grouped = Some(
+                group_by.iter().flat_map(|all| &all.keys).flat_map(Expr::column_ids).collect(),
+            );
         }
         let mut having =
-            select.having.as_ref().map(|condition| self.condition(condition)).transpose()?;
+            select.having.as_ref().map(|written| self.condition(written)).transpose()?;
+        let mut qualify =
+            select.qualify.as_ref().map(|written| self.condition(written)).transpose()?;
         let mut order = self.sort_keys(order_by, &items)?;
+        let mut distinct = match &select.distinct {
+            Some(Distinct::On(keys)) => Uniqueness::On(
+                keys.iter()
+                    .map(|key| self.key(key, &items, "DISTINCT ON"))
+                    .collect::<Result<_>>()?,
+            ),
+            Some(Distinct::Distinct) => Uniqueness::Rows,
+            Some(Distinct::All) | None => Uniqueness::None,
+        };
 
-        let others = order
-            .iter_mut()
-            .filter_map(|(key, _)| if let Key::Other(expr) = key { Some(expr) } else { None });
+        let distinct_keys =
+            if let Uniqueness::On(keys) = &mut distinct { keys.as_mut_slice() } else { &mut [] };
+        let keys = order.iter_mut().map(|(key, _)| key).chain(distinct_keys);
+        let others =
+            keys.filter_map(|key| if let Key::Other(expr) = key { Some(expr) } else { None });
         let mut outputs: Vec<&mut Expr> =
             items.iter_mut().map(|item| &mut item.expr).chain(others).collect();
-        is_grouped |= outputs.iter().any(|expr| has_aggregate(expr));
+        let mut above: Vec<&mut Expr> =
+            outputs.iter_mut().map(|expr| &mut **expr).chain(&mut qualify).collect();
+        is_grouped |= above.iter().any(|expr| has_aggregate(expr));
         if is_grouped {
             let mut above: Vec<&mut Expr> =
-                outputs.iter_mut().map(|expr| &mut **expr).chain(&mut having).collect();
-            plan = aggregated(plan, keys.unwrap_or_default(), &mut above)?;
+                above.iter_mut().map(|expr| &mut **expr).chain(&mut having).collect();
+            plan =
+                self.aggregated(plan, group_by.unwrap_or_else(|| GroupBy::of([])), &mut above)?;
         }
         if let Some(condition) = having {
-            forbid_where(&condition, "HAVING", |kind| *kind == ExprKind::Unnest)?;
+            forbid(&condition, "HAVING")?;
+            plan = filtered(plan, condition);
+        }
+        plan = lift_windows(plan, &mut above);
+        if let Some(condition) = qualify {
+            forbid(&condition, "QUALIFY")?;
             plan = filtered(plan, condition);
         }
         plan = lift_unnests(plan, &mut outputs);
         plan = lift_subqueries(plan, outputs);
-        self.output(plan, items, order, select.distinct == Some(Distinct::Distinct))
+        self.output(plan, items, order, distinct)
     }
 
-    fn scope(&mut self) -> &mut Scope {
+    pub(super) fn scope(&mut self) -> &mut Scope {
         let innermost = self.scopes.len() - 1;
         &mut self.scopes[innermost]
     }
@@ -173,33 +205,40 @@ impl Binder<'_> {
         input: Plan,
         items: Vec<Item>,
         order: Vec<(Key, SortOrder)>,
-        is_distinct: bool,
+        distinct: Uniqueness,
     ) -> Result<BoundQuery> {
         let mut computed: Vec<Computed> = items
             .into_iter()
             .map(|item| (Column::new(item.name, item.expr.ty.clone()), item.expr))
             .collect();
         let columns: Vec<Column> = computed.iter().map(|(column, _)| column.clone()).collect();
-        let (mut keys, mut carried) = (Vec::new(), Vec::new());
-        for (key, order) in order {
-            let mut column = match key {
-                Key::Item(position) => columns[position].clone(),
-                Key::Other(expr) => computed.push_mut((Column::describing(&expr), expr)).0.clone(),
-            };
-            if is_distinct && !columns.contains(&column) {
-                // Equal rows may differ in a key that is not shown. The one that sorts first counts.
-                let first = self.plain_aggregate(
-                    if order.descending { "max" } else { "min" },
-                    vec![column.expr()],
-                )?;
-                column = carried.push_mut((column.twin(), first)).0.clone();
+        let mut column_of = |key: Key| match key {
+            Key::Item(position) => columns[position].expr(),
+            Key::Other(expr) => computed.push_mut((Column::describing(&expr), expr)).0.expr(),
+        };
+        let mut keys: Vec<SortKey> =
+            order.into_iter().map(|(key, order)| SortKey { expr: column_of(key), order }).collect();
+        let mut plan = match distinct {
+            Uniqueness::None => input.map(computed),
+            Uniqueness::On(on) => {
+                let on = on.into_iter().map(column_of).collect();
+                input.map(computed).limit_each(on, keys.clone(), 0, Some(1))?
             }
-            keys.push(SortKey { expr: column.expr(), order });
-        }
-        let mut plan = input.map(computed);
-        if is_distinct {
-            plan = plan.aggregate(columns.iter().map(Column::passed).collect(), carried);
-        }
+            Uniqueness::Rows => {
+                // Equal rows may differ in a key that is not shown. The one that sorts first counts.
+                let mut carried = Vec::new();
+                for key in keys.iter_mut().filter(|key| {
+                    key.expr.as_column().is_none_or(|column| !columns.contains(column))
+                }) {
+                    let first = self.plain_aggregate(
+                        if key.order.descending { "max" } else { "min" },
+                        vec![key.expr.take()],
+                    )?;
+                    key.expr = carried.push_mut((Column::describing(&first), first)).0.expr();
+                }
+                input.map(computed).aggregate(columns.iter().map(Column::passed).collect(), carried)
+            }
+        };
         if !keys.is_empty() {
             plan = Plan::Sort { input: Box::new(plan), keys, limit: None };
         }
@@ -227,7 +266,7 @@ impl Binder<'_> {
                 plan = lift_subqueries(plan, [expr]);
             }
         }
-        self.output(plan, items, order, false)
+        self.output(plan, items, order, Uniqueness::None)
     }
 
     fn sort_keys(
@@ -241,12 +280,21 @@ impl Binder<'_> {
             OrderByKind::All(options) => (0..items.len())
                 .map(|position| Ok((Key::Item(position), sort_order(options)?)))
                 .collect(),
-            OrderByKind::Expressions(keys) => {
-                let bind = |key: &ast::OrderByExpr| {
+            OrderByKind::Expressions(written) => {
+                let mut keys = Vec::new();
+                for key in written {
                     refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
-                    Ok((self.key(&key.expr, items, "ORDER BY")?, sort_order(&key.options)?))
-                };
-                keys.iter().map(bind).collect()
+                    let order = sort_order(&key.options)?;
+                    match call_of(&key.expr, "columns") {
+                        Some(_) => keys.extend(
+                            self.each_column(&key.expr)?
+                                .into_iter()
+                                .map(|expr| (Key::Other(expr), order)),
+                        ),
+                        None => keys.push((self.key(&key.expr, items, "ORDER BY")?, order)),
+                    }
+                }
+                Ok(keys)
             }
         }
     }
@@ -277,59 +325,5 @@ impl Binder<'_> {
                 .with_hint(hint));
         }
         Ok(items.iter().position(|item| item.expr == expr).map_or(Key::Other(expr), Key::Item))
-    }
-
-    fn items(&mut self, list: &[SelectItem]) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
-        for written in list {
-            match written {
-                SelectItem::UnnamedExpr(written) => {
-                    let expr = self.expr(written)?;
-                    items.push(Item { name: column_name(written, &expr), expr });
-                }
-                SelectItem::ExprWithAlias { expr, alias } => {
-                    let expr = self.expr(expr)?;
-                    self.scope().add_alias(&alias.value, &expr);
-                    items.push(Item { name: alias.value.clone(), expr });
-                }
-                SelectItem::Wildcard(options) => items.extend(self.star(None, options)?),
-                SelectItem::QualifiedWildcard(
-                    SelectItemQualifiedWildcardKind::ObjectName(table),
-                    options,
-                ) => {
-                    items.extend(self.star(Some(simple_name(table)?), options)?);
-                }
-                other => return Err(refuse_syntax(other)),
-            }
-            if items.len() > MAX_COLUMNS {
-                return Err(
-                    Error::limit("a query can have at most 50,000 columns").at(place(written))
-                );
-            }
-        }
-        Ok(items)
-    }
-
-    fn star(
-        &mut self,
-        table: Option<&ast::Ident>,
-        options: &ast::WildcardAdditionalOptions,
-    ) -> Result<Vec<Item>> {
-        let span = place(&options.wildcard_token.0);
-        if *options != ast::WildcardAdditionalOptions::default() {
-            return Err(Error::unsupported(format!("`*{options}`")).at(span));
-        }
-        let scope = &*self.scope();
-        let entries: Vec<_> = table
-            .map_or_else(|| scope.visible().collect(), |table| scope.of(&table.value).collect());
-        let items: Vec<Item> = entries
-            .into_iter()
-            .map(|entry| Item { name: entry.name.clone(), expr: entry.column.expr().at(span) })
-            .collect();
-        match table {
-            Some(table) if items.is_empty() => Err(self.unknown_table_alias(table)),
-            None if items.is_empty() => Err(Error::syntax("`*` needs a FROM clause").at(span)),
-            _ => Ok(items),
-        }
     }
 }

@@ -5,15 +5,17 @@ use sqlparser::ast::{
     self, ColumnOption, DescribeAlias, ObjectType, SetExpr, TableConstraint, TableObject,
 };
 
+use super::lift::{forbid, lift_subqueries};
 use super::scope::Scope;
+use super::select::Item;
 use super::types::bind_type;
 use super::typing::cast;
 use super::{Binder, BoundQuery, place, place_of, refuse, refuse_syntax, simple_name};
 use crate::data::{Field, Type, same_name, unique_names};
 use crate::functions::cast::OnFailure;
-use crate::plan::{Column, Expr, Plan, Relation, Setting, SettingValue, View};
+use crate::plan::{Column, Expr, Plan, Relation, Setting, Stored};
 use crate::sql::Statement;
-use crate::sql::parser::parse_expr;
+use crate::sql::parser::{VARIABLE_MARK, is_mark, parse_expr};
 use crate::{Error, Result};
 
 /// What a statement asks for.
@@ -28,7 +30,7 @@ pub(crate) enum Command {
     },
     CreateView {
         creation: Creation,
-        view: View,
+        view: Stored,
     },
     /// `rows` has the columns of the table.
     Insert {
@@ -40,15 +42,23 @@ pub(crate) enum Command {
         is_view: bool,
     },
     Set(Setting),
+    /// One row of one column, which has the variable's name.
+    SetVariable(BoundQuery),
+    CreateMacro {
+        creation: Creation,
+        definition: Stored,
+    },
+    DropMacro(String),
 }
 
 impl Command {
     /// The rows that it reads, if any.
     pub fn query(&self) -> Option<&BoundQuery> {
         match self {
-            Self::Query(query) | Self::Explain(query) | Self::Insert { rows: query, .. } => {
-                Some(query)
-            }
+            Self::Query(query)
+            | Self::Explain(query)
+            | Self::SetVariable(query)
+            | Self::Insert { rows: query, .. } => Some(query),
             Self::CreateTable { rows, .. } => rows.as_ref(),
             _ => None,
         }
@@ -56,9 +66,10 @@ impl Command {
 
     pub fn query_mut(&mut self) -> Option<&mut BoundQuery> {
         match self {
-            Self::Query(query) | Self::Explain(query) | Self::Insert { rows: query, .. } => {
-                Some(query)
-            }
+            Self::Query(query)
+            | Self::Explain(query)
+            | Self::SetVariable(query)
+            | Self::Insert { rows: query, .. } => Some(query),
             Self::CreateTable { rows, .. } => rows.as_mut(),
             _ => None,
         }
@@ -79,12 +90,17 @@ pub(crate) struct TableDefinition {
     /// As SQL, since a default such as `now()` is bound for each INSERT.
     pub defaults: Vec<(usize, String)>,
     pub not_null: Vec<usize>,
+    pub primary_key: Vec<usize>,
+    /// The primary key is among them.
     pub unique_keys: Vec<Vec<usize>>,
 }
 
 impl TableDefinition {
     fn add_key(&mut self, key: Vec<usize>, is_primary: bool) {
-        self.not_null.extend(key.iter().filter(|_| is_primary));
+        if is_primary {
+            self.not_null.extend(&key);
+            self.primary_key.clone_from(&key);
+        }
         self.unique_keys.push(key);
     }
 }
@@ -182,10 +198,40 @@ impl Binder<'_> {
             S::Set(ast::Set::SingleAssignment { hivevar: false, variable, values, .. })
                 if values.len() == 1 =>
             {
-                let name = simple_name(&variable)?;
-                self.set(&name.value.to_ascii_lowercase(), &values[0], place_of(name))
+                match super::parts(&variable)?[..] {
+                    [mark, name] if is_mark(mark, VARIABLE_MARK) => {
+                        self.set_variable(name, &values[0])
+                    }
+                    _ => self.setting(simple_name(&variable)?, &values[0]).map(Command::Set),
+                }
             }
-            S::Set(ast::Set::SetTimeZone { value, .. }) => self.set("timezone", &value, None),
+            S::Set(ast::Set::SetTimeZone { value, .. }) => {
+                self.setting(&ast::Ident::new("timezone"), &value).map(Command::Set)
+            }
+            S::CreateMacro { or_replace, temporary: _, name, args, definition } => {
+                self.check_macro(&args.unwrap_or_default(), &definition)?;
+                let creation = Creation {
+                    name: simple_name(&name)?.value.clone(),
+                    or_replace,
+                    if_not_exists: false,
+                };
+                Ok(Command::CreateMacro {
+                    creation,
+                    definition: Stored { sql: written.text().into() },
+                })
+            }
+            S::DropFunction(ast::DropFunction { if_exists, func_desc, .. })
+                if func_desc.len() == 1 =>
+            {
+                let name = simple_name(&func_desc[0].name)?;
+                match if_exists || self.catalog.macro_named(&name.value).is_some() {
+                    true => Ok(Command::DropMacro(name.value.clone())),
+                    false => {
+                        Err(Error::name(format!("no macro named `{}`", name.value))
+                            .at(place_of(name)))
+                    }
+                }
+            }
             _ => {
                 let words: Vec<&str> = written.text().split_whitespace().take(2).collect();
                 let is_two_words = matches!(
@@ -200,9 +246,13 @@ impl Binder<'_> {
         command.map_err(|error| error.at(written.span()))
     }
 
-    fn set(&mut self, name: &str, value: &ast::Expr, span: Option<crate::Span>) -> Result<Command> {
-        let value: SettingValue = self.option_value(value)?;
-        Ok(Command::Set(Setting { name: name.to_owned(), value, span }))
+    fn set_variable(&mut self, name: &ast::Ident, written: &ast::Expr) -> Result<Command> {
+        let mut item = Item { name: name.value.clone(), expr: self.expr(written)? };
+        forbid(&item.expr, "SET VARIABLE")?;
+        Ok(Command::SetVariable(BoundQuery::of(
+            lift_subqueries(Plan::unit(), [&mut item.expr]),
+            vec![item],
+        )))
     }
 
     fn create_table(&mut self, mut create: ast::CreateTable) -> Result<Command> {
@@ -346,7 +396,7 @@ impl Binder<'_> {
             .at(place_of(&extra.name)));
         }
         let creation = Creation { name, or_replace: *or_replace, if_not_exists: *if_not_exists };
-        Ok(Command::CreateView { creation, view: View { sql: written.text().into() } })
+        Ok(Command::CreateView { creation, view: Stored { sql: written.text().into() } })
     }
 
     fn insert(&mut self, insert: &ast::Insert) -> Result<Command> {
@@ -381,11 +431,8 @@ impl Binder<'_> {
             None => return Err(self.unknown_relation(&name.value).at(place_of(name))),
         };
         let fields = table.fields();
-        let default = |binder: &mut Self, target: usize| match table.default_sql(target) {
-            Some(sql) => binder.expr(&parse_expr(sql)?).map(|mut value| {
-                value.forget_spans();
-                value
-            }),
+        let default = |binder: &mut Self, target: usize| match table.rules(target).default_sql {
+            Some(sql) => binder.expr(&parse_expr(&sql)?),
             None => Ok(Expr::null(fields[target].ty.clone())),
         };
         let mut targets = insert

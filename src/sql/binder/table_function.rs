@@ -8,11 +8,14 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 use super::call::unnest;
 use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
+use super::macros::Expanded;
 use super::types::bind_type;
 use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
 use crate::data::{Element, Field, Physical, Type};
 use crate::plan::{Column, Expr, FlatMap, Plan, Reader, Series, Setting, SettingValue};
-use crate::sql::parser::{READ_FILE, parse_type};
+use crate::sql::parser::{
+    DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark, parse_type,
+};
 use crate::{Error, Result};
 
 const READERS: &[(&str, Option<Reader>)] = &[
@@ -55,6 +58,21 @@ impl Binder<'_> {
         alias: Option<&ast::TableAlias>,
     ) -> Result<(BoundQuery, String)> {
         let (name, span) = (written.value.to_ascii_lowercase(), place_of(written));
+        if let Some(table) = self.about_tables(written, args)? {
+            return Ok((table, name));
+        }
+        if let Some(stored) = self.catalog.macro_named(&name) {
+            return match self.expand(written, &stored, None, args)? {
+                Expanded::Table(table) if !with_ordinality => Ok((table, name)),
+                Expanded::Table(_) => {
+                    Err(Error::unsupported("WITH ORDINALITY after a macro").at(span))
+                }
+                Expanded::Value(_) => {
+                    Err(Error::types(format!("the macro `{written}` gives a value, not a table"))
+                        .at(span))
+                }
+            };
+        }
         if let Some((_, reader)) = READERS.iter().find(|(known, _)| *known == name) {
             if with_ordinality {
                 return Err(Error::unsupported("WITH ORDINALITY after a reader").at(span));
@@ -118,6 +136,25 @@ impl Binder<'_> {
         ))
     }
 
+    /// The calls in which the parser carries SHOW TABLES, DESCRIBE and SUMMARIZE.
+    fn about_tables(
+        &mut self,
+        name: &ast::Ident,
+        args: &[FunctionArg],
+    ) -> Result<Option<BoundQuery>> {
+        let query = match args {
+            [] if is_mark(name, TABLES_MARK) => return Ok(Some(self.tables())),
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Subquery(query)))]
+                if is_mark(name, DESCRIBE_MARK) || is_mark(name, SUMMARIZE_MARK) =>
+            {
+                self.query(query)?
+            }
+            _ => return Ok(None),
+        };
+        if is_mark(name, DESCRIBE_MARK) { self.describe(&query) } else { self.summarize(query) }
+            .map(Some)
+    }
+
     fn read(
         &mut self,
         reader: Option<Reader>,
@@ -125,39 +162,50 @@ impl Binder<'_> {
     ) -> Result<(BoundQuery, String)> {
         let (mut path, mut options) = (None, Vec::new());
         for arg in args {
-            let (name, written) = split(arg)?;
-            let value = self.option_value(written).map_err(|error| error.at(place(written)))?;
-            match (name, value) {
-                (Some(name), value) => {
-                    let (span, name) = (place_of(name), name.value.to_ascii_lowercase());
-                    let value = if TYPE_OPTIONS.contains(&name.as_str()) {
-                        as_types(value).map_err(|error| error.at(span))?
-                    } else {
-                        value
-                    };
-                    options.push(Setting { name, value, span });
-                }
-                (None, SettingValue::Text(text)) if path.is_none() => path = Some(text),
-                (None, _) => {
-                    return Err(Error::types(
-                        "a reader takes one path, and then options as `name => value`",
-                    )
-                    .at(place(written)));
-                }
+            match split(arg)? {
+                (Some(name), written) => options.push(self.setting(name, written)?),
+                (None, written) => match self.option_value(written)? {
+                    SettingValue::Text(text) if path.is_none() => path = Some(text),
+                    _ => {
+                        return Err(Error::types(
+                            "a reader takes one path, and then options as `name => value`",
+                        )
+                        .at(place(written)));
+                    }
+                },
             }
         }
         let path = path.ok_or_else(|| Error::types("a reader needs the path of a file"))?;
         Ok((scan(&path, self.catalog.open(&path, reader, &options)?), stem(&path)))
     }
 
-    pub(super) fn option_value(&mut self, written: &ast::Expr) -> Result<SettingValue> {
-        let expr = match written {
-            ast::Expr::Identifier(word) => return Ok(SettingValue::Text(word.value.clone())),
-            other => self.expr(other)?,
+    pub(super) fn setting(&mut self, name: &ast::Ident, written: &ast::Expr) -> Result<Setting> {
+        let (span, name, value) =
+            (place_of(name), name.value.to_ascii_lowercase(), self.option_value(written)?);
+        let value = if TYPE_OPTIONS.contains(&name.as_str()) {
+            as_types(value).map_err(|error| error.at(span))?
+        } else {
+            value
         };
-        let value = self.constant(&expr, "an option")?;
+        Ok(Setting { name, value, span })
+    }
+
+    pub(super) fn option_value(&mut self, written: &ast::Expr) -> Result<SettingValue> {
+        match written {
+            ast::Expr::Identifier(word) if self.macro_parameter(word).is_none() => {
+                Ok(SettingValue::Text(word.value.clone()))
+            }
+            other => self
+                .expr(other)
+                .and_then(|expr| self.setting_of(&expr))
+                .map_err(|error| error.at(place(other))),
+        }
+    }
+
+    pub(super) fn setting_of(&self, expr: &Expr) -> Result<SettingValue> {
+        let value = self.constant(expr, "an option")?;
         option_value(&value.array, &expr.ty, 0)
-            .ok_or_else(|| Error::types(format!("`{written}` cannot be the value of an option")))
+            .ok_or_else(|| Error::types(format!("`{expr}` cannot be the value of an option")))
     }
 }
 

@@ -87,6 +87,11 @@ impl Dialect for Sipql {
         supports_window_function_null_treatment_arg,
     }
 
+    /// Backticks are kept for the marks that `carriers` writes.
+    fn is_delimited_identifier_start(&self, c: char) -> bool {
+        c == '"'
+    }
+
     fn is_select_item_alias(&self, explicit: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
         explicit || !begins_a_clause(keyword) && self.is_column_alias(keyword, parser)
     }

@@ -1,6 +1,8 @@
 //! From text to tokens, and from tokens to sqlparser's syntax tree.
 
+mod carriers;
 mod dialect;
+mod friendly;
 mod lambda;
 mod rewrite;
 mod syntax_error;
@@ -10,6 +12,10 @@ use sqlparser::ast;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
+pub(super) use self::carriers::{
+    ASOF_MARK, DESCRIBE_MARK, NOTHING_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK,
+    VARIABLE_MARK, is_mark, is_marked,
+};
 use self::dialect::Sipql;
 pub(crate) use self::lambda::lambda_kind;
 pub(super) use self::rewrite::READ_FILE;
@@ -54,7 +60,12 @@ pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Res
 }
 
 pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
-    parse(tokens, |parser| parser.parse_statement())
+    parse(respelled(tokens)?, |parser| parser.parse_statement())
+}
+
+/// The statement that defined a view or a macro.
+pub(super) fn parse_stored(text: &str) -> Result<ast::Statement> {
+    parse_text(text, |parser| parser.parse_statement())
 }
 
 pub(super) fn parse_expr(text: &str) -> Result<ast::Expr> {
@@ -65,16 +76,21 @@ pub(super) fn parse_type(text: &str) -> Result<ast::DataType> {
     parse_text(text, |parser| parser.parse_data_type())
 }
 
+/// For text that is not that of the statement being run, so nothing in the result has a place.
 fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     let (tokens, outcome) = tokenize(text, Location::new(1, 1));
-    outcome.and_then(|()| parse(tokens, read)).map_err(Error::unplaced)
+    let tokens = outcome.and_then(|()| respelled(tokens)).map_err(Error::unplaced)?;
+    parse(tokens.into_iter().map(|token| TokenWithSpan::wrap(token.token)).collect(), read)
+}
+
+fn respelled(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
+    Ok(tree::flatten(rewrite::rewrite(tree::nest(tokens)?)?))
 }
 
 fn parse<T>(
     tokens: Vec<TokenWithSpan>,
     read: fn(&mut Parser) -> Result<T, ParserError>,
 ) -> Result<T> {
-    let tokens = tree::flatten(rewrite::rewrite(tree::nest(tokens)?)?);
     let mut parser =
         Parser::new(&Sipql).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(tokens);
     let parsed = read(&mut parser).and_then(|parsed| match parser.peek_token_ref() {

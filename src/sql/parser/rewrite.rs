@@ -5,6 +5,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::tree::Tree;
+use super::{carriers, friendly};
 use crate::Result;
 
 /// The table function that reads a file of any format.
@@ -32,11 +33,18 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
         callee = tree.keyword();
     }
     let trees = operators(super::lambda::respell(trees));
-    Ok(if from_is_a_clause { select_first(parameter_paths(trees)) } else { trees })
+    if from_is_a_clause { rewrite_level(trees) } else { Ok(trees) }
+}
+
+/// For the tokens between one pair of brackets. The groups among them are done already.
+pub(super) fn rewrite_level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
+    let mut trees = friendly::prefix_aliases(carriers::carry(trees)?);
+    friendly::calls(&mut trees);
+    Ok(select_first(parameter_paths(trees)))
 }
 
 /// Whether the token at `index` begins a FROM clause, unlike that of `IS DISTINCT FROM`.
-fn is_from_clause(trees: &[Tree], index: usize) -> bool {
+pub(super) fn is_from_clause(trees: &[Tree], index: usize) -> bool {
     let before = |steps: usize| {
         index.checked_sub(steps).map_or(Keyword::NoKeyword, |at| trees[at].keyword())
     };

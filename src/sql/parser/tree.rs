@@ -54,6 +54,11 @@ impl Tree {
         if let Token::Word(word) = self.token() { word.keyword } else { Keyword::NoKeyword }
     }
 
+    /// Whether it is this word, unquoted, which need not be a keyword of sqlparser's.
+    pub fn is_word(&self, text: &str) -> bool {
+        matches!(self.token(), Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text))
+    }
+
     pub fn is_set_operator(&self) -> bool {
         matches!(self.keyword(), Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT)
     }

@@ -1,0 +1,80 @@
+//! WITH RECURSIVE: runs the step on the rows of the last round until a round gives none.
+//!
+//! A round is run only when its rows are wanted, so a LIMIT can end a recursion that never does.
+
+use std::sync::Arc;
+
+use super::{Compiler, Stream};
+use crate::Result;
+use crate::data::{Batch, GroupTable};
+use crate::pipeline::{Pipeline, Reservation, Run, source_of};
+use crate::plan::{Layout, Recursive};
+
+struct Rounds {
+    compiler: Compiler,
+    plan: Arc<Recursive>,
+    /// What gives the next round, until one is empty or fails.
+    next: Option<Pipeline<Batch>>,
+    /// For UNION without ALL, every row so far.
+    seen: Option<GroupTable>,
+    memory: Reservation,
+    run: Run,
+}
+
+impl Compiler {
+    pub(super) fn recursive(&mut self, plan: &Recursive) -> Result<Stream> {
+        let (seed, layout) =
+            (self.exactly(&plan.seed.0, &plan.seed.1)?, Layout::new(plan.columns.clone()));
+        let (mut compiler, plan, types) = (self.clone(), Arc::new(plan.clone()), layout.types());
+        // Compiled once now, so that its sources know which of their columns the query uses.
+        drop(compiler.step(&plan, Vec::new())?);
+        let batches = Pipeline::new(move |run| {
+            let seen = plan.is_distinct.then(|| GroupTable::new(&types));
+            let (compiler, plan, memory) =
+                (compiler.clone(), plan.clone(), run.reserve("recursive"));
+            let mut rounds =
+                Rounds { compiler, plan, next: Some(seed.clone()), seen, memory, run: run.clone() };
+            let rounds = std::iter::from_fn(move || {
+                rounds.next.take().map(|pipeline| rounds.run(&pipeline))
+            });
+            Ok(source_of(rounds, |batches| Ok(batches?.into_iter().map(Ok))))
+        });
+        Ok(Stream { batches, layout })
+    }
+
+    fn step(&mut self, plan: &Recursive, last_round: Vec<Batch>) -> Result<Pipeline<Batch>> {
+        let batches =
+            Pipeline::new(move |_| Ok(source_of(last_round.clone(), |batch| Ok([Ok(batch)]))));
+        self.caches
+            .insert(plan.name.id, Stream { batches, layout: Layout::new(plan.columns.clone()) });
+        self.exactly(&plan.step.0, &plan.step.1)
+    }
+}
+
+impl Rounds {
+    fn run(&mut self, pipeline: &Pipeline<Batch>) -> Result<Vec<Batch>> {
+        let compacted = |partition: crate::pipeline::Partition<Batch>| {
+            partition().map(|batch| Ok(batch?.compact())).collect::<Result<Vec<_>>>()
+        };
+        let made = self
+            .run
+            .sized_for(self.memory.bytes() / size_of::<i64>())
+            .map_in_parallel(pipeline.open(&self.run)?, compacted)?
+            .concat();
+        let mut round = Batch::concat(&made, &Layout::new(self.plan.columns.clone()).types())?;
+        if let Some(seen) = &mut self.seen {
+            // New groups are numbered in the order that they are met.
+            let mut next_new = seen.len() as u32;
+            let is_new = |group: u32| (group == next_new).then(|| next_new += 1).is_some();
+            round = round.filter(
+                &seen.insert(&round.columns, round.rows)?.into_iter().map(is_new).collect(),
+            )?;
+        }
+        self.memory.resize(round.bytes() + self.seen.as_ref().map_or(0, GroupTable::bytes))?;
+        let batches: Vec<Batch> = round.split(self.compiler.batch_rows).collect();
+        if !batches.is_empty() {
+            self.next = Some(self.compiler.step(&self.plan, batches.clone())?);
+        }
+        Ok(batches)
+    }
+}

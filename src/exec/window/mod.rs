@@ -1,0 +1,193 @@
+//! Window functions.
+//!
+//! The input is gathered and dealt into ranges of its partition keys. Each range is a partition of
+//! the pipeline, where a worker sorts the rows and computes every function over them. With no
+//! partition keys there is one range, and only its sort is shared among the workers.
+
+mod frames;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+use self::frames::Frames;
+use super::gather::gather;
+use super::{Compiler, Stream, kept, wanting};
+use crate::data::{Batch, SortOrder, Sorter, true_rows};
+use crate::functions::aggregate::Aggregation;
+use crate::functions::window::{WindowKernel, WindowRows};
+use crate::pipeline::{Run, source_of};
+use crate::plan::{
+    Column, ColumnSet, Evaluator, Expr, ExprKind, Frame, Layout, Window, WindowFunction,
+};
+use crate::{Error, Result};
+
+/// About how many batches' worth of rows one range has.
+const BATCHES_PER_RANGE: usize = 4;
+
+enum Computation {
+    Builtin(WindowKernel),
+    /// The last argument is the FILTER condition, if it has one.
+    Aggregate {
+        aggregation: Aggregation,
+        has_filter: bool,
+    },
+}
+
+struct Call {
+    computation: Computation,
+    args: Vec<Evaluator>,
+    ignores_nulls: bool,
+    frame: Frame,
+    /// The operands of the frame's start and end.
+    bounds: [Vec<Evaluator>; 2],
+}
+
+/// Works on batches of the input's columns followed by the keys.
+struct WindowNode {
+    keys: Vec<(usize, SortOrder)>,
+    partition_key_count: usize,
+    output: Vec<usize>,
+    calls: Vec<Call>,
+    batch_rows: usize,
+}
+
+impl Compiler {
+    pub(super) fn window(&mut self, window: &Window, wanted: &ColumnSet) -> Result<Stream> {
+        let partition_keys = window.partition_by.iter().map(|key| (key, SortOrder::default()));
+        let keys: Vec<(&Expr, SortOrder)> = partition_keys
+            .chain(window.order_by.iter().map(|key| (&key.expr, key.order)))
+            .collect();
+        let carried = wanting(wanted, window.functions.iter().map(|(_, call)| call));
+        let input =
+            self.compile(&window.input, &wanting(&carried, keys.iter().map(|(key, _)| *key)))?;
+        let layout = Layout::new(kept(&input.layout, &carried).0);
+        let mut exprs: Vec<Expr> = layout.columns.iter().map(Column::expr).collect();
+        let keys = keys
+            .into_iter()
+            .map(|(key, order)| (super::place_among(&mut exprs, key), order))
+            .collect();
+        let (mut columns, output) = kept(&layout, wanted);
+        columns.extend(window.functions.iter().map(|(column, _)| column.clone()));
+        let calls = window
+            .functions
+            .iter()
+            .map(|(_, call)| self.window_call(call, &layout))
+            .collect::<Result<_>>()?;
+        let node = Arc::new(WindowNode {
+            keys,
+            partition_key_count: window.partition_by.len(),
+            output,
+            calls,
+            batch_rows: self.batch_rows,
+        });
+
+        let types: Vec<_> = exprs.iter().map(|expr| expr.ty.clone()).collect();
+        let batches = gather(&self.computing(&input, &exprs)?, "window", move |gathered, run| {
+            let (all, mut memory) = gathered.concat(&types, run)?;
+            memory.grow(all.rows * size_of::<u32>())?;
+            let (node, run, sorter) =
+                (node.clone(), run.clone(), node.sorter(&all, node.keys.len())?);
+            let (range_count, is_whole) =
+                (all.rows / (node.batch_rows * BATCHES_PER_RANGE), node.partition_key_count == 0);
+            let ranges = if is_whole {
+                let sort = |mut rows: Vec<u32>| {
+                    sorter.sort(&mut rows, usize::MAX);
+                    Ok(rows)
+                };
+                vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
+            } else {
+                node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
+            };
+            Ok(source_of(ranges.into_iter().filter(|rows| !rows.is_empty()), move |mut rows| {
+                let _held = &memory;
+                if !is_whole {
+                    sorter.sort(&mut rows, usize::MAX);
+                }
+                Ok(node.compute(&all.take(&rows.into())?, &run)?.split(node.batch_rows).map(Ok))
+            }))
+        });
+        Ok(Stream { batches, layout: Layout::new(columns) })
+    }
+
+    fn window_call(&self, expr: &Expr, layout: &Layout) -> Result<Call> {
+        let ExprKind::Window(call) = &expr.kind else {
+            return Err(Error::internal(format!("`{expr}` is no window function")));
+        };
+        let [args, start, end, _] = call.split(&expr.args);
+        let computation = match &call.function {
+            WindowFunction::Builtin(function) => Computation::Builtin(function.kernel()),
+            WindowFunction::Aggregate(call) => Computation::Aggregate {
+                aggregation: call.aggregation(args, &expr.ty),
+                has_filter: call.has_filter,
+            },
+        };
+        let bounds = [self.evaluators(start, layout)?, self.evaluators(end, layout)?];
+        Ok(Call {
+            computation,
+            args: self.evaluators(args, layout)?,
+            ignores_nulls: call.ignores_nulls,
+            frame: call.frame,
+            bounds,
+        })
+    }
+}
+
+impl WindowNode {
+    /// By the first `count` keys.
+    fn sorter(&self, rows: &Batch, count: usize) -> Result<Sorter> {
+        Sorter::new(
+            self.keys[..count].iter().map(|&(column, order)| (&rows.columns[column], order)),
+        )
+    }
+
+    /// For each of the `sorted` rows, those that have the same first `count` keys.
+    fn ties(&self, sorted: &Batch, count: usize) -> Result<Vec<Range<u32>>> {
+        let (sorter, rows) = (self.sorter(sorted, count)?, sorted.rows as u32);
+        let (mut ties, mut start) = (Vec::with_capacity(sorted.rows), 0);
+        for end in (1..=rows).filter(|&row| row == rows || sorter.compare(row - 1, row).is_ne()) {
+            ties.resize(end as usize, start..end);
+            start = end;
+        }
+        Ok(ties)
+    }
+
+    fn compute(&self, sorted: &Batch, run: &Run) -> Result<Batch> {
+        let (partitions, peers) =
+            (self.ties(sorted, self.partition_key_count)?, self.ties(sorted, self.keys.len())?);
+        let order = self.keys.last().map(|(_, order)| *order).unwrap_or_default();
+        let mut output = sorted.project(&self.output);
+        for call in &self.calls {
+            run.check()?;
+            let frames = || {
+                let operands = [
+                    Evaluator::arrays(&call.bounds[0], sorted)?,
+                    Evaluator::arrays(&call.bounds[1], sorted)?,
+                ];
+                Frames { frame: call.frame, partitions: &partitions, peers: &peers, order }
+                    .compute(&operands)
+            };
+            let mut args: Vec<ArrayRef> = Evaluator::arrays(&call.args, sorted)?;
+            output.columns.push(match &call.computation {
+                Computation::Builtin(kernel) => kernel(&WindowRows {
+                    args: &args,
+                    ignores_nulls: call.ignores_nulls,
+                    partitions: &partitions,
+                    peers: &peers,
+                    frames: &frames,
+                })?,
+                Computation::Aggregate { aggregation, has_filter } => {
+                    let filter = args.pop_if(|_| *has_filter).map(|filter| true_rows(&filter));
+                    aggregation.over_frames(
+                        &Batch::new(args, sorted.rows),
+                        filter.as_ref(),
+                        &frames()?,
+                        run,
+                    )?
+                }
+            });
+        }
+        Ok(output)
+    }
+}

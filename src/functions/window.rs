@@ -1,0 +1,226 @@
+//! The functions that exist only over a window. Any aggregate can be used over one too.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::compute::interleave;
+
+use super::coercion::Operand;
+use super::{Registry, Signature, build_rows};
+use crate::data::Type::{BigInt, Double};
+use crate::data::{Element, array_of};
+use crate::{Error, Result};
+
+/// Whole partitions, in order.
+pub(crate) struct WindowRows<'a> {
+    pub args: &'a [ArrayRef],
+    pub ignores_nulls: bool,
+    /// For each row, the rows of its partition, and those that tie with it in the order.
+    pub partitions: &'a [Range<u32>],
+    pub peers: &'a [Range<u32>],
+    /// Computes the frame of each row.
+    pub frames: &'a dyn Fn() -> Result<Vec<Range<u32>>>,
+}
+
+/// Gives a value for each row.
+pub(crate) type WindowKernel = fn(&WindowRows) -> Result<ArrayRef>;
+
+pub(crate) static WINDOWS: LazyLock<Registry<WindowKernel>> =
+    LazyLock::new(|| Registry::of(&[ranks, neighbours]));
+
+fn ranks(functions: &mut Registry<WindowKernel>) {
+    functions.add("row_number", "The place of the row in its partition, from 1.").form(
+        [],
+        BigInt,
+        |rows| rows.each(|row, partition, _| row - partition.start + 1),
+    );
+    functions.add("rank", "The row number of the first row that ties with this one.").form(
+        [],
+        BigInt,
+        |rows| rows.each(|_, partition, peers| peers.start - partition.start + 1),
+    );
+    functions
+        .add("dense_rank", "The rank, with no gaps after ties.")
+        .aliases(&["rank_dense"])
+        .form([], BigInt, |rows| {
+            let mut rank = 0;
+            rows.each(|row, partition, peers| {
+                rank =
+                    if row == partition.start { 1 } else { rank + i64::from(row == peers.start) };
+                rank
+            })
+        });
+    functions.add("percent_rank", "The rank, on a scale from 0 to 1.").form([], Double, |rows| {
+        rows.each(|_, partition, peers| {
+            (peers.start - partition.start) as f64
+                / (partition.end - partition.start - 1).max(1) as f64
+        })
+    });
+    functions
+        .add("cume_dist", "The share of the partition up to the last row that ties with this one.")
+        .form([], Double, |rows| {
+            rows.each(|_, partition, peers| {
+                (peers.end - partition.start) as f64 / (partition.end - partition.start) as f64
+            })
+        });
+    functions
+        .add("ntile", "Which of n nearly equal parts of the partition the row is in, from 1.")
+        .form([BigInt], BigInt, |rows| {
+            rows.each(|row, partition, _| {
+                i64::at(&rows.args[0], row as usize)
+                    .map(|parts| {
+                        ntile(row - partition.start, partition.end - partition.start, parts)
+                    })
+                    .transpose()
+            })
+        });
+}
+
+/// The first parts are the ones that have a row more.
+fn ntile(place: i64, rows: i64, parts: i64) -> Result<i64> {
+    if parts < 1 {
+        return Err(Error::value(format!("ntile needs at least 1 part, not {parts}")));
+    }
+    let (size, larger_parts) = (rows / parts, rows % parts);
+    let in_larger_parts = larger_parts * (size + 1);
+    Ok(1 + if place < in_larger_parts {
+        place / (size + 1)
+    } else {
+        larger_parts + (place - in_larger_parts) / size
+    })
+}
+
+fn neighbours(functions: &mut Registry<WindowKernel>) {
+    fn value_then(operands: &[Operand], least: usize, most: usize) -> Result<Option<Signature>> {
+        let ty = operands
+            .first()
+            .filter(|_| (least..=most).contains(&operands.len()))
+            .map(|value| &value.ty);
+        Ok(ty.map(|ty| {
+            Signature::new(&[ty.clone(), BigInt, ty.clone()][..operands.len()], ty.clone())
+        }))
+    }
+    const SHIFTED: &str = "(T [, offset [, default]]) -> T";
+    functions.add("lag", "The value some rows earlier in the partition, or the default.").generic(
+        SHIFTED,
+        |o| value_then(o, 1, 3),
+        |rows| rows.shifted(-1),
+    );
+    functions.add("lead", "The value some rows later in the partition, or the default.").generic(
+        SHIFTED,
+        |o| value_then(o, 1, 3),
+        |rows| rows.shifted(1),
+    );
+    functions.add("first_value", "The value in the first row of the frame.").generic(
+        "(T) -> T",
+        |o| value_then(o, 1, 1),
+        |rows| rows.of_frame(|_, counted| Some(counted.start)),
+    );
+    functions.add("last_value", "The value in the last row of the frame.").generic(
+        "(T) -> T",
+        |o| value_then(o, 1, 1),
+        |rows| rows.of_frame(|_, counted| Some(counted.end - 1)),
+    );
+    functions.add("nth_value", "The value in the n-th row of the frame, from 1.").generic(
+        "(T, n) -> T",
+        |o| value_then(o, 2, 2),
+        |rows| {
+            rows.of_frame(|row, counted| {
+                counted.start.checked_add(i64::at(&rows.args[1], row)?.checked_sub(1)?)
+            })
+        },
+    );
+}
+
+/// The rows that count: all, or under IGNORE NULLS those with a value.
+struct Counted {
+    /// For each row and the end, how many that count come before it; and those rows.
+    sparse: Option<(Vec<u32>, Vec<u32>)>,
+}
+
+impl Counted {
+    fn new(values: &dyn Array, ignores_nulls: bool) -> Self {
+        let sparse = values.nulls().filter(|_| ignores_nulls).map(|nulls| {
+            let before = nulls.iter().chain([false]).scan(0, |count, is_valid| {
+                Some(std::mem::replace(count, *count + u32::from(is_valid)))
+            });
+            (before.collect(), nulls.valid_indices().map(|row| row as u32).collect())
+        });
+        Self { sparse }
+    }
+
+    /// The numbers, among the rows that count, of those in `rows`.
+    fn within(&self, rows: &Range<u32>) -> Range<i64> {
+        let before = |row: u32| {
+            i64::from(self.sparse.as_ref().map_or(row, |(before, _)| before[row as usize]))
+        };
+        before(rows.start)..before(rows.end)
+    }
+
+    fn row(&self, number: i64) -> usize {
+        self.sparse.as_ref().map_or(number as usize, |(_, rows)| rows[number as usize] as usize)
+    }
+}
+
+impl WindowRows<'_> {
+    /// `compute(row, its partition, its peers)` for each row in turn.
+    fn each<R: super::Outcome>(
+        &self,
+        mut compute: impl FnMut(i64, Range<i64>, Range<i64>) -> R,
+    ) -> Result<ArrayRef> {
+        let wide = |rows: &Range<u32>| i64::from(rows.start)..i64::from(rows.end);
+        build_rows(self.partitions.len(), None, |row| {
+            compute(row as i64, wide(&self.partitions[row]), wide(&self.peers[row]))
+        })
+    }
+
+    fn shifted(&self, direction: i64) -> Result<ArrayRef> {
+        const VALUE: usize = 0;
+        const NULL: (usize, usize) = (1, 0);
+        const DEFAULT: usize = 2;
+        let (values, counted) = (&self.args[0], Counted::new(&self.args[0], self.ignores_nulls));
+        let origin = |(row, partition): (usize, &Range<u32>)| {
+            let Some(offset) = self.args.get(1).map_or(Some(1), |offsets| i64::at(offsets, row))
+            else {
+                return NULL;
+            };
+            let (steps, own) =
+                (offset.saturating_mul(direction), counted.within(&(row as u32..row as u32 + 1)));
+            let target = if steps < 0 {
+                own.start.saturating_add(steps)
+            } else {
+                (own.end - 1).saturating_add(steps)
+            };
+            match counted.within(partition).contains(&target) {
+                _ if steps == 0 => (VALUE, row),
+                true => (VALUE, counted.row(target)),
+                false if self.args.len() > DEFAULT => (DEFAULT, row),
+                false => NULL,
+            }
+        };
+        let null = arrow::array::new_null_array(values.data_type(), 1);
+        let sources: Vec<&dyn Array> =
+            [values, &null].into_iter().chain(self.args.get(DEFAULT)).map(AsRef::as_ref).collect();
+        Ok(interleave(
+            &sources,
+            &self.partitions.iter().enumerate().map(origin).collect::<Vec<_>>(),
+        )?)
+    }
+
+    /// `choose` is given a row and the numbers of the rows that count in its frame.
+    fn of_frame(&self, choose: impl Fn(usize, &Range<i64>) -> Option<i64>) -> Result<ArrayRef> {
+        let counted = Counted::new(&self.args[0], self.ignores_nulls);
+        let chosen = |(row, frame): (usize, &Range<u32>)| {
+            let numbers = counted.within(frame);
+            choose(row, &numbers)
+                .filter(|number| numbers.contains(number))
+                .map(|number| counted.row(number) as i64)
+        };
+        Ok(arrow::compute::take(
+            &self.args[0],
+            &array_of((self.frames)()?.iter().enumerate().map(chosen)),
+            None,
+        )?)
+    }
+}

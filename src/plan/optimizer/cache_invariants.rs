@@ -1,0 +1,40 @@
+//! Computes once those parts of a recursive step that are the same in every round, such as the scan
+//! of a table of edges.
+
+use super::Context;
+use crate::data::Type;
+use crate::plan::{CacheName, Column, Expr, Plan};
+
+pub(super) fn cache_invariants(plan: Plan, _context: &Context) -> Plan {
+    let mut plan = plan.map_inputs(|input| cache_invariants(input, _context));
+    let mut invariants = Vec::new();
+    if let Plan::Recursive(recursive) = &mut plan {
+        // Whatever the step shares within itself may change with the round too.
+        let inner = recursive.step.0.nodes().filter_map(|node| match node {
+            Plan::Cache { name, .. } => Some(name.clone()),
+            Plan::Recursive(inner) => Some(inner.name.clone()),
+            _ => None,
+        });
+        let varying: Vec<CacheName> = inner.chain([recursive.name.clone()]).collect();
+        extract(&mut recursive.step.0, &varying, &mut invariants);
+    }
+    invariants.into_iter().fold(plan, |body, (name, shared)| Plan::Cache {
+        name,
+        shared: Box::new(shared),
+        body: Box::new(body),
+    })
+}
+
+fn extract(plan: &mut Plan, varying: &[CacheName], invariants: &mut Vec<(CacheName, Plan)>) {
+    let varies = |node: &Plan| {
+        matches!(node, Plan::Cached { name, .. } if varying.contains(name))
+            || node.exprs().into_iter().any(Expr::is_volatile)
+    };
+    if plan.nodes().any(varies) {
+        plan.inputs_mut().into_iter().for_each(|input| extract(input, varying, invariants));
+    } else if !matches!(plan, Plan::Cached { .. } | Plan::Values { .. }) {
+        let name = Column::new("invariant", Type::Null);
+        let reader = Plan::cached_as_is(&name, plan.columns());
+        invariants.push((name, std::mem::replace(plan, reader)));
+    }
+}

@@ -1,0 +1,407 @@
+//! The items of a select list, and the forms that stand for several: `*`, `COLUMNS(…)` and the
+//! UNNEST of a struct.
+
+use regex::Regex;
+use sqlparser::ast::{
+    self, ExcludeSelectItem, FunctionArg, FunctionArgExpr, FunctionArguments, RenameSelectItem,
+    SelectItem, SelectItemQualifiedWildcardKind, WildcardAdditionalOptions,
+};
+
+use super::call::unnest;
+use super::literal::{integer, text};
+use super::naming::column_name;
+use super::scope::{Entry, Scope};
+use super::select::Item;
+use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
+use crate::data::{MAX_COLUMNS, Type, same_name};
+use crate::plan::{Expr, SettingValue};
+use crate::{Error, Result};
+
+/// An expression with `COLUMNS(…)` in it is bound once for each column that matches.
+#[derive(Default)]
+pub(super) struct Expansion {
+    /// Known once the first binding has met the call.
+    matches: Option<Vec<Match>>,
+    current: usize,
+    /// The argument of that call, which any other in the expression must repeat.
+    written: String,
+}
+
+struct Match {
+    item: Item,
+    /// What `\0`, `\1` and so on stand for in an alias.
+    groups: Vec<String>,
+}
+
+/// The arguments, if `expr` is a plain call of `name`.
+pub(super) fn call_of<'a>(expr: &'a ast::Expr, name: &str) -> Option<&'a [FunctionArg]> {
+    let ast::Expr::Function(ast::Function {
+        name: called,
+        args: FunctionArguments::List(list),
+        filter: None,
+        over: None,
+        ..
+    }) = expr
+    else {
+        return None;
+    };
+    let is_plain = list.duplicate_treatment.is_none() && list.clauses.is_empty();
+    (is_plain && matches!(parts(called).ok()?[..], [only] if same_name(&only.value, name)))
+        .then_some(&list.args)
+}
+
+impl Binder<'_> {
+    pub(super) fn items(&mut self, list: &[SelectItem]) -> Result<Vec<Item>> {
+        let mut items = Vec::new();
+        for written in list {
+            items.extend(match written {
+                SelectItem::UnnamedExpr(expr) => self.item(expr, None)?,
+                SelectItem::ExprWithAlias { expr, alias } => self.item(expr, Some(&alias.value))?,
+                SelectItem::Wildcard(options) => self.star(None, options)?,
+                SelectItem::QualifiedWildcard(
+                    SelectItemQualifiedWildcardKind::ObjectName(table),
+                    options,
+                ) => self.star(Some(table), options)?,
+                other => return Err(refuse_syntax(other)),
+            });
+            if items.len() > MAX_COLUMNS {
+                return Err(
+                    Error::limit("a query can have at most 50,000 columns").at(place(written))
+                );
+            }
+        }
+        if items.is_empty() {
+            return Err(Error::syntax("no column is left in the select list")
+                .at(list.first().and_then(place)));
+        }
+        Ok(items)
+    }
+
+    /// The columns that one expression of a select list stands for.
+    pub(super) fn item(&mut self, written: &ast::Expr, alias: Option<&str>) -> Result<Vec<Item>> {
+        if let Some(args) = call_of(written, "unnest") {
+            let (value, depth) = self.unnested(args).map_err(|error| error.at(place(written)))?;
+            if depth > 0 && matches!(value.ty, Type::Struct(_)) {
+                return self.fields(&value, depth);
+            }
+            return Ok(vec![self.named(written, alias, value)]);
+        }
+        let (mut exprs, matches) = self.expanded(written)?;
+        let Some(matches) = matches else {
+            return Ok(vec![self.named(written, alias, exprs.remove(0))]);
+        };
+        let name = |found: &Match| match alias {
+            Some(alias) => {
+                found.groups.iter().enumerate().fold(alias.to_owned(), |name, (n, group)| {
+                    name.replace(&format!("\\{n}"), group)
+                })
+            }
+            None => found.item.name.clone(),
+        };
+        Ok(exprs
+            .into_iter()
+            .zip(&matches)
+            .map(|(expr, found)| Item { name: name(found), expr })
+            .collect())
+    }
+
+    fn named(&mut self, written: &ast::Expr, alias: Option<&str>, expr: Expr) -> Item {
+        alias.inspect(|alias| self.scope().add_alias(alias, &expr));
+        Item { name: alias.map_or_else(|| column_name(written, &expr), str::to_owned), expr }
+    }
+
+    /// `written` once, or once for each column that a `COLUMNS(…)` in it matches.
+    pub(super) fn each_column(&mut self, written: &ast::Expr) -> Result<Vec<Expr>> {
+        Ok(self.expanded(written)?.0)
+    }
+
+    fn expanded(&mut self, written: &ast::Expr) -> Result<(Vec<Expr>, Option<Vec<Match>>)> {
+        let enclosing = self.expansion.replace(Expansion::default());
+        let mut exprs = Vec::new();
+        let outcome = loop {
+            match self.expr(written) {
+                Ok(expr) => exprs.push(expr),
+                Err(error) => break Err(error),
+            }
+            match &mut self.expansion {
+                Some(Expansion { matches: Some(matches), current, .. })
+                    if exprs.len() < matches.len() =>
+                {
+                    *current = exprs.len()
+                }
+                _ => break Ok(()),
+            }
+        };
+        let own = std::mem::replace(&mut self.expansion, enclosing);
+        outcome.map(|()| (exprs, own.and_then(|own| own.matches)))
+    }
+
+    /// The column that `COLUMNS(…)` stands for in this binding of the expression around it.
+    pub(super) fn current_column(
+        &mut self,
+        call: &ast::Function,
+        args: &[FunctionArg],
+    ) -> Result<Expr> {
+        let mut expansion =
+            self.expansion.take().ok_or_else(|| Error::syntax("COLUMNS cannot be used here"))?;
+        let written = call.args.to_string();
+        let matches = match expansion.matches.take() {
+            Some(matches) if expansion.written == written => matches,
+            Some(_) => return Err(Error::unsupported("two different COLUMNS in one expression")),
+            None => self.matching(call, args)?,
+        };
+        let column = matches[expansion.current].item.expr.clone();
+        self.expansion = Some(Expansion { matches: Some(matches), written, ..expansion });
+        Ok(column)
+    }
+
+    /// At least one column.
+    fn matching(&mut self, call: &ast::Function, args: &[FunctionArg]) -> Result<Vec<Match>> {
+        let whole = |item: Item| Match { groups: vec![item.name.clone()], item };
+        let [FunctionArg::Unnamed(selector)] = args else {
+            return Err(Error::types("COLUMNS takes one argument"));
+        };
+        let plain = WildcardAdditionalOptions::default();
+        let matches: Vec<Match> = match selector {
+            FunctionArgExpr::Wildcard => self.star(None, &plain)?.into_iter().map(whole).collect(),
+            FunctionArgExpr::WildcardWithOptions(options) => {
+                self.star(None, options)?.into_iter().map(whole).collect()
+            }
+            FunctionArgExpr::QualifiedWildcard(table) => {
+                self.star(Some(table), &plain)?.into_iter().map(whole).collect()
+            }
+            FunctionArgExpr::Expr(selector) => {
+                let all = self.star(None, &plain)?;
+                match self.selector_value(call, selector, &all)? {
+                    SettingValue::Text(pattern) => {
+                        let pattern = Regex::new(&pattern).map_err(|error| {
+                            Error::value(format!("the pattern of COLUMNS is wrong: {error}"))
+                        })?;
+                        let groups = |name: &str| {
+                            Some(
+                                pattern
+                                    .captures(name)?
+                                    .iter()
+                                    .map(|group| group.map_or("", |g| g.as_str()).to_owned())
+                                    .collect(),
+                            )
+                        };
+                        all.into_iter()
+                            .filter_map(|item| Some(Match { groups: groups(&item.name)?, item }))
+                            .collect()
+                    }
+                    SettingValue::List(names) => {
+                        let is_named = |item: &Item, name: &SettingValue| matches!(name, SettingValue::Text(name) if same_name(name, &item.name));
+                        if let Some(SettingValue::Text(missing)) =
+                            names.iter().find(|name| !all.iter().any(|item| is_named(item, name)))
+                        {
+                            return Err(Scope::unknown_column(
+                                &ast::Ident::new(missing),
+                                all.iter().map(|item| &*item.name),
+                            ));
+                        }
+                        all.into_iter()
+                            .filter(|item| names.iter().any(|name| is_named(item, name)))
+                            .map(whole)
+                            .collect()
+                    }
+                    _ => {
+                        return Err(Error::types(
+                            "COLUMNS takes `*`, a pattern, a list of names or a lambda",
+                        ));
+                    }
+                }
+            }
+        };
+        if matches.is_empty() {
+            Err(Error::name(format!("no column matches `{call}`")))
+        } else {
+            Ok(matches)
+        }
+    }
+
+    /// A lambda is applied to the names, and so gives a list of them.
+    fn selector_value(
+        &mut self,
+        call: &ast::Function,
+        selector: &ast::Expr,
+        all: &[Item],
+    ) -> Result<SettingValue> {
+        if !matches!(
+            selector,
+            ast::Expr::Lambda(_) | ast::Expr::BinaryOp { op: ast::BinaryOperator::Arrow, .. }
+        ) {
+            return self.option_value(selector);
+        }
+        let names =
+            self.call("list_value", all.iter().map(|item| text(&item.name)).collect(), None)?;
+        let filter = ast::Function { name: ast::Ident::new("list_filter").into(), ..call.clone() };
+        let chosen = self.function(&filter, Some(names))?;
+        self.setting_of(&chosen)
+    }
+
+    /// The arguments that `*COLUMNS(…)` stands for, if that is what `written` is.
+    pub(super) fn unpacked(&mut self, written: &ast::Expr) -> Result<Option<Vec<Expr>>> {
+        match call_of(written, "unpack") {
+            Some([FunctionArg::Unnamed(FunctionArgExpr::Expr(columns))]) => {
+                self.each_column(columns).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// `unnest(value, recursive := …, max_depth := …)` with its lists expanded, and how many levels
+    /// of structs are still to be.
+    pub(super) fn unnested(&mut self, args: &[FunctionArg]) -> Result<(Expr, usize)> {
+        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value)), options @ ..] = args else {
+            return Err(Error::types("UNNEST takes one list or struct"));
+        };
+        let (mut value, mut depth) = (self.expr(value)?, 1);
+        for option in options {
+            let FunctionArg::Named { name, arg: FunctionArgExpr::Expr(given), .. } = option else {
+                return Err(Error::types("UNNEST takes one list or struct"));
+            };
+            let setting = self.setting(name, given)?;
+            depth = match setting.name.as_str() {
+                "recursive" if setting.boolean()? && depth == 1 => usize::MAX,
+                "recursive" => depth,
+                "max_depth" => setting.count(1..=usize::MAX)?,
+                _ => return Err(setting.unknown("UNNEST", &["max_depth", "recursive"])),
+            };
+        }
+        let mut is_first = !matches!(value.ty, Type::Struct(_));
+        while depth > 0 && (std::mem::take(&mut is_first) || value.ty.element().is_some()) {
+            (value, depth) = (unnest(value)?, depth - 1);
+        }
+        Ok((value, depth))
+    }
+
+    /// An item for each field of a struct, and for the structs in it down to `depth`.
+    fn fields(&self, value: &Expr, depth: usize) -> Result<Vec<Item>> {
+        let Type::Struct(fields) = &value.ty else { return Ok(Vec::new()) };
+        let mut items = Vec::new();
+        for (position, field) in (1..).zip(fields.iter()) {
+            let (key, name) = if field.name.is_empty() {
+                (integer(position), format!("element{position}"))
+            } else {
+                (text(&field.name), field.name.clone())
+            };
+            let expr = self.call("struct_extract", vec![value.clone(), key], value.span)?;
+            match field.ty {
+                Type::Struct(_) if depth > 1 => items.extend(self.fields(&expr, depth - 1)?),
+                _ => items.push(Item { name, expr }),
+            }
+        }
+        Ok(items)
+    }
+
+    /// What `*`, `table.*` or `struct.*` stands for, each with its table.
+    fn starred(
+        &mut self,
+        qualifier: Option<&ast::ObjectName>,
+    ) -> Result<Vec<(Option<String>, Item)>> {
+        let item = |entry: &Entry| {
+            (entry.table.clone(), Item { name: entry.name.clone(), expr: entry.column.expr() })
+        };
+        let Some(qualifier) = qualifier else {
+            let all: Vec<_> = self.scope().visible().map(item).collect();
+            return if all.is_empty() {
+                Err(Error::syntax("`*` needs a FROM clause"))
+            } else {
+                Ok(all)
+            };
+        };
+        let path = parts(qualifier)?;
+        let of_table: Vec<_> = self.scope().of(&path[0].value).map(item).collect();
+        if path.len() == 1 && !of_table.is_empty() {
+            return Ok(of_table);
+        }
+        let value = self.path(&path).map_err(|error| {
+            if path.len() == 1 { self.unknown_table_alias(path[0]) } else { error }
+        })?;
+        match self.fields(&value, 1)? {
+            fields if fields.is_empty() => {
+                Err(Error::types(format!("`{qualifier}` is {}, which has no fields", value.ty)))
+            }
+            fields => Ok(fields.into_iter().map(|field| (None, field)).collect()),
+        }
+    }
+
+    fn star(
+        &mut self,
+        qualifier: Option<&ast::ObjectName>,
+        options: &WildcardAdditionalOptions,
+    ) -> Result<Vec<Item>> {
+        let WildcardAdditionalOptions {
+            wildcard_token,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        refuse(
+            &[(
+                opt_ilike.is_some() || opt_except.is_some() || opt_alias.is_some(),
+                "this option of `*`",
+            )],
+            &wildcard_token.0,
+        )?;
+        let span = place(&wildcard_token.0);
+        let mut all = self.starred(qualifier).map_err(|error| error.at(span))?;
+        let positions =
+            |all: &[(Option<String>, Item)], table: Option<&ast::Ident>, name: &ast::Ident| {
+                let is_of = |own: &Option<String>| {
+                    table.is_none_or(|table| {
+                        own.as_deref().is_some_and(|own| same_name(own, &table.value))
+                    })
+                };
+                let found: Vec<usize> = (0..all.len())
+                    .filter(|&at| is_of(&all[at].0) && same_name(&all[at].1.name, &name.value))
+                    .collect();
+                if found.is_empty() {
+                    Err(Scope::unknown_column(name, all.iter().map(|(_, item)| &*item.name)))
+                } else {
+                    Ok(found)
+                }
+            };
+        let excluded = match opt_exclude {
+            Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+            Some(ExcludeSelectItem::Multiple(names)) => names,
+            None => &[],
+        };
+        for name in excluded {
+            let path = parts(name)?;
+            positions(&all, path.len().checked_sub(2).map(|at| path[at]), path[path.len() - 1])?
+                .into_iter()
+                .rev()
+                .for_each(|at| drop(all.remove(at)));
+        }
+        for replacement in opt_replace.iter().flat_map(|replace| &replace.items) {
+            let expr = self.expr(&replacement.expr)?;
+            positions(&all, None, &replacement.column_name)?
+                .into_iter()
+                .for_each(|at| all[at].1.expr = expr.clone());
+        }
+        let renamed = match opt_rename {
+            Some(RenameSelectItem::Single(pair)) => std::slice::from_ref(pair),
+            Some(RenameSelectItem::Multiple(pairs)) => pairs,
+            None => &[],
+        };
+        // All are looked up first, so that two columns can swap names.
+        let targets = renamed.iter().map(|pair| {
+            positions(&all, None, &pair.ident).map_err(|error| error.at(place_of(&pair.ident)))
+        });
+        for (pair, targets) in renamed.iter().zip(targets.collect::<Result<Vec<_>>>()?) {
+            targets.into_iter().for_each(|at| all[at].1.name.clone_from(&pair.alias.value));
+        }
+        Ok(all
+            .into_iter()
+            .map(|(_, Item { name, expr })| Item {
+                name,
+                expr: Expr { span: expr.span.or(span), ..expr },
+            })
+            .collect())
+    }
+}
