@@ -5,8 +5,10 @@ pub(crate) mod calendar;
 mod call;
 pub(crate) mod cast;
 pub(crate) mod coercion;
-mod json;
+pub(crate) mod json;
 mod key;
+#[cfg(test)]
+mod reference;
 pub(crate) mod scalar;
 mod signature;
 pub(crate) mod window;

@@ -104,6 +104,8 @@ pub(crate) struct Literal {
     pub value: Vector,
     /// Written as a bare number or string, and so free to adapt to the type beside it.
     pub is_bare: bool,
+    /// Given as `$name`, so it is a number too if it reads as one.
+    pub is_parameter: bool,
 }
 
 impl PartialEq for Literal {
@@ -253,7 +255,11 @@ impl Expr {
 
     pub fn constant(value: Vector, ty: Type) -> Self {
         let value = Vector::constant(compact(&value.array));
-        Self::new(ExprKind::Literal(Literal { value, is_bare: false }), Vec::new(), ty)
+        Self::new(
+            ExprKind::Literal(Literal { value, is_bare: false, is_parameter: false }),
+            Vec::new(),
+            ty,
+        )
     }
 
     pub fn literal(value: impl Storable, ty: Type) -> Self {

@@ -44,9 +44,8 @@ fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
             )
         }
         Type::Struct(fields) => {
-            let kind = if is_unnamed(fields) { Kind::Array } else { Kind::Object };
             let (rows, nulls) = split_rows(cast, |json| {
-                field_nodes(of_kind(json, kind)?, fields, cast.on_failure)
+                field_nodes(Node::parse(json).ok()?, fields, cast.on_failure)
             })?;
             let member = |(index, field): (usize, &Field)| {
                 let nodes: Vec<_> = rows.iter().map(|row| *row.get(index)?).collect();
@@ -76,9 +75,9 @@ fn field_nodes<'a>(
     fields: &[Field],
     on_failure: OnFailure,
 ) -> Option<Vec<Option<Node<'a>>>> {
-    let nodes: Vec<_> = match node.kind() {
-        Kind::Array => node.elements().map(Some).collect(),
-        _ => fields.iter().map(|field| node.member(&field.name)).collect(),
+    let nodes: Vec<_> = match is_unnamed(fields) {
+        true => (0..fields.len()).map(|index| node.elements().nth(index)).collect(),
+        false => fields.iter().map(|field| node.member(&field.name)).collect(),
     };
     let is_exact = || nodes.iter().all(Option::is_some) && node.children().count() == fields.len();
     (on_failure == OnFailure::Null || is_exact()).then_some(nodes)

@@ -7,6 +7,6 @@ mod node;
 mod path;
 mod text;
 
-pub(super) use node::{Kind, Node};
+pub(crate) use node::{Kind, Node};
 pub(super) use path::Path;
 pub(super) use text::{check, escape, pretty, write_compact};

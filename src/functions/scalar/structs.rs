@@ -31,6 +31,14 @@ pub(super) fn register(functions: &mut Scalars) {
         .add("struct_insert", "The struct with more fields at its end.")
         .named_arguments()
         .generic("(STRUCT, name := any, ...) -> STRUCT", insert_signature, insert);
+    functions.add("struct_concat", "A struct with the fields of all the structs.").generic(
+        "(STRUCT, ...) -> STRUCT",
+        concat_signature,
+        |call| {
+            let each = call.args.iter().flat_map(|arg| members(arg, call.rows));
+            Ok(struct_array(each.collect::<Result<_>>()?, None))
+        },
+    );
     functions
         .add(
             "struct_extract",
@@ -73,6 +81,18 @@ fn insert_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(struct_signature(operands, with_named(fields.to_vec(), added)?))
 }
 
+fn concat_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let mut all = Vec::new();
+    for operand in operands {
+        let Type::Struct(fields) = &operand.ty else { return Ok(None) };
+        all.extend_from_slice(fields);
+    }
+    if !is_unnamed(&all) {
+        check_names(&all)?;
+    }
+    Ok(struct_signature(operands, all))
+}
+
 fn extract_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let [subject, key] = operands else { return Ok(None) };
     let returns = match &subject.ty {
@@ -108,9 +128,8 @@ fn pack(call: &Call) -> Result<ArrayRef> {
 }
 
 fn insert(call: &Call) -> Result<ArrayRef> {
-    let kept = 0..call.args[0].array.as_struct().num_columns();
     let added = call.args[1..].iter().map(|arg| arg.expand(call.rows));
-    let members = kept.map(|index| member(call, index)).chain(added);
+    let members = members(&call.args[0], call.rows).chain(added);
     Ok(struct_array(members.collect::<Result<_>>()?, None))
 }
 
@@ -118,17 +137,21 @@ fn extract(call: &Call) -> Result<ArrayRef> {
     let Type::Struct(fields) = &call.types[0] else { return call.args[0].expand(call.rows) };
     let key =
         Operand { constant: Some(call.args[1].clone()), ..Operand::of_type(call.types[1].clone()) };
-    member(call, field_index(fields, &key)?)
+    member(&call.args[0], field_index(fields, &key)?, call.rows)
 }
 
-/// A field of the first argument, which is NULL wherever the struct is.
-fn member(call: &Call, index: usize) -> Result<ArrayRef> {
-    let structs = call.args[0].array.as_struct();
+fn members(arg: &Vector, rows: usize) -> impl Iterator<Item = Result<ArrayRef>> {
+    (0..arg.array.as_struct().num_columns()).map(move |index| member(arg, index, rows))
+}
+
+/// A field of `arg`, which is NULL wherever the struct is.
+fn member(arg: &Vector, index: usize, rows: usize) -> Result<ArrayRef> {
+    let structs = arg.array.as_struct();
     let array = match structs.nulls() {
         Some(nulls) => nullif(structs.column(index), &BooleanArray::new(!nulls.inner(), None))?,
         None => structs.column(index).clone(),
     };
-    Vector { array, is_constant: call.args[0].is_constant }.expand(call.rows)
+    Vector { array, is_constant: arg.is_constant }.expand(rows)
 }
 
 #[cfg(test)]

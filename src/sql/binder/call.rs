@@ -27,6 +27,9 @@ const SPECIAL_FORMS: &[&str] = &[
     "grouping",
     "grouping_id",
     "getvariable",
+    "from_json",
+    "json_transform",
+    "struct_update",
 ];
 
 /// They may be written with no brackets.
@@ -216,10 +219,13 @@ impl Binder<'_> {
             ))
             .at(span));
         }
-        let args =
-            self.arguments(&mut written, function.is_some_and(|function| function.takes_names))?;
+        let args = self.arguments(
+            &mut written,
+            function.map_or(name == "struct_update", |function| function.takes_names),
+        )?;
         match function {
             Some(_) => self.call_with_names(&name, args, span),
+            None if name == "struct_update" => self.struct_update(args, span),
             None => Ok(self
                 .special_form(&name, args.into_iter().map(|(_, arg)| arg).collect(), span)?
                 .at(span)),
@@ -249,6 +255,9 @@ impl Binder<'_> {
                     .get(0)
                     .and_then(|name| self.catalog.variable(name))
                     .unwrap_or_else(|| Expr::null(Type::Null)))
+            }
+            ("from_json" | "json_transform", [json, structure]) => {
+                super::types::from_json(json.take(), structure)
             }
             ("unnest", [list]) => unnest(list.take()),
             _ => {

@@ -280,6 +280,44 @@ impl Binder<'_> {
         self.call(function, vec![value, text(&name.value)], place_of(name))
     }
 
+    /// Packs the fields of the first argument again, with those that the others name replaced or added.
+    pub(super) fn struct_update(
+        &self,
+        args: Vec<(String, Expr)>,
+        span: Option<Span>,
+    ) -> Result<Expr> {
+        let mut given = args.into_iter();
+        let old = given.next().map_or(Expr::null(Type::Null), |(_, old)| old);
+        let Type::Struct(fields) = old.ty.clone() else {
+            return Err(Error::types("`struct_update` needs a struct first").at(span));
+        };
+        let mut given: Vec<_> = given.collect();
+        // A large struct is computed once, so nested updates do not multiply.
+        sharing(old, |old| {
+            let mut packed = Vec::new();
+            for field in fields.iter() {
+                packed.push(
+                    match given
+                        .iter()
+                        .position(|(name, _)| crate::data::same_name(name, &field.name))
+                    {
+                        Some(at) => given.remove(at),
+                        None => (
+                            field.name.clone(),
+                            self.call(
+                                "struct_extract",
+                                vec![old.clone(), text(&field.name)],
+                                span,
+                            )?,
+                        ),
+                    },
+                );
+            }
+            packed.append(&mut given);
+            self.call_with_names("struct_pack", packed, span)
+        })
+    }
+
     /// `a.b[1].c`, and `x.upper()`.
     fn accesses(&mut self, root: &ast::Expr, chain: &[AccessExpr]) -> Result<Expr> {
         let mut path = Vec::new();

@@ -21,6 +21,24 @@ pub(super) fn text(value: &str) -> Expr {
     bare(Expr::literal(value, Type::Varchar))
 }
 
+fn parameter(value: &str) -> Expr {
+    let mut expr = text(value);
+    if let ExprKind::Literal(literal) = &mut expr.kind {
+        literal.is_parameter = true;
+    }
+    expr
+}
+
+/// A parameter as the number that it spells, if it is one and does.
+pub(super) fn numeric_parameter(expr: &Expr) -> Option<Expr> {
+    let ExprKind::Literal(literal) = &expr.kind else { return None };
+    let written: &str = literal.is_parameter.then(|| literal.value.get(0))??;
+    let digits = written.strip_prefix('-');
+    let is_plain = digits.unwrap_or(written).starts_with(|c: char| c.is_ascii_digit() || c == '.');
+    let value = is_plain.then(|| number(digits.unwrap_or(written), digits.is_some()))??;
+    Some(value.at(expr.span))
+}
+
 pub(super) fn integer(value: i64) -> Expr {
     bare(Expr::literal(
         value,
@@ -65,7 +83,7 @@ impl Binder<'_> {
                 let missing =
                     || Error::name(format!("the parameter `{written}` has no value")).at(span);
                 let hint = format!("give it one with --param {name}=VALUE");
-                text(&self.catalog.parameter(name).ok_or_else(|| missing().with_hint(hint))?)
+                parameter(&self.catalog.parameter(name).ok_or_else(|| missing().with_hint(hint))?)
             }
             _ => return Err(refuse_syntax(value)),
         };

@@ -2,8 +2,13 @@
 
 use sqlparser::ast::{ArrayElemTypeDef, DataType, ExactNumberInfo, TimezoneInfo};
 
+use super::typing::cast;
 use crate::data::{Field, MAX_PRECISION, Type, same_name};
 use crate::error::closest;
+use crate::functions::cast::OnFailure;
+use crate::functions::json::{Kind, Node};
+use crate::plan::Expr;
+use crate::sql::parser::parse_type;
 use crate::{Error, Result};
 
 /// The first name of each type is the one that is suggested.
@@ -87,6 +92,34 @@ pub(super) fn bind_type(written: &DataType) -> Result<Type> {
             without_length.filter(|ty| *ty == Type::Varchar).map_or_else(|| named(&name), Ok)?
         }
     })
+}
+
+/// `json` as the type that `structure` draws, with NULL for each part that does not fit.
+pub(super) fn from_json(json: Expr, structure: &Expr) -> Result<Expr> {
+    let constant = structure.as_literal().filter(|_| structure.ty == Type::Varchar);
+    let Some(text) = constant.and_then(|value| value.get(0)) else {
+        return Err(Error::types("the structure of JSON must be constant text").at(structure.span));
+    };
+    let ty = Node::parse(text).and_then(drawn_type).map_err(|error| error.at(structure.span))?;
+    let span = json.span;
+    cast(cast(json, &Type::Json, OnFailure::Error, span)?, &ty, OnFailure::Null, span)
+}
+
+/// `{"a": ["INTEGER"]}` is `STRUCT(a INTEGER[])`.
+fn drawn_type(structure: Node) -> Result<Type> {
+    let children: Vec<Node> = structure.children().collect();
+    match (structure.kind(), &children[..]) {
+        (Kind::String, _) => bind_type(&parse_type(&structure.text().unwrap_or_default())?),
+        (Kind::Array, [element]) => drawn_type(*element).map(Type::list),
+        (Kind::Object, [_, ..]) => {
+            let fields =
+                structure.members().map(|(name, member)| Ok(Field::new(name, drawn_type(member)?)));
+            Ok(Type::Struct(fields.collect::<Result<_>>()?))
+        }
+        _ => Err(Error::types(format!("{} describes no type", structure.compact())).with_hint(
+            r#"a structure looks like '{"id": "INTEGER", "tags": ["VARCHAR"]}'"#.to_owned(),
+        )),
+    }
 }
 
 fn named(name: &str) -> Result<Type> {

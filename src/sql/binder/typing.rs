@@ -1,6 +1,7 @@
 //! Builds well-typed expressions: picks overloads, finds common types and inserts the casts.
 
 use super::Binder;
+use super::literal::numeric_parameter;
 use crate::data::{Comparison, Type};
 use crate::functions::Function;
 use crate::functions::aggregate::AGGREGATES;
@@ -99,6 +100,31 @@ impl Binder<'_> {
         Operand { ty: expr.ty.clone(), constant: expr.as_literal().cloned(), is_literal, name }
     }
 
+    /// Makes numbers of the parameters that spell one, unless `function` wants them as text.
+    fn read_parameters<K>(
+        &self,
+        function: &Function<K>,
+        operands: &mut [Operand],
+        args: &mut [Expr],
+    ) {
+        if !args.iter().any(|arg| numeric_parameter(arg).is_some()) {
+            return;
+        }
+        let as_text = function.resolve(operands).ok().map(|(_, signature)| signature.parameters);
+        let (mut new_operands, mut new_args) = (operands.to_vec(), args.to_vec());
+        for (index, (operand, arg)) in new_operands.iter_mut().zip(&mut new_args).enumerate() {
+            let is_text = as_text.as_ref().is_some_and(|types| types[index] == Type::Varchar);
+            if let Some(number) = numeric_parameter(arg).filter(|_| !is_text) {
+                *arg = number;
+                *operand = self.operand(arg, operand.name.clone());
+            }
+        }
+        if function.resolve(&new_operands).is_ok() {
+            operands.swap_with_slice(&mut new_operands);
+            args.swap_with_slice(&mut new_args);
+        }
+    }
+
     /// The form of `function` for these arguments, the arguments cast for it, and its result type.
     pub(super) fn choose<K>(
         &self,
@@ -106,8 +132,9 @@ impl Binder<'_> {
         args: Vec<(String, Expr)>,
         span: Option<Span>,
     ) -> Result<(FunctionRef<K>, Vec<Expr>, Type)> {
-        let (operands, args): (Vec<Operand>, Vec<Expr>) =
+        let (mut operands, mut args): (Vec<Operand>, Vec<Expr>) =
             args.into_iter().map(|(name, mut arg)| (self.operand(&mut arg, name), arg)).unzip();
+        self.read_parameters(function, &mut operands, &mut args);
         let (overload, signature) = function
             .resolve(&operands)
             .map_err(|error| error.at(span.or_else(|| first_place(&args))))?;

@@ -70,6 +70,7 @@ impl Dialect for Sipql {
         supports_group_by_expr,
         supports_install,
         supports_load_extension,
+        supports_map_typedef_with_parentheses,
         supports_named_fn_args_with_assignment_operator,
         supports_nested_comments,
         supports_notnull_operator,

@@ -5,7 +5,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::tree::Tree;
-use super::{carriers, friendly};
+use super::{carriers, friendly, lambda};
 use crate::Result;
 
 /// The table function that reads a file of any format.
@@ -32,7 +32,7 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
         }
         callee = tree.keyword();
     }
-    let trees = operators(super::lambda::respell(trees));
+    let trees = operators(array_subqueries(lambda::respell(trees)));
     if from_is_a_clause { rewrite_level(trees) } else { Ok(trees) }
 }
 
@@ -77,6 +77,29 @@ fn operators(trees: Vec<Tree>) -> Vec<Tree> {
         }
     }
     rewritten
+}
+
+/// `ARRAY(query)` becomes `coalesce((SELECT list(COLUMNS(*)) FROM (query)), list_value())`.
+fn array_subqueries(mut trees: Vec<Tree>) -> Vec<Tree> {
+    for index in 1..trees.len() {
+        let (callee, span) = (trees[index - 1].keyword(), trees[index - 1].span());
+        if callee != Keyword::ARRAY || *trees[index].token() != Token::LParen {
+            continue;
+        }
+        let (word, group) =
+            (|text| Tree::word(text, span), |inside| Tree::parenthesized(inside, span));
+        let query = std::mem::replace(&mut trees[index], word("NULL"));
+        let column = group(vec![word("COLUMNS"), group(vec![Tree::made(Token::Mul, span)])]);
+        let list = group(vec![word("SELECT"), word("list"), column, word("FROM"), query]);
+        trees[index - 1] = word("coalesce");
+        trees[index] = group(vec![
+            list,
+            Tree::made(Token::Comma, span),
+            word("list_value"),
+            group(Vec::new()),
+        ]);
+    }
+    trees
 }
 
 /// `FROM $path` becomes `FROM read_file($path)`.

@@ -7,6 +7,7 @@ use arrow::array::ArrayRef;
 use super::gather::gather;
 use super::{Lists, list_and_up_to};
 use crate::data::Type::{self, Varchar};
+use crate::data::array_of;
 use crate::error::quoted;
 use crate::functions::Call;
 use crate::functions::key::Keys;
@@ -29,6 +30,14 @@ pub(super) fn register(functions: &mut Scalars) {
             "(T[][, VARCHAR]) -> T[]",
             |operands| Ok(list_and_up_to(operands, 1, &Varchar, Type::list)),
             |call| sort(call, |_| Ok(true), 1),
+        );
+    functions
+        .add("list_grade_up", "The positions of the elements, in the order that `list_sort` gives.")
+        .aliases(&["array_grade_up", "grade_up"])
+        .generic(
+            "(T[][, VARCHAR[, VARCHAR]]) -> BIGINT[]",
+            |operands| Ok(list_and_up_to(operands, 2, &Varchar, |_| Type::list(Type::BigInt))),
+            grade,
         );
 }
 
@@ -56,9 +65,29 @@ fn sort(
     null_order_index: usize,
 ) -> Result<ArrayRef> {
     let lists = Lists::of(&call.args[0]);
+    arrange(call, &lists, &lists.elements, is_descending, null_order_index)
+}
+
+fn grade(call: &Call) -> Result<ArrayRef> {
+    let lists = Lists::of(&call.args[0]);
+    let mut positions = vec![None; lists.elements.len()];
+    for row in 0..call.args[0].array.len() {
+        lists.span(row).zip(1_i64..).for_each(|(at, position)| positions[at] = Some(position));
+    }
+    arrange(call, &lists, &array_of(positions), |row| choice(call, 1, row, DIRECTIONS), 2)
+}
+
+/// Lists of `values`, of which each element has one, in the sorted order of the elements.
+fn arrange(
+    call: &Call,
+    lists: &Lists,
+    values: &ArrayRef,
+    is_descending: impl Fn(usize) -> Result<bool>,
+    null_order_index: usize,
+) -> Result<ArrayRef> {
     let keys = Keys::of(&lists.elements)?;
     let (keys, mut order) = (keys.read(), Vec::new());
-    gather(call.rows, call.nulls(), &lists.elements, |row, picks| {
+    gather(call.rows, call.nulls(), values, |row, picks| {
         let is_descending = is_descending(row)?;
         let nulls_first = choice(call, null_order_index, row, NULL_ORDERS)?;
         let flipped_if = |flip, order: Ordering| if flip { order.reverse() } else { order };

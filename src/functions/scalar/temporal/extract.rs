@@ -8,7 +8,7 @@ use crate::Result;
 use crate::data::Type::{
     self, BigInt, Boolean, Date, Double, Time, Timestamp, TimestampTz, Varchar,
 };
-use crate::data::{Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Storable};
+use crate::data::{Field, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Storable, struct_array};
 use crate::functions::calendar::{
     Civil, INFINITE_DATE, INFINITE_TIMESTAMP, MICROS_PER_HOUR, MICROS_PER_MILLISECOND,
     MICROS_PER_MINUTE, MONTH_NAMES, Part, WEEKDAY_NAMES, is_finite_date, is_finite_timestamp,
@@ -17,6 +17,7 @@ use crate::functions::calendar::{
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::Operand;
 use crate::functions::scalar::operands::cheapest_type;
+use crate::functions::scalar::structs::check_names;
 use crate::functions::{Call, Kernel, Signature, build_rows};
 
 const TEMPORAL: [Type; 5] = [Date, Timestamp, TimestampTz, Time, Type::Interval];
@@ -28,7 +29,8 @@ pub(super) fn register(functions: &mut Scalars) {
     functions
         .add("date_part", "The named part of a date, time or interval, as `extract` gives it.")
         .aliases(&["datepart"])
-        .generic("(VARCHAR, temporal) -> BIGINT or DOUBLE", date_part_signature, date_part);
+        .generic("(VARCHAR, temporal) -> BIGINT or DOUBLE", date_part_signature, date_part)
+        .generic("(VARCHAR[], temporal) -> STRUCT", date_parts_signature, date_parts);
     macro_rules! parts {
         ($($part:ident $aliases:tt $doc:literal)*) => {$(
             let (part, kernel): (_, Kernel) = (Part::$part, |call| extract(Part::$part, call, 0));
@@ -143,6 +145,29 @@ fn date_part(call: &Call) -> Result<ArrayRef> {
         let values = extract(part, call, 1)?;
         cast(&values, &type_of(part), call.returns, OnFailure::Error, call.environment)
     })
+}
+
+/// A constant list of parts, each of which names a field of the result.
+fn date_parts_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [Operand { ty: list, constant: Some(names), .. }, _] = operands else { return Ok(None) };
+    let ty = cheapest_type(&operands[1..], &TEMPORAL).filter(|_| *list == Type::list(Varchar));
+    let Some(ty) = ty else { return Ok(None) };
+    let field = |name: Option<&str>| {
+        let name = name.unwrap_or("NULL");
+        Ok(Field::new(name, type_of(Part::named(name)?)))
+    };
+    let names = names.array.as_list::<i32>().value(0);
+    let fields = names.as_string_view().iter().map(field).collect::<Result<Vec<_>>>()?;
+    check_names(&fields)?;
+    Ok((!fields.is_empty())
+        .then(|| Signature::new([list.clone(), ty], Type::Struct(fields.into()))))
+}
+
+fn date_parts(call: &Call) -> Result<ArrayRef> {
+    let names = call.args[0].array.as_list::<i32>().value(0);
+    let members =
+        names.as_string_view().iter().flatten().map(|name| extract(Part::named(name)?, call, 1));
+    Ok(struct_array(members.collect::<Result<_>>()?, call.nulls()))
 }
 
 /// The `part` of argument `index`. The match is outside the loops, so that each is a tight one.
