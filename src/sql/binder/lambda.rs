@@ -31,6 +31,23 @@ fn transform(list: Expr, body: Expr) -> Expr {
     Expr::new(ExprKind::Lambda(LambdaKind::Transform), vec![list, body], ty)
 }
 
+/// `expr` for a place that is `lambdas` more lambdas in, still reading the same parameters.
+pub(super) fn moved_inside(mut expr: Expr, lambdas: usize) -> Expr {
+    fn shift(expr: &mut Expr, by: usize, own_lambdas: usize) {
+        if let ExprKind::Variable { depth, .. } = &mut expr.kind
+            && *depth >= own_lambdas
+        {
+            *depth += by;
+        }
+        let is_lambda = matches!(expr.kind, ExprKind::Lambda(_));
+        for (index, arg) in expr.args.iter_mut().enumerate() {
+            shift(arg, by, own_lambdas + usize::from(is_lambda && index == 1));
+        }
+    }
+    shift(&mut expr, lambdas, 0);
+    expr
+}
+
 impl Binder<'_> {
     /// The parameter of a lambda that has this name. It hides any column.
     pub(super) fn lambda_parameter(&self, name: &ast::Ident) -> Option<Expr> {

@@ -3,6 +3,7 @@
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, MacroDefinition};
 
+use super::lambda::moved_inside;
 use super::{Binder, BoundQuery, place_of, refuse_syntax};
 use crate::data::{Type, same_name};
 use crate::plan::{Expr, Stored};
@@ -27,7 +28,7 @@ impl Binder<'_> {
             .last()?
             .iter()
             .find(|(parameter, _)| same_name(parameter, &name.value))
-            .map(|(_, value)| value.clone())
+            .map(|(_, value)| moved_inside(value.clone(), self.lambdas.len()))
     }
 
     pub(super) fn expand(
@@ -109,10 +110,12 @@ impl Binder<'_> {
         definition: &MacroDefinition,
     ) -> Result<Expanded> {
         self.macros.push(values);
+        let callers_lambdas = std::mem::take(&mut self.lambdas);
         let body = match definition {
             MacroDefinition::Expr(body) => self.expr(body).map(Expanded::Value),
             MacroDefinition::Table(query) => self.query(query).map(Expanded::Table),
         };
+        self.lambdas = callers_lambdas;
         self.macros.pop();
         body
     }
