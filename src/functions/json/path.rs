@@ -88,8 +88,8 @@ fn steps(mut text: &str) -> Option<Vec<Step>> {
                 _ => Step::Index(index.parse().ok()?),
             };
             (step, rest)
-        } else if text.starts_with("..") {
-            (Step::Descendants, &text[if text[2..].starts_with('[') { 2 } else { 1 }..])
+        } else if let Some(rest) = text.strip_prefix("..") {
+            (Step::Descendants, if rest.starts_with('[') { rest } else { &text[1..] })
         } else if let Some(rest) = text.strip_prefix(".\"") {
             let (key, rest) = rest.split_once('"')?;
             (Step::Key(key.to_owned()), rest)
