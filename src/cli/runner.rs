@@ -95,14 +95,18 @@ impl<'a> Runner<'a> {
         match self.output {
             _ if !has_result => Ok(batches.try_for_each(|batch| batch.map(drop))?),
             Output::Table if is_explain => batches.try_for_each(|batch| print_lines(&batch?, out)),
-            Output::Table => table::print(batches, out),
-            Output::Data(format) => print_data(batches, format, out),
+            Output::Table => table::print(&mut batches, out),
+            Output::Data(format) => print_data(&mut batches, format, out),
+        }?;
+        for note in batches.notes() {
+            super::tell(format_args!("note: {}", sipql::text::printable(&note)));
         }
+        Ok(())
     }
 }
 
 fn print_data(
-    mut batches: Batches,
+    batches: &mut Batches,
     format: sipql::Format,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {

@@ -15,7 +15,7 @@ impl Compiler {
         let filter = |conditions: Vec<Expr>| {
             let inputs = Layout::read_by(&conditions);
             let condition = Evaluator::new(&Expr::all(conditions), &inputs, &self.environment)?;
-            Ok(ScanFilter { inputs: used.positions(&inputs.columns)?, condition })
+            Ok(ScanFilter { inputs: used.positions(&inputs.columns)?, condition: condition.into() })
         };
         let filters = steps(&scan.conditions).into_iter().map(filter).collect::<Result<_>>()?;
         let (given, output) = kept(&used, wanted);

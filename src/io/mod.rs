@@ -1,7 +1,9 @@
 //! Files in and out: a folder per format.
 
+mod archive;
 pub(crate) mod arrow;
 mod csv;
+mod input;
 mod json;
 mod markdown;
 mod open;
@@ -9,7 +11,12 @@ pub(crate) mod output;
 mod pipe;
 mod positioned;
 mod rows;
+mod set;
+mod source;
 pub mod text;
 
-pub(crate) use open::{Input, Opened, unreadable};
-pub(crate) use pipe::Pipe;
+pub(crate) use input::{Input, unreadable};
+use open::read;
+use pipe::Pipe;
+pub(crate) use set::{is_several, open};
+pub(crate) use source::{FileSource, ReadContext};

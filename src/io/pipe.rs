@@ -5,7 +5,8 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
@@ -64,15 +65,10 @@ impl Pipe {
             .with_hint("to use its rows again, keep them: CREATE TABLE t AS FROM stdin".to_owned())
     }
 
-    /// The first `length` bytes, or all if there are fewer. They are still there to be read.
-    pub fn peek(&self, length: usize) -> Result<Vec<u8>> {
-        let mut reader = self.reader.lock();
-        let reader = reader.as_mut().ok_or_else(|| self.used_up())?;
-        while reader.head.len() < length
-            && reader.receive().map_err(|error| Error::file(&self.path, error))?
-        {}
-        let head = reader.head.make_contiguous();
-        Ok(head[..length.min(head.len())].to_vec())
+    /// A reader from the first byte that leaves all that it reads in place.
+    pub fn previewer(self: Arc<Self>) -> Result<impl Read + Send + 'static> {
+        self.reader.lock().as_ref().ok_or_else(|| self.used_up())?;
+        Ok(Previewer { pipe: self, offset: 0 })
     }
 
     /// All of the input, from its first byte. Reading fails once `run` is cancelled.
@@ -80,18 +76,23 @@ impl Pipe {
         let reader = self.reader.lock().take().ok_or_else(|| self.used_up())?;
         Ok(PipeReader { run: Some(run.clone()), ..reader })
     }
+}
 
-    /// Copies all of the input into a file in `folder` that has no name, and gives its length too.
-    pub fn spool(&self, folder: &std::path::Path, run: &Run) -> Result<(File, u64)> {
-        let mut reader = self.take(run)?;
-        let mut copy = || {
-            let mut file = tempfile::tempfile_in(folder)?;
-            let length = io::copy(&mut reader, &mut file)?;
-            file.flush().map(|()| (file, length))
-        };
-        copy().map_err(|error| {
-            Error::file(&self.path, format!("cannot keep a copy in {}: {error}", folder.display()))
-        })
+struct Previewer {
+    pipe: Arc<Pipe>,
+    offset: usize,
+}
+
+impl Read for Previewer {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut reader = self.pipe.reader.lock();
+        let reader = reader.as_mut().ok_or_else(|| io::Error::other("it was read already"))?;
+        if reader.head.len() == self.offset {
+            reader.receive()?;
+        }
+        let length = (&reader.head.make_contiguous()[self.offset..]).read(buffer)?;
+        self.offset += length;
+        Ok(length)
     }
 }
 

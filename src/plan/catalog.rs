@@ -20,13 +20,17 @@ pub(crate) trait Catalog {
 
     fn relation_names(&self) -> Vec<String>;
 
-    /// Opens a file or pipe. With no `reader`, its content decides the format.
+    /// Opens files, patterns, folders or a pipe as one table. With no `reader`, the content decides
+    /// the format.
     fn open(
         &self,
-        path: &str,
+        paths: &[String],
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>>;
+
+    /// Every decision that reading `paths` involves, each as a name and a value.
+    fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>>;
 
     fn macro_named(&self, name: &str) -> Option<Stored>;
 

@@ -1,5 +1,7 @@
 //! What a plan asks of a source, and the order of work that every source shares: filter first.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
@@ -17,10 +19,11 @@ pub(crate) struct ScanRequest {
     pub batch_rows: usize,
 }
 
+#[derive(Clone)]
 pub(crate) struct ScanFilter {
     /// The columns of the batch that `condition` reads.
     pub inputs: Vec<usize>,
-    pub condition: Evaluator,
+    pub condition: Arc<Evaluator>,
 }
 
 impl ScanRequest {

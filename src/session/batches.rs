@@ -4,6 +4,7 @@
 //! ends or has filled a small budget; in the second case the files are first checked to their ends.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -13,6 +14,7 @@ use super::planner::guarded;
 use crate::data::interchange::export_batch;
 use crate::data::{Batch, Field, array_of};
 use crate::exec::compile;
+use crate::io::FileSource;
 use crate::pipeline::{CancelHandle, Iter, Pipeline};
 use crate::sql::Command;
 use crate::{Error, ErrorKind, Result, Statement};
@@ -43,6 +45,7 @@ struct Output {
     fields: Vec<Field>,
     schema: SchemaRef,
     statement: Statement,
+    sources: Vec<Arc<dyn FileSource>>,
 }
 
 /// What one try at a query has given, and the query if it has more.
@@ -61,6 +64,13 @@ impl Batches {
     /// A handle with which another thread can stop the statement.
     pub fn cancel_handle(&self) -> CancelHandle {
         self.cancel.clone()
+    }
+
+    /// What the readers did that one may not expect, such as skipping a title or leaving ambiguous
+    /// dates as text: a line each, with the option that settles it. Ask after the last batch.
+    pub fn notes(&self) -> Vec<String> {
+        let Stage::Started(output) = &self.stage else { return Vec::new() };
+        output.sources.iter().flat_map(|source| source.notes()).collect()
     }
 
     fn output(&mut self) -> Result<&mut Output> {
@@ -110,11 +120,11 @@ fn start(mut query: Query) -> Result<Output> {
     // A cancel comes first, whatever error it caused on its way up.
     let (mut held, rest) =
         query.planner.run.check().and(attempt).map_err(|error| statement.annotate(error))?;
-    let (fields, schema) = (query.fields(), query.arrow_schema());
+    let (fields, schema, sources) = (query.fields(), query.arrow_schema(), query.planner.sources());
     if !query.has_result() {
         query.apply(std::mem::take(&mut held))?;
     }
-    Ok(Output { held: held.into(), rest, fields, schema, statement })
+    Ok(Output { held: held.into(), rest, fields, schema, statement, sources })
 }
 
 /// Tries the query until its types hold. Each new start settles some column for good, so it ends.

@@ -72,7 +72,7 @@ impl State {
         }
         let input = Input::open(path)?;
         // An empty file is read as a pipe is, but may have rows by the next statement.
-        if matches!(input, Input::Pipe(_))
+        if !input.is_repeatable()
             && (path == crate::plan::STDIN || !std::path::Path::new(path).is_file())
         {
             self.keep_input(path, input.clone());
@@ -82,7 +82,7 @@ impl State {
 
     /// Whether `path` was opened and can be read only once.
     pub fn is_pipe(&self, path: &str) -> bool {
-        matches!(self.pipes.lock().get(path), Some(Input::Pipe(_)))
+        self.pipes.lock().get(path).is_some_and(|input| !input.is_repeatable())
     }
 
     pub fn keep_input(&self, path: &str, input: Input) {

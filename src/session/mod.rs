@@ -20,7 +20,7 @@ use self::catalog::{Entry, State};
 use self::planner::Planner;
 pub use self::query::Query;
 use self::table::MemoryTable;
-use crate::io::unreadable;
+use crate::io::{is_several, unreadable};
 use crate::plan::STDIN;
 use crate::{Error, Result, Statement};
 
@@ -68,7 +68,7 @@ impl Session {
         let text = path
             .to_str()
             .ok_or_else(|| Error::file(&path.to_string_lossy(), "the path is not UTF-8"))?;
-        if text != STDIN {
+        if text != STDIN && !is_several(text) {
             path.metadata().map_err(|error| unreadable(text, &error))?;
         }
         self.state.put(name, Entry::File(text.to_owned()));

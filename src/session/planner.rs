@@ -8,7 +8,7 @@ use super::settings::Settings;
 use crate::data::Batch;
 use crate::exec::compile;
 use crate::functions::Environment;
-use crate::io::{Input, Opened};
+use crate::io::{FileSource, ReadContext};
 use crate::pipeline::{Run, with_deep_stack};
 use crate::plan::{
     Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableSource, decorrelate,
@@ -19,10 +19,10 @@ use crate::{Error, ErrorKind, Result, Statement};
 
 /// A file as one statement reads it. Every mention with the same options shares it.
 struct OpenFile {
-    path: String,
+    paths: Vec<String>,
     reader: Option<Reader>,
     options: Vec<Setting>,
-    opened: Opened,
+    source: Arc<dyn FileSource>,
 }
 
 pub(super) struct Planner {
@@ -105,15 +105,51 @@ impl Planner {
         })
     }
 
+    fn open_files(
+        &self,
+        paths: &[String],
+        reader: Option<Reader>,
+        options: &[Setting],
+    ) -> Result<Arc<dyn FileSource>> {
+        let mut files = self.files.borrow_mut();
+        let file = match files.iter().position(|file| {
+            (&*file.paths, file.reader, &*file.options) == (paths, reader, options)
+        }) {
+            Some(known) => &files[known],
+            None => {
+                let context = ReadContext {
+                    environment: self.environment,
+                    temp_dir: &self.settings.temp_dir,
+                    run: &self.run,
+                };
+                let source = crate::io::open(paths, reader, options, context, |path| {
+                    self.state.input(path)
+                })?;
+                files.push_mut(OpenFile {
+                    paths: paths.to_vec(),
+                    reader,
+                    options: options.to_vec(),
+                    source,
+                })
+            }
+        };
+        self.pipes
+            .borrow_mut()
+            .extend(paths.iter().filter(|path| self.state.is_pipe(path)).cloned());
+        Ok(file.source.clone())
+    }
+
+    pub fn sources(&self) -> Vec<Arc<dyn FileSource>> {
+        self.files.borrow().iter().map(|file| file.source.clone()).collect()
+    }
+
     /// Learns the true types of the guessed columns, the used ones or `all`, by reading their files
     /// through. Returns whether any changed, in which case the statement must be planned again.
     pub fn settle(&self, all: bool) -> Result<bool> {
         let mut has_changed = false;
         for file in self.files.borrow_mut().iter_mut() {
-            if let Opened::Csv(source) = &mut file.opened
-                && let Some(settled) = source.settle(all, &self.run)?
-            {
-                (*source, has_changed) = (Arc::new(settled), true);
+            if let Some(settled) = file.source.settle(all, &self.run)? {
+                (file.source, has_changed) = (settled, true);
             }
         }
         Ok(has_changed)
@@ -122,16 +158,13 @@ impl Planner {
     /// Whether the types must be settled before the run: it could not be started again, because it
     /// reads a pipe, or a column that it uses has no guess worth trying.
     pub fn must_settle_first(&self) -> bool {
-        let is_doubtful = |file: &OpenFile| matches!(&file.opened, Opened::Csv(source) if source.uses_a_doubtful_column());
+        let is_doubtful = |file: &OpenFile| file.source.uses_a_doubtful_column();
         !self.pipes.borrow().is_empty() || self.files.borrow().iter().any(is_doubtful)
     }
 
     /// Whether a column that the plan uses might still change its type.
     pub fn has_guesses(&self) -> bool {
-        self.files
-            .borrow()
-            .iter()
-            .any(|file| matches!(&file.opened, Opened::Csv(source) if source.uses_a_guess()))
+        self.files.borrow().iter().any(|file| file.source.uses_a_guess())
     }
 
     /// Copies each pipe that the plan reads twice to a temporary file. Returns whether there was
@@ -142,11 +175,11 @@ impl Planner {
         let repeated: Vec<&String> =
             paths.chunk_by(|a, b| a == b).filter_map(|mentions| mentions.get(1)).collect();
         for &path in &repeated {
-            if let Input::Pipe(pipe) = self.state.input(path)? {
-                let (file, length) = pipe.spool(&self.settings.temp_dir, &self.run)?;
-                self.state.keep_input(path, Input::File { file: Arc::new(file), length });
-            }
-            self.files.borrow_mut().retain(|file| file.path != *path);
+            self.state.keep_input(
+                path,
+                self.state.input(path)?.spooled(&self.settings.temp_dir, &self.run)?,
+            );
+            self.files.borrow_mut().retain(|file| !file.paths.contains(path));
         }
         Ok(!repeated.is_empty())
     }
@@ -161,7 +194,7 @@ impl Catalog for Planner {
     fn relation(&self, name: &str) -> Result<Option<Relation>> {
         let relation = |entry| match entry {
             Entry::Table(table) => Ok::<_, Error>(Relation::Table(table)),
-            Entry::File(path) => Ok(Relation::Table(self.open(&path, None, &[])?)),
+            Entry::File(path) => Ok(Relation::Table(self.open(&[path], None, &[])?)),
             Entry::View(view) => Ok(Relation::View(view)),
         };
         self.state.get(name).map(relation).transpose()
@@ -173,31 +206,25 @@ impl Catalog for Planner {
 
     fn open(
         &self,
-        path: &str,
+        paths: &[String],
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>> {
-        let mut files = self.files.borrow_mut();
-        let opened = match files
+        Ok(self.open_files(paths, reader, options)?)
+    }
+
+    fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
+        let source = self.open_files(paths, None, options)?;
+        self.settle_types()?;
+        let layout = source.decisions().into_iter().map(|(name, value)| [name.to_owned(), value]);
+        let columns = source
+            .fields()
             .iter()
-            .find(|file| (&*file.path, file.reader, &*file.options) == (path, reader, options))
-        {
-            Some(file) => &file.opened,
-            None => {
-                let opened =
-                    self.state.input(path)?.read(path, reader, options, self.environment)?;
-                &files
-                    .push_mut(OpenFile {
-                        path: path.to_owned(),
-                        reader,
-                        options: options.to_vec(),
-                        opened,
-                    })
-                    .opened
-            }
-        };
-        self.pipes.borrow_mut().extend(self.state.is_pipe(path).then(|| path.to_owned()));
-        Ok(opened.table())
+            .map(|field| [format!("column {}", field.name), field.ty.to_string()]);
+        Ok(layout
+            .chain(columns)
+            .chain(source.notes().into_iter().map(|note| ["note".to_owned(), note]))
+            .collect())
     }
 
     fn macro_named(&self, name: &str) -> Option<Stored> {

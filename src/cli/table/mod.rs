@@ -23,7 +23,7 @@ const PAGE_ROWS: usize = 10_000;
 /// Assumed for a terminal that does not give its width.
 const DEFAULT_WIDTH: u16 = 80;
 
-pub fn print(mut batches: Batches, out: &mut dyn Write) -> Result<(), Failure> {
+pub fn print(batches: &mut Batches, out: &mut dyn Write) -> Result<(), Failure> {
     let columns = batches
         .schema()?
         .fields()

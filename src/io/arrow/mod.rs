@@ -18,5 +18,5 @@ pub(super) mod writer;
 pub(crate) use file::{IpcBatch, IpcFile};
 pub(super) use message::children;
 pub(crate) use message::is_arrow;
-pub(super) use source::{ArrowFileSource, ArrowPipeSource};
+pub(super) use source::{ArrowFileSource, ArrowStreamSource};
 pub(crate) use stream::IpcStream;

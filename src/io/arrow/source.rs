@@ -1,7 +1,6 @@
 //! An Arrow file or pipe as a table. Each record batch is a partition.
 
 use std::fs::File;
-use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
@@ -10,7 +9,7 @@ use arrow::datatypes::Schema;
 use super::{IpcBatch, IpcFile, IpcStream};
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, concat_arrays};
-use crate::io::Pipe;
+use crate::io::{FileSource, Input, Pipe};
 use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, TableSource};
 use crate::{Error, Result};
@@ -91,35 +90,32 @@ impl TableSource for ArrowFileSource {
     }
 }
 
-pub(crate) struct ArrowPipeSource {
-    pipe: Arc<Pipe>,
-    path: String,
+impl FileSource for ArrowFileSource {
+    fn decisions(&self) -> Vec<(&'static str, String)> {
+        vec![("format", "arrow".to_owned())]
+    }
+}
+
+/// The stream form, from a pipe or an archive.
+pub(crate) struct ArrowStreamSource {
+    input: Input,
     fields: Vec<Field>,
 }
 
-/// Reads the head of a pipe and leaves it there.
-struct Peeker {
-    pipe: Arc<Pipe>,
-    offset: usize,
-}
-
-impl Read for Peeker {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let head = self.pipe.peek(self.offset + buffer.len()).map_err(io::Error::other)?;
-        let length = (&head[self.offset..]).read(buffer)?;
-        self.offset += length;
-        Ok(length)
+impl ArrowStreamSource {
+    pub fn open(input: Input) -> Result<Self> {
+        let stream = IpcStream::open(input.previewer()?, &input.path)?;
+        Ok(Self { fields: fields_of(stream.schema(), &input.path)?, input })
     }
 }
 
-impl ArrowPipeSource {
-    pub fn open(pipe: Arc<Pipe>, path: &str) -> Result<Self> {
-        let stream = IpcStream::open(Box::new(Peeker { pipe: pipe.clone(), offset: 0 }), path)?;
-        Ok(Self { fields: fields_of(stream.schema(), path)?, pipe, path: path.to_owned() })
+impl FileSource for ArrowStreamSource {
+    fn decisions(&self) -> Vec<(&'static str, String)> {
+        vec![("format", "arrow".to_owned())]
     }
 }
 
-impl TableSource for ArrowPipeSource {
+impl TableSource for ArrowStreamSource {
     fn fields(&self) -> &[Field] {
         &self.fields
     }
@@ -133,11 +129,11 @@ impl TableSource for ArrowPipeSource {
         Pipeline::new(move |run| {
             let (source, request) = (self.clone(), request.clone());
             Ok(source_of(
-                IpcStream::open(Box::new(self.pipe.take(run)?), &self.path)?,
+                IpcStream::open(self.input.reader(run)?, &self.input.path)?,
                 move |batch| {
                     let batch = batch?;
                     let assembled = request.assemble_whole(batch.num_rows(), |i| {
-                        import(batch.column(i), &source.fields[i], &source.path)
+                        import(batch.column(i), &source.fields[i], &source.input.path)
                     })?;
                     Ok(request.in_batches(assembled))
                 },

@@ -44,7 +44,26 @@ fn integer_kind(value: i64) -> u16 {
     if is_exact_as_double(value) { INTEGER } else { LONG_INTEGER }
 }
 
+/// The type of a column of these values, each of which a CAST can read.
+pub(crate) fn type_of_texts<'a>(texts: impl Iterator<Item = &'a str>) -> Type {
+    let mut evidence = Evidence::default();
+    texts.for_each(|text| {
+        evidence |= if text.trim() == text && !text.is_empty() {
+            Evidence::of_value(text.as_bytes())
+        } else {
+            Evidence(TEXT)
+        }
+    });
+    evidence.ty()
+}
+
 impl Evidence {
+    pub fn of_column(chunk: &Chunk, column: usize, options: &super::options::Options) -> Self {
+        let mut evidence = Self::default();
+        evidence.observe(chunk, column, &options.null_texts);
+        evidence
+    }
+
     pub fn of_value(bytes: &[u8]) -> Self {
         let Ok(text) = str::from_utf8(bytes.trim_ascii()) else { return Self(TEXT) };
         let kind = |kind: u16, fits: bool| fits.then_some(kind);

@@ -23,4 +23,5 @@ mod tests;
 mod vector;
 pub(super) mod writer;
 
+pub(super) use infer::type_of_texts;
 pub(crate) use source::CsvSource;

@@ -26,6 +26,7 @@ enum Certainty {
 struct Knowledge {
     certainty: Certainty,
     is_used: bool,
+    is_empty: bool,
 }
 
 pub(super) struct Schema {
@@ -102,7 +103,7 @@ impl Schema {
             names.into_iter().zip(&declared).enumerate().map(column).unzip();
         let knowledge = certainties
             .into_iter()
-            .map(|certainty| Knowledge { certainty, is_used: false })
+            .map(|certainty| Knowledge { certainty, is_used: false, is_empty: false })
             .collect();
         Ok(Self {
             fields,
@@ -113,6 +114,22 @@ impl Schema {
 
     pub fn is_declared(&self, column: usize) -> bool {
         self.declared[column]
+    }
+
+    pub fn is_untyped(&self, column: usize) -> bool {
+        self.knowledge.lock()[column].is_empty
+    }
+
+    pub fn with_text(&self, columns: &[usize]) -> Self {
+        let (mut fields, mut knowledge) = (self.fields.clone(), self.knowledge.lock().clone());
+        for &column in columns {
+            (fields[column].ty, knowledge[column].certainty) = (Type::Varchar, Certainty::Final);
+        }
+        Self { fields, knowledge: Mutex::new(knowledge), declared: self.declared.clone() }
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        Vec::new()
     }
 
     pub fn note_use(&self, columns: &[usize]) {

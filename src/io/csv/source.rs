@@ -8,15 +8,17 @@ use arrow::array::{ArrayRef, UInt32Array};
 
 use super::chunk::{Chunk, Fault, Text, count_lines};
 use super::convert::{Converter, Misfit};
-use super::file::{CsvFile, read_text};
+use super::file::CsvFile;
+use super::infer::Evidence;
 use super::options::Options;
 use super::schema::Schema;
 use super::sniff::{Layout, sniff};
 use super::stream::{CsvStream, stream_error};
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
-use crate::io::{Input, Pipe};
-use crate::pipeline::{Pipeline, Run, Source, source_of};
+use crate::io::open::format_extension;
+use crate::io::{FileSource, Input, Pipe};
+use crate::pipeline::{Partition, Pipeline, Run, Source, source_of};
 use crate::plan::{ScanRequest, Setting, TableSource};
 use crate::{Error, Result};
 
@@ -38,12 +40,16 @@ const LEAST_CHUNK_ROWS: usize = 256;
 
 enum Origin {
     File(CsvFile),
-    Pipe { pipe: Arc<Pipe>, layout: Layout, lines_before: usize },
+    /// A pipe, an archive or another encoding: the input can be read only in order.
+    Stream {
+        layout: Layout,
+        lines_before: usize,
+    },
 }
 
 /// What stays the same when the types are settled.
 struct Shared {
-    path: String,
+    input: Input,
     origin: Origin,
     options: Options,
     environment: Environment,
@@ -59,19 +65,13 @@ pub(crate) struct CsvSource {
 }
 
 /// Reads more of the input until its layout can be told.
-fn sniff_head(input: &Input, path: &str, options: &Options) -> Result<(Text, Layout)> {
-    let is_tsv = path.to_ascii_lowercase().ends_with(".tsv");
-    let mut wanted = if matches!(input, Input::Pipe(_)) { PIPE_HEAD_BYTES } else { HEAD_BYTES };
+fn sniff_head(input: &Input, options: &Options) -> Result<(Text, Layout)> {
+    let (path, is_tsv) = (&input.path, format_extension(&input.path) == "tsv");
+    let mut wanted = if input.is_repeatable() { HEAD_BYTES } else { PIPE_HEAD_BYTES };
     loop {
-        let head = match input {
-            Input::File { file, length } => {
-                read_text(file, path, 0..(*length).min(wanted as u64), *length)?
-            }
-            Input::Pipe(pipe) => pipe
-                .peek(wanted)
-                .map(|bytes| (bytes.len(), bytes))
-                .map(|(n, bytes)| Text::new(bytes, 0, n, n < wanted))?,
-        };
+        let bytes = input.peek(wanted)?;
+        let length = bytes.len();
+        let head = Text::new(bytes, 0, length, length < wanted);
         match sniff(&head, options, is_tsv).map_err(|fault| stream_error(path, &head, 0, fault))? {
             Some(layout) => return Ok((head, layout)),
             None if head.is_last || wanted > 2 * options.max_record_bytes => {
@@ -96,22 +96,17 @@ fn windows(file: &CsvFile, head_end: u64) -> Vec<Chunk> {
 }
 
 impl CsvSource {
-    pub fn open(
-        input: Input,
-        path: &str,
-        options: &[Setting],
-        environment: Environment,
-    ) -> Result<Self> {
-        let options = Options::new(options)?;
-        let (text, layout) = sniff_head(&input, path, &options)?;
+    pub fn open(input: Input, options: &[Setting], environment: Environment) -> Result<Self> {
+        let (path, options) = (input.path.as_str(), Options::new(options)?);
+        let (text, layout) = sniff_head(&input, &options)?;
         let (dialect, data_start, is_whole) = (layout.dialect, layout.data_start, text.is_last);
         let head = Chunk::parse(text.from(data_start), dialect)
             .map_err(|fault| stream_error(path, &text, 0, fault))?;
         let (header, head_end, mut samples) = (layout.header.clone(), head.end as u64, vec![head]);
-        let origin = match input {
-            Input::File { file, length } => {
+        let origin = match input.as_file() {
+            Some((file, length)) => {
                 let file = CsvFile {
-                    file,
+                    file: file.clone(),
                     path: path.to_owned(),
                     length,
                     data_start: length.min(data_start as u64),
@@ -120,24 +115,24 @@ impl CsvSource {
                 samples.extend(windows(&file, head_end));
                 Origin::File(file)
             }
-            Input::Pipe(pipe) => {
-                Origin::Pipe { pipe, layout, lines_before: count_lines(&text.buffer[..data_start]) }
+            None => {
+                Origin::Stream { layout, lines_before: count_lines(&text.buffer[..data_start]) }
             }
         };
-        let is_final = is_whole || matches!(origin, Origin::Pipe { .. });
+        let is_final = is_whole || !input.is_repeatable();
         let schema = Schema::guess(header, &samples, &options, is_final)
             .map_err(|error| error.in_file(path))?;
         let (bytes, rows) = samples.iter().fold((0, 0), |(b, r), chunk| {
             (b + chunk.end - chunk.text.range.start, r + chunk.rows())
         });
         let bytes_per_row = bytes.max(1) as f64 / rows.max(1) as f64;
-        let estimated_rows = match &origin {
-            Origin::File(file) => (file.length - file.data_start) as f64 / bytes_per_row,
-            Origin::Pipe { .. } if is_whole => rows as f64,
-            Origin::Pipe { .. } => Pipe::ESTIMATED_ROWS,
+        let estimated_rows = match input.estimated_bytes() {
+            _ if is_whole => rows as f64,
+            Some(bytes) => bytes as f64 / bytes_per_row,
+            None => Pipe::ESTIMATED_ROWS,
         };
         let shared = Shared {
-            path: path.to_owned(),
+            input: input.clone(),
             origin,
             options,
             environment,
@@ -154,43 +149,6 @@ impl CsvSource {
             .clamp(bytes_of(LEAST_CHUNK_ROWS).min(LARGEST_CHUNK_BYTES), LARGEST_CHUNK_BYTES)
             .min(bytes_of(batch_rows))
             .max(1)
-    }
-
-    /// Whether a scan uses a column whose sample gave no clear type.
-    pub fn uses_a_doubtful_column(&self) -> bool {
-        self.schema.uses_a_doubtful_column()
-    }
-
-    /// Whether a scan uses a column whose type a later row might change.
-    pub fn uses_a_guess(&self) -> bool {
-        !self.schema.guessed_columns(false).is_empty()
-    }
-
-    /// Reads the whole file to learn the true types of the guessed columns: those that scans use,
-    /// or `all`. Gives a new source if any differs from its guess.
-    pub fn settle(&self, all: bool, run: &Run) -> Result<Option<Self>> {
-        let (Origin::File(file), columns) = (&self.shared.origin, self.schema.guessed_columns(all))
-        else {
-            return Ok(None);
-        };
-        if columns.is_empty() {
-            return Ok(None);
-        }
-        let observe = |evidence: &mut Vec<super::infer::Evidence>, _, ticket| {
-            if let Some((chunk, _)) = file.read(ticket)? {
-                evidence.iter_mut().zip(&columns).for_each(|(seen, &column)| {
-                    seen.observe(&chunk, column, &self.shared.options.null_texts)
-                });
-            }
-            Ok(())
-        };
-        let start = || Ok(vec![Default::default(); columns.len()]);
-        let by_worker =
-            run.for_each_piece(file.tickets(self.chunk_bytes(usize::MAX)), start, observe)?;
-        Ok(self
-            .schema
-            .settled(&columns, by_worker)
-            .map(|schema| Self { shared: self.shared.clone(), schema }))
     }
 
     fn convert(
@@ -223,43 +181,118 @@ impl CsvSource {
         })
     }
 
-    fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
-        let (shared, chunk_bytes) = (self.shared.clone(), self.chunk_bytes(request.batch_rows));
-        match &shared.origin {
-            Origin::File(file) => {
-                let tickets = file.tickets(chunk_bytes);
-                let unread = AtomicUsize::new(tickets.len());
-                Ok(source_of(tickets, move |ticket| {
-                    let Origin::File(file) = &self.shared.origin else { return Ok(None) };
-                    let read = file.read(ticket)?.map(|(chunk, origin)| {
-                        self.batch(&chunk, &request, |fault| file.error(origin, fault))
-                    });
-                    let batch = read.transpose()?.flatten();
-                    if unread.fetch_sub(1, Ordering::Relaxed) == 1 {
-                        self.schema.confirm(&request.columns);
-                    }
-                    Ok(batch.map(Ok))
-                }))
-            }
-            Origin::Pipe { pipe, layout, lines_before } => {
-                let mut input = pipe.take(run)?;
+    /// A partition for each chunk, of what `work` makes of it. `work` is also given the way to turn
+    /// a fault in the chunk into an error with a line.
+    fn chunks<T: 'static>(
+        &self,
+        chunk_bytes: usize,
+        run: &Run,
+        work: impl Fn(Option<&Chunk>, &dyn Fn(Fault) -> Error) -> Result<Option<T>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Result<Source<T>> {
+        let shared = self.shared.clone();
+        match &self.shared.origin {
+            Origin::File(file) => Ok(source_of(file.tickets(chunk_bytes), move |ticket| {
+                let Origin::File(file) = &shared.origin else { return Ok(None) };
+                let (chunk, origin) = file.read(ticket)?.unzip();
+                Ok(work(chunk.as_ref(), &|fault| file.error(origin.unwrap_or_default(), fault))?
+                    .map(Ok))
+            })),
+            Origin::Stream { layout, lines_before } => {
+                let (mut input, path) = (shared.input.reader(run)?, &self.shared.input.path);
                 std::io::copy(
                     &mut input.by_ref().take(layout.data_start as u64),
                     &mut std::io::sink(),
                 )
-                .map_err(|e| Error::file(&shared.path, e))?;
+                .map_err(|e| Error::file(path, e))?;
                 Ok(source_of(
-                    CsvStream::new(input, &shared.path, layout.dialect, chunk_bytes, *lines_before),
+                    CsvStream::new(input, path, layout.dialect, chunk_bytes, *lines_before),
                     move |read| {
                         let (chunk, lines_before) = read?;
-                        let locate = |fault| {
-                            stream_error(&self.shared.path, &chunk.text, lines_before, fault)
-                        };
-                        Ok(self.batch(&chunk, &request, locate)?.map(Ok))
+                        Ok(work(Some(&chunk), &|fault| {
+                            stream_error(&shared.input.path, &chunk.text, lines_before, fault)
+                        })?
+                        .map(Ok))
                     },
                 ))
             }
         }
+    }
+
+    fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
+        let (source, chunk_bytes) = (self.clone(), self.chunk_bytes(request.batch_rows));
+        // A scan of a file that reaches its end has checked every row, so no other pass need.
+        let unread = AtomicUsize::new(match &self.shared.origin {
+            Origin::File(file) => file.tickets(chunk_bytes).len(),
+            Origin::Stream { .. } => usize::MAX,
+        });
+        self.chunks(chunk_bytes, run, move |chunk, locate| {
+            let batch = chunk.map_or(Ok(None), |chunk| source.batch(chunk, &request, locate))?;
+            if unread.fetch_sub(1, Ordering::Relaxed) == 1 {
+                source.schema.confirm(&request.columns);
+            }
+            Ok(batch)
+        })
+    }
+}
+
+impl FileSource for CsvSource {
+    fn uses_a_guess(&self) -> bool {
+        !self.schema.guessed_columns(false).is_empty()
+    }
+
+    fn uses_a_doubtful_column(&self) -> bool {
+        self.schema.uses_a_doubtful_column()
+    }
+
+    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
+        let columns = self.schema.guessed_columns(all);
+        if columns.is_empty() {
+            return Ok(None);
+        }
+        let (shared, observed) = (self.shared.clone(), columns.clone());
+        let by_chunk = self.chunks(self.chunk_bytes(usize::MAX), run, move |chunk, _| {
+            Ok(chunk.map(|chunk| {
+                observed
+                    .iter()
+                    .map(|&column| Evidence::of_column(chunk, column, &shared.options))
+                    .collect::<Vec<_>>()
+            }))
+        })?;
+        let gather = |seen: &mut Vec<Evidence>, _, partition: Partition<Vec<Evidence>>| {
+            partition().try_for_each(|more| {
+                more.map(|more| seen.iter_mut().zip(more).for_each(|(seen, more)| *seen |= more))
+            })
+        };
+        let by_worker =
+            run.for_each_piece(by_chunk, || Ok(vec![Evidence::default(); columns.len()]), gather)?;
+        Ok(self
+            .schema
+            .settled(&columns, by_worker)
+            .map(|schema| Arc::new(Self { shared: self.shared.clone(), schema }) as _))
+    }
+
+    fn is_untyped(&self, column: usize) -> bool {
+        self.schema.is_untyped(column)
+    }
+
+    fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
+        Some(Arc::new(Self { shared: self.shared.clone(), schema: self.schema.with_text(columns) }))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.schema
+            .notes()
+            .into_iter()
+            .map(|note| format!("{}: {note}", self.shared.input.path))
+            .collect()
+    }
+
+    fn decisions(&self) -> Vec<(&'static str, String)> {
+        let compression = self.shared.input.codec().map_or("none", |codec| codec.name());
+        vec![("format", "csv".to_owned()), ("compression", compression.to_owned())]
     }
 }
 

@@ -25,7 +25,7 @@ const SUMMARY: [&str; 12] = [
     "null_percentage",
 ];
 
-fn text_table<const N: usize>(
+pub(super) fn text_table<const N: usize>(
     names: [&str; N],
     rows: impl Iterator<Item = [Option<String>; N]>,
 ) -> BoundQuery {

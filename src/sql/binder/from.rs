@@ -156,7 +156,11 @@ impl Binder<'_> {
             || name.contains(['.', '/', '\\'])
             || parts(written)?[0].quote_style == Some('\'')
         {
-            let source = self.catalog.open(if is_stdin { STDIN } else { &dotted }, None, &[])?;
+            let source = self.catalog.open(
+                &[if is_stdin { STDIN } else { &dotted }.to_owned()],
+                None,
+                &[],
+            )?;
             return Ok((scan(&dotted, source), stem(&dotted)));
         }
         let error = self.unknown_relation(&name);

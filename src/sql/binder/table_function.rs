@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray};
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
 use super::call::unnest;
+use super::describe::text_table;
 use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
 use super::macros::Expanded;
@@ -72,6 +73,18 @@ impl Binder<'_> {
                         .at(span))
                 }
             };
+        }
+        if name == "sniff" {
+            let decisions = self
+                .paths_and_options(args)
+                .and_then(|(paths, options)| self.catalog.sniff(&paths, &options));
+            return Ok((
+                text_table(
+                    ["decision", "value"],
+                    decisions.map_err(|error| error.at(span))?.into_iter().map(|row| row.map(Some)),
+                ),
+                name,
+            ));
         }
         if let Some((_, reader)) = READERS.iter().find(|(known, _)| *known == name) {
             if with_ordinality {
@@ -160,23 +173,34 @@ impl Binder<'_> {
         reader: Option<Reader>,
         args: &[FunctionArg],
     ) -> Result<(BoundQuery, String)> {
-        let (mut path, mut options) = (None, Vec::new());
+        let (paths, options) = self.paths_and_options(args)?;
+        let name = if paths.len() > 1 { format!("{}, …", paths[0]) } else { paths[0].clone() };
+        Ok((scan(&name, self.catalog.open(&paths, reader, &options)?), stem(&paths[0])))
+    }
+
+    /// There is at least one path.
+    fn paths_and_options(&mut self, args: &[FunctionArg]) -> Result<(Vec<String>, Vec<Setting>)> {
+        let (mut paths, mut options) = (Vec::new(), Vec::new());
         for arg in args {
             match split(arg)? {
                 (Some(name), written) => options.push(self.setting(name, written)?),
-                (None, written) => match self.option_value(written)? {
-                    SettingValue::Text(text) if path.is_none() => path = Some(text),
-                    _ => {
-                        return Err(Error::types(
-                            "a reader takes one path, and then options as `name => value`",
-                        )
-                        .at(place(written)));
-                    }
-                },
+                (None, written) if paths.is_empty() => {
+                    paths = self
+                        .setting(&ast::Ident::new("the path"), written)?
+                        .texts()
+                        .map_err(|error| error.at(place(written)))?
+                }
+                (None, written) => return Err(Error::types(
+                    "a reader takes a path or a list of paths, and then options as `name => value`",
+                )
+                .at(place(written))),
             }
         }
-        let path = path.ok_or_else(|| Error::types("a reader needs the path of a file"))?;
-        Ok((scan(&path, self.catalog.open(&path, reader, &options)?), stem(&path)))
+        if paths.is_empty() {
+            Err(Error::types("a reader needs the path of a file"))
+        } else {
+            Ok((paths, options))
+        }
     }
 
     pub(super) fn setting(&mut self, name: &ast::Ident, written: &ast::Expr) -> Result<Setting> {

@@ -102,12 +102,12 @@ fn array_subqueries(mut trees: Vec<Tree>) -> Vec<Tree> {
     trees
 }
 
-/// `FROM $path` becomes `FROM read_file($path)`.
+/// `FROM $path` becomes `FROM read_file($path)`, and likewise `FROM ['a.csv', 'b.csv']`.
 fn parameter_paths(mut trees: Vec<Tree>) -> Vec<Tree> {
     for index in (1..trees.len()).rev() {
         let is_table =
             is_from_clause(&trees, index - 1) || trees[index - 1].keyword() == Keyword::JOIN;
-        if is_table && matches!(trees[index].token(), Token::Placeholder(_)) {
+        if is_table && matches!(trees[index].token(), Token::Placeholder(_) | Token::LBracket) {
             let span = trees[index].span();
             let path = std::mem::replace(&mut trees[index], Tree::word(READ_FILE, span));
             trees.insert(index + 1, Tree::parenthesized(vec![path], span));

@@ -1,0 +1,234 @@
+//! The bytes of a file or a pipe, after any decompression and decoding. Readers do not care which.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::Pipe;
+use super::archive::{Codec, only_zip_entry};
+use super::positioned::read_at;
+use crate::pipeline::Run;
+use crate::plan::STDIN;
+use crate::{Error, Result};
+
+/// Enough of a file to recognise its compression.
+const MAGIC_BYTES: usize = 4;
+
+/// How many neighbours of a missing file are searched for a near name.
+const MOST_NEIGHBOURS: usize = 10_000;
+
+/// What compressed text is taken to grow by, for estimates.
+const COMPRESSION_RATIO: u64 = 4;
+
+#[derive(Clone)]
+enum Origin {
+    /// Only `range` is read, so a scan ends even if the file keeps growing.
+    File {
+        file: Arc<File>,
+        range: Range<u64>,
+    },
+    Pipe(Arc<Pipe>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Input {
+    pub path: String,
+    origin: Origin,
+    codec: Option<Codec>,
+    /// If it is not UTF-8.
+    encoding: Option<&'static Encoding>,
+}
+
+fn standard_input() -> io::Result<File> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    handle.map(File::from)
+}
+
+/// The error for a path that cannot be opened, with a near name if it is missing.
+pub(crate) fn unreadable(path: &str, error: &io::Error) -> Error {
+    if error.kind() != io::ErrorKind::NotFound {
+        return Error::file(path, error);
+    }
+    let (folder, name) = (
+        Path::new(path).parent().unwrap_or(Path::new("")),
+        Path::new(path).file_name().unwrap_or_default(),
+    );
+    let entries = std::fs::read_dir(Path::new(".").join(folder))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .take(MOST_NEIGHBOURS);
+    let names: Vec<String> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    let near = crate::error::closest(&name.to_string_lossy(), names.iter().map(String::as_str));
+    Error::file(path, "no such file")
+        .with_hint(near.map(|near| format!("did you mean '{}'?", folder.join(near).display())))
+}
+
+/// A part of a file, read without moving the position that its other readers share.
+struct FileReader {
+    file: Arc<File>,
+    range: Range<u64>,
+}
+
+impl Read for FileReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
+        if read_at(&self.file, &mut buffer[..wanted], self.range.start)? < wanted {
+            return Err(io::Error::other("the file shrank while it was being read"));
+        }
+        self.range.start += wanted as u64;
+        Ok(wanted)
+    }
+}
+
+impl Input {
+    /// The bytes as they are stored.
+    pub fn open(path: &str) -> Result<Self> {
+        let unreadable = |error| unreadable(path, &error);
+        let mut file =
+            if path == STDIN { standard_input() } else { File::open(path) }.map_err(unreadable)?;
+        let metadata = file.metadata().map_err(unreadable)?;
+        if metadata.is_dir() {
+            return Err(Error::file(path, "this is a folder, not a file"));
+        }
+        // Standard input may be a file that someone has read a part of, and the system's own files
+        // claim to be empty whatever they hold.
+        let origin = if metadata.is_file()
+            && metadata.len() > 0
+            && file.stream_position().is_ok_and(|position| position == 0)
+        {
+            Origin::File { file: Arc::new(file), range: 0..metadata.len() }
+        } else {
+            Origin::Pipe(Arc::new(Pipe::new(file, path)?))
+        };
+        Ok(Self { path: path.to_owned(), origin, codec: None, encoding: None })
+    }
+
+    /// What is inside, if the content is gzip, Zstandard or a zip of one file.
+    pub fn unpacked(self, temp_dir: &Path, run: &Run) -> Result<Self> {
+        match self.peek(MAGIC_BYTES)?.as_slice() {
+            b"PK\x03\x04" | b"PK\x05\x06" => {
+                // A zip is indexed at its end.
+                let (file, _) = self.whole_file(temp_dir, run)?;
+                let (range, codec) =
+                    only_zip_entry(&file).map_err(|cause| Error::file(&self.path, cause))?;
+                Ok(Self { origin: Origin::File { file, range }, codec: Some(codec), ..self })
+            }
+            magic => Ok(Self { codec: Codec::of(magic), ..self }),
+        }
+    }
+
+    /// The same text as UTF-8. A byte order mark is dropped.
+    pub fn decoded(&self, encoding: &'static Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self.clone() }
+    }
+
+    pub fn codec(&self) -> Option<Codec> {
+        self.codec
+    }
+
+    /// The file and its length, if the bytes can be read from it at any offset.
+    pub fn as_file(&self) -> Option<(&Arc<File>, u64)> {
+        match (&self.origin, self.codec, self.encoding) {
+            (Origin::File { file, range }, None, None) => Some((file, range.end)),
+            _ => None,
+        }
+    }
+
+    /// Whether [`reader`](Self::reader) can be called more than once.
+    pub fn is_repeatable(&self) -> bool {
+        matches!(self.origin, Origin::File { .. })
+    }
+
+    /// About how many bytes a reader will give. Unknown for a pipe.
+    pub fn estimated_bytes(&self) -> Option<u64> {
+        let Origin::File { range, .. } = &self.origin else { return None };
+        Some((range.end - range.start) * if self.codec.is_some() { COMPRESSION_RATIO } else { 1 })
+    }
+
+    /// A reader from the first byte that uses nothing up. What it reads of a pipe stays in memory.
+    pub fn previewer(&self) -> Result<Box<dyn Read + Send>> {
+        match &self.origin {
+            Origin::File { file, range } => {
+                self.layered(FileReader { file: file.clone(), range: range.clone() })
+            }
+            Origin::Pipe(pipe) => self.layered(pipe.clone().previewer()?),
+        }
+    }
+
+    /// All the bytes. A pipe gives them once, and its reader fails when `run` is cancelled.
+    pub fn reader(&self, run: &Run) -> Result<Box<dyn Read + Send>> {
+        match &self.origin {
+            Origin::File { .. } => self.previewer(),
+            Origin::Pipe(pipe) => self.layered(pipe.take(run)?),
+        }
+    }
+
+    fn layered(&self, stored: impl Read + Send + 'static) -> Result<Box<dyn Read + Send>> {
+        let bytes = match self.codec {
+            Some(codec) => {
+                codec.decompress(stored).map_err(|error| Error::file(&self.path, error))?
+            }
+            None => Box::new(stored),
+        };
+        Ok(match self.encoding {
+            Some(encoding) => Box::new(
+                DecodeReaderBytesBuilder::new()
+                    .encoding(Some(encoding))
+                    .strip_bom(true)
+                    .build(bytes),
+            ),
+            None => bytes,
+        })
+    }
+
+    /// The first `length` bytes, or all if there are fewer.
+    pub fn peek(&self, length: usize) -> Result<Vec<u8>> {
+        let mut head = Vec::new();
+        match self.previewer()?.take(length as u64).read_to_end(&mut head) {
+            Ok(_) => Ok(head),
+            Err(cause) => Err(Error::file(
+                &self.path,
+                format!("line {}: {cause}", memchr::memchr_iter(b'\n', &head).count() + 1),
+            )),
+        }
+    }
+
+    /// As [`as_file`](Self::as_file), by way of a nameless copy in `temp_dir` if need be.
+    pub fn whole_file(&self, temp_dir: &Path, run: &Run) -> Result<(Arc<File>, u64)> {
+        if let Some((file, length)) = self.as_file() {
+            return Ok((file.clone(), length));
+        }
+        let mut reader = self.reader(run)?;
+        let copied = tempfile::tempfile_in(temp_dir)
+            .and_then(|mut file| Ok((io::copy(&mut reader, &mut file)?, file)));
+        run.check()?;
+        let failed = |error| {
+            Error::file(
+                &self.path,
+                format!("cannot keep a copy in {}: {error}", temp_dir.display()),
+            )
+        };
+        copied.map(|(length, file)| (Arc::new(file), length)).map_err(failed)
+    }
+
+    /// The same bytes from a file, so that they can be read again.
+    pub fn spooled(&self, temp_dir: &Path, run: &Run) -> Result<Self> {
+        let (file, length) = self.whole_file(temp_dir, run)?;
+        Ok(Self {
+            path: self.path.clone(),
+            origin: Origin::File { file, range: 0..length },
+            codec: None,
+            encoding: None,
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Scans the files of a set in turn. A filter goes into a file's own scan where it can, and one on
+//! folder names alone decides whether the file is scanned at all.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use arrow::datatypes::Int64Type;
+
+use super::{FileSet, Member, Supply};
+use crate::data::{Batch, Field, Type, Vector, array_of};
+use crate::functions::cast::{OnFailure, cast};
+use crate::pipeline::Pipeline;
+use crate::plan::{ScanFilter, ScanRequest, TableSource};
+use crate::{Error, Result};
+
+impl TableSource for FileSet {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.members.iter().map(|member| member.source.estimated_rows()).sum()
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let members = (0..self.members.len())
+            .filter(|&index| !self.is_pruned(&self.members[index], &request));
+        Pipeline::union(members.map(|index| self.clone().scan_member(index, &request)).collect())
+    }
+}
+
+impl FileSet {
+    fn constant(&self, text: Option<&str>, column: usize) -> Result<Vector> {
+        cast(
+            &array_of([text]),
+            &Type::Varchar,
+            &self.fields[column].ty,
+            OnFailure::Error,
+            &self.environment,
+        )
+        .map(Vector::constant)
+    }
+
+    fn is_pruned(&self, member: &Member, request: &ScanRequest) -> bool {
+        let value = |&place: &usize| match &member.supplies[request.columns[place]] {
+            Supply::Constant(text) => {
+                Some(self.constant(text.as_deref(), request.columns[place]).ok()?.array)
+            }
+            Supply::Column(_) => None,
+        };
+        request.filters.iter().any(|filter| {
+            let row = filter
+                .inputs
+                .iter()
+                .map(value)
+                .collect::<Option<_>>()
+                .map(|columns| Batch::new(columns, 1));
+            row.is_some_and(|row| filter.condition.test(&row).is_ok_and(|passes| !passes.value(0)))
+        })
+    }
+
+    fn scan_member(self: Arc<Self>, index: usize, request: &ScanRequest) -> Pipeline<Batch> {
+        let member = &self.members[index];
+        let own = |column: usize| {
+            if let Supply::Column(own) = member.supplies[column] { Some(own) } else { None }
+        };
+        let columns: Vec<usize> =
+            request.columns.iter().filter_map(|&column| own(column)).collect();
+        // For each place of the request, the place in the member's.
+        let mut count = 0..;
+        let places: Vec<Option<usize>> =
+            request.columns.iter().map(|&column| own(column).and_then(|_| count.next())).collect();
+        let as_is = |&place: &usize| {
+            places[place].filter(|&own| {
+                member.source.fields()[columns[own]].ty == self.fields[request.columns[place]].ty
+            })
+        };
+        let passed_down = |filter: &ScanFilter| {
+            Some(ScanFilter {
+                inputs: filter.inputs.iter().map(as_is).collect::<Option<_>>()?,
+                ..filter.clone()
+            })
+        };
+        let filters: Vec<ScanFilter> = request.filters.iter().map_while(passed_down).collect();
+
+        let rest = ScanRequest {
+            columns: (0..places.len()).collect(),
+            filters: request.filters[filters.len()..].to_vec(),
+            output: request.output.clone(),
+            ..*request
+        };
+        let inner =
+            ScanRequest { output: (0..columns.len()).collect(), columns, filters, ..*request };
+        let (batches, set_columns) = (member.source.clone().scan(inner), request.columns.clone());
+        batches.try_filter_map(move |batch| {
+            let member = &self.members[index];
+            rest.assemble_whole(batch.rows, |place| {
+                match (&member.supplies[set_columns[place]], places[place]) {
+                    (Supply::Column(own), Some(at)) => {
+                        self.widen(&batch.columns[at], member, *own, set_columns[place])
+                    }
+                    (Supply::Constant(text), _) => {
+                        self.constant(text.as_deref(), set_columns[place])?.expand(batch.rows)
+                    }
+                    (Supply::Column(_), None) => {
+                        Err(Error::internal("a file's column was not scanned"))
+                    }
+                }
+            })
+        })
+    }
+
+    /// The values of a member's column `own`, in the type of the set's `column`.
+    fn widen(
+        &self,
+        values: &ArrayRef,
+        member: &Member,
+        own: usize,
+        column: usize,
+    ) -> Result<ArrayRef> {
+        let (from, Field { name, ty }) = (&member.source.fields()[own].ty, &self.fields[column]);
+        if from != ty && member.source.is_untyped(own) {
+            return Ok(new_null_array(&ty.storage(), values.len()));
+        }
+        let failed = |cause: &str| {
+            Error::file(&member.path, format!("column `{name}` is {ty} in other files: {cause}"))
+        };
+        if *from == Type::BigInt && *ty == Type::Double {
+            let is_rounded = |integer: &i64| *integer as f64 as i128 != i128::from(*integer);
+            if let Some(integer) =
+                values.as_primitive::<Int64Type>().iter().flatten().find(is_rounded)
+            {
+                return Err(failed(&format!("{integer} would be rounded")));
+            }
+        }
+        cast(values, from, ty, OnFailure::Error, &self.environment)
+            .map_err(|error| failed(error.message()))
+    }
+}
