@@ -40,7 +40,7 @@ pub fn print(batches: &mut Batches, out: &mut dyn Write) -> Result<(), Failure> 
 
 /// Prints one table a page at a time. A later page may widen a column, but never narrows one.
 fn print_all(
-    batches: Batches,
+    batches: &mut Batches,
     mut columns: Vec<Column>,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
@@ -64,7 +64,7 @@ fn print_all(
 }
 
 fn print_ends(
-    batches: Batches,
+    batches: &mut Batches,
     mut columns: Vec<Column>,
     width: usize,
     out: &mut dyn Write,
