@@ -16,7 +16,9 @@ use arrow::compute::take;
 use super::chunk::{Cells, Chunk};
 use super::field::{self, Parse};
 use super::plain::unescape;
-use crate::data::{Storable, Type};
+use super::reading::{Reading, Spellings};
+use super::spelling::{is_missing_mark, plain_number};
+use crate::data::{Element, Storable, Type, array_of};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
 
@@ -43,48 +45,110 @@ impl<'a> Converter<'a> {
         Self { chunk, null_texts, is_utf8: OnceCell::new() }
     }
 
-    /// The selected rows of a column whose type was inferred, and so is one of the few that can be.
-    pub fn inferred(
+    /// The selected rows of a column.
+    pub fn read(
         &self,
         column: usize,
-        ty: &Type,
+        reading: Reading,
+        spellings: &Spellings,
         selection: Option<&UInt32Array>,
     ) -> Result<ArrayRef, Misfit> {
-        match ty {
-            Type::Boolean => self.parsed::<field::Boolean>(column, selection),
-            Type::BigInt => self.parsed::<field::Integer>(column, selection),
-            Type::Double => self.parsed::<field::Double>(column, selection),
-            Type::Date => self.parsed::<field::Date>(column, selection),
-            Type::Time => self.parsed::<field::Time>(column, selection),
-            Type::Timestamp => self.parsed::<field::Timestamp>(column, selection),
-            Type::TimestampTz => self.parsed::<field::Instant>(column, selection),
-            Type::Varchar => self.text(column, selection),
-            _ => Err(Misfit(0)),
+        match reading {
+            Reading::Boolean => self.parsed::<field::Boolean>(column, selection),
+            Reading::Integer => self.parsed::<field::Integer>(column, selection),
+            Reading::Double => self.parsed::<field::Double>(column, selection),
+            Reading::Date => self.parsed::<field::Date>(column, selection),
+            Reading::Time => self.parsed::<field::Time>(column, selection),
+            Reading::Timestamp => self.parsed::<field::Timestamp>(column, selection),
+            Reading::Instant => self.parsed::<field::Instant>(column, selection),
+            Reading::Text => self.text(column, selection),
+            Reading::GroupedDouble(_) => selected(
+                self.each_value(column, |text| reading.value(text, spellings)?.real())?,
+                selection,
+            ),
+            _ => selected(
+                self.each_value(column, |text| reading.value(text, spellings)?.whole())?,
+                selection,
+            ),
         }
     }
 
-    /// The selected rows of a column whose type the user gave: whatever CAST accepts will do.
+    /// The selected rows of a column whose type the user gave. They are read as its samples were,
+    /// if that gives the type, and otherwise whatever CAST accepts will do.
     pub fn declared(
         &self,
         column: usize,
         ty: &Type,
+        reading: Reading,
+        spellings: &Spellings,
         selection: Option<&UInt32Array>,
         environment: &Environment,
     ) -> Result<ArrayRef, Misfit> {
-        self.inferred(column, ty, selection).or_else(|_| {
-            let texts = self.text(column, None)?;
-            let values = cast(&texts, &Type::Varchar, ty, OnFailure::Null, environment)
-                .map_err(|_| Misfit(0))?;
-            let cells = self.chunk.column(column);
-            let has_failed = |&row: &usize| {
-                values.is_null(row)
-                    && texts.is_valid(row)
-                    && !cells.content(row).trim_ascii().is_empty()
-            };
-            (0..values.len())
-                .find(has_failed)
-                .map_or_else(|| selected(values, selection), |row| Err(Misfit(row)))
-        })
+        if *ty == Type::Varchar {
+            return self.text(column, selection);
+        }
+        let own = reading.ty(spellings);
+        let is_a_day = own == Type::Date && matches!(ty, Type::Timestamp | Type::TimestampTz)
+            || own == Type::Timestamp && *ty == Type::TimestampTz;
+        if (own == *ty || is_a_day)
+            && let Ok(values) = self.read(column, reading, spellings, selection)
+        {
+            return cast(&values, &own, ty, OnFailure::Error, environment).map_err(|_| Misfit(0));
+        }
+        let mark = match reading {
+            Reading::GroupedInteger(mark) | Reading::GroupedDouble(mark) => Some(mark),
+            _ => spellings.mark(),
+        };
+        let formatted = match ty {
+            Type::Date => spellings.date_format.as_ref().map(|_| Reading::FormattedDate),
+            _ => Some(Reading::FormattedTimestamp).filter(|reading| {
+                spellings.timestamp_format.is_some() && reading.ty(spellings) == *ty
+            }),
+        };
+        if let Some(formatted) = formatted {
+            return self.read(column, formatted, spellings, selection);
+        }
+        let texts = self.each_value(column, |text| match mark.filter(|_| ty.is_numeric()) {
+            Some(mark) => plain_number(text, mark, spellings.grouper),
+            None => Some(text.to_owned()),
+        })?;
+        let values = cast(&texts, &Type::Varchar, ty, OnFailure::Null, environment)
+            .map_err(|_| Misfit(0))?;
+        // CAST would round a fraction to fit a whole type.
+        let is_rounded = |text: &str| {
+            ty.is_integer() && text.parse::<f64>().is_ok_and(|number| number.fract() != 0.0)
+        };
+        let has_failed = |&row: &usize| {
+            <&str>::at(&texts, row).is_some_and(|text| values.is_null(row) || is_rounded(text))
+        };
+        (0..values.len())
+            .find(has_failed)
+            .map_or_else(|| selected(values.clone(), selection), |row| Err(Misfit(row)))
+    }
+
+    /// All rows of a column that is not text, by `parse` of each that is not missing.
+    fn each_value<T: Storable>(
+        &self,
+        column: usize,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<ArrayRef, Misfit> {
+        let cells = self.chunk.column(column);
+        let value = |row: usize| match cells.content(row) {
+            bytes if self.is_missing(bytes) => Ok(None),
+            bytes => str::from_utf8(bytes.trim_ascii())
+                .ok()
+                .and_then(&parse)
+                .map(Some)
+                .ok_or(Misfit(row)),
+        };
+        Ok(array_of((0..self.chunk.rows()).map(value).collect::<Result<Vec<_>, _>>()?))
+    }
+
+    /// Whether a field is NULL in a column that is not text.
+    fn is_missing(&self, content: &[u8]) -> bool {
+        content.trim_ascii().is_empty()
+            || self.is_null_text(content)
+            || is_missing_mark(content.trim_ascii())
     }
 
     pub fn is_null_text(&self, content: &[u8]) -> bool {
@@ -96,10 +160,14 @@ impl<'a> Converter<'a> {
     fn unusual<P: Parse>(&self, cells: &Cells, row: usize) -> Result<Option<P::Value>, Misfit> {
         let (content, is_quoted) = cells.unquoted(row);
         let bytes = &cells.data[content.clone()];
-        if bytes.trim_ascii().is_empty() || self.is_null_text(bytes) {
+        let quick = if is_quoted && self.null_texts.is_empty() {
+            parse_quickly::<P>(cells.data, content)
+        } else {
+            None
+        };
+        if quick.is_none() && self.is_missing(bytes) {
             return Ok(None);
         }
-        let quick = if is_quoted { parse_quickly::<P>(cells.data, content) } else { None };
         quick
             .or_else(|| P::fully(str::from_utf8(bytes.trim_ascii()).ok()?))
             .map(Some)
@@ -154,7 +222,7 @@ impl<'a> Converter<'a> {
         Ok(P::Value::finish(values, nulls.finish()))
     }
 
-    fn text(&self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef, Misfit> {
+    pub fn text(&self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef, Misfit> {
         let (chunk, cells) = (self.chunk, self.chunk.column(column));
         let is_utf8 = |bytes: &[u8]| simdutf8::basic::from_utf8(bytes).is_ok();
         let records = chunk.fields.starts[0] as usize

@@ -1,125 +1,185 @@
-//! The type of a column: the narrowest that holds every value seen, unchanged.
+//! How a column is to be read: in the narrowest way that fits every value seen, unchanged. If two
+//! ways fit and would give different values, neither is guessed, and the column stays text.
 
 use std::ops::BitOrAssign;
 
 use super::chunk::Chunk;
 use super::convert::{Converter, parse_quickly};
-use super::field::{self, Parse, is_exact_as_double};
+use super::field::{self, Parse, integer_digits, is_exact_as_double};
+use super::options::Options;
+use super::reading::{Reading, Spellings};
+use super::spelling::{DateOrder, DecimalMark, is_missing_mark};
 use crate::data::Type;
 
-/// The kinds of value that a column has shown. Their order does not matter, so the evidence of
-/// chunks can be gathered in parallel, and a value on the last row counts as one on the first.
+/// A text column with this many numbers for each word is reported as nearly all numbers.
+const NUMBERS_PER_WORD: u64 = 4;
+
+/// What the values of a column have shown. Their order does not matter, so the evidence of chunks
+/// can be gathered in parallel, and a value on the last row counts as one on the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Evidence(u16);
+pub(super) struct Evidence {
+    /// A bit for each of [`Reading::ALL`] that some value does not fit.
+    ruled_out: u32,
+    /// The values that are plain numbers, and those that are no numeral of any kind.
+    numbers: u64,
+    words: u64,
+    has_value: bool,
+}
 
-const BOOLEAN: u16 = 1;
-const INTEGER: u16 = 1 << 1;
-/// An integer that a double would round.
-const LONG_INTEGER: u16 = 1 << 2;
-const FRACTION: u16 = 1 << 3;
-const DATE: u16 = 1 << 4;
-const TIME: u16 = 1 << 5;
-const TIMESTAMP: u16 = 1 << 6;
-const INSTANT: u16 = 1 << 7;
-const TEXT: u16 = 1 << 8;
+const ALL_RULED_OUT: u32 = (1 << Reading::ALL.len()) - 1;
 
-/// Each type, narrowest first, with the kinds that it holds.
-const TYPES: [(Type, u16); 7] = [
-    (Type::Boolean, BOOLEAN),
-    (Type::BigInt, INTEGER | LONG_INTEGER),
-    (Type::Double, INTEGER | FRACTION),
-    (Type::Date, DATE),
-    (Type::Time, TIME),
-    (Type::Timestamp, DATE | TIMESTAMP),
-    (Type::TimestampTz, INSTANT),
-];
+/// Why a column that looks typed was left as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Doubt {
+    DecimalMark,
+    DateOrder,
+    StrayWords,
+}
 
 impl BitOrAssign for Evidence {
     fn bitor_assign(&mut self, other: Self) {
-        self.0 |= other.0;
+        (self.ruled_out, self.has_value) =
+            (self.ruled_out | other.ruled_out, self.has_value | other.has_value);
+        (self.numbers, self.words) = (self.numbers + other.numbers, self.words + other.words);
     }
-}
-
-fn integer_kind(value: i64) -> u16 {
-    if is_exact_as_double(value) { INTEGER } else { LONG_INTEGER }
 }
 
 /// The type of a column of these values, each of which a CAST can read.
-pub(crate) fn type_of_texts<'a>(texts: impl Iterator<Item = &'a str>) -> Type {
-    let mut evidence = Evidence::default();
-    texts.for_each(|text| {
-        evidence |= if text.trim() == text && !text.is_empty() {
-            Evidence::of_value(text.as_bytes())
-        } else {
-            Evidence(TEXT)
-        }
-    });
-    evidence.ty()
+pub(crate) fn type_of_texts<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Type {
+    let spellings = Spellings::default();
+    let fits = |reading: &Reading| {
+        texts.clone().all(|text| reading.value(text, &spellings).is_some())
+            && texts.clone().next().is_some()
+    };
+    [Reading::Integer, Reading::Date, Reading::Timestamp, Reading::Boolean]
+        .into_iter()
+        .find(fits)
+        .map_or(Type::Varchar, |reading| reading.ty(&spellings))
 }
 
 impl Evidence {
-    pub fn of_column(chunk: &Chunk, column: usize, options: &super::options::Options) -> Self {
+    pub fn of_value(bytes: &[u8]) -> Self {
         let mut evidence = Self::default();
-        evidence.observe(chunk, column, &options.null_texts);
+        evidence.add(bytes, &Spellings::default());
         evidence
     }
 
-    pub fn of_value(bytes: &[u8]) -> Self {
-        let Ok(text) = str::from_utf8(bytes.trim_ascii()) else { return Self(TEXT) };
-        let kind = |kind: u16, fits: bool| fits.then_some(kind);
-        let found = kind(0, text.is_empty())
-            .or_else(|| field::Integer::fully(text).map(integer_kind))
-            .or_else(|| kind(FRACTION, field::Double::fully(text).is_some()))
-            .or_else(|| kind(DATE, field::Date::fully(text).is_some()))
-            .or_else(|| kind(TIMESTAMP, field::Timestamp::fully(text).is_some()))
-            .or_else(|| kind(INSTANT, field::Instant::fully(text).is_some()))
-            .or_else(|| kind(TIME, field::Time::fully(text).is_some()))
-            .or_else(|| kind(BOOLEAN, field::Boolean::fully(text).is_some()));
-        Self(found.unwrap_or(TEXT))
-    }
-
-    /// Adds the values of one column of `chunk`.
-    pub fn observe(&mut self, chunk: &Chunk, column: usize, null_texts: &[String]) {
-        let (cells, converter) = (chunk.column(column), Converter::new(chunk, null_texts));
-        for row in 0..chunk.rows() {
-            if self.0 & TEXT != 0 {
-                return;
-            }
-            let (content, _) = cells.unquoted(row);
-            let bytes = &cells.data[content.clone()];
-            // A value that the type so far holds adds nothing, unless it is a long integer.
-            let is_familiar = match self.0 {
-                seen if seen & FRACTION != 0 => {
-                    parse_quickly::<field::Double>(cells.data, content).is_some()
-                }
-                INTEGER => parse_quickly::<field::Integer>(cells.data, content)
-                    .is_some_and(is_exact_as_double),
-                DATE => parse_quickly::<field::Date>(cells.data, content).is_some(),
-                seen => {
-                    seen & TIMESTAMP != 0
-                        && parse_quickly::<field::Timestamp>(cells.data, content).is_some()
-                }
-            };
-            if !is_familiar && !converter.is_null_text(bytes) {
-                *self |= Self::of_value(bytes);
+    fn add(&mut self, bytes: &[u8], spellings: &Spellings) {
+        let bytes = bytes.trim_ascii();
+        if bytes.is_empty() || is_missing_mark(bytes) {
+            return;
+        }
+        let text = str::from_utf8(bytes).unwrap_or("?");
+        for (bit, reading) in Reading::ALL.into_iter().enumerate() {
+            if self.ruled_out >> bit & 1 == 0 && reading.value(text, spellings).is_none() {
+                self.ruled_out |= 1 << bit;
             }
         }
+        // `nan` and `inf` are numbers only among others.
+        let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
+        match field::Double::fully(text) {
+            Some(_) => self.numbers += u64::from(has_digit),
+            None => self.words += u64::from(integer_digits(text).is_none()),
+        }
+        self.has_value = true;
     }
 
-    /// Whether no value has been seen.
+    pub fn of_column(chunk: &Chunk, column: usize, options: &Options) -> Self {
+        let (cells, converter, spellings) =
+            (chunk.column(column), Converter::new(chunk, &options.null_texts), &options.spellings);
+        let (mut evidence, mut narrowest) = (Self::default(), None);
+        for row in 0..chunk.rows() {
+            let (content, _) = cells.unquoted(row);
+            let bytes = &cells.data[content.clone()];
+            // Most values can rule out nothing that those before them did not.
+            let is_familiar = match narrowest {
+                Some(Reading::Integer) => parse_quickly::<field::Integer>(cells.data, content)
+                    .is_some_and(is_exact_as_double),
+                Some(Reading::Double)
+                    if !evidence.fits(Reading::GroupedDouble(DecimalMark::Comma)) =>
+                {
+                    parse_quickly::<field::Double>(cells.data, content).is_some()
+                }
+                Some(Reading::Date) => parse_quickly::<field::Date>(cells.data, content).is_some(),
+                Some(Reading::Timestamp) => {
+                    parse_quickly::<field::Timestamp>(cells.data, content).is_some()
+                }
+                _ => false,
+            };
+            if is_familiar {
+                evidence.numbers +=
+                    u64::from(matches!(narrowest, Some(Reading::Integer | Reading::Double)));
+            } else if !converter.is_null_text(bytes) {
+                evidence.add(bytes, spellings);
+                narrowest = evidence.narrowest();
+                if evidence.is_surely_text() && evidence.words > evidence.numbers + NUMBERS_PER_WORD
+                {
+                    // The rest are taken for words, or the numbers in other chunks would count for too much.
+                    evidence.words += (chunk.rows() - row) as u64;
+                    break;
+                }
+            }
+        }
+        evidence
+    }
+
+    fn fits(self, reading: Reading) -> bool {
+        Reading::ALL
+            .iter()
+            .position(|known| *known == reading)
+            .is_some_and(|bit| self.ruled_out >> bit & 1 == 0)
+    }
+
+    fn narrowest(self) -> Option<Reading> {
+        Reading::ALL
+            .get(self.ruled_out.trailing_ones() as usize)
+            .copied()
+            .filter(|_| self.has_value)
+    }
+
+    /// Whether no value has been seen, apart from marks for a missing one.
     pub fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    /// Text, if nothing narrower holds all the values or there are none.
-    pub fn ty(self) -> Type {
-        let narrowest =
-            TYPES.into_iter().find(|(_, holds)| self.0 & !holds == 0 && !self.is_empty());
-        narrowest.map_or(Type::Varchar, |(ty, _)| ty)
+        !self.has_value
     }
 
     /// Whether the column is text, whatever else it holds.
     pub fn is_surely_text(self) -> bool {
-        !self.is_empty() && self.ty() == Type::Varchar
+        self.ruled_out == ALL_RULED_OUT
+    }
+
+    /// `likely_mark` is the decimal mark that the rest of the file suggests, if it suggests one.
+    pub fn verdict(self, likely_mark: Option<DecimalMark>) -> (Reading, Option<Doubt>) {
+        use DecimalMark::{Comma, Point};
+        let fits_comma = self.fits(Reading::GroupedDouble(Comma));
+        let doubt = match self.narrowest() {
+            None if self.words > 0 && self.numbers >= self.words * NUMBERS_PER_WORD => {
+                Doubt::StrayWords
+            }
+            None => return (Reading::Text, None),
+            Some(Reading::Double) if self.numbers == 0 => return (Reading::Text, None),
+            Some(Reading::Double) if fits_comma && likely_mark == Some(Comma) => Doubt::DecimalMark,
+            // Unless only spaces or apostrophes group it, and so both marks read it alike.
+            Some(Reading::GroupedInteger(Point) | Reading::GroupedDouble(Point))
+                if fits_comma && !self.fits(Reading::GroupedInteger(Comma)) =>
+            {
+                Doubt::DecimalMark
+            }
+            Some(Reading::GroupedInteger(Comma) | Reading::GroupedDouble(Comma))
+                if likely_mark == Some(Point) =>
+            {
+                Doubt::DecimalMark
+            }
+            Some(
+                Reading::SpelledDate(DateOrder::DayFirst)
+                | Reading::SpelledTimestamp(DateOrder::DayFirst),
+            ) if self.fits(Reading::SpelledTimestamp(DateOrder::MonthFirst)) => Doubt::DateOrder,
+            Some(reading) => return (reading, None),
+        };
+        (Reading::Text, Some(doubt))
+    }
+
+    /// The type that these values suggest, ambiguous or not.
+    pub fn ty(self) -> Type {
+        self.narrowest().unwrap_or(Reading::Text).ty(&Spellings::default())
     }
 }

@@ -14,9 +14,11 @@ mod header;
 mod infer;
 mod options;
 mod plain;
+mod reading;
 mod schema;
 mod sniff;
 mod source;
+mod spelling;
 mod stream;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! The options of `read_csv`, under DuckDB's names.
 
+use super::reading::Spellings;
 use crate::data::Field;
 use crate::plan::{Setting, SettingValue};
 use crate::{Error, Result};
@@ -10,7 +11,11 @@ pub(super) const NO_QUOTE: u8 = 0xff;
 const NAMES: &[&str] = &[
     "all_varchar",
     "columns",
+    "dateformat",
+    "decimal_separator",
     "delim",
+    "filename",
+    "hive_partitioning",
     "header",
     "max_line_size",
     "names",
@@ -18,7 +23,10 @@ const NAMES: &[&str] = &[
     "quote",
     "sep",
     "skip",
+    "thousands",
+    "timestampformat",
     "types",
+    "union_by_name",
 ];
 
 /// Offsets within a chunk have 32 bits, and a chunk may hold twice its longest record.
@@ -40,6 +48,7 @@ pub(super) struct Options {
     pub names_all: bool,
     pub all_varchar: bool,
     pub null_texts: Vec<String>,
+    pub spellings: Spellings,
     pub max_record_bytes: usize,
 }
 
@@ -55,9 +64,13 @@ impl Options {
             names_all: false,
             all_varchar: false,
             null_texts: Vec::new(),
+            spellings: Spellings::default(),
             max_record_bytes: 64 << 20,
         };
         for option in given {
+            if options.spellings.take(option)? {
+                continue;
+            }
             match (option.name.as_str(), &option.value) {
                 ("delim" | "sep" | "delimiter", _) => options.delimiter = Some(character(option)?),
                 ("quote", SettingValue::Text(text)) if text.is_empty() => options.quote = NO_QUOTE,

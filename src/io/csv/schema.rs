@@ -1,38 +1,52 @@
 //! The names and types of a CSV's columns, and how sure each type is.
 
+use arrow::array::{ArrayRef, UInt32Array};
 use parking_lot::Mutex;
 
 use super::chunk::{Chunk, Fault};
-use super::infer::Evidence;
+use super::convert::{Converter, Misfit};
+use super::infer::{Doubt, Evidence};
 use super::options::Options;
+use super::reading::{Reading, Spellings};
+use super::spelling::DecimalMark;
 use crate::data::{Field, Type, same_name, unique_names};
 use crate::error::quoted;
-use crate::functions::cast::can_cast;
+use crate::functions::Environment;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Certainty {
-    /// The user gave the type.
-    Declared,
     /// No row can change it, or every row was seen, or the input cannot be read again.
     Final,
     /// It fits the samples.
     Guessed,
-    /// The head had no value, or the later samples disagree with it.
+    /// The head had no value or is ambiguous, or the later samples disagree with it.
     Doubtful,
 }
 
-#[derive(Clone, Copy)]
-struct Knowledge {
-    certainty: Certainty,
-    is_used: bool,
-    is_empty: bool,
+#[derive(Clone)]
+struct Column {
+    name: String,
+    /// The type that the user gave.
+    declared: Option<Type>,
+    evidence: Evidence,
+}
+
+/// What changes as scans are compiled and run.
+#[derive(Clone)]
+struct Progress {
+    certainties: Vec<Certainty>,
+    /// `None` until there is a scan.
+    is_used: Option<Vec<bool>>,
 }
 
 pub(super) struct Schema {
     pub fields: Vec<Field>,
-    knowledge: Mutex<Vec<Knowledge>>,
-    declared: Vec<bool>,
+    columns: Vec<Column>,
+    verdicts: Vec<(Reading, Option<Doubt>)>,
+    spellings: Spellings,
+    delimiter: u8,
+    progress: Mutex<Progress>,
 }
 
 fn names(header: Option<Vec<String>>, width: usize, options: &Options) -> Result<Vec<String>> {
@@ -56,6 +70,27 @@ fn names(header: Option<Vec<String>>, width: usize, options: &Options) -> Result
     Ok(unique_names((0..width).map(name)))
 }
 
+fn declared_types(names: &[String], options: &Options) -> Result<Vec<Option<Type>>> {
+    let mut declared = vec![options.all_varchar.then_some(Type::Varchar); names.len()];
+    for (position, Field { name, ty }) in options.types.iter().enumerate() {
+        let index = if name.is_empty() || options.names_all {
+            Some(position).filter(|at| *at < names.len()).ok_or_else(|| {
+                Error::value(format!("there are {} columns, but more types", names.len()))
+            })
+        } else {
+            let unknown = || {
+                Error::name(format!("a type is given for `{name}`, but there is no such column"))
+            };
+            names
+                .iter()
+                .position(|known| same_name(known, name))
+                .ok_or_else(|| unknown().suggesting(name, names.iter().map(String::as_str)))
+        };
+        declared[index?] = Some(ty.clone());
+    }
+    Ok(declared)
+}
+
 impl Schema {
     /// The first of `samples` is the head. Only it decides a type, since the others may have been
     /// cut inside a quoted field; they can only cast doubt.
@@ -66,118 +101,177 @@ impl Schema {
         is_final: bool,
     ) -> Result<Self> {
         let names = names(header, samples[0].dialect.width, options)?;
-        let mut declared: Vec<Option<Type>> =
-            vec![options.all_varchar.then_some(Type::Varchar); names.len()];
-        for (position, Field { name, ty }) in options.types.iter().enumerate() {
-            let by_name = || names.iter().position(|known| same_name(known, name));
-            let unknown = || {
-                Error::name(format!("a type is given for `{name}`, but there is no such column"))
-            };
-            let index = if name.is_empty() || options.names_all {
-                Some(position).filter(|at| *at < names.len())
-            } else {
-                by_name()
-            };
-            let index = index
-                .ok_or_else(|| unknown().suggesting(name, names.iter().map(String::as_str)))?;
-            declared[index] = Some(ty.clone()).filter(|ty| can_cast(&Type::Varchar, ty));
-        }
-        let column = |(index, (name, declared)): (usize, (String, &Option<Type>))| {
-            if let Some(ty) = declared {
-                return (Field::new(name, ty.clone()), Certainty::Declared);
-            }
-            let mut head = Evidence::default();
-            head.observe(&samples[0], index, &options.null_texts);
-            let mut all = head;
-            samples[1..].iter().for_each(|chunk| all.observe(chunk, index, &options.null_texts));
-            let certainty = if is_final || head.is_surely_text() {
+        let declared = declared_types(&names, options)?;
+        let column = |(index, (name, declared)): (usize, (String, Option<Type>))| {
+            let head = Evidence::of_column(&samples[0], index, options);
+            let mut evidence = head;
+            samples[1..]
+                .iter()
+                .for_each(|chunk| evidence |= Evidence::of_column(chunk, index, options));
+            let reading = head.verdict(None).0;
+            let certainty = if is_final || declared.is_some() || head.is_surely_text() {
                 Certainty::Final
-            } else if head.is_empty() || all.ty() != head.ty() {
+            } else if reading == Reading::Text || evidence.verdict(None).0 != reading {
                 Certainty::Doubtful
             } else {
                 Certainty::Guessed
             };
-            (Field::new(name, all.ty()), certainty)
+            (Column { name, declared, evidence }, certainty)
         };
-        let (fields, certainties): (_, Vec<_>) =
-            names.into_iter().zip(&declared).enumerate().map(column).unzip();
-        let knowledge = certainties
-            .into_iter()
-            .map(|certainty| Knowledge { certainty, is_used: false, is_empty: false })
-            .collect();
-        Ok(Self {
-            fields,
-            knowledge: Mutex::new(knowledge),
-            declared: declared.iter().map(Option::is_some).collect(),
-        })
+        let (columns, certainties) =
+            names.into_iter().zip(declared).enumerate().map(column).unzip();
+        Ok(Self::new(
+            columns,
+            options.spellings.clone(),
+            samples[0].dialect.delimiter,
+            Progress { certainties, is_used: None },
+        ))
+    }
+
+    fn new(
+        columns: Vec<Column>,
+        spellings: Spellings,
+        delimiter: u8,
+        mut progress: Progress,
+    ) -> Self {
+        // Between commas, `"3,5"` may as well be a list. Beside `3,5`, `1.250` may as well be whole.
+        let has_comma = |column: &Column| {
+            column.evidence.verdict(None).0 == Reading::GroupedDouble(DecimalMark::Comma)
+        };
+        let likely_mark = match spellings.mark() {
+            Some(_) => None,
+            None if delimiter == b',' => Some(DecimalMark::Point),
+            None => columns.iter().any(has_comma).then_some(DecimalMark::Comma),
+        };
+        let verdicts: Vec<_> =
+            columns.iter().map(|column| column.evidence.verdict(likely_mark)).collect();
+        for (((_, doubt), column), certainty) in
+            verdicts.iter().zip(&columns).zip(&mut progress.certainties)
+        {
+            if doubt.is_some() && column.declared.is_none() && *certainty == Certainty::Guessed {
+                *certainty = Certainty::Doubtful;
+            }
+        }
+        let field = |(column, (reading, _)): (&Column, &(Reading, _))| {
+            Field::new(
+                &*column.name,
+                column.declared.clone().unwrap_or_else(|| reading.ty(&spellings)),
+            )
+        };
+        Self {
+            fields: columns.iter().zip(&verdicts).map(field).collect(),
+            columns,
+            verdicts,
+            spellings,
+            delimiter,
+            progress: Mutex::new(progress),
+        }
+    }
+
+    fn changed(&self, change: impl FnOnce(&mut [Column], &mut [Certainty])) -> Self {
+        let (mut columns, mut progress) = (self.columns.clone(), self.progress.lock().clone());
+        change(&mut columns, &mut progress.certainties);
+        Self::new(columns, self.spellings.clone(), self.delimiter, progress)
+    }
+
+    /// The selected rows of a column of the converter's chunk.
+    pub fn convert(
+        &self,
+        converter: &Converter,
+        column: usize,
+        selection: Option<&UInt32Array>,
+        environment: &Environment,
+    ) -> Result<ArrayRef, Misfit> {
+        let reading = self.verdicts[column].0;
+        match &self.columns[column].declared {
+            Some(ty) => {
+                converter.declared(column, ty, reading, &self.spellings, selection, environment)
+            }
+            None => converter.read(column, reading, &self.spellings, selection),
+        }
     }
 
     pub fn is_declared(&self, column: usize) -> bool {
-        self.declared[column]
+        self.columns[column].declared.is_some()
     }
 
     pub fn is_untyped(&self, column: usize) -> bool {
-        self.knowledge.lock()[column].is_empty
+        !self.is_declared(column) && self.columns[column].evidence.is_empty()
     }
 
-    pub fn with_text(&self, columns: &[usize]) -> Self {
-        let (mut fields, mut knowledge) = (self.fields.clone(), self.knowledge.lock().clone());
-        for &column in columns {
-            (fields[column].ty, knowledge[column].certainty) = (Type::Varchar, Certainty::Final);
-        }
-        Self { fields, knowledge: Mutex::new(knowledge), declared: self.declared.clone() }
+    pub fn with_text(&self, texts: &[usize]) -> Self {
+        self.changed(|columns, certainties| {
+            texts.iter().for_each(|&at| {
+                (columns[at].declared, certainties[at]) = (Some(Type::Varchar), Certainty::Final)
+            });
+        })
     }
 
+    /// A line for each column that looks typed and was left as text, if a scan uses it.
     pub fn notes(&self) -> Vec<String> {
-        Vec::new()
+        let is_used = self.progress.lock().is_used.clone();
+        let note = |index: usize| {
+            let name = &self.columns[index].name;
+            let why = match self.verdicts[index].1? {
+                Doubt::DecimalMark => "its commas or points may mark decimals or thousands; say which with decimal_separator or thousands".to_owned(),
+                Doubt::DateOrder => "its dates may have the day or the month first; say which, as with dateformat => '%d/%m/%Y' or timestampformat".to_owned(),
+                Doubt::StrayWords => format!("a few of its values are not numbers; make them NULL with nullstr, or find them with TRY_CAST({} AS DOUBLE) IS NULL", crate::data::sql_identifier(name)),
+            };
+            Some(format!("column `{name}` is read as text: {why}"))
+        };
+        (0..self.columns.len())
+            .filter(|&at| !self.is_declared(at) && is_used.as_ref().is_none_or(|used| used[at]))
+            .filter_map(note)
+            .collect()
     }
 
     pub fn note_use(&self, columns: &[usize]) {
-        let mut knowledge = self.knowledge.lock();
-        columns.iter().for_each(|&column| knowledge[column].is_used = true);
+        let mut progress = self.progress.lock();
+        let is_used = progress.is_used.get_or_insert_with(|| vec![false; self.columns.len()]);
+        columns.iter().for_each(|&column| is_used[column] = true);
     }
 
     /// Records that every row of `columns` has the type that was guessed.
     pub fn confirm(&self, columns: &[usize]) {
-        let mut knowledge = self.knowledge.lock();
-        columns.iter().for_each(|&column| knowledge[column].certainty = Certainty::Final);
+        let mut progress = self.progress.lock();
+        columns.iter().for_each(|&column| progress.certainties[column] = Certainty::Final);
+    }
+
+    /// The columns, used ones or `all`, whose certainty `is_wanted`.
+    fn columns_that_are(&self, all: bool, is_wanted: impl Fn(Certainty) -> bool) -> Vec<usize> {
+        let Progress { certainties, is_used } = &*self.progress.lock();
+        (0..certainties.len())
+            .filter(|&at| {
+                is_wanted(certainties[at]) && (all || is_used.as_ref().is_some_and(|used| used[at]))
+            })
+            .collect()
     }
 
     pub fn uses_a_doubtful_column(&self) -> bool {
-        self.knowledge
-            .lock()
-            .iter()
-            .any(|column| column.is_used && column.certainty == Certainty::Doubtful)
+        !self.columns_that_are(false, |certainty| certainty == Certainty::Doubtful).is_empty()
     }
 
     /// The columns whose type a later row might change: the used ones, or `all`.
     pub fn guessed_columns(&self, all: bool) -> Vec<usize> {
-        let is_open = |column: &Knowledge| {
-            matches!(column.certainty, Certainty::Guessed | Certainty::Doubtful)
-                && (all || column.is_used)
-        };
-        self.knowledge
-            .lock()
-            .iter()
-            .enumerate()
-            .filter(|(_, column)| is_open(column))
-            .map(|(index, _)| index)
-            .collect()
+        self.columns_that_are(all, |certainty| certainty != Certainty::Final)
     }
 
-    /// Takes in what each worker saw in all rows of `columns`. Gives a new schema if a type changed.
-    pub fn settled(&self, columns: &[usize], by_worker: Vec<Vec<Evidence>>) -> Option<Self> {
-        let (mut fields, mut knowledge) = (self.fields.clone(), self.knowledge.lock().clone());
-        for (place, &column) in columns.iter().enumerate() {
-            let mut evidence = Evidence::default();
-            by_worker.iter().for_each(|seen| evidence |= seen[place]);
-            (fields[column].ty, knowledge[column].certainty) = (evidence.ty(), Certainty::Final);
-        }
-        if fields == self.fields {
-            self.confirm(columns);
+    /// Takes in what each worker saw in all rows of `observed`. Gives a new schema if that changes
+    /// how any column is read or reported.
+    pub fn settled(&self, observed: &[usize], by_worker: Vec<Vec<Evidence>>) -> Option<Self> {
+        let settled = self.changed(|columns, certainties| {
+            for (place, &at) in observed.iter().enumerate() {
+                (columns[at].evidence, certainties[at]) = (Evidence::default(), Certainty::Final);
+                by_worker.iter().for_each(|seen| columns[at].evidence |= seen[place]);
+            }
+        });
+        if settled.verdicts == self.verdicts
+            && observed.iter().all(|&at| settled.is_untyped(at) == self.is_untyped(at))
+        {
+            self.confirm(observed);
             return None;
         }
-        Some(Self { fields, knowledge: Mutex::new(knowledge), declared: self.declared.clone() })
+        Some(settled)
     }
 
     /// What to say of a field that is not of its column's type.
@@ -185,9 +279,8 @@ impl Schema {
         let (Field { name, ty }, bytes) = (&self.fields[column], chunk.column(column).content(row));
         let (offset, value) = (chunk.offset_of(row), quoted(&String::from_utf8_lossy(bytes)));
         if str::from_utf8(bytes).is_err() {
-            let hint =
-                "convert the file's encoding first, as with `iconv -f WINDOWS-1252 -t UTF-8`"
-                    .to_owned();
+            let hint = "name the file's encoding, as with read_csv(…, encoding => 'windows-1252')"
+                .to_owned();
             return Fault {
                 offset,
                 cause: format!("column `{name}`: {value} is not UTF-8"),

@@ -157,11 +157,7 @@ impl CsvSource {
         column: usize,
         selection: Option<&UInt32Array>,
     ) -> Result<ArrayRef, Misfit> {
-        let ty = &self.schema.fields[column].ty;
-        match self.schema.is_declared(column) {
-            true => converter.declared(column, ty, selection, &self.shared.environment),
-            false => converter.inferred(column, ty, selection),
-        }
+        self.schema.convert(converter, column, selection, &self.shared.environment)
     }
 
     /// `locate` turns a fault in the chunk into an error with a line.

@@ -9,7 +9,6 @@ use super::chunk::{Chunk, Dialect};
 use super::convert::Converter;
 use super::file::CsvFile;
 use super::stream::CsvStream;
-use crate::data::Type;
 use crate::pipeline::{MemoryPool, Run};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -53,9 +52,8 @@ pub(super) fn random_csv(rng: &mut fastrand::Rng) -> (Vec<u8>, Vec<Record>) {
 
 fn records_of(chunk: &Chunk) -> Vec<Record> {
     let converter = Converter::new(chunk, &[]);
-    let columns: Vec<_> = (0..DIALECT.width)
-        .map(|i| converter.inferred(i, &Type::Varchar, None).ok().unwrap())
-        .collect();
+    let columns: Vec<_> =
+        (0..DIALECT.width).map(|i| converter.text(i, None).ok().unwrap()).collect();
     columns.iter().for_each(|column| column.to_data().validate_full().unwrap());
     let cell = |row: usize, column: &arrow::array::ArrayRef| {
         column.as_string_view().iter().nth(row).unwrap().map(str::to_owned)
