@@ -80,7 +80,8 @@ impl GroupTable {
         self.keys.iter().cloned().map(KeyStore::into_array).collect()
     }
 
-    /// The group of each row, adding one for each new key. NULL is a key like any other.
+    /// The group of each row, adding one for each new key. NULL is a key like any other. New groups
+    /// take the next numbers, but not always in the order of their rows.
     pub fn insert(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         if self.groups + rows >= NO_GROUP as usize {
             return Err(Error::limit("one table cannot hold more than 4,294,967,294 groups"));

@@ -2,6 +2,7 @@
 //!
 //! A round is run only when its rows are wanted, so a LIMIT can end a recursion that never does.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use super::{Compiler, Stream};
@@ -63,12 +64,13 @@ impl Rounds {
             .concat();
         let mut round = Batch::concat(&made, &Layout::new(self.plan.columns.clone()).types())?;
         if let Some(seen) = &mut self.seen {
-            // New groups are numbered in the order that they are met.
-            let mut next_new = seen.len() as u32;
-            let is_new = |group: u32| (group == next_new).then(|| next_new += 1).is_some();
-            round = round.filter(
-                &seen.insert(&round.columns, round.rows)?.into_iter().map(is_new).collect(),
-            )?;
+            let known = seen.len();
+            let groups = seen.insert(&round.columns, round.rows)?;
+            let mut is_awaited = vec![true; seen.len() - known];
+            let is_new = |group: u32| {
+                (group as usize).checked_sub(known).is_some_and(|new| take(&mut is_awaited[new]))
+            };
+            round = round.filter(&groups.into_iter().map(is_new).collect())?;
         }
         self.memory.resize(round.bytes() + self.seen.as_ref().map_or(0, GroupTable::bytes))?;
         let batches: Vec<Batch> = round.split(self.compiler.batch_rows).collect();

@@ -114,6 +114,7 @@ pub(super) struct Pairs {
 
 /// The build rows, by key.
 pub(super) struct Index {
+    /// Not always in the order that they were given.
     pub rows: Batch,
     groups: GroupTable,
     /// `None` if each row has a key of its own, and so is its own group.
@@ -121,7 +122,7 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub fn new(rows: Batch, condition: &Condition, run: &Run) -> Result<Self> {
+    pub fn new(mut rows: Batch, condition: &Condition, run: &Run) -> Result<Self> {
         let mut groups = GroupTable::expecting(&condition.key_types, rows.rows);
         let (mut group_of_row, mut has_dropped) = (Vec::with_capacity(rows.rows), false);
         for batch in rows.clone().split(INSERT_ROWS) {
@@ -139,8 +140,12 @@ impl Index {
             }
             group_of_row.extend(found);
         }
-        let members = (has_dropped || groups.len() < rows.rows)
-            .then(|| RowsByGroup::new(&group_of_row, groups.len()));
+        let by_group = || RowsByGroup::new(&group_of_row, groups.len());
+        let members = (has_dropped || groups.len() < rows.rows).then(by_group);
+        if members.is_none() && !group_of_row.is_sorted() {
+            // Keys whose hashes collided were numbered late, so their rows move to match.
+            rows = rows.take(&by_group().rows.into())?;
+        }
         Ok(Self { rows, groups, members })
     }
 

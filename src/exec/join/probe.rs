@@ -42,8 +42,8 @@ impl Table {
     ) -> Result<Self> {
         let tracked = if join.build_alone == Alone::Nothing { 0 } else { rows.rows };
         let unknowns = join.mark_test.as_ref().map(|test| test.index(&rows, run)).transpose()?;
-        let (output, index) =
-            (rows.project(&join.build_output), Index::new(rows, &join.condition, run)?);
+        let index = Index::new(rows, &join.condition, run)?;
+        let output = index.rows.project(&join.build_output);
         memory.grow(index.bytes() + unknowns.as_ref().map_or(0, Unknowns::bytes) + tracked)?;
         let is_matched = iter::repeat_with(AtomicBool::default).take(tracked).collect();
         Ok(Self { join, index, unknowns, output, is_matched, run: run.clone(), _memory: memory })
