@@ -13,6 +13,7 @@ const INTRODUCTION: &str = "\
 This page is generated: `UPDATE_DOCS=1 cargo test --lib reference` rewrites it.
 
 Names ignore case, and `x.f(y)` is `f(x, y)`. `T`, `K` and `V` stand for any type.
+`FROM functions()` gives the tables below as rows.
 
 ## Special forms
 

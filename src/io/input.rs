@@ -1,7 +1,7 @@
 //! The bytes of a file or a pipe, after any decompression and decoding. Readers do not care which.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, IsTerminal, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -99,6 +99,11 @@ impl Input {
         let metadata = file.metadata().map_err(unreadable)?;
         if metadata.is_dir() {
             return Err(Error::file(path, "this is a folder, not a file"));
+        }
+        if file.is_terminal() {
+            return Err(Error::file(path, "this is a terminal, not a file or a pipe").with_hint(
+                "pipe the data in, as in: cat data.csv | sipql -c 'FROM stdin'".to_owned(),
+            ));
         }
         // Standard input may be a file that someone has read a part of, and the system's own files
         // claim to be empty whatever they hold.

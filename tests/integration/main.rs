@@ -2,8 +2,11 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod csv_types;
 mod examples;
+mod file_sets;
 mod files;
+mod folder;
 mod grammar;
 mod pipeline;
 #[cfg(all(feature = "cli", unix))]

@@ -1,4 +1,4 @@
-//! SHOW TABLES, DESCRIBE and SUMMARIZE: tables about tables.
+//! SHOW TABLES, DESCRIBE and SUMMARIZE: tables about tables. Also the table of functions.
 
 use super::grouping::GroupBy;
 use super::literal::text;
@@ -6,6 +6,10 @@ use super::select::Item;
 use super::{Binder, BoundQuery};
 use crate::Result;
 use crate::data::Type;
+use crate::functions::Registry;
+use crate::functions::aggregate::AGGREGATES;
+use crate::functions::scalar::SCALARS;
+use crate::functions::window::WINDOWS;
 use crate::plan::{Column, ColumnRules, Expr, Plan};
 
 const DESCRIPTION: [&str; 6] = ["column_name", "column_type", "null", "key", "default", "extra"];
@@ -52,6 +56,23 @@ fn rules_of(plan: &Plan, column: &Column) -> Option<ColumnRules> {
         }
         _ => None,
     }
+}
+
+/// The table `functions()`: a row for each form of each function.
+pub(super) fn functions() -> BoundQuery {
+    fn rows<K>(kind: &str, registry: &Registry<K>) -> impl Iterator<Item = [Option<String>; 5]> {
+        registry.functions().iter().flat_map(move |function| {
+            let aliases = (!function.aliases.is_empty()).then(|| function.aliases.join(", "));
+            let text = |text: &str| Some(text.to_owned());
+            function.forms().map(move |form| {
+                [text(function.name), text(kind), Some(form), aliases.clone(), text(function.doc)]
+            })
+        })
+    }
+    let all = rows("scalar", &SCALARS)
+        .chain(rows("aggregate", &AGGREGATES))
+        .chain(rows("window", &WINDOWS));
+    text_table(["name", "kind", "form", "aliases", "description"], all)
 }
 
 impl Binder<'_> {

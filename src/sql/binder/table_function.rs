@@ -6,7 +6,7 @@ use arrow::array::{Array, AsArray};
 use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
 use super::call::unnest;
-use super::describe::text_table;
+use super::describe::{functions, text_table};
 use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
 use super::macros::Expanded;
@@ -93,7 +93,11 @@ impl Binder<'_> {
             return self.read(*reader, args).map_err(|error| error.at(span));
         }
         if !EXPANDERS.contains(&name.as_str()) {
-            let known = READERS.iter().map(|(known, _)| *known).chain(EXPANDERS.iter().copied());
+            let known = READERS
+                .iter()
+                .map(|(known, _)| *known)
+                .chain(EXPANDERS.iter().copied())
+                .chain(["functions", "sniff"]);
             return Err(Error::name(format!("no table function named `{}`", written.value))
                 .at(span)
                 .suggesting(&name, known));
@@ -149,13 +153,14 @@ impl Binder<'_> {
         ))
     }
 
-    /// The calls in which the parser carries SHOW TABLES, DESCRIBE and SUMMARIZE.
+    /// The calls in which the parser carries SHOW TABLES, DESCRIBE and SUMMARIZE, and `functions()`.
     fn about_tables(
         &mut self,
         name: &ast::Ident,
         args: &[FunctionArg],
     ) -> Result<Option<BoundQuery>> {
         let query = match args {
+            [] if name.value.eq_ignore_ascii_case("functions") => return Ok(Some(functions())),
             [] if is_mark(name, TABLES_MARK) => return Ok(Some(self.tables())),
             [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Subquery(query)))]
                 if is_mark(name, DESCRIBE_MARK) || is_mark(name, SUMMARIZE_MARK) =>

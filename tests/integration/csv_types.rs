@@ -1,0 +1,151 @@
+//! Numbers, dates and missing values in CSV as people write them.
+
+use crate::folder::Folder;
+
+/// The type of a column of `values` in a semicolon file, its values, and the notes.
+fn read(values: &[&str], options: &str) -> (String, Vec<String>) {
+    let rows: String = (1..).zip(values).map(|(id, value)| format!("{id};{value}\n")).collect();
+    let sql = format!(
+        "SELECT min(typeof(x)) || ' ' || list(x::VARCHAR ORDER BY id).array_transform(v -> coalesce(v, '∅')).array_to_string('|') FROM read_csv('~/t.csv', header => true, delim => ';'{options})"
+    );
+    let (rows, notes) = Folder::of(&[("t.csv", format!("id;x\n{rows}"))]).run(&sql).unwrap();
+    (rows.lines().nth(1).unwrap().trim_matches('"').to_owned(), notes)
+}
+
+#[track_caller]
+fn assert_read(cases: &[(&[&str], &str)]) {
+    for (values, expected) in cases {
+        assert_eq!(read(values, ""), ((*expected).to_owned(), Vec::new()), "{values:?}");
+    }
+}
+
+#[test]
+fn marks_for_missing_values_are_null_only_among_numbers_and_dates() {
+    assert_read(&[
+        (&["4", "NA", "n/a", "#N/A", "NULL"], "BIGINT 4|∅|∅|∅|∅"),
+        (&["None", "2024-02-29"], "DATE ∅|2024-02-29"),
+        (&["EU", "NA", "null"], "VARCHAR EU|NA|null"),
+        (&["NA", "NA"], "VARCHAR NA|NA"),
+        (&["Nan", "Inf"], "VARCHAR Nan|Inf"),
+    ]);
+}
+
+#[test]
+fn decimal_commas_and_grouped_digits_are_numbers() {
+    assert_read(&[
+        (&["3,5", "-0,75", "9"], "DOUBLE 3.5|-0.75|9.0"),
+        (&["1.480,25", "2,750"], "DOUBLE 1480.25|2.75"),
+        (&["12,400.50", "980"], "DOUBLE 12400.5|980.0"),
+        (&["1,203,000", "2,750"], "BIGINT 1203000|2750"),
+        (&["12,34,567"], "BIGINT 1234567"),
+        (&["1 234,5", "1\u{a0}000"], "DOUBLE 1234.5|1000.0"),
+        (&["1,2,3", "192.168.100.200"], "VARCHAR 1,2,3|192.168.100.200"),
+        (&["555 123 456"], "VARCHAR 555 123 456"),
+    ]);
+}
+
+#[test]
+fn common_spellings_of_dates_are_dates() {
+    assert_read(&[
+        (&["04/09/2023", "27/10/2023"], "DATE 2023-09-04|2023-10-27"),
+        (&["4/9/2023", "10/27/2023"], "DATE 2023-04-09|2023-10-27"),
+        (&["31.01.2024", "2024-02-01"], "DATE 2024-01-31|2024-02-01"),
+        (
+            &["2024/1/5", "5 Mar 2024", "March 6, 2024", "07-Mar-2024"],
+            "DATE 2024-01-05|2024-03-05|2024-03-06|2024-03-07",
+        ),
+        (
+            &["1/13/2024 12:05 AM", "1/2/2024 9:05:30 pm"],
+            "TIMESTAMP 2024-01-13 00:05:00|2024-01-02 21:05:30",
+        ),
+        (&["10.4.12", "2024.1.5"], "VARCHAR 10.4.12|2024.1.5"),
+        (&["13/01/2024", "01/13/2024"], "VARCHAR 13/01/2024|01/13/2024"),
+    ]);
+}
+
+#[test]
+fn an_ambiguous_column_stays_text_until_the_option_in_its_note_settles_it() {
+    for (values, option, text, settled) in [
+        (["2,750", "12"], "thousands => ','", "VARCHAR 2,750|12", "BIGINT 2750|12"),
+        (["2,750", "12"], "decimal_separator => ','", "VARCHAR 2,750|12", "DOUBLE 2.75|12.0"),
+        (
+            ["03/04/2024", "5/5/2024"],
+            "dateformat => '%m/%d/%Y'",
+            "VARCHAR 03/04/2024|5/5/2024",
+            "DATE 2024-03-04|2024-05-05",
+        ),
+    ] {
+        let (unsettled, notes) = read(&values, "");
+        assert_eq!(unsettled, text);
+        assert!(
+            notes.len() == 1 && notes[0].contains(option.split(' ').next().unwrap()),
+            "{notes:?}"
+        );
+        assert_eq!(read(&values, &format!(", {option}")), (settled.to_owned(), Vec::new()));
+    }
+}
+
+#[test]
+fn the_rest_of_the_file_can_make_a_mark_ambiguous() {
+    let folder = Folder::of(&[
+        ("lists.csv", "a,b\n\"3,5\",1\n\"1,2\",2\n"),
+        ("german.csv", "a;b\n3,5;1.250\n1;2.500\n"),
+    ]);
+    assert_eq!(folder.rows("SELECT DISTINCT typeof(a) AS a FROM '~/lists.csv'"), "a\nVARCHAR\n");
+    assert_eq!(
+        folder.rows("SELECT DISTINCT typeof(a) AS a, typeof(b) AS b FROM '~/german.csv'"),
+        "a,b\nDOUBLE,VARCHAR\n"
+    );
+}
+
+#[test]
+fn a_column_of_nearly_all_numbers_is_noted_if_it_is_used() {
+    let folder = Folder::of(&[("t.csv", "a,b\n1,1\n2,2\n3,3\n4,4\n5,five\n")]);
+    let (_, notes) = folder.run("FROM '~/t.csv'").unwrap();
+    assert!(
+        notes.len() == 1
+            && notes[0].starts_with("~/t.csv: column `b`")
+            && notes[0].contains("nullstr"),
+        "{notes:?}"
+    );
+    assert_eq!(folder.run("SELECT a FROM '~/t.csv'").unwrap().1, [""; 0]);
+    assert_eq!(
+        folder.rows("SELECT sum(b) AS b FROM read_csv('~/t.csv', nullstr => 'five')"),
+        "b\n10\n"
+    );
+}
+
+#[test]
+fn a_declared_type_reads_the_file_s_spelling_and_rounds_nothing() {
+    assert_eq!(
+        read(&["1.234,5", "NA"], ", types => {x: 'DECIMAL(8,2)'}").0,
+        "DECIMAL(8,2) 1234.50|∅"
+    );
+    assert_eq!(
+        read(&["27/10/2023"], ", types => {x: 'TIMESTAMP'}").0,
+        "TIMESTAMP 2023-10-27 00:00:00"
+    );
+    Folder::of(&[("t.csv", "x\n1\n2.5\n")])
+        .assert_fails("FROM read_csv('~/t.csv', types => {x: 'INTEGER'})", &["line 3", "2.5"]);
+}
+
+#[test]
+fn what_settles_a_column_may_come_on_any_row() {
+    for (usual, odd, expected) in [
+        ("04/09/2023", "27/10/2023", "DATE,2023-09-04"),
+        ("05/05/2023", "03/04/2023", "VARCHAR,05/05/2023"),
+        ("2,750", "0,5", "DOUBLE,2.75"),
+        ("1.250", "3,5", "DOUBLE,1250.0"),
+        ("NA", "7", "BIGINT,"),
+        ("2023-09-04", "2023-09-04 10:00", "TIMESTAMP,2023-09-04 00:00:00"),
+    ] {
+        for place in [2, 23_456] {
+            let rows: String = (0..40_000)
+                .map(|id| format!("{id};{}\n", if id == place { odd } else { usual }))
+                .collect();
+            let read = Folder::of(&[("t.csv", format!("id;x\n{rows}"))])
+                .rows("SELECT typeof(x) AS t, x FROM '~/t.csv' WHERE id = 0");
+            assert_eq!(read, format!("t,x\n{expected}\n"), "{odd} on row {place}");
+        }
+    }
+}
