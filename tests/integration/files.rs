@@ -100,7 +100,7 @@ fn the_delimiter_is_detected() {
         ("note\nred; matt\nblue\n", "note\nred; matt\nblue\n"),
         ("sep=;\r\na,b;c\r\nx,y;z\r\n", "\"a,b\",c\n\"x,y\",z\n"),
         ("Ng, A\t5\nLi, B\t6\n", "column0,column1\n\"Ng, A\",5\n\"Li, B\",6\n"),
-        ("1,5;2,5\n3,5;4,5\n", "column0,column1\n\"1,5\",\"2,5\"\n\"3,5\",\"4,5\"\n"),
+        ("1,5;2,5\n3,5;4,5\n", "column0,column1\n1.5,2.5\n3.5,4.5\n"),
     ]);
     let tsv = Input::named("data.tsv", "a,b,c\td\nw,x,y\tz\n");
     assert_eq!(tsv.rows("SELECT d FROM t"), "d\nz\n");
@@ -118,7 +118,7 @@ fn a_header_is_told_from_data() {
     assert_reads_as(&[
         (",0,1\n0,0.5,0.25\n", "column0,0,1\n0,0.5,0.25\n"),
         ("Ada,1\nBo,2\n", "column0,column1\nAda,1\nBo,2\n"),
-        ("1,NA\n2,3\n3,4\n", "column0,column1\n1,NA\n2,3\n3,4\n"),
+        ("1,NA\n2,3\n3,4\n", "column0,column1\n1,\n2,3\n3,4\n"),
         ("1815,1852\n1912,1954\n", "column0,column1\n1815,1852\n1912,1954\n"),
         ("\u{feff} a ,a,\n1,2,3\n", "a,a_1,column2\n1,2,3\n"),
     ]);
