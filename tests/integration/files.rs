@@ -125,14 +125,6 @@ fn a_header_is_told_from_data() {
 }
 
 #[test]
-fn a_title_is_not_taken_for_the_header() {
-    let input = Input::new("Spending,,\nPeriod:,Spring,\n,,\nid,shop,paid\n1,Acme,12.5\n");
-    input.assert_fails("FROM t", &["line 4:", "skip => 3"]);
-    assert_eq!(input.rows("FROM read_csv($file, skip => 3)"), "id,shop,paid\n1,Acme,12.5\n");
-    assert_eq!(input.rows("SELECT count(*) AS n FROM read_csv($file, header => true)"), "n\n4\n");
-}
-
-#[test]
 fn quotes_line_ends_and_blank_lines() {
     let quoted = "a,b\n\"x,\"\"y\"\"\",\"1\n2\"\n\"\",\n";
     assert_reads_as(&[
@@ -222,9 +214,8 @@ fn a_broken_row_is_reported_with_its_line() {
             }
         }
     }
-    Input::new("a,b\n\"x\ny\",1\nshort\n").assert_fails("FROM t", &["line 4:", "1 field,"]);
+    Input::new("a,b\n\"x\ny\",1\nx,y,z\n").assert_fails("FROM t", &["line 4:", "3 fields,"]);
     Input::new("a,b\n1,2\n3,\"open\n4,5\n").assert_fails("FROM t", &["line 3:", "never closed"]);
-    Input::new(b"a,b\n1,caf\xe9\n").assert_fails("FROM t", &["line 2:", "`b`", "not UTF-8"]);
     Input::new("a,b\n1,x|y|z\n2,x|y|z\n3,3,x|y|z\n").assert_fails("FROM t", &["line 4:"]);
 }
 

@@ -1,9 +1,11 @@
 //! Some whole records of a CSV text, with the place of every field.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use arrow::buffer::Buffer;
 
+use super::tally::{Event, Tally};
 use super::{plain, vector};
 use crate::Error;
 
@@ -11,15 +13,57 @@ use crate::Error;
 /// words wherever it ends.
 pub(super) const PADDING: usize = 64;
 
+/// The delimiter of a file of one column.
+pub(super) const NO_DELIMITER: u8 = 0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Dialect {
     pub delimiter: u8,
     pub quote: u8,
-    /// The fields in each record.
+    /// What comes before a quote inside a quoted field: another quote, or a backslash.
+    pub escape: u8,
+    pub comment: Option<u8>,
+    /// Whether the spaces around a field are no part of it.
+    pub trims_spaces: bool,
+    /// The columns of the table.
     pub width: usize,
-    /// Whether rows end in a delimiter that the header lacks.
-    pub has_trailing_delimiter: bool,
+    /// How many empty fields may follow the last column, as trailing delimiters leave them.
+    pub spare_fields: usize,
+    pub leniency: Leniency,
     pub max_record_bytes: usize,
+}
+
+/// What becomes of the rows that are not plainly rows of the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Leniency {
+    pub pads_short_rows: bool,
+    /// Rows of nothing but delimiters.
+    pub skips_empty_rows: bool,
+    pub skips_footnotes: bool,
+    pub skips_bad_rows: bool,
+}
+
+impl Default for Leniency {
+    fn default() -> Self {
+        Self {
+            pads_short_rows: true,
+            skips_empty_rows: true,
+            skips_footnotes: true,
+            skips_bad_rows: false,
+        }
+    }
+}
+
+impl Dialect {
+    /// Whether `bytes` have something that only the plain path knows of.
+    fn needs_plain_path(&self, bytes: &[u8]) -> bool {
+        let escape = Some(self.escape).filter(|escape| *escape != self.quote);
+        self.trims_spaces
+            || escape
+                .into_iter()
+                .chain(self.comment)
+                .any(|byte| memchr::memchr(byte, bytes).is_some())
+    }
 }
 
 /// Something wrong with the text, and where in its buffer.
@@ -31,6 +75,14 @@ pub(super) struct Fault {
 }
 
 impl Fault {
+    pub fn new(offset: usize, cause: &str) -> Self {
+        Self { offset, cause: cause.to_owned(), hint: None }
+    }
+
+    pub fn with_hint(self, hint: &str) -> Self {
+        Self { hint: Some(hint.to_owned()), ..self }
+    }
+
     pub fn too_long(offset: usize, limit: usize) -> Self {
         let hint = "look for a quote that is never closed, or raise the limit with read_csv(…, max_line_size => BYTES)";
         Self {
@@ -90,15 +142,75 @@ pub(super) struct Fields {
 }
 
 pub(super) struct Chunk {
-    /// The buffer of `text`, or the plain path's tidied copy of it.
+    /// The buffer of `text`, or a tidied copy of it.
     pub data: Buffer,
     pub fields: Fields,
+    /// The fields in each record: the columns, and any spare ones.
+    stride: usize,
     pub dialect: Dialect,
     pub text: Text,
     /// For a tidied copy, where each record starts in the buffer of `text`.
-    pub record_offsets: Option<Vec<usize>>,
-    /// Where the first incomplete record starts in the buffer of `text`.
+    record_offsets: Option<Vec<usize>>,
+    /// Where the text that is left for the next chunk starts in the buffer of `text`.
     pub end: usize,
+    /// The rows that were padded or left out.
+    pub tally: Tally<usize>,
+    is_ascii: OnceLock<bool>,
+    is_utf8: OnceLock<bool>,
+}
+
+/// Records copied into the layout that the vector path finds, so that one converter serves both.
+pub(super) struct TidyCopy {
+    data: Vec<u8>,
+    starts: Vec<u32>,
+    record_offsets: Vec<usize>,
+}
+
+impl TidyCopy {
+    pub fn of(text: &Text) -> Self {
+        Self {
+            data: Vec::with_capacity(text.range.len() + PADDING),
+            starts: vec![0],
+            record_offsets: Vec::new(),
+        }
+    }
+
+    /// Adds the record at `offset` of the text. `write` appends the field of a column.
+    pub fn push(
+        &mut self,
+        offset: usize,
+        width: usize,
+        mut write: impl FnMut(usize, &mut Vec<u8>),
+    ) {
+        self.record_offsets.push(offset);
+        for column in 0..width {
+            write(column, &mut self.data);
+            self.data.push(b'\n');
+            self.starts.push(self.data.len() as u32);
+        }
+    }
+
+    pub fn finish(
+        mut self,
+        text: Text,
+        dialect: Dialect,
+        end: usize,
+        tally: Tally<usize>,
+    ) -> Chunk {
+        self.data.resize(self.data.len() + PADDING, 0);
+        Chunk {
+            data: self.data.into(),
+            fields: Fields { starts: self.starts, has_escapes: false, has_returns: false },
+            stride: dialect.width,
+            dialect,
+            text,
+            record_offsets: Some(self.record_offsets),
+            end,
+            tally,
+            is_ascii: OnceLock::new(),
+            is_utf8: OnceLock::new(),
+        }
+    }
 }
 
 impl Chunk {
@@ -119,39 +231,109 @@ impl Chunk {
 
     /// `None` if the text is broken, or odd enough to need the plain path.
     pub fn parse_quickly(text: Text, dialect: Dialect) -> Option<Self> {
-        let fields = vector::index(&text, dialect)?;
-        let end = *fields.starts.last()? as usize;
-        let is_cut_short = text.is_last && end < text.range.end;
-        (!is_cut_short).then(|| Self {
+        if dialect.needs_plain_path(text.bytes()) {
+            return None;
+        }
+        let stride = dialect.width + dialect.spare_fields;
+        let fields = vector::index(&text, Dialect { width: stride, ..dialect })?;
+        let chunk = Self {
             data: text.buffer.clone(),
+            end: *fields.starts.last()? as usize,
             fields,
+            stride,
             dialect,
             text,
             record_offsets: None,
-            end,
-        })
+            tally: Tally::default(),
+            is_ascii: OnceLock::new(),
+            is_utf8: OnceLock::new(),
+        };
+        let is_cut_short = chunk.text.is_last && chunk.end < chunk.text.range.end;
+        let is_unused = |spare| {
+            let cells = chunk.column(spare);
+            (0..chunk.rows()).all(|row| cells.raw(row).is_empty())
+        };
+        (!is_cut_short && !chunk.has_an_empty_row() && (dialect.width..stride).all(is_unused))
+            .then_some(chunk)
+    }
+
+    /// Whether a record is nothing but delimiters, which its length tells.
+    fn has_an_empty_row(&self) -> bool {
+        let (starts, stride) = (&self.fields.starts, self.stride);
+        let is_empty = |first: usize| {
+            let (start, end) = (starts[first] as usize, starts[first + stride] as usize);
+            end - start <= stride + 1 && (end - start == stride || self.data[end - 2] == b'\r')
+        };
+        self.dialect.width > 1 && (0..starts.len() - 1).step_by(stride).any(is_empty)
     }
 
     pub fn rows(&self) -> usize {
-        (self.fields.starts.len() - 1) / self.dialect.width
+        (self.fields.starts.len() - 1) / self.stride
     }
 
     /// Where a record starts in the buffer of `text`.
     pub fn offset_of(&self, row: usize) -> usize {
         match &self.record_offsets {
             Some(offsets) => offsets[row],
-            None => self.fields.starts[row * self.dialect.width] as usize,
+            None => self.fields.starts[row * self.stride] as usize,
         }
+    }
+
+    /// The bytes in `data` of some records.
+    pub fn bytes_of(&self, rows: Range<usize>) -> &[u8] {
+        let start = |row: usize| self.fields.starts[row * self.stride] as usize;
+        &self.data[start(rows.start)..start(rows.end)]
+    }
+
+    pub fn is_ascii(&self) -> bool {
+        *self.is_ascii.get_or_init(|| self.bytes_of(0..self.rows()).is_ascii())
+    }
+
+    /// Fields end at ASCII bytes, so if the whole is UTF-8, each is.
+    pub fn is_utf8(&self) -> bool {
+        let validate = || simdutf8::basic::from_utf8(self.bytes_of(0..self.rows())).is_ok();
+        *self.is_utf8.get_or_init(|| self.is_ascii() || validate())
     }
 
     pub fn column(&self, index: usize) -> Cells<'_> {
         Cells {
             data: &self.data,
             starts: &self.fields.starts[index.min(self.fields.starts.len())..],
-            stride: self.dialect.width,
+            stride: self.stride,
             quote: self.dialect.quote,
-            strips_return: self.fields.has_returns && index + 1 == self.dialect.width,
+            strips_return: self.fields.has_returns && index + 1 == self.stride,
         }
+    }
+
+    /// A chunk of `rows`, with each field as `write` appends it.
+    pub fn copied(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        write: impl Fn(&[u8], &mut Vec<u8>),
+    ) -> Self {
+        let mut copy = TidyCopy::of(&self.text);
+        for row in rows {
+            copy.push(self.offset_of(row), self.dialect.width, |column, out| {
+                write(&self.data[self.column(column).raw(row)], out)
+            });
+        }
+        let mut chunk = copy.finish(self.text.clone(), self.dialect, self.end, self.tally);
+        chunk.fields.has_escapes = self.fields.has_escapes;
+        chunk
+    }
+
+    pub fn select(&self, rows: impl Iterator<Item = usize>) -> Self {
+        self.copied(rows, |field, out| out.extend_from_slice(field))
+    }
+
+    /// Leaves out the `bad` rows, which are in order, and counts them.
+    pub fn without(self, bad: &[usize]) -> Self {
+        if bad.is_empty() {
+            return self;
+        }
+        let mut rest = self.select((0..self.rows()).filter(|row| bad.binary_search(row).is_err()));
+        bad.iter().for_each(|&row| rest.tally.count(Event::BadRow, self.offset_of(row), 1));
+        rest
     }
 }
 

@@ -3,7 +3,6 @@
 //! Every row of a column is checked against its type, selected or not, so whether a value fits never
 //! depends on the query's filters.
 
-use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -32,7 +31,6 @@ pub(super) struct Converter<'a> {
     chunk: &'a Chunk,
     /// The texts that mean NULL, besides the empty field.
     null_texts: &'a [String],
-    is_utf8: OnceCell<bool>,
 }
 
 #[inline(always)]
@@ -42,7 +40,7 @@ pub(super) fn parse_quickly<P: Parse>(data: &[u8], field: Range<usize>) -> Optio
 
 impl<'a> Converter<'a> {
     pub fn new(chunk: &'a Chunk, null_texts: &'a [String]) -> Self {
-        Self { chunk, null_texts, is_utf8: OnceCell::new() }
+        Self { chunk, null_texts }
     }
 
     /// The selected rows of a column.
@@ -225,10 +223,7 @@ impl<'a> Converter<'a> {
     pub fn text(&self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef, Misfit> {
         let (chunk, cells) = (self.chunk, self.chunk.column(column));
         let is_utf8 = |bytes: &[u8]| simdutf8::basic::from_utf8(bytes).is_ok();
-        let records = chunk.fields.starts[0] as usize
-            ..chunk.fields.starts[chunk.fields.starts.len() - 1] as usize;
-        // Fields end at ASCII bytes, so if the whole is UTF-8, each is.
-        if !self.is_utf8.get_or_init(|| is_utf8(&chunk.data[records]))
+        if !chunk.is_utf8()
             && let Some(row) = (0..chunk.rows()).find(|&row| !is_utf8(cells.content(row)))
         {
             return Err(Misfit(row));

@@ -126,9 +126,14 @@ impl CsvFile {
     }
 
     /// `origin` is the offset of the buffer that `fault` points into.
-    pub fn error(&self, origin: u64, fault: Fault) -> Error {
+    fn error(&self, origin: u64, fault: Fault) -> Error {
+        let line = self.line_at(origin + fault.offset as u64);
+        fault.at_line(&self.path, line)
+    }
+
+    /// The number of the line that has the byte at offset `end`. It reads the file up to there.
+    pub fn line_at(&self, end: u64) -> usize {
         const STEP: u64 = 1 << 20;
-        let end = origin + fault.offset as u64;
         let mut lines = 0;
         for start in (0..end).step_by(STEP as usize) {
             // With the byte after, so that a CRLF across two steps counts once.
@@ -137,7 +142,7 @@ impl CsvFile {
             let is_split = bytes.get(wanted - 1..) == Some(b"\r\n");
             lines += count_lines(&bytes[..wanted.min(bytes.len())]) - usize::from(is_split);
         }
-        fault.at_line(&self.path, lines + 1)
+        lines + 1
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::infer::Evidence;
 use super::options::Options;
-use super::sniff::Record;
+use super::record::Record;
 use crate::data::Type;
 
 /// Words that stand for a missing value more often than they name a column.
@@ -13,7 +13,7 @@ const MISSING_MARKS: [&str; 6] = ["NA", "N/A", "#N/A", "NULL", "\\N", "-"];
 const YEARS: RangeInclusive<i64> = 1800..=2100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(super) enum Kind {
     Missing,
     Word,
     Number,
@@ -21,7 +21,7 @@ enum Kind {
     Other,
 }
 
-fn kind(cell: &[u8], options: &Options) -> Kind {
+pub(super) fn kind(cell: &[u8], options: &Options) -> Kind {
     let cell = cell.trim_ascii();
     let mut marks = MISSING_MARKS.into_iter().chain(options.null_texts.iter().map(String::as_str));
     if cell.is_empty() || marks.any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell)) {
@@ -38,7 +38,7 @@ fn kind(cell: &[u8], options: &Options) -> Kind {
     }
 }
 
-fn column(rows: &[Record], index: usize) -> impl Iterator<Item = &[u8]> {
+pub(super) fn column(rows: &[Record], index: usize) -> impl Iterator<Item = &[u8]> {
     rows.iter().filter_map(move |row| row.values.get(index)).map(Vec::as_slice)
 }
 
@@ -61,7 +61,7 @@ fn integer(cell: &[u8]) -> Option<i64> {
 
 /// Whether the numbers in `first` are names: a run of years over values that are not years, or the
 /// `,0,1,2` that pandas writes.
-fn has_numbered_names(first: &Record, rows: &[Record], options: &Options) -> bool {
+pub(super) fn has_numbered_names(first: &Record, rows: &[Record], options: &Options) -> bool {
     let cells = first.values.iter().enumerate();
     let numbers = cells.filter(|(_, cell)| kind(cell, options) == Kind::Number);
     let Some((places, numbers)): Option<(Vec<usize>, Vec<i64>)> =
@@ -93,22 +93,10 @@ pub(super) fn has_header(records: &[Record], options: &Options) -> bool {
         || has_numbered_names(first, rows, options)
 }
 
-/// The record that is plainly the header though it is not the first: it is fuller than all above
-/// it, and is all words, over a column that is not.
-pub(super) fn header_below_title<'a>(
-    records: &'a [Record],
-    options: &Options,
-) -> Option<&'a Record> {
-    let filled =
-        |record: &Record| record.values.iter().filter(|cell| !cell.trim_ascii().is_empty()).count();
-    let fullest = records.iter().map(filled).max()?;
-    let place = records.iter().position(|record| filled(record) == fullest)?;
-    let (header, rows) = records[place..].split_first()?;
-    let is_name = |cell: &Vec<u8>| matches!(kind(cell, options), Kind::Word | Kind::Missing);
-    // A header may well leave one column unnamed, as for the labels of the rows.
-    let is_below_title = filled(&records[0]) + 1 < fullest || place > 0 && filled(&records[0]) <= 1;
-    (is_below_title
-        && header.values.iter().all(is_name)
-        && !above_typed_columns(header, rows, options).is_empty())
-    .then_some(header)
+/// Whether the first record is a header beyond doubt: some columns are not text, and it fits none.
+pub(super) fn has_plain_header(records: &[Record], options: &Options) -> bool {
+    let Some((first, rows)) = records.split_first() else { return false };
+    let pairs = above_typed_columns(first, rows, options);
+    let is_name = |(above, below): &(Kind, Kind)| above != below && *above != Kind::Number;
+    !pairs.is_empty() && (pairs.iter().all(is_name) || has_numbered_names(first, rows, options))
 }

@@ -3,25 +3,35 @@
 //! The reader works on chunks small enough to stay in a core's cache. `vector` finds every field of
 //! a chunk 64 bytes at a time, or gives up and leaves odd text to `plain`; either way the result is
 //! a `Chunk`, from which `convert` builds only the columns and rows that a query needs. `file` and
-//! `stream` cut their input into chunks at exact record boundaries. `sniff`, `header` and `infer`
-//! work out the dialect, the header and the types.
+//! `stream` cut their input into chunks at exact record boundaries, and `input` hides which it is.
+//!
+//! `sniff` works out the layout from the first few records, with `dialect`, `title` and `header`;
+//! `footnotes` finds the end of the table, and `encoding` its character set. `infer` works out the
+//! types.
 
 mod chunk;
 mod convert;
+mod dialect;
+mod encoding;
 mod field;
 mod file;
+mod footnotes;
 mod header;
 mod infer;
+mod input;
 mod options;
 mod plain;
 mod reading;
+mod record;
 mod schema;
 mod sniff;
 mod source;
 mod spelling;
 mod stream;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod title;
 mod vector;
 pub(super) mod writer;
 

@@ -1,5 +1,8 @@
 //! The options of `read_csv`, under DuckDB's names.
 
+use encoding_rs::Encoding;
+
+use super::chunk::Leniency;
 use super::reading::Spellings;
 use crate::data::Field;
 use crate::plan::{Setting, SettingValue};
@@ -11,20 +14,28 @@ pub(super) const NO_QUOTE: u8 = 0xff;
 const NAMES: &[&str] = &[
     "all_varchar",
     "columns",
+    "comment",
     "dateformat",
     "decimal_separator",
     "delim",
+    "encoding",
+    "escape",
     "filename",
-    "hive_partitioning",
     "header",
+    "hive_partitioning",
+    "ignore_errors",
     "max_line_size",
     "names",
+    "null_padding",
     "nullstr",
     "quote",
     "sep",
     "skip",
+    "skip_empty_rows",
+    "skip_footnotes",
     "thousands",
     "timestampformat",
+    "trim_spaces",
     "types",
     "union_by_name",
 ];
@@ -36,10 +47,15 @@ const LONGEST_POSSIBLE_RECORD: usize = 1 << 30;
 #[derive(Clone, Debug)]
 pub(super) struct Options {
     pub delimiter: Option<u8>,
-    pub quote: u8,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
+    pub comment: Option<u8>,
+    pub trims_spaces: Option<bool>,
+    pub encoding: Option<&'static Encoding>,
+    pub leniency: Leniency,
     pub header: Option<bool>,
     /// Lines to pass over before the header or the first record.
-    pub skip: usize,
+    pub skip: Option<usize>,
     /// New names for the first columns.
     pub names: Vec<String>,
     /// By name, or by position where a name is empty.
@@ -56,9 +72,14 @@ impl Options {
     pub fn new(given: &[Setting]) -> Result<Self> {
         let mut options = Self {
             delimiter: None,
-            quote: b'"',
+            quote: None,
+            escape: None,
+            comment: None,
+            trims_spaces: None,
+            encoding: None,
+            leniency: Leniency::default(),
             header: None,
-            skip: 0,
+            skip: None,
             names: Vec::new(),
             types: Vec::new(),
             names_all: false,
@@ -73,10 +94,27 @@ impl Options {
             }
             match (option.name.as_str(), &option.value) {
                 ("delim" | "sep" | "delimiter", _) => options.delimiter = Some(character(option)?),
-                ("quote", SettingValue::Text(text)) if text.is_empty() => options.quote = NO_QUOTE,
-                ("quote", _) => options.quote = character(option)?,
+                ("quote", _) => {
+                    options.quote = Some(optional_character(option)?.unwrap_or(NO_QUOTE))
+                }
+                ("escape", _) => options.escape = optional_character(option)?,
+                ("comment", _) => options.comment = optional_character(option)?,
+                ("encoding", _) => {
+                    let unknown = || {
+                        option.must_be(
+                            "the name of an encoding, such as 'utf-8', 'utf-16' or 'windows-1252'",
+                        )
+                    };
+                    options.encoding =
+                        Some(super::encoding::named(&option.text()?).ok_or_else(unknown)?);
+                }
+                ("trim_spaces", _) => options.trims_spaces = Some(option.boolean()?),
+                ("null_padding", _) => options.leniency.pads_short_rows = option.boolean()?,
+                ("skip_empty_rows", _) => options.leniency.skips_empty_rows = option.boolean()?,
+                ("skip_footnotes", _) => options.leniency.skips_footnotes = option.boolean()?,
+                ("ignore_errors", _) => options.leniency.skips_bad_rows = option.boolean()?,
                 ("header", _) => options.header = Some(option.boolean()?),
-                ("skip", _) => options.skip = option.count(0..=usize::MAX)?,
+                ("skip", _) => options.skip = Some(option.count(0..=usize::MAX)?),
                 ("all_varchar", _) => options.all_varchar = option.boolean()?,
                 ("max_line_size", _) => {
                     options.max_record_bytes = option.count(1..=LONGEST_POSSIBLE_RECORD)?
@@ -95,11 +133,27 @@ impl Options {
                 _ => return Err(option.unknown("read_csv", NAMES)),
             }
         }
-        if options.delimiter == Some(options.quote) {
-            return Err(Error::value("the delimiter and the quote must differ"));
+        let quote = Some(options.quote.unwrap_or(b'"'));
+        let marks = [
+            ("delimiter", options.delimiter),
+            ("quote", quote),
+            ("comment", options.comment),
+            ("escape", options.escape.filter(|&escape| Some(escape) != quote)),
+        ];
+        for (place, (name, mark)) in marks.iter().enumerate() {
+            if let Some((other, _)) =
+                marks[place + 1..].iter().find(|(_, other)| mark.is_some() && other == mark)
+            {
+                return Err(Error::value(format!("the {name} and the {other} must differ")));
+            }
         }
         Ok(options)
     }
+}
+
+/// `None` for the empty text.
+fn optional_character(option: &Setting) -> Result<Option<u8>> {
+    if option.text()?.is_empty() { Ok(None) } else { character(option).map(Some) }
 }
 
 fn character(option: &Setting) -> Result<u8> {

@@ -195,6 +195,15 @@ impl Schema {
         self.columns[column].declared.is_some()
     }
 
+    /// Whether the column may hold text, or numbers grouped by hard spaces.
+    pub fn may_go_beyond_ascii(&self, column: usize) -> bool {
+        self.is_declared(column)
+            || matches!(
+                self.verdicts[column].0,
+                Reading::Text | Reading::GroupedInteger(_) | Reading::GroupedDouble(_)
+            )
+    }
+
     pub fn is_untyped(&self, column: usize) -> bool {
         !self.is_declared(column) && self.columns[column].evidence.is_empty()
     }
@@ -278,15 +287,6 @@ impl Schema {
     pub fn misfit(&self, chunk: &Chunk, column: usize, row: usize) -> Fault {
         let (Field { name, ty }, bytes) = (&self.fields[column], chunk.column(column).content(row));
         let (offset, value) = (chunk.offset_of(row), quoted(&String::from_utf8_lossy(bytes)));
-        if str::from_utf8(bytes).is_err() {
-            let hint = "name the file's encoding, as with read_csv(…, encoding => 'windows-1252')"
-                .to_owned();
-            return Fault {
-                offset,
-                cause: format!("column `{name}`: {value} is not UTF-8"),
-                hint: Some(hint),
-            };
-        }
         let wider = if *ty == Type::BigInt && Evidence::of_value(bytes).ty() == Type::Double {
             Type::Double
         } else {

@@ -1,106 +1,156 @@
-//! Works out from the head of a text how it is laid out: its delimiter, width and header.
+//! Works out from the head of a text how it is laid out: its dialect, its header, its first row.
 
-use super::chunk::{Dialect, Fault, Text, count_lines};
-use super::header::{has_header, header_below_title};
-use super::options::Options;
+use super::chunk::{Dialect, Fault, NO_DELIMITER, Text, count_lines};
+use super::dialect::{Candidate, records_of};
+use super::options::{NO_QUOTE, Options};
 use super::plain::Records;
+use super::record::Record;
+use super::title;
 use crate::data::MAX_COLUMNS;
-
-/// In order of preference, where they explain the text equally well.
-const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
-
-/// How many records the decisions rest on.
-const RECORDS_READ: usize = 64;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 pub(super) struct Layout {
     pub dialect: Dialect,
-    /// The header's cells, if there is one.
+    /// The names in the header, if there is one.
     pub header: Option<Vec<String>>,
+    header_rows: usize,
+    has_title: bool,
+    /// The lines above the table.
+    skipped_lines: usize,
     /// Where the first row of data starts.
     pub data_start: usize,
-}
-
-pub(super) struct Record {
-    start: usize,
-    end: usize,
-    pub values: Vec<Vec<u8>>,
+    pub lines_before_data: usize,
 }
 
 /// `None` if `head` is too short to tell, and the input has more.
 pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Option<Layout>, Fault> {
     if let Some(cause) = foreign_format(head.bytes()) {
-        return Err(Fault { offset: 0, cause: cause.to_owned(), hint: None });
+        return Err(Fault::new(0, cause));
     }
-    let Some(text) = past_preamble(head, options.skip) else { return Ok(None) };
+    let skip = options.skip.unwrap_or(0);
+    let Some(text) = past_preamble(head, skip) else { return Ok(None) };
     let (text, named) = past_separator_line(text);
-    let mut candidates =
-        options.delimiter.or(named).map_or(DELIMITERS.to_vec(), |given| vec![given]);
-    candidates.retain(|&delimiter| delimiter != options.quote);
-    candidates.sort_by_key(|&delimiter| is_tsv && delimiter != b'\t');
-    let reading = |delimiter| {
-        let dialect = Dialect {
-            delimiter,
-            quote: options.quote,
-            width: 0,
-            has_trailing_delimiter: false,
-            max_record_bytes: options.max_record_bytes,
+    let Candidate { dialect, records, top } =
+        Candidate::best(&text, options.delimiter.or(named), options, is_tsv);
+    if records.len() < 2 && !head.is_last {
+        return Ok(None);
+    }
+    let Some(first) = records.get(top.title_rows) else {
+        let cause = if skip > 0 { "`skip` leaves no rows" } else { "the file is empty" };
+        return Err(Fault::new(text.range.start, cause));
+    };
+    let (header_rows, rows) = top.split(&records);
+    for record in header_rows.iter().filter(|record| record.is_broken) {
+        Records::new(&text.from(record.start), dialect).read(&mut Vec::new())?;
+    }
+    let mut header = title::names(header_rows);
+    let data_start = header_rows.last().map_or(first.start, |last| last.end);
+    let (width, spare_fields) = match &header {
+        Some(names) => {
+            width_under(names, rows, records_of(&text.from(data_start), dialect), options)
+        }
+        None => (commonest_width(rows).max(first.width()), 0),
+    };
+    if width > MAX_COLUMNS {
+        return Err(Fault::new(first.start, "a table can have at most 50,000 columns"));
+    }
+    header.iter_mut().for_each(|names| names.resize(width, String::new()));
+    let lines_before = |offset: usize| count_lines(&head.buffer[head.range.start..offset]);
+    Ok(Some(Layout {
+        dialect: Dialect { width, spare_fields, ..dialect },
+        header,
+        header_rows: top.header_rows,
+        has_title: top.title_rows > 0,
+        skipped_lines: lines_before(first.start),
+        data_start,
+        lines_before_data: lines_before(data_start),
+    }))
+}
+
+/// The width that more than half of the rows have, or 0.
+fn commonest_width(rows: &[Record]) -> usize {
+    let is_common =
+        |width: &usize| rows.iter().filter(|row| row.width() == *width).count() * 2 > rows.len();
+    rows.iter().map(Record::width).find(is_common).unwrap_or(0)
+}
+
+/// The columns of a table with a header, and the spare fields after them: those that have no name,
+/// and no value in `all_rows` of the head.
+fn width_under(
+    names: &[String],
+    rows: &[Record],
+    all_rows: impl Iterator<Item = Record>,
+    options: &Options,
+) -> (usize, usize) {
+    let written = names.len().max(commonest_width(rows));
+    let named = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
+    let mut width = named.max(options.names.len().min(written));
+    if width < names.len() {
+        width = all_rows.map(|row| row.extent().min(names.len())).fold(width, usize::max);
+    }
+    // Rows that have values past the header are faults, not a habit of the file.
+    let is_habit = rows.iter().filter(|row| row.extent() > width).count() * 2 < rows.len().max(1);
+    (width, if is_habit { written - width } else { 0 })
+}
+
+impl Layout {
+    pub fn notes(&self) -> Vec<String> {
+        let lines = self.skipped_lines;
+        let plural = if lines == 1 { "" } else { "s" };
+        let title = format!(
+            "skipped {lines} line{plural} of title above the table; skip => LINES sets how many"
+        );
+        let joined = format!(
+            "joined the header rows on lines {} and {} into one name a column; header => true takes only one row",
+            lines + 1,
+            self.lines_before_data
+        );
+        [(self.has_title, title), (self.header_rows > 1, joined)]
+            .into_iter()
+            .filter_map(|(applies, note)| applies.then_some(note))
+            .collect()
+    }
+
+    /// Each under the name of the option that overrules it.
+    pub fn decisions(&self) -> Vec<(&'static str, String)> {
+        let Dialect {
+            delimiter, quote, escape, comment, trims_spaces, spare_fields, leniency, ..
+        } = self.dialect;
+        let spelled = |byte: u8| match byte {
+            NO_DELIMITER | NO_QUOTE => "none".to_owned(),
+            b'\t' => "\\t".to_owned(),
+            _ => char::from(byte).to_string(),
         };
-        let (records, fault) = leading_records(&text, dialect);
-        (dialect, records, fault)
-    };
-    let readings = candidates.into_iter().map(reading).rev();
-    let Some((dialect, records, fault)) =
-        readings.max_by_key(|(_, records, fault)| merit(records, fault.is_some(), is_tsv))
-    else {
-        return Ok(None);
-    };
-    if records.len() < 2 && fault.is_none() && !head.is_last {
-        return Ok(None);
+        let header = if self.header_rows > 1 {
+            "two rows".to_owned()
+        } else {
+            self.header.is_some().to_string()
+        };
+        vec![
+            ("delim", spelled(delimiter)),
+            ("quote", spelled(quote)),
+            ("escape", spelled(escape)),
+            ("comment", comment.map_or("none".to_owned(), spelled)),
+            ("trim_spaces", trims_spaces.to_string()),
+            ("skip", self.skipped_lines.to_string()),
+            ("header", header),
+            ("trailing delimiters", spare_fields.to_string()),
+            ("null_padding", leniency.pads_short_rows.to_string()),
+            ("skip_empty_rows", leniency.skips_empty_rows.to_string()),
+            ("skip_footnotes", leniency.skips_footnotes.to_string()),
+            ("ignore_errors", leniency.skips_bad_rows.to_string()),
+        ]
     }
-    let Some(first) = records.first() else {
-        let cause = if options.skip > 0 { "`skip` leaves no rows" } else { "the file is empty" };
-        return Err(fault.unwrap_or_else(|| Fault {
-            offset: text.range.start,
-            cause: cause.to_owned(),
-            hint: None,
-        }));
-    };
-    let dialect = Dialect { width: first.values.len(), ..dialect };
-    if dialect.width > MAX_COLUMNS {
-        return Err(Fault {
-            offset: first.start,
-            cause: "a table can have at most 50,000 columns".to_owned(),
-            hint: None,
-        });
-    }
-    if options.header.is_none()
-        && options.skip == 0
-        && let Some(header) = header_below_title(&records, options)
-    {
-        return Err(title_fault(head, header));
-    }
-    if !options.header.unwrap_or_else(|| has_header(&records, options)) {
-        return Ok(Some(Layout { dialect, header: None, data_start: first.start }));
-    }
-    let name = |value: &Vec<u8>| str::from_utf8(value).map(|name| name.trim().to_owned());
-    let not_text =
-        |_| Fault { offset: first.start, cause: "the header is not UTF-8".to_owned(), hint: None };
-    let header = first.values.iter().map(name).collect::<Result<_, _>>().map_err(not_text)?;
-    let dialect =
-        Dialect { has_trailing_delimiter: has_trailing_delimiter(first, &records[1..]), ..dialect };
-    Ok(Some(Layout { dialect, header: Some(header), data_start: first.end }))
 }
 
 /// Why bytes that are plainly not CSV text cannot be read, lest they be misread as one column.
 fn foreign_format(head: &[u8]) -> Option<&'static str> {
     Some(match head {
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'P', b'K', 3, 4, ..] => {
-            "compressed files are not supported"
+            "there is an archive inside the archive"
         }
         [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet is not supported",
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "the text is UTF-16, and only UTF-8 is supported",
         _ if head[..head.len().min(1024)].split(|&byte| byte == b'\n').next()?.contains(&0) => {
             "this is not a text file"
         }
@@ -131,87 +181,13 @@ fn past_preamble(head: &Text, skip: usize) -> Option<Text> {
 
 /// The text after a line such as `sep=;`, which spreadsheets write, and the delimiter that it names.
 fn past_separator_line(text: Text) -> (Text, Option<u8>) {
-    match *text.bytes() {
-        [b's', b'e', b'p', b'=', named, b'\r' | b'\n', ..] if DELIMITERS.contains(&named) => {
-            (text.from(text.range.start + "sep=;".len()), Some(named))
-        }
-        _ => (text, None),
-    }
-}
-
-/// The first records that are not blank, up to any fault.
-fn leading_records(text: &Text, dialect: Dialect) -> (Vec<Record>, Option<Fault>) {
-    let (mut reader, mut fields, mut records) =
-        (Records::new(text, dialect), Vec::new(), Vec::new());
-    while records.len() < RECORDS_READ {
-        let start = reader.offset;
-        match reader.read(&mut fields) {
-            Ok(true) if reader.is_blank(&fields) => {}
-            Ok(true) => {
-                let mut values = vec![Vec::new(); fields.len()];
-                values
-                    .iter_mut()
-                    .zip(&fields)
-                    .for_each(|(value, field)| reader.append_value(field, value));
-                records.push(Record { start, end: reader.offset, values });
-            }
-            Ok(false) => break,
-            Err(fault) => return (records, Some(fault)),
-        }
-    }
-    (records, None)
-}
-
-/// How well a delimiter explains the text. The fields are compared in this order.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Merit {
-    /// Whether it splits the first record as it does most others.
-    fits_first: bool,
-    /// The records that it splits into the commonest number of fields.
-    agreeing: usize,
-    has_no_fault: bool,
-    /// The bytes that it leaves in numbers and dates: `1,5;2,5` is not cut at its commas.
-    typed_bytes: usize,
-    width: usize,
-}
-
-fn merit(records: &[Record], has_fault: bool, is_tsv: bool) -> Merit {
-    let widths = || records.iter().map(|record| record.values.len());
-    let count = |width: usize| widths().filter(|other| *other == width).count();
-    let splits = widths().filter(|width| *width > 1).map(|width| (count(width), width));
-    let (agreeing, width) = splits.max().unwrap_or((0, 1));
-    let least = Merit { has_no_fault: !has_fault, ..Merit::default() };
-    // A stray character in a file of one column does not make it a delimiter.
-    if agreeing == 0 || widths().next() == Some(1) && agreeing <= (records.len() / 2).max(1) {
-        return least;
-    }
-    let fits_first = widths().next() == Some(width) && agreeing > records.len() / 2;
-    if is_tsv {
-        // The name of the file breaks a tie.
-        return Merit { fits_first, agreeing, ..least };
-    }
-    let is_typed = |value: &&Vec<u8>| {
-        value.iter().all(|byte| matches!(byte, b'0'..=b'9' | b',' | b'.' | b'-' | b':' | b' '))
+    let (named, length) = match *text.bytes() {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] => (named, 5),
+        [b'"', b's', b'e', b'p', b'=', named, b'"', b'\r' | b'\n', ..] => (named, 7),
+        _ => return (text, None),
     };
-    let values = records.iter().flat_map(|record| &record.values);
-    let typed_bytes = values.filter(is_typed).map(Vec::len).sum();
-    Merit { fits_first, agreeing, typed_bytes, width, ..least }
-}
-
-/// Whether every row has one empty field more than the header has names.
-fn has_trailing_delimiter(header: &Record, rows: &[Record]) -> bool {
-    let has_spare = |row: &Record| matches!(row.values.get(header.values.len()..), Some([spare]) if spare.trim_ascii().is_empty());
-    !rows.is_empty() && rows.iter().all(has_spare)
-}
-
-/// Title rows that are padded to the table's width would pass for its header, so they are refused.
-fn title_fault(head: &Text, header: &Record) -> Fault {
-    let lines = count_lines(&head.buffer[head.range.start..header.start]);
-    Fault {
-        offset: header.start,
-        cause: "this looks like the header, but there are rows above it".to_owned(),
-        hint: Some(format!(
-            "pass over them with read_csv(…, skip => {lines}), or keep them with header => true"
-        )),
+    if named.is_ascii_alphanumeric() || !named.is_ascii() || b"\"\r\n".contains(&named) {
+        return (text, None);
     }
+    (text.from(text.range.start + length), Some(named))
 }

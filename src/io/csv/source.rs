@@ -1,36 +1,22 @@
 //! A CSV file or pipe as a table: its columns as far as they are known, and its scan.
 
-use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, UInt32Array};
 
-use super::chunk::{Chunk, Fault, Text, count_lines};
+use super::chunk::Chunk;
 use super::convert::{Converter, Misfit};
-use super::file::CsvFile;
 use super::infer::Evidence;
+use super::input::{CsvInput, Piece};
 use super::options::Options;
 use super::schema::Schema;
-use super::sniff::{Layout, sniff};
-use super::stream::{CsvStream, stream_error};
+use crate::Result;
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
-use crate::io::open::format_extension;
 use crate::io::{FileSource, Input, Pipe};
-use crate::pipeline::{Partition, Pipeline, Run, Source, source_of};
+use crate::pipeline::{Partition, Pipeline, Run, Source};
 use crate::plan::{ScanRequest, Setting, TableSource};
-use crate::{Error, Result};
-
-/// Types are first guessed from this much of a file. A file that is no longer is read whole.
-const HEAD_BYTES: usize = 1 << 16;
-
-/// A pipe cannot be read again, so its guess rests on much more.
-const PIPE_HEAD_BYTES: usize = 4 << 20;
-
-/// The further samples of a file: how many, evenly spaced, and how long.
-const WINDOWS: u64 = 8;
-const WINDOW_BYTES: u64 = 1 << 14;
 
 /// A chunk and its index should fit in a core's second-level cache together, and a chunk of very
 /// wide rows should still have enough of them to make a batch.
@@ -38,20 +24,12 @@ const CHUNK_BYTES: usize = 1 << 18;
 const LARGEST_CHUNK_BYTES: usize = 4 << 20;
 const LEAST_CHUNK_ROWS: usize = 256;
 
-enum Origin {
-    File(CsvFile),
-    /// A pipe, an archive or another encoding: the input can be read only in order.
-    Stream {
-        layout: Layout,
-        lines_before: usize,
-    },
-}
+/// Converting tells only the first misfit, so the rest are sought among this many rows at a time.
+const MISFIT_SEARCH_ROWS: usize = 32;
 
 /// What stays the same when the types are settled.
 struct Shared {
-    input: Input,
-    origin: Origin,
-    options: Options,
+    input: Arc<CsvInput>,
     environment: Environment,
     /// The head, whose records are sure, and then the windows, whose starts were guessed.
     samples: Vec<Chunk>,
@@ -59,88 +37,76 @@ struct Shared {
     estimated_rows: f64,
 }
 
+#[derive(Clone)]
 pub(crate) struct CsvSource {
     shared: Arc<Shared>,
-    schema: Schema,
+    schema: Arc<Schema>,
 }
 
-/// Reads more of the input until its layout can be told.
-fn sniff_head(input: &Input, options: &Options) -> Result<(Text, Layout)> {
-    let (path, is_tsv) = (&input.path, format_extension(&input.path) == "tsv");
-    let mut wanted = if input.is_repeatable() { HEAD_BYTES } else { PIPE_HEAD_BYTES };
-    loop {
-        let bytes = input.peek(wanted)?;
-        let length = bytes.len();
-        let head = Text::new(bytes, 0, length, length < wanted);
-        match sniff(&head, options, is_tsv).map_err(|fault| stream_error(path, &head, 0, fault))? {
-            Some(layout) => return Ok((head, layout)),
-            None if head.is_last || wanted > 2 * options.max_record_bytes => {
-                return Err(
-                    Fault::too_long(0, options.max_record_bytes).at_line(path, options.skip + 1)
-                );
-            }
-            None => wanted *= 4,
-        }
+/// Under `ignore_errors`, leaves out each row that does not fit a declared type, used or not.
+fn without_misfits(
+    chunk: Chunk,
+    schema: &Schema,
+    options: &Options,
+    environment: &Environment,
+) -> Chunk {
+    if !options.leniency.skips_bad_rows {
+        return chunk;
     }
-}
-
-/// Records from across the file. A window that is not plainly well-formed is left out.
-fn windows(file: &CsvFile, head_end: u64) -> Vec<Chunk> {
-    let spacing = file.length.saturating_sub(head_end) / WINDOWS;
-    let window = |number: u64| {
-        let end = file.length - number * spacing;
-        let (_, text) = file.read_around(end - WINDOW_BYTES.min(spacing)..end).ok()?;
-        Chunk::parse_quickly(text, file.dialect)
+    let first_misfit = |chunk: &Chunk| {
+        let converter = Converter::new(chunk, &options.null_texts);
+        let declared = (0..schema.fields.len()).filter(|&column| schema.is_declared(column));
+        let misfits = declared
+            .filter_map(|column| schema.convert(&converter, column, None, environment).err());
+        misfits.map(|Misfit(row)| row).min()
     };
-    (0..WINDOWS).rev().filter(|_| spacing > 0).filter_map(window).collect()
+    let (mut bad, mut start) = (Vec::new(), first_misfit(&chunk).unwrap_or(chunk.rows()));
+    while start < chunk.rows() {
+        let end = chunk.rows().min(start + MISFIT_SEARCH_ROWS);
+        let misfit = first_misfit(&chunk.select(start..end)).map(|row| start + row);
+        bad.extend(misfit);
+        start = misfit.map_or(end, |row| row + 1);
+    }
+    chunk.without(&bad)
 }
 
 impl CsvSource {
     pub fn open(input: Input, options: &[Setting], environment: Environment) -> Result<Self> {
-        let (path, options) = (input.path.as_str(), Options::new(options)?);
-        let (text, layout) = sniff_head(&input, &options)?;
-        let (dialect, data_start, is_whole) = (layout.dialect, layout.data_start, text.is_last);
-        let head = Chunk::parse(text.from(data_start), dialect)
-            .map_err(|fault| stream_error(path, &text, 0, fault))?;
-        let (header, head_end, mut samples) = (layout.header.clone(), head.end as u64, vec![head]);
-        let origin = match input.as_file() {
-            Some((file, length)) => {
-                let file = CsvFile {
-                    file: file.clone(),
-                    path: path.to_owned(),
-                    length,
-                    data_start: length.min(data_start as u64),
-                    dialect,
-                };
-                samples.extend(windows(&file, head_end));
-                Origin::File(file)
-            }
-            None => {
-                Origin::Stream { layout, lines_before: count_lines(&text.buffer[..data_start]) }
-            }
+        let (input, text) = CsvInput::open(input, Options::new(options)?)?;
+        let (options, is_final) = (&input.options, text.is_last || !input.input.is_repeatable());
+        let guess = |samples: &[Chunk]| {
+            Schema::guess(input.layout.header.clone(), samples, options, is_final)
+                .map_err(|error| error.in_file(&input.input.path))
         };
-        let is_final = is_whole || !input.is_repeatable();
-        let schema = Schema::guess(header, &samples, &options, is_final)
-            .map_err(|error| error.in_file(path))?;
+        let mut samples = vec![input.head(&text, |chunk| chunk)?];
+        samples.extend(input.windows(samples[0].end as u64));
+        let mut schema = guess(&samples)?;
+        if options.leniency.skips_bad_rows {
+            // A row that is left out has no say in the types.
+            samples[0] = input
+                .head(&text, |chunk| without_misfits(chunk, &schema, options, &environment))?;
+            schema = guess(&samples)?;
+        }
         let (bytes, rows) = samples.iter().fold((0, 0), |(b, r), chunk| {
             (b + chunk.end - chunk.text.range.start, r + chunk.rows())
         });
         let bytes_per_row = bytes.max(1) as f64 / rows.max(1) as f64;
-        let estimated_rows = match input.estimated_bytes() {
-            _ if is_whole => rows as f64,
+        let estimated_rows = match input.input.estimated_bytes() {
+            _ if text.is_last => rows as f64,
             Some(bytes) => bytes as f64 / bytes_per_row,
             None => Pipe::ESTIMATED_ROWS,
         };
-        let shared = Shared {
-            input: input.clone(),
-            origin,
-            options,
-            environment,
-            samples,
-            bytes_per_row,
-            estimated_rows,
-        };
-        Ok(Self { shared: Arc::new(shared), schema })
+        let shared =
+            Shared { input: Arc::new(input), environment, samples, bytes_per_row, estimated_rows };
+        Ok(Self { shared: Arc::new(shared), schema: Arc::new(schema) })
+    }
+
+    fn with_schema(&self, schema: Schema) -> Arc<dyn FileSource> {
+        Arc::new(Self { shared: self.shared.clone(), schema: Arc::new(schema) })
+    }
+
+    fn options(&self) -> &Options {
+        &self.shared.input.options
     }
 
     fn chunk_bytes(&self, batch_rows: usize) -> usize {
@@ -160,72 +126,42 @@ impl CsvSource {
         self.schema.convert(converter, column, selection, &self.shared.environment)
     }
 
-    /// `locate` turns a fault in the chunk into an error with a line.
-    fn batch(
-        &self,
-        chunk: &Chunk,
-        request: &ScanRequest,
-        locate: impl Fn(Fault) -> Error,
-    ) -> Result<Option<Batch>> {
+    fn batch(&self, piece: &Piece, request: &ScanRequest) -> Result<Option<Batch>> {
+        let chunk = &piece.chunk;
         if chunk.rows() == 0 {
             return Ok(None);
         }
-        let converter = Converter::new(chunk, &self.shared.options.null_texts);
+        let converter = Converter::new(chunk, &self.options().null_texts);
         request.assemble(chunk.rows(), |column, selection| {
             self.convert(&converter, column, selection)
-                .map_err(|Misfit(row)| locate(self.schema.misfit(chunk, column, row)))
+                .map_err(|Misfit(row)| piece.error(self.schema.misfit(chunk, column, row)))
         })
     }
 
-    /// A partition for each chunk, of what `work` makes of it. `work` is also given the way to turn
-    /// a fault in the chunk into an error with a line.
-    fn chunks<T: 'static>(
+    /// See [`CsvInput::pieces`].
+    fn pieces<T: 'static>(
         &self,
         chunk_bytes: usize,
+        read_as_text: bool,
         run: &Run,
-        work: impl Fn(Option<&Chunk>, &dyn Fn(Fault) -> Error) -> Result<Option<T>>
-        + Send
-        + Sync
-        + 'static,
+        work: impl Fn(Option<&Piece>) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<Source<T>> {
-        let shared = self.shared.clone();
-        match &self.shared.origin {
-            Origin::File(file) => Ok(source_of(file.tickets(chunk_bytes), move |ticket| {
-                let Origin::File(file) = &shared.origin else { return Ok(None) };
-                let (chunk, origin) = file.read(ticket)?.unzip();
-                Ok(work(chunk.as_ref(), &|fault| file.error(origin.unwrap_or_default(), fault))?
-                    .map(Ok))
-            })),
-            Origin::Stream { layout, lines_before } => {
-                let (mut input, path) = (shared.input.reader(run)?, &self.shared.input.path);
-                std::io::copy(
-                    &mut input.by_ref().take(layout.data_start as u64),
-                    &mut std::io::sink(),
-                )
-                .map_err(|e| Error::file(path, e))?;
-                Ok(source_of(
-                    CsvStream::new(input, path, layout.dialect, chunk_bytes, *lines_before),
-                    move |read| {
-                        let (chunk, lines_before) = read?;
-                        Ok(work(Some(&chunk), &|fault| {
-                            stream_error(&shared.input.path, &chunk.text, lines_before, fault)
-                        })?
-                        .map(Ok))
-                    },
-                ))
-            }
-        }
+        let this = self.clone();
+        let tidy = move |chunk| {
+            without_misfits(chunk, &this.schema, this.options(), &this.shared.environment)
+        };
+        self.shared.input.pieces(chunk_bytes, read_as_text, run, tidy, work)
     }
 
     fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
         let (source, chunk_bytes) = (self.clone(), self.chunk_bytes(request.batch_rows));
         // A scan of a file that reaches its end has checked every row, so no other pass need.
-        let unread = AtomicUsize::new(match &self.shared.origin {
-            Origin::File(file) => file.tickets(chunk_bytes).len(),
-            Origin::Stream { .. } => usize::MAX,
-        });
-        self.chunks(chunk_bytes, run, move |chunk, locate| {
-            let batch = chunk.map_or(Ok(None), |chunk| source.batch(chunk, &request, locate))?;
+        let unread =
+            AtomicUsize::new(self.shared.input.piece_count(chunk_bytes).unwrap_or(usize::MAX));
+        let reads_text =
+            request.columns.iter().any(|&column| self.schema.may_go_beyond_ascii(column));
+        self.pieces(chunk_bytes, reads_text, run, move |piece| {
+            let batch = piece.map_or(Ok(None), |piece| source.batch(piece, &request))?;
             if unread.fetch_sub(1, Ordering::Relaxed) == 1 {
                 source.schema.confirm(&request.columns);
             }
@@ -248,13 +184,11 @@ impl FileSource for CsvSource {
         if columns.is_empty() {
             return Ok(None);
         }
-        let (shared, observed) = (self.shared.clone(), columns.clone());
-        let by_chunk = self.chunks(self.chunk_bytes(usize::MAX), run, move |chunk, _| {
-            Ok(chunk.map(|chunk| {
-                observed
-                    .iter()
-                    .map(|&column| Evidence::of_column(chunk, column, &shared.options))
-                    .collect::<Vec<_>>()
+        let (this, observed) = (self.clone(), columns.clone());
+        let by_chunk = self.pieces(self.chunk_bytes(usize::MAX), true, run, move |piece| {
+            Ok(piece.map(|piece| {
+                let evidence = |&column| Evidence::of_column(&piece.chunk, column, this.options());
+                observed.iter().map(evidence).collect::<Vec<_>>()
             }))
         })?;
         let gather = |seen: &mut Vec<Evidence>, _, partition: Partition<Vec<Evidence>>| {
@@ -264,10 +198,7 @@ impl FileSource for CsvSource {
         };
         let by_worker =
             run.for_each_piece(by_chunk, || Ok(vec![Evidence::default(); columns.len()]), gather)?;
-        Ok(self
-            .schema
-            .settled(&columns, by_worker)
-            .map(|schema| Arc::new(Self { shared: self.shared.clone(), schema }) as _))
+        Ok(self.schema.settled(&columns, by_worker).map(|schema| self.with_schema(schema)))
     }
 
     fn is_untyped(&self, column: usize) -> bool {
@@ -275,20 +206,17 @@ impl FileSource for CsvSource {
     }
 
     fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
-        Some(Arc::new(Self { shared: self.shared.clone(), schema: self.schema.with_text(columns) }))
+        Some(self.with_schema(self.schema.with_text(columns)))
     }
 
     fn notes(&self) -> Vec<String> {
-        self.schema
-            .notes()
-            .into_iter()
-            .map(|note| format!("{}: {note}", self.shared.input.path))
-            .collect()
+        let input = &self.shared.input;
+        let notes = input.notes().into_iter().chain(self.schema.notes());
+        notes.map(|note| format!("{}: {note}", input.input.path)).collect()
     }
 
     fn decisions(&self) -> Vec<(&'static str, String)> {
-        let compression = self.shared.input.codec().map_or("none", |codec| codec.name());
-        vec![("format", "csv".to_owned()), ("compression", compression.to_owned())]
+        self.shared.input.decisions()
     }
 }
 
@@ -303,7 +231,7 @@ impl TableSource for CsvSource {
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {
         let convert = |chunk| {
-            self.convert(&Converter::new(chunk, &self.shared.options.null_texts), column, None).ok()
+            self.convert(&Converter::new(chunk, &self.options().null_texts), column, None).ok()
         };
         let pieces: Vec<ArrayRef> =
             self.shared.samples.iter().map(convert).collect::<Option<_>>()?;

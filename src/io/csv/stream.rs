@@ -17,10 +17,16 @@ pub(super) struct CsvStream<R> {
     lines_before: usize,
 }
 
-/// The error for a fault in a chunk that had `lines_before` lines before it.
-pub(super) fn stream_error(path: &str, text: &Text, lines_before: usize, fault: Fault) -> Error {
-    let line = lines_before + count_lines(&text.buffer[text.range.start..fault.offset]) + 1;
-    fault.at_line(path, line)
+/// The line of `offset` in the buffer of a text that has `lines_before` lines before it.
+pub(super) fn line_in(text: &Text, lines_before: usize, offset: usize) -> usize {
+    lines_before + count_lines(&text.buffer[text.range.start..offset]) + 1
+}
+
+impl Fault {
+    pub fn in_text(self, path: &str, text: &Text, lines_before: usize) -> Error {
+        let line = line_in(text, lines_before, self.offset);
+        self.at_line(path, line)
+    }
 }
 
 impl<R: Read> CsvStream<R> {
@@ -47,14 +53,13 @@ impl<R: Read> CsvStream<R> {
         let (kept, wanted) = (self.pending.len(), self.chunk_bytes.max(self.pending.len()));
         let mut bytes = Vec::with_capacity(kept + wanted + 1 + PADDING);
         bytes.append(&mut self.pending);
-        let read = input
-            .by_ref()
-            .take(wanted as u64)
-            .read_to_end(&mut bytes)
-            .map_err(|error| Error::file(&self.path, error))?;
+        let read = input.by_ref().take(wanted as u64).read_to_end(&mut bytes).map_err(|error| {
+            let line = self.lines_before + count_lines(&bytes) + 1;
+            Fault::new(0, &error.to_string()).at_line(&self.path, line)
+        })?;
         let text = Text::new(bytes, 0, kept + read, read < wanted);
         let chunk = Chunk::parse(text.clone(), self.dialect)
-            .map_err(|fault| stream_error(&self.path, &text, self.lines_before, fault))?;
+            .map_err(|fault| fault.in_text(&self.path, &text, self.lines_before))?;
         self.pending.extend_from_slice(text.from(chunk.end).bytes());
         self.input = (!text.is_last).then_some(input);
         let lines_before = self.lines_before;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 
-use super::chunk::{Chunk, Dialect};
+use super::chunk::{Chunk, Dialect, Leniency};
 use super::convert::Converter;
 use super::file::CsvFile;
 use super::stream::CsvStream;
@@ -15,7 +15,16 @@ pub(super) const DIALECT: Dialect = Dialect {
     delimiter: b',',
     quote: b'"',
     width: 3,
-    has_trailing_delimiter: false,
+    escape: b'"',
+    comment: None,
+    trims_spaces: false,
+    spare_fields: 0,
+    leniency: Leniency {
+        pads_short_rows: false,
+        skips_empty_rows: false,
+        skips_footnotes: false,
+        skips_bad_rows: false,
+    },
     max_record_bytes: 1 << 20,
 };
 

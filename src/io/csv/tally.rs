@@ -1,0 +1,90 @@
+//! Counts the rows that the reader pads or leaves out, so that it can say so.
+
+use parking_lot::Mutex;
+
+#[derive(Clone, Copy)]
+pub(super) enum Event {
+    ShortRow,
+    EmptyRow,
+    Footnote,
+    BadRow,
+}
+
+const EVENTS: [Event; 4] = [Event::ShortRow, Event::EmptyRow, Event::Footnote, Event::BadRow];
+
+/// For each event, how many rows it befell and the place `P` of the first.
+#[derive(Clone, Copy)]
+pub(super) struct Tally<P>([Option<(usize, P)>; EVENTS.len()]);
+
+impl<P> Default for Tally<P> {
+    fn default() -> Self {
+        Self([const { None }; EVENTS.len()])
+    }
+}
+
+impl<P: Copy + Ord> Tally<P> {
+    pub fn count(&mut self, event: Event, place: P, rows: usize) {
+        if rows > 0 {
+            let (total, first) = self.0[event as usize].get_or_insert((0, place));
+            (*total, *first) = (*total + rows, place.min(*first));
+        }
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (Event, usize, P)> {
+        EVENTS
+            .into_iter()
+            .zip(self.0)
+            .filter_map(|(event, entry)| entry.map(|(rows, first)| (event, rows, first)))
+    }
+}
+
+/// The tally of each pass over an input. Passes meet the same rows, so their counts do not add up:
+/// the one that went furthest has the largest.
+#[derive(Default)]
+pub(super) struct Passes(Mutex<Vec<Tally<u64>>>);
+
+impl Passes {
+    /// The number of a new pass.
+    pub fn begin(&self) -> usize {
+        let mut passes = self.0.lock();
+        passes.push(Tally::default());
+        passes.len() - 1
+    }
+
+    /// `place` turns an offset in the chunk into a place in the input.
+    pub fn add(&self, pass: usize, of_chunk: &Tally<usize>, place: impl Fn(usize) -> u64) {
+        for (event, rows, first) in of_chunk.entries() {
+            let first = place(first);
+            self.0.lock()[pass].count(event, first, rows);
+        }
+    }
+
+    /// `line` gives the line of a place.
+    pub fn notes(&self, line: impl Fn(u64) -> usize) -> Vec<String> {
+        let passes = self.0.lock().clone();
+        let note = |event: Event| {
+            let (count, first) = passes.iter().filter_map(|tally| tally.0[event as usize]).max()?;
+            let (did, kind, option) = match event {
+                Event::ShortRow => {
+                    ("padded", "short row", "null_padding => false makes that an error")
+                }
+                Event::EmptyRow => {
+                    ("skipped", "empty row", "skip_empty_rows => false keeps such rows")
+                }
+                Event::Footnote => {
+                    ("skipped", "footnote row", "skip_footnotes => false keeps such rows")
+                }
+                Event::BadRow => {
+                    ("skipped", "bad row", "ignore_errors => false shows what is wrong")
+                }
+            };
+            let how = if matches!(event, Event::ShortRow) { " with NULL" } else { "" };
+            let (plural, which) = if count == 1 { ("", "") } else { ("s", ", the first") };
+            Some(format!(
+                "{did} {count} {kind}{plural}{how}{which} on line {}; {option}",
+                line(first)
+            ))
+        };
+        EVENTS.into_iter().filter_map(note).collect()
+    }
+}

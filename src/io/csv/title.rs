@@ -1,0 +1,225 @@
+//! Finds where the table starts: below any title and note rows, under a header of one row or two.
+
+use std::collections::HashSet;
+
+use super::encoding::to_text;
+use super::header::{Kind, column, has_header, has_numbered_names, has_plain_header, kind};
+use super::options::Options;
+use super::record::{Record, is_among, words};
+
+/// A note may have this many cells, however narrow the table.
+const NOTE_CELLS: usize = 3;
+
+/// What people write in place of a number. A row of these is data.
+const PLACEHOLDERS: &str =
+    "unknown missing absent pending none nil tbd tba tbc error closed n.a. na nd x yes no";
+
+const UNITS: &str = "% s ms sec min h hours days years m mm cm km nm ft g mg kg t lb l ml k c f \
+                     degc degf °c °f v mv a ma w kw kwh hz pa hpa kpa bar ppm usd eur gbp $ € £ \
+                     m/s km/h mph count units";
+
+/// Which of the leading records are what.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Top {
+    pub title_rows: usize,
+    pub header_rows: usize,
+    /// Whether only its shape tells the title from the table, which is all text or has no header.
+    pub is_by_shape: bool,
+}
+
+impl Top {
+    pub fn find(records: &[Record], options: &Options) -> Self {
+        let has_title = options.skip.is_none() && options.header != Some(false);
+        let mut places = (1..records.len())
+            .filter(|&place| has_title && are_notes(&records[..place], &records[place..], options));
+        let plain = places.clone().rfind(|&place| has_plain_header(&records[place..], options));
+        let title_rows = plain
+            .or_else(|| {
+                places
+                    .find(|&place| is_title_by_shape(&records[..place], &records[place..], options))
+            })
+            .unwrap_or(0);
+        let is_by_shape = plain.is_none() && title_rows > 0;
+        let spans_two_rows = |&first: &usize| {
+            options.header.is_none() && has_two_row_header(&records[first..], options)
+        };
+        match title_rows.checked_sub(1).into_iter().chain([title_rows]).find(spans_two_rows) {
+            Some(title_rows) => Self { title_rows, header_rows: 2, is_by_shape: false },
+            None => {
+                let has_header =
+                    options.header.unwrap_or_else(|| has_header(&records[title_rows..], options));
+                Self { title_rows, header_rows: usize::from(has_header), is_by_shape }
+            }
+        }
+    }
+
+    /// The rows of the header, and those of data.
+    pub fn split(self, records: &[Record]) -> (&[Record], &[Record]) {
+        records[self.title_rows..].split_at(self.header_rows)
+    }
+}
+
+/// Whether each record `above` is less of a row than the first of `table`.
+fn are_notes(above: &[Record], table: &[Record], options: &Options) -> bool {
+    let (head, names) = (&table[0], table[0].filled().count());
+    let is_word = |record: &Record| kind(record.cell(0), options) == Kind::Word;
+    // Pairs of a key and a value are as wide as a table of two columns.
+    let may_be_pairs =
+        head.follows_a_blank && names == 2 && above.len() > 1 && !table[1..].iter().any(is_word);
+    let is_note = |record: &Record| {
+        let filled = record.filled().count();
+        let is_sparse = filled <= names / 2
+            || filled <= NOTE_CELLS && filled < names && record.extent() < head.extent();
+        is_sparse
+            || record.is_labelled()
+            || record.cell(0).starts_with(b"# ")
+            || record.is_spaced && !head.is_spaced && words(record.cell(0)).count() > 1
+            || may_be_pairs && filled == 2 && is_word(record)
+    };
+    let is_table = || {
+        above.len() > 2
+            && above.iter().all(|record| record.extent() == above[0].extent())
+            && above[0].extent() > 1
+            && has_plain_header(above, options)
+            && !above[0].is_labelled()
+    };
+    // The upper row of a header is not a note, but may stand between the notes and the lower.
+    let is_upper_row =
+        |place: usize| place + 1 == above.len() && place > 0 && above[place].cell(0).is_empty();
+    names > 1
+        && above.iter().enumerate().all(|(place, record)| is_note(record) || is_upper_row(place))
+        && !is_table()
+}
+
+/// Whether the notes `above` start with a title, and `table` is too regular to be lines of text.
+fn is_title_by_shape(above: &[Record], table: &[Record], options: &Options) -> bool {
+    let (title, head, rows) = (&above[0], &table[0], &table[1..]);
+    let is_set_apart = head.follows_a_blank || above.iter().any(|record| record.follows_a_blank);
+    let is_phrase = words(title.first_filled()).count() > 1;
+    let is_title = title.is_labelled()
+        || title.cell(0).starts_with(b"#")
+        || title.filled().count() == 1
+        || title.is_spaced && !head.is_spaced;
+    let most_rows = |test: &dyn Fn(&Record) -> bool| {
+        rows.iter().filter(|row| test(row)).count() * 4 >= rows.len() * 3
+    };
+    let is_regular = most_rows(&|row| row.extent() <= head.extent())
+        && most_rows(&|row| row.width() >= head.extent());
+    let is_names = head.filled().all(|cell| kind(cell, options) == Kind::Word);
+    // `Ng, Ada` and `2,5` are single values more often than rows.
+    let is_one_value = head.is_spaced || head.width() == 2 && !is_names;
+    let is_padded = title.width() >= head.width();
+    let is_likely = match is_padded {
+        true => is_names && (is_set_apart || is_phrase || head.extent() > NOTE_CELLS),
+        false => is_set_apart || !is_one_value && (is_phrase || is_names && head.width() > 2),
+    };
+    is_title && is_regular && is_likely && !rows.is_empty()
+}
+
+/// Whether the first two records are both names, above columns of numbers.
+fn has_two_row_header(records: &[Record], options: &Options) -> bool {
+    let [upper, lower, rows @ ..] = records else { return false };
+    let width = upper.width().max(lower.width());
+    let is_all = |index: usize, wanted: &[Kind]| {
+        let mut kinds = column(rows, index)
+            .map(|cell| kind(cell, options))
+            .filter(|kind| *kind != Kind::Missing)
+            .peekable();
+        kinds.peek().is_some() && kinds.all(|kind| wanted.contains(&kind))
+    };
+    let is_value = |cell: &[u8]| matches!(kind(cell, options), Kind::Number | Kind::Other);
+    let has_years = || {
+        has_numbered_names(lower, rows, options)
+            || lower.filled().filter(|cell| is_value(cell)).all(is_year)
+                && has_repeats(lower.filled())
+    };
+    if lower.follows_a_blank
+        || upper.is_labelled()
+        || upper.width() < 2
+        || lower.filled().any(is_value) && !has_years()
+    {
+        return false;
+    }
+    let (numeric, others): (Vec<usize>, Vec<usize>) =
+        (0..width).partition(|&index| is_all(index, &[Kind::Number]));
+    let below: Vec<&[u8]> =
+        numeric.iter().map(|&index| lower.cell(index)).filter(|cell| !cell.is_empty()).collect();
+    let is_name = |cell: &&[u8]| {
+        is_unit(cell) || is_year(cell) || is_wording(cell) && kind(cell, options) == Kind::Word
+    };
+    let is_over_numbers = numeric.iter().any(|&index| index > 0 && !upper.cell(index).is_empty());
+    let names = joined_names(upper, lower);
+    if below.is_empty()
+        || !below.iter().all(is_name)
+        || !is_over_numbers
+        || has_repeats(names.iter().filter(|name| !name.is_empty()))
+    {
+        return false;
+    }
+    let has_no_label = others.iter().all(|&index| lower.cell(index).is_empty());
+    let is_upper_whole = numeric.iter().all(|&index| !upper.cell(index).is_empty());
+    if !is_upper_whole {
+        // Merged cells, unless it is a note of a few cells.
+        let has_gap = |row: &Record| row.cell(0).is_empty() && upper.filled().count() > 1;
+        return has_repeats(lower.filled()) || has_gap(upper) || has_gap(lower);
+    }
+    // The upper row would do alone, so the lower must not pass for a row of data.
+    has_repeats(upper.filled())
+        || below.iter().all(|cell| is_unit(cell))
+            && (has_no_label || below.len() > 1 || below[0].len() > 1)
+        || below.len() > 1
+            && !below.iter().any(|cell| is_year(cell))
+            && (has_no_label || !has_repeats(below.iter()))
+        || below.len() > 1 && has_no_label && !others.is_empty()
+}
+
+fn is_year(cell: &[u8]) -> bool {
+    matches!(cell, [b'1', b'9', b'0'..=b'9', b'0'..=b'9'] | [b'2', b'0', b'0'..=b'9', b'0'..=b'9'])
+}
+
+fn is_unit(cell: &[u8]) -> bool {
+    let is_bracketed = matches!(cell, [b'(', .., b')'] | [b'[', .., b']']);
+    is_among(cell, UNITS)
+        || is_bracketed && is_wording(cell)
+        || is_bracketed && is_among(&cell[1..cell.len() - 1], UNITS)
+}
+
+/// Whether a letter comes before any digit, as it does not in `<5` or `$12`.
+fn is_wording(cell: &[u8]) -> bool {
+    let text = to_text(cell);
+    text.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
+        && !is_among(cell, PLACEHOLDERS)
+}
+
+fn has_repeats<T: Eq + std::hash::Hash>(mut items: impl Iterator<Item = T>) -> bool {
+    let mut seen = HashSet::new();
+    !items.all(|item| seen.insert(item))
+}
+
+/// A name for each column. An upper cell reaches over the empty ones to its right, as merged cells
+/// do, if it has a name below it too.
+fn joined_names(upper: &Record, lower: &Record) -> Vec<String> {
+    let mut group: &[u8] = &[];
+    let name = |index: usize| {
+        let (above, below) = (upper.cell(index), lower.cell(index));
+        if !above.is_empty() || below.is_empty() {
+            group = above;
+        }
+        let parts: Vec<String> =
+            [group, below].into_iter().filter(|part| !part.is_empty()).map(to_text).collect();
+        if below.is_empty() {
+            group = &[];
+        }
+        parts.join(" ")
+    };
+    (0..upper.width().max(lower.width())).map(name).collect()
+}
+
+/// The names in a header of one row or two.
+pub(super) fn names(header: &[Record]) -> Option<Vec<String>> {
+    match header {
+        [] => None,
+        [only] => Some(only.values.iter().map(|name| to_text(name).trim().to_owned()).collect()),
+        [upper, lower, ..] => Some(joined_names(upper, lower)),
+    }
+}
