@@ -3,8 +3,10 @@
 mod archive;
 pub(crate) mod arrow;
 mod csv;
+mod cutter;
 mod input;
 mod json;
+mod lines;
 mod markdown;
 mod open;
 pub(crate) mod output;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::arrow::{ArrowFileSource, ArrowStreamSource, is_arrow};
 use super::csv::CsvSource;
+use super::json::{JsonSource, is_json};
+use super::lines::LinesSource;
 use super::{FileSource, Input, ReadContext};
 use crate::plan::{Reader, Setting};
 use crate::{Error, Result};
@@ -34,6 +36,8 @@ fn recognise(input: &Input) -> Result<Option<Reader>> {
     Ok(match format_extension(&input.path).as_str() {
         _ if is_arrow(&head) => Some(Reader::Arrow),
         "arrow" | "arrows" | "feather" | "ipc" => Some(Reader::Arrow),
+        "json" | "jsonl" | "ndjson" => Some(Reader::Json),
+        other if is_json(input, matches!(other, "csv" | "tsv"))? => Some(Reader::Json),
         _ => None,
     })
 }
@@ -50,12 +54,25 @@ pub(crate) fn read(
             return Err(Error::file(&input.path, "this is Arrow, not CSV")
                 .with_hint("use read_arrow".to_owned()));
         }
+        // Whoever gives options may mean to cut the lines as text.
+        (Some(Reader::Csv), Some(Reader::Json)) if options.is_empty() && is_json(&input, true)? => {
+            return Err(Error::file(&input.path, "this is JSON, not CSV")
+                .with_hint("use read_json".to_owned()));
+        }
         (Some(Reader::Csv), _) | (None, Some(Reader::Csv) | None) => {
             Arc::new(CsvSource::open(input.clone(), options, context.environment)?)
         }
         (Some(Reader::Arrow), _) | (None, Some(Reader::Arrow)) => {
             options.first().map_or(Ok(()), |option| Err(option.unknown("read_arrow", &[])))?;
             open_arrow(&input, context)?
+        }
+        (Some(json @ (Reader::Json | Reader::JsonLines)), _)
+        | (None, Some(json @ (Reader::Json | Reader::JsonLines))) => {
+            let is_series = json == Reader::JsonLines;
+            Arc::new(JsonSource::open(input, is_series, options, context.environment)?)
+        }
+        (Some(Reader::Lines), _) | (None, Some(Reader::Lines)) => {
+            Arc::new(LinesSource::open(input, options)?)
         }
     })
 }

@@ -19,6 +19,11 @@ pub(crate) struct ReadContext<'a> {
 /// A table read from files. The defaults are for a format that states its own types; a text format
 /// guesses them, and learns which columns matter from the scans that are compiled.
 pub(crate) trait FileSource: TableSource {
+    /// Whether a later row might bring a column, or a field of a struct, that is not known yet.
+    fn guesses_names(&self) -> bool {
+        false
+    }
+
     /// Whether a scan uses a column whose type a later row might change.
     fn uses_a_guess(&self) -> bool {
         false
@@ -37,6 +42,11 @@ pub(crate) trait FileSource: TableSource {
 
     /// Whether the column has shown no value, so that its type says nothing beside another file's.
     fn is_untyped(&self, _column: usize) -> bool {
+        false
+    }
+
+    /// Whether it has no rows and names no columns, so that beside other files it counts for nothing.
+    fn is_blank(&self) -> bool {
         false
     }
 

@@ -62,6 +62,11 @@ pub(crate) struct Stored {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reader {
     Csv,
+    Json,
+    /// JSON that is a series of records, even if the first is an array.
+    JsonLines,
+    /// Any text, a row for each line.
+    Lines,
     Arrow,
 }
 

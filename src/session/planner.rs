@@ -77,6 +77,11 @@ impl Planner {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Type | ErrorKind::Value)
                         && self.settle(true)? => {}
+                // The name that it lacks may be that of a key further down.
+                Err(error)
+                    if error.kind() == ErrorKind::Name
+                        && self.sources().iter().any(|source| source.guesses_names())
+                        && self.settle(true)? => {}
                 planned => break planned,
             }
         };

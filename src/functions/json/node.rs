@@ -24,6 +24,11 @@ impl<'a> Node<'a> {
         check(text).map(|()| Self(text.trim_ascii()))
     }
 
+    /// `text` has been checked already, and has no white space around it.
+    pub fn well_formed(text: &'a str) -> Self {
+        Self(text)
+    }
+
     pub fn kind(self) -> Kind {
         match self.0.bytes().next() {
             Some(b'n') => Kind::Null,

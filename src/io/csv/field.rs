@@ -17,7 +17,7 @@ const POWERS_OF_TEN: [u64; 9] =
     [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
 /// A type that a column can be inferred to have, besides text.
-pub(super) trait Parse {
+pub(in crate::io) trait Parse {
     type Value: Storable<Values = Vec<Self::Value>> + Copy + Default;
 
     /// Reads a common spelling. `window` starts with the field, which is `length` bytes long.
@@ -79,7 +79,7 @@ pub(super) fn integer_digits(text: &str) -> Option<&str> {
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
 }
 
-pub(super) struct Integer;
+pub(in crate::io) struct Integer;
 
 impl Parse for Integer {
     type Value = i64;
@@ -108,11 +108,11 @@ impl Parse for Integer {
     }
 }
 
-pub(super) fn is_exact_as_double(integer: i64) -> bool {
+pub(in crate::io) fn is_exact_as_double(integer: i64) -> bool {
     integer.unsigned_abs() <= LARGEST_EXACT
 }
 
-pub(super) struct Double;
+pub(in crate::io) struct Double;
 
 impl Parse for Double {
     type Value = f64;
@@ -164,7 +164,7 @@ impl Parse for Double {
     }
 }
 
-pub(super) struct Boolean;
+pub(in crate::io) struct Boolean;
 
 impl Parse for Boolean {
     type Value = bool;
@@ -199,7 +199,7 @@ fn window_of(text: &str) -> [u8; 24] {
     window
 }
 
-pub(super) struct Date;
+pub(in crate::io) struct Date;
 
 impl Parse for Date {
     type Value = i64;
@@ -242,7 +242,7 @@ fn date_and_time(text: &str) -> Option<(i64, Option<i32>)> {
     is_iso.then(|| calendar::parse_timestamp(text)).flatten()
 }
 
-pub(super) struct Timestamp;
+pub(in crate::io) struct Timestamp;
 
 impl Parse for Timestamp {
     type Value = i64;
@@ -277,7 +277,7 @@ impl Parse for Timestamp {
 }
 
 /// A timestamp with its offset from UTC.
-pub(super) struct Instant;
+pub(in crate::io) struct Instant;
 
 impl Parse for Instant {
     type Value = i64;

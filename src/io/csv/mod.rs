@@ -13,7 +13,7 @@ mod chunk;
 mod convert;
 mod dialect;
 mod encoding;
-mod field;
+pub(super) mod field;
 mod file;
 mod footnotes;
 mod header;

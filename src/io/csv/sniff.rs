@@ -154,12 +154,7 @@ fn foreign_format(head: &[u8]) -> Option<&'static str> {
         _ if head[..head.len().min(1024)].split(|&byte| byte == b'\n').next()?.contains(&0) => {
             "this is not a text file"
         }
-        _ => match head.trim_ascii_start() {
-            [b'{', b'"', ..] | [b'[', b'{', ..] | [b'[' | b'{', b'\n' | b'\r', ..] => {
-                "JSON is not supported"
-            }
-            _ => return None,
-        },
+        _ => return None,
     })
 }
 

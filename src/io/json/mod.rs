@@ -1,3 +1,19 @@
-//! JSON.
+//! JSON: a series of records, as in JSON Lines, or one array of them.
+//!
+//! `layout` tells which it is and where the text can be cut. Each piece is then checked and indexed
+//! in one pass (`tape`), and split into its records (`chunk`). `shape` gathers what kinds of value
+//! each key has shown, `schema` makes columns of that, and `convert` builds those that a query uses.
 
+mod chunk;
+mod convert;
+mod keys;
+mod layout;
+mod options;
+mod schema;
+mod shape;
+mod source;
+mod tape;
 pub(super) mod writer;
+
+pub(super) use layout::is_json;
+pub(super) use source::JsonSource;

@@ -83,7 +83,7 @@ pub(crate) fn open(
     input: impl FnOnce(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
     let (own, rest) = Options::split(options)?;
-    let members = match paths {
+    let mut members = match paths {
         [path] if !is_several(path) => {
             let source = read(input(path)?, reader, &rest, context)?;
             if own.filename.is_none()
@@ -108,6 +108,9 @@ pub(crate) fn open(
             })?
         }
     };
+    if !members.iter().all(|(_, source)| source.is_blank()) {
+        members.retain(|(_, source)| !source.is_blank());
+    }
     Ok(Arc::new(FileSet::new(members, own, context.environment)?))
 }
 
@@ -266,6 +269,10 @@ fn add_partition_columns(
 }
 
 impl FileSource for FileSet {
+    fn guesses_names(&self) -> bool {
+        self.members.iter().any(|member| member.source.guesses_names())
+    }
+
     fn uses_a_guess(&self) -> bool {
         self.members.iter().any(|member| member.source.uses_a_guess())
     }

@@ -43,6 +43,8 @@ impl FileSet {
 
     fn is_pruned(&self, member: &Member, request: &ScanRequest) -> bool {
         let value = |&place: &usize| match &member.supplies[request.columns[place]] {
+            // The file may yet turn out to have the column.
+            Supply::Constant(None) if member.source.guesses_names() => None,
             Supply::Constant(text) => {
                 Some(self.constant(text.as_deref(), request.columns[place]).ok()?.array)
             }

@@ -22,6 +22,11 @@ use crate::{Error, Result};
 const READERS: &[(&str, Option<Reader>)] = &[
     ("read_csv", Some(Reader::Csv)),
     ("read_csv_auto", Some(Reader::Csv)),
+    ("read_json", Some(Reader::Json)),
+    ("read_json_auto", Some(Reader::Json)),
+    ("read_ndjson", Some(Reader::JsonLines)),
+    ("read_ndjson_auto", Some(Reader::JsonLines)),
+    ("read_lines", Some(Reader::Lines)),
     ("read_arrow", Some(Reader::Arrow)),
     (READ_FILE, None),
 ];

@@ -1,0 +1,324 @@
+//! A piece of the input, split into well-formed records, and the values inside them.
+
+use std::borrow::Cow;
+
+use super::layout::{Layout, outer_marks};
+use super::tape::{Fault, Kind, Parser, Token};
+use crate::error::quoted;
+use crate::functions::json::Node;
+use crate::io::csv::field::Parse;
+use crate::io::cutter::{Piece, Place, Rule};
+use crate::{Error, Result};
+
+/// Takes the place of each byte that is not UTF-8. JSON allows it nowhere, so its record is broken.
+const SUBSTITUTE: char = '\x1a';
+
+/// How much of the text at a fault a message shows.
+const SHOWN_CHARACTERS: usize = 30;
+
+/// What it takes to split the pieces of one input.
+pub(super) struct Splitter {
+    pub path: String,
+    pub layout: Layout,
+    pub rule: Rule,
+    pub ignores_errors: bool,
+}
+
+pub(super) struct Chunk {
+    text: String,
+    tokens: Vec<Token>,
+    /// The first token of each record.
+    records: Vec<u32>,
+    pub place: Place,
+    /// How many broken records were left out.
+    pub skipped: usize,
+}
+
+fn as_text(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| {
+        let mut text = String::with_capacity(error.as_bytes().len());
+        for run in error.as_bytes().utf8_chunks() {
+            text.push_str(run.valid());
+            text.extend(run.invalid().iter().map(|_| SUBSTITUTE));
+        }
+        text
+    })
+}
+
+impl Splitter {
+    pub fn split(&self, Piece { bytes, place }: Piece) -> Result<Chunk> {
+        let text = as_text(bytes);
+        let parser = Parser::new(text.as_bytes());
+        let mut split =
+            Split { splitter: self, text: &text, place, parser, records: Vec::new(), skipped: 0 };
+        match self.layout {
+            Layout::Series => split.series()?,
+            Layout::Array => split.array()?,
+        }
+        let Split { parser: Parser { tokens, .. }, records, skipped, .. } = split;
+        Ok(Chunk { text, tokens, records, place, skipped })
+    }
+}
+
+/// The work on one piece.
+struct Split<'a> {
+    splitter: &'a Splitter,
+    text: &'a str,
+    place: Place,
+    parser: Parser<'a>,
+    records: Vec<u32>,
+    skipped: usize,
+}
+
+impl<'a> Split<'a> {
+    fn series(&mut self) -> Result<()> {
+        while self.parser.peek().is_some() {
+            self.record(Parser::record, |text, start| Some(next_record_line(text, start)))?;
+        }
+        Ok(())
+    }
+
+    /// Every piece but the last ends after a comma.
+    fn array(&mut self) -> Result<()> {
+        let element = |parser: &mut Parser| {
+            parser.value(0)?;
+            match parser.peek() {
+                Some(b',' | b']') => Ok(()),
+                _ => Err(parser.fault("`,` or `]`")),
+            }
+        };
+        let element_end = |text: &str, start: usize| {
+            let end = start + outer_marks(&text.as_bytes()[start..]).next()?;
+            (text.as_bytes()[end] != b'}').then_some(end)
+        };
+        let is_first = self.place.number == 0;
+        if is_first && self.parser.peek().is_some() && !self.parser.accept(b'[') {
+            return Err(self.misplaced("`[`"));
+        }
+        let is_empty = is_first && (self.text.trim_ascii().is_empty() || self.parser.accept(b']'));
+        if !is_empty {
+            loop {
+                if self.parser.peek().is_none() && !self.place.is_last {
+                    return Ok(());
+                }
+                self.record(element, element_end)?;
+                if self.parser.accept(b']') {
+                    break;
+                }
+                self.parser.accept(b',');
+            }
+        }
+        match self.parser.peek() {
+            None => Ok(()),
+            Some(_) => Err(self.misplaced("nothing after the array")),
+        }
+    }
+
+    /// Reads a record with `parse`. Past a broken one, reading may go on where `resume` says.
+    #[inline]
+    fn record(
+        &mut self,
+        parse: impl Fn(&mut Parser<'a>) -> Result<(), Fault>,
+        resume: impl Fn(&str, usize) -> Option<usize>,
+    ) -> Result<()> {
+        let (start, first_token) = (self.parser.at, self.parser.tokens.len());
+        let Splitter { path, rule, ignores_errors, .. } = self.splitter;
+        if let Err(fault) = parse(&mut self.parser) {
+            self.parser.at = match resume(self.text, start) {
+                Some(next) if *ignores_errors => next,
+                next => {
+                    let hint = next.map(|_| "ignore_errors => true skips such records".to_owned());
+                    return Err(self.broken(start, &fault).with_hint(hint));
+                }
+            };
+            self.parser.tokens.truncate(first_token);
+            self.skipped += 1;
+        } else if self.parser.tokens[first_token].end as usize - start > rule.longest_record {
+            return Err(rule.too_long(path, self.line(start)));
+        } else {
+            self.records.push(first_token as u32);
+        }
+        Ok(())
+    }
+
+    fn line(&self, offset: usize) -> usize {
+        self.place.line_after(&self.text.as_bytes()[..offset])
+    }
+
+    fn misplaced(&self, expected: &'static str) -> Error {
+        let hint = "to read a series of values, use format => 'newline_delimited'";
+        self.broken(self.parser.at, &self.parser.fault(expected)).with_hint(hint.to_owned())
+    }
+
+    /// The error for a fault in the record at `start`.
+    fn broken(&self, start: usize, &Fault { offset, expected }: &Fault) -> Error {
+        let (line, rest) = (self.line(start), &self.text[offset..]);
+        let found = match rest.chars().next() {
+            None if self.place.is_last => "the end of the input".to_owned(),
+            None => "the next record".to_owned(),
+            Some('\n' | '\r') => "the end of the line".to_owned(),
+            Some(SUBSTITUTE) => "a byte that is not UTF-8".to_owned(),
+            Some(_) => {
+                let shown = rest.chars().take_while(|c| !matches!(c, '\n' | '\r'));
+                quoted(&shown.take(SHOWN_CHARACTERS).collect::<String>())
+            }
+        };
+        let later = Some(self.line(offset)).filter(|later| *later > line && !rest.is_empty());
+        let later = later.map(|later| format!(" on line {later}")).unwrap_or_default();
+        let cause = format!("line {line}: broken JSON: expected {expected}, found {found}{later}");
+        Error::file(&self.splitter.path, cause)
+    }
+}
+
+/// The first line after the record at `start` that is not, to judge by its indent, a part of it.
+fn next_record_line(text: &str, start: usize) -> usize {
+    let indent = |line: &[u8]| line.iter().take_while(|byte| b" \t".contains(byte)).count();
+    let bytes = text.as_bytes();
+    let own = indent(&bytes[memchr::memrchr(b'\n', &bytes[..start]).map_or(0, |at| at + 1)..]);
+    let starts_a_record = |&at: &usize| {
+        let indent = indent(&bytes[at..]);
+        indent <= own && bytes.get(at + indent).is_some_and(|first| !b"]}\r\n".contains(first))
+    };
+    let mut lines = memchr::memchr_iter(b'\n', &bytes[start..]).map(|at| start + at + 1);
+    lines.find(starts_a_record).unwrap_or(bytes.len())
+}
+
+impl Chunk {
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn record(&self, row: usize) -> Value<'_> {
+        self.value(self.records[row])
+    }
+
+    #[inline(always)]
+    pub fn value(&self, index: u32) -> Value<'_> {
+        Value { chunk: self, index }
+    }
+
+    /// The record that holds `value`.
+    pub fn record_around(&self, value: Value) -> Value<'_> {
+        self.record(self.records.partition_point(|first| *first <= value.index) - 1)
+    }
+}
+
+/// A value or a key in a chunk.
+#[derive(Clone, Copy)]
+pub(super) struct Value<'a> {
+    chunk: &'a Chunk,
+    /// Of its token.
+    pub index: u32,
+}
+
+impl<'a> Value<'a> {
+    #[inline(always)]
+    fn token(self) -> Token {
+        self.chunk.tokens[self.index as usize]
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        self.token().kind
+    }
+
+    /// Orders the values of a whole input.
+    pub fn position(self) -> (usize, u32) {
+        (self.chunk.place.number, self.index)
+    }
+
+    pub fn line(self) -> usize {
+        self.chunk.place.line_after(&self.chunk.text.as_bytes()[..self.token().start as usize])
+    }
+
+    #[inline(always)]
+    pub fn written(self) -> &'a str {
+        let Token { start, end, .. } = self.token();
+        &self.chunk.text[start as usize..end as usize]
+    }
+
+    /// The content of a string, and the JSON of anything else.
+    #[inline(always)]
+    pub fn text(self) -> Cow<'a, str> {
+        let written = self.written();
+        match self.kind() {
+            Kind::PlainString => written[1..written.len() - 1].into(),
+            Kind::EscapedString => Node::well_formed(written).text().unwrap_or_default(),
+            Kind::Array | Kind::Object => self.json(),
+            _ => written.into(),
+        }
+    }
+
+    /// Strict JSON with no white space: `NaN` and the infinities become strings.
+    pub fn json(self) -> Cow<'a, str> {
+        let (Token { kind, start, end, next }, text) = (self.token(), &self.chunk.text);
+        if !matches!(kind, Kind::Array | Kind::Object | Kind::NotFinite) {
+            return self.written().into();
+        }
+        let inside = &self.chunk.tokens[self.index as usize..next as usize];
+        let (mut strict, mut copied) = (String::new(), start as usize);
+        for token in inside.iter().filter(|token| token.kind == Kind::NotFinite) {
+            let (from, to) = (token.start as usize, token.end as usize);
+            strict.extend([&text[copied..from], "\"", &text[from..to], "\""]);
+            copied = to;
+        }
+        strict.push_str(&text[copied..end as usize]);
+        Node::well_formed(&strict).compact().into()
+    }
+
+    /// A number, or the content of a string, as `P` reads it.
+    #[inline(always)]
+    pub fn parsed<P: Parse>(self) -> Option<P::Value> {
+        let Token { kind, start, end, .. } = self.token();
+        let quote = usize::from(kind == Kind::PlainString);
+        let (start, end) = (start as usize + quote, end as usize - quote);
+        let window = self.chunk.text.as_bytes()[start..].first_chunk();
+        let quick = window.and_then(|window| P::quickly(window, end - start));
+        quick.or_else(|| P::fully(&self.text()))
+    }
+
+    /// The elements of an array, or the keys and values of an object by turns.
+    #[inline(always)]
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        let (mut index, end) = (self.index + 1, self.token().next);
+        std::iter::from_fn(move || {
+            let child = (index < end).then(|| self.chunk.value(index))?;
+            index = child.token().next;
+            Some(child)
+        })
+    }
+
+    /// The keys and values of an object.
+    #[inline(always)]
+    pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
+        let mut children = self.children();
+        std::iter::from_fn(move || Some((children.next()?, children.next()?)))
+    }
+
+    /// The keys that lead from this value down to `inner`, as in `user.tags[2]`.
+    pub fn path_to(self, inner: Self) -> String {
+        let (mut outer, mut path) = (self, String::new());
+        let holds = |child: Self| inner.index < child.token().next;
+        while outer.index < inner.index {
+            let step = match outer.kind() {
+                Kind::Object => outer
+                    .members()
+                    .find(|(_, value)| holds(*value))
+                    .map(|(key, value)| (format!(".{}", key.text()), value)),
+                _ => outer
+                    .children()
+                    .enumerate()
+                    .find(|(_, element)| holds(*element))
+                    .map(|(index, element)| (format!("[{}]", index + 1), element)),
+            };
+            let Some((step, child)) = step else { break };
+            path.push_str(&step);
+            outer = child;
+        }
+        path.strip_prefix('.').unwrap_or(&path).to_owned()
+    }
+}

@@ -1,0 +1,216 @@
+//! Builds columns from the values of a chunk, a level at a time.
+//!
+//! Every row of a column is checked against its form, so whether a value fits never depends on the
+//! query's filters.
+
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, NullBufferBuilder};
+use arrow::buffer::OffsetBuffer;
+
+use super::chunk::{Chunk, Value};
+use super::keys::Matcher;
+use super::schema::{Form, Object, Schema};
+use super::shape::huge_integer;
+use super::tape::Kind;
+use crate::data::{Storable, Type, list_array, struct_array};
+use crate::functions::Environment;
+use crate::functions::cast::{OnFailure, cast};
+use crate::io::csv::field::{self, Parse};
+
+/// The token of a value, or `None` where its key is missing.
+type Cell = Option<u32>;
+
+/// A value that the schema has no room for.
+pub(super) struct Misfit {
+    pub token: u32,
+    pub cause: Cause,
+}
+
+pub(super) enum Cause {
+    /// It is not of this type.
+    NotA(Type),
+    NotAnObject,
+    NotNull,
+    NewKey,
+    RepeatedKey,
+}
+
+fn misfit(value: Value, cause: Cause) -> Misfit {
+    Misfit { token: value.index, cause }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Converter<'a> {
+    pub chunk: &'a Chunk,
+    pub environment: &'a Environment,
+}
+
+impl<'a> Converter<'a> {
+    /// For each column of the table, its cells in `rows` if it is one of the `wanted`.
+    pub fn cells(
+        self,
+        schema: &Schema,
+        rows: Range<usize>,
+        wanted: &[usize],
+    ) -> Result<Vec<Vec<Cell>>, Misfit> {
+        let records: Vec<Cell> = rows.map(|row| Some(self.chunk.record(row).index)).collect();
+        if !schema.has_records {
+            return Ok(vec![records]);
+        }
+        self.members(&schema.columns, &records, wanted.iter().copied())
+    }
+
+    #[inline(always)]
+    fn present(self, cell: Cell) -> Option<Value<'a>> {
+        cell.map(|index| self.chunk.value(index)).filter(|value| value.kind() != Kind::Null)
+    }
+
+    /// Deals the values of `objects` out to their slots. The slots not `wanted` stay empty.
+    fn members(
+        self,
+        object: &Object,
+        objects: &[Cell],
+        wanted: impl Iterator<Item = usize>,
+    ) -> Result<Vec<Vec<Cell>>, Misfit> {
+        let (mut cells, mut matcher) = (vec![Vec::new(); object.forms.len()], Matcher::default());
+        wanted.for_each(|slot| cells[slot] = vec![None; objects.len()]);
+        for (row, cell) in objects.iter().enumerate() {
+            let Some(parent) = self.present(*cell) else { continue };
+            if parent.kind() != Kind::Object {
+                return Err(misfit(parent, Cause::NotAnObject));
+            }
+            matcher.start_object();
+            for (key, value) in parent.members() {
+                let key = key.text();
+                match matcher.find(&object.keys, &key) {
+                    Some(slot) => {
+                        if let Some(cell) = cells[slot].get_mut(row) {
+                            *cell = Some(value.index);
+                        }
+                    }
+                    None if object.keys.contains(&key) => {
+                        return Err(misfit(value, Cause::RepeatedKey));
+                    }
+                    None if object.ignores_others => {}
+                    None => return Err(misfit(value, Cause::NewKey)),
+                }
+            }
+        }
+        Ok(cells)
+    }
+
+    pub fn column(self, form: &Form, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        match form {
+            Form::Nothing => match cells.iter().find_map(|cell| self.present(*cell)) {
+                Some(value) => Err(misfit(value, Cause::NotNull)),
+                None => self.json(cells),
+            },
+            Form::Inferred(ty) => self.inferred(ty, cells),
+            Form::Declared(ty) => self.declared(ty, cells),
+            Form::List(element) => self.lists(form, element, cells),
+            Form::Object(object) => self.structs(object, cells),
+        }
+    }
+
+    /// `read` gives `None` for a value that is not of type `ty`.
+    #[inline]
+    fn flat<T: Storable>(
+        self,
+        ty: &Type,
+        cells: &[Cell],
+        read: impl Fn(Value<'a>) -> Option<T>,
+    ) -> Result<ArrayRef, Misfit> {
+        let (mut values, mut nulls) = (T::values(cells.len()), NullBufferBuilder::new(cells.len()));
+        for value in cells.iter().map(|cell| self.present(*cell)) {
+            nulls.append(value.is_some());
+            match value.map(|value| (value, read(value))) {
+                Some((_, Some(read))) => read.push(&mut values),
+                Some((value, None)) => return Err(misfit(value, Cause::NotA(ty.clone()))),
+                None => T::push_filler(&mut values),
+            }
+        }
+        Ok(T::finish(values, nulls.finish()))
+    }
+
+    fn parsed<P: Parse>(
+        self,
+        ty: &Type,
+        cells: &[Cell],
+        is_its_kind: impl Fn(Kind) -> bool,
+    ) -> Result<ArrayRef, Misfit> {
+        self.flat(ty, cells, |value| is_its_kind(value.kind()).then(|| value.parsed::<P>())?)
+    }
+
+    fn json(self, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        self.flat(&Type::Json, cells, |value| Some(value.json()))
+    }
+
+    fn inferred(self, ty: &Type, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        let is_integer = |kind| kind == Kind::Integer;
+        let is_number = |kind| matches!(kind, Kind::Integer | Kind::Fraction | Kind::NotFinite);
+        let is_string = |kind| matches!(kind, Kind::PlainString | Kind::EscapedString);
+        match ty {
+            Type::Boolean => self.parsed::<field::Boolean>(ty, cells, |kind| kind == Kind::Boolean),
+            Type::BigInt => self.parsed::<field::Integer>(ty, cells, is_integer),
+            Type::HugeInt => self.flat(ty, cells, huge_integer),
+            Type::Double => self.parsed::<field::Double>(ty, cells, is_number),
+            Type::Date => self.parsed::<field::Date>(ty, cells, is_string),
+            Type::Timestamp => self.parsed::<field::Timestamp>(ty, cells, is_string),
+            Type::TimestampTz => self.parsed::<field::Instant>(ty, cells, is_string),
+            Type::Varchar => {
+                self.flat(ty, cells, |value| is_string(value.kind()).then(|| value.text()))
+            }
+            _ => self.json(cells),
+        }
+    }
+
+    fn declared(self, ty: &Type, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        if *ty == Type::Varchar {
+            return self.flat(ty, cells, |value| Some(value.text()));
+        }
+        // Values that have the type already need no cast.
+        if matches!(ty, Type::Boolean | Type::BigInt | Type::Double | Type::Date)
+            && let Ok(array) = self.inferred(ty, cells)
+        {
+            return Ok(array);
+        }
+        let json = self.json(cells)?;
+        let convert =
+            |json: &ArrayRef| cast(json, &Type::Json, ty, OnFailure::Error, self.environment);
+        convert(&json).map_err(|_| {
+            let at_fault = (0..cells.len()).filter(|&row| convert(&json.slice(row, 1)).is_err());
+            let token = at_fault.chain(0..cells.len()).find_map(|row| cells[row]);
+            Misfit { token: token.unwrap_or_default(), cause: Cause::NotA(ty.clone()) }
+        })
+    }
+
+    fn lists(self, form: &Form, element: &Form, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        let (mut elements, mut offsets) = (Vec::new(), vec![0_i32]);
+        let mut nulls = NullBufferBuilder::new(cells.len());
+        for list in cells.iter().map(|cell| self.present(*cell)) {
+            if let Some(list) = list {
+                if list.kind() != Kind::Array {
+                    return Err(misfit(list, Cause::NotA(form.ty())));
+                }
+                elements.extend(list.children().map(|child| Some(child.index)));
+            }
+            nulls.append(list.is_some());
+            offsets.push(elements.len() as i32);
+        }
+        let elements = self.column(element, &elements)?;
+        Ok(list_array(OffsetBuffer::new(offsets.into()), elements, nulls.finish()))
+    }
+
+    fn structs(self, object: &Object, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        let members = self.members(object, cells, 0..object.forms.len())?;
+        if members.is_empty() {
+            return self.json(cells);
+        }
+        let columns =
+            object.forms.iter().zip(members).map(|(form, cells)| self.column(form, &cells));
+        let mut nulls = NullBufferBuilder::new(cells.len());
+        cells.iter().for_each(|cell| nulls.append(self.present(*cell).is_some()));
+        Ok(struct_array(columns.collect::<Result<_, _>>()?, nulls.finish()))
+    }
+}

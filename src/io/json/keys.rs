@@ -1,0 +1,86 @@
+//! Gives each key of the objects at one place in the records a slot, whatever order they come in.
+//!
+//! A key that an object repeats takes a further slot each time, so that no value is lost.
+
+use foldhash::HashMap;
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Keys {
+    /// Each slot's key, and whether an earlier slot has that key too.
+    by_slot: Vec<(String, bool)>,
+    slots: HashMap<String, Vec<usize>>,
+}
+
+impl Keys {
+    /// Adds a slot for `key`.
+    pub fn push(&mut self, key: &str) -> usize {
+        let (slot, slots) = (self.by_slot.len(), self.slots.entry(key.to_owned()).or_default());
+        self.by_slot.push((key.to_owned(), !slots.is_empty()));
+        *slots.push_mut(slot)
+    }
+
+    pub fn len(&self) -> usize {
+        self.by_slot.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.by_slot.iter().map(|(key, _)| key.as_str())
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.slots.contains_key(key)
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Keys {
+    fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
+        let mut keys = Self::default();
+        names.into_iter().for_each(|key| _ = keys.push(key));
+        keys
+    }
+}
+
+/// Matches the keys of one object after another to their slots.
+#[derive(Clone, Default)]
+pub(super) struct Matcher {
+    /// The number of the current object.
+    object: u64,
+    /// For each slot, the last object that filled it.
+    filled_by: Vec<u64>,
+    /// The slot after the last that was filled: objects tend to keep their keys in one order.
+    likely: usize,
+}
+
+impl Matcher {
+    #[inline]
+    pub fn start_object(&mut self) {
+        (self.object, self.likely) = (self.object + 1, 0);
+    }
+
+    /// Takes the first slot of `key` that this object has not filled.
+    #[inline]
+    pub fn find(&mut self, keys: &Keys, key: &str) -> Option<usize> {
+        if self.filled_by.len() < keys.len() {
+            self.filled_by.resize(keys.len(), 0);
+        }
+        let is_filled = |slot: &usize| self.filled_by[*slot] == self.object;
+        let slot = match keys.by_slot.get(self.likely) {
+            Some((likely, false)) if likely == key && !is_filled(&self.likely) => self.likely,
+            _ => {
+                let slots = keys.slots.get(key)?;
+                *slots.get(slots.partition_point(is_filled))?
+            }
+        };
+        (self.filled_by[slot], self.likely) = (self.object, slot + 1);
+        Some(slot)
+    }
+
+    /// As [`find`](Self::find), but adds a slot if none is free.
+    #[inline]
+    pub fn find_or_add(&mut self, keys: &mut Keys, key: &str) -> usize {
+        self.find(keys, key).unwrap_or_else(|| {
+            self.filled_by.push(self.object);
+            keys.push(key)
+        })
+    }
+}

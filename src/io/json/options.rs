@@ -1,0 +1,67 @@
+//! The options of `read_json`, under DuckDB's names.
+
+use super::layout::Layout;
+use crate::Result;
+use crate::data::Field;
+use crate::io::cutter::{LONGEST_POSSIBLE_RECORD, RECORD_BYTES};
+use crate::plan::{Setting, SettingValue};
+
+const NAMES: &[&str] =
+    &["columns", "format", "ignore_errors", "maximum_object_size", "records", "types"];
+
+pub(super) struct Options {
+    /// `None` if it is to be told from the text.
+    pub layout: Option<Layout>,
+    /// Whether the keys of a record are the columns. `None` if they are when it can be.
+    pub has_records: Option<bool>,
+    /// The columns whose types are given.
+    pub types: Vec<Field>,
+    /// Whether `types` names every column, so that other keys are passed over.
+    pub names_all: bool,
+    pub ignores_errors: bool,
+    pub longest_record: usize,
+}
+
+impl Options {
+    pub fn new(given: &[Setting], layout: Option<Layout>) -> Result<Self> {
+        let mut options = Self {
+            layout,
+            has_records: None,
+            types: Vec::new(),
+            names_all: false,
+            ignores_errors: false,
+            longest_record: RECORD_BYTES,
+        };
+        for option in given {
+            match (option.name.as_str(), &option.value) {
+                ("format", _) => options.layout = layout_named(option)?,
+                ("records", SettingValue::Text(text)) if text == "auto" => {}
+                ("records", _) => options.has_records = Some(option.boolean()?),
+                ("ignore_errors", _) => options.ignores_errors = option.boolean()?,
+                ("maximum_object_size", _) => {
+                    options.longest_record = option.count(1..=LONGEST_POSSIBLE_RECORD)?
+                }
+                (name, SettingValue::Types(fields)) => {
+                    if fields.is_empty() || fields.iter().any(|field| field.name.is_empty()) {
+                        return Err(option.must_be("given by name, as in {'id': 'BIGINT'}"));
+                    }
+                    if !options.types.is_empty() {
+                        return Err(option.must_be("the only one of `columns` and `types`"));
+                    }
+                    (options.types, options.names_all) = (fields.clone(), name == "columns");
+                }
+                _ => return Err(option.unknown("read_json", NAMES)),
+            }
+        }
+        Ok(options)
+    }
+}
+
+fn layout_named(option: &Setting) -> Result<Option<Layout>> {
+    match option.text()?.to_ascii_lowercase().as_str() {
+        "auto" => Ok(None),
+        "array" => Ok(Some(Layout::Array)),
+        "newline_delimited" | "nd" | "unstructured" => Ok(Some(Layout::Series)),
+        _ => Err(option.must_be("'auto', 'array', 'newline_delimited' or 'unstructured'")),
+    }
+}

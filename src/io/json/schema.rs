@@ -1,0 +1,208 @@
+//! The columns of a JSON table, made from the shape of its records and the user's options, and the
+//! form in which the values at each place are read.
+
+use super::keys::Keys;
+use super::options::Options;
+use super::shape::{MAX_STRUCT_FIELDS, Outline, Shape};
+use crate::data::{Field, Type, same_name, unique_names};
+use crate::error::quoted;
+use crate::functions::coercion::is_unnamed;
+use crate::{Error, Result};
+
+/// The one column of a table whose records are not taken apart.
+const WHOLE_RECORD: &str = "json";
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Form {
+    /// Only `null` has been seen, so any other value is news.
+    Nothing,
+    /// A flat type that was inferred: it takes the values that it holds unchanged.
+    Inferred(Type),
+    /// A type that the user gave: it takes whatever CAST does.
+    Declared(Type),
+    List(Box<Form>),
+    Object(Object),
+}
+
+/// With no keys it is read as JSON, since a struct needs a field.
+#[derive(Clone, PartialEq)]
+pub(super) struct Object {
+    pub keys: Keys,
+    /// For each slot of `keys`.
+    pub forms: Vec<Form>,
+    /// Whether other keys are passed over, as they are where the user listed the wanted ones.
+    pub ignores_others: bool,
+}
+
+impl Object {
+    fn new<'a>(members: impl IntoIterator<Item = (&'a str, Form)>, ignores_others: bool) -> Self {
+        let (keys, forms): (Vec<_>, _) = members.into_iter().unzip();
+        Self { keys: keys.into_iter().collect(), forms, ignores_others }
+    }
+
+    fn names(&self) -> Vec<String> {
+        let name = |(slot, key): (usize, &str)| match key {
+            "" => format!("column{slot}"),
+            key => key.to_owned(),
+        };
+        unique_names(self.keys.iter().enumerate().map(name))
+    }
+
+    fn fields(&self) -> Vec<Field> {
+        let named = self.names().into_iter().zip(&self.forms);
+        named.map(|(name, form)| Field::new(name, form.ty())).collect()
+    }
+
+    /// Adds a note for each key, here or further in, whose name is not the key itself.
+    fn note_renames(&self, prefix: &str, notes: &mut Vec<String>) {
+        for ((key, name), mut form) in self.keys.iter().zip(self.names()).zip(&self.forms) {
+            if key != name {
+                let why = if key.is_empty() { "is empty" } else { "repeats an earlier name" };
+                notes.push(format!("the key {} {why}, so it is `{prefix}{name}`", quoted(key)));
+            }
+            while let Form::List(element) = form {
+                form = element;
+            }
+            if let Form::Object(inner) = form {
+                inner.note_renames(&format!("{prefix}{name}."), notes);
+            }
+        }
+    }
+}
+
+impl Form {
+    fn of(shape: &Shape) -> Self {
+        match shape.outline() {
+            Outline::Nothing => Self::Nothing,
+            Outline::Flat(ty) => Self::Inferred(ty),
+            Outline::Array(element) => Self::List(element.map_or(Self::Nothing, Self::of).into()),
+            Outline::Object(members) if members.len() <= MAX_STRUCT_FIELDS => Self::Object(
+                Object::new(members.into_iter().map(|(key, shape)| (key, Self::of(shape))), false),
+            ),
+            Outline::Object(_) | Outline::TooManyKeys => Self::Inferred(Type::Json),
+        }
+    }
+
+    fn declared(ty: &Type) -> Self {
+        match ty {
+            Type::List(element) => Self::List(Self::declared(element).into()),
+            Type::Struct(fields) if !is_unnamed(fields) => Self::Object(Object::new(
+                fields.iter().map(|field| (field.name.as_str(), Self::declared(&field.ty))),
+                true,
+            )),
+            other => Self::Declared(other.clone()),
+        }
+    }
+
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Inferred(ty) | Self::Declared(ty) => ty.clone(),
+            Self::List(element) => Type::list(element.ty()),
+            Self::Object(object) if !object.forms.is_empty() => {
+                Type::Struct(object.fields().into())
+            }
+            Self::Object(_) | Self::Nothing => Type::Json,
+        }
+    }
+
+    /// How many arrays a column of this form has.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::List(element) => 1 + element.width(),
+            Self::Object(object) => 1 + object.forms.iter().map(Self::width).sum::<usize>(),
+            _ => 1,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Schema {
+    pub fields: Vec<Field>,
+    /// A slot for each field.
+    pub columns: Object,
+    /// Whether the columns are the keys of the records. If not, the one column is the record.
+    pub has_records: bool,
+    /// The keys that were given a type, but have not been seen.
+    pub unseen: Vec<String>,
+}
+
+impl Schema {
+    pub fn new(shape: &Shape, options: &Options) -> Result<Self> {
+        let outline = shape.outline();
+        let declares_keys = options.types.iter().any(|field| field.name != WHOLE_RECORD);
+        let has_records = options.has_records.unwrap_or(match &outline {
+            Outline::Object(members) => !members.is_empty() || declares_keys,
+            Outline::TooManyKeys => true,
+            _ => declares_keys,
+        });
+        let seen = match outline {
+            _ if !has_records => vec![(WHOLE_RECORD, shape)],
+            Outline::Object(members) => members,
+            _ if options.names_all => Vec::new(),
+            Outline::Nothing if declares_keys => Vec::new(),
+            Outline::TooManyKeys => {
+                return Err(Error::limit("a table can have at most 50,000 columns").with_hint(
+                    "choose some with `columns`, or keep each record whole with records => false"
+                        .to_owned(),
+                ));
+            }
+            _ => return Err(no_keys()),
+        };
+        let mut members: Vec<_> = seen.iter().map(|(key, shape)| (*key, Form::of(shape))).collect();
+        let names =
+            Object::new(members.iter().map(|(key, _)| (*key, Form::Nothing)), false).names();
+        let (mut declared, mut unseen) = (Vec::new(), Vec::new());
+        for Field { name, ty } in &options.types {
+            let slot = seen.iter().position(|(key, _)| key == name);
+            let slot = slot.or_else(|| names.iter().position(|known| same_name(known, name)));
+            let slot = match slot {
+                Some(slot) => slot,
+                None if has_records => {
+                    unseen.push(name.clone());
+                    members.push((name, Form::Nothing));
+                    members.len() - 1
+                }
+                None => {
+                    return Err(Error::name(format!(
+                        "a type is given for `{name}`, but the one column is `{WHOLE_RECORD}`"
+                    )));
+                }
+            };
+            members[slot].1 = Form::declared(ty);
+            declared.push(members[slot].clone());
+        }
+        if members.is_empty() {
+            return Err(no_keys());
+        }
+        let columns =
+            Object::new(if options.names_all { declared } else { members }, options.names_all);
+        let fields = if options.names_all { options.types.clone() } else { columns.fields() };
+        Ok(Self { fields, columns, has_records, unseen })
+    }
+
+    pub fn is_untyped(&self, column: usize) -> bool {
+        self.columns.forms[column] == Form::Nothing
+    }
+
+    /// A column that has shown no value is left alone: it has nothing to spell.
+    pub fn with_text(mut self, columns: &[usize]) -> Self {
+        for &column in columns {
+            if !self.is_untyped(column) {
+                self.columns.forms[column] = Form::Declared(Type::Varchar);
+                self.fields[column].ty = Type::Varchar;
+            }
+        }
+        self
+    }
+
+    pub fn renames(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        self.columns.note_renames("", &mut notes);
+        notes
+    }
+}
+
+fn no_keys() -> Error {
+    Error::value("the records are not all objects, or have no keys")
+        .with_hint(format!("records => false reads each whole, as the column `{WHOLE_RECORD}`"))
+}

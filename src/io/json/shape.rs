@@ -1,0 +1,171 @@
+//! What the records have shown: at each place in them, the kinds of value and the keys.
+//!
+//! The order of the records matters only to the order of the keys, which is that of their first
+//! appearance. So shapes can be gathered in parallel, and the last row counts as the first does.
+
+use super::chunk::Value;
+use super::keys::{Keys, Matcher};
+use super::tape::Kind;
+use crate::data::{MAX_COLUMNS, MAX_PRECISION, Type};
+use crate::io::csv::field::{self, is_exact_as_double};
+
+/// Inside a record, objects with more keys than this between them use their keys as data.
+pub(super) const MAX_STRUCT_FIELDS: usize = 1_000;
+
+const BOOLEAN: u16 = 1;
+const INTEGER: u16 = 1 << 1;
+/// An integer that a double would round.
+const LONG_INTEGER: u16 = 1 << 2;
+/// An integer past 64 bits.
+const HUGE_INTEGER: u16 = 1 << 3;
+const FRACTION: u16 = 1 << 4;
+const DATE: u16 = 1 << 5;
+const TIMESTAMP: u16 = 1 << 6;
+const INSTANT: u16 = 1 << 7;
+const STRING: u16 = 1 << 8;
+const ARRAY: u16 = 1 << 9;
+const OBJECT: u16 = 1 << 10;
+/// A number that no type holds, or objects with too many keys.
+const OVERSIZED: u16 = 1 << 11;
+
+/// Each flat type, narrowest first, with the kinds that it holds.
+const TYPES: [(Type, u16); 8] = [
+    (Type::Boolean, BOOLEAN),
+    (Type::BigInt, INTEGER | LONG_INTEGER),
+    (Type::HugeInt, INTEGER | LONG_INTEGER | HUGE_INTEGER),
+    (Type::Double, INTEGER | FRACTION),
+    (Type::Date, DATE),
+    (Type::Timestamp, DATE | TIMESTAMP),
+    (Type::TimestampTz, INSTANT),
+    (Type::Varchar, DATE | TIMESTAMP | INSTANT | STRING),
+];
+
+#[derive(Clone, Default)]
+pub(super) struct Shape {
+    kinds: u16,
+    element: Option<Box<Shape>>,
+    keys: Keys,
+    /// For each slot of `keys`.
+    members: Vec<Member>,
+    matcher: Matcher,
+}
+
+#[derive(Clone)]
+struct Member {
+    first_position: (usize, u32),
+    shape: Shape,
+}
+
+/// What a shape comes to.
+pub(super) enum Outline<'a> {
+    /// No value but `null`.
+    Nothing,
+    /// JSON, if nothing narrower holds all the values.
+    Flat(Type),
+    Array(Option<&'a Shape>),
+    /// In the order of their first appearance.
+    Object(Vec<(&'a str, &'a Shape)>),
+    TooManyKeys,
+}
+
+/// The value of an integer that a HUGEINT holds.
+pub(super) fn huge_integer(value: Value) -> Option<i128> {
+    let written = value.written();
+    (written.trim_start_matches('-').len() <= MAX_PRECISION.into()).then(|| written.parse().ok())?
+}
+
+impl Shape {
+    pub fn observe_record(&mut self, record: Value) {
+        self.observe(record, MAX_COLUMNS);
+    }
+
+    pub fn merge_records(&mut self, other: Self) {
+        self.merge(other, MAX_COLUMNS);
+    }
+
+    fn observe(&mut self, value: Value, most_keys: usize) {
+        self.kinds |= self.kind_of(value);
+        if self.kinds == ARRAY {
+            let element = self.element.get_or_insert_default();
+            value.children().for_each(|child| element.observe(child, MAX_STRUCT_FIELDS));
+        } else if self.kinds == OBJECT {
+            self.matcher.start_object();
+            for (key, value) in value.members() {
+                let Some(member) = self.member(&key.text(), key.position(), most_keys) else {
+                    return;
+                };
+                member.observe(value, MAX_STRUCT_FIELDS);
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self, most_keys: usize) {
+        self.kinds |= other.kinds;
+        if let Some(element) = other.element {
+            self.element.get_or_insert_default().merge(*element, MAX_STRUCT_FIELDS);
+        }
+        self.matcher.start_object();
+        for (key, Member { first_position, shape }) in other.keys.iter().zip(other.members) {
+            let Some(member) = self.member(key, first_position, most_keys) else { return };
+            member.merge(shape, MAX_STRUCT_FIELDS);
+        }
+    }
+
+    /// The shape under the current object's `key`, unless that is one key too many.
+    #[inline]
+    fn member(&mut self, key: &str, position: (usize, u32), most_keys: usize) -> Option<&mut Self> {
+        let slot = self.matcher.find_or_add(&mut self.keys, key);
+        if slot == most_keys {
+            *self = Self { kinds: self.kinds | OVERSIZED, ..Self::default() };
+            return None;
+        }
+        if slot == self.members.len() {
+            self.members.push(Member { first_position: position, shape: Self::default() });
+        }
+        let member = &mut self.members[slot];
+        member.first_position = member.first_position.min(position);
+        Some(&mut member.shape)
+    }
+
+    #[inline]
+    fn kind_of(&self, value: Value) -> u16 {
+        match value.kind() {
+            Kind::Null => 0,
+            Kind::Boolean => BOOLEAN,
+            Kind::Integer => match value.parsed::<field::Integer>() {
+                Some(integer) if is_exact_as_double(integer) => INTEGER,
+                Some(_) => LONG_INTEGER,
+                None => huge_integer(value).map_or(OVERSIZED, |_| HUGE_INTEGER),
+            },
+            Kind::Fraction | Kind::NotFinite => {
+                value.parsed::<field::Double>().map_or(OVERSIZED, |_| FRACTION)
+            }
+            Kind::Array => ARRAY,
+            Kind::Object => OBJECT,
+            Kind::PlainString | Kind::EscapedString => match () {
+                () if self.kinds & STRING != 0 => STRING,
+                () if value.parsed::<field::Date>().is_some() => DATE,
+                () if value.parsed::<field::Timestamp>().is_some() => TIMESTAMP,
+                () if value.parsed::<field::Instant>().is_some() => INSTANT,
+                () => STRING,
+            },
+        }
+    }
+
+    pub fn outline(&self) -> Outline<'_> {
+        match self.kinds {
+            0 => Outline::Nothing,
+            ARRAY => Outline::Array(self.element.as_deref()),
+            OBJECT => {
+                let mut members: Vec<_> = self.keys.iter().zip(&self.members).collect();
+                members.sort_by_key(|(_, member)| member.first_position);
+                Outline::Object(members.iter().map(|(key, member)| (*key, &member.shape)).collect())
+            }
+            kinds if kinds == OBJECT | OVERSIZED => Outline::TooManyKeys,
+            kinds => {
+                let narrowest = TYPES.into_iter().find(|(_, holds)| kinds & !holds == 0);
+                Outline::Flat(narrowest.map_or(Type::Json, |(ty, _)| ty))
+            }
+        }
+    }
+}

@@ -1,0 +1,345 @@
+//! A JSON file or pipe as a table: its columns as far as they are known, and its scan.
+//!
+//! The columns are guessed from the head. A scan fails on the first value or key that the guess has
+//! no room for, and `settle` then learns the shape of the whole input.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::chunk::{Chunk, Splitter};
+use super::convert::{Cause, Converter, Misfit};
+use super::layout::Layout;
+use super::options::Options;
+use super::schema::Schema;
+use super::shape::Shape;
+use crate::data::{Batch, Field};
+use crate::error::quoted;
+use crate::functions::Environment;
+use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Place, Skipped, decoded_by_mark, piece_bytes};
+use crate::io::{FileSource, Input, Pipe};
+use crate::pipeline::{Pipeline, Run, Source, source_of};
+use crate::plan::{ScanRequest, Setting, TableSource};
+use crate::{Error, Result};
+
+/// A pipe cannot be read again, so its guess rests on much more than a file's first piece.
+const PIPE_HEAD_BYTES: usize = 4 << 20;
+
+/// The most values of a batch. Records that each use a few of many keys are mostly NULLs, which
+/// take no room in the text.
+const BATCH_CELLS: usize = 1 << 20;
+
+/// How many notes on renamed keys are shown.
+const MOST_RENAMES: usize = 5;
+
+/// What stays the same when the types are settled.
+struct Shared {
+    input: Input,
+    options: Options,
+    splitter: Splitter,
+    environment: Environment,
+    /// Of the head.
+    shape: Shape,
+    bytes_per_row: f64,
+    estimated_rows: f64,
+    skipped: Skipped,
+}
+
+/// How far the schema can be trusted.
+#[derive(Clone)]
+struct Knowledge {
+    /// Whether it was made from every record.
+    is_complete: bool,
+    /// Whether a scan was compiled that has not yet checked every record.
+    is_scanned: bool,
+    /// For each column, whether a scan uses it that has not yet checked every record.
+    is_unchecked: Vec<bool>,
+}
+
+pub(in crate::io) struct JsonSource {
+    shared: Arc<Shared>,
+    schema: Schema,
+    knowledge: Mutex<Knowledge>,
+}
+
+/// Tells when every piece of a scan is done.
+#[derive(Default)]
+struct Progress {
+    done: usize,
+    total: Option<usize>,
+}
+
+impl Progress {
+    fn is_ended_by(&mut self, place: Place) -> bool {
+        self.done += 1;
+        self.total = self.total.or(place.is_last.then_some(place.number + 1));
+        self.total == Some(self.done)
+    }
+}
+
+fn observe(shape: &mut Shape, chunk: &Chunk) {
+    (0..chunk.rows()).for_each(|row| shape.observe_record(chunk.record(row)));
+}
+
+impl JsonSource {
+    /// With `is_series`, an array at the start is a record and not a list of them.
+    pub fn open(
+        input: Input,
+        is_series: bool,
+        options: &[Setting],
+        environment: Environment,
+    ) -> Result<Self> {
+        let options = Options::new(options, is_series.then_some(Layout::Series))?;
+        let (path, input) = (input.path.clone(), decoded_by_mark(input)?);
+        let layout = options.layout.map_or_else(|| Layout::of(&input), Ok)?;
+        let rule = layout.rule(options.longest_record);
+        let splitter =
+            Splitter { path: path.clone(), layout, rule, ignores_errors: options.ignores_errors };
+
+        let head_bytes = if input.is_repeatable() { PIECE_BYTES / 2 } else { PIPE_HEAD_BYTES };
+        let (mut shape, mut bytes, mut rows, mut is_whole) = (Shape::default(), 0, 0, false);
+        let skipped = Skipped::default();
+        let skip = skipped.counter();
+        for piece in Cutter::new(input.previewer()?, &path, rule, PIECE_BYTES) {
+            let chunk = splitter.split(piece?)?;
+            observe(&mut shape, &chunk);
+            skip(chunk.skipped);
+            (bytes, rows, is_whole) =
+                (bytes + chunk.bytes(), rows + chunk.rows(), chunk.place.is_last);
+            if bytes >= head_bytes {
+                break;
+            }
+        }
+        let schema = Schema::new(&shape, &options).map_err(|error| error.in_file(&path))?;
+        let bytes_per_row = bytes.max(1) as f64 / rows.max(1) as f64;
+        let estimated_rows = match input.estimated_bytes() {
+            _ if is_whole => rows as f64,
+            Some(bytes) => bytes as f64 / bytes_per_row,
+            None => Pipe::ESTIMATED_ROWS,
+        };
+        let shared = Shared {
+            input,
+            options,
+            splitter,
+            environment,
+            shape,
+            bytes_per_row,
+            estimated_rows,
+            skipped,
+        };
+        Ok(Self::new(Arc::new(shared), schema, is_whole))
+    }
+
+    fn new(shared: Arc<Shared>, schema: Schema, is_complete: bool) -> Self {
+        let is_unchecked = vec![false; schema.fields.len()];
+        let knowledge = Mutex::new(Knowledge { is_complete, is_scanned: false, is_unchecked });
+        Self { shared, schema, knowledge }
+    }
+
+    fn pieces(&self, piece_bytes: usize, run: &Run) -> Result<Cutter> {
+        let Shared { input, splitter, .. } = &*self.shared;
+        Ok(Cutter::new(input.reader(run)?, &input.path, splitter.rule, piece_bytes))
+    }
+
+    fn whole_shape(&self, run: &Run) -> Result<Shape> {
+        let skip = self.shared.skipped.counter();
+        let gather = |shape: &mut Shape, _, piece: Result<Piece>| {
+            let chunk = self.shared.splitter.split(piece?)?;
+            observe(shape, &chunk);
+            skip(chunk.skipped);
+            Ok(())
+        };
+        let by_worker =
+            run.for_each_piece(self.pieces(PIECE_BYTES, run)?, || Ok(Shape::default()), gather)?;
+        let mut whole = Shape::default();
+        by_worker.into_iter().for_each(|shape| whole.merge_records(shape));
+        Ok(whole)
+    }
+
+    fn batch(
+        &self,
+        chunk: &Chunk,
+        rows: Range<usize>,
+        request: &ScanRequest,
+    ) -> Result<Option<Batch>> {
+        // No key can change a count, and a pipe could not be read again for it.
+        if request.columns.is_empty() && !self.shared.input.is_repeatable() {
+            return request
+                .assemble_whole(rows.len(), |_| Err(Error::internal("no column is used")));
+        }
+        let converter = Converter { chunk, environment: &self.shared.environment };
+        let explain = |misfit| self.explain(chunk, misfit);
+        let cells =
+            converter.cells(&self.schema, rows.clone(), &request.columns).map_err(explain)?;
+        request.assemble_whole(rows.len(), |column| {
+            converter.column(&self.schema.columns.forms[column], &cells[column]).map_err(explain)
+        })
+    }
+
+    fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
+        let forms = &self.schema.columns.forms;
+        let width: usize = request.columns.iter().map(|&column| forms[column].width()).sum();
+        let batch_rows = request.batch_rows.min(BATCH_CELLS / width.max(1)).max(1);
+        let pieces =
+            self.pieces(piece_bytes(self.shared.bytes_per_row, request.batch_rows), run)?;
+        let (skip, progress) = (self.shared.skipped.counter(), Arc::<Mutex<Progress>>::default());
+        Ok(source_of(pieces, move |piece| {
+            let chunk = self.shared.splitter.split(piece?)?;
+            skip(chunk.skipped);
+            let (source, request, progress) = (self.clone(), request.clone(), progress.clone());
+            let batches = chunk.rows().div_ceil(batch_rows).max(1);
+            let mut fits = true;
+            Ok((0..batches).filter_map(move |number| {
+                let rows = number * batch_rows..chunk.rows().min((number + 1) * batch_rows);
+                let batch = source.batch(&chunk, rows, &request);
+                fits &= batch.is_ok();
+                if fits && number + 1 == batches && progress.lock().is_ended_by(chunk.place) {
+                    source.confirm(&request.columns);
+                }
+                batch.transpose()
+            }))
+        }))
+    }
+
+    /// Records that a scan found no new key, and nothing in `columns` that does not fit.
+    fn confirm(&self, columns: &[usize]) {
+        let mut knowledge = self.knowledge.lock();
+        columns.iter().for_each(|&column| knowledge.is_unchecked[column] = false);
+        knowledge.is_scanned = knowledge.is_unchecked.contains(&true);
+    }
+
+    fn explain(&self, chunk: &Chunk, Misfit { token, cause }: Misfit) -> Error {
+        let value = chunk.value(token);
+        let record = chunk.record_around(value);
+        let (shown, path) = (quoted(&value.json()), record.path_to(value));
+        let subject =
+            if path.is_empty() { "the record".to_owned() } else { format!("key `{path}`") };
+        let complaint = match cause {
+            Cause::NotA(ty) => format!("{shown} is not {ty}"),
+            Cause::NotAnObject => format!("{shown} is not an object"),
+            Cause::NotNull => format!("{shown} is its first value, too late to give it a type"),
+            Cause::NewKey => format!("the first records lack it, so {shown} has no place"),
+            Cause::RepeatedKey => format!("it is repeated, so {shown} has no place"),
+        };
+        let mut shape = self.shared.shape.clone();
+        shape.observe_record(record);
+        let wider = Schema::new(&shape, &self.shared.options).ok();
+        let message = format!("line {}: {subject}: {complaint}", value.line());
+        Error::file(&self.shared.input.path, message).with_hint(self.remedy(wider))
+    }
+
+    /// The option that makes room for a misfit. `wider` is the schema that its record calls for.
+    fn remedy(&self, wider: Option<Schema>) -> String {
+        let is_new = |(field, key): &(&Field, &str)| {
+            field.name == *key && !self.schema.fields.contains(field)
+        };
+        let spell = |(field, _): (&Field, &str)| {
+            let quote = |text: &str| text.replace('\'', "''");
+            format!("'{}': '{}'", quote(&field.name), quote(&field.ty.to_string()))
+        };
+        let wider = wider.filter(|wider| wider.has_records == self.schema.has_records);
+        let changes: Vec<String> = (wider.iter())
+            .flat_map(|wider| wider.fields.iter().zip(wider.columns.keys.iter()))
+            .filter(is_new)
+            .map(spell)
+            .collect();
+        if changes.is_empty() {
+            return "the type JSON takes any value: give it to the key in `types` or `columns`, or \
+                    to whole records with records => false, types => {'json': 'JSON'}"
+                .to_owned();
+        }
+        format!(
+            "give the type with read_json(…, types => {{{}}}), or list the wanted keys in `columns`",
+            changes.join(", ")
+        )
+    }
+}
+
+impl FileSource for JsonSource {
+    fn guesses_names(&self) -> bool {
+        let Shared { input, options, .. } = &*self.shared;
+        input.is_repeatable() && !options.names_all && !self.knowledge.lock().is_complete
+    }
+
+    fn uses_a_guess(&self) -> bool {
+        self.guesses_names() && self.knowledge.lock().is_scanned
+    }
+
+    fn uses_a_doubtful_column(&self) -> bool {
+        let is_used = self.knowledge.lock().is_unchecked.clone();
+        let is_doubtful = |column: usize| is_used[column] && self.schema.is_untyped(column);
+        self.uses_a_guess()
+            && (!self.schema.unseen.is_empty() || (0..is_used.len()).any(is_doubtful))
+    }
+
+    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
+        if !(if all { self.guesses_names() } else { self.uses_a_guess() }) {
+            return Ok(None);
+        }
+        let schema = Schema::new(&self.whole_shape(run)?, &self.shared.options)
+            .map_err(|error| error.in_file(&self.shared.input.path))?;
+        if schema != self.schema {
+            return Ok(Some(Arc::new(Self::new(self.shared.clone(), schema, true))));
+        }
+        self.knowledge.lock().is_complete = true;
+        Ok(None)
+    }
+
+    fn is_untyped(&self, column: usize) -> bool {
+        self.schema.is_untyped(column)
+    }
+
+    fn is_blank(&self) -> bool {
+        self.shared.estimated_rows == 0.0 && self.shared.options.types.is_empty()
+    }
+
+    fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
+        let (schema, is_complete) =
+            (self.schema.clone().with_text(columns), self.knowledge.lock().is_complete);
+        Some(Arc::new(Self::new(self.shared.clone(), schema, is_complete)))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes = self.schema.renames();
+        if notes.len() > MOST_RENAMES + 1 {
+            let more = notes.drain(MOST_RENAMES..).count();
+            notes.push(format!("and {more} more keys are renamed; DESCRIBE shows them"));
+        }
+        if self.knowledge.lock().is_complete {
+            let unseen = self.schema.unseen.iter();
+            notes.extend(unseen.map(|key| format!("no record has the key `{key}`, so it is NULL")));
+        }
+        notes.extend(self.shared.skipped.note("broken record"));
+        notes.into_iter().map(|note| format!("{}: {note}", self.shared.input.path)).collect()
+    }
+
+    fn decisions(&self) -> Vec<(&'static str, String)> {
+        let compression = self.shared.input.codec().map_or("none", |codec| codec.name());
+        vec![
+            ("format", "json".to_owned()),
+            ("compression", compression.to_owned()),
+            ("layout", self.shared.splitter.layout.name().to_owned()),
+            ("records", self.schema.has_records.to_string()),
+        ]
+    }
+}
+
+impl TableSource for JsonSource {
+    fn fields(&self) -> &[Field] {
+        &self.schema.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.shared.estimated_rows
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let mut knowledge = self.knowledge.lock();
+        knowledge.is_scanned = true;
+        request.columns.iter().for_each(|&column| knowledge.is_unchecked[column] = true);
+        drop(knowledge);
+        let request = Arc::new(request);
+        Pipeline::new(move |run| self.clone().partitions(request.clone(), run))
+    }
+}

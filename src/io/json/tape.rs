@@ -1,0 +1,242 @@
+//! Checks JSON text and indexes it in one pass. The index is a tape: a token for each key and each
+//! value, in the order of the text, where a container knows the token that follows its content.
+//!
+//! The grammar is RFC 8259's, with `NaN`, `Infinity` and `-Infinity`, which Python writes.
+
+/// The most arrays and objects that can be open at once.
+const MAX_DEPTH: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Null,
+    Boolean,
+    Integer,
+    /// A number with a point or an exponent.
+    Fraction,
+    NotFinite,
+    /// A string with no escape, whose content is as written.
+    PlainString,
+    EscapedString,
+    Array,
+    Object,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Token {
+    pub kind: Kind,
+    /// Its text, with any quotes or brackets.
+    pub start: u32,
+    pub end: u32,
+    /// The first token that is not inside it.
+    pub next: u32,
+}
+
+/// Where the text stops being JSON, and what should have stood there.
+pub(super) struct Fault {
+    pub offset: usize,
+    pub expected: &'static str,
+}
+
+pub(super) struct Parser<'a> {
+    text: &'a [u8],
+    pub at: usize,
+    pub tokens: Vec<Token>,
+}
+
+/// How many bytes come before the first quote, backslash or control character.
+#[inline]
+pub(super) fn plain_run(text: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    // The top bit of the first byte that is less than `limit`, and perhaps of later bytes.
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
+    let (words, rest) = text.as_chunks::<8>();
+    for (index, word) in words.iter().map(|word| u64::from_le_bytes(*word)).enumerate() {
+        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
+        let found = below(word, 0x20) | equal(b'"') | equal(b'\\');
+        if found != 0 {
+            return index * 8 + found.trailing_zeros() as usize / 8;
+        }
+    }
+    let is_plain = |byte: &&u8| !matches!(**byte, ..0x20 | b'"' | b'\\');
+    words.len() * 8 + rest.iter().take_while(is_plain).count()
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, at: 0, tokens: Vec::with_capacity((text.len() / 8).min(1 << 16)) }
+    }
+
+    #[cold]
+    pub fn fault(&self, expected: &'static str) -> Fault {
+        Fault { offset: self.at, expected }
+    }
+
+    #[inline(always)]
+    fn byte(&self) -> Option<u8> {
+        self.text.get(self.at).copied()
+    }
+
+    /// Passes over white space, and gives the byte after it.
+    #[inline(always)]
+    pub fn peek(&mut self) -> Option<u8> {
+        while matches!(self.byte(), Some(b' ' | b'\n' | b'\r' | b'\t')) {
+            self.at += 1;
+        }
+        self.byte()
+    }
+
+    /// Passes over white space, and over `mark` if that is next.
+    #[inline(always)]
+    pub fn accept(&mut self, mark: u8) -> bool {
+        let is_next = self.byte() == Some(mark) || self.peek() == Some(mark);
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    /// Whether the first value has been read to its end.
+    pub fn has_whole_value(&self) -> bool {
+        self.tokens.first().is_some_and(|token| token.next > 0)
+    }
+
+    /// One of a series of values. Only arrays and objects may share a line, so that `12 apples` is
+    /// broken as a whole.
+    pub fn record(&mut self) -> Result<(), Fault> {
+        let is_container = matches!(self.peek(), Some(b'[' | b'{'));
+        self.value(0)?;
+        while matches!(self.byte(), Some(b' ' | b'\t')) {
+            self.at += 1;
+        }
+        match self.byte() {
+            None | Some(b'\n' | b'\r') => Ok(()),
+            Some(b'[' | b'{') if is_container => Ok(()),
+            Some(_) => Err(self.fault("the end of the line")),
+        }
+    }
+
+    /// A value inside `depth` others.
+    #[inline(always)]
+    pub fn value(&mut self, depth: usize) -> Result<(), Fault> {
+        let (first, start) = (self.peek(), self.at);
+        let kind = match first {
+            Some(b'"') => self.string()?,
+            Some(b'0'..=b'9' | b'-') => self.number()?,
+            Some(b'{') => return self.container(Kind::Object, depth),
+            Some(b'[') => return self.container(Kind::Array, depth),
+            Some(b't') => self.word(b"true", Kind::Boolean)?,
+            Some(b'f') => self.word(b"false", Kind::Boolean)?,
+            Some(b'N') => self.word(b"NaN", Kind::NotFinite)?,
+            Some(b'I') => self.word(b"Infinity", Kind::NotFinite)?,
+            _ => self.word(b"null", Kind::Null)?,
+        };
+        self.push(kind, start);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push(&mut self, kind: Kind, start: usize) {
+        let next = self.tokens.len() as u32 + 1;
+        self.tokens.push(Token { kind, start: start as u32, end: self.at as u32, next });
+    }
+
+    fn container(&mut self, kind: Kind, depth: usize) -> Result<(), Fault> {
+        if depth == MAX_DEPTH {
+            return Err(self.fault("at most 256 levels of nesting"));
+        }
+        let (index, start) = (self.tokens.len(), self.at as u32);
+        self.tokens.push(Token { kind, start, end: start, next: 0 });
+        self.at += 1;
+        let (close, expected) =
+            if kind == Kind::Object { (b'}', "`,` or `}`") } else { (b']', "`,` or `]`") };
+        if !self.accept(close) {
+            loop {
+                if kind == Kind::Object {
+                    self.key()?;
+                }
+                self.value(depth + 1)?;
+                if !self.accept(b',') {
+                    break;
+                }
+            }
+            if !self.accept(close) {
+                return Err(self.fault(expected));
+            }
+        }
+        let next = self.tokens.len() as u32;
+        self.tokens[index] = Token { kind, start, end: self.at as u32, next };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn key(&mut self) -> Result<(), Fault> {
+        if self.peek() != Some(b'"') {
+            return Err(self.fault("a key in double quotes"));
+        }
+        let (start, kind) = (self.at, self.string()?);
+        self.push(kind, start);
+        if self.accept(b':') { Ok(()) } else { Err(self.fault("`:`")) }
+    }
+
+    #[inline(always)]
+    fn string(&mut self) -> Result<Kind, Fault> {
+        let mut kind = Kind::PlainString;
+        self.at += 1;
+        loop {
+            self.at += plain_run(&self.text[self.at..]);
+            if self.byte() == Some(b'"') {
+                self.at += 1;
+                return Ok(kind);
+            }
+            self.escape()?;
+            kind = Kind::EscapedString;
+        }
+    }
+
+    fn escape(&mut self) -> Result<(), Fault> {
+        self.at += match &self.text[self.at..] {
+            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|x| x.is_ascii_hexdigit()) => {
+                6
+            }
+            [b'\\', ..] => return Err(self.fault("an escape such as \\n, \\\\ or \\u00e9")),
+            _ => return Err(self.fault("more of the string, or its closing quote")),
+        };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn word(&mut self, word: &[u8], kind: Kind) -> Result<Kind, Fault> {
+        if !self.text[self.at..].starts_with(word) {
+            return Err(self.fault("a value"));
+        }
+        self.at += word.len();
+        Ok(kind)
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Result<Kind, Fault> {
+        self.at += usize::from(self.byte() == Some(b'-'));
+        match self.byte() {
+            Some(b'0') => self.at += 1,
+            Some(b'I') => return self.word(b"Infinity", Kind::NotFinite),
+            _ => self.digits()?,
+        }
+        let whole_end = self.at;
+        if self.byte() == Some(b'.') {
+            self.at += 1;
+            self.digits()?;
+        }
+        if matches!(self.byte(), Some(b'e' | b'E')) {
+            self.at += 1;
+            self.at += usize::from(matches!(self.byte(), Some(b'+' | b'-')));
+            self.digits()?;
+        }
+        Ok(if self.at == whole_end { Kind::Integer } else { Kind::Fraction })
+    }
+
+    #[inline(always)]
+    fn digits(&mut self) -> Result<(), Fault> {
+        let count = self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += count;
+        if count > 0 { Ok(()) } else { Err(self.fault("a digit")) }
+    }
+}
