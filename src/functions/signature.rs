@@ -121,7 +121,13 @@ impl<K> Function<K> {
     fn no_match(&self, operands: &[Operand]) -> Error {
         let given = type_list(operands.iter().map(|operand| &operand.ty));
         let forms: Vec<String> = self.forms().collect();
-        Error::types(format!("`{}` cannot take ({given})", self.name))
+        let name = match self.name {
+            "~~" => "LIKE",
+            "~~*" => "ILIKE",
+            "~~~" => "GLOB",
+            name => name,
+        };
+        Error::types(format!("`{name}` cannot take ({given})"))
             .with_hint(format!("add a cast, to reach one of these:\n{}", forms.join("\n")))
     }
 }

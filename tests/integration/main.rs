@@ -8,6 +8,7 @@ mod file_sets;
 mod files;
 mod folder;
 mod grammar;
+mod limits;
 mod pipeline;
 #[cfg(all(feature = "cli", unix))]
 mod repl;

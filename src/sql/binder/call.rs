@@ -260,9 +260,11 @@ impl Binder<'_> {
                 super::types::from_json(json.take(), structure)
             }
             ("unnest", [list]) => unnest(list.take()),
-            _ => {
-                Err(Error::types(format!("`{name}` cannot take {} arguments", args.len())).at(span))
-            }
+            _ => Err(Error::types(format!(
+                "`{name}` cannot take {}",
+                super::counted(args.len(), "argument")
+            ))
+            .at(span)),
         }
     }
 }

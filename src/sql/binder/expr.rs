@@ -80,7 +80,16 @@ impl Binder<'_> {
             E::Case { operand, conditions, else_result, .. } => {
                 self.case_syntax(operand.as_deref(), conditions, else_result.as_deref())
             }
-            E::Array(list) => self.call_on("list_value", &list.elem),
+            E::Array(list) => {
+                let mut elements = Vec::new();
+                for written in &list.elem {
+                    match self.unpacked(written)? {
+                        Some(columns) => elements.extend(columns),
+                        None => elements.push(self.expr(written)?),
+                    }
+                }
+                self.call("list_value", elements, None)
+            }
             E::Tuple(items) => self.call_on("row", items),
             E::Lambda(_) => Err(Error::syntax(
                 "only `list_transform`, `list_filter` and `list_reduce` take a lambda",
@@ -156,6 +165,10 @@ impl Binder<'_> {
                 if items.len() > MAX_LIST {
                     return Err(Error::limit("an IN list can have at most 100,000 items")
                         .at(place(&**value)));
+                }
+                if items.is_empty() {
+                    let unknown = self.expr(value)?.null_test();
+                    return Ok(Expr::null(Type::Boolean).when(unknown, Expr::boolean(*negated)));
                 }
                 let operands = self.exprs([&**value].into_iter().chain(items))?;
                 Ok(negated_if(
@@ -474,9 +487,9 @@ impl Binder<'_> {
             if columns.len() == 1 && items.len() > 1 {
                 items = vec![binder.call("row", items, None)?];
             } else if columns.len() != items.len() {
-                let (given, wanted) = (columns.len(), items.len());
+                let (given, wanted) = (super::counted(columns.len(), "column"), items.len());
                 return Err(Error::types(format!(
-                    "the subquery gives {given} columns, but is compared with {wanted}"
+                    "the subquery gives {given}, but is compared with {wanted}"
                 )));
             } else if items.len() > 1 && !matches!(op, Comparison::Eq | Comparison::NotEq) {
                 (items, columns) = (

@@ -4,6 +4,7 @@
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, MacroDefinition};
 
 use super::lambda::moved_inside;
+use super::scope::{NameIndex, copyable};
 use super::{Binder, BoundQuery, place_of, refuse_syntax};
 use crate::data::{Type, same_name};
 use crate::plan::{Expr, Stored};
@@ -90,8 +91,7 @@ impl Binder<'_> {
             });
             *at.and_then(|at| values.get_mut(at))
                 .filter(|slot| slot.is_none())
-                .ok_or_else(mismatch)? =
-                Some(super::scope::copyable(value, "an argument of a macro")?);
+                .ok_or_else(mismatch)? = Some(copyable(value, "an argument of a macro")?);
         }
         let complete = |(parameter, value): (&ast::MacroArg, Option<Expr>)| match (
             value,
@@ -126,6 +126,13 @@ impl Binder<'_> {
         parameters: &[ast::MacroArg],
         definition: &MacroDefinition,
     ) -> Result<()> {
+        let names = NameIndex::of(parameters.iter().map(|parameter| &*parameter.name.value));
+        if let Some(twice) =
+            parameters.iter().rfind(|parameter| names.positions(&parameter.name.value).len() > 1)
+        {
+            return Err(Error::name(format!("two parameters are named `{}`", twice.name.value))
+                .at(place_of(&twice.name)));
+        }
         let unknown = parameters
             .iter()
             .map(|parameter| (parameter.name.value.clone(), Expr::null(Type::Null)))

@@ -119,8 +119,8 @@ impl<'a> Binder<'a> {
 
     /// Binds something one level further in.
     fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        // A subquery counts both as an expression and as a query.
-        if self.depth > 2 * MAX_NESTING + 2 {
+        // One level as written can be several here: `1 + (SELECT …)` is a sum, a subquery and a query.
+        if self.depth > 4 * MAX_NESTING {
             return Err(too_deep());
         }
         self.depth += 1;
@@ -166,6 +166,11 @@ fn refuse_syntax(node: &(impl Spanned + ToString)) -> Error {
     let cut = text.floor_char_boundary(SHOWN_LENGTH);
     Error::unsupported(format!("`{}{}`", &text[..cut], if cut < text.len() { "…" } else { "" }))
         .at(place(node))
+}
+
+/// "1 column" or "2 columns".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The parts of a dotted name.

@@ -3,22 +3,24 @@
 use std::fmt::{self, Display, Formatter};
 
 use sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, CastKind, FunctionArg, FunctionArgExpr, FunctionArguments,
-    UnaryOperator,
+    self, AccessExpr, BinaryOperator, CastKind, DuplicateTreatment, FunctionArg, FunctionArgExpr,
+    FunctionArgumentClause, FunctionArguments, NamedWindowDefinition, NamedWindowExpr, Subscript,
+    TrimWhereField, UnaryOperator, WindowFrame, WindowFrameBound, WindowType,
 };
 
 use crate::data::{same_name, sql_identifier};
 use crate::plan::Expr;
+use crate::sql::parser::is_quoted_in_names;
 
-pub(super) fn column_name(written: &ast::Expr, bound: &Expr) -> String {
+pub(super) fn column_name(
+    written: &ast::Expr,
+    bound: &Expr,
+    windows: &[NamedWindowDefinition],
+) -> String {
     let last = match written {
-        ast::Expr::Nested(inner) => return column_name(inner, bound),
+        ast::Expr::Nested(inner) => return column_name(inner, bound, windows),
         ast::Expr::Identifier(name) => Some(name),
         ast::Expr::CompoundIdentifier(path) => path.last(),
-        ast::Expr::CompoundFieldAccess { access_chain, .. } => match access_chain.last() {
-            Some(AccessExpr::Dot(ast::Expr::Identifier(name))) => Some(name),
-            _ => None,
-        },
         _ => None,
     };
     match (last, bound.as_column()) {
@@ -27,84 +29,273 @@ pub(super) fn column_name(written: &ast::Expr, bound: &Expr) -> String {
             column.name.to_string()
         }
         (Some(name), _) => name.value.clone(),
-        (None, _) => Spelled(written).to_string(),
+        (None, _) => Speller { windows }.of(written).to_string(),
     }
 }
 
-pub(super) struct Spelled<'a>(pub &'a ast::Expr);
-
-fn list<T>(
-    f: &mut Formatter<'_>,
-    items: &[T],
-    write: impl Fn(&mut Formatter<'_>, &T) -> fmt::Result,
-) -> fmt::Result {
-    items.iter().enumerate().try_for_each(|(index, item)| {
-        f.write_str(if index == 0 { "" } else { ", " })?;
-        write(f, item)
-    })
+#[derive(Clone, Copy)]
+struct Speller<'a> {
+    /// A named window is spelled out in full.
+    windows: &'a [NamedWindowDefinition],
 }
 
-impl Display for Spelled<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+fn identifier(name: &str) -> String {
+    if is_quoted_in_names(name) { format!("\"{name}\"") } else { sql_identifier(name) }
+}
+
+fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+fn type_name(ty: &ast::DataType) -> String {
+    match ty {
+        ast::DataType::Int(None) => "INTEGER".to_owned(),
+        ast::DataType::Decimal(_) => ty.to_string().replace(',', ", "),
+        _ => ty.to_string(),
+    }
+}
+
+impl Speller<'_> {
+    fn of(self, expr: &ast::Expr) -> impl Display {
+        fmt::from_fn(move |f| self.write(f, expr))
+    }
+
+    fn list<'e>(self, exprs: impl IntoIterator<Item = &'e ast::Expr>) -> String {
+        joined(exprs.into_iter().map(|expr| self.of(expr)), ", ")
+    }
+
+    fn write(self, f: &mut Formatter<'_>, expr: &ast::Expr) -> fmt::Result {
         use ast::Expr as E;
-        match self.0 {
-            E::Identifier(name) => f.write_str(&sql_identifier(&name.value)),
-            E::Nested(inner) => Self(inner).fmt(f),
+        let negated_if = |f: &mut Formatter<'_>, is_negated: bool, test: String| {
+            if is_negated { write!(f, "(NOT {test})") } else { f.write_str(&test) }
+        };
+        match expr {
+            E::Identifier(name) => f.write_str(&identifier(&name.value)),
+            E::CompoundIdentifier(path) => {
+                f.write_str(&joined(path.iter().map(|part| identifier(&part.value)), "."))
+            }
+            E::CompoundFieldAccess { root, access_chain } => {
+                f.write_str(&self.accesses(root, access_chain))
+            }
+            E::Nested(inner) => self.write(f, inner),
+            E::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
+                let (mut terms, mut rest) = (Vec::new(), expr);
+                while let E::BinaryOp { left, op: own, right } = rest
+                    && own == op
+                {
+                    terms.push(self.of(right));
+                    rest = left;
+                }
+                terms.push(self.of(rest));
+                write!(f, "({})", joined(terms.iter().rev(), &format!(" {op} ")))
+            }
             E::BinaryOp { left, op: BinaryOperator::NotEq, right } => {
-                write!(f, "({} != {})", Self(left), Self(right))
+                write!(f, "({} != {})", self.of(left), self.of(right))
             }
-            E::BinaryOp { left, op, right } => write!(f, "({} {op} {})", Self(left), Self(right)),
-            E::UnaryOp { op: UnaryOperator::Not, expr } => write!(f, "(NOT {})", Self(expr)),
+            E::BinaryOp { left, op, right } => {
+                write!(f, "({} {op} {})", self.of(left), self.of(right))
+            }
+            E::UnaryOp { op: UnaryOperator::Not, expr } => write!(f, "(NOT {})", self.of(expr)),
             E::UnaryOp { op, expr } if !matches!(**expr, E::Value(_)) => {
-                write!(f, "({op}({}))", Self(expr))
+                write!(f, "({op}({}))", self.of(expr))
             }
-            E::IsNull(expr) => write!(f, "({} IS NULL)", Self(expr)),
-            E::IsNotNull(expr) => write!(f, "({} IS NOT NULL)", Self(expr)),
-            E::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, .. } => {
-                write!(f, "CAST({} AS {data_type})", Self(expr))
+            E::IsNull(expr) => write!(f, "({} IS NULL)", self.of(expr)),
+            E::IsNotNull(expr) => write!(f, "({} IS NOT NULL)", self.of(expr)),
+            E::IsDistinctFrom(left, right) => {
+                write!(f, "({} IS DISTINCT FROM {})", self.of(left), self.of(right))
             }
-            E::TypedString(typed) => write!(f, "CAST({} AS {})", typed.value, typed.data_type),
-            E::Array(array) => {
-                f.write_str("list_value(")?;
-                list(f, &array.elem, |f, item| Spelled(item).fmt(f))?;
-                f.write_str(")")
+            E::IsNotDistinctFrom(left, right) => {
+                write!(f, "({} IS NOT DISTINCT FROM {})", self.of(left), self.of(right))
             }
-            E::Function(call) => spell_call(f, call),
-            E::Ceil { expr, .. } => write!(f, "ceil({})", Self(expr)),
-            E::Floor { expr, .. } => write!(f, "floor({})", Self(expr)),
+            E::Between { expr, negated, low, high } => negated_if(
+                f,
+                *negated,
+                format!("({} BETWEEN {} AND {})", self.of(expr), self.of(low), self.of(high)),
+            ),
+            E::In { expr, target: ast::InTarget::List(items), negated, .. } => {
+                negated_if(f, *negated, format!("({} IN ({}))", self.of(expr), self.list(items)))
+            }
+            E::Like { negated, expr: value, pattern, escape_char: None, .. }
+            | E::ILike { negated, expr: value, pattern, escape_char: None, .. } => {
+                let not = if *negated { "!" } else { "" };
+                let op = if matches!(expr, E::Like { .. }) { "~~" } else { "~~*" };
+                write!(f, "({} {not}{op} {})", self.of(value), self.of(pattern))
+            }
+            E::Case { operand, conditions, else_result, .. } => {
+                f.write_str("CASE ")?;
+                for ast::CaseWhen { condition, result } in conditions {
+                    match operand {
+                        Some(operand) => {
+                            write!(f, " WHEN (({} = {}))", self.of(operand), self.of(condition))?
+                        }
+                        None => write!(f, " WHEN ({})", self.of(condition))?,
+                    }
+                    write!(f, " THEN ({})", self.of(result))?;
+                }
+                match else_result {
+                    Some(otherwise) => write!(f, " ELSE {} END", self.of(otherwise)),
+                    None => f.write_str(" ELSE NULL END"),
+                }
+            }
+            E::Cast { kind, expr, data_type, .. } => {
+                let name = if *kind == CastKind::TryCast { "TRY_CAST" } else { "CAST" };
+                write!(f, "{name}({} AS {})", self.of(expr), type_name(data_type))
+            }
+            E::TypedString(typed) => {
+                write!(f, "CAST({} AS {})", typed.value, type_name(&typed.data_type))
+            }
+            E::Interval(ast::Interval { value, leading_field: None, .. }) => {
+                write!(f, "CAST({value} AS INTERVAL)")
+            }
+            E::Array(array) => write!(f, "list_value({})", self.list(&array.elem)),
+            E::Tuple(items) => write!(f, "\"row\"({})", self.list(items)),
+            E::Dictionary(fields) => {
+                let fields = fields.iter().map(|field| {
+                    format!("{} := {}", identifier(&field.key.value), self.of(&field.value))
+                });
+                write!(f, "struct_pack({})", joined(fields, ", "))
+            }
+            E::Lambda(lambda) => write!(
+                f,
+                "(lambda {}: {})",
+                joined(lambda.params.iter(), ", "),
+                self.of(&lambda.body)
+            ),
+            E::Function(call) => f.write_str(&self.call(call, None)),
+            _ => self.worded_call(f, expr),
+        }
+    }
+
+    /// The functions whose arguments are separated by words are spelled with commas.
+    fn worded_call(self, f: &mut Formatter<'_>, expr: &ast::Expr) -> fmt::Result {
+        use ast::Expr as E;
+        let (name, args): (_, Vec<&ast::Expr>) = match expr {
+            E::Ceil { expr, .. } => ("ceil", vec![expr]),
+            E::Floor { expr, .. } => ("floor", vec![expr]),
+            E::Position { expr, r#in } => ("position", vec![r#in, expr]),
+            E::AtTimeZone { timestamp, time_zone } => ("timezone", vec![time_zone, timestamp]),
+            E::Substring {
+                expr, substring_from: Some(start), substring_for, shorthand, ..
+            } => {
+                let name = if *shorthand { "substr" } else { "substring" };
+                (name, [&**expr, start].into_iter().chain(substring_for.as_deref()).collect())
+            }
+            E::Trim { trim_where, trim_what, expr, trim_characters } => {
+                let name = match trim_where {
+                    Some(TrimWhereField::Leading) => "ltrim",
+                    Some(TrimWhereField::Trailing) => "rtrim",
+                    Some(TrimWhereField::Both) | None => "trim",
+                };
+                let characters =
+                    trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
+                (name, [&**expr].into_iter().chain(characters).collect())
+            }
             E::Extract { field, expr, .. } => {
                 let part = field.to_string().replace('\'', "");
-                write!(f, "date_part('{part}', {})", Self(expr))
+                return write!(f, "date_part('{part}', {})", self.of(expr));
             }
-            E::Between { .. } | E::In { .. } | E::Like { .. } | E::ILike { .. } => {
-                write!(f, "({})", self.0)
-            }
-            other => other.fmt(f),
-        }
+            E::In { .. } | E::Like { .. } | E::ILike { .. } => return write!(f, "({expr})"),
+            other => return other.fmt(f),
+        };
+        write!(f, "{}({})", identifier(name), self.list(args))
     }
-}
 
-fn spell_call(f: &mut Formatter<'_>, call: &ast::Function) -> fmt::Result {
-    let FunctionArguments::List(arguments) = &call.args else { return call.fmt(f) };
-    let name = call.name.to_string().to_lowercase();
-    match (name.as_str(), arguments.args.as_slice()) {
-        ("count", [] | [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]) => {
-            f.write_str("count_star(")?
-        }
-        (name, args) => {
-            write!(f, "{}(", if name == "coalesce" { "COALESCE" } else { name })?;
-            arguments
-                .duplicate_treatment
-                .iter()
-                .try_for_each(|distinct| write!(f, "{distinct} "))?;
-            list(f, args, |f, arg| match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Spelled(value).fmt(f),
-                other => other.fmt(f),
-            })?;
-        }
+    /// `a[1].b`, and `x.f().g()`, which is `g(x.f())`.
+    fn accesses(self, root: &ast::Expr, chain: &[AccessExpr]) -> String {
+        let mut is_path = matches!(root, ast::Expr::Identifier(_));
+        let bound = |bound: &Option<ast::Expr>| self.list(bound);
+        chain.iter().fold(self.of(root).to_string(), |value, access| {
+            let follows_a_path = is_path;
+            is_path &= matches!(access, AccessExpr::Dot(ast::Expr::Identifier(_)));
+            match access {
+                AccessExpr::Dot(member) if follows_a_path => format!("{value}.{}", self.of(member)),
+                AccessExpr::Dot(ast::Expr::Function(call)) => self.call(call, Some(value)),
+                AccessExpr::Dot(field) => format!("({value}).{}", self.of(field)),
+                AccessExpr::Subscript(Subscript::Index { index }) => {
+                    format!("{value}[{}]", self.of(index))
+                }
+                AccessExpr::Subscript(Subscript::Slice { lower_bound, upper_bound, stride }) => {
+                    let bounds = [lower_bound, upper_bound]
+                        .into_iter()
+                        .chain(stride.is_some().then_some(stride));
+                    format!("{value}[{}]", joined(bounds.map(bound), ":"))
+                }
+            }
+        })
     }
-    arguments.clauses.iter().try_for_each(|clause| write!(f, " {clause}"))?;
-    f.write_str(")")?;
-    call.filter.iter().try_for_each(|filter| write!(f, " FILTER (WHERE {})", Spelled(filter)))?;
-    call.over.iter().try_for_each(|window| write!(f, " OVER {window}"))
+
+    fn call(self, call: &ast::Function, receiver: Option<String>) -> String {
+        let FunctionArguments::List(list) = &call.args else { return call.to_string() };
+        let argument = |arg: &FunctionArg| match arg {
+            FunctionArg::Unnamed(FunctionArgExpr::Wildcard) => None,
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(self.of(value).to_string()),
+            FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => {
+                Some(format!("{} := {}", identifier(&name.value), self.of(value)))
+            }
+            other => Some(other.to_string()),
+        };
+        let mut inside =
+            joined(receiver.into_iter().chain(list.args.iter().filter_map(argument)), ", ");
+        let parts = call.name.0.iter().filter_map(|part| part.as_ident());
+        let written = joined(parts.map(|part| identifier(&part.value.to_lowercase())), ".");
+        let name = match written.as_str() {
+            "count" if inside.is_empty() && call.over.is_none() => "count_star",
+            "coalesce" | "ifnull" => "COALESCE",
+            "percentile_cont" => "quantile_cont",
+            "percentile_disc" => "quantile_disc",
+            name => name,
+        };
+        if list.duplicate_treatment == Some(DuplicateTreatment::Distinct) {
+            inside.insert_str(0, "DISTINCT ");
+        }
+        let mut order = &call.within_group;
+        for clause in &list.clauses {
+            match clause {
+                FunctionArgumentClause::OrderBy(keys) => order = keys,
+                other => inside += &format!(" {other}"),
+            }
+        }
+        let mut text = match self.order(order) {
+            None => format!("{name}({inside})"),
+            Some(order) if inside.is_empty() => format!("{name}() WITHIN GROUP ( {order})"),
+            Some(order) => format!("{name}({inside} {order})"),
+        };
+        text.extend(
+            call.filter.iter().map(|filter| format!(" FILTER (WHERE {})", self.of(filter))),
+        );
+        text.extend(call.over.iter().map(|window| format!(" OVER ({})", self.window(window))));
+        text
+    }
+
+    fn order(self, keys: &[ast::OrderByExpr]) -> Option<String> {
+        let spelled = keys.iter().map(|key| format!("{}{}", self.of(&key.expr), key.options));
+        (!keys.is_empty()).then(|| format!("ORDER BY {}", joined(spelled, ", ")))
+    }
+
+    fn window(self, window: &WindowType) -> String {
+        let spec = match window {
+            WindowType::WindowSpec(spec) => spec,
+            WindowType::NamedWindow(name) => {
+                match self.windows.iter().find(|known| same_name(&known.0.value, &name.value)) {
+                    Some(NamedWindowDefinition(_, NamedWindowExpr::WindowSpec(spec))) => spec,
+                    _ => return name.value.clone(),
+                }
+            }
+        };
+        let base = spec.window_name.clone().map(|base| self.window(&WindowType::NamedWindow(base)));
+        let partition = (!spec.partition_by.is_empty())
+            .then(|| format!("PARTITION BY {}", self.list(&spec.partition_by)));
+        let frame = spec.window_frame.iter().map(|frame| WindowFrame {
+            end_bound: frame.end_bound.clone().filter(|end| *end != WindowFrameBound::CurrentRow),
+            ..frame.clone()
+        });
+        let frame = frame.filter(|frame| *frame != WindowFrame::default()).map(|frame| {
+            let end = frame.end_bound.unwrap_or(WindowFrameBound::CurrentRow);
+            format!("{} BETWEEN {} AND {end}", frame.units, frame.start_bound)
+        });
+        joined(
+            base.into_iter().chain(partition).chain(self.order(&spec.order_by)).chain(frame),
+            " ",
+        )
+    }
 }

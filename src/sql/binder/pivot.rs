@@ -1,15 +1,15 @@
 //! PIVOT is a GROUP BY with a filtered aggregate for each value; UNPIVOT is an UNNEST of a list of
 //! columns beside a list of their names.
 
-use arrow::array::Array;
+use arrow::array::{Array, ArrayRef, AsArray};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments, SelectItem, SetExpr};
 
 use super::grouping::{GroupBy, has_aggregate};
-use super::lift::{forbid, lift_subqueries};
+use super::lift::{forbid, forbid_where, lift_subqueries};
 use super::literal::text;
 use super::scope::Scope;
 use super::select::Item;
-use super::{Binder, BoundQuery, place, refuse_syntax};
+use super::{Binder, BoundQuery, counted, place, refuse_syntax};
 use crate::data::{Comparison, MAX_COLUMNS, SortOrder, Type, Vector};
 use crate::functions::cast::spell;
 use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, Plan, SortKey};
@@ -88,7 +88,12 @@ impl Binder<'_> {
             .iter()
             .map(|list| bind(&list[..1]).map(|mut items| items.remove(0).expr))
             .collect::<Result<Vec<_>>>()?;
-        if measures.is_empty() {
+        if let Some(constant) = groups.iter().find(|group| group.expr.is_constant()) {
+            return Err(
+                Error::syntax("PIVOT groups by columns, not by positions").at(constant.expr.span)
+            );
+        }
+        if measures.is_empty() && !pivots.is_empty() {
             measures.push(Item {
                 name: "count_star()".to_owned(),
                 expr: self.plain_aggregate("count", Vec::new())?,
@@ -101,7 +106,10 @@ impl Binder<'_> {
             ))
             .at(plain.expr.span));
         }
-        if groups.is_empty() {
+        if measures.is_empty() && groups.is_empty() {
+            return Err(Error::syntax("PIVOT needs ON, USING or GROUP BY"));
+        }
+        if groups.is_empty() && !pivots.is_empty() {
             groups =
                 unused(&scope, pivoted.iter().chain(measures.iter().map(|measure| &measure.expr)));
         }
@@ -181,13 +189,14 @@ impl Binder<'_> {
                 listed.iter().map(value).collect::<Result<_>>()?
             }
         };
+        let mut seen = foldhash::HashSet::default();
         let choice = |(alias, value): (Option<String>, Expr)| {
-            let (constant, mut name) =
-                (self.constant(&value, "the values of PIVOT")?, String::new());
-            if constant.array.is_null(0) {
-                name += "NULL"
-            } else {
-                spell(&constant.array, &value.ty, 0, self.environment, &mut name)
+            let constant = self.constant(&value, "the values of PIVOT")?;
+            let name = self.label(&constant.array, &value.ty);
+            if !listed.is_empty() && !seen.insert((name.clone(), constant.array.is_null(0))) {
+                return Err(
+                    Error::value(format!("PIVOT lists the value `{name}` twice")).at(value.span)
+                );
             }
             Ok(Choice {
                 name: alias.unwrap_or(name),
@@ -195,6 +204,25 @@ impl Binder<'_> {
             })
         };
         values.into_iter().map(choice).collect()
+    }
+
+    /// The only value of `array`, as part of a column's name: `('a', 1)` gives `a_1`.
+    fn label(&self, array: &ArrayRef, ty: &Type) -> String {
+        match ty {
+            _ if array.is_null(0) => "NULL".to_owned(),
+            Type::Struct(fields) if fields.iter().all(|field| field.name.is_empty()) => {
+                let members = array.as_struct().columns().iter().zip(fields.iter());
+                members
+                    .map(|(member, field)| self.label(member, &field.ty))
+                    .collect::<Vec<_>>()
+                    .join("_")
+            }
+            _ => {
+                let mut text = String::new();
+                spell(array, ty, 0, self.environment, &mut text);
+                text
+            }
+        }
     }
 
     /// In the order of their text, as DuckDB has them.
@@ -227,18 +255,14 @@ impl Binder<'_> {
 
     pub(super) fn unpivot(
         &mut self,
-        (plan, scope): (Plan, Scope),
+        (plan, mut scope): (Plan, Scope),
         name: &ast::Ident,
         value: &ast::Expr,
         listed: &[ast::ExprWithAlias],
         keeps_nulls: bool,
     ) -> Result<BoundQuery> {
         let value_name = |written: &ast::Expr| {
-            if let ast::Expr::Identifier(name) = written {
-                Ok(name.value.clone())
-            } else {
-                Err(refuse_syntax(written))
-            }
+            as_name(written).map(|name| name.value).ok_or_else(|| refuse_syntax(written))
         };
         let value_names = members(value).iter().map(value_name).collect::<Result<Vec<_>>>()?;
         let mut entries: Vec<(String, Vec<Expr>)> = Vec::new();
@@ -246,30 +270,29 @@ impl Binder<'_> {
             let bind = |binder: &mut Self| {
                 members(written)
                     .iter()
-                    .map(|member| binder.item(member, None))
+                    .map(|member| match as_name(member) {
+                        Some(name) => binder.item(&ast::Expr::Identifier(name), None),
+                        None => binder.item(member, None),
+                    })
                     .collect::<Result<Vec<_>>>()
             };
-            let items: Vec<Item> =
-                self.within(scope.clone(), bind)?.0.into_iter().flatten().collect();
+            let bound;
+            (bound, scope) = self.within(scope, bind)?;
+            let items: Vec<Item> = bound.concat();
             if members(written).len() != value_names.len()
                 || value_names.len() > 1 && items.len() != value_names.len()
             {
                 return Err(Error::types(format!(
-                    "UNPIVOT has {} value columns, so each entry must too",
-                    value_names.len()
+                    "UNPIVOT has {}, so each entry must too",
+                    counted(value_names.len(), "value column")
                 ))
                 .at(place(written)));
             }
             for entry in items.chunks(value_names.len()) {
-                entry.iter().try_for_each(|item| {
-                    super::lift::forbid_where(&item.expr, "UNPIVOT", ExprKind::needs_a_node)
-                })?;
-                let names: Vec<&str> = entry
+                let names = entry
                     .iter()
-                    .map(|item| {
-                        item.expr.columns().next().map_or(&*item.name, |column| &column.name)
-                    })
-                    .collect();
+                    .map(|item| source_name(&item.expr).map_err(|error| error.at(place(written))))
+                    .collect::<Result<Vec<_>>>()?;
                 entries.push((
                     alias.as_ref().map_or(names.join("_"), |alias| alias.value.clone()),
                     entry.iter().map(|item| item.expr.clone()).collect(),
@@ -308,6 +331,26 @@ impl Binder<'_> {
             self.call("list_value", values, None)?,
         ))
     }
+}
+
+/// A name, which UNPIVOT also takes in single quotes.
+fn as_name(written: &ast::Expr) -> Option<ast::Ident> {
+    match written {
+        ast::Expr::Identifier(name) => Some(name.clone()),
+        ast::Expr::Value(ast::ValueWithSpan {
+            value: ast::Value::SingleQuotedString(name),
+            span,
+        }) => Some(ast::Ident::with_span(*span, name)),
+        _ => None,
+    }
+}
+
+/// The name of the one column that an entry of UNPIVOT reads.
+fn source_name(entry: &Expr) -> Result<&str> {
+    forbid_where(entry, "UNPIVOT", ExprKind::needs_a_node)?;
+    let only = entry.columns().next().filter(|first| entry.columns().all(|other| other == *first));
+    only.map(|column| &*column.name)
+        .ok_or_else(|| Error::syntax("an entry of UNPIVOT must read exactly one column"))
 }
 
 fn underscored(first: &str, second: &str, has_first: bool) -> String {

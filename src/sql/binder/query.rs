@@ -1,15 +1,17 @@
 //! A whole query: a body, ORDER BY and LIMIT. Also VALUES.
 
-use sqlparser::ast::{self, LimitClause, SetExpr};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, LimitClause, SetExpr};
 
 use super::lift::{forbid, has_subquery, lift_subqueries};
 use super::scope::Scope;
 use super::select::Item;
+use super::select_list::call_of;
 use super::typing::cast;
-use super::{Binder, BoundQuery, MAX_LIST, place, place_of, refuse, refuse_syntax};
+use super::{Binder, BoundQuery, MAX_LIST, counted, place, place_of, refuse, refuse_syntax};
 use crate::data::{Type, Vector};
 use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, Plan};
+use crate::sql::parser::{PERCENT_MARK, is_marked};
 use crate::{Error, Result};
 
 /// The columns under new names. There may be fewer names than columns.
@@ -34,10 +36,23 @@ pub(super) fn column_aliases(
     )?;
     if let Some(extra) = alias.columns.get(available) {
         let (table, given) = (&alias.name.value, alias.columns.len());
-        return Err(Error::name(format!("`{table}` has {available} columns, but {given} names"))
+        let available = counted(available, "column");
+        return Err(Error::name(format!("`{table}` has {available}, but {given} names"))
             .at(place_of(&extra.name)));
     }
     Ok(alias.columns.iter().map(|column| column.name.value.as_str()))
+}
+
+/// The `n` of `LIMIT n%`.
+fn percent_of(limit: &ast::Expr) -> Option<&ast::Expr> {
+    match (limit, call_of(limit, PERCENT_MARK)?) {
+        (ast::Expr::Function(call), [FunctionArg::Unnamed(FunctionArgExpr::Expr(percent))])
+            if is_marked(&call.name, PERCENT_MARK) =>
+        {
+            Some(percent)
+        }
+        _ => None,
+    }
 }
 
 impl Binder<'_> {
@@ -110,8 +125,10 @@ impl Binder<'_> {
         let width = values.rows.first().map_or(0, |row| row.content.len());
         let mut row = |binder: &mut Self, row: &ast::Parens<Vec<ast::Expr>>| {
             if row.content.len() != width || width == 0 {
-                let message =
-                    format!("this row has {} values, but the first has {width}", row.content.len());
+                let message = format!(
+                    "this row has {}, but the first has {width}",
+                    counted(row.content.len(), "value")
+                );
                 return Err(Error::syntax(message).at(place(&row.opening_token.0)));
             }
             let bind = |(column, written)| {
@@ -182,6 +199,9 @@ impl Binder<'_> {
             }
             (_, Some(ast::Fetch { quantity: None, .. })) => Some(1),
             (_, Some(fetch)) => self.row_count(fetch.quantity.as_ref(), "FETCH")?,
+            (Some(limit), None) if let Some(percent) = percent_of(limit) => {
+                Some(self.share_of_rows(&input, percent, "a LIMIT in percent")? as usize)
+            }
             (_, None) => self.row_count(limit, "LIMIT")?,
         };
         Ok(match (count, self.row_count(offset, "OFFSET")?.unwrap_or(0)) {

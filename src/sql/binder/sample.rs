@@ -1,10 +1,12 @@
 //! USING SAMPLE and TABLESAMPLE. Each row draws a number: a percentage keeps the rows below a bound,
 //! and a count keeps the lowest, by a top-k.
 
-use sqlparser::ast::{TableSampleKind, TableSampleUnit};
+use sqlparser::ast::{self, TableSampleKind, TableSampleMethod, TableSampleUnit};
 
-use super::{Binder, place};
-use crate::data::{Comparison, SortOrder, Type};
+use super::typing::cast;
+use super::{Binder, BoundQuery, place};
+use crate::data::{Comparison, SortOrder, Type, Vector};
+use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, Plan, SortKey};
 use crate::{Error, Result};
 
@@ -38,25 +40,50 @@ impl Binder<'_> {
                 )
             }
         };
-        if quantity.unit != Some(TableSampleUnit::Percent) {
-            let (count, column) = (
-                self.row_count(Some(&quantity.value), "a sample")?,
-                Column::new("draw", Type::Double),
-            );
-            let keys = vec![SortKey { expr: column.expr(), order: SortOrder::default() }];
-            let sorted = Plan::Sort {
-                input: Box::new(plan.extend(vec![(column, draw)])),
-                keys,
-                limit: None,
-            };
-            return Ok(Plan::Limit { input: Box::new(sorted), offset: 0, count });
-        }
-        let percent = self.expr(&quantity.value)?.cast(&Type::Double);
-        match self.constant(&percent, "a sample")?.get::<f64>(0) {
-            Some(percent @ 0.0..=100.0) => Ok(plan.filter(vec![
-                draw.compare(Comparison::Lt, Expr::literal(percent / 100.0, Type::Double)),
-            ])),
-            _ => Err(Error::value("a sample is from 0 to 100 percent").at(place(&quantity.value))),
-        }
+        let count = match (&quantity.unit, &sample.name) {
+            // The parser's word for `reservoir`, whose size is exact.
+            (Some(TableSampleUnit::Percent), Some(TableSampleMethod::Block)) => Some(
+                self.share_of_rows(&plan, &quantity.value, "a reservoir sample in percent")?.round()
+                    as usize,
+            ),
+            (Some(TableSampleUnit::Percent), _) => {
+                let share = self.percent(&quantity.value, "a sample")? / 100.0;
+                return Ok(plan.filter(vec![
+                    draw.compare(Comparison::Lt, Expr::literal(share, Type::Double)),
+                ]));
+            }
+            _ => self.row_count(Some(&quantity.value), "a sample")?,
+        };
+        let column = Column::new("draw", Type::Double);
+        let keys = vec![SortKey { expr: column.expr(), order: SortOrder::default() }];
+        let sorted =
+            Plan::Sort { input: Box::new(plan.extend(vec![(column, draw)])), keys, limit: None };
+        Ok(Plan::Limit { input: Box::new(sorted), offset: 0, count })
+    }
+
+    fn percent(&mut self, written: &ast::Expr, construct: &str) -> Result<f64> {
+        let percent = cast(self.expr(written)?, &Type::Double, OnFailure::Error, place(written))?;
+        let percent = self.constant(&percent, construct)?.get::<f64>(0);
+        percent.filter(|percent| (0.0..=100.0).contains(percent)).ok_or_else(|| {
+            Error::value(format!("{construct} takes from 0 to 100 percent")).at(place(written))
+        })
+    }
+
+    /// How many rows `percent` of `plan` are. It counts them now.
+    pub(super) fn share_of_rows(
+        &mut self,
+        plan: &Plan,
+        percent: &ast::Expr,
+        construct: &str,
+    ) -> Result<f64> {
+        let (percent, count) =
+            (self.percent(percent, construct)?, Column::new("rows", Type::BigInt));
+        let plan = plan.clone().aggregate(
+            Vec::new(),
+            vec![(count.clone(), self.plain_aggregate("count", Vec::new())?)],
+        );
+        let mut counted = self.rows_now(BoundQuery { plan, columns: vec![count] }, construct)?;
+        let rows = Vector::constant(counted.columns.remove(0)).get::<i64>(0).unwrap_or(0);
+        Ok(rows as f64 * percent / 100.0)
     }
 }

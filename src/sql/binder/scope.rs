@@ -22,6 +22,26 @@ pub(super) fn copyable(expr: Expr, what: &str) -> Result<Expr> {
     Ok(expr)
 }
 
+/// The positions at which each name was added, found in any case.
+#[derive(Clone, Default)]
+pub(super) struct NameIndex(HashMap<String, Vec<usize>>);
+
+impl NameIndex {
+    pub fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut index = Self::default();
+        names.into_iter().enumerate().for_each(|(position, name)| index.add(name, position));
+        index
+    }
+
+    pub fn add(&mut self, name: &str, position: usize) {
+        self.0.entry(name.to_ascii_lowercase()).or_default().push(position);
+    }
+
+    pub fn positions(&self, name: &str) -> &[usize] {
+        self.0.get(&name.to_ascii_lowercase()).map_or(&[], Vec::as_slice)
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Entry {
     pub table: Option<String>,
@@ -36,8 +56,7 @@ pub(super) struct Entry {
 #[derive(Clone, Default)]
 pub(super) struct Scope {
     entries: Vec<Entry>,
-    /// Positions in `entries`, by lower-case name.
-    by_name: HashMap<String, Vec<usize>>,
+    by_name: NameIndex,
     aliases: HashMap<String, Expr>,
     /// After GROUP BY and outside an aggregate, the columns that are keys. Any other yields to an
     /// alias of its name, as in `SELECT sum(x) AS x … HAVING x > 1`.
@@ -48,10 +67,7 @@ pub(super) struct Scope {
 impl Extend<Entry> for Scope {
     fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
         for entry in entries {
-            self.by_name
-                .entry(entry.name.to_ascii_lowercase())
-                .or_default()
-                .push(self.entries.len());
+            self.by_name.add(&entry.name, self.entries.len());
             self.entries.push(entry);
         }
     }
@@ -109,14 +125,8 @@ impl Scope {
         let is_meant = |&&at: &&usize| {
             table.map_or(!self.entries[at].is_merged, |table| self.entries[at].is_of(table))
         };
-        let found: Vec<usize> = self
-            .by_name
-            .get(&name.value.to_ascii_lowercase())
-            .into_iter()
-            .flatten()
-            .filter(is_meant)
-            .copied()
-            .collect();
+        let found: Vec<usize> =
+            self.by_name.positions(&name.value).iter().filter(is_meant).copied().collect();
         if found.len() < 2 {
             return Ok(found.first().copied());
         }
@@ -221,6 +231,9 @@ impl Binder<'_> {
             if path.len() == 1 && !row.is_empty() {
                 return Ok((self.call_with_names("struct_pack", row, place_of(path[0]))?, 1));
             }
+        }
+        if path.len() > 2 && same_name(&path[0].value, "main") {
+            return self.resolve(&path[1..]).map(|(value, used)| (value, used + 1));
         }
         let entries = || self.scopes.iter().rev().flat_map(Scope::entries);
         Err(match path {

@@ -11,10 +11,11 @@ use super::typing::condition;
 use super::window::lift_windows;
 use super::{Binder, BoundQuery, place, refuse};
 use crate::data::{SortOrder, same_name};
-use crate::plan::{Column, Computed, Expr, Plan, SortKey};
+use crate::plan::{Column, ColumnSet, Computed, Expr, Plan, SortKey};
 use crate::{Error, Result};
 
 /// One column of the select list.
+#[derive(Clone)]
 pub(super) struct Item {
     pub name: String,
     pub expr: Expr,
@@ -155,11 +156,13 @@ impl Binder<'_> {
             select.qualify.as_ref().map(|written| self.condition(written)).transpose()?;
         let mut order = self.sort_keys(order_by, &items)?;
         let mut distinct = match &select.distinct {
-            Some(Distinct::On(keys)) => Uniqueness::On(
-                keys.iter()
-                    .map(|key| self.key(key, &items, "DISTINCT ON"))
-                    .collect::<Result<_>>()?,
-            ),
+            Some(Distinct::On(written)) => {
+                let mut keys = Vec::new();
+                for key in written {
+                    keys.extend(self.keys(key, &items, "DISTINCT ON")?);
+                }
+                Uniqueness::On(keys)
+            }
             Some(Distinct::Distinct) => Uniqueness::Rows,
             Some(Distinct::All) | None => Uniqueness::None,
         };
@@ -227,9 +230,8 @@ impl Binder<'_> {
             Uniqueness::Rows => {
                 // Equal rows may differ in a key that is not shown. The one that sorts first counts.
                 let mut carried = Vec::new();
-                for key in keys.iter_mut().filter(|key| {
-                    key.expr.as_column().is_none_or(|column| !columns.contains(column))
-                }) {
+                let shown: ColumnSet = columns.iter().map(|column| column.id).collect();
+                for key in keys.iter_mut().filter(|key| !key.expr.reads_only(&shown)) {
                     let first = self.plain_aggregate(
                         if key.order.descending { "max" } else { "min" },
                         vec![key.expr.take()],
@@ -285,18 +287,23 @@ impl Binder<'_> {
                 for key in written {
                     refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
                     let order = sort_order(&key.options)?;
-                    match call_of(&key.expr, "columns") {
-                        Some(_) => keys.extend(
-                            self.each_column(&key.expr)?
-                                .into_iter()
-                                .map(|expr| (Key::Other(expr), order)),
-                        ),
-                        None => keys.push((self.key(&key.expr, items, "ORDER BY")?, order)),
-                    }
+                    keys.extend(
+                        self.keys(&key.expr, items, "ORDER BY")?
+                            .into_iter()
+                            .map(|key| (key, order)),
+                    );
                 }
                 Ok(keys)
             }
         }
+    }
+
+    /// One key, or one for each column that `COLUMNS(…)` matches.
+    fn keys(&mut self, written: &ast::Expr, items: &[Item], clause: &str) -> Result<Vec<Key>> {
+        Ok(match call_of(written, "columns") {
+            Some(_) => self.each_column(written)?.into_iter().map(Key::Other).collect(),
+            None => vec![self.key(written, items, clause)?],
+        })
     }
 
     /// A bare name is first of all that of an item, whereas in an expression a column comes first.

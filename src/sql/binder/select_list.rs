@@ -10,7 +10,7 @@ use sqlparser::ast::{
 use super::call::unnest;
 use super::literal::{integer, text};
 use super::naming::column_name;
-use super::scope::{Entry, Scope};
+use super::scope::{Entry, NameIndex, Scope};
 use super::select::Item;
 use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{MAX_COLUMNS, Type, same_name};
@@ -79,14 +79,20 @@ impl Binder<'_> {
 
     /// The columns that one expression of a select list stands for.
     pub(super) fn item(&mut self, written: &ast::Expr, alias: Option<&str>) -> Result<Vec<Item>> {
-        if let Some(args) = call_of(written, "unnest") {
-            let (value, depth) = self.unnested(args).map_err(|error| error.at(place(written)))?;
-            if depth > 0 && matches!(value.ty, Type::Struct(_)) {
-                return self.fields(&value, depth);
+        let mut struct_depth = 0;
+        let (mut exprs, matches) = self.expanded(|binder| match call_of(written, "unnest") {
+            Some(args) => {
+                let value;
+                (value, struct_depth) =
+                    binder.unnested(args).map_err(|error| error.at(place(written)))?;
+                Ok(value)
             }
-            return Ok(vec![self.named(written, alias, value)]);
+            None => binder.expr(written),
+        })?;
+        if struct_depth > 0 && exprs.iter().all(|expr| matches!(expr.ty, Type::Struct(_))) {
+            let fields = exprs.iter().map(|expr| self.fields(expr, struct_depth));
+            return Ok(fields.collect::<Result<Vec<_>>>()?.concat());
         }
-        let (mut exprs, matches) = self.expanded(written)?;
         let Some(matches) = matches else {
             return Ok(vec![self.named(written, alias, exprs.remove(0))]);
         };
@@ -107,19 +113,26 @@ impl Binder<'_> {
 
     fn named(&mut self, written: &ast::Expr, alias: Option<&str>, expr: Expr) -> Item {
         alias.inspect(|alias| self.scope().add_alias(alias, &expr));
-        Item { name: alias.map_or_else(|| column_name(written, &expr), str::to_owned), expr }
+        let windows = &self.scope().windows;
+        Item {
+            name: alias.map_or_else(|| column_name(written, &expr, windows), str::to_owned),
+            expr,
+        }
     }
 
     /// `written` once, or once for each column that a `COLUMNS(…)` in it matches.
     pub(super) fn each_column(&mut self, written: &ast::Expr) -> Result<Vec<Expr>> {
-        Ok(self.expanded(written)?.0)
+        Ok(self.expanded(|binder| binder.expr(written))?.0)
     }
 
-    fn expanded(&mut self, written: &ast::Expr) -> Result<(Vec<Expr>, Option<Vec<Match>>)> {
+    fn expanded(
+        &mut self,
+        mut bind: impl FnMut(&mut Self) -> Result<Expr>,
+    ) -> Result<(Vec<Expr>, Option<Vec<Match>>)> {
         let enclosing = self.expansion.replace(Expansion::default());
         let mut exprs = Vec::new();
         let outcome = loop {
-            match self.expr(written) {
+            match bind(self) {
                 Ok(expr) => exprs.push(expr),
                 Err(error) => break Err(error),
             }
@@ -191,18 +204,27 @@ impl Binder<'_> {
                             .collect()
                     }
                     SettingValue::List(names) => {
-                        let is_named = |item: &Item, name: &SettingValue| matches!(name, SettingValue::Text(name) if same_name(name, &item.name));
-                        if let Some(SettingValue::Text(missing)) =
-                            names.iter().find(|name| !all.iter().any(|item| is_named(item, name)))
-                        {
-                            return Err(Scope::unknown_column(
-                                &ast::Ident::new(missing),
-                                all.iter().map(|item| &*item.name),
-                            ));
+                        let known = || all.iter().map(|item| &*item.name);
+                        let (index, mut is_chosen) =
+                            (NameIndex::of(known()), vec![false; all.len()]);
+                        for name in names {
+                            let SettingValue::Text(name) = name else {
+                                return Err(Error::types("the names in COLUMNS must be text"));
+                            };
+                            match index.positions(&name) {
+                                [] => {
+                                    return Err(Scope::unknown_column(
+                                        &ast::Ident::new(name),
+                                        known(),
+                                    ));
+                                }
+                                found => found.iter().for_each(|&at| is_chosen[at] = true),
+                            }
                         }
                         all.into_iter()
-                            .filter(|item| names.iter().any(|name| is_named(item, name)))
-                            .map(whole)
+                            .zip(is_chosen)
+                            .filter(|(_, is_chosen)| *is_chosen)
+                            .map(|(item, _)| whole(item))
                             .collect()
                     }
                     _ => {
@@ -349,23 +371,28 @@ impl Binder<'_> {
             &wildcard_token.0,
         )?;
         let span = place(&wildcard_token.0);
-        let mut all = self.starred(qualifier).map_err(|error| error.at(span))?;
-        let positions =
-            |all: &[(Option<String>, Item)], table: Option<&ast::Ident>, name: &ast::Ident| {
-                let is_of = |own: &Option<String>| {
-                    table.is_none_or(|table| {
-                        own.as_deref().is_some_and(|own| same_name(own, &table.value))
-                    })
-                };
-                let found: Vec<usize> = (0..all.len())
-                    .filter(|&at| is_of(&all[at].0) && same_name(&all[at].1.name, &name.value))
-                    .collect();
-                if found.is_empty() {
-                    Err(Scope::unknown_column(name, all.iter().map(|(_, item)| &*item.name)))
-                } else {
-                    Ok(found)
-                }
+        let all = self.starred(qualifier).map_err(|error| error.at(span))?;
+        let names = NameIndex::of(all.iter().map(|(_, item)| &*item.name));
+        // One option at most may touch a column.
+        let mut is_touched = vec![false; all.len()];
+        let mut claim = |table: Option<&ast::Ident>, name: &ast::Ident| {
+            let is_of_table = |at: &usize| {
+                table.is_none_or(|table| {
+                    all[*at].0.as_deref().is_some_and(|own| same_name(own, &table.value))
+                })
             };
+            let found: Vec<usize> =
+                names.positions(&name.value).iter().copied().filter(is_of_table).collect();
+            if found.is_empty() {
+                return Err(Scope::unknown_column(name, all.iter().map(|(_, item)| &*item.name)));
+            }
+            if found.iter().any(|&at| std::mem::replace(&mut is_touched[at], true)) {
+                return Err(Error::name(format!("`{}` is named twice after `*`", name.value))
+                    .at(place_of(name)));
+            }
+            Ok(found)
+        };
+        let mut items: Vec<Option<Item>> = all.iter().map(|(_, item)| Some(item.clone())).collect();
         let excluded = match opt_exclude {
             Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
             Some(ExcludeSelectItem::Multiple(names)) => names,
@@ -373,32 +400,31 @@ impl Binder<'_> {
         };
         for name in excluded {
             let path = parts(name)?;
-            positions(&all, path.len().checked_sub(2).map(|at| path[at]), path[path.len() - 1])?
-                .into_iter()
-                .rev()
-                .for_each(|at| drop(all.remove(at)));
+            for at in claim(path.len().checked_sub(2).map(|at| path[at]), path[path.len() - 1])? {
+                items[at] = None;
+            }
         }
         for replacement in opt_replace.iter().flat_map(|replace| &replace.items) {
             let expr = self.expr(&replacement.expr)?;
-            positions(&all, None, &replacement.column_name)?
-                .into_iter()
-                .for_each(|at| all[at].1.expr = expr.clone());
+            for at in claim(None, &replacement.column_name)? {
+                items[at] =
+                    Some(Item { name: replacement.column_name.value.clone(), expr: expr.clone() });
+            }
         }
         let renamed = match opt_rename {
             Some(RenameSelectItem::Single(pair)) => std::slice::from_ref(pair),
             Some(RenameSelectItem::Multiple(pairs)) => pairs,
             None => &[],
         };
-        // All are looked up first, so that two columns can swap names.
-        let targets = renamed.iter().map(|pair| {
-            positions(&all, None, &pair.ident).map_err(|error| error.at(place_of(&pair.ident)))
-        });
-        for (pair, targets) in renamed.iter().zip(targets.collect::<Result<Vec<_>>>()?) {
-            targets.into_iter().for_each(|at| all[at].1.name.clone_from(&pair.alias.value));
+        for pair in renamed {
+            for at in claim(None, &pair.ident)? {
+                items[at] = Some(Item { name: pair.alias.value.clone(), ..all[at].1.clone() });
+            }
         }
-        Ok(all
+        Ok(items
             .into_iter()
-            .map(|(_, Item { name, expr })| Item {
+            .flatten()
+            .map(|Item { name, expr }| Item {
                 name,
                 expr: Expr { span: expr.span.or(span), ..expr },
             })

@@ -5,7 +5,7 @@ use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 use super::call::unnest;
 use super::lift::lift_unnests;
 use super::{Binder, BoundQuery, place};
-use crate::data::{Comparison, Type, same_name, unique_names};
+use crate::data::{Comparison, Type, unique_names};
 use crate::functions::coercion::common_type_or;
 use crate::plan::{Column, Expr, JoinKind, Plan};
 use crate::{Error, Result};
@@ -109,18 +109,17 @@ type Aligned = (Vec<(Plan, Vec<Column>)>, Vec<Column>);
 /// The inputs, each with columns of the same order and types, and new columns for the result.
 fn aligned(inputs: Vec<BoundQuery>, is_by_name: bool) -> Result<Aligned> {
     let mut columns: Vec<Column> = Vec::new();
+    let mut by_name = foldhash::HashMap::default();
     let mut places: Vec<Vec<usize>> = Vec::new();
     for input in &inputs {
         let own_places = places.push_mut(Vec::new());
         let names = unique_names(input.columns.iter().map(|column| column.name.to_string()));
         for (position, (own, name)) in input.columns.iter().zip(names).enumerate() {
-            let by_name = || {
-                columns
-                    .iter()
-                    .position(|column| same_name(&column.name, &name))
-                    .unwrap_or(columns.len())
+            let at = if is_by_name {
+                *by_name.entry(name.to_ascii_lowercase()).or_insert(columns.len())
+            } else {
+                position
             };
-            let at = if is_by_name { by_name() } else { position };
             match columns.get_mut(at) {
                 None => columns.push(if is_by_name {
                     Column::new(name, own.ty.clone())

@@ -6,16 +6,18 @@ use sqlparser::ast::{
 };
 
 use super::lift::{forbid, lift_subqueries};
-use super::scope::Scope;
+use super::scope::{NameIndex, Scope};
 use super::select::Item;
 use super::types::bind_type;
 use super::typing::cast;
-use super::{Binder, BoundQuery, place, place_of, refuse, refuse_syntax, simple_name};
+use super::{
+    Binder, BoundQuery, counted, parts, place, place_of, refuse, refuse_syntax, simple_name,
+};
 use crate::data::{Field, Type, same_name, unique_names};
 use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, Plan, Relation, Setting, Stored};
 use crate::sql::Statement;
-use crate::sql::parser::{VARIABLE_MARK, is_mark, parse_expr};
+use crate::sql::parser::{IF_NEW_MARK, VARIABLE_MARK, is_mark, parse_expr};
 use crate::{Error, Result};
 
 /// What a statement asks for.
@@ -96,18 +98,26 @@ pub(crate) struct TableDefinition {
 }
 
 impl TableDefinition {
-    fn add_key(&mut self, key: Vec<usize>, is_primary: bool) {
+    fn add_key(&mut self, key: Vec<usize>, is_primary: bool) -> Result<()> {
         if is_primary {
+            if !self.primary_key.is_empty() {
+                return Err(Error::syntax("a table can have only one PRIMARY KEY"));
+            }
             self.not_null.extend(&key);
             self.primary_key.clone_from(&key);
         }
         self.unique_keys.push(key);
+        Ok(())
     }
 }
 
-fn position(fields: &[Field], name: &ast::Ident) -> Result<usize> {
-    let unknown = || Scope::unknown_column(name, fields.iter().map(|field| &*field.name));
-    fields.iter().position(|field| same_name(&field.name, &name.value)).ok_or_else(unknown)
+/// Finds the position of a name among `fields`.
+fn finder(fields: &[Field]) -> impl Fn(&ast::Ident) -> Result<usize> {
+    let names = NameIndex::of(fields.iter().map(|field| &*field.name));
+    move |name| {
+        let unknown = || Scope::unknown_column(name, fields.iter().map(|field| &*field.name));
+        names.positions(&name.value).first().copied().ok_or_else(unknown)
+    }
 }
 
 /// A stored column needs a real type, where a query can leave that of NULL open.
@@ -198,7 +208,7 @@ impl Binder<'_> {
             S::Set(ast::Set::SingleAssignment { hivevar: false, variable, values, .. })
                 if values.len() == 1 =>
             {
-                match super::parts(&variable)?[..] {
+                match parts(&variable)?[..] {
                     [mark, name] if is_mark(mark, VARIABLE_MARK) => {
                         self.set_variable(name, &values[0])
                     }
@@ -210,11 +220,11 @@ impl Binder<'_> {
             }
             S::CreateMacro { or_replace, temporary: _, name, args, definition } => {
                 self.check_macro(&args.unwrap_or_default(), &definition)?;
-                let creation = Creation {
-                    name: simple_name(&name)?.value.clone(),
-                    or_replace,
-                    if_not_exists: false,
+                let (name, if_not_exists) = match parts(&name)?[..] {
+                    [mark, name] if is_mark(mark, IF_NEW_MARK) => (name, true),
+                    _ => (simple_name(&name)?, false),
                 };
+                let creation = Creation { name: name.value.clone(), or_replace, if_not_exists };
                 Ok(Command::CreateMacro {
                     creation,
                     definition: Stored { sql: written.text().into() },
@@ -322,8 +332,10 @@ impl Binder<'_> {
                 match &option.option {
                     ColumnOption::Null => {}
                     ColumnOption::NotNull => table.not_null.push(index),
-                    ColumnOption::PrimaryKey(_) => table.add_key(vec![index], true),
-                    ColumnOption::Unique(_) => table.add_key(vec![index], false),
+                    ColumnOption::PrimaryKey(_) => table
+                        .add_key(vec![index], true)
+                        .map_err(|error| error.at(place_of(name)))?,
+                    ColumnOption::Unique(_) => table.add_key(vec![index], false)?,
                     ColumnOption::Default(value) => {
                         let bound = cast(self.expr(value)?, &ty, OnFailure::Error, place(value))?;
                         super::lift::forbid_where(&bound, "DEFAULT", |kind| kind.needs_a_node())?;
@@ -343,11 +355,11 @@ impl Binder<'_> {
                 other => return Err(refuse_syntax(other)),
             };
             let member = |member: &ast::IndexColumn| match &member.column.expr {
-                ast::Expr::Identifier(name) => position(&table.fields, name),
+                ast::Expr::Identifier(name) => finder(&table.fields)(name),
                 other => Err(refuse_syntax(other)),
             };
             let key = key.iter().map(member).collect::<Result<_>>()?;
-            table.add_key(key, is_primary);
+            table.add_key(key, is_primary).map_err(|error| error.at(place(constraint)))?;
         }
         Ok(table)
     }
@@ -390,7 +402,8 @@ impl Binder<'_> {
         let available = self.query(query)?.columns.len();
         if let Some(extra) = columns.get(available) {
             return Err(Error::name(format!(
-                "the view has {available} columns, but {} names",
+                "the view has {}, but {} names",
+                counted(available, "column"),
                 columns.len()
             ))
             .at(place_of(&extra.name)));
@@ -431,6 +444,7 @@ impl Binder<'_> {
             None => return Err(self.unknown_relation(&name.value).at(place_of(name))),
         };
         let fields = table.fields();
+        let position = finder(fields);
         let default = |binder: &mut Self, target: usize| match table.rules(target).default_sql {
             Some(sql) => binder.expr(&parse_expr(&sql)?),
             None => Ok(Expr::null(fields[target].ty.clone())),
@@ -438,7 +452,7 @@ impl Binder<'_> {
         let mut targets = insert
             .columns
             .iter()
-            .map(|column| position(fields, simple_name(column)?))
+            .map(|column| position(simple_name(column)?))
             .collect::<Result<Vec<_>>>()?;
         if targets.is_empty() && insert.source.is_some() {
             targets.extend(0..fields.len());
@@ -469,13 +483,13 @@ impl Binder<'_> {
             targets = source
                 .columns
                 .iter()
-                .map(|column| position(fields, &ast::Ident::new(&*column.name)))
+                .map(|column| position(&ast::Ident::new(&*column.name)))
                 .collect::<Result<_>>()?;
         }
         if source.columns.len() != targets.len() {
-            let (wanted, given) = (targets.len(), source.columns.len());
+            let (wanted, given) = (counted(targets.len(), "value"), source.columns.len());
             return Err(Error::types(format!(
-                "`{}` takes {wanted} values for each row here, not {given}",
+                "`{}` takes {wanted} for each row here, not {given}",
                 name.value
             ))
             .at(place_of(name)));

@@ -8,6 +8,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
+use super::keywords::{begins_a_clause, begins_a_join, is_column_next};
+
 #[derive(Debug)]
 pub(super) struct Sipql;
 
@@ -31,11 +33,6 @@ macro_rules! supported {
             true
         }
     )*};
-}
-
-/// The words after a table or a select item that begin something else, and so are no alias.
-fn begins_a_clause(keyword: &Keyword) -> bool {
-    matches!(keyword, Keyword::QUALIFY | Keyword::WINDOW | Keyword::ASOF | Keyword::USING)
 }
 
 impl Dialect for Sipql {
@@ -68,6 +65,7 @@ impl Dialect for Sipql {
         supports_factorial_operator,
         supports_filter_during_aggregation,
         supports_group_by_expr,
+        supports_in_empty_list,
         supports_install,
         supports_load_extension,
         supports_map_typedef_with_parentheses,
@@ -93,17 +91,22 @@ impl Dialect for Sipql {
         c == '"'
     }
 
-    fn is_select_item_alias(&self, explicit: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
-        explicit || !begins_a_clause(keyword) && self.is_column_alias(keyword, parser)
+    fn is_column_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
+        !begins_a_clause(*keyword)
     }
 
-    fn is_table_factor_alias(
-        &self,
-        explicit: bool,
-        keyword: &Keyword,
-        parser: &mut Parser,
-    ) -> bool {
-        explicit || !begins_a_clause(keyword) && self.is_table_alias(keyword, parser)
+    fn is_table_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
+        use Keyword::{LATERAL, PIVOT, SET, TABLESAMPLE, UNPIVOT};
+        !begins_a_clause(*keyword)
+            && !begins_a_join(*keyword)
+            && !matches!(keyword, LATERAL | PIVOT | SET | TABLESAMPLE | UNPIVOT)
+    }
+
+    /// sqlparser tries any other word as a name when its form fails to parse, which would hide the
+    /// true error and, in nested forms, take quadratic time.
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        use Keyword::{CASE, CAST, EXISTS, INTERVAL, NOT, STRUCT, TRIM};
+        matches!(keyword, CASE | CAST | EXISTS | INTERVAL | NOT | STRUCT | TRIM)
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
@@ -141,6 +144,9 @@ impl Dialect for Sipql {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         if super::lambda::is_next(parser) {
             return Some(super::lambda::parse(parser));
+        }
+        if is_column_next(parser) {
+            return Some(parser.parse_identifier().map(Expr::Identifier));
         }
         let (op, precedence) = match parser.peek_token_ref().token {
             Token::Minus => (UnaryOperator::Minus, SIGN),

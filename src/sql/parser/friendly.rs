@@ -3,36 +3,31 @@
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
 
+use super::keywords::{begins_a_join, ends_an_item};
 use super::tree::Tree;
 
 /// `name: x` in a select list or a FROM clause becomes `x AS name`.
 pub(super) fn prefix_aliases(trees: Vec<Tree>) -> Vec<Tree> {
     let is_comma = |tree: &Tree| *tree.token() == Token::Comma;
-    let ends_an_item = |tree: &Tree, before: Option<&Tree>| {
-        let compares =
-            tree.keyword() == FROM && before.is_some_and(|before| before.keyword() == DISTINCT);
-        let is_clause = matches!(
-            tree.keyword(),
-            SELECT | FROM | WHERE | GROUP | HAVING | WINDOW | QUALIFY | ORDER | LIMIT | OFFSET
-        );
-        let is_join = matches!(
-            tree.keyword(),
-            JOIN | INNER | CROSS | FULL | NATURAL | ON | USING | SEMI | ANTI | OUTER
-        );
-        is_comma(tree) || tree.is_set_operator() || is_clause && !compares || is_join
-    };
     let (mut rewritten, mut pending) = (Vec::<Tree>::with_capacity(trees.len()), None);
     let (mut trees, mut is_in_query) = (trees.into_iter().peekable(), false);
     while let Some(tree) = trees.next() {
-        let is_side = matches!(tree.keyword(), LEFT | RIGHT)
-            && trees.peek().is_some_and(|next| matches!(next.keyword(), JOIN | OUTER));
-        if is_side || ends_an_item(&tree, rewritten.last()) {
+        let is_call = matches!(tree.keyword(), LEFT | RIGHT)
+            && trees.peek().is_some_and(|next| *next.token() == Token::LParen);
+        if is_comma(&tree)
+            || begins_a_join(tree.keyword()) && !is_call
+            || rewritten.last().is_some_and(|before| ends_an_item(before, &tree))
+        {
             rewritten.extend(pending.take().into_iter().flatten());
         }
         is_in_query |= matches!(tree.keyword(), SELECT | FROM);
-        let starts_an_item = rewritten.last().is_some_and(|last| {
-            is_comma(last) || matches!(last.keyword(), SELECT | DISTINCT | FROM | JOIN)
-        });
+        let starts_an_item = match &rewritten[..] {
+            [.., distinct, on, _] if (distinct.keyword(), on.keyword()) == (DISTINCT, ON) => true,
+            [.., last] => {
+                is_comma(last) || matches!(last.keyword(), SELECT | ALL | DISTINCT | FROM | JOIN)
+            }
+            [] => false,
+        };
         if is_in_query
             && starts_an_item
             && matches!(tree.token(), Token::Word(_))
@@ -47,30 +42,29 @@ pub(super) fn prefix_aliases(trees: Vec<Tree>) -> Vec<Tree> {
     rewritten
 }
 
-/// `*COLUMNS(…)` as an argument becomes `unpack(COLUMNS(…))`, and `FILTER (x)` gets its WHERE.
-pub(super) fn calls(trees: &mut Vec<Tree>) {
-    for index in (0..trees.len()).rev() {
-        let starts_an_item = index == 0 || *trees[index - 1].token() == Token::Comma;
-        let follows_a_call = index > 0 && *trees[index - 1].token() == Token::LParen;
-        match &mut trees[index..] {
-            [star, word, Tree::Group { .. }, ..]
-                if starts_an_item && *star.token() == Token::Mul && word.keyword() == COLUMNS =>
-            {
-                let span = star.span();
-                let columns = trees.drain(index..index + 3).skip(1).collect();
-                trees.splice(
-                    index..index,
-                    [Tree::word("unpack", span), Tree::parenthesized(columns, span)],
-                );
-            }
-            [word, Tree::Group { inside, .. }, ..]
-                if follows_a_call
-                    && word.keyword() == FILTER
-                    && inside.first().is_some_and(|first| first.keyword() != WHERE) =>
-            {
-                inside.insert(0, Tree::word("WHERE", word.span()));
-            }
-            _ => {}
+/// `FILTER (x)` gets its WHERE.
+pub(super) fn filters(trees: &mut [Tree]) {
+    for index in 0..trees.len() {
+        if let [call, word, Tree::Group { inside, .. }, ..] = &mut trees[index..]
+            && *call.token() == Token::LParen
+            && word.keyword() == FILTER
+            && inside.first().is_some_and(|first| first.keyword() != WHERE)
+        {
+            inside.insert(0, Tree::word("WHERE", word.span()));
         }
+    }
+}
+
+/// Within square brackets, `a::-1` and `a:-:-1` are slices with a step and no end: `a: :-1`.
+pub(super) fn slice_steps(inside: &mut Vec<Tree>) {
+    let tokens: Vec<&Token> = inside.iter().map(Tree::token).collect();
+    let gap = (0..tokens.len()).find_map(|at| match tokens[at..] {
+        [Token::DoubleColon, Token::Minus | Token::Number(..), ..] => Some(at..at + 1),
+        [Token::Colon, Token::Minus, Token::Colon, ..] => Some(at..at + 3),
+        _ => None,
+    });
+    if let Some(gap) = gap {
+        let colon = Tree::made(Token::Colon, inside[gap.start].span());
+        inside.splice(gap, [colon.clone(), colon]);
     }
 }

@@ -3,8 +3,12 @@
 mod carriers;
 mod dialect;
 mod friendly;
+mod keywords;
 mod lambda;
+mod pivot;
 mod rewrite;
+mod sample;
+mod stars;
 mod syntax_error;
 mod tree;
 
@@ -13,10 +17,11 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 pub(super) use self::carriers::{
-    ASOF_MARK, DESCRIBE_MARK, NOTHING_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK,
-    VARIABLE_MARK, is_mark, is_marked,
+    ASOF_MARK, DESCRIBE_MARK, IF_NEW_MARK, NOTHING_MARK, PERCENT_MARK, SAMPLE_MARK, SUMMARIZE_MARK,
+    TABLES_MARK, VARIABLE_MARK, is_mark, is_marked,
 };
 use self::dialect::Sipql;
+pub(super) use self::keywords::is_quoted_in_names;
 pub(crate) use self::lambda::lambda_kind;
 pub(super) use self::rewrite::READ_FILE;
 pub(super) use self::tree::{MAX_NESTING, too_deep};

@@ -5,7 +5,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
 use super::tree::Tree;
-use super::{carriers, friendly, lambda};
+use super::{carriers, friendly, keywords, lambda, stars};
 use crate::Result;
 
 /// The table function that reads a file of any format.
@@ -17,9 +17,13 @@ pub(super) fn rewrite(trees: Vec<Tree>) -> Result<Vec<Tree>> {
 
 /// `from_is_a_clause` is false in the arguments of `extract(… FROM …)` and its like.
 fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tree>> {
+    keywords::release(&mut trees);
     let mut callee = Keyword::NoKeyword;
     for tree in &mut trees {
-        if let Tree::Group { inside, .. } = tree {
+        if let Tree::Group { open, inside, .. } = tree {
+            if open.token == Token::LBracket {
+                friendly::slice_steps(inside);
+            }
             let takes_from = matches!(
                 callee,
                 Keyword::EXTRACT
@@ -39,7 +43,8 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
 /// For the tokens between one pair of brackets. The groups among them are done already.
 pub(super) fn rewrite_level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let mut trees = friendly::prefix_aliases(carriers::carry(trees)?);
-    friendly::calls(&mut trees);
+    friendly::filters(&mut trees);
+    stars::respell(&mut trees);
     Ok(select_first(parameter_paths(trees)))
 }
 
@@ -50,11 +55,7 @@ pub(super) fn is_from_clause(trees: &[Tree], index: usize) -> bool {
     };
     let compares =
         before(1) == Keyword::DISTINCT && matches!(before(2), Keyword::IS | Keyword::NOT);
-    trees[index].keyword() == Keyword::FROM && !compares && !follows_a_period(trees, index)
-}
-
-fn follows_a_period(trees: &[Tree], index: usize) -> bool {
-    index > 0 && *trees[index - 1].token() == Token::Period
+    trees[index].keyword() == Keyword::FROM && !compares
 }
 
 /// `**` becomes `^`, and `ISNULL` becomes `IS NULL`.
@@ -128,34 +129,17 @@ fn select_first(mut trees: Vec<Tree>) -> Vec<Tree> {
         let length = rest.iter().position(Tree::is_set_operator).map_or(rest.len(), |at| at + 1);
         let (block, after) = rest.split_at_mut(length);
         rest = after;
-        let find = |start: usize, is_it: &dyn Fn(&Tree) -> bool| {
-            (start..block.len()).find(|&at| is_it(&block[at]) && !follows_a_period(block, at))
-        };
         let (from, select) = (
             (0..block.len()).find(|&at| is_from_clause(block, at)),
-            find(0, &|t| t.keyword() == SELECT),
+            block.iter().position(|tree| tree.keyword() == SELECT),
         );
         let mut star_at = None;
         match (from, select) {
             (Some(from), None) => star_at = Some(from),
             (Some(from), Some(select)) if from < select => {
-                let ends_the_list = |tree: &Tree| {
-                    tree.is_set_operator()
-                        || matches!(
-                            tree.keyword(),
-                            WHERE
-                                | GROUP
-                                | HAVING
-                                | WINDOW
-                                | QUALIFY
-                                | ORDER
-                                | LIMIT
-                                | OFFSET
-                                | FETCH
-                                | USING
-                        )
-                };
-                let end = find(select, &ends_the_list).unwrap_or(block.len());
+                let end = (select + 1..block.len())
+                    .find(|&at| keywords::ends_an_item(&block[at - 1], &block[at]))
+                    .unwrap_or(block.len());
                 block[from..end].rotate_left(select - from);
             }
             _ => {}

@@ -79,11 +79,20 @@ fn closer(open: &Token) -> Option<Token> {
 
 pub(super) fn nest(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
     let (mut current, mut enclosing) = (Vec::new(), Vec::<(TokenWithSpan, Vec<Tree>)>::new());
+    let (mut open_cases, mut prefixes) = (0_usize, 0);
     for token in tokens {
-        if closer(&token.token).is_some() {
-            if enclosing.len() == MAX_NESTING {
-                return Err(too_deep().at(span_of(token.span)));
-            }
+        let keyword =
+            if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword };
+        open_cases = (open_cases + usize::from(keyword == Keyword::CASE))
+            .saturating_sub(usize::from(keyword == Keyword::END));
+        let is_prefix = keyword == Keyword::NOT
+            || matches!(token.token, Token::Minus | Token::Plus | Token::Tilde);
+        prefixes = if is_prefix { prefixes + 1 } else { 0 };
+        let opens = closer(&token.token).is_some();
+        if (enclosing.len() + usize::from(opens)).max(open_cases).max(prefixes) > MAX_NESTING {
+            return Err(too_deep().at(span_of(token.span)));
+        }
+        if opens {
             enclosing.push((token, std::mem::take(&mut current)));
         } else if matches!(token.token, Token::RParen | Token::RBracket | Token::RBrace) {
             let Some((open, outside)) =
@@ -137,7 +146,7 @@ fn chain_depth(trees: &[Tree]) -> Result<usize> {
         links[..level].fill(0);
         links[level] += usize::from(chains);
         longest[level] = longest[level].max(links[level]);
-        if links[level] > MAX_CHAIN
+        if links[level] >= MAX_CHAIN
             || deepest_group + longest.iter().sum::<usize>() > MAX_STACKED_CHAINS
         {
             let message = format!("a chain of `{}` can have at most 10,000 terms", tree.token());

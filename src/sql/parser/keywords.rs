@@ -1,0 +1,101 @@
+//! Which words are names. sqlparser reserves the words of many dialects; here only DuckDB's count,
+//! so that a column can be called `top`, `view` or `interval`.
+
+use sqlparser::keywords::Keyword::{self, *};
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::tree::Tree;
+
+/// The words that end a select list, and so are no alias unless AS comes first.
+pub(super) fn begins_a_clause(keyword: Keyword) -> bool {
+    const WORDS: &[Keyword] = &[
+        END, EXCEPT, FETCH, FOR, FROM, GROUP, HAVING, INTERSECT, INTO, LIMIT, OFFSET, ON, ORDER,
+        QUALIFY, RETURNING, SELECT, UNION, USING, WHERE, WINDOW, WITH,
+    ];
+    WORDS.contains(&keyword)
+}
+
+/// Whether `tree` is the first word of a clause. The GROUP of WITHIN GROUP is not, nor is the FROM
+/// of IS DISTINCT FROM, nor the ON of DISTINCT ON.
+pub(super) fn ends_an_item(before: &Tree, tree: &Tree) -> bool {
+    !matches!(
+        (before.keyword(), tree.keyword()),
+        (WITHIN, GROUP) | (DISTINCT, FROM | ON) | (_, END | WITH)
+    ) && begins_a_clause(tree.keyword())
+}
+
+pub(super) fn begins_a_join(keyword: Keyword) -> bool {
+    const WORDS: &[Keyword] =
+        &[ANTI, ASOF, CROSS, FULL, INNER, JOIN, LEFT, NATURAL, OUTER, RIGHT, SEMI];
+    WORDS.contains(&keyword)
+}
+
+/// Whether the next word, which could begin a form of its own, is the name of a column.
+pub(super) fn is_column_next(parser: &Parser) -> bool {
+    let token = |ahead| &parser.peek_nth_token_ref(ahead).token;
+    let Token::Word(word) = token(0) else { return false };
+    match (word.keyword, token(1)) {
+        (_, Token::LParen) => false,
+        (INTERVAL, Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_)) => {
+            false
+        }
+        (INTERVAL, Token::Word(count)) => count.keyword != NoKeyword || !is_unit(token(2)),
+        (INTERVAL, Token::Minus) => !is_unit(token(3)),
+        (keyword, _) => [
+            INTERVAL,
+            EXISTS,
+            TRIM,
+            CURRENT_DATE,
+            CURRENT_TIME,
+            CURRENT_TIMESTAMP,
+            LOCALTIME,
+            LOCALTIMESTAMP,
+        ]
+        .contains(&keyword),
+    }
+}
+
+fn is_unit(token: &Token) -> bool {
+    const UNITS: [&str; 7] = ["year", "month", "week", "day", "hour", "minute", "second"];
+    matches!(token, Token::Word(word) if UNITS.contains(&word.value.to_ascii_lowercase().trim_end_matches('s')))
+}
+
+/// Makes a plain name of each keyword that can mean nothing else where it stands.
+pub(super) fn release(trees: &mut [Tree]) {
+    for index in 0..trees.len() {
+        let next = trees.get(index + 1).map(Tree::token);
+        let is_name = match trees[index].keyword() {
+            NoKeyword => false,
+            _ if index > 0 && *trees[index - 1].token() == Token::Period => true,
+            DIV | MATCH | MEMBER | MINUS | OPERATOR | REGEXP | RLIKE | XOR => true,
+            CUBE | ROLLUP => next != Some(&Token::LParen),
+            TOP => !matches!(next, Some(Token::Number(..))),
+            _ => false,
+        };
+        if is_name
+            && let Tree::Leaf(leaf) = &mut trees[index]
+            && let Token::Word(word) = &mut leaf.token
+        {
+            word.keyword = NoKeyword;
+        }
+    }
+}
+
+/// Whether DuckDB quotes `name` when it spells an expression, as it does its own keywords.
+pub(crate) fn is_quoted_in_names(name: &str) -> bool {
+    const WORDS: &str = "access action add all and any array at by call case catalog century character \
+        class close cluster column columns comment content copy cost csv current cycle data \
+        database day days decade default desc distance document domain encoding end error event \
+        exact filter first from full function glob group grouping grouping_id groups header hour \
+        hours if index input interval json key label language last left level like limit local \
+        location map match method microsecond millennium millisecond minute minutes mode month \
+        months name names new next nullif object offset old operator option options order out \
+        overlay owner partition password percent position program quarter range read ref release \
+        replace resource right role row rows rule sample schema scope search second seconds \
+        sequence server session set share similarity snapshot source start statement \
+        storage strip struct substring system table target temp template text time timestamp to \
+        transaction trim type user valid value values variable version view week weeks work year \
+        years zone";
+    WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(name))
+}

@@ -1,0 +1,102 @@
+//! The limits on a statement's size and shape, from both sides, on a thread with a small stack.
+
+use sipql::{ErrorKind, Session};
+
+use crate::session::csv_of;
+
+const NESTING: usize = 1_000;
+const CHAIN: usize = 10_000;
+const LIST: usize = 100_000;
+const COLUMNS: usize = 50_000;
+
+fn run(sql: String) -> sipql::Result<String> {
+    let thread = std::thread::Builder::new().stack_size(2 << 20);
+    thread.spawn(move || csv_of(&Session::new(), &sql)).unwrap().join().unwrap()
+}
+
+/// `sql(limit)` ends in the value `last`, and `sql(limit + 1)` is refused in words that have `named`.
+#[track_caller]
+fn holds(limit: usize, named: &str, last: &str, sql: impl Fn(usize) -> String) {
+    assert_eq!(run(sql(limit)).unwrap().trim_end().rsplit(['\n', ',']).next(), Some(last));
+    let error = run(sql(limit + 1)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit, "{}", error.message());
+    assert!(error.message().contains(named), "{}", error.message());
+}
+
+fn nested(open: &str, inside: &str, close: &str, depth: usize) -> String {
+    format!("{}{inside}{}", open.repeat(depth), close.repeat(depth))
+}
+
+fn joined(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {
+    (0..count).map(item).collect::<Vec<_>>().join(separator)
+}
+
+/// `expression`, where `x` is a column that holds 1.
+fn over_a_column(expression: String) -> String {
+    format!("SELECT {expression} FROM range(1, 2) AS t(x)")
+}
+
+#[test]
+fn statement_length() {
+    holds(16 << 20, "16 MB", "1", |bytes| format!("SELECT /*{}*/ 1", "a".repeat(bytes - 13)));
+}
+
+#[test]
+fn nested_expressions() {
+    for (open, close, last) in [
+        ("(", ")", "1"),
+        ("abs(", ")", "1"),
+        ("(1 + x * ", ")", "1001"),
+        ("CASE WHEN x = 1 THEN ", " END", "1"),
+        ("NOT ", "", "true"),
+    ] {
+        holds(NESTING, "1,000 levels", last, |depth| {
+            over_a_column(nested(open, "x", close, depth))
+        });
+    }
+}
+
+#[test]
+fn nested_subqueries() {
+    holds(NESTING, "1,000 levels", "7", |depth| nested("FROM (", "SELECT 7", ")", depth));
+    holds(NESTING, "1,000 levels", "1007", |depth| {
+        nested("SELECT 1 + (", "SELECT 7", ") AS a", depth)
+    });
+}
+
+#[test]
+fn a_mistake_deep_inside_is_reported_as_itself() {
+    let error = run(over_a_column(nested("CASE WHEN x THEN ", "+", " END", NESTING))).unwrap_err();
+    assert_ne!(error.kind(), ErrorKind::Limit, "{}", error.message());
+}
+
+#[test]
+fn flat_chains() {
+    let named = "10,000 terms";
+    holds(CHAIN, named, "true", |terms| {
+        over_a_column(joined(terms, " OR ", |n| format!("x = {n}")))
+    });
+    holds(CHAIN, named, "10000", |terms| over_a_column(joined(terms, " + ", |_| "x".to_owned())));
+    holds(CHAIN, named, "9999", |terms| joined(terms, " UNION ALL ", |n| format!("SELECT {n}")));
+}
+
+#[test]
+fn in_lists() {
+    holds(LIST, "100,000 items", "true", |items| {
+        over_a_column(format!("x IN ({})", joined(items, ",", |n| n.to_string())))
+    });
+}
+
+#[test]
+fn rows_of_values() {
+    holds(LIST, "100,000 rows", "99999", |rows| {
+        format!("VALUES {}", joined(rows, ",", |n| format!("({n})")))
+    });
+}
+
+#[test]
+fn columns() {
+    holds(COLUMNS, "50,000 columns", "49999", |columns| {
+        format!("SELECT {}", joined(columns, ",", |n| format!("{n} c{n}")))
+    });
+}
