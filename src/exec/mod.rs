@@ -58,14 +58,6 @@ fn kept(layout: &Layout, wanted: &ColumnSet) -> (Vec<Column>, Vec<usize>) {
     columns.map(|(position, column)| (column.clone(), position)).unzip()
 }
 
-/// The position of `expr` among `exprs`, where it is added if it is not there yet.
-fn place_among(exprs: &mut Vec<Expr>, expr: &Expr) -> usize {
-    exprs.iter().position(|other| other == expr).unwrap_or_else(|| {
-        exprs.push(expr.clone());
-        exprs.len() - 1
-    })
-}
-
 fn non_empty(batch: Batch) -> Option<Batch> {
     (batch.rows > 0).then_some(batch)
 }

@@ -13,7 +13,7 @@ use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
 use crate::data::{Batch, Comparison, SortOrder, Sorter, Type, Vector, compare, true_rows};
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
-use crate::plan::{ColumnSet, Layout, Plan, SortKey};
+use crate::plan::{ColumnSet, ExprSet, Layout, Plan, SortKey};
 
 /// About how many batches' worth of rows one range of a full sort has.
 const BATCHES_PER_RANGE: usize = 8;
@@ -43,9 +43,8 @@ impl Compiler {
     ) -> Result<Stream> {
         let input = self.compile(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
         let (columns, _) = kept(&input.layout, wanted);
-        let mut exprs: Vec<_> = columns.iter().map(|column| column.expr()).collect();
-        let keys =
-            keys.iter().map(|key| (super::place_among(&mut exprs, &key.expr), key.order)).collect();
+        let mut exprs: ExprSet = columns.iter().map(|column| column.expr()).collect();
+        let keys = keys.iter().map(|key| (exprs.place(&key.expr), key.order)).collect();
         let types = exprs.iter().map(|expr| expr.ty.clone()).collect();
         let shape = Shape {
             types,
@@ -53,7 +52,7 @@ impl Compiler {
             keys,
             batch_rows: self.batch_rows,
         };
-        let keyed = self.computing(&input, &exprs)?;
+        let keyed = self.computing(&input, exprs.iter())?;
         let batches = match limit {
             Some(k) => keyed.blocking(TopK::new(shape, k)),
             None => gather(&keyed, "sort", move |all, run| {

@@ -71,7 +71,7 @@ pub(crate) enum Reader {
 }
 
 /// What CREATE TABLE said of a column besides its type.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ColumnRules {
     pub is_required: bool,
     /// `PRI` or `UNI`, as DESCRIBE shows it.

@@ -19,7 +19,7 @@ use crate::functions::aggregate::Aggregation;
 use crate::functions::window::{WindowKernel, WindowRows};
 use crate::pipeline::{Run, source_of};
 use crate::plan::{
-    Column, ColumnSet, Evaluator, Expr, ExprKind, Frame, Layout, Window, WindowFunction,
+    Column, ColumnSet, Evaluator, Expr, ExprKind, ExprSet, Frame, Layout, Window, WindowFunction,
 };
 use crate::{Error, Result};
 
@@ -63,11 +63,8 @@ impl Compiler {
         let input =
             self.compile(&window.input, &wanting(&carried, keys.iter().map(|(key, _)| *key)))?;
         let layout = Layout::new(kept(&input.layout, &carried).0);
-        let mut exprs: Vec<Expr> = layout.columns.iter().map(Column::expr).collect();
-        let keys = keys
-            .into_iter()
-            .map(|(key, order)| (super::place_among(&mut exprs, key), order))
-            .collect();
+        let mut exprs: ExprSet = layout.columns.iter().map(Column::expr).collect();
+        let keys = keys.into_iter().map(|(key, order)| (exprs.place(key), order)).collect();
         let (mut columns, output) = kept(&layout, wanted);
         columns.extend(window.functions.iter().map(|(column, _)| column.clone()));
         let calls = window
@@ -84,30 +81,39 @@ impl Compiler {
         });
 
         let types: Vec<_> = exprs.iter().map(|expr| expr.ty.clone()).collect();
-        let batches = gather(&self.computing(&input, &exprs)?, "window", move |gathered, run| {
-            let (all, mut memory) = gathered.concat(&types, run)?;
-            memory.grow(all.rows * size_of::<u32>())?;
-            let (node, run, sorter) =
-                (node.clone(), run.clone(), node.sorter(&all, node.keys.len())?);
-            let (range_count, is_whole) =
-                (all.rows / (node.batch_rows * BATCHES_PER_RANGE), node.partition_key_count == 0);
-            let ranges = if is_whole {
-                let sort = |mut rows: Vec<u32>| {
-                    sorter.sort(&mut rows, usize::MAX);
-                    Ok(rows)
+        let batches =
+            gather(&self.computing(&input, exprs.iter())?, "window", move |gathered, run| {
+                let (all, mut memory) = gathered.concat(&types, run)?;
+                memory.grow(all.rows * size_of::<u32>())?;
+                let (node, run, sorter) =
+                    (node.clone(), run.clone(), node.sorter(&all, node.keys.len())?);
+                let (range_count, is_whole) = (
+                    all.rows / (node.batch_rows * BATCHES_PER_RANGE),
+                    node.partition_key_count == 0,
+                );
+                let ranges = if is_whole {
+                    let sort = |mut rows: Vec<u32>| {
+                        sorter.sort(&mut rows, usize::MAX);
+                        Ok(rows)
+                    };
+                    vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
+                } else {
+                    node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
                 };
-                vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
-            } else {
-                node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
-            };
-            Ok(source_of(ranges.into_iter().filter(|rows| !rows.is_empty()), move |mut rows| {
-                let _held = &memory;
-                if !is_whole {
-                    sorter.sort(&mut rows, usize::MAX);
-                }
-                Ok(node.compute(&all.take(&rows.into())?, &run)?.split(node.batch_rows).map(Ok))
-            }))
-        });
+                Ok(source_of(
+                    ranges.into_iter().filter(|rows| !rows.is_empty()),
+                    move |mut rows| {
+                        let _held = &memory;
+                        if !is_whole {
+                            sorter.sort(&mut rows, usize::MAX);
+                        }
+                        Ok(node
+                            .compute(&all.take(&rows.into())?, &run)?
+                            .split(node.batch_rows)
+                            .map(Ok))
+                    },
+                ))
+            });
         Ok(Stream { batches, layout: Layout::new(columns) })
     }
 

@@ -1,5 +1,7 @@
 //! SHOW TABLES, DESCRIBE and SUMMARIZE: tables about tables. Also the table of functions.
 
+use foldhash::HashMap;
+
 use super::grouping::GroupBy;
 use super::literal::text;
 use super::select::Item;
@@ -10,7 +12,7 @@ use crate::functions::Registry;
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
-use crate::plan::{Column, ColumnRules, Expr, Plan};
+use crate::plan::{Column, ColumnId, ColumnRules, Computed, Expr, Plan};
 
 const DESCRIPTION: [&str; 6] = ["column_name", "column_type", "null", "key", "default", "extra"];
 
@@ -45,16 +47,20 @@ pub(super) fn text_table<const N: usize>(
     }
 }
 
-/// The rules of a column that the query takes straight from a table.
-fn rules_of(plan: &Plan, column: &Column) -> Option<ColumnRules> {
+/// The rules of the columns that the query takes straight from a table.
+fn rules_of(plan: &Plan) -> HashMap<ColumnId, ColumnRules> {
     match plan {
         Plan::Map { input, columns } => {
-            rules_of(input, columns.iter().find(|(own, _)| own == column)?.1.as_column()?)
+            let rules = rules_of(input);
+            let passed = |(column, expr): &Computed| {
+                Some((column.id, rules.get(&expr.as_column()?.id)?.clone()))
+            };
+            columns.iter().filter_map(passed).collect()
         }
         Plan::Scan(scan) => {
-            Some(scan.source.rules(scan.columns.iter().find(|(own, _)| own == column)?.1))
+            scan.columns.iter().map(|(column, at)| (column.id, scan.source.rules(*at))).collect()
         }
-        _ => None,
+        _ => HashMap::default(),
     }
 }
 
@@ -82,9 +88,10 @@ impl Binder<'_> {
 
     pub(super) fn describe(&self, query: &BoundQuery) -> Result<BoundQuery> {
         self.catalog.settle_types()?;
+        let rules = rules_of(&query.plan);
         let row = |column: &Column| {
             let ColumnRules { is_required, key, default_sql } =
-                rules_of(&query.plan, column).unwrap_or_default();
+                rules.get(&column.id).cloned().unwrap_or_default();
             let nullable = if is_required { "NO" } else { "YES" };
             [
                 Some(column.name.to_string()),

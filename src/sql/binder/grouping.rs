@@ -27,9 +27,9 @@ pub(super) struct GroupBy {
 
 impl GroupBy {
     pub fn of(keys: impl IntoIterator<Item = Expr>) -> Self {
-        let mut group_by = Self { keys: Vec::new(), sets: Vec::new() };
-        let set = keys.into_iter().map(|key| group_by.position(key)).collect();
-        Self { sets: vec![set], ..group_by }
+        let mut distinct = crate::plan::ExprSet::default();
+        let set = keys.into_iter().map(|key| distinct.place(&key)).collect();
+        Self { keys: distinct.into_vec(), sets: vec![set] }
     }
 
     fn position(&mut self, key: Expr) -> usize {

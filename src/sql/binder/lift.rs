@@ -2,7 +2,7 @@
 //! an UNNEST a flat_map. A column is left in the place of each.
 
 use crate::plan::{
-    Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan, Subquery, SubqueryKind,
+    Column, ColumnSet, Computed, Expr, ExprKind, ExprSet, JoinKind, Plan, Subquery, SubqueryKind,
 };
 use crate::{Error, Result};
 
@@ -101,17 +101,19 @@ pub(super) fn filtered(plan: Plan, condition: Expr) -> Plan {
 
 /// Replaces each part of `exprs` that `is_wanted` by a column, the same for equal parts.
 pub(super) fn extract(exprs: &mut [&mut Expr], is_wanted: impl Fn(&Expr) -> bool) -> Vec<Computed> {
-    let mut extracted: Vec<Computed> = Vec::new();
+    let (mut columns, mut extracted) = (Vec::new(), ExprSet::default());
     let mut column_for = |node: &Expr| {
         is_wanted(node).then(|| {
-            match extracted.iter().find(|(_, known)| known == node && !node.is_volatile()) {
-                Some((column, _)) => column.expr(),
-                None => extracted.push_mut((Column::describing(node), node.clone())).0.expr(),
-            }
+            let known = extracted.position(node).filter(|_| !node.is_volatile());
+            let position = known.unwrap_or_else(|| {
+                columns.push(Column::describing(node));
+                extracted.push(node.clone())
+            });
+            columns[position].expr()
         })
     };
     exprs.iter_mut().for_each(|expr| expr.replace(&mut column_for));
-    extracted
+    columns.into_iter().zip(extracted.into_vec()).collect()
 }
 
 /// `plan`, expanded by each UNNEST in `exprs`. Those at one depth advance side by side.

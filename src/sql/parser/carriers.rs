@@ -48,6 +48,11 @@ pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     definitions(&mut trees)?;
     statements(&mut trees)?;
     pivot::carry(&mut trees)?;
+    if let Some(pair) =
+        trees.windows(2).find(|pair| pair[0].is_word("positional") && pair[1].keyword() == JOIN)
+    {
+        return Err(Error::unsupported("POSITIONAL JOIN").at(span_of(pair[0].span())));
+    }
     asof_joins(&mut trees)?;
     sample::table_samples(&mut trees)?;
     sample::percent_limit(&mut trees);

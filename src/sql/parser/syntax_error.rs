@@ -100,10 +100,29 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
         Some(index) => Some(tokens[index].span),
         None => tokens.iter().map(|token| token.span.end).max().map(|end| end.span_to(end)),
     };
+    if let Some(feature) = index.and_then(|index| unparsed_feature(&tokens[index..])) {
+        return Error::unsupported(feature).at(span.and_then(span_of));
+    }
     let mut suspects =
         tokens[..index.map_or(tokens.len(), |index| index + 1)].iter().rev().take(LOOK_BACK);
     let hint = suspects.find_map(|token| mistyped_keyword(&token.token));
     Error::syntax(plain(message)).at(span.and_then(span_of)).with_hint(hint)
+}
+
+/// The name of the form of DuckDB's that `rest` starts with, if it is one that is not parsed.
+fn unparsed_feature(rest: &[TokenWithSpan]) -> Option<&'static str> {
+    use Keyword::{CURRENT, EXCLUDE, GROUP, NO, TIES};
+    let [first, second, ..] = rest else { return None };
+    match (&first.token, &second.token) {
+        (Token::Sharp, Token::Number(..)) => Some("a column named by its position"),
+        (Token::Word(first), Token::Word(second))
+            if first.keyword == EXCLUDE
+                && matches!(second.keyword, CURRENT | GROUP | NO | TIES) =>
+        {
+            Some("EXCLUDE in a window frame")
+        }
+        _ => None,
+    }
 }
 
 fn mistyped_keyword(token: &Token) -> Option<String> {
@@ -112,6 +131,10 @@ fn mistyped_keyword(token: &Token) -> Option<String> {
         word.keyword == Keyword::NoKeyword && word.quote_style.is_none() && word.value.len() > 1;
     let similar =
         KEYWORDS.iter().copied().filter(|keyword| keyword.len().abs_diff(word.value.len()) <= 1);
-    let keyword = closest(&word.value, similar).filter(|_| could_be)?;
+    let written = word.value.to_ascii_uppercase();
+    let completed = similar.clone().find(|keyword| keyword.starts_with(&written));
+    let keyword = completed
+        .or_else(|| closest(&word.value, similar))
+        .filter(|keyword| could_be && *keyword != written)?;
     Some(format!("did you mean `{keyword}` for `{}`?", word.value))
 }
