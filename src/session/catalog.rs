@@ -105,11 +105,14 @@ impl State {
 
     pub fn create_macro(
         &self,
-        Creation { name, or_replace, .. }: &Creation,
+        Creation { name, or_replace, if_not_exists }: &Creation,
         definition: &Stored,
     ) -> Result<()> {
         let (mut macros, key) = (self.macros.lock(), name.to_ascii_lowercase());
         if macros.contains_key(&key) && !or_replace {
+            if *if_not_exists {
+                return Ok(());
+            }
             return Err(Error::name(format!("there is already a macro named `{name}`"))
                 .with_hint("use CREATE OR REPLACE".to_owned()));
         }

@@ -12,6 +12,7 @@ use super::{Binder, MAX_LIST, place, place_of, refuse_syntax};
 use crate::data::{Comparison, Type};
 use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, ExprKind, Subquery, SubqueryKind};
+use crate::sql::parser::is_nothing;
 use crate::{Error, Result, Span};
 
 fn comparison(op: &Op) -> Option<Comparison> {
@@ -364,13 +365,13 @@ impl Binder<'_> {
                                 .is_some_and(i64::is_negative)
                     };
                     let is_backward = step.iter().any(is_negative);
-                    let mut bound = |written: &Option<ast::Expr>, end: i64| {
-                        written
-                            .as_ref()
-                            .map_or(Ok(integer(if is_backward { -end } else { end })), |bound| {
-                                self.expr(bound)
-                            })
-                    };
+                    let mut bound =
+                        |written: &Option<ast::Expr>, end: i64| {
+                            written.as_ref().filter(|bound| !is_nothing(bound)).map_or(
+                                Ok(integer(if is_backward { -end } else { end })),
+                                |bound| self.expr(bound),
+                            )
+                        };
                     let args = [value, bound(lower_bound, 1)?, bound(upper_bound, -1)?];
                     self.call("array_slice", args.into_iter().chain(step).collect(), None)?
                 }

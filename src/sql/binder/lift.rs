@@ -116,16 +116,14 @@ pub(super) fn extract(exprs: &mut [&mut Expr], is_wanted: impl Fn(&Expr) -> bool
     columns.into_iter().zip(extracted.into_vec()).collect()
 }
 
-/// `plan`, expanded by each UNNEST in `exprs`. Those at one depth advance side by side.
-pub(super) fn lift_unnests(mut plan: Plan, exprs: &mut [&mut Expr]) -> Plan {
-    let is_unnest = |kind: &ExprKind| *kind == ExprKind::Unnest;
-    loop {
-        let mut lists =
-            extract(exprs, |node| is_unnest(&node.kind) && node.args[0].find(is_unnest).is_none());
-        if lists.is_empty() {
-            return plan;
-        }
-        lists.iter_mut().for_each(|(_, list)| *list = list.args[0].take());
-        plan = lift_subqueries(plan, lists.iter_mut().map(|(_, list)| list)).flat_map(lists);
+/// `plan`, expanded by each UNNEST in `exprs`. Those at one depth, counted from the outside, advance
+/// side by side.
+pub(super) fn lift_unnests(plan: Plan, exprs: &mut [&mut Expr]) -> Plan {
+    let mut lists = extract(exprs, |node| node.kind == ExprKind::Unnest);
+    if lists.is_empty() {
+        return plan;
     }
+    lists.iter_mut().for_each(|(_, list)| *list = list.args[0].take());
+    let mut inner: Vec<&mut Expr> = lists.iter_mut().map(|(_, list)| list).collect();
+    lift_subqueries(lift_unnests(plan, &mut inner), inner).flat_map(lists)
 }

@@ -10,7 +10,7 @@ use sqlparser::ast::{
 
 use crate::data::{same_name, sql_identifier};
 use crate::plan::Expr;
-use crate::sql::parser::is_quoted_in_names;
+use crate::sql::parser::{is_nothing, is_quoted_in_names};
 
 pub(super) fn column_name(
     written: &ast::Expr,
@@ -203,7 +203,8 @@ impl Speller<'_> {
     /// `a[1].b`, and `x.f().g()`, which is `g(x.f())`.
     fn accesses(self, root: &ast::Expr, chain: &[AccessExpr]) -> String {
         let mut is_path = matches!(root, ast::Expr::Identifier(_));
-        let bound = |bound: &Option<ast::Expr>| self.list(bound);
+        let bound =
+            |bound: &Option<ast::Expr>| self.list(bound.iter().filter(|bound| !is_nothing(bound)));
         chain.iter().fold(self.of(root).to_string(), |value, access| {
             let follows_a_path = is_path;
             is_path &= matches!(access, AccessExpr::Dot(ast::Expr::Identifier(_)));

@@ -13,7 +13,7 @@ use super::{Binder, BoundQuery, counted, place, refuse_syntax};
 use crate::data::{Comparison, MAX_COLUMNS, SortOrder, Type, Vector};
 use crate::functions::cast::spell;
 use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, Plan, SortKey};
-use crate::sql::parser::{NOTHING_MARK, is_mark};
+use crate::sql::parser::is_nothing;
 use crate::{Error, Result};
 
 /// A value to pivot on: its part of a column's name, and the test for its rows.
@@ -36,11 +36,7 @@ fn carried_lists(carrier: &ast::Expr) -> Option<Vec<&[SelectItem]>> {
         };
         let SetExpr::Select(select) = &*query.body else { return None };
         lists.push(match select.projection.as_slice() {
-            [SelectItem::UnnamedExpr(ast::Expr::Identifier(name))]
-                if is_mark(name, NOTHING_MARK) =>
-            {
-                &[]
-            }
+            [SelectItem::UnnamedExpr(only)] if is_nothing(only) => &[],
             items => items,
         });
     }

@@ -301,6 +301,10 @@ impl Binder<'_> {
     /// One key, or one for each column that `COLUMNS(…)` matches.
     fn keys(&mut self, written: &ast::Expr, items: &[Item], clause: &str) -> Result<Vec<Key>> {
         Ok(match call_of(written, "columns") {
+            // It is how `ORDER BY *` arrives, which means ALL.
+            Some([ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard)]) => {
+                (0..items.len()).map(Key::Item).collect()
+            }
             Some(_) => self.each_column(written)?.into_iter().map(Key::Other).collect(),
             None => vec![self.key(written, items, clause)?],
         })

@@ -2,7 +2,7 @@
 //!
 //! Each is marked by a word in backticks, which this dialect does not let a user write.
 
-use sqlparser::ast::{Ident, ObjectName};
+use sqlparser::ast::{Expr, Ident, ObjectName};
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Span, Token};
 
@@ -15,8 +15,8 @@ pub(crate) const DESCRIBE_MARK: &str = "describe";
 pub(crate) const SUMMARIZE_MARK: &str = "summarize";
 /// A table function of nothing.
 pub(crate) const TABLES_MARK: &str = "tables";
-/// Stands for a select list that has no item.
-pub(crate) const NOTHING_MARK: &str = "nothing";
+/// Stands for a select list that has no item, or for the missing end of a slice.
+pub(super) const NOTHING_MARK: &str = "nothing";
 /// An extra first table, whose TABLESAMPLE is that of the whole FROM clause.
 pub(crate) const SAMPLE_MARK: &str = "sample";
 /// Wraps the condition of an ASOF join, or stands before its USING names.
@@ -30,6 +30,10 @@ pub(crate) const VARIABLE_MARK: &str = "variable";
 
 pub(crate) fn is_mark(name: &Ident, mark: &str) -> bool {
     name.quote_style == Some('`') && name.value == mark
+}
+
+pub(crate) fn is_nothing(expr: &Expr) -> bool {
+    matches!(expr, Expr::Identifier(name) if is_mark(name, NOTHING_MARK))
 }
 
 pub(crate) fn is_marked(name: &ObjectName, mark: &str) -> bool {

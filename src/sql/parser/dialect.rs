@@ -150,6 +150,7 @@ impl Dialect for Sipql {
         }
         let (op, precedence) = match parser.peek_token_ref().token {
             Token::Minus => (UnaryOperator::Minus, SIGN),
+            Token::Tilde => (UnaryOperator::BitwiseNot, OTHER_OPERATOR),
             Token::AtSign => (UnaryOperator::PGAbs, OTHER_OPERATOR),
             _ => return None,
         };

@@ -3,6 +3,7 @@
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
 
+use super::carriers::{NOTHING_MARK, mark};
 use super::keywords::{begins_a_join, ends_an_item};
 use super::tree::Tree;
 
@@ -55,7 +56,7 @@ pub(super) fn filters(trees: &mut [Tree]) {
     }
 }
 
-/// Within square brackets, `a::-1` and `a:-:-1` are slices with a step and no end: `a: :-1`.
+/// Within square brackets, `a:nothing:-1` and `a:-:-1` are slices with a step and no end: `a: :-1`.
 pub(super) fn slice_steps(inside: &mut Vec<Tree>) {
     let tokens: Vec<&Token> = inside.iter().map(Tree::token).collect();
     let gap = (0..tokens.len()).find_map(|at| match tokens[at..] {
@@ -65,6 +66,6 @@ pub(super) fn slice_steps(inside: &mut Vec<Tree>) {
     });
     if let Some(gap) = gap {
         let colon = Tree::made(Token::Colon, inside[gap.start].span());
-        inside.splice(gap, [colon.clone(), colon]);
+        inside.splice(gap, [colon.clone(), mark(NOTHING_MARK, colon.span()), colon]);
     }
 }

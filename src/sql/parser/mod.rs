@@ -17,8 +17,8 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 pub(super) use self::carriers::{
-    ASOF_MARK, DESCRIBE_MARK, IF_NEW_MARK, NOTHING_MARK, PERCENT_MARK, SAMPLE_MARK, SUMMARIZE_MARK,
-    TABLES_MARK, VARIABLE_MARK, is_mark, is_marked,
+    ASOF_MARK, DESCRIBE_MARK, IF_NEW_MARK, PERCENT_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK,
+    VARIABLE_MARK, is_mark, is_marked, is_nothing,
 };
 use self::dialect::Sipql;
 pub(super) use self::keywords::is_quoted_in_names;

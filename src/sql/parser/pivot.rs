@@ -103,6 +103,7 @@ fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
         .map_or(Vec::new(), |at| trees.split_off(at));
     let mut source: Vec<Tree> = trees.drain(..source_length(&trees)).collect();
     if position(&source, &[JOIN]).is_some() {
+        source.insert(0, Tree::word("FROM", span));
         source = vec![Tree::parenthesized(super::rewrite::rewrite_level(source)?, span)];
     }
     let inside = if is_pivot {
