@@ -13,9 +13,13 @@ impl Compiler {
         let (used, columns) = scan.columns.iter().cloned().unzip();
         let used = Layout::new(used);
         let filter = |conditions: Vec<Expr>| {
-            let inputs = Layout::read_by(&conditions);
-            let condition = Evaluator::new(&Expr::all(conditions), &inputs, &self.environment)?;
-            Ok(ScanFilter { inputs: used.positions(&inputs.columns)?, condition: condition.into() })
+            let (layout, expr) = (Layout::read_by(&conditions), Expr::all(conditions));
+            Ok(ScanFilter {
+                inputs: used.positions(&layout.columns)?,
+                condition: Evaluator::new(&expr, &layout, &self.environment)?.into(),
+                expr: expr.into(),
+                layout: layout.into(),
+            })
         };
         let filters = steps(&scan.conditions).into_iter().map(filter).collect::<Result<_>>()?;
         let (given, output) = kept(&used, wanted);

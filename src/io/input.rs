@@ -74,9 +74,9 @@ pub(crate) fn unreadable(path: &str, error: &io::Error) -> Error {
 }
 
 /// A part of a file, read without moving the position that its other readers share.
-struct FileReader {
-    file: Arc<File>,
-    range: Range<u64>,
+pub(super) struct FileReader {
+    pub file: Arc<File>,
+    pub range: Range<u64>,
 }
 
 impl Read for FileReader {

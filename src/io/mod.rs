@@ -10,6 +10,7 @@ mod lines;
 mod markdown;
 mod open;
 pub(crate) mod output;
+mod parquet;
 mod pipe;
 mod positioned;
 mod rows;

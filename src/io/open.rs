@@ -6,6 +6,7 @@ use super::arrow::{ArrowFileSource, ArrowStreamSource, is_arrow};
 use super::csv::CsvSource;
 use super::json::{JsonSource, is_json};
 use super::lines::LinesSource;
+use super::parquet::{ParquetSource, is_parquet};
 use super::{FileSource, Input, ReadContext};
 use crate::plan::{Reader, Setting};
 use crate::{Error, Result};
@@ -35,6 +36,8 @@ fn recognise(input: &Input) -> Result<Option<Reader>> {
     let head = input.peek(MAGIC_BYTES)?;
     Ok(match format_extension(&input.path).as_str() {
         _ if is_arrow(&head) => Some(Reader::Arrow),
+        _ if is_parquet(&head) => Some(Reader::Parquet),
+        "parquet" | "parq" => Some(Reader::Parquet),
         "arrow" | "arrows" | "feather" | "ipc" => Some(Reader::Arrow),
         "json" | "jsonl" | "ndjson" => Some(Reader::Json),
         other if is_json(input, matches!(other, "csv" | "tsv"))? => Some(Reader::Json),
@@ -59,8 +62,16 @@ pub(crate) fn read(
             return Err(Error::file(&input.path, "this is JSON, not CSV")
                 .with_hint("use read_json".to_owned()));
         }
+        (Some(Reader::Csv), Some(Reader::Parquet)) => {
+            return Err(Error::file(&input.path, "this is Parquet, not CSV")
+                .with_hint("use read_parquet".to_owned()));
+        }
         (Some(Reader::Csv), _) | (None, Some(Reader::Csv) | None) => {
             Arc::new(CsvSource::open(input.clone(), options, context.environment)?)
+        }
+        (Some(Reader::Parquet), _) | (None, Some(Reader::Parquet)) => {
+            options.first().map_or(Ok(()), |option| Err(option.unknown("read_parquet", &[])))?;
+            Arc::new(ParquetSource::open(&input, context)?)
         }
         (Some(Reader::Arrow), _) | (None, Some(Reader::Arrow)) => {
             options.first().map_or(Ok(()), |option| Err(option.unknown("read_arrow", &[])))?;

@@ -68,6 +68,7 @@ pub(crate) enum Reader {
     /// Any text, a row for each line.
     Lines,
     Arrow,
+    Parquet,
 }
 
 /// What CREATE TABLE said of a column besides its type.

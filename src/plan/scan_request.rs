@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
-use super::Evaluator;
+use super::{Evaluator, Expr, Layout};
 use crate::Result;
 use crate::data::{Batch, set_rows};
 
@@ -24,6 +24,10 @@ pub(crate) struct ScanFilter {
     /// The columns of the batch that `condition` reads.
     pub inputs: Vec<usize>,
     pub condition: Arc<Evaluator>,
+    /// What `condition` computes, for a source that can rule rows out without reading them.
+    pub expr: Arc<Expr>,
+    /// Where each column of `expr` is among `inputs`.
+    pub layout: Arc<Layout>,
 }
 
 impl ScanRequest {

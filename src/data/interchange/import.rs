@@ -14,11 +14,11 @@ use arrow::error::ArrowError;
 
 use super::views::views_of;
 use super::{
-    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, NANOS_PER_MICRO, ROW_MARK, TYPE_KEY, convert,
-    shared,
+    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, NANOS_PER_MICRO, PACKED_INTERVAL_MARK, ROW_MARK,
+    TYPE_KEY, convert, shared,
 };
 use crate::data::{
-    Field, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, Type, list_array,
+    Field, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, Type, array_of, list_array,
     struct_array, unique_names,
 };
 use crate::{Error, Result};
@@ -59,6 +59,7 @@ fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
         }
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Type::Varchar,
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Type::Blob,
+        DataType::FixedSizeBinary(12) if mark == Some(PACKED_INTERVAL_MARK) => Type::Interval,
         DataType::FixedSizeBinary(_) => Type::Blob,
         DataType::Date32 | DataType::Date64 => Type::Date,
         DataType::Time32(_) | DataType::Time64(_) => Type::Time,
@@ -136,6 +137,7 @@ pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         DataType::LargeUtf8 => shared(views_of::<_, StringViewType>(array.as_string::<i64>())),
         DataType::Binary => shared(views_of::<_, BinaryViewType>(array.as_binary::<i32>())),
         DataType::LargeBinary => shared(views_of::<_, BinaryViewType>(array.as_binary::<i64>())),
+        DataType::FixedSizeBinary(_) if *ty == Type::Interval => packed_intervals(array),
         DataType::FixedSizeBinary(_) => {
             shared(BinaryViewArray::from_iter(array.as_fixed_size_binary()))
         }
@@ -253,6 +255,16 @@ fn intervals(array: &dyn Array, unit: IntervalUnit) -> Result<ArrayRef> {
             )?
         }
     }))
+}
+
+fn packed_intervals(array: &dyn Array) -> ArrayRef {
+    let unpack = |bytes: &[u8]| {
+        let words = bytes.as_chunks().0;
+        let (months, days) = (i32::from_le_bytes(words[0]), i32::from_le_bytes(words[1]));
+        let micros = i64::from(u32::from_le_bytes(words[2])) * MICROS_PER_MILLI;
+        Interval { months, days, micros }
+    };
+    array_of(array.as_fixed_size_binary().iter().map(|bytes| bytes.map(unpack)))
 }
 
 /// Imports an array that is made of other arrays.

@@ -20,15 +20,18 @@ pub(crate) use import::{import_array, import_fields, import_type};
 use crate::{Error, Result};
 
 /// The key of field metadata that tells apart SQL types with the same Arrow type.
-const TYPE_KEY: &str = "sipql:type";
+pub(crate) const TYPE_KEY: &str = "sipql:type";
 /// Marks a `Decimal128(38, 0)` as a HUGEINT.
 const HUGEINT_MARK: &str = "HUGEINT";
 /// Marks a struct as a row value, whose field names were made up for Arrow's sake.
 const ROW_MARK: &str = "ROW";
+/// Marks 12 bytes as Parquet's INTERVAL: months, days and milliseconds, each in little-endian order.
+pub(crate) const PACKED_INTERVAL_MARK: &str = "INTERVAL";
 
-/// Arrow's own key for a type that is layered on another, and its name for JSON text.
-const EXTENSION_KEY: &str = "ARROW:extension:name";
-const JSON_EXTENSION: &str = "arrow.json";
+/// Arrow's own key for a type that is layered on another, and its names for two such.
+pub(crate) const EXTENSION_KEY: &str = "ARROW:extension:name";
+pub(crate) const JSON_EXTENSION: &str = "arrow.json";
+pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 
 const NANOS_PER_MICRO: i64 = 1_000;
 

@@ -1,7 +1,4 @@
-//! Whole batches, in order, from input that cannot seek.
-//!
-//! The stream form is decoded as it arrives. The file form is first copied to a temporary file,
-//! since only its footer is sure to have the schema, and dictionaries may follow their batches.
+//! The stream form, decoded as it arrives: whole batches, in order, from input that cannot seek.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -12,7 +9,6 @@ use arrow::compute::concat;
 use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
 
-use super::IpcFile;
 use super::column::{Body, Columns};
 use super::message::{
     IpcSchema, MAGIC, Message, damaged, is_arrow, not_arrow, read_exactly, read_up_to,
@@ -26,23 +22,14 @@ pub(crate) struct IpcStream {
 }
 
 impl IpcStream {
-    /// Reads the schema from `reader`, and of the stream form not a byte more.
-    /// Errors name it as `path`.
+    /// Reads the schema from `reader`, and not a byte more. Errors name it as `path`.
     pub fn open(mut reader: Box<dyn Read + Send>, path: &str) -> Result<Self> {
         let failed = |cause| Error::file(path, cause);
         let head = read_up_to(&mut reader, MAGIC.len()).map_err(failed)?;
         if !is_arrow(&head) {
             return Err(failed(not_arrow(&head)));
         }
-        let is_file_form = head == MAGIC;
         let mut reader = io::Cursor::new(head).chain(reader);
-        if is_file_form {
-            let mut copy = tempfile::tempfile().map_err(|cause| {
-                Error::file(path, format!("cannot make a temporary copy: {cause}"))
-            })?;
-            io::copy(&mut reader, &mut copy).map_err(failed)?;
-            return Ok(Self::of_file(IpcFile::open(copy, path)?));
-        }
         let schema = Message::read_schema(&mut reader).map_err(failed)?;
         let (arrow, path) = (schema.arrow.clone(), path.to_owned());
         let mut decoder = StreamDecoder { schema, dictionaries: HashMap::default() };
@@ -51,16 +38,6 @@ impl IpcStream {
             decoder.next_batch(&mut reader).map_err(failed).transpose()
         });
         Ok(Self { schema: arrow, batches: Box::new(batches) })
-    }
-
-    fn of_file(file: IpcFile) -> Self {
-        let schema = file.schema().clone();
-        let batches = (0..file.batch_count()).map(move |index| {
-            let (batch, schema) = (file.batch(index)?, file.schema());
-            let columns = (0..schema.fields().len()).map(|column| batch.column(column));
-            Ok(record_batch(schema, columns.collect::<Result<_>>()?, batch.rows())?)
-        });
-        Self { schema, batches: Box::new(batches) }
     }
 
     pub fn schema(&self) -> &SchemaRef {
@@ -78,15 +55,6 @@ impl Iterator for IpcStream {
         }
         next
     }
-}
-
-fn record_batch(
-    schema: &SchemaRef,
-    columns: Vec<ArrayRef>,
-    rows: usize,
-) -> arrow::error::Result<RecordBatch> {
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    RecordBatch::try_new_with_options(schema.clone(), columns, &options)
 }
 
 struct StreamDecoder {
@@ -107,7 +75,10 @@ impl StreamDecoder {
                     let columns =
                         (0..schema.fields().len()).map(|index| batch.decode(index, &body));
                     let columns = columns.collect::<io::Result<_>>()?;
-                    return record_batch(schema, columns, batch.rows()).map(Some).map_err(damaged);
+                    let options = RecordBatchOptions::new().with_row_count(Some(batch.rows()));
+                    let batch =
+                        RecordBatch::try_new_with_options(schema.clone(), columns, &options);
+                    return batch.map(Some).map_err(damaged);
                 }
                 Message::Dictionary { id, is_delta, values } => {
                     let new =

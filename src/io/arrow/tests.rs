@@ -63,7 +63,11 @@ fn read_file(bytes: &[u8]) -> Result<Vec<Vec<ArrayRef>>> {
     Ok(batches)
 }
 
+/// As from a pipe, where the file form is first copied to a file.
 fn read_pipe(bytes: &[u8]) -> Result<Vec<Vec<ArrayRef>>> {
+    if bytes.starts_with(b"ARROW1") {
+        return read_file(bytes);
+    }
     let stream = IpcStream::open(Box::new(Cursor::new(bytes.to_vec())), "t.arrow")?;
     stream.map(|batch| Ok(batch?.columns().to_vec())).collect()
 }

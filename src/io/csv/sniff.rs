@@ -150,7 +150,6 @@ fn foreign_format(head: &[u8]) -> Option<&'static str> {
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'P', b'K', 3, 4, ..] => {
             "there is an archive inside the archive"
         }
-        [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet is not supported",
         _ if head[..head.len().min(1024)].split(|&byte| byte == b'\n').next()?.contains(&0) => {
             "this is not a text file"
         }

@@ -28,6 +28,8 @@ const READERS: &[(&str, Option<Reader>)] = &[
     ("read_ndjson_auto", Some(Reader::JsonLines)),
     ("read_lines", Some(Reader::Lines)),
     ("read_arrow", Some(Reader::Arrow)),
+    ("read_parquet", Some(Reader::Parquet)),
+    ("parquet_scan", Some(Reader::Parquet)),
     (READ_FILE, None),
 ];
 

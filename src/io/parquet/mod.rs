@@ -1,0 +1,16 @@
+//! Parquet.
+//!
+//! A file is a row of row groups and then a footer. A row group holds a chunk of each column, and a
+//! chunk is a row of compressed pages. The footer has the schema and the bounds of each chunk's
+//! values; an optional page index has those of each page. The `parquet` crate decodes pages, and
+//! the code here decides which of them a query needs.
+
+mod file;
+mod prune;
+mod row_group;
+mod schema;
+mod source;
+mod zones;
+
+pub(super) use file::is_parquet;
+pub(super) use source::ParquetSource;

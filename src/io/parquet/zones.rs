@@ -1,0 +1,128 @@
+//! What a file's statistics say of a column, for each row group or for each page.
+//!
+//! Only what can be trusted is passed on. Bounds need not be values of the column: those of long
+//! text are cut short, and the upper one is then rounded up.
+
+use arrow::array::{Array, ArrayRef, BooleanArray, UInt64Array, new_null_array};
+use arrow::compute::nullif;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::basic::{ColumnOrder, SortOrder, Type as PhysicalType};
+use parquet::file::metadata::RowGroupMetaData;
+
+use super::file::ParquetFile;
+use crate::data::Type;
+
+/// Runs of rows, one after another. Each array has an entry for each, which is NULL if unknown.
+#[derive(Clone)]
+pub(super) struct Zones {
+    pub rows: Vec<usize>,
+    /// The bounds leave out NULL and NaN.
+    pub lower: ArrayRef,
+    pub upper: ArrayRef,
+    pub nulls: UInt64Array,
+    pub nans: UInt64Array,
+}
+
+impl Zones {
+    pub fn of_row_groups(file: &ParquetFile, column: usize) -> Option<Self> {
+        let (statistics, groups) = (Statistics::of(file, column)?, file.metadata().row_groups());
+        let is_misordered = |group: &RowGroupMetaData| {
+            let bounds = group.column(statistics.leaf).statistics();
+            Some(!statistics.is_ordered(bounds.is_some_and(|b| b.is_min_max_deprecated())))
+        };
+        let misordered: BooleanArray = groups.iter().map(is_misordered).collect();
+        let converter = &statistics.converter;
+        let zones = file.decode("the statistics", || {
+            Ok(Self {
+                rows: (0..groups.len()).map(|group| file.rows_in(group)).collect(),
+                lower: nullif(&converter.row_group_mins(groups)?, &misordered)?,
+                upper: nullif(&converter.row_group_maxes(groups)?, &misordered)?,
+                nulls: converter.row_group_null_counts(groups)?,
+                nans: converter.row_group_nan_counts(groups)?,
+            })
+        });
+        zones.ok()?.imported(file, column)
+    }
+
+    pub fn of_pages(file: &ParquetFile, group: usize, column: usize) -> Option<Self> {
+        let statistics = Statistics::of(file, column).filter(|known| known.is_ordered(false))?;
+        let index = file.metadata().page_index()?.as_ref();
+        let pages = index.page_locations(group, statistics.leaf)?;
+        let starts = pages.iter().map(|page| page.first_row_index as usize);
+        let edges: Vec<usize> = starts.chain([file.rows_in(group)]).collect();
+        if edges[0] != 0 || !edges.is_sorted() {
+            return None;
+        }
+        let converter = &statistics.converter;
+        let zones = file.decode("the page index", || {
+            Ok(Self {
+                rows: edges.windows(2).map(|ends| ends[1] - ends[0]).collect(),
+                lower: converter.data_page_mins(index, [&group])?,
+                upper: converter.data_page_maxes(index, [&group])?,
+                nulls: converter.data_page_null_counts(index, [&group])?,
+                nans: converter.data_page_nan_counts(index, [&group])?,
+            })
+        });
+        zones.ok()?.imported(file, column)
+    }
+
+    /// With bounds of the column's SQL type.
+    fn imported(self, file: &ParquetFile, column: usize) -> Option<Self> {
+        let count = self.rows.len();
+        let import = |bounds| {
+            let unknown = |_| new_null_array(&file.fields[column].ty.storage(), count);
+            file.import(bounds, column).unwrap_or_else(unknown)
+        };
+        let lengths = [self.lower.len(), self.upper.len(), self.nulls.len(), self.nans.len()];
+        let (lower, upper) = (import(&self.lower), import(&self.upper));
+        (lengths == [count; 4]).then_some(Self { lower, upper, ..self })
+    }
+}
+
+/// The statistics of a flat column.
+struct Statistics<'a> {
+    file: &'a ParquetFile,
+    leaf: usize,
+    converter: StatisticsConverter<'a>,
+}
+
+impl<'a> Statistics<'a> {
+    fn of(file: &'a ParquetFile, column: usize) -> Option<Self> {
+        let (ty, leaf) = (&file.fields[column].ty, file.leaves[column].start);
+        if ty.is_nested() || matches!(ty, Type::Interval | Type::Null) {
+            return None;
+        }
+        let (field, schema) = (file.footer.schema().field(column), file.footer.parquet_schema());
+        let converter = StatisticsConverter::from_column_index(leaf, field, schema).ok()?;
+        Some(Self { file, leaf, converter: converter.with_missing_null_counts_as_zero(false) })
+    }
+
+    /// Whether the writer found the bounds by SQL's order. Before the format had a way to state
+    /// an order, writers compared every number and every byte as signed.
+    fn is_ordered(&self, is_old_form: bool) -> bool {
+        let footer = self.file.metadata().file_metadata();
+        let leaf = footer.schema_descr().column(self.leaf);
+        let is_bytes = matches!(
+            leaf.physical_type(),
+            PhysicalType::BYTE_ARRAY | PhysicalType::FIXED_LEN_BYTE_ARRAY
+        );
+        let old_order_is_right = match leaf.physical_type() {
+            PhysicalType::INT96 => return false,
+            PhysicalType::INT32 | PhysicalType::INT64 => {
+                let (logical, converted) = (leaf.logical_type_ref(), leaf.converted_type());
+                ColumnOrder::column_order_for_type(logical, converted, leaf.physical_type())
+                    == ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::SIGNED)
+            }
+            _ => !is_bytes,
+        };
+        // Arrow C++ before version 4 stated the right order for decimals, and used another.
+        let is_by_early_arrow =
+            footer.created_by().is_some_and(|writer| writer.starts_with("parquet-cpp version"));
+        match footer.column_order(self.leaf) {
+            _ if is_bytes && is_by_early_arrow && leaf.type_precision() > 0 => false,
+            ColumnOrder::UNKNOWN | ColumnOrder::TYPE_DEFINED_ORDER(SortOrder::UNDEFINED) => false,
+            ColumnOrder::UNDEFINED => old_order_is_right,
+            _ => old_order_is_right || !is_old_form,
+        }
+    }
+}
