@@ -3,9 +3,9 @@
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::lift::{filtered, forbid, has_subquery, lift_subqueries};
-use super::scope::{Entry, Scope};
+use super::scope::{Entry, NameIndex, Scope};
 use super::{Binder, place, place_of, simple_name};
-use crate::data::{Comparison, same_name};
+use crate::data::Comparison;
 use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan};
 use crate::sql::parser::{ASOF_MARK, SAMPLE_MARK, is_mark, is_marked};
 use crate::{Error, Result};
@@ -105,9 +105,8 @@ impl Binder<'_> {
                 names.iter().map(|name| simple_name(name).cloned()).collect::<Result<_>>()?
             }
             JoinConstraint::Natural => {
-                let is_shared = |entry: &&Entry| {
-                    right_scope.visible().any(|other| same_name(&other.name, &entry.name))
-                };
+                let right_names = NameIndex::of(right_scope.visible().map(|entry| &*entry.name));
+                let is_shared = |entry: &&Entry| !right_names.positions(&entry.name).is_empty();
                 let names: Vec<_> = scope
                     .visible()
                     .filter(is_shared)
@@ -183,7 +182,7 @@ impl Binder<'_> {
         for (a, b) in pairs {
             let (of_left, of_right) = (left[a].column.expr(), right[b].column.expr());
             let op = if time == Some((a, b)) { Comparison::GtEq } else { Comparison::Eq };
-            conditions.insert(0, self.compare(op, of_left.clone(), of_right.clone())?);
+            conditions.push(self.compare(op, of_left.clone(), of_right.clone())?);
             right[b].is_merged = true;
             let column = match kind {
                 Written::Right => right[b].column.clone(),
@@ -203,6 +202,7 @@ impl Binder<'_> {
                 Entry { table: None, name: left[a].name.clone(), column, is_merged: false },
             );
         }
+        conditions.reverse();
         Ok((Expr::all(conditions), left.into_iter().chain(right).collect()))
     }
 }

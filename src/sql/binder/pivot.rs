@@ -216,7 +216,7 @@ impl Binder<'_> {
             _ => {
                 let mut text = String::new();
                 spell(array, ty, 0, self.environment, &mut text);
-                text
+                if text.is_empty() { "''".to_owned() } else { text }
             }
         }
     }

@@ -5,13 +5,13 @@ use sqlparser::ast::{self, Distinct, OrderByKind, OrderBySort};
 
 use super::grouping::{GroupBy, has_aggregate};
 use super::lift::{filtered, forbid, lift_subqueries, lift_unnests};
-use super::scope::Scope;
+use super::scope::{NameIndex, Scope};
 use super::select_list::call_of;
 use super::typing::condition;
 use super::window::lift_windows;
 use super::{Binder, BoundQuery, place, refuse};
-use crate::data::{SortOrder, same_name};
-use crate::plan::{Column, ColumnSet, Computed, Expr, Plan, SortKey};
+use crate::data::SortOrder;
+use crate::plan::{Column, ColumnSet, Computed, Expr, ExprSet, Plan, SortKey};
 use crate::{Error, Result};
 
 /// One column of the select list.
@@ -62,6 +62,21 @@ pub(super) fn sort_order(options: &ast::OrderByOptions) -> Result<SortOrder> {
 enum Key {
     Item(usize),
     Other(Expr),
+}
+
+/// The select list, as keys look it up.
+struct Shown {
+    names: NameIndex,
+    exprs: ExprSet,
+}
+
+impl Shown {
+    fn of(items: &[Item]) -> Self {
+        Self {
+            names: NameIndex::of(items.iter().map(|item| &*item.name)),
+            exprs: items.iter().map(|item| item.expr.clone()).collect(),
+        }
+    }
 }
 
 /// What DISTINCT asks to be unique.
@@ -157,9 +172,9 @@ impl Binder<'_> {
         let mut order = self.sort_keys(order_by, &items)?;
         let mut distinct = match &select.distinct {
             Some(Distinct::On(written)) => {
-                let mut keys = Vec::new();
+                let (shown, mut keys) = (Shown::of(&items), Vec::new());
                 for key in written {
-                    keys.extend(self.keys(key, &items, "DISTINCT ON")?);
+                    keys.extend(self.keys(key, &shown, "DISTINCT ON")?);
                 }
                 Uniqueness::On(keys)
             }
@@ -283,12 +298,12 @@ impl Binder<'_> {
                 .map(|position| Ok((Key::Item(position), sort_order(options)?)))
                 .collect(),
             OrderByKind::Expressions(written) => {
-                let mut keys = Vec::new();
+                let (shown, mut keys) = (Shown::of(items), Vec::new());
                 for key in written {
                     refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
                     let order = sort_order(&key.options)?;
                     keys.extend(
-                        self.keys(&key.expr, items, "ORDER BY")?
+                        self.keys(&key.expr, &shown, "ORDER BY")?
                             .into_iter()
                             .map(|key| (key, order)),
                     );
@@ -299,31 +314,30 @@ impl Binder<'_> {
     }
 
     /// One key, or one for each column that `COLUMNS(…)` matches.
-    fn keys(&mut self, written: &ast::Expr, items: &[Item], clause: &str) -> Result<Vec<Key>> {
+    fn keys(&mut self, written: &ast::Expr, shown: &Shown, clause: &str) -> Result<Vec<Key>> {
         Ok(match call_of(written, "columns") {
             // It is how `ORDER BY *` arrives, which means ALL.
             Some([ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard)]) => {
-                (0..items.len()).map(Key::Item).collect()
+                (0..shown.exprs.len()).map(Key::Item).collect()
             }
             Some(_) => self.each_column(written)?.into_iter().map(Key::Other).collect(),
-            None => vec![self.key(written, items, clause)?],
+            None => vec![self.key(written, shown, clause)?],
         })
     }
 
     /// A bare name is first of all that of an item, whereas in an expression a column comes first.
-    fn key(&mut self, written: &ast::Expr, items: &[Item], clause: &str) -> Result<Key> {
+    fn key(&mut self, written: &ast::Expr, shown: &Shown, clause: &str) -> Result<Key> {
         let written = without_parentheses(written);
         let named = match written {
             ast::Expr::Identifier(name) => {
-                let is_named = |item: &Item| same_name(&item.name, &name.value);
+                let named = shown.names.positions(&name.value);
                 // Of two aliases the last wins, but two columns with one name are ambiguous.
                 let is_alias = self.scope().has_alias(&name.value);
-                items.iter().rposition(is_named).filter(|&last| {
-                    is_alias
-                        || items.iter().all(|item| !is_named(item) || item.expr == items[last].expr)
+                named.last().copied().filter(|&last| {
+                    is_alias || named.iter().all(|&at| shown.exprs[at] == shown.exprs[last])
                 })
             }
-            _ => by_position(written, items.len(), clause)?,
+            _ => by_position(written, shown.exprs.len(), clause)?,
         };
         if let Some(position) = named {
             return Ok(Key::Item(position));
@@ -335,6 +349,6 @@ impl Binder<'_> {
                 .at(expr.span)
                 .with_hint(hint));
         }
-        Ok(items.iter().position(|item| item.expr == expr).map_or(Key::Other(expr), Key::Item))
+        Ok(shown.exprs.position(&expr).map_or(Key::Other(expr), Key::Item))
     }
 }

@@ -69,6 +69,7 @@ pub(super) fn release(trees: &mut [Tree]) {
             NoKeyword => false,
             _ if index > 0 && *trees[index - 1].token() == Token::Period => true,
             DIV | MATCH | MEMBER | MINUS | OPERATOR | REGEXP | RLIKE | XOR => true,
+            TABLESAMPLE => index > 0 && trees[index - 1].keyword() == AS,
             CUBE | ROLLUP => next != Some(&Token::LParen),
             TOP => !matches!(next, Some(Token::Number(..))),
             _ => false,

@@ -35,6 +35,13 @@ fn split_after(trees: &mut Vec<Tree>, keywords: &[Keyword]) -> Option<Vec<Tree>>
     position(trees, keywords).map(|at| trees.drain(at..).skip(1).collect())
 }
 
+/// Removes GROUP BY and returns what follows it.
+fn split_groups(trees: &mut Vec<Tree>) -> Vec<Tree> {
+    let start =
+        trees.windows(2).position(|pair| (pair[0].keyword(), pair[1].keyword()) == (GROUP, BY));
+    start.map_or(Vec::new(), |at| trees.drain(at..).skip(2).collect())
+}
+
 fn comma_separated(trees: &[Tree]) -> impl Iterator<Item = &[Tree]> {
     trees.split(|tree| *tree.token() == Token::Comma).filter(|item| !item.is_empty())
 }
@@ -107,17 +114,12 @@ fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
         source = vec![Tree::parenthesized(super::rewrite::rewrite_level(source)?, span)];
     }
     let inside = if is_pivot {
-        let groups = split_after(&mut trees, &[GROUP]).unwrap_or_default();
+        let groups = split_groups(&mut trees);
         let (aggregates, pivots) = (
             split_after(&mut trees, &[USING]).unwrap_or_default(),
             split_after(&mut trees, &[ON]).unwrap_or_default(),
         );
-        pivot_carrier(
-            &aggregates,
-            groups.get(1..).unwrap_or_default(),
-            comma_separated(&pivots),
-            span,
-        )
+        pivot_carrier(&aggregates, &groups, comma_separated(&pivots), span)
     } else {
         let (name, values) = match split_after(&mut trees, &[INTO]).as_deref() {
             None => (Tree::word("name", span), vec![Tree::word("value", span)]),
@@ -161,15 +163,10 @@ fn standard_pivots(trees: &mut [Tree]) {
         if let (true, Tree::Group { inside, .. }) = (is_pivot, &mut trees[index])
             && let Some(mut pivots) = split_after(inside, &[FOR])
         {
-            let groups = split_after(&mut pivots, &[GROUP]).unwrap_or_default();
+            let groups = split_groups(&mut pivots);
             let mut follows_in = false;
             let ends_one = |tree: &Tree| std::mem::replace(&mut follows_in, tree.keyword() == IN);
-            *inside = pivot_carrier(
-                inside,
-                groups.get(1..).unwrap_or_default(),
-                pivots.split_inclusive(ends_one),
-                span,
-            );
+            *inside = pivot_carrier(inside, &groups, pivots.split_inclusive(ends_one), span);
         }
     }
 }
