@@ -3,6 +3,7 @@
 mod batch;
 mod compare;
 mod element;
+mod foreign;
 mod group_table;
 pub(crate) mod interchange;
 mod interval;
@@ -15,6 +16,7 @@ mod vector;
 pub(crate) use batch::*;
 pub(crate) use compare::*;
 pub(crate) use element::*;
+pub(crate) use foreign::*;
 pub(crate) use group_table::*;
 pub(crate) use interval::*;
 pub(crate) use keys::hash_rows;

@@ -9,6 +9,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{self, DataType, Decimal128Type, IntervalUnit};
 
+use super::Foreign;
+
 /// The most columns of a table or a query.
 pub(crate) const MAX_COLUMNS: usize = 50_000;
 
@@ -56,6 +58,8 @@ pub(crate) enum Type {
     Struct(Arc<[Field]>),
     /// Keys and values, held as a list of [`Type::entry`]s. No key is NULL or repeated.
     Map(Arc<Type>, Arc<Type>),
+    /// One that Arrow or Parquet has, held as one of the above.
+    Foreign(Foreign),
 }
 
 /// A named and typed column of a table, or field of a struct.
@@ -140,6 +144,7 @@ impl Type {
             Self::Interval => Physical::Interval,
             Self::List(_) | Self::Map(..) => Physical::List,
             Self::Struct(_) => Physical::Struct,
+            Self::Foreign(foreign) => foreign.held_as().physical(),
             Self::Null | Self::TinyInt | Self::SmallInt | Self::Integer | Self::BigInt => {
                 Physical::I64
             }
@@ -156,6 +161,7 @@ impl Type {
             Self::Struct(fields) => {
                 DataType::Struct(struct_members(fields.iter().map(|field| field.ty.storage())))
             }
+            Self::Foreign(foreign) => foreign.held_as().storage(),
             flat => match flat.physical() {
                 Physical::Bool => DataType::Boolean,
                 Physical::I128 => <Decimal128Type as arrow::array::ArrowPrimitiveType>::DATA_TYPE,
@@ -291,6 +297,7 @@ impl fmt::Display for Type {
             Self::TimestampTz => "TIMESTAMP WITH TIME ZONE",
             Self::Interval => "INTERVAL",
             Self::Decimal { precision, scale } => return write!(f, "DECIMAL({precision},{scale})"),
+            Self::Foreign(foreign) => return foreign.fmt(f),
             Self::List(element) => return write!(f, "{element}[]"),
             Self::Map(key, value) => return write!(f, "MAP({key}, {value})"),
             Self::Struct(fields) => {

@@ -1,7 +1,9 @@
 //! The one table of implicit conversions: which are allowed, what they cost, and the type in which
 //! two values meet.
 
-use crate::data::{Field, MAX_PRECISION, Type, Vector, same_name};
+use arrow::datatypes::DECIMAL256_MAX_PRECISION;
+
+use crate::data::{Field, Foreign, MAX_PRECISION, Type, Vector, same_name};
 
 /// What is known of an operand when the query is planned.
 #[derive(Clone, Debug)]
@@ -19,6 +21,16 @@ pub(crate) struct Operand {
 impl Operand {
     pub fn of_type(ty: Type) -> Self {
         Self { ty, constant: None, is_literal: false, name: String::new() }
+    }
+
+    /// The operand as a function sees it that has no form for its foreign type.
+    pub fn nearest(&self) -> Self {
+        match self.ty {
+            Type::Foreign(_) => {
+                Self { name: self.name.clone(), ..Self::of_type(self.ty.nearest()) }
+            }
+            _ => self.clone(),
+        }
     }
 
     pub fn is_text_literal(&self) -> bool {
@@ -142,6 +154,7 @@ pub(crate) fn common_type_or(
         (Type::Boolean, other) | (other, Type::Boolean) if other.is_integer() => {
             Some(other.clone())
         }
+        _ if let Some(common) = common_foreign(a, b) => Some(common),
         _ if converts(a, b) => Some(b.clone()),
         _ if converts(b, a) => Some(a.clone()),
         _ if a.is_integer() && b.is_integer() => {
@@ -150,6 +163,28 @@ pub(crate) fn common_type_or(
                 .find(|wider| converts(a, wider) && converts(b, wider))
         }
         _ => otherwise(a, b),
+    }
+}
+
+/// Where either type is foreign, the one in which both stay exact, if there is one.
+fn common_foreign(a: &Type, b: &Type) -> Option<Type> {
+    let foreign = a.as_foreign().or(b.as_foreign()).filter(|_| ![a, b].contains(&&Type::Null))?;
+    let scale = |ty: &Type| match ty {
+        Type::Foreign(Foreign::WideDecimal { scale, .. }) => Some(*scale),
+        exact => exact.as_decimal().map(|(_, scale)| scale as i8),
+    };
+    match foreign {
+        Foreign::WideDecimal { .. } if a.is_float() || b.is_float() => Some(Type::Double),
+        Foreign::WideDecimal { .. } => Some(Type::Foreign(Foreign::WideDecimal {
+            precision: DECIMAL256_MAX_PRECISION,
+            scale: scale(a)?.max(scale(b)?),
+        })),
+        _ if foreign.counts_nanos()
+            && [a, b].iter().all(|ty| ty.nearest().as_foreign().is_none()) =>
+        {
+            Foreign::in_nanos(&common_type(&a.nearest(), &b.nearest())?).map(Type::Foreign)
+        }
+        _ => None,
     }
 }
 

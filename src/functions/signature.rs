@@ -84,8 +84,16 @@ impl<K> Function<K> {
         self
     }
 
-    /// The overload whose casts cost least, by its index. The earlier one wins a tie.
+    /// The overload for these operands, by its index, or else for the types nearest to them.
     pub fn resolve(&self, operands: &[Operand]) -> Result<(usize, Signature)> {
+        self.cheapest(operands).or_else(|error| {
+            let nearest: Vec<Operand> = operands.iter().map(Operand::nearest).collect();
+            self.cheapest(&nearest).map_err(|_| error)
+        })
+    }
+
+    /// The overload whose casts cost least. The earlier one wins a tie.
+    fn cheapest(&self, operands: &[Operand]) -> Result<(usize, Signature)> {
         /// Dearer than any implicit cast.
         const FORCED_CAST: u32 = 1_000;
         let mut best: Option<(u32, usize, Signature)> = None;

@@ -128,7 +128,7 @@ pub(super) fn escaped<'a>(
 
 /// Whether the text of a value of this type can be empty, or have any character at all.
 pub(super) fn is_free_text(ty: &Type) -> bool {
-    matches!(ty, Type::Varchar | Type::Json | Type::Blob) || ty.is_nested()
+    matches!(ty, Type::Varchar | Type::Json | Type::Blob | Type::Foreign(_)) || ty.is_nested()
 }
 
 /// Whether any byte `is_special`. Never stopping early lets the loop use vector instructions.

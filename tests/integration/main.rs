@@ -9,6 +9,7 @@ mod files;
 mod folder;
 mod grammar;
 mod limits;
+mod parquet;
 mod pipeline;
 #[cfg(all(feature = "cli", unix))]
 mod repl;

@@ -10,10 +10,12 @@ use arrow::array::{
 use arrow::datatypes::{self, *};
 
 use super::{
-    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, NANOS_PER_MICRO, ROW_MARK, TYPE_KEY, convert,
-    shared,
+    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, ROW_MARK, TYPE_KEY, UUID_EXTENSION, convert,
+    foreign, shared,
 };
-use crate::data::{Batch, Field, Interval, MAX_PRECISION, Type, list_parts};
+use crate::data::{
+    Batch, Field, Foreign, Interval, MAX_PRECISION, NANOS_PER_MICRO, Type, list_parts,
+};
 use crate::{Error, Result};
 
 /// The schema of a result with these `fields`. TIMESTAMPTZ columns are labelled with `time_zone`.
@@ -22,12 +24,15 @@ pub(crate) fn export_schema(fields: &[Field], time_zone: &str) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Fields>()))
 }
 
-fn export_field(name: &str, ty: &Type, time_zone: &str) -> datatypes::Field {
+pub(super) fn export_field(name: &str, ty: &Type, time_zone: &str) -> datatypes::Field {
     let field = datatypes::Field::new(name, export_type(ty, time_zone), true);
     let mark = match ty {
         Type::HugeInt => HUGEINT_MARK,
         Type::Struct(members) if members.iter().all(|member| member.name.is_empty()) => ROW_MARK,
         Type::Json => return field.with_metadata([(EXTENSION_KEY, JSON_EXTENSION)]),
+        Type::Foreign(Foreign::Uuid) => {
+            return field.with_metadata([(EXTENSION_KEY, UUID_EXTENSION)]);
+        }
         _ => return field,
     };
     field.with_metadata([(TYPE_KEY, mark)])
@@ -56,6 +61,7 @@ fn export_type(ty: &Type, time_zone: &str) -> DataType {
         Type::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
         Type::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some(time_zone.into())),
         Type::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
+        Type::Foreign(ty) => foreign::export_type(ty, time_zone),
         Type::List(element) => DataType::List(export_field("item", element, time_zone).into()),
         Type::Map(key, value) => {
             let key = export_field("key", key, time_zone).with_nullable(false);
@@ -90,9 +96,10 @@ fn export_arrays(arrays: &[ArrayRef], fields: &[Field], targets: &Fields) -> Res
         .collect()
 }
 
-fn export_array(array: &ArrayRef, ty: &Type, target: &DataType) -> Result<ArrayRef> {
+pub(super) fn export_array(array: &ArrayRef, ty: &Type, target: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match (target, ty) {
+        (_, Type::Foreign(ty)) => foreign::export(array, ty, target)?,
         (DataType::Null, _) => shared(NullArray::new(array.len())),
         (DataType::Int8, _) => narrow::<Int64Type, Int8Type>(array)?,
         (DataType::Int16, _) => narrow::<Int64Type, Int16Type>(array)?,

@@ -14,12 +14,12 @@ use arrow::error::ArrowError;
 
 use super::views::views_of;
 use super::{
-    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, NANOS_PER_MICRO, PACKED_INTERVAL_MARK, ROW_MARK,
-    TYPE_KEY, convert, shared,
+    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, PACKED_INTERVAL_MARK, ROW_MARK, TYPE_KEY,
+    UUID_BYTES, UUID_EXTENSION, convert, foreign, shared,
 };
 use crate::data::{
-    Field, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, Type, array_of, list_array,
-    struct_array, unique_names,
+    Field, Foreign, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, NANOS_PER_MICRO,
+    Type, array_of, list_array, struct_array, unique_names,
 };
 use crate::{Error, Result};
 
@@ -29,10 +29,7 @@ const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_MILLI;
 /// The SQL type that holds the values of `field`.
 pub(crate) fn import_type(field: &datatypes::Field) -> Result<Type> {
     let label = |key: &str| field.metadata().get(key).map(String::as_str);
-    Ok(match logical_type(field.data_type(), label(TYPE_KEY))? {
-        Type::Varchar if label(EXTENSION_KEY) == Some(JSON_EXTENSION) => Type::Json,
-        ty => ty,
-    })
+    logical_type(field.data_type(), label(TYPE_KEY).or(label(EXTENSION_KEY)))
 }
 
 fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
@@ -54,14 +51,24 @@ fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
         DataType::Decimal32(precision, scale)
         | DataType::Decimal64(precision, scale)
         | DataType::Decimal128(precision, scale)
-        | DataType::Decimal256(precision, scale) => {
-            decimal_type(*precision, *scale).ok_or_else(unsupported)?
+        | DataType::Decimal256(precision, scale) => decimal_type(*precision, *scale),
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View
+            if mark == Some(JSON_EXTENSION) =>
+        {
+            Type::Json
         }
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Type::Varchar,
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Type::Blob,
+        DataType::FixedSizeBinary(UUID_BYTES) if mark == Some(UUID_EXTENSION) => {
+            Type::Foreign(Foreign::Uuid)
+        }
         DataType::FixedSizeBinary(12) if mark == Some(PACKED_INTERVAL_MARK) => Type::Interval,
         DataType::FixedSizeBinary(_) => Type::Blob,
         DataType::Date32 | DataType::Date64 => Type::Date,
+        DataType::Time64(TimeUnit::Nanosecond) => Type::Foreign(Foreign::TimeNs),
+        DataType::Timestamp(TimeUnit::Nanosecond, None) => Type::Foreign(Foreign::TimestampNs),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => Type::Foreign(Foreign::TimestampTzNs),
+        DataType::Duration(TimeUnit::Nanosecond) => Type::Foreign(Foreign::IntervalNs),
         DataType::Time32(_) | DataType::Time64(_) => Type::Time,
         DataType::Timestamp(_, None) => Type::Timestamp,
         DataType::Timestamp(_, Some(_)) => Type::TimestampTz,
@@ -77,7 +84,7 @@ fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
             }
             _ => return Err(unsupported()),
         },
-        DataType::Struct(members) if members.is_empty() => return Err(unsupported()),
+        DataType::Struct(members) if members.is_empty() => Type::Foreign(Foreign::EmptyStruct),
         DataType::Struct(members) if mark == Some(ROW_MARK) => {
             struct_type(vec![String::new(); members.len()], members)?
         }
@@ -86,19 +93,24 @@ fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
         }
         DataType::Dictionary(_, values) => logical_type(values, mark)?,
         DataType::RunEndEncoded(_, values) => import_type(values)?,
-        DataType::Union(..) => return Err(unsupported()),
+        DataType::Union(variants, _) if variants.is_empty() => return Err(unsupported()),
+        DataType::Union(variants, _) => {
+            let member = |(_, variant): (_, &FieldRef)| {
+                Ok(Field::new(variant.name(), import_type(variant)?))
+            };
+            Type::Foreign(Foreign::Union(variants.iter().map(member).collect::<Result<_>>()?))
+        }
     })
 }
 
-/// Arrow allows a scale below zero or above the precision, and more than 38 digits. The last is
-/// accepted here, and fails only on a value that uses them.
-fn decimal_type(precision: u8, scale: i8) -> Option<Type> {
+/// Arrow allows a scale below zero or above the precision.
+fn decimal_type(precision: u8, scale: i8) -> Type {
     let places = scale.unsigned_abs();
-    let (precision, scale) = match scale {
-        ..0 => (precision.saturating_add(places), 0),
-        _ => (precision.max(places), places),
-    };
-    (places <= MAX_PRECISION).then(|| Type::decimal(precision.clamp(1, MAX_PRECISION), scale))
+    let digits = if scale < 0 { precision.saturating_add(places) } else { precision.max(places) };
+    if digits > MAX_PRECISION {
+        return Type::Foreign(Foreign::WideDecimal { precision, scale });
+    }
+    Type::decimal(digits.max(1), scale.max(0).unsigned_abs())
 }
 
 fn struct_type(names: Vec<String>, members: &Fields) -> Result<Type> {
@@ -111,6 +123,8 @@ fn struct_type(names: Vec<String>, members: &Fields) -> Result<Type> {
 /// 64-bit numbers, booleans and views are shared, and other text keeps its bytes where they are.
 pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(match array.data_type() {
+        DataType::Dictionary(..) | DataType::RunEndEncoded(..) => import_nested(array, ty)?,
+        _ if let Type::Foreign(held) = ty => foreign::import(array, held, ty)?,
         DataType::Boolean | DataType::Int64 | DataType::Float64 => array.clone(),
         DataType::Utf8View | DataType::BinaryView => array.clone(),
         DataType::Null => new_null_array(&ty.storage(), array.len()),
@@ -158,7 +172,7 @@ pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     })
 }
 
-fn misfit(array: &dyn Array, value: impl Display, ty: &Type, why: &str) -> Error {
+pub(super) fn misfit(array: &dyn Array, value: impl Display, ty: &Type, why: &str) -> Error {
     Error::value(format!("the Arrow {} value {value} does not fit {ty}: {why}", array.data_type()))
 }
 
@@ -196,8 +210,8 @@ fn decimals<T: DecimalType>(
     )?))
 }
 
-/// A time, timestamp or duration array as a number of microseconds.
-fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
+/// A time, timestamp or duration array as a number of its own units.
+pub(super) fn counts(array: &dyn Array) -> Int64Array {
     let data = array.to_data();
     let counts = match array.data_type() {
         DataType::Time32(_) => {
@@ -205,7 +219,12 @@ fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
         }
         _ => ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len()),
     };
-    let counts = Int64Array::new(counts, array.nulls().cloned());
+    Int64Array::new(counts, array.nulls().cloned())
+}
+
+/// The same as a number of microseconds.
+fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
+    let counts = counts(array);
     let scale_up = |factor: i64| {
         let refuse = |count| misfit(array, count, ty, "it is out of range");
         convert::<Int64Type, _>(&counts, |count| count.checked_mul(factor), refuse)
@@ -214,11 +233,7 @@ fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
         TimeUnit::Second => scale_up(MICROS_PER_SECOND),
         TimeUnit::Millisecond => scale_up(MICROS_PER_MILLI),
         TimeUnit::Microsecond => Ok(counts),
-        TimeUnit::Nanosecond => convert::<Int64Type, _>(
-            &counts,
-            |nanos| exact_quotient(nanos, NANOS_PER_MICRO),
-            |nanos| too_fine(array, nanos, ty),
-        ),
+        TimeUnit::Nanosecond => Err(mismatch(array, ty)),
     }
 }
 
@@ -305,7 +320,7 @@ fn import_nested(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(list_array(offsets, import_array(&elements, element)?, array.nulls().cloned()))
 }
 
-fn mismatch(array: &dyn Array, ty: &Type) -> Error {
+pub(super) fn mismatch(array: &dyn Array, ty: &Type) -> Error {
     Error::internal(format!("an Arrow {} array was taken for {ty}", array.data_type()))
 }
 

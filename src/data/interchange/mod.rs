@@ -2,9 +2,10 @@
 //!
 //! Arrow has many layouts for one kind of value and the engine has one, so arrays are converted on
 //! the way in and on the way out. A value crosses intact or not at all: one that the other side
-//! cannot hold, such as a timestamp with a fraction of a microsecond, is an error.
+//! cannot hold, such as a time of day past midnight, is an error.
 
 mod export;
+mod foreign;
 mod import;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -33,7 +34,7 @@ pub(crate) const EXTENSION_KEY: &str = "ARROW:extension:name";
 pub(crate) const JSON_EXTENSION: &str = "arrow.json";
 pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 
-const NANOS_PER_MICRO: i64 = 1_000;
+const UUID_BYTES: i32 = 16;
 
 /// Converts every value of `array`, failing with `refuse(value)` at the first that gives `None`.
 fn convert<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(

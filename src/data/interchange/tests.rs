@@ -9,7 +9,9 @@ use arrow::datatypes::{self, *};
 
 use super::{export_batch, export_schema, import_array, import_type, shared};
 use crate::Result;
-use crate::data::{Batch, Field, Interval, Type, array_of, list_array, struct_array};
+use crate::data::{
+    Batch, Field, Foreign, Interval, Type, array_of, list_array, pack_wide, struct_array,
+};
 
 /// An Arrow array of three rows, with the type and the values that it has inside the engine.
 pub(crate) struct Sample {
@@ -64,7 +66,11 @@ pub(crate) fn samples() -> Vec<Sample> {
     };
     let widths = [D::Decimal32(3, 1), D::Decimal64(3, 1), D::Decimal256(3, 1)];
     add(&decimals(3, 1), &widths, Type::decimal(3, 1), wide(-999, 5));
-    add(&decimals(38, 0), &[D::Decimal256(60, 0)], Type::decimal(38, 0), wide(-999, 5));
+    add(&decimals(38, 0), &[D::Decimal256(38, 0)], Type::decimal(38, 0), wide(-999, 5));
+    let huge = i256::from_i128(i128::MAX) * i256::from(-1_000);
+    let widest = primitives::<Decimal256Type>(huge, i256::ONE).with_data_type(D::Decimal256(60, 2));
+    let ty = Type::Foreign(Foreign::WideDecimal { precision: 60, scale: 2 });
+    add(&widest, &[], ty, array_of(around_null(pack_wide(huge), pack_wide(i256::ONE))));
     add(&decimals(3, -2), &[], Type::decimal(5, 0), wide(-99_900, 500));
 
     let text = array_of(around_null("twelve bytes", "longer than an inline view, déjà"));
@@ -77,12 +83,24 @@ pub(crate) fn samples() -> Vec<Sample> {
     add(&BinaryArray::from_iter(bytes), &binaries, Type::Blob, array_of(bytes));
 
     add(&primitives::<Date32Type>(-1, 20_000), &[D::Date64], Type::Date, ints(-1, 20_000));
-    let units = [TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
-    let times = [D::Time32(units[0]), D::Time64(units[1]), D::Time64(units[2])];
+    let units = [TimeUnit::Millisecond, TimeUnit::Microsecond];
+    let times = [D::Time32(units[0]), D::Time64(units[1])];
     add(&primitives::<Time32SecondType>(0, 61), &times, Type::Time, ints(0, 61_000_000));
     let (seconds, micros) = (primitives::<TimestampSecondType>(-1, 2), ints(-1_000_000, 2_000_000));
     add(&seconds, &units.map(|unit| D::Timestamp(unit, None)), Type::Timestamp, micros.clone());
     add(&seconds.with_timezone("+02:00"), &[], Type::TimestampTz, micros);
+
+    let nanos = primitives::<TimestampNanosecondType>(-1, i64::MAX);
+    let (foreign, held) = (Type::Foreign, || wide(-1, i64::MAX.into()));
+    add(&nanos, &[], foreign(Foreign::TimestampNs), held());
+    add(
+        &nanos.reinterpret_cast::<DurationNanosecondType>(),
+        &[],
+        foreign(Foreign::IntervalNs),
+        held(),
+    );
+    add(&nanos.with_timezone("+02:00"), &[], foreign(Foreign::TimestampTzNs), held());
+    add(&primitives::<Time64NanosecondType>(0, 1), &[], foreign(Foreign::TimeNs), wide(0, 1));
 
     let span = |months, days, micros| {
         array_of(around_null(Interval::default(), Interval { months, days, micros }))
@@ -116,6 +134,21 @@ pub(crate) fn samples() -> Vec<Sample> {
         struct_array(vec![stored_lists, floats], nulls()),
     );
 
+    let empty = StructArray::new_empty_fields(3, nulls());
+    add(&empty, &[], foreign(Foreign::EmptyStruct), array_of(around_null(true, true)));
+
+    let (numbers, words) = (ints(7, 8), array_of([Some("a"), Some("b"), Some("c")]));
+    let variants: UnionFields =
+        [(5, field_of("n", &numbers)), (2, field_of("s", &words))].into_iter().collect();
+    let members = [Field::new("n", Type::BigInt), Field::new("s", Type::Varchar)];
+    let (tags, used) = (ints(0, 1), array_of([Some(7_i64), None, None]));
+    let held = struct_array(vec![tags, used, array_of([None, None, Some("c")])], nulls());
+    for places in [None, Some(vec![0, 1, 2].into())] {
+        let children = vec![numbers.clone(), words.clone()];
+        let unions = UnionArray::try_new(variants.clone(), vec![5, 5, 2].into(), places, children);
+        add(&unions.unwrap(), &[], foreign(Foreign::Union(members.clone().into())), held.clone());
+    }
+
     let key = Arc::new(datatypes::Field::new("k", D::Int32, false));
     let entries = StructArray::from(vec![(key, narrow.clone()), (field_of("v", &narrow), narrow)]);
     let entry = Arc::new(datatypes::Field::new("entries", entries.data_type().clone(), false));
@@ -146,6 +179,7 @@ fn every_layout_imports_whole_and_sliced() {
 #[test]
 fn export_then_import_changes_nothing() {
     let mut cases: Vec<_> = samples().into_iter().map(|s| (s.ty, s.stored)).collect();
+    cases.push((Type::Foreign(Foreign::Uuid), array_of(around_null(vec![0; 16], vec![0xab; 16]))));
     let huge = array_of(around_null(10_i128.pow(38) - 1, -1));
     let row = Type::Struct([Field::new("", Type::HugeInt), Field::new("", Type::HugeInt)].into());
     cases.push((row, struct_array(vec![huge.clone(), huge], None)));
@@ -178,15 +212,15 @@ fn text_of_every_length_becomes_views_over_the_same_bytes() {
 #[test]
 fn values_that_cannot_be_held_are_refused() {
     let cause = |result: Result<ArrayRef>| result.unwrap_err().message().to_owned();
-    let nanos = cause(import(TimestampNanosecondArray::from(vec![1_000, 1_500])));
+    let nanos = cause(import(IntervalMonthDayNanoArray::from(vec![IntervalMonthDayNano::new(
+        0, 0, 1_500,
+    )])));
     assert!(nanos.contains("1500") && nanos.contains("fraction of a microsecond"), "{nanos}");
     assert!(cause(import(TimestampSecondArray::from(vec![i64::MAX]))).contains("out of range"));
     assert!(cause(import(Date64Array::from(vec![1]))).contains("whole day"));
     assert!(cause(import(Time32SecondArray::from(vec![-1]))).contains("outside the day"));
     let decimals = Decimal128Array::from(vec![1_000]).with_data_type(DataType::Decimal128(3, 1));
     assert!(cause(import(decimals)).contains("too many digits"));
-    assert!(cause(import(Decimal256Array::from(vec![i256::MAX]))).contains("too many digits"));
-    assert!(cause(import(StructArray::new_empty_fields(1, None))).contains("not supported"));
 
     let fields = [Field::new("x", Type::Interval)];
     let long = array_of([Some(Interval { micros: i64::MAX, ..Interval::default() })]);
@@ -197,11 +231,11 @@ fn values_that_cannot_be_held_are_refused() {
 
 #[test]
 fn a_misfit_that_no_row_shows_is_ignored() {
-    let expected = array_of([None, Some(2_i64)]);
+    let expected = array_of([None, Some(2_000_000_i64)]);
     let nulls = Some(NullBuffer::from(vec![false, true]));
-    let nanos = TimestampNanosecondArray::new(vec![1, 2_000].into(), nulls);
-    assert_eq!(&import(nanos).unwrap(), &expected);
-    let values = shared(TimestampNanosecondArray::from(vec![1, 2_000]));
+    let seconds = TimestampSecondArray::new(vec![i64::MAX, 2].into(), nulls);
+    assert_eq!(&import(seconds).unwrap(), &expected);
+    let values = shared(TimestampSecondArray::from(vec![i64::MAX, 2]));
     let keys = Int8Array::from(vec![None, Some(1)]);
     assert_eq!(&import(DictionaryArray::new(keys, values)).unwrap(), &expected);
 }

@@ -88,7 +88,7 @@ fn narrow(operands: &[Operand], returns: Type) -> Option<Signature> {
 /// The signature for one operand that is held in an `i128`.
 fn wide(operands: &[Operand], returns: fn(&Type) -> Type) -> Option<Signature> {
     match operands {
-        [Operand { ty, .. }] if ty.physical() == Physical::I128 => {
+        [Operand { ty, .. }] if ty.is_numeric() && ty.physical() == Physical::I128 => {
             Some(Signature::new([ty.clone()], returns(ty)))
         }
         _ => None,

@@ -3,6 +3,7 @@
 //! A cast that changes no stored value returns the array it was given. Whatever lies under a NULL
 //! row is never a reason to fail.
 
+mod foreign;
 mod from_json;
 mod map;
 mod nested;
@@ -42,7 +43,9 @@ pub(crate) fn can_cast(from: &Type, to: &Type) -> bool {
     match (from, to) {
         _ if from == to => true,
         (_, Type::Null) => false,
-        (Type::Null | Type::Varchar | Type::Json, _) | (_, Type::Varchar | Type::Json) => true,
+        (Type::Null, _) | (_, Type::Varchar | Type::Json) => true,
+        (Type::Foreign(_), _) | (_, Type::Foreign(_)) => foreign::is_allowed(from, to),
+        (Type::Varchar | Type::Json, _) => true,
         (Type::Timestamp, Type::Time) => true,
         (Type::List(from), Type::List(to)) => can_cast(from, to),
         (Type::Struct(from), Type::Struct(to)) => nested::can_cast_fields(from, to),
@@ -89,6 +92,7 @@ impl<'a> Cast<'a> {
             (_, Type::Varchar) => self.spelled(speller(array, from, self.environment)),
             (Type::Varchar, _) => text::from_text(self),
             (_, Type::Json) => self.spelled(json_speller(array, from, self.environment)),
+            (Type::Foreign(_), _) | (_, Type::Foreign(_)) => foreign::convert(self),
             (_, Type::Map(key, value)) => map::convert(self, key, value),
             (Type::List(from), Type::List(to)) => nested::cast_lists(self, from, to),
             (Type::Struct(from), Type::Struct(to)) => nested::cast_structs(self, from, to),

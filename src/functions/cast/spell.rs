@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
 
+use super::foreign::foreign_speller;
 use crate::data::{Element, Field, Physical, Type};
 use crate::functions::coercion::is_unnamed;
 use crate::functions::{Environment, calendar};
@@ -58,6 +59,7 @@ pub(crate) fn speller<'a>(
             joined(array, ["{", ", ", "}"], paired(spell_key, '=', spell_value))
         }
         Type::Struct(fields) => struct_speller(array, fields, environment),
+        Type::Foreign(foreign) => foreign_speller(array, foreign, environment),
         _ if ty.physical() == Physical::I128 => by_value(array, write_integer::<i128>),
         _ => by_value(array, write_integer::<i64>),
     }
@@ -79,7 +81,7 @@ pub(crate) fn spell_all(array: &dyn Array, spell: &Speller) -> ArrayRef {
     Arc::new(texts.finish())
 }
 
-fn by_value<'a, T: Element<'a> + 'a>(
+pub(super) fn by_value<'a, T: Element<'a> + 'a>(
     array: &'a dyn Array,
     write: impl Fn(T, &mut String) + 'a,
 ) -> Speller<'a> {

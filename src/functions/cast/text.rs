@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use arrow::array::{ArrayRef, AsArray};
 
 use super::number::{Exact, to_exact};
-use super::{Cast, OnFailure, nested_text};
+use super::{Cast, OnFailure, foreign, nested_text};
 use crate::Result;
-use crate::data::Type;
+use crate::data::{Foreign, Type};
 use crate::functions::calendar::{
     instant_of, parse_date, parse_interval, parse_time, parse_timestamp,
 };
@@ -29,6 +29,7 @@ pub(super) fn from_text(cast: Cast) -> Result<ArrayRef> {
         Type::List(element) => nested_text::to_lists(cast, element),
         Type::Struct(fields) => nested_text::to_structs(cast, fields),
         Type::Map(key, value) => nested_text::to_maps(cast, key, value),
+        Type::Foreign(_) => foreign::convert(cast),
         Type::Json if cast.on_failure == OnFailure::Null => {
             cast.each(|text: &str| json::check(text).is_ok().then_some(text))
         }
@@ -54,6 +55,8 @@ pub(super) fn hint(to: &Type) -> String {
         Type::List(_) => "a list such as [1, 2]".into(),
         Type::Struct(_) => "the struct's fields, as in {name: value}".into(),
         Type::Map(..) => "entries such as {a=1, b=2}".into(),
+        Type::Foreign(Foreign::Uuid) => "32 hexadecimal digits".into(),
+        Type::Foreign(_) => format!("a {to}"),
         Type::Float | Type::Double => "a number".into(),
         Type::Decimal { precision, scale } => {
             format!("a number with at most {} digits before the point", precision - scale)

@@ -5,8 +5,9 @@
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Float64Type;
 
+use super::foreign::union_speller;
 use super::spell::{Speller, joined, paired, speller};
-use crate::data::{Field, Type, unique_names};
+use crate::data::{Field, Foreign, Type, unique_names};
 use crate::functions::coercion::is_unnamed;
 use crate::functions::{Environment, json};
 
@@ -33,6 +34,18 @@ pub(crate) fn json_speller<'a>(
             joined(array, ["{", ",", "}"], paired(spell_key, ':', spell_value))
         }
         Type::Struct(fields) => object(array, fields, environment),
+        Type::Foreign(Foreign::Union(members)) => {
+            union_speller(array, members, |values, member| {
+                let key = json_keys([member.name.clone()].into_iter()).concat();
+                let spell = json_speller(values, &member.ty, environment);
+                Box::new(move |row, out| {
+                    out.extend(["{", &key]);
+                    spell(row, out);
+                    out.push('}');
+                })
+            })
+        }
+        Type::Foreign(Foreign::WideDecimal { .. } | Foreign::EmptyStruct) => text(),
         Type::Float | Type::Double => float(array, text()),
         Type::Decimal { precision, scale } if precision == scale => led_by_zero(text()),
         _ if ty.is_numeric() || *ty == Type::Boolean => text(),

@@ -111,7 +111,7 @@ impl Pruner<'_> {
 
 /// Whether a cast never makes the lesser of two values the greater.
 fn keeps_order(from: &Type, to: &Type) -> bool {
-    let is_local = |ty: &Type| matches!(ty, Type::Date | Type::Timestamp);
+    let is_local = |ty: &Type| matches!(ty.nearest(), Type::Date | Type::Timestamp);
     from.is_numeric() && to.is_numeric() || is_local(from) && is_local(to)
 }
 

@@ -34,15 +34,17 @@ impl ParquetSource {
     }
 
     /// The row groups that may have a row for `request`, and the file to read them from, which has
-    /// its page index if that may narrow them further.
+    /// its page index if there is a filter to skip pages for.
     fn row_groups_for(&self, request: &ScanRequest) -> Result<(Vec<usize>, Arc<ParquetFile>)> {
         let file = &self.file;
         let mut groups: Vec<usize> = (0..file.metadata().num_row_groups()).collect();
-        let zones_of = |column| Zones::of_row_groups(file, column);
-        let Some(mut rows) = candidates(request, &self.environment, zones_of) else {
+        if request.filters.is_empty() {
             return Ok((groups, file.clone()));
-        };
-        groups.retain(|&group| rows.split_off(file.rows_in(group)).selects_any());
+        }
+        let zones_of = |column| Zones::of_row_groups(file, column);
+        if let Some(mut rows) = candidates(request, &self.environment, zones_of) {
+            groups.retain(|&group| rows.split_off(file.rows_in(group)).selects_any());
+        }
         let indexed = file.with_page_index(&groups, &request.columns)?;
         Ok((groups, indexed.into()))
     }

@@ -3,7 +3,7 @@
 use sqlparser::ast::{ArrayElemTypeDef, DataType, ExactNumberInfo, TimezoneInfo};
 
 use super::typing::cast;
-use crate::data::{Field, MAX_PRECISION, Type, same_name};
+use crate::data::{Field, Foreign, MAX_PRECISION, Type, same_name};
 use crate::error::closest;
 use crate::functions::cast::OnFailure;
 use crate::functions::json::{Kind, Node};
@@ -46,6 +46,11 @@ const NAMES: &[(&[&str], Type)] = &[
     (&["TIMESTAMP", "DATETIME", "TIMESTAMP_US"], Type::Timestamp),
     (&["TIMESTAMPTZ"], Type::TimestampTz),
     (&["INTERVAL"], Type::Interval),
+    (&["TIMESTAMP_NS"], Type::Foreign(Foreign::TimestampNs)),
+    (&["TIMESTAMPTZ_NS"], Type::Foreign(Foreign::TimestampTzNs)),
+    (&["TIME_NS"], Type::Foreign(Foreign::TimeNs)),
+    (&["INTERVAL_NS"], Type::Foreign(Foreign::IntervalNs)),
+    (&["UUID"], Type::Foreign(Foreign::Uuid)),
     (&["DECIMAL"], Type::Decimal { precision: 18, scale: 3 }),
 ];
 

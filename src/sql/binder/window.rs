@@ -205,7 +205,7 @@ impl Binder<'_> {
         let key = if crate::functions::coercion::converts(&key.ty, &Type::BigInt) {
             key.clone().cast(&Type::BigInt)
         } else {
-            key.clone()
+            key.clone().cast(&key.ty.nearest())
         };
         let limit =
             self.call(if is_below { "-" } else { "+" }, vec![key.clone(), offset.clone()], None)?;

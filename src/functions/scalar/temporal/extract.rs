@@ -8,7 +8,9 @@ use crate::Result;
 use crate::data::Type::{
     self, BigInt, Boolean, Date, Double, Time, Timestamp, TimestampTz, Varchar,
 };
-use crate::data::{Field, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Storable, struct_array};
+use crate::data::{
+    Field, Foreign, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Storable, struct_array,
+};
 use crate::functions::calendar::{
     Civil, INFINITE_DATE, INFINITE_TIMESTAMP, MICROS_PER_HOUR, MICROS_PER_MILLISECOND,
     MICROS_PER_MINUTE, MONTH_NAMES, Part, WEEKDAY_NAMES, is_finite_date, is_finite_timestamp,
@@ -78,6 +80,12 @@ pub(super) fn register(functions: &mut Scalars) {
         for ty in [Timestamp, TimestampTz, Time, Type::Interval] {
             function.form([ty], BigInt, kernel);
         }
+    }
+    for ty in [Foreign::TimestampNs, Foreign::TimestampTzNs, Foreign::TimeNs, Foreign::IntervalNs] {
+        functions.extend("epoch_ns").form([Type::Foreign(ty)], BigInt, |call| {
+            let nanos = call.reader::<i128>(0);
+            checked(call, "epoch_ns", |row| i64::try_from(nanos(row)).ok())
+        });
     }
     let of_dates: [(_, _, _, Kernel); 4] = [
         ("dayname", "The English name of the weekday.", Varchar, |call| {

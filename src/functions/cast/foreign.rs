@@ -1,0 +1,183 @@
+//! Casts of the [`Foreign`] types, and their text.
+//!
+//! A count of nanoseconds is cast as its microseconds are, with the rest carried alongside. The
+//! other types are cast by way of their text, which is exact.
+
+use std::fmt::Write;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::kernels::cast_utils::parse_decimal;
+use arrow::datatypes::{Decimal128Type, Decimal256Type, i256};
+
+use super::spell::{by_value, spell_all};
+use super::{Cast, Speller, can_cast, speller};
+use crate::Result;
+use crate::data::{
+    Element, Field, Foreign, Interval, NANOS_PER_MICRO, Type, array_of, pack_wide, unpack_wide,
+};
+use crate::functions::{Environment, calendar};
+
+const MICRO: i128 = NANOS_PER_MICRO as i128;
+
+/// Whether a cast is allowed where either type is foreign, and the target is not text or JSON.
+pub(super) fn is_allowed(from: &Type, to: &Type) -> bool {
+    match (from, to) {
+        (Type::Foreign(Foreign::Uuid), other) | (other, Type::Foreign(Foreign::Uuid)) => {
+            matches!(other, Type::Blob | Type::Varchar | Type::Json)
+        }
+        _ => {
+            let (from, to) = (from.nearest(), to.nearest());
+            from.as_foreign().or(to.as_foreign()).is_none() && can_cast(&from, &to)
+        }
+    }
+}
+
+pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
+    match (cast.from, cast.to) {
+        (Type::Foreign(Foreign::Uuid), _) => Ok(cast.array.clone()),
+        (Type::Blob, _) => cast.each(|bytes: &[u8]| (bytes.len() == 16).then_some(bytes)),
+        (Type::Varchar, Type::Foreign(Foreign::Uuid)) => cast.each(parse_uuid),
+        (Type::Varchar, Type::Foreign(Foreign::WideDecimal { precision, scale })) => {
+            cast.each(|text: &str| {
+                parse_decimal::<Decimal256Type>(text.trim(), *precision, *scale).ok().map(pack_wide)
+            })
+        }
+        (Type::Foreign(ty), _) | (_, Type::Foreign(ty)) if ty.counts_nanos() => convert_nanos(cast),
+        (from, to) => {
+            let texts = spell_all(cast.array, &speller(cast.array, from, cast.environment));
+            cast.inner(&texts, &Type::Varchar, to)
+        }
+    }
+}
+
+/// Whole microseconds and the nanoseconds left over. A moment is rounded down, and a length toward
+/// zero.
+fn split(nanos: i128, ty: &Foreign) -> (i128, i128) {
+    let micros = if *ty == Foreign::IntervalNs { nanos / MICRO } else { nanos.div_euclid(MICRO) };
+    (micros, nanos - micros * MICRO)
+}
+
+fn convert_nanos(cast: Cast) -> Result<ArrayRef> {
+    let Cast { array, from, to, .. } = cast;
+    let coarse = match from {
+        Type::Foreign(ty @ Foreign::IntervalNs) => {
+            cast.each(|nanos| split(nanos, ty).0.try_into().ok().map(Interval::of_micros))?
+        }
+        Type::Foreign(ty) => cast.each(|nanos| i64::try_from(split(nanos, ty).0).ok())?,
+        _ => array.clone(),
+    };
+    let coarse = cast.inner(&coarse, &from.nearest(), &to.nearest())?;
+    let Type::Foreign(target) = to else { return Ok(coarse) };
+    let nanos = |row| {
+        let micros = match target {
+            Foreign::IntervalNs => Interval::at(&coarse, row)?.nominal_micros(),
+            _ => i64::at(&coarse, row)?.into(),
+        };
+        let rest = match from {
+            Type::Foreign(ty) => split(array.as_primitive::<Decimal128Type>().value(row), ty).1,
+            Type::Varchar => {
+                let text = array.as_string_view().value(row).trim_start();
+                let is_negative = micros < 0 || text.starts_with('-');
+                let sign = if is_negative && *target == Foreign::IntervalNs { -1 } else { 1 };
+                sign * finest_digits(text)
+            }
+            _ => 0,
+        };
+        Some(micros * MICRO + rest)
+    };
+    Ok(array_of((0..array.len()).map(nanos)))
+}
+
+/// The seventh to ninth digits after the seconds of a clock.
+fn finest_digits(text: &str) -> i128 {
+    let fraction = text.split_once(':').and_then(|(_, clock)| clock.split_once('.'));
+    let digits =
+        fraction.map_or("", |(_, fraction)| fraction).bytes().take_while(u8::is_ascii_digit);
+    digits
+        .skip(6)
+        .chain([b'0'; 3])
+        .take(3)
+        .fold(0, |rest, digit| rest * 10 + i128::from(digit - b'0'))
+}
+
+/// 32 hexadecimal digits, with any hyphens, and perhaps in braces.
+fn parse_uuid(text: &str) -> Option<Vec<u8>> {
+    let text = text.strip_prefix('{').and_then(|inner| inner.strip_suffix('}')).unwrap_or(text);
+    let digits = text.replace('-', "");
+    if digits.len() != 32 || !digits.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        return None;
+    }
+    Some(u128::from_str_radix(&digits, 16).ok()?.to_be_bytes().into())
+}
+
+pub(super) fn foreign_speller<'a>(
+    array: &'a dyn Array,
+    ty: &'a Foreign,
+    environment: &Environment,
+) -> Speller<'a> {
+    let environment = *environment;
+    match ty {
+        Foreign::Uuid => by_value(array, write_uuid),
+        Foreign::WideDecimal { scale, .. } => {
+            by_value(array, |bytes, out| write_wide(unpack_wide(bytes), *scale, out))
+        }
+        Foreign::Union(members) => union_speller(array, members, |values, member| {
+            speller(values, &member.ty, &environment)
+        }),
+        Foreign::EmptyStruct => Box::new(|_, out| out.push_str("{}")),
+        _ => by_value(array, move |nanos, out| write_nanos(nanos, ty, &environment, out)),
+    }
+}
+
+/// Spells each row with what `speller_of` gave for the member that it uses.
+pub(super) fn union_speller<'a>(
+    array: &'a dyn Array,
+    members: &'a [Field],
+    speller_of: impl Fn(&'a dyn Array, &'a Field) -> Speller<'a>,
+) -> Speller<'a> {
+    let held = array.as_struct().columns();
+    let tags = i64::reader(&held[0]);
+    let spellers: Vec<_> =
+        held[1..].iter().zip(members).map(|(values, member)| speller_of(values, member)).collect();
+    Box::new(move |row, out| spellers[tags[row] as usize](row, out))
+}
+
+fn write_uuid(bytes: &[u8], out: &mut String) {
+    for (index, byte) in bytes.iter().enumerate() {
+        let hyphen = if matches!(index, 4 | 6 | 8 | 10) { "-" } else { "" };
+        _ = write!(out, "{hyphen}{byte:02x}");
+    }
+}
+
+fn write_wide(digits: i256, scale: i8, out: &mut String) {
+    let (text, places) = (digits.to_string(), usize::from(scale.unsigned_abs()));
+    let (sign, text) = text.split_at(digits.is_negative().into());
+    if scale > 0 {
+        _ = write!(out, "{sign}{text:0>width$}", width = places + 1);
+        out.insert(out.len() - places, '.');
+    } else {
+        let zeros = if digits == i256::ZERO { 0 } else { places };
+        _ = write!(out, "{sign}{text}{}", "0".repeat(zeros));
+    }
+}
+
+/// Writes the whole seconds as the type of microseconds would, and puts the fraction after them.
+fn write_nanos(mut nanos: i128, ty: &Foreign, environment: &Environment, out: &mut String) {
+    const SECOND: i128 = 1_000_000_000;
+    if *ty == Foreign::IntervalNs && nanos < 0 {
+        out.push('-');
+        nanos = -nanos;
+    }
+    let is_finite = calendar::is_finite_timestamp((nanos / MICRO) as i64);
+    let fraction = if is_finite { nanos.rem_euclid(SECOND) } else { 0 };
+    let (start, micros) = (out.len(), ((nanos - fraction) / MICRO) as i64);
+    match ty {
+        Foreign::TimestampNs => calendar::write_timestamp(micros, out),
+        Foreign::TimestampTzNs => calendar::write_instant(micros, environment.time_zone, out),
+        _ => calendar::write_time(micros, out),
+    }
+    if let Some(colon) = out[start..].find(':').filter(|_| fraction != 0) {
+        let after_seconds = start + colon + ":MM:SS".len();
+        out.insert_str(after_seconds, format!(".{fraction:09}").trim_end_matches('0'));
+    }
+}
