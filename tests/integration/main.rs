@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod csv_layout;
 mod csv_types;
 mod examples;
 mod file_sets;

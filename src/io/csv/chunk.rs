@@ -264,7 +264,9 @@ impl Chunk {
             let (start, end) = (starts[first] as usize, starts[first + stride] as usize);
             end - start <= stride + 1 && (end - start == stride || self.data[end - 2] == b'\r')
         };
-        self.dialect.width > 1 && (0..starts.len() - 1).step_by(stride).any(is_empty)
+        self.dialect.width > 1
+            && self.dialect.leniency.skips_empty_rows
+            && (0..starts.len() - 1).step_by(stride).any(is_empty)
     }
 
     pub fn rows(&self) -> usize {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use super::chunk::{Dialect, NO_DELIMITER, Text};
+use super::footnotes;
 use super::options::Options;
 use super::plain::Records;
 use super::record::Record;
@@ -77,9 +78,22 @@ impl Candidate {
             }
         }
         let dialect = with_best_escape(text, dialect, options);
-        let records = leading_records(text, dialect);
+        let mut records = leading_records(text, dialect);
+        records.truncate(footnotes::first_among(&records, dialect));
         let top = if records.is_empty() { Top::default() } else { Top::find(&records, options) };
         Self { dialect, records, top }
+    }
+
+    /// Whether it is one column, though all lines but the first have a delimiter between words.
+    pub fn may_hide_a_table(&self) -> bool {
+        let [_, rows @ ..] = &self.records[..] else { return false };
+        let splits = |delimiter: &u8| {
+            rows.iter().all(|row| !row.quoted[0] && row.cell(0).contains(delimiter))
+        };
+        self.dialect.delimiter == NO_DELIMITER
+            && rows.len() > 1
+            && rows[0].cell(0).iter().any(u8::is_ascii_alphabetic)
+            && DELIMITERS.iter().any(splits)
     }
 
     /// `None` if the delimiter is only a stray character in a file of one column.
@@ -134,7 +148,12 @@ fn leading_records(text: &Text, dialect: Dialect) -> Vec<Record> {
 
 /// Whether a space after each delimiter is the habit of the file, and not a part of some values.
 fn is_spaced(records: &[Record]) -> bool {
-    let split = || records.iter().filter(|record| record.extent() > 1);
+    let has_a_say = |record: &&Record| {
+        record.is_spaced
+            || (1..record.width())
+                .any(|index| !record.quoted[index] && !record.cell(index).is_empty())
+    };
+    let split = || records.iter().filter(has_a_say);
     let spaced = split().filter(|record| record.is_spaced).count();
     spaced > 0 && spaced * 4 >= split().count() * 3
 }

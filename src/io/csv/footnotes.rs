@@ -3,6 +3,8 @@
 //! Footnotes come after a blank row and run to the end of the input. The first must plainly be a
 //! note, and none may look like a row of the table. In doubt they are rows, so that none is lost.
 
+use std::borrow::Borrow;
+
 use super::chunk::Dialect;
 use super::plain::Records;
 use super::record::{Record, is_among, words};
@@ -13,16 +15,35 @@ const MOST_FOOTNOTES: usize = 200;
 const SENTENCE_WORDS: usize = 3;
 
 const OPENING_WORDS: &str = "source sources note notes footnotes generated exported printed \
-                             downloaded copyright confidential end";
+                             downloaded copyright confidential";
 
 /// How many notes there are in `records`, if it has nothing else.
 pub(super) fn count_to_end(mut records: Records) -> Option<usize> {
-    let (dialect, mut notes) = (records.dialect, 0);
-    while let Some(record) = Record::read(&mut records) {
-        let has_open_quote = record.is_broken
-            && record.values.iter().flatten().filter(|byte| **byte == dialect.quote).count() % 2
-                == 1;
-        let fits = is_note(&record, dialect) || notes > 0 && may_go_on_a_note(&record, dialect);
+    let dialect = records.dialect;
+    count(std::iter::from_fn(|| Record::read(&mut records)), dialect)
+}
+
+/// Where footnotes start among the leading records of a text whose width is not known yet.
+pub(super) fn first_among(records: &[Record], dialect: Dialect) -> usize {
+    let starts_notes = |&place: &usize| {
+        let dialect = Dialect { width: records[place - 1].width(), ..dialect };
+        records[place].follows_a_blank
+            && dialect.width > 1
+            && count(records[place..].iter(), dialect).is_some()
+    };
+    (2..records.len())
+        .filter(|_| dialect.leniency.skips_footnotes)
+        .find(starts_notes)
+        .unwrap_or(records.len())
+}
+
+fn count(records: impl Iterator<Item = impl Borrow<Record>>, dialect: Dialect) -> Option<usize> {
+    let mut notes = 0;
+    for record in records {
+        let record = record.borrow();
+        let quotes = record.values.iter().flatten().filter(|byte| **byte == dialect.quote);
+        let has_open_quote = record.is_broken && quotes.count() % 2 == 1;
+        let fits = is_note(record, dialect) || notes > 0 && may_go_on_a_note(record, dialect);
         if has_open_quote || !fits || notes == MOST_FOOTNOTES {
             return None;
         }
@@ -31,9 +52,11 @@ pub(super) fn count_to_end(mut records: Records) -> Option<usize> {
     (notes > 0).then_some(notes)
 }
 
+/// A name may have as many words, but starts each with a capital.
 fn is_sentence(cell: &[u8]) -> bool {
-    words(cell).count() >= SENTENCE_WORDS
-        && cell.iter().filter(|byte| byte.is_ascii_lowercase()).count() > SENTENCE_WORDS
+    let count = words(cell).count();
+    count >= 2 * SENTENCE_WORDS
+        || count >= SENTENCE_WORDS && words(cell).any(|word| word[0].is_ascii_lowercase())
 }
 
 fn is_note(record: &Record, Dialect { width, trims_spaces, .. }: Dialect) -> bool {
@@ -46,12 +69,19 @@ fn is_note(record: &Record, Dialect { width, trims_spaces, .. }: Dialect) -> boo
     let is_prose = record.is_spaced && !trims_spaces;
     match filled {
         _ if record.cell(0).is_empty() => false,
-        1 => is_sentence(first) || is_word && (is_marked || record.width() == 1),
+        1 => {
+            is_sentence(first)
+                || is_word && (is_marked || record.width() == 1 && words(first).count() > 1)
+        }
         // A sentence, cut at its commas.
         _ if is_prose => is_sentence(first) || is_word && is_marked,
         // A label and its value.
         2 if first.ends_with(b":") => is_word,
-        _ => is_word && is_marked && filled <= width / 2,
+        _ => {
+            is_word
+                && is_marked
+                && (filled <= width / 2 || record.is_labelled() && record.width() != width)
+        }
     }
 }
 

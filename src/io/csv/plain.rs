@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::chunk::{Chunk, Dialect, Fault, Text, TidyCopy};
+use super::chunk::{Chunk, Dialect, Fault, NO_DELIMITER, Text, TidyCopy};
 use super::footnotes;
 use super::tally::{Event, Tally};
 use crate::data::MAX_COLUMNS;
@@ -74,7 +74,9 @@ impl<'a> Records<'a> {
     /// The first delimiter, comment or line end from `at`.
     fn separator_from(&self, at: usize) -> Option<usize> {
         let rest = &self.bytes[at..];
-        let length = memchr::memchr3(self.dialect.delimiter, b'\n', b'\r', rest)?;
+        let delimiter =
+            if self.dialect.delimiter == NO_DELIMITER { b'\n' } else { self.dialect.delimiter };
+        let length = memchr::memchr3(delimiter, b'\n', b'\r', rest)?;
         let comment = self.dialect.comment.and_then(|mark| memchr::memchr(mark, &rest[..length]));
         Some(at + comment.unwrap_or(length))
     }
@@ -189,9 +191,10 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
             _ => {}
         }
         let offset = before.offset;
-        if blank.is_some()
+        if let Some((_, above)) = blank
             && let Some(notes) = footnotes::count_to_end(before)
         {
+            tally = above;
             tally.count(Event::Footnote, offset, notes);
             records.offset = text.range.end;
             break;

@@ -43,11 +43,15 @@ impl Record {
                 follows_a_blank = true;
                 continue;
             }
-            let later = || fields.iter().zip(&values).skip(1).filter(|(_, value)| !is_empty(value));
+            // Some writers put no space before a quote.
+            let later = || {
+                let cells = fields.iter().zip(&values).skip(1);
+                cells.filter(|(field, value)| {
+                    !is_empty(value) && (field.follows_a_space || !field.is_quoted)
+                })
+            };
             let is_spaced = later().next().is_some()
-                && later().all(|(field, value)| {
-                    field.follows_a_space || !field.is_quoted && value[0] == b' '
-                });
+                && later().all(|(field, value)| field.follows_a_space || value[0] == b' ');
             let quoted = fields.iter().map(|field| field.is_quoted).collect();
             return Some(Self {
                 start,

@@ -16,6 +16,7 @@ pub(super) struct Layout {
     pub header: Option<Vec<String>>,
     header_rows: usize,
     has_title: bool,
+    may_hide_a_table: bool,
     /// The lines above the table.
     skipped_lines: usize,
     /// Where the first row of data starts.
@@ -31,8 +32,9 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     let skip = options.skip.unwrap_or(0);
     let Some(text) = past_preamble(head, skip) else { return Ok(None) };
     let (text, named) = past_separator_line(text);
-    let Candidate { dialect, records, top } =
-        Candidate::best(&text, options.delimiter.or(named), options, is_tsv);
+    let best = Candidate::best(&text, options.delimiter.or(named), options, is_tsv);
+    let may_hide_a_table = best.may_hide_a_table();
+    let Candidate { dialect, records, top } = best;
     if records.len() < 2 && !head.is_last {
         return Ok(None);
     }
@@ -45,7 +47,10 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
         Records::new(&text.from(record.start), dialect).read(&mut Vec::new())?;
     }
     let mut header = title::names(header_rows);
-    let data_start = header_rows.last().map_or(first.start, |last| last.end);
+    let is_all_data =
+        options.header == Some(false) || top.title_rows == 0 && !options.leniency.skips_empty_rows;
+    let table_start = if is_all_data { text.range.start } else { first.start };
+    let data_start = header_rows.last().map_or(table_start, |last| last.end);
     let (width, spare_fields) = match &header {
         Some(names) => {
             width_under(names, rows, records_of(&text.from(data_start), dialect), options)
@@ -62,7 +67,8 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
         header,
         header_rows: top.header_rows,
         has_title: top.title_rows > 0,
-        skipped_lines: lines_before(first.start),
+        may_hide_a_table,
+        skipped_lines: lines_before(first.start.min(data_start)),
         data_start,
         lines_before_data: lines_before(data_start),
     }))
@@ -106,10 +112,13 @@ impl Layout {
             lines + 1,
             self.lines_before_data
         );
-        [(self.has_title, title), (self.header_rows > 1, joined)]
-            .into_iter()
-            .filter_map(|(applies, note)| applies.then_some(note))
-            .collect()
+        let one_column = "read as one column, as its first line has no delimiter; if that is a title, use skip => 1".to_owned();
+        let notes = [
+            (self.has_title, title),
+            (self.header_rows > 1, joined),
+            (self.may_hide_a_table, one_column),
+        ];
+        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
     }
 
     /// Each under the name of the option that overrules it.
@@ -183,5 +192,6 @@ fn past_separator_line(text: Text) -> (Text, Option<u8>) {
     if named.is_ascii_alphanumeric() || !named.is_ascii() || b"\"\r\n".contains(&named) {
         return (text, None);
     }
-    (text.from(text.range.start + length), Some(named))
+    let line_end = if text.bytes()[length..].starts_with(b"\r\n") { 2 } else { 1 };
+    (text.from(text.range.start + length + line_end), Some(named))
 }

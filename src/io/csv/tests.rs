@@ -9,6 +9,7 @@ use super::chunk::{Chunk, Dialect, Leniency};
 use super::convert::Converter;
 use super::file::CsvFile;
 use super::stream::CsvStream;
+use super::tally::Passes;
 use crate::pipeline::{MemoryPool, Run};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -70,31 +71,93 @@ fn records_of(chunk: &Chunk) -> Vec<Record> {
     (0..chunk.rows()).map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect()
 }
 
+/// The records of a text, and its notes without their lines. A file and a pipe must agree on them.
+#[track_caller]
+fn read_both_ways(
+    bytes: &[u8],
+    dialect: Dialect,
+    chunk_bytes: usize,
+    threads: usize,
+) -> (Vec<Record>, Vec<String>) {
+    let (of_pipe, of_file) = (Passes::default(), Passes::default());
+    let pass = of_pipe.begin().max(of_file.begin());
+    let take = |passes: &Passes, chunk: Chunk| {
+        passes.add(pass, &chunk.tally, |_| 0);
+        records_of(&chunk)
+    };
+    let stream = CsvStream::new(bytes, "pipe", dialect, chunk_bytes, 0);
+    let from_pipe: Vec<Record> = stream.flat_map(|read| take(&of_pipe, read.unwrap().0)).collect();
+
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(bytes).unwrap();
+    let file = CsvFile {
+        file: Arc::new(file),
+        path: "file".into(),
+        length: bytes.len() as u64,
+        data_start: 0,
+        dialect,
+    };
+    let read =
+        |ticket| Ok(file.read(ticket)?.map_or(Vec::new(), |(chunk, _)| take(&of_file, chunk)));
+    let from_file =
+        Run::new(threads, MemoryPool::unlimited()).map_in_parallel(file.tickets(chunk_bytes), read);
+    let result = (from_file.unwrap().concat(), of_file.notes(|_| 0));
+    assert_eq!(result, (from_pipe, of_pipe.notes(|_| 0)), "{}", bytes.escape_ascii());
+    result
+}
+
+const CHUNK_SIZES: [usize; 9] = [1, 2, 7, 63, 64, 65, 200, 1500, 100_000];
+
 #[test]
 fn files_and_pipes_give_the_same_records_at_any_chunk_size() {
     for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (bytes, expected) = random_csv(&mut rng);
-        let chunk_bytes = rng.choice([1, 2, 7, 63, 64, 65, 200, 1500, 100_000]).unwrap();
+        let (records, _) =
+            read_both_ways(&bytes, DIALECT, rng.choice(CHUNK_SIZES).unwrap(), rng.usize(1..4));
+        assert_eq!(records, expected, "seed {seed}");
+    }
+}
 
-        let stream = CsvStream::new(bytes.as_slice(), "pipe", DIALECT, chunk_bytes, 0);
-        let from_pipe: Vec<Record> = stream.flat_map(|read| records_of(&read.unwrap().0)).collect();
-        assert_eq!(from_pipe, expected, "seed {seed}");
-
-        let mut file = tempfile::tempfile().unwrap();
-        file.write_all(&bytes).unwrap();
-        let file = CsvFile {
-            file: Arc::new(file),
-            path: "file".into(),
-            length: bytes.len() as u64,
-            data_start: 0,
-            dialect: DIALECT,
+#[test]
+fn what_is_padded_or_skipped_does_not_depend_on_the_chunk_size() {
+    let lines = [
+        "1,a,b",
+        "2,c,d,",
+        "3,\"e\nf\",g",
+        "4, \"h,i\" ,j",
+        "5,\"k\\\"\",l",
+        "6,m",
+        "7,n,o,p,q",
+        "8,\"open,r",
+        "",
+        " ",
+        ",,",
+        "# a comment",
+        "9,s,t # more",
+        "Source: a survey",
+        "Figures are rounded,,",
+        "1,They may not add up,",
+    ];
+    for seed in 0..1000 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let line_end = rng.choice(["\n", "\r\n", "\r"]).unwrap();
+        let text: Vec<&str> = (0..rng.usize(1..16)).map(|_| rng.choice(lines).unwrap()).collect();
+        let text = text.join(line_end) + rng.choice(["", line_end]).unwrap();
+        let dialect = Dialect {
+            escape: rng.choice(*b"\"\\").unwrap(),
+            comment: rng.bool().then_some(b'#'),
+            trims_spaces: rng.u8(..4) == 0,
+            spare_fields: rng.usize(..2),
+            leniency: Leniency { skips_bad_rows: true, ..Leniency::default() },
+            ..DIALECT
         };
-        let read =
-            |ticket| Ok(file.read(ticket)?.map_or(Vec::new(), |(chunk, _)| records_of(&chunk)));
-        let from_file = Run::new(rng.usize(1..4), MemoryPool::unlimited())
-            .map_in_parallel(file.tickets(chunk_bytes), read);
-        assert_eq!(from_file.unwrap().concat(), expected, "seed {seed}");
+        let in_pieces = read_both_ways(text.as_bytes(), dialect, rng.usize(1..40), 2);
+        assert_eq!(
+            in_pieces,
+            read_both_ways(text.as_bytes(), dialect, 100_000, 1),
+            "seed {seed}: {text:?}"
+        );
     }
 }
 

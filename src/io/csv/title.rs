@@ -65,112 +65,117 @@ fn are_notes(above: &[Record], table: &[Record], options: &Options) -> bool {
     let is_word = |record: &Record| kind(record.cell(0), options) == Kind::Word;
     // Pairs of a key and a value are as wide as a table of two columns.
     let may_be_pairs =
-        head.follows_a_blank && names == 2 && above.len() > 1 && !table[1..].iter().any(is_word);
-    let is_note = |record: &Record| {
-        let filled = record.filled().count();
-        let is_sparse = filled <= names / 2
-            || filled <= NOTE_CELLS && filled < names && record.extent() < head.extent();
-        is_sparse
-            || record.is_labelled()
-            || record.cell(0).starts_with(b"# ")
+        || head.follows_a_blank && names == 2 && above.len() > 1 && !table[1..].iter().any(is_word);
+    let is_note = |(place, record): (usize, &Record)| {
+        let (filled, is_last) = (record.filled().count(), place + 1 == above.len());
+        if record.cell(0).is_empty() && is_last && !head.follows_a_blank {
+            // The upper row of a header, or a header that has no name for the labels of the rows.
+            return place > 0 || filled + 1 < names;
+        }
+        let is_short = filled <= NOTE_CELLS && filled < names;
+        filled <= names / 2
+            || is_short && (record.extent() < head.extent() || record.is_labelled())
+            || filled <= NOTE_CELLS
+                && record.cell(0).ends_with(b":")
+                && !record.cell(1).ends_with(b":")
+            || record.cell(0).starts_with(b"# ") && (!is_last || record.width() != head.width())
             || record.is_spaced && !head.is_spaced && words(record.cell(0)).count() > 1
-            || may_be_pairs && filled == 2 && is_word(record)
+            || filled == 2 && is_word(record) && may_be_pairs()
     };
     let is_table = || {
+        let is_even = above.iter().all(|record| record.extent() == above[0].extent());
         above.len() > 2
-            && above.iter().all(|record| record.extent() == above[0].extent())
+            && is_even
             && above[0].extent() > 1
-            && has_plain_header(above, options)
             && !above[0].is_labelled()
+            && has_plain_header(above, options)
     };
-    // The upper row of a header is not a note, but may stand between the notes and the lower.
-    let is_upper_row =
-        |place: usize| place + 1 == above.len() && place > 0 && above[place].cell(0).is_empty();
     names > 1
-        && above.iter().enumerate().all(|(place, record)| is_note(record) || is_upper_row(place))
+        && above.iter().enumerate().all(is_note)
+        && most(table, |row| row.width() > 1)
         && !is_table()
+}
+
+/// Whether at least three in four `rows` pass the test.
+fn most(rows: &[Record], test: impl Fn(&Record) -> bool) -> bool {
+    rows.iter().filter(|row| test(row)).count() * 4 >= rows.len() * 3
 }
 
 /// Whether the notes `above` start with a title, and `table` is too regular to be lines of text.
 fn is_title_by_shape(above: &[Record], table: &[Record], options: &Options) -> bool {
     let (title, head, rows) = (&above[0], &table[0], &table[1..]);
-    let is_set_apart = head.follows_a_blank || above.iter().any(|record| record.follows_a_blank);
+    let is_set_apart =
+        head.follows_a_blank || above[1..].iter().any(|record| record.follows_a_blank);
     let is_phrase = words(title.first_filled()).count() > 1;
-    let is_title = title.is_labelled()
-        || title.cell(0).starts_with(b"#")
-        || title.filled().count() == 1
-        || title.is_spaced && !head.is_spaced;
-    let most_rows = |test: &dyn Fn(&Record) -> bool| {
-        rows.iter().filter(|row| test(row)).count() * 4 >= rows.len() * 3
-    };
-    let is_regular = most_rows(&|row| row.extent() <= head.extent())
-        && most_rows(&|row| row.width() >= head.extent());
+    let is_title =
+        title.filled().count() == 1 || title.is_labelled() || title.is_spaced && !head.is_spaced;
+    let could_be_header = title.extent() == head.extent() && !is_set_apart;
+    let is_regular =
+        most(rows, |row| row.extent() <= head.extent() && row.width() >= head.extent());
     let is_names = head.filled().all(|cell| kind(cell, options) == Kind::Word);
-    // `Ng, Ada` and `2,5` are single values more often than rows.
-    let is_one_value = head.is_spaced || head.width() == 2 && !is_names;
-    let is_padded = title.width() >= head.width();
-    let is_likely = match is_padded {
-        true => is_names && (is_set_apart || is_phrase || head.extent() > NOTE_CELLS),
-        false => is_set_apart || !is_one_value && (is_phrase || is_names && head.width() > 2),
+    let is_likely = if title.width() >= head.width() {
+        is_names && (is_set_apart || is_phrase || head.extent() > NOTE_CELLS)
+    } else {
+        // `Ng, Ada` and `2,5` are single values more often than rows.
+        let is_one_value = head.is_spaced || head.width() == 2 && !is_names;
+        let is_even = rows.iter().all(|row| row.width() == head.width());
+        is_set_apart || is_even && !is_one_value && (is_phrase || is_names && head.width() > 2)
     };
-    is_title && is_regular && is_likely && !rows.is_empty()
+    is_title && !could_be_header && is_regular && is_likely && !rows.is_empty()
 }
 
 /// Whether the first two records are both names, above columns of numbers.
 fn has_two_row_header(records: &[Record], options: &Options) -> bool {
     let [upper, lower, rows @ ..] = records else { return false };
-    let width = upper.width().max(lower.width());
-    let is_all = |index: usize, wanted: &[Kind]| {
-        let mut kinds = column(rows, index)
-            .map(|cell| kind(cell, options))
-            .filter(|kind| *kind != Kind::Missing)
-            .peekable();
-        kinds.peek().is_some() && kinds.all(|kind| wanted.contains(&kind))
-    };
-    let is_value = |cell: &[u8]| matches!(kind(cell, options), Kind::Number | Kind::Other);
+    let kind_of = |cell: &[u8]| kind(cell, options);
+    let is_value = |cell: &[u8]| matches!(kind_of(cell), Kind::Number | Kind::Other);
     let has_years = || {
         has_numbered_names(lower, rows, options)
-            || lower.filled().filter(|cell| is_value(cell)).all(is_year)
+            || lower.filled().all(|cell| is_year(cell) || !is_value(cell))
                 && has_repeats(lower.filled())
     };
     if lower.follows_a_blank
-        || upper.is_labelled()
-        || upper.width() < 2
+        || upper.first_filled().ends_with(b":")
         || lower.filled().any(is_value) && !has_years()
+        || upper.filled().any(|cell| kind_of(cell) == Kind::Number && !is_year(cell))
     {
         return false;
     }
+    let is_numeric = |&index: &usize| {
+        let mut kinds =
+            column(rows, index).map(kind_of).filter(|kind| *kind != Kind::Missing).peekable();
+        kinds.peek().is_some() && kinds.all(|kind| kind == Kind::Number)
+    };
     let (numeric, others): (Vec<usize>, Vec<usize>) =
-        (0..width).partition(|&index| is_all(index, &[Kind::Number]));
+        (0..upper.width().max(lower.width())).partition(is_numeric);
     let below: Vec<&[u8]> =
         numeric.iter().map(|&index| lower.cell(index)).filter(|cell| !cell.is_empty()).collect();
     let is_name = |cell: &&[u8]| {
-        is_unit(cell) || is_year(cell) || is_wording(cell) && kind(cell, options) == Kind::Word
+        is_unit(cell) || is_year(cell) || is_wording(cell) && kind_of(cell) == Kind::Word
     };
-    let is_over_numbers = numeric.iter().any(|&index| index > 0 && !upper.cell(index).is_empty());
-    let names = joined_names(upper, lower);
     if below.is_empty()
         || !below.iter().all(is_name)
-        || !is_over_numbers
-        || has_repeats(names.iter().filter(|name| !name.is_empty()))
+        || numeric.iter().all(|&index| index == 0 || upper.cell(index).is_empty())
+        || has_repeats(joined_names(upper, lower).iter().filter(|name| !name.is_empty()))
     {
         return false;
     }
-    let has_no_label = others.iter().all(|&index| lower.cell(index).is_empty());
-    let is_upper_whole = numeric.iter().all(|&index| !upper.cell(index).is_empty());
-    if !is_upper_whole {
-        // Merged cells, unless it is a note of a few cells.
-        let has_gap = |row: &Record| row.cell(0).is_empty() && upper.filled().count() > 1;
-        return has_repeats(lower.filled()) || has_gap(upper) || has_gap(lower);
+    if numeric.iter().any(|&index| upper.cell(index).is_empty())
+        || upper.filled().count() * 2 <= lower.filled().count()
+    {
+        // Merged cells leave gaps between them, where a note has its few cells side by side.
+        let has_gap = upper.extent() > upper.filled().count() || lower.cell(0).is_empty();
+        let has_date = upper.filled().any(|cell| kind_of(cell) == Kind::Other);
+        return has_repeats(lower.filled()) || upper.filled().count() > 1 && has_gap && !has_date;
     }
     // The upper row would do alone, so the lower must not pass for a row of data.
+    let has_label = others.iter().any(|&index| !lower.cell(index).is_empty());
+    let are_units = below.iter().all(|cell| is_unit(cell))
+        && (!has_label || below.iter().any(|cell| cell.len() > 1));
+    let are_distinct_words = !below.iter().any(|cell| is_year(cell)) && !has_repeats(below.iter());
     has_repeats(upper.filled())
-        || below.iter().all(|cell| is_unit(cell))
-            && (has_no_label || below.len() > 1 || below[0].len() > 1)
-        || below.len() > 1
-            && !below.iter().any(|cell| is_year(cell))
-            && (has_no_label || !has_repeats(below.iter()))
-        || below.len() > 1 && has_no_label && !others.is_empty()
+        || are_units
+        || below.len() > 1 && (are_distinct_words || !has_label && !others.is_empty())
 }
 
 fn is_year(cell: &[u8]) -> bool {

@@ -1,0 +1,285 @@
+//! CSV as people save it: dialects, encodings, titles, footnotes and broken rows.
+
+use std::io::Write;
+
+use crate::folder::Folder;
+
+fn file(content: impl AsRef<[u8]>) -> Folder {
+    Folder::of(&[("f.csv", content)])
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The content as a file that is read in parallel, and as one that is read in order.
+fn file_and_stream(content: impl AsRef<[u8]>) -> [Folder; 2] {
+    [file(&content), file(gzip(content.as_ref()))]
+}
+
+/// A header and rows enough for several chunks, and then `tail` from line 60,002.
+fn long_table(tail: impl AsRef<[u8]>) -> Vec<u8> {
+    let rows: String = (0..60_000).map(|id| format!("{id},pear,7\n")).collect();
+    [b"id,fruit,kg\n", rows.as_bytes(), tail.as_ref()].concat()
+}
+
+/// There must be a note for each of `mentions`, in order, and no other.
+#[track_caller]
+fn assert_gives(folder: &Folder, sql: &str, rows: &str, mentions: &[&str]) {
+    let (found, notes) = folder.run(sql).unwrap_or_else(|error| panic!("{rows:?}: {error}"));
+    assert_eq!(found, rows, "{notes:?}");
+    let are_mentioned = notes.iter().zip(mentions).all(|(note, mention)| note.contains(mention));
+    assert!(notes.len() == mentions.len() && are_mentioned, "{rows:?}: {notes:?}");
+}
+
+#[track_caller]
+fn assert_read_as(cases: &[(&str, &str)], mentions: &[&str]) {
+    for (content, rows) in cases {
+        assert_gives(&file(content), "FROM '~/f.csv'", rows, mentions);
+    }
+}
+
+#[track_caller]
+fn assert_unchanged(contents: &[&str]) {
+    for content in contents {
+        assert_eq!(file(content).rows("FROM '~/f.csv'"), *content);
+    }
+}
+
+#[test]
+fn quotes_and_escapes_are_detected() {
+    assert_read_as(
+        &[
+            ("a,b\n\"say \\\"hi\\\", \\\\ \\n\",1\n", "a,b\n\"say \"\"hi\"\", \\ \\n\",1\n"),
+            ("a,b\n\"C:\\bin\\\",1\n", "a,b\nC:\\bin\\,1\n"),
+            ("a,b\n'Ng, Ada',1\nBo,2\n", "a,b\n\"Ng, Ada\",1\nBo,2\n"),
+            ("'a','b'\n'it''s',1\n", "a,b\nit's,1\n"),
+        ],
+        &[],
+    );
+    assert_unchanged(&[
+        "a,b\n'90s,1\nthe dogs',2\n",
+        "a,b\n'Heroes',1\nLow,2\n",
+        "a,b\n'007,1\n'008,2\n",
+    ]);
+    let late = file(long_table("1,\"6\\\" pear\",7\n"));
+    late.assert_fails("SELECT count(*) FROM '~/f.csv'", &["line 60002:", "escape => '\\'"]);
+    let sql = "SELECT min(fruit) AS m FROM read_csv('~/f.csv', escape => '\\')";
+    assert_eq!(late.rows(sql), "m\n\"6\"\" pear\"\n");
+}
+
+#[test]
+fn spaces_and_delimiters_that_are_a_habit_are_dropped() {
+    assert_read_as(
+        &[
+            (
+                "a, b, c\nx, \"y, z\", 1\nv ,  w , 2\nt,\" u\", 3\n",
+                "a,b,c\nx,\"y, z\",1\nv,w,2\nt, u,3\n",
+            ),
+            ("a,b,,\r\n1,x,,\r\n2,y,,\r\n", "a,b\n1,x\n2,y\n"),
+            ("a;b\n1;x;\n2;y;\n3;z\n", "a,b\n1,x\n2,y\n3,z\n"),
+            ("a,b,\n1,x,\n2,y,z\n", "a,b,column2\n1,x,\n2,y,z\n"),
+        ],
+        &[],
+    );
+    assert_unchanged(&["a,b\n1, indented\n2,plain\n"]);
+    let kept = file("a, b\n1, x\n").rows("FROM read_csv('~/f.csv', trim_spaces => false)");
+    assert_eq!(kept, "a,b\n1, x\n");
+}
+
+#[test]
+fn comments_need_their_option() {
+    let folder = file("# made by hand\na,b\n1,\"#x\"\n# gone\n2,y# too\n");
+    assert_gives(&folder, "FROM read_csv('~/f.csv', comment => '#')", "a,b\n1,#x\n2,y\n", &[]);
+    assert_unchanged(&["# id,name\nx,y\n#z,w\n"]);
+}
+
+#[test]
+fn titles_are_skipped() {
+    let table = "id,shop,paid\n1,Acme,12.5\n2,Bolt,3.5\n";
+    for title in [
+        "Spending\n",
+        "Spending,,\nPeriod:,Spring,\n,,\n",
+        "Spending by shop\nPrinted in May, page 1, of 2, draft\n\n",
+        "\"Petty\" cash\nOwner,Bo\nYear,2024\nRows,2\nUnit,EUR\n",
+        "# tool 2.1\n# run 7\n",
+    ] {
+        assert_read_as(&[(&format!("{title}{table}"), table)], &["of title"]);
+    }
+    assert_read_as(
+        &[
+            ("Staff list\nname,role\nAda,cook\n", "name,role\nAda,cook\n"),
+            ("Staff,\n,\nname,role\nAda,cook\n", "name,role\nAda,cook\n"),
+            ("Prices, spring\nitem;cost\ntea;1,5\njam;2,5\n", "item,cost\ntea,1.5\njam,2.5\n"),
+            ("Sample,14\nBench,B\n\nnm,level\n400,2\n410,3\n", "nm,level\n400,2\n410,3\n"),
+            ("Births,,\nland,2023,2024\nNO,1,2\nSE,3,4\n", "land,2023,2024\nNO,1,2\nSE,3,4\n"),
+            (
+                "Meter log\n2024-01-01,a,4\n2024-01-02,b,5\n",
+                "column0,column1,column2\n2024-01-01,a,4\n2024-01-02,b,5\n",
+            ),
+        ],
+        &["skip =>"],
+    );
+    let sql = "SELECT count(*) AS n FROM read_csv('~/f.csv', skip => 0)";
+    assert_eq!(file(format!("Spending,,\n{table}")).rows(sql), "n\n3\n");
+}
+
+#[test]
+fn rows_of_the_table_are_not_taken_for_a_title_or_a_header() {
+    assert_unchanged(&[
+        "Q1: home town,Q2: pet\nOslo,cat\nLima,dog\n",
+        "name,score\nAda,absent\nBo,3\nCy,4\n",
+        "name,a,b\nAda,unknown,pending\nBo,3,4\nCy,5,6\n",
+        "name,a,b\nAda,<5,$12\nBo,3,4\nCy,5,6\n",
+        "a,b,c\nx,,\ny,p,q\nz,1,2\nw,3,4\n",
+    ]);
+    let unnamed = file(",total cost\na,lost\nb,1\nc,2\n").rows("FROM '~/f.csv'");
+    assert_eq!(unnamed, "column0,total cost\na,lost\nb,1\nc,2\n");
+    file("a,b\nx,1\ny,2\n\nc,d,e\n1,2,3\n").assert_fails("FROM '~/f.csv'", &["line 5:"]);
+    file("a,b\n1,2,3\n4,5,6\n").assert_fails("FROM '~/f.csv'", &["line 2:", "3 fields"]);
+}
+
+#[test]
+fn one_column_stays_one_column() {
+    assert_read_as(
+        &[
+            ("to do\nbuy; cook\nsweep\na|b\n", "to do\nbuy; cook\nsweep\na|b\n"),
+            ("unit price\n1,5\n2,25\n", "unit price\n1.5\n2.25\n"),
+            ("a\nx\n\nSource: a survey\n", "a\nx\n\nSource: a survey\n"),
+        ],
+        &[],
+    );
+    let names = ("full name\nNg, Ada\nLi, Bo\n", "full name\n\"Ng, Ada\"\n\"Li, Bo\"\n");
+    assert_read_as(&[names], &["one column"]);
+}
+
+#[test]
+fn two_header_rows_are_joined() {
+    assert_read_as(
+        &[
+            (
+                ",2023,,2024,\nshop,in,out,in,out\nA,1,2,3,4\n",
+                "shop,2023 in,2023 out,2024 in,2024 out\nA,1,2,3,4\n",
+            ),
+            (
+                "shop,Sales,,Costs,\n,Q1,Q2,rent,pay\nA,1,2,3,4\n",
+                "shop,Sales Q1,Sales Q2,Costs rent,Costs pay\nA,1,2,3,4\n",
+            ),
+            (
+                "shop,Sales,Sales\n,2023,2024\nA,1,2\nB,3,4\n",
+                "shop,Sales 2023,Sales 2024\nA,1,2\nB,3,4\n",
+            ),
+            ("time,depth\ns,mm\n1,2\n", "time s,depth mm\n1,2\n"),
+            ("name,weight\n,(kg)\nA,2\n", "name,weight (kg)\nA,2\n"),
+        ],
+        &["header => true"],
+    );
+    let report =
+        "Rain by site,,\n,,\nsite,rain,wind\n,mm,km/h\nA,1,2\nB,3,4\n,,\nSource: gauges,,\n";
+    let notes = ["skipped 2 lines", "lines 3 and 4", "1 footnote row on line 8"];
+    assert_read_as(&[(report, "site,rain mm,wind km/h\nA,1,2\nB,3,4\n")], &notes);
+}
+
+#[test]
+fn footnotes_are_dropped_and_last_rows_are_not() {
+    let total = "SELECT count(*) AS n, max(id) AS id FROM '~/f.csv'";
+    let notes = "\nSource: the market, 2024\n\n* provisional,,\n1,Weights are rounded up,\n,,\n";
+    for folder in file_and_stream(long_table(notes)) {
+        let note = "3 footnote rows, the first on line 60003; skip_footnotes";
+        assert_gives(&folder, total, "n,id\n60000,59999\n", &[note]);
+        let sql = "SELECT count(*) AS n FROM read_csv('~/f.csv', skip_footnotes => false)";
+        assert_eq!(folder.rows(sql), "n\n60003\n");
+    }
+    for last in
+        ["Mary Ann Lee,,\n", "Total,,9\n", "those who left early,,\nCy,z,3\n", "Note: x,y,3\n"]
+    {
+        let top = "name,team,age\nAda,x,1\n";
+        assert_read_as(&[(&format!("{top}\n{last}"), &format!("{top}{last}"))], &[]);
+    }
+    file("a,b\n1,2\n\n\"Source: a survey\n")
+        .assert_fails("FROM '~/f.csv'", &["line 4:", "never closed"]);
+}
+
+#[test]
+fn short_and_empty_rows_are_counted_once_however_often_they_are_read() {
+    for folder in file_and_stream(long_table("1,fig\n,,\n2,fig,0.5\n3,fi")) {
+        let notes =
+            ["2 short rows with NULL, the first on line 60002", "1 empty row on line 60003"];
+        let sql = "SELECT count(*) AS n, sum(kg) AS kg FROM '~/f.csv'";
+        assert_gives(&folder, sql, "n,kg\n60003,420000.5\n", &notes);
+        let strict = "SELECT count(*) FROM read_csv('~/f.csv', null_padding => false)";
+        folder.assert_fails(strict, &["line 60002:", "2 fields", "null_padding"]);
+    }
+    let sql = "FROM read_csv('~/f.csv', skip_empty_rows => false)";
+    assert_gives(&file("a,b\n,\n1,2\n"), sql, "a,b\n,\n1,2\n", &[]);
+}
+
+#[test]
+fn bad_rows_are_skipped_on_request_whichever_columns_are_used() {
+    for folder in
+        file_and_stream(long_table("1,a,b,c\n2,\"open,7\n3,\"fig\",7\n4,fig,lots\n5,fig,7\n"))
+    {
+        folder.assert_fails("SELECT id FROM '~/f.csv'", &["line 60002:", "ignore_errors"]);
+        let from = "FROM read_csv('~/f.csv', ignore_errors => true, types => {'kg': 'INTEGER'})";
+        for count in ["count(*)", "count(kg)"] {
+            let note = "skipped 3 bad rows, the first on line 60002";
+            assert_gives(&folder, &format!("SELECT {count} AS n {from}"), "n\n60002\n", &[note]);
+        }
+    }
+    let whole = gzip(&long_table(""));
+    let sql = "SELECT count(*) FROM read_csv('~/f.csv', ignore_errors => true)";
+    file(&whole[..whole.len() - 100]).assert_fails(sql, &["f.csv", "line 5"]);
+}
+
+#[test]
+fn utf16_is_recognised_with_or_without_its_mark() {
+    for text in ["\u{feff}by\tn\r\nTromsø\t1\r\n", "by\tn\nTromsø\t1"] {
+        for spell in [u16::to_le_bytes, u16::to_be_bytes] {
+            let folder = file(text.encode_utf16().flat_map(spell).collect::<Vec<u8>>());
+            for sql in ["FROM '~/f.csv'", "FROM read_csv('~/f.csv', encoding => 'utf-16')"] {
+                assert_gives(&folder, sql, "by,n\nTromsø,1\n", &[]);
+            }
+        }
+    }
+}
+
+#[test]
+fn windows_1252_is_decoded_wherever_it_first_shows() {
+    let early = file(b"caf\xe9,n\n\"\x84Fu\xdf\x93 \"\"\x80\"\"\",1\n");
+    assert_gives(&early, "FROM '~/f.csv'", "café,n\n\"„Fuß“ \"\"€\"\"\",1\n", &["line 1 "]);
+    for late in file_and_stream(long_table(b"1,p\xeache,7\n")) {
+        let sql = "SELECT DISTINCT fruit FROM '~/f.csv' ORDER BY 1";
+        assert_gives(&late, sql, "fruit\npear\npêche\n", &["Windows-1252, since line 60002"]);
+    }
+}
+
+#[test]
+fn other_bytes_are_an_error_that_names_the_option() {
+    let (utf8, stray) = ("1,pêche,7\n".as_bytes(), b"2,m\xfbre,7\n".as_slice());
+    let filler = "3,fig,7\n".repeat(50_000);
+    for (first, last, line) in [(utf8, stray, "line 110003:"), (stray, utf8, "line 60002:")] {
+        for folder in file_and_stream(long_table([first, filler.as_bytes(), last].concat())) {
+            folder.assert_fails("SELECT max(fruit) FROM '~/f.csv'", &[line, "encoding =>"]);
+            let sql = "SELECT count(*) AS n FROM read_csv('~/f.csv', encoding => 'utf-8', ignore_errors => true)";
+            assert_gives(&folder, sql, "n\n110001\n", &["1 bad row"]);
+        }
+    }
+    let cyrillic = file(b"city,n\n\xcc\xee\xf1\xea\xe2\xe0,1\n");
+    cyrillic.assert_fails("FROM '~/f.csv'", &["line 2:", "encoding =>"]);
+    let sql = "FROM read_csv('~/f.csv', encoding => 'windows-1251')";
+    assert_gives(&cyrillic, sql, "city,n\nМосква,1\n", &[]);
+    cyrillic
+        .assert_fails("FROM read_csv('~/f.csv', encoding => 'morse')", &["name of an encoding"]);
+}
+
+#[test]
+fn sniff_lists_the_layout() {
+    let found = file(b"Price list\n\nitem; cost\nth\xe9; 2\n").rows("FROM sniff('~/f.csv')");
+    for decision in
+        ["encoding,windows-1252", "delim,;", "trim_spaces,true", "skip,2", "header,true"]
+    {
+        assert!(found.lines().any(|line| line == decision), "{decision}: {found}");
+    }
+}
