@@ -2,6 +2,7 @@
 
 mod archive;
 pub(crate) mod arrow;
+pub(crate) mod copy;
 mod csv;
 mod cutter;
 mod input;

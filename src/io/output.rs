@@ -8,9 +8,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 use super::arrow::writer::IpcEncoder;
+use super::csv::writer::Style;
 use super::rows::{RowEncoder, unwritable};
 use super::text::OutputColumn;
-use super::{csv, json, markdown};
+use super::{json, markdown};
 use crate::error::quoted;
 use crate::{Error, Result};
 
@@ -135,9 +136,9 @@ impl<W: Write> fmt::Debug for Writer<W> {
 
 impl Encoder {
     fn new(format: Format, schema: SchemaRef) -> io::Result<Self> {
-        let layout = match format {
-            Format::Csv => csv::writer::layout::<b','>,
-            Format::Tsv => csv::writer::layout::<b'\t'>,
+        let layout: fn(&[OutputColumn]) -> _ = match format {
+            Format::Csv => |columns| Style::delimited_by(',').layout(columns),
+            Format::Tsv => |columns| Style::delimited_by('\t').layout(columns),
             Format::Json => json::writer::array_layout,
             Format::Jsonl => json::writer::lines_layout,
             Format::Markdown => markdown::writer::layout,

@@ -2,27 +2,34 @@
 
 use std::io::{self, Write};
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 
 use super::text::OutputColumn;
 use crate::data::Type;
-use crate::functions::Environment;
 use crate::functions::cast::Speller;
 use crate::{Error, Result};
 
 /// Text is handed on in pieces of about this size, which stay in the cache and fill a pipe.
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// How a format spells the values of an array that are not NULL.
-pub(super) type CellSpeller = for<'a> fn(&'a dyn Array, &'a Type, &Environment) -> Speller<'a>;
+/// How a format spells the values that are not NULL.
+pub(super) trait CellFormat: Send + Sync + 'static {
+    /// For `array`, which has values of the `column` at `position`.
+    fn speller<'a>(
+        &'a self,
+        position: usize,
+        column: &'a OutputColumn,
+        array: &'a dyn Array,
+    ) -> Speller<'a>;
+}
 
 /// How a text format lays out a result.
 pub(super) struct RowLayout {
     pub header: String,
     /// What comes before the cell of each column.
     pub cell_starts: Vec<String>,
-    pub cell: CellSpeller,
-    pub null: &'static str,
+    pub cell: Box<dyn CellFormat>,
+    pub null: String,
     pub row_start: &'static str,
     pub row_end: &'static str,
     pub between_rows: &'static str,
@@ -31,10 +38,36 @@ pub(super) struct RowLayout {
 
 impl RowLayout {
     /// A line for each row, with `separator` between its cells and nothing for NULL.
-    pub fn lines(columns: usize, separator: &str, cell: CellSpeller) -> Self {
+    pub fn lines(columns: usize, separator: &str, cell: impl CellFormat) -> Self {
         let (header, cell_starts) = (String::new(), separators(columns, separator));
-        let (null, row_start, row_end, between_rows, footer) = ("", "", "\n", "", "");
+        let (cell, null) = (Box::new(cell), String::new());
+        let (row_start, row_end, between_rows, footer) = ("", "\n", "", "");
         Self { header, cell_starts, cell, null, row_start, row_end, between_rows, footer }
+    }
+
+    /// Appends the text of a row of `arrays`. Types are looked at here, and not for each row.
+    pub fn row_speller<'a>(
+        &'a self,
+        columns: &'a [OutputColumn],
+        arrays: &'a [ArrayRef],
+    ) -> impl Fn(usize, &mut String) + 'a {
+        let cell = |(position, array): (usize, &'a ArrayRef)| {
+            let spell = self.cell.speller(position, &columns[position], array);
+            (&self.cell_starts[position], array.nulls(), spell)
+        };
+        let cells: Vec<_> = arrays.iter().enumerate().map(cell).collect();
+        move |row, out| {
+            out.push_str(self.row_start);
+            for (start, nulls, spell) in &cells {
+                append_short(out, start);
+                if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                    out.push_str(&self.null);
+                } else {
+                    spell(row, out);
+                }
+            }
+            out.push_str(self.row_end);
+        }
     }
 }
 
@@ -61,26 +94,12 @@ impl RowEncoder {
         let arrays =
             columns.iter().zip(batch.columns()).map(|(column, array)| column.import(array));
         let arrays = arrays.collect::<Result<Vec<_>>>().map_err(unwritable)?;
-        // Types are looked at here, once for each column, and not in the loop over rows.
-        let cells =
-            columns.iter().zip(&arrays).zip(&layout.cell_starts).map(|((column, array), start)| {
-                (start, array.nulls(), (layout.cell)(array, &column.ty, &column.environment))
-            });
-        let cells: Vec<_> = cells.collect();
+        let spell_row = layout.row_speller(columns, &arrays);
         for row in 0..batch.num_rows() {
             if std::mem::replace(has_rows, true) {
                 pending.push_str(layout.between_rows);
             }
-            pending.push_str(layout.row_start);
-            for (start, nulls, spell) in &cells {
-                append_short(pending, start);
-                if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                    pending.push_str(layout.null);
-                } else {
-                    spell(row, pending);
-                }
-            }
-            pending.push_str(layout.row_end);
+            spell_row(row, pending);
             if pending.len() >= CHUNK_BYTES {
                 hand_on(pending, out)?;
             }

@@ -17,8 +17,8 @@ use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use arrow::datatypes::{self, DataType};
 use chrono_tz::Tz;
 
-use crate::data::Type;
 use crate::data::interchange::{import_array, import_type};
+use crate::data::{Field, Type};
 pub use crate::error::printable;
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
@@ -56,6 +56,12 @@ impl OutputColumn {
             environment: Environment::starting_now(zone),
             data_type,
         })
+    }
+
+    /// For arrays that are already the engine's own.
+    pub fn stored(field: &Field, environment: Environment) -> Self {
+        let Field { name, ty } = field.clone();
+        Self { name, data_type: ty.storage(), ty, environment }
     }
 
     pub fn import(&self, array: &ArrayRef) -> Result<ArrayRef> {

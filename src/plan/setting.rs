@@ -78,6 +78,17 @@ impl Setting {
         }
     }
 
+    /// The one of `choices` that the text names, in any case.
+    pub fn choice<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+        let (text, names) = (self.text()?, || choices.iter().map(|(name, _)| *name));
+        let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+        chosen.map(|(_, value)| *value).ok_or_else(|| {
+            let listing = names().collect::<Vec<_>>().join(", ");
+            self.must_be(&format!("one of {listing}, not {}", crate::error::quoted(text)))
+                .suggesting(text, names())
+        })
+    }
+
     /// One text, or a list of them.
     pub fn texts(&self) -> Result<Vec<String>> {
         let items = if let SettingValue::List(items) = &self.value {

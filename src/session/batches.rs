@@ -15,6 +15,7 @@ use crate::data::interchange::export_batch;
 use crate::data::{Batch, Field, array_of};
 use crate::exec::compile;
 use crate::io::FileSource;
+use crate::io::copy::Export;
 use crate::pipeline::{CancelHandle, Iter, Pipeline};
 use crate::sql::Command;
 use crate::{Error, ErrorKind, Result, Statement};
@@ -151,8 +152,10 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
         let pipeline =
             compile(&bound.plan, &bound.columns, planner.environment, planner.settings.batch_rows)?;
         let has_changed = || Ok::<_, Error>(query.may_change_types() && planner.settle(false)?);
-        if !(planner.must_settle_first() && has_changed()?) {
-            match attempt(query, pipeline) {
+        let export = planner.export(query.planned.command())?;
+        let is_only_try = export.as_ref().is_some_and(|export| !export.can_start_over());
+        if !((is_only_try || planner.must_settle_first()) && has_changed()?) {
+            match attempt(query, pipeline, export) {
                 Ok((held, None)) => return Ok((held, None)),
                 Ok(unfinished) if !has_changed()? => return Ok(unfinished),
                 // A misfit, or an overflow or a failed cast that the true types might not cause.
@@ -169,9 +172,13 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
     }
 }
 
-/// Pulls all rows that are to be stored, or those of a result that must be held back.
-fn attempt(query: &Query, pipeline: Pipeline<Batch>) -> Result<Attempt> {
+/// Pulls all rows that are to be stored or written, or those of a result that must be held back.
+fn attempt(query: &Query, pipeline: Pipeline<Batch>, export: Option<Export>) -> Result<Attempt> {
     let run = &query.planner.run;
+    if let Some(export) = export {
+        export.write(pipeline, run, query.planner.settings.memory_limit)?;
+        return Ok((Vec::new(), None));
+    }
     if !query.has_result() {
         let mut memory = run.reserve("table");
         let keep = |batch: Result<Batch>| {

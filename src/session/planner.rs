@@ -8,6 +8,7 @@ use super::settings::Settings;
 use crate::data::Batch;
 use crate::exec::compile;
 use crate::functions::Environment;
+use crate::io::copy::Export;
 use crate::io::{FileSource, ReadContext};
 use crate::pipeline::{Run, with_deep_stack};
 use crate::plan::{
@@ -103,6 +104,7 @@ impl Planner {
         self.pipes.borrow_mut().clear();
         guarded(|| {
             let mut command = bind(&self.statement, self, &self.environment)?;
+            self.export(&command)?;
             if let Some(query) = command.query_mut() {
                 query.plan = self.runnable(query.plan.take(), &query.columns)?;
             }
@@ -146,6 +148,12 @@ impl Planner {
 
     pub fn sources(&self) -> Vec<Arc<dyn FileSource>> {
         self.files.borrow().iter().map(|file| file.source.clone()).collect()
+    }
+
+    /// What `command` writes, if it is a COPY to a file.
+    pub fn export(&self, command: &Command) -> Result<Option<Export>> {
+        let Command::Copy { rows, path, options } = command else { return Ok(None) };
+        Export::new(path, options, rows.fields(), self.environment).map(Some)
     }
 
     /// Learns the true types of the guessed columns, the used ones or `all`, by reading their files

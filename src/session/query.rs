@@ -89,7 +89,7 @@ impl Query {
     pub(super) fn apply(self, rows: Vec<Batch>) -> Result<()> {
         let Planner { state, statement, .. } = &self.planner;
         let outcome = match self.planned.command() {
-            Command::Query(_) | Command::Explain(_) => Ok(()),
+            Command::Query(_) | Command::Explain(_) | Command::Copy { .. } => Ok(()),
             Command::CreateTable { creation, definition, .. } => {
                 let mut table = MemoryTable::new(definition.clone());
                 table

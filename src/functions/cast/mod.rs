@@ -19,7 +19,7 @@ mod to_json;
 use arrow::array::{Array, ArrayRef, new_null_array};
 
 pub(crate) use self::map::checked_maps;
-pub(crate) use self::spell::{Speller, spell, speller};
+pub(crate) use self::spell::{Speller, spell, spell_all, speller};
 pub(crate) use self::to_json::{json_keys, json_speller, value_or_null};
 use super::coercion::is_unnamed;
 use super::{Environment, build_rows};

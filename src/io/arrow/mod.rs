@@ -9,6 +9,7 @@ mod compression;
 mod file;
 mod index;
 mod message;
+pub(super) mod pieces;
 mod source;
 mod stream;
 #[cfg(test)]

@@ -3,42 +3,108 @@
 use arrow::array::Array;
 
 use crate::data::Type;
-use crate::functions::Environment;
 use crate::functions::cast::{Speller, speller};
-use crate::io::rows::{RowLayout, escaped, has_byte, is_free_text};
+use crate::io::rows::{CellFormat, RowLayout, escaped, has_byte, is_free_text};
 use crate::io::text::OutputColumn;
 
-pub(in crate::io) fn layout<const DELIMITER: u8>(columns: &[OutputColumn]) -> RowLayout {
-    let delimiter = char::from(DELIMITER).to_string();
-    let name = |column: &OutputColumn| {
-        let mut name = column.name.clone();
-        quote::<DELIMITER>(&mut name, 0);
-        name
-    };
-    let header = columns.iter().map(name).collect::<Vec<_>>().join(&delimiter) + "\n";
-    RowLayout { header, ..RowLayout::lines(columns.len(), &delimiter, cell::<DELIMITER>) }
+/// A spreadsheet computes a cell that starts with one of these, and skips the last two to find out.
+const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
+
+/// How the fields are written. The quote and the escape are ASCII, and the delimiter is not empty.
+#[derive(Clone)]
+pub(in crate::io) struct Style {
+    pub delimiter: String,
+    /// With none, every field is written as it is.
+    pub quote: Option<u8>,
+    /// What goes before a quote inside a field. With none, that is another quote.
+    pub escape: Option<u8>,
+    pub null: String,
+    pub has_header: bool,
+    /// The positions, in order, of the columns that are quoted whether they need it or not.
+    pub always_quoted: Vec<usize>,
+    pub escapes_formulas: bool,
 }
 
-fn cell<'a, const DELIMITER: u8>(
-    array: &'a dyn Array,
-    ty: &'a Type,
-    environment: &Environment,
-) -> Speller<'a> {
-    let spell = speller(array, ty, environment);
-    if is_free_text(ty) { escaped(spell, quote::<DELIMITER>) } else { spell }
+impl Style {
+    pub fn delimited_by(delimiter: char) -> Self {
+        Self {
+            delimiter: delimiter.into(),
+            quote: Some(b'"'),
+            escape: None,
+            null: String::new(),
+            has_header: true,
+            always_quoted: Vec::new(),
+            escapes_formulas: false,
+        }
+    }
+
+    pub fn layout(self, columns: &[OutputColumn]) -> RowLayout {
+        let name = |column: &OutputColumn| {
+            let mut name = column.name.clone();
+            self.escape_formula(&mut name, 0);
+            self.quote(&mut name, 0, self.always_quoted.len() == columns.len());
+            name
+        };
+        let names = || columns.iter().map(name).collect::<Vec<_>>().join(&self.delimiter) + "\n";
+        let header = if self.has_header { names() } else { String::new() };
+        let (delimiter, null) = (self.delimiter.clone(), self.null.clone());
+        RowLayout { header, null, ..RowLayout::lines(columns.len(), &delimiter, self) }
+    }
+
+    /// Whether no number, date or boolean can need quotes.
+    fn suits_plain_values(&self) -> bool {
+        let is_foreign = |byte: u8| !byte.is_ascii_alphanumeric() && !b" +-.:()".contains(&byte);
+        self.null.is_empty() && self.delimiter.bytes().chain(self.quote).all(is_foreign)
+    }
+
+    /// Puts the field at the end of `out`, from `start` on, in quotes if it needs them.
+    #[inline]
+    fn quote(&self, out: &mut String, start: usize, is_forced: bool) {
+        let Some(quote) = self.quote else { return };
+        let delimiter = self.delimiter.as_bytes()[0];
+        let is_special =
+            |byte| (byte == delimiter) | (byte == quote) | (byte == b'\n') | (byte == b'\r');
+        let field = &out[start..];
+        if !is_forced && !field.is_empty() && field != self.null && !has_byte(field, is_special) {
+            return;
+        }
+        let escape = self.escape.unwrap_or(quote);
+        if has_byte(field, |byte| (byte == quote) | (byte == escape)) {
+            for c in out.split_off(start).chars() {
+                out.extend((c == quote.into() || c == escape.into()).then_some(char::from(escape)));
+                out.push(c);
+            }
+        }
+        out.insert(start, quote.into());
+        out.push(quote.into());
+    }
+
+    #[inline]
+    fn escape_formula(&self, out: &mut String, start: usize) {
+        if self.escapes_formulas && out[start..].starts_with(FORMULA_STARTS) {
+            out.insert(start, '\'');
+        }
+    }
 }
 
-/// Puts the field at the end of `out`, from `start` on, in quotes if it needs them.
-fn quote<const DELIMITER: u8>(out: &mut String, start: usize) {
-    let is_special =
-        |byte| (byte == DELIMITER) | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
-    let field = &out[start..];
-    if !field.is_empty() && !has_byte(field, is_special) {
-        return;
+impl CellFormat for Style {
+    fn speller<'a>(
+        &'a self,
+        position: usize,
+        column: &'a OutputColumn,
+        array: &'a dyn Array,
+    ) -> Speller<'a> {
+        let spell = speller(array, &column.ty, &column.environment);
+        let is_forced = self.always_quoted.binary_search(&position).is_ok();
+        if !is_forced && !is_free_text(&column.ty) && self.suits_plain_values() {
+            return spell;
+        }
+        let is_text = matches!(column.ty, Type::Varchar | Type::Json | Type::Blob);
+        escaped(spell, move |out, start| {
+            if is_text {
+                self.escape_formula(out, start);
+            }
+            self.quote(out, start, is_forced);
+        })
     }
-    if field.contains('"') {
-        out.replace_range(start.., &field.replace('"', "\"\""));
-    }
-    out.insert(start, '"');
-    out.push('"');
 }

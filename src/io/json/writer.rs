@@ -1,15 +1,17 @@
 //! JSON output: an object for each row, either a line each or all in one array.
 
-use crate::functions::cast::{json_keys, json_speller};
-use crate::io::rows::RowLayout;
+use arrow::array::Array;
+
+use crate::functions::cast::{Speller, json_keys, json_speller};
+use crate::io::rows::{CellFormat, RowLayout};
 use crate::io::text::OutputColumn;
 
 pub(in crate::io) fn lines_layout(columns: &[OutputColumn]) -> RowLayout {
     RowLayout {
         header: String::new(),
         cell_starts: json_keys(columns.iter().map(|column| column.name.clone())),
-        cell: json_speller,
-        null: "null",
+        cell: Box::new(Values),
+        null: "null".to_owned(),
         row_start: "{",
         row_end: "}\n",
         between_rows: "",
@@ -20,4 +22,12 @@ pub(in crate::io) fn lines_layout(columns: &[OutputColumn]) -> RowLayout {
 pub(in crate::io) fn array_layout(columns: &[OutputColumn]) -> RowLayout {
     let (header, footer) = ("[".to_owned(), "]\n");
     RowLayout { header, row_end: "}", between_rows: ",\n", footer, ..lines_layout(columns) }
+}
+
+struct Values;
+
+impl CellFormat for Values {
+    fn speller<'a>(&self, _: usize, column: &'a OutputColumn, array: &'a dyn Array) -> Speller<'a> {
+        json_speller(array, &column.ty, &column.environment)
+    }
 }

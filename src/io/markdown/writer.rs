@@ -4,11 +4,9 @@
 
 use arrow::array::Array;
 
-use crate::data::Type;
 use crate::error::printable;
-use crate::functions::Environment;
 use crate::functions::cast::{Speller, speller};
-use crate::io::rows::{RowLayout, escaped, is_free_text};
+use crate::io::rows::{CellFormat, RowLayout, escaped, is_free_text};
 use crate::io::text::OutputColumn;
 
 pub(in crate::io) fn layout(columns: &[OutputColumn]) -> RowLayout {
@@ -24,16 +22,20 @@ pub(in crate::io) fn layout(columns: &[OutputColumn]) -> RowLayout {
     RowLayout {
         header: names + &alignments,
         // In italics, which no text can be.
-        null: "*NULL*",
+        null: "*NULL*".to_owned(),
         row_start: "| ",
         row_end: " |\n",
-        ..RowLayout::lines(columns.len(), " | ", cell)
+        ..RowLayout::lines(columns.len(), " | ", Cells)
     }
 }
 
-fn cell<'a>(array: &'a dyn Array, ty: &'a Type, environment: &Environment) -> Speller<'a> {
-    let spell = speller(array, ty, environment);
-    if is_free_text(ty) { escaped(spell, escape) } else { spell }
+struct Cells;
+
+impl CellFormat for Cells {
+    fn speller<'a>(&self, _: usize, column: &'a OutputColumn, array: &'a dyn Array) -> Speller<'a> {
+        let spell = speller(array, &column.ty, &column.environment);
+        if is_free_text(&column.ty) { escaped(spell, escape) } else { spell }
+    }
 }
 
 /// Makes the end of `out`, from `start` on, show as the plain text that it is.

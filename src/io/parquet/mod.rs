@@ -10,6 +10,7 @@ mod prune;
 mod row_group;
 mod schema;
 mod source;
+pub(super) mod writer;
 mod zones;
 
 pub(super) use file::is_parquet;

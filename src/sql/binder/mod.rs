@@ -6,6 +6,7 @@
 mod aggregate;
 mod asof;
 mod call;
+mod copy;
 mod cte;
 mod describe;
 mod expr;

@@ -17,7 +17,7 @@ use crate::data::{Field, Type, same_name, unique_names};
 use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, Plan, Relation, Setting, Stored};
 use crate::sql::Statement;
-use crate::sql::parser::{IF_NEW_MARK, VARIABLE_MARK, is_mark, parse_expr};
+use crate::sql::parser::{COPY_MARK, IF_NEW_MARK, VARIABLE_MARK, is_mark, is_marked, parse_expr};
 use crate::{Error, Result};
 
 /// What a statement asks for.
@@ -38,6 +38,12 @@ pub(crate) enum Command {
     Insert {
         table: String,
         rows: BoundQuery,
+    },
+    /// Writes `rows` to a file.
+    Copy {
+        rows: BoundQuery,
+        path: String,
+        options: Vec<Setting>,
     },
     Drop {
         names: Vec<String>,
@@ -60,6 +66,7 @@ impl Command {
             Self::Query(query)
             | Self::Explain(query)
             | Self::SetVariable(query)
+            | Self::Copy { rows: query, .. }
             | Self::Insert { rows: query, .. } => Some(query),
             Self::CreateTable { rows, .. } => rows.as_ref(),
             _ => None,
@@ -71,6 +78,7 @@ impl Command {
             Self::Query(query)
             | Self::Explain(query)
             | Self::SetVariable(query)
+            | Self::Copy { rows: query, .. }
             | Self::Insert { rows: query, .. } => Some(query),
             Self::CreateTable { rows, .. } => rows.as_mut(),
             _ => None,
@@ -171,6 +179,7 @@ impl Binder<'_> {
                 }
                 statement => match self.statement(statement, written)? {
                     Command::Query(query)
+                    | Command::Copy { rows: query, .. }
                     | Command::Insert { rows: query, .. }
                     | Command::CreateTable { rows: Some(query), .. } => Ok(Command::Explain(query)),
                     _ => Err(Error::unsupported("EXPLAIN of a statement that reads no rows")),
@@ -178,6 +187,7 @@ impl Binder<'_> {
             },
             S::CreateTable(create) => self.create_table(create),
             S::CreateView(create) => self.create_view(&create, written),
+            S::Call(call) if is_marked(&call.name, COPY_MARK) => self.copy_to(&call),
             S::Insert(insert) => self.insert(&insert),
             S::Drop {
                 object_type: kind @ (ObjectType::Table | ObjectType::View),

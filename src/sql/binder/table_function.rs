@@ -15,7 +15,7 @@ use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
 use crate::data::{Element, Field, Physical, Type};
 use crate::plan::{Column, Expr, FlatMap, Plan, Reader, Series, Setting, SettingValue};
 use crate::sql::parser::{
-    DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark, parse_type,
+    COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark, parse_type,
 };
 use crate::{Error, Result};
 
@@ -160,7 +160,8 @@ impl Binder<'_> {
         ))
     }
 
-    /// The calls in which the parser carries SHOW TABLES, DESCRIBE and SUMMARIZE, and `functions()`.
+    /// The calls in which the parser carries COPY FROM, SHOW TABLES, DESCRIBE and SUMMARIZE, and
+    /// `functions()`.
     fn about_tables(
         &mut self,
         name: &ast::Ident,
@@ -168,6 +169,7 @@ impl Binder<'_> {
     ) -> Result<Option<BoundQuery>> {
         let query = match args {
             [] if name.value.eq_ignore_ascii_case("functions") => return Ok(Some(functions())),
+            _ if is_mark(name, COPY_MARK) => return self.copy_from(args).map(Some),
             [] if is_mark(name, TABLES_MARK) => return Ok(Some(self.tables())),
             [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Subquery(query)))]
                 if is_mark(name, DESCRIBE_MARK) || is_mark(name, SUMMARIZE_MARK) =>

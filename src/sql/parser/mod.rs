@@ -1,6 +1,7 @@
 //! From text to tokens, and from tokens to sqlparser's syntax tree.
 
 mod carriers;
+mod copy;
 mod dialect;
 mod friendly;
 mod keywords;
@@ -20,6 +21,7 @@ pub(super) use self::carriers::{
     ASOF_MARK, DESCRIBE_MARK, IF_NEW_MARK, PERCENT_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK,
     VARIABLE_MARK, is_mark, is_marked, is_nothing,
 };
+pub(super) use self::copy::COPY_MARK;
 use self::dialect::Sipql;
 pub(super) use self::keywords::is_quoted_in_names;
 pub(crate) use self::lambda::lambda_kind;
@@ -89,7 +91,7 @@ fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Result<T, ParserError>) ->
 }
 
 fn respelled(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
-    Ok(tree::flatten(rewrite::rewrite(tree::nest(tokens)?)?))
+    Ok(tree::flatten(rewrite::rewrite(copy::carry(tree::nest(tokens)?)?)?))
 }
 
 fn parse<T>(

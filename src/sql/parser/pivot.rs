@@ -42,7 +42,7 @@ fn split_groups(trees: &mut Vec<Tree>) -> Vec<Tree> {
     start.map_or(Vec::new(), |at| trees.drain(at..).skip(2).collect())
 }
 
-fn comma_separated(trees: &[Tree]) -> impl Iterator<Item = &[Tree]> {
+pub(super) fn comma_separated(trees: &[Tree]) -> impl Iterator<Item = &[Tree]> {
     trees.split(|tree| *tree.token() == Token::Comma).filter(|item| !item.is_empty())
 }
 

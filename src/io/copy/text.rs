@@ -1,0 +1,158 @@
+//! CSV and JSON in pieces. Gzip members and zstd frames may follow one another in a file, so each
+//! piece is compressed by the worker that spelled it.
+
+use std::io::{self, Write};
+
+use arrow::array::ArrayRef;
+use flate2::write::GzEncoder;
+
+use super::Encoding;
+use crate::data::{Batch, Element, Field, Type};
+use crate::functions::Environment;
+use crate::functions::calendar::Format;
+use crate::functions::cast::{OnFailure, Speller, cast, spell_all};
+use crate::io::csv::writer::Style;
+use crate::io::json;
+use crate::io::rows::RowLayout;
+use crate::io::text::OutputColumn;
+use crate::{Error, Result};
+
+pub(super) struct TextOptions {
+    pub syntax: Syntax,
+    pub compression: Option<Compression>,
+    pub date_format: Option<Format>,
+    pub timestamp_format: Option<Format>,
+}
+
+pub(super) enum Syntax {
+    Csv(Style),
+    Json { is_array: bool },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Compression {
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    fn compress(self, text: &[u8]) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Gzip => {
+                let mut member = GzEncoder::new(Vec::new(), flate2::Compression::default());
+                member.write_all(text)?;
+                member.finish()
+            }
+            Self::Zstd => {
+                let mut compressor = zstd::bulk::Compressor::new(zstd::DEFAULT_COMPRESSION_LEVEL)?;
+                compressor.include_checksum(true)?;
+                compressor.compress(text)
+            }
+        }
+    }
+}
+
+pub(super) struct TextEncoding {
+    /// A column that has a format is VARCHAR here.
+    columns: Vec<OutputColumn>,
+    /// The position, the true type and the format of each such column.
+    formatted: Vec<(usize, Type, Format)>,
+    layout: RowLayout,
+    compression: Option<Compression>,
+}
+
+impl TextEncoding {
+    pub fn new(fields: &[Field], environment: &Environment, options: &TextOptions) -> Self {
+        let mut columns: Vec<_> =
+            fields.iter().map(|field| OutputColumn::stored(field, *environment)).collect();
+        let mut formatted = Vec::new();
+        for (position, column) in columns.iter_mut().enumerate() {
+            let format = match column.ty {
+                Type::Date => options.date_format.clone(),
+                Type::Timestamp | Type::TimestampTz => options.timestamp_format.clone(),
+                _ => None,
+            };
+            let Some(format) = format else { continue };
+            formatted.push((position, std::mem::replace(&mut column.ty, Type::Varchar), format));
+        }
+        let layout = match &options.syntax {
+            Syntax::Csv(style) => style.clone().layout(&columns),
+            Syntax::Json { is_array: true } => json::writer::array_layout(&columns),
+            Syntax::Json { is_array: false } => json::writer::lines_layout(&columns),
+        };
+        Self { columns, formatted, layout, compression: options.compression }
+    }
+
+    /// The arrays of `batch`, with text in the place of those that have a format.
+    fn arrays(&self, batch: &Batch) -> Result<Vec<ArrayRef>> {
+        let mut arrays = batch.columns.clone();
+        for (position, ty, format) in &self.formatted {
+            let (array, environment) = (&arrays[*position], &self.columns[*position].environment);
+            let timestamps = match ty {
+                Type::Date => cast(array, ty, &Type::Timestamp, OnFailure::Error, environment)?,
+                _ => array.clone(),
+            };
+            let zone = (*ty == Type::TimestampTz).then_some(environment.time_zone);
+            let spell: Speller = Box::new(|row, out| {
+                format.write(i64::at(&timestamps, row).unwrap_or_default(), zone, out)
+            });
+            arrays[*position] = spell_all(&timestamps, &spell);
+        }
+        Ok(arrays)
+    }
+
+    fn write_punctuation(&self, text: &str, out: &mut dyn Write) -> io::Result<()> {
+        match self.compression {
+            Some(compression) if !text.is_empty() => {
+                out.write_all(&compression.compress(text.as_bytes())?)
+            }
+            _ => out.write_all(text.as_bytes()),
+        }
+    }
+}
+
+pub(super) struct TextFile {
+    has_rows: bool,
+}
+
+impl Encoding for TextEncoding {
+    type Piece = Vec<u8>;
+    type File = TextFile;
+
+    fn encode(&self, rows: &[Batch]) -> Result<Vec<u8>> {
+        let (mut text, mut separator) = (String::new(), "");
+        for batch in rows {
+            let arrays = self.arrays(batch)?;
+            let spell_row = self.layout.row_speller(&self.columns, &arrays);
+            for row in 0..batch.rows {
+                text.push_str(std::mem::replace(&mut separator, self.layout.between_rows));
+                spell_row(row, &mut text);
+            }
+        }
+        match self.compression {
+            Some(compression) => compression.compress(text.as_bytes()).map_err(Error::internal),
+            None => Ok(text.into_bytes()),
+        }
+    }
+
+    fn begin(&self, out: &mut dyn Write) -> io::Result<TextFile> {
+        self.write_punctuation(&self.layout.header, out).map(|()| TextFile { has_rows: false })
+    }
+
+    fn append(&self, file: &mut TextFile, piece: Vec<u8>, out: &mut dyn Write) -> io::Result<()> {
+        if std::mem::replace(&mut file.has_rows, true) {
+            self.write_punctuation(self.layout.between_rows, out)?;
+        }
+        out.write_all(&piece)
+    }
+
+    fn end(&self, file: TextFile, out: &mut dyn Write) -> io::Result<()> {
+        match self.compression {
+            // A file of no bytes is not a valid archive.
+            Some(compression) if !file.has_rows && self.layout.header.is_empty() => {
+                out.write_all(&compression.compress(&[])?)
+            }
+            _ => self.write_punctuation(self.layout.footer, out),
+        }
+    }
+}
