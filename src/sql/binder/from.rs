@@ -7,6 +7,7 @@ use sqlparser::ast::{self, TableFactor};
 
 use super::query::{column_aliases, renamed};
 use super::scope::Scope;
+use super::table_function::EXPANDERS;
 use super::{Binder, BoundQuery, parts, place, refuse, refuse_syntax, simple_name};
 use crate::data::same_name;
 use crate::plan::{Column, Plan, Relation, STDIN, Scan, Stored, TableSource};
@@ -41,7 +42,19 @@ fn aliased(
 ) -> Result<(Plan, Scope)> {
     let Some(alias) = alias else { return Ok((table.plan, Scope::of_table(name, table.columns))) };
     let names = column_aliases(alias, table.columns.len())?;
-    Ok((table.plan, Scope::of_table(Some(&alias.name.value), renamed(table.columns, names))))
+    let is_named_for_function = |column: &Column| {
+        name.is_some_and(|name| EXPANDERS.contains(&name) && *column.name == *name)
+    };
+    let takes_the_alias = alias.columns.is_empty()
+        && table.columns.iter().filter(|column| is_named_for_function(column)).count() == 1;
+    let mut entries =
+        Scope::of_table(Some(&alias.name.value), renamed(table.columns, names)).into_entries();
+    // As in PostgreSQL, the alias of `unnest` or a series names its column too.
+    if takes_the_alias && !same_name(&entries[0].name, &alias.name.value) {
+        entries[0].synonym =
+            Some(std::mem::replace(&mut entries[0].name, alias.name.value.clone()));
+    }
+    Ok((table.plan, entries.into_iter().collect()))
 }
 
 impl Binder<'_> {
@@ -74,24 +87,17 @@ impl Binder<'_> {
                 ];
                 refuse(&extras, name)?;
                 let (mut table, own_name) = match args {
-                    Some(args) => self.table_function(
-                        simple_name(name)?,
-                        &args.args,
-                        *with_ordinality,
-                        alias.as_ref(),
-                    )?,
+                    Some(args) => {
+                        self.table_function(simple_name(name)?, &args.args, *with_ordinality)?
+                    }
                     None => self.named_table(name).map_err(|error| error.at(place(name)))?,
                 };
                 table.plan = self.sampled(table.plan, sample.as_ref())?;
                 aliased(table, Some(&own_name), alias.as_ref())
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                let (table, own_name) = self.table_function(
-                    simple_name(name)?,
-                    args,
-                    *with_ordinality,
-                    alias.as_ref(),
-                )?;
+                let (table, own_name) =
+                    self.table_function(simple_name(name)?, args, *with_ordinality)?;
                 aliased(table, Some(&own_name), alias.as_ref())
             }
             TableFactor::Derived { lateral: _, subquery, alias, sample } => {

@@ -199,7 +199,13 @@ impl Binder<'_> {
             left[a].is_merged = true;
             left.insert(
                 a,
-                Entry { table: None, name: left[a].name.clone(), column, is_merged: false },
+                Entry {
+                    table: None,
+                    name: left[a].name.clone(),
+                    synonym: None,
+                    column,
+                    is_merged: false,
+                },
             );
         }
         conditions.reverse();

@@ -47,6 +47,8 @@ pub(super) struct Entry {
     pub table: Option<String>,
     /// Its name here, which an alias may have changed.
     pub name: String,
+    /// A second name, which `*` does not show.
+    pub synonym: Option<String>,
     pub column: Column,
     /// USING merged it with another, so only its table's name reaches it.
     pub is_merged: bool,
@@ -68,6 +70,7 @@ impl Extend<Entry> for Scope {
     fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
         for entry in entries {
             self.by_name.add(&entry.name, self.entries.len());
+            entry.synonym.iter().for_each(|synonym| self.by_name.add(synonym, self.entries.len()));
             self.entries.push(entry);
         }
     }
@@ -86,6 +89,7 @@ impl Scope {
     pub fn of_table(table: Option<&str>, columns: Vec<Column>) -> Self {
         let names = unique_names(columns.iter().map(|column| column.name.to_string()));
         let entry = |(name, column)| Entry {
+            synonym: None,
             table: table.map(str::to_owned),
             name,
             column,

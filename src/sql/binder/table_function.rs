@@ -33,7 +33,7 @@ const READERS: &[(&str, Option<Reader>)] = &[
     (READ_FILE, None),
 ];
 
-const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
+pub(super) const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
 
 /// The options whose values are the names of types.
 const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns"];
@@ -63,7 +63,6 @@ impl Binder<'_> {
         written: &ast::Ident,
         args: &[FunctionArg],
         with_ordinality: bool,
-        alias: Option<&ast::TableAlias>,
     ) -> Result<(BoundQuery, String)> {
         let (name, span) = (written.value.to_ascii_lowercase(), place_of(written));
         if let Some(table) = self.about_tables(written, args)? {
@@ -118,9 +117,6 @@ impl Binder<'_> {
         }
         let mut lists =
             if name == "unnest" { values } else { vec![self.call(&name, values, span)?] };
-        // As in PostgreSQL, the alias of a table of one column names the column too.
-        let column_name =
-            alias.filter(|_| lists.len() == 1).map_or(&name, |alias| &alias.name.value).as_str();
         if name != "unnest"
             && !with_ordinality
             && lists[0].is_constant()
@@ -131,7 +127,7 @@ impl Binder<'_> {
                 .iter()
                 .map(|bound| Ok(bound.evaluate(self.environment)?.get(0)))
                 .collect::<Result<Vec<_>>>()?;
-            let series = Series::new(column_name, &bounds, name == "generate_series")
+            let series = Series::new(name.as_str(), &bounds, name == "generate_series")
                 .map_err(|error| error.at(span))?;
             return Ok((scan(&name, Arc::new(series)), name));
         }
@@ -141,7 +137,7 @@ impl Binder<'_> {
         let input = Box::new(lift_subqueries(Plan::unit(), &mut lists));
         let elements = |list: Expr| {
             unnest(list)
-                .map(|mut each| (Column::new(column_name, each.ty.clone()), each.args[0].take()))
+                .map(|mut each| (Column::new(name.as_str(), each.ty.clone()), each.args[0].take()))
         };
         let lists: Vec<_> = lists
             .into_iter()
