@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use encoding_rs::Encoding;
 
+use super::csv::encoding_named;
 use super::cutter::{
     Cutter, LONGEST_POSSIBLE_RECORD, Piece, RECORD_BYTES, Rule, Skipped, decoded_by_mark,
     piece_bytes,
@@ -29,12 +30,6 @@ pub(super) struct LinesSource {
     encoding: Option<&'static Encoding>,
     ignores_errors: bool,
     skipped: Skipped,
-}
-
-fn encoding_named(option: &Setting) -> Result<&'static Encoding> {
-    let label = option.text()?.to_ascii_lowercase().replace("latin-", "latin");
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or_else(|| option.must_be("the name of an encoding, such as 'windows-1252'"))
 }
 
 impl LinesSource {

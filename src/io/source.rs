@@ -1,5 +1,6 @@
 //! What every reader offers besides its rows.
 
+use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,7 +19,7 @@ pub(crate) struct ReadContext<'a> {
 
 /// A table read from files. The defaults are for a format that states its own types; a text format
 /// guesses them, and learns which columns matter from the scans that are compiled.
-pub(crate) trait FileSource: TableSource {
+pub(crate) trait FileSource: TableSource + Any {
     /// Whether a later row might bring a column, or a field of a struct, that is not known yet.
     fn guesses_names(&self) -> bool {
         false
@@ -42,11 +43,6 @@ pub(crate) trait FileSource: TableSource {
 
     /// Whether the column has shown no value, so that its type says nothing beside another file's.
     fn is_untyped(&self, _column: usize) -> bool {
-        false
-    }
-
-    /// Whether it has no rows and names no columns, so that beside other files it counts for nothing.
-    fn is_blank(&self) -> bool {
         false
     }
 

@@ -10,6 +10,7 @@ mod file_sets;
 mod files;
 mod folder;
 mod grammar;
+mod json_files;
 mod limits;
 mod parquet;
 mod pipeline;

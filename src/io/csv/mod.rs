@@ -36,4 +36,5 @@ mod vector;
 pub(super) mod writer;
 
 pub(super) use infer::type_of_texts;
+pub(super) use options::encoding_named;
 pub(crate) use source::CsvSource;

@@ -99,15 +99,7 @@ impl Options {
                 }
                 ("escape", _) => options.escape = optional_character(option)?,
                 ("comment", _) => options.comment = optional_character(option)?,
-                ("encoding", _) => {
-                    let unknown = || {
-                        option.must_be(
-                            "the name of an encoding, such as 'utf-8', 'utf-16' or 'windows-1252'",
-                        )
-                    };
-                    options.encoding =
-                        Some(super::encoding::named(&option.text()?).ok_or_else(unknown)?);
-                }
+                ("encoding", _) => options.encoding = Some(encoding_named(option)?),
                 ("trim_spaces", _) => options.trims_spaces = Some(option.boolean()?),
                 ("null_padding", _) => options.leniency.pads_short_rows = option.boolean()?,
                 ("skip_empty_rows", _) => options.leniency.skips_empty_rows = option.boolean()?,
@@ -154,6 +146,11 @@ impl Options {
 /// `None` for the empty text.
 fn optional_character(option: &Setting) -> Result<Option<u8>> {
     if option.text()?.is_empty() { Ok(None) } else { character(option).map(Some) }
+}
+
+pub(in crate::io) fn encoding_named(option: &Setting) -> Result<&'static Encoding> {
+    let wanted = "the name of an encoding, such as 'utf-8', 'utf-16' or 'windows-1252'";
+    super::encoding::named(option.text()?).ok_or_else(|| option.must_be(wanted))
 }
 
 fn character(option: &Setting) -> Result<u8> {

@@ -10,6 +10,7 @@ use arrow::buffer::OffsetBuffer;
 
 use super::chunk::{Chunk, Value};
 use super::keys::Matcher;
+use super::misfit::{Cause, Misfit};
 use super::schema::{Form, Object, Schema};
 use super::shape::huge_integer;
 use super::tape::Kind;
@@ -20,25 +21,6 @@ use crate::io::csv::field::{self, Parse};
 
 /// The token of a value, or `None` where its key is missing.
 type Cell = Option<u32>;
-
-/// A value that the schema has no room for.
-pub(super) struct Misfit {
-    pub token: u32,
-    pub cause: Cause,
-}
-
-pub(super) enum Cause {
-    /// It is not of this type.
-    NotA(Type),
-    NotAnObject,
-    NotNull,
-    NewKey,
-    RepeatedKey,
-}
-
-fn misfit(value: Value, cause: Cause) -> Misfit {
-    Misfit { token: value.index, cause }
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Converter<'a> {
@@ -78,7 +60,7 @@ impl<'a> Converter<'a> {
         for (row, cell) in objects.iter().enumerate() {
             let Some(parent) = self.present(*cell) else { continue };
             if parent.kind() != Kind::Object {
-                return Err(misfit(parent, Cause::NotAnObject));
+                return Err(Misfit::new(parent, Cause::NotAnObject));
             }
             matcher.start_object();
             for (key, value) in parent.members() {
@@ -90,10 +72,10 @@ impl<'a> Converter<'a> {
                         }
                     }
                     None if object.keys.contains(&key) => {
-                        return Err(misfit(value, Cause::RepeatedKey));
+                        return Err(Misfit::new(value, Cause::RepeatedKey));
                     }
                     None if object.ignores_others => {}
-                    None => return Err(misfit(value, Cause::NewKey)),
+                    None => return Err(Misfit::new(value, Cause::NewKey)),
                 }
             }
         }
@@ -103,7 +85,7 @@ impl<'a> Converter<'a> {
     pub fn column(self, form: &Form, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
         match form {
             Form::Nothing => match cells.iter().find_map(|cell| self.present(*cell)) {
-                Some(value) => Err(misfit(value, Cause::NotNull)),
+                Some(value) => Err(Misfit::new(value, Cause::NotNull)),
                 None => self.json(cells),
             },
             Form::Inferred(ty) => self.inferred(ty, cells),
@@ -126,7 +108,7 @@ impl<'a> Converter<'a> {
             nulls.append(value.is_some());
             match value.map(|value| (value, read(value))) {
                 Some((_, Some(read))) => read.push(&mut values),
-                Some((value, None)) => return Err(misfit(value, Cause::NotA(ty.clone()))),
+                Some((value, None)) => return Err(Misfit::new(value, Cause::NotA(ty.clone()))),
                 None => T::push_filler(&mut values),
             }
         }
@@ -191,7 +173,7 @@ impl<'a> Converter<'a> {
         for list in cells.iter().map(|cell| self.present(*cell)) {
             if let Some(list) = list {
                 if list.kind() != Kind::Array {
-                    return Err(misfit(list, Cause::NotA(form.ty())));
+                    return Err(Misfit::new(list, Cause::NotA(form.ty())));
                 }
                 elements.extend(list.children().map(|child| Some(child.index)));
             }

@@ -8,6 +8,7 @@ mod chunk;
 mod convert;
 mod keys;
 mod layout;
+mod misfit;
 mod options;
 mod schema;
 mod shape;
@@ -16,4 +17,4 @@ mod tape;
 pub(super) mod writer;
 
 pub(super) use layout::is_json;
-pub(super) use source::JsonSource;
+pub(super) use source::{JsonSource, share_columns};

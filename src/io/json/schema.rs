@@ -12,6 +12,9 @@ use crate::{Error, Result};
 /// The one column of a table whose records are not taken apart.
 const WHOLE_RECORD: &str = "json";
 
+/// How many notes on renamed keys are shown.
+const MOST_RENAMES: usize = 5;
+
 #[derive(Clone, PartialEq)]
 pub(super) enum Form {
     /// Only `null` has been seen, so any other value is news.
@@ -195,9 +198,16 @@ impl Schema {
         self
     }
 
-    pub fn renames(&self) -> Vec<String> {
+    /// With `is_complete`, every record has been seen.
+    pub fn notes(&self, is_complete: bool) -> Vec<String> {
         let mut notes = Vec::new();
         self.columns.note_renames("", &mut notes);
+        if notes.len() > MOST_RENAMES + 1 {
+            let more = notes.drain(MOST_RENAMES..).count();
+            notes.push(format!("and {more} more keys are renamed; DESCRIBE shows them"));
+        }
+        let unseen = self.unseen.iter().filter(|_| is_complete);
+        notes.extend(unseen.map(|key| format!("no record has the key `{key}`, so it is NULL")));
         notes
     }
 }

@@ -50,9 +50,12 @@ pub(super) struct Shape {
     matcher: Matcher,
 }
 
+/// Orders the keys of several files: the number of the file, and the place in it.
+type Position = (usize, (usize, u32));
+
 #[derive(Clone)]
 struct Member {
-    first_position: (usize, u32),
+    first_position: Position,
     shape: Shape,
 }
 
@@ -79,8 +82,9 @@ impl Shape {
         self.observe(record, MAX_COLUMNS);
     }
 
-    pub fn merge_records(&mut self, other: Self) {
-        self.merge(other, MAX_COLUMNS);
+    /// Adds the records that `other` has seen, all of them in the file with the number `file`.
+    pub fn merge_records(&mut self, other: &Self, file: usize) {
+        self.merge(other, file, MAX_COLUMNS);
     }
 
     fn observe(&mut self, value: Value, most_keys: usize) {
@@ -91,7 +95,7 @@ impl Shape {
         } else if self.kinds == OBJECT {
             self.matcher.start_object();
             for (key, value) in value.members() {
-                let Some(member) = self.member(&key.text(), key.position(), most_keys) else {
+                let Some(member) = self.member(&key.text(), (0, key.position()), most_keys) else {
                     return;
                 };
                 member.observe(value, MAX_STRUCT_FIELDS);
@@ -99,21 +103,23 @@ impl Shape {
         }
     }
 
-    fn merge(&mut self, other: Self, most_keys: usize) {
+    fn merge(&mut self, other: &Self, file: usize, most_keys: usize) {
         self.kinds |= other.kinds;
-        if let Some(element) = other.element {
-            self.element.get_or_insert_default().merge(*element, MAX_STRUCT_FIELDS);
+        if let Some(element) = &other.element {
+            self.element.get_or_insert_default().merge(element, file, MAX_STRUCT_FIELDS);
         }
         self.matcher.start_object();
-        for (key, Member { first_position, shape }) in other.keys.iter().zip(other.members) {
-            let Some(member) = self.member(key, first_position, most_keys) else { return };
-            member.merge(shape, MAX_STRUCT_FIELDS);
+        for (key, Member { first_position, shape }) in other.keys.iter().zip(&other.members) {
+            let Some(member) = self.member(key, (file, first_position.1), most_keys) else {
+                return;
+            };
+            member.merge(shape, file, MAX_STRUCT_FIELDS);
         }
     }
 
     /// The shape under the current object's `key`, unless that is one key too many.
     #[inline]
-    fn member(&mut self, key: &str, position: (usize, u32), most_keys: usize) -> Option<&mut Self> {
+    fn member(&mut self, key: &str, position: Position, most_keys: usize) -> Option<&mut Self> {
         let slot = self.matcher.find_or_add(&mut self.keys, key);
         if slot == most_keys {
             *self = Self { kinds: self.kinds | OVERSIZED, ..Self::default() };

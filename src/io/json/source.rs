@@ -3,19 +3,20 @@
 //! The columns are guessed from the head. A scan fails on the first value or key that the guess has
 //! no room for, and `settle` then learns the shape of the whole input.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::chunk::{Chunk, Splitter};
-use super::convert::{Cause, Converter, Misfit};
+use super::convert::Converter;
 use super::layout::Layout;
+use super::misfit::Misfit;
 use super::options::Options;
 use super::schema::Schema;
 use super::shape::Shape;
 use crate::data::{Batch, Field};
-use crate::error::quoted;
 use crate::functions::Environment;
 use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Place, Skipped, decoded_by_mark, piece_bytes};
 use crate::io::{FileSource, Input, Pipe};
@@ -30,26 +31,21 @@ const PIPE_HEAD_BYTES: usize = 4 << 20;
 /// take no room in the text.
 const BATCH_CELLS: usize = 1 << 20;
 
-/// How many notes on renamed keys are shown.
-const MOST_RENAMES: usize = 5;
-
 /// What stays the same when the types are settled.
 struct Shared {
     input: Input,
     options: Options,
     splitter: Splitter,
     environment: Environment,
-    /// Of the head.
-    shape: Shape,
     bytes_per_row: f64,
     estimated_rows: f64,
     skipped: Skipped,
 }
 
-/// How far the schema can be trusted.
-#[derive(Clone)]
+/// What is known of this input.
 struct Knowledge {
-    /// Whether it was made from every record.
+    shape: Arc<Shape>,
+    /// Whether `shape` is that of every record, and not only of the head.
     is_complete: bool,
     /// Whether a scan was compiled that has not yet checked every record.
     is_scanned: bool,
@@ -57,10 +53,59 @@ struct Knowledge {
     is_unchecked: Vec<bool>,
 }
 
+/// The inputs whose records a schema is made from: most often, one alone.
+#[derive(Clone)]
+struct Group {
+    shape: Arc<Shape>,
+    /// This input's number among them.
+    number: usize,
+    /// Whether every record of the others is in `shape`.
+    knows_the_others: bool,
+}
+
 pub(in crate::io) struct JsonSource {
     shared: Arc<Shared>,
-    schema: Schema,
+    group: Group,
+    schema: Arc<Schema>,
     knowledge: Mutex<Knowledge>,
+}
+
+/// Gives those of `sources` that are JSON the columns that their records would have in one file.
+/// Types alone could not be widened so well: they do not tell an empty list from a mixed one.
+pub(in crate::io) fn share_columns<'a>(
+    sources: impl Iterator<Item = &'a mut Arc<dyn FileSource>>,
+) -> Result<()> {
+    let with_json = |source: &'a mut Arc<dyn FileSource>| {
+        let json = (source.clone() as Arc<dyn Any + Send + Sync>).downcast::<JsonSource>().ok()?;
+        Some((source, json))
+    };
+    let members: Vec<_> = sources.filter_map(with_json).collect();
+    let Some((_, first)) = members.first() else { return Ok(()) };
+    let (mut shape, mut knows_the_others) = (Shape::default(), true);
+    for (number, (_, json)) in members.iter().enumerate() {
+        let knowledge = json.knowledge.lock();
+        shape.merge_records(&knowledge.shape, number);
+        knows_the_others &= knowledge.is_complete;
+    }
+    let (schema, shape) = (Arc::new(first.shared.schema_of(&shape)?), Arc::new(shape));
+    for (number, (source, json)) in members.into_iter().enumerate() {
+        *source =
+            json.with(Group { shape: shape.clone(), number, knows_the_others }, schema.clone());
+    }
+    Ok(())
+}
+
+impl Shared {
+    fn schema_of(&self, shape: &Shape) -> Result<Schema> {
+        Schema::new(shape, &self.options).map_err(|error| error.in_file(&self.input.path))
+    }
+}
+
+impl Knowledge {
+    fn new(shape: Arc<Shape>, is_complete: bool, schema: &Schema) -> Mutex<Self> {
+        let is_unchecked = vec![false; schema.fields.len()];
+        Mutex::new(Self { shape, is_complete, is_scanned: false, is_unchecked })
+    }
 }
 
 /// Tells when every piece of a scan is done.
@@ -111,7 +156,6 @@ impl JsonSource {
                 break;
             }
         }
-        let schema = Schema::new(&shape, &options).map_err(|error| error.in_file(&path))?;
         let bytes_per_row = bytes.max(1) as f64 / rows.max(1) as f64;
         let estimated_rows = match input.estimated_bytes() {
             _ if is_whole => rows as f64,
@@ -123,18 +167,24 @@ impl JsonSource {
             options,
             splitter,
             environment,
-            shape,
             bytes_per_row,
             estimated_rows,
             skipped,
         };
-        Ok(Self::new(Arc::new(shared), schema, is_whole))
+        let (schema, shape) = (Arc::new(shared.schema_of(&shape)?), Arc::new(shape));
+        Ok(Self {
+            shared: Arc::new(shared),
+            knowledge: Knowledge::new(shape.clone(), is_whole, &schema),
+            group: Group { shape, number: 0, knows_the_others: true },
+            schema,
+        })
     }
 
-    fn new(shared: Arc<Shared>, schema: Schema, is_complete: bool) -> Self {
-        let is_unchecked = vec![false; schema.fields.len()];
-        let knowledge = Mutex::new(Knowledge { is_complete, is_scanned: false, is_unchecked });
-        Self { shared, schema, knowledge }
+    /// The same input with other columns, not yet scanned.
+    fn with(&self, group: Group, schema: Arc<Schema>) -> Arc<dyn FileSource> {
+        let known = self.knowledge.lock();
+        let knowledge = Knowledge::new(known.shape.clone(), known.is_complete, &schema);
+        Arc::new(Self { shared: self.shared.clone(), group, schema, knowledge })
     }
 
     fn pieces(&self, piece_bytes: usize, run: &Run) -> Result<Cutter> {
@@ -153,7 +203,7 @@ impl JsonSource {
         let by_worker =
             run.for_each_piece(self.pieces(PIECE_BYTES, run)?, || Ok(Shape::default()), gather)?;
         let mut whole = Shape::default();
-        by_worker.into_iter().for_each(|shape| whole.merge_records(shape));
+        by_worker.iter().for_each(|shape| whole.merge_records(shape, 0));
         Ok(whole)
     }
 
@@ -168,8 +218,9 @@ impl JsonSource {
             return request
                 .assemble_whole(rows.len(), |_| Err(Error::internal("no column is used")));
         }
-        let converter = Converter { chunk, environment: &self.shared.environment };
-        let explain = |misfit| self.explain(chunk, misfit);
+        let Shared { input, options, environment, .. } = &*self.shared;
+        let converter = Converter { chunk, environment };
+        let explain = |misfit: Misfit| misfit.error(&input.path, chunk, &self.group.shape, options);
         let cells =
             converter.cells(&self.schema, rows.clone(), &request.columns).map_err(explain)?;
         request.assemble_whole(rows.len(), |column| {
@@ -208,52 +259,6 @@ impl JsonSource {
         columns.iter().for_each(|&column| knowledge.is_unchecked[column] = false);
         knowledge.is_scanned = knowledge.is_unchecked.contains(&true);
     }
-
-    fn explain(&self, chunk: &Chunk, Misfit { token, cause }: Misfit) -> Error {
-        let value = chunk.value(token);
-        let record = chunk.record_around(value);
-        let (shown, path) = (quoted(&value.json()), record.path_to(value));
-        let subject =
-            if path.is_empty() { "the record".to_owned() } else { format!("key `{path}`") };
-        let complaint = match cause {
-            Cause::NotA(ty) => format!("{shown} is not {ty}"),
-            Cause::NotAnObject => format!("{shown} is not an object"),
-            Cause::NotNull => format!("{shown} is its first value, too late to give it a type"),
-            Cause::NewKey => format!("the first records lack it, so {shown} has no place"),
-            Cause::RepeatedKey => format!("it is repeated, so {shown} has no place"),
-        };
-        let mut shape = self.shared.shape.clone();
-        shape.observe_record(record);
-        let wider = Schema::new(&shape, &self.shared.options).ok();
-        let message = format!("line {}: {subject}: {complaint}", value.line());
-        Error::file(&self.shared.input.path, message).with_hint(self.remedy(wider))
-    }
-
-    /// The option that makes room for a misfit. `wider` is the schema that its record calls for.
-    fn remedy(&self, wider: Option<Schema>) -> String {
-        let is_new = |(field, key): &(&Field, &str)| {
-            field.name == *key && !self.schema.fields.contains(field)
-        };
-        let spell = |(field, _): (&Field, &str)| {
-            let quote = |text: &str| text.replace('\'', "''");
-            format!("'{}': '{}'", quote(&field.name), quote(&field.ty.to_string()))
-        };
-        let wider = wider.filter(|wider| wider.has_records == self.schema.has_records);
-        let changes: Vec<String> = (wider.iter())
-            .flat_map(|wider| wider.fields.iter().zip(wider.columns.keys.iter()))
-            .filter(is_new)
-            .map(spell)
-            .collect();
-        if changes.is_empty() {
-            return "the type JSON takes any value: give it to the key in `types` or `columns`, or \
-                    to whole records with records => false, types => {'json': 'JSON'}"
-                .to_owned();
-        }
-        format!(
-            "give the type with read_json(…, types => {{{}}}), or list the wanted keys in `columns`",
-            changes.join(", ")
-        )
-    }
 }
 
 impl FileSource for JsonSource {
@@ -277,39 +282,31 @@ impl FileSource for JsonSource {
         if !(if all { self.guesses_names() } else { self.uses_a_guess() }) {
             return Ok(None);
         }
-        let schema = Schema::new(&self.whole_shape(run)?, &self.shared.options)
-            .map_err(|error| error.in_file(&self.shared.input.path))?;
-        if schema != self.schema {
-            return Ok(Some(Arc::new(Self::new(self.shared.clone(), schema, true))));
-        }
-        self.knowledge.lock().is_complete = true;
-        Ok(None)
+        let (own, mut shape) = (self.whole_shape(run)?, Shape::clone(&self.group.shape));
+        shape.merge_records(&own, self.group.number);
+        let schema = Arc::new(self.shared.schema_of(&shape)?);
+        let mut knowledge = self.knowledge.lock();
+        (knowledge.shape, knowledge.is_complete) = (Arc::new(own), true);
+        drop(knowledge);
+        let group = Group { shape: Arc::new(shape), ..self.group };
+        Ok((schema != self.schema).then(|| self.with(group, schema)))
     }
 
     fn is_untyped(&self, column: usize) -> bool {
         self.schema.is_untyped(column)
     }
 
-    fn is_blank(&self) -> bool {
-        self.shared.estimated_rows == 0.0 && self.shared.options.types.is_empty()
-    }
-
     fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
-        let (schema, is_complete) =
-            (self.schema.clone().with_text(columns), self.knowledge.lock().is_complete);
-        Some(Arc::new(Self::new(self.shared.clone(), schema, is_complete)))
+        Some(
+            self.with(self.group.clone(), Arc::new(Schema::clone(&self.schema).with_text(columns))),
+        )
     }
 
     fn notes(&self) -> Vec<String> {
-        let mut notes = self.schema.renames();
-        if notes.len() > MOST_RENAMES + 1 {
-            let more = notes.drain(MOST_RENAMES..).count();
-            notes.push(format!("and {more} more keys are renamed; DESCRIBE shows them"));
-        }
-        if self.knowledge.lock().is_complete {
-            let unseen = self.schema.unseen.iter();
-            notes.extend(unseen.map(|key| format!("no record has the key `{key}`, so it is NULL")));
-        }
+        let is_complete = self.group.knows_the_others && self.knowledge.lock().is_complete;
+        // The first input speaks for the columns of all.
+        let mut notes =
+            if self.group.number == 0 { self.schema.notes(is_complete) } else { Vec::new() };
         notes.extend(self.shared.skipped.note("broken record"));
         notes.into_iter().map(|note| format!("{}: {note}", self.shared.input.path)).collect()
     }

@@ -13,6 +13,7 @@ use foldhash::HashMap;
 pub(crate) use self::listing::is_several;
 use self::listing::{list, partition_values};
 use super::csv::type_of_texts;
+use super::json::share_columns;
 use super::{FileSource, Input, ReadContext, read};
 use crate::data::{Field, MAX_COLUMNS, Type};
 use crate::functions::Environment;
@@ -83,7 +84,7 @@ pub(crate) fn open(
     input: impl FnOnce(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
     let (own, rest) = Options::split(options)?;
-    let mut members = match paths {
+    let members = match paths {
         [path] if !is_several(path) => {
             let source = read(input(path)?, reader, &rest, context)?;
             if own.filename.is_none()
@@ -108,9 +109,6 @@ pub(crate) fn open(
             })?
         }
     };
-    if !members.iter().all(|(_, source)| source.is_blank()) {
-        members.retain(|(_, source)| !source.is_blank());
-    }
     Ok(Arc::new(FileSet::new(members, own, context.environment)?))
 }
 
@@ -155,6 +153,7 @@ impl FileSet {
             .into_iter()
             .map(|(path, source)| Member { path, source, supplies: Vec::new() })
             .collect();
+        share_columns(members.iter_mut().map(|member| &mut member.source))?;
         let (mut columns, mut first_width) = (Columns::default(), None);
         for member in &mut members {
             let source = member.source.clone();

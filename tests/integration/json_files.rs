@@ -1,0 +1,444 @@
+//! Reading JSON and text lines, from files and from pipes.
+
+use std::fs;
+
+use fastrand::Rng;
+use serde_json::{Map, Value, json};
+use sipql::{ErrorKind, Format, Session, Writer};
+use tempfile::TempDir;
+
+use crate::session::csv_of;
+
+/// A folder of files. `@` in a query stands for its path.
+struct Files {
+    session: Session,
+    folder: TempDir,
+}
+
+impl Files {
+    fn new() -> Self {
+        Self { session: Session::builder().threads(3).build(), folder: TempDir::new().unwrap() }
+    }
+
+    fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::write(self.folder.path().join(name), content).unwrap();
+        self
+    }
+
+    /// The one file `t.json`.
+    fn json(content: impl AsRef<[u8]>) -> Self {
+        Self::new().with("t.json", content)
+    }
+
+    fn sql(&self, sql: &str) -> String {
+        sql.replace('@', self.folder.path().to_str().unwrap())
+    }
+
+    #[track_caller]
+    fn rows(&self, sql: &str) -> String {
+        csv_of(&self.session, &self.sql(sql)).unwrap_or_else(|error| panic!("{sql}: {error}"))
+    }
+
+    /// The result as JSON Lines, and the notes.
+    fn run(&self, sql: &str) -> sipql::Result<(String, Vec<String>)> {
+        let mut batches = self.session.plan(&self.sql(sql))?.run();
+        let mut writer = Writer::new(Vec::new(), Format::Jsonl, batches.schema()?).unwrap();
+        for batch in batches.by_ref() {
+            writer.write(&batch?).unwrap();
+        }
+        Ok((String::from_utf8(writer.finish().unwrap()).unwrap(), batches.notes()))
+    }
+
+    #[track_caller]
+    fn types(&self, table: &str) -> String {
+        let sql = format!("SELECT string_agg(column_type, '; ') FROM (DESCRIBE FROM {table})");
+        self.rows(&sql).lines().nth(1).unwrap().trim_matches('"').to_owned()
+    }
+
+    #[track_caller]
+    fn assert_fails(&self, sql: &str, mentions: &[&str]) {
+        let error = self.run(sql).expect_err("the query should fail");
+        let text = format!("{} {}", error.message(), error.hint().unwrap_or_default());
+        assert!(mentions.iter().all(|mention| text.contains(mention)), "{mentions:?}: {text}");
+    }
+
+    /// A named pipe that gives `content` once.
+    #[cfg(unix)]
+    fn with_pipe(self, name: &str, content: String) -> Self {
+        let path = self.folder.path().join(name);
+        assert!(std::process::Command::new("mkfifo").arg(&path).status().unwrap().success());
+        std::thread::spawn(move || fs::write(path, content));
+        self
+    }
+}
+
+/// `record` as a line, so many times that they fill `bytes`. Spaces keep the lines few.
+fn repeated(record: &str, bytes: usize) -> String {
+    format!("{record:<999}\n").repeat(bytes / 1000)
+}
+
+/// More than the head of a file.
+const LONG: usize = 600_000;
+
+#[test]
+fn every_layout_gives_the_same_rows() {
+    let utf16: Vec<u8> = "\u{feff}{\"a\":1}\n{\"b\":\"x\",\"a\":2}"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for content in [
+        &b"{\"a\":1}\n{\"b\":\"x\",\"a\":2}"[..],
+        b"\xef\xbb\xbf\r\n{\"a\":1}\r\n\r\n{\"a\":2,\"b\":\"\\u0078\"}\r\n",
+        b"{\"a\":1,\"b\":null}{\"a\":2,\"b\":\"x\"}",
+        b"{\n  \"a\": 1\n}\n{\n  \"a\": 2,\n  \"b\": \"x\"\n}\n",
+        b" [{\"a\":1},\n {\"a\":2,\"\\u0062\":\"x\"}]\n",
+        &utf16,
+    ] {
+        for name in ["t.json", "no-extension", "misnamed.csv"] {
+            let files = Files::new().with(name, content);
+            assert_eq!(files.rows(&format!("FROM '@/{name}'")), "a,b\n1,\n2,x\n");
+        }
+    }
+}
+
+#[test]
+fn a_csv_may_start_with_a_bracket() {
+    for (content, first_name) in [
+        ("[id],[name]\n1,x\n", "[id]"),
+        ("[1],b\n[2],c\n", "[1]"),
+        ("{id},b\n1,c\n", "{id}"),
+        ("{},b\n1,c\n", "{}"),
+    ] {
+        let rows = Files::new().with("t", content).rows("FROM '@/t'");
+        assert_eq!(rows.split(',').next(), Some(first_name));
+    }
+    Files::json("{\"a\":1}").assert_fails("FROM read_csv('@/t.json')", &["read_json"]);
+}
+
+#[test]
+fn records_that_are_not_objects_are_one_column() {
+    assert_eq!(Files::json("[1,2]").rows("FROM '@/t.json'"), "json\n1\n2\n");
+    assert_eq!(Files::json("[1]").rows("FROM read_ndjson('@/t.json')"), "json\n[1]\n");
+    assert_eq!(Files::json("[1]\n[2]").rows("FROM '@/t.json'"), "json\n[1]\n[2]\n");
+    assert_eq!(Files::json("[]").rows("FROM '@/t.json'"), "json\n");
+    assert_eq!(Files::json("").rows("FROM read_json('@/t.json', format => 'array')"), "json\n");
+    let whole = Files::json("{\"a\":1}").types("read_json('@/t.json', records => false)");
+    assert_eq!(whole, "STRUCT(a BIGINT)");
+}
+
+#[test]
+fn a_type_holds_every_value_unchanged() {
+    for (values, ty) in [
+        ("true, null", "BOOLEAN"),
+        ("1, 9007199254740993", "BIGINT"),
+        ("1, 18446744073709551616", "HUGEINT"),
+        ("1, 2.5, NaN, -Infinity", "DOUBLE"),
+        ("9007199254740993, 2.5", "JSON"),
+        ("1e999", "JSON"),
+        ("1234567890123456789012345678901234567890", "JSON"),
+        (r#""4410", "7002""#, "VARCHAR"),
+        (r#""2024-02-29""#, "DATE"),
+        (r#""2024-02-29", "2023-02-29""#, "VARCHAR"),
+        (r#""2024-02-29", "2024-03-01T10:00:00""#, "TIMESTAMP"),
+        (r#""2024-03-01T10:00:00Z""#, "TIMESTAMP WITH TIME ZONE"),
+        (r#"1, "1""#, "JSON"),
+        ("[], [1], [2.5]", "DOUBLE[]"),
+        (r#"{"a":1}, {"b":[true]}, {}"#, "STRUCT(a BIGINT, b BOOLEAN[])"),
+        ("{}", "JSON"),
+        ("null", "JSON"),
+    ] {
+        let files = Files::json(format!("[{values}]"));
+        assert_eq!(files.types("read_json('@/t.json', records => false)"), ty, "{values}");
+    }
+    let mixed = Files::json(r#"[9007199254740993, 2.50, "x", [ NaN, " " ]]"#);
+    let expected = ["9007199254740993", "2.50", "\"x\"", "[\"NaN\",\" \"]"];
+    let expected: String = expected.map(|value| format!("{{\"json\":{value}}}\n")).concat();
+    assert_eq!(mixed.run("FROM '@/t.json'").unwrap().0, expected);
+}
+
+#[test]
+fn keys_that_clash_keep_their_values() {
+    let files = Files::json(r#"{"a":1,"A":2,"a":3,"":4,"s":{"x":5,"x":6}}"#);
+    let (rows, notes) = files.run("FROM '@/t.json'").unwrap();
+    assert_eq!(rows, "{\"a\":1,\"A_1\":2,\"a_2\":3,\"column3\":4,\"s\":{\"x\":5,\"x_1\":6}}\n");
+    assert_eq!(notes.len(), 4, "{notes:?}");
+    assert!(notes[3].contains("`s.x_1`"), "{notes:?}");
+}
+
+#[test]
+fn a_late_surprise_gives_the_rows_of_an_early_one() {
+    let usual = r#"{"n":1,"d":"2024-01-01","e":null,"s":{"a":1},"l":[{"x":1}]}"#;
+    let sql = "SELECT DISTINCT * FROM '@/t.json' ORDER BY ALL";
+    for odd in [
+        r#"{"n":1.5}"#,
+        r#"{"n":"one"}"#,
+        r#"{"n":1,"n":2}"#,
+        r#"{"N":2}"#,
+        r#"{"d":"soon"}"#,
+        r#"{"e":7}"#,
+        r#"{"new":7}"#,
+        r#"{"s":{"new":7}}"#,
+        r#"{"s":3}"#,
+        r#"{"l":[{"new":7}]}"#,
+        "7",
+    ] {
+        // Leaving `e` out of the one makes the scan, not a doubt, find the surprise.
+        for usual in [usual, &usual.replace("\"e\":null,", "")] {
+            let early = Files::json(format!("{usual}\n{odd}\n")).rows(sql);
+            assert_eq!(Files::json(repeated(usual, LONG) + odd).rows(sql), early, "{odd}");
+        }
+    }
+}
+
+#[test]
+fn a_late_key_can_be_named() {
+    let files = Files::json(repeated(r#"{"s":{"a":1}}"#, LONG) + r#"{"k":2,"s":{"b":3}}"#);
+    assert_eq!(files.rows("SELECT sum(k) AS k FROM '@/t.json'"), "k\n2\n");
+    assert_eq!(files.rows("SELECT sum(s.b) AS b FROM '@/t.json'"), "b\n3\n");
+    files.assert_fails("SELECT nope FROM '@/t.json'", &["no column named `nope`"]);
+}
+
+#[test]
+fn several_files_read_as_one() {
+    let parts = [
+        "".to_owned(),
+        r#"{"l":[],"s":{"a":true,"d":"2024-01-01T10:00:00"},"k":1}"#.to_owned(),
+        repeated(r#"{"l":[1],"s":{"a":1,"d":"soon"}}"#, LONG) + r#"{"k":9007199254740993,"z":1}"#,
+        repeated(r#"{"k":2}"#, LONG) + r#"{"k":2.5}"#,
+    ];
+    let files = Files::json(parts.join("\n")).with("9.part", "[]");
+    let files = parts
+        .iter()
+        .enumerate()
+        .fold(files, |files, (number, part)| files.with(&format!("{number}.part"), part));
+    for query in ["SELECT DISTINCT * FROM $ ORDER BY ALL", "FROM $ WHERE z = 1"] {
+        let of = |table| files.run(&query.replace('$', table)).unwrap();
+        assert_eq!(of("read_json('@/*.part')"), of("'@/t.json'"));
+    }
+}
+
+#[test]
+fn beside_a_csv_values_widen_to_text_as_written() {
+    let files = Files::json(r#"{"a":1.50,"b":null}"#).with("u.csv", "a,b\nx,2\n");
+    assert_eq!(files.rows("FROM '@/*'"), "a,b\n1.50,\nx,2\n");
+    assert_eq!(files.types("'@/*'"), "VARCHAR; BIGINT");
+}
+
+#[test]
+fn types_can_be_given() {
+    let files =
+        Files::json("{\"id\":\"7\",\"s\":{\"a\":1,\"b\":2},\"x\":1.50}\n{\"id\":\"z\",\"s\":{}}");
+    let sql = "FROM read_json('@/t.json', columns => {'x': 'VARCHAR', 's': 'STRUCT(b TINYINT)', 'y': 'DATE'})";
+    let (rows, notes) = files.run(sql).unwrap();
+    assert_eq!(
+        rows,
+        "{\"x\":\"1.50\",\"s\":{\"b\":2},\"y\":null}\n{\"x\":null,\"s\":{\"b\":null},\"y\":null}\n"
+    );
+    assert!(notes[0].contains("no record has the key `y`"), "{notes:?}");
+    let sql = "FROM read_json('@/t.json', types => {'ID': 'INTEGER'})";
+    files.assert_fails(sql, &["t.json: line 2", "`id`", "\"z\"", "INTEGER"]);
+    files.assert_fails("FROM read_json('@/t.json', colums => 1)", &["did you mean `columns`"]);
+}
+
+#[test]
+fn broken_json_is_an_error_whichever_keys_are_used() {
+    for broken in [
+        &br#"{"a":1,"b":tru}"#[..],
+        br#"{"a":1,"b":01}"#,
+        br#"{"a":1,"b":"\x"}"#,
+        br#"{"a":1,"b":"open}"#,
+        br#"{"a":1,}"#,
+        br#"{"a":1,"b":"#,
+        br#"{"a":1} x"#,
+        b"{\"a\":1,\"b\":\"\xff\"}",
+        b"12 apples",
+    ] {
+        let good = repeated(r#"{"a":1}"#, LONG);
+        let files = Files::json([good.as_bytes(), broken, b"\n{\"a\":1}\n"].concat());
+        files
+            .assert_fails("SELECT sum(a) FROM '@/t.json'", &["t.json: line 601:", "ignore_errors"]);
+        let sql = "SELECT sum(a) AS n FROM read_json('@/t.json', ignore_errors => true)";
+        let (rows, notes) = files.run(sql).unwrap();
+        assert_eq!(rows, "{\"n\":601}\n");
+        assert!(notes[0].contains("skipped 1 broken record,"), "{notes:?}");
+    }
+}
+
+#[test]
+fn an_array_must_be_whole() {
+    let lenient = "FROM read_json('@/t.json', format => 'array', ignore_errors => true)";
+    for content in ["[1,\n2", "[1,\n", "[1]\n2", "\n{}", "[1,\n{2]"] {
+        Files::json(content).assert_fails(lenient, &["t.json: line 2:"]);
+    }
+    Files::json("[1,]").assert_fails("FROM '@/t.json'", &["expected a value"]);
+    assert_eq!(Files::json("[1,{oops},3]").rows(lenient), "json\n1\n3\n");
+}
+
+#[test]
+fn limits_are_named() {
+    let nested =
+        |depth: usize| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    assert_eq!(Files::json(nested(256)).rows("SELECT len(a) AS n FROM '@/t.json'"), "n\n1\n");
+    Files::json(nested(257)).assert_fails("FROM '@/t.json'", &["256 levels"]);
+
+    let keys = |count| (0..count).map(|key| format!("\"{key}\":0")).collect::<Vec<_>>().join(",");
+    Files::json(format!("{{{}}}", keys(50_001))).assert_fails("FROM '@/t.json'", &["50,000"]);
+    assert_eq!(Files::json(format!("{{\"a\":{{{}}}}}", keys(1_001))).types("'@/t.json'"), "JSON");
+
+    let sql = "FROM read_json('@/t.json', maximum_object_size => 100)";
+    for length in [100, LONG] {
+        let files = Files::json(format!("1\n\"{}\"\n", "x".repeat(length)));
+        files.assert_fails(sql, &["line 2", "maximum_object_size"]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_misfit_on_a_pipe_names_its_remedy() {
+    let piped = |odd: &str| Files::new().with_pipe("p", repeated(r#"{"n":1}"#, 4_700_000) + odd);
+    let sql = "SELECT sum(n) AS n FROM '@/p'";
+    piped(r#"{"n":1.5}"#).assert_fails(sql, &["p: line 4701", "`n`", "1.5", "{'n': 'DOUBLE'}"]);
+    piped(r#"{"k":true}"#).assert_fails(sql, &["line 4701", "`k`", "true", "{'k': 'BOOLEAN'}"]);
+    let sql = "SELECT sum(n) AS n, count(k) AS k FROM read_json('@/p', types => {'n': 'DOUBLE', 'k': 'BOOLEAN'})";
+    assert_eq!(piped(r#"{"n":1.5,"k":true}"#).rows(sql), "n,k\n4701.5,1\n");
+}
+
+fn random_text(rng: &mut Rng) -> String {
+    let pieces =
+        ["a", "7", " ", "\"", "\\", "\n", "}", "]", ",", "{", "é", "😀", "\0", "long enough"];
+    (0..rng.usize(..5)).map(|_| rng.choice(pieces).unwrap()).collect()
+}
+
+/// Values made with one `plan` are alike, but for a rare odd one.
+fn random_value(rng: &mut Rng, plan: u64, depth: usize) -> Value {
+    let mut choices = Rng::with_seed(if rng.usize(..300) == 0 { rng.u64(..) } else { plan });
+    match choices.usize(..if depth < 3 { 7 } else { 4 }) {
+        _ if rng.usize(..10) == 0 => Value::Null,
+        0 => json!(rng.bool()),
+        1 => json!(rng.i64(..) >> rng.u32(..64)),
+        2 => json!(f64::from(rng.i16(..)) / 8.0),
+        3 => json!(random_text(rng)),
+        4 => (0..rng.usize(..4))
+            .map(|_| random_value(rng, plan.wrapping_add(1), depth + 1))
+            .collect(),
+        _ => random_object(rng, choices.u64(..), depth + 1),
+    }
+}
+
+fn random_object(rng: &mut Rng, plan: u64, depth: usize) -> Value {
+    let mut members = Map::new();
+    for (number, key) in (1..).zip(["a", "b\"", "é", "long key"]) {
+        if rng.usize(..4) > 0 {
+            members
+                .insert(key.to_owned(), random_value(rng, plan.wrapping_add(number << 32), depth));
+        }
+    }
+    members.into()
+}
+
+/// Without the differences that a table cannot keep: `null` from a missing key, and `1` from `1.0`.
+fn normalised(value: Value) -> Value {
+    match value {
+        Value::Array(elements) => elements.into_iter().map(normalised).collect(),
+        Value::Object(members) => (members.into_iter().filter(|(_, value)| !value.is_null()))
+            .map(|(key, value)| (key, normalised(value)))
+            .collect(),
+        Value::Number(number) => match number.as_f64() {
+            Some(float) if number.is_f64() && float.fract() == 0.0 => json!(float as i64),
+            _ => number.into(),
+        },
+        other => other,
+    }
+}
+
+#[test]
+fn random_records_read_as_serde_json_reads_them() {
+    for seed in 0..40 {
+        let mut rng = Rng::with_seed(seed);
+        let mut records = vec![json!({"a": null, "first": true})];
+        records.extend((0..rng.usize(..150)).map(|_| random_object(&mut rng, seed, 0)));
+        let mut texts: Vec<String> = (records.iter())
+            .map(|record| if seed % 2 == 0 { record.to_string() } else { format!("{record:#}") })
+            .collect();
+        // The head then ends after the first record, and all else comes as a surprise.
+        if seed % 5 == 0 {
+            texts[1.min(records.len() - 1)].insert_str(1, &" ".repeat(LONG));
+        }
+        let files = Files::json(match seed / 2 % 4 {
+            0 => texts.join("\n"),
+            1 => texts.join("\r\n\r\n"),
+            2 => texts.concat(),
+            _ => format!("[{}]", texts.join(",")),
+        });
+        let expected: Vec<Value> = records.into_iter().map(normalised).collect();
+        for (batch_rows, threads) in [(1, 4), (7, 2), (2048, 1)] {
+            let settings = format!("SET batch_rows = {batch_rows}; SET threads = {threads}");
+            files.session.execute(&settings).unwrap();
+            let (rows, _) = files.run("FROM '@/t.json'").unwrap();
+            let read: Vec<Value> =
+                rows.lines().map(|row| normalised(serde_json::from_str(row).unwrap())).collect();
+            assert_eq!(read, expected, "seed {seed}, {settings}");
+        }
+    }
+}
+
+#[test]
+fn damaged_text_is_refused_when_serde_json_refuses_it() {
+    let sound = br#"[{"a":[1,-2.5e3,true],"b":"x\n\u00e9"}, {"a":[],"c":{"d":null}}, {"b":"]"}]"#;
+    let (mut rng, mut files, mut accepted) = (Rng::with_seed(1), Files::new(), 0);
+    files.session.execute("SET batch_rows = 1").unwrap();
+    for _ in 0..600 {
+        let mut text = sound.to_vec();
+        let (at, byte) =
+            (rng.usize(..text.len()), *rng.choice(b"[]{},:\"\\ \n01.e-x\xff").unwrap());
+        match rng.usize(..4) {
+            0 => text.insert(at, byte),
+            1 => text[at] = byte,
+            2 => _ = text.remove(at),
+            _ => text.truncate(at + 1),
+        }
+        files = files.with("t.json", &text);
+        let read = files.run("FROM read_json('@/t.json', format => 'array')");
+        let shown = String::from_utf8_lossy(&text);
+        match serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(&text) {
+            Ok(records) if str::from_utf8(&text).is_ok() => {
+                assert_eq!(read.unwrap().0.lines().count(), records.len(), "{shown}");
+                accepted += 1;
+            }
+            _ => assert_eq!(read.map_err(|error| error.kind()), Err(ErrorKind::File), "{shown}"),
+        }
+    }
+    assert!(accepted > 50, "only {accepted} were still JSON");
+}
+
+#[test]
+fn each_line_is_a_row() {
+    let files = Files::new().with("a.log", "\u{feff}one\r\n\n\"t,wo\n{}").with("b.log", "x\n");
+    for batch_rows in [1, 2048] {
+        files.session.execute(&format!("SET batch_rows = {batch_rows}")).unwrap();
+        let expected = "line_number,line\n1,one\n2,\"\"\n3,\"\"\"t,wo\"\n4,{}\n1,x\n";
+        assert_eq!(files.rows("FROM read_lines('@/*.log')"), expected);
+    }
+    let files = Files::new().with("long", repeated("usual", LONG) + "odd").with("empty", "");
+    assert_eq!(
+        files.rows("FROM read_lines('@/long') WHERE line = 'odd'"),
+        "line_number,line\n601,odd\n"
+    );
+    assert_eq!(files.rows("FROM read_lines('@/empty')"), "line_number,line\n");
+    files.assert_fails(
+        "FROM read_lines('@/long', max_line_size => 9)",
+        &["line 1", "max_line_size"],
+    );
+}
+
+#[test]
+fn a_line_that_is_not_utf8_is_never_changed_silently() {
+    let files = Files::new().with("t", b"tea\ncaf\xe9\nmilk\n");
+    files.assert_fails("SELECT count(*) FROM read_lines('@/t')", &["t: line 2", "encoding"]);
+    let decoded = files.rows("SELECT line FROM read_lines('@/t', encoding => 'latin-1')");
+    assert_eq!(decoded, "line\ntea\ncafé\nmilk\n");
+    let (rows, notes) =
+        files.run("SELECT line_number AS n FROM read_lines('@/t', ignore_errors => true)").unwrap();
+    assert_eq!(rows, "{\"n\":1}\n{\"n\":3}\n");
+    assert!(notes[0].contains("skipped 1 "), "{notes:?}");
+}
