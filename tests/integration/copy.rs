@@ -4,9 +4,12 @@ use std::fmt::Write as _;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use sipql::Session;
+use sipql::arrow::array::{Array, DurationNanosecondArray, FixedSizeBinaryArray, RecordBatch};
+use sipql::arrow::datatypes::{Field, Schema};
 use sipql::arrow::ipc::reader::{FileReader as IpcFileReader, StreamReader};
 use tempfile::TempDir;
 
@@ -289,6 +292,24 @@ fn every_type_comes_back_from_arrow_and_parquet() {
         desk.run(&format!("COPY t TO '@/{name}' ({options})"));
         assert_eq!(desk.rows(&format!("FROM '@/{name}'")), desk.rows("FROM t"), "{name}");
         assert_eq!(types(&format!("'@/{name}'")), types("t"), "{name}");
+    }
+}
+
+#[test]
+fn types_from_other_files_come_back_from_parquet() {
+    let desk = Desk::new();
+    let uuids = FixedSizeBinaryArray::try_from_iter([[7; 16]].into_iter()).unwrap();
+    let uuid = Field::new("u", uuids.data_type().clone(), true)
+        .with_metadata([("ARROW:extension:name", "arrow.uuid")]);
+    let spans = DurationNanosecondArray::from(vec![-1_000_000_001]);
+    let span = Field::new("d", spans.data_type().clone(), true);
+    let schema = Arc::new(Schema::new(vec![uuid, span]));
+    let batch = RecordBatch::try_new(schema.clone(), vec![Arc::new(uuids), Arc::new(spans)]);
+    desk.session.register_batches("t", schema, batch).unwrap();
+    for columns in ["u", "*, [d] l, map(['k'], [u]) m, INTERVAL 1 DAY i"] {
+        let query = format!("SELECT {columns} FROM t");
+        desk.run(&format!("COPY ({query}) TO '@/x.parquet'"));
+        assert_eq!(desk.rows("FROM '@/x.parquet'"), desk.rows(&query));
     }
 }
 

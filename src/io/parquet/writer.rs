@@ -1,7 +1,7 @@
 //! Parquet output. Any thread encodes a whole row group, and the groups are appended in order.
 //!
-//! No Arrow schema is stored with the file: Parquet's own types say all that SQL's do, except that
-//! a HUGEINT becomes a DECIMAL(38,0).
+//! Parquet's own types say what SQL's do, though a HUGEINT becomes a DECIMAL(38,0). The Arrow schema
+//! is stored as well only for a duration in nanoseconds, which would otherwise be a bare number.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use arrow::array::{
     new_empty_array,
 };
 use arrow::datatypes::{self, DataType, FieldRef, IntervalMonthDayNano, Schema, SchemaRef};
-use parquet::arrow::ArrowSchemaConverter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, LogicalType};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
@@ -20,7 +20,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type as ParquetType, TypePtr};
 
 use crate::data::interchange::{export_batch, export_schema};
-use crate::data::{Batch, Field, Type};
+use crate::data::{Batch, Field, Foreign, Type};
 use crate::io::copy::Encoding;
 use crate::{Error, Result};
 
@@ -48,6 +48,13 @@ fn refused(cause: ParquetError) -> Error {
 
 impl ParquetEncoding {
     pub fn new(fields: &[Field], compression: Compression) -> Result<Self> {
+        let leaves: Vec<_> = fields.iter().flat_map(|field| leaf_types(&field.ty)).collect();
+        let has_no_form =
+            |ty: &&&Type| matches!(ty, Type::Foreign(Foreign::Union(_) | Foreign::EmptyStruct));
+        if let Some(ty) = leaves.iter().find(has_no_form) {
+            return Err(Error::types(format!("Parquet cannot hold the type {ty}"))
+                .with_hint("cast it to VARCHAR, or write Arrow".to_owned()));
+        }
         let exported = export_schema(fields, "UTC");
         let store = |field: &FieldRef| {
             Ok(retyped(field, &pack_intervals(new_empty_array(field.data_type()).to_data())?))
@@ -56,9 +63,12 @@ impl ParquetEncoding {
         let stored = Arc::new(Schema::new(stored));
         let converter = ArrowSchemaConverter::new().with_coerce_types(true);
         let root = converter.convert(&exported).map_err(refused)?.root_schema_ptr();
-        let mut leaves = fields.iter().flat_map(|field| leaf_types(&field.ty));
-        let root = mark_json(&root, &mut leaves).map_err(refused)?;
-        let properties = Arc::new(WriterProperties::builder().set_compression(compression).build());
+        let root = labelled(&root, &mut leaves.iter().copied()).map_err(refused)?;
+        let mut properties = WriterProperties::builder().set_compression(compression).build();
+        if leaves.contains(&&Type::Foreign(Foreign::IntervalNs)) {
+            add_encoded_arrow_schema_to_metadata(&stored, &mut properties);
+        }
+        let properties = Arc::new(properties);
         let column_writers =
             SerializedFileWriter::new(io::sink(), root.clone(), properties.clone())
                 .and_then(|file| ArrowRowGroupWriterFactory::try_new(&file, stored.clone()))
@@ -134,27 +144,32 @@ fn leaf_types(ty: &Type) -> Vec<&Type> {
     }
 }
 
-/// Labels the leaves that are JSON, which the conversion from Arrow takes for plain text.
-fn mark_json<'a>(
+/// Labels the leaves that are JSON or UUID, which the conversion from Arrow takes for text and bytes.
+fn labelled<'a>(
     node: &TypePtr,
     leaves: &mut impl Iterator<Item = &'a Type>,
 ) -> Result<TypePtr, ParquetError> {
-    Ok(Arc::new(match &**node {
-        ParquetType::GroupType { basic_info, fields } => ParquetType::GroupType {
-            basic_info: basic_info.clone(),
-            fields: fields
-                .iter()
-                .map(|field| mark_json(field, leaves))
-                .collect::<Result<_, _>>()?,
-        },
-        leaf if leaves.next() == Some(&Type::Json) => {
-            ParquetType::primitive_type_builder(leaf.name(), leaf.get_physical_type())
-                .with_repetition(leaf.get_basic_info().repetition())
-                .with_logical_type(Some(LogicalType::Json))
-                .build()?
+    let (leaf, physical_type, length) = match &**node {
+        ParquetType::GroupType { basic_info, fields } => {
+            let fields = fields.iter().map(|field| labelled(field, leaves));
+            let (basic_info, fields) = (basic_info.clone(), fields.collect::<Result<_, _>>()?);
+            return Ok(Arc::new(ParquetType::GroupType { basic_info, fields }));
         }
-        leaf => leaf.clone(),
-    }))
+        ParquetType::PrimitiveType { basic_info, physical_type, type_length, .. } => {
+            (basic_info, *physical_type, *type_length)
+        }
+    };
+    let label = match leaves.next() {
+        Some(Type::Json) => LogicalType::Json,
+        Some(Type::Foreign(Foreign::Uuid)) => LogicalType::Uuid,
+        _ => return Ok(node.clone()),
+    };
+    ParquetType::primitive_type_builder(leaf.name(), physical_type)
+        .with_length(length)
+        .with_repetition(leaf.repetition())
+        .with_logical_type(Some(label))
+        .build()
+        .map(Arc::new)
 }
 
 fn retyped(field: &datatypes::Field, values: &ArrayData) -> FieldRef {
