@@ -19,8 +19,9 @@ pub(crate) struct WindowRows<'a> {
     /// For each row, the rows of its partition, and those that tie with it in the order.
     pub partitions: &'a [Range<u32>],
     pub peers: &'a [Range<u32>],
-    /// Computes the frame of each row.
+    /// Computes the frame of each row, as a run of `frame_parts` ranges.
     pub frames: &'a dyn Fn() -> Result<Vec<Range<u32>>>,
+    pub frame_parts: usize,
 }
 
 /// Gives a value for each row.
@@ -115,21 +116,17 @@ fn neighbours(functions: &mut Registry<WindowKernel>) {
     functions.add("first_value", "The value in the first row of the frame.").generic(
         "(T) -> T",
         |o| value_then(o, 1, 1),
-        |rows| rows.of_frame(|_, counted| Some(counted.start)),
+        |rows| rows.of_frame(|_, _| Some(0)),
     );
     functions.add("last_value", "The value in the last row of the frame.").generic(
         "(T) -> T",
         |o| value_then(o, 1, 1),
-        |rows| rows.of_frame(|_, counted| Some(counted.end - 1)),
+        |rows| rows.of_frame(|_, count| Some(count - 1)),
     );
     functions.add("nth_value", "The value in the n-th row of the frame, from 1.").generic(
         "(T, n) -> T",
         |o| value_then(o, 2, 2),
-        |rows| {
-            rows.of_frame(|row, counted| {
-                counted.start.checked_add(i64::at(&rows.args[1], row)?.checked_sub(1)?)
-            })
-        },
+        |rows| rows.of_frame(|row, _| i64::at(&rows.args[1], row)?.checked_sub(1)),
     );
 }
 
@@ -208,19 +205,20 @@ impl WindowRows<'_> {
         )?)
     }
 
-    /// `choose` is given a row and the numbers of the rows that count in its frame.
-    fn of_frame(&self, choose: impl Fn(usize, &Range<i64>) -> Option<i64>) -> Result<ArrayRef> {
+    /// `choose` is given a row and how many rows count in its frame, and picks one of them, from 0.
+    fn of_frame(&self, choose: impl Fn(usize, i64) -> Option<i64>) -> Result<ArrayRef> {
         let counted = Counted::new(&self.args[0], self.ignores_nulls);
-        let chosen = |(row, frame): (usize, &Range<u32>)| {
-            let numbers = counted.within(frame);
-            choose(row, &numbers)
-                .filter(|number| numbers.contains(number))
-                .map(|number| counted.row(number) as i64)
+        let chosen = |(row, frame): (usize, &[Range<u32>])| {
+            let mut parts = frame.iter().map(|part| counted.within(part));
+            let count = parts.clone().map(|numbers| numbers.end - numbers.start).sum();
+            let mut skipped = choose(row, count).filter(|place| (0..count).contains(place))?;
+            parts.find_map(|numbers| {
+                let number = numbers.start + skipped;
+                skipped = number - numbers.end;
+                (number < numbers.end).then(|| counted.row(number) as i64)
+            })
         };
-        Ok(arrow::compute::take(
-            &self.args[0],
-            &array_of((self.frames)()?.iter().enumerate().map(chosen)),
-            None,
-        )?)
+        let rows = array_of((self.frames)()?.chunks(self.frame_parts).enumerate().map(chosen));
+        Ok(arrow::compute::take(&self.args[0], &rows, None)?)
     }
 }

@@ -37,16 +37,36 @@ pub(crate) enum FrameBound {
     Following,
 }
 
+/// What EXCLUDE takes out of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exclusion {
+    CurrentRow,
+    /// The row and those that tie with it.
+    Group,
+    Ties,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Frame {
     pub unit: FrameUnit,
     pub start: FrameBound,
     pub end: FrameBound,
+    pub exclusion: Option<Exclusion>,
 }
 
 impl Frame {
-    pub const DEFAULT: Self =
-        Self { unit: FrameUnit::Range, start: FrameBound::Unbounded, end: FrameBound::CurrentRow };
+    pub const DEFAULT: Self = Self {
+        unit: FrameUnit::Range,
+        start: FrameBound::Unbounded,
+        end: FrameBound::CurrentRow,
+        exclusion: None,
+    };
+
+    /// How many ranges of rows a frame is. With an exclusion they are the rows before the gap, the
+    /// row itself if it stays, and the rows after the gap.
+    pub fn parts(self) -> usize {
+        if self.exclusion.is_some() { 3 } else { 1 }
+    }
 
     /// How many expressions a bound has. In ROWS and GROUPS an offset is one. In RANGE it is three:
     /// whether the offset is negative, the key moved by it, and the key itself in that same type.

@@ -14,6 +14,7 @@ mod json_files;
 mod limits;
 mod parquet;
 mod pipeline;
+mod planning;
 #[cfg(all(feature = "cli", unix))]
 mod repl;
 mod session;

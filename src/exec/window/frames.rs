@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
 
 use crate::data::{SortOrder, Sorter};
-use crate::plan::{Frame, FrameBound, FrameUnit};
+use crate::plan::{Exclusion, Frame, FrameBound, FrameUnit};
 use crate::{Error, Result};
 
 pub(super) struct Frames<'a> {
@@ -20,11 +20,27 @@ pub(super) struct Frames<'a> {
 }
 
 impl Frames<'_> {
-    /// `operands` are those of the start and of the end: see [`Frame::operands`].
+    /// [`Frame::parts`] ranges for each row. `operands` are those of the start and of the end:
+    /// see [`Frame::operands`].
     pub fn compute(&self, [start, end]: &[Vec<ArrayRef>; 2]) -> Result<Vec<Range<u32>>> {
         let (starts, ends) =
             (self.edges(self.frame.start, start, false)?, self.edges(self.frame.end, end, true)?);
-        Ok(starts.into_iter().zip(ends).map(|(start, end)| start.min(end)..end).collect())
+        let frames = starts.into_iter().zip(ends).map(|(start, end)| start.min(end)..end);
+        let Some(exclusion) = self.frame.exclusion else { return Ok(frames.collect()) };
+        let split = |((row, peers), frame): ((u32, &Range<u32>), Range<u32>)| {
+            let (gap, kept) = match exclusion {
+                Exclusion::CurrentRow => (row..row + 1, row..row),
+                Exclusion::Group => (peers.clone(), row..row),
+                Exclusion::Ties => (peers.clone(), row..row + 1),
+            };
+            let inside = |edge: u32| edge.clamp(frame.start, frame.end);
+            [
+                frame.start..inside(gap.start),
+                inside(kept.start)..inside(kept.end),
+                inside(gap.end)..frame.end,
+            ]
+        };
+        Ok((0..).zip(self.peers).zip(frames).flat_map(split).collect())
     }
 
     /// For each row, the first row of its frame, or the one after the last.

@@ -182,15 +182,17 @@ impl WindowNode {
                     partitions: &partitions,
                     peers: &peers,
                     frames: &frames,
+                    frame_parts: call.frame.parts(),
                 })?,
                 Computation::Aggregate { aggregation, has_filter } => {
                     let filter = args.pop_if(|_| *has_filter).map(|filter| true_rows(&filter));
-                    aggregation.over_frames(
-                        &Batch::new(args, sorted.rows),
-                        filter.as_ref(),
-                        &frames()?,
-                        run,
-                    )?
+                    let (inputs, filter) = (Batch::new(args, sorted.rows), filter.as_ref());
+                    match call.frame.parts() {
+                        1 => aggregation.over_frames(&inputs, filter, &frames()?, run)?,
+                        parts => {
+                            aggregation.over_split_frames(&inputs, filter, frames()?, parts, run)?
+                        }
+                    }
                 }
             });
         }

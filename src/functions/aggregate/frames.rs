@@ -42,14 +42,7 @@ impl Aggregation {
         run: &Run,
     ) -> Result<ArrayRef> {
         let (frames, result_of_frame) = distinct_frames(frames, filter);
-        let mut inputs = inputs.clone();
-        match self.reads_order() {
-            true => inputs.columns.push(places(inputs.rows)),
-            false => inputs.columns.truncate(self.signature.parameters.len()),
-        }
-        if let Some(filter) = filter {
-            inputs = inputs.filter(filter)?;
-        }
+        let inputs = self.passing(inputs, filter)?;
         let mut results = vec![self.with_groups(1).finish()?];
         let mut rest = frames.as_slice();
         while !rest.is_empty() {
@@ -65,6 +58,41 @@ impl Aggregation {
             rest = &rest[length..];
         }
         Ok(take(&concat_arrays(&results, &self.signature.returns)?, &result_of_frame, None)?)
+    }
+
+    /// As [`over_frames`](Self::over_frames) for frames with gaps, each a run of `parts` ranges.
+    pub(crate) fn over_split_frames(
+        &self,
+        inputs: &Batch,
+        filter: Option<&BooleanBuffer>,
+        mut ranges: Vec<Range<u32>>,
+        parts: usize,
+        run: &Run,
+    ) -> Result<ArrayRef> {
+        if let Some(before) = filter.map(set_before) {
+            for range in &mut ranges {
+                *range = before[range.start as usize]..before[range.end as usize];
+            }
+        }
+        let inputs = self.passing(inputs, filter)?;
+        if self.is_distinct || self.create_plain().grows_with_input() {
+            self.one_by_one(&inputs, &ranges, parts, run)
+        } else {
+            self.by_segment_tree(&inputs, &ranges, parts, run)
+        }
+    }
+
+    /// What the accumulator reads of the rows that pass `filter`.
+    fn passing(&self, inputs: &Batch, filter: Option<&BooleanBuffer>) -> Result<Batch> {
+        let mut inputs = inputs.clone();
+        match self.reads_order() {
+            true => inputs.columns.push(places(inputs.rows)),
+            false => inputs.columns.truncate(self.signature.parameters.len()),
+        }
+        match filter {
+            Some(filter) => inputs.filter(filter),
+            None => Ok(inputs),
+        }
     }
 
     fn with_groups(&self, groups: usize) -> Box<dyn Accumulator> {
@@ -83,19 +111,25 @@ impl Aggregation {
             } else if let Some(results) = plain.slide(self, inputs, frames, run)? {
                 return Ok(results);
             } else if !plain.grows_with_input() {
-                return self.by_segment_tree(inputs, frames, run);
+                return self.by_segment_tree(inputs, frames, 1, run);
             }
         }
-        self.one_by_one(inputs, frames, run)
+        self.one_by_one(inputs, frames, 1, run)
     }
 
-    fn one_by_one(&self, inputs: &Batch, frames: &[Range<u32>], run: &Run) -> Result<ArrayRef> {
-        let (mut frames, mut results) = (frames.iter().peekable(), Vec::new());
+    fn one_by_one(
+        &self,
+        inputs: &Batch,
+        ranges: &[Range<u32>],
+        parts: usize,
+        run: &Run,
+    ) -> Result<ArrayRef> {
+        let (mut frames, mut results) = (ranges.chunks(parts).peekable(), Vec::new());
         while frames.peek().is_some() {
             run.check()?;
             let (mut piece, mut count) = (Feed::default(), 0);
             while let Some(frame) = frames.next_if(|_| piece.rows.len() < PIECE_ROWS) {
-                frame.clone().for_each(|row| piece.push(row, count));
+                frame.iter().cloned().flatten().for_each(|row| piece.push(row, count));
                 count += 1;
             }
             let mut accumulator = self.create(count > 1);
@@ -106,18 +140,19 @@ impl Aggregation {
         concat_arrays(&results, &self.signature.returns)
     }
 
-    /// Builds a tree over the rows from the leaves up. A frame is at most two nodes of each level.
+    /// Builds a tree over the rows from the leaves up. A range is at most two nodes of each level.
     fn by_segment_tree(
         &self,
         inputs: &Batch,
-        frames: &[Range<u32>],
+        ranges: &[Range<u32>],
+        parts: usize,
         run: &Run,
     ) -> Result<ArrayRef> {
         let mut leaves = self.with_groups(inputs.rows);
         leaves.accumulate(&Vec::from_iter(0..inputs.rows as u32), &inputs.columns)?;
         let mut nodes = Batch::new(leaves.save()?, inputs.rows);
-        let mut results = self.with_groups(frames.len());
-        for level in 0..height(frames) {
+        let mut results = self.with_groups(ranges.len() / parts);
+        for level in 0..height(ranges) {
             run.check()?;
             if level > 0 {
                 let mut parents = self.with_groups(nodes.rows.div_ceil(2));
@@ -125,8 +160,10 @@ impl Aggregation {
                 nodes = Batch::new(parents.save()?, nodes.rows.div_ceil(2));
             }
             let mut feed = Feed::default();
-            for (group, frame) in (0..).zip(frames) {
-                covering_nodes(frame, level).for_each(|node| feed.push(node, group));
+            for (group, frame) in (0..).zip(ranges.chunks(parts)) {
+                for range in frame {
+                    covering_nodes(range, level).for_each(|node| feed.push(node, group));
+                }
             }
             results.combine(&feed.groups, &nodes.take(&feed.rows.into())?.columns)?;
         }

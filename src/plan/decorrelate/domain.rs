@@ -144,8 +144,13 @@ impl Domain {
                 Ok((Plan::Union { inputs, columns }, stand_ins))
             }
             Plan::Cache { name, shared, mut body } if shared.reads_any(&self.outer_ids) => {
-                copy_into_readers(&mut body, &name, &shared);
-                self.push(*body)
+                let (shared, carried) = self.push(*shared)?;
+                self.read_own_rows(&mut body, &name, &carried);
+                let (body, stand_ins) = self.push(*body)?;
+                Ok((
+                    Plan::Cache { name, shared: Box::new(shared), body: Box::new(body) },
+                    stand_ins,
+                ))
             }
             Plan::Cache { name, shared, body } => {
                 let (body, stand_ins) = self.push(*body)?;
@@ -216,10 +221,10 @@ impl Domain {
         Ok((Plan::Recursive(Box::new(recursive)), stand_ins))
     }
 
-    /// Limits each reader of a recursion's last round to the rows of the current outer row.
-    fn read_own_rows(&self, plan: &mut Plan, recursion: &CacheName, carried: &[Column]) {
+    /// Limits each reader of `cache` to the rows that were made for the current outer row.
+    fn read_own_rows(&self, plan: &mut Plan, cache: &CacheName, carried: &[Column]) {
         match plan {
-            Plan::Cached { name, columns } if name == recursion => {
+            Plan::Cached { name, columns } if name == cache => {
                 let shown = twins(carried);
                 columns.extend(shown.iter().cloned().zip(carried.iter().map(|column| column.id)));
                 *plan = plan.take().filter(self.same_as_outer(&shown));
@@ -227,7 +232,7 @@ impl Domain {
             _ => plan
                 .inputs_mut()
                 .into_iter()
-                .for_each(|input| self.read_own_rows(input, recursion, carried)),
+                .for_each(|input| self.read_own_rows(input, cache, carried)),
         }
     }
 
@@ -256,17 +261,5 @@ impl Domain {
             .map(equal_to)
             .collect::<Option<_>>()
             .filter(|_| !input.reads_any(&self.outer_ids))
-    }
-}
-
-/// A shared plan that differs for each outer row cannot be shared, so each reader gets a copy.
-fn copy_into_readers(plan: &mut Plan, cache: &CacheName, shared: &Plan) {
-    match plan {
-        Plan::Cached { name, columns } if name == cache => {
-            *plan = shared.clone().shown_as(std::mem::take(columns));
-        }
-        _ => {
-            plan.inputs_mut().into_iter().for_each(|input| copy_into_readers(input, cache, shared))
-        }
     }
 }

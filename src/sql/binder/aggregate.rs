@@ -3,7 +3,8 @@
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
 use super::call::Written;
-use super::lift::forbid;
+use super::grouping::is_of_groups;
+use super::lift::{extract, forbid, has_subquery};
 use super::select::sort_order;
 use super::{Binder, place_of, refuse};
 use crate::data::SortOrder;
@@ -27,19 +28,37 @@ impl Binder<'_> {
         }
         let call = call?;
         call.args.iter().try_for_each(|arg| forbid(arg, "an aggregate"))?;
-        if self.reads_only_outer_columns(&call) {
-            let what = "an aggregate of only the columns of an outer query";
-            return Err(Error::unsupported(what).at(call.span));
+        match self.level_of(&call) {
+            Some(level) => self.computed_further_out(call, level),
+            None => Ok(call),
         }
-        Ok(call)
     }
 
-    fn reads_only_outer_columns(&self, call: &Expr) -> bool {
-        let [_, .., own] = self.scopes.as_slice() else { return false };
-        let own: ColumnSet = own.entries().iter().map(|entry| entry.column.id).collect();
-        call.find(|kind| matches!(kind, ExprKind::Subquery(_))).is_none()
-            && call.columns().next().is_some()
-            && !call.reads_any(&own)
+    /// The innermost scope whose columns `call` reads.
+    fn level_of(&self, call: &Expr) -> Option<usize> {
+        if self.scopes.len() < 2 || has_subquery(call) {
+            return None;
+        }
+        let read: ColumnSet = call.column_ids().collect();
+        self.scopes
+            .iter()
+            .rposition(|scope| scope.entries().iter().any(|entry| read.contains(&entry.column.id)))
+    }
+
+    /// `expr`, whose aggregates belong to the query at `level`, as the innermost query sees it. In
+    /// `SELECT (SELECT sum(t.x)) FROM t`, the outer query sums, and the subquery reads the result.
+    pub(super) fn computed_further_out(&mut self, mut expr: Expr, level: usize) -> Result<Expr> {
+        if level + 1 == self.scopes.len() {
+            return Ok(expr);
+        }
+        for (column, call) in extract(&mut [&mut expr], |node| is_of_groups(&node.kind)) {
+            match &mut self.scopes[level].for_subqueries {
+                Some(computed) => computed.push((column, call)),
+                None => return forbid(&call, "FROM").map(|()| expr),
+            }
+        }
+        forbid(&expr, "a subquery through its alias")?;
+        Ok(expr)
     }
 
     /// The call itself, wherever it stands: always an [`ExprKind::Aggregate`].
@@ -49,13 +68,18 @@ impl Binder<'_> {
         mut written: Written,
     ) -> Result<Expr> {
         let span = place_of(written.name);
-        if function.name == "count"
-            && matches!(written.args, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)])
-            && !written.is_distinct
-        {
-            written.args = &[];
-        }
-        let mut args = self.arguments(&mut written, false)?;
+        let mut args = match written.args {
+            [FunctionArg::Unnamed(star)] if function.name == "count" && !written.is_distinct => {
+                match star {
+                    FunctionArgExpr::Wildcard => Vec::new(),
+                    FunctionArgExpr::QualifiedWildcard(table) => {
+                        vec![(String::new(), self.presence(table)?)]
+                    }
+                    _ => self.arguments(&mut written, false)?,
+                }
+            }
+            _ => self.arguments(&mut written, false)?,
+        };
         let filter = written.filter.map(|filter| self.condition(filter)).transpose()?;
         let (keys, order) = self.aggregate_order(written.order_by)?;
         // In `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`, the key is also the value.

@@ -8,8 +8,8 @@ use super::Binder;
 use crate::data::{Comparison, SortOrder, Type};
 use crate::functions::window::WINDOWS;
 use crate::plan::{
-    Column, Computed, Expr, ExprKind, Frame, FrameBound, FrameUnit, Plan, SortKey, Window,
-    WindowCall, WindowFunction,
+    Column, Computed, Expr, ExprKind, Frame, FrameUnit, Plan, SortKey, Window, WindowCall,
+    WindowFunction,
 };
 use crate::{Error, Result};
 
@@ -150,11 +150,7 @@ impl Binder<'_> {
             WINDOWS.find("last_value").ok_or_else(|| Error::internal("last_value is missing"))?;
         let (function, args, ty) =
             self.choose(function, vec![(String::new(), column.expr())], None)?;
-        let frame = Frame {
-            unit: FrameUnit::Rows,
-            start: FrameBound::Unbounded,
-            end: FrameBound::CurrentRow,
-        };
+        let frame = Frame { unit: FrameUnit::Rows, ..Frame::DEFAULT };
         let call = WindowCall {
             function: WindowFunction::Builtin(function),
             argument_count: 1,

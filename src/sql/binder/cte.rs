@@ -27,6 +27,26 @@ fn shared(body: Plan, name: CacheName, plan: Option<Plan>) -> Plan {
     }
 }
 
+fn without_parentheses(mut query: &ast::Query) -> &ast::Query {
+    while let ast::Query {
+        with: None,
+        order_by: None,
+        limit_clause: None,
+        fetch: None,
+        for_clause: None,
+        settings: None,
+        format_clause: None,
+        body,
+        locks,
+        pipe_operators,
+    } = query
+        && let (SetExpr::Query(inner), [], []) = (&**body, &locks[..], &pipe_operators[..])
+    {
+        query = inner;
+    }
+    query
+}
+
 fn mentions(query: &ast::Query, table: &str) -> bool {
     let is_it = |name: &ast::ObjectName| matches!(parts(name).as_deref(), Ok([only]) if same_name(&only.value, table));
     visit_relations(query, |name| {
@@ -61,6 +81,7 @@ impl Binder<'_> {
                 ))
                 .at(place_of(&alias.name)));
             }
+            let query = without_parentheses(query);
             let is_recursive = with.recursive
                 && matches!(*query.body, SetExpr::SetOperation { .. })
                 && mentions(query, &alias.name.value);

@@ -3,14 +3,15 @@
 //! With several grouping sets, each row is repeated once for every set, with the keys outside that
 //! set made NULL, so that one aggregate node computes them all in one pass.
 
-use sqlparser::ast::{self, GroupByExpr};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, GroupByExpr};
 
-use super::lift::{extract, forbid_where, lift_subqueries, lift_unnests};
+use super::lift::{extract, forbid_where, lift_subqueries, lift_unnests, reads};
 use super::select::{Item, by_position};
+use super::select_list::call_of;
 use super::window::is_window;
-use super::{Binder, place};
+use super::{Binder, place, refuse_syntax};
 use crate::data::{Comparison, Type};
-use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan, Substitution};
+use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan};
 use crate::{Error, Result};
 
 /// As many as a CUBE of twelve keys has.
@@ -40,7 +41,7 @@ impl GroupBy {
     }
 }
 
-fn is_of_groups(kind: &ExprKind) -> bool {
+pub(super) fn is_of_groups(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Aggregate(_) | ExprKind::Grouping)
 }
 
@@ -54,6 +55,25 @@ fn number(value: usize) -> Expr {
 
 fn too_many_sets() -> Error {
     Error::limit("GROUP BY can have at most 4,096 grouping sets")
+}
+
+fn ids<'a>(computed: impl IntoIterator<Item = &'a Computed>) -> ColumnSet {
+    computed.into_iter().map(|(column, _)| column.id).collect()
+}
+
+/// A member of GROUPING SETS as an entry of GROUP BY. sqlparser reads ROLLUP or CUBE there as a call.
+fn as_entry(member: &[ast::Expr]) -> Result<ast::Expr> {
+    let keys = |arg: &FunctionArg| match arg {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Tuple(keys))) => Ok(keys.clone()),
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(key)) => Ok(vec![key.clone()]),
+        other => Err(refuse_syntax(other)),
+    };
+    let lists = |args: &[FunctionArg]| args.iter().map(keys).collect::<Result<_>>();
+    Ok(match member {
+        [only] if let Some(args) = call_of(only, "rollup") => ast::Expr::Rollup(lists(args)?),
+        [only] if let Some(args) = call_of(only, "cube") => ast::Expr::Cube(lists(args)?),
+        keys => ast::Expr::Tuple(keys.to_vec()),
+    })
 }
 
 impl Binder<'_> {
@@ -71,8 +91,12 @@ impl Binder<'_> {
             GroupByExpr::Expressions(entries, _) if entries.is_empty() => return Ok(None),
             GroupByExpr::Expressions(entries, _) => entries,
             GroupByExpr::All(_) => {
+                let totals = ids(self.scope().for_subqueries.iter().flatten());
                 let is_key = |expr: &&Expr| {
-                    !has_aggregate(expr) && !expr.is_constant() && expr.find(is_window).is_none()
+                    !has_aggregate(expr)
+                        && !reads(expr, &totals)
+                        && !expr.is_constant()
+                        && expr.find(is_window).is_none()
                 };
                 let all = GroupBy::of(items.iter().map(|item| &item.expr).filter(is_key).cloned());
                 return Ok((!all.keys.is_empty()).then_some(all));
@@ -102,9 +126,17 @@ impl Binder<'_> {
         group_by: &mut GroupBy,
     ) -> Result<Vec<Set>> {
         let lists = match entry {
-            ast::Expr::Rollup(lists) | ast::Expr::Cube(lists) | ast::Expr::GroupingSets(lists) => {
-                lists.clone()
+            ast::Expr::GroupingSets(members) => {
+                let mut sets = Vec::new();
+                for member in members {
+                    sets.extend(self.sets(&as_entry(member)?, items, group_by)?);
+                    if sets.len() > MAX_SETS {
+                        return Err(too_many_sets());
+                    }
+                }
+                return Ok(sets);
             }
+            ast::Expr::Rollup(lists) | ast::Expr::Cube(lists) => lists.clone(),
             ast::Expr::Tuple(keys) => vec![keys.clone()],
             key => vec![vec![key.clone()]],
         };
@@ -138,14 +170,44 @@ impl Binder<'_> {
         })
     }
 
+    /// As [`aggregated`](Self::aggregated), with a column for each aggregate that a subquery reads.
+    pub(super) fn aggregated_for<'a>(
+        &self,
+        mut for_subqueries: Vec<Computed>,
+        input: Plan,
+        group_by: GroupBy,
+        above: impl Iterator<Item = &'a mut Expr>,
+    ) -> Result<Plan> {
+        let (totals, span) =
+            (ids(&for_subqueries), for_subqueries.first().and_then(|(_, call)| call.span));
+        let mut above: Vec<&mut Expr> = above.map(|expr| &mut *expr).collect();
+        above.extend(for_subqueries.iter_mut().map(|(_, call)| call));
+        let plan = self.aggregated(input, group_by, &mut above)?;
+        if !totals.is_empty() && plan.reads_any(&totals) {
+            let message =
+                "an aggregate of a query's columns cannot be used before its rows are grouped";
+            return Err(Error::syntax(message)
+                .at(span)
+                .with_hint("filter groups with HAVING".to_owned()));
+        }
+        Ok(plan.extend(for_subqueries))
+    }
+
     /// Groups `input`, with every aggregate in `above`.
     pub(super) fn aggregated(
         &self,
         input: Plan,
-        GroupBy { keys, sets }: GroupBy,
+        GroupBy { mut keys, sets }: GroupBy,
         above: &mut [&mut Expr],
     ) -> Result<Plan> {
         let mut ungrouped = input.column_ids();
+        // Spelled out, so that the column of a FULL join's USING matches the two that it merges.
+        for expr in keys.iter_mut().chain(above.iter_mut().map(|expr| &mut **expr)) {
+            replace_throughout(expr, &|node| {
+                let column = node.as_column().filter(|column| ungrouped.contains(&column.id))?;
+                self.merged.get(&column.id).cloned()
+            });
+        }
         let mut aggregates = extract(above, |node| matches!(node.kind, ExprKind::Aggregate(_)));
         let groupings = extract(above, |node| node.kind == ExprKind::Grouping);
         let set = Column::new("grouping set", Type::BigInt);
@@ -164,19 +226,19 @@ impl Binder<'_> {
             .into_iter()
             .map(|key| (output(&key).unwrap_or_else(|| Column::describing(&key)), key))
             .collect();
-        let replaced: Vec<&Computed> = grouped
-            .iter()
-            .filter(|(column, key)| key.as_column() != Some(column) && key.as_literal().is_none())
-            .collect();
-        let renamed: Substitution = replaced
-            .iter()
-            .filter_map(|(column, key)| Some((key.as_column()?.id, column.expr())))
-            .collect();
+        let output_for = |node: &Expr| {
+            grouped
+                .iter()
+                .find(|(_, key)| key == node)
+                .filter(|(column, key)| key.as_column() != Some(column))
+                .map(|(column, _)| column.expr())
+        };
         for expr in above {
-            expr.replace(&mut |node| {
-                replaced.iter().find(|(_, key)| key == node).map(|(column, _)| column.expr())
-            });
-            rename_in_subqueries(expr, &renamed);
+            // A constant is a key only as a whole item: under `ROLLUP (1)`, `count(*) + 1` is not NULL.
+            if let Some(output) = output_for(expr) {
+                **expr = output;
+            }
+            replace_throughout(expr, &|node| output_for(node).filter(|_| !node.is_constant()));
             check_grouped(expr, &ungrouped)?;
         }
         let mut inputs: Vec<&mut Expr> =
@@ -267,11 +329,20 @@ impl Binder<'_> {
     }
 }
 
-fn rename_in_subqueries(expr: &mut Expr, renamed: &Substitution) {
-    if let ExprKind::Subquery(subquery) = &mut expr.kind {
-        subquery.plan.substitute(renamed);
+/// As [`Expr::replace`], but inside subqueries too.
+fn replace_throughout(expr: &mut Expr, replacement: &impl Fn(&Expr) -> Option<Expr>) {
+    fn in_plan(plan: &mut Plan, replacement: &impl Fn(&Expr) -> Option<Expr>) {
+        plan.exprs_mut().into_iter().for_each(|expr| replace_throughout(expr, replacement));
+        plan.inputs_mut().into_iter().for_each(|input| in_plan(input, replacement));
     }
-    expr.args.iter_mut().for_each(|arg| rename_in_subqueries(arg, renamed));
+    if let Some(new) = replacement(expr) {
+        *expr = new;
+        return;
+    }
+    if let ExprKind::Subquery(subquery) = &mut expr.kind {
+        in_plan(&mut subquery.plan, replacement);
+    }
+    expr.args.iter_mut().for_each(|arg| replace_throughout(arg, replacement));
 }
 
 fn check_grouped(expr: &Expr, ungrouped: &ColumnSet) -> Result<()> {

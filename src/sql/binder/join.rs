@@ -2,11 +2,11 @@
 
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
-use super::lift::{filtered, forbid, has_subquery, lift_subqueries};
+use super::lift::{filtered, forbid, has_subquery, lift_subqueries, reads};
 use super::scope::{Entry, NameIndex, Scope};
 use super::{Binder, place, place_of, simple_name};
 use crate::data::Comparison;
-use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan};
+use crate::plan::{Column, Computed, Expr, ExprKind, JoinKind, Plan};
 use crate::sql::parser::{ASOF_MARK, SAMPLE_MARK, is_mark, is_marked};
 use crate::{Error, Result};
 
@@ -147,6 +147,10 @@ impl Binder<'_> {
         if matches!(kind, Written::Semi | Written::Anti) {
             scope = scope.into_entries().into_iter().take(left_width).collect();
         }
+        for (column, mut either) in merged.clone() {
+            either.substitute(&self.merged);
+            self.merged.insert(column.id, either);
+        }
         Ok((joined(left, kind, right, condition)?.extend(merged), scope))
     }
 
@@ -271,12 +275,4 @@ fn outermost_subqueries<'a>(expr: &'a mut Expr, found: &mut Vec<&'a mut Expr>) {
         ExprKind::Subquery(_) => found.push(expr),
         _ => expr.args.iter_mut().for_each(|arg| outermost_subqueries(arg, found)),
     }
-}
-
-/// Whether `expr`, or a subquery in it, reads any of `columns`.
-fn reads(expr: &Expr, columns: &ColumnSet) -> bool {
-    expr.reads_any(columns)
-        || expr
-            .find(|kind| matches!(kind, ExprKind::Subquery(inner) if inner.plan.reads_any(columns)))
-            .is_some()
 }

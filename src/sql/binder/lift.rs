@@ -37,6 +37,14 @@ pub(super) fn has_subquery(expr: &Expr) -> bool {
     expr.find(|kind| matches!(kind, ExprKind::Subquery(_))).is_some()
 }
 
+/// Whether `expr`, or a subquery in it, reads any of `columns`.
+pub(super) fn reads(expr: &Expr, columns: &ColumnSet) -> bool {
+    expr.reads_any(columns)
+        || expr
+            .find(|kind| matches!(kind, ExprKind::Subquery(inner) if inner.plan.reads_any(columns)))
+            .is_some()
+}
+
 /// `plan`, joined with each subquery in `exprs`.
 pub(super) fn lift_subqueries<'a>(
     mut plan: Plan,

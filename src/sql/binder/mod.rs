@@ -19,6 +19,7 @@ mod literal;
 mod macros;
 mod naming;
 mod pivot;
+mod presence;
 mod query;
 mod sample;
 mod scope;
@@ -43,7 +44,7 @@ use super::Statement;
 use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
 use crate::data::Field;
 use crate::functions::Environment;
-use crate::plan::{Catalog, Column, Plan};
+use crate::plan::{Catalog, Column, Plan, Substitution};
 use crate::{Error, Result, Span};
 
 /// The most items in an IN list, or rows in VALUES.
@@ -94,6 +95,8 @@ struct Binder<'a> {
     views: Vec<String>,
     /// The parameters of each lambda around an expression, innermost last.
     lambdas: Vec<Vec<Field>>,
+    /// What each column that a FULL join's USING made is computed from.
+    merged: Substitution,
     macros: Parameters,
     /// How many macro calls have been expanded.
     expansions: usize,
@@ -111,6 +114,7 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             views: Vec::new(),
             lambdas: Vec::new(),
+            merged: Substitution::default(),
             macros: Vec::new(),
             expansions: 0,
             expansion: None,

@@ -6,6 +6,7 @@ use super::lift::{forbid, has_subquery, lift_subqueries};
 use super::scope::Scope;
 use super::select::Item;
 use super::select_list::call_of;
+use super::set_operation::with_positions;
 use super::typing::cast;
 use super::{Binder, BoundQuery, MAX_LIST, counted, place, place_of, refuse, refuse_syntax};
 use crate::data::{Type, Vector};
@@ -93,7 +94,9 @@ impl Binder<'_> {
             (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
             (body, None) => self.body(body)?,
             (body, Some(order_by)) => {
-                self.body(body).and_then(|unsorted| self.sorted(unsorted, order_by))?
+                let unsorted = self.body(body)?;
+                let order_by = with_positions(order_by, body, &unsorted.columns);
+                self.sorted(unsorted, &order_by)?
             }
         };
         Ok(BoundQuery { plan: self.limited(plan, limit_clause.as_ref(), fetch.as_ref())?, columns })

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
+use super::presence::Presence;
 use super::{Binder, place_of};
 use crate::data::{same_name, unique_names};
 use crate::error::closest;
-use crate::plan::{Column, ColumnSet, Expr};
+use crate::plan::{Column, ColumnSet, Computed, Expr};
 use crate::sql::parser::{ASOF_MARK, is_mark};
 use crate::{Error, Result};
 
@@ -63,6 +64,10 @@ pub(super) struct Scope {
     /// After GROUP BY and outside an aggregate, the columns that are keys. Any other yields to an
     /// alias of its name, as in `SELECT sum(x) AS x … HAVING x > 1`.
     pub grouped: Option<ColumnSet>,
+    /// The aggregates of this query that stand in its subqueries. `None` while FROM is bound.
+    pub for_subqueries: Option<Vec<Computed>>,
+    /// The columns that `count(t.*)` asks of the tables.
+    pub presences: Vec<Presence>,
     pub windows: Vec<NamedWindowDefinition>,
 }
 
@@ -212,21 +217,21 @@ impl Entry {
 impl Binder<'_> {
     /// What the first one or two parts of a dotted name mean, and how many that took. The rest are
     /// fields of a struct.
-    pub(super) fn resolve(&self, path: &[&Ident]) -> Result<(Expr, usize)> {
+    pub(super) fn resolve(&mut self, path: &[&Ident]) -> Result<(Expr, usize)> {
         if let Some(value) = self
             .macro_parameter(path[0])
             .or_else(|| is_mark(path[0], ASOF_MARK).then(|| Expr::boolean(true)))
         {
             return Ok((value, 1));
         }
-        for scope in self.scopes.iter().rev() {
+        for (level, scope) in self.scopes.iter().enumerate().rev() {
             if let [table, name, ..] = path
                 && let Some(column) = scope.column(Some(&table.value), name)?
             {
                 return Ok((column, 2));
             }
             if let Some(found) = scope.column_or_alias(path[0])? {
-                return Ok((found, 1));
+                return Ok((self.computed_further_out(found, level)?, 1));
             }
             let row: Vec<_> = scope
                 .of(&path[0].value)

@@ -8,7 +8,7 @@ use super::lift::{filtered, forbid, lift_subqueries, lift_unnests};
 use super::scope::{NameIndex, Scope};
 use super::select_list::call_of;
 use super::typing::condition;
-use super::window::lift_windows;
+use super::window::{distinctly_named, lift_windows};
 use super::{Binder, BoundQuery, place, refuse};
 use crate::data::SortOrder;
 use crate::plan::{Column, ColumnSet, Computed, Expr, ExprSet, Plan, SortKey};
@@ -136,7 +136,8 @@ impl Binder<'_> {
     ) -> Result<BoundQuery> {
         refuse_extras(select)?;
         let (plan, mut scope) = self.from(&select.from)?;
-        scope.windows.clone_from(&select.named_window);
+        scope.windows = distinctly_named(&select.named_window)?;
+        scope.for_subqueries = Some(Vec::new());
         Ok(self.within(scope, |binder| binder.clauses(plan, select, order_by))?.0)
     }
 
@@ -160,13 +161,13 @@ impl Binder<'_> {
         let mut is_grouped = group_by.is_some()
             || select.having.is_some()
             || items.iter().any(|item| has_aggregate(&item.expr));
-        if is_grouped {
-            self.scope().grouped = Some(
-                group_by.iter().flat_map(|all| &all.keys).flat_map(Expr::column_ids).collect(),
-            );
-        }
+        let keys = || group_by.iter().flat_map(|all| &all.keys);
+        // In HAVING, an alias also wins over a column that is only a part of a key.
+        self.scope().grouped =
+            is_grouped.then(|| keys().filter_map(Expr::as_column).map(|key| key.id).collect());
         let mut having =
             select.having.as_ref().map(|written| self.condition(written)).transpose()?;
+        self.scope().grouped = is_grouped.then(|| keys().flat_map(Expr::column_ids).collect());
         let mut qualify =
             select.qualify.as_ref().map(|written| self.condition(written)).transpose()?;
         let mut order = self.sort_keys(order_by, &items)?;
@@ -182,6 +183,8 @@ impl Binder<'_> {
             Some(Distinct::All) | None => Uniqueness::None,
         };
 
+        self.scope().presences.iter().try_for_each(|presence| presence.add_to(&mut plan))?;
+
         let distinct_keys =
             if let Uniqueness::On(keys) = &mut distinct { keys.as_mut_slice() } else { &mut [] };
         let keys = order.iter_mut().map(|(key, _)| key).chain(distinct_keys);
@@ -191,12 +194,12 @@ impl Binder<'_> {
             items.iter_mut().map(|item| &mut item.expr).chain(others).collect();
         let mut above: Vec<&mut Expr> =
             outputs.iter_mut().map(|expr| &mut **expr).chain(&mut qualify).collect();
-        is_grouped |= above.iter().any(|expr| has_aggregate(expr));
+        let for_subqueries = self.scope().for_subqueries.take().unwrap_or_default();
+        is_grouped |= !for_subqueries.is_empty() || above.iter().any(|expr| has_aggregate(expr));
         if is_grouped {
-            let mut above: Vec<&mut Expr> =
-                above.iter_mut().map(|expr| &mut **expr).chain(&mut having).collect();
-            plan =
-                self.aggregated(plan, group_by.unwrap_or_else(|| GroupBy::of([])), &mut above)?;
+            let above = above.iter_mut().map(|expr| &mut **expr).chain(&mut having);
+            let group_by = group_by.unwrap_or_else(|| GroupBy::of([]));
+            plan = self.aggregated_for(for_subqueries, plan, group_by, above)?;
         }
         if let Some(condition) = having {
             forbid(&condition, "HAVING")?;

@@ -1,11 +1,14 @@
 //! UNION, INTERSECT and EXCEPT, in terms of the union, aggregate and join nodes.
 
-use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{self, SelectItem, SetExpr, SetOperator, SetQuantifier};
 
 use super::call::unnest;
 use super::lift::lift_unnests;
+use super::select_list::call_of;
 use super::{Binder, BoundQuery, place};
-use crate::data::{Comparison, Type, unique_names};
+use crate::data::{Comparison, Type, same_name, unique_names};
 use crate::functions::coercion::common_type_or;
 use crate::plan::{Column, Expr, JoinKind, Plan};
 use crate::{Error, Result};
@@ -13,6 +16,67 @@ use crate::{Error, Result};
 /// Where no implicit cast joins two types, text can hold both.
 fn as_text(a: &Type, b: &Type) -> Option<Type> {
     (*a == Type::Varchar || *b == Type::Varchar).then_some(Type::Varchar)
+}
+
+/// `order_by`, with a position for each key that is written as an item of one of the SELECTs in
+/// `body`, and is not the name of one of its `columns`.
+pub(super) fn with_positions(
+    order_by: &ast::OrderBy,
+    body: &SetExpr,
+    columns: &[Column],
+) -> ast::OrderBy {
+    let mut order_by = order_by.clone();
+    let ast::OrderByKind::Expressions(keys) = &mut order_by.kind else { return order_by };
+    for ast::OrderByExpr { expr: key, .. } in keys {
+        let is_settled = match &*key {
+            ast::Expr::Identifier(name) => {
+                columns.iter().any(|column| same_name(&column.name, &name.value))
+            }
+            other => matches!(other, ast::Expr::Value(_)),
+        };
+        if !is_settled && let Some(position) = position_in(body, key) {
+            *key = ast::Expr::value(ast::Value::Number((position + 1).to_string(), false));
+        }
+    }
+    order_by
+}
+
+fn position_in(body: &SetExpr, key: &ast::Expr) -> Option<usize> {
+    use SetQuantifier::{All, Distinct};
+    let is_key = |item: &SelectItem| match (item, key) {
+        (SelectItem::ExprWithAlias { alias, .. }, ast::Expr::Identifier(name))
+            if same_name(&alias.value, &name.value) =>
+        {
+            true
+        }
+        (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }, _) => expr == key,
+        _ => false,
+    };
+    match body {
+        SetExpr::Select(select) => {
+            select.projection.iter().take_while(|item| is_one_column(item)).position(is_key)
+        }
+        SetExpr::Query(query) => position_in(&query.body, key),
+        SetExpr::SetOperation {
+            left,
+            right,
+            set_quantifier: All | Distinct | SetQuantifier::None,
+            ..
+        } => position_in(left, key).or_else(|| position_in(right, key)),
+        _ => None,
+    }
+}
+
+/// `false` is always a safe answer.
+fn is_one_column(item: &SelectItem) -> bool {
+    let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else {
+        return false;
+    };
+    let expands = |part: &ast::Expr| match call_of(part, "columns").or(call_of(part, "unnest")) {
+        Some(_) => ControlFlow::Break(()),
+        None => ControlFlow::Continue(()),
+    };
+    ast::visit_expressions(expr, expands).is_continue()
 }
 
 impl Binder<'_> {

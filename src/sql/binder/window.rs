@@ -12,12 +12,44 @@ use crate::functions::aggregate::AGGREGATES;
 use crate::functions::cast::OnFailure;
 use crate::functions::window::WINDOWS;
 use crate::plan::{
-    Expr, ExprKind, Frame, FrameBound, FrameUnit, Plan, SortKey, Window, WindowCall, WindowFunction,
+    Exclusion, Expr, ExprKind, Frame, FrameBound, FrameUnit, Plan, SortKey, Window, WindowCall,
+    WindowFunction,
 };
+use crate::sql::parser::{EXCLUSION_MARKS, is_mark};
 use crate::{Error, Result};
 
 pub(super) fn is_window(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Window(_))
+}
+
+/// What a window excludes from its frame, and its true partition keys.
+fn exclusion_and_keys(spec: &ast::WindowSpec) -> (Option<Exclusion>, &[ast::Expr]) {
+    use Exclusion::*;
+    let mut marks =
+        EXCLUSION_MARKS.into_iter().zip([None, Some(CurrentRow), Some(Group), Some(Ties)]);
+    if let [ast::Expr::Identifier(first), keys @ ..] = &spec.partition_by[..]
+        && let Some((_, exclusion)) = marks.find(|(mark, _)| is_mark(first, mark))
+    {
+        return (exclusion, keys);
+    }
+    (None, &spec.partition_by)
+}
+
+/// The definitions of a WINDOW clause, unless two have one name.
+pub(super) fn distinctly_named(
+    windows: &[ast::NamedWindowDefinition],
+) -> Result<Vec<ast::NamedWindowDefinition>> {
+    let mut names = foldhash::HashSet::default();
+    match windows
+        .iter()
+        .map(|window| &window.0)
+        .find(|name| !names.insert(name.value.to_ascii_lowercase()))
+    {
+        Some(name) => {
+            Err(Error::name(format!("two windows are named `{}`", name.value)).at(place_of(name)))
+        }
+        None => Ok(windows.to_vec()),
+    }
 }
 
 impl Binder<'_> {
@@ -44,7 +76,9 @@ impl Binder<'_> {
                 .map_err(|error| error.at(span))?,
             None => Frame::DEFAULT,
         };
-        args.extend(self.exprs(&spec.partition_by)?.into_iter().chain(order_keys));
+        let (exclusion, partition_keys) = exclusion_and_keys(&spec);
+        let frame = Frame { exclusion, ..frame };
+        args.extend(self.exprs(partition_keys)?.into_iter().chain(order_keys));
         args.iter().try_for_each(|arg| {
             forbid_where(arg, "a window function", |kind| {
                 is_window(kind) || *kind == ExprKind::Unnest
@@ -116,7 +150,8 @@ impl Binder<'_> {
     fn inherited(&self, spec: &ast::WindowSpec, depth: usize) -> Result<ast::WindowSpec> {
         let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
         let mut base = self.named_window(name, depth)?;
-        let overrides = !spec.partition_by.is_empty() && !base.partition_by.is_empty()
+        let has_keys = |spec| !exclusion_and_keys(spec).1.is_empty();
+        let overrides = has_keys(spec) && has_keys(&base)
             || !spec.order_by.is_empty() && !base.order_by.is_empty()
             || spec.window_frame.is_some() && base.window_frame.is_some();
         if overrides {
@@ -125,7 +160,9 @@ impl Binder<'_> {
             ))
             .at(place_of(name)));
         }
-        base.partition_by.extend_from_slice(&spec.partition_by);
+        // The one with the frame goes first, so that the mark of an exclusion still leads.
+        let at = if spec.window_frame.is_some() { 0 } else { base.partition_by.len() };
+        base.partition_by.splice(at..at, spec.partition_by.iter().cloned());
         base.order_by.extend_from_slice(&spec.order_by);
         Ok(ast::WindowSpec {
             window_frame: base.window_frame.or_else(|| spec.window_frame.clone()),
@@ -186,7 +223,7 @@ impl Binder<'_> {
         ) {
             return Err(Error::syntax("this frame ends before it starts"));
         }
-        Ok(Frame { unit, start, end })
+        Ok(Frame { unit, start, end, exclusion: None })
     }
 
     /// See [`Frame::operands`].

@@ -25,6 +25,9 @@ pub(crate) const ASOF_MARK: &str = "asof";
 pub(crate) const PERCENT_MARK: &str = "percent";
 /// Qualifies the name in CREATE MACRO IF NOT EXISTS.
 pub(crate) const IF_NEW_MARK: &str = "if not exists";
+/// Each stands first in the PARTITION BY of a window whose frame ends with these words.
+pub(crate) const EXCLUSION_MARKS: [&str; 4] =
+    ["exclude no others", "exclude current row", "exclude group", "exclude ties"];
 /// Qualifies the name in SET VARIABLE.
 pub(crate) const VARIABLE_MARK: &str = "variable";
 
@@ -58,6 +61,7 @@ pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
         return Err(Error::unsupported("POSITIONAL JOIN").at(span_of(pair[0].span())));
     }
     asof_joins(&mut trees)?;
+    frame_exclusion(&mut trees);
     sample::table_samples(&mut trees)?;
     sample::percent_limit(&mut trees);
     Ok(trees)
@@ -215,4 +219,28 @@ fn asof_joins(trees: &mut Vec<Tree>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn frame_exclusion(trees: &mut Vec<Tree>) {
+    let ends_a_frame = |pair: &[Tree]| {
+        matches!(pair[0].keyword(), PRECEDING | FOLLOWING | ROW) && pair[1].keyword() == EXCLUDE
+    };
+    let Some(at) = trees.windows(2).position(ends_a_frame).map(|at| at + 1) else { return };
+    let words: Vec<String> = trees[at..].iter().map(|tree| tree.token().to_string()).collect();
+    let words = words.join(" ").to_ascii_lowercase();
+    if !EXCLUSION_MARKS.contains(&words.as_str()) {
+        return;
+    }
+    let span = trees[at].span();
+    trees.truncate(at);
+    let start = position(trees, &[PARTITION, ORDER, ROWS, RANGE, GROUPS]).unwrap_or(0);
+    let mut end = start;
+    let mut clause =
+        vec![Tree::word("PARTITION", span), Tree::word("BY", span), mark(&words, span)];
+    if matches!(&trees[start..], [first, by, ..] if (first.keyword(), by.keyword()) == (PARTITION, BY))
+    {
+        clause.push(Tree::made(Token::Comma, span));
+        end += 2;
+    }
+    trees.splice(start..end, clause);
 }

@@ -69,3 +69,23 @@ pub(super) fn slice_steps(inside: &mut Vec<Tree>) {
         inside.splice(gap, [colon.clone(), mark(NOTHING_MARK, colon.span()), colon]);
     }
 }
+
+/// GROUPING SETS inside GROUPING SETS gives way to its members.
+pub(super) fn nested_sets(trees: &mut [Tree]) {
+    let opens_sets = |a: &Tree, b: &Tree| (a.keyword(), b.keyword()) == (GROUPING, SETS);
+    for index in 0..trees.len() {
+        if let [grouping, sets, Tree::Group { inside, .. }, ..] = &mut trees[index..]
+            && opens_sets(grouping, sets)
+        {
+            for tree in std::mem::take(inside) {
+                match (tree, &inside[..]) {
+                    (Tree::Group { inside: members, .. }, [.., a, b]) if opens_sets(a, b) => {
+                        inside.truncate(inside.len() - 2);
+                        inside.extend(members);
+                    }
+                    (other, _) => inside.push(other),
+                }
+            }
+        }
+    }
+}

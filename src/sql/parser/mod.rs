@@ -18,7 +18,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 pub(super) use self::carriers::{
-    ASOF_MARK, DESCRIBE_MARK, IF_NEW_MARK, PERCENT_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK,
+    ASOF_MARK, DESCRIBE_MARK, EXCLUSION_MARKS, IF_NEW_MARK, PERCENT_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK,
     VARIABLE_MARK, is_mark, is_marked, is_nothing,
 };
 pub(super) use self::copy::COPY_MARK;

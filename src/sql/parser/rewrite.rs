@@ -44,6 +44,7 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
 pub(super) fn rewrite_level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let mut trees = friendly::prefix_aliases(carriers::carry(trees)?);
     friendly::filters(&mut trees);
+    friendly::nested_sets(&mut trees);
     stars::respell(&mut trees);
     Ok(select_first(parameter_paths(trees)))
 }
