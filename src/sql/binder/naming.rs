@@ -8,9 +8,10 @@ use sqlparser::ast::{
     TrimWhereField, UnaryOperator, WindowFrame, WindowFrameBound, WindowType,
 };
 
+use super::window::mark_and_keys;
 use crate::data::{same_name, sql_identifier};
 use crate::plan::Expr;
-use crate::sql::parser::{is_nothing, is_quoted_in_names};
+use crate::sql::parser::{EXCLUSION_MARKS, is_nothing, is_quoted_in_names};
 
 pub(super) fn column_name(
     written: &ast::Expr,
@@ -284,8 +285,8 @@ impl Speller<'_> {
             }
         };
         let base = spec.window_name.clone().map(|base| self.window(&WindowType::NamedWindow(base)));
-        let partition = (!spec.partition_by.is_empty())
-            .then(|| format!("PARTITION BY {}", self.list(&spec.partition_by)));
+        let (mark, keys) = mark_and_keys(spec);
+        let partition = (!keys.is_empty()).then(|| format!("PARTITION BY {}", self.list(keys)));
         let frame = spec.window_frame.iter().map(|frame| WindowFrame {
             end_bound: frame.end_bound.clone().filter(|end| *end != WindowFrameBound::CurrentRow),
             ..frame.clone()
@@ -295,7 +296,11 @@ impl Speller<'_> {
             format!("{} BETWEEN {} AND {end}", frame.units, frame.start_bound)
         });
         joined(
-            base.into_iter().chain(partition).chain(self.order(&spec.order_by)).chain(frame),
+            base.into_iter()
+                .chain(partition)
+                .chain(self.order(&spec.order_by))
+                .chain(frame)
+                .chain(mark.map(|mark| EXCLUSION_MARKS[mark].to_uppercase())),
             " ",
         )
     }

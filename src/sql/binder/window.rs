@@ -22,15 +22,16 @@ pub(super) fn is_window(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Window(_))
 }
 
-/// What a window excludes from its frame, and its true partition keys.
-fn exclusion_and_keys(spec: &ast::WindowSpec) -> (Option<Exclusion>, &[ast::Expr]) {
-    use Exclusion::*;
-    let mut marks =
-        EXCLUSION_MARKS.into_iter().zip([None, Some(CurrentRow), Some(Group), Some(Ties)]);
+/// What each of [`EXCLUSION_MARKS`] means.
+const EXCLUSIONS: [Option<Exclusion>; 4] =
+    [None, Some(Exclusion::CurrentRow), Some(Exclusion::Group), Some(Exclusion::Ties)];
+
+/// Which of [`EXCLUSION_MARKS`] a window has, and its true partition keys.
+pub(super) fn mark_and_keys(spec: &ast::WindowSpec) -> (Option<usize>, &[ast::Expr]) {
     if let [ast::Expr::Identifier(first), keys @ ..] = &spec.partition_by[..]
-        && let Some((_, exclusion)) = marks.find(|(mark, _)| is_mark(first, mark))
+        && let Some(mark) = EXCLUSION_MARKS.iter().position(|mark| is_mark(first, mark))
     {
-        return (exclusion, keys);
+        return (Some(mark), keys);
     }
     (None, &spec.partition_by)
 }
@@ -76,8 +77,8 @@ impl Binder<'_> {
                 .map_err(|error| error.at(span))?,
             None => Frame::DEFAULT,
         };
-        let (exclusion, partition_keys) = exclusion_and_keys(&spec);
-        let frame = Frame { exclusion, ..frame };
+        let (mark, partition_keys) = mark_and_keys(&spec);
+        let frame = Frame { exclusion: mark.and_then(|mark| EXCLUSIONS[mark]), ..frame };
         args.extend(self.exprs(partition_keys)?.into_iter().chain(order_keys));
         args.iter().try_for_each(|arg| {
             forbid_where(arg, "a window function", |kind| {
@@ -150,7 +151,7 @@ impl Binder<'_> {
     fn inherited(&self, spec: &ast::WindowSpec, depth: usize) -> Result<ast::WindowSpec> {
         let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
         let mut base = self.named_window(name, depth)?;
-        let has_keys = |spec| !exclusion_and_keys(spec).1.is_empty();
+        let has_keys = |spec| !mark_and_keys(spec).1.is_empty();
         let overrides = has_keys(spec) && has_keys(&base)
             || !spec.order_by.is_empty() && !base.order_by.is_empty()
             || spec.window_frame.is_some() && base.window_frame.is_some();
