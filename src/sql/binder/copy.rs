@@ -48,8 +48,7 @@ impl Binder<'_> {
             FileFormat::Arrow | FileFormat::ArrowStream => "read_arrow",
             FileFormat::Parquet => "read_parquet",
         };
-        let (mut file, _) =
-            self.table_function(&ast::Ident::new(reader), &reader_args, false, None)?;
+        let (mut file, _) = self.table_function(&ast::Ident::new(reader), &reader_args, false)?;
         // The keys of an object have no order.
         if reader == "read_json" {
             let find = |wanted: &Column| column_named(&file.columns, &wanted.name);
