@@ -104,6 +104,7 @@ fn titles_are_skipped() {
         "Spending,,\nPeriod:,Spring,\n,,\n",
         "Spending by shop\nPrinted in May, page 1, of 2, draft\n\n",
         "\"Petty\" cash\nOwner,Bo\nYear,2024\nRows,2\nUnit,EUR\n",
+        "Till,North,v2\nOwner,Bo\n\n",
         "# tool 2.1\n# run 7\n",
     ] {
         assert_read_as(&[(&format!("{title}{table}"), table)], &["of title"]);
@@ -132,6 +133,8 @@ fn rows_of_the_table_are_not_taken_for_a_title_or_a_header() {
         "Q1: home town,Q2: pet\nOslo,cat\nLima,dog\n",
         "name,score\nAda,absent\nBo,3\nCy,4\n",
         "name,a,b\nAda,unknown,pending\nBo,3,4\nCy,5,6\n",
+        "city,temp,rain\nOslo,cold,wet\nLima,20,3\nRome,25,4\n",
+        "a,b\n1,x\0y\n",
         "name,a,b\nAda,<5,$12\nBo,3,4\nCy,5,6\n",
         "a,b,c\nx,,\ny,p,q\nz,1,2\nw,3,4\n",
     ]);
@@ -171,6 +174,7 @@ fn two_header_rows_are_joined() {
                 "shop,Sales,Sales\n,2023,2024\nA,1,2\nB,3,4\n",
                 "shop,Sales 2023,Sales 2024\nA,1,2\nB,3,4\n",
             ),
+            ("site,rain,wind\nname,total,peak\nA,1,2\n", "site name,rain total,wind peak\nA,1,2\n"),
             ("time,depth\ns,mm\n1,2\n", "time s,depth mm\n1,2\n"),
             ("name,weight\n,(kg)\nA,2\n", "name,weight (kg)\nA,2\n"),
         ],
@@ -191,6 +195,10 @@ fn footnotes_are_dropped_and_last_rows_are_not() {
         assert_gives(&folder, total, "n,id\n60000,59999\n", &[note]);
         let sql = "SELECT count(*) AS n FROM read_csv('~/f.csv', skip_footnotes => false)";
         assert_eq!(folder.rows(sql), "n\n60003\n");
+    }
+    for note in ["Provisional\n", "2 rows\n", "Prepared by,Finance,\n"] {
+        let table = "id,a,b\n1,x,y\n";
+        assert_read_as(&[(&format!("{table}\n{note}"), table)], &["1 footnote row"]);
     }
     for last in
         ["Mary Ann Lee,,\n", "Total,,9\n", "those who left early,,\nCy,z,3\n", "Note: x,y,3\n"]

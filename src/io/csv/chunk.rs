@@ -29,6 +29,8 @@ pub(super) struct Dialect {
     pub width: usize,
     /// How many empty fields may follow the last column, as trailing delimiters leave them.
     pub spare_fields: usize,
+    /// Whether the first column has numbers or dates, so that words there are no data.
+    pub starts_with_figures: bool,
     pub leniency: Leniency,
     pub max_record_bytes: usize,
 }

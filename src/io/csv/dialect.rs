@@ -62,6 +62,7 @@ impl Candidate {
             trims_spaces: options.trims_spaces.unwrap_or(false),
             width: 0,
             spare_fields: 0,
+            starts_with_figures: false,
             leniency: options.leniency,
             max_record_bytes: options.max_record_bytes,
         };
@@ -102,11 +103,13 @@ impl Candidate {
         let (first, rows) = table.split_first()?;
         let width = first.width();
         let split = rows.iter().filter(|row| row.width() > 1).count();
-        let is_plain_csv = self.dialect.delimiter == b',' && !first.is_spaced;
-        // A table under something that was not recognised as a title must fail, not be one column.
-        let is_table_below =
-            || rows.len() > 1 && self.dialect.delimiter == b'\t' && split == rows.len();
-        if width == 1 && !is_table_below() || split * 4 < rows.len() && !is_plain_csv {
+        // Under a header that is plainly split, rows without the delimiter are short rows.
+        let is_phrase = first.values.iter().any(|value| value.contains(&b' '));
+        let is_plainly_split =
+            self.dialect.delimiter == b',' && !first.is_spaced || split > 0 && !is_phrase;
+        // Tabs under an odd title are a table all the same, and must fail rather than be one column.
+        let is_table_below = self.dialect.delimiter == b'\t' && split > 1 && split == rows.len();
+        if width == 1 && !is_table_below || split * 4 < rows.len() && !is_plainly_split {
             return None;
         }
         let fits = |row: &&Record| {

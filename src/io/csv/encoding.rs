@@ -32,9 +32,14 @@ pub(super) fn evident(head: &[u8], given: Option<&'static Encoding>) -> Option<&
     let (units, _) = head.as_chunks::<2>();
     let zeros =
         |side: usize| units.iter().filter(|unit| unit[side] == 0 && unit[1 - side] != 0).count();
+    // A stray zero in other text leaves its line ends one byte long.
+    let ends_lines = |side: usize| {
+        let line_feeds = || units.iter().filter(|unit| unit.contains(&b'\n'));
+        line_feeds().filter(|unit| unit[side] == 0).count() * 2 >= line_feeds().count()
+    };
     let is_high_side = |side: usize| {
-        zeros(side) > units.len() / 8
-            && zeros(side) > 8 * zeros(1 - side)
+        zeros(side) > (units.len() / 8).max(8 * zeros(1 - side)).max(1)
+            && ends_lines(side)
             && !units.contains(&[0, 0])
     };
     let shown = Encoding::for_bom(head)

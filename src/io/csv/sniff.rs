@@ -2,6 +2,7 @@
 
 use super::chunk::{Dialect, Fault, NO_DELIMITER, Text, count_lines};
 use super::dialect::{Candidate, records_of};
+use super::footnotes;
 use super::options::{NO_QUOTE, Options};
 use super::plain::Records;
 use super::record::Record;
@@ -63,7 +64,12 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     header.iter_mut().for_each(|names| names.resize(width, String::new()));
     let lines_before = |offset: usize| count_lines(&head.buffer[head.range.start..offset]);
     Ok(Some(Layout {
-        dialect: Dialect { width, spare_fields, ..dialect },
+        dialect: Dialect {
+            width,
+            spare_fields,
+            starts_with_figures: footnotes::start_with_figures(rows),
+            ..dialect
+        },
         header,
         header_rows: top.header_rows,
         has_title: top.title_rows > 0,
@@ -96,7 +102,7 @@ fn width_under(
         width = all_rows.map(|row| row.extent().min(names.len())).fold(width, usize::max);
     }
     // Rows that have values past the header are faults, not a habit of the file.
-    let is_habit = rows.iter().filter(|row| row.extent() > width).count() * 2 < rows.len().max(1);
+    let is_habit = rows.iter().filter(|row| row.extent() > width).count() * 2 <= rows.len();
     (width, if is_habit { written - width } else { 0 })
 }
 

@@ -20,6 +20,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     comment: None,
     trims_spaces: false,
     spare_fields: 0,
+    starts_with_figures: false,
     leniency: Leniency {
         pads_short_rows: false,
         skips_empty_rows: false,

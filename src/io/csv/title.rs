@@ -14,6 +14,10 @@ const NOTE_CELLS: usize = 3;
 const PLACEHOLDERS: &str =
     "unknown missing absent pending none nil tbd tba tbc error closed n.a. na nd x yes no";
 
+/// Words that name a column more often than they are a value in one.
+const HEADINGS: &str = "name id code key label type category description date time year unit units \
+                        total sum mean average median min max number percent rate amount value";
+
 const UNITS: &str = "% s ms sec min h hours days years m mm cm km nm ft g mg kg t lb l ml k c f \
                      degc degf °c °f v mv a ma w kw kwh hz pa hpa kpa bar ppm usd eur gbp $ € £ \
                      m/s km/h mph count units";
@@ -63,9 +67,12 @@ impl Top {
 fn are_notes(above: &[Record], table: &[Record], options: &Options) -> bool {
     let (head, names) = (&table[0], table[0].filled().count());
     let is_word = |record: &Record| kind(record.cell(0), options) == Kind::Word;
-    // Pairs of a key and a value are as wide as a table of two columns.
-    let may_be_pairs =
-        || head.follows_a_blank && names == 2 && above.len() > 1 && !table[1..].iter().any(is_word);
+    // Keys and their values may be as wide as the table, but are not shaped like its rows.
+    let may_be_keys = || {
+        let mut extents = above.iter().map(Record::extent).filter(|extent| *extent > 1);
+        let is_uneven = extents.next().is_some_and(|first| extents.any(|other| other != first));
+        head.follows_a_blank && above.len() > 1 && (is_uneven || !table[1..].iter().any(is_word))
+    };
     let is_note = |(place, record): (usize, &Record)| {
         let (filled, is_last) = (record.filled().count(), place + 1 == above.len());
         if record.cell(0).is_empty() && is_last && !head.follows_a_blank {
@@ -80,7 +87,7 @@ fn are_notes(above: &[Record], table: &[Record], options: &Options) -> bool {
                 && !record.cell(1).ends_with(b":")
             || record.cell(0).starts_with(b"# ") && (!is_last || record.width() != head.width())
             || record.is_spaced && !head.is_spaced && words(record.cell(0)).count() > 1
-            || filled == 2 && is_word(record) && may_be_pairs()
+            || filled <= NOTE_CELLS && is_word(record) && may_be_keys()
     };
     let is_table = || {
         let is_even = above.iter().all(|record| record.extent() == above[0].extent());
@@ -173,9 +180,11 @@ fn has_two_row_header(records: &[Record], options: &Options) -> bool {
     let are_units = below.iter().all(|cell| is_unit(cell))
         && (!has_label || below.iter().any(|cell| cell.len() > 1));
     let are_distinct_words = !below.iter().any(|cell| is_year(cell)) && !has_repeats(below.iter());
-    has_repeats(upper.filled())
-        || are_units
-        || below.len() > 1 && (are_distinct_words || !has_label && !others.is_empty())
+    let are_names = match has_label {
+        true => lower.filled().any(|cell| is_among(cell, HEADINGS)),
+        false => are_distinct_words || !others.is_empty(),
+    };
+    has_repeats(upper.filled()) || are_units || below.len() > 1 && are_names
 }
 
 fn is_year(cell: &[u8]) -> bool {
