@@ -11,7 +11,7 @@ use super::select_list::call_of;
 use super::window::is_window;
 use super::{Binder, place, refuse_syntax};
 use crate::data::{Comparison, Type};
-use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, JoinKind, Plan};
+use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, ExprSet, JoinKind, Plan};
 use crate::{Error, Result};
 
 /// As many as a CUBE of twelve keys has.
@@ -28,16 +28,9 @@ pub(super) struct GroupBy {
 
 impl GroupBy {
     pub fn of(keys: impl IntoIterator<Item = Expr>) -> Self {
-        let mut distinct = crate::plan::ExprSet::default();
+        let mut distinct = ExprSet::default();
         let set = keys.into_iter().map(|key| distinct.place(&key)).collect();
         Self { keys: distinct.into_vec(), sets: vec![set] }
-    }
-
-    fn position(&mut self, key: Expr) -> usize {
-        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
-            self.keys.push(key);
-            self.keys.len() - 1
-        })
     }
 }
 
@@ -102,34 +95,37 @@ impl Binder<'_> {
                 return Ok((!all.keys.is_empty()).then_some(all));
             }
         };
-        let mut group_by = GroupBy::of([]);
+        let (mut keys, mut sets) = (ExprSet::default(), vec![Set::new()]);
         for entry in entries {
-            let alternatives =
-                self.sets(entry, items, &mut group_by).map_err(|error| error.at(place(entry)))?;
-            if group_by.sets.len() * alternatives.len() > MAX_SETS {
-                return Err(too_many_sets().at(place(entry)));
+            match self
+                .sets(entry, items, &mut keys)
+                .map_err(|error| error.at(place(entry)))?
+                .as_slice()
+            {
+                [more] => sets.iter_mut().for_each(|set| set.extend(more)),
+                alternatives if sets.len() * alternatives.len() > MAX_SETS => {
+                    return Err(too_many_sets().at(place(entry)));
+                }
+                alternatives => {
+                    sets = sets
+                        .iter()
+                        .flat_map(|set| {
+                            alternatives.iter().map(move |more| [&set[..], more].concat())
+                        })
+                        .collect()
+                }
             }
-            group_by.sets = group_by
-                .sets
-                .iter()
-                .flat_map(|set| alternatives.iter().map(move |more| [&set[..], more].concat()))
-                .collect();
         }
-        Ok(Some(group_by))
+        Ok(Some(GroupBy { keys: keys.into_vec(), sets }))
     }
 
     /// The sets that one entry of GROUP BY stands for.
-    fn sets(
-        &mut self,
-        entry: &ast::Expr,
-        items: &[Item],
-        group_by: &mut GroupBy,
-    ) -> Result<Vec<Set>> {
+    fn sets(&mut self, entry: &ast::Expr, items: &[Item], known: &mut ExprSet) -> Result<Vec<Set>> {
         let lists = match entry {
             ast::Expr::GroupingSets(members) => {
                 let mut sets = Vec::new();
                 for member in members {
-                    sets.extend(self.sets(&as_entry(member)?, items, group_by)?);
+                    sets.extend(self.sets(&as_entry(member)?, items, known)?);
                     if sets.len() > MAX_SETS {
                         return Err(too_many_sets());
                     }
@@ -146,7 +142,7 @@ impl Binder<'_> {
                 None => self.expr(written)?,
             };
             forbid_where(&key, "GROUP BY", |kind| is_of_groups(kind) || is_window(kind))?;
-            Ok(group_by.position(key))
+            Ok(known.place(&key))
         };
         let lists: Vec<Set> =
             lists.iter().map(|keys| keys.iter().map(&mut bind).collect()).collect::<Result<_>>()?;
@@ -222,14 +218,15 @@ impl Binder<'_> {
                 .filter(|column| sets.len() == 1 && ungrouped.remove(&column.id))
                 .cloned()
         };
+        let known: ExprSet = keys.iter().cloned().collect();
         let mut grouped: Vec<Computed> = keys
             .into_iter()
             .map(|key| (output(&key).unwrap_or_else(|| Column::describing(&key)), key))
             .collect();
         let output_for = |node: &Expr| {
-            grouped
-                .iter()
-                .find(|(_, key)| key == node)
+            known
+                .position(node)
+                .map(|at| &grouped[at])
                 .filter(|(column, key)| key.as_column() != Some(column))
                 .map(|(column, _)| column.expr())
         };

@@ -111,18 +111,9 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
 
 /// The name of the form of DuckDB's that `rest` starts with, if it is one that is not parsed.
 fn unparsed_feature(rest: &[TokenWithSpan]) -> Option<&'static str> {
-    use Keyword::{CURRENT, EXCLUDE, GROUP, NO, TIES};
     let [first, second, ..] = rest else { return None };
-    match (&first.token, &second.token) {
-        (Token::Sharp, Token::Number(..)) => Some("a column named by its position"),
-        (Token::Word(first), Token::Word(second))
-            if first.keyword == EXCLUDE
-                && matches!(second.keyword, CURRENT | GROUP | NO | TIES) =>
-        {
-            Some("EXCLUDE in a window frame")
-        }
-        _ => None,
-    }
+    matches!((&first.token, &second.token), (Token::Sharp, Token::Number(..)))
+        .then_some("a column named by its position")
 }
 
 fn mistyped_keyword(token: &Token) -> Option<String> {
