@@ -188,6 +188,26 @@ fn common_foreign(a: &Type, b: &Type) -> Option<Type> {
     }
 }
 
+/// `common`, with every decimal place that `other` has. Where 38 digits cannot hold both, a common
+/// type gives up decimals; this one rather fails on a value that is too large, and rounds none.
+pub(crate) fn without_rounding(common: Type, other: &Type) -> Type {
+    match (common, other) {
+        (Type::Decimal { scale, .. }, Type::Decimal { scale: more, .. }) if scale < *more => {
+            Type::decimal(MAX_PRECISION, *more)
+        }
+        (Type::List(common), Type::List(other)) => {
+            Type::list(without_rounding((*common).clone(), other))
+        }
+        (Type::Struct(common), Type::Struct(others)) if common.len() == others.len() => {
+            let exact = |(field, other): (&Field, &Field)| {
+                Field::new(&*field.name, without_rounding(field.ty.clone(), &other.ty))
+            };
+            Type::Struct(common.iter().zip(others.iter()).map(exact).collect())
+        }
+        (common, _) => common,
+    }
+}
+
 /// Named fields meet by name, and all are kept. The fields of a row value meet by position.
 fn common_fields(
     a: &[Field],

@@ -17,7 +17,7 @@ use super::json::share_columns;
 use super::{FileSource, Input, ReadContext, read};
 use crate::data::{Field, MAX_COLUMNS, Type};
 use crate::functions::Environment;
-use crate::functions::coercion::common_type_or;
+use crate::functions::coercion::{common_type_or, without_rounding};
 use crate::pipeline::Run;
 use crate::plan::{Reader, Setting};
 use crate::{Error, Result};
@@ -119,7 +119,8 @@ fn widened(a: &Type, b: &Type) -> Type {
         return Type::Double;
     }
     let is_mixed = a != b && [a, b].contains(&&Type::Boolean) && ![a, b].contains(&&Type::Null);
-    common_type_or(a, b, &|_, _| Some(Type::Varchar)).filter(|_| !is_mixed).unwrap_or(Type::Varchar)
+    let common = common_type_or(a, b, &|_, _| Some(Type::Varchar)).filter(|_| !is_mixed);
+    [a, b].into_iter().fold(common.unwrap_or(Type::Varchar), without_rounding)
 }
 
 /// The columns of a set as they are gathered, by name.

@@ -6,7 +6,7 @@ use crate::data::{Comparison, Type};
 use crate::functions::Function;
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::cast::{OnFailure, can_cast};
-use crate::functions::coercion::{Operand, common_operand_type_or};
+use crate::functions::coercion::{Operand, common_operand_type_or, without_rounding};
 use crate::functions::scalar::SCALARS;
 use crate::plan::{AggregateCall, Expr, ExprKind, FunctionRef};
 use crate::{Error, Result, Span};
@@ -66,6 +66,10 @@ pub(super) fn cast(
         None if expr.ty == *ty => expr,
         _ => Expr::new(ExprKind::Cast(on_failure), vec![expr], ty.clone()).at(span),
     })
+}
+
+fn cast_all(exprs: Vec<Expr>, ty: &Type) -> Vec<Expr> {
+    exprs.into_iter().map(|expr| expr.cast(ty)).collect()
 }
 
 /// The first place that is known within `exprs`.
@@ -181,39 +185,42 @@ impl Binder<'_> {
         Ok(Expr::new(ExprKind::Aggregate(call), args, ty))
     }
 
+    /// The type in which `exprs` meet, or two that do not and their place.
     fn meet(
         &self,
-        mut exprs: Vec<Expr>,
+        exprs: &mut [Expr],
         otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
-    ) -> Result<Vec<Expr>, (Type, Type, Option<Span>)> {
+    ) -> Result<Type, (Type, Type, Option<Span>)> {
         let operands: Vec<Operand> =
             exprs.iter_mut().map(|expr| self.operand(expr, String::new())).collect();
-        let common = common_operand_type_or(&operands, otherwise)
-            .map_err(|(a, b)| (a, b, first_place(&exprs)))?;
-        Ok(exprs.into_iter().map(|expr| expr.cast(&common)).collect())
+        common_operand_type_or(&operands, otherwise).map_err(|(a, b)| (a, b, first_place(&*exprs)))
     }
 
     /// `exprs`, cast to one type, as the results of `construct` must be.
-    pub(super) fn unified(&self, exprs: Vec<Expr>, construct: &str) -> Result<Vec<Expr>> {
-        self.meet(exprs, &|_, _| None).map_err(|(a, b, span)| {
+    pub(super) fn unified(&self, mut exprs: Vec<Expr>, construct: &str) -> Result<Vec<Expr>> {
+        let common = self.meet(&mut exprs, &|_, _| None).map_err(|(a, b, span)| {
             Error::types(format!("{construct} cannot mix {a} and {b}"))
                 .at(span)
                 .with_hint("cast one to the type of the other".to_owned())
-        })
+        })?;
+        Ok(cast_all(exprs, &common))
     }
 
     /// `exprs`, cast to the type in which `op` compares them.
-    pub(super) fn comparable(&self, op: Comparison, exprs: Vec<Expr>) -> Result<Vec<Expr>> {
+    pub(super) fn comparable(&self, op: Comparison, mut exprs: Vec<Expr>) -> Result<Vec<Expr>> {
         let is_ordering =
             matches!(op, Comparison::Lt | Comparison::LtEq | Comparison::Gt | Comparison::GtEq);
-        self.meet(exprs, &|a, b| {
-            json_yields(a, b).or_else(|| text_yields(a, b).filter(|_| !is_ordering))
-        })
-        .map_err(|(a, b, span)| {
-            Error::types(format!("{a} cannot be compared with {b}"))
-                .at(span)
-                .with_hint("cast one to the type of the other".to_owned())
-        })
+        let common = self
+            .meet(&mut exprs, &|a, b| {
+                json_yields(a, b).or_else(|| text_yields(a, b).filter(|_| !is_ordering))
+            })
+            .map_err(|(a, b, span)| {
+                Error::types(format!("{a} cannot be compared with {b}"))
+                    .at(span)
+                    .with_hint("cast one to the type of the other".to_owned())
+            })?;
+        let exact = exprs.iter().fold(common, |common, expr| without_rounding(common, &expr.ty));
+        Ok(cast_all(exprs, &exact))
     }
 
     pub(super) fn compare(&self, op: Comparison, left: Expr, right: Expr) -> Result<Expr> {

@@ -86,7 +86,17 @@ fn find(
 }
 
 fn contains(call: &Call) -> Result<ArrayRef> {
-    find(call, |index| call.map_rows(|row| index(row).is_some()))
+    let (lists, values) = (Lists::of(&call.args[0]), call.args[1].nulls(call.rows));
+    // Whether a list has an unknown value is unknown, unless it has nothing.
+    let is_known = |row: usize| {
+        values.as_ref().is_none_or(|values| values.is_valid(row)) || lists.span(row).is_empty()
+    };
+    let null_lists = call.args[0].nulls(call.rows);
+    find(call, |index| {
+        build_rows(call.rows, null_lists.as_ref(), |row| {
+            is_known(row).then(|| index(row).is_some())
+        })
+    })
 }
 
 /// Unlike `contains`, this finds a NULL.

@@ -141,9 +141,13 @@ fn has_part(ty: &Type, part: Part) -> bool {
 
 /// A part that differs from row to row may be fractional, so it is always a DOUBLE.
 fn date_part_signature(operands: &[Operand]) -> Result<Option<Signature>> {
-    let [part @ Operand { ty: Varchar | Type::Null, .. }, _] = operands else { return Ok(None) };
+    let [part @ Operand { ty: Varchar | Type::Null, .. }, value] = operands else {
+        return Ok(None);
+    };
     let Some(ty) = cheapest_type(&operands[1..], &TEMPORAL) else { return Ok(None) };
-    let part = part.constant_text().map(Part::named).transpose()?;
+    // As in DuckDB, the part does not narrow the type of a constant NULL.
+    let is_null = value.constant.as_ref().is_some_and(|value| value.nulls(1).is_some());
+    let part = part.constant_text().map(Part::named).transpose()?.filter(|_| !is_null);
     Ok(Some(Signature::new([Varchar, ty], part.map_or(Double, type_of))))
 }
 
