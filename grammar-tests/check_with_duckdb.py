@@ -43,6 +43,8 @@ def read_records(path: Path) -> Iterator[Record]:
                 applies &= label == LABEL
             case ["skipif", label]:
                 applies &= label != LABEL
+            case ["include", name]:
+                yield from read_records(path.parent / name)
             case ["statement" | "query", *_]:
                 body = list(takewhile(bool, (text for _, text in lines)))
                 sql = list(takewhile(lambda text: text != RESULTS_MARK, body))
