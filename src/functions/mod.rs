@@ -7,6 +7,7 @@ pub(crate) mod cast;
 pub(crate) mod coercion;
 pub(crate) mod json;
 mod key;
+pub(crate) mod percent;
 #[cfg(test)]
 mod reference;
 pub(crate) mod scalar;

@@ -11,7 +11,7 @@ use super::build::write_rows;
 use crate::data::Type::{BigInt, Blob, HugeInt, Integer, Varchar};
 use crate::error::quoted;
 use crate::functions::scalar::Scalars;
-use crate::functions::{Call, Kernel};
+use crate::functions::{Call, Kernel, percent};
 use crate::{Error, Result};
 
 const DIGITS: &[u8; 36] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -36,7 +36,7 @@ pub(super) fn register(functions: &mut Scalars) {
     );
     functions
         .add("url_encode", "The text with `%XX` for each byte that a URL reserves or forbids.")
-        .form([Varchar], Varchar, |call| write_bytes(call, url_encode));
+        .form([Varchar], Varchar, |call| write_bytes(call, percent::encode));
     functions.add("url_decode", "The text with each `%XX` turned back into its byte.").form(
         [Varchar],
         Varchar,
@@ -193,24 +193,6 @@ fn to_base(mut number: i64, radix: i64, least_length: i64) -> Result<String> {
     Ok(digits.iter().rev().collect())
 }
 
-fn url_encode(bytes: &[u8], out: &mut String) {
-    for &byte in bytes {
-        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-            out.push(byte.into());
-        } else {
-            out.push('%');
-            push_digits(&[byte], 4, out);
-        }
-    }
-}
-
-/// A `%` without two hexadecimal digits stands for itself.
 fn url_decode(text: &str) -> Result<String> {
-    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
-    while let Some((&byte, after)) = rest.split_first() {
-        let escaped = after.get(..2).filter(|_| byte == b'%').and_then(|hex| parse_byte(hex, 4));
-        bytes.push(escaped.unwrap_or(byte));
-        rest = if escaped.is_some() { &after[2..] } else { after };
-    }
-    String::from_utf8(bytes).map_err(|_| not_in("UTF-8 once it is decoded", text))
+    percent::decode(text).ok_or_else(|| not_in("UTF-8 once it is decoded", text))
 }
