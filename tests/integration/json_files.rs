@@ -265,6 +265,27 @@ fn broken_json_is_an_error_whichever_keys_are_used() {
 }
 
 #[test]
+fn ignoring_errors_skips_the_records_that_misfit_a_given_type() {
+    let good = repeated(r#"{"a":1,"b":1,"c":[1]}"#, LONG);
+    let bad = "{\"a\":\"x\",\"b\":0.5,\"other\":1}\n{\"b\":1,\"c\":[1,{}]}\n7\n";
+    let files = Files::json(format!("{bad}{good}{bad}{{\"a\":\"2\",\"b\":1}}\n"));
+    for option in ["types => {", "columns => {'b': 'BIGINT', "] {
+        let given = format!("read_json('@/t.json', {option}'a': 'INT', 'c': 'INT[]'}}");
+        files.assert_fails(&format!("FROM {given})"), &["t.json"]);
+        let table = format!("{given}, ignore_errors => true)");
+        for (total, expected) in [("count(*)", 601), ("sum(a)", 602), ("sum(b)", 601)] {
+            let (rows, notes) = files.run(&format!("SELECT {total} AS n FROM {table}")).unwrap();
+            assert_eq!(rows, format!("{{\"n\":{expected}}}\n"), "{total} {option}");
+            assert!(notes[0].contains("skipped 6 "), "{notes:?}");
+        }
+        assert_eq!(
+            files.rows(&format!("SELECT count(*) n FROM (DESCRIBE FROM {table})")),
+            "n\n3\n"
+        );
+    }
+}
+
+#[test]
 fn an_array_must_be_whole() {
     let lenient = "FROM read_json('@/t.json', format => 'array', ignore_errors => true)";
     for content in ["[1,\n2", "[1,\n", "[1]\n2", "\n{}", "[1,\n{2]"] {

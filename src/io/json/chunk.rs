@@ -201,6 +201,13 @@ impl Chunk {
         Value { chunk: self, index }
     }
 
+    /// Leaves out the records in `rows`, which are in order, and counts them as skipped.
+    pub fn skip(&mut self, rows: &[usize]) {
+        let mut numbers = 0..;
+        self.records.retain(|_| numbers.next().is_none_or(|row| rows.binary_search(&row).is_err()));
+        self.skipped += rows.len();
+    }
+
     /// The record that holds `value`.
     pub fn record_around(&self, value: Value) -> Value<'_> {
         self.record(self.records.partition_point(|first| *first <= value.index) - 1)

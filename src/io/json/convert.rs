@@ -19,6 +19,9 @@ use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
 use crate::io::csv::field::{self, Parse};
 
+/// Converting tells only the first misfit, so they are sought among this many rows at a time.
+const MISFIT_SEARCH_ROWS: usize = 64;
+
 /// The token of a value, or `None` where its key is missing.
 type Cell = Option<u32>;
 
@@ -41,6 +44,35 @@ impl<'a> Converter<'a> {
             return Ok(vec![records]);
         }
         self.members(&schema.columns, &records, wanted.iter().copied())
+    }
+
+    /// The rows that have a value which does not fit the type that its key was given.
+    pub fn misfit_rows(self, schema: &Schema) -> Vec<usize> {
+        let has_misfit = |rows: Range<usize>| {
+            schema.declared.iter().any(|&column| {
+                let key = schema.columns.keys.name(column);
+                let cell = |row| {
+                    let record = self.chunk.record(row);
+                    if !schema.has_records {
+                        return Some(record.index);
+                    }
+                    record
+                        .members()
+                        .find(|(own, _)| own.text() == key)
+                        .map(|(_, value)| value.index)
+                };
+                let cells: Vec<Cell> = rows.clone().map(cell).collect();
+                self.column(&schema.columns.forms[column], &cells).is_err()
+            })
+        };
+        let rows = self.chunk.rows();
+        (0..rows)
+            .step_by(MISFIT_SEARCH_ROWS)
+            .map(|start| start..rows.min(start + MISFIT_SEARCH_ROWS))
+            .filter(|some| has_misfit(some.clone()))
+            .flatten()
+            .filter(|&row| has_misfit(row..row + 1))
+            .collect()
     }
 
     #[inline(always)]

@@ -23,6 +23,10 @@ impl Keys {
         self.by_slot.len()
     }
 
+    pub fn name(&self, slot: usize) -> &str {
+        &self.by_slot[slot].0
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.by_slot.iter().map(|(key, _)| key.as_str())
     }

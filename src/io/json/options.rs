@@ -1,6 +1,7 @@
 //! The options of `read_json`, under DuckDB's names.
 
 use super::layout::Layout;
+use super::schema::WHOLE_RECORD;
 use crate::Result;
 use crate::data::Field;
 use crate::io::cutter::{LONGEST_POSSIBLE_RECORD, RECORD_BYTES};
@@ -54,6 +55,11 @@ impl Options {
             }
         }
         Ok(options)
+    }
+
+    /// Whether types are given for keys, which only objects have.
+    pub fn declares_keys(&self) -> bool {
+        self.types.iter().any(|field| field.name != WHOLE_RECORD)
     }
 }
 

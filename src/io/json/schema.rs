@@ -10,7 +10,7 @@ use crate::functions::coercion::is_unnamed;
 use crate::{Error, Result};
 
 /// The one column of a table whose records are not taken apart.
-const WHOLE_RECORD: &str = "json";
+pub(super) const WHOLE_RECORD: &str = "json";
 
 /// How many notes on renamed keys are shown.
 const MOST_RENAMES: usize = 5;
@@ -125,6 +125,8 @@ pub(super) struct Schema {
     pub columns: Object,
     /// Whether the columns are the keys of the records. If not, the one column is the record.
     pub has_records: bool,
+    /// The columns that were given a type.
+    pub declared: Vec<usize>,
     /// The keys that were given a type, but have not been seen.
     pub unseen: Vec<String>,
 }
@@ -132,7 +134,7 @@ pub(super) struct Schema {
 impl Schema {
     pub fn new(shape: &Shape, options: &Options) -> Result<Self> {
         let outline = shape.outline();
-        let declares_keys = options.types.iter().any(|field| field.name != WHOLE_RECORD);
+        let declares_keys = options.declares_keys();
         let has_records = options.has_records.unwrap_or(match &outline {
             Outline::Object(members) => !members.is_empty() || declares_keys,
             Outline::TooManyKeys => true,
@@ -172,15 +174,18 @@ impl Schema {
                 }
             };
             members[slot].1 = Form::declared(ty);
-            declared.push(members[slot].clone());
+            declared.push(slot);
         }
         if members.is_empty() {
             return Err(no_keys());
         }
-        let columns =
-            Object::new(if options.names_all { declared } else { members }, options.names_all);
+        if options.names_all {
+            members = declared.iter().map(|&slot| members[slot].clone()).collect();
+            declared = (0..members.len()).collect();
+        }
+        let columns = Object::new(members, options.names_all);
         let fields = if options.names_all { options.types.clone() } else { columns.fields() };
-        Ok(Self { fields, columns, has_records, unseen })
+        Ok(Self { fields, columns, has_records, declared, unseen })
     }
 
     pub fn is_untyped(&self, column: usize) -> bool {

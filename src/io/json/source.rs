@@ -16,6 +16,7 @@ use super::misfit::Misfit;
 use super::options::Options;
 use super::schema::Schema;
 use super::shape::Shape;
+use super::tape::Kind;
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
 use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Place, Skipped, decoded_by_mark, piece_bytes};
@@ -95,6 +96,22 @@ pub(in crate::io) fn share_columns<'a>(
     Ok(())
 }
 
+/// Under `ignore_errors`, a record that is no object is left out if types are given for its keys.
+fn split(splitter: &Splitter, options: &Options, piece: Piece) -> Result<Chunk> {
+    let mut chunk = splitter.split(piece)?;
+    if options.ignores_errors && options.has_records.unwrap_or(options.declares_keys()) {
+        let has_no_keys =
+            |&row: &usize| !matches!(chunk.record(row).kind(), Kind::Object | Kind::Null);
+        chunk.skip(&Vec::from_iter((0..chunk.rows()).filter(has_no_keys)));
+    }
+    Ok(chunk)
+}
+
+/// Leaves out each record that does not fit a given type, whether or not a query uses that key.
+fn skip_misfits(chunk: &mut Chunk, schema: &Schema, environment: &Environment) {
+    chunk.skip(&Converter { chunk, environment }.misfit_rows(schema));
+}
+
 impl Shared {
     fn schema_of(&self, shape: &Shape) -> Result<Schema> {
         Schema::new(shape, &self.options).map_err(|error| error.in_file(&self.input.path))
@@ -147,7 +164,18 @@ impl JsonSource {
         let skipped = Skipped::default();
         let skip = skipped.counter();
         for piece in Cutter::new(input.previewer()?, &path, rule, PIECE_BYTES) {
-            let chunk = splitter.split(piece?)?;
+            let mut chunk = split(&splitter, &options, piece?)?;
+            if options.ignores_errors && !options.types.is_empty() {
+                // A record that is left out has no say in the other columns.
+                let mut with_misfits = shape.clone();
+                observe(&mut with_misfits, &chunk);
+                let schema = Schema::new(&with_misfits, &options);
+                skip_misfits(
+                    &mut chunk,
+                    &schema.map_err(|error| error.in_file(&path))?,
+                    &environment,
+                );
+            }
             observe(&mut shape, &chunk);
             skip(chunk.skipped);
             (bytes, rows, is_whole) =
@@ -192,10 +220,19 @@ impl JsonSource {
         Ok(Cutter::new(input.reader(run)?, &input.path, splitter.rule, piece_bytes))
     }
 
+    fn chunk(&self, piece: Piece) -> Result<Chunk> {
+        let Shared { splitter, options, environment, .. } = &*self.shared;
+        let mut chunk = split(splitter, options, piece)?;
+        if options.ignores_errors {
+            skip_misfits(&mut chunk, &self.schema, environment);
+        }
+        Ok(chunk)
+    }
+
     fn whole_shape(&self, run: &Run) -> Result<Shape> {
         let skip = self.shared.skipped.counter();
         let gather = |shape: &mut Shape, _, piece: Result<Piece>| {
-            let chunk = self.shared.splitter.split(piece?)?;
+            let chunk = self.chunk(piece?)?;
             observe(shape, &chunk);
             skip(chunk.skipped);
             Ok(())
@@ -236,7 +273,7 @@ impl JsonSource {
             self.pieces(piece_bytes(self.shared.bytes_per_row, request.batch_rows), run)?;
         let (skip, progress) = (self.shared.skipped.counter(), Arc::<Mutex<Progress>>::default());
         Ok(source_of(pieces, move |piece| {
-            let chunk = self.shared.splitter.split(piece?)?;
+            let chunk = self.chunk(piece?)?;
             skip(chunk.skipped);
             let (source, request, progress) = (self.clone(), request.clone(), progress.clone());
             let batches = chunk.rows().div_ceil(batch_rows).max(1);
