@@ -1,17 +1,18 @@
 //! The bytes of a file or a pipe, after any decompression and decoding. Readers do not care which.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek};
+use std::io::{self, BufReader, IsTerminal, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use parking_lot::Mutex;
 
 use super::Pipe;
 use super::archive::{Codec, only_zip_entry};
-use super::positioned::read_at;
+use super::stored::{FileReader, StoredFile};
 use crate::pipeline::Run;
 use crate::plan::STDIN;
 use crate::{Error, Result};
@@ -22,6 +23,9 @@ const MAGIC_BYTES: usize = 4;
 /// How many neighbours of a missing file are searched for a near name.
 const MOST_NEIGHBOURS: usize = 10_000;
 
+/// The files of a larger set are opened again for each read.
+const MOST_KEPT_OPEN: usize = 16;
+
 /// What compressed text is taken to grow by, for estimates.
 const COMPRESSION_RATIO: u64 = 4;
 
@@ -29,10 +33,16 @@ const COMPRESSION_RATIO: u64 = 4;
 enum Origin {
     /// Only `range` is read, so a scan ends even if the file keeps growing.
     File {
-        file: Arc<File>,
+        file: Arc<StoredFile>,
         range: Range<u64>,
     },
     Pipe(Arc<Pipe>),
+}
+
+impl Origin {
+    fn whole(file: Arc<StoredFile>) -> Self {
+        Self::File { range: 0..file.length(), file }
+    }
 }
 
 #[derive(Clone)]
@@ -42,6 +52,16 @@ pub(crate) struct Input {
     codec: Option<Codec>,
     /// If it is not UTF-8.
     encoding: Option<&'static Encoding>,
+    /// Lives only while a reader is being opened, so that an open input takes little memory.
+    head: Weak<Mutex<Option<Head>>>,
+    /// Whether it is to hold no descriptor, and its reader no samples, once it is open.
+    pub is_one_of_many: bool,
+}
+
+/// The bytes that peeks have seen, and the reader that gave them.
+struct Head {
+    bytes: Vec<u8>,
+    rest: BufReader<Box<dyn Read + Send>>,
 }
 
 fn standard_input() -> io::Result<File> {
@@ -73,26 +93,15 @@ pub(crate) fn unreadable(path: &str, error: &io::Error) -> Error {
         .with_hint(near.map(|near| format!("did you mean '{}'?", folder.join(near).display())))
 }
 
-/// A part of a file, read without moving the position that its other readers share.
-pub(super) struct FileReader {
-    pub file: Arc<File>,
-    pub range: Range<u64>,
-}
-
-impl Read for FileReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
-        if read_at(&self.file, &mut buffer[..wanted], self.range.start)? < wanted {
-            return Err(io::Error::other("the file shrank while it was being read"));
-        }
-        self.range.start += wanted as u64;
-        Ok(wanted)
-    }
-}
-
 impl Input {
     /// The bytes as they are stored.
     pub fn open(path: &str) -> Result<Self> {
+        Self::open_among(path, 1)
+    }
+
+    /// The same for one of `count` files that are read together.
+    pub fn open_among(path: &str, count: usize) -> Result<Self> {
+        let is_one_of_many = count > MOST_KEPT_OPEN && path != STDIN;
         let unreadable = |error| unreadable(path, &error);
         let mut file =
             if path == STDIN { standard_input() } else { File::open(path) }.map_err(unreadable)?;
@@ -111,30 +120,52 @@ impl Input {
             && metadata.len() > 0
             && file.stream_position().is_ok_and(|position| position == 0)
         {
-            Origin::File { file: Arc::new(file), range: 0..metadata.len() }
+            let file = StoredFile::new(file).map_err(unreadable)?;
+            let file = if is_one_of_many { file.closed(Path::new(path)) } else { Ok(file) };
+            Origin::whole(Arc::new(file.map_err(unreadable)?))
         } else {
             Origin::Pipe(Arc::new(Pipe::new(file, path)?))
         };
-        Ok(Self { path: path.to_owned(), origin, codec: None, encoding: None })
+        Ok(Self {
+            path: path.to_owned(),
+            origin,
+            codec: None,
+            encoding: None,
+            head: Weak::new(),
+            is_one_of_many,
+        })
     }
 
-    /// What is inside, if the content is gzip, Zstandard or a zip of one file.
-    pub fn unpacked(self, temp_dir: &Path, run: &Run) -> Result<Self> {
-        match self.peek(MAGIC_BYTES)?.as_slice() {
+    /// Calls `open` with what is inside, if the content is gzip, Zstandard or a zip of one file,
+    /// and else with the same bytes. All peeks until it returns share one reading of them.
+    pub fn unpack<R>(
+        self,
+        temp_dir: &Path,
+        run: &Run,
+        open: impl FnOnce(Self) -> Result<R>,
+    ) -> Result<R> {
+        let head = Arc::default();
+        let mut input = Self { head: Arc::downgrade(&head), ..self };
+        input.codec = match input.peek(MAGIC_BYTES)?.as_slice() {
             b"PK\x03\x04" | b"PK\x05\x06" => {
                 // A zip is indexed at its end.
-                let (file, _) = self.whole_file(temp_dir, run)?;
-                let (range, codec) =
-                    only_zip_entry(&file).map_err(|cause| Error::file(&self.path, cause))?;
-                Ok(Self { origin: Origin::File { file, range }, codec: Some(codec), ..self })
+                let file = input.whole_file(temp_dir, run)?;
+                let entry = file.read_with(|file| only_zip_entry(file).map_err(io::Error::other));
+                let (range, codec) = entry.map_err(|cause| Error::file(&input.path, cause))?;
+                input.origin = Origin::File { file, range };
+                Some(codec)
             }
-            magic => Ok(Self { codec: Codec::of(magic), ..self }),
+            magic => Codec::of(magic),
+        };
+        if input.codec.is_some() {
+            *head.lock() = None;
         }
+        open(input)
     }
 
     /// The same text as UTF-8. A byte order mark is dropped.
     pub fn decoded(&self, encoding: &'static Encoding) -> Self {
-        Self { encoding: Some(encoding), ..self.clone() }
+        Self { encoding: Some(encoding), head: Weak::new(), ..self.clone() }
     }
 
     pub fn codec(&self) -> Option<Codec> {
@@ -142,7 +173,7 @@ impl Input {
     }
 
     /// The file and its length, if the bytes can be read from it at any offset.
-    pub fn as_file(&self) -> Option<(&Arc<File>, u64)> {
+    pub fn as_file(&self) -> Option<(&Arc<StoredFile>, u64)> {
         match (&self.origin, self.codec, self.encoding) {
             (Origin::File { file, range }, None, None) => Some((file, range.end)),
             _ => None,
@@ -198,24 +229,32 @@ impl Input {
 
     /// The first `length` bytes, or all if there are fewer.
     pub fn peek(&self, length: usize) -> Result<Vec<u8>> {
-        let mut head = Vec::new();
-        match self.previewer()?.take(length as u64).read_to_end(&mut head) {
-            Ok(_) => Ok(head),
+        let head = self.head.upgrade().unwrap_or_default();
+        let mut head = head.lock();
+        let Head { bytes, rest } = match &mut *head {
+            Some(head) => head,
+            none => {
+                none.insert(Head { bytes: Vec::new(), rest: BufReader::new(self.previewer()?) })
+            }
+        };
+        match rest.take(length.saturating_sub(bytes.len()) as u64).read_to_end(bytes) {
+            Ok(_) => Ok(bytes[..length.min(bytes.len())].to_vec()),
             Err(cause) => Err(Error::file(
                 &self.path,
-                format!("line {}: {cause}", memchr::memchr_iter(b'\n', &head).count() + 1),
+                format!("line {}: {cause}", memchr::memchr_iter(b'\n', bytes).count() + 1),
             )),
         }
     }
 
-    /// As [`as_file`](Self::as_file), by way of a nameless copy in `temp_dir` if need be.
-    pub fn whole_file(&self, temp_dir: &Path, run: &Run) -> Result<(Arc<File>, u64)> {
-        if let Some((file, length)) = self.as_file() {
-            return Ok((file.clone(), length));
+    /// The file of [`as_file`](Self::as_file), by way of a nameless copy in `temp_dir` if need be.
+    pub fn whole_file(&self, temp_dir: &Path, run: &Run) -> Result<Arc<StoredFile>> {
+        if let Some((file, _)) = self.as_file() {
+            return Ok(file.clone());
         }
         let mut reader = self.reader(run)?;
-        let copied = tempfile::tempfile_in(temp_dir)
-            .and_then(|mut file| Ok((io::copy(&mut reader, &mut file)?, file)));
+        let copied = tempfile::tempfile_in(temp_dir).and_then(|mut file| {
+            io::copy(&mut reader, &mut file).and_then(|_| StoredFile::new(file))
+        });
         run.check()?;
         let failed = |error| {
             Error::file(
@@ -223,17 +262,12 @@ impl Input {
                 format!("cannot keep a copy in {}: {error}", temp_dir.display()),
             )
         };
-        copied.map(|(length, file)| (Arc::new(file), length)).map_err(failed)
+        copied.map(Arc::new).map_err(failed)
     }
 
     /// The same bytes from a file, so that they can be read again.
     pub fn spooled(&self, temp_dir: &Path, run: &Run) -> Result<Self> {
-        let (file, length) = self.whole_file(temp_dir, run)?;
-        Ok(Self {
-            path: self.path.clone(),
-            origin: Origin::File { file, range: 0..length },
-            codec: None,
-            encoding: None,
-        })
+        let origin = Origin::whole(self.whole_file(temp_dir, run)?);
+        Ok(Self { origin, codec: None, encoding: None, ..self.clone() })
     }
 }

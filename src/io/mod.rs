@@ -17,10 +17,12 @@ mod positioned;
 mod rows;
 mod set;
 mod source;
+mod stored;
 pub mod text;
 
 pub(crate) use input::{Input, unreadable};
-use open::read;
+use open::{read, read_unless_empty};
 use pipe::Pipe;
 pub(crate) use set::{is_several, open};
 pub(crate) use source::{FileSource, ReadContext};
+use stored::StoredFile;

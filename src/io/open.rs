@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::arrow::{ArrowFileSource, ArrowStreamSource, is_arrow};
 use super::csv::CsvSource;
+use super::cutter::BYTE_ORDER_MARK;
 use super::json::{JsonSource, is_json};
 use super::lines::LinesSource;
 use super::parquet::{ParquetSource, is_parquet};
@@ -51,7 +52,33 @@ pub(crate) fn read(
     options: &[Setting],
     context: ReadContext,
 ) -> Result<Arc<dyn FileSource>> {
-    let input = input.unpacked(context.temp_dir, context.run)?;
+    input.unpack(context.temp_dir, context.run, |input| {
+        read_unpacked(input, reader, options, context)
+    })
+}
+
+/// As [`read`], but `None` if there is nothing inside, or only a few blank lines that are no rows.
+pub(super) fn read_unless_empty(
+    input: Input,
+    reader: Option<Reader>,
+    options: &[Setting],
+    context: ReadContext,
+) -> Result<Option<Arc<dyn FileSource>>> {
+    input.unpack(context.temp_dir, context.run, |input| {
+        let head = input.peek(MAGIC_BYTES)?;
+        let text = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&head);
+        let text = if reader == Some(Reader::Lines) { text } else { text.trim_ascii() };
+        let is_empty = head.len() < MAGIC_BYTES && text.is_empty();
+        (!is_empty).then(|| read_unpacked(input, reader, options, context)).transpose()
+    })
+}
+
+fn read_unpacked(
+    input: Input,
+    reader: Option<Reader>,
+    options: &[Setting],
+    context: ReadContext,
+) -> Result<Arc<dyn FileSource>> {
     Ok(match (reader, recognise(&input)?) {
         (Some(Reader::Csv), Some(Reader::Arrow)) => {
             return Err(Error::file(&input.path, "this is Arrow, not CSV")
@@ -94,7 +121,7 @@ fn open_arrow(input: &Input, context: ReadContext) -> Result<Arc<dyn FileSource>
         return Ok(Arc::new(ArrowStreamSource::open(input.clone())?));
     }
     Ok(Arc::new(ArrowFileSource::open(
-        &input.whole_file(context.temp_dir, context.run)?.0,
+        input.whole_file(context.temp_dir, context.run)?,
         &input.path,
     )?))
 }

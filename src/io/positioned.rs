@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 
 /// Fills `buffer` from `offset` on, unless the file ends first. Gives the number of bytes read.
-pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     #[cfg(unix)]
     let read_some = std::os::unix::fs::FileExt::read_at;
     #[cfg(windows)]
@@ -13,7 +13,7 @@ pub(crate) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result
 }
 
 /// Up to `length` bytes from `offset` on, in a new vector that is not zeroed first.
-pub(crate) fn read_vec_at(file: &File, length: usize, offset: u64) -> io::Result<Vec<u8>> {
+pub(super) fn read_vec_at(file: &File, length: usize, offset: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(length)?;
     #[cfg(unix)]

@@ -39,7 +39,7 @@ pub(crate) use memory::{MemoryPool, Reservation};
 pub use ordered::Iter;
 pub use run::CancelHandle;
 pub(crate) use run::{MOST_THREADS, Run, available_threads};
-pub(crate) use source::{Elements, Partition, Source, followed_by, source_of};
+pub(crate) use source::{Elements, Partition, Source, followed_by, partition, source_of};
 pub(crate) use workers::{catching_panics, with_deep_stack};
 
 use crate::Result;

@@ -1,6 +1,10 @@
 //! Archives, and several files as one table.
 
+use std::fs;
 use std::io::{Cursor, Write};
+use std::path::Path;
+
+use sipql::Session;
 
 use crate::folder::Folder;
 
@@ -51,6 +55,7 @@ fn files_are_matched_by_name_and_their_types_widened() {
         ("a.csv", "id,size,code,day\n1,2,1.50,\n"),
         ("b.csv", "Code,id,size,day,tip\nx7,2,0.5,2024-01-31,3\n"),
         ("empty.csv", ""),
+        ("blank.csv", "\u{feff}\r\n"),
     ]);
     let all = "id,size,code,day,tip\n1,2.0,1.50,,\n2,0.5,x7,2024-01-31,3\n";
     for paths in ["'~/*.csv'", "['~/a.csv', '~/b.csv']", "'~'"] {
@@ -86,6 +91,19 @@ fn an_existing_file_beats_a_pattern() {
 }
 
 #[test]
+fn a_folder_is_its_data_files_at_any_depth() {
+    let folder = Folder::of(&[
+        ("_a[1]/_k=1/data.csv.gz", gzip("n\n1\n")),
+        ("_a[1]/_k=1/empty.csv.gz", gzip("")),
+        ("_a[1]/_temporary/0/data.csv.gz", gzip("n\n2\n")),
+    ]);
+    for path in ["", "/", "/./", "/_k=1/**", "/_k=*/*.gz"] {
+        assert_eq!(folder.rows(&format!("FROM '~/_a[1]{path}'")), "n,_k\n1,1\n", "{path}");
+    }
+    folder.assert_fails("FROM '~/*/*/empty*'", &["empty.csv.gz", "is empty"]);
+}
+
+#[test]
 fn partition_folders_become_columns_and_are_pruned() {
     let rows = "1\n".repeat(50_000);
     let folder = Folder::of(&[
@@ -108,5 +126,78 @@ fn sniff_shows_the_decisions() {
     let shown = folder.rows("FROM sniff('~/t.csv.gz')");
     for expected in ["compression,gzip", "column a,BIGINT", "column b,VARCHAR", "note,"] {
         assert!(shown.contains(expected), "{expected}: {shown}");
+    }
+}
+
+#[test]
+fn a_late_key_in_a_pruned_file_is_a_column_of_the_star() {
+    let long = format!("{{\"n\":1,\"pad\":\"{}\"}}\n", "x".repeat(1_000)).repeat(600);
+    let folder = Folder::of(&[
+        ("k=1/a.jsonl", format!("{long}{{\"n\":1,\"late\":true}}\n")),
+        ("k=2/a.jsonl", "{\"n\":2}\n".to_owned()),
+    ]);
+    assert_eq!(folder.rows("FROM '~' WHERE k = 2"), "n,pad,late,k\n2,,,2\n");
+    fs::write(folder.path().join("k=1/a.jsonl"), format!("{long}broken\n")).unwrap();
+    assert_eq!(folder.rows("SELECT n FROM '~' WHERE k = 2"), "n\n2\n");
+}
+
+#[cfg(all(unix, feature = "cli"))]
+#[test]
+fn a_set_may_have_more_files_than_the_process_has_descriptors() {
+    let folder = Folder::of(&[("seed.zip", zip(&[("n.csv", "n\n1\n")]))]);
+    let mut names = vec!["seed.zip".to_owned()];
+    for extension in ["csv", "csv.gz", "jsonl", "arrow", "arrows", "parquet"] {
+        let name = names.push_mut(format!("seed.{extension}"));
+        let sql = format!("COPY (SELECT 1 n) TO '{}'", folder.path().join(name).display());
+        Session::builder().build().execute(&sql).unwrap();
+    }
+    for (copy, name) in (1..40).flat_map(|copy| names.iter().map(move |name| (copy, name))) {
+        fs::copy(folder.path().join(name), folder.path().join(format!("{copy}{name}"))).unwrap();
+    }
+    let script = r#"ulimit -n 32; "$0" --threads 3 -c "SELECT sum(n) AS n FROM '.'""#;
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", script, env!("CARGO_BIN_EXE_sipql")]).current_dir(folder.path());
+    let output = shell.output().unwrap();
+    assert_eq!(output.stdout, b"n\n280\n", "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// The rows, or the error, of `count` files of which one meets `change` once all are opened.
+fn count_after(count: usize, change: impl Fn(&Path)) -> Result<usize, String> {
+    let names: Vec<_> = (0..count).map(|number| format!("{number}.csv")).collect();
+    let folder = Folder::of(&Vec::from_iter(names.iter().map(|name| (&**name, "n\n1\n2\n"))));
+    let session = Session::builder().build();
+    let query = session.plan(&format!("FROM '{}'", folder.path().display())).unwrap();
+    change(&folder.path().join("0.csv"));
+    let rows = query.run().map(|batch| batch.map(|batch| batch.num_rows()));
+    rows.sum::<sipql::Result<usize>>().map_err(|error| error.message().to_owned())
+}
+
+#[test]
+fn a_file_that_changes_once_it_is_opened_is_an_error_unless_it_only_grew() {
+    let rewrite = |text: &'static str| {
+        move |path: &Path| {
+            fs::write(path, text).unwrap();
+            let file = fs::File::options().write(true).open(path).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        }
+    };
+    let assert_fails = |outcome: Result<usize, String>, how: &str| {
+        let error = outcome.unwrap_err();
+        assert!(error.contains("0.csv") && error.contains(how), "{error}");
+    };
+    for count in [1, 40] {
+        assert_eq!(count_after(count, rewrite("n\n1\n2\n3\n")), Ok(2 * count));
+        assert_fails(count_after(count, rewrite("n\n1\n")), "shrank");
+        assert_fails(count_after(count, rewrite("m\n3\n4\n")), "changed");
+        assert_fails(count_after(count, rewrite("n\n1000000\n")), "changed");
+    }
+    assert_fails(count_after(40, |path| fs::remove_file(path).unwrap()), "removed");
+    if cfg!(unix) {
+        let replace = |path: &Path| {
+            fs::copy(path, path.with_extension("new")).unwrap();
+            fs::rename(path.with_extension("new"), path).unwrap();
+        };
+        assert_eq!(count_after(1, replace), Ok(2));
+        assert_fails(count_after(40, replace), "replaced");
     }
 }

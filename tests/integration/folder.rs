@@ -18,6 +18,10 @@ impl Folder {
         Self(folder)
     }
 
+    pub fn path(&self) -> &std::path::Path {
+        self.0.path()
+    }
+
     /// The result as CSV, and the notes. `~` in `sql` is the folder, and is again in what comes back.
     pub fn run(&self, sql: &str) -> Result<(String, Vec<String>), String> {
         let root = self.0.path().to_str().unwrap();

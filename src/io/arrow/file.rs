@@ -2,7 +2,6 @@
 //!
 //! Opening reads headers only. A dictionary is read when a column first needs it.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +16,7 @@ use parking_lot::Mutex;
 use super::column::{Body, Columns};
 use super::index::{Block, DictionaryBlock, Index, misplaced};
 use super::message::{IpcSchema, Message, damaged, truncated};
-use crate::io::positioned::read_vec_at;
+use crate::io::StoredFile;
 use crate::{Error, Result};
 
 /// How many batches are looked at to estimate the number of rows.
@@ -31,7 +30,7 @@ pub(crate) struct IpcFile {
 }
 
 struct Contents {
-    file: File,
+    file: Arc<StoredFile>,
     path: String,
     schema: IpcSchema,
     batches: Vec<Block>,
@@ -50,7 +49,7 @@ struct Dictionary {
 
 impl IpcFile {
     /// Reads the schema of `file` and finds its batches. Errors name it as `path`.
-    pub fn open(file: File, path: &str) -> Result<Self> {
+    pub fn open(file: Arc<StoredFile>, path: &str) -> Result<Self> {
         let open = || {
             let contents = Contents::read(file, path)?;
             Ok(Self { estimated_rows: contents.estimate_rows()?, contents: Arc::new(contents) })
@@ -105,7 +104,7 @@ impl IpcBatch {
 }
 
 impl Contents {
-    fn read(file: File, path: &str) -> io::Result<Self> {
+    fn read(file: Arc<StoredFile>, path: &str) -> io::Result<Self> {
         let Index { schema, dictionaries: blocks, batches } = Index::read(&file)?;
         let mut dictionaries = HashMap::<i64, Dictionary>::default();
         for DictionaryBlock { id, is_delta, block } in blocks {
@@ -159,7 +158,7 @@ struct FileBody<'a> {
 impl Body for FileBody<'_> {
     fn bytes(&self, range: Range<usize>) -> io::Result<Buffer> {
         let offset = self.block.body_start + range.start as u64;
-        let bytes = read_vec_at(&self.contents.file, range.len(), offset)?;
+        let bytes = self.contents.file.read_vec_at(range.len(), offset)?;
         if bytes.len() == range.len() { Ok(Buffer::from_vec(bytes)) } else { Err(truncated()) }
     }
 

@@ -1,6 +1,5 @@
 //! Finds the messages of a seekable file: from its footer, or else by walking their headers.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read};
 
 use arrow::ipc;
@@ -8,7 +7,7 @@ use arrow::ipc;
 use super::message::{
     IpcSchema, MAGIC, Message, damaged, invalid, is_arrow, non_negative, not_arrow, truncated,
 };
-use crate::io::positioned::{read_at, read_vec_at};
+use crate::io::StoredFile;
 
 /// Enough for the header of a batch of some dozens of columns to take one read.
 const HEADER_READ_BYTES: usize = 4096;
@@ -42,8 +41,8 @@ pub(super) struct Index {
 }
 
 impl Index {
-    pub fn read(file: &File) -> io::Result<Self> {
-        let (head, length) = (read_vec_at(file, HEAD_BYTES, 0)?, file.metadata()?.len());
+    pub fn read(file: &StoredFile) -> io::Result<Self> {
+        let (head, length) = (file.read_vec_at(HEAD_BYTES, 0)?, file.length());
         match head.strip_prefix(MAGIC) {
             Some(rest) => {
                 let padding = rest.iter().take_while(|&&byte| byte == 0).count();
@@ -54,7 +53,7 @@ impl Index {
         }
     }
 
-    fn from_headers(file: &File, length: u64) -> io::Result<Self> {
+    fn from_headers(file: &StoredFile, length: u64) -> io::Result<Self> {
         let mut cursor = Cursor::new(file, 0);
         let schema = Message::read_schema(&mut cursor)?;
         let (mut dictionaries, mut batches) = (Vec::new(), Vec::new());
@@ -77,7 +76,7 @@ impl Index {
         Ok(Self { schema, dictionaries, batches })
     }
 
-    fn from_footer(file: &File, first_message: u64, length: u64) -> io::Result<Self> {
+    fn from_footer(file: &StoredFile, first_message: u64, length: u64) -> io::Result<Self> {
         let (footer_start, footer) = read_footer(file, length)?;
         let footer = ipc::root_as_footer(&footer).map_err(damaged)?;
         let schema = footer.schema().ok_or_else(|| damaged("the footer has no schema"))?;
@@ -112,7 +111,7 @@ impl Index {
     }
 
     /// Whether a batch follows the last that is listed, as it does if the footer's count is hit.
-    fn omits_last_batch(&self, file: &File, first_message: u64) -> bool {
+    fn omits_last_batch(&self, file: &StoredFile, first_message: u64) -> bool {
         let mut offset = self.batches.iter().map(|block| block.end).max().unwrap_or(first_message);
         loop {
             let mut cursor = Cursor::new(file, offset);
@@ -126,9 +125,9 @@ impl Index {
 }
 
 /// Where the footer starts, and its bytes.
-fn read_footer(file: &File, length: u64) -> io::Result<(u64, Vec<u8>)> {
+fn read_footer(file: &StoredFile, length: u64) -> io::Result<(u64, Vec<u8>)> {
     let (mut tail, tail_start) = ([0; TAIL_BYTES], length.saturating_sub(TAIL_BYTES as u64));
-    read_at(file, &mut tail, tail_start)?;
+    file.read_at(&mut tail, tail_start)?;
     let [a, b, c, d, magic @ ..] = tail;
     if magic != MAGIC {
         return Err(invalid("the Arrow file has no footer; it may have been cut short"));
@@ -136,7 +135,7 @@ fn read_footer(file: &File, length: u64) -> io::Result<(u64, Vec<u8>)> {
     let footer_length: usize = non_negative(i32::from_le_bytes([a, b, c, d]))?;
     let start = tail_start.checked_sub(footer_length as u64);
     let start = start.ok_or_else(|| damaged("the footer is longer than the file"))?;
-    Ok((start, read_vec_at(file, footer_length, start)?))
+    Ok((start, file.read_vec_at(footer_length, start)?))
 }
 
 pub(super) fn misplaced() -> io::Error {
@@ -145,7 +144,7 @@ pub(super) fn misplaced() -> io::Error {
 
 impl Block {
     /// Reads the header of this dictionary or batch.
-    pub fn message(self, file: &File, schema: &IpcSchema) -> io::Result<Message> {
+    pub fn message(self, file: &StoredFile, schema: &IpcSchema) -> io::Result<Message> {
         let mut cursor = Cursor::new(file, self.start);
         let message = Message::read_data(&mut cursor, schema)?.ok_or_else(truncated)?;
         let fits = message.body_length() as u64 == self.end - self.body_start;
@@ -161,7 +160,7 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    fn new(file: &'a File, offset: u64) -> Self {
+    fn new(file: &'a StoredFile, offset: u64) -> Self {
         Self {
             reader: BufReader::with_capacity(HEADER_READ_BYTES, Unbuffered { file, offset }),
             offset,
@@ -176,12 +175,12 @@ impl Read for Cursor<'_> {
 }
 
 struct Unbuffered<'a> {
-    file: &'a File,
+    file: &'a StoredFile,
     offset: u64,
 }
 
 impl Read for Unbuffered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        read_at(self.file, buffer, self.offset).inspect(|&count| self.offset += count as u64)
+        self.file.read_at(buffer, self.offset).inspect(|&count| self.offset += count as u64)
     }
 }

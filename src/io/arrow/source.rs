@@ -1,6 +1,5 @@
 //! An Arrow file or pipe as a table. Each record batch is a partition.
 
-use std::fs::File;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
@@ -9,7 +8,7 @@ use arrow::datatypes::Schema;
 use super::{IpcBatch, IpcFile, IpcStream};
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, concat_arrays};
-use crate::io::{FileSource, Input, Pipe};
+use crate::io::{FileSource, Input, Pipe, StoredFile};
 use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, TableSource};
 use crate::{Error, Result};
@@ -35,9 +34,8 @@ pub(crate) struct ArrowFileSource {
 }
 
 impl ArrowFileSource {
-    pub fn open(file: &File, path: &str) -> Result<Self> {
-        let file =
-            IpcFile::open(file.try_clone().map_err(|error| Error::file(path, error))?, path)?;
+    pub fn open(file: Arc<StoredFile>, path: &str) -> Result<Self> {
+        let file = IpcFile::open(file, path)?;
         Ok(Self {
             fields: fields_of(file.schema(), path)?,
             file,

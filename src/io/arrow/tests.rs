@@ -49,7 +49,7 @@ fn both_forms(batches: &[RecordBatch], options: IpcWriteOptions) -> [Vec<u8>; 2]
 fn open(bytes: &[u8]) -> Result<IpcFile> {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
-    IpcFile::open(file, "t.arrow")
+    IpcFile::open(crate::io::StoredFile::new(file).unwrap().into(), "t.arrow")
 }
 
 /// The columns of each batch, read from the last batch to the first.

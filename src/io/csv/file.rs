@@ -6,20 +6,19 @@
 //! starts, and starts over if it guessed wrong. That wait is short: indexing is the first thing
 //! that each worker does, and it tells the next before it converts anything.
 
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::chunk::{Chunk, Dialect, Fault, PADDING, Text, count_lines};
-use crate::io::positioned::read_vec_at;
+use crate::io::StoredFile;
 use crate::{Error, Result};
 
 /// How far before its range a chunk looks for the start of its first record, as a share of its size.
 const LOOK_BACK_SHARE: u64 = 64;
 
 pub(super) struct CsvFile {
-    pub file: Arc<File>,
+    pub file: Arc<StoredFile>,
     pub path: String,
     pub length: u64,
     pub data_start: u64,
@@ -44,9 +43,15 @@ pub(super) struct Ticket {
 }
 
 /// Bytes `range` of a file of `length` bytes, as a text with room around it.
-pub(super) fn read_text(file: &File, path: &str, range: Range<u64>, length: u64) -> Result<Text> {
+pub(super) fn read_text(
+    file: &StoredFile,
+    path: &str,
+    range: Range<u64>,
+    length: u64,
+) -> Result<Text> {
     let wanted = (range.end - range.start) as usize;
-    let bytes = read_vec_at(file, wanted + 1 + PADDING, range.start)
+    let bytes = file
+        .read_vec_at(wanted + 1 + PADDING, range.start)
         .map_err(|error| Error::file(path, error))?;
     if bytes.len() < wanted {
         return Err(Error::file(path, "the file shrank while it was being read"));
@@ -138,7 +143,7 @@ impl CsvFile {
         for start in (0..end).step_by(STEP as usize) {
             // With the byte after, so that a CRLF across two steps counts once.
             let wanted = (end - start).min(STEP) as usize;
-            let bytes = read_vec_at(&self.file, wanted + 1, start).unwrap_or_default();
+            let bytes = self.file.read_vec_at(wanted + 1, start).unwrap_or_default();
             let is_split = bytes.get(wanted - 1..) == Some(b"\r\n");
             lines += count_lines(&bytes[..wanted.min(bytes.len())]) - usize::from(is_split);
         }

@@ -96,6 +96,9 @@ impl CsvSource {
             Some(bytes) => bytes as f64 / bytes_per_row,
             None => Pipe::ESTIMATED_ROWS,
         };
+        if input.input.is_one_of_many {
+            samples = Vec::new();
+        }
         let shared =
             Shared { input: Arc::new(input), environment, samples, bytes_per_row, estimated_rows };
         Ok(Self { shared: Arc::new(shared), schema: Arc::new(schema) })

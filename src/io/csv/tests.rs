@@ -92,7 +92,7 @@ fn read_both_ways(
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
     let file = CsvFile {
-        file: Arc::new(file),
+        file: Arc::new(crate::io::StoredFile::new(file).unwrap()),
         path: "file".into(),
         length: bytes.len() as u64,
         data_start: 0,

@@ -1,7 +1,6 @@
 //! An open Parquet file: its footer, and its bytes for the decoder. Whatever goes wrong in decoding
 //! comes out as an error that names the file.
 
-use std::fs::File;
 use std::io::BufReader;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,8 +18,8 @@ use parquet::file::reader::{ChunkReader, Length};
 use super::schema::{arrow_schema, redeclared};
 use crate::data::Field;
 use crate::data::interchange::{import_array, import_fields};
-use crate::io::input::FileReader;
-use crate::io::positioned::read_vec_at;
+use crate::io::StoredFile;
+use crate::io::stored::FileReader;
 use crate::{Error, Result};
 
 /// The first and the last bytes of a file.
@@ -39,7 +38,7 @@ pub(crate) fn is_parquet(head: &[u8]) -> bool {
 /// The bytes of a file, which any number of threads can read at once.
 #[derive(Clone)]
 pub(super) struct Stored {
-    file: Arc<File>,
+    file: Arc<StoredFile>,
     length: u64,
 }
 
@@ -60,7 +59,7 @@ impl ChunkReader for Stored {
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
         if length as u64 <= self.length.saturating_sub(start) {
-            let bytes = read_vec_at(&self.file, length, start)?;
+            let bytes = self.file.read_vec_at(length, start)?;
             if bytes.len() == length {
                 return Ok(bytes.into());
             }
@@ -84,7 +83,7 @@ pub(super) struct ParquetFile {
 }
 
 impl ParquetFile {
-    pub fn open(file: Arc<File>, length: u64, path: &str) -> Result<Self> {
+    pub fn open(file: Arc<StoredFile>, length: u64, path: &str) -> Result<Self> {
         let stored = Stored { file, length };
         check_magic(&stored).map_err(|cause| Error::file(path, cause))?;
         let (footer, leaves) = guarded(path, "the footer", || read_footer(&stored))?;

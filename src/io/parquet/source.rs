@@ -28,7 +28,8 @@ pub(crate) struct ParquetSource {
 
 impl ParquetSource {
     pub fn open(input: &Input, context: ReadContext) -> Result<Self> {
-        let (file, length) = input.whole_file(context.temp_dir, context.run)?;
+        let file = input.whole_file(context.temp_dir, context.run)?;
+        let length = file.length();
         let file = ParquetFile::open(file, length, &input.path)?.into();
         Ok(Self { file, environment: context.environment })
     }

@@ -1,7 +1,9 @@
 //! The files that some paths stand for, and the `key=value` folders on the way to each.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
+use crate::functions::percent;
 use crate::io::unreadable;
 use crate::{Error, Result};
 
@@ -25,11 +27,7 @@ pub(super) fn list(paths: &[String]) -> Result<Vec<String>> {
             continue;
         }
         let is_folder = Path::new(path).is_dir();
-        let pattern = if is_folder {
-            format!("{}/**/*", glob::Pattern::escape(path.trim_end_matches('/')))
-        } else {
-            path.clone()
-        };
+        let (pattern, depth) = (pattern_for(path), names_in(Path::new(path)).count());
         let options =
             glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
         let before = files.len();
@@ -38,10 +36,8 @@ pub(super) fn list(paths: &[String]) -> Result<Vec<String>> {
         {
             let found = found
                 .map_err(|error| unreadable(&error.path().to_string_lossy(), error.error()))?;
-            // Writers leave markers such as `_SUCCESS` beside their data.
-            let is_marker = is_folder
-                && found.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"));
-            if !found.is_dir() && !is_marker {
+            let is_aside = is_folder && is_bookkeeping(names_in(&found).skip(depth));
+            if !found.is_dir() && !is_aside {
                 files.push(found.into_os_string().into_string().map_err(|name| {
                     Error::file(&name.to_string_lossy(), "the path is not UTF-8")
                 })?);
@@ -55,6 +51,28 @@ pub(super) fn list(paths: &[String]) -> Result<Vec<String>> {
         }
     }
     Ok(files)
+}
+
+/// A folder that exists beats a pattern too, and a folder or a last `**` is all the files below.
+fn pattern_for(path: &str) -> String {
+    let folder = Path::new(path).ancestors().find(|folder| folder.is_dir());
+    let (folder, rest) = path.split_at(folder.map_or(0, |folder| folder.as_os_str().len()));
+    let folder = glob::Pattern::escape(folder);
+    match rest {
+        "" => format!("{}/**/*", folder.trim_end_matches('/')),
+        _ if rest.ends_with("**") => format!("{folder}{rest}/*"),
+        _ => format!("{folder}{rest}"),
+    }
+}
+
+/// Without a first `.`, which a match of the path may lack.
+fn names_in(path: &Path) -> impl Iterator<Item = &OsStr> {
+    path.iter().filter(|name| *name != ".")
+}
+
+/// Writers keep markers and unfinished work beside their data: `_SUCCESS`, `_temporary/…`.
+fn is_bookkeeping<'a>(names: impl Iterator<Item = &'a OsStr>) -> bool {
+    names.map(OsStr::as_encoded_bytes).any(|name| name.starts_with(b"_") && !name.contains(&b'='))
 }
 
 /// The keys and values of the `key=value` folders in `path`.
@@ -72,15 +90,5 @@ pub(super) fn partition_values(path: &str) -> Vec<(String, Option<String>)> {
 
 /// Text that is not percent-encoded UTF-8 stays as it is.
 fn percent_decoded(text: &str) -> String {
-    let (mut pieces, mut bytes) = (text.split('%'), Vec::new());
-    bytes.extend(pieces.next().unwrap_or_default().bytes());
-    for piece in pieces {
-        let digits =
-            piece.get(..2).filter(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
-        let Some(byte) = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) else {
-            return text.to_owned();
-        };
-        bytes.extend([byte].into_iter().chain(piece.bytes().skip(2)));
-    }
-    String::from_utf8(bytes).unwrap_or_else(|_| text.to_owned())
+    percent::decode(text).unwrap_or_else(|| text.to_owned())
 }

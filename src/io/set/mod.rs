@@ -14,7 +14,7 @@ pub(crate) use self::listing::is_several;
 use self::listing::{list, partition_values};
 use super::csv::type_of_texts;
 use super::json::share_columns;
-use super::{FileSource, Input, ReadContext, read};
+use super::{FileSource, Input, ReadContext, read, read_unless_empty};
 use crate::data::{Field, MAX_COLUMNS, Type};
 use crate::functions::Environment;
 use crate::functions::coercion::{common_type_or, without_rounding};
@@ -70,6 +70,8 @@ struct Member {
 
 pub(crate) struct FileSet {
     fields: Vec<Field>,
+    /// How many of the first fields come from the files, and not from their paths.
+    own_columns: usize,
     members: Vec<Member>,
     options: Options,
     environment: Environment,
@@ -94,22 +96,27 @@ pub(crate) fn open(
             }
             vec![(path.clone(), source)]
         }
-        _ => {
-            let mut files = list(paths)?;
-            // An empty file has no rows, and nothing to say about the columns.
-            let is_empty = |path: &String| {
-                std::fs::metadata(path)
-                    .is_ok_and(|metadata| metadata.is_file() && metadata.len() == 0)
-            };
-            if !files.iter().all(is_empty) {
-                files.retain(|path| !is_empty(path));
-            }
-            context.run.map_in_parallel(files, |path| {
-                Ok((path.clone(), read(Input::open(&path)?, reader, &rest, context)?))
-            })?
-        }
+        _ => open_each(&list(paths)?, reader, &rest, context)?,
     };
     Ok(Arc::new(FileSet::new(members, own, context.environment)?))
+}
+
+/// Opens `files` on all cores. One that is empty has no rows, and nothing to say about the columns.
+fn open_each(
+    files: &[String],
+    reader: Option<Reader>,
+    options: &[Setting],
+    context: ReadContext,
+) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
+    let opened = context.run.map_in_parallel(files, |path| {
+        let input = Input::open_among(path, files.len())?;
+        Ok(read_unless_empty(input, reader, options, context)?.map(|source| (path.clone(), source)))
+    })?;
+    let mut members = Vec::from_iter(opened.into_iter().flatten());
+    if let (true, Some(path)) = (members.is_empty(), files.first()) {
+        members.push((path.clone(), read(Input::open(path)?, reader, options, context)?));
+    }
+    Ok(members)
 }
 
 /// The type that holds the values of both. Text holds any, and a boolean is no number.
@@ -190,6 +197,7 @@ impl FileSet {
             .iter_mut()
             .filter(|field| field.ty == Type::Null)
             .for_each(|field| field.ty = Type::Varchar);
+        let own_columns = columns.fields.len();
         add_partition_columns(&mut columns, &mut members, &options)?;
         if let Some(name) = &options.filename {
             if columns.positions.contains_key(&name.to_ascii_lowercase()) {
@@ -225,7 +233,7 @@ impl FileSet {
                 member.source = respelled;
             }
         }
-        Ok(Self { fields, members, options, environment })
+        Ok(Self { fields, own_columns, members, options, environment })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Scans the files of a set in turn. A filter goes into a file's own scan where it can, and one on
 //! folder names alone decides whether the file is scanned at all.
 
+use std::iter;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
@@ -9,9 +10,13 @@ use arrow::datatypes::Int64Type;
 use super::{FileSet, Member, Supply};
 use crate::data::{Batch, Field, Type, Vector, array_of};
 use crate::functions::cast::{OnFailure, cast};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Source, partition};
 use crate::plan::{ScanFilter, ScanRequest, TableSource};
 use crate::{Error, Result};
+
+/// One worker reads all of a file that has at most so many rows, and at most one of its shares.
+const FEW_ROWS: f64 = 32_768.0;
+const SHARES_PER_WORKER: usize = 4;
 
 impl TableSource for FileSet {
     fn fields(&self) -> &[Field] {
@@ -23,10 +28,38 @@ impl TableSource for FileSet {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        let members = (0..self.members.len())
-            .filter(|&index| !self.is_pruned(&self.members[index], &request));
-        Pipeline::union(members.map(|index| self.clone().scan_member(index, &request)).collect())
+        let shows_every_name = self.is_read_whole_by(&request);
+        let is_scanned = |&index: &usize| {
+            let member = &self.members[index];
+            // A key that only this file has, and only far down, is a column of the others too.
+            shows_every_name && member.source.guesses_names() || !self.is_pruned(member, &request)
+        };
+        let scan = |index: usize| {
+            (self.members[index].source.estimated_rows(), self.clone().scan_member(index, &request))
+        };
+        in_turn((0..self.members.len()).filter(is_scanned).map(scan).collect())
     }
+}
+
+/// The batches of each scan, which comes with its estimated rows. A scan is opened only when its
+/// turn comes, so that only a few hold buffers and decoders at a time.
+fn in_turn(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
+    let all_rows: f64 = scans.iter().map(|(rows, _)| rows).sum();
+    Pipeline::new(move |run| {
+        let few_rows = FEW_ROWS.min(all_rows / (SHARES_PER_WORKER * run.threads) as f64);
+        let run = run.clone();
+        Ok(Box::new(scans.clone().into_iter().flat_map(move |(rows, scan)| -> Source<Batch> {
+            if rows > few_rows {
+                return scan
+                    .open(&run)
+                    .unwrap_or_else(|error| Box::new(iter::once(partition(|| Ok([Err(error)])))));
+            }
+            // Pieces are cut one at a time, so only whole files are opened and unpacked in parallel.
+            let run = run.clone();
+            let whole = move || Ok(scan.open(&run)?.flat_map(|piece| piece()));
+            Box::new(iter::once(partition(whole)))
+        })))
+    })
 }
 
 impl FileSet {
@@ -39,6 +72,12 @@ impl FileSet {
             &self.environment,
         )
         .map(Vector::constant)
+    }
+
+    /// Whether `request` has every column that comes from the files, as that of `SELECT *` does.
+    fn is_read_whole_by(&self, request: &ScanRequest) -> bool {
+        request.columns.iter().filter(|&&column| column < self.own_columns).count()
+            == self.own_columns
     }
 
     fn is_pruned(&self, member: &Member, request: &ScanRequest) -> bool {
