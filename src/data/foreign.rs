@@ -7,9 +7,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::i256;
 
-use super::{Field, Type, sql_identifier};
+use super::{Element, Field, Interval, Type, array_of, sql_identifier, struct_array};
 
 pub(crate) const NANOS_PER_MICRO: i64 = 1_000;
 
@@ -20,6 +21,8 @@ pub(crate) enum Foreign {
     TimeNs,
     /// A length of time, with no months or days.
     IntervalNs,
+    /// Months, days and nanoseconds: see [`FineInterval`].
+    CalendarIntervalNs,
     Uuid,
     /// A decimal that needs more than 38 digits. The scale may be negative.
     WideDecimal {
@@ -54,6 +57,9 @@ impl Foreign {
             Self::TimestampNs | Self::TimestampTzNs | Self::TimeNs | Self::IntervalNs => {
                 Type::HugeInt
             }
+            Self::CalendarIntervalNs => {
+                Type::Struct([Type::Interval, Type::BigInt].map(|ty| Field::new("", ty)).into())
+            }
             Self::Uuid | Self::WideDecimal { .. } => Type::Blob,
             // The position of the member in use, and then all members, the others being NULL.
             Self::Union(members) => {
@@ -71,7 +77,7 @@ impl Foreign {
             Self::TimestampNs => Some(Type::Timestamp),
             Self::TimestampTzNs => Some(Type::TimestampTz),
             Self::TimeNs => Some(Type::Time),
-            Self::IntervalNs => Some(Type::Interval),
+            Self::IntervalNs | Self::CalendarIntervalNs => Some(Type::Interval),
             Self::Uuid => Some(Type::Varchar),
             Self::WideDecimal { .. } => Some(Type::Double),
             Self::Union(_) | Self::EmptyStruct => None,
@@ -87,6 +93,42 @@ impl Type {
     /// The type itself, unless it is a foreign one with a [`nearest`](Foreign::nearest).
     pub fn nearest(&self) -> Type {
         self.as_foreign().and_then(Foreign::nearest).unwrap_or_else(|| self.clone())
+    }
+}
+
+/// A value of [`Foreign::CalendarIntervalNs`]. It is held as an INTERVAL, rounded down, and the
+/// nanoseconds left over, so that it compares as an INTERVAL does.
+#[derive(Clone, Copy)]
+pub(crate) struct FineInterval {
+    pub months: i32,
+    pub days: i32,
+    pub nanos: i128,
+}
+
+impl FineInterval {
+    pub fn at(array: &dyn Array, row: usize) -> Option<Self> {
+        let held = array.is_valid(row).then(|| array.as_struct().columns())?;
+        let Interval { months, days, micros } = Interval::at(&held[0], row)?;
+        let nanos = i128::from(micros) * i128::from(NANOS_PER_MICRO);
+        Some(Self { months, days, nanos: nanos + i128::from(i64::at(&held[1], row)?) })
+    }
+
+    pub fn array_of(values: impl Iterator<Item = Option<Self>>) -> ArrayRef {
+        let micro = i128::from(NANOS_PER_MICRO);
+        let hold = |Self { months, days, nanos }| {
+            let micros = nanos.div_euclid(micro) as i64;
+            (Interval { months, days, micros }, nanos.rem_euclid(micro) as i64)
+        };
+        let (coarse, rest): (Vec<_>, Vec<_>) = values.map(|value| value.map(hold).unzip()).unzip();
+        let (coarse, rest) = (array_of(coarse), array_of(rest));
+        let nulls = coarse.nulls().cloned();
+        struct_array(vec![coarse, rest], nulls)
+    }
+
+    /// Rounded toward zero.
+    pub fn coarse(self) -> Interval {
+        let Self { months, days, nanos } = self;
+        Interval { months, days, micros: (nanos / i128::from(NANOS_PER_MICRO)) as i64 }
     }
 }
 
@@ -107,6 +149,7 @@ impl fmt::Display for Foreign {
             Self::TimestampTzNs => "TIMESTAMPTZ_NS",
             Self::TimeNs => "TIME_NS",
             Self::IntervalNs => "INTERVAL_NS",
+            Self::CalendarIntervalNs => "CALENDAR_INTERVAL_NS",
             Self::Uuid => "UUID",
             Self::EmptyStruct => "STRUCT()",
             Self::WideDecimal { precision, scale } => {

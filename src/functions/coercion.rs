@@ -173,7 +173,9 @@ fn common_foreign(a: &Type, b: &Type) -> Option<Type> {
         Type::Foreign(Foreign::WideDecimal { scale, .. }) => Some(*scale),
         exact => exact.as_decimal().map(|(_, scale)| scale as i8),
     };
+    let calendar = Type::Foreign(Foreign::CalendarIntervalNs);
     match foreign {
+        _ if [a, b].contains(&&calendar) => (a.nearest() == b.nearest()).then_some(calendar),
         Foreign::WideDecimal { .. } if a.is_float() || b.is_float() => Some(Type::Double),
         Foreign::WideDecimal { .. } => Some(Type::Foreign(Foreign::WideDecimal {
             precision: DECIMAL256_MAX_PRECISION,

@@ -224,6 +224,45 @@ fn types_that_only_parquet_has() {
     );
 }
 
+/// Rows of a Julian day and nanoseconds, alone and in a list, as Spark writes them.
+fn int96_table(moments: &[(u32, u32)]) -> Table {
+    let schema = parse_message_type("message m { required int96 ts; repeated int96 list; }");
+    let mut writer =
+        SerializedFileWriter::new(Vec::new(), schema.unwrap().into(), Arc::default()).unwrap();
+    for &(day, nanos) in moments {
+        let (mut group, value) =
+            (writer.next_row_group().unwrap(), Int96::from(vec![nanos, 0, day]));
+        for levels in [(None, None), (Some(&[1][..]), Some(&[0][..]))] {
+            let mut column = group.next_column().unwrap().unwrap();
+            column.typed::<Int96Type>().write_batch(&[value], levels.0, levels.1).unwrap();
+            column.close().unwrap();
+        }
+        group.close().unwrap();
+    }
+    Table::new(&writer.into_inner().unwrap())
+}
+
+#[test]
+fn int96_gets_the_type_that_holds_all_its_digits() {
+    let coarse = ((2_440_587, 1_000), "1969-12-31 00:00:00.000001");
+    let fine = ((2_440_588, 256), "1970-01-01 00:00:00.000000256");
+    let far = ((5_373_484, 0), "9999-12-31 00:00:00");
+    for ([(first, first_text), (last, last_text)], ty) in
+        [([coarse, far], "TIMESTAMP"), ([coarse, fine], "TIMESTAMP_NS"), ([fine, far], "VARCHAR")]
+    {
+        let table = int96_table(&[first, last]);
+        assert_eq!(table.rows("SELECT column_type FROM (DESCRIBE t)"), format!("{ty}\n{ty}[]"));
+        for column in ["ts", "list[1]"] {
+            let rows = table.rows(&format!("SELECT {column} FROM t"));
+            assert_eq!(rows, format!("{first_text}\n{last_text}"));
+            assert_eq!(
+                table.rows(&format!("SELECT {column} FROM t WHERE ts > '{first_text}'")),
+                last_text
+            );
+        }
+    }
+}
+
 #[test]
 fn values_beyond_the_engines_own_types_pass_through() {
     let nanos = TimestampNanosecondArray::from(vec![Some(-1), None, Some(1_500)]);

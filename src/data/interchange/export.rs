@@ -10,8 +10,8 @@ use arrow::array::{
 use arrow::datatypes::{self, *};
 
 use super::{
-    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, ROW_MARK, TYPE_KEY, UUID_EXTENSION, convert,
-    foreign, shared,
+    EXTENSION_KEY, HUGEINT_MARK, INTERVAL_MARK, JSON_EXTENSION, ROW_MARK, TYPE_KEY, UUID_EXTENSION,
+    convert, foreign, shared,
 };
 use crate::data::{
     Batch, Field, Foreign, Interval, MAX_PRECISION, NANOS_PER_MICRO, Type, list_parts,
@@ -28,6 +28,7 @@ pub(super) fn export_field(name: &str, ty: &Type, time_zone: &str) -> datatypes:
     let field = datatypes::Field::new(name, export_type(ty, time_zone), true);
     let mark = match ty {
         Type::HugeInt => HUGEINT_MARK,
+        Type::Interval => INTERVAL_MARK,
         Type::Struct(members) if members.iter().all(|member| member.name.is_empty()) => ROW_MARK,
         Type::Json => return field.with_metadata([(EXTENSION_KEY, JSON_EXTENSION)]),
         Type::Foreign(Foreign::Uuid) => {

@@ -2,18 +2,19 @@
 
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BooleanArray, Decimal256Array,
-    FixedSizeBinaryArray, StructArray, UInt64Array, UnionArray, new_null_array,
+    FixedSizeBinaryArray, IntervalMonthDayNanoArray, StructArray, UInt64Array, UnionArray,
+    new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{is_null, nullif, take};
 use arrow::datatypes::{self, *};
 
 use super::export::{export_array, export_field};
-use super::import::{counts, import_array, misfit, mismatch};
+use super::import::{counts, import_array, micros, misfit, mismatch};
 use super::{UUID_BYTES, convert, shared};
 use crate::data::{
-    Field, Foreign, MICROS_PER_DAY, NANOS_PER_MICRO, Type, array_of, pack_wide, struct_array,
-    unpack_wide,
+    Field, FineInterval, Foreign, MICROS_PER_DAY, NANOS_PER_MICRO, Type, array_of, pack_wide,
+    struct_array, unpack_wide,
 };
 use crate::{Error, Result};
 
@@ -25,7 +26,20 @@ pub(super) fn import(array: &ArrayRef, foreign: &Foreign, ty: &Type) -> Result<A
             |nanos| (0..=MICROS_PER_DAY * NANOS_PER_MICRO).contains(&nanos).then(|| nanos.into()),
             |nanos| misfit(array, nanos, ty, "it is outside the day"),
         )?),
+        (_, DataType::Duration(unit)) if *unit != TimeUnit::Nanosecond => {
+            let nanos = |micros| i128::from(micros) * i128::from(NANOS_PER_MICRO);
+            shared(micros(array, *unit, ty)?.unary::<_, Decimal128Type>(nanos))
+        }
         _ if foreign.counts_nanos() => shared(counts(array).unary::<_, Decimal128Type>(i128::from)),
+        (Foreign::CalendarIntervalNs, _) => {
+            let fine = |IntervalMonthDayNano { months, days, nanoseconds }| FineInterval {
+                months,
+                days,
+                nanos: nanoseconds.into(),
+            };
+            let spans = array.as_primitive::<IntervalMonthDayNanoType>();
+            FineInterval::array_of(spans.iter().map(|span| span.map(fine)))
+        }
         (Foreign::Uuid, _) => array_of(array.as_fixed_size_binary()),
         (_, DataType::Decimal32(..)) => wide::<Decimal32Type>(array, i256::from),
         (_, DataType::Decimal64(..)) => wide::<Decimal64Type>(array, i256::from),
@@ -75,6 +89,7 @@ pub(super) fn export_type(foreign: &Foreign, time_zone: &str) -> DataType {
         Foreign::TimestampTzNs => DataType::Timestamp(TimeUnit::Nanosecond, Some(time_zone.into())),
         Foreign::TimeNs => DataType::Time64(TimeUnit::Nanosecond),
         Foreign::IntervalNs => DataType::Duration(TimeUnit::Nanosecond),
+        Foreign::CalendarIntervalNs => DataType::Interval(IntervalUnit::MonthDayNano),
         Foreign::Uuid => DataType::FixedSizeBinary(UUID_BYTES),
         Foreign::WideDecimal { precision, scale } => DataType::Decimal256(*precision, *scale),
         Foreign::Union(members) => {
@@ -93,6 +108,15 @@ pub(super) fn export(array: &ArrayRef, foreign: &Foreign, target: &DataType) -> 
     Ok(match (foreign, target) {
         (Foreign::TimeNs, _) => nanos::<Time64NanosecondType>(array, foreign, target)?,
         (Foreign::IntervalNs, _) => nanos::<DurationNanosecondType>(array, foreign, target)?,
+        (Foreign::CalendarIntervalNs, _) => {
+            let span = |FineInterval { months, days, nanos }| {
+                let nanos = nanos.try_into().map_err(|_| out_of_range(nanos, foreign))?;
+                Ok(IntervalMonthDayNano::new(months, days, nanos))
+            };
+            let spans =
+                (0..array.len()).map(|row| FineInterval::at(array, row).map(span).transpose());
+            shared(spans.collect::<Result<IntervalMonthDayNanoArray>>()?)
+        }
         (_, DataType::Timestamp(..)) => nanos::<TimestampNanosecondType>(array, foreign, target)?,
         (Foreign::Uuid, _) => shared(FixedSizeBinaryArray::try_from_sparse_iter_with_size(
             array.as_binary_view().iter(),
@@ -109,15 +133,17 @@ pub(super) fn export(array: &ArrayRef, foreign: &Foreign, target: &DataType) -> 
     })
 }
 
+fn out_of_range(nanos: i128, foreign: &Foreign) -> Error {
+    Error::value(format!("{nanos} nanoseconds is out of range for {foreign}"))
+        .with_hint(foreign.nearest().map(|nearest| format!("cast it to {nearest}")))
+}
+
 fn nanos<T: ArrowPrimitiveType<Native = i64>>(
     array: &dyn Array,
     foreign: &Foreign,
     target: &DataType,
 ) -> Result<ArrayRef> {
-    let refuse = |nanos| {
-        Error::value(format!("{nanos} nanoseconds is out of range for {foreign}"))
-            .with_hint(foreign.nearest().map(|nearest| format!("cast it to {nearest}")))
-    };
+    let refuse = |nanos| out_of_range(nanos, foreign);
     let counts = convert::<Decimal128Type, T>(array, |nanos| nanos.try_into().ok(), refuse)?;
     Ok(shared(counts.with_data_type(target.clone())))
 }

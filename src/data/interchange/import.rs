@@ -14,16 +14,16 @@ use arrow::error::ArrowError;
 
 use super::views::views_of;
 use super::{
-    EXTENSION_KEY, HUGEINT_MARK, JSON_EXTENSION, PACKED_INTERVAL_MARK, ROW_MARK, TYPE_KEY,
-    UUID_BYTES, UUID_EXTENSION, convert, foreign, shared,
+    EXTENSION_KEY, HUGEINT_MARK, INTERVAL_MARK, JSON_EXTENSION, ROW_MARK, TYPE_KEY, UUID_BYTES,
+    UUID_EXTENSION, convert, foreign, packed, shared,
 };
 use crate::data::{
     Field, Foreign, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, NANOS_PER_MICRO,
-    Type, array_of, list_array, struct_array, unique_names,
+    Type, list_array, struct_array, unique_names,
 };
 use crate::{Error, Result};
 
-const MICROS_PER_MILLI: i64 = 1_000;
+pub(super) const MICROS_PER_MILLI: i64 = 1_000;
 const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_MILLI;
 
 /// The SQL type that holds the values of `field`.
@@ -62,17 +62,20 @@ fn logical_type(data_type: &DataType, mark: Option<&str>) -> Result<Type> {
         DataType::FixedSizeBinary(UUID_BYTES) if mark == Some(UUID_EXTENSION) => {
             Type::Foreign(Foreign::Uuid)
         }
-        DataType::FixedSizeBinary(12) if mark == Some(PACKED_INTERVAL_MARK) => Type::Interval,
+        DataType::FixedSizeBinary(12) if mark == Some(INTERVAL_MARK) => Type::Interval,
         DataType::FixedSizeBinary(_) => Type::Blob,
         DataType::Date32 | DataType::Date64 => Type::Date,
         DataType::Time64(TimeUnit::Nanosecond) => Type::Foreign(Foreign::TimeNs),
         DataType::Timestamp(TimeUnit::Nanosecond, None) => Type::Foreign(Foreign::TimestampNs),
         DataType::Timestamp(TimeUnit::Nanosecond, _) => Type::Foreign(Foreign::TimestampTzNs),
-        DataType::Duration(TimeUnit::Nanosecond) => Type::Foreign(Foreign::IntervalNs),
+        DataType::Duration(_) => Type::Foreign(Foreign::IntervalNs),
+        DataType::Interval(IntervalUnit::MonthDayNano) if mark != Some(INTERVAL_MARK) => {
+            Type::Foreign(Foreign::CalendarIntervalNs)
+        }
         DataType::Time32(_) | DataType::Time64(_) => Type::Time,
         DataType::Timestamp(_, None) => Type::Timestamp,
         DataType::Timestamp(_, Some(_)) => Type::TimestampTz,
-        DataType::Duration(_) | DataType::Interval(_) => Type::Interval,
+        DataType::Interval(_) => Type::Interval,
         DataType::List(item)
         | DataType::LargeList(item)
         | DataType::ListView(item)
@@ -124,6 +127,7 @@ fn struct_type(names: Vec<String>, members: &Fields) -> Result<Type> {
 pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(match array.data_type() {
         DataType::Dictionary(..) | DataType::RunEndEncoded(..) => import_nested(array, ty)?,
+        DataType::FixedSizeBinary(12) if *ty != Type::Blob => packed::import(array, ty)?,
         _ if let Type::Foreign(held) = ty => foreign::import(array, held, ty)?,
         DataType::Boolean | DataType::Int64 | DataType::Float64 => array.clone(),
         DataType::Utf8View | DataType::BinaryView => array.clone(),
@@ -151,7 +155,6 @@ pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         DataType::LargeUtf8 => shared(views_of::<_, StringViewType>(array.as_string::<i64>())),
         DataType::Binary => shared(views_of::<_, BinaryViewType>(array.as_binary::<i32>())),
         DataType::LargeBinary => shared(views_of::<_, BinaryViewType>(array.as_binary::<i64>())),
-        DataType::FixedSizeBinary(_) if *ty == Type::Interval => packed_intervals(array),
         DataType::FixedSizeBinary(_) => {
             shared(BinaryViewArray::from_iter(array.as_fixed_size_binary()))
         }
@@ -163,10 +166,6 @@ pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         )?),
         DataType::Time32(unit) | DataType::Time64(unit) => times(array, *unit)?,
         DataType::Timestamp(unit, _) => shared(micros(array, *unit, ty)?),
-        DataType::Duration(unit) => {
-            let interval = |micros| Interval { micros, ..Interval::default() }.stored();
-            shared(micros(array, *unit, ty)?.unary::<_, IntervalMonthDayNanoType>(interval))
-        }
         DataType::Interval(unit) => intervals(array, *unit)?,
         _ => return import_nested(array, ty),
     })
@@ -223,7 +222,7 @@ pub(super) fn counts(array: &dyn Array) -> Int64Array {
 }
 
 /// The same as a number of microseconds.
-fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
+pub(super) fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
     let counts = counts(array);
     let scale_up = |factor: i64| {
         let refuse = |count| misfit(array, count, ty, "it is out of range");
@@ -235,11 +234,6 @@ fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
         TimeUnit::Microsecond => Ok(counts),
         TimeUnit::Nanosecond => Err(mismatch(array, ty)),
     }
-}
-
-fn too_fine(array: &dyn Array, nanos: i64, ty: &Type) -> Error {
-    misfit(array, nanos, ty, "it has a fraction of a microsecond")
-        .with_hint("round the column to microseconds where it is written".to_owned())
 }
 
 fn times(array: &dyn Array, unit: TimeUnit) -> Result<ArrayRef> {
@@ -266,20 +260,17 @@ fn intervals(array: &dyn Array, unit: IntervalUnit) -> Result<ArrayRef> {
                     let micros = exact_quotient(span.nanoseconds, NANOS_PER_MICRO)?;
                     Some(stored(span.months, span.days, micros))
                 },
-                |span| too_fine(array, span.nanoseconds, &Type::Interval),
+                |span| {
+                    misfit(
+                        array,
+                        span.nanoseconds,
+                        &Type::Interval,
+                        "it has a fraction of a microsecond",
+                    )
+                },
             )?
         }
     }))
-}
-
-fn packed_intervals(array: &dyn Array) -> ArrayRef {
-    let unpack = |bytes: &[u8]| {
-        let words = bytes.as_chunks().0;
-        let (months, days) = (i32::from_le_bytes(words[0]), i32::from_le_bytes(words[1]));
-        let micros = i64::from(u32::from_le_bytes(words[2])) * MICROS_PER_MILLI;
-        Interval { months, days, micros }
-    };
-    array_of(array.as_fixed_size_binary().iter().map(|bytes| bytes.map(unpack)))
 }
 
 /// Imports an array that is made of other arrays.

@@ -7,6 +7,7 @@
 mod export;
 mod foreign;
 mod import;
+mod packed;
 #[cfg(test)]
 pub(crate) mod tests;
 mod views;
@@ -26,8 +27,8 @@ pub(crate) const TYPE_KEY: &str = "sipql:type";
 const HUGEINT_MARK: &str = "HUGEINT";
 /// Marks a struct as a row value, whose field names were made up for Arrow's sake.
 const ROW_MARK: &str = "ROW";
-/// Marks 12 bytes as Parquet's INTERVAL: months, days and milliseconds, each in little-endian order.
-pub(crate) const PACKED_INTERVAL_MARK: &str = "INTERVAL";
+/// Marks an INTERVAL: 12 bytes as Parquet packs one, or Arrow's with no fraction of a microsecond.
+pub(crate) const INTERVAL_MARK: &str = "INTERVAL";
 
 /// Arrow's own key for a type that is layered on another, and its names for two such.
 pub(crate) const EXTENSION_KEY: &str = "ARROW:extension:name";

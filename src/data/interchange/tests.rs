@@ -10,7 +10,8 @@ use arrow::datatypes::{self, *};
 use super::{export_batch, export_schema, import_array, import_type, shared};
 use crate::Result;
 use crate::data::{
-    Batch, Field, Foreign, Interval, Type, array_of, list_array, pack_wide, struct_array,
+    Batch, Field, FineInterval, Foreign, Interval, Type, array_of, list_array, pack_wide,
+    struct_array,
 };
 
 /// An Arrow array of three rows, with the type and the values that it has inside the engine.
@@ -106,13 +107,15 @@ pub(crate) fn samples() -> Vec<Sample> {
         array_of(around_null(Interval::default(), Interval { months, days, micros }))
     };
     let durations = primitives::<DurationSecondType>(0, -2);
-    add(&durations, &units.map(D::Duration), Type::Interval, span(0, 0, -2_000_000));
+    add(&durations, &units.map(D::Duration), foreign(Foreign::IntervalNs), wide(0, -2_000_000_000));
     add(&primitives::<IntervalYearMonthType>(0, 14), &[], Type::Interval, span(14, 0, 0));
     let days = primitives::<IntervalDayTimeType>(Default::default(), IntervalDayTime::new(1, 2));
     add(&days, &[], Type::Interval, span(0, 1, 2_000));
-    let all = IntervalMonthDayNano::new(1, 2, 3_000);
+    let all = IntervalMonthDayNano::new(1, 2, -3_001);
     let all = primitives::<IntervalMonthDayNanoType>(Default::default(), all);
-    add(&all, &[], Type::Interval, span(1, 2, 3));
+    let fine = |months, days, nanos| FineInterval { months, days, nanos };
+    let held = FineInterval::array_of(around_null(fine(0, 0, 0), fine(1, 2, -3_001)).into_iter());
+    add(&all, &[], foreign(Foreign::CalendarIntervalNs), held);
 
     let nulls = || Some(NullBuffer::from(vec![true, false, true]));
     let offsets = || OffsetBuffer::<i32>::from_lengths([2, 2, 2]);
@@ -212,10 +215,6 @@ fn text_of_every_length_becomes_views_over_the_same_bytes() {
 #[test]
 fn values_that_cannot_be_held_are_refused() {
     let cause = |result: Result<ArrayRef>| result.unwrap_err().message().to_owned();
-    let nanos = cause(import(IntervalMonthDayNanoArray::from(vec![IntervalMonthDayNano::new(
-        0, 0, 1_500,
-    )])));
-    assert!(nanos.contains("1500") && nanos.contains("fraction of a microsecond"), "{nanos}");
     assert!(cause(import(TimestampSecondArray::from(vec![i64::MAX]))).contains("out of range"));
     assert!(cause(import(Date64Array::from(vec![1]))).contains("whole day"));
     assert!(cause(import(Time32SecondArray::from(vec![-1]))).contains("outside the day"));

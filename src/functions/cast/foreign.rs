@@ -13,7 +13,8 @@ use super::spell::{by_value, spell_all};
 use super::{Cast, Speller, can_cast, speller};
 use crate::Result;
 use crate::data::{
-    Element, Field, Foreign, Interval, NANOS_PER_MICRO, Type, array_of, pack_wide, unpack_wide,
+    Element, Field, FineInterval, Foreign, Interval, NANOS_PER_MICRO, Type, array_of, pack_wide,
+    unpack_wide,
 };
 use crate::functions::{Environment, calendar};
 
@@ -42,7 +43,11 @@ pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
                 parse_decimal::<Decimal256Type>(text.trim(), *precision, *scale).ok().map(pack_wide)
             })
         }
-        (Type::Foreign(ty), _) | (_, Type::Foreign(ty)) if ty.counts_nanos() => convert_nanos(cast),
+        (Type::Foreign(ty), _) | (_, Type::Foreign(ty))
+            if ty.counts_nanos() || *ty == Foreign::CalendarIntervalNs =>
+        {
+            convert_nanos(cast)
+        }
         (from, to) => {
             let texts = spell_all(cast.array, &speller(cast.array, from, cast.environment));
             cast.inner(&texts, &Type::Varchar, to)
@@ -59,7 +64,11 @@ fn split(nanos: i128, ty: &Foreign) -> (i128, i128) {
 
 fn convert_nanos(cast: Cast) -> Result<ArrayRef> {
     let Cast { array, from, to, .. } = cast;
+    let rows = 0..array.len();
     let coarse = match from {
+        Type::Foreign(Foreign::CalendarIntervalNs) => {
+            array_of(rows.clone().map(|row| FineInterval::at(array, row).map(FineInterval::coarse)))
+        }
         Type::Foreign(ty @ Foreign::IntervalNs) => {
             cast.each(|nanos| split(nanos, ty).0.try_into().ok().map(Interval::of_micros))?
         }
@@ -68,24 +77,35 @@ fn convert_nanos(cast: Cast) -> Result<ArrayRef> {
     };
     let coarse = cast.inner(&coarse, &from.nearest(), &to.nearest())?;
     let Type::Foreign(target) = to else { return Ok(coarse) };
-    let nanos = |row| {
-        let micros = match target {
-            Foreign::IntervalNs => Interval::at(&coarse, row)?.nominal_micros(),
-            _ => i64::at(&coarse, row)?.into(),
-        };
+    let is_length = to.nearest() == Type::Interval;
+    // The nanoseconds of a row, whose other digits are `micros`.
+    let nanos = |row, micros: i128| {
         let rest = match from {
+            Type::Foreign(Foreign::CalendarIntervalNs) => {
+                FineInterval::at(array, row)?.nanos % MICRO
+            }
             Type::Foreign(ty) => split(array.as_primitive::<Decimal128Type>().value(row), ty).1,
             Type::Varchar => {
-                let text = array.as_string_view().value(row).trim_start();
-                let is_negative = micros < 0 || text.starts_with('-');
-                let sign = if is_negative && *target == Foreign::IntervalNs { -1 } else { 1 };
-                sign * finest_digits(text)
+                let text = array.as_string_view().value(row);
+                let clock = text.split_whitespace().find(|word| word.contains(':'));
+                let is_negative = clock.is_some_and(|clock| clock.starts_with('-'))
+                    != text.trim_end().ends_with("ago");
+                finest_digits(text) * if is_length && is_negative { -1 } else { 1 }
             }
             _ => 0,
         };
         Some(micros * MICRO + rest)
     };
-    Ok(array_of((0..array.len()).map(nanos)))
+    Ok(match target {
+        Foreign::CalendarIntervalNs => FineInterval::array_of(rows.map(|row| {
+            let Interval { months, days, micros } = Interval::at(&coarse, row)?;
+            Some(FineInterval { months, days, nanos: nanos(row, micros.into())? })
+        })),
+        Foreign::IntervalNs => {
+            array_of(rows.map(|row| nanos(row, Interval::at(&coarse, row)?.nominal_micros())))
+        }
+        _ => array_of(rows.map(|row| nanos(row, i64::at(&coarse, row)?.into()))),
+    })
 }
 
 /// The seventh to ninth digits after the seconds of a clock.
@@ -124,6 +144,11 @@ pub(super) fn foreign_speller<'a>(
         Foreign::Union(members) => union_speller(array, members, |values, member| {
             speller(values, &member.ty, &environment)
         }),
+        Foreign::CalendarIntervalNs => Box::new(move |row, out| {
+            if let Some(interval) = FineInterval::at(array, row) {
+                write_fine_interval(interval, &environment, out);
+            }
+        }),
         Foreign::EmptyStruct => Box::new(|_, out| out.push_str("{}")),
         _ => by_value(array, move |nanos, out| write_nanos(nanos, ty, &environment, out)),
     }
@@ -159,6 +184,18 @@ fn write_wide(digits: i256, scale: i8, out: &mut String) {
         let zeros = if digits == i256::ZERO { 0 } else { places };
         _ = write!(out, "{sign}{text}{}", "0".repeat(zeros));
     }
+}
+
+fn write_fine_interval(interval: FineInterval, environment: &Environment, out: &mut String) {
+    let FineInterval { months, days, nanos } = interval;
+    if (months, days) != (0, 0) {
+        calendar::write_interval(Interval { months, days, micros: 0 }, out);
+        if nanos == 0 {
+            return;
+        }
+        out.push(' ');
+    }
+    write_nanos(nanos, &Foreign::IntervalNs, environment, out);
 }
 
 /// Writes the whole seconds as the type of microseconds would, and puts the fraction after them.

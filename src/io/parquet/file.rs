@@ -3,7 +3,6 @@
 
 use std::io::BufReader;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -15,9 +14,13 @@ use parquet::file::metadata::{
 };
 use parquet::file::reader::{ChunkReader, Length};
 
+use super::guard::guarded;
+use super::int96;
 use super::schema::{arrow_schema, redeclared};
-use crate::data::Field;
 use crate::data::interchange::{import_array, import_fields};
+use crate::data::{Field, Type};
+use crate::functions::Environment;
+use crate::functions::cast::{OnFailure, cast};
 use crate::io::StoredFile;
 use crate::io::stored::FileReader;
 use crate::{Error, Result};
@@ -74,25 +77,52 @@ pub(super) fn damaged(cause: impl Into<String>) -> ParquetError {
 
 #[derive(Clone)]
 pub(super) struct ParquetFile {
-    path: String,
+    pub path: String,
     pub stored: Stored,
     pub footer: ArrowReaderMetadata,
     pub fields: Arc<[Field]>,
     /// For each field, the chunks of a row group that hold it: one, unless it is nested.
     pub leaves: Arc<[Range<usize>]>,
+    /// For each leaf, whether it is an INT96 that the decoder gives as bytes.
+    pub is_int96: Arc<[bool]>,
+    /// The columns whose INT96 values are read as text.
+    pub spelled: Vec<usize>,
 }
 
 impl ParquetFile {
-    pub fn open(file: Arc<StoredFile>, length: u64, path: &str) -> Result<Self> {
-        let stored = Stored { file, length };
+    pub fn open(file: Arc<StoredFile>, path: &str) -> Result<Self> {
+        let stored = Stored { length: file.length(), file };
         check_magic(&stored).map_err(|cause| Error::file(path, cause))?;
-        let (footer, leaves) = guarded(path, "the footer", || read_footer(&stored))?;
+        let (footer, leaves, is_int96) = guarded(path, "the footer", || read_footer(&stored))?;
         let fields = import_fields(footer.schema()).map_err(|error| error.in_file(path))?;
         if fields.is_empty() {
             return Err(Error::file(path, "the file has no columns"));
         }
-        let (fields, leaves) = (fields.into(), leaves.into());
-        Ok(Self { path: path.to_owned(), stored, footer, fields, leaves })
+        let (fields, leaves, is_int96) = (fields.into(), leaves.into(), is_int96.into());
+        let (path, spelled) = (path.to_owned(), Vec::new());
+        let file = Self { path, stored, footer, fields, leaves, is_int96, spelled };
+        Ok(file.with_int96_as(file.int96_columns().map(|column| (column, Type::Timestamp))))
+    }
+
+    /// The columns that have an INT96 at any depth.
+    pub fn int96_columns(&self) -> impl Iterator<Item = usize> {
+        let has_one = |&column: &usize| self.is_int96[self.leaves[column].clone()].contains(&true);
+        (0..self.fields.len()).filter(has_one)
+    }
+
+    /// The same file, with the INT96 values of some columns read as the types beside them.
+    pub fn with_int96_as(&self, choices: impl Iterator<Item = (usize, Type)>) -> Self {
+        let (mut fields, mut spelled) = (self.fields.to_vec(), self.spelled.clone());
+        for (column, leaf) in choices {
+            fields[column].ty = self.type_with_int96_as(column, &leaf);
+            spelled.extend((leaf == Type::Varchar).then_some(column));
+        }
+        Self { fields: fields.into(), spelled, ..self.clone() }
+    }
+
+    fn type_with_int96_as(&self, column: usize, leaf: &Type) -> Type {
+        let mut is_int96 = self.is_int96[self.leaves[column].clone()].iter();
+        int96::retyped(&self.fields[column].ty, &mut is_int96, leaf)
     }
 
     pub fn metadata(&self) -> &ParquetMetaData {
@@ -132,22 +162,18 @@ impl ParquetFile {
     /// Decoded values of a column, as the engine holds them.
     pub fn import(&self, values: &ArrayRef, column: usize) -> Result<ArrayRef> {
         let Field { name, ty } = &self.fields[column];
-        import_array(values, ty).map_err(|error| {
+        let imported = if self.spelled.contains(&column) {
+            let exact = self.type_with_int96_as(column, &int96::EXACT);
+            let environment = Environment::starting_now(chrono_tz::UTC);
+            import_array(values, &exact)
+                .and_then(|values| cast(&values, &exact, ty, OnFailure::Error, &environment))
+        } else {
+            import_array(values, ty)
+        };
+        imported.map_err(|error| {
             Error::file(&self.path, format!("column `{name}`: {}", error.message()))
         })
     }
-}
-
-/// The decoder indexes by numbers that it takes from the file, so some damage makes it panic.
-fn guarded<T>(path: &str, part: &str, work: impl FnOnce() -> ParquetResult<T>) -> Result<T> {
-    let cause = match catch_unwind(AssertUnwindSafe(work)) {
-        Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "it is damaged".to_owned(),
-    };
-    // Each layer of the decoder puts its own name before the cause.
-    let cause = cause.rsplit("Parquet error: ").next().unwrap_or_default();
-    Err(Error::file(path, format!("cannot read {part}: {cause}")))
 }
 
 fn check_magic(stored: &Stored) -> Result<(), &'static str> {
@@ -161,17 +187,25 @@ fn check_magic(stored: &Stored) -> Result<(), &'static str> {
     }
 }
 
-fn read_footer(stored: &Stored) -> ParquetResult<(ArrowReaderMetadata, Vec<Range<usize>>)> {
+/// The footer, and the `leaves` and `is_int96` of a [`ParquetFile`].
+type Footer = (ArrowReaderMetadata, Vec<Range<usize>>, Vec<bool>);
+
+fn read_footer(stored: &Stored) -> ParquetResult<Footer> {
     let mut metadata = Arc::new(ParquetMetaDataReader::new().parse_and_finish(stored)?);
     let declared = metadata.file_metadata().schema_descr_ptr();
-    if let Some(schema) = redeclared(&declared)? {
+    if let Some(schema) = redeclared(metadata.file_metadata())? {
         let options = ArrowReaderOptions::new().with_parquet_schema(schema.into());
         metadata = ArrowReaderMetadata::load(stored, options)?.metadata().clone();
     }
     check_row_groups(&metadata)?;
     let (schema, leaves) = arrow_schema(metadata.file_metadata(), &declared)?;
+    let decoded = metadata.file_metadata().schema_descr().columns();
+    // No other leaf changes its physical type.
+    let is_int96 = (declared.columns().iter().zip(decoded))
+        .map(|(declared, decoded)| declared.physical_type() != decoded.physical_type())
+        .collect();
     let options = ArrowReaderOptions::new().with_schema(schema.into());
-    Ok((ArrowReaderMetadata::try_new(metadata, options)?, leaves))
+    Ok((ArrowReaderMetadata::try_new(metadata, options)?, leaves, is_int96))
 }
 
 fn check_row_groups(metadata: &ParquetMetaData) -> ParquetResult<()> {

@@ -6,6 +6,8 @@
 //! the code here decides which of them a query needs.
 
 mod file;
+mod guard;
+mod int96;
 mod prune;
 mod row_group;
 mod schema;

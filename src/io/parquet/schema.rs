@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, LogicalType, Type as PhysicalType};
 use parquet::errors::Result;
@@ -12,41 +12,44 @@ use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type, TypePtr};
 
 use crate::data::interchange::{
-    EXTENSION_KEY, JSON_EXTENSION, PACKED_INTERVAL_MARK, TYPE_KEY, UUID_EXTENSION,
+    EXTENSION_KEY, INTERVAL_MARK, JSON_EXTENSION, TYPE_KEY, UUID_EXTENSION,
 };
 
-/// The schema to decode by, if `declared` has types that the decoder mistreats. It drops the months
-/// of an INTERVAL, which so becomes plain bytes, and it checks only a STRING for valid UTF-8.
-pub(super) fn redeclared(declared: &SchemaDescriptor) -> Result<Option<SchemaDescriptor>> {
-    if !declared.columns().iter().any(|leaf| stand_in(leaf.converted_type()).is_some()) {
-        return Ok(None);
-    }
-    Ok(Some(SchemaDescriptor::new(redeclare(&declared.root_schema_ptr())?)))
+/// The schema to decode by, if `file` has types that the decoder mistreats. It drops the months of
+/// an INTERVAL and the years or the nanoseconds of an INT96, which so become plain bytes, and it
+/// checks only a STRING for valid UTF-8.
+pub(super) fn redeclared(file: &FileMetaData) -> Result<Option<SchemaDescriptor>> {
+    // Arrow notes the unit that its timestamps had, and the decoder gives them in that.
+    let notes = file.key_value_metadata();
+    let is_from_arrow = notes.into_iter().flatten().any(|note| note.key == ARROW_SCHEMA_META_KEY);
+    let declared = file.schema_descr().root_schema_ptr();
+    let root = redeclare(&declared, is_from_arrow)?;
+    Ok((root != declared).then(|| SchemaDescriptor::new(root)))
 }
 
-fn stand_in(declared: ConvertedType) -> Option<ConvertedType> {
-    match declared {
-        ConvertedType::INTERVAL => Some(ConvertedType::NONE),
-        ConvertedType::ENUM | ConvertedType::JSON => Some(ConvertedType::UTF8),
-        _ => None,
-    }
-}
-
-fn redeclare(node: &TypePtr) -> Result<TypePtr> {
-    Ok(Arc::new(match (&**node, stand_in(node.get_basic_info().converted_type())) {
-        (Type::GroupType { basic_info, fields }, _) => Type::GroupType {
-            basic_info: basic_info.clone(),
-            fields: fields.iter().map(redeclare).collect::<Result<_>>()?,
-        },
-        (Type::PrimitiveType { basic_info, physical_type, type_length, .. }, Some(stand_in)) => {
-            Type::primitive_type_builder(basic_info.name(), *physical_type)
-                .with_repetition(basic_info.repetition())
-                .with_length(*type_length)
-                .with_converted_type(stand_in)
-                .build()?
+fn redeclare(node: &TypePtr, is_from_arrow: bool) -> Result<TypePtr> {
+    let (leaf, physical_type) = match &**node {
+        Type::GroupType { basic_info, fields } => {
+            let fields = fields.iter().map(|field| redeclare(field, is_from_arrow));
+            let (basic_info, fields) = (basic_info.clone(), fields.collect::<Result<_>>()?);
+            return Ok(Arc::new(Type::GroupType { basic_info, fields }));
+        }
+        Type::PrimitiveType { basic_info, physical_type, .. } => (basic_info, *physical_type),
+    };
+    let packed = || {
+        Type::primitive_type_builder(leaf.name(), PhysicalType::FIXED_LEN_BYTE_ARRAY)
+            .with_length(12)
+    };
+    let stand_in = match (physical_type, leaf.converted_type()) {
+        (PhysicalType::INT96, _) if !is_from_arrow => packed(),
+        (_, ConvertedType::INTERVAL) => packed(),
+        (_, ConvertedType::ENUM | ConvertedType::JSON) => {
+            Type::primitive_type_builder(leaf.name(), physical_type)
+                .with_converted_type(ConvertedType::UTF8)
         }
         _ => return Ok(node.clone()),
-    }))
+    };
+    stand_in.with_repetition(leaf.repetition()).build().map(Arc::new)
 }
 
 /// The Arrow schema of a file, and the leaves of the Parquet schema under each of its fields.
@@ -54,10 +57,8 @@ pub(super) fn arrow_schema(
     file: &FileMetaData,
     declared: &SchemaDescriptor,
 ) -> Result<(Schema, Vec<Range<usize>>)> {
-    let notes = file.key_value_metadata();
-    let is_from_arrow = notes.into_iter().flatten().any(|note| note.key == ARROW_SCHEMA_META_KEY);
-    let mut walk = Walk { declared, next_leaf: 0, is_from_arrow };
-    let suggested = parquet_to_arrow_schema(file.schema_descr(), notes)?;
+    let mut walk = Walk { declared, next_leaf: 0 };
+    let suggested = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata())?;
     let with_leaves = |field| {
         let first = walk.next_leaf;
         (walk.field(field), first..walk.next_leaf)
@@ -70,7 +71,6 @@ pub(super) fn arrow_schema(
 struct Walk<'a> {
     declared: &'a SchemaDescriptor,
     next_leaf: usize,
-    is_from_arrow: bool,
 }
 
 impl Walk<'_> {
@@ -88,24 +88,20 @@ impl Walk<'_> {
             flat => {
                 let leaf = self.declared.column(self.next_leaf);
                 self.next_leaf += 1;
-                let field = Field::clone(field).with_data_type(self.flat_type(flat, &leaf));
+                let field = Field::clone(field).with_data_type(flat_type(flat));
                 return labelled(field, &leaf).into();
             }
         };
         Field::clone(field).with_data_type(data_type).into()
     }
+}
 
-    fn flat_type(&self, suggested: &DataType, leaf: &ColumnDescriptor) -> DataType {
-        match suggested {
-            DataType::Dictionary(_, values) => self.flat_type(values, leaf),
-            DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
-            DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
-            // Spark and Hive write years such as 9999, where a count of nanoseconds wraps around.
-            _ if leaf.physical_type() == PhysicalType::INT96 && !self.is_from_arrow => {
-                DataType::Timestamp(TimeUnit::Microsecond, None)
-            }
-            other => other.clone(),
-        }
+fn flat_type(suggested: &DataType) -> DataType {
+    match suggested {
+        DataType::Dictionary(_, values) => flat_type(values),
+        DataType::Utf8 | DataType::LargeUtf8 => DataType::Utf8View,
+        DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
+        other => other.clone(),
     }
 }
 
@@ -114,7 +110,7 @@ fn labelled(field: Field, leaf: &ColumnDescriptor) -> Field {
     let label = match (leaf.logical_type_ref(), leaf.converted_type()) {
         (Some(LogicalType::Uuid), _) => (EXTENSION_KEY, UUID_EXTENSION),
         (_, ConvertedType::JSON) => (EXTENSION_KEY, JSON_EXTENSION),
-        (_, ConvertedType::INTERVAL) => (TYPE_KEY, PACKED_INTERVAL_MARK),
+        (_, ConvertedType::INTERVAL) => (TYPE_KEY, INTERVAL_MARK),
         _ => return field,
     };
     field.with_metadata([label])

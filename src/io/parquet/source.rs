@@ -1,20 +1,22 @@
 //! A Parquet file as a table. Each row group that the filters may match is a partition.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 
 use super::file::ParquetFile;
+use super::int96::{self, Evidence};
 use super::prune::candidates;
 use super::row_group::read_row_group;
 use super::zones::Zones;
 use crate::Result;
-use crate::data::{Batch, Field, concat_arrays};
+use crate::data::{Batch, Field, Type, concat_arrays};
 use crate::functions::Environment;
 use crate::io::{FileSource, Input, ReadContext};
-use crate::pipeline::{Pipeline, source_of};
+use crate::pipeline::{Pipeline, Run, source_of};
 use crate::plan::{ScanRequest, TableSource};
 
 /// The sample is the first rows of a few row groups.
@@ -24,14 +26,31 @@ const SAMPLED_ROWS: usize = 1024;
 pub(crate) struct ParquetSource {
     file: Arc<ParquetFile>,
     environment: Environment,
+    /// The INT96 columns that are only taken for TIMESTAMP, and whether a scan uses each.
+    guesses: Mutex<BTreeMap<usize, bool>>,
 }
 
 impl ParquetSource {
     pub fn open(input: &Input, context: ReadContext) -> Result<Self> {
-        let file = input.whole_file(context.temp_dir, context.run)?;
-        let length = file.length();
-        let file = ParquetFile::open(file, length, &input.path)?.into();
-        Ok(Self { file, environment: context.environment })
+        let file =
+            ParquetFile::open(input.whole_file(context.temp_dir, context.run)?, &input.path)?;
+        let guesses = Mutex::new(file.int96_columns().map(|column| (column, false)).collect());
+        Ok(Self { file: file.into(), environment: context.environment, guesses })
+    }
+
+    /// Reads all of an INT96 column, to find the type that holds its timestamps.
+    fn int96_type(&self, column: usize, run: &Run) -> Result<Type> {
+        let file = Arc::new(self.file.with_int96_as([(column, int96::EXACT)].into_iter()));
+        let (request, ty) = (request_for(column), &file.fields[column].ty);
+        let of_group = |group| {
+            let rows = first_rows(file.rows_in(group));
+            let mut batches = read_row_group(file.clone(), group, rows, request.clone());
+            batches.try_fold(Evidence::default(), |seen, batch| {
+                Ok(seen | Evidence::of(&run.check().and(batch)?.columns[0], ty))
+            })
+        };
+        let by_group = run.map_in_parallel(0..file.metadata().num_row_groups(), of_group)?;
+        Ok(by_group.into_iter().fold(Evidence::default(), |seen, more| seen | more).verdict())
     }
 
     /// The row groups that may have a row for `request`, and the file to read them from, which has
@@ -51,6 +70,11 @@ impl ParquetSource {
     }
 }
 
+fn request_for(column: usize) -> Arc<ScanRequest> {
+    let (columns, filters) = (vec![column], Vec::new());
+    Arc::new(ScanRequest { columns, filters, output: vec![0], batch_rows: SAMPLED_ROWS })
+}
+
 fn first_rows(count: usize) -> RowSelection {
     vec![RowSelector::select(count)].into()
 }
@@ -65,12 +89,7 @@ impl TableSource for ParquetSource {
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {
-        let request = Arc::new(ScanRequest {
-            columns: vec![column],
-            filters: Vec::new(),
-            output: vec![0],
-            batch_rows: SAMPLED_ROWS,
-        });
+        let request = request_for(column);
         let count = self.file.metadata().num_row_groups();
         let batches = (0..count).step_by(count.div_ceil(SAMPLED_GROUPS).max(1)).flat_map(|group| {
             let rows = first_rows(self.file.rows_in(group).min(SAMPLED_ROWS));
@@ -82,6 +101,9 @@ impl TableSource for ParquetSource {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        for (column, is_used) in self.guesses.lock().iter_mut() {
+            *is_used |= request.columns.contains(column);
+        }
         let request = Arc::new(request);
         Pipeline::new(move |run| {
             let (groups, file) = self.row_groups_for(&request)?;
@@ -99,6 +121,35 @@ impl TableSource for ParquetSource {
 }
 
 impl FileSource for ParquetSource {
+    fn uses_a_guess(&self) -> bool {
+        self.guesses.lock().values().any(|&is_used| is_used)
+    }
+
+    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
+        let (mut guesses, mut changes) = (self.guesses.lock().clone(), Vec::new());
+        for (column, _) in guesses.extract_if(.., |_, is_used| all || *is_used) {
+            let ty = self.int96_type(column, run)?;
+            changes.extend((ty != Type::Timestamp).then_some((column, ty)));
+        }
+        self.guesses.lock().clone_from(&guesses);
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let file = self.file.with_int96_as(changes.into_iter()).into();
+        Ok(Some(Arc::new(Self { file, environment: self.environment, guesses: guesses.into() })))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let note = |&column: &usize| {
+            format!(
+                "{}: the timestamps of column `{}` are text, since no type holds both their \
+                 nanoseconds and their years; a cast to TIMESTAMP drops the nanoseconds",
+                self.file.path, self.file.fields[column].name
+            )
+        };
+        self.file.spelled.iter().map(note).collect()
+    }
+
     fn decisions(&self) -> Vec<(&'static str, String)> {
         let metadata = self.file.metadata();
         let chunks = metadata.row_groups().iter().flat_map(|group| group.columns());

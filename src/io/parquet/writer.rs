@@ -1,7 +1,7 @@
 //! Parquet output. Any thread encodes a whole row group, and the groups are appended in order.
 //!
 //! Parquet's own types say what SQL's do, though a HUGEINT becomes a DECIMAL(38,0). The Arrow schema
-//! is stored as well only for a duration in nanoseconds, which would otherwise be a bare number.
+//! is stored as well only for a duration, which would otherwise be a bare number.
 
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -89,7 +89,7 @@ struct Statistics<'a> {
 impl<'a> Statistics<'a> {
     fn of(file: &'a ParquetFile, column: usize) -> Option<Self> {
         let (ty, leaf) = (&file.fields[column].ty, file.leaves[column].start);
-        if ty.is_nested() || matches!(ty, Type::Interval | Type::Null) {
+        if ty.is_nested() || matches!(ty, Type::Interval | Type::Null) || file.is_int96[leaf] {
             return None;
         }
         let (field, schema) = (file.footer.schema().field(column), file.footer.parquet_schema());

@@ -50,6 +50,7 @@ const NAMES: &[(&[&str], Type)] = &[
     (&["TIMESTAMPTZ_NS"], Type::Foreign(Foreign::TimestampTzNs)),
     (&["TIME_NS"], Type::Foreign(Foreign::TimeNs)),
     (&["INTERVAL_NS"], Type::Foreign(Foreign::IntervalNs)),
+    (&["CALENDAR_INTERVAL_NS"], Type::Foreign(Foreign::CalendarIntervalNs)),
     (&["UUID"], Type::Foreign(Foreign::Uuid)),
     (&["DECIMAL"], Type::Decimal { precision: 18, scale: 3 }),
 ];
