@@ -314,6 +314,18 @@ fn types_from_other_files_come_back_from_parquet() {
 }
 
 #[test]
+fn intervals_keep_their_months_and_their_nanoseconds() {
+    let desk = Desk::new();
+    let spans = ["-00:00:00.000000001", "00:00:00", "30 days", "1 month 00:00:00.000001001"];
+    let rows = format!("SELECT unnest({spans:?})::CALENDAR_INTERVAL_NS AS i").replace('"', "'");
+    desk.run(&format!("COPY ({rows} ORDER BY i DESC) TO '@/x.arrow'"));
+    assert_eq!(desk.rows("FROM '@/x.arrow' ORDER BY i"), format!("i\n{}\n", spans.join("\n")));
+    assert_eq!(desk.rows("FROM '@/x.arrow' WHERE i = INTERVAL 1 MONTH"), "i\n30 days\n");
+    let sum = desk.rows("SELECT DATE '2024-01-31' + max(i) AS d FROM '@/x.arrow'");
+    assert_eq!(sum, "d\n2024-02-29 00:00:00.000001\n");
+}
+
+#[test]
 fn copy_from_matches_json_keys_by_name() {
     let desk = Desk::new();
     fs::write(desk.path("in.jsonl"), r#"{"b": 2, "other": 3, "a": 1}"#).unwrap();
@@ -430,6 +442,24 @@ fn a_folder_with_content_is_changed_only_on_request() {
     assert_eq!(desk.text("out/k=3/data_0.csv"), "k,n\n3,0\n");
 }
 
+#[test]
+fn a_partition_key_never_hides_its_folder() {
+    let desk = Desk::new();
+    desk.run(r#"COPY (SELECT 1 n, 2 ".k") TO '@/out' (PARTITION_BY ".k")"#);
+    assert_eq!(desk.rows("FROM '@/out'"), "n,.k\n1,2\n");
+}
+
+#[test]
+fn a_merge_that_cannot_be_finished_is_taken_back() {
+    let desk = Desk::new();
+    desk.run("COPY (SELECT 1 k, 'old' s) TO '@/out' (PARTITION_BY k)");
+    fs::create_dir_all(desk.path("out/k=9/data_0.csv")).unwrap();
+    let before = desk.files();
+    let sql = "COPY (SELECT range k, 'new' s FROM range(10)) TO '@/out' (PARTITION_BY k, OVERWRITE_OR_IGNORE)";
+    desk.assert_fails(sql, "k=9/data_0.csv");
+    assert_eq!((desk.files(), desk.text("out/k=1/data_0.csv")), (before, "s\nold\n".to_owned()));
+}
+
 #[cfg(all(unix, feature = "cli"))]
 mod on_unix {
     use std::io::Write;
@@ -498,6 +528,31 @@ mod on_unix {
         child.kill().unwrap();
         child.wait().unwrap();
         assert_eq!(desk.text("x.csv"), "old");
+    }
+
+    #[test]
+    fn what_a_kill_leaves_of_partitions_is_never_read_and_goes_with_the_next_write() {
+        let desk = Desk::new();
+        let copy =
+            |rows: &str| format!("COPY ({rows}) TO '@/out' (PARTITION_BY k, OVERWRITE_OR_IGNORE)");
+        let has_hidden =
+            |end| desk.files().iter().any(|f| f.contains(".sipql-") && f.ends_with(end));
+        desk.run(&copy("SELECT 1 k, 1 n"));
+        let endless = desk.placed(&copy("SELECT 2 k, range n FROM range(1000000000000)"));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sipql"));
+        let mut child = command.args(["--memory-limit", "8MB", "-c", &endless]).spawn().unwrap();
+        while !has_hidden(".csv") && child.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        let beside = desk.session.execute(&desk.placed(&copy("SELECT 1 k, 1 n")));
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert!(beside.is_ok() && has_hidden(".csv"), "a running write must be left alone");
+        for path in ["@/out", "@/out/**/*.csv", "@/out/*/*"] {
+            assert_eq!(desk.rows(&format!("FROM '{path}'")), "n,k\n1,1\n");
+        }
+        desk.run(&copy("SELECT 1 k, 1 n"));
+        assert_eq!(desk.files(), ["out/k=1/data_0.csv"]);
     }
 
     #[test]

@@ -5,11 +5,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
-use super::target::{
-    existing_folder_of, folder_of, inherit_access, resolve, sync_folder, temporary_names,
-};
+use super::target::{existing_folder_of, folder_of, inherit_access, resolve, sync_folder};
+use super::workspace::{Workspace, remove_abandoned};
 use crate::Error;
 use crate::pipeline::Run;
 
@@ -23,9 +20,17 @@ pub(super) enum Existing {
     Merge,
 }
 
+impl Existing {
+    /// The folder whose entries change when `place` is written.
+    fn workplace(self, place: &Path) -> &Path {
+        if self == Self::Merge { place } else { folder_of(place) }
+    }
+}
+
 /// Dropping it removes all that was written.
 pub(super) struct StagedFolder {
-    staging: TempDir,
+    workspace: Workspace,
+    staging: PathBuf,
     place: PathBuf,
     existing: Existing,
 }
@@ -37,14 +42,15 @@ impl StagedFolder {
         };
         // Without its last slash, a link is the link and not what it leads to.
         let place = resolve(Path::new(path).components().as_path())?;
+        remove_abandoned(existing_folder_of(&place)?);
         if !place.try_exists()? {
-            let staging = temporary_names().tempdir_in(existing_folder_of(&place)?)?;
-            return Ok(Self { staging, place, existing: Existing::Refuse });
+            return Self::new(place, Existing::Refuse);
         }
         if !place.is_dir() {
             return refuse("this is not a folder", "PARTITION_BY writes a folder of files");
         }
         let place = place.canonicalize()?;
+        remove_abandoned(&place);
         let is_empty = fs::read_dir(&place)?.next().is_none();
         let is_in_use = std::env::current_dir().is_ok_and(|current| current.starts_with(&place));
         let existing = match existing {
@@ -64,23 +70,27 @@ impl StagedFolder {
             }
             other => other,
         };
-        if existing == Existing::Merge {
-            return Ok(Self { staging: temporary_names().tempdir_in(&place)?, place, existing });
+        let folder = Self::new(place, existing)?;
+        if cfg!(unix) && existing != Existing::Merge {
+            inherit_access(&File::open(folder.path())?, &folder.place.metadata()?)?;
         }
-        let staging = temporary_names().tempdir_in(folder_of(&place))?;
-        if cfg!(unix) {
-            inherit_access(&File::open(staging.path())?, &place.metadata()?)?;
-        }
-        Ok(Self { staging, place, existing })
+        Ok(folder)
+    }
+
+    fn new(place: PathBuf, existing: Existing) -> io::Result<Self> {
+        let workspace = Workspace::create_in(existing.workplace(&place))?;
+        let staging = workspace.join("new");
+        fs::create_dir(&staging)?;
+        Ok(Self { workspace, staging, place, existing })
     }
 
     /// Where the files are written for now.
     pub fn path(&self) -> &Path {
-        self.staging.path()
+        &self.staging
     }
 
     /// Puts `files`, which are all that it holds, in their place, unless `run` is cancelled.
-    pub fn publish(self, files: &[PathBuf], run: &Run) -> io::Result<()> {
+    pub fn publish(mut self, files: &[PathBuf], run: &Run) -> io::Result<()> {
         self.sync(files)?;
         run.check().map_err(io::Error::other)?;
         match self.existing {
@@ -89,7 +99,7 @@ impl StagedFolder {
             Existing::Replace => self.swap()?,
             Existing::Merge => self.merge(files)?,
         }
-        sync_folder(folder_of(self.path()));
+        sync_folder(self.existing.workplace(&self.place));
         Ok(())
     }
 
@@ -106,8 +116,8 @@ impl StagedFolder {
         Ok(())
     }
 
-    /// The old content ends up under a temporary name, and is removed with it.
-    fn swap(&self) -> io::Result<()> {
+    /// The old content ends up in the workspace, and is removed with it.
+    fn swap(&mut self) -> io::Result<()> {
         #[cfg(any(target_os = "linux", target_os = "macos"))]
         {
             use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -115,18 +125,62 @@ impl StagedFolder {
                 return Ok(());
             }
         }
-        let mut bin = temporary_names().tempdir_in(folder_of(&self.place))?;
-        let old = bin.path().join("old");
-        fs::rename(&self.place, &old)?;
-        fs::rename(self.path(), &self.place).inspect_err(|_| {
-            bin.disable_cleanup(fs::rename(&old, &self.place).is_err());
-        })
+        let old = self.workspace.join("old");
+        self.workspace.set_precious(true);
+        let outcome = fs::rename(&self.place, &old).and_then(|()| {
+            fs::rename(self.path(), &self.place).inspect_err(|_| _ = fs::rename(&old, &self.place))
+        });
+        self.workspace.set_precious(outcome.is_err() && old.exists());
+        outcome
     }
 
-    /// All folders are made first, since that is what may fail.
+    /// Moves the files in one by one, and back out if any cannot be moved. To swap in a copy of the
+    /// whole folder would lose what others write to it meanwhile.
     fn merge(&self, files: &[PathBuf]) -> io::Result<()> {
-        files.iter().try_for_each(|file| fs::create_dir_all(folder_of(&self.place.join(file))))?;
-        files.iter().try_for_each(|file| fs::rename(self.path().join(file), self.place.join(file)))
+        let mut steps = Vec::new();
+        let outcome = files.iter().try_for_each(|file| {
+            self.move_in(file, &mut steps)
+                .map_err(|error| io::Error::other(format!("{}: {error}", file.display())))
+        });
+        if outcome.is_err() {
+            steps.into_iter().rev().for_each(|step| _ = step.undo());
+        }
+        outcome
+    }
+
+    fn move_in(&self, file: &Path, steps: &mut Vec<Step>) -> io::Result<()> {
+        let place = self.place.join(file);
+        let missing = place.ancestors().skip(1).take_while(|folder| !folder.exists());
+        for folder in Vec::from_iter(missing).into_iter().rev() {
+            fs::create_dir_all(folder)?;
+            steps.push(Step::MadeFolder(folder.to_owned()));
+        }
+        if place.is_dir() {
+            return Err(io::Error::other("this is a folder"));
+        }
+        let old = place.exists().then(|| self.workspace.join(&format!("old{}", steps.len())));
+        if let Some(old) = &old {
+            fs::hard_link(&place, old).or_else(|_| fs::copy(&place, old).map(drop))?;
+        }
+        fs::rename(self.path().join(file), &place)?;
+        steps.push(Step::MovedFile { place, old });
+        Ok(())
+    }
+}
+
+/// A change that merging has made.
+enum Step {
+    MadeFolder(PathBuf),
+    MovedFile { place: PathBuf, old: Option<PathBuf> },
+}
+
+impl Step {
+    fn undo(self) -> io::Result<()> {
+        match self {
+            Self::MadeFolder(folder) => fs::remove_dir(folder),
+            Self::MovedFile { place, old: Some(old) } => fs::rename(old, place),
+            Self::MovedFile { place, old: None } => fs::remove_file(place),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod partitions;
 mod pieces;
 mod target;
 mod text;
+mod workspace;
 
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -17,8 +17,8 @@ use super::pieces::{PieceSize, gather};
 use crate::Result;
 use crate::data::{Batch, Field, GroupTable, RowsByGroup, Type};
 use crate::error::quoted;
-use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
+use crate::functions::{Environment, percent};
 use crate::pipeline::Pipeline;
 
 const ROUND: PieceSize = PieceSize { rows: 1 << 21, bytes: 32 << 20 };
@@ -96,7 +96,8 @@ impl Partitioning {
         Ok(parts)
     }
 
-    /// The folder of each group.
+    /// The folder of each group. Encoding leaves no separator, and a name with `=` in it is never
+    /// `..`, so no value leaves its folder.
     fn folders(&self, table: GroupTable) -> Result<Vec<String>> {
         let mut folders = vec![String::new(); table.len()];
         for (&key, values) in self.keys.iter().zip(table.into_keys()?) {
@@ -104,7 +105,9 @@ impl Partitioning {
             let values = cast(&values, ty, &Type::Varchar, OnFailure::Error, &self.environment)?;
             for (folder, value) in folders.iter_mut().zip(values.as_string_view()) {
                 folder.extend((!folder.is_empty()).then_some('/'));
-                percent_encode(name, folder);
+                // A folder whose name starts with a dot is hidden from readers.
+                let undotted = name.strip_prefix('.').inspect(|_| folder.push_str("%2E"));
+                percent::encode(undotted.unwrap_or(name).as_bytes(), folder);
                 folder.push('=');
                 match value {
                     None => folder.push_str(NULL_VALUE),
@@ -112,22 +115,11 @@ impl Partitioning {
                     Some(text) if text == NULL_VALUE || text.eq_ignore_ascii_case("null") => {
                         let _ = write!(folder, "%{:02X}{}", text.as_bytes()[0], &text[1..]);
                     }
-                    Some(text) => percent_encode(text, folder),
+                    Some(text) => percent::encode(text.as_bytes(), folder),
                 }
             }
         }
         Ok(folders)
-    }
-}
-
-/// No separator is left, and a name with `=` in it is never `..`, so no value leaves its folder.
-fn percent_encode(text: &str, out: &mut String) {
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-            out.push(byte.into());
-        } else {
-            let _ = write!(out, "%{byte:02X}");
-        }
     }
 }
 

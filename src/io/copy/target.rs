@@ -3,6 +3,7 @@
 //!
 //! On Linux the new file has no name until then, and not even a kill leaves anything behind.
 
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -14,6 +15,9 @@ use crate::plan::STDOUT;
 
 /// As many symbolic links in a row as Linux follows.
 const MOST_LINKS: usize = 40;
+
+const TEMPORARY_PREFIX: &str = ".sipql-";
+const TEMPORARY_SUFFIX: &str = ".tmp";
 
 pub(super) enum Target {
     /// A pipe, a device or an inherited descriptor, which a rename would cut off from its reader.
@@ -63,8 +67,13 @@ pub(super) fn existing_folder_of(path: &Path) -> io::Result<&Path> {
 /// Makes names that are hidden, and that no pattern for data files matches.
 pub(super) fn temporary_names() -> Builder<'static, 'static> {
     let mut names = Builder::new();
-    names.prefix(".sipql-").suffix(".tmp");
+    names.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX);
     names
+}
+
+pub(super) fn is_temporary_name(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
 }
 
 /// Makes a rename in `folder` last. Not every system can, and by now the rename has succeeded.
