@@ -242,6 +242,9 @@ impl Binder<'_> {
         // Widened, so that a limit past the range of a narrow key is no overflow.
         let key = if crate::functions::coercion::converts(&key.ty, &Type::BigInt) {
             key.clone().cast(&Type::BigInt)
+        } else if key.ty.nearest() == Type::Time {
+            // A time alone would wrap around at midnight.
+            self.call("+", vec![Expr::literal(0_i64, Type::Date), key.clone()], None)?
         } else {
             key.clone().cast(&key.ty.nearest())
         };
