@@ -2,14 +2,13 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use super::fold::{Fold, Record, folding};
 use super::gather::Choice;
 use super::operands::{counted, same_type};
 use super::ordered::one_or_many;
+use super::reductions::{Operator, reducing};
 use super::{Accumulator, Aggregates, Aggregation};
 use crate::Result;
 use crate::data::{Physical, SortOrder, array_of, float_rank};
-use crate::functions::Signature;
 
 pub(super) fn register(functions: &mut Aggregates) {
     functions
@@ -24,10 +23,10 @@ pub(super) fn register(functions: &mut Aggregates) {
 
 fn extreme<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> {
     match call.signature.returns.physical() {
-        Physical::Bool => folding(call, Extreme::<bool, GREATEST>::value),
-        Physical::I64 => folding(call, Extreme::<i64, GREATEST>::value),
-        Physical::I128 => folding(call, Extreme::<i128, GREATEST>::value),
-        Physical::F64 => folding(call, Extreme::<f64, GREATEST>::value),
+        Physical::Bool => reducing::<bool, Extreme<GREATEST>>(call),
+        Physical::I64 => reducing::<i64, Extreme<GREATEST>>(call),
+        Physical::I128 => reducing::<i128, Extreme<GREATEST>>(call),
+        Physical::F64 => reducing::<f64, Extreme<GREATEST>>(call),
         Physical::Text => Box::new(TextExtreme::<GREATEST>::default()),
         _ => by_sorting::<GREATEST>(call),
     }
@@ -39,7 +38,7 @@ fn by_sorting<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> 
 }
 
 /// A value that SQL orders as Rust orders its rank.
-trait Ranked: Copy + Default + Send + 'static {
+trait Ranked: Copy {
     fn rank(self) -> impl Ord;
 }
 
@@ -57,48 +56,14 @@ macro_rules! ranked {
 ranked!(bool: bool::from, i64: i64::from, i128: i128::from, f64: float_rank);
 
 #[derive(Clone, Copy, Default)]
-struct Extreme<T, const GREATEST: bool> {
-    best: T,
-    is_set: bool,
-}
+struct Extreme<const GREATEST: bool>;
 
-impl<T, const GREATEST: bool> Extreme<T, GREATEST> {
-    fn value(self, _: &Signature) -> Option<T> {
-        self.is_set.then_some(self.best)
-    }
-}
-
-impl<T: Ranked, const GREATEST: bool> Fold for Extreme<T, GREATEST>
-where
-    (T,): Record,
-    (T, bool): Record,
-{
-    type Input = (T,);
-    type Saved = (T, bool);
-
+impl<T: Ranked, const GREATEST: bool> Operator<T> for Extreme<GREATEST> {
     #[inline(always)]
-    fn accumulate(&mut self, (value,): (T,)) {
-        let is_better = if GREATEST {
-            value.rank() > self.best.rank()
-        } else {
-            value.rank() < self.best.rank()
-        };
-        *self =
-            Self { best: if is_better || !self.is_set { value } else { self.best }, is_set: true };
-    }
-
-    fn combine(&mut self, part: Self) {
-        if part.is_set {
-            self.accumulate((part.best,));
-        }
-    }
-
-    fn save(self) -> (T, bool) {
-        (self.best, self.is_set)
-    }
-
-    fn load((best, is_set): (T, bool)) -> Self {
-        Self { best, is_set }
+    fn apply(best: T, value: T) -> T {
+        let is_better =
+            if GREATEST { value.rank() > best.rank() } else { value.rank() < best.rank() };
+        if is_better { value } else { best }
     }
 }
 

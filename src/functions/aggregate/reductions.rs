@@ -1,4 +1,5 @@
 //! Aggregates that join their values with one associative operator: AND, OR, XOR and the product.
+//! `min` and `max` bring an operator of their own.
 
 use std::marker::PhantomData;
 use std::ops::{BitAnd, BitOr, BitXor, Mul};
@@ -51,7 +52,7 @@ fn bitwise<O: Operator<i64> + Operator<i128>>(call: &Aggregation) -> Box<dyn Acc
     }
     // HUGEINT ends at 38 digits, which is not a whole number of bits.
     folding(call, |bits: Reduced<i128, O>, Signature { returns, .. }| {
-        match (bits.value, returns.integer_range()) {
+        match (bits.value(), returns.integer_range()) {
             (Some(value), Some((min, max))) if !(min..=max).contains(&value) => {
                 Err(Error::value(format!("overflow: {value} does not fit in {returns}")))
             }
@@ -60,14 +61,14 @@ fn bitwise<O: Operator<i64> + Operator<i128>>(call: &Aggregation) -> Box<dyn Acc
     })
 }
 
-fn reducing<T: Storable + 'static, O>(call: &Aggregation) -> Box<dyn Accumulator>
+pub(super) fn reducing<T: Storable + 'static, O>(call: &Aggregation) -> Box<dyn Accumulator>
 where
     Reduced<T, O>: Fold,
 {
-    folding(call, |reduced: Reduced<T, O>, _| reduced.value)
+    folding(call, |reduced: Reduced<T, O>, _| reduced.value())
 }
 
-trait Operator<T>: Copy + Default + Send + 'static {
+pub(super) trait Operator<T>: Copy + Default + Send + 'static {
     fn apply(a: T, b: T) -> T;
 }
 
@@ -87,10 +88,18 @@ macro_rules! operators {
 
 operators!(And: BitAnd::bitand, Or: BitOr::bitor, Xor: BitXor::bitxor, Times: Mul::mul);
 
+/// Not an `Option`: with a value that can always be read, a row needs no branch.
 #[derive(Clone, Copy, Default)]
-struct Reduced<T, O> {
-    value: Option<T>,
+pub(super) struct Reduced<T, O> {
+    so_far: T,
+    is_set: bool,
     operator: PhantomData<O>,
+}
+
+impl<T, O> Reduced<T, O> {
+    fn value(self) -> Option<T> {
+        self.is_set.then_some(self.so_far)
+    }
 }
 
 impl<T: Copy + Default + Send + 'static, O: Operator<T>> Fold for Reduced<T, O>
@@ -103,20 +112,21 @@ where
 
     #[inline(always)]
     fn accumulate(&mut self, (value,): (T,)) {
-        self.value = Some(self.value.map_or(value, |so_far| O::apply(so_far, value)));
+        let joined = O::apply(self.so_far, value);
+        (self.so_far, self.is_set) = (if self.is_set { joined } else { value }, true);
     }
 
     fn combine(&mut self, part: Self) {
-        if let Some(value) = part.value {
+        if let Some(value) = part.value() {
             self.accumulate((value,));
         }
     }
 
     fn save(self) -> (T, bool) {
-        (self.value.unwrap_or_default(), self.value.is_some())
+        (self.so_far, self.is_set)
     }
 
-    fn load((value, is_set): (T, bool)) -> Self {
-        Self { value: is_set.then_some(value), operator: PhantomData }
+    fn load((so_far, is_set): (T, bool)) -> Self {
+        Self { so_far, is_set, operator: PhantomData }
     }
 }
