@@ -15,7 +15,7 @@ use self::frames::Frames;
 use super::gather::gather;
 use super::{Compiler, Stream, kept, wanting};
 use crate::data::{Batch, SortOrder, Sorter, true_rows};
-use crate::functions::aggregate::Aggregation;
+use crate::functions::aggregate::{self, Aggregation};
 use crate::functions::window::{WindowKernel, WindowRows};
 use crate::pipeline::{Run, source_of};
 use crate::plan::{
@@ -187,12 +187,8 @@ impl WindowNode {
                 Computation::Aggregate { aggregation, has_filter } => {
                     let filter = args.pop_if(|_| *has_filter).map(|filter| true_rows(&filter));
                     let (inputs, filter) = (Batch::new(args, sorted.rows), filter.as_ref());
-                    match call.frame.parts() {
-                        1 => aggregation.over_frames(&inputs, filter, &frames()?, run)?,
-                        parts => {
-                            aggregation.over_split_frames(&inputs, filter, frames()?, parts, run)?
-                        }
-                    }
+                    let frames = aggregate::Frames { ranges: frames()?, parts: call.frame.parts() };
+                    aggregation.over_frames(inputs, filter, frames, run)?
                 }
             });
         }

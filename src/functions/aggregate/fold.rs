@@ -1,16 +1,13 @@
 //! The loops for aggregates whose state is a few numbers, so that each is only its arithmetic.
 
-use std::ops::Range;
-
 use arrow::array::ArrayRef;
 
-use super::frames::is_monotone;
+use super::frames::Block;
 use super::rows::any_null;
 use super::{Accumulator, Aggregation, cannot_deduct};
 use crate::Result;
-use crate::data::{Batch, Element, array_of};
+use crate::data::{Element, array_of};
 use crate::functions::{Outcome, Signature, build_rows};
-use crate::pipeline::Run;
 
 /// A tuple of fixed-width values, held as an array for each.
 pub(super) trait Record: Copy {
@@ -145,14 +142,8 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
     /// A frame is split at `middle`. The state of the rows after it grows with the end of the
     /// frame; that of the rows before it was worked out for every start. So each row is accumulated
     /// at most twice, and nothing is ever subtracted.
-    fn slide(
-        &self,
-        _: &Aggregation,
-        inputs: &Batch,
-        frames: &[Range<u32>],
-        _: &Run,
-    ) -> Result<Option<ArrayRef>> {
-        if !is_monotone(frames) {
+    fn slide(&self, Block { call, inputs, frames, .. }: &Block) -> Result<Option<ArrayRef>> {
+        if call.is_distinct || frames.parts > 1 || !frames.is_monotone() {
             return Ok(None);
         }
         let (input, nulls) = (F::Input::reader(&inputs.columns), any_null(&inputs.columns));
@@ -166,7 +157,7 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
         let (mut fronts, mut back) = (vec![F::default()], F::default());
         let (mut middle, mut end) = (0, 0);
         let results = build_rows(frames.len(), None, |index| {
-            let frame = frames[index].clone();
+            let frame = frames.ranges[index].clone();
             if frame.start > middle {
                 fronts.truncate(1);
                 for row in frame.clone().rev() {

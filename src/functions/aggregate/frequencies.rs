@@ -2,66 +2,46 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
 use super::distinct::Seen;
-use super::frames::{Neighbours, places};
-use super::gather::{ALL_ROWS, gathering};
+use super::frames::{Block, Permutation, Sweep, Tallies, Tally, places};
+use super::gather::ALL_ROWS;
 use super::operands::{counted, of_any, same_type};
-use super::ordered::in_sequence;
-use super::rows::{Grouped, any_null, firsts, lists};
+use super::rows::{Grouped, any_null, firsts, groups_of, lists};
 use super::{Accumulator, Aggregates, Aggregation};
-use crate::Result;
-use crate::data::{Batch, Element, RowsByGroup, SortOrder, Type, array_of, struct_array};
-use crate::pipeline::Run;
+use crate::data::{Element, SortOrder, Type, array_of, struct_array};
+use crate::functions::build_rows;
+use crate::{Error, Result};
+
+const UP: SortOrder = SortOrder { descending: false, nulls_first: false };
+const DOWN: SortOrder = SortOrder { descending: true, nulls_first: false };
 
 pub(super) fn register(functions: &mut Aggregates) {
     functions.add("mode", "The most frequent value; the first such, if several tie.").generic(
         "(T) -> T",
         same_type,
-        |call| most_frequent(call, Summary::Mode),
+        |call| Summary::Mode.of(call),
     );
     functions.add("approx_top_k", "A list of the n most frequent values. It is exact.").generic(
         "(T, BIGINT) -> T[]",
         counted::<1>,
-        |call| most_frequent(call, Summary::Top(call.constant::<i64>(1).unwrap_or(1) as usize)),
-    );
-    functions.add("approx_count_distinct", "The number of distinct values. It is exact.").generic(
-        "(T) -> BIGINT",
-        |operands| Ok(of_any(operands, |_| Type::BigInt)),
-        |call| Summary::Cardinality.of(&call.signature.parameters[0]),
+        |call| Summary::Top(call.constant::<i64>(1).unwrap_or(1) as usize).of(call),
     );
     functions.add("entropy", "The Shannon entropy of the values, in bits.").generic(
         "(T) -> DOUBLE",
         |operands| Ok(of_any(operands, |_| Type::Double)),
-        |call| Summary::Entropy.of(&call.signature.parameters[0]),
+        |call| Summary::Entropy.of(call),
     );
-    functions.add("histogram", "A map from each value, in order, to how often it occurs.").generic(
+    let doc = "A map from each value, in order, to how often it occurs. Given the upper bounds of \
+               bins, a map from each bound to how many values fall in its bin.";
+    functions.add("histogram", doc).generic(
         "(T) -> MAP(T, UBIGINT)",
         |operands| Ok(of_any(operands, |ty| Type::map(ty, Type::UBigInt))),
-        |call| Summary::Histogram.of(&call.signature.parameters[0]),
+        |call| Summary::Histogram.of(call),
     );
-}
-
-/// Ties go to the value that comes first, so under an ORDER BY the rows are sorted, then counted.
-fn most_frequent(call: &Aggregation, summary: Summary) -> Box<dyn Accumulator> {
-    let ty = call.signature.parameters[0].clone();
-    if call.order.is_empty() {
-        return summary.of(&ty);
-    }
-    gathering(call, in_sequence(call, ALL_ROWS, &[0]), move |values, sorted| {
-        let group_count = sorted.starts.len() - 1;
-        let repeated = |group| std::iter::repeat_n(group as u32, sorted.range(group).len());
-        let groups: Vec<u32> = (0..group_count).flat_map(repeated).collect();
-        let values = take(values, &UInt32Array::from(sorted.rows), None)?;
-        let mut frequencies = summary.of(&ty);
-        frequencies.create(group_count);
-        frequencies.accumulate(&groups, &[values, places(groups.len())])?;
-        frequencies.finish()
-    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,38 +49,38 @@ enum Summary {
     Mode,
     Top(usize),
     Histogram,
-    Cardinality,
     Entropy,
 }
 
 impl Summary {
-    fn of(self, ty: &Type) -> Box<dyn Accumulator> {
-        let seen = Seen::new(std::slice::from_ref(ty), true, self.breaks_ties()).counting();
-        Box::new(Frequencies { seen, summary: self })
+    fn of(self, call: &Aggregation) -> Box<dyn Accumulator> {
+        let sequence: Vec<_> = call.sequence().filter(|_| self.breaks_ties()).collect();
+        let input = call.ordered_input();
+        let keys = sequence.iter().take(call.order.len()).map(|&(column, _)| &input[column]);
+        let types: Vec<Type> = input[..1].iter().chain(keys).cloned().collect();
+        let seen = Seen::new(&types, true, self.breaks_ties()).counting();
+        Box::new(Frequencies { seen, summary: self, ty: input[0].clone(), sequence })
     }
 
     fn breaks_ties(self) -> bool {
         matches!(self, Self::Mode | Self::Top(_))
     }
 
-    /// How many of the most frequent values of a group the result shows.
+    /// How many values of a group the result shows.
     fn values_shown(self) -> usize {
         match self {
             Self::Mode => 1,
             Self::Top(count) => count,
             Self::Histogram => ALL_ROWS,
-            Self::Cardinality | Self::Entropy => 0,
+            Self::Entropy => 0,
         }
     }
 
     /// `tallies` has a value, its first place if that breaks ties, and its count.
     fn results(self, tallies: &Grouped) -> Result<ArrayRef> {
-        const UP: SortOrder = SortOrder { descending: false, nulls_first: false };
-        const DOWN: SortOrder = SortOrder { descending: true, nulls_first: false };
         let columns = &tallies.rows.columns;
         let (values, counts) = (&columns[0], i64::reader(&columns[columns.len() - 1]));
-        let by_frequency =
-            || -> Result<RowsByGroup> { tallies.best(&[(2, DOWN), (1, UP)], self.values_shown()) };
+        let by_frequency = || tallies.best(&[(2, DOWN), (1, UP)], self.values_shown());
         match self {
             Self::Mode => firsts(values, by_frequency()?),
             Self::Top(_) => lists(values, by_frequency()?),
@@ -109,20 +89,13 @@ impl Summary {
                 let entries = struct_array(vec![values.clone(), counts], None);
                 lists(&entries, tallies.best(&[(0, UP)], ALL_ROWS)?)
             }
-            Self::Cardinality | Self::Entropy => {
+            Self::Entropy => {
                 let mut spreads = vec![Spread::default(); tallies.group_count];
                 for (&group, &count) in tallies.groups.iter().zip(counts) {
                     spreads[group as usize].recount(0, count);
                 }
-                Ok(self.measures(&spreads))
+                Ok(array_of(spreads.iter().map(|spread| Some(spread.entropy()))))
             }
-        }
-    }
-
-    fn measures(self, spreads: &[Spread]) -> ArrayRef {
-        match self {
-            Self::Entropy => array_of(spreads.iter().map(|spread| Some(spread.entropy()))),
-            _ => array_of(spreads.iter().map(|spread| Some(spread.distinct))),
         }
     }
 }
@@ -131,7 +104,6 @@ impl Summary {
 #[derive(Clone, Copy, Default)]
 struct Spread {
     rows: i64,
-    distinct: i64,
     /// The total [`weight`](Self::weight) of the counts.
     weights: i128,
 }
@@ -149,7 +121,6 @@ impl Spread {
 
     fn recount(&mut self, old: i64, new: i64) {
         self.rows += new - old;
-        self.distinct += new.signum() - old.signum();
         self.weights += Self::weight(new) - Self::weight(old);
     }
 
@@ -159,8 +130,74 @@ impl Spread {
 }
 
 struct Frequencies {
+    /// The values, and the ORDER BY keys if those break ties.
     seen: Seen,
     summary: Summary,
+    ty: Type,
+    /// The columns of the input that say which of two values is first, if that breaks ties.
+    sequence: Vec<(usize, SortOrder)>,
+}
+
+impl Frequencies {
+    /// A row for each value of each group: see [`Summary::results`].
+    fn tallies(&self) -> Result<Grouped> {
+        let seen = self.seen.rows()?;
+        if self.sequence.len() <= 1 {
+            return Ok(seen);
+        }
+        // A value has a row for each of its ORDER BY keys. Once sorted, places can stand for those.
+        let order: Vec<_> = (1..).zip(self.sequence.iter().map(|&(_, order)| order)).collect();
+        let Grouped { rows, groups, group_count } = seen.take(seen.best(&order, ALL_ROWS)?.rows)?;
+        let (values, counts) = (&rows.columns[0], &rows.columns[order.len() + 1]);
+        let mut merged = Seen::new(std::slice::from_ref(&self.ty), true, true).counting();
+        merged.group_count = group_count;
+        merged.add(&groups, &[values.clone(), places(rows.rows), counts.clone()])?;
+        merged.rows()
+    }
+
+    /// Keeps the values of the frame in the order in which the result shows them.
+    fn slide_values(&self, block: &Block) -> Result<ArrayRef> {
+        let by_count = self.summary.breaks_ties();
+        let order = if by_count { self.sequence.as_slice() } else { &[(0, UP)] };
+        let order = Permutation::sorting(&block.inputs, order)?;
+        let mut tallies = Tallies::new(&block.inputs, std::slice::from_ref(&self.ty), &order.rows)?;
+        let standing = |Tally { count, first }| {
+            Some((Reverse(by_count.then_some(count)), order.ranks[first? as usize], count))
+        };
+        let (mut sweep, mut standings) = (Sweep::new(block, &[0])?, BTreeSet::new());
+        let choose = |frame, chosen: &mut Vec<(u32, u32)>| {
+            sweep.move_to(frame, |row, direction| {
+                let [before, after] = tallies.apply(row, direction).map(standing);
+                if let Some(before) = before {
+                    standings.remove(&before);
+                }
+                standings.extend(after);
+            });
+            let leaders = standings.iter().take(self.summary.values_shown());
+            chosen.extend(leaders.map(|&(_, rank, count)| (order.rows[rank as usize], count)));
+        };
+        block.in_pieces(choose, |starts, chosen| {
+            let rows = UInt32Array::from_iter_values(chosen.iter().map(|&(row, _)| row));
+            let counts = array_of(chosen.iter().map(|&(_, count)| Some(i64::from(count))));
+            let values = take(&block.inputs.columns[0], &rows, None)?;
+            let columns = vec![values, places(chosen.len()), counts];
+            self.summary.results(&Grouped::new(columns, groups_of(&starts), starts.len() - 1))
+        })
+    }
+
+    fn slide_entropy(&self, block: &Block) -> Result<ArrayRef> {
+        let rows = Vec::from_iter(0..block.inputs.rows as u32);
+        let mut tallies = Tallies::new(&block.inputs, std::slice::from_ref(&self.ty), &rows)?;
+        let (mut sweep, mut spread) = (Sweep::new(block, &[0])?, Spread::default());
+        build_rows(block.frames.len(), None, |frame| {
+            block.run.check()?;
+            sweep.move_to(frame, |row, direction| {
+                let [before, after] = tallies.apply(row, direction);
+                spread.recount(before.count.into(), after.count.into());
+            });
+            Ok::<_, Error>(spread.entropy())
+        })
+    }
 }
 
 impl Accumulator for Frequencies {
@@ -169,8 +206,8 @@ impl Accumulator for Frequencies {
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let place = args.last().filter(|_| self.reads_order());
-        let columns = args[..1].iter().chain(place).cloned().collect();
+        let sequence = self.sequence.iter().map(|&(column, _)| &args[column]);
+        let columns = args[..1].iter().chain(sequence).cloned().collect();
         let rows = Grouped::new(columns, groups.to_vec(), self.seen.group_count);
         let rows = rows.without(any_null(&args[..1]))?;
         self.seen.add(&rows.groups, &rows.rows.columns)
@@ -185,7 +222,7 @@ impl Accumulator for Frequencies {
     }
 
     fn export(&self) -> Result<ArrayRef> {
-        self.summary.results(&self.seen.rows()?)
+        self.summary.results(&self.tallies()?)
     }
 
     fn bytes(&self) -> usize {
@@ -200,85 +237,10 @@ impl Accumulator for Frequencies {
         true
     }
 
-    fn slide(
-        &self,
-        call: &Aggregation,
-        inputs: &Batch,
-        frames: &[Range<u32>],
-        run: &Run,
-    ) -> Result<Option<ArrayRef>> {
-        let (values, shown) = (&inputs.columns[0], self.summary.values_shown());
-        let neighbours = Neighbours::new(&inputs.project(&[0]), &call.signature.parameters[..1])?;
-        let mut tally = MovingTally {
-            values,
-            entries: vec![(0, 0); inputs.rows],
-            neighbours,
-            frame: 0..0,
-            spread: Spread::default(),
-            ranking: (shown > 0).then(BTreeSet::new),
-        };
-        let (mut spreads, mut leaders) = (Vec::new(), Vec::new());
-        for (group, frame) in (0..).zip(frames) {
-            run.check()?;
-            tally.move_to(frame);
-            spreads.push(tally.spread);
-            let best = tally.ranking.iter().flatten().take(shown);
-            leaders.extend(best.map(|&(Reverse(count), row)| (group, row, count)));
-        }
-        if shown == 0 {
-            return Ok(Some(self.summary.measures(&spreads)));
-        }
-        let (groups, rows, counts): (Vec<u32>, Vec<u32>, Vec<i64>) = leaders.into_iter().collect();
-        let mut columns = inputs.take(&rows.into())?.columns;
-        columns.drain(1..columns.len() - usize::from(self.reads_order()));
-        columns.push(array_of(counts.into_iter().map(Some)));
-        self.summary.results(&Grouped::new(columns, groups, frames.len())).map(Some)
-    }
-}
-
-/// The counts of the values in a frame whose bounds move a row at a time.
-struct MovingTally<'a> {
-    values: &'a ArrayRef,
-    neighbours: Neighbours,
-    frame: Range<u32>,
-    /// For each value, its count and its first row in the frame.
-    entries: Vec<(i64, u32)>,
-    spread: Spread,
-    /// The `entries` that are in the frame, the most frequent first.
-    ranking: Option<BTreeSet<(Reverse<i64>, u32)>>,
-}
-
-impl MovingTally<'_> {
-    fn move_to(&mut self, target: &Range<u32>) {
-        let mut frame = std::mem::replace(&mut self.frame, target.clone());
-        if target.start >= frame.end || target.end <= frame.start {
-            frame.rev().for_each(|row| self.recount(row, -1));
-            frame = target.start..target.start;
-        }
-        (target.start..frame.start).rev().chain(frame.end..target.end).for_each(|row| {
-            self.recount(row, 1);
-        });
-        (frame.start..target.start).chain((target.end..frame.end).rev()).for_each(|row| {
-            self.recount(row, -1);
-        });
-    }
-
-    /// Counts `row`, which is at one end of the frame, in or out.
-    fn recount(&mut self, row: u32, change: i64) {
-        if self.values.is_null(row as usize) {
-            return;
-        }
-        let entry = &mut self.entries[self.neighbours.value[row as usize] as usize];
-        let (count, first) = *entry;
-        *entry = match change {
-            1 if count == 0 || row < first => (count + 1, row),
-            -1 if row == first => (count - 1, self.neighbours.next[row as usize]),
-            _ => (count + change, first),
-        };
-        self.spread.recount(count, entry.0);
-        if let Some(ranking) = &mut self.ranking {
-            ranking.remove(&(Reverse(count), first));
-            ranking.extend((entry.0 > 0).then_some((Reverse(entry.0), entry.1)));
+    fn slide(&self, block: &Block) -> Result<Option<ArrayRef>> {
+        match self.summary {
+            Summary::Entropy => self.slide_entropy(block).map(Some),
+            _ => self.slide_values(block).map(Some),
         }
     }
 }

@@ -1,8 +1,11 @@
 //! The accumulator for aggregates of rows in order: it keeps the first so many rows of each group,
 //! and hands their values, sorted, to a function that makes the result.
 
+use std::collections::BTreeSet;
+
 use arrow::array::ArrayRef;
 
+use super::frames::{Block, Move, Permutation, Sweep};
 use super::rows::{Grouped, Pile, any_null};
 use super::{Accumulator, Aggregation};
 use crate::Result;
@@ -110,5 +113,27 @@ impl Accumulator for Gather {
 
     fn grows_with_input(&self) -> bool {
         self.choice.limit == ALL_ROWS
+    }
+
+    /// Keeps the rows of the frame in order, so that only those that are chosen are read.
+    fn slide(&self, block: &Block) -> Result<Option<ArrayRef>> {
+        if !block.frames.is_monotone() {
+            return Ok(None);
+        }
+        let order = Permutation::sorting(&block.inputs.project(&self.kept), &self.choice.order)?;
+        let (mut sweep, mut ranks) = (Sweep::new(block, self.choice.required)?, BTreeSet::new());
+        let choose = |frame, chosen: &mut Vec<u32>| {
+            sweep.move_to(frame, |row, direction| {
+                match direction {
+                    Move::In => ranks.insert(order.ranks[row as usize]),
+                    Move::Out => ranks.remove(&order.ranks[row as usize]),
+                };
+            });
+            let firsts = ranks.iter().take(self.choice.limit);
+            chosen.extend(firsts.map(|&rank| order.rows[rank as usize]));
+        };
+        let values = &block.inputs.columns[0];
+        let finish = |starts, rows| (self.finish)(values, RowsByGroup { starts, rows });
+        block.in_pieces(choose, finish).map(Some)
     }
 }

@@ -1,11 +1,13 @@
 //! Aggregate functions. Each keeps a vector of states, indexed by the group numbers that a
 //! [`GroupTable`](crate::data::GroupTable) hands out.
 //!
-//! The functions are built on four kinds of state: a few numbers (`fold`), the first rows in some
+//! Most functions are built on four kinds of state: a few numbers (`fold`), the first rows in some
 //! order (`gather`), all values (`quantiles`) and a count of each value (`frequencies`). DISTINCT
 //! wraps any of them, and `frames` computes any of them over the frames of a window.
 
 mod aggregation;
+mod bins;
+mod cardinality;
 mod distinct;
 mod extremes;
 mod fold;
@@ -23,16 +25,15 @@ mod sums;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
 use std::sync::LazyLock;
 
 use arrow::array::ArrayRef;
 
 pub(crate) use aggregation::Aggregation;
+use frames::Block;
+pub(crate) use frames::Frames;
 
 use super::Registry;
-use crate::data::Batch;
-use crate::pipeline::Run;
 use crate::{Error, Result};
 
 /// Makes the accumulator for one call, with no groups yet.
@@ -50,6 +51,8 @@ pub(crate) static AGGREGATES: LazyLock<Aggregates> = LazyLock::new(|| {
         ordered::register,
         quantiles::register,
         frequencies::register,
+        bins::register,
+        cardinality::register,
     ])
 });
 
@@ -94,15 +97,9 @@ pub(crate) trait Accumulator: Send {
         false
     }
 
-    /// The result for each of the overlapping `frames` of `inputs`, none of which is empty, if this
-    /// kind of state has a way to share the work among them. Its own groups take no part.
-    fn slide(
-        &self,
-        _call: &Aggregation,
-        _inputs: &Batch,
-        _frames: &[Range<u32>],
-        _run: &Run,
-    ) -> Result<Option<ArrayRef>> {
+    /// The result for each frame of `block`, if this kind of state has a way to share the work among
+    /// them. Its own groups take no part. The call may have DISTINCT.
+    fn slide(&self, _block: &Block) -> Result<Option<ArrayRef>> {
         Ok(None)
     }
 }

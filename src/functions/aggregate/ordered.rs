@@ -66,7 +66,7 @@ pub(super) fn register(functions: &mut Aggregates) {
     });
 }
 
-pub(super) fn in_sequence(call: &Aggregation, limit: usize, required: &'static [usize]) -> Choice {
+fn in_sequence(call: &Aggregation, limit: usize, required: &'static [usize]) -> Choice {
     Choice { order: call.sequence().collect(), limit, required }
 }
 

@@ -111,10 +111,23 @@ pub(super) fn lists(values: &ArrayRef, chosen: RowsByGroup) -> Result<ArrayRef> 
 }
 
 pub(super) fn offsets(starts: &[u32]) -> Result<OffsetBuffer<i32>> {
-    if starts.last().is_some_and(|&total| i32::try_from(total).is_err()) {
-        return Err(Error::limit("an aggregate cannot hold more than 2,147,483,647 values"));
-    }
+    check_list_length(starts.last().map_or(0, |&total| total as usize))?;
     Ok(OffsetBuffer::new(starts.iter().map(|&start| start as i32).collect()))
+}
+
+/// Fails if one array of lists cannot have this many `elements`.
+pub(super) fn check_list_length(elements: usize) -> Result<()> {
+    match i32::try_from(elements) {
+        Ok(_) => Ok(()),
+        Err(_) => Err(Error::limit("an aggregate cannot hold more than 2,147,483,647 values")),
+    }
+}
+
+/// The group of each row, where the rows of each group begin at its one of `starts`.
+pub(super) fn groups_of(starts: &[u32]) -> Vec<u32> {
+    let mut groups = Vec::new();
+    (0..).zip(&starts[1..]).for_each(|(group, &end)| groups.resize(end as usize, group));
+    groups
 }
 
 /// Rows that are kept as they come.

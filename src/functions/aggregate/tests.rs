@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef};
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::buffer::{BooleanBuffer, OffsetBuffer};
+use arrow::compute::take;
 use fastrand::Rng;
 
-use super::frames::places;
+use super::frames::{Frames, places};
 use super::{AGGREGATES, Aggregation};
-use crate::data::{Batch, Element, SortOrder, Type, Vector, array_of, concat_arrays};
+use crate::data::{Batch, Element, SortOrder, Type, Vector, array_of, concat_arrays, list_array};
 use crate::functions::coercion::Operand;
 use crate::pipeline::{MemoryPool, Run};
 
@@ -30,7 +31,10 @@ fn calls() -> impl Iterator<Item = (&'static str, Aggregation)> {
     let column = Operand::of_type;
     let constant = |ty, value| Operand { constant: Some(value), ..Operand::of_type(ty) };
     let count = constant(Type::BigInt, Vector::of(3_i64));
+    let bounds = array_of([6_i64, 2, 4, 2].map(Some));
+    let bins = Vector::constant(list_array(OffsetBuffer::from_lengths([4]), bounds, None));
     let candidates = [
+        vec![column(Type::BigInt), constant(Type::list(Type::BigInt), bins)],
         vec![column(Type::BigInt)],
         vec![column(Type::Varchar)],
         vec![column(Type::Boolean)],
@@ -59,22 +63,30 @@ fn calls() -> impl Iterator<Item = (&'static str, Aggregation)> {
     })
 }
 
-/// Each call plain, with DISTINCT, and with an ORDER BY, and an input for it.
+/// Each call plain, with DISTINCT, with an ORDER BY and with both, and an input for it.
 fn cases(mut check: impl FnMut(&str, &Aggregation, &Batch, &mut Rng)) {
     let mut rng = Rng::with_seed(7);
-    let down = vec![(Type::BigInt, SortOrder { descending: true, nulls_first: false })];
+    let down = SortOrder { descending: true, nulls_first: false };
     for (name, plain) in calls() {
-        let distinct = Aggregation { is_distinct: true, ..plain.clone() };
-        let ordered = Aggregation { order: down.clone(), ..plain.clone() };
-        for (variant, call) in [("", plain), ("DISTINCT", distinct), ("ORDER BY", ordered)] {
+        for (is_distinct, is_ordered) in
+            [(false, false), (true, false), (false, true), (true, true)]
+        {
+            // Under DISTINCT the key must follow from the arguments, so it is the first of them.
+            let key = if is_distinct { &plain.signature.parameters[0] } else { &Type::BigInt };
+            let order = Vec::from_iter(is_ordered.then(|| (key.clone(), down)));
+            let call = Aggregation { is_distinct, order, ..plain.clone() };
             let mut types = call.ordered_input();
             types.pop();
             let column = |(index, ty)| match call.constants.get(index) {
                 Some(Some::<Vector>(constant)) => constant.expand(ROWS as usize).unwrap(),
                 _ => random_column(ty, &mut rng),
             };
-            let inputs = Batch::new(types.iter().enumerate().map(column).collect(), ROWS as usize);
-            check(&format!("{name}{types:?} {variant}"), &call, &inputs, &mut rng);
+            let mut columns: Vec<ArrayRef> = types.iter().enumerate().map(column).collect();
+            if is_distinct && is_ordered {
+                columns[types.len() - 1] = columns[0].clone();
+            }
+            let case = format!("{name}{types:?}, distinct: {is_distinct}, ordered: {is_ordered}");
+            check(&case, &call, &Batch::new(columns, ROWS as usize), &mut rng);
         }
     }
 }
@@ -121,26 +133,93 @@ fn random_frames(rng: &mut Rng) -> [Vec<Range<u32>>; 3] {
     });
     let mut bounds = || (0..ROWS).map(|_| rng.u32(..=ROWS)).collect::<Vec<_>>();
     let (mut starts, mut ends) = (bounds(), bounds());
-    let wild = starts.iter().zip(&ends).map(|(&start, &end)| start..end).collect();
+    let wild = starts.iter().zip(&ends).map(|(&start, &end)| start.min(end)..end).collect();
     starts.sort_unstable();
     ends.sort_unstable();
-    let jumping = starts.iter().zip(&ends).map(|(&start, &end)| start / 2..end).collect();
+    let jumping = starts.iter().zip(&ends).map(|(&start, &end)| end.min(start / 2)..end).collect();
     [sliding.collect(), jumping, wild]
+}
+
+/// Takes out of each frame the run of rows that its own row is in, but perhaps not that row.
+fn with_gaps(frames: &[Range<u32>], rng: &mut Rng) -> Frames {
+    let (peers, kept) = (rng.u32(1..6), rng.u32(..2));
+    let split = |(row, frame): (u32, &Range<u32>)| {
+        let (gap, inside) = (row / peers * peers, |edge: u32| edge.clamp(frame.start, frame.end));
+        [frame.start..inside(gap), inside(row)..inside(row + kept), inside(gap + peers)..frame.end]
+    };
+    Frames { ranges: (0..).zip(frames).flat_map(split).collect(), parts: 3 }
+}
+
+fn unlimited() -> Run {
+    Run::new(1, MemoryPool::unlimited())
+}
+
+fn check_frames(case: &str, call: &Aggregation, inputs: &Batch, frames: Frames, rng: &mut Rng) {
+    let filter = rng.bool().then(|| BooleanBuffer::collect_bool(inputs.rows, |_| rng.u8(..4) > 0));
+    let passes = |row: &u32| filter.as_ref().is_none_or(|it| it.value(*row as usize));
+    let rows = |frame: &[Range<u32>]| frame.iter().cloned().flatten().filter(passes).collect();
+    // The plain way is slow, so it checks a sample.
+    let sample: Vec<u32> = (0..12).map(|_| rng.u32(..frames.len() as u32)).collect();
+    let expected = plainly(call, inputs, sample.iter().map(|&it| rows(frames.get(it as usize))));
+    let all = call.over_frames(inputs.clone(), filter.as_ref(), frames, &unlimited()).unwrap();
+    assert_same(case, call, &take(&all, &UInt32Array::from(sample), None).unwrap(), &expected);
 }
 
 #[test]
 fn frames_give_what_their_rows_give_alone() {
-    let run = Run::new(1, MemoryPool::unlimited());
     cases(|case, call, inputs, rng| {
-        for frames in random_frames(rng) {
-            let filter =
-                rng.bool().then(|| BooleanBuffer::collect_bool(inputs.rows, |_| rng.u8(..4) > 0));
-            let passes = |row: &u32| filter.as_ref().is_none_or(|it| it.value(*row as usize));
-            let sets = frames.iter().map(|frame| frame.clone().filter(passes).collect());
-            let actual = call.over_frames(inputs, filter.as_ref(), &frames, &run).unwrap();
-            assert_same(case, call, &actual, &plainly(call, inputs, sets));
+        for ranges in random_frames(rng) {
+            check_frames(case, call, inputs, with_gaps(&ranges, rng), rng);
+            check_frames(case, call, inputs, Frames { ranges, parts: 1 }, rng);
         }
     });
+}
+
+fn call_of_integers(name: &str) -> Aggregation {
+    calls().find(|(it, call)| *it == name && call.signature.parameters == [Type::BigInt]).unwrap().1
+}
+
+fn integers(values: impl Iterator<Item = i64>) -> Batch {
+    let values = array_of(values.map(Some));
+    Batch::new(vec![values.clone()], values.len())
+}
+
+#[test]
+fn lists_over_frames_count_against_the_memory_limit() {
+    let (inputs, run) = (integers(0..1000), Run::new(1, MemoryPool::new(1_000_000)));
+    let over = |name, frame: fn(u32) -> Range<u32>| {
+        let frames = Frames { ranges: (0..1000).map(frame).collect(), parts: 1 };
+        call_of_integers(name).over_frames(inputs.clone(), None, frames, &run)
+    };
+    for frame in [|row| 0..row, |_| 0..1000] as [fn(u32) -> Range<u32>; 2] {
+        assert!(over("list", frame).unwrap_err().message().contains("`window` needs more"));
+        assert_eq!(over("mode", frame).unwrap().len(), 1000);
+    }
+}
+
+#[test]
+fn approximate_counts_are_close_and_their_states_small() {
+    let call = call_of_integers("approx_count_distinct");
+    for (count, step) in [(500, 1), (501, 3), (4000, 1 << 32), (12_000, 1000), (100_000, 1)] {
+        let mut total = call.with_groups(1);
+        for share in [0..count / 50, 0..count * 2 / 3, count / 2..count, 0..7] {
+            let (rows, mut part) = (integers(share.map(|n| n * step)), call.with_groups(1));
+            part.accumulate(&vec![0; rows.rows], &rows.columns).unwrap();
+            total.combine(&[0], &part.save().unwrap()).unwrap();
+        }
+        assert!(total.bytes() < 5000);
+        let estimate = i64::at(&total.finish().unwrap(), 0).unwrap();
+        let allowed = if count <= 500 { 0 } else { count / 20 };
+        assert!((estimate - count).abs() <= allowed, "{estimate} for {count}");
+    }
+}
+
+#[test]
+fn approximate_counts_of_wide_frames_are_those_of_their_rows() {
+    let (call, mut rng) = (call_of_integers("approx_count_distinct"), Rng::with_seed(3));
+    let inputs = integers((0..4000).map(|_| rng.i64(0..3000)));
+    let ranges = (0..40).map(|step| step * step * 5 / 2..(step + 1) * 100).collect();
+    check_frames("wide", &call, &inputs, Frames { ranges, parts: 1 }, &mut rng);
 }
 
 #[test]

@@ -4,19 +4,17 @@ mod point;
 mod ranking;
 mod statistic;
 
-use std::ops::Range;
-
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use self::ranking::{FrameRanking, GroupRanking};
+use self::ranking::{FrameRanking, GroupRanking, Ranking, SweepRanking};
 use self::statistic::{Method, Statistic};
+use super::frames::Block;
 use super::operands::constant_as;
 use super::rows::{Grouped, Pile, any_null};
 use super::{Accumulator, Aggregates, Aggregation};
-use crate::data::{Batch, Element, Physical, Type, Vector, list_parts};
+use crate::data::{Element, Physical, Type, Vector, list_parts};
 use crate::functions::Signature;
 use crate::functions::coercion::Operand;
-use crate::pipeline::Run;
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Aggregates) {
@@ -45,13 +43,11 @@ pub(super) fn register(functions: &mut Aggregates) {
             |operands| with_fractions(operands, |ty| Some(ty.clone())),
             |call| quantiles(call, Method::Discrete),
         );
-    functions
-        .add("approx_quantile", "The quantile that a t-digest estimates, from all the values.")
-        .generic(
-            OF_FRACTIONS,
-            |operands| with_fractions(operands, measurable),
-            |call| quantiles(call, Method::Centred),
-        );
+    functions.add("approx_quantile", "The quantile that a t-digest aims at. It is exact.").generic(
+        OF_FRACTIONS,
+        |operands| with_fractions(operands, measurable),
+        |call| quantiles(call, Method::Centred),
+    );
     functions.add("reservoir_quantile", "The value at or just before quantile_cont.").generic(
         OF_FRACTIONS,
         |operands| with_fractions(operands, measurable),
@@ -181,14 +177,12 @@ impl Accumulator for Quantiles {
         true
     }
 
-    fn slide(
-        &self,
-        _: &Aggregation,
-        inputs: &Batch,
-        frames: &[Range<u32>],
-        run: &Run,
-    ) -> Result<Option<ArrayRef>> {
-        let values = &inputs.columns[0];
-        self.statistic.results(values, &mut FrameRanking::new(values, frames, run)?).map(Some)
+    fn slide(&self, block: &Block) -> Result<Option<ArrayRef>> {
+        let ranking: &mut dyn Ranking = match block.call.is_distinct {
+            true if !block.frames.is_monotone() => return Ok(None),
+            true => &mut SweepRanking::new(block)?,
+            false => &mut FrameRanking::new(block)?,
+        };
+        self.statistic.results(&block.inputs.columns[0], ranking).map(Some)
     }
 }

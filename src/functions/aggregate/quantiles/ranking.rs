@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::Array;
 use arrow::buffer::BooleanBuffer;
 
 use crate::Result;
-use crate::data::{Element, Physical, RowsByGroup, SortOrder, Sorter, float_rank};
-use crate::functions::aggregate::frames::set_before;
+use crate::data::{Batch, Element, Physical, RowsByGroup, SortOrder, float_rank};
+use crate::functions::aggregate::frames::{
+    Block, Frames, Permutation, SortedRows, Sweep, set_before,
+};
 use crate::functions::aggregate::rows::Grouped;
-use crate::pipeline::Run;
 
 /// Sets of rows, each of which can be read in the order of its values. NULLs are in no set.
 pub(super) trait Ranking {
@@ -22,18 +23,9 @@ pub(super) trait Ranking {
     fn nth(&mut self, rank: usize) -> u32;
 }
 
-/// The rows in the order of their values, NULLs last.
-fn sorted_rows(values: &ArrayRef) -> Result<Vec<u32>> {
-    let mut rows: Vec<u32> = (0..values.len() as u32).collect();
-    Sorter::new([(values, SortOrder::default())])?.sort(&mut rows, usize::MAX);
-    Ok(rows)
-}
-
-/// Where each row is in `sorted`.
-fn ranks_in(sorted: &[u32]) -> Vec<u32> {
-    let mut ranks = vec![0; sorted.len()];
-    (0..).zip(sorted).for_each(|(rank, &row)| ranks[row as usize] = rank);
-    ranks
+/// The rows in the order of the values in their first column, NULLs last.
+fn by_value(rows: &Batch) -> Result<Permutation> {
+    Permutation::sorting(rows, &[(0, SortOrder::default())])
 }
 
 /// Selects within a group in linear time, and sorts it only if many ranks will be asked for.
@@ -60,7 +52,7 @@ impl GroupRanking {
         };
         let keys = match keys {
             Some(keys) => keys,
-            None => ranks_in(&sorted_rows(values)?).into_iter().map(i64::from).collect(),
+            None => by_value(&all.rows)?.ranks.into_iter().map(i64::from).collect(),
         };
         let groups = RowsByGroup::new(&all.groups, all.group_count);
         Ok(Self { keys, groups, sorts, entries: Vec::new(), pivot: None })
@@ -97,15 +89,17 @@ impl Ranking for GroupRanking {
     }
 }
 
-/// A wavelet matrix over the ranks of the rows: it finds the k-th least in any range of rows a bit
-/// at a time, from the highest.
+/// A wavelet matrix over the ranks of the rows: it finds the k-th least in any ranges of rows a bit
+/// at a time, from the highest. How far apart the frames lie costs nothing.
 pub(super) struct FrameRanking<'a> {
     sorted: Vec<u32>,
     levels: Vec<Level>,
     /// See [`set_before`]; `None` if no value is NULL.
     valid_before: Option<Vec<u32>>,
-    frames: &'a [Range<u32>],
+    frames: &'a Frames,
     open: usize,
+    /// Where the parts of the open frame are in the level that a search has reached.
+    parts: Vec<Range<u32>>,
 }
 
 /// One bit of each rank. The next level has the ranks whose bit is 0 here, then the others.
@@ -129,12 +123,18 @@ impl Level {
         let (word, before) = self.words[position as usize / 64];
         before + (word & ((1 << (position % 64)) - 1)).count_ones()
     }
+
+    /// Where the next level has those of `range` whose bit is 0 here, and those whose bit is 1.
+    fn split(&self, range: &Range<u32>) -> [Range<u32>; 2] {
+        let (start, end) = (self.ones_before(range.start), self.ones_before(range.end));
+        [range.start - start..range.end - end, self.zeros + start..self.zeros + end]
+    }
 }
 
 impl<'a> FrameRanking<'a> {
-    pub fn new(values: &ArrayRef, frames: &'a [Range<u32>], run: &Run) -> Result<Self> {
-        let sorted = sorted_rows(values)?;
-        let (mut ranks, mut levels) = (ranks_in(&sorted), Vec::new());
+    pub fn new(Block { inputs, frames, run, .. }: &'a Block) -> Result<Self> {
+        let Permutation { rows: sorted, mut ranks } = by_value(inputs)?;
+        let mut levels = Vec::new();
         for bit in (0..sorted.len().next_power_of_two().ilog2()).rev() {
             run.check()?;
             let is_set = |rank: u32| rank >> bit & 1 == 1;
@@ -143,8 +143,8 @@ impl<'a> FrameRanking<'a> {
             let (ones, zeros): (Vec<u32>, Vec<u32>) = ranks.iter().partition(|&&rank| is_set(rank));
             ranks = [zeros, ones].concat();
         }
-        let valid_before = values.nulls().map(|nulls| set_before(nulls.inner()));
-        Ok(Self { sorted, levels, valid_before, frames, open: 0 })
+        let valid_before = inputs.columns[0].nulls().map(|nulls| set_before(nulls.inner()));
+        Ok(Self { sorted, levels, valid_before, frames, open: 0, parts: Vec::new() })
     }
 }
 
@@ -155,23 +155,50 @@ impl Ranking for FrameRanking<'_> {
 
     fn open(&mut self, frame: usize) -> usize {
         self.open = frame;
-        let Range { start, end } = self.frames[frame];
         let valid_before = |row| self.valid_before.as_ref().map_or(row, |all| all[row as usize]);
-        (valid_before(end) - valid_before(start)) as usize
+        let valid =
+            |part: &Range<u32>| (valid_before(part.end) - valid_before(part.start)) as usize;
+        self.frames.get(frame).iter().map(valid).sum()
     }
 
     fn nth(&mut self, rank: usize) -> u32 {
-        let (mut range, mut to_skip, mut found) = (self.frames[self.open].clone(), rank, 0);
+        self.frames.get(self.open).clone_into(&mut self.parts);
+        let (mut to_skip, mut found) = (rank, 0);
         for level in &self.levels {
-            let ones = level.ones_before(range.start)..level.ones_before(range.end);
-            let zeros = range.start - ones.start..range.end - ones.end;
-            if to_skip < zeros.len() {
-                (range, found) = (zeros, 2 * found);
-            } else {
-                to_skip -= zeros.len();
-                (range, found) = (level.zeros + ones.start..level.zeros + ones.end, 2 * found + 1);
-            }
+            let zeros: usize = self.parts.iter().map(|part| level.split(part)[0].len()).sum();
+            let bit = usize::from(to_skip >= zeros);
+            (to_skip, found) = (to_skip - bit * zeros, 2 * found + bit);
+            self.parts.iter_mut().for_each(|part| *part = level.split(part)[bit].clone());
         }
         self.sorted[found]
+    }
+}
+
+/// For frames under DISTINCT, whose rows are no few ranges.
+pub(super) struct SweepRanking<'a> {
+    sweep: Sweep<'a>,
+    frame_count: usize,
+    present: SortedRows,
+}
+
+impl<'a> SweepRanking<'a> {
+    pub fn new(block: &'a Block) -> Result<Self> {
+        let present = SortedRows::new(by_value(&block.inputs)?);
+        Ok(Self { sweep: Sweep::new(block, &[0])?, frame_count: block.frames.len(), present })
+    }
+}
+
+impl Ranking for SweepRanking<'_> {
+    fn set_count(&self) -> usize {
+        self.frame_count
+    }
+
+    fn open(&mut self, frame: usize) -> usize {
+        self.sweep.move_to(frame, |row, direction| self.present.apply(row, direction));
+        self.present.len()
+    }
+
+    fn nth(&mut self, rank: usize) -> u32 {
+        self.present.nth(rank)
     }
 }

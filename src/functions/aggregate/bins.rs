@@ -1,0 +1,144 @@
+//! `histogram` with given bins. A bin is named by its upper bound, which belongs to it.
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_empty_array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{concat, take};
+
+use super::operands::require_constant;
+use super::rows::{check_list_length, lists};
+use super::{Accumulator, Aggregates, Aggregation};
+use crate::data::{
+    Element, MICROS_PER_DAY, Physical, RowsByGroup, SortOrder, Sorter, Type, Vector, array_of,
+    list_array, list_parts, struct_array,
+};
+use crate::functions::Signature;
+use crate::functions::calendar::{INFINITE_DATE, INFINITE_TIMESTAMP};
+use crate::functions::coercion::{Operand, common_type};
+use crate::{Error, Result};
+
+pub(super) fn register(functions: &mut Aggregates) {
+    functions.extend("histogram").generic("(T, T[]) -> MAP(T, UBIGINT)", signature, binned);
+}
+
+fn signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [value, bounds] = operands else { return Ok(None) };
+    let Some(element) = bounds.ty.element() else { return Ok(None) };
+    let ty = match common_type(&value.ty, element) {
+        Some(Type::Decimal { .. }) => Type::Double,
+        Some(ty) if beyond_all_bounds(&ty).is_some() => ty,
+        _ => return Ok(None),
+    };
+    let bounds = &require_constant(bounds, "the list of bins")?.array;
+    if bounds.is_null(0) || list_parts(bounds.as_list()).1.null_count() > 0 {
+        return Err(Error::value("the bins of a histogram cannot be NULL"));
+    }
+    Ok(Some(Signature::new([ty.clone(), Type::list(ty.clone())], Type::map(ty, Type::UBigInt))))
+}
+
+/// The name of the bin for the values above the last bound, if values of `ty` can be binned.
+fn beyond_all_bounds(ty: &Type) -> Option<Vector> {
+    Some(match ty {
+        Type::Float | Type::Double => Vector::of(f64::INFINITY),
+        Type::Date => Vector::of(INFINITE_DATE),
+        Type::Timestamp | Type::TimestampTz => Vector::of(INFINITE_TIMESTAMP),
+        Type::Time => Vector::of(MICROS_PER_DAY),
+        Type::Varchar => Vector::of(""),
+        _ if ty.physical() == Physical::I64 => Vector::of(ty.integer_range()?.1 as i64),
+        _ => Vector::of(ty.integer_range()?.1),
+    })
+}
+
+fn binned(call: &Aggregation) -> Box<dyn Accumulator> {
+    let ty = &call.signature.parameters[0];
+    let bounds = match &call.constants[1] {
+        Some(list) => list_parts(list.array.as_list()).1,
+        None => new_empty_array(&ty.storage()),
+    };
+    let beyond = beyond_all_bounds(ty).unwrap_or_else(|| Vector::null(ty)).array;
+    Box::new(Binned { bounds, beyond, counts: Vec::new() })
+}
+
+struct Binned {
+    /// As they were written: in any order, and perhaps with repeats.
+    bounds: ArrayRef,
+    beyond: ArrayRef,
+    /// For each group, [`width`](Self::width) counts, of which the first are those of the bins.
+    counts: Vec<i64>,
+}
+
+impl Binned {
+    fn width(&self) -> usize {
+        self.bounds.len() + 1
+    }
+
+    /// The names of the bins in order, and how many of them are bounds. A last one for the values
+    /// beyond is added unless the greatest bound has its name.
+    fn bins(&self) -> Result<(ArrayRef, usize)> {
+        let names = concat(&[&self.bounds, &self.beyond])?;
+        let (sorter, beyond) = (ascending(&names)?, self.bounds.len() as u32);
+        let mut rows = Vec::from_iter(0..beyond);
+        sorter.sort(&mut rows, usize::MAX);
+        rows.push(beyond);
+        rows.dedup_by(|a, b| sorter.compare(*a, *b).is_eq());
+        let bounds = rows.len() - usize::from(rows.ends_with(&[beyond]));
+        Ok((take(&names, &UInt32Array::from(rows), None)?, bounds))
+    }
+}
+
+fn ascending(values: &ArrayRef) -> Result<Sorter> {
+    Sorter::new([(values, SortOrder::default())])
+}
+
+impl Accumulator for Binned {
+    fn create(&mut self, groups: usize) {
+        self.counts.resize(groups * self.width(), 0);
+    }
+
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
+        let (names, width) = (self.bins()?.0, self.width());
+        let sorter = ascending(&concat(&[&names, &args[0]])?)?;
+        let all_but_last = Vec::from_iter(0..names.len() as u32 - 1);
+        for (row, &group) in groups.iter().enumerate().filter(|(row, _)| args[0].is_valid(*row)) {
+            let value = (names.len() + row) as u32;
+            let bin = all_but_last.partition_point(|&bound| sorter.compare(bound, value).is_lt());
+            self.counts[group as usize * width + bin] += 1;
+        }
+        Ok(())
+    }
+
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        let (saved, width) = (list_parts(states[0].as_list()).1, self.width());
+        for (&group, part) in groups.iter().zip(i64::reader(&saved).chunks(width)) {
+            let counts = &mut self.counts[group as usize * width..];
+            counts.iter_mut().zip(part).for_each(|(count, more)| *count += more);
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Vec<ArrayRef>> {
+        check_list_length(self.counts.len())?;
+        let offsets = OffsetBuffer::from_lengths(self.counts.chunks(self.width()).map(<[_]>::len));
+        Ok(vec![list_array(offsets, array_of(self.counts.iter().copied().map(Some)), None)])
+    }
+
+    /// A group with any value shows each bound, and the bin beyond them only if that is not empty.
+    fn export(&self) -> Result<ArrayRef> {
+        let (names, bounds) = self.bins()?;
+        let (mut starts, mut bins, mut shown_counts) = (vec![0], Vec::new(), Vec::new());
+        for counts in self.counts.chunks(self.width()) {
+            let last_used = counts.iter().rposition(|&count| count > 0);
+            let shown = last_used.map_or(0, |last| bounds.max(last + 1));
+            bins.extend(0..shown as u32);
+            shown_counts.extend(counts[..shown].iter().map(|&count| Some(i128::from(count))));
+            starts.push(bins.len() as u32);
+        }
+        let rows = Vec::from_iter(0..bins.len() as u32);
+        let names = take(&names, &UInt32Array::from(bins), None)?;
+        let entries = struct_array(vec![names, array_of(shown_counts)], None);
+        lists(&entries, RowsByGroup { starts, rows })
+    }
+
+    fn bytes(&self) -> usize {
+        self.counts.capacity() * size_of::<i64>()
+    }
+}
