@@ -185,6 +185,19 @@ impl Input {
         matches!(self.origin, Origin::File { .. })
     }
 
+    /// Whether the bytes come straight from a pipe, so that a short read means a pause.
+    pub fn is_plain_pipe(&self) -> bool {
+        !self.is_repeatable() && self.codec.is_none() && self.encoding.is_none()
+    }
+
+    /// How much to [`peek`](Self::peek) at: the end of `wanted`, or less if a pipe is slow.
+    pub fn wait_for(&self, wanted: Range<usize>) -> Result<usize> {
+        match &self.origin {
+            Origin::Pipe(pipe) if self.is_plain_pipe() => pipe.wait_for(wanted),
+            _ => Ok(wanted.end),
+        }
+    }
+
     /// About how many bytes a reader will give. Unknown for a pipe.
     pub fn estimated_bytes(&self) -> Option<u64> {
         let Origin::File { range, .. } = &self.origin else { return None };

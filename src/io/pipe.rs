@@ -6,9 +6,10 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -18,6 +19,12 @@ use crate::{Error, Result};
 const BLOCK_BYTES: usize = 1 << 16;
 const BLOCKS_AHEAD: usize = 16;
 const CANCEL_POLL: Duration = Duration::from_millis(20);
+
+/// A pipe that takes longer than this to give a full head, from its first byte on, is slow.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// How long a read that has some bytes waits for the rest.
+const LINGER: Duration = Duration::from_millis(20);
 
 pub(crate) struct Pipe {
     path: String,
@@ -29,7 +36,15 @@ pub(crate) struct PipeReader {
     /// Received and not yet read.
     head: VecDeque<u8>,
     blocks: Receiver<io::Result<Vec<u8>>>,
+    first_arrival: Option<Instant>,
     run: Option<Run>,
+}
+
+#[derive(PartialEq)]
+enum Arrival {
+    Block,
+    Silence,
+    End,
 }
 
 impl Pipe {
@@ -54,10 +69,8 @@ impl Pipe {
             .name("sipql-pipe".to_owned())
             .spawn(forward)
             .map_err(|error| Error::file(path, error))?;
-        Ok(Self {
-            path: path.to_owned(),
-            reader: Mutex::new(Some(PipeReader { head: VecDeque::new(), blocks, run: None })),
-        })
+        let reader = PipeReader { head: VecDeque::new(), blocks, first_arrival: None, run: None };
+        Ok(Self { path: path.to_owned(), reader: Mutex::new(Some(reader)) })
     }
 
     fn used_up(&self) -> Error {
@@ -69,6 +82,23 @@ impl Pipe {
     pub fn previewer(self: Arc<Self>) -> Result<impl Read + Send + 'static> {
         self.reader.lock().as_ref().ok_or_else(|| self.used_up())?;
         Ok(Previewer { pipe: self, offset: 0 })
+    }
+
+    /// Waits until `wanted.end` bytes have come or the pipe closes, and gives that number. If the
+    /// pipe is slow it gives how many have come, once that is at least `wanted.start`.
+    pub fn wait_for(&self, wanted: Range<usize>) -> Result<usize> {
+        let mut reader = self.reader.lock();
+        let reader = reader.as_mut().ok_or_else(|| self.used_up())?;
+        while reader.head.len() < wanted.end {
+            let start = reader.first_arrival.filter(|_| reader.head.len() >= wanted.start);
+            let arrival = reader.receive(start.map(|start| start + PATIENCE));
+            match arrival.map_err(|error| Error::file(&self.path, error))? {
+                Arrival::Block => {}
+                Arrival::Silence => return Ok(reader.head.len()),
+                Arrival::End => break,
+            }
+        }
+        Ok(wanted.end)
     }
 
     /// All of the input, from its first byte. Reading fails once `run` is cancelled.
@@ -88,7 +118,7 @@ impl Read for Previewer {
         let mut reader = self.pipe.reader.lock();
         let reader = reader.as_mut().ok_or_else(|| io::Error::other("it was read already"))?;
         if reader.head.len() == self.offset {
-            reader.receive()?;
+            reader.receive(None)?;
         }
         let length = (&reader.head.make_contiguous()[self.offset..]).read(buffer)?;
         self.offset += length;
@@ -97,25 +127,36 @@ impl Read for Previewer {
 }
 
 impl PipeReader {
-    /// Waits for another block, and returns false if there will be none.
-    fn receive(&mut self) -> io::Result<bool> {
+    /// Waits for another block, up to `deadline` if there is one.
+    fn receive(&mut self, deadline: Option<Instant>) -> io::Result<Arrival> {
         loop {
             self.run.iter().try_for_each(Run::check).map_err(io::Error::other)?;
-            match self.blocks.recv_timeout(CANCEL_POLL) {
+            let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+            match self.blocks.recv_timeout(left.unwrap_or(CANCEL_POLL).min(CANCEL_POLL)) {
                 Ok(block) => break self.head.extend(block?),
-                Err(RecvTimeoutError::Disconnected) => return Ok(false),
+                Err(RecvTimeoutError::Disconnected) => return Ok(Arrival::End),
+                Err(_) if left.is_some_and(|left| left <= CANCEL_POLL) => {
+                    return Ok(Arrival::Silence);
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
         }
-        Ok(true)
+        self.first_arrival.get_or_insert_with(Instant::now);
+        Ok(Arrival::Block)
     }
 }
 
+/// A read fills its buffer, unless the writer pauses or ends.
 impl Read for PipeReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.head.is_empty() {
-            self.receive()?;
+        let (mut length, mut deadline) = (0, None);
+        while length < buffer.len() {
+            if self.head.is_empty() && self.receive(deadline)? != Arrival::Block {
+                break;
+            }
+            length += self.head.read(&mut buffer[length..])?;
+            deadline.get_or_insert_with(|| Instant::now() + LINGER);
         }
-        self.head.read(buffer)
+        Ok(length)
     }
 }

@@ -90,6 +90,83 @@ fn spaces_and_delimiters_that_are_a_habit_are_dropped() {
 }
 
 #[test]
+fn a_space_does_not_hide_quotes_that_are_plainly_meant() {
+    assert_read_as(
+        &[
+            ("id,name\n1, \"Ada\"\n2, \"Bo\"\n", "id,name\n1,Ada\n2,Bo\n"),
+            ("id,name\n1,Bo\n2, \"Ng, A\"\n3,Cy\n", "id,name\n1,Bo\n2,\"Ng, A\"\n3,Cy\n"),
+        ],
+        &[],
+    );
+}
+
+#[test]
+fn tabs_may_come_with_no_quoting() {
+    let said =
+        ("id\tline\n1\t\"Hi\" she said\n2\tno\n", "id,line\n1,\"\"\"Hi\"\" she said\"\n2,no\n");
+    assert_read_as(&[said], &["quote =>"]);
+    file("id\tline\n1\t\"Hi\n2\tno\n").assert_fails("FROM '~/f.csv'", &["line 2:", "never closed"]);
+}
+
+#[test]
+fn a_first_row_of_data_is_no_header() {
+    for rows in [
+        "2024-01-01,main,410.5\n",
+        "1,Ada,x\n",
+        "-£5.00,Grocer,card\n-£40.10,Garage,cash\n",
+        "Ada,cook,ada@example.org\nBo,chef,bo@example.org\n",
+    ] {
+        assert_read_as(&[(rows, &format!("column0,column1,column2\n{rows}"))], &[]);
+    }
+    assert_unchanged(&["land,2023,2024\n", "h1,h2\nv1,v2\n", "land,2023/24\nNO,$5\nSE,$6\n"]);
+}
+
+#[test]
+fn a_first_row_that_could_be_either_is_noted() {
+    for table in ["land,2024\nNO,5\nSE,10\n", "land,2024,2019,2020\nNO,5,6,7\n", "id,1,2\n7,8,9\n"]
+    {
+        assert_read_as(&[(table, table)], &["header => false"]);
+    }
+    for rows in ["1,Ada,absent\n2,Bo,3\n3,Cy,4\n", "land,2022,2023\nNO,1950,2010\nSE,1890,3000\n"] {
+        assert_read_as(&[(rows, &format!("column0,column1,column2\n{rows}"))], &["header => true"]);
+    }
+}
+
+#[test]
+fn what_programs_draw_around_a_table_is_dropped() {
+    let table = "id,name\n1,Ada\n2,Bo\n";
+    for (content, notes) in [
+        ("```csv\nid,name\n1,Ada\n2,Bo\n```\n", &["1 line of title", "footnote row on line 5"][..]),
+        (" id | name \n----+------\n  1 | Ada\n  2 | Bo\n(2 rows)\n\n", &["dashes", "footnote"]),
+        ("id,name\n--,----\n1,Ada\n2,Bo\n\n(2 rows affected)\n", &["on line 2;", "footnote"]),
+        ("id,name\n-,-\n1,Ada\n2,Bo\n", &["dashes"]),
+        ("id;name\n1;Ada\n2;Bo\n________\nAs of: 1 May\n", &["2 footnote rows"]),
+        ("id,name\r\n1,Ada\r\n2,Bo\r\n\x1a", &["footnote"]),
+    ] {
+        assert_read_as(&[(content, table)], notes);
+    }
+    assert_read_as(&[("```\nname\nAda\n```\n", "name\nAda\n```\n")], &["title", "skip_last"]);
+    assert_read_as(&[("a,b\nx,y\n----\nz,w\n", "a,b\nx,y\n----,\nz,w\n")], &["1 short row"]);
+}
+
+#[test]
+fn a_last_row_that_looks_like_a_total_is_kept_and_noted() {
+    for last in ["Grand total,9\n", ",9\n", "Source: the till,\n"] {
+        let table = format!("item,n\na,2\nb,3\nc,4\n{last}");
+        assert_read_as(&[(&table, &table)], &["on line 5, looks like a total"]);
+    }
+    for table in ["sex,n\nTotal,5\nF,2\nTotal,6\n", "item,n\na,2\nb,3\nc,4\n,8\n"] {
+        assert_read_as(&[(table, table)], &[]);
+    }
+    for folder in file_and_stream(long_table("Total,,420000\n\n")) {
+        let sql = "SELECT sum(kg) AS kg FROM '~/f.csv'";
+        assert_gives(&folder, sql, "kg\n840000\n", &["line 60002, looks like a total"]);
+        let sql = "SELECT sum(kg) AS kg, max(id) AS id FROM read_csv('~/f.csv', skip_last => 1)";
+        assert_gives(&folder, sql, "kg,id\n420000,59999\n", &[]);
+    }
+}
+
+#[test]
 fn comments_need_their_option() {
     let folder = file("# made by hand\na,b\n1,\"#x\"\n# gone\n2,y# too\n");
     assert_gives(&folder, "FROM read_csv('~/f.csv', comment => '#')", "a,b\n1,#x\n2,y\n", &[]);
@@ -106,12 +183,16 @@ fn titles_are_skipped() {
         "\"Petty\" cash\nOwner,Bo\nYear,2024\nRows,2\nUnit,EUR\n",
         "Till,North,v2\nOwner,Bo\n\n",
         "# tool 2.1\n# run 7\n",
+        "Spending so far, by shop, in euros\n",
+        "Account,Current\nBalance,120.5\nLimit,100\n\n",
+        &"gain: high\n".repeat(200),
     ] {
         assert_read_as(&[(&format!("{title}{table}"), table)], &["of title"]);
     }
     assert_read_as(
         &[
             ("Staff list\nname,role\nAda,cook\n", "name,role\nAda,cook\n"),
+            ("Staff\n\nname,role,town\n", "name,role,town\n"),
             ("Staff,\n,\nname,role\nAda,cook\n", "name,role\nAda,cook\n"),
             ("Prices, spring\nitem;cost\ntea;1,5\njam;2,5\n", "item,cost\ntea,1.5\njam,2.5\n"),
             ("Sample,14\nBench,B\n\nnm,level\n400,2\n410,3\n", "nm,level\n400,2\n410,3\n"),
@@ -146,11 +227,12 @@ fn rows_of_the_table_are_not_taken_for_a_title_or_a_header() {
 
 #[test]
 fn one_column_stays_one_column() {
+    let noted = "a\nx\n\nSource: a survey\n";
     assert_read_as(
         &[
             ("to do\nbuy; cook\nsweep\na|b\n", "to do\nbuy; cook\nsweep\na|b\n"),
             ("unit price\n1,5\n2,25\n", "unit price\n1.5\n2.25\n"),
-            ("a\nx\n\nSource: a survey\n", "a\nx\n\nSource: a survey\n"),
+            (noted, noted),
         ],
         &[],
     );
@@ -177,6 +259,11 @@ fn two_header_rows_are_joined() {
             ("site,rain,wind\nname,total,peak\nA,1,2\n", "site name,rain total,wind peak\nA,1,2\n"),
             ("time,depth\ns,mm\n1,2\n", "time s,depth mm\n1,2\n"),
             ("name,weight\n,(kg)\nA,2\n", "name,weight (kg)\nA,2\n"),
+            ("city,People\n,total\nOslo,5\n", "city,People total\nOslo,5\n"),
+            ("Product,Unit\nname,price\ntea,3\n", "Product name,Unit price\ntea,3\n"),
+            ("weight\nkg\n1\n2\n", "weight kg\n1\n2\n"),
+            ("time,name\n(s),\n1,a\n", "time (s),name\n1,a\n"),
+            ("id,mass,heat\n-,kg,deg C\n1,2,3\n", "id,mass kg,heat deg C\n1,2,3\n"),
         ],
         &["header => true"],
     );
@@ -184,6 +271,61 @@ fn two_header_rows_are_joined() {
         "Rain by site,,\n,,\nsite,rain,wind\n,mm,km/h\nA,1,2\nB,3,4\n,,\nSource: gauges,,\n";
     let notes = ["skipped 2 lines", "lines 3 and 4", "1 footnote row on line 8"];
     assert_read_as(&[(report, "site,rain mm,wind km/h\nA,1,2\nB,3,4\n")], &notes);
+}
+
+#[test]
+fn a_second_row_that_could_be_names_is_noted_and_joined_on_request() {
+    let table = "site,depth\nplace,fathoms\nA,1\nB,2\n";
+    assert_read_as(&[(table, table)], &["line 2 has words above numbers or dates"]);
+    let joined = file(table).rows("FROM read_csv('~/f.csv', header_rows => 2)");
+    assert_eq!(joined, "site place,depth fathoms\nA,1\nB,2\n");
+    let three = file(",Air,\nday,low,high\n,C,C\n1,2,3\n");
+    let sql = "FROM read_csv('~/f.csv', header_rows => 3)";
+    assert_gives(&three, sql, "day,Air low C,Air high C\n1,2,3\n", &[]);
+}
+
+#[test]
+fn notes_of_a_statistics_office_are_footnotes() {
+    let table = "region,n,m\nNorth,1,2\nSouth,2,3\n";
+    for notes in [
+        "1) Provisional,,\n.. not available,,\n",
+        "Notes,,\n1,Provisional,\n",
+        "Exported by,Ada,\nDate,2024-01-01,\n",
+        ",Source: the census,\n",
+    ] {
+        assert_read_as(&[(&format!("{table},,\n{notes}"), table)], &["footnote row"]);
+    }
+}
+
+#[test]
+fn a_title_has_no_say_in_what_a_footnote_is() {
+    let report = "Sales of the month,,\nFigures from the tills,May,\n,,\nid,a,b\n1,x,y\n,,\nProvisional figures,,\n";
+    assert_read_as(&[(report, "id,a,b\n1,x,y\n")], &["3 lines of title", "1 footnote row"]);
+}
+
+#[test]
+fn a_last_row_that_reads_like_the_others_is_no_footnote() {
+    for (top, last) in [
+        ("task,who,hours\nBuy more flour,Ada,1\n", "Feed the old cat,,\n"),
+        ("task,who,hours\nshop,Ada,1\n", "feed the cat,,\n"),
+        ("id,who,hours\n1,Ada,1\n", "spare,,\n"),
+    ] {
+        assert_read_as(&[(&format!("{top}\n{last}"), &format!("{top}{last}"))], &[]);
+    }
+    let table = "task,who,hours\nBuy more flour,Ada,1\n";
+    assert_read_as(&[(&format!("{table}\nHours are rounded up.,,\n"), table)], &["footnote"]);
+}
+
+#[test]
+fn rows_of_nulls_are_kept_where_every_column_has_gaps() {
+    for table in ["a,b\n1,\n,\n,x\n2,y\n,\n", "a,b\n,\n"] {
+        assert_read_as(&[(table, table)], &[]);
+    }
+    let gaps =
+        [("a,b\r\n1,\r\n,\r\n,x\r\n", "a,b\n1,\n,x\n"), ("a,b\n1,\n,\n2,x\n", "a,b\n1,\n2,x\n")];
+    assert_read_as(&gaps, &["1 empty row on line 3"]);
+    let sql = "FROM read_csv('~/f.csv', skip_empty_rows => true)";
+    assert_gives(&file("a,b\n1,\n,\n,x\n"), sql, "a,b\n1,\n,x\n", &["1 empty row"]);
 }
 
 #[test]
@@ -200,9 +342,9 @@ fn footnotes_are_dropped_and_last_rows_are_not() {
         let table = "id,a,b\n1,x,y\n";
         assert_read_as(&[(&format!("{table}\n{note}"), table)], &["1 footnote row"]);
     }
-    for last in
-        ["Mary Ann Lee,,\n", "Total,,9\n", "those who left early,,\nCy,z,3\n", "Note: x,y,3\n"]
-    {
+    let total = ("name,team,age\nAda,x,1\n\nTotal,,9\n", "name,team,age\nAda,x,1\nTotal,,9\n");
+    assert_read_as(&[total], &["looks like a total"]);
+    for last in ["Mary Ann Lee,,\n", "those who left early,,\nCy,z,3\n", "Note: x,y,3\n"] {
         let top = "name,team,age\nAda,x,1\n";
         assert_read_as(&[(&format!("{top}\n{last}"), &format!("{top}{last}"))], &[]);
     }

@@ -23,6 +23,7 @@ fn assert_read(cases: &[(&[&str], &str)]) {
 fn marks_for_missing_values_are_null_only_among_numbers_and_dates() {
     assert_read(&[
         (&["4", "NA", "n/a", "#N/A", "NULL"], "BIGINT 4|∅|∅|∅|∅"),
+        (&["4", "..", ":", "."], "BIGINT 4|∅|∅|∅"),
         (&["None", "2024-02-29"], "DATE ∅|2024-02-29"),
         (&["EU", "NA", "null"], "VARCHAR EU|NA|null"),
         (&["NA", "NA"], "VARCHAR NA|NA"),
@@ -59,7 +60,7 @@ fn common_spellings_of_dates_are_dates() {
             "TIMESTAMP 2024-01-13 00:05:00|2024-01-02 21:05:30",
         ),
         (&["10.4.12", "2024.1.5"], "VARCHAR 10.4.12|2024.1.5"),
-        (&["13/01/2024", "01/13/2024"], "VARCHAR 13/01/2024|01/13/2024"),
+        (&["Mon, 15 Jan 2024", "1st March 2024"], "DATE 2024-01-15|2024-03-01"),
     ]);
 }
 
@@ -68,6 +69,12 @@ fn an_ambiguous_column_stays_text_until_the_option_in_its_note_settles_it() {
     for (values, option, text, settled) in [
         (["2,750", "12"], "thousands => ','", "VARCHAR 2,750|12", "BIGINT 2750|12"),
         (["2,750", "12"], "decimal_separator => ','", "VARCHAR 2,750|12", "DOUBLE 2.75|12.0"),
+        (
+            ["1/15/24", "2/1/24"],
+            "dateformat => '%m/%d/%y'",
+            "VARCHAR 1/15/24|2/1/24",
+            "DATE 2024-01-15|2024-02-01",
+        ),
         (
             ["03/04/2024", "5/5/2024"],
             "dateformat => '%m/%d/%Y'",
@@ -113,6 +120,21 @@ fn a_column_of_nearly_all_numbers_is_noted_if_it_is_used() {
         folder.rows("SELECT sum(b) AS b FROM read_csv('~/t.csv', nullstr => 'five')"),
         "b\n10\n"
     );
+}
+
+#[test]
+fn nearly_all_numbers_or_dates_are_noted_in_any_spelling() {
+    for (values, mention) in [
+        (&["3,5", "4,5", "1,5", "2,5", "k.A."][..], "not numbers"),
+        (&["1,200.50", "2,200.50", "3,200.50", "980", "(300.00)"], "not numbers"),
+        (&["2024-01-01", "2024-01-02", "2024-01-03", "2024-01-04", "TBD"], "like dates"),
+        (&["13/01/2024", "01/13/2024"], "like dates"),
+        (&["15-Jan-24", "01-Feb-24"], "like dates"),
+    ] {
+        let (read, notes) = read(values, "");
+        assert_eq!(read, format!("VARCHAR {}", values.join("|")));
+        assert!(notes.len() == 1 && notes[0].contains(mention), "{values:?}: {notes:?}");
+    }
 }
 
 #[test]

@@ -270,7 +270,7 @@ fn arrow_is_recognised_by_its_content() {
 
 #[cfg(feature = "cli")]
 mod pipes {
-    use std::io::Write;
+    use std::io::{BufRead, BufReader, Write};
     use std::process::{Command, Stdio};
 
     use super::*;
@@ -297,6 +297,23 @@ mod pipes {
         let rows = "1,2\n".repeat(1000);
         let output = piped("FROM stdin LIMIT 3", std::iter::repeat(rows.as_bytes()));
         assert_eq!(output.unwrap(), "column0,column1\n1,2\n1,2\n1,2\n");
+    }
+
+    #[test]
+    fn a_slow_pipe_gives_its_rows_as_they_come() {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sipql"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.args(["-c", "FROM stdin"]).spawn().unwrap();
+        let mut stdin = child.stdin.take().unwrap();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+        // Each piece is written only once the one before has come out.
+        for piece in ["id,name\n1,Ada\n", "2,Bo\n"] {
+            stdin.write_all(piece.as_bytes()).unwrap();
+            piece.lines().for_each(|line| assert_eq!(lines.next().unwrap().unwrap(), line));
+        }
+        drop(stdin);
+        let notes = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+        assert_mentions(&notes, &["the pipe was slow", "first 2 lines"]);
     }
 
     #[test]

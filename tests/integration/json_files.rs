@@ -105,7 +105,7 @@ fn every_layout_gives_the_same_rows() {
 fn a_csv_may_start_with_a_bracket() {
     for (content, first_name) in [
         ("[id],[name]\n1,x\n", "[id]"),
-        ("[1],b\n[2],c\n", "[1]"),
+        ("[1],b\n[2],c\n", "column0"),
         ("{id},b\n1,c\n", "{id}"),
         ("{},b\n1,c\n", "{}"),
     ] {

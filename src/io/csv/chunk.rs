@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use arrow::buffer::Buffer;
 
+use super::footnotes::RowShape;
 use super::tally::{Event, Tally};
 use super::{plain, vector};
 use crate::Error;
@@ -29,8 +30,7 @@ pub(super) struct Dialect {
     pub width: usize,
     /// How many empty fields may follow the last column, as trailing delimiters leave them.
     pub spare_fields: usize,
-    /// Whether the first column has numbers or dates, so that words there are no data.
-    pub starts_with_figures: bool,
+    pub row_shape: RowShape,
     pub leniency: Leniency,
     pub max_record_bytes: usize,
 }

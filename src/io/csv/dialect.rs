@@ -3,23 +3,27 @@
 use std::cmp::Reverse;
 
 use super::chunk::{Dialect, NO_DELIMITER, Text};
-use super::footnotes;
-use super::options::Options;
-use super::plain::Records;
-use super::record::Record;
+use super::footnotes::{self, RowShape};
+use super::options::{NO_QUOTE, Options};
+use super::record::{Record, records_of};
 use super::title::Top;
 
 /// In order of preference, where they explain the text equally well.
 const DELIMITERS: [u8; 4] = [b',', b'\t', b';', b'|'];
 
 /// How many records the decisions rest on.
-const RECORDS_READ: usize = 128;
+pub(super) const RECORDS_READ: usize = 128;
+
+/// How many lines without a delimiter may come before those, as the settings of an instrument do.
+const LONGEST_PREAMBLE: usize = 1000;
 
 /// The first records of a text in one dialect, whose width is not known yet.
 pub(super) struct Candidate {
     pub dialect: Dialect,
     pub records: Vec<Record>,
     pub top: Top,
+    /// A line of dashes near the top, which is not among `records`.
+    pub rule: Option<Record>,
 }
 
 /// How well a delimiter explains the text. The fields are compared in this order.
@@ -45,9 +49,21 @@ impl Candidate {
                 && memchr::memchr(*delimiter, text.bytes()).is_some()
         };
         let best = || {
-            let readings = DELIMITERS.into_iter().rev().filter(is_possible).map(read);
-            let rated = readings.filter_map(|reading| Some((reading.merit(is_tsv)?, reading)));
-            rated.max_by(|(a, _), (b, _)| a.cmp(b)).map(|(_, reading)| reading)
+            let mut best: Option<(Merit, Self)> = None;
+            for delimiter in DELIMITERS {
+                let is_beaten =
+                    |(merit, best): &(Merit, Self)| best.rules_out(merit, delimiter, text);
+                if best.as_ref().is_some_and(is_beaten) || !is_possible(&delimiter) {
+                    continue;
+                }
+                let reading = read(delimiter);
+                let is_better =
+                    |merit: &Merit| best.as_ref().is_none_or(|(known, _)| merit > known);
+                if let Some(merit) = reading.merit(is_tsv).filter(is_better) {
+                    best = Some((merit, reading));
+                }
+            }
+            best.map(|(_, reading)| reading)
         };
         delimiter.map(read).or_else(best).unwrap_or_else(|| read(NO_DELIMITER))
     }
@@ -62,34 +78,53 @@ impl Candidate {
             trims_spaces: options.trims_spaces.unwrap_or(false),
             width: 0,
             spare_fields: 0,
-            starts_with_figures: false,
+            row_shape: RowShape::UNKNOWN,
             leniency: options.leniency,
             max_record_bytes: options.max_record_bytes,
         };
-        if options.trims_spaces.is_none() && contains(text, &[delimiter, b' ']) {
-            dialect.trims_spaces =
-                is_spaced(&leading_records(text, Dialect { trims_spaces: true, ..dialect }));
-        }
-        if options.quote.is_none() && contains(text, b"'") {
-            let single =
-                Dialect { quote: b'\'', escape: options.escape.unwrap_or(b'\''), ..dialect };
-            let single = with_best_escape(text, single, options);
-            if has_single_quotes(text, single, dialect) {
-                dialect = single;
+        // A variant is tried only if these records hint at it, so a clean text is read once.
+        let mut records = leading_records(text, dialect);
+        let variants: [Variant; 4] = [trimmed, single_quoted, backslashed, unquoted];
+        for variant in variants {
+            if let Some(better) = variant(text, dialect, &records, options) {
+                (dialect, records) = (better, leading_records(text, better));
             }
         }
-        let dialect = with_best_escape(text, dialect, options);
-        let mut records = leading_records(text, dialect);
         records.truncate(footnotes::first_among(&records, dialect));
-        let top = if records.is_empty() { Top::default() } else { Top::find(&records, options) };
-        Self { dialect, records, top }
+        let find_top = |records: &[Record]| Top::find(records, options);
+        let mut top = find_top(&records);
+        let below_names = top.title_rows + 1;
+        let has_rule = options.header.is_none()
+            && options.header_rows.is_none()
+            && records.get(below_names).is_some_and(Record::is_rule);
+        let rule = has_rule.then(|| records.remove(below_names));
+        if has_rule {
+            top = find_top(&records);
+        }
+        // Without the title, the rows may show more plainly what is not one of them.
+        let last_name_row = top.title_rows + top.header_rows.saturating_sub(1);
+        let end = last_name_row + footnotes::first_among(&records[last_name_row..], dialect);
+        if end < records.len() {
+            records.truncate(end);
+            top = find_top(&records);
+        }
+        Self { dialect, records, top, rule }
+    }
+
+    /// Whether this reading is flawless, and `rival` cannot be, as it is missing at both ends.
+    fn rules_out(&self, merit: &Merit, rival: u8, text: &Text) -> bool {
+        let lacks_rival = |record: &Record| !text.buffer[record.start..record.end].contains(&rival);
+        merit.misfits.0 == 0
+            && self.top.title_rows == 0
+            && !self.records.iter().any(|record| record.follows_a_blank)
+            && self.records.first().into_iter().chain(self.records.last()).all(lacks_rival)
     }
 
     /// Whether it is one column, though all lines but the first have a delimiter between words.
     pub fn may_hide_a_table(&self) -> bool {
         let [_, rows @ ..] = &self.records[..] else { return false };
         let splits = |delimiter: &u8| {
-            rows.iter().all(|row| !row.quoted[0] && row.cell(0).contains(delimiter))
+            rows.iter().all(|row| !row.is_quoted(0) && row.cell(0).contains(delimiter))
         };
         self.dialect.delimiter == NO_DELIMITER
             && rows.len() > 1
@@ -104,7 +139,7 @@ impl Candidate {
         let width = first.width();
         let split = rows.iter().filter(|row| row.width() > 1).count();
         // Under a header that is plainly split, rows without the delimiter are short rows.
-        let is_phrase = first.values.iter().any(|value| value.contains(&b' '));
+        let is_phrase = first.values().any(|value| value.contains(&b' '));
         let is_plainly_split =
             self.dialect.delimiter == b',' && !first.is_spaced || split > 0 && !is_phrase;
         // Tabs under an odd title are a table all the same, and must fail rather than be one column.
@@ -116,7 +151,7 @@ impl Candidate {
             !row.is_broken && (row.width() == width || row.width() > width && row.extent() <= width)
         };
         let fitting = table.iter().filter(fits).count();
-        let is_typed = |value: &&Vec<u8>| {
+        let is_typed = |value: &&[u8]| {
             value.iter().all(|byte| matches!(byte, b'0'..=b'9' | b',' | b'.' | b'-' | b':' | b' '))
         };
         Some(Merit {
@@ -126,70 +161,107 @@ impl Candidate {
             suits_the_name: is_tsv && self.dialect.delimiter == b'\t',
             typed_bytes: table
                 .iter()
-                .flat_map(|record| &record.values)
+                .flat_map(Record::values)
                 .filter(is_typed)
-                .map(Vec::len)
+                .map(<[u8]>::len)
                 .sum(),
             width,
         })
     }
 }
 
-fn contains(text: &Text, bytes: &[u8]) -> bool {
-    memchr::memmem::find(text.bytes(), bytes).is_some()
-}
-
-/// All records of `text` that are not blank.
-pub(super) fn records_of(text: &Text, dialect: Dialect) -> impl Iterator<Item = Record> {
-    let mut records = Records::new(text, dialect);
-    std::iter::from_fn(move || Record::read(&mut records))
-}
-
 fn leading_records(text: &Text, dialect: Dialect) -> Vec<Record> {
-    records_of(text, dialect).take(RECORDS_READ).collect()
+    let mut records = records_of(text, dialect).peekable();
+    let is_preamble = |record: &Record| record.width() == 1 && dialect.delimiter != NO_DELIMITER;
+    let mut leading: Vec<Record> =
+        std::iter::from_fn(|| records.next_if(is_preamble)).take(LONGEST_PREAMBLE).collect();
+    leading.extend(records.take(RECORDS_READ));
+    leading
 }
 
-/// Whether a space after each delimiter is the habit of the file, and not a part of some values.
-fn is_spaced(records: &[Record]) -> bool {
+fn is_even(records: &[Record]) -> bool {
+    let mut widths = records.iter().map(Record::width).skip_while(|width| *width == 1);
+    widths.next().is_none_or(|first| widths.all(|width| width == first))
+}
+
+fn has_broken(records: &[Record]) -> bool {
+    records.iter().any(|record| record.is_broken)
+}
+
+/// Gives a change to the dialect, if that explains the text better than the records read so far.
+type Variant = fn(&Text, Dialect, &[Record], &Options) -> Option<Dialect>;
+
+/// Spaces after delimiters are dropped if they are the habit of the file, or stand before quotes
+/// that are plainly meant as such. Otherwise they are a part of some values.
+fn trimmed(text: &Text, dialect: Dialect, usual: &[Record], options: &Options) -> Option<Dialect> {
+    if options.trims_spaces.is_some() || !usual.iter().any(|row| row.has_value_opened_by(b' ')) {
+        return None;
+    }
+    let trimmed = Dialect { trims_spaces: true, ..dialect };
+    let records = leading_records(text, trimmed);
     let has_a_say = |record: &&Record| {
         record.is_spaced
             || (1..record.width())
-                .any(|index| !record.quoted[index] && !record.cell(index).is_empty())
+                .any(|index| !record.is_quoted(index) && !record.cell(index).is_empty())
     };
     let split = || records.iter().filter(has_a_say);
     let spaced = split().filter(|record| record.is_spaced).count();
-    spaced > 0 && spaced * 4 >= split().count() * 3
-}
-
-/// A backslash is the escape if fewer records are broken that way.
-fn with_best_escape(text: &Text, dialect: Dialect, options: &Options) -> Dialect {
-    let with_backslash = Dialect { escape: b'\\', ..dialect };
-    let broken = |dialect| records_of(text, dialect).filter(|record| record.is_broken).count();
-    let is_better = options.escape.is_none()
-        && contains(text, &[b'\\', dialect.quote])
-        && broken(with_backslash) < broken(dialect);
-    if is_better { with_backslash } else { dialect }
+    let quoted = |records: &[Record]| records.iter().map(Record::quoted_values).sum::<usize>();
+    let frees_quotes = quoted(&records) > quoted(usual)
+        && !has_broken(&records)
+        && (is_even(&records) && !is_even(usual) || spaced + 1 >= split().count());
+    (spaced > 0 && spaced * 4 >= split().count() * 3 || frees_quotes).then_some(trimmed)
 }
 
 /// Apostrophes are data, unless they never fail as quotes, no field has the usual ones, and they
 /// are around all of some column or around delimiters that would make the rows uneven.
-fn has_single_quotes(text: &Text, single: Dialect, double: Dialect) -> bool {
-    let records = leading_records(text, single);
-    let has_quotes = |record: &Record| record.quoted.contains(&true);
-    if !records.iter().any(has_quotes) || records.iter().any(|record| record.is_broken) {
-        return false;
+fn single_quoted(
+    text: &Text,
+    dialect: Dialect,
+    usual: &[Record],
+    options: &Options,
+) -> Option<Dialect> {
+    if options.quote.is_some() || !usual.iter().any(|row| row.has_value_opened_by(b'\'')) {
+        return None;
     }
-    let otherwise = leading_records(text, double);
-    let is_even =
-        |records: &[Record]| records.iter().all(|record| record.width() == records[0].width());
+    let single = Dialect { quote: b'\'', escape: options.escape.unwrap_or(b'\''), ..dialect };
+    let single = backslashed(text, single, &[], options).unwrap_or(single);
+    let records = leading_records(text, single);
+    let (header, rows) = records.split_first()?;
     let is_all_quoted = |index: usize| {
-        let cells = || records[1..].iter().filter(move |record| !record.cell(index).is_empty());
-        cells().count() > 1 && cells().all(|record| record.quoted[index])
+        let cells = || rows.iter().filter(move |record| !record.cell(index).is_empty());
+        cells().count() > 1 && cells().all(|record| record.is_quoted(index))
     };
-    let is_header_quoted = !records[0].quoted.contains(&false);
-    let mut values = records.iter().flat_map(|record| record.values.iter().zip(&record.quoted));
-    !values.any(|(value, is_quoted)| !is_quoted && value.starts_with(b"\""))
-        && (is_header_quoted
-            || is_even(&records) && !is_even(&otherwise)
-            || (0..records[0].width()).any(is_all_quoted))
+    let are_quotes = records.iter().any(|record| record.quoted_values() > 0)
+        && !has_broken(&records)
+        && !records.iter().any(|record| record.has_value_opened_by(b'"'))
+        && (header.quoted_values() == header.width()
+            || is_even(&records) && !is_even(usual)
+            || (0..header.width()).any(is_all_quoted));
+    are_quotes.then_some(single)
+}
+
+/// A backslash is the escape if fewer records of the whole text are broken that way.
+fn backslashed(text: &Text, dialect: Dialect, _: &[Record], options: &Options) -> Option<Dialect> {
+    let with_backslash = Dialect { escape: b'\\', ..dialect };
+    let broken = |dialect| records_of(text, dialect).filter(|record| record.is_broken).count();
+    let is_better = options.escape.is_none()
+        && memchr::memmem::find(text.bytes(), &[b'\\', dialect.quote]).is_some()
+        && broken(with_backslash) < broken(dialect);
+    is_better.then_some(with_backslash)
+}
+
+/// Many who write tabs quote nothing. So quotes are data if they enclose no field, and those that
+/// start one close within it, as in `"Hi" she said`.
+fn unquoted(_: &Text, dialect: Dialect, usual: &[Record], options: &Options) -> Option<Dialect> {
+    let is_paired =
+        |value: &[u8]| memchr::memchr_iter(dialect.quote, value).count().is_multiple_of(2);
+    let is_plain =
+        |row: &Record| row.quoted_values() == 0 && (!row.is_broken || row.values().all(is_paired));
+    let are_data = dialect.delimiter == b'\t'
+        && options.quote.is_none()
+        && has_broken(usual)
+        && is_even(usual)
+        && usual.iter().all(is_plain);
+    are_data.then_some(Dialect { quote: NO_QUOTE, escape: NO_QUOTE, ..dialect })
 }

@@ -8,7 +8,7 @@ use super::convert::{Converter, parse_quickly};
 use super::field::{self, Parse, integer_digits, is_exact_as_double};
 use super::options::Options;
 use super::reading::{Reading, Spellings};
-use super::spelling::{DateOrder, DecimalMark, is_missing_mark};
+use super::spelling::{DateOrder, DecimalMark, has_a_short_year, is_missing_mark};
 use crate::data::Type;
 
 /// A text column with this many numbers for each word is reported as nearly all numbers.
@@ -20,8 +20,10 @@ const NUMBERS_PER_WORD: u64 = 4;
 pub(super) struct Evidence {
     /// A bit for each of [`Reading::ALL`] that some value does not fit.
     ruled_out: u32,
-    /// The values that are plain numbers, and those that are no numeral of any kind.
+    /// The values that are numbers in some spelling, those that look like dates, and those that
+    /// are no numeral of any kind.
     numbers: u64,
+    dates: u64,
     words: u64,
     has_value: bool,
 }
@@ -34,6 +36,8 @@ pub(super) enum Doubt {
     DecimalMark,
     DateOrder,
     StrayWords,
+    /// Dates that no one reading fits, or nearly all dates.
+    UnevenDates,
 }
 
 impl BitOrAssign for Evidence {
@@ -41,6 +45,7 @@ impl BitOrAssign for Evidence {
         (self.ruled_out, self.has_value) =
             (self.ruled_out | other.ruled_out, self.has_value | other.has_value);
         (self.numbers, self.words) = (self.numbers + other.numbers, self.words + other.words);
+        self.dates += other.dates;
     }
 }
 
@@ -57,13 +62,18 @@ pub(crate) fn type_of_texts<'a>(texts: impl Iterator<Item = &'a str> + Clone) ->
         .map_or(Type::Varchar, |reading| reading.ty(&spellings))
 }
 
-impl Evidence {
-    pub fn of_value(bytes: &[u8]) -> Self {
-        let mut evidence = Self::default();
-        evidence.add(bytes, &Spellings::default());
-        evidence
-    }
+/// The type that one value suggests, ambiguous or not.
+pub(super) fn type_of_value(bytes: &[u8]) -> Type {
+    let (text, spellings) =
+        (str::from_utf8(bytes.trim_ascii()).unwrap_or("?"), Spellings::default());
+    let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
+    let readings: &[Reading] =
+        if has_digit { &Reading::ALL } else { &[Reading::Boolean, Reading::Double] };
+    let fitting = readings.iter().find(|reading| reading.value(text, &spellings).is_some());
+    fitting.map_or(Type::Varchar, |reading| reading.ty(&spellings))
+}
 
+impl Evidence {
     fn add(&mut self, bytes: &[u8], spellings: &Spellings) {
         let bytes = bytes.trim_ascii();
         if bytes.is_empty() || is_missing_mark(bytes) {
@@ -75,19 +85,28 @@ impl Evidence {
                 self.ruled_out |= 1 << bit;
             }
         }
+        self.has_value = true;
         // `nan` and `inf` are numbers only among others.
         let has_digit = text.bytes().any(|byte| byte.is_ascii_digit());
-        match field::Double::fully(text) {
-            Some(_) => self.numbers += u64::from(has_digit),
-            None => self.words += u64::from(integer_digits(text).is_none()),
+        let ty = self.narrowest().map_or_else(|| type_of_value(bytes), |fit| fit.ty(spellings));
+        match ty {
+            Type::BigInt | Type::Double => self.numbers += u64::from(has_digit),
+            Type::Date | Type::Timestamp | Type::TimestampTz => self.dates += 1,
+            _ if has_digit && has_a_short_year(text) => self.dates += 1,
+            _ => self.words += u64::from(integer_digits(text).is_none()),
         }
-        self.has_value = true;
     }
 
     pub fn of_column(chunk: &Chunk, column: usize, options: &Options) -> Self {
+        Self::default().and_column(chunk, column, options)
+    }
+
+    /// This and what another chunk shows. The readings that are ruled out are not tried again.
+    pub fn and_column(mut self, chunk: &Chunk, column: usize, options: &Options) -> Self {
         let (cells, converter, spellings) =
             (chunk.column(column), Converter::new(chunk, &options.null_texts), &options.spellings);
-        let (mut evidence, mut narrowest) = (Self::default(), None);
+        let mut evidence = Self { numbers: 0, dates: 0, words: 0, ..self };
+        let mut narrowest = evidence.narrowest();
         for row in 0..chunk.rows() {
             let (content, _) = cells.unquoted(row);
             let bytes = &cells.data[content.clone()];
@@ -99,6 +118,7 @@ impl Evidence {
                     if !evidence.fits(Reading::GroupedDouble(DecimalMark::Comma)) =>
                 {
                     parse_quickly::<field::Double>(cells.data, content).is_some()
+                        || is_long_fraction(bytes)
                 }
                 Some(Reading::Date) => parse_quickly::<field::Date>(cells.data, content).is_some(),
                 Some(Reading::Timestamp) => {
@@ -106,21 +126,23 @@ impl Evidence {
                 }
                 _ => false,
             };
-            if is_familiar {
-                evidence.numbers +=
-                    u64::from(matches!(narrowest, Some(Reading::Integer | Reading::Double)));
+            if is_familiar && matches!(narrowest, Some(Reading::Integer | Reading::Double)) {
+                evidence.numbers += 1;
+            } else if is_familiar {
+                evidence.dates += 1;
             } else if !converter.is_null_text(bytes) {
                 evidence.add(bytes, spellings);
                 narrowest = evidence.narrowest();
-                if evidence.is_surely_text() && evidence.words > evidence.numbers + NUMBERS_PER_WORD
-                {
+                let values = evidence.numbers + evidence.dates;
+                if evidence.is_surely_text() && evidence.words > values + NUMBERS_PER_WORD {
                     // The rest are taken for words, or the numbers in other chunks would count for too much.
                     evidence.words += (chunk.rows() - row) as u64;
                     break;
                 }
             }
         }
-        evidence
+        self |= evidence;
+        self
     }
 
     fn fits(self, reading: Reading) -> bool {
@@ -155,6 +177,11 @@ impl Evidence {
             None if self.words > 0 && self.numbers >= self.words * NUMBERS_PER_WORD => {
                 Doubt::StrayWords
             }
+            None if self.dates > 0
+                && self.dates >= (self.words + self.numbers) * NUMBERS_PER_WORD =>
+            {
+                Doubt::UnevenDates
+            }
             None => return (Reading::Text, None),
             Some(Reading::Double) if self.numbers == 0 => return (Reading::Text, None),
             Some(Reading::Double) if fits_comma && likely_mark == Some(Comma) => Doubt::DecimalMark,
@@ -177,9 +204,14 @@ impl Evidence {
         };
         (Reading::Text, Some(doubt))
     }
+}
 
-    /// The type that these values suggest, ambiguous or not.
-    pub fn ty(self) -> Type {
-        self.narrowest().unwrap_or(Reading::Text).ty(&Spellings::default())
-    }
+/// Whether `bytes` are digits around a point, which every reading with a decimal point takes alike.
+fn is_long_fraction(bytes: &[u8]) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    str::from_utf8(bytes).is_ok_and(|text| {
+        let parts = text.strip_prefix('-').unwrap_or(text).split_once('.');
+        parts.is_some_and(|(whole, fraction)| is_digits(whole) && is_digits(fraction))
+            && field::Double::fully(text).is_some()
+    })
 }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
-use super::chunk::{Chunk, Fault, Text};
+use super::chunk::{Chunk, Fault, Text, count_lines};
 use super::encoding::{self, Witness};
 use super::file::CsvFile;
+use super::last_row::{LastRow, start_of_last_lines};
 use super::options::Options;
+use super::schema::Schema;
 use super::sniff::{Layout, sniff};
 use super::stream::{CsvStream, line_in};
 use super::tally::Passes;
+use crate::data::Type;
 use crate::io::Input;
 use crate::io::open::format_extension;
 use crate::pipeline::{Run, Source, source_of};
@@ -23,6 +26,9 @@ const HEAD_BYTES: usize = 1 << 16;
 /// A pipe cannot be read again, so its guess rests on much more.
 const PIPE_HEAD_BYTES: usize = 4 << 20;
 
+/// Fewer rows of nothing but text may yet prove to be a title or a header.
+const LEAST_TEXT_ROWS: usize = 8;
+
 /// The further samples of a file: how many, evenly spaced, and how long.
 const WINDOWS: u64 = 8;
 const WINDOW_BYTES: u64 = 1 << 14;
@@ -33,12 +39,13 @@ pub(super) struct CsvInput {
     pub input: Input,
     pub options: Options,
     pub layout: Layout,
-    /// `None` for a pipe, an archive or UTF-16, which can be read only in order.
+    /// `None` for a pipe, an archive or UTF-16, which can be read only in order, or `skip_last`.
     file: Option<CsvFile>,
     /// What the user or the first bytes said.
     encoding: Option<&'static Encoding>,
     witness: Witness,
     passes: Passes,
+    last_row: LastRow,
 }
 
 /// A chunk on its way to a scan.
@@ -49,21 +56,45 @@ pub(super) struct Piece<'a> {
     origin: u64,
 }
 
+/// Whether the rows of `head` give every column a type that later rows can only fit or break, so
+/// that stopping here changes no value.
+fn settles_every_column(head: &Text, layout: &Layout, options: &Options) -> bool {
+    let Ok(chunk) = Chunk::parse(head.from(layout.data_start), layout.dialect) else {
+        return false;
+    };
+    let rows = chunk.rows();
+    Schema::guess(layout.header.clone(), &[chunk], options, false).is_ok_and(|schema| {
+        let is_all_text = schema.fields.iter().all(|field| field.ty == Type::Varchar);
+        !schema.has_a_doubtful_column() && rows >= if is_all_text { LEAST_TEXT_ROWS } else { 1 }
+    })
+}
+
 /// Reads more of the input until its layout can be told.
 fn sniff_head(input: &Input, options: &Options) -> Result<(Text, Layout)> {
     let (path, is_tsv) = (&input.path, format_extension(&input.path) == "tsv");
     let mut wanted = if input.is_repeatable() { HEAD_BYTES } else { PIPE_HEAD_BYTES };
+    let mut least = 1;
     loop {
-        let bytes = input.peek(wanted)?;
-        let length = bytes.len();
-        let head = Text::new(bytes, 0, length, length < wanted);
+        let arrived = input.wait_for(least..wanted)?;
+        let bytes = input.peek(arrived)?;
+        let (end, is_last) =
+            (start_of_last_lines(&bytes, options.skip_last), bytes.len() < arrived);
+        let head = Text::new(bytes, 0, end, is_last);
         match sniff(&head, options, is_tsv).map_err(|fault| fault.in_text(path, &head, 0))? {
-            Some(layout) => return Ok((head, layout)),
-            None if head.is_last || wanted > 2 * options.max_record_bytes => {
+            Some(layout) if arrived == wanted => return Ok((head, layout)),
+            Some(mut layout) if settles_every_column(&head, &layout, options) => {
+                layout.notes.push(format!(
+                    "the pipe was slow, so its layout and types rest on its first {} lines; header and types set them",
+                    count_lines(head.bytes())
+                ));
+                return Ok((head, layout));
+            }
+            _ if arrived < wanted => least = arrived + arrived / 8 + 1,
+            _ if head.is_last || wanted > 2 * options.max_record_bytes => {
                 let line = options.skip.unwrap_or(0) + 1;
                 return Err(Fault::too_long(0, options.max_record_bytes).at_line(path, line));
             }
-            None => wanted *= 4,
+            _ => wanted *= 4,
         }
     }
 }
@@ -71,21 +102,23 @@ fn sniff_head(input: &Input, options: &Options) -> Result<(Text, Layout)> {
 impl CsvInput {
     /// Also gives the text of its head, for [`head`](Self::head).
     pub fn open(input: Input, options: Options) -> Result<(Self, Text)> {
-        let encoding = encoding::evident(&input.peek(encoding::TELLING_BYTES)?, options.encoding);
+        let start = input.peek(input.wait_for(1..encoding::TELLING_BYTES)?)?;
+        let encoding = encoding::evident(&start, options.encoding);
         let input = encoding
             .filter(|&encoding| encoding != UTF_8)
             .map_or(input.clone(), |other| input.decoded(other));
         let (head, layout) = sniff_head(&input, &options)?;
-        let file = input.as_file().map(|(file, length)| CsvFile {
-            file: file.clone(),
-            path: input.path.clone(),
-            length,
-            data_start: length.min(layout.data_start as u64),
-            dialect: layout.dialect,
-        });
+        let file =
+            input.as_file().filter(|_| options.skip_last == 0).map(|(file, length)| CsvFile {
+                file: file.clone(),
+                path: input.path.clone(),
+                length,
+                data_start: length.min(layout.data_start as u64),
+                dialect: layout.dialect,
+            });
         let witness = Witness::new(head.bytes(), encoding.is_some());
-        let opened =
-            Self { input, options, layout, file, encoding, witness, passes: Passes::default() };
+        let (passes, last_row) = Default::default();
+        let opened = Self { input, options, layout, file, encoding, witness, passes, last_row };
         let top = &head.buffer[..opened.layout.data_start];
         if !top.is_ascii() {
             opened.is_legacy(top, str::from_utf8(top).is_ok(), |offset| {
@@ -152,8 +185,9 @@ impl CsvInput {
         let (mut reader, path, layout) = (self.input.reader(run)?, &self.input.path, &self.layout);
         std::io::copy(&mut reader.by_ref().take(layout.data_start as u64), &mut std::io::sink())
             .map_err(|error| Error::file(path, error))?;
-        let stream =
+        let mut stream =
             CsvStream::new(reader, path, layout.dialect, chunk_bytes, layout.lines_before_data);
+        (stream.skip_last, stream.may_pause) = (self.options.skip_last, self.input.is_plain_pipe());
         Ok(source_of(stream, move |read| {
             let (chunk, lines_before) = read?;
             Ok(finish(&this, Some((chunk, lines_before as u64)))?.map(Ok))
@@ -181,7 +215,8 @@ impl CsvInput {
             format!("decoded as Windows-1252, since line {} is not UTF-8; encoding => 'NAME' picks another", self.line_at(place))
         });
         let rows = self.passes.notes(|place| self.line_at(place));
-        decoded.into_iter().chain(self.layout.notes()).chain(rows).collect()
+        let last_row = self.last_row.note(|place| self.line_at(place));
+        decoded.into_iter().chain(self.layout.notes.clone()).chain(rows).chain(last_row).collect()
     }
 
     pub fn decisions(&self) -> Vec<(&'static str, String)> {
@@ -212,6 +247,7 @@ impl Piece<'_> {
 
     fn count(&self, pass: usize) {
         self.input.passes.add(pass, &self.chunk.tally, |offset| self.place(offset));
+        self.input.last_row.observe(&self.chunk, self.origin, |offset| self.place(offset));
     }
 
     /// The same rows in UTF-8.

@@ -6,8 +6,8 @@
 //! `stream` cut their input into chunks at exact record boundaries, and `input` hides which it is.
 //!
 //! `sniff` works out the layout from the first few records, with `dialect`, `title` and `header`;
-//! `footnotes` finds the end of the table, and `encoding` its character set. `infer` works out the
-//! types.
+//! `footnotes` finds the end of the table, `last_row` a total left in it, and `encoding` its
+//! character set. `infer` works out the types.
 
 mod chunk;
 mod convert;
@@ -19,6 +19,7 @@ mod footnotes;
 mod header;
 mod infer;
 mod input;
+mod last_row;
 mod options;
 mod plain;
 mod reading;

@@ -22,6 +22,7 @@ const NAMES: &[&str] = &[
     "escape",
     "filename",
     "header",
+    "header_rows",
     "hive_partitioning",
     "ignore_errors",
     "max_line_size",
@@ -33,6 +34,7 @@ const NAMES: &[&str] = &[
     "skip",
     "skip_empty_rows",
     "skip_footnotes",
+    "skip_last",
     "thousands",
     "timestampformat",
     "trim_spaces",
@@ -42,6 +44,11 @@ const NAMES: &[&str] = &[
 
 /// Offsets within a chunk have 32 bits, and a chunk may hold twice its longest record.
 const LONGEST_POSSIBLE_RECORD: usize = 1 << 30;
+
+const MOST_HEADER_ROWS: usize = 20;
+
+/// So many lines may have to be held in memory.
+const MOST_LAST_LINES: usize = 10_000;
 
 /// What the user settled. Whatever is `None` is worked out from the text.
 #[derive(Clone, Debug)]
@@ -53,9 +60,15 @@ pub(super) struct Options {
     pub trims_spaces: Option<bool>,
     pub encoding: Option<&'static Encoding>,
     pub leniency: Leniency,
+    /// Whether `leniency` has the user's word on empty rows, or only the default.
+    pub settles_empty_rows: bool,
     pub header: Option<bool>,
+    /// How many rows are joined into the names. It overrules `header`.
+    pub header_rows: Option<usize>,
     /// Lines to pass over before the header or the first record.
     pub skip: Option<usize>,
+    /// Lines to leave out at the end. Blank ones do not count.
+    pub skip_last: usize,
     /// New names for the first columns.
     pub names: Vec<String>,
     /// By name, or by position where a name is empty.
@@ -78,8 +91,11 @@ impl Options {
             trims_spaces: None,
             encoding: None,
             leniency: Leniency::default(),
+            settles_empty_rows: false,
             header: None,
+            header_rows: None,
             skip: None,
+            skip_last: 0,
             names: Vec::new(),
             types: Vec::new(),
             names_all: false,
@@ -102,10 +118,17 @@ impl Options {
                 ("encoding", _) => options.encoding = Some(encoding_named(option)?),
                 ("trim_spaces", _) => options.trims_spaces = Some(option.boolean()?),
                 ("null_padding", _) => options.leniency.pads_short_rows = option.boolean()?,
-                ("skip_empty_rows", _) => options.leniency.skips_empty_rows = option.boolean()?,
+                ("skip_empty_rows", _) => {
+                    options.leniency.skips_empty_rows = option.boolean()?;
+                    options.settles_empty_rows = true;
+                }
                 ("skip_footnotes", _) => options.leniency.skips_footnotes = option.boolean()?,
                 ("ignore_errors", _) => options.leniency.skips_bad_rows = option.boolean()?,
                 ("header", _) => options.header = Some(option.boolean()?),
+                ("header_rows", _) => {
+                    options.header_rows = Some(option.count(1..=MOST_HEADER_ROWS)?)
+                }
+                ("skip_last", _) => options.skip_last = option.count(0..=MOST_LAST_LINES)?,
                 ("skip", _) => options.skip = Some(option.count(0..=usize::MAX)?),
                 ("all_varchar", _) => options.all_varchar = option.boolean()?,
                 ("max_line_size", _) => {

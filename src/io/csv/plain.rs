@@ -175,7 +175,7 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
     let Dialect { width, quote, leniency, .. } = dialect;
     let (mut records, mut fields) = (Records::new(&text, dialect), Vec::new());
     let (mut copy, mut tally) = (TidyCopy::of(&text), Tally::default());
-    // The start of the blank row just passed, and the tally before it.
+    // The start of the blank row just passed, or of a line that closes a table, and the tally before it.
     let mut blank = None;
     loop {
         let before = records.clone();
@@ -191,6 +191,13 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
             _ => {}
         }
         let offset = before.offset;
+        if let [only] = &fields[..]
+            && width > 1
+            && leniency.skips_footnotes
+            && footnotes::closes_a_table(&records.bytes[only.range.clone()])
+        {
+            blank = blank.or(Some((offset, tally)));
+        }
         if let Some((_, above)) = blank
             && let Some(notes) = footnotes::count_to_end(before)
         {

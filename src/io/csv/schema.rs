@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::chunk::{Chunk, Fault};
 use super::convert::{Converter, Misfit};
-use super::infer::{Doubt, Evidence};
+use super::infer::{Doubt, Evidence, type_of_value};
 use super::options::Options;
 use super::reading::{Reading, Spellings};
 use super::spelling::DecimalMark;
@@ -104,10 +104,9 @@ impl Schema {
         let declared = declared_types(&names, options)?;
         let column = |(index, (name, declared)): (usize, (String, Option<Type>))| {
             let head = Evidence::of_column(&samples[0], index, options);
-            let mut evidence = head;
-            samples[1..]
+            let evidence = samples[1..]
                 .iter()
-                .for_each(|chunk| evidence |= Evidence::of_column(chunk, index, options));
+                .fold(head, |seen, chunk| seen.and_column(chunk, index, options));
             let reading = head.verdict(None).0;
             let certainty = if is_final || declared.is_some() || head.is_surely_text() {
                 Certainty::Final
@@ -224,6 +223,7 @@ impl Schema {
             let why = match self.verdicts[index].1? {
                 Doubt::DecimalMark => "its commas or points may mark decimals or thousands; say which with decimal_separator or thousands".to_owned(),
                 Doubt::DateOrder => "its dates may have the day or the month first; say which, as with dateformat => '%d/%m/%Y' or timestampformat".to_owned(),
+                Doubt::UnevenDates => "its values look like dates, but do not all read as such one way; say how, as with dateformat => '%d/%m/%y' or timestampformat, and make other values NULL with nullstr".to_owned(),
                 Doubt::StrayWords => format!("a few of its values are not numbers; make them NULL with nullstr, or find them with TRY_CAST({} AS DOUBLE) IS NULL", crate::data::sql_identifier(name)),
             };
             Some(format!("column `{name}` is read as text: {why}"))
@@ -260,6 +260,10 @@ impl Schema {
         !self.columns_that_are(false, |certainty| certainty == Certainty::Doubtful).is_empty()
     }
 
+    pub fn has_a_doubtful_column(&self) -> bool {
+        self.progress.lock().certainties.contains(&Certainty::Doubtful)
+    }
+
     /// The columns whose type a later row might change: the used ones, or `all`.
     pub fn guessed_columns(&self, all: bool) -> Vec<usize> {
         self.columns_that_are(all, |certainty| certainty != Certainty::Final)
@@ -287,7 +291,7 @@ impl Schema {
     pub fn misfit(&self, chunk: &Chunk, column: usize, row: usize) -> Fault {
         let (Field { name, ty }, bytes) = (&self.fields[column], chunk.column(column).content(row));
         let (offset, value) = (chunk.offset_of(row), quoted(&String::from_utf8_lossy(bytes)));
-        let wider = if *ty == Type::BigInt && Evidence::of_value(bytes).ty() == Type::Double {
+        let wider = if *ty == Type::BigInt && type_of_value(bytes) == Type::Double {
             Type::Double
         } else {
             Type::Varchar

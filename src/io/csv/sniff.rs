@@ -1,11 +1,12 @@
 //! Works out from the head of a text how it is laid out: its dialect, its header, its first row.
 
 use super::chunk::{Dialect, Fault, NO_DELIMITER, Text, count_lines};
-use super::dialect::{Candidate, records_of};
-use super::footnotes;
+use super::dialect::Candidate;
+use super::footnotes::{self, RowShape};
+use super::header::may_start_with_names;
 use super::options::{NO_QUOTE, Options};
 use super::plain::Records;
-use super::record::Record;
+use super::record::{Record, column, records_of};
 use super::title;
 use crate::data::MAX_COLUMNS;
 
@@ -16,8 +17,8 @@ pub(super) struct Layout {
     /// The names in the header, if there is one.
     pub header: Option<Vec<String>>,
     header_rows: usize,
-    has_title: bool,
-    may_hide_a_table: bool,
+    /// A line for each thing that was passed over or is in doubt.
+    pub notes: Vec<String>,
     /// The lines above the table.
     skipped_lines: usize,
     /// Where the first row of data starts.
@@ -32,11 +33,12 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     }
     let skip = options.skip.unwrap_or(0);
     let Some(text) = past_preamble(head, skip) else { return Ok(None) };
+    let (text, has_fence) = past_opening_fence(text, options);
     let (text, named) = past_separator_line(text);
     let best = Candidate::best(&text, options.delimiter.or(named), options, is_tsv);
     let may_hide_a_table = best.may_hide_a_table();
-    let Candidate { dialect, records, top } = best;
-    if records.len() < 2 && !head.is_last {
+    let Candidate { dialect, records, top, rule } = best;
+    if records.len() <= options.header_rows.unwrap_or(1) && !head.is_last {
         return Ok(None);
     }
     let Some(first) = records.get(top.title_rows) else {
@@ -51,7 +53,9 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     let is_all_data =
         options.header == Some(false) || top.title_rows == 0 && !options.leniency.skips_empty_rows;
     let table_start = if is_all_data { text.range.start } else { first.start };
-    let data_start = header_rows.last().map_or(table_start, |last| last.end);
+    let header_end = header_rows.last().map_or(table_start, |last| last.end);
+    let rule = rule.filter(|rule| header.is_some() && rule.start >= header_end);
+    let data_start = rule.as_ref().map_or(header_end, |rule| rule.end);
     let (width, spare_fields) = match &header {
         Some(names) => {
             width_under(names, rows, records_of(&text.from(data_start), dialect), options)
@@ -63,21 +67,77 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     }
     header.iter_mut().for_each(|names| names.resize(width, String::new()));
     let lines_before = |offset: usize| count_lines(&head.buffer[head.range.start..offset]);
+    let (skipped_lines, lines_before_data) =
+        (lines_before(first.start.min(data_start)), lines_before(data_start));
+    let mut dialect = Dialect { width, spare_fields, row_shape: RowShape::of(rows), ..dialect };
+    let is_bare_table = top.title_rows == 0 && top.header_rows < 2 && spare_fields == 0;
+    if !options.settles_empty_rows && is_bare_table && has_rows_of_nulls(&text, data_start, dialect)
+    {
+        dialect.leniency.skips_empty_rows = false;
+    }
+
+    let (mut notes, first_line) = (Vec::new(), skipped_lines + 1);
+    if top.title_rows > 0 || has_fence {
+        let plural = if skipped_lines == 1 { "" } else { "s" };
+        notes.push(format!(
+            "skipped {skipped_lines} line{plural} of title above the table; skip => LINES sets how many"
+        ));
+    }
+    let is_header_detected = options.header.is_none() && options.header_rows.is_none();
+    if is_header_detected && top.header_rows > 1 {
+        let last_line = lines_before(header_end);
+        notes.push(format!(
+            "joined the header rows on lines {first_line} and {last_line} into one name a column; header => true takes only one row"
+        ));
+    } else if top.is_doubtful {
+        let (kind, other) = if header.is_some() { ("the header", false) } else { ("data", true) };
+        notes.push(format!(
+            "line {first_line} may be names or values, and is read as {kind}; header => {other} reads it the other way"
+        ));
+    } else if is_header_detected && header.is_some() && may_start_with_names(rows, options) {
+        let line = lines_before(rows[0].start) + 1;
+        notes.push(format!(
+            "line {line} has words above numbers or dates, and is read as data; header_rows => 2 joins it to the header, and skip => {} makes it the header",
+            line - 1
+        ));
+    }
+    if rule.is_some() {
+        notes.push(format!(
+            "skipped the dashes under the header, on line {lines_before_data}; header => true keeps them as a row"
+        ));
+    }
+    if may_hide_a_table {
+        notes.push("read as one column, as its first line has no delimiter; if that is a title, use skip => 1".to_owned());
+    }
+    if options.quote.is_none() && dialect.quote == NO_QUOTE {
+        notes.push(
+            "quotes are read as data, since they enclose no field; quote => '\"' makes them quotes"
+                .to_owned(),
+        );
+    }
+    let header_rows = top.header_rows;
     Ok(Some(Layout {
-        dialect: Dialect {
-            width,
-            spare_fields,
-            starts_with_figures: footnotes::start_with_figures(rows),
-            ..dialect
-        },
+        dialect,
         header,
-        header_rows: top.header_rows,
-        has_title: top.title_rows > 0,
-        may_hide_a_table,
-        skipped_lines: lines_before(first.start.min(data_start)),
+        header_rows,
+        notes,
+        skipped_lines,
         data_start,
-        lines_before_data: lines_before(data_start),
+        lines_before_data,
     }))
+}
+
+/// Whether rows of bare delimiters are rows of NULLs, as a program writes them, and not the gaps of
+/// a spreadsheet: they end in LF, no notes follow, and every column is empty in some other row too.
+fn has_rows_of_nulls(text: &Text, data_start: usize, dialect: Dialect) -> bool {
+    let empty_row = [b"\n", &*vec![dialect.delimiter; dialect.width - 1], b"\n"].concat();
+    if dialect.width == 1 || memchr::memmem::find(text.bytes(), &empty_row).is_none() {
+        return false;
+    }
+    let rows: Vec<Record> = records_of(&text.from(data_start), dialect).collect();
+    let has_gaps = |index: usize| column(&rows, index).count() < rows.len();
+    rows.is_empty()
+        || (0..dialect.width).all(has_gaps) && footnotes::first_among(&rows, dialect) == rows.len()
 }
 
 /// The width that more than half of the rows have, or 0.
@@ -107,26 +167,6 @@ fn width_under(
 }
 
 impl Layout {
-    pub fn notes(&self) -> Vec<String> {
-        let lines = self.skipped_lines;
-        let plural = if lines == 1 { "" } else { "s" };
-        let title = format!(
-            "skipped {lines} line{plural} of title above the table; skip => LINES sets how many"
-        );
-        let joined = format!(
-            "joined the header rows on lines {} and {} into one name a column; header => true takes only one row",
-            lines + 1,
-            self.lines_before_data
-        );
-        let one_column = "read as one column, as its first line has no delimiter; if that is a title, use skip => 1".to_owned();
-        let notes = [
-            (self.has_title, title),
-            (self.header_rows > 1, joined),
-            (self.may_hide_a_table, one_column),
-        ];
-        notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()
-    }
-
     /// Each under the name of the option that overrules it.
     pub fn decisions(&self) -> Vec<(&'static str, String)> {
         let Dialect {
@@ -137,11 +177,6 @@ impl Layout {
             b'\t' => "\\t".to_owned(),
             _ => char::from(byte).to_string(),
         };
-        let header = if self.header_rows > 1 {
-            "two rows".to_owned()
-        } else {
-            self.header.is_some().to_string()
-        };
         vec![
             ("delim", spelled(delimiter)),
             ("quote", spelled(quote)),
@@ -149,7 +184,8 @@ impl Layout {
             ("comment", comment.map_or("none".to_owned(), spelled)),
             ("trim_spaces", trims_spaces.to_string()),
             ("skip", self.skipped_lines.to_string()),
-            ("header", header),
+            ("header", self.header.is_some().to_string()),
+            ("header_rows", self.header_rows.to_string()),
             ("trailing delimiters", spare_fields.to_string()),
             ("null_padding", leniency.pads_short_rows.to_string()),
             ("skip_empty_rows", leniency.skips_empty_rows.to_string()),
@@ -186,6 +222,18 @@ fn past_preamble(head: &Text, skip: usize) -> Option<Text> {
         }
     }
     Some(head.from(head.range.start + start))
+}
+
+/// The text after the line that opens a Markdown block, and whether it has one.
+fn past_opening_fence(text: Text, options: &Options) -> (Text, bool) {
+    let line = text.bytes().split(|byte| matches!(byte, b'\n' | b'\r')).next();
+    let language = line.and_then(|line| line.strip_prefix(b"```"));
+    let is_fence = options.skip.is_none()
+        && language.is_some_and(|name| name.iter().all(u8::is_ascii_alphabetic));
+    match is_fence.then(|| past_preamble(&text, 1)).flatten() {
+        Some(rest) => (rest, true),
+        None => (text, false),
+    }
 }
 
 /// The text after a line such as `sep=;`, which spreadsheets write, and the delimiter that it names.

@@ -5,8 +5,10 @@ use crate::data::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::functions::calendar::days_from_civil;
 
 /// Words for a missing value. They are NULL among numbers or dates, and text among text.
-const MISSING_MARKS: [&str; 12] =
-    ["NA", "N/A", "#N/A", "N.A.", "#NA", "<NA>", "NULL", "(NULL)", "None", "NaT", "\\N", "-"];
+const MISSING_MARKS: [&str; 15] = [
+    "NA", "N/A", "#N/A", "N.A.", "#NA", "<NA>", "NULL", "(NULL)", "None", "NaT", "\\N", "-", ".",
+    "..", ":",
+];
 
 /// What may stand between thousands besides the point or comma that is not the decimal mark.
 const OTHER_GROUPERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
@@ -25,6 +27,9 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+
+const WEEKDAYS: [&str; 7] =
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 pub(super) fn is_missing_mark(cell: &[u8]) -> bool {
     MISSING_MARKS.iter().any(|mark| mark.as_bytes().eq_ignore_ascii_case(cell))
@@ -99,20 +104,49 @@ pub(super) enum DateOrder {
     MonthFirst,
 }
 
+/// Whether `word` is `name` or its first three letters.
+fn is_short_for(word: &str, name: &str) -> bool {
+    [3, name.len()].contains(&word.len()) && name[..word.len()].eq_ignore_ascii_case(word)
+}
+
 fn month_named(word: &str) -> Option<u32> {
-    let is_it = |name: &&str| {
-        [3, name.len()].contains(&word.len()) && name[..word.len()].eq_ignore_ascii_case(word)
-    };
     MONTHS
         .iter()
-        .position(is_it)
+        .position(|name| is_short_for(word, name))
         .or(word.eq_ignore_ascii_case("sept").then_some(8))
         .map(|index| index as u32 + 1)
+}
+
+/// `21st` as `21`.
+fn cardinal(day: &str) -> &str {
+    ["st", "nd", "rd", "th"].iter().find_map(|ending| day.strip_suffix(ending)).unwrap_or(day)
+}
+
+/// `text` without a leading `Mon,` or `Monday`.
+fn past_weekday(text: &str) -> &str {
+    let is_weekday = |word: &str| WEEKDAYS.iter().any(|name| is_short_for(word, name));
+    match text.split_once([',', ' ']) {
+        Some((word, rest)) if is_weekday(word) => rest.trim_start(),
+        _ => text,
+    }
+}
+
+/// Whether `text` starts as `1/15/24` or `15-Jan-24` do, whose century and order only the user knows.
+pub(super) fn has_a_short_year(text: &str) -> bool {
+    let date = text.split(' ').next().unwrap_or(text);
+    let Some((start, year)) = date.split_at_checked(date.len().saturating_sub(2)) else {
+        return false;
+    };
+    // With points or dashes between numbers, it is as likely a version or a code.
+    let is_dated = start.ends_with('/') || start.bytes().any(|byte| byte.is_ascii_alphabetic());
+    let fits = |order| spelled_date(&format!("{start}20{year}"), order).is_some();
+    is_dated && [DateOrder::DayFirst, DateOrder::MonthFirst].into_iter().any(fits)
 }
 
 /// `31/01/2024`, `1-31-2024`, `31.01.2024`, `2024/1/31`, `31 Jan 2024`, `January 31, 2024` and the
 /// like. The year has four digits, or `10.4.12` would be a date.
 pub(super) fn spelled_date(text: &str, order: DateOrder) -> Option<i64> {
+    let text = past_weekday(text);
     let mut parts = text.split(['/', '-', '.', ' ', ',']).filter(|part| !part.is_empty());
     let ([a, b, c], None) = ([parts.next()?, parts.next()?, parts.next()?], parts.next()) else {
         return None;
@@ -134,8 +168,8 @@ pub(super) fn spelled_date(text: &str, order: DateOrder) -> Option<i64> {
         return None;
     }
     match (month_named(a), month_named(b)) {
-        (Some(month), _) => return date(c, month, b),
-        (_, Some(month)) => return date(c, month, a).or_else(|| date(a, month, c)),
+        (Some(month), _) => return date(c, month, cardinal(b)),
+        (_, Some(month)) => return date(c, month, cardinal(a)).or_else(|| date(a, month, c)),
         (None, None) => {}
     }
     // Numbers alone are joined by the same sign twice. A release such as `2024.1.5` is no date.

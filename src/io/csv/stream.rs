@@ -4,6 +4,7 @@
 use std::io::Read;
 
 use super::chunk::{Chunk, Dialect, Fault, PADDING, Text, count_lines};
+use super::last_row::start_of_last_lines;
 use crate::{Error, Result};
 
 pub(super) struct CsvStream<R> {
@@ -15,6 +16,10 @@ pub(super) struct CsvStream<R> {
     /// The start of a record whose end has not come yet.
     pending: Vec<u8>,
     lines_before: usize,
+    /// Lines to leave out at the end.
+    pub skip_last: usize,
+    /// Whether a short read means that the writer has paused, so that what came should not wait.
+    pub may_pause: bool,
 }
 
 /// The line of `offset` in the buffer of a text that has `lines_before` lines before it.
@@ -45,6 +50,8 @@ impl<R: Read> CsvStream<R> {
             chunk_bytes,
             pending: Vec::new(),
             lines_before,
+            skip_last: 0,
+            may_pause: false,
         }
     }
 
@@ -53,14 +60,23 @@ impl<R: Read> CsvStream<R> {
         let (kept, wanted) = (self.pending.len(), self.chunk_bytes.max(self.pending.len()));
         let mut bytes = Vec::with_capacity(kept + wanted + 1 + PADDING);
         bytes.append(&mut self.pending);
-        let read = input.by_ref().take(wanted as u64).read_to_end(&mut bytes).map_err(|error| {
+        let has_ended = if self.may_pause {
+            bytes.resize(kept + wanted, 0);
+            let read = input.read(&mut bytes[kept..]);
+            bytes.truncate(kept + read.as_ref().unwrap_or(&0));
+            read.map(|read| read == 0)
+        } else {
+            input.by_ref().take(wanted as u64).read_to_end(&mut bytes).map(|read| read < wanted)
+        };
+        let has_ended = has_ended.map_err(|error| {
             let line = self.lines_before + count_lines(&bytes) + 1;
             Fault::new(0, &error.to_string()).at_line(&self.path, line)
         })?;
-        let text = Text::new(bytes, 0, kept + read, read < wanted);
+        let (length, end) = (bytes.len(), start_of_last_lines(&bytes, self.skip_last));
+        let text = Text::new(bytes, 0, end, has_ended);
         let chunk = Chunk::parse(text.clone(), self.dialect)
             .map_err(|fault| fault.in_text(&self.path, &text, self.lines_before))?;
-        self.pending.extend_from_slice(text.from(chunk.end).bytes());
+        self.pending.extend_from_slice(&text.buffer[chunk.end.min(length)..length]);
         self.input = (!text.is_last).then_some(input);
         let lines_before = self.lines_before;
         self.lines_before += count_lines(&text.buffer[..chunk.end]);

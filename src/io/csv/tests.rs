@@ -8,6 +8,7 @@ use arrow::array::AsArray;
 use super::chunk::{Chunk, Dialect, Leniency};
 use super::convert::Converter;
 use super::file::CsvFile;
+use super::footnotes::RowShape;
 use super::stream::CsvStream;
 use super::tally::Passes;
 use crate::pipeline::{MemoryPool, Run};
@@ -20,7 +21,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     comment: None,
     trims_spaces: false,
     spare_fields: 0,
-    starts_with_figures: false,
+    row_shape: RowShape::UNKNOWN,
     leniency: Leniency {
         pads_short_rows: false,
         skips_empty_rows: false,
@@ -137,6 +138,8 @@ fn what_is_padded_or_skipped_does_not_depend_on_the_chunk_size() {
         "# a comment",
         "9,s,t # more",
         "Source: a survey",
+        "(2 rows)",
+        "-----",
         "Figures are rounded,,",
         "1,They may not add up,",
     ];

@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 
 use super::encoding::to_text;
-use super::header::{Kind, column, has_header, has_numbered_names, has_plain_header, kind};
+use super::header::{Kind, has_numbered_names, has_plain_header, has_values, judge, kind};
 use super::options::Options;
-use super::record::{Record, is_among, words};
+use super::record::{Record, column, is_among, starts_with_a_letter, words};
 
 /// A note may have this many cells, however narrow the table.
 const NOTE_CELLS: usize = 3;
+
+/// A small table above a longer and wider one, as a bank's balances are, has at most this many rows.
+const SUMMARY_ROWS: usize = 12;
 
 /// What people write in place of a number. A row of these is data.
 const PLACEHOLDERS: &str =
@@ -16,11 +19,13 @@ const PLACEHOLDERS: &str =
 
 /// Words that name a column more often than they are a value in one.
 const HEADINGS: &str = "name id code key label type category description date time year unit units \
-                        total sum mean average median min max number percent rate amount value";
+                        total sum mean average median min max number percent rate amount value \
+                        price cost quantity score";
 
 const UNITS: &str = "% s ms sec min h hours days years m mm cm km nm ft g mg kg t lb l ml k c f \
                      degc degf °c °f v mv a ma w kw kwh hz pa hpa kpa bar ppm usd eur gbp $ € £ \
-                     m/s km/h mph count units";
+                     m/s km/h mph count units km2 m2 m3 m² m³ µm µg µl mg/l mw mwh gb mb kb persons \
+                     thousands millions tonnes percent euros dollars seconds minutes metres meters";
 
 /// Which of the leading records are what.
 #[derive(Clone, Copy, Default)]
@@ -29,10 +34,15 @@ pub(super) struct Top {
     pub header_rows: usize,
     /// Whether only its shape tells the title from the table, which is all text or has no header.
     pub is_by_shape: bool,
+    /// Whether the first row of the table could as well be data as a header.
+    pub is_doubtful: bool,
 }
 
 impl Top {
     pub fn find(records: &[Record], options: &Options) -> Self {
+        if records.is_empty() {
+            return Self::default();
+        }
         let has_title = options.skip.is_none() && options.header != Some(false);
         let mut places = (1..records.len())
             .filter(|&place| has_title && are_notes(&records[..place], &records[place..], options));
@@ -44,15 +54,23 @@ impl Top {
             })
             .unwrap_or(0);
         let is_by_shape = plain.is_none() && title_rows > 0;
-        let spans_two_rows = |&first: &usize| {
-            options.header.is_none() && has_two_row_header(&records[first..], options)
-        };
+        let top = Self { title_rows, is_by_shape, ..Self::default() };
+        if let Some(given) = options.header_rows.or(options.header.map(usize::from)) {
+            // The upper row of a header is often as empty as a title.
+            let upper_rows = (0..title_rows).rev().take(given.saturating_sub(1));
+            let title_rows = upper_rows
+                .take_while(|&row| records[row].extent() > 1 && !records[row + 1].follows_a_blank)
+                .last()
+                .unwrap_or(title_rows);
+            return Self { title_rows, header_rows: given.min(records.len() - title_rows), ..top };
+        }
+        let spans_two_rows = |&first: &usize| has_two_row_header(&records[first..], options);
         match title_rows.checked_sub(1).into_iter().chain([title_rows]).find(spans_two_rows) {
-            Some(title_rows) => Self { title_rows, header_rows: 2, is_by_shape: false },
+            Some(title_rows) => Self { title_rows, header_rows: 2, ..Self::default() },
             None => {
-                let has_header =
-                    options.header.unwrap_or_else(|| has_header(&records[title_rows..], options));
-                Self { title_rows, header_rows: usize::from(has_header), is_by_shape }
+                let verdict = judge(&records[title_rows], &records[title_rows + 1..], options);
+                let header_rows = usize::from(verdict.is_header);
+                Self { header_rows, is_doubtful: verdict.is_doubtful, ..top }
             }
         }
     }
@@ -91,7 +109,9 @@ fn are_notes(above: &[Record], table: &[Record], options: &Options) -> bool {
     };
     let is_table = || {
         let is_even = above.iter().all(|record| record.extent() == above[0].extent());
+        let is_summary = head.follows_a_blank && above.len() <= table.len().min(SUMMARY_ROWS);
         above.len() > 2
+            && !is_summary
             && is_even
             && above[0].extent() > 1
             && !above[0].is_labelled()
@@ -128,14 +148,15 @@ fn is_title_by_shape(above: &[Record], table: &[Record], options: &Options) -> b
         let is_even = rows.iter().all(|row| row.width() == head.width());
         is_set_apart || is_even && !is_one_value && (is_phrase || is_names && head.width() > 2)
     };
-    is_title && !could_be_header && is_regular && is_likely && !rows.is_empty()
+    let is_empty_table = is_set_apart && is_names && head.width() > 2 && !head.is_spaced;
+    is_title && !could_be_header && is_regular && is_likely && (!rows.is_empty() || is_empty_table)
 }
 
 /// Whether the first two records are both names, above columns of numbers.
 fn has_two_row_header(records: &[Record], options: &Options) -> bool {
     let [upper, lower, rows @ ..] = records else { return false };
     let kind_of = |cell: &[u8]| kind(cell, options);
-    let is_value = |cell: &[u8]| matches!(kind_of(cell), Kind::Number | Kind::Other);
+    let is_value = |cell: &[u8]| kind_of(cell).is_value();
     let has_years = || {
         has_numbered_names(lower, rows, options)
             || lower.filled().all(|cell| is_year(cell) || !is_value(cell))
@@ -143,7 +164,8 @@ fn has_two_row_header(records: &[Record], options: &Options) -> bool {
     };
     if lower.follows_a_blank
         || upper.first_filled().ends_with(b":")
-        || lower.filled().any(is_value) && !has_years()
+        || upper.is_spaced && !lower.is_spaced
+        || has_values(lower, options) && !has_years()
         || upper.filled().any(|cell| kind_of(cell) == Kind::Number && !is_year(cell))
     {
         return false;
@@ -156,14 +178,18 @@ fn has_two_row_header(records: &[Record], options: &Options) -> bool {
     let (numeric, others): (Vec<usize>, Vec<usize>) =
         (0..upper.width().max(lower.width())).partition(is_numeric);
     let below: Vec<&[u8]> =
-        numeric.iter().map(|&index| lower.cell(index)).filter(|cell| !cell.is_empty()).collect();
+        numeric.iter().map(|&index| lower.cell(index)).filter(|cell| is_a_part(cell)).collect();
+    let has_label = others.iter().any(|&index| is_a_part(lower.cell(index)));
+    // A title has its one cell above the first column too.
+    let may_be_a_title = numeric.iter().all(|&index| index == 0 || upper.cell(index).is_empty())
+        && (has_label || upper.filled().count() < lower.width());
     let is_name = |cell: &&[u8]| {
         is_unit(cell) || is_year(cell) || is_wording(cell) && kind_of(cell) == Kind::Word
     };
     if below.is_empty()
         || !below.iter().all(is_name)
-        || numeric.iter().all(|&index| index == 0 || upper.cell(index).is_empty())
-        || has_repeats(joined_names(upper, lower).iter().filter(|name| !name.is_empty()))
+        || may_be_a_title
+        || has_repeats(names(&records[..2]).iter().flatten().filter(|name| !name.is_empty()))
     {
         return false;
     }
@@ -176,7 +202,6 @@ fn has_two_row_header(records: &[Record], options: &Options) -> bool {
         return has_repeats(lower.filled()) || upper.filled().count() > 1 && has_gap && !has_date;
     }
     // The upper row would do alone, so the lower must not pass for a row of data.
-    let has_label = others.iter().any(|&index| !lower.cell(index).is_empty());
     let are_units = below.iter().all(|cell| is_unit(cell))
         && (!has_label || below.iter().any(|cell| cell.len() > 1));
     let are_distinct_words = !below.iter().any(|cell| is_year(cell)) && !has_repeats(below.iter());
@@ -184,7 +209,20 @@ fn has_two_row_header(records: &[Record], options: &Options) -> bool {
         true => lower.filled().any(|cell| is_among(cell, HEADINGS)),
         false => are_distinct_words || !others.is_empty(),
     };
-    has_repeats(upper.filled()) || are_units || below.len() > 1 && are_names
+    // Above one column of numbers, a word is as likely to be a first value that is missing.
+    let is_lone_name = || match has_label {
+        true => {
+            lower.filled().all(|cell| is_among(cell, HEADINGS))
+                && !upper.filled().any(|cell| is_among(cell, "value"))
+        }
+        false => {
+            let is_full = |&index: &usize| column(rows, index).count() == rows.len();
+            are_distinct_words && others.iter().any(is_full)
+        }
+    };
+    has_repeats(upper.filled())
+        || are_units
+        || if below.len() > 1 { are_names } else { is_lone_name() }
 }
 
 fn is_year(cell: &[u8]) -> bool {
@@ -193,16 +231,19 @@ fn is_year(cell: &[u8]) -> bool {
 
 fn is_unit(cell: &[u8]) -> bool {
     let is_bracketed = matches!(cell, [b'(', .., b')'] | [b'[', .., b']']);
-    is_among(cell, UNITS)
+    let unspaced: Vec<u8> = words(cell).flatten().copied().collect();
+    is_among(&unspaced, UNITS)
         || is_bracketed && is_wording(cell)
         || is_bracketed && is_among(&cell[1..cell.len() - 1], UNITS)
 }
 
-/// Whether a letter comes before any digit, as it does not in `<5` or `$12`.
 fn is_wording(cell: &[u8]) -> bool {
-    let text = to_text(cell);
-    text.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
-        && !is_among(cell, PLACEHOLDERS)
+    starts_with_a_letter(cell) && !is_among(cell, PLACEHOLDERS)
+}
+
+/// Whether a cell below a name adds to it. A dash stands for no unit.
+fn is_a_part(cell: &[u8]) -> bool {
+    !matches!(cell, b"" | b"-")
 }
 
 fn has_repeats<T: Eq + std::hash::Hash>(mut items: impl Iterator<Item = T>) -> bool {
@@ -210,30 +251,27 @@ fn has_repeats<T: Eq + std::hash::Hash>(mut items: impl Iterator<Item = T>) -> b
     !items.all(|item| seen.insert(item))
 }
 
-/// A name for each column. An upper cell reaches over the empty ones to its right, as merged cells
-/// do, if it has a name below it too.
-fn joined_names(upper: &Record, lower: &Record) -> Vec<String> {
+/// Puts `upper` before the names of the rows below it. A cell reaches over the empty ones to its
+/// right, as merged cells do, if it has a name below it too.
+fn joined_names(upper: &Record, lower: &[String]) -> Vec<String> {
     let mut group: &[u8] = &[];
     let name = |index: usize| {
-        let (above, below) = (upper.cell(index), lower.cell(index));
-        if !above.is_empty() || below.is_empty() {
-            group = above;
+        let below = lower.get(index).filter(|name| is_a_part(name.as_bytes()));
+        if !upper.cell(index).is_empty() || below.is_none() {
+            group = upper.cell(index);
         }
-        let parts: Vec<String> =
-            [group, below].into_iter().filter(|part| !part.is_empty()).map(to_text).collect();
-        if below.is_empty() {
+        let name = format!("{} {}", to_text(group), below.map_or("", String::as_str));
+        if below.is_none() {
             group = &[];
         }
-        parts.join(" ")
+        name.trim().to_owned()
     };
-    (0..upper.width().max(lower.width())).map(name).collect()
+    (0..upper.width().max(lower.len())).map(name).collect()
 }
 
-/// The names in a header of one row or two.
+/// The names in a header of any number of rows.
 pub(super) fn names(header: &[Record]) -> Option<Vec<String>> {
-    match header {
-        [] => None,
-        [only] => Some(only.values.iter().map(|name| to_text(name).trim().to_owned()).collect()),
-        [upper, lower, ..] => Some(joined_names(upper, lower)),
-    }
+    let (last, above) = header.split_last()?;
+    let names = last.values().map(|name| to_text(name).trim().to_owned()).collect();
+    Some(above.iter().rfold(names, |lower: Vec<String>, upper| joined_names(upper, &lower)))
 }
