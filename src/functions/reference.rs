@@ -27,6 +27,11 @@ Names ignore case, and `x.f(y)` is `f(x, y)`. `T`, `K` and `V` stand for any typ
 | `getvariable(name)` | The value from `SET VARIABLE`, or NULL. |
 | `ARRAY(query)` | A list of the values in the query's one column. |
 | `unnest(list)` | A row for each element. |
+| `generate_subscripts(list, 1)` | A row for each position in the list. |
+| `regexp_split_to_table(text, pattern)` | A row for each piece between the matches. |
+| `json_each(json[, path])`, `json_tree(json[, path])` | In `FROM`, a row for each value directly within the JSON, or at any depth. |
+| `json_group_array(value)`, `json_group_object(key, value)` | The rows of a group as JSON. They take no `DISTINCT`, `ORDER BY` or `FILTER`. |
+| `alias(column)` | The column's name, as in `alias(COLUMNS(*))`. |
 | `struct_update(s, name := value, ...)` | The struct with the named fields replaced or added. |
 | `from_json(json, structure)` | The JSON as the type that a structure such as `'{\"a\": [\"INTEGER\"]}'` draws, with NULL where it does not fit. Also `json_transform`. |
 | `list_transform(list, x -> e)` | `e` for each element. Also `array_transform`, `list_apply`, `array_apply`, `apply`. |

@@ -8,5 +8,5 @@ mod path;
 mod text;
 
 pub(crate) use node::{Kind, Node};
-pub(super) use path::Path;
-pub(super) use text::{check, escape, pretty, write_compact};
+pub(super) use path::{Path, Step};
+pub(super) use text::{MAX_DEPTH, check, escape, pretty, write_compact};

@@ -88,6 +88,16 @@ impl<'a> Node<'a> {
         self.children().for_each(|child| child.descend(found));
     }
 
+    /// How many values and keys this value is made of, itself included.
+    pub fn size(self) -> usize {
+        count_items(self.0)
+    }
+
+    /// How many values and keys begin before `part`, which is within this value.
+    pub fn items_before(self, part: Self) -> usize {
+        count_items(&self.0[..part.0.as_ptr().addr() - self.0.as_ptr().addr()])
+    }
+
     /// What stands between the commas and colons of this value, if it is of this `kind`.
     fn items(self, kind: Kind) -> impl Iterator<Item = Self> {
         let inside = if self.kind() == kind { &self.0[1..self.0.len() - 1] } else { "" };
@@ -103,4 +113,8 @@ impl<'a> Node<'a> {
             Some(Self(&inside[offset(first)..offset(last) + last.len()]))
         })
     }
+}
+
+fn count_items(text: &str) -> usize {
+    tokens(text).filter(|token| !matches!(*token, "," | ":" | "]" | "}")).count()
 }

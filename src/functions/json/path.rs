@@ -4,10 +4,12 @@ use super::Node;
 use crate::error::quoted;
 use crate::{Error, Result};
 
-enum Step {
+pub(crate) enum Step {
     Key(String),
     /// From 0, or from -1 at the end.
     Index(i64),
+    /// The place after the last element.
+    End,
     /// A part of a pointer, which is an index in an array and a key in an object.
     KeyOrIndex(String),
     AllMembers,
@@ -39,6 +41,10 @@ impl Path {
         Ok(Self(steps))
     }
 
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
     /// Whether it can name several values.
     pub fn has_wildcard(&self) -> bool {
         self.0
@@ -58,6 +64,7 @@ impl Path {
                             node.member(part).or_else(|| node.elements().nth(part.parse().ok()?)),
                         );
                     }
+                    Step::End => {}
                     Step::AllMembers => next.extend(node.members().map(|(_, value)| value)),
                     Step::AllElements => next.extend(node.elements()),
                     Step::Descendants => node.descend(&mut next),
@@ -82,8 +89,7 @@ fn steps(mut text: &str) -> Option<Vec<Step>> {
             let (index, rest) = rest.split_once(']')?;
             let step = match index {
                 "*" => Step::AllElements,
-                // The place after the last element.
-                "#" | "#-0" => Step::Index(i64::MAX),
+                "#" | "#-0" => Step::End,
                 _ if index.starts_with("#-") => Step::Index(index[1..].parse().ok()?),
                 _ => Step::Index(index.parse().ok()?),
             };

@@ -8,7 +8,7 @@ use crate::error::quoted;
 use crate::{Error, Result};
 
 /// The most arrays and objects that can be open at once.
-const MAX_DEPTH: usize = 256;
+pub(crate) const MAX_DEPTH: usize = 256;
 
 /// Refuses text that is not one JSON value, or that nests too deeply.
 pub(crate) fn check(text: &str) -> Result<()> {

@@ -3,9 +3,10 @@
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::compute::nullif;
 
-use super::Scalars;
+use super::lists::Offsets;
 use super::operands::own_types;
-use crate::data::{Field, Type, Vector, same_name, struct_array};
+use super::{Scalars, is_valid};
+use crate::data::{Field, Type, Vector, array_of, same_name, struct_array};
 use crate::functions::coercion::{Operand, is_unnamed};
 use crate::functions::{Call, Signature};
 use crate::{Error, Result};
@@ -45,6 +46,25 @@ pub(super) fn register(functions: &mut Scalars) {
             "A field of a struct by its name, or of a row value by its position.",
         )
         .generic(EXTRACT, extract_signature, extract);
+    functions.add("struct_keys", "The names of the struct's fields.").generic(
+        "(STRUCT) -> VARCHAR[]",
+        |operands| {
+            let named = only_struct(operands).filter(|fields| !is_unnamed(fields));
+            Ok(named.map(|_| Signature::new(own_types(operands), Type::list(Type::Varchar))))
+        },
+        keys,
+    );
+    functions.add("struct_values", "The struct as a row value, without its names.").generic(
+        "(STRUCT) -> STRUCT",
+        |operands| {
+            let fields = only_struct(operands).unwrap_or_default().iter();
+            Ok(struct_signature(
+                operands,
+                fields.map(|field| Field::new("", field.ty.clone())).collect(),
+            ))
+        },
+        |call| call.args[0].expand(call.rows),
+    );
     functions.extend("array_extract").generic(EXTRACT, extract_signature, extract);
 }
 
@@ -52,6 +72,10 @@ const EXTRACT: &str = "(STRUCT, name or position) -> any";
 
 fn struct_signature(operands: &[Operand], fields: Vec<Field>) -> Option<Signature> {
     (!fields.is_empty()).then(|| Signature::new(own_types(operands), Type::Struct(fields.into())))
+}
+
+fn only_struct(operands: &[Operand]) -> Option<&[Field]> {
+    if let [Operand { ty: Type::Struct(fields), .. }] = operands { Some(fields) } else { None }
 }
 
 /// `fields`, and then one for each of `operands`.
@@ -125,6 +149,20 @@ fn field_index(fields: &[Field], key: &Operand) -> Result<usize> {
 fn pack(call: &Call) -> Result<ArrayRef> {
     let members = call.args.iter().map(|arg| arg.expand(call.rows));
     Ok(struct_array(members.collect::<Result<_>>()?, None))
+}
+
+fn keys(call: &Call) -> Result<ArrayRef> {
+    let Type::Struct(fields) = &call.types[0] else {
+        return Err(Error::internal("keys of no struct"));
+    };
+    let (nulls, mut names, mut offsets) = (call.nulls(), Vec::new(), Offsets::new(call.rows));
+    for row in 0..call.rows {
+        names.extend(
+            fields.iter().filter(|_| is_valid(&nulls, row)).map(|field| Some(field.name.as_str())),
+        );
+        offsets.end_list(names.len())?;
+    }
+    Ok(offsets.finish(array_of(names), nulls))
 }
 
 fn insert(call: &Call) -> Result<ArrayRef> {

@@ -136,14 +136,19 @@ fn merge(target: Option<Node>, patch: Node) -> String {
     let patched: foldhash::HashSet<_> = patch.members().map(|(key, _)| key).collect();
     let kept = target.into_iter().flat_map(Node::members).filter(|(key, _)| !patched.contains(key));
     let changed = patch.members().filter(|(_, value)| value.kind() != Kind::Null);
-    let member = |key: &str, value: String| {
-        let mut key = key.to_owned();
+    let changed = changed.map(|(key, value)| {
+        let merged = merge(held.get(&key).copied(), value);
+        (key, merged)
+    });
+    object(kept.map(|(key, value)| (key, value.compact())).chain(changed))
+}
+
+/// The object of these keys, each with its value as JSON.
+pub(super) fn object(members: impl IntoIterator<Item = (impl Into<String>, String)>) -> String {
+    let member = |(key, value): (_, String)| {
+        let mut key: String = Into::into(key);
         json::escape(&mut key, 0);
         format!("\"{key}\":{value}")
     };
-    let members: Vec<String> = kept
-        .map(|(key, value)| member(&key, value.compact()))
-        .chain(changed.map(|(key, value)| member(&key, merge(held.get(&key).copied(), value))))
-        .collect();
-    format!("{{{}}}", members.join(","))
+    format!("{{{}}}", members.into_iter().map(member).collect::<Vec<_>>().join(","))
 }

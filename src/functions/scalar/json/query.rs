@@ -133,7 +133,7 @@ fn path_at(call: &Call, row: usize) -> Result<Path> {
     }
 }
 
-fn only<'a>(path: &Path, root: Node<'a>) -> Result<Option<Node<'a>>> {
+pub(super) fn only<'a>(path: &Path, root: Node<'a>) -> Result<Option<Node<'a>>> {
     if path.has_wildcard() {
         return Err(Error::value("a JSON path with a wildcard must be a single constant"));
     }
@@ -170,7 +170,7 @@ fn keys(call: &Call) -> Result<ArrayRef> {
     })
 }
 
-fn type_name(node: Node) -> &'static str {
+pub(super) fn type_name(node: Node) -> &'static str {
     match node.kind() {
         Kind::Null => "NULL",
         Kind::Boolean => "BOOLEAN",

@@ -126,7 +126,7 @@ fn register_clock(functions: &mut Scalars) {
         .form([], Timestamp, |call| local_now(call, |now| now));
     functions
         .add("current_localtime", "The time of day in the session's time zone.")
-        .aliases(&["localtime"])
+        .aliases(&["localtime", "current_time", "get_current_time"])
         .form([], Time, |call| local_now(call, |now| split_timestamp(now).1));
     functions.add("ago", "The instant that is an interval before now.").form(
         [Type::Interval],

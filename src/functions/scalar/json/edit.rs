@@ -1,0 +1,89 @@
+//! Setting and removing the value at a path.
+
+use arrow::array::ArrayRef;
+
+use super::build::object;
+use crate::data::Type::{Json, Varchar};
+use crate::functions::Call;
+use crate::functions::json::{self, Kind, MAX_DEPTH, Node, Path, Step};
+use crate::functions::scalar::Scalars;
+use crate::{Error, Result};
+
+/// Makes the JSON that is to be at a path from what is there. `None` is nothing, on either side.
+type Change<'a> = &'a dyn Fn(Option<Node>) -> Option<String>;
+
+pub(super) fn register(functions: &mut Scalars) {
+    functions
+        .add(
+            "json_set",
+            "The document with the JSON at the path, added or in place of what is there.",
+        )
+        .form([Varchar, Varchar, Varchar], Json, |call| put(call, |_| true));
+    functions
+        .add("json_insert", "The document with the JSON at the path, if nothing is there.")
+        .form([Varchar, Varchar, Varchar], Json, |call| put(call, |is_taken| !is_taken));
+    functions
+        .add("json_replace", "The document with the JSON at the path, if something is there.")
+        .form([Varchar, Varchar, Varchar], Json, |call| put(call, |is_taken| is_taken));
+    functions.add("json_remove", "The document without the value at the path.").form(
+        [Varchar, Varchar],
+        Json,
+        |call| call.map2(|document, path| edit(document, path, &|_| None)),
+    );
+}
+
+/// `applies` is told whether the document has a value at the path.
+fn put(call: &Call, applies: fn(bool) -> bool) -> Result<ArrayRef> {
+    call.map3(|document, path, value| -> Result<Option<String>> {
+        let new = Node::parse(value)?;
+        edit(document, path, &|old| {
+            if applies(old.is_some()) { Some(new.compact()) } else { old.map(Node::compact) }
+        })
+    })
+}
+
+fn edit(document: &str, path: &str, change: Change) -> Result<Option<String>> {
+    let path = Path::parse(path)?;
+    if path.has_wildcard() {
+        return Err(Error::value("a JSON path that changes a document cannot have a wildcard"));
+    }
+    if path.steps().len() > MAX_DEPTH {
+        return Err(Error::limit("a JSON path that changes a document can have at most 256 steps"));
+    }
+    let edited = edited(Some(Node::parse(document)?), path.steps(), change);
+    // The new value may lie too deep.
+    edited.as_deref().map(json::check).transpose()?;
+    Ok(edited)
+}
+
+/// Objects and arrays that are missing on the way are made, if something is put into them.
+fn edited(node: Option<Node>, steps: &[Step], change: Change) -> Option<String> {
+    let [step, rest @ ..] = steps else { return change(node) };
+    let children: Vec<Node> = node.into_iter().flat_map(Node::children).collect();
+    let mut keys: Vec<_> = node.into_iter().flat_map(Node::members).map(|(key, _)| key).collect();
+    let place = match (step, node.map(Node::kind)) {
+        (Step::Key(key) | Step::KeyOrIndex(key), None | Some(Kind::Object)) => {
+            keys.push(key.as_str().into());
+            keys.iter().position(|known| known == key.as_str())
+        }
+        (Step::KeyOrIndex(index), Some(Kind::Array)) => index.parse().ok(),
+        (Step::Index(index), None | Some(Kind::Array)) => {
+            usize::try_from(if *index < 0 { index + children.len() as i64 } else { *index }).ok()
+        }
+        (Step::End, None | Some(Kind::Array)) => Some(children.len()),
+        _ => None,
+    };
+    let Some(place) = place.filter(|&place| place <= children.len()) else {
+        return node.map(Node::compact);
+    };
+    let mut values: Vec<_> =
+        children.iter().map(|child| Some(child.compact())).chain([None]).collect();
+    values[place] = edited(children.get(place).copied(), rest, change);
+    (node.is_some() || values[place].is_some()).then(|| {
+        if keys.is_empty() {
+            format!("[{}]", values.into_iter().flatten().collect::<Vec<_>>().join(","))
+        } else {
+            object(keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))))
+        }
+    })
+}
