@@ -28,6 +28,11 @@ impl Binder<'_> {
         }
         let call = call?;
         call.args.iter().try_for_each(|arg| forbid(arg, "an aggregate"))?;
+        self.of_its_own_query(call)
+    }
+
+    /// An aggregate or `grouping` belongs to the query whose columns it reads.
+    pub(super) fn of_its_own_query(&mut self, call: Expr) -> Result<Expr> {
         match self.level_of(&call) {
             Some(level) => self.computed_further_out(call, level),
             None => Ok(call),

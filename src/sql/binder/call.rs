@@ -6,6 +6,7 @@ use sqlparser::ast::{
 };
 
 use super::macros::Expanded;
+use super::naming::column_name;
 use super::typing::sharing;
 use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{Comparison, Type, same_name};
@@ -30,11 +31,12 @@ const SPECIAL_FORMS: &[&str] = &[
     "from_json",
     "json_transform",
     "struct_update",
+    "alias",
 ];
 
 /// They may be written with no brackets.
 const BARE_FUNCTIONS: &[&str] =
-    &["current_date", "current_timestamp", "localtime", "localtimestamp"];
+    &["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
 
 /// The parts of a call, whatever is called.
 pub(super) struct Written<'a> {
@@ -145,7 +147,7 @@ impl Binder<'_> {
         if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
             return Ok(None);
         }
-        if let Some(stored) = self.catalog.macro_named(&name.value) {
+        if let Some(stored) = self.macro_named(&name.value) {
             return match self.expand(name, &stored, written.receiver.take(), args)? {
                 Expanded::Value(value) => Ok(Some(value)),
                 Expanded::Table(_) => Err(Error::types(format!(
@@ -156,6 +158,15 @@ impl Binder<'_> {
         }
         match name.value.to_ascii_lowercase().as_str() {
             "columns" => self.current_column(call, args).map(Some),
+            "alias"
+                if written.receiver.is_none()
+                    && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = args =>
+            {
+                let bound = self.expr(value)?;
+                let own = bound.as_column().map(|column| column.name.to_string());
+                let name = own.unwrap_or_else(|| column_name(value, &bound, &[]));
+                Ok(Some(Expr::literal(name.as_str(), Type::Varchar)))
+            }
             "unnest" if written.receiver.is_none() => match self.unnested(args)? {
                 (value, 1..) if matches!(value.ty, Type::Struct(_)) => Err(Error::syntax(
                     "the UNNEST of a struct must be a whole item of the select list",
@@ -206,7 +217,9 @@ impl Binder<'_> {
             return self.lambda_call(kind, written.name, written.receiver, written.args);
         }
         let function = SCALARS.find(&name);
-        if function.is_none() && !SPECIAL_FORMS.contains(&name.as_str()) {
+        let is_form =
+            || SPECIAL_FORMS.contains(&name.as_str()) || self.macro_named(&name).is_some();
+        if function.is_none() && !is_form() {
             let known =
                 SCALARS.names().chain(AGGREGATES.names()).chain(SPECIAL_FORMS.iter().copied());
             return Err(Error::name(format!("no function named `{}`", written.name.value))
@@ -232,7 +245,12 @@ impl Binder<'_> {
         }
     }
 
-    fn special_form(&self, name: &str, mut args: Vec<Expr>, span: Option<Span>) -> Result<Expr> {
+    fn special_form(
+        &mut self,
+        name: &str,
+        mut args: Vec<Expr>,
+        span: Option<Span>,
+    ) -> Result<Expr> {
         match (name, args.as_mut_slice()) {
             ("coalesce", [_, ..]) | ("ifnull", [_, _]) => self.coalesce(args),
             ("if", [test, then, otherwise]) => {
@@ -247,7 +265,7 @@ impl Binder<'_> {
                 Ok(Expr::new(ExprKind::Try, args, ty))
             }
             ("grouping" | "grouping_id", keys @ [_, ..]) if keys.len() < 64 => {
-                Ok(Expr::new(ExprKind::Grouping, args, Type::BigInt))
+                self.of_its_own_query(Expr::new(ExprKind::Grouping, args, Type::BigInt).at(span))
             }
             ("getvariable", [name]) if name.ty == Type::Varchar => {
                 let name = self.constant(name, "getvariable")?;

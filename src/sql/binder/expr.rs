@@ -15,7 +15,7 @@ use crate::plan::{Column, Expr, ExprKind, Subquery, SubqueryKind};
 use crate::sql::parser::is_nothing;
 use crate::{Error, Result, Span};
 
-fn comparison(op: &Op) -> Option<Comparison> {
+pub(super) fn comparison(op: &Op) -> Option<Comparison> {
     Some(match op {
         Op::Eq => Comparison::Eq,
         Op::NotEq => Comparison::NotEq,
@@ -27,16 +27,28 @@ fn comparison(op: &Op) -> Option<Comparison> {
     })
 }
 
+/// The options that `~` and its like give to `regexp_matches`, and whether they negate it.
+pub(super) fn regex_operator(op: &Op) -> Option<(Option<&'static str>, bool)> {
+    Some(match op {
+        Op::PGRegexMatch => (None, false),
+        Op::PGRegexNotMatch => (None, true),
+        Op::PGRegexIMatch => (Some("i"), false),
+        Op::PGRegexNotIMatch => (Some("i"), true),
+        _ => return None,
+    })
+}
+
 fn negated_if(is_negated: bool, expr: Expr) -> Expr {
     if is_negated { expr.negated() } else { expr }
 }
 
 impl Binder<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Result<Expr> {
-        self.nested(|binder| binder.any_expr(expr)).map_err(|error| match error.span() {
-            Some(_) => error,
-            None => error.at(place(expr)),
-        })
+        self.once_if_grouped_by(expr, |binder| binder.nested(|binder| binder.any_expr(expr)))
+            .map_err(|error| match error.span() {
+                Some(_) => error,
+                None => error.at(place(expr)),
+            })
     }
 
     pub(super) fn exprs<'e>(
@@ -428,8 +440,10 @@ impl Binder<'_> {
                     self.call("contains", vec![right, left], None)?,
                 ));
             }
-            Op::PGRegexMatch | Op::PGRegexNotMatch => {
-                ("regexp_full_match".to_owned(), *op == Op::PGRegexNotMatch)
+            Op::Custom(symbol) if symbol == "**" => ("^".to_owned(), false),
+            _ if let Some((options, is_negated)) = regex_operator(op) => {
+                let args = [left, right].into_iter().chain(options.map(text)).collect();
+                return Ok(negated_if(is_negated, self.call("regexp_matches", args, None)?));
             }
             Op::PGNotLikeMatch => ("~~".to_owned(), true),
             Op::PGNotILikeMatch => ("~~*".to_owned(), true),

@@ -145,7 +145,10 @@ impl Binder<'_> {
     }
 
     /// A WITH query, else a table or view, else a file; and the name that qualifies its columns.
-    fn named_table(&mut self, written: &ast::ObjectName) -> Result<(BoundQuery, String)> {
+    pub(super) fn named_table(
+        &mut self,
+        written: &ast::ObjectName,
+    ) -> Result<(BoundQuery, String)> {
         let dotted =
             parts(written)?.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
         let name = simple_name(written).map_or(dotted.clone(), |name| name.value.clone());

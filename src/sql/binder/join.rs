@@ -3,15 +3,16 @@
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::lift::{filtered, forbid, has_subquery, lift_subqueries, reads};
+use super::positional::positional;
 use super::scope::{Entry, NameIndex, Scope};
 use super::{Binder, place, place_of, simple_name};
 use crate::data::Comparison;
 use crate::plan::{Column, Computed, Expr, ExprKind, JoinKind, Plan};
-use crate::sql::parser::{ASOF_MARK, SAMPLE_MARK, is_mark, is_marked};
+use crate::sql::parser::{ASOF_MARK, POSITIONAL_MARK, SAMPLE_MARK, is_mark, is_marked};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Written {
+pub(super) enum Written {
     Inner,
     Left,
     Right,
@@ -126,6 +127,9 @@ impl Binder<'_> {
         };
         let condition = if let JoinConstraint::On(condition) = constraint {
             scope.extend(right_scope.into_entries());
+            if matches!(condition, ast::Expr::Identifier(name) if is_mark(name, POSITIONAL_MARK)) {
+                return Ok((positional(left, right)?, scope));
+            }
             let bound;
             (bound, scope) = self.within(scope, |binder| binder.condition(condition))?;
             forbid(&bound, "a join condition")?;
@@ -136,14 +140,11 @@ impl Binder<'_> {
                 self.using(&shared_names, kind, scope, right_scope, &mut merged)?;
             condition
         };
-        if is_asof(constraint) {
-            return match kind {
-                Written::Inner | Written::Left => {
-                    Ok((self.asof(left, right, condition, kind == Written::Left)?, scope))
-                }
-                _ => Err(Error::unsupported("an ASOF join that is neither inner nor LEFT")),
-            };
-        }
+        let plan = if is_asof(constraint) {
+            self.asof(left, kind, right, condition)?
+        } else {
+            joined(left, kind, right, condition)?
+        };
         if matches!(kind, Written::Semi | Written::Anti) {
             scope = scope.into_entries().into_iter().take(left_width).collect();
         }
@@ -151,7 +152,7 @@ impl Binder<'_> {
             either.substitute(&self.merged);
             self.merged.insert(column.id, either);
         }
-        Ok((joined(left, kind, right, condition)?.extend(merged), scope))
+        Ok((plan.extend(merged), scope))
     }
 
     /// Equates the columns called `names`, and shows each pair as one. `merged` gets those that
@@ -209,6 +210,7 @@ impl Binder<'_> {
                     synonym: None,
                     column,
                     is_merged: false,
+                    shown_for: left[a].table.clone().or_else(|| left[a].shown_for.clone()),
                 },
             );
         }
@@ -217,7 +219,7 @@ impl Binder<'_> {
     }
 }
 
-fn joined(left: Plan, kind: Written, right: Plan, condition: Expr) -> Result<Plan> {
+pub(super) fn joined(left: Plan, kind: Written, right: Plan, condition: Expr) -> Result<Plan> {
     if matches!(kind, Written::Right | Written::Full) && right.reads_any(&left.column_ids()) {
         return Err(Error::syntax(
             "the right side of a RIGHT or FULL join cannot read its left side",

@@ -72,10 +72,7 @@ impl Binder<'_> {
             Value::Number(written, _) => number(written, is_negated).ok_or_else(|| {
                 Error::value(format!("{written} is not a number of up to 38 digits")).at(span)
             })?,
-            Value::SingleQuotedString(value)
-            | Value::EscapedStringLiteral(value)
-            | Value::NationalStringLiteral(value) => text(value),
-            Value::DollarQuotedString(quoted) => text(&quoted.value),
+            Value::SingleQuotedString(value) => text(value),
             Value::Boolean(value) => Expr::boolean(*value),
             Value::Null => Expr::null(Type::Null),
             Value::Placeholder(written) => {
@@ -107,16 +104,23 @@ impl Binder<'_> {
         }
         let amount = self.expr(value)?;
         let span = amount.span;
-        let unit = match leading_field {
-            None if amount.ty.is_numeric() => "second".to_owned(),
+        let function = match leading_field {
+            None if amount.ty.is_numeric() => interval_function(&DateTimeField::Second),
             None => return cast(amount, &Type::Interval, OnFailure::Error, span),
-            Some(DateTimeField::Century) => "centurie".to_owned(),
             Some(DateTimeField::Millennium | DateTimeField::Millenium) => {
                 return self.call("to_millennia", vec![amount], span);
             }
-            Some(unit) => unit.to_string().to_lowercase(),
+            Some(unit) => interval_function(unit),
         };
-        let amount = cast(amount, &Type::Double, OnFailure::Error, span)?;
-        self.call(&format!("to_{}s", unit.trim_end_matches('s')), vec![amount], span)
+        self.call(&function, vec![cast(amount, &Type::Double, OnFailure::Error, span)?], span)
+    }
+}
+
+/// The function that makes an interval of a number of `unit`s.
+pub(super) fn interval_function(unit: &DateTimeField) -> String {
+    match unit {
+        DateTimeField::Century => "to_centuries".to_owned(),
+        DateTimeField::Millennium | DateTimeField::Millenium => "to_millennia".to_owned(),
+        _ => format!("to_{}s", unit.to_string().to_lowercase().trim_end_matches('s')),
     }
 }

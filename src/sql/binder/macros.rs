@@ -23,7 +23,37 @@ pub(super) enum Expanded {
     Table(BoundQuery),
 }
 
+/// The functions that are macros: each one's name, and the rest of its definition.
+const BUILT_IN: &[(&str, &str)] = &[
+    (
+        "generate_subscripts",
+        "(list, dimension) AS unnest(generate_series(1, array_length(list, dimension)))",
+    ),
+    ("regexp_split_to_table", "(text, pattern) AS unnest(string_split_regex(text, pattern))"),
+    ("json_group_array", "(element) AS to_json(list(element))"),
+    (
+        "json_group_object",
+        "(k, v) AS ('{' || string_agg((json_object(k::VARCHAR, v)::VARCHAR)[2:-2], ',') || '}')::JSON",
+    ),
+    (
+        "json_each",
+        "(document, path := '$') AS TABLE SELECT unnest(json_children(document, path), max_depth := 2)",
+    ),
+    (
+        "json_tree",
+        "(document, path := '$') AS TABLE SELECT unnest(json_descendants(document, path), max_depth := 2)",
+    ),
+];
+
 impl Binder<'_> {
+    /// A user's macro comes before a built-in one.
+    pub(super) fn macro_named(&self, name: &str) -> Option<Stored> {
+        self.catalog.macro_named(name).or_else(|| {
+            let (name, rest) = BUILT_IN.iter().find(|(known, _)| same_name(known, name))?;
+            Some(Stored { sql: format!("CREATE MACRO {name}{rest}").into() })
+        })
+    }
+
     pub(super) fn macro_parameter(&self, name: &ast::Ident) -> Option<Expr> {
         self.macros
             .last()?

@@ -1,13 +1,17 @@
 //! The name of a select item that has no alias, as DuckDB spells it.
 
 use std::fmt::{self, Display, Formatter};
+use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    self, AccessExpr, BinaryOperator, CastKind, DuplicateTreatment, FunctionArg, FunctionArgExpr,
-    FunctionArgumentClause, FunctionArguments, NamedWindowDefinition, NamedWindowExpr, Subscript,
-    TrimWhereField, UnaryOperator, WindowFrame, WindowFrameBound, WindowType,
+    self, AccessExpr, BinaryOperator, CastKind, DataType, DuplicateTreatment, FunctionArg,
+    FunctionArgExpr, FunctionArgumentClause, FunctionArguments, NamedWindowDefinition,
+    NamedWindowExpr, Subscript, TrimWhereField, UnaryOperator, VisitMut, VisitorMut, WindowFrame,
+    WindowFrameBound, WindowType,
 };
 
+use super::expr::{comparison, regex_operator};
+use super::literal::interval_function;
 use super::window::mark_and_keys;
 use crate::data::{same_name, sql_identifier};
 use crate::plan::Expr;
@@ -30,7 +34,7 @@ pub(super) fn column_name(
             column.name.to_string()
         }
         (Some(name), _) => name.value.clone(),
-        (None, _) => Speller { windows }.of(written).to_string(),
+        (None, _) => Speller { windows, is_in_subquery: false }.of(written).to_string(),
     }
 }
 
@@ -38,6 +42,19 @@ pub(super) fn column_name(
 struct Speller<'a> {
     /// A named window is spelled out in full.
     windows: &'a [NamedWindowDefinition],
+    /// A subquery within a subquery stays as it was written, or deep nesting would take cubic time.
+    is_in_subquery: bool,
+}
+
+/// Puts the spelling of each expression of a query in its place, as if that were a name.
+impl VisitorMut for Speller<'_> {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<()> {
+        let spelled = self.of(expr).to_string();
+        *expr = ast::Expr::Identifier(ast::Ident::new(spelled));
+        ControlFlow::Continue(())
+    }
 }
 
 fn identifier(name: &str) -> String {
@@ -48,12 +65,25 @@ fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> St
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-fn type_name(ty: &ast::DataType) -> String {
+fn type_name(ty: &DataType) -> String {
+    use ast::ArrayElemTypeDef::{Qualified, SquareBracket};
     match ty {
-        ast::DataType::Int(None) => "INTEGER".to_owned(),
-        ast::DataType::Decimal(_) => ty.to_string().replace(',', ", "),
+        DataType::Int(None) => "INTEGER".to_owned(),
+        DataType::Real => "FLOAT".to_owned(),
+        DataType::DoublePrecision => "DOUBLE".to_owned(),
+        DataType::JSON => "\"JSON\"".to_owned(),
+        DataType::Decimal(size) | DataType::Numeric(size) => {
+            format!("DECIMAL{size}").replace(',', ", ")
+        }
+        DataType::Array(SquareBracket(element, None) | Qualified(element, None)) => {
+            format!("{}[]", type_name(element))
+        }
         _ => ty.to_string(),
     }
+}
+
+fn negated_if(f: &mut Formatter<'_>, is_negated: bool, test: String) -> fmt::Result {
+    if is_negated { write!(f, "(NOT {test})") } else { f.write_str(&test) }
 }
 
 impl Speller<'_> {
@@ -67,9 +97,6 @@ impl Speller<'_> {
 
     fn write(self, f: &mut Formatter<'_>, expr: &ast::Expr) -> fmt::Result {
         use ast::Expr as E;
-        let negated_if = |f: &mut Formatter<'_>, is_negated: bool, test: String| {
-            if is_negated { write!(f, "(NOT {test})") } else { f.write_str(&test) }
-        };
         match expr {
             E::Identifier(name) => f.write_str(&identifier(&name.value)),
             E::CompoundIdentifier(path) => {
@@ -93,15 +120,40 @@ impl Speller<'_> {
             E::BinaryOp { left, op: BinaryOperator::NotEq, right } => {
                 write!(f, "({} != {})", self.of(left), self.of(right))
             }
+            E::BinaryOp { left, op: BinaryOperator::Custom(words), right }
+                if words.ends_with("IN") =>
+            {
+                negated_if(f, words != "IN", format!("contains({})", self.list([&**right, left])))
+            }
+            E::BinaryOp { left, op, right }
+                if let Some((options, is_negated)) = regex_operator(op) =>
+            {
+                let options = options.map_or(String::new(), |options| format!(", '{options}'"));
+                negated_if(
+                    f,
+                    is_negated,
+                    format!("regexp_matches({}{options})", self.list([&**left, right])),
+                )
+            }
             E::BinaryOp { left, op, right } => {
                 write!(f, "({} {op} {})", self.of(left), self.of(right))
             }
             E::UnaryOp { op: UnaryOperator::Not, expr } => write!(f, "(NOT {})", self.of(expr)),
+            E::UnaryOp { op: UnaryOperator::PGPostfixFactorial, expr } => {
+                write!(f, "factorial({})", self.of(expr))
+            }
             E::UnaryOp { op, expr } if !matches!(**expr, E::Value(_)) => {
                 write!(f, "({op}({}))", self.of(expr))
             }
-            E::IsNull(expr) => write!(f, "({} IS NULL)", self.of(expr)),
-            E::IsNotNull(expr) => write!(f, "({} IS NOT NULL)", self.of(expr)),
+            E::IsNull(expr) | E::IsUnknown(expr) => write!(f, "({} IS NULL)", self.of(expr)),
+            E::IsNotNull(expr) | E::IsNotUnknown(expr) => {
+                write!(f, "({} IS NOT NULL)", self.of(expr))
+            }
+            E::IsTrue(value) | E::IsFalse(value) | E::IsNotTrue(value) | E::IsNotFalse(value) => {
+                let not = if matches!(expr, E::IsTrue(_) | E::IsFalse(_)) { " NOT" } else { "" };
+                let truth = matches!(expr, E::IsTrue(_) | E::IsNotTrue(_));
+                write!(f, "(CAST({} AS BOOLEAN) IS{not} DISTINCT FROM {truth})", self.of(value))
+            }
             E::IsDistinctFrom(left, right) => {
                 write!(f, "({} IS DISTINCT FROM {})", self.of(left), self.of(right))
             }
@@ -122,6 +174,20 @@ impl Speller<'_> {
                 let op = if matches!(expr, E::Like { .. }) { "~~" } else { "~~*" };
                 write!(f, "({} {not}{op} {})", self.of(value), self.of(pattern))
             }
+            E::Like { negated, expr: value, pattern, escape_char: Some(escape), .. }
+            | E::ILike { negated, expr: value, pattern, escape_char: Some(escape), .. } => {
+                let name = if matches!(expr, E::Like { .. }) { "like" } else { "ilike" };
+                negated_if(
+                    f,
+                    *negated,
+                    format!("{name}_escape({})", self.list([&**value, pattern, escape])),
+                )
+            }
+            E::SimilarTo { negated, expr, pattern, .. } => negated_if(
+                f,
+                *negated,
+                format!("regexp_full_match({})", self.list([&**expr, pattern])),
+            ),
             E::Case { operand, conditions, else_result, .. } => {
                 f.write_str("CASE ")?;
                 for ast::CaseWhen { condition, result } in conditions {
@@ -148,6 +214,22 @@ impl Speller<'_> {
             E::Interval(ast::Interval { value, leading_field: None, .. }) => {
                 write!(f, "CAST({value} AS INTERVAL)")
             }
+            E::Interval(ast::Interval { value, leading_field: Some(unit), .. }) => {
+                let (name, amount) =
+                    (interval_function(unit), format!("CAST({} AS DOUBLE)", self.of(value)));
+                let whole = match name.as_str() {
+                    "to_seconds" | "to_milliseconds" => return write!(f, "{name}({amount})"),
+                    "to_hours" | "to_minutes" | "to_microseconds" => "BIGINT",
+                    _ => "INTEGER",
+                };
+                write!(f, "{name}(CAST(trunc({amount}) AS {whole}))")
+            }
+            E::Map(map) => {
+                let keys = self.list(map.entries.iter().map(|entry| &*entry.key));
+                let values = self.list(map.entries.iter().map(|entry| &*entry.value));
+                write!(f, "\"map\"(list_value({keys}), list_value({values}))")
+            }
+            E::Array(array) if array.named => write!(f, "(ARRAY[{}])", self.list(&array.elem)),
             E::Array(array) => write!(f, "list_value({})", self.list(&array.elem)),
             E::Tuple(items) => write!(f, "\"row\"({})", self.list(items)),
             E::Dictionary(fields) => {
@@ -163,6 +245,40 @@ impl Speller<'_> {
                 self.of(&lambda.body)
             ),
             E::Function(call) => f.write_str(&self.call(call, None)),
+            _ => self.subquery(f, expr),
+        }
+    }
+
+    /// IN and ALL are spelled with ANY.
+    fn subquery(self, f: &mut Formatter<'_>, expr: &ast::Expr) -> fmt::Result {
+        use ast::Expr as E;
+        let query = |query: &ast::Query| {
+            if self.is_in_subquery {
+                return format!("({query})");
+            }
+            let mut spelled = query.clone();
+            _ = VisitMut::visit(&mut spelled, &mut Self { is_in_subquery: true, ..self });
+            format!("({spelled})")
+        };
+        match expr {
+            E::Subquery(subquery) => f.write_str(&query(subquery)),
+            E::Exists { subquery, negated } => {
+                negated_if(f, *negated, format!("EXISTS{}", query(subquery)))
+            }
+            E::In { expr, target: ast::InTarget::Subquery(subquery), negated, .. } => {
+                negated_if(f, *negated, format!("({} = ANY{})", self.of(expr), query(subquery)))
+            }
+            E::AnyOp { left, compare_op, right, .. } | E::AllOp { left, compare_op, right }
+                if let Some(op) = comparison(compare_op) =>
+            {
+                let is_all = matches!(expr, E::AllOp { .. });
+                let op = if is_all { op.negated() } else { op }.symbol().replace("<>", "!=");
+                let rows = match &**right {
+                    E::Subquery(subquery) => query(subquery),
+                    list => format!("(SELECT unnest({}))", self.of(list)),
+                };
+                negated_if(f, is_all, format!("({} {op} ANY{rows})", self.of(left)))
+            }
             _ => self.worded_call(f, expr),
         }
     }
@@ -195,7 +311,10 @@ impl Speller<'_> {
                 let part = field.to_string().replace('\'', "");
                 return write!(f, "date_part('{part}', {})", self.of(expr));
             }
-            E::In { .. } | E::Like { .. } | E::ILike { .. } => return write!(f, "({expr})"),
+            E::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
+                let args = [&**expr, overlay_what, overlay_from];
+                ("overlay", args.into_iter().chain(overlay_for.as_deref()).collect())
+            }
             other => return other.fmt(f),
         };
         write!(f, "{}({})", identifier(name), self.list(args))
@@ -243,6 +362,7 @@ impl Speller<'_> {
         let name = match written.as_str() {
             "count" if inside.is_empty() && call.over.is_none() => "count_star",
             "coalesce" | "ifnull" => "COALESCE",
+            "\"grouping\"" | "\"grouping_id\"" => "GROUPING",
             "percentile_cont" => "quantile_cont",
             "percentile_disc" => "quantile_disc",
             name => name,

@@ -5,7 +5,7 @@
 use sqlparser::ast;
 
 use super::{Binder, place_of, simple_name};
-use crate::data::Type;
+use crate::data::{Comparison, Type};
 use crate::plan::{Column, ColumnSet, Expr, Plan};
 use crate::{Error, Result, Span};
 
@@ -37,6 +37,16 @@ impl Presence {
         let is_of_table = |column: &Column| self.table.contains(&column.id);
         if plan.columns().iter().all(is_of_table) {
             *plan = plan.take().extend(vec![(self.column.clone(), Expr::boolean(true))]);
+            return Ok(());
+        }
+        // The rows of an UNNEST are those that have an ordinal number.
+        if let Plan::FlatMap(node) = plan
+            && node.lists.iter().any(|(column, _)| is_of_table(column))
+        {
+            let number =
+                node.ordinality.get_or_insert_with(|| Column::new("ordinality", Type::BigInt));
+            let is_row = number.expr().compare(Comparison::Gt, Expr::literal(0_i64, Type::BigInt));
+            *plan = plan.take().extend(vec![(self.column.clone(), is_row)]);
             return Ok(());
         }
         if let Plan::Map { columns, .. } = plan {

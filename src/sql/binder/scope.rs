@@ -1,8 +1,9 @@
 //! Which names mean which columns, and the errors for those that mean none or several.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
+use super::key_subqueries::KeySubqueries;
 use super::presence::Presence;
 use super::{Binder, place_of};
 use crate::data::{same_name, unique_names};
@@ -53,6 +54,8 @@ pub(super) struct Entry {
     pub column: Column,
     /// USING merged it with another, so only its table's name reaches it.
     pub is_merged: bool,
+    /// For a column that USING made, the table in whose place `*` shows it.
+    pub shown_for: Option<String>,
 }
 
 /// The columns of a FROM clause, and the aliases of the select list above it.
@@ -66,6 +69,7 @@ pub(super) struct Scope {
     pub grouped: Option<ColumnSet>,
     /// The aggregates of this query that stand in its subqueries. `None` while FROM is bound.
     pub for_subqueries: Option<Vec<Computed>>,
+    pub key_subqueries: KeySubqueries,
     /// The columns that `count(t.*)` asks of the tables.
     pub presences: Vec<Presence>,
     pub windows: Vec<NamedWindowDefinition>,
@@ -99,6 +103,7 @@ impl Scope {
             name,
             column,
             is_merged: false,
+            shown_for: None,
         };
         names.into_iter().zip(columns).map(entry).collect()
     }
@@ -114,6 +119,39 @@ impl Scope {
     /// What `*` stands for.
     pub fn visible(&self) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(|entry| !entry.is_merged)
+    }
+
+    /// What `*` stands for without the `excluded` pairs of a table and a name. A column of USING
+    /// moves to the next table that has it.
+    pub fn visible_without(&self, excluded: &[[&Ident; 2]]) -> Vec<Entry> {
+        let excluded: HashSet<_> =
+            excluded.iter().map(|pair| pair.map(|name| name.value.to_ascii_lowercase())).collect();
+        let (mut shown, mut displaced) = (Vec::new(), HashMap::default());
+        for entry in &self.entries {
+            let name = entry.name.to_ascii_lowercase();
+            let table = entry.table.as_ref().or(entry.shown_for.as_ref());
+            let is_excluded = table.is_some_and(|table| {
+                excluded.contains(&[table.to_ascii_lowercase(), name.clone()])
+            });
+            let column = match (entry.is_merged, is_excluded) {
+                (false, false) => {
+                    displaced.remove(&name);
+                    Some(&entry.column)
+                }
+                (false, true) => {
+                    displaced.insert(name, &entry.column);
+                    None
+                }
+                (true, false) => displaced.remove(&name),
+                (true, true) => None,
+            };
+            shown.extend(column.map(|column| Entry {
+                table: table.cloned(),
+                column: column.clone(),
+                ..entry.clone()
+            }));
+        }
+        shown
     }
 
     /// What `table.*` stands for.

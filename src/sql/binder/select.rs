@@ -4,6 +4,7 @@
 use sqlparser::ast::{self, Distinct, OrderByKind, OrderBySort};
 
 use super::grouping::{GroupBy, has_aggregate};
+use super::key_subqueries::KeySubqueries;
 use super::lift::{filtered, forbid, lift_subqueries, lift_unnests};
 use super::scope::{NameIndex, Scope};
 use super::select_list::call_of;
@@ -138,6 +139,7 @@ impl Binder<'_> {
         let (plan, mut scope) = self.from(&select.from)?;
         scope.windows = distinctly_named(&select.named_window)?;
         scope.for_subqueries = Some(Vec::new());
+        scope.key_subqueries = KeySubqueries::of(&select.group_by);
         Ok(self.within(scope, |binder| binder.clauses(plan, select, order_by))?.0)
     }
 

@@ -15,6 +15,7 @@ use super::select::Item;
 use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{MAX_COLUMNS, Type, same_name};
 use crate::plan::{Expr, SettingValue};
+use crate::sql::parser::{QUALIFIER_MARK, is_mark};
 use crate::{Error, Result};
 
 /// An expression with `COLUMNS(…)` in it is bound once for each column that matches.
@@ -170,70 +171,78 @@ impl Binder<'_> {
 
     /// At least one column.
     fn matching(&mut self, call: &ast::Function, args: &[FunctionArg]) -> Result<Vec<Match>> {
+        use FunctionArgExpr::{QualifiedWildcard, Wildcard, WildcardWithOptions};
         let whole = |item: Item| Match { groups: vec![item.name.clone()], item };
-        let [FunctionArg::Unnamed(selector)] = args else {
-            return Err(Error::types("COLUMNS takes one argument"));
-        };
-        let plain = WildcardAdditionalOptions::default();
-        let matches: Vec<Match> = match selector {
-            FunctionArgExpr::Wildcard => self.star(None, &plain)?.into_iter().map(whole).collect(),
-            FunctionArgExpr::WildcardWithOptions(options) => {
-                self.star(None, options)?.into_iter().map(whole).collect()
-            }
-            FunctionArgExpr::QualifiedWildcard(table) => {
-                self.star(Some(table), &plain)?.into_iter().map(whole).collect()
-            }
-            FunctionArgExpr::Expr(selector) => {
-                let all = self.star(None, &plain)?;
-                match self.selector_value(call, selector, &all)? {
-                    SettingValue::Text(pattern) => {
-                        let pattern = Regex::new(&pattern).map_err(|error| {
-                            Error::value(format!("the pattern of COLUMNS is wrong: {error}"))
-                        })?;
-                        let groups = |name: &str| {
-                            Some(
-                                pattern
-                                    .captures(name)?
-                                    .iter()
-                                    .map(|group| group.map_or("", |g| g.as_str()).to_owned())
-                                    .collect(),
-                            )
-                        };
-                        all.into_iter()
-                            .filter_map(|item| Some(Match { groups: groups(&item.name)?, item }))
-                            .collect()
-                    }
-                    SettingValue::List(names) => {
-                        let known = || all.iter().map(|item| &*item.name);
-                        let (index, mut is_chosen) =
-                            (NameIndex::of(known()), vec![false; all.len()]);
-                        for name in names {
-                            let SettingValue::Text(name) = name else {
-                                return Err(Error::types("the names in COLUMNS must be text"));
-                            };
-                            match index.positions(&name) {
-                                [] => {
-                                    return Err(Scope::unknown_column(
-                                        &ast::Ident::new(name),
-                                        known(),
-                                    ));
-                                }
-                                found => found.iter().for_each(|&at| is_chosen[at] = true),
-                            }
-                        }
-                        all.into_iter()
-                            .zip(is_chosen)
-                            .filter(|(_, is_chosen)| *is_chosen)
-                            .map(|(item, _)| whole(item))
-                            .collect()
-                    }
-                    _ => {
-                        return Err(Error::types(
-                            "COLUMNS takes `*`, a pattern, a list of names or a lambda",
-                        ));
-                    }
+        // The parser gives `t.* EXCLUDE (a) LIKE 'b%'` as three arguments.
+        let (mut table, mut options, mut selector) = (None, None, None);
+        let miscounted = || Error::types("COLUMNS takes one argument");
+        for (position, arg) in args.iter().enumerate() {
+            match arg {
+                FunctionArg::Unnamed(Wildcard) if position == 0 => {}
+                FunctionArg::Unnamed(QualifiedWildcard(name)) if position == 0 => {
+                    table = Some(name)
                 }
+                FunctionArg::Unnamed(WildcardWithOptions(given)) if options.is_none() => {
+                    options = Some(given)
+                }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(given))
+                    if position + 1 == args.len() =>
+                {
+                    selector = Some(given)
+                }
+                _ => return Err(miscounted()),
             }
+        }
+        if args.is_empty() {
+            return Err(miscounted());
+        }
+        let all = self.star(table, options.unwrap_or(&WildcardAdditionalOptions::default()))?;
+        let matches: Vec<Match> = match selector {
+            None => all.into_iter().map(whole).collect(),
+            Some(selector) => match self.selector_value(call, selector, &all)? {
+                SettingValue::Text(pattern) => {
+                    let pattern = Regex::new(&pattern).map_err(|error| {
+                        Error::value(format!("the pattern of COLUMNS is wrong: {error}"))
+                    })?;
+                    let groups = |name: &str| {
+                        Some(
+                            pattern
+                                .captures(name)?
+                                .iter()
+                                .map(|group| group.map_or("", |g| g.as_str()).to_owned())
+                                .collect(),
+                        )
+                    };
+                    all.into_iter()
+                        .filter_map(|item| Some(Match { groups: groups(&item.name)?, item }))
+                        .collect()
+                }
+                SettingValue::List(names) => {
+                    let known = || all.iter().map(|item| &*item.name);
+                    let (index, mut is_chosen) = (NameIndex::of(known()), vec![false; all.len()]);
+                    for name in names {
+                        let SettingValue::Text(name) = name else {
+                            return Err(Error::types("the names in COLUMNS must be text"));
+                        };
+                        match index.positions(&name) {
+                            [] => {
+                                return Err(Scope::unknown_column(&ast::Ident::new(name), known()));
+                            }
+                            found => found.iter().for_each(|&at| is_chosen[at] = true),
+                        }
+                    }
+                    all.into_iter()
+                        .zip(is_chosen)
+                        .filter(|(_, is_chosen)| *is_chosen)
+                        .map(|(item, _)| whole(item))
+                        .collect()
+                }
+                _ => {
+                    return Err(Error::types(
+                        "COLUMNS takes `*`, a pattern, a list of names or a lambda",
+                    ));
+                }
+            },
         };
         if matches.is_empty() {
             Err(Error::name(format!("no column matches `{call}`")))
@@ -257,7 +266,11 @@ impl Binder<'_> {
         }
         let names =
             self.call("list_value", all.iter().map(|item| text(&item.name)).collect(), None)?;
-        let filter = ast::Function { name: ast::Ident::new("list_filter").into(), ..call.clone() };
+        let mut filter =
+            ast::Function { name: ast::Ident::new("list_filter").into(), ..call.clone() };
+        if let FunctionArguments::List(list) = &mut filter.args {
+            list.args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(selector.clone()))];
+        }
         let chosen = self.function(&filter, Some(names))?;
         self.setting_of(&chosen)
     }
@@ -317,21 +330,28 @@ impl Binder<'_> {
         Ok(items)
     }
 
-    /// What `*`, `table.*` or `struct.*` stands for, each with its table.
+    /// What `*`, `table.*` or `struct.*` stands for, each with its table. A bare `*` leaves out the
+    /// `excluded` pairs of a table and a name.
     fn starred(
         &mut self,
         qualifier: Option<&ast::ObjectName>,
+        excluded: &[[&ast::Ident; 2]],
     ) -> Result<Vec<(Option<String>, Item)>> {
         let item = |entry: &Entry| {
             (entry.table.clone(), Item { name: entry.name.clone(), expr: entry.column.expr() })
         };
         let Some(qualifier) = qualifier else {
-            let all: Vec<_> = self.scope().visible().map(item).collect();
-            return if all.is_empty() {
-                Err(Error::syntax("`*` needs a FROM clause"))
-            } else {
-                Ok(all)
-            };
+            let scope = self.scope();
+            if scope.entries().is_empty() {
+                return Err(Error::syntax("`*` needs a FROM clause"));
+            }
+            for [table, name] in excluded {
+                let names = || scope.of(&table.value).map(|entry| &*entry.name);
+                scope
+                    .find(Some(&table.value), name)?
+                    .ok_or_else(|| Scope::unknown_column(name, names()))?;
+            }
+            return Ok(scope.visible_without(excluded).iter().map(item).collect());
         };
         let path = parts(qualifier)?;
         let of_table: Vec<_> = self.scope().of(&path[0].value).map(item).collect();
@@ -371,7 +391,17 @@ impl Binder<'_> {
             &wildcard_token.0,
         )?;
         let span = place(&wildcard_token.0);
-        let all = self.starred(qualifier).map_err(|error| error.at(span))?;
+        let excluded = match opt_exclude {
+            Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+            Some(ExcludeSelectItem::Multiple(names)) => names,
+            None => &[],
+        };
+        let mut excluded = excluded.iter().map(parts).collect::<Result<Vec<_>>>()?;
+        let of_tables: Vec<_> = excluded
+            .extract_if(.., |path| qualifier.is_none() && path.len() > 1)
+            .filter_map(|path| path.last_chunk().copied())
+            .collect();
+        let all = self.starred(qualifier, &of_tables).map_err(|error| error.at(span))?;
         let names = NameIndex::of(all.iter().map(|(_, item)| &*item.name));
         // One option at most may touch a column.
         let mut is_touched = vec![false; all.len()];
@@ -393,13 +423,7 @@ impl Binder<'_> {
             Ok(found)
         };
         let mut items: Vec<Option<Item>> = all.iter().map(|(_, item)| Some(item.clone())).collect();
-        let excluded = match opt_exclude {
-            Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
-            Some(ExcludeSelectItem::Multiple(names)) => names,
-            None => &[],
-        };
-        for name in excluded {
-            let path = parts(name)?;
+        for path in excluded {
             for at in claim(path.len().checked_sub(2).map(|at| path[at]), path[path.len() - 1])? {
                 items[at] = None;
             }
@@ -416,8 +440,13 @@ impl Binder<'_> {
             Some(RenameSelectItem::Multiple(pairs)) => pairs,
             None => &[],
         };
+        let mut table = None;
         for pair in renamed {
-            for at in claim(None, &pair.ident)? {
+            if is_mark(&pair.ident, QUALIFIER_MARK) {
+                table = Some(&pair.alias);
+                continue;
+            }
+            for at in claim(table.take(), &pair.ident)? {
                 items[at] = Some(Item { name: pair.alias.value.clone(), ..all[at].1.clone() });
             }
         }

@@ -68,7 +68,7 @@ impl Binder<'_> {
         if let Some(table) = self.about_tables(written, args)? {
             return Ok((table, name));
         }
-        if let Some(stored) = self.catalog.macro_named(&name) {
+        if let Some(stored) = self.macro_named(&name) {
             return match self.expand(written, &stored, None, args)? {
                 Expanded::Table(table) if !with_ordinality => Ok((table, name)),
                 Expanded::Table(_) => {
@@ -79,6 +79,9 @@ impl Binder<'_> {
                         .at(span))
                 }
             };
+        }
+        if name == "query_table" && !with_ordinality {
+            return self.query_table(args).map_err(|error| error.at(span));
         }
         if name == "sniff" {
             let decisions = self
@@ -103,7 +106,7 @@ impl Binder<'_> {
                 .iter()
                 .map(|(known, _)| *known)
                 .chain(EXPANDERS.iter().copied())
-                .chain(["functions", "sniff"]);
+                .chain(["functions", "sniff", "query_table", "json_each", "json_tree"]);
             return Err(Error::name(format!("no table function named `{}`", written.value))
                 .at(span)
                 .suggesting(&name, known));
@@ -176,6 +179,17 @@ impl Binder<'_> {
         };
         if is_mark(name, DESCRIBE_MARK) { self.describe(&query) } else { self.summarize(query) }
             .map(Some)
+    }
+
+    /// The table whose name is a constant, such as the argument of a macro.
+    fn query_table(&mut self, args: &[FunctionArg]) -> Result<(BoundQuery, String)> {
+        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(name))] = args else {
+            return Err(Error::types("`query_table` takes the name of a table"));
+        };
+        match self.option_value(name)? {
+            SettingValue::Text(name) => self.named_table(&ast::Ident::new(name).into()),
+            _ => Err(Error::unsupported("`query_table` of anything but one name")),
+        }
     }
 
     fn read(

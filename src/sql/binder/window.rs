@@ -1,6 +1,9 @@
 //! Calls with OVER: their windows and frames, and the nodes that compute them.
 
-use sqlparser::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, NamedWindowExpr, WindowFrameBound, WindowFrameUnits,
+    WindowType,
+};
 
 use super::call::Written;
 use super::lift::{extract, forbid_where, lift_subqueries};
@@ -97,6 +100,19 @@ impl Binder<'_> {
         let (name, span) = (written.name.value.to_ascii_lowercase(), place_of(written.name));
         let is_plain =
             !written.is_distinct && written.order_by.is_empty() && written.filter.is_none();
+        // With an order of its own, `first_value` is the aggregate `first`.
+        if let Some(name @ ("first" | "last")) = name.strip_suffix("_value")
+            && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = written.args
+            && !written.order_by.is_empty()
+            && written.filter.is_none()
+        {
+            let name = ast::Ident::with_span(written.name.span, name);
+            let filter = ignores_nulls.then(|| ast::Expr::IsNotNull(Box::new(value.clone())));
+            return self.windowed_function(
+                Written { name: &name, filter: filter.as_ref(), ..written },
+                false,
+            );
+        }
         let builtin = match name.as_str() {
             "first" | "last" if is_plain => WINDOWS.find(&format!("{name}_value")),
             other => WINDOWS.find(other),

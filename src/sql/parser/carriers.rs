@@ -6,6 +6,7 @@ use sqlparser::ast::{Expr, Ident, ObjectName};
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Span, Token};
 
+use super::keywords::{begins_a_join, ends_an_item};
 use super::tree::Tree;
 use super::{pivot, sample, span_of};
 use crate::{Error, Result};
@@ -21,6 +22,10 @@ pub(super) const NOTHING_MARK: &str = "nothing";
 pub(crate) const SAMPLE_MARK: &str = "sample";
 /// Wraps the condition of an ASOF join, or stands before its USING names.
 pub(crate) const ASOF_MARK: &str = "asof";
+/// The whole condition of the FULL join that stands for a POSITIONAL one.
+pub(crate) const POSITIONAL_MARK: &str = "positional";
+/// `RENAME (t.a AS b)` is `RENAME (mark AS t, a AS b)`.
+pub(crate) const QUALIFIER_MARK: &str = "qualifier";
 /// A function around the number in `LIMIT n%`.
 pub(crate) const PERCENT_MARK: &str = "percent";
 /// Qualifies the name in CREATE MACRO IF NOT EXISTS.
@@ -55,11 +60,7 @@ pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     definitions(&mut trees)?;
     statements(&mut trees)?;
     pivot::carry(&mut trees)?;
-    if let Some(pair) =
-        trees.windows(2).find(|pair| pair[0].is_word("positional") && pair[1].keyword() == JOIN)
-    {
-        return Err(Error::unsupported("POSITIONAL JOIN").at(span_of(pair[0].span())));
-    }
+    positional_joins(&mut trees);
     asof_joins(&mut trees)?;
     frame_exclusion(&mut trees);
     sample::table_samples(&mut trees)?;
@@ -185,6 +186,14 @@ fn statements(trees: &mut Vec<Tree>) -> Result<()> {
             );
             set
         }
+        (INSERT, _)
+            if let Some(at) = rest
+                .windows(2)
+                .position(|pair| (pair[0].keyword(), pair[1].keyword()) == (BY, POSITION))
+                && position(&rest[..at], &[SELECT, FROM]).is_none() =>
+        {
+            [&[first.clone(), second.clone()], &rest[..at], &rest[at + 2..]].concat()
+        }
         (DROP, MACRO) => {
             let name = rest.iter().skip_while(|tree| tree.keyword() == TABLE).cloned();
             [first.clone(), Tree::word("FUNCTION", span)].into_iter().chain(name).collect()
@@ -193,6 +202,24 @@ fn statements(trees: &mut Vec<Tree>) -> Result<()> {
     };
     trees.splice(start.., rewritten);
     Ok(())
+}
+
+/// `POSITIONAL JOIN t` becomes `FULL JOIN t ON positional`.
+fn positional_joins(trees: &mut Vec<Tree>) {
+    let ends_a_table = |pair: &[Tree]| {
+        *pair[1].token() == Token::Comma
+            || begins_a_join(pair[1].keyword())
+            || ends_an_item(&pair[0], &pair[1])
+    };
+    for join in (1..trees.len()).rev() {
+        if trees[join].keyword() == JOIN && trees[join - 1].is_word("positional") {
+            let span = trees[join - 1].span();
+            trees[join - 1] = Tree::word("FULL", span);
+            let end = trees[join..].windows(2).position(ends_a_table);
+            let end = end.map_or(trees.len(), |length| join + length + 1);
+            trees.splice(end..end, [Tree::word("ON", span), mark(POSITIONAL_MARK, span)]);
+        }
+    }
 }
 
 /// `ASOF [LEFT] JOIN t ON condition` becomes `[LEFT] JOIN t ON asof AND condition`.

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, CastKind, Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -52,6 +52,7 @@ impl Dialect for Sipql {
     // Left out on purpose: `name = value` as a named argument, which would misread
     // `f(a = 1 AND b)`, and `x -> y` as a lambda, which only its place tells from the JSON operator.
     supported! {
+        allow_extract_custom,
         allow_extract_single_quotes,
         support_map_literal_syntax,
         supports_aggregate_order_by_with_empty_args,
@@ -91,6 +92,11 @@ impl Dialect for Sipql {
         c == '"'
     }
 
+    /// As in `UUID '…'` or `HUGEINT '1'`.
+    fn is_custom_type_typed_string(&self, first_keyword: Keyword, is_qualified: bool) -> bool {
+        first_keyword == Keyword::NoKeyword && !is_qualified
+    }
+
     fn is_column_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
         !begins_a_clause(*keyword)
     }
@@ -125,13 +131,17 @@ impl Dialect for Sipql {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        match parser.peek_token_ref().token {
+        match &parser.peek_token_ref().token {
             Token::Caret => Some(Ok(POWER)),
+            Token::CustomBinaryOperator(symbol) if symbol == "**" => Some(Ok(POWER)),
             Token::StringConcat | Token::CaretAt | Token::ExclamationMark => {
                 Some(Ok(OTHER_OPERATOR))
             }
             Token::Tilde
+            | Token::TildeAsterisk
             | Token::ExclamationMarkTilde
+            | Token::ExclamationMarkTildeAsterisk
+            | Token::TwoWayArrow
             | Token::DoubleTilde
             | Token::DoubleTildeAsterisk => Some(Ok(OTHER_OPERATOR)),
             Token::ExclamationMarkDoubleTilde | Token::ExclamationMarkDoubleTildeAsterisk => {
@@ -166,6 +176,9 @@ impl Dialect for Sipql {
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
+        if is_cast_then_dot(parser) {
+            return Some(cast_and_accesses(parser, left));
+        }
         // With no parentheses, IN looks inside a list, a map or text.
         let is_bare = |ahead| parser.peek_nth_token_ref(ahead).token != Token::LParen;
         let symbol = match &parser.peek_token_ref().token {
@@ -179,7 +192,10 @@ impl Dialect for Sipql {
                 parser.advance_token();
                 "NOT IN".to_owned()
             }
-            token @ (Token::CaretAt | Token::Overlap | Token::TwoWayArrow) => token.to_string(),
+            token @ (Token::CaretAt
+            | Token::Overlap
+            | Token::TwoWayArrow
+            | Token::CustomBinaryOperator(_)) => token.to_string(),
             _ => return None,
         };
         parser.advance_token();
@@ -190,4 +206,25 @@ impl Dialect for Sipql {
             right: Box::new(right),
         }))
     }
+}
+
+/// Whether `::type.` comes next, where the type is one word with or without a size or `[]`.
+fn is_cast_then_dot(parser: &Parser) -> bool {
+    use Token::*;
+    parser.peek_token_ref().token == DoubleColon
+        && matches!(
+            std::array::from_fn::<_, 7, _>(|at| &parser.peek_nth_token_ref(at + 1).token),
+            [Word(_), Period, ..]
+                | [Word(_), LBracket, RBracket, Period, ..]
+                | [Word(_), LParen, Number(..), RParen, Period, ..]
+                | [Word(_), LParen, Number(..), Comma, Number(..), RParen, Period]
+        )
+}
+
+/// `value::type.f()`
+fn cast_and_accesses(parser: &mut Parser, value: &Expr) -> Result<Expr, ParserError> {
+    parser.advance_token();
+    let (expr, data_type) = (Box::new(value.clone()), parser.parse_data_type()?);
+    let cast = Expr::Cast { kind: CastKind::DoubleColon, expr, data_type, format: None };
+    parser.parse_compound_expr(cast, Vec::new())
 }

@@ -3,7 +3,7 @@
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
 
-use super::carriers::{NOTHING_MARK, mark};
+use super::carriers::{NOTHING_MARK, mark, position};
 use super::keywords::{begins_a_join, ends_an_item};
 use super::tree::Tree;
 
@@ -53,6 +53,16 @@ pub(super) fn filters(trees: &mut [Tree]) {
         {
             inside.insert(0, Tree::word("WHERE", word.span()));
         }
+    }
+}
+
+/// In the arguments of a call, `x ORDER BY y IGNORE NULLS` becomes `x IGNORE NULLS ORDER BY y`.
+pub(super) fn nulls_before_order(trees: &mut [Tree]) {
+    if let [.., treatment, nulls] = &*trees
+        && matches!((treatment.keyword(), nulls.keyword()), (IGNORE | RESPECT, NULLS))
+        && let Some(order) = position(trees, &[ORDER])
+    {
+        trees[order..].rotate_right(2);
     }
 }
 

@@ -93,7 +93,7 @@ fn arrow(arguments: &mut Vec<Tree>, is_chained: bool) {
     arguments.splice(start..start + 2, header);
 }
 
-/// `[e FOR x IN l]` becomes `list_transform(l, lambda x: e)`. With `IF c`, the body is
+/// `[e FOR x IN l]` becomes `list_apply(l, lambda x: e)`. With `IF c`, the body is
 /// `CASE WHEN c THEN [e] END` and the result is flattened, so positions count every element.
 fn comprehension(inside: &mut Vec<Tree>, span: Span) -> Option<[Tree; 2]> {
     let find =
@@ -110,7 +110,7 @@ fn comprehension(inside: &mut Vec<Tree>, span: Span) -> Option<[Tree; 2]> {
     arguments.extend(header(parameters, span));
     let Some(test) = test else {
         arguments.extend(value);
-        return Some(call("list_transform", arguments));
+        return Some(call("list_apply", arguments));
     };
     let [open, close] =
         [Token::LBracket, Token::RBracket].map(|token| TokenWithSpan::new(token, span));

@@ -18,8 +18,9 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 pub(super) use self::carriers::{
-    ASOF_MARK, DESCRIBE_MARK, EXCLUSION_MARKS, IF_NEW_MARK, PERCENT_MARK, SAMPLE_MARK,
-    SUMMARIZE_MARK, TABLES_MARK, VARIABLE_MARK, is_mark, is_marked, is_nothing,
+    ASOF_MARK, DESCRIBE_MARK, EXCLUSION_MARKS, IF_NEW_MARK, PERCENT_MARK, POSITIONAL_MARK,
+    QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK, VARIABLE_MARK, is_mark, is_marked,
+    is_nothing,
 };
 pub(super) use self::copy::COPY_MARK;
 use self::dialect::Sipql;

@@ -1,6 +1,7 @@
 //! Respells the forms that sqlparser does not know as ones that it does. Tokens are moved, never
 //! text, so each keeps its place for errors.
 
+use sqlparser::ast::DollarQuotedString;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
@@ -36,7 +37,7 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
         }
         callee = tree.keyword();
     }
-    let trees = operators(array_subqueries(lambda::respell(trees)));
+    let trees = plain_tokens(array_subqueries(lambda::respell(trees)));
     if from_is_a_clause { rewrite_level(trees) } else { Ok(trees) }
 }
 
@@ -45,6 +46,7 @@ pub(super) fn rewrite_level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let mut trees = friendly::prefix_aliases(carriers::carry(trees)?);
     friendly::filters(&mut trees);
     friendly::nested_sets(&mut trees);
+    friendly::nulls_before_order(&mut trees);
     stars::respell(&mut trees);
     Ok(select_first(parameter_paths(trees)))
 }
@@ -59,8 +61,8 @@ pub(super) fn is_from_clause(trees: &[Tree], index: usize) -> bool {
     trees[index].keyword() == Keyword::FROM && !compares
 }
 
-/// `**` becomes `^`, and `ISNULL` becomes `IS NULL`.
-fn operators(trees: Vec<Tree>) -> Vec<Tree> {
+/// `**` and `<->` become one token each, `ISNULL` becomes `IS NULL`, and all text is quoted alike.
+fn plain_tokens(trees: Vec<Tree>) -> Vec<Tree> {
     let mut rewritten: Vec<Tree> = Vec::with_capacity(trees.len());
     for tree in trees {
         let span = tree.span();
@@ -68,8 +70,18 @@ fn operators(trees: Vec<Tree>) -> Vec<Tree> {
             (Some(last), Token::Mul)
                 if *last.token() == Token::Mul && last.span().end == span.start =>
             {
-                *last = Tree::made(Token::Caret, last.span().union(&span));
+                let power = Token::CustomBinaryOperator("**".to_owned());
+                *last = Tree::made(power, last.span().union(&span));
             }
+            (Some(last), Token::Arrow) if *last.token() == Token::Lt => {
+                *last = Tree::made(Token::TwoWayArrow, last.span().union(&span));
+            }
+            (
+                _,
+                Token::EscapedStringLiteral(text)
+                | Token::NationalStringLiteral(text)
+                | Token::DollarQuotedString(DollarQuotedString { value: text, .. }),
+            ) => rewritten.push(Tree::made(Token::SingleQuotedString(text.clone()), span)),
             (Some(_), Token::Word(word))
                 if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("isnull") =>
             {

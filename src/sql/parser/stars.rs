@@ -3,6 +3,7 @@
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
 
+use super::carriers::{QUALIFIER_MARK, mark};
 use super::keywords::ends_an_item;
 use super::tree::Tree;
 
@@ -18,46 +19,102 @@ pub(super) fn columns(selector: Vec<Tree>) -> [Tree; 2] {
     [Tree::word("COLUMNS", span), Tree::parenthesized(selector, span)]
 }
 
+/// Whether `trees` start with `name.`.
+fn is_qualifier(trees: &[Tree]) -> bool {
+    matches!(trees, [name, dot, ..] if matches!((name.token(), dot.token()), (Token::Word(_), Token::Period)))
+}
+
 pub(super) fn respell(trees: &mut Vec<Tree>) {
     for index in (0..trees.len()).rev() {
-        if *trees[index].token() != Token::Mul {
-            continue;
+        if trees.get(index).is_some_and(|tree| *tree.token() == Token::Mul) {
+            star(trees, index);
         }
-        let (span, before) = (trees[index].span(), index.checked_sub(1).map(|at| &trees[at]));
-        let starts_an_item = before.is_none_or(|before| {
-            *before.token() == Token::Comma || matches!(before.keyword(), SELECT | DISTINCT)
-        });
-        let is_key = index > 1 && trees[index - 2].keyword() == ORDER;
-        if !starts_an_item && !is_key {
-            continue;
+    }
+    for index in (1..trees.len()).rev() {
+        let callee = trees[index - 1].keyword();
+        let is_one_rename = callee == RENAME
+            && is_qualifier(&trees[index..])
+            && trees.get(index + 4).is_some_and(|_| trees[index + 3].keyword() == AS);
+        if is_one_rename {
+            let (span, pair) = (trees[index].span(), trees.drain(index..index + 5).collect());
+            trees.insert(index, Tree::parenthesized(pair, span));
         }
-        let next = trees.get(index + 1).map_or(NoKeyword, Tree::keyword);
-        let has_brackets = trees.get(index + 2).is_some_and(|tree| *tree.token() == Token::LParen);
-        let end = index + item_length(&trees[index..]);
-        match next {
-            // `*COLUMNS(…)` is `unpack(COLUMNS(…))`.
-            COLUMNS if has_brackets => {
-                let call = trees.drain(index..index + 3).skip(1).collect();
-                let unpack = [Tree::word("unpack", span), Tree::parenthesized(call, span)];
-                trees.splice(index..index, unpack);
-            }
-            // `* LIKE 'a%'` is `COLUMNS(lambda c: c LIKE 'a%')`.
-            LIKE | ILIKE | GLOB | SIMILAR | NOT => {
-                let word = |text| Tree::word(text, span);
-                let header = [word("lambda"), word("c"), Tree::made(Token::Colon, span), word("c")];
-                let lambda = header.into_iter().chain(trees.drain(index..end).skip(1)).collect();
-                trees.splice(index..index, columns(lambda));
-            }
-            REPLACE if !has_brackets => {
-                let replacement = trees.drain(index + 2..end).collect();
-                trees.insert(index + 2, Tree::parenthesized(replacement, span));
-            }
-            _ if is_key => {
-                let length = if next == EXCLUDE { 3.min(end - index) } else { 1 };
-                let star = trees.drain(index..index + length).collect();
-                trees.splice(index..index, columns(star));
-            }
+        match (callee, &mut trees[index]) {
+            (COLUMNS, Tree::Group { inside, .. }) => options_apart(inside),
+            (RENAME, Tree::Group { inside, .. }) => qualified_renames(inside),
             _ => {}
+        }
+    }
+}
+
+/// Respells what begins with the `*` at `index`, or with the name that qualifies it.
+fn star(trees: &mut Vec<Tree>, index: usize) {
+    let start = index.checked_sub(2).filter(|&at| is_qualifier(&trees[at..])).unwrap_or(index);
+    let keyword = |at: usize| trees.get(at).map_or(NoKeyword, Tree::keyword);
+    let (span, before) = (trees[index].span(), start.checked_sub(1).map(|at| &trees[at]));
+    let starts_an_item = before.is_none_or(|before| {
+        *before.token() == Token::Comma || matches!(before.keyword(), SELECT | DISTINCT)
+    });
+    let clause = start.checked_sub(2).map_or(NoKeyword, keyword);
+    if clause == GROUP && start == index && keyword(index - 1) == BY {
+        trees[index] = Tree::word("ALL", span);
+        return;
+    }
+    if !starts_an_item && clause != ORDER {
+        return;
+    }
+    let has_brackets = trees.get(index + 2).is_some_and(|tree| *tree.token() == Token::LParen);
+    let end = index + item_length(&trees[index..]);
+    let after_options = end.min(index + if keyword(index + 1) == EXCLUDE { 3 } else { 1 });
+    match keyword(after_options) {
+        // `*COLUMNS(…)` is `unpack(COLUMNS(…))`.
+        COLUMNS if has_brackets && after_options == index + 1 => {
+            let call = trees.drain(index..index + 3).skip(1).collect();
+            let unpack = [Tree::word("unpack", span), Tree::parenthesized(call, span)];
+            trees.splice(index..index, unpack);
+        }
+        // `* LIKE 'a%'` is `COLUMNS(*, lambda c: c LIKE 'a%')`.
+        LIKE | ILIKE | GLOB | SIMILAR | NOT => {
+            let (word, sign) = (|text| Tree::word(text, span), |token| Tree::made(token, span));
+            let header =
+                [sign(Token::Comma), word("lambda"), word("c"), sign(Token::Colon), word("c")];
+            let mut selector: Vec<Tree> = trees.drain(start..end).collect();
+            selector.splice(after_options - start..after_options - start, header);
+            trees.splice(start..start, columns(selector));
+        }
+        REPLACE
+            if trees.get(after_options + 1).is_some_and(|next| *next.token() != Token::LParen) =>
+        {
+            let replacement = trees.drain(after_options + 1..end.max(after_options + 1)).collect();
+            trees.insert(after_options + 1, Tree::parenthesized(replacement, span));
+        }
+        _ if clause == ORDER => {
+            let star = trees.drain(start..after_options).collect();
+            trees.splice(start..start, columns(star));
+        }
+        _ => {}
+    }
+}
+
+/// In an argument, only a bare `*` takes options, so `t.* EXCLUDE …` becomes `t.*, * EXCLUDE …`.
+fn options_apart(inside: &mut Vec<Tree>) {
+    if is_qualifier(inside)
+        && let [_, _, star, option, ..] = &inside[..]
+        && *star.token() == Token::Mul
+        && matches!(option.keyword(), EXCLUDE | REPLACE | RENAME)
+    {
+        let apart = [Tree::made(Token::Comma, star.span()), star.clone()];
+        inside.splice(3..3, apart);
+    }
+}
+
+/// See [`QUALIFIER_MARK`].
+fn qualified_renames(inside: &mut Vec<Tree>) {
+    for index in (0..inside.len().saturating_sub(3)).rev() {
+        if is_qualifier(&inside[index..]) && inside[index + 3].keyword() == AS {
+            let span = inside[index].span();
+            inside[index + 1] = Tree::made(Token::Comma, span);
+            inside.splice(index..index, [mark(QUALIFIER_MARK, span), Tree::word("AS", span)]);
         }
     }
 }

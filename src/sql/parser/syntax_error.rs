@@ -59,6 +59,37 @@ const KEYWORDS: &[&str] = &[
     "BY",
 ];
 
+/// Statements of DuckDB's that sqlparser reads in part or not at all, by their first words.
+const UNPARSED_STATEMENTS: &[&str] = &[
+    "ALTER",
+    "ATTACH",
+    "CHECKPOINT",
+    "COMMENT ON",
+    "CREATE INDEX",
+    "CREATE SECRET",
+    "CREATE SEQUENCE",
+    "CREATE TYPE",
+    "DELETE",
+    "DETACH",
+    "EXPORT DATABASE",
+    "FORCE CHECKPOINT",
+    "FORCE INSTALL",
+    "IMPORT DATABASE",
+    "INSTALL",
+    "MERGE INTO",
+    "PRAGMA",
+    "UPDATE",
+];
+
+/// Likewise for the parts of a statement: the tokens that each starts with, and its name.
+const UNPARSED_FORMS: &[(&str, &str)] = &[
+    ("#", "a column named by its position"),
+    ("AT ( TIMESTAMP", "reading an earlier version of a table"),
+    ("AT ( VERSION", "reading an earlier version of a table"),
+    ("OPERATOR (", "OPERATOR(…)"),
+    ("USING KEY", "USING KEY"),
+];
+
 /// A mistyped keyword is often taken for an alias, so the parser stops only a little after it.
 const LOOK_BACK: usize = 3;
 
@@ -100,8 +131,9 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
         Some(index) => Some(tokens[index].span),
         None => tokens.iter().map(|token| token.span.end).max().map(|end| end.span_to(end)),
     };
-    if let Some(feature) = index.and_then(|index| unparsed_feature(&tokens[index..])) {
-        return Error::unsupported(feature).at(span.and_then(span_of));
+    let last = index.or(tokens.len().checked_sub(1));
+    if let Some(refusal) = last.and_then(|last| unparsed_feature(tokens, last)) {
+        return refusal;
     }
     let mut suspects =
         tokens[..index.map_or(tokens.len(), |index| index + 1)].iter().rev().take(LOOK_BACK);
@@ -109,11 +141,23 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
     Error::syntax(plain(message)).at(span.and_then(span_of)).with_hint(hint)
 }
 
-/// The name of the form of DuckDB's that `rest` starts with, if it is one that is not parsed.
-fn unparsed_feature(rest: &[TokenWithSpan]) -> Option<&'static str> {
-    let [first, second, ..] = rest else { return None };
-    matches!((&first.token, &second.token), (Token::Sharp, Token::Number(..)))
-        .then_some("a column named by its position")
+/// The name and the place of a form that is not parsed, if one is why the parser stopped at `index`.
+fn unparsed_feature(tokens: &[TokenWithSpan], index: usize) -> Option<Error> {
+    let stands_at = |start: usize, words: &str| {
+        let mut written = tokens[start..].iter().map(|token| token.token.to_string());
+        words
+            .split(' ')
+            .all(|word| written.next().is_some_and(|own| own.eq_ignore_ascii_case(word)))
+    };
+    let statement = UNPARSED_STATEMENTS.iter().find(|words| stands_at(0, words));
+    let form = || {
+        (index.saturating_sub(LOOK_BACK)..=index).find_map(|start| {
+            let (_, name) = UNPARSED_FORMS.iter().find(|(words, _)| stands_at(start, words))?;
+            Some((start, *name))
+        })
+    };
+    let (start, name) = statement.map(|name| (0, *name)).or_else(form)?;
+    Some(Error::unsupported(name).at(span_of(tokens[start].span)))
 }
 
 fn mistyped_keyword(token: &Token) -> Option<String> {
