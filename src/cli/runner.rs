@@ -9,9 +9,8 @@ use sipql::{Batches, ErrorKind, Script, Session, Span, Statement, Writer};
 
 use super::arguments::Output;
 use super::interrupt::Interrupt;
-use super::report;
 use super::source::Source;
-use super::table;
+use super::{report, table};
 
 pub struct Runner<'a> {
     session: &'a Session,

@@ -9,7 +9,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{FilterBuilder, concat, take};
 
 use super::types::{list_item, struct_members};
-use super::{Physical, Type};
+use super::{Physical, Type, vectorised};
 use crate::{Error, Result};
 
 /// Columns of equal length. Their names and logical types are in the plan.
@@ -157,7 +157,25 @@ pub(crate) fn true_rows(array: &dyn Array) -> BooleanBuffer {
 
 /// The numbers of the rows that are set.
 pub(crate) fn set_rows(rows: &BooleanBuffer) -> Vec<u32> {
-    let mut numbers = Vec::with_capacity(rows.count_set_bits());
-    numbers.extend(rows.set_indices_u32());
-    numbers
+    /// Numbers are written this many at a time, real or not, so that the branches are few.
+    const STRIDE: usize = 8;
+    vectorised(
+        #[inline(always)]
+        || {
+            let (mut numbers, mut count) = (vec![0; rows.count_set_bits() + STRIDE], 0);
+            for (first, mut word) in (0_u32..).step_by(64).zip(rows.bit_chunks().iter_padded()) {
+                let mut written = count;
+                count += word.count_ones() as usize;
+                while word != 0 {
+                    for number in &mut numbers[written..written + STRIDE] {
+                        *number = first.wrapping_add(word.trailing_zeros());
+                        word &= word.wrapping_sub(1);
+                    }
+                    written += STRIDE;
+                }
+            }
+            numbers.truncate(count);
+            numbers
+        },
+    )
 }

@@ -12,7 +12,9 @@ use arrow::compute::kernels::cmp;
 use arrow::datatypes::{Decimal128Type, Float64Type, IntervalMonthDayNanoType};
 use arrow::row::{RowConverter, SortField};
 
-use super::{Element, Interval, Physical, Vector, list_array, list_parts, struct_array};
+use super::{
+    Element, Interval, Physical, Vector, list_array, list_parts, struct_array, vectorised,
+};
 use crate::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -184,7 +186,7 @@ where
         ($op:tt) => {
             if right.is_constant {
                 let b = rank(b[0]);
-                pack_bits(a, a, |a, _| rank(a) $op b)
+                pack_bits(a, a, move |a, _| rank(a) $op b)
             } else {
                 pack_bits(a, b, |a, b| rank(a) $op rank(b))
             }
@@ -200,11 +202,21 @@ where
     }
 }
 
+/// `test` of each pair of values side by side.
 #[inline(always)]
-fn pack_bits<T: Copy>(a: &[T], b: &[T], test: impl Fn(T, T) -> bool) -> BooleanBuffer {
-    let word = |(a, b): (&[T], &[T])| {
-        a.iter().zip(b).rev().fold(0_u64, |word, (&a, &b)| word << 1 | u64::from(test(a, b)))
-    };
-    let words: Vec<u64> = a.chunks(64).zip(b.chunks(64)).map(word).collect();
+pub(crate) fn pack_bits<T: Copy>(a: &[T], b: &[T], test: impl Fn(T, T) -> bool) -> BooleanBuffer {
+    let mut words = vec![0_u64; a.len().div_ceil(64)];
+    let ((whole_a, rest_a), (whole_b, rest_b)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
+    vectorised(
+        #[inline(always)]
+        || {
+            for (word, (a, b)) in words.iter_mut().zip(whole_a.iter().zip(whole_b)) {
+                *word = (0..64).fold(0, |word, bit| word | u64::from(test(a[bit], b[bit])) << bit);
+            }
+        },
+    );
+    for (bit, (&a, &b)) in rest_a.iter().zip(rest_b).enumerate() {
+        words[whole_a.len()] |= u64::from(test(a, b)) << bit;
+    }
     BooleanBuffer::new(words.into(), 0, a.len())
 }

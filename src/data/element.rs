@@ -172,9 +172,8 @@ macro_rules! variable_width {
                     return Arc::new(built);
                 }
                 // SAFETY: views and buffers come from a builder; only the validity is replaced.
-                Arc::new(unsafe {
-                    <$array>::new_unchecked(built.views().clone(), built.data_buffers().clone(), nulls)
-                })
+                let array: $array = unsafe { super::view_array(built.views().clone(), built.data_buffers().clone(), nulls) };
+                Arc::new(array)
             }
         })*
     };

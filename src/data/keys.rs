@@ -1,21 +1,15 @@
-//! Key columns as a hash table sees them: hashed, stored and compared a column at a time.
+//! Key columns as a hash table sees them: hashed and compared a column at a time.
 
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, ByteView, Decimal128Array,
-    Float64Array, Int64Array, MAX_INLINE_VIEW_LEN, StringViewArray, UInt32Array,
-};
-use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
-use arrow::compute::take;
+use arrow::array::{Array, ArrayRef, AsArray, ByteView, MAX_INLINE_VIEW_LEN};
+use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
 
-use super::{Physical, Type, compact, comparable, concat_arrays};
+use super::cpu::prefetch;
+use super::{NO_GROUP, Physical, comparable, vectorised};
 use crate::Result;
-
-/// Stored strings are copied into blocks of this size, which a view's 32-bit offset can address.
-const BLOCK_BYTES: usize = 1 << 24;
 
 const NULL_HASH: u64 = 0x6a09_e667_f3bc_c908;
 
@@ -42,12 +36,12 @@ fn mix_long(hash: u64, bytes: &[u8]) -> u64 {
 
 /// Whether a string view holds its whole value. Two such are equal only if their bits are.
 #[inline(always)]
-fn is_inline(view: u128) -> bool {
+pub(super) fn is_inline(view: u128) -> bool {
     view as u32 <= MAX_INLINE_VIEW_LEN
 }
 
 #[inline(always)]
-fn long_bytes<B: Deref<Target = [u8]>>(view: u128, blocks: &[B]) -> &[u8] {
+pub(super) fn long_bytes<B: Deref<Target = [u8]>>(view: u128, blocks: &[B]) -> &[u8] {
     let ByteView { length, buffer_index, offset, .. } = view.into();
     &blocks[buffer_index as usize][offset as usize..][..length as usize]
 }
@@ -58,9 +52,27 @@ enum Values {
     Bytes { views: ScalarBuffer<u128>, blocks: Arc<[Buffer]> },
 }
 
+/// The values of a key column, wherever they are held.
+pub(super) enum Slices<'a, Block> {
+    Words(&'a [i64]),
+    Wide(&'a [i128]),
+    Bytes { views: &'a [u128], blocks: &'a [Block] },
+}
+
+/// A column of keys that others can be compared with.
+pub(super) trait KnownKeys {
+    type Block: Deref<Target = [u8]>;
+
+    fn slices(&self) -> Slices<'_, Self::Block>;
+
+    fn may_have_nulls(&self) -> bool;
+
+    fn is_null(&self, at: usize) -> bool;
+}
+
 /// One key column of one batch, reduced to values that are equal only if their bits are.
 pub(super) struct KeyColumn {
-    original: ArrayRef,
+    pub original: ArrayRef,
     values: Values,
     pub nulls: Option<NullBuffer>,
 }
@@ -97,6 +109,54 @@ impl KeyColumn {
         }
     }
 
+    /// Calls `differs` with the row of each pair (row, place in `known`) whose keys differ.
+    #[inline(always)]
+    fn verify(
+        &self,
+        known: &impl KnownKeys,
+        pairs: impl Iterator<Item = (usize, usize)>,
+        mut differs: impl FnMut(usize),
+    ) {
+        macro_rules! each_pair {
+            (|$row:ident, $place:ident| $is_equal:expr) => {
+                if self.may_have_nulls() || known.may_have_nulls() {
+                    for ($row, $place) in pairs {
+                        let is_null = self.is_null($row);
+                        if is_null != known.is_null($place) || !is_null && !$is_equal {
+                            differs($row);
+                        }
+                    }
+                } else {
+                    for ($row, $place) in pairs {
+                        if !$is_equal {
+                            differs($row);
+                        }
+                    }
+                }
+            };
+        }
+        match (self.slices(), known.slices()) {
+            (Slices::Words(own), Slices::Words(known)) => {
+                each_pair!(|row, place| own[row] == known[place])
+            }
+            (Slices::Wide(own), Slices::Wide(known)) => {
+                each_pair!(|row, place| own[row] == known[place])
+            }
+            (Slices::Bytes { views, blocks }, Slices::Bytes { views: known, blocks: theirs }) => {
+                each_pair!(|row, place| {
+                    let (a, b) = (views[row], known[place]);
+                    // The low half of a long view is the length and the first four bytes.
+                    if is_inline(a) {
+                        a == b
+                    } else {
+                        a as u64 == b as u64 && long_bytes(a, blocks) == long_bytes(b, theirs)
+                    }
+                })
+            }
+            _ => unreachable!("a table's keys keep their types"),
+        }
+    }
+
     /// Mixes this column into the hash of each row.
     pub fn hash_into(&self, hashes: &mut [u64]) {
         #[inline(always)]
@@ -130,6 +190,98 @@ impl KeyColumn {
     }
 }
 
+impl KnownKeys for KeyColumn {
+    type Block = Buffer;
+
+    #[inline(always)]
+    fn slices(&self) -> Slices<'_, Buffer> {
+        match &self.values {
+            Values::Words(words) => Slices::Words(words),
+            Values::Wide(wide) => Slices::Wide(wide),
+            Values::Bytes { views, blocks } => Slices::Bytes { views, blocks },
+        }
+    }
+
+    fn may_have_nulls(&self) -> bool {
+        self.nulls.is_some()
+    }
+
+    #[inline(always)]
+    fn is_null(&self, row: usize) -> bool {
+        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+}
+
+/// The part of a hash that a slot keeps. The low bits are left for sharding.
+#[inline(always)]
+pub(super) fn tag(hash: u64) -> u32 {
+    /// Debug builds keep few bits, so that small tests meet collisions.
+    const KEPT: u32 = if cfg!(debug_assertions) { 0xffff_c000 } else { u32::MAX };
+    (hash >> 32) as u32 & KEPT
+}
+
+/// Where in a table of `slots` slots the search for a tag starts.
+#[inline(always)]
+pub(super) fn home(tag: u32, slots: usize) -> usize {
+    ((u128::from(tag) * slots as u128) >> 32) as usize
+}
+
+/// Starts fetching the slot of a later row, so that its cache miss overlaps with those before it.
+#[inline(always)]
+pub(super) fn prefetch_ahead<Slot>(slots: &[Slot], hashes: &[u64], row: usize) {
+    const DISTANCE: usize = 16;
+    let Some(&hash) = hashes.get(row + DISTANCE) else { return };
+    prefetch(slots.as_ptr().wrapping_add(home(tag(hash), slots.len())));
+}
+
+/// The least and the greatest of a column, if it has integers and not all are NULL.
+pub(super) fn integer_range(keys: &ArrayRef) -> Option<RangeInclusive<i64>> {
+    let integers = keys.as_primitive_opt::<Int64Type>()?;
+    let widen = |(least, greatest): (i64, i64), key: i64| (least.min(key), greatest.max(key));
+    let (least, greatest) = match integers.null_count() {
+        0 => vectorised(
+            #[inline(always)]
+            || integers.values().iter().copied().fold((i64::MAX, i64::MIN), widen),
+        ),
+        _ => integers.iter().flatten().fold((i64::MAX, i64::MIN), widen),
+    };
+    (least <= greatest).then_some(least..=greatest)
+}
+
+pub(super) fn key_columns(keys: &[ArrayRef]) -> Result<Vec<KeyColumn>> {
+    keys.iter().map(KeyColumn::new).collect()
+}
+
+/// The rows whose key is not the one at their place in `known`. A row at [`NO_GROUP`] has no place.
+pub(super) fn mismatches(
+    columns: &[KeyColumn],
+    known: &[impl KnownKeys],
+    places: &[u32],
+) -> Vec<usize> {
+    let mut rows = Vec::new();
+    for (column, known) in columns.iter().zip(known) {
+        let found = places.iter().enumerate().filter(|(_, place)| **place != NO_GROUP);
+        column
+            .verify(known, found.map(|(row, &place)| (row, place as usize)), |row| rows.push(row));
+    }
+    rows.sort_unstable();
+    rows.dedup();
+    rows
+}
+
+pub(super) fn is_same_key(
+    columns: &[KeyColumn],
+    row: usize,
+    known: &[impl KnownKeys],
+    place: u32,
+) -> bool {
+    let mut is_same = true;
+    for (column, known) in columns.iter().zip(known) {
+        column.verify(known, [(row, place as usize)].into_iter(), |_| is_same = false);
+    }
+    is_same
+}
+
 /// The hash of each of `rows` rows.
 pub(super) fn hash_keys(columns: &[KeyColumn], rows: usize) -> Vec<u64> {
     let mut hashes = vec![0; rows];
@@ -139,196 +291,5 @@ pub(super) fn hash_keys(columns: &[KeyColumn], rows: usize) -> Vec<u64> {
 
 /// A hash of each row of `columns`, equal for rows that SQL groups together.
 pub(crate) fn hash_rows(columns: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
-    let columns = columns.iter().map(KeyColumn::new).collect::<Result<Vec<_>>>()?;
-    Ok(hash_keys(&columns, rows))
-}
-
-#[derive(Clone)]
-enum Stored {
-    Words(Vec<i64>),
-    Wide(Vec<i128>),
-    Bytes { views: Vec<u128>, blocks: Vec<Vec<u8>> },
-}
-
-/// One key column of a table: a value for each group.
-#[derive(Clone)]
-pub(super) struct KeyStore {
-    ty: Type,
-    values: Stored,
-    /// Empty until a NULL is stored.
-    is_null: Vec<bool>,
-    /// The keys as first seen, for the types that cannot be rebuilt from `values`.
-    originals: Option<Vec<ArrayRef>>,
-    original_bytes: usize,
-}
-
-impl KeyStore {
-    pub fn new(ty: &Type) -> Self {
-        let physical = ty.physical();
-        let values = match physical {
-            Physical::Bool | Physical::I64 | Physical::F64 => Stored::Words(Vec::new()),
-            Physical::I128 | Physical::Interval => Stored::Wide(Vec::new()),
-            _ => Stored::Bytes { views: Vec::new(), blocks: Vec::new() },
-        };
-        let is_lossy = matches!(physical, Physical::Interval | Physical::List | Physical::Struct);
-        Self {
-            ty: ty.clone(),
-            values,
-            is_null: Vec::new(),
-            originals: is_lossy.then(Vec::new),
-            original_bytes: 0,
-        }
-    }
-
-    fn len(&self) -> usize {
-        match &self.values {
-            Stored::Words(words) => words.len(),
-            Stored::Wide(wide) => wide.len(),
-            Stored::Bytes { views, .. } => views.len(),
-        }
-    }
-
-    pub fn bytes(&self) -> usize {
-        let values = match &self.values {
-            Stored::Words(words) => words.capacity() * 8,
-            Stored::Wide(wide) => wide.capacity() * 16,
-            Stored::Bytes { views, blocks } => {
-                views.capacity() * 16 + blocks.iter().map(Vec::capacity).sum::<usize>()
-            }
-        };
-        values + self.is_null.capacity() + self.original_bytes
-    }
-
-    /// Stores the given rows of `column` as the next groups.
-    pub fn append(&mut self, column: &KeyColumn, rows: &[u32]) -> Result<()> {
-        if rows.is_empty() {
-            return Ok(());
-        }
-        let is_null = |row: usize| column.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
-        let indices = rows.iter().map(|&row| row as usize);
-        if column.nulls.is_some() || !self.is_null.is_empty() {
-            self.is_null.resize(self.len(), false);
-            self.is_null.extend(indices.clone().map(is_null));
-        }
-        match (&mut self.values, &column.values) {
-            (Stored::Words(stored), Values::Words(words)) => {
-                stored.extend(indices.map(|row| words[row]))
-            }
-            (Stored::Wide(stored), Values::Wide(wide)) => {
-                stored.extend(indices.map(|row| wide[row]))
-            }
-            (Stored::Bytes { views: stored, blocks: own }, Values::Bytes { views, blocks }) => {
-                stored.extend(indices.map(|row| match views[row] {
-                    _ if is_null(row) => 0,
-                    view if is_inline(view) => view,
-                    view => copy_into_block(view, long_bytes(view, blocks), own),
-                }));
-            }
-            _ => unreachable!("a table's keys keep their types"),
-        }
-        if let Some(originals) = &mut self.originals {
-            let taken = compact(&take(&column.original, &UInt32Array::from(rows.to_vec()), None)?);
-            self.original_bytes += taken.get_array_memory_size();
-            originals.push(taken);
-        }
-        Ok(())
-    }
-
-    /// Calls `differs` with each row whose value is not that of its group. `pairs` are (row, group).
-    #[inline]
-    pub fn verify(
-        &self,
-        column: &KeyColumn,
-        pairs: impl Iterator<Item = (usize, usize)>,
-        mut differs: impl FnMut(usize),
-    ) {
-        macro_rules! each_pair {
-            (|$row:ident, $group:ident| $is_equal:expr) => {
-                if column.nulls.is_none() && self.is_null.is_empty() {
-                    pairs.filter(|&($row, $group)| !$is_equal).for_each(|(row, _)| differs(row))
-                } else {
-                    for ($row, $group) in pairs {
-                        let row_is_null =
-                            column.nulls.as_ref().is_some_and(|nulls| nulls.is_null($row));
-                        let group_is_null = self.is_null.get($group) == Some(&true);
-                        if row_is_null != group_is_null || !row_is_null && !$is_equal {
-                            differs($row);
-                        }
-                    }
-                }
-            };
-        }
-        match (&self.values, &column.values) {
-            (Stored::Words(stored), Values::Words(words)) => {
-                each_pair!(|row, group| words[row] == stored[group])
-            }
-            (Stored::Wide(stored), Values::Wide(wide)) => {
-                each_pair!(|row, group| wide[row] == stored[group])
-            }
-            (Stored::Bytes { views: stored, blocks: own }, Values::Bytes { views, blocks }) => {
-                each_pair!(|row, group| {
-                    let (a, b) = (views[row], stored[group]);
-                    // The low half of a long view is the length and the first four bytes.
-                    if is_inline(a) {
-                        a == b
-                    } else {
-                        a as u64 == b as u64 && long_bytes(a, blocks) == long_bytes(b, own)
-                    }
-                })
-            }
-            _ => unreachable!("a table's keys keep their types"),
-        }
-    }
-
-    /// The stored keys of a column of words, with `None` for NULL.
-    pub fn words(&self) -> impl Iterator<Item = Option<i64>> {
-        let words = if let Stored::Words(words) = &self.values { words.as_slice() } else { &[] };
-        words
-            .iter()
-            .enumerate()
-            .map(|(group, &word)| (self.is_null.get(group) != Some(&true)).then_some(word))
-    }
-
-    pub fn into_array(self) -> Result<ArrayRef> {
-        if let Some(originals) = &self.originals {
-            return concat_arrays(originals, &self.ty);
-        }
-        let nulls = (!self.is_null.is_empty())
-            .then(|| self.is_null.iter().map(|is_null| !is_null).collect());
-        Ok(match (self.values, self.ty.physical()) {
-            (Stored::Words(words), Physical::Bool) => Arc::new(BooleanArray::new(
-                BooleanBuffer::collect_bool(words.len(), |i| words[i] != 0),
-                nulls,
-            )),
-            (Stored::Words(words), Physical::F64) => {
-                Arc::new(Float64Array::new(Buffer::from_vec(words).into(), nulls))
-            }
-            (Stored::Words(words), _) => Arc::new(Int64Array::new(words.into(), nulls)),
-            (Stored::Wide(wide), _) => Arc::new(Decimal128Array::new(wide.into(), nulls)),
-            (Stored::Bytes { views, blocks }, physical) => {
-                let blocks = blocks.into_iter().map(Buffer::from_vec).collect();
-                // SAFETY: each view is inline and copied from a valid array of this type, or points
-                // at the copy of its bytes that `copy_into_block` made.
-                unsafe {
-                    match physical {
-                        Physical::Text => {
-                            Arc::new(StringViewArray::new_unchecked(views.into(), blocks, nulls))
-                        }
-                        _ => Arc::new(BinaryViewArray::new_unchecked(views.into(), blocks, nulls)),
-                    }
-                }
-            }
-        })
-    }
-}
-
-/// Appends `bytes` to the last of `blocks`, and returns `view` pointed at the copy.
-fn copy_into_block(view: u128, bytes: &[u8], blocks: &mut Vec<Vec<u8>>) -> u128 {
-    if blocks.last().is_none_or(|block| block.len() + bytes.len() > BLOCK_BYTES) {
-        blocks.push(Vec::new());
-    }
-    let index = blocks.len() - 1;
-    let offset = blocks[index].len();
-    blocks[index].extend_from_slice(bytes);
-    ByteView::from(view).with_buffer_index(index as u32).with_offset(offset as u32).into()
+    Ok(hash_keys(&key_columns(columns)?, rows))
 }

@@ -171,6 +171,26 @@ impl Sorter {
     }
 }
 
+/// For each value a number that is no greater than that of any value which sorts after it, in this
+/// array or another of its type.
+pub(crate) fn coarse_ranks(array: &ArrayRef, order: SortOrder) -> Result<Vec<u64>> {
+    let digits = match digits(array)? {
+        // The first digit of a wide number is nearly always the same.
+        Digits::Wide(wide) => {
+            let narrow = |&value: &i128| value.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+            Digits::Words(wide.iter().map(narrow).collect())
+        }
+        other => other,
+    };
+    let key = Key { digits, nulls: None, flip: if order.descending { u64::MAX } else { 0 } };
+    let mut ranks: Vec<u64> = (0..array.len()).map(|row| key.digit(row, 0).0).collect();
+    if let Some(nulls) = array.nulls() {
+        let rank = if order.nulls_first { 0 } else { u64::MAX };
+        (!nulls.inner()).set_indices().for_each(|row| ranks[row] = rank);
+    }
+    Ok(ranks)
+}
+
 fn digits(array: &ArrayRef) -> Result<Digits> {
     Ok(match Physical::of(array) {
         Physical::Bool => Digits::Bools(array.as_boolean().values().clone()),

@@ -8,18 +8,22 @@ mod cache;
 mod flat_map;
 mod gather;
 mod join;
+mod profile;
 mod recursive;
 mod scan;
 mod sort;
 mod window;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
+pub(crate) use self::profile::Profile;
 use crate::Result;
 use crate::data::{Batch, concat_arrays};
 use crate::functions::Environment;
 use crate::pipeline::{Pipeline, source_of};
-use crate::plan::{Column, ColumnId, ColumnSet, Computed, Evaluator, Expr, Layout, Plan};
+use crate::plan::{Column, ColumnId, ColumnSet, Computed, Evaluator, Expr, Layout, Plan, Sieve};
 
 /// A pipeline whose batches have the `output` columns of `plan`, in that order. It may be run once.
 pub(crate) fn compile(
@@ -27,8 +31,10 @@ pub(crate) fn compile(
     output: &[Column],
     environment: Environment,
     batch_rows: usize,
+    profile: Profile,
 ) -> Result<Pipeline<Batch>> {
-    Compiler { environment, batch_rows, caches: HashMap::default() }.exactly(plan, output)
+    let (caches, sieves) = Default::default();
+    Compiler { environment, batch_rows, caches, sieves, profile }.exactly(plan, output)
 }
 
 /// A compiled node.
@@ -44,6 +50,8 @@ struct Compiler {
     /// How many rows a batch should have, where a node is free to choose.
     batch_rows: usize,
     caches: HashMap<ColumnId, Stream>,
+    sieves: HashMap<ColumnId, Arc<Sieve>>,
+    profile: Profile,
 }
 
 /// `wanted`, and all that `exprs` read.
@@ -65,6 +73,14 @@ fn non_empty(batch: Batch) -> Option<Batch> {
 impl Compiler {
     /// The result has those of the plan's columns that are `wanted`, and perhaps others.
     fn compile(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
+        let mut stream = self.node(plan, wanted)?;
+        if let Some(meter) = self.profile.meter(plan) {
+            stream.batches = stream.batches.metered(meter.clone(), |batch| batch.rows);
+        }
+        Ok(stream)
+    }
+
+    fn node(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
         match plan {
             Plan::Scan(scan) => self.scan(scan, wanted),
             Plan::Values { columns, rows } => self.values(columns, rows),
@@ -75,7 +91,7 @@ impl Compiler {
             Plan::Window(window) => self.window(window, wanted),
             Plan::Recursive(node) => self.recursive(node),
             Plan::Join(join) => self.join(join, wanted),
-            Plan::Sort { input, keys, limit } => self.sort(input, keys, *limit, wanted),
+            Plan::Sort { input, keys, limit } => self.sort(input, keys, limit.as_ref(), wanted),
             Plan::Limit { input, offset, count } => self.limit(input, *offset, *count, wanted),
             Plan::Union { inputs, columns } => self.union(inputs, columns),
             Plan::Cache { name, shared, body } => self.cache(name, shared, body, wanted),
@@ -142,17 +158,6 @@ impl Compiler {
             Ok(Some(Batch::new(Evaluator::arrays(&evaluators, &batch)?, batch.rows)))
         };
         Ok(input.batches.try_filter_map(compute))
-    }
-
-    fn filter(&mut self, input: &Plan, conditions: &[Expr], wanted: &ColumnSet) -> Result<Stream> {
-        let input = self.compile(input, &wanting(wanted, conditions))?;
-        let condition =
-            Evaluator::new(&Expr::all(conditions.to_vec()), &input.layout, &self.environment)?;
-        let (columns, positions) = kept(&input.layout, wanted);
-        let keep = move |batch: Batch| {
-            batch.project(&positions).filter(&condition.test(&batch)?).map(non_empty)
-        };
-        Ok(Stream { batches: input.batches.try_filter_map(keep), layout: Layout::new(columns) })
     }
 
     fn limit(

@@ -26,7 +26,9 @@ impl Compiler {
     pub(super) fn recursive(&mut self, plan: &Recursive) -> Result<Stream> {
         let (seed, layout) =
             (self.exactly(&plan.seed.0, &plan.seed.1)?, Layout::new(plan.columns.clone()));
-        let (mut compiler, plan, types) = (self.clone(), Arc::new(plan.clone()), layout.types());
+        let (original, plan, types) = (plan, Arc::new(plan.clone()), layout.types());
+        let profile = self.profile.for_copy(&original.step.0, &plan.step.0);
+        let mut compiler = Self { profile, ..self.clone() };
         // Compiled once now, so that its sources know which of their columns the query uses.
         drop(compiler.step(&plan, Vec::new())?);
         let batches = Pipeline::new(move |run| {
@@ -46,6 +48,8 @@ impl Compiler {
     fn step(&mut self, plan: &Recursive, last_round: Vec<Batch>) -> Result<Pipeline<Batch>> {
         let batches =
             Pipeline::new(move |_| Ok(source_of(last_round.clone(), |batch| Ok([Ok(batch)]))));
+        // What the last round put in its sieves does not hold for this one.
+        self.sieves.clear();
         self.caches
             .insert(plan.name.id, Stream { batches, layout: Layout::new(plan.columns.clone()) });
         self.exactly(&plan.step.0, &plan.step.1)

@@ -1,35 +1,78 @@
-//! Tells a source which columns to build and which rows to drop.
+//! Scans and filters: says which columns to build and which rows to drop.
 
-use super::{Compiler, Stream, kept};
+use std::sync::Arc;
+
+use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
-use crate::plan::{ColumnSet, Evaluator, Expr, Layout, Scan, ScanFilter, ScanRequest};
+use crate::plan::{
+    Check, ColumnSet, Evaluator, Expr, ExprKind, Layout, Plan, Scan, ScanFilter, ScanRequest,
+    Sieve, SieveName, Sifting,
+};
 
 /// Each condition narrows the rows for the next, at a cost for each column already built. Past this
 /// many, the rest are checked together.
 const MOST_STEPS: usize = 16;
 
 impl Compiler {
-    pub(super) fn scan(&self, scan: &Scan, wanted: &ColumnSet) -> Result<Stream> {
-        let (used, columns) = scan.columns.iter().cloned().unzip();
-        let used = Layout::new(used);
+    pub(super) fn scan(&mut self, scan: &Scan, wanted: &ColumnSet) -> Result<Stream> {
+        let (used, positions) = scan.columns.iter().cloned().unzip();
+        let (request, layout) =
+            self.request(&Layout::new(used), positions, &scan.conditions, wanted)?;
+        Ok(Stream { batches: scan.source.clone().scan(request), layout })
+    }
+
+    pub(super) fn filter(
+        &mut self,
+        input: &Plan,
+        conditions: &[Expr],
+        wanted: &ColumnSet,
+    ) -> Result<Stream> {
+        let input = self.compile(input, &wanting(wanted, conditions))?;
+        let positions = (0..input.layout.columns.len()).collect();
+        let (request, layout) = self.request(&input.layout, positions, conditions, wanted)?;
+        let batches = input.batches.try_filter_map(move |batch| {
+            request.assemble_whole(batch.rows, |column| Ok(batch.columns[column].clone()))
+        });
+        Ok(Stream { batches, layout })
+    }
+
+    /// The sieve that the node which sets it and the scans which ask it share.
+    pub(super) fn sieve(&mut self, name: &SieveName) -> Arc<Sieve> {
+        self.sieves.entry(name.id).or_default().clone()
+    }
+
+    /// The request for the `used` columns, which are at `columns` in their source, and the layout
+    /// of what it gives.
+    fn request(
+        &mut self,
+        used: &Layout,
+        columns: Vec<usize>,
+        conditions: &[Expr],
+        wanted: &ColumnSet,
+    ) -> Result<(ScanRequest, Layout)> {
         let filter = |conditions: Vec<Expr>| {
             let (layout, expr) = (Layout::read_by(&conditions), Expr::all(conditions));
-            Ok(ScanFilter {
-                inputs: used.positions(&layout.columns)?,
-                condition: Evaluator::new(&expr, &layout, &self.environment)?.into(),
-                expr: expr.into(),
-                layout: layout.into(),
-            })
+            let check = match &expr.kind {
+                ExprKind::Sieve(asked) => {
+                    Check::Sieve(Sifting::new(self.sieve(&asked.name), asked.is_firm))
+                }
+                _ => Check::Condition(Evaluator::new(&expr, &layout, &self.environment)?),
+            };
+            let inputs = used.positions(&layout.columns)?;
+            Ok(ScanFilter { inputs, check: check.into(), expr: expr.into(), layout: layout.into() })
         };
-        let filters = steps(&scan.conditions).into_iter().map(filter).collect::<Result<_>>()?;
-        let (given, output) = kept(&used, wanted);
+        let filters = steps(conditions).into_iter().map(filter).collect::<Result<_>>()?;
+        let (given, output) = kept(used, wanted);
         let request = ScanRequest { columns, filters, output, batch_rows: self.batch_rows };
-        Ok(Stream { batches: scan.source.clone().scan(request), layout: Layout::new(given) })
+        Ok((request, Layout::new(given)))
     }
 }
 
-/// Neighbouring conditions on the same columns, such as the two ends of a range, are one step.
+/// Neighbouring conditions on the same columns, such as the two ends of a range, are one step. A
+/// sieve is a step of its own.
 fn steps(conditions: &[Expr]) -> Vec<Vec<Expr>> {
+    let (sieves, conditions): (Vec<&Expr>, Vec<&Expr>) =
+        conditions.iter().partition(|condition| matches!(condition.kind, ExprKind::Sieve(_)));
     let mut steps: Vec<Vec<Expr>> = Vec::new();
     for condition in conditions {
         let is_full = steps.len() == MOST_STEPS;
@@ -40,5 +83,6 @@ fn steps(conditions: &[Expr]) -> Vec<Vec<Expr>> {
             _ => steps.push(vec![condition.clone()]),
         }
     }
+    steps.extend(sieves.into_iter().map(|sieve| vec![sieve.clone()]));
     steps
 }

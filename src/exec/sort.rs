@@ -2,7 +2,7 @@
 //!
 //! A full sort gathers its input and deals the rows into ranges of keys; each range is a partition
 //! that a worker sorts. A top-k holds about k rows for each worker, and drops a row unseen if its
-//! first key is worse than that of the k-th so far.
+//! first key is worse than that of some worker's k-th so far.
 
 use std::sync::Arc;
 
@@ -11,9 +11,9 @@ use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
 use super::gather::gather;
 use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
-use crate::data::{Batch, Comparison, SortOrder, Sorter, Type, Vector, compare, true_rows};
+use crate::data::{Batch, SortOrder, Sorter, Type, Vector};
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
-use crate::plan::{ColumnSet, ExprSet, Layout, Plan, SortKey};
+use crate::plan::{ColumnSet, ExprSet, Layout, Plan, Sieve, SortKey, Top};
 
 /// About how many batches' worth of rows one range of a full sort has.
 const BATCHES_PER_RANGE: usize = 8;
@@ -38,7 +38,7 @@ impl Compiler {
         &mut self,
         input: &Plan,
         keys: &[SortKey],
-        limit: Option<usize>,
+        limit: Option<&Top>,
         wanted: &ColumnSet,
     ) -> Result<Stream> {
         let input = self.compile(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
@@ -54,7 +54,10 @@ impl Compiler {
         };
         let keyed = self.computing(&input, exprs.iter())?;
         let batches = match limit {
-            Some(k) => keyed.blocking(TopK::new(shape, k)),
+            Some(Top { count, sieve }) => {
+                let bound = sieve.as_ref().map(|name| self.sieve(name)).unwrap_or_default();
+                keyed.blocking(TopK::new(shape, *count, bound))
+            }
             None => gather(&keyed, "sort", move |all, run| {
                 let (rows, memory) = all.concat(&shape.types, run)?;
                 sorted(rows, memory, &shape)
@@ -92,13 +95,13 @@ struct TopK {
     /// With one more column and key than the input: the place of the row in the input.
     shape: Shape,
     k: usize,
+    /// The first key of the k-th best row so far, once that is not NULL.
+    bound: Arc<Sieve>,
 }
 
 struct Candidates {
     batches: Vec<Batch>,
     rows: usize,
-    /// The first key of the k-th best row so far, if that is not NULL.
-    bound: Option<Vector>,
     counter: RowCounter,
     memory: Reservation,
 }
@@ -120,10 +123,10 @@ impl RowCounter {
 }
 
 impl TopK {
-    fn new(mut shape: Shape, k: usize) -> Self {
+    fn new(mut shape: Shape, k: usize, bound: Arc<Sieve>) -> Self {
         shape.keys.push((shape.types.len(), SortOrder::default()));
         shape.types.push(Type::BigInt);
-        Self { shape, k }
+        Self { shape, k, bound }
     }
 
     /// The best k rows of `batches`, in order.
@@ -134,17 +137,6 @@ impl TopK {
         rows.truncate(self.k);
         Ok(all.take(&rows.into())?.compact())
     }
-
-    fn within(&self, bound: &Vector, batch: &Batch) -> Result<Batch> {
-        let (column, order) = self.shape.keys[0];
-        let keys = Vector::varying(batch.columns[column].clone());
-        let no_worse = if order.descending { Comparison::GtEq } else { Comparison::LtEq };
-        let passes = true_rows(&compare(no_worse, &keys, bound, batch.rows)?);
-        match keys.nulls(batch.rows).filter(|_| order.nulls_first) {
-            Some(nulls) => batch.filter(&(&passes | &!nulls.inner())),
-            None => batch.filter(&passes),
-        }
-    }
 }
 
 impl Blocking<Batch> for TopK {
@@ -153,14 +145,13 @@ impl Blocking<Batch> for TopK {
 
     fn start(&self, run: &Run) -> Result<Candidates> {
         let (counter, memory) = (RowCounter::default(), run.reserve("sort"));
-        Ok(Candidates { batches: Vec::new(), rows: 0, bound: None, counter, memory })
+        Ok(Candidates { batches: Vec::new(), rows: 0, counter, memory })
     }
 
     fn push(&self, state: &mut Candidates, mut batch: Batch, position: Position) -> Result<()> {
         batch.columns.push(state.counter.number(batch.rows, position));
-        if let Some(bound) = &state.bound {
-            batch = self.within(bound, &batch)?;
-        }
+        let (first_key, order) = self.shape.keys[0];
+        let batch = batch.filter(&self.bound.test(&batch.columns[first_key])?)?;
         if batch.rows == 0 {
             return Ok(());
         }
@@ -168,9 +159,12 @@ impl Blocking<Batch> for TopK {
         state.memory.grow(state.batches.push_mut(batch.compact()).bytes())?;
         if state.rows / 2 >= self.k.max(1) {
             let best = self.best(&state.batches)?;
-            let last = best.columns[self.shape.keys[0].0]
-                .slice(best.rows.saturating_sub(1), best.rows.min(1));
-            state.bound = (last.len() > last.null_count()).then(|| Vector::constant(last));
+            if let Some(last) = best.rows.checked_sub(1)
+                && best.columns[first_key].is_valid(last)
+            {
+                let bound = Vector::constant(best.columns[first_key].slice(last, 1));
+                self.bound.tighten(bound, order)?;
+            }
             state.memory.resize(best.bytes())?;
             (state.rows, state.batches) = (best.rows, vec![best]);
         }

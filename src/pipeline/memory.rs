@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::Meter;
 use crate::{Error, Result};
 
 pub(crate) struct MemoryPool {
@@ -25,11 +26,16 @@ pub(crate) struct Reservation {
     pool: Arc<MemoryPool>,
     node: &'static str,
     bytes: usize,
+    meter: Option<Arc<Meter>>,
 }
 
 impl Reservation {
-    pub(super) fn new(pool: Arc<MemoryPool>, node: &'static str) -> Self {
-        Self { pool, node, bytes: 0 }
+    pub(super) fn new(
+        pool: Arc<MemoryPool>,
+        node: &'static str,
+        meter: Option<Arc<Meter>>,
+    ) -> Self {
+        Self { pool, node, bytes: 0, meter }
     }
 
     pub fn bytes(&self) -> usize {
@@ -48,6 +54,7 @@ impl Reservation {
     /// Records that the node now holds `bytes`, and fails if that takes the pool past its limit.
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let held = std::mem::replace(&mut self.bytes, bytes);
+        self.meter.as_ref().inspect(|meter| meter.resize(held, bytes));
         if bytes <= held {
             if bytes < held {
                 self.pool.used.fetch_sub(held - bytes, Ordering::Relaxed);
@@ -70,6 +77,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.pool.used.fetch_sub(self.bytes, Ordering::Relaxed);
+        // Shrinking cannot fail.
+        let _ = self.resize(0);
     }
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::meter::charging;
 use super::workers::{catching_panics, with_deep_stack, worker_thread};
 use super::{CancelHandle, Partition, Run, Source};
 use crate::{Error, Result};
@@ -76,7 +77,8 @@ impl<T> Exchange<T> {
         change: impl FnOnce(&mut Queue<T>),
     ) -> Result<()> {
         let mut queue = self.queue.lock();
-        self.has_room.wait_while(&mut queue, |queue| !queue.is_abandoned && !is_ready(queue));
+        let must_wait = |queue: &mut Queue<T>| !queue.is_abandoned && !is_ready(queue);
+        charging(None, || self.has_room.wait_while(&mut queue, must_wait));
         if queue.is_abandoned {
             return Err(Error::cancelled());
         }
@@ -220,7 +222,7 @@ impl<T: Send + 'static> Iter<T> {
             Progress::Unstarted(open) => Progress::Running(self.start(open)?),
             started => started,
         };
-        self.exchange.receive(&self.run)
+        charging(None, || self.exchange.receive(&self.run))
     }
 }
 

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use super::{MemoryPool, Reservation};
+use super::{MemoryPool, Meter, Reservation};
 use crate::{Error, Result};
 
 pub(crate) const MOST_THREADS: usize = 1024;
@@ -53,11 +53,22 @@ pub(crate) struct Run {
     pub threads: usize,
     pub cancel: CancelHandle,
     memory: Arc<MemoryPool>,
+    /// That of the node which was given this run, if it is measured.
+    pub(super) meter: Option<Arc<Meter>>,
 }
 
 impl Run {
     pub fn new(threads: usize, memory: Arc<MemoryPool>) -> Self {
-        Self { threads: threads.clamp(1, MOST_THREADS), cancel: CancelHandle::under(None), memory }
+        Self {
+            threads: threads.clamp(1, MOST_THREADS),
+            cancel: CancelHandle::under(None),
+            memory,
+            meter: None,
+        }
+    }
+
+    pub(super) fn charged_to(&self, meter: &Arc<Meter>) -> Self {
+        Self { meter: Some(meter.clone()), ..self.clone() }
     }
 
     /// A part of this run that can be stopped alone, as the input of a satisfied LIMIT is.
@@ -79,6 +90,6 @@ impl Run {
 
     /// An empty claim on the run's memory, on behalf of the node called `node`.
     pub fn reserve(&self, node: &'static str) -> Reservation {
-        Reservation::new(self.memory.clone(), node)
+        Reservation::new(self.memory.clone(), node, self.meter.clone())
     }
 }

@@ -11,6 +11,7 @@ use std::thread;
 use parking_lot::Mutex;
 
 use super::Run;
+use super::meter::charging;
 use crate::{Error, Result};
 
 /// Enough for the deepest expressions and plans that the SQL limits allow, in a debug build. It is
@@ -53,7 +54,9 @@ impl Run {
                 while !has_failed.load(Ordering::Relaxed) {
                     current = usize::MAX;
                     self.check()?;
-                    let Some((number, piece)) = pieces.lock().next() else { break };
+                    let Some((number, piece)) = charging(None, || pieces.lock()).next() else {
+                        break;
+                    };
                     current = number;
                     work(&mut state, number, piece)?;
                 }
@@ -62,6 +65,7 @@ impl Run {
             has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
             outcome.map_err(|error| (current, error))
         };
+        let worker = || charging(self.meter.as_ref(), worker);
         let outcomes: Vec<_> = thread::scope(|scope| {
             // If the system has no thread to spare, fewer workers do the same work.
             let others: Vec<_> = (1..workers)
@@ -69,7 +73,8 @@ impl Run {
                 .collect();
             let own = worker();
             let lost = |_| Err((usize::MAX, Error::internal("a worker was lost")));
-            others.into_iter().map(|other| other.join().unwrap_or_else(lost)).chain([own]).collect()
+            let others = others.into_iter().map(|other| other.join().unwrap_or_else(lost));
+            charging(None, || others.chain([own]).collect())
         });
         let failures = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
         match failures.min_by_key(|(number, _)| *number) {

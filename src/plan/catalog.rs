@@ -93,6 +93,12 @@ pub(crate) trait TableSource: Send + Sync {
         None
     }
 
+    /// About how much text a scan parses, however few columns it wants. `None` if it parses none,
+    /// or if its filters may spare it some.
+    fn text_bytes(&self) -> Option<f64> {
+        None
+    }
+
     fn rules(&self, _column: usize) -> ColumnRules {
         ColumnRules::default()
     }

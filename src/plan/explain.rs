@@ -62,7 +62,8 @@ fn operator(expr: &Expr) -> Option<&'static str> {
     }
 }
 
-fn operand(expr: &Expr) -> impl Display {
+/// `expr` as it is written inside another.
+pub(super) fn operand(expr: &Expr) -> impl Display {
     bracketed_if(
         expr,
         operator(expr).is_some()
@@ -151,6 +152,7 @@ impl Display for Expr {
                 write!(f, "{}#{}", "^".repeat(*depth), position + 1)
             }
             ExprKind::Try => write!(f, "try({})", args[0]),
+            ExprKind::Sieve(sieve) => write!(f, "sieve({} by {})", args[0], sieve.name.name),
             ExprKind::Shared => f.write_str("it"),
             ExprKind::Window(call) => {
                 let own = call.split(args)[0];
@@ -175,16 +177,21 @@ impl Display for Expr {
 impl Plan {
     /// A line for each node, below and to the right of the node that reads it.
     pub fn explain(&self) -> Vec<String> {
-        let mut lines = Vec::new();
+        self.explain_nodes().concat()
+    }
+
+    /// The lines of each of the [`nodes`](Self::nodes).
+    pub fn explain_nodes(&self) -> Vec<Vec<String>> {
+        let mut nodes = Vec::new();
         let mut waiting = vec![(self, 0)];
-        while let Some((plan, mut depth)) = waiting.pop() {
-            for step in plan.steps() {
-                lines.push(format!("{}{}", "  ".repeat(depth), step.trim_end()));
-                depth += 1;
-            }
-            waiting.extend(plan.inputs().into_iter().rev().map(|input| (input, depth)));
+        while let Some((plan, depth)) = waiting.pop() {
+            let indented = |(step, depth): (String, _)| "  ".repeat(depth) + step.trim_end();
+            let lines: Vec<String> = plan.steps().into_iter().zip(depth..).map(indented).collect();
+            waiting
+                .extend(plan.inputs().into_iter().rev().map(|input| (input, depth + lines.len())));
+            nodes.push(lines);
         }
-        lines
+        nodes
     }
 
     /// What this node does, last step first.
@@ -248,8 +255,8 @@ impl Plan {
                 format!("join {kind}{} (builds the {build})", clause("on", conditions))
             }
             Self::Sort { keys, limit: None, .. } => format!("sort {}", joined(keys, ", ")),
-            Self::Sort { keys, limit: Some(k), .. } => {
-                format!("sort {} (top {k})", joined(keys, ", "))
+            Self::Sort { keys, limit: Some(top), .. } => {
+                format!("sort {} (top {})", joined(keys, ", "), top.count)
             }
             Self::Limit { offset, count, .. } => {
                 let offset = if *offset > 0 { format!(" offset {offset}") } else { String::new() };
@@ -258,17 +265,18 @@ impl Plan {
                     count.map_or("all".to_owned(), |count| count.to_string())
                 )
             }
-            Self::Window(Window { partition_by, order_by, functions, .. }) => {
+            Self::Window(Window { partition_by, order_by, functions, last_rank, .. }) => {
                 let keys = |words: &str, keys: String| {
                     if keys.is_empty() { keys } else { format!(" {words} {keys}") }
                 };
                 let (partition, order) =
                     (joined(partition_by, ", ").to_string(), joined(order_by, ", ").to_string());
                 format!(
-                    "window {}{}{}",
+                    "window {}{}{}{}",
                     computed(functions),
                     keys("partition by", partition),
-                    keys("order by", order)
+                    keys("order by", order),
+                    last_rank.map_or(String::new(), |rank| format!(" (top {rank})"))
                 )
             }
             Self::Recursive(node) => {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::Array;
 
-use super::{Plan, WindowCall};
+use super::{Plan, SieveUse, WindowCall};
 use crate::Span;
 use crate::data::{Comparison, SortOrder, Storable, Type, Vector, compact};
 use crate::functions::aggregate::{Aggregation, Factory};
@@ -39,13 +39,18 @@ impl Column {
 
     /// A new column for the value of `expr`, named for EXPLAIN.
     pub fn describing(expr: &Expr) -> Self {
+        Self::called(expr.to_string(), &expr.ty)
+    }
+
+    /// As [`describing`](Self::describing), for a value that other expressions will read.
+    pub fn for_operand(expr: &Expr) -> Self {
+        Self::called(super::explain::operand(expr).to_string(), &expr.ty)
+    }
+
+    fn called(text: String, ty: &Type) -> Self {
         const LONGEST_NAME: usize = 60;
-        let text = expr.to_string();
         let cut = text.floor_char_boundary(LONGEST_NAME);
-        Self::new(
-            if cut < text.len() { format!("{}…", &text[..cut]) } else { text },
-            expr.ty.clone(),
-        )
+        Self::new(if cut < text.len() { format!("{}…", &text[..cut]) } else { text }, ty.clone())
     }
 
     /// A new column with the same name and type.
@@ -207,6 +212,8 @@ pub(crate) enum ExprKind {
     },
     /// The argument, or NULL for the rows where it fails.
     Try,
+    /// Only as a condition of a scan or a filter: whether its argument, a column, passes.
+    Sieve(SieveUse),
     /// Only as an entry of an aggregate node, once the binder is done.
     Aggregate(AggregateCall),
     /// Only as an entry of a window node, once the binder is done.

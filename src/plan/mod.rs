@@ -13,6 +13,7 @@ mod optimizer;
 mod scan_request;
 mod series;
 mod setting;
+mod sieve;
 mod window;
 
 pub(crate) use catalog::*;
@@ -27,4 +28,5 @@ pub(crate) use optimizer::optimize;
 pub(crate) use scan_request::*;
 pub(crate) use series::Series;
 pub(crate) use setting::*;
+pub(crate) use sieve::{Mesh, Sieve, SieveName, SieveUse, Sifting};
 pub(crate) use window::*;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Column, ColumnId, ColumnSet, Expr, Substitution, TableSource, Window};
+use super::{Column, ColumnId, ColumnSet, Expr, SieveName, Substitution, TableSource, Window};
 use crate::data::SortOrder;
 
 /// A column and what computes it. A column that is only passed on keeps its id.
@@ -45,7 +45,7 @@ pub(crate) enum Plan {
     Sort {
         input: Box<Plan>,
         keys: Vec<SortKey>,
-        limit: Option<usize>,
+        limit: Option<Top>,
     },
     Limit {
         input: Box<Plan>,
@@ -68,6 +68,20 @@ pub(crate) enum Plan {
         name: CacheName,
         columns: Vec<(Column, ColumnId)>,
     },
+}
+
+/// The first rows of a sort.
+#[derive(Clone, Debug)]
+pub(crate) struct Top {
+    pub count: usize,
+    /// Is told the first key that a row must now beat.
+    pub sieve: Option<SieveName>,
+}
+
+impl Top {
+    pub fn new(count: usize) -> Self {
+        Self { count, sieve: None }
+    }
 }
 
 /// A column stands in for the name, since it is unique and can be printed.
@@ -142,6 +156,8 @@ pub(crate) struct Join {
     pub conditions: Vec<Expr>,
     /// The input that is held in memory. Always the right for a mark or single join.
     pub build: Side,
+    /// Each is told the build side's values in the equality at that place among `conditions`.
+    pub sieves: Vec<(SieveName, usize)>,
 }
 
 /// One body serves `&Plan` and `&mut Plan`.
@@ -276,6 +292,7 @@ impl Plan {
             kind,
             conditions,
             build: Side::Right,
+            sieves: Vec::new(),
         })
     }
 

@@ -1,11 +1,14 @@
 //! What a plan asks of a source, and the order of work that every source shares: filter first.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 
-use super::{Evaluator, Expr, Layout};
+use super::sieve::Turn;
+use super::{Evaluator, Expr, Layout, Sifting};
 use crate::Result;
 use crate::data::{Batch, set_rows};
 
@@ -21,64 +24,107 @@ pub(crate) struct ScanRequest {
 
 #[derive(Clone)]
 pub(crate) struct ScanFilter {
-    /// The columns of the batch that `condition` reads.
+    /// The columns of the batch that it tests.
     pub inputs: Vec<usize>,
-    pub condition: Arc<Evaluator>,
-    /// What `condition` computes, for a source that can rule rows out without reading them.
+    pub check: Arc<Check>,
     pub expr: Arc<Expr>,
     /// Where each column of `expr` is among `inputs`.
     pub layout: Arc<Layout>,
 }
 
+/// What computes the expression of a filter.
+pub(crate) enum Check {
+    Condition(Evaluator),
+    Sieve(Sifting),
+}
+
+impl ScanFilter {
+    /// The rows that pass, given a batch of the `inputs`.
+    pub fn test(&self, inputs: &Batch) -> Result<BooleanBuffer> {
+        match &*self.check {
+            Check::Condition(condition) => condition.test(inputs),
+            Check::Sieve(sieve) => sieve.test(&inputs.columns[0]),
+        }
+    }
+
+    /// A condition that all passing rows meet, for a source that can rule rows out without reading
+    /// them. That of a sieve grows stricter as the query runs.
+    pub fn implied(&self) -> Option<Cow<'_, Expr>> {
+        match &*self.check {
+            Check::Condition(_) => Some(Cow::Borrowed(&self.expr)),
+            Check::Sieve(sieve) => sieve.implied(&self.expr.args[0]).map(Cow::Owned),
+        }
+    }
+
+    fn turn(&self) -> Option<Turn> {
+        match &*self.check {
+            Check::Condition(_) => Some(Turn::AsWritten),
+            Check::Sieve(sieve) => sieve.turn(),
+        }
+    }
+}
+
+/// Some rows of a source, whose columns are not built yet.
+pub(crate) trait ScannedRows {
+    /// A column's values for the selected rows, or for all if there is no selection.
+    fn load(&mut self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef>;
+
+    /// Which of the selected rows pass a filter on this column alone, if that can be told without
+    /// loading it. The filter comes with its number in the request.
+    fn test(
+        &mut self,
+        _column: usize,
+        _filter: (usize, &ScanFilter),
+        _selection: Option<&UInt32Array>,
+    ) -> Result<Option<BooleanBuffer>> {
+        Ok(None)
+    }
+}
+
+impl<F: FnMut(usize, Option<&UInt32Array>) -> Result<ArrayRef>> ScannedRows for F {
+    fn load(&mut self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef> {
+        self(column, selection)
+    }
+}
+
 impl ScanRequest {
-    /// Makes one batch from `rows` rows of a source, or `None` if the filters leave none.
-    ///
-    /// `load(column, selection)` gives a column's values for the selected rows, or for all if there
-    /// is no selection. It is called once for each column, and as late as can be, so that most
-    /// values of a selective query are never built.
+    /// As [`assemble_from`](Self::assemble_from), for a source that can only `load`.
     pub fn assemble(
         &self,
         rows: usize,
         mut load: impl FnMut(usize, Option<&UInt32Array>) -> Result<ArrayRef>,
     ) -> Result<Option<Batch>> {
-        let mut loaded: Vec<Option<ArrayRef>> = vec![None; self.columns.len()];
-        let mut selection: Option<UInt32Array> = None;
-        let mut fetch =
-            |place: usize, loaded: &mut [Option<ArrayRef>], selection: Option<&UInt32Array>| {
-                match &loaded[place] {
-                    Some(array) => Ok(array.clone()),
-                    None => load(self.columns[place], selection)
-                        .map(|array| loaded[place].insert(array).clone()),
-                }
-            };
-        let mut count = rows;
-        for (step, filter) in self.filters.iter().enumerate() {
-            let inputs =
-                filter.inputs.iter().map(|&place| fetch(place, &mut loaded, selection.as_ref()));
-            let inputs = Batch::new(inputs.collect::<Result<_>>()?, count);
-            let passed = UInt32Array::from(set_rows(&filter.condition.test(&inputs)?));
-            if passed.len() == count {
-                continue;
+        self.assemble_from(rows, &mut load)
+    }
+
+    /// Makes one batch from `rows` rows of a source, or `None` if the filters leave none.
+    ///
+    /// Each column is loaded once, and as late as can be, so that most values of a selective query
+    /// are never built.
+    pub fn assemble_from(
+        &self,
+        rows: usize,
+        source: &mut dyn ScannedRows,
+    ) -> Result<Option<Batch>> {
+        let mut filters: Vec<_> = self
+            .filters
+            .iter()
+            .enumerate()
+            .filter_map(|numbered| Some((numbered.1.turn()?, numbered)))
+            .collect();
+        filters.sort_by_key(|(turn, _)| *turn);
+        let loaded = vec![None; self.columns.len()];
+        let mut left = Survivors { request: self, source, loaded, selection: None, count: rows };
+        for (step, (_, filter)) in filters.iter().enumerate() {
+            let passes = left.test(*filter)?;
+            if passes.count_set_bits() < left.count {
+                let later = || filters[step + 1..].iter().map(|(_, (_, filter))| &filter.inputs);
+                let is_needed =
+                    |place| later().chain([&self.output]).any(|read| read.contains(&place));
+                left.keep(&passes, is_needed)?;
             }
-            count = passed.len();
-            for (place, array) in loaded.iter_mut().enumerate() {
-                if let Some(array) = array.as_mut().filter(|_| self.is_read_after(step, place)) {
-                    *array = take(array, &passed, None)?;
-                }
-            }
-            selection = Some(match selection {
-                Some(earlier) => passed
-                    .values()
-                    .iter()
-                    .map(|&row| earlier.value(row as usize))
-                    .collect::<Vec<_>>()
-                    .into(),
-                None => passed,
-            });
         }
-        let output = self.output.iter().map(|&place| fetch(place, &mut loaded, selection.as_ref()));
-        let batch = Batch::new(output.collect::<Result<_>>()?, count);
-        Ok((count > 0).then_some(batch))
+        Ok(Some(left.batch(&self.output)?).filter(|batch| batch.rows > 0))
     }
 
     /// What [`assemble`](Self::assemble) made of a large piece, in batches of the size wanted.
@@ -88,11 +134,6 @@ impl ScanRequest {
     ) -> impl Iterator<Item = Result<Batch>> + use<> {
         let rows = self.batch_rows;
         assembled.into_iter().flat_map(move |batch| batch.split(rows)).map(Ok)
-    }
-
-    fn is_read_after(&self, step: usize, place: usize) -> bool {
-        self.output.contains(&place)
-            || self.filters[step + 1..].iter().any(|f| f.inputs.contains(&place))
     }
 
     /// As [`assemble`](Self::assemble), for a source that can only give whole columns.
@@ -106,5 +147,56 @@ impl ScanRequest {
             None => column(index),
         };
         self.assemble(rows, &mut load)
+    }
+}
+
+/// The rows that have passed the filters so far.
+struct Survivors<'a> {
+    request: &'a ScanRequest,
+    source: &'a mut dyn ScannedRows,
+    /// Their values, at each place of the request that is loaded.
+    loaded: Vec<Option<ArrayRef>>,
+    selection: Option<UInt32Array>,
+    count: usize,
+}
+
+impl Survivors<'_> {
+    fn batch(&mut self, places: &[usize]) -> Result<Batch> {
+        let column = |&place: &usize| match &mut self.loaded[place] {
+            Some(array) => Ok(array.clone()),
+            none => {
+                let array = self.source.load(self.request.columns[place], self.selection.as_ref());
+                array.map(|array| none.insert(array).clone())
+            }
+        };
+        Ok(Batch::new(places.iter().map(column).collect::<Result<_>>()?, self.count))
+    }
+
+    fn test(&mut self, (number, filter): (usize, &ScanFilter)) -> Result<BooleanBuffer> {
+        if let (&[place], Check::Condition(_), 1..) =
+            (&filter.inputs[..], &*filter.check, self.count)
+        {
+            let (column, selection) = (self.request.columns[place], self.selection.as_ref());
+            if let Some(passes) = self.source.test(column, (number, filter), selection)? {
+                return Ok(passes);
+            }
+        }
+        filter.test(&self.batch(&filter.inputs)?)
+    }
+
+    /// A loaded column that is not needed any more is left as it is.
+    fn keep(&mut self, passes: &BooleanBuffer, is_needed: impl Fn(usize) -> bool) -> Result<()> {
+        let passed = UInt32Array::from(set_rows(passes));
+        for (place, array) in self.loaded.iter_mut().enumerate() {
+            if let Some(array) = array.as_mut().filter(|_| is_needed(place)) {
+                *array = take(array, &passed, None)?;
+            }
+        }
+        self.count = passed.len();
+        self.selection = Some(match &self.selection {
+            Some(earlier) => passed.unary(|row| earlier.values()[row as usize]),
+            None => passed,
+        });
+        Ok(())
     }
 }

@@ -13,6 +13,9 @@ pub(crate) struct Window {
     pub order_by: Vec<SortKey>,
     /// Each is an [`ExprKind::Window`] whose keys have moved to this node.
     pub functions: Vec<Computed>,
+    /// If set, every function is a ranking, and rows whose `dense_rank` or else `rank` is past this
+    /// may be left out.
+    pub last_rank: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -100,6 +103,18 @@ impl WindowCall {
     }
 }
 
+impl Window {
+    /// The names of the functions, with `None` for an aggregate.
+    pub fn function_names(&self) -> impl Iterator<Item = Option<&'static str>> {
+        self.functions.iter().map(|(_, call)| match &call.kind {
+            ExprKind::Window(call) if let WindowFunction::Builtin(builtin) = &call.function => {
+                Some(builtin.function.name)
+            }
+            _ => None,
+        })
+    }
+}
+
 impl Plan {
     /// Adds `row_number()`, and gives its column.
     pub fn numbered(
@@ -123,7 +138,13 @@ impl Plan {
             Expr::new(ExprKind::Window(Box::new(call)), Vec::new(), Type::BigInt),
         )];
         Ok((
-            Self::Window(Window { input: Box::new(self), partition_by, order_by, functions }),
+            Self::Window(Window {
+                input: Box::new(self),
+                partition_by,
+                order_by,
+                functions,
+                last_rank: None,
+            }),
             number,
         ))
     }

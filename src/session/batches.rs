@@ -5,18 +5,20 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
-use arrow::array::RecordBatch;
+use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
 use super::Query;
 use super::planner::guarded;
 use crate::data::interchange::export_batch;
 use crate::data::{Batch, Field, array_of};
-use crate::exec::compile;
+use crate::exec::{Profile, compile};
 use crate::io::FileSource;
 use crate::io::copy::Export;
-use crate::pipeline::{CancelHandle, Iter, Pipeline};
+use crate::pipeline::{CancelHandle, Iter, Pipeline, Run};
+use crate::plan::Plan;
 use crate::sql::Command;
 use crate::{Error, ErrorKind, Result, Statement};
 
@@ -131,12 +133,8 @@ fn start(mut query: Query) -> Result<Output> {
 /// Tries the query until its types hold. Each new start settles some column for good, so it ends.
 fn sure_rows(query: &mut Query) -> Result<Attempt> {
     query.planner.run.check()?;
-    if query.is_explain() {
-        let text = query.explain();
-        return Ok((
-            vec![Batch::new(vec![array_of(text.split('\n').map(Some))], text.split('\n').count())],
-            None,
-        ));
+    if let Command::Explain(explained) = query.planned.command() {
+        return Ok(as_rows(explained.plan.explain()));
     }
     if let Command::CreateTable { creation, .. } = query.planned.command()
         && query.planner.state.may_create(creation).is_ok_and(|may| !may)
@@ -149,13 +147,20 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
     loop {
         let planner = &query.planner;
         let Some(bound) = query.planned.command().query() else { return Ok((Vec::new(), None)) };
+        let profile = query.is_explain().then(|| Profile::of(&bound.plan));
+        let (batch_rows, meters) =
+            (planner.settings.batch_rows, profile.clone().unwrap_or_default());
         let pipeline =
-            compile(&bound.plan, &bound.columns, planner.environment, planner.settings.batch_rows)?;
+            compile(&bound.plan, &bound.columns, planner.environment, batch_rows, meters)?;
         let has_changed = || Ok::<_, Error>(query.may_change_types() && planner.settle(false)?);
         let export = planner.export(query.planned.command())?;
         let is_only_try = export.as_ref().is_some_and(|export| !export.can_start_over());
         if !((is_only_try || planner.must_settle_first()) && has_changed()?) {
-            match attempt(query, pipeline, export) {
+            let attempted = match profile {
+                Some(profile) => analyze(&bound.plan, pipeline, &profile, &planner.run),
+                None => attempt(query, pipeline, export),
+            };
+            match attempted {
                 Ok((held, None)) => return Ok((held, None)),
                 Ok(unfinished) if !has_changed()? => return Ok(unfinished),
                 // A misfit, or an overflow or a failed cast that the true types might not cause.
@@ -170,6 +175,24 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
         }
         query.planned = query.planner.plan()?;
     }
+}
+
+/// A name in a plan may have line ends in it.
+fn as_rows(lines: Vec<String>) -> Attempt {
+    let column = array_of(lines.iter().flat_map(|line| line.split('\n')).map(Some));
+    (vec![Batch::new(vec![column.clone()], column.len())], None)
+}
+
+/// Runs the plan to its end, for its readings alone.
+fn analyze(
+    plan: &Plan,
+    pipeline: Pipeline<Batch>,
+    profile: &Profile,
+    run: &Run,
+) -> Result<Attempt> {
+    let start = Instant::now();
+    pipeline.filter(|_| false).into_iter_in(run).try_for_each(|batch| batch.map(drop))?;
+    Ok(as_rows(profile.report(plan, start.elapsed())))
 }
 
 /// Pulls all rows that are to be stored or written, or those of a result that must be held back.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::catalog::{Entry, State};
 use super::settings::Settings;
 use crate::data::Batch;
-use crate::exec::compile;
+use crate::exec::{Profile, compile};
 use crate::functions::Environment;
 use crate::io::copy::Export;
 use crate::io::{FileSource, ReadContext};
@@ -91,7 +91,8 @@ impl Planner {
 
     fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
         let plan = decorrelate(plan)?;
-        Ok(if self.settings.optimizes { optimize(plan, output, &self.environment) } else { plan })
+        let Settings { optimizes, memory_limit, .. } = self.settings;
+        Ok(if optimizes { optimize(plan, output, &self.environment, memory_limit) } else { plan })
     }
 
     /// Ends the binding, to be started over, if what it has seen of the files `has_changed`.
@@ -261,6 +262,7 @@ impl Catalog for Planner {
             columns,
             self.environment,
             self.settings.batch_rows,
+            Profile::default(),
         )?;
         self.start_over_if(self.settle(false)?)?;
         let types: Vec<_> = columns.iter().map(|column| column.ty.clone()).collect();

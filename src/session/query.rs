@@ -32,12 +32,12 @@ impl Query {
 
     /// Whether it gives rows, unlike CREATE or INSERT.
     pub fn has_result(&self) -> bool {
-        matches!(self.planned.command(), Command::Query(_) | Command::Explain(_))
+        matches!(self.planned.command(), Command::Query(_)) || self.is_explain()
     }
 
     /// Whether it is an EXPLAIN, whose result is one column of text with a row for each line.
     pub fn is_explain(&self) -> bool {
-        matches!(self.planned.command(), Command::Explain(_))
+        matches!(self.planned.command(), Command::Explain(_) | Command::Analyze(_))
     }
 
     /// The columns of the result, which are none if it has no result.
@@ -70,13 +70,13 @@ impl Query {
     }
 
     pub(super) fn may_change_types(&self) -> bool {
-        !(self.has_result() && self.is_schema_promised.load(Ordering::Relaxed))
+        self.is_explain() || !(self.has_result() && self.is_schema_promised.load(Ordering::Relaxed))
     }
 
     pub(super) fn fields(&self) -> Vec<Field> {
         match self.planned.command() {
             Command::Query(query) => query.fields(),
-            Command::Explain(_) => vec![Field::new("plan", Type::Varchar)],
+            Command::Explain(_) | Command::Analyze(_) => vec![Field::new("plan", Type::Varchar)],
             _ => Vec::new(),
         }
     }
@@ -89,7 +89,10 @@ impl Query {
     pub(super) fn apply(self, rows: Vec<Batch>) -> Result<()> {
         let Planner { state, statement, .. } = &self.planner;
         let outcome = match self.planned.command() {
-            Command::Query(_) | Command::Explain(_) | Command::Copy { .. } => Ok(()),
+            Command::Query(_)
+            | Command::Explain(_)
+            | Command::Analyze(_)
+            | Command::Copy { .. } => Ok(()),
             Command::CreateTable { creation, definition, .. } => {
                 let mut table = MemoryTable::new(definition.clone());
                 table

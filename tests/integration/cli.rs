@@ -247,7 +247,8 @@ fn a_full_disk_is_a_failure() {
 #[cfg(unix)]
 #[test]
 fn ctrl_c_ends_a_script_with_130() {
-    use nix::{sys::signal, unistd::Pid};
+    use nix::sys::signal;
+    use nix::unistd::Pid;
 
     let (child, _unread) = start_printing(&Folder::new(), "csv");
     signal::kill(Pid::from_raw(child.id() as i32), signal::SIGINT).unwrap();

@@ -171,3 +171,15 @@ fn what_settles_a_column_may_come_on_any_row() {
         }
     }
 }
+
+#[test]
+fn a_zone_after_a_space_makes_a_timestamp_an_instant() {
+    assert_read(&[
+        (
+            &["2024-03-01 10:00:00 UTC", "2024-03-01 10:00:00.5 +0100"],
+            "TIMESTAMP WITH TIME ZONE 2024-03-01 10:00:00+00|2024-03-01 09:00:00.5+00",
+        ),
+        // Several zones go by this name.
+        (&["2024-03-01 10:00:00 CST"], "VARCHAR 2024-03-01 10:00:00 CST"),
+    ]);
+}

@@ -61,6 +61,8 @@ fn files_are_matched_by_name_and_their_types_widened() {
     for paths in ["'~/*.csv'", "['~/a.csv', '~/b.csv']", "'~'"] {
         assert_eq!(folder.rows(&format!("FROM {paths}")), all, "{paths}");
     }
+    let product = "SELECT x.id, [y.id] AS l FROM ['~/a.csv'] x, ['~/b.csv'] y ORDER BY 1, [2]";
+    assert_eq!(folder.rows(product), "id,l\n1,[2]\n");
     assert_eq!(
         folder.rows("SELECT id FROM '~/*.csv' WHERE size < 1 AND year(day) = 2024"),
         "id\n2\n"

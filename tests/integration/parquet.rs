@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parquet::arrow::ArrowWriter;
+use parquet::basic::Encoding;
 use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::properties::WriterVersion::{PARQUET_1_0, PARQUET_2_0};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
@@ -293,4 +295,40 @@ fn values_beyond_the_engines_own_types_pass_through() {
     );
     assert_eq!(table.rows("SELECT count(*) FROM t WHERE ts > '1970-01-01 00:00:00.0000014'"), "1");
     assert_eq!(table.rows("SELECT max(span), max(wide) FROM t"), "00:00:00.0000015,0.01");
+}
+
+#[test]
+fn every_layout_of_pages_gives_the_rows_that_were_written() {
+    let rows = result_of(
+        "SELECT i, nullif(i * 7 % 5, 3)::INTEGER AS few, i * 7919 % 700 AS many, (i % 9 / 4)::FLOAT AS f,
+           if(i // 500 % 3 = 1, NULL, 'é, and long enough ' || i % 6) AS s, repeat('x', i % 140) AS wide,
+           DATE '2024-01-01' + (i // 100)::INTEGER AS day, (i % 50 / 4)::DECIMAL(9, 2) AS money
+         FROM range(3000) r(i)",
+    );
+    let queries = [
+        "FROM t",
+        "FROM t WHERE few = 1 AND s LIKE '%4' AND day > DATE '2024-01-09'",
+        "SELECT i, wide FROM t WHERE s IS NULL AND coalesce(few, 9) > 3",
+        "FROM t WHERE (i BETWEEN 700 AND 790 OR i > 2900) AND many < 300",
+        "SELECT i FROM t WHERE f > 0 AND 1 // (money * 4)::INTEGER >= 0 AND money > 1",
+        "SELECT i FROM t WHERE i % 5 > 0 AND 10 // few > 4",
+        "FROM t WHERE many IN (SELECT range * 100 FROM range(3)) ORDER BY day DESC, i LIMIT 7",
+    ];
+    let in_memory = Session::new();
+    in_memory.register_batches("t", rows.schema(), [rows.clone()]).unwrap();
+    let mut rng = fastrand::Rng::with_seed(6);
+    for _ in 0..12 {
+        let layout = layout(rng.usize(900..4000), rng.usize(30..900))
+            .set_dictionary_enabled(rng.u8(..4) > 0)
+            .set_dictionary_page_size_limit(if rng.bool() { 1 << 20 } else { 900 })
+            .set_writer_version(if rng.bool() { PARQUET_1_0 } else { PARQUET_2_0 })
+            .set_encoding(Encoding::PLAIN)
+            .set_offset_index_disabled(rng.bool());
+        let table = Table::new(&parquet_of(&rows, layout));
+        csv_of(&table.session, &format!("SET batch_rows = {}", rng.usize(50..1200))).unwrap();
+        for sql in queries {
+            let answer = |session| csv_of(session, sql).map_err(|error| error.message().to_owned());
+            assert_eq!(answer(&table.session), answer(&in_memory), "{sql}");
+        }
+    }
 }

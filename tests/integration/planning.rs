@@ -1,4 +1,4 @@
-//! Plans that are too large to write out in a grammar test.
+//! Plans that are too large, or too changeable, to write out in a grammar test.
 
 use sipql::Session;
 
@@ -36,4 +36,23 @@ fn a_chain_of_sixty_tables_has_no_cross_product() {
 #[test]
 fn a_star_of_sixty_tables_has_no_cross_product() {
     assert_joins_without_a_product(|_| 0);
+}
+
+#[test]
+fn explain_analyze_gives_the_rows_time_and_memory_of_each_node() {
+    let sql = "EXPLAIN ANALYZE WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 40)
+        SELECT i % 7 FROM n JOIN range(0, 9000, 2) r(i) USING (i) GROUP BY ALL";
+    let report = csv_of(&Session::new(), sql).unwrap();
+    let readings = |node: &str| -> Vec<&str> {
+        let line = report.lines().find(|line| line.contains(node)).expect(node);
+        line[..line.find(node).unwrap()].trim_matches('"').split_whitespace().collect()
+    };
+    assert!(matches!(readings("aggregate combine")[..], ["7", _, "ms", _, "kB"]), "{report}");
+    assert!(matches!(readings("join inner")[..], ["20", _, "ms", _, "kB"]), "{report}");
+    // Each round of the recursion adds to the same readings.
+    assert!(matches!(readings("filter i < 40")[..], ["39", _, "ms"]), "{report}");
+    assert!(matches!(readings("from start to end")[..], [_, "ms"]), "{report}");
+
+    let error = csv_of(&Session::new(), "EXPLAIN ANALYZE CREATE TABLE t AS SELECT 1").unwrap_err();
+    assert!(error.message().contains("EXPLAIN ANALYZE of what is not a query"), "{error}");
 }

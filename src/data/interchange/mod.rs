@@ -15,9 +15,9 @@ mod views;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray};
-
 pub(crate) use export::{export_batch, export_schema};
 pub(crate) use import::{import_array, import_fields, import_type};
+pub(crate) use views::view_at;
 
 use crate::{Error, Result};
 

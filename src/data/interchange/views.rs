@@ -3,6 +3,8 @@
 use arrow::array::{Array, GenericByteArray, GenericByteViewArray, MAX_INLINE_VIEW_LEN, make_view};
 use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType};
 
+use crate::data::view_array;
+
 /// Views of the values of `array`. Only an array that spans over 2 GB is copied.
 pub(super) fn views_of<T, V>(array: &GenericByteArray<T>) -> GenericByteViewArray<V>
 where
@@ -17,17 +19,17 @@ where
     let buffer = array.values().slice_with_length(first, last - first);
     let bytes = buffer.as_slice();
     let views = offsets.windows(2).map(|ends| {
-        view(bytes, ends[0].as_usize() - first, ends[1].as_usize() - ends[0].as_usize())
+        view_at(bytes, ends[0].as_usize() - first, ends[1].as_usize() - ends[0].as_usize())
     });
     let views = views.collect::<Vec<_>>().into();
     // SAFETY: each view covers exactly one value of `array`, which is valid for the same native
     // type, and points into the only buffer. Checking again would cost more than the conversion.
-    unsafe { GenericByteViewArray::new_unchecked(views, [buffer].into(), array.nulls().cloned()) }
+    unsafe { view_array(views, [buffer].into(), array.nulls().cloned()) }
 }
 
 /// The view of `length` bytes at `start` of buffer 0, made with one load of a fixed size.
 #[inline(always)]
-fn view(bytes: &[u8], start: usize, length: usize) -> u128 {
+pub(crate) fn view_at(bytes: &[u8], start: usize, length: usize) -> u128 {
     let Some(head) = bytes[start..].first_chunk().copied().map(u128::from_le_bytes) else {
         return make_view(&bytes[start..start + length], 0, start as u32);
     };

@@ -4,22 +4,18 @@
 use std::ops::Range;
 
 use arrow::array::{Array, UInt32Array};
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::Result;
-use crate::data::{Batch, Comparison, GroupTable, NO_GROUP, RowsByGroup, Type};
+use crate::data::{Batch, Comparison, KeyIndex, NO_GROUP, RowsByGroup};
 use crate::functions::Environment;
 use crate::pipeline::Run;
 use crate::plan::{Evaluator, Expr, ExprKind, Layout};
-
-/// How many build rows go into the hash table at once: few enough for their hashes to stay cached.
-const INSERT_ROWS: usize = 1 << 13;
 
 /// The conditions of a join, split into hash keys and the rest.
 pub(super) struct Condition {
     probe_keys: Vec<Evaluator>,
     build_keys: Vec<Evaluator>,
-    key_types: Vec<Type>,
     /// For each key, whether NULL matches NULL.
     null_matches: Vec<bool>,
     residual: Option<Residual>,
@@ -73,7 +69,6 @@ impl Condition {
             Ok(Residual { condition, probe_columns, build_columns })
         };
         Ok(Self {
-            key_types: probe_keys.iter().map(|key| key.ty.clone()).collect(),
             null_matches: keys
                 .iter()
                 .map(|key| key.kind == ExprKind::Compare(Comparison::NotDistinct))
@@ -114,38 +109,27 @@ pub(super) struct Pairs {
 
 /// The build rows, by key.
 pub(super) struct Index {
-    /// Not always in the order that they were given.
     pub rows: Batch,
-    groups: GroupTable,
+    groups: KeyIndex,
     /// `None` if each row has a key of its own, and so is its own group.
     members: Option<RowsByGroup>,
 }
 
 impl Index {
-    pub fn new(mut rows: Batch, condition: &Condition, run: &Run) -> Result<Self> {
-        let mut groups = GroupTable::expecting(&condition.key_types, rows.rows);
-        let (mut group_of_row, mut has_dropped) = (Vec::with_capacity(rows.rows), false);
-        for batch in rows.clone().split(INSERT_ROWS) {
-            run.check()?;
-            let keys = Evaluator::arrays(&condition.build_keys, &batch)?;
-            let mut found = groups.insert(&keys, batch.rows)?;
-            let strict = keys
-                .iter()
-                .zip(&condition.null_matches)
-                .filter(|(key, matches)| !**matches && key.null_count() > 0);
-            for nulls in strict.filter_map(|(key, _)| key.nulls()) {
-                // The group stays, with no members, so a NULL that probes finds nothing.
-                (!nulls.inner()).set_indices().for_each(|row| found[row] = NO_GROUP);
-                has_dropped = true;
-            }
-            group_of_row.extend(found);
-        }
-        let by_group = || RowsByGroup::new(&group_of_row, groups.len());
-        let members = (has_dropped || groups.len() < rows.rows).then(by_group);
-        if members.is_none() && !group_of_row.is_sorted() {
-            // Keys whose hashes collided were numbered late, so their rows move to match.
-            rows = rows.take(&by_group().rows.into())?;
-        }
+    /// If it `is_for_existence` alone, one row may stand for all that have its key.
+    pub fn new(
+        rows: Batch,
+        condition: &Condition,
+        is_for_existence: bool,
+        run: &Run,
+    ) -> Result<Self> {
+        let keys = Evaluator::arrays(&condition.build_keys, &rows)?;
+        let strict = keys.iter().zip(&condition.null_matches).filter(|(_, matches)| !**matches);
+        let can_match =
+            strict.fold(None, |so_far, (key, _)| NullBuffer::union(so_far.as_ref(), key.nulls()));
+        let (groups, of_rows) = KeyIndex::new(&keys, rows.rows, can_match.as_ref(), run)?;
+        let of_rows = of_rows.filter(|_| !(is_for_existence && condition.is_only_keys()));
+        let members = of_rows.map(|of_rows| RowsByGroup::new(&of_rows, rows.rows));
         Ok(Self { rows, groups, members })
     }
 
@@ -202,9 +186,7 @@ impl Index {
     ) -> Result<BooleanBuffer> {
         let groups = self.find(probe, condition)?;
         if condition.is_only_keys() {
-            return Ok(BooleanBuffer::collect_bool(probe.rows, |row| {
-                !self.places(groups[row]).is_empty()
-            }));
+            return Ok(BooleanBuffer::collect_bool(probe.rows, |row| groups[row] != NO_GROUP));
         }
         let mut is_matched = vec![false; probe.rows];
         let mut untried: Vec<(usize, Range<usize>)> =

@@ -57,7 +57,7 @@ impl MarkTest {
 
     pub fn index(&self, build: &Batch, run: &Run) -> Result<Unknowns> {
         let with_null = build.filter(&self.build_has_null.test(build)?)?;
-        let index = |rows| Index::new(rows, &self.is_unknown, run);
+        let index = |rows| Index::new(rows, &self.is_unknown, true, run);
         Ok(Unknowns { all: index(build.clone())?, with_null: index(with_null)? })
     }
 

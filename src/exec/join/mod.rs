@@ -7,6 +7,7 @@
 mod index;
 mod mark;
 mod probe;
+mod sieves;
 
 use std::sync::Arc;
 
@@ -50,6 +51,11 @@ impl HashJoin {
     fn needs_a_match(&self) -> bool {
         matches!(self.probe_alone, Alone::Nothing | Alone::Matched)
     }
+
+    /// Whether it does not matter which of the build rows match.
+    fn asks_only_existence(&self) -> bool {
+        !self.gives_pairs && self.build_alone == Alone::Nothing
+    }
 }
 
 impl Compiler {
@@ -89,6 +95,7 @@ impl Compiler {
         let ((mut columns, probe_output), probe, probe_alone) = probe;
         let ((build_columns, build_output), build, build_alone) = build;
 
+        let sieves = self.key_sieves(join, &probe.layout, &build.layout)?;
         let condition = |all| Condition::new(all, &probe.layout, &build.layout, &self.environment);
         let node = Arc::new(HashJoin {
             mark_test: test
@@ -119,7 +126,8 @@ impl Compiler {
             if all.batches.is_empty() && node.needs_a_match() {
                 return Ok(Box::new(std::iter::empty()));
             }
-            let (rows, memory) = all.concat(&build_types, run)?;
+            let (rows, mut memory) = all.concat(&build_types, run)?;
+            sieves.iter().try_for_each(|sieve| sieve.set(&rows, &mut memory))?;
             let table = Arc::new(Table::new(node.clone(), rows, memory, run)?);
             let probed = table.clone();
             let matches = probe.batches.try_flat_map(move |batch| probed.probe(batch)).open(run)?;

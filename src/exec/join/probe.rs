@@ -42,7 +42,7 @@ impl Table {
     ) -> Result<Self> {
         let tracked = if join.build_alone == Alone::Nothing { 0 } else { rows.rows };
         let unknowns = join.mark_test.as_ref().map(|test| test.index(&rows, run)).transpose()?;
-        let index = Index::new(rows, &join.condition, run)?;
+        let index = Index::new(rows, &join.condition, join.asks_only_existence(), run)?;
         let output = index.rows.project(&join.build_output);
         memory.grow(index.bytes() + unknowns.as_ref().map_or(0, Unknowns::bytes) + tracked)?;
         let is_matched = iter::repeat_with(AtomicBool::default).take(tracked).collect();
@@ -54,7 +54,7 @@ impl Table {
         let only = |batch: Batch| -> Result<Elements<Batch>> {
             Ok(Box::new(non_empty(batch).map(Ok).into_iter()))
         };
-        if !join.gives_pairs && join.build_alone == Alone::Nothing {
+        if join.asks_only_existence() {
             return only(self.by_existence(&batch)?);
         }
         let groups = self.index.find(&batch, &join.condition)?;

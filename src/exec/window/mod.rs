@@ -5,6 +5,7 @@
 //! partition keys there is one range, and only its sort is shared among the workers.
 
 mod frames;
+mod leaders;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 
 use self::frames::Frames;
+use self::leaders::{Contest, MOST_LEADERS};
 use super::gather::gather;
 use super::{Compiler, Stream, kept, wanting};
 use crate::data::{Batch, SortOrder, Sorter, true_rows};
@@ -81,39 +83,42 @@ impl Compiler {
         });
 
         let types: Vec<_> = exprs.iter().map(|expr| expr.ty.clone()).collect();
-        let batches =
-            gather(&self.computing(&input, exprs.iter())?, "window", move |gathered, run| {
-                let (all, mut memory) = gathered.concat(&types, run)?;
-                memory.grow(all.rows * size_of::<u32>())?;
-                let (node, run, sorter) =
-                    (node.clone(), run.clone(), node.sorter(&all, node.keys.len())?);
-                let (range_count, is_whole) = (
-                    all.rows / (node.batch_rows * BATCHES_PER_RANGE),
-                    node.partition_key_count == 0,
-                );
-                let ranges = if is_whole {
-                    let sort = |mut rows: Vec<u32>| {
-                        sorter.sort(&mut rows, usize::MAX);
-                        Ok(rows)
-                    };
-                    vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
-                } else {
-                    node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
+        let mut keyed = self.computing(&input, exprs.iter())?;
+        let (partition_keys, order_keys) = node.keys.split_at(node.partition_key_count);
+        if let (Some(k @ 1..=MOST_LEADERS), Some(&key)) = (window.last_rank, order_keys.first()) {
+            let contest = Contest {
+                partition_keys: partition_keys.iter().map(|(column, _)| *column).collect(),
+                partition_types: window.partition_by.iter().map(|key| key.ty.clone()).collect(),
+                key,
+                k,
+                merges_ties: window.function_names().any(|name| name == Some("dense_rank")),
+            };
+            keyed = contest.hold(&keyed);
+        }
+        let batches = gather(&keyed, "window", move |gathered, run| {
+            let (all, mut memory) = gathered.concat(&types, run)?;
+            memory.grow(all.rows * size_of::<u32>())?;
+            let (node, run, sorter) =
+                (node.clone(), run.clone(), node.sorter(&all, node.keys.len())?);
+            let (range_count, is_whole) =
+                (all.rows / (node.batch_rows * BATCHES_PER_RANGE), node.partition_key_count == 0);
+            let ranges = if is_whole {
+                let sort = |mut rows: Vec<u32>| {
+                    sorter.sort(&mut rows, usize::MAX);
+                    Ok(rows)
                 };
-                Ok(source_of(
-                    ranges.into_iter().filter(|rows| !rows.is_empty()),
-                    move |mut rows| {
-                        let _held = &memory;
-                        if !is_whole {
-                            sorter.sort(&mut rows, usize::MAX);
-                        }
-                        Ok(node
-                            .compute(&all.take(&rows.into())?, &run)?
-                            .split(node.batch_rows)
-                            .map(Ok))
-                    },
-                ))
-            });
+                vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
+            } else {
+                node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
+            };
+            Ok(source_of(ranges.into_iter().filter(|rows| !rows.is_empty()), move |mut rows| {
+                let _held = &memory;
+                if !is_whole {
+                    sorter.sort(&mut rows, usize::MAX);
+                }
+                Ok(node.compute(&all.take(&rows.into())?, &run)?.split(node.batch_rows).map(Ok))
+            }))
+        });
         Ok(Stream { batches, layout: Layout::new(columns) })
     }
 

@@ -9,6 +9,11 @@ use crate::Result;
 use crate::data::{Element, array_of};
 use crate::functions::{Outcome, Signature, build_rows};
 
+/// With this many rows of a batch for each group, a row would often wait for the one before it to
+/// store the same state. So the rows take turns among several copies of it.
+const ROWS_PER_GROUP: usize = 256;
+const COPIES: usize = 4;
+
 /// A tuple of fixed-width values, held as an array for each.
 pub(super) trait Record: Copy {
     fn reader(arrays: &[ArrayRef]) -> impl Fn(usize) -> Self;
@@ -101,6 +106,15 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
                 let mut state = *only;
                 (0..groups.len()).for_each(|row| state.accumulate(input(row)));
                 *only = state;
+            }
+            (None, states) if groups.len() >= states.len() * ROWS_PER_GROUP => {
+                let mut copies = vec![[F::default(); COPIES]; states.len()];
+                for (row, &group) in groups.iter().enumerate() {
+                    copies[group as usize][row % COPIES].accumulate(input(row));
+                }
+                for (state, copies) in states.iter_mut().zip(copies) {
+                    copies.into_iter().for_each(|copy| state.combine(copy));
+                }
             }
             (None, states) => {
                 for (row, &group) in groups.iter().enumerate() {

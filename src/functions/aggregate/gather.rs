@@ -111,6 +111,10 @@ impl Accumulator for Gather {
         self.reads_order
     }
 
+    fn keeps_every_row(&self) -> bool {
+        self.grows_with_input()
+    }
+
     fn grows_with_input(&self) -> bool {
         self.choice.limit == ALL_ROWS
     }

@@ -27,9 +27,8 @@ mod tests;
 
 use std::sync::LazyLock;
 
-use arrow::array::ArrayRef;
-
 pub(crate) use aggregation::Aggregation;
+use arrow::array::ArrayRef;
 use frames::Block;
 pub(crate) use frames::Frames;
 
@@ -94,6 +93,11 @@ pub(crate) trait Accumulator: Send {
 
     /// Whether the state of a group may be as large as its rows.
     fn grows_with_input(&self) -> bool {
+        false
+    }
+
+    /// Whether it is always so large, and so nothing is saved by accumulating early.
+    fn keeps_every_row(&self) -> bool {
         false
     }
 

@@ -1,9 +1,11 @@
 //! Moving dates and timestamps by intervals, and combining intervals.
 
-use super::{from_local, shifted, split_timestamp, utc_offset};
 use chrono_tz::Tz;
 
-use super::{Civil, days_from_civil, days_in_month, finite_timestamp, is_finite_timestamp};
+use super::{
+    Civil, days_from_civil, days_in_month, finite_timestamp, from_local, is_finite_timestamp,
+    shifted, split_timestamp, utc_offset,
+};
 use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// The given day of a month that is counted as in [`Civil::months`], or its last if it is shorter.

@@ -1,8 +1,10 @@
 //! Reading dates, times and intervals from text, as CAST does. White space around one is ignored.
 
 use super::scanner::Scanner;
-use super::{INFINITE_DATE, MICROS_PER_HOUR, Part};
-use super::{days_from_civil, local_offset, time_from_clock, timestamp_at, zone_named};
+use super::{
+    INFINITE_DATE, MICROS_PER_HOUR, Part, days_from_civil, local_offset, time_from_clock,
+    timestamp_at, zone_named,
+};
 use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// `2024-01-31`, or the date of a timestamp as it is written.

@@ -3,8 +3,10 @@
 use chrono::{DateTime, Offset, TimeZone};
 use chrono_tz::Tz;
 
-use super::{Civil, days_from_civil, days_in_month, finite_timestamp, is_finite_timestamp};
-use super::{iso_weekday, split_timestamp};
+use super::{
+    Civil, days_from_civil, days_in_month, finite_timestamp, is_finite_timestamp, iso_weekday,
+    split_timestamp,
+};
 use crate::data::{MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// 1800-01-01, before any zone first changed its offset.

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
+use arrow::compute::take;
 use arrow::datatypes::Schema;
 
 use super::{IpcBatch, IpcFile, IpcStream};
@@ -16,6 +17,9 @@ use crate::{Error, Result};
 /// The sample is the first rows of a few batches.
 const SAMPLED_BATCHES: usize = 3;
 const SAMPLED_ROWS: usize = 1024;
+
+/// Below this share of the rows, it is quicker to copy the selected ones than to convert all.
+const SPARSE_SELECTION: usize = 6;
 
 fn fields_of(schema: &Schema, path: &str) -> Result<Vec<Field>> {
     import_fields(schema).map_err(|error| error.in_file(path))
@@ -42,6 +46,24 @@ impl ArrowFileSource {
             path: path.to_owned(),
             sampled: OnceLock::new(),
         })
+    }
+
+    fn read(
+        &self,
+        batch: &IpcBatch,
+        column: usize,
+        rows: Option<&UInt32Array>,
+    ) -> Result<ArrayRef> {
+        let field = &self.fields[column];
+        let import = |values: &ArrayRef| import(values, field, &self.path);
+        match rows {
+            None => import(&batch.column(column)?),
+            Some(rows) if rows.is_empty() => Ok(new_empty_array(&field.ty.storage())),
+            Some(rows) if rows.len() < batch.rows() / SPARSE_SELECTION && !field.ty.is_nested() => {
+                import(&take(&batch.column(column)?, rows, None)?)
+            }
+            Some(rows) => Ok(take(&import(&batch.column(column)?)?, rows, None)?),
+        }
     }
 }
 
@@ -79,8 +101,8 @@ impl TableSource for ArrowFileSource {
             let (source, request) = (self.clone(), request.clone());
             Ok(source_of(0..self.file.batch_count(), move |index| {
                 let batch = source.file.batch(index)?;
-                let assembled = request.assemble_whole(batch.rows(), |i| {
-                    import(&batch.column(i)?, &source.fields[i], &source.path)
+                let assembled = request.assemble(batch.rows(), |column, selection| {
+                    source.read(&batch, column, selection)
                 })?;
                 Ok(request.in_batches(assembled))
             }))

@@ -9,7 +9,8 @@ use arrow::ipc::CompressionType;
 use arrow::ipc::writer::{DictionaryHandling, FileWriter, IpcWriteOptions, StreamWriter};
 
 use super::{IpcFile, IpcStream, is_arrow};
-use crate::data::interchange::{import_array, import_type, tests::samples};
+use crate::data::interchange::tests::samples;
+use crate::data::interchange::{import_array, import_type};
 use crate::{ErrorKind, Result};
 
 const CODECS: [Option<CompressionType>; 3] =

@@ -131,6 +131,14 @@ impl Text {
     }
 }
 
+/// What is wanted of a text. Its quotes and the width of each record are checked either way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// Only how many records there are, and where: no column will be read.
+    Records,
+    Fields,
+}
+
 /// Where the fields of some records are in a buffer.
 #[derive(Debug, PartialEq)]
 pub(super) struct Fields {
@@ -147,7 +155,7 @@ pub(super) struct Chunk {
     /// The buffer of `text`, or a tidied copy of it.
     pub data: Buffer,
     pub fields: Fields,
-    /// The fields in each record: the columns, and any spare ones.
+    /// The starts for each record: of the columns and any spare fields, or just its own.
     stride: usize,
     pub dialect: Dialect,
     pub text: Text,
@@ -218,7 +226,7 @@ impl TidyCopy {
 impl Chunk {
     /// The complete records of `text`.
     pub fn parse(text: Text, dialect: Dialect) -> Result<Self, Fault> {
-        let chunk = Self::parse_quickly(text.clone(), dialect)
+        let chunk = Self::parse_quickly(text.clone(), dialect, Depth::Fields)
             .map_or_else(|| plain::parse(text, dialect), Ok)?;
         let limit = dialect.max_record_bytes;
         if chunk.text.range.len() > limit {
@@ -232,12 +240,14 @@ impl Chunk {
     }
 
     /// `None` if the text is broken, or odd enough to need the plain path.
-    pub fn parse_quickly(text: Text, dialect: Dialect) -> Option<Self> {
+    pub fn parse_quickly(text: Text, dialect: Dialect, depth: Depth) -> Option<Self> {
         if dialect.needs_plain_path(text.bytes()) {
             return None;
         }
-        let stride = dialect.width + dialect.spare_fields;
-        let fields = vector::index(&text, Dialect { width: stride, ..dialect })?;
+        let width = dialect.width + dialect.spare_fields;
+        let depth = if dialect.spare_fields > 0 { Depth::Fields } else { depth };
+        let fields = vector::index(&text, Dialect { width, ..dialect }, depth)?;
+        let stride = if depth == Depth::Fields { width } else { 1 };
         let chunk = Self {
             data: text.buffer.clone(),
             end: *fields.starts.last()? as usize,
@@ -255,16 +265,23 @@ impl Chunk {
             let cells = chunk.column(spare);
             (0..chunk.rows()).all(|row| cells.raw(row).is_empty())
         };
-        (!is_cut_short && !chunk.has_an_empty_row() && (dialect.width..stride).all(is_unused))
+        (!is_cut_short && !chunk.has_an_empty_row() && (dialect.width..width).all(is_unused))
             .then_some(chunk)
+    }
+
+    /// Calls `f` with these records and their fields, which are found now if they were not before.
+    pub fn with_fields<R>(&self, f: impl FnOnce(&Self) -> R) -> R {
+        let again = || Self::parse_quickly(self.text.clone(), self.dialect, Depth::Fields);
+        f((self.stride < self.dialect.width).then(again).flatten().as_ref().unwrap_or(self))
     }
 
     /// Whether a record is nothing but delimiters, which its length tells.
     fn has_an_empty_row(&self) -> bool {
         let (starts, stride) = (&self.fields.starts, self.stride);
+        let width = self.dialect.width + self.dialect.spare_fields;
         let is_empty = |first: usize| {
             let (start, end) = (starts[first] as usize, starts[first + stride] as usize);
-            end - start <= stride + 1 && (end - start == stride || self.data[end - 2] == b'\r')
+            end - start <= width + 1 && (end - start == width || self.data[end - 2] == b'\r')
         };
         self.dialect.width > 1
             && self.dialect.leniency.skips_empty_rows
@@ -352,11 +369,18 @@ pub(super) struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// The field as it was written, and the CR of any CRLF after it.
+    #[inline(always)]
+    pub fn between_separators(&self, row: usize) -> Range<usize> {
+        let at = row * self.stride;
+        let bounds = &self.starts[at..at + 2];
+        bounds[0] as usize..bounds[1] as usize - 1
+    }
+
     /// The field as it was written.
     #[inline(always)]
     pub fn raw(&self, row: usize) -> Range<usize> {
-        let at = row * self.stride;
-        let (end, start) = (self.starts[at + 1] as usize - 1, self.starts[at] as usize);
+        let Range { start, end } = self.between_separators(row);
         let has_return = self.strips_return && end > start && self.data[end - 1] == b'\r';
         start..end - usize::from(has_return)
     }

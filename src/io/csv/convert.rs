@@ -7,22 +7,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, UInt32Array,
+    Array, ArrayRef, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder, UInt32Array,
 };
 use arrow::buffer::Buffer;
 use arrow::compute::take;
+use arrow::datatypes::StringViewType;
 
 use super::chunk::{Cells, Chunk};
-use super::field::{self, Parse};
+use super::field::{self, Common, Parse};
 use super::plain::unescape;
 use super::reading::{Reading, Spellings};
 use super::spelling::{is_missing_mark, plain_number};
-use crate::data::{Element, Storable, Type, array_of};
+use crate::data::{Element, Storable, Type, array_of, view_array};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
-
-/// Below this share of the rows, it is quicker to check them all and then parse the selected again.
-const SPARSE_SELECTION: usize = 4;
 
 /// The row of a field that is not of its column's type.
 pub(super) struct Misfit(pub usize);
@@ -190,32 +188,31 @@ impl<'a> Converter<'a> {
         column: usize,
         selection: Option<&UInt32Array>,
     ) -> Result<ArrayRef, Misfit> {
-        let (cells, rows, has_null_texts) =
-            (self.chunk.column(column), self.chunk.rows(), !self.null_texts.is_empty());
-        match selection {
-            Some(selection) if selection.len() < rows / SPARSE_SELECTION => {
-                // The values are dropped, so the compiler keeps only the checks.
-                (0..rows)
-                    .try_for_each(|row| self.value::<P>(&cells, row, has_null_texts).map(drop))?;
-                self.parse_rows::<P>(cells, selection.values().iter().map(|&row| row as usize))
+        let (cells, rows) = (self.chunk.column(column), self.chunk.rows());
+        let common = P::COMMON.filter(|_| self.null_texts.is_empty());
+        let all = match common.and_then(|spelling| parse_common(spelling, cells, rows)) {
+            Some((bits, unread)) => {
+                let values = bits.into_iter().map(P::from_bits).collect();
+                self.parse_rows::<P>(cells, values, unread.into_iter())
             }
-            _ => selected(self.parse_rows::<P>(cells, 0..rows)?, selection),
-        }
+            None => self.parse_rows::<P>(cells, vec![P::Value::default(); rows], 0..rows),
+        };
+        selected(all?, selection)
     }
 
+    /// A column of `values`, of which those at `rows` are yet to be read.
     fn parse_rows<P: Parse>(
         &self,
         cells: Cells,
-        rows: impl ExactSizeIterator<Item = usize>,
+        mut values: Vec<P::Value>,
+        rows: impl Iterator<Item = usize>,
     ) -> Result<ArrayRef, Misfit> {
-        let (mut values, mut nulls) =
-            (vec![P::Value::default(); rows.len()], Nulls::new(rows.len()));
-        let has_null_texts = !self.null_texts.is_empty();
-        for (index, (slot, row)) in values.iter_mut().zip(rows).enumerate() {
-            match self.value::<P>(&cells, row, has_null_texts)? {
-                Some(value) => *slot = value,
-                None => nulls.set(index),
-            }
+        let (mut nulls, has_null_texts) = (Nulls::new(values.len()), !self.null_texts.is_empty());
+        for row in rows {
+            values[row] = self.value::<P>(&cells, row, has_null_texts)?.unwrap_or_else(|| {
+                nulls.set(row);
+                P::Value::default()
+            });
         }
         Ok(P::Value::finish(values, nulls.finish()))
     }
@@ -262,9 +259,26 @@ impl<'a> Converter<'a> {
         // SAFETY: the caller checked that each field is UTF-8, and each view is laid out as Arrow's
         // and lies within the buffer that it names.
         Arc::new(unsafe {
-            StringViewArray::new_unchecked(views.into(), buffers.collect(), nulls.finish())
+            view_array::<StringViewType>(views.into(), buffers.collect(), nulls.finish())
         })
     }
+}
+
+/// The bits of each value that has the common `spelling`, and the rows of the others.
+#[cfg(target_arch = "x86_64")]
+fn parse_common(spelling: Common, cells: Cells, rows: usize) -> Option<(Vec<u64>, Vec<usize>)> {
+    use super::lanes::parse;
+    let mut bits = vec![0; rows];
+    let unread = match rows > 0 && cells.unquoted(0).0 == cells.between_separators(0) {
+        true => parse(spelling, cells.data, move |row| cells.between_separators(row), &mut bits),
+        false => parse(spelling, cells.data, move |row| cells.unquoted(row).0, &mut bits),
+    };
+    Some((bits, unread?))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn parse_common(_: Common, _: Cells, _: usize) -> Option<(Vec<u64>, Vec<usize>)> {
+    None
 }
 
 /// Arrow's view of `data[field]`, where `data` is its buffer 0 and is padded.

@@ -16,9 +16,25 @@ const PHONE_DIGITS: usize = 8;
 const POWERS_OF_TEN: [u64; 9] =
     [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
+/// The spellings that can be parsed for several fields at once.
+#[derive(Clone, Copy)]
+pub(in crate::io) enum Common {
+    Integer,
+    Double,
+    Date,
+}
+
 /// A type that a column can be inferred to have, besides text.
 pub(in crate::io) trait Parse {
     type Value: Storable<Values = Vec<Self::Value>> + Copy + Default;
+
+    /// The spelling that most values have, if it is one of those.
+    const COMMON: Option<Common> = None;
+
+    /// The value that is stored as `bits`, for a type with a `COMMON` spelling.
+    fn from_bits(_bits: u64) -> Self::Value {
+        Self::Value::default()
+    }
 
     /// Reads a common spelling. `window` starts with the field, which is `length` bytes long.
     #[inline(always)]
@@ -84,6 +100,12 @@ pub(in crate::io) struct Integer;
 impl Parse for Integer {
     type Value = i64;
 
+    const COMMON: Option<Common> = Some(Common::Integer);
+
+    fn from_bits(bits: u64) -> i64 {
+        bits.cast_signed()
+    }
+
     #[inline(always)]
     fn quickly(window: &[u8; 24], length: usize) -> Option<i64> {
         let sign = usize::from(window[0] == b'-');
@@ -117,6 +139,12 @@ pub(in crate::io) struct Double;
 impl Parse for Double {
     type Value = f64;
 
+    const COMMON: Option<Common> = Some(Common::Double);
+
+    fn from_bits(bits: u64) -> f64 {
+        f64::from_bits(bits)
+    }
+
     /// Up to seven digits, and a point and up to eight more. Such a numerator and its power of ten
     /// are both exact as doubles, so their quotient is correctly rounded.
     #[inline(always)]
@@ -146,7 +174,7 @@ impl Parse for Double {
         if integer_digits(text).is_some() {
             return Integer::fully(text)
                 .filter(|&integer| is_exact_as_double(integer))
-                .map(|integer| integer as f64);
+                .map(|integer| if text == "-0" { -0.0 } else { integer as f64 });
         }
         let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text).as_bytes();
         let value: f64 = fast_float2::parse(text).ok()?;
@@ -204,6 +232,12 @@ pub(in crate::io) struct Date;
 impl Parse for Date {
     type Value = i64;
 
+    const COMMON: Option<Common> = Some(Common::Date);
+
+    fn from_bits(bits: u64) -> i64 {
+        bits.cast_signed()
+    }
+
     #[inline(always)]
     fn quickly(window: &[u8; 24], length: usize) -> Option<i64> {
         if length == 10 { leading_date(window) } else { None }
@@ -237,8 +271,10 @@ impl Parse for Time {
 fn date_and_time(text: &str) -> Option<(i64, Option<i32>)> {
     leading_date(&window_of(text))?;
     let clock = text[10..].strip_prefix([' ', 'T']).filter(|clock| is_exact_clock(clock))?;
-    let is_iso =
-        clock.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.' | b'+' | b'-' | b'Z'));
+    // Databases put a space before the offset, or write ` UTC`.
+    let (clock, zone) = clock.split_once(' ').unwrap_or((clock, "+"));
+    let is_iso = (zone == "UTC" || zone.starts_with(['+', '-']))
+        && clock.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b':' | b'.' | b'+' | b'-' | b'Z'));
     is_iso.then(|| calendar::parse_timestamp(text)).flatten()
 }
 

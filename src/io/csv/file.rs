@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
-use super::chunk::{Chunk, Dialect, Fault, PADDING, Text, count_lines};
+use super::chunk::{Chunk, Depth, Dialect, Fault, PADDING, Text, count_lines};
 use crate::io::StoredFile;
 use crate::{Error, Result};
 
@@ -79,9 +79,13 @@ impl CsvFile {
     }
 
     /// The chunk, if any record ends in it, and the offset in the file of its text's buffer.
-    pub fn read(&self, Ticket { range, previous, next }: Ticket) -> Result<Option<(Chunk, u64)>> {
+    pub fn read(
+        &self,
+        Ticket { range, previous, next }: Ticket,
+        depth: Depth,
+    ) -> Result<Option<(Chunk, u64)>> {
         let (mut origin, mut text) = self.read_around(range.clone())?;
-        let guessed = Chunk::parse_quickly(text.clone(), self.dialect);
+        let guessed = Chunk::parse_quickly(text.clone(), self.dialect, depth);
         let boundary = previous.recv().map_err(|_| Error::cancelled())?;
         if range.end < boundary.patience.min(self.length) {
             let _ = next.send(boundary);

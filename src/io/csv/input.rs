@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
-use super::chunk::{Chunk, Fault, Text, count_lines};
+use super::chunk::{Chunk, Depth, Fault, Text, count_lines};
 use super::encoding::{self, Witness};
 use super::file::CsvFile;
 use super::last_row::{LastRow, start_of_last_lines};
@@ -46,6 +46,15 @@ pub(super) struct CsvInput {
     witness: Witness,
     passes: Passes,
     last_row: LastRow,
+}
+
+/// What a pass does with the rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Usage {
+    Count,
+    /// It reads only columns whose values are all ASCII.
+    Figures,
+    Text,
 }
 
 /// A chunk on its way to a scan.
@@ -145,7 +154,7 @@ impl CsvInput {
         let window = |number: u64| {
             let end = file.length - number * spacing;
             let (_, text) = file.read_around(end - WINDOW_BYTES.min(spacing)..end).ok()?;
-            Chunk::parse_quickly(text, file.dialect)
+            Chunk::parse_quickly(text, file.dialect, Depth::Fields)
         };
         (0..WINDOWS).rev().filter(|_| spacing > 0).filter_map(window).collect()
     }
@@ -156,19 +165,20 @@ impl CsvInput {
     }
 
     /// One pass over the input: a partition for each chunk, of what `work` makes of it. `work` gets
-    /// `None` where no record ends. Rows are decoded if they are `read_as_text`, and then `tidy`
+    /// `None` where no record ends. Rows are decoded as their `usage` needs, and then `tidy`
     /// may leave some out.
     pub fn pieces<T: 'static>(
         self: &Arc<Self>,
         chunk_bytes: usize,
-        read_as_text: bool,
+        usage: Usage,
         run: &Run,
         tidy: impl Fn(Chunk) -> Chunk + Send + Sync + 'static,
         work: impl Fn(Option<&Piece>) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<Source<T>> {
         let (this, pass) = (self.clone(), self.passes.begin());
         // Which rows are bad must not depend on the query.
-        let decodes = read_as_text || self.options.leniency.skips_bad_rows;
+        let decodes = usage == Usage::Text || self.options.leniency.skips_bad_rows;
+        let depth = if usage == Usage::Count && !decodes { Depth::Records } else { Depth::Fields };
         let finish = move |input: &Self, read: Option<(Chunk, u64)>| {
             let Some((chunk, origin)) = read else { return work(None) };
             let piece = Piece { chunk, input, origin };
@@ -178,7 +188,7 @@ impl CsvInput {
         };
         if let Some(file) = &self.file {
             return Ok(source_of(file.tickets(chunk_bytes), move |ticket| {
-                let read = this.file.as_ref().map_or(Ok(None), |file| file.read(ticket))?;
+                let read = this.file.as_ref().map_or(Ok(None), |file| file.read(ticket, depth))?;
                 Ok(finish(&this, read)?.map(Ok))
             }));
         }

@@ -25,14 +25,16 @@ pub(super) fn is_total(cell: &[u8]) -> bool {
 /// Whether `record`, the last row of `chunk`, has no label and a number that those above add up to.
 fn is_bare_sum(record: &Record, chunk: &Chunk) -> bool {
     let number = |cell: &[u8]| str::from_utf8(cell).ok()?.trim().parse::<f64>().ok();
-    let adds_up = |column: usize| {
+    let adds_up = |chunk: &Chunk, column: usize| {
         number(record.cell(column)).is_some_and(|total| {
             let above = (0..chunk.rows() - 1).map(|row| chunk.column(column).content(row));
             let sum: f64 = above.filter_map(number).sum();
             total != 0.0 && (sum - total).abs() <= total.abs() * 1e-9
         })
     };
-    chunk.rows() > 2 && record.cell(0).is_empty() && (1..chunk.dialect.width).any(adds_up)
+    chunk.rows() > 2
+        && record.cell(0).is_empty()
+        && chunk.with_fields(|chunk| (1..chunk.dialect.width).any(|column| adds_up(chunk, column)))
 }
 
 fn is_odd(record: &Record, chunk: &Chunk) -> bool {
@@ -41,8 +43,9 @@ fn is_odd(record: &Record, chunk: &Chunk) -> bool {
         return closes_a_table(label);
     }
     // `Total` may be a category like any other.
-    let is_new = || (0..chunk.rows() - 1).all(|row| chunk.column(0).content(row) != label);
-    is_total(label) && is_new()
+    let is_new =
+        |chunk: &Chunk| (0..chunk.rows() - 1).all(|row| chunk.column(0).content(row) != label);
+    is_total(label) && chunk.with_fields(is_new)
         || record.filled().count() == 1 && is_note(record, dialect)
         || is_bare_sum(record, chunk)
 }

@@ -19,6 +19,8 @@ mod footnotes;
 mod header;
 mod infer;
 mod input;
+#[cfg(target_arch = "x86_64")]
+mod lanes;
 mod last_row;
 mod options;
 mod plain;

@@ -8,7 +8,7 @@ use arrow::array::{ArrayRef, UInt32Array};
 use super::chunk::Chunk;
 use super::convert::{Converter, Misfit};
 use super::infer::Evidence;
-use super::input::{CsvInput, Piece};
+use super::input::{CsvInput, Piece, Usage};
 use super::options::Options;
 use super::schema::Schema;
 use crate::Result;
@@ -145,7 +145,7 @@ impl CsvSource {
     fn pieces<T: 'static>(
         &self,
         chunk_bytes: usize,
-        read_as_text: bool,
+        usage: Usage,
         run: &Run,
         work: impl Fn(Option<&Piece>) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<Source<T>> {
@@ -153,7 +153,7 @@ impl CsvSource {
         let tidy = move |chunk| {
             without_misfits(chunk, &this.schema, this.options(), &this.shared.environment)
         };
-        self.shared.input.pieces(chunk_bytes, read_as_text, run, tidy, work)
+        self.shared.input.pieces(chunk_bytes, usage, run, tidy, work)
     }
 
     fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
@@ -161,9 +161,14 @@ impl CsvSource {
         // A scan of a file that reaches its end has checked every row, so no other pass need.
         let unread =
             AtomicUsize::new(self.shared.input.piece_count(chunk_bytes).unwrap_or(usize::MAX));
-        let reads_text =
-            request.columns.iter().any(|&column| self.schema.may_go_beyond_ascii(column));
-        self.pieces(chunk_bytes, reads_text, run, move |piece| {
+        let usage = match &request.columns[..] {
+            [] => Usage::Count,
+            used if used.iter().any(|&column| self.schema.may_go_beyond_ascii(column)) => {
+                Usage::Text
+            }
+            _ => Usage::Figures,
+        };
+        self.pieces(chunk_bytes, usage, run, move |piece| {
             let batch = piece.map_or(Ok(None), |piece| source.batch(piece, &request))?;
             if unread.fetch_sub(1, Ordering::Relaxed) == 1 {
                 source.schema.confirm(&request.columns);
@@ -188,12 +193,14 @@ impl FileSource for CsvSource {
             return Ok(None);
         }
         let (this, observed) = (self.clone(), columns.clone());
-        let by_chunk = self.pieces(self.chunk_bytes(usize::MAX), true, run, move |piece| {
-            Ok(piece.map(|piece| {
-                let evidence = |&column| Evidence::of_column(&piece.chunk, column, this.options());
-                observed.iter().map(evidence).collect::<Vec<_>>()
-            }))
-        })?;
+        let by_chunk =
+            self.pieces(self.chunk_bytes(usize::MAX), Usage::Text, run, move |piece| {
+                Ok(piece.map(|piece| {
+                    let evidence =
+                        |&column| Evidence::of_column(&piece.chunk, column, this.options());
+                    observed.iter().map(evidence).collect::<Vec<_>>()
+                }))
+            })?;
         let gather = |seen: &mut Vec<Evidence>, _, partition: Partition<Vec<Evidence>>| {
             partition().try_for_each(|more| {
                 more.map(|more| seen.iter_mut().zip(more).for_each(|(seen, more)| *seen |= more))
@@ -230,6 +237,10 @@ impl TableSource for CsvSource {
 
     fn estimated_rows(&self) -> f64 {
         self.shared.estimated_rows
+    }
+
+    fn text_bytes(&self) -> Option<f64> {
+        Some(self.shared.estimated_rows * self.shared.bytes_per_row)
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 
-use super::chunk::{Chunk, Dialect, Leniency};
+use super::chunk::{Chunk, Depth, Dialect, Leniency};
 use super::convert::Converter;
 use super::file::CsvFile;
 use super::footnotes::RowShape;
@@ -99,8 +99,9 @@ fn read_both_ways(
         data_start: 0,
         dialect,
     };
-    let read =
-        |ticket| Ok(file.read(ticket)?.map_or(Vec::new(), |(chunk, _)| take(&of_file, chunk)));
+    let read = |ticket| {
+        Ok(file.read(ticket, Depth::Fields)?.map_or(Vec::new(), |(chunk, _)| take(&of_file, chunk)))
+    };
     let from_file =
         Run::new(threads, MemoryPool::unlimited()).map_in_parallel(file.tickets(chunk_bytes), read);
     let result = (from_file.unwrap().concat(), of_file.notes(|_| 0));

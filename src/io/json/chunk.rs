@@ -72,7 +72,7 @@ struct Split<'a> {
 
 impl<'a> Split<'a> {
     fn series(&mut self) -> Result<()> {
-        while self.parser.peek().is_some() {
+        while self.parser.cursor.peek().is_some() {
             self.record(Parser::record, |text, start| Some(next_record_line(text, start)))?;
         }
         Ok(())
@@ -81,10 +81,10 @@ impl<'a> Split<'a> {
     /// Every piece but the last ends after a comma.
     fn array(&mut self) -> Result<()> {
         let element = |parser: &mut Parser| {
-            parser.value(0)?;
-            match parser.peek() {
+            parser.value()?;
+            match parser.cursor.peek() {
                 Some(b',' | b']') => Ok(()),
-                _ => Err(parser.fault("`,` or `]`")),
+                _ => Err(parser.cursor.fault("`,` or `]`")),
             }
         };
         let element_end = |text: &str, start: usize| {
@@ -92,23 +92,24 @@ impl<'a> Split<'a> {
             (text.as_bytes()[end] != b'}').then_some(end)
         };
         let is_first = self.place.number == 0;
-        if is_first && self.parser.peek().is_some() && !self.parser.accept(b'[') {
+        if is_first && self.parser.cursor.peek().is_some() && !self.parser.cursor.accept(b'[') {
             return Err(self.misplaced("`[`"));
         }
-        let is_empty = is_first && (self.text.trim_ascii().is_empty() || self.parser.accept(b']'));
+        let is_empty =
+            is_first && (self.text.trim_ascii().is_empty() || self.parser.cursor.accept(b']'));
         if !is_empty {
             loop {
-                if self.parser.peek().is_none() && !self.place.is_last {
+                if self.parser.cursor.peek().is_none() && !self.place.is_last {
                     return Ok(());
                 }
                 self.record(element, element_end)?;
-                if self.parser.accept(b']') {
+                if self.parser.cursor.accept(b']') {
                     break;
                 }
-                self.parser.accept(b',');
+                self.parser.cursor.accept(b',');
             }
         }
-        match self.parser.peek() {
+        match self.parser.cursor.peek() {
             None => Ok(()),
             Some(_) => Err(self.misplaced("nothing after the array")),
         }
@@ -121,10 +122,10 @@ impl<'a> Split<'a> {
         parse: impl Fn(&mut Parser<'a>) -> Result<(), Fault>,
         resume: impl Fn(&str, usize) -> Option<usize>,
     ) -> Result<()> {
-        let (start, first_token) = (self.parser.at, self.parser.tokens.len());
+        let (start, first_token) = (self.parser.cursor.at, self.parser.tokens.len());
         let Splitter { path, rule, ignores_errors, .. } = self.splitter;
         if let Err(fault) = parse(&mut self.parser) {
-            self.parser.at = match resume(self.text, start) {
+            self.parser.cursor.at = match resume(self.text, start) {
                 Some(next) if *ignores_errors => next,
                 next => {
                     let hint = next.map(|_| "ignore_errors => true skips such records".to_owned());
@@ -147,7 +148,8 @@ impl<'a> Split<'a> {
 
     fn misplaced(&self, expected: &'static str) -> Error {
         let hint = "to read a series of values, use format => 'newline_delimited'";
-        self.broken(self.parser.at, &self.parser.fault(expected)).with_hint(hint.to_owned())
+        self.broken(self.parser.cursor.at, &self.parser.cursor.fault(expected))
+            .with_hint(hint.to_owned())
     }
 
     /// The error for a fault in the record at `start`.

@@ -44,6 +44,22 @@ impl<'a> FromIterator<&'a str> for Keys {
     }
 }
 
+/// Most keys are short enough to be compared by their two ends, which is quicker than a call.
+#[inline(always)]
+fn is_same(a: &str, b: &str) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(text: &str) -> [Option<&[u8; N]>; 2] {
+        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
+    }
+    a.len() == b.len()
+        && match a.len() {
+            2..4 => ends::<2>(a) == ends(b),
+            4..8 => ends::<4>(a) == ends(b),
+            8..=16 => ends::<8>(a) == ends(b),
+            _ => a == b,
+        }
+}
+
 /// Matches the keys of one object after another to their slots.
 #[derive(Clone, Default)]
 pub(super) struct Matcher {
@@ -62,21 +78,22 @@ impl Matcher {
     }
 
     /// Takes the first slot of `key` that this object has not filled.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, keys: &Keys, key: &str) -> Option<usize> {
-        if self.filled_by.len() < keys.len() {
-            self.filled_by.resize(keys.len(), 0);
-        }
-        let is_filled = |slot: &usize| self.filled_by[*slot] == self.object;
-        let slot = match keys.by_slot.get(self.likely) {
-            Some((likely, false)) if likely == key && !is_filled(&self.likely) => self.likely,
-            _ => {
-                let slots = keys.slots.get(key)?;
-                *slots.get(slots.partition_point(is_filled))?
+        let slot = match (keys.by_slot.get(self.likely), self.filled_by.get(self.likely)) {
+            (Some((likely, false)), Some(&last)) if last != self.object && is_same(likely, key) => {
+                self.likely
             }
+            _ => self.look_up(keys, key)?,
         };
         (self.filled_by[slot], self.likely) = (self.object, slot + 1);
         Some(slot)
+    }
+
+    fn look_up(&mut self, keys: &Keys, key: &str) -> Option<usize> {
+        self.filled_by.resize(keys.len().max(self.filled_by.len()), 0);
+        let slots = keys.slots.get(key)?;
+        slots.get(slots.partition_point(|slot| self.filled_by[*slot] == self.object)).copied()
     }
 
     /// As [`find`](Self::find), but adds a slot if none is free.

@@ -36,7 +36,7 @@ pub(in crate::io) fn is_json(input: &Input, is_named_csv: bool) -> Result<bool> 
     let mut parser = Parser::new(&text);
     Ok(match parser.record() {
         _ if !matches!(text.first(), Some(b'[' | b'{')) => false,
-        Ok(()) => has_object || !is_named_csv && parser.peek().is_none(),
+        Ok(()) => has_object || !is_named_csv && parser.cursor.peek().is_none(),
         // In `{"a":1},2` the value is only a cell.
         Err(_) if parser.has_whole_value() => false,
         Err(fault) if fault.offset == text.len() && !is_whole => true,

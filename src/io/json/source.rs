@@ -364,6 +364,10 @@ impl TableSource for JsonSource {
         &self.schema.fields
     }
 
+    fn text_bytes(&self) -> Option<f64> {
+        Some(self.shared.estimated_rows * self.shared.bytes_per_row)
+    }
+
     fn estimated_rows(&self) -> f64 {
         self.shared.estimated_rows
     }

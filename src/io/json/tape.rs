@@ -6,6 +6,9 @@
 /// The most arrays and objects that can be open at once.
 const MAX_DEPTH: usize = 256;
 
+/// A one in each byte.
+const ONES: u64 = u64::MAX / 0xff;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     Null,
@@ -38,15 +41,19 @@ pub(super) struct Fault {
 }
 
 pub(super) struct Parser<'a> {
+    pub cursor: Cursor<'a>,
+    pub tokens: Vec<Token>,
+}
+
+/// A place in the text. It is apart from the tape so that it can stay in registers.
+pub(super) struct Cursor<'a> {
     text: &'a [u8],
     pub at: usize,
-    pub tokens: Vec<Token>,
 }
 
 /// How many bytes come before the first quote, backslash or control character.
 #[inline]
 pub(super) fn plain_run(text: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 0xff;
     // The top bit of the first byte that is less than `limit`, and perhaps of later bytes.
     let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES << 7);
     let (words, rest) = text.as_chunks::<8>();
@@ -61,12 +68,99 @@ pub(super) fn plain_run(text: &[u8]) -> usize {
     words.len() * 8 + rest.iter().take_while(is_plain).count()
 }
 
+/// How many digits come first. Eight are looked at together, since their number is hard to foresee.
+#[inline(always)]
+fn digit_run(text: &[u8]) -> usize {
+    let others = text.first_chunk().map_or(0, |word| {
+        let values = u64::from_le_bytes(*word) ^ (ONES * u64::from(b'0'));
+        (values | values.wrapping_add(ONES * 6)) & (ONES * 0xf0)
+    });
+    match others {
+        0 => text.iter().take_while(|byte| byte.is_ascii_digit()).count(),
+        _ => others.trailing_zeros() as usize / 8,
+    }
+}
+
 impl<'a> Parser<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text, at: 0, tokens: Vec::with_capacity((text.len() / 8).min(1 << 16)) }
+        let tokens = Vec::with_capacity((text.len() / 8).min(1 << 16));
+        Self { cursor: Cursor { text, at: 0 }, tokens }
     }
 
-    #[cold]
+    /// Whether the first value has been read to its end.
+    pub fn has_whole_value(&self) -> bool {
+        self.tokens.first().is_some_and(|token| token.next > 0)
+    }
+
+    /// One of a series of values. Only arrays and objects may share a line, so that `12 apples` is
+    /// broken as a whole.
+    pub fn record(&mut self) -> Result<(), Fault> {
+        let is_container = matches!(self.cursor.peek(), Some(b'[' | b'{'));
+        self.value()?;
+        while matches!(self.cursor.byte(), Some(b' ' | b'\t')) {
+            self.cursor.at += 1;
+        }
+        match self.cursor.byte() {
+            None | Some(b'\n' | b'\r') => Ok(()),
+            Some(b'[' | b'{') if is_container => Ok(()),
+            Some(_) => Err(self.cursor.fault("the end of the line")),
+        }
+    }
+
+    pub fn value(&mut self) -> Result<(), Fault> {
+        self.cursor.value(&mut self.tokens, 0)
+    }
+}
+
+/// Adds the array or object at `start`, which is inside `depth` others, and gives its end.
+fn container(
+    text: &[u8],
+    start: usize,
+    tokens: &mut Vec<Token>,
+    depth: usize,
+) -> Result<usize, Fault> {
+    if depth == MAX_DEPTH {
+        return Err(Fault { offset: start, expected: "at most 256 levels of nesting" });
+    }
+    let (kind, close, expected) = match text[start] {
+        b'{' => (Kind::Object, b'}', "`,` or `}`"),
+        _ => (Kind::Array, b']', "`,` or `]`"),
+    };
+    let (index, mut cursor) = (tokens.len(), Cursor { text, at: start + 1 });
+    tokens.push(Token { kind, start: start as u32, end: start as u32, next: 0 });
+    if !cursor.accept(close) {
+        loop {
+            if kind == Kind::Object {
+                cursor.key(tokens)?;
+            }
+            cursor.value(tokens, depth + 1)?;
+            if !cursor.accept(b',') {
+                break;
+            }
+        }
+        if !cursor.accept(close) {
+            return Err(cursor.fault(expected));
+        }
+    }
+    (tokens[index].end, tokens[index].next) = (cursor.at as u32, tokens.len() as u32);
+    Ok(cursor.at)
+}
+
+/// The length of the escape at `offset`, which is in a string.
+fn escape_length(text: &[u8], offset: usize) -> Result<usize, Fault> {
+    let expected = match &text[offset..] {
+        [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => return Ok(2),
+        [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|x| x.is_ascii_hexdigit()) => {
+            return Ok(6);
+        }
+        [b'\\', ..] => "an escape such as \\n, \\\\ or \\u00e9",
+        _ => "more of the string, or its closing quote",
+    };
+    Err(Fault { offset, expected })
+}
+
+impl Cursor<'_> {
+    #[inline(always)]
     pub fn fault(&self, expected: &'static str) -> Fault {
         Fault { offset: self.at, expected }
     }
@@ -79,10 +173,13 @@ impl<'a> Parser<'a> {
     /// Passes over white space, and gives the byte after it.
     #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
-        while matches!(self.byte(), Some(b' ' | b'\n' | b'\r' | b'\t')) {
-            self.at += 1;
+        loop {
+            match self.byte()? {
+                byte @ 0x21.. => return Some(byte),
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                control => return Some(control),
+            }
         }
-        self.byte()
     }
 
     /// Passes over white space, and over `mark` if that is next.
@@ -93,86 +190,39 @@ impl<'a> Parser<'a> {
         is_next
     }
 
-    /// Whether the first value has been read to its end.
-    pub fn has_whole_value(&self) -> bool {
-        self.tokens.first().is_some_and(|token| token.next > 0)
-    }
-
-    /// One of a series of values. Only arrays and objects may share a line, so that `12 apples` is
-    /// broken as a whole.
-    pub fn record(&mut self) -> Result<(), Fault> {
-        let is_container = matches!(self.peek(), Some(b'[' | b'{'));
-        self.value(0)?;
-        while matches!(self.byte(), Some(b' ' | b'\t')) {
-            self.at += 1;
-        }
-        match self.byte() {
-            None | Some(b'\n' | b'\r') => Ok(()),
-            Some(b'[' | b'{') if is_container => Ok(()),
-            Some(_) => Err(self.fault("the end of the line")),
-        }
-    }
-
     /// A value inside `depth` others.
     #[inline(always)]
-    pub fn value(&mut self, depth: usize) -> Result<(), Fault> {
+    fn value(&mut self, tokens: &mut Vec<Token>, depth: usize) -> Result<(), Fault> {
         let (first, start) = (self.peek(), self.at);
         let kind = match first {
             Some(b'"') => self.string()?,
             Some(b'0'..=b'9' | b'-') => self.number()?,
-            Some(b'{') => return self.container(Kind::Object, depth),
-            Some(b'[') => return self.container(Kind::Array, depth),
+            Some(b'{' | b'[') => {
+                return container(self.text, start, tokens, depth).map(|end| self.at = end);
+            }
             Some(b't') => self.word(b"true", Kind::Boolean)?,
             Some(b'f') => self.word(b"false", Kind::Boolean)?,
             Some(b'N') => self.word(b"NaN", Kind::NotFinite)?,
             Some(b'I') => self.word(b"Infinity", Kind::NotFinite)?,
             _ => self.word(b"null", Kind::Null)?,
         };
-        self.push(kind, start);
+        self.push(tokens, kind, start);
         Ok(())
     }
 
     #[inline(always)]
-    fn push(&mut self, kind: Kind, start: usize) {
-        let next = self.tokens.len() as u32 + 1;
-        self.tokens.push(Token { kind, start: start as u32, end: self.at as u32, next });
-    }
-
-    fn container(&mut self, kind: Kind, depth: usize) -> Result<(), Fault> {
-        if depth == MAX_DEPTH {
-            return Err(self.fault("at most 256 levels of nesting"));
-        }
-        let (index, start) = (self.tokens.len(), self.at as u32);
-        self.tokens.push(Token { kind, start, end: start, next: 0 });
-        self.at += 1;
-        let (close, expected) =
-            if kind == Kind::Object { (b'}', "`,` or `}`") } else { (b']', "`,` or `]`") };
-        if !self.accept(close) {
-            loop {
-                if kind == Kind::Object {
-                    self.key()?;
-                }
-                self.value(depth + 1)?;
-                if !self.accept(b',') {
-                    break;
-                }
-            }
-            if !self.accept(close) {
-                return Err(self.fault(expected));
-            }
-        }
-        let next = self.tokens.len() as u32;
-        self.tokens[index] = Token { kind, start, end: self.at as u32, next };
-        Ok(())
+    fn push(&self, tokens: &mut Vec<Token>, kind: Kind, start: usize) {
+        let next = tokens.len() as u32 + 1;
+        tokens.push(Token { kind, start: start as u32, end: self.at as u32, next });
     }
 
     #[inline(always)]
-    fn key(&mut self) -> Result<(), Fault> {
+    fn key(&mut self, tokens: &mut Vec<Token>) -> Result<(), Fault> {
         if self.peek() != Some(b'"') {
             return Err(self.fault("a key in double quotes"));
         }
         let (start, kind) = (self.at, self.string()?);
-        self.push(kind, start);
+        self.push(tokens, kind, start);
         if self.accept(b':') { Ok(()) } else { Err(self.fault("`:`")) }
     }
 
@@ -186,21 +236,9 @@ impl<'a> Parser<'a> {
                 self.at += 1;
                 return Ok(kind);
             }
-            self.escape()?;
+            self.at += escape_length(self.text, self.at)?;
             kind = Kind::EscapedString;
         }
-    }
-
-    fn escape(&mut self) -> Result<(), Fault> {
-        self.at += match &self.text[self.at..] {
-            [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-            [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|x| x.is_ascii_hexdigit()) => {
-                6
-            }
-            [b'\\', ..] => return Err(self.fault("an escape such as \\n, \\\\ or \\u00e9")),
-            _ => return Err(self.fault("more of the string, or its closing quote")),
-        };
-        Ok(())
     }
 
     #[inline(always)]
@@ -235,7 +273,7 @@ impl<'a> Parser<'a> {
 
     #[inline(always)]
     fn digits(&mut self) -> Result<(), Fault> {
-        let count = self.text[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = digit_run(&self.text[self.at..]);
         self.at += count;
         if count > 0 { Ok(()) } else { Err(self.fault("a digit")) }
     }

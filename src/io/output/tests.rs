@@ -8,7 +8,8 @@ use arrow::datatypes::DataType;
 use arrow::ipc::reader::StreamReader;
 
 use super::{Format, Writer};
-use crate::data::interchange::{export_batch, export_schema, tests::samples};
+use crate::data::interchange::tests::samples;
+use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field, Type, array_of, list_array, struct_array};
 
 fn batch_of(columns: &[(&str, ArrayRef)]) -> RecordBatch {

@@ -6,8 +6,10 @@
 //! the code here decides which of them a query needs.
 
 mod file;
+mod flat;
 mod guard;
 mod int96;
+mod lanes;
 mod prune;
 mod row_group;
 mod schema;

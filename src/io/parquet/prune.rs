@@ -30,7 +30,7 @@ pub(super) fn candidates(
             let input = filter.layout.position(column.as_column()?.id).ok()?;
             zones_of(request.columns[filter.inputs[input]])
         };
-        Pruner { zones_of: &zones_of, environment }.may_be(true, &filter.expr)
+        Pruner { zones_of: &zones_of, environment }.may_be(true, &*filter.implied()?)
     };
     in_all(request.filters.iter().map(of_filter))
 }

@@ -1,29 +1,25 @@
-//! Reads chosen rows of one row group, a batch at a time.
-//!
-//! The columns are split into lanes: one for each filter, and one for the rest. A lane decodes a
-//! batch only when a row of it has passed the filters before, so it may fall behind the others, and
-//! then jumps over the pages between.
+//! Reads chosen rows of one row group, a batch at a time: the usual columns with `flat`, and any
+//! other with `lanes`. A column is not touched for a batch that the filters before it have emptied.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, BooleanBufferBuilder, UInt32Array, new_empty_array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
-    RowSelector,
-};
-use parquet::errors::Result as ParquetResult;
+use arrow::datatypes::DataType;
+use foldhash::HashMap;
+use parquet::arrow::arrow_reader::RowSelection;
 
-use super::file::{ParquetFile, damaged};
+use super::file::ParquetFile;
+use super::flat::{Coded, FlatColumn};
+use super::lanes::Lanes;
 use crate::Result;
-use crate::data::Batch;
-use crate::plan::ScanRequest;
+use crate::data::{Batch, Vector, concat_arrays};
+use crate::plan::{ScanFilter, ScanRequest, ScannedRows};
 
-/// A jump starts a new decoder, which reads the dictionary and the page again. A lane that is
-/// behind by fewer rows than this decodes its way forward.
-const SHORTEST_JUMP: usize = 64 * 1024;
+/// A dictionary is tested in the place of the rows if they are at least this many times as many.
+const ROWS_PER_TESTED_ENTRY: usize = 8;
 
 /// The batches that `request` makes of the `selection` of a row group. An error ends them.
 pub(super) fn read_row_group(
@@ -32,113 +28,169 @@ pub(super) fn read_row_group(
     selection: RowSelection,
     request: Arc<ScanRequest>,
 ) -> impl Iterator<Item = Result<Batch>> {
-    let (rows, batch_rows) = (selection.row_count(), request.batch_rows);
-    let (mut lanes, places) = lanes(&request);
-    let chosen = ChosenRows { file, group, selection, batch_rows };
+    let is_flat =
+        |&column: &usize| Some((column, Flat::new(FlatColumn::stored_type(&file, group, column)?)));
+    let flat: HashMap<usize, Flat> = request.columns.iter().filter_map(is_flat).collect();
+    let (rows, mut spans) = (selection.row_count(), spans_of(&selection));
+    let lanes = Lanes::new(file.clone(), group, selection, &request, |c| !flat.contains_key(&c));
     let part = format!("row group {}", group + 1);
-    let mut read = move |batch: Range<usize>| {
-        request.assemble(batch.len(), |column, passed: Option<&UInt32Array>| {
-            let file = &chosen.file;
-            if passed.is_some_and(UInt32Array::is_empty) {
-                return Ok(new_empty_array(&file.fields[column].ty.storage()));
-            }
-            let (lane, place) = places[&column];
-            let values = file.decode(&part, || {
-                let values = lanes[lane].column(place, &batch, &chosen)?;
-                Ok(passed.map_or(Ok(values.clone()), |passed| take(&values, passed, None))?)
-            })?;
-            file.import(&values, column)
-        })
-    };
+    let mut reader = Reader { file, group, part, flat, lanes, batch: 0..0, spans: Vec::new() };
     let mut has_failed = false;
-    (0..rows)
-        .step_by(batch_rows)
-        .map_while(move |start| {
-            let batch = (!has_failed).then(|| read(start..rows.min(start + batch_rows)))?;
-            has_failed = batch.is_err();
-            Some(batch.transpose())
-        })
-        .flatten()
+    let batches = (0..rows).step_by(request.batch_rows).map_while(move |start| {
+        reader.batch = start..rows.min(start + request.batch_rows);
+        reader.spans.clear();
+        let mut missing = reader.batch.len();
+        while missing > 0 {
+            let span = spans.pop()?;
+            let end = span.end.min(span.start + missing);
+            missing -= reader.spans.push_mut(span.start..end).len();
+            spans.extend((end < span.end).then_some(end..span.end));
+        }
+        let batch =
+            (!has_failed).then(|| request.assemble_from(reader.batch.len(), &mut reader))?;
+        has_failed = batch.is_err();
+        Some(batch.transpose())
+    });
+    batches.flatten()
 }
 
-struct ChosenRows {
+/// The rows that `selection` has, from the last span to the first.
+fn spans_of(selection: &RowSelection) -> Vec<Range<usize>> {
+    let (mut spans, mut end) = (Vec::new(), 0);
+    for selector in selection.iter() {
+        end += selector.row_count;
+        spans.extend((!selector.skip).then_some(end - selector.row_count..end));
+    }
+    spans.reverse();
+    spans
+}
+
+struct Reader {
     file: Arc<ParquetFile>,
     group: usize,
-    selection: RowSelection,
-    batch_rows: usize,
+    /// How errors name the row group.
+    part: String,
+    flat: HashMap<usize, Flat>,
+    lanes: Lanes,
+    /// The rows being read, counted among the chosen ones, and where they are in the row group.
+    batch: Range<usize>,
+    spans: Vec<Range<usize>>,
 }
 
-impl ChosenRows {
-    /// A decoder of `columns` for all but the first `skipped` of the rows.
-    fn decoder(
-        &self,
-        columns: &[usize],
-        skipped: usize,
-    ) -> ParquetResult<ParquetRecordBatchReader> {
-        let Self { file, selection, .. } = self;
-        let rest =
-            [RowSelector::skip(skipped), RowSelector::select(selection.row_count() - skipped)];
-        let leaves = ProjectionMask::leaves(file.footer.parquet_schema(), file.leaves_of(columns));
-        ParquetRecordBatchReaderBuilder::new_with_metadata(file.stored.clone(), file.footer.clone())
-            .with_row_groups(vec![self.group])
-            .with_projection(leaves)
-            .with_row_selection(selection.and_then(&rest.into_iter().collect()))
-            .with_row_selection_policy(RowSelectionPolicy::Selectors)
-            .with_batch_size(self.batch_rows)
-            .build()
+/// A flat column, and what is known of it so far.
+struct Flat {
+    stored_type: DataType,
+    pages: Option<FlatColumn>,
+    /// The latest batch that was read.
+    batch: Range<usize>,
+    parts: Vec<Coded>,
+    /// As the engine holds values.
+    dictionary: Option<ArrayRef>,
+    /// For each filter that was tried on the dictionary, its answer for each entry and for NULL.
+    answers: HashMap<usize, Option<Vec<bool>>>,
+}
+
+impl Flat {
+    fn new(stored_type: DataType) -> Self {
+        let (parts, answers) = Default::default();
+        Self { stored_type, pages: None, batch: 0..0, parts, dictionary: None, answers }
     }
 }
 
-/// Columns that are decoded together.
-struct Lane {
-    /// In the order of the file, which is the order that the decoder gives them in.
-    columns: Vec<usize>,
-    decoder: Option<ParquetRecordBatchReader>,
-    latest: Option<RecordBatch>,
-    /// How many of the chosen rows lie before the decoder's next batch.
-    position: usize,
-}
-
-/// The lanes of a request, and for each column its lane and its place there.
-fn lanes(request: &ScanRequest) -> (Vec<Lane>, foldhash::HashMap<usize, (usize, usize)>) {
-    let (mut lanes, mut places) = (Vec::new(), foldhash::HashMap::default());
-    for step in request.filters.iter().map(|filter| &filter.inputs).chain([&request.output]) {
-        let mut columns: Vec<usize> = step.iter().map(|&place| request.columns[place]).collect();
-        columns.retain(|column| !places.contains_key(column));
-        columns.sort_unstable();
-        columns.dedup();
-        places
-            .extend(columns.iter().zip(0..).map(|(&column, place)| (column, (lanes.len(), place))));
-        lanes.push(Lane { columns, decoder: None, latest: None, position: 0 });
-    }
-    (lanes, places)
-}
-
-impl Lane {
-    /// One column of `batch`, which is the latest batch or a later one.
-    fn column(
+impl Reader {
+    /// The selected rows of a flat column, in parts, and the column itself.
+    fn coded(
         &mut self,
-        place: usize,
-        batch: &Range<usize>,
-        chosen: &ChosenRows,
-    ) -> ParquetResult<ArrayRef> {
-        let decoder = match &mut self.decoder {
-            Some(decoder) if batch.start < self.position + SHORTEST_JUMP => decoder,
-            stale => {
-                self.position = batch.start;
-                stale.insert(chosen.decoder(&self.columns, batch.start)?)
+        column: usize,
+        selection: Option<&UInt32Array>,
+    ) -> Result<Option<(Vec<Coded>, &mut Flat)>> {
+        let Some(flat) = self.flat.get_mut(&column) else { return Ok(None) };
+        let parts = self.file.decode(&self.part, || {
+            if flat.batch != self.batch {
+                let pages = match &mut flat.pages {
+                    Some(pages) => pages,
+                    none => none.insert(FlatColumn::open(
+                        &self.file,
+                        self.group,
+                        column,
+                        flat.stored_type.clone(),
+                    )?),
+                };
+                flat.parts.clear();
+                self.spans.iter().try_for_each(|span| pages.read(span.clone(), &mut flat.parts))?;
+                flat.batch = self.batch.clone();
             }
+            let Some(selection) = selection else { return Ok(flat.parts.clone()) };
+            let (mut rest, mut start) = (&selection.values()[..], 0);
+            let select = |part: &Coded| {
+                let (end, own) = (start + part.len() as u32, rest);
+                let own = &own[..own.partition_point(|&row| row < end)];
+                rest = &rest[own.len()..];
+                let first = std::mem::replace(&mut start, end);
+                part.select(&UInt32Array::from_iter_values(own.iter().map(|row| row - first)))
+            };
+            flat.parts.iter().map(select).collect()
+        })?;
+        if let (None, Some(part)) = (&flat.dictionary, parts.iter().find(|part| part.is_dictionary))
+        {
+            flat.dictionary = Some(self.file.import(&part.values, column)?);
+        }
+        Ok(Some((parts, flat)))
+    }
+}
+
+impl ScannedRows for Reader {
+    fn load(&mut self, column: usize, selection: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let file = self.file.clone();
+        let ty = &file.fields[column].ty;
+        if selection.is_some_and(UInt32Array::is_empty) {
+            return Ok(new_empty_array(&ty.storage()));
+        }
+        let Some((parts, flat)) = self.coded(column, selection)? else {
+            let values = file.decode(&self.part, || {
+                let values = self.lanes.column(column, &self.batch)?;
+                Ok(selection.map_or(Ok(values.clone()), |rows| take(&values, rows, None))?)
+            })?;
+            return file.import(&values, column);
         };
-        while self.position < batch.end {
-            self.latest = decoder.next().transpose()?;
-            let Some(latest) = &self.latest else { break };
-            self.position += latest.num_rows();
-        }
-        match &self.latest {
-            Some(latest) if self.position == batch.end && latest.num_rows() == batch.len() => {
-                Ok(latest.column(place).clone())
-            }
-            _ => Err(damaged("it has fewer rows than the footer states")),
-        }
+        let values = |part: &Coded| match flat.dictionary.as_ref().filter(|_| part.is_dictionary) {
+            Some(dictionary) => part.look_up(dictionary),
+            None => file.import(&part.look_up(&part.values)?, column),
+        };
+        concat_arrays(&parts.iter().map(values).collect::<Result<Vec<_>>>()?, ty)
+    }
+
+    fn test(
+        &mut self,
+        column: usize,
+        (number, filter): (usize, &ScanFilter),
+        selection: Option<&UInt32Array>,
+    ) -> Result<Option<BooleanBuffer>> {
+        let (file, most_entries) =
+            (self.file.clone(), self.file.rows_in(self.group) / ROWS_PER_TESTED_ENTRY);
+        let Some((parts, flat)) = self.coded(column, selection)? else { return Ok(None) };
+        let is_coded = parts.iter().all(|part| part.is_dictionary);
+        let Some(dictionary) =
+            flat.dictionary.as_ref().filter(|all| is_coded && all.len() <= most_entries)
+        else {
+            return Ok(None);
+        };
+        // An entry that the filter fails on may be in no row that reaches it. The rows will tell.
+        let answers = flat.answers.entry(number).or_insert_with(|| {
+            let ty = &file.fields[column].ty;
+            let entries = concat_arrays([dictionary, &Vector::null(ty).array], ty).ok()?;
+            Some(
+                filter
+                    .test(&Batch::new(vec![entries], dictionary.len() + 1))
+                    .ok()?
+                    .iter()
+                    .collect(),
+            )
+        });
+        Ok(answers.as_ref().map(|answers| {
+            let mut all = BooleanBufferBuilder::new(0);
+            parts.iter().for_each(|part| all.append_buffer(&part.answers(answers)));
+            all.finish()
+        }))
     }
 }

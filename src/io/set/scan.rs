@@ -96,7 +96,7 @@ impl FileSet {
                 .map(value)
                 .collect::<Option<_>>()
                 .map(|columns| Batch::new(columns, 1));
-            row.is_some_and(|row| filter.condition.test(&row).is_ok_and(|passes| !passes.value(0)))
+            row.is_some_and(|row| filter.test(&row).is_ok_and(|passes| !passes.value(0)))
         })
     }
 

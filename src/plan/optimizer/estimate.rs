@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use crate::data::{Batch, Physical, hash_rows};
 use crate::functions::Environment;
-use crate::plan::{ColumnId, Evaluator, Expr, JoinKind, Layout, Plan, Scan, TableSource};
+use crate::plan::{ColumnId, Evaluator, Expr, JoinKind, Layout, Plan, Scan, TableSource, Top};
 
 /// The share of rows that is taken to pass a condition about which nothing is known.
 const UNKNOWN_SELECTIVITY: f64 = 0.25;
@@ -74,9 +74,8 @@ impl<'a> Estimator<'a> {
                     JoinKind::Mark { .. } | JoinKind::Single => inputs[0],
                 }
             }
-            Plan::Sort { limit: Some(most), .. } | Plan::Limit { count: Some(most), .. } => {
-                inputs[0].min(*most as f64)
-            }
+            Plan::Sort { limit: Some(Top { count: most, .. }), .. }
+            | Plan::Limit { count: Some(most), .. } => inputs[0].min(*most as f64),
             Plan::Union { .. } => inputs.iter().sum(),
             _ => inputs.last().copied().unwrap_or(1.0),
         };
@@ -134,7 +133,7 @@ impl<'a> Estimator<'a> {
         }
     }
 
-    fn scan(&mut self, scan: &Scan) -> f64 {
+    pub fn scan(&mut self, scan: &Scan) -> f64 {
         let sampled = |(column, index): &(crate::plan::Column, usize)| {
             (column.id, Domain::Sampled(scan.source.clone(), *index))
         };

@@ -5,9 +5,13 @@ mod estimate;
 mod fold_constants;
 mod inline_caches;
 mod order_joins;
+mod place_sieves;
 mod prune_columns;
 mod push_filters;
 mod push_limits;
+mod share_expressions;
+mod share_scans;
+mod split_distinct;
 
 use super::{Column, Plan};
 use crate::functions::Environment;
@@ -17,6 +21,7 @@ struct Context<'a> {
     environment: &'a Environment,
     /// The columns that the user will see.
     output: &'a [Column],
+    memory_limit: usize,
 }
 
 /// In the order that they run.
@@ -30,8 +35,19 @@ const RULES: &[fn(Plan, &Context) -> Plan] = &[
     push_limits::push_limits,
     cache_invariants::cache_invariants,
     prune_columns::prune_columns,
+    split_distinct::split_distinct,
+    share_expressions::share_expressions,
+    share_scans::share_scans,
+    // Last, since a sieve holds only while the nodes above it stay as they are.
+    place_sieves::place_sieves,
 ];
 
-pub(crate) fn optimize(plan: Plan, output: &[Column], environment: &Environment) -> Plan {
-    RULES.iter().fold(plan, |plan, rule| rule(plan, &Context { environment, output }))
+pub(crate) fn optimize(
+    plan: Plan,
+    output: &[Column],
+    environment: &Environment,
+    memory_limit: usize,
+) -> Plan {
+    let context = Context { environment, output, memory_limit };
+    RULES.iter().fold(plan, |plan, rule| rule(plan, &context))
 }

@@ -1,7 +1,8 @@
 //! Chooses the order of inner joins, and for every join the smaller side to hold in memory.
 //!
 //! The order is greedy: of the pairs that a condition connects, join the one that gives the fewest
-//! rows, and repeat. A cross product is made only when no condition connects anything.
+//! rows, and repeat. A cross product is made only when no condition connects anything. A semi join
+//! above inner joins goes down to the table that it tests, if it leaves much less of that.
 
 use std::collections::BTreeMap;
 
@@ -23,13 +24,56 @@ struct Estimated {
     rows: f64,
 }
 
-fn order(mut plan: Plan, estimator: &mut Estimator) -> Estimated {
-    if is_reorderable(&plan) {
-        let (mut tables, mut conditions) = (Vec::new(), Vec::new());
-        flatten(plan, &mut tables, &mut conditions);
-        let tables = tables.into_iter().map(|table| order(table, estimator)).collect();
-        return join_greedily(tables, conditions, estimator);
+/// A semi join goes first if it is thought to leave at most this share of its table.
+const SELECTIVE_SEMI_JOIN: f64 = 0.3;
+
+fn order(plan: Plan, estimator: &mut Estimator) -> Estimated {
+    match plan {
+        Plan::Join(semi) if matches!(semi.kind, JoinKind::Semi) && is_reorderable(&semi.left) => {
+            order_below_semi_join(semi, estimator)
+        }
+        joins if is_reorderable(&joins) => {
+            let (tables, conditions) = ordered_tables(joins, estimator);
+            join_greedily(tables, conditions, estimator)
+        }
+        other => order_inputs(other, estimator),
     }
+}
+
+/// The inputs of a tree of inner joins, and all its conditions.
+fn ordered_tables(joins: Plan, estimator: &mut Estimator) -> (Vec<Estimated>, Vec<Expr>) {
+    let (mut tables, mut conditions) = (Vec::new(), Vec::new());
+    flatten(joins, &mut tables, &mut conditions);
+    (tables.into_iter().map(|table| order(table, estimator)).collect(), conditions)
+}
+
+fn order_below_semi_join(semi: Join, estimator: &mut Estimator) -> Estimated {
+    let (mut tables, conditions) = ordered_tables(*semi.left, estimator);
+    let (wanted, tests) = (order(*semi.right, estimator), semi.conditions);
+    // A test that can fail must not meet the rows that the joins would have dropped.
+    let can_move = !tests.iter().any(|test| test.can_fail() || test.is_volatile());
+    let is_cut_short = |table: &Estimated| {
+        let columns = &table.plan.column_ids() | &wanted.plan.column_ids();
+        can_move
+            && tests.iter().all(|test| test.reads_only(&columns))
+            && wanted.rows < table.rows
+            && estimator.join(table.rows, wanted.rows, tests.iter())
+                <= table.rows * SELECTIVE_SEMI_JOIN
+    };
+    let tested = tables.iter().position(is_cut_short);
+    let semi_join = |left: Estimated, estimator: &mut Estimator| {
+        let plan = left.plan.join(JoinKind::Semi, wanted.plan, tests);
+        estimated(plan, &[left.rows, wanted.rows], estimator)
+    };
+    let Some(place) = tested else {
+        return semi_join(join_greedily(tables, conditions, estimator), estimator);
+    };
+    let table = semi_join(tables.remove(place), estimator);
+    tables.insert(place, table);
+    join_greedily(tables, conditions, estimator)
+}
+
+fn order_inputs(mut plan: Plan, estimator: &mut Estimator) -> Estimated {
     let cache = if let Plan::Cache { name, .. } = &plan { Some(name.id) } else { None };
     let mut input_rows = Vec::new();
     for input in plan.inputs_mut() {
@@ -38,13 +82,18 @@ fn order(mut plan: Plan, estimator: &mut Estimator) -> Estimated {
         input_rows.push(rows);
         cache.inspect(|name| estimator.note_cache(*name, input_rows[0]));
     }
+    estimated(plan, &input_rows, estimator)
+}
+
+/// Also has a join hold its smaller side.
+fn estimated(mut plan: Plan, input_rows: &[f64], estimator: &mut Estimator) -> Estimated {
     if let Plan::Join(join) = &mut plan
         && !matches!(join.kind, JoinKind::Mark { .. } | JoinKind::Single)
         && input_rows[0] < input_rows[1]
     {
         join.build = Side::Left;
     }
-    Estimated { rows: estimator.rows(&plan, &input_rows), plan }
+    Estimated { rows: estimator.rows(&plan, input_rows), plan }
 }
 
 fn is_reorderable(plan: &Plan) -> bool {

@@ -196,6 +196,7 @@ impl Binder<'_> {
         let (time, keys) = (&keys[keys.len() - 1], &keys[..keys.len() - 1]);
         let window = Plan::Window(Window {
             input: Box::new(Plan::Union { inputs: vec![left, right], columns }),
+            last_rank: None,
             partition_by: keys.iter().map(Column::expr).collect(),
             order_by: vec![
                 SortKey { expr: time.expr(), order: by_time },

@@ -12,7 +12,7 @@ use super::select::Item;
 use super::{Binder, BoundQuery, counted, place, refuse_syntax};
 use crate::data::{Comparison, MAX_COLUMNS, SortOrder, Type, Vector};
 use crate::functions::cast::spell;
-use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, Plan, SortKey};
+use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, Plan, SortKey, Top};
 use crate::sql::parser::is_nothing;
 use crate::{Error, Result};
 
@@ -234,7 +234,11 @@ impl Binder<'_> {
         let keys =
             vec![SortKey { expr: value.expr().cast(&Type::Varchar), order: SortOrder::default() }];
         self.column_now(BoundQuery {
-            plan: Plan::Sort { input: Box::new(distinct), keys, limit: Some(MAX_COLUMNS + 1) },
+            plan: Plan::Sort {
+                input: Box::new(distinct),
+                keys,
+                limit: Some(Top::new(MAX_COLUMNS + 1)),
+            },
             columns: vec![value],
         })
     }

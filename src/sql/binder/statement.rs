@@ -24,6 +24,8 @@ use crate::{Error, Result};
 pub(crate) enum Command {
     Query(BoundQuery),
     Explain(BoundQuery),
+    /// Runs the query, and gives its plan with what each node did.
+    Analyze(BoundQuery),
     /// With `rows`, whose columns are those of the table.
     CreateTable {
         creation: Creation,
@@ -65,6 +67,7 @@ impl Command {
         match self {
             Self::Query(query)
             | Self::Explain(query)
+            | Self::Analyze(query)
             | Self::SetVariable(query)
             | Self::Copy { rows: query, .. }
             | Self::Insert { rows: query, .. } => Some(query),
@@ -77,6 +80,7 @@ impl Command {
         match self {
             Self::Query(query)
             | Self::Explain(query)
+            | Self::Analyze(query)
             | Self::SetVariable(query)
             | Self::Copy { rows: query, .. }
             | Self::Insert { rows: query, .. } => Some(query),
@@ -173,11 +177,14 @@ impl Binder<'_> {
                 format,
                 options,
             } => match *statement {
-                _ if analyze => Err(Error::unsupported("EXPLAIN ANALYZE")),
                 _ if verbose || query_plan || estimate || format.is_some() || options.is_some() => {
                     Err(Error::unsupported("an option of EXPLAIN"))
                 }
                 statement => match self.statement(statement, written)? {
+                    Command::Query(query) if analyze => Ok(Command::Analyze(query)),
+                    _ if analyze => {
+                        Err(Error::unsupported("EXPLAIN ANALYZE of what is not a query"))
+                    }
                     Command::Query(query)
                     | Command::Copy { rows: query, .. }
                     | Command::Insert { rows: query, .. }

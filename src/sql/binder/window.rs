@@ -292,6 +292,7 @@ pub(super) fn lift_windows(plan: Plan, exprs: &mut [&mut Expr]) -> Plan {
         {
             Some(window) => window.functions.push((column, expr)),
             None => windows.push(Window {
+                last_rank: None,
                 input: Box::new(Plan::unit()),
                 partition_by,
                 order_by,

@@ -125,9 +125,22 @@ fn definitions(trees: &mut Vec<Tree>) -> Result<()> {
 fn statements(trees: &mut Vec<Tree>) -> Result<()> {
     let start = match trees.first().map(Tree::keyword) {
         Some(CREATE) => position(trees, &[AS]).map_or(0, |at| at + 1),
-        Some(EXPLAIN) => 1,
+        Some(EXPLAIN) => {
+            1 + usize::from(trees.get(1).is_some_and(|next| next.keyword() == ANALYZE))
+        }
         _ => 0,
     };
+    if let (EXPLAIN, Some(Tree::Group { inside, .. })) =
+        (trees.first().map_or(NoKeyword, Tree::keyword), trees.get(start))
+        && inside.first().is_some_and(|first| {
+            matches!(first.keyword(), SELECT | FROM | WITH | VALUES)
+                || *first.token() == Token::LParen
+        })
+    {
+        // The parser would take a query in brackets for the options of EXPLAIN.
+        let (span, query) = (trees[start].span(), trees.split_off(start));
+        trees.extend([Tree::word("FROM", span), Tree::parenthesized(query, span)]);
+    }
     let [first, second, rest @ ..] = &trees[start.min(trees.len())..] else { return Ok(()) };
     let span = first.span();
     let from = |name: &str, args: Vec<Tree>| {

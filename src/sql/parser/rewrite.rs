@@ -118,10 +118,23 @@ fn array_subqueries(mut trees: Vec<Tree>) -> Vec<Tree> {
 
 /// `FROM $path` becomes `FROM read_file($path)`, and likewise `FROM ['a.csv', 'b.csv']`.
 fn parameter_paths(mut trees: Vec<Tree>) -> Vec<Tree> {
-    for index in (1..trees.len()).rev() {
-        let is_table =
-            is_from_clause(&trees, index - 1) || trees[index - 1].keyword() == Keyword::JOIN;
-        if is_table && matches!(trees[index].token(), Token::Placeholder(_) | Token::LBracket) {
+    let mut is_in_from = false;
+    let mut precedes_a_table = |index: usize| {
+        use Keyword::*;
+        let keyword = trees[index].keyword();
+        is_in_from &= !matches!(
+            keyword,
+            SELECT | WHERE | GROUP | ORDER | ON | USING | INTO | WINDOW | VALUES
+        );
+        is_in_from |= keyword == JOIN || is_from_clause(&trees, index);
+        is_in_from
+            && (keyword == JOIN
+                || is_from_clause(&trees, index)
+                || *trees[index].token() == Token::Comma)
+    };
+    let tables: Vec<usize> = (1..trees.len()).filter(|index| precedes_a_table(index - 1)).collect();
+    for index in tables.into_iter().rev() {
+        if matches!(trees[index].token(), Token::Placeholder(_) | Token::LBracket) {
             let span = trees[index].span();
             let path = std::mem::replace(&mut trees[index], Tree::word(READ_FILE, span));
             trees.insert(index + 1, Tree::parenthesized(vec![path], span));

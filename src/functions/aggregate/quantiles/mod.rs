@@ -177,6 +177,10 @@ impl Accumulator for Quantiles {
         true
     }
 
+    fn keeps_every_row(&self) -> bool {
+        true
+    }
+
     fn slide(&self, block: &Block) -> Result<Option<ArrayRef>> {
         let ranking: &mut dyn Ranking = match block.call.is_distinct {
             true if !block.frames.is_monotone() => return Ok(None),

@@ -3,8 +3,9 @@
 use arrow::array::ArrayRef;
 use chrono_tz::Tz;
 
-use super::{Scalars, TIMESTAMPS, checked, no_such_part, out_of_range};
-use super::{with_text, zone_called, zone_of};
+use super::{
+    Scalars, TIMESTAMPS, checked, no_such_part, out_of_range, with_text, zone_called, zone_of,
+};
 use crate::data::Type::{self, Date, Time, Timestamp, TimestampTz, Varchar};
 use crate::data::{Interval, MICROS_PER_DAY};
 use crate::functions::Call;

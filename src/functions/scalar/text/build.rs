@@ -6,8 +6,9 @@ use arrow::array::{
     ArrayRef, AsArray, ByteView, NullBufferBuilder, StringViewArray, StringViewBuilder, make_view,
 };
 use arrow::buffer::NullBuffer;
+use arrow::datatypes::StringViewType;
 
-use crate::data::{Storable, Vector};
+use crate::data::{Storable, Vector, view_array};
 use crate::functions::Call;
 use crate::functions::scalar::is_valid;
 use crate::functions::scalar::lists::Offsets;
@@ -110,7 +111,7 @@ impl<'a> Parts<'a> {
         let (buffers, nulls) = (self.source.data_buffers().clone(), self.nulls.finish());
         // SAFETY: each view holds a whole `&str`, or points at one that `push` found to lie within
         // a value of `source`, whose buffers these are. Checking again would read all the text.
-        Arc::new(unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls) })
+        Arc::new(unsafe { view_array::<StringViewType>(self.views.into(), buffers, nulls) })
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::mem;
 use std::str::Chars;
+use std::sync::Arc;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, BooleanArray};
 
 use super::edit::{lower, push_lower};
+use super::haystack::{among_constants, holders};
 use super::prepared::Prepared;
 use super::wildcard::{Atom, Pattern};
 use crate::data::Type::{Boolean, Varchar};
@@ -31,6 +33,14 @@ fn like<const WANTED: bool>(call: &Call) -> Result<ArrayRef> {
     let text = call.reader(0);
     let mut pattern =
         Prepared::new(call, [1, 2], |[pattern, escape]| parse_like(pattern, escape, |c| c));
+    if let Some(texts) = among_constants(call) {
+        let pattern = &*pattern.at(0)?;
+        if let Some(needle) = pattern.needle() {
+            let matches = holders(texts, needle, |text| pattern.matches(text));
+            let answers = if WANTED { matches } else { !&matches };
+            return Ok(Arc::new(BooleanArray::new(answers, call.nulls())));
+        }
+    }
     call.map_rows(|row| Ok(pattern.at(row)?.matches(text(row)) == WANTED))
 }
 

@@ -6,6 +6,7 @@ mod display;
 mod edit;
 mod encoding;
 mod format;
+mod haystack;
 mod like;
 mod paths;
 mod prepared;

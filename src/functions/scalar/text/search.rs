@@ -1,9 +1,12 @@
 //! Finding one text in another, and replacing or splitting at what is found.
 
-use arrow::array::ArrayRef;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray};
 use memchr::memmem::Finder;
 
 use super::build::{check_size, map_part, map_parts, rewrite};
+use super::haystack::{among_constants, holders};
 use super::prepared::Prepared;
 use super::slice::{Chars, Unit};
 use crate::Result;
@@ -49,6 +52,10 @@ fn finder([needle]: [&str; 1]) -> Result<Finder<'_>> {
 
 fn contains(call: &Call) -> Result<ArrayRef> {
     let (text, mut needle) = (call.reader::<&str>(0), Prepared::new(call, [1], finder));
+    if let Some(texts) = among_constants(call) {
+        let answers = holders(texts, needle.at(0)?, |_| true);
+        return Ok(Arc::new(BooleanArray::new(answers, call.nulls())));
+    }
     call.map_rows(|row| Ok(needle.at(row)?.find(text(row).as_bytes()).is_some()))
 }
 

@@ -131,6 +131,15 @@ impl Pattern {
         Self { first, middle, last }
     }
 
+    /// The longest plain text that a match must have somewhere between its ends.
+    pub fn needle(&self) -> Option<&Finder<'static>> {
+        let literals = self.middle.iter().filter_map(|segment| match segment {
+            Segment::Literal(literal) => Some(literal),
+            Segment::Atoms(_) => None,
+        });
+        literals.max_by_key(|literal| literal.needle().len())
+    }
+
     #[inline]
     pub fn matches(&self, text: &str) -> bool {
         let Some(rest) = self.first.strip_prefix(text) else { return false };

@@ -1,0 +1,100 @@
+//! Lets rows go past a worker's table while nearly every key is new.
+//!
+//! A large table of such keys costs a cache miss for each row, and leaves the second phase as much
+//! to do. The bypass closes for good once keys repeat, so it never holds many more rows than there
+//! are groups.
+
+use arrow::array::ArrayRef;
+use arrow::compute::concat;
+use foldhash::HashSet;
+
+use super::shards::{DEALT_ROWS, Dealt, Sharding};
+use super::table::Table;
+use crate::Result;
+use crate::data::{Batch, hash_rows};
+use crate::pipeline::{Reservation, Run};
+
+/// It opens when a table has this many groups, and less than so many rows for each.
+const LARGE_TABLE: usize = if cfg!(debug_assertions) { 32 } else { 1 << 17 };
+const OPENING_ROWS_PER_KEY: f64 = 1.3;
+
+/// It closes when it has taken more than this many rows for each key.
+const CLOSING_ROWS_PER_KEY: usize = 3;
+
+/// The keys are counted by remembering one hash in so many.
+const SAMPLED_ONE_IN: usize = if cfg!(debug_assertions) { 2 } else { 512 };
+
+pub(super) struct Bypass {
+    sharding: Sharding,
+    waiting: Vec<Batch>,
+    waiting_rows: usize,
+    dealt: Vec<Dealt>,
+    dealt_rows: usize,
+    sampled: HashSet<u64>,
+    memory: Reservation,
+}
+
+impl Bypass {
+    pub fn new(run: &Run) -> Self {
+        Self {
+            sharding: Sharding::finest(run),
+            waiting: Vec::new(),
+            waiting_rows: 0,
+            dealt: Vec::new(),
+            dealt_rows: 0,
+            sampled: HashSet::default(),
+            memory: run.reserve("aggregate"),
+        }
+    }
+
+    pub fn is_open(&self, table: &Table) -> bool {
+        let groups = table.groups.len();
+        groups >= LARGE_TABLE
+            && (table.rows as f64) < groups as f64 * OPENING_ROWS_PER_KEY
+            && table.groups.dense_span().is_none()
+            && self.dealt_rows <= self.sampled.len() * SAMPLED_ONE_IN * CLOSING_ROWS_PER_KEY
+    }
+
+    /// How many it has taken.
+    pub fn rows(&self) -> usize {
+        self.dealt_rows + self.waiting_rows
+    }
+
+    pub fn push(&mut self, batch: Batch, keys: &[usize]) -> Result<()> {
+        self.waiting_rows += batch.rows;
+        // A small batch is likely what a filter left, and would pin all the text it came from.
+        self.waiting.push(if batch.rows < DEALT_ROWS / 64 { batch.compact() } else { batch });
+        if self.waiting_rows < DEALT_ROWS { Ok(()) } else { self.deal(keys) }
+    }
+
+    /// The rows that are not dealt yet.
+    pub fn take_back(&mut self) -> impl Iterator<Item = Batch> + use<> {
+        self.waiting_rows = 0;
+        std::mem::take(&mut self.waiting).into_iter()
+    }
+
+    fn deal(&mut self, keys: &[usize]) -> Result<()> {
+        let waiting: Vec<Batch> = self.take_back().collect();
+        let Some(first) = waiting.first() else { return Ok(()) };
+        let column = |index: usize| {
+            concat(&Vec::from_iter(waiting.iter().map(|batch| batch.columns[index].as_ref())))
+        };
+        let columns: Vec<ArrayRef> =
+            (0..first.columns.len()).map(column).collect::<Result<_, _>>()?;
+        let rows = Batch::new(columns, waiting.iter().map(|batch| batch.rows).sum());
+        let hashes = hash_rows(&rows.project(keys).columns, rows.rows)?;
+        self.sampled
+            .extend(hashes.iter().filter(|hash| hash.is_multiple_of(SAMPLED_ONE_IN as u64)));
+        let mut dealt = self.sharding.deal_by_hash(&rows, &hashes)?;
+        dealt.rows = dealt.rows.compact();
+        self.memory.grow(dealt.rows.bytes())?;
+        self.dealt_rows += rows.rows;
+        self.dealt.push(dealt);
+        Ok(())
+    }
+
+    pub fn finish(mut self, keys: &[usize]) -> Result<(Vec<Dealt>, Reservation)> {
+        self.deal(keys)?;
+        Ok((self.dealt, self.memory))
+    }
+}

@@ -1,0 +1,92 @@
+//! Deals rows out by their keys, so that equal keys meet in a table small enough for a cache.
+
+use std::ops::RangeInclusive;
+
+use arrow::array::Array;
+
+use super::table::Table;
+use crate::Result;
+use crate::data::{Batch, Element, RowsByGroup, hash_rows};
+use crate::pipeline::Run;
+
+/// How many rows are dealt at once: enough for every shard to get a fair batch of them.
+pub(super) const DEALT_ROWS: usize = if cfg!(debug_assertions) { 64 } else { 1 << 16 };
+
+/// About how many groups a shard should have, unless that takes more than so many shards.
+const GROUPS_PER_SHARD: usize = 1 << 14;
+const MOST_SHARDS: usize = if cfg!(debug_assertions) { 8 } else { 128 };
+
+/// More shards than workers, so that the second phase ends evenly.
+const SHARDS_PER_WORKER: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(super) struct Sharding {
+    pub count: usize,
+    /// If set, shard `i` has the integer keys that are `i` when counted from the first number and
+    /// shifted by the second. They stay close together, and so need no hashing there either.
+    ranges: Option<(i64, u32)>,
+}
+
+/// Rows in the order of their shards.
+pub(super) struct Dealt {
+    pub rows: Batch,
+    starts: Vec<u32>,
+}
+
+impl Dealt {
+    pub fn shard(&self, shard: usize) -> Option<Batch> {
+        let (start, end) = (self.starts[shard] as usize, self.starts[shard + 1] as usize);
+        (start < end).then(|| self.rows.slice(start, end - start))
+    }
+}
+
+impl Sharding {
+    /// For any number of groups. It is the same for every worker of a run.
+    pub fn finest(run: &Run) -> Self {
+        Self { count: MOST_SHARDS.max(run.threads * SHARDS_PER_WORKER), ranges: None }
+    }
+
+    pub fn of_tables<'a>(tables: impl Iterator<Item = &'a Table> + Clone, run: &Run) -> Self {
+        let groups: usize = tables.clone().map(|table| table.groups.len()).sum();
+        let count =
+            (groups / GROUPS_PER_SHARD).min(MOST_SHARDS).max(run.threads * SHARDS_PER_WORKER);
+        let spans = tables.filter(|table| table.groups.len() > 0).map(|t| t.groups.dense_span());
+        let both = |a: RangeInclusive<i64>, b: RangeInclusive<i64>| {
+            *a.start().min(b.start())..=*a.end().max(b.end())
+        };
+        let span = spans.reduce(|a, b| Some(both(a?, b?))).flatten();
+        let ranges = span.map(|span| {
+            let width = span.end().abs_diff(*span.start()) / count as u64;
+            (*span.start(), u64::BITS - width.leading_zeros())
+        });
+        Self { count, ranges }
+    }
+
+    /// `hashes` are those of the keys of `rows`.
+    pub fn deal_by_hash(&self, rows: &Batch, hashes: &[u64]) -> Result<Dealt> {
+        let shard = |&hash: &u64| ((u64::from(hash as u32) * self.count as u64) >> 32) as u32;
+        self.deal(rows, &hashes.iter().map(shard).collect::<Vec<_>>())
+    }
+
+    fn deal(&self, rows: &Batch, shards: &[u32]) -> Result<Dealt> {
+        let RowsByGroup { starts, rows: order } = RowsByGroup::new(shards, self.count);
+        Ok(Dealt { rows: rows.take(&order.into())?, starts })
+    }
+
+    /// Deals all of `rows`, by the columns at `keys`.
+    pub fn cut(&self, rows: Batch, keys: &[usize], run: &Run) -> Result<Vec<Dealt>> {
+        let deal = |piece: Batch| {
+            run.check()?;
+            let keys = piece.project(keys).columns;
+            let Some((first, shift)) = self.ranges else {
+                return self.deal_by_hash(&piece, &hash_rows(&keys, piece.rows)?);
+            };
+            let shard = |(row, key): (usize, &i64)| match keys[0].is_null(row) {
+                true => 0,
+                false => (key.abs_diff(first) >> shift) as u32,
+            };
+            self.deal(&piece, &Vec::from_iter(i64::reader(&keys[0]).iter().enumerate().map(shard)))
+        };
+        rows.split(DEALT_ROWS).map(deal).collect()
+    }
+}

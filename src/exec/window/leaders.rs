@@ -1,0 +1,89 @@
+//! Drops, before the sort, most rows that cannot be among the first k of their partition.
+//!
+//! A worker remembers the k best values of the first ORDER BY key that it has seen in each
+//! partition. A row that is worse than all of them has at least k rows before it.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::data::{Batch, GroupTable, SortOrder, Type, coarse_ranks};
+use crate::exec::non_empty;
+use crate::pipeline::{Pipeline, Reservation};
+
+/// Past this, k values for each partition may be more than the rows themselves.
+pub(super) const MOST_LEADERS: usize = 32;
+
+/// A worker gives up if it has seen this many rows, and its partitions have fewer than k each.
+const TRIAL_ROWS: usize = 1 << 20;
+
+#[derive(Clone)]
+pub(super) struct Contest {
+    pub partition_keys: Vec<usize>,
+    pub partition_types: Vec<Type>,
+    pub key: (usize, SortOrder),
+    pub k: usize,
+    /// For `dense_rank`, under which rows that tie take one place.
+    pub merges_ties: bool,
+}
+
+struct Leaders {
+    partitions: GroupTable,
+    /// For each partition, k coarse ranks in ascending order.
+    best: Vec<u64>,
+    rows: usize,
+    memory: Reservation,
+}
+
+impl Contest {
+    pub fn hold(self, input: &Pipeline<Batch>) -> Pipeline<Batch> {
+        input.node(move |input, run| {
+            // What any worker has seen is true for all, so each takes whichever record is free.
+            let (idle, contest, in_run) =
+                (Arc::new(Mutex::new(Vec::new())), self.clone(), run.clone());
+            let screened = input.try_filter_map(move |batch| {
+                let taken = idle.lock().pop();
+                let mut leaders = taken.unwrap_or_else(|| Leaders {
+                    partitions: GroupTable::new(&contest.partition_types),
+                    best: Vec::new(),
+                    rows: 0,
+                    memory: in_run.reserve("window"),
+                });
+                let contenders = contest.contenders(batch, &mut leaders);
+                idle.lock().push(leaders);
+                contenders.map(non_empty)
+            });
+            screened.open(run)
+        })
+    }
+
+    fn contenders(&self, batch: Batch, leaders: &mut Leaders) -> Result<Batch> {
+        if leaders.best.len() > leaders.rows.max(TRIAL_ROWS) {
+            return Ok(batch);
+        }
+        let keys = batch.project(&self.partition_keys);
+        let partitions = leaders.partitions.insert(&keys.columns, batch.rows)?;
+        leaders.best.resize(leaders.partitions.len() * self.k, u64::MAX);
+        leaders.rows += batch.rows;
+        leaders.memory.resize(leaders.partitions.bytes() + size_of_val(&leaders.best[..]))?;
+        let ranks = coarse_ranks(&batch.columns[self.key.0], self.key.1)?;
+        // The lookups come first and alone, so that their cache misses overlap.
+        let last_of = |row: usize| (partitions[row] as usize + 1) * self.k - 1;
+        let passes =
+            BooleanBuffer::collect_bool(batch.rows, |row| ranks[row] <= leaders.best[last_of(row)]);
+        for row in passes.set_indices() {
+            let (best, rank) =
+                (&mut leaders.best[last_of(row) + 1 - self.k..=last_of(row)], ranks[row]);
+            let place = best.partition_point(|&better| better < rank);
+            if place < self.k && !(self.merges_ties && best[place] == rank) {
+                best.copy_within(place..self.k - 1, place + 1);
+                best[place] = rank;
+            }
+        }
+        batch.filter(&BooleanBuffer::collect_bool(batch.rows, |row| {
+            ranks[row] <= leaders.best[last_of(row)]
+        }))
+    }
+}

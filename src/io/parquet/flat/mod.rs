@@ -1,0 +1,256 @@
+//! Reads a column of numbers, dates or text in the usual encodings, as late as can be.
+//!
+//! The `parquet` crate cuts and decompresses the pages. Where its decoder would then build every
+//! value, this one stops at codes: places in a dictionary, or among the values of the page. Only
+//! the codes of selected rows are looked up, and a filter can test the dictionary instead of the rows.
+
+mod plain;
+mod runs;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
+use bytes::Bytes;
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageReader};
+use parquet::errors::Result;
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use self::runs::{Runs, ends_early};
+use super::file::{ParquetFile, Stored, damaged};
+use crate::data::{pack_bits, vectorised};
+
+/// The values of some rows, not yet looked up.
+#[derive(Clone)]
+pub(super) struct Coded {
+    /// In the Arrow type that they are stored in.
+    pub values: ArrayRef,
+    pub is_dictionary: bool,
+    /// The place in `values` of each row, or NULL. With none, the rows are the values.
+    codes: Option<UInt32Array>,
+}
+
+impl Coded {
+    pub fn len(&self) -> usize {
+        self.codes.as_ref().map_or(self.values.len(), Array::len)
+    }
+
+    /// Just the given rows.
+    pub fn select(&self, rows: &UInt32Array) -> Result<Self> {
+        let codes = match &self.codes {
+            Some(codes) => UInt32Array::from(take(codes, rows, None)?.to_data()),
+            None => rows.clone(),
+        };
+        Ok(Self { values: self.values.clone(), codes: Some(codes), ..*self })
+    }
+
+    /// The entry of `table` for each row, where `table` has one for each of `values`.
+    pub fn look_up(&self, table: &ArrayRef) -> crate::Result<ArrayRef> {
+        Ok(self.codes.as_ref().map_or(Ok(table.clone()), |codes| take(table, codes, None))?)
+    }
+
+    /// As [`look_up`](Self::look_up), for a table of answers whose last is that for NULL.
+    pub fn answers(&self, table: &[bool]) -> BooleanBuffer {
+        let Some(codes) = &self.codes else { return table[..self.len()].into() };
+        let answers = pack_bits(codes.values(), codes.values(), |code, _| table[code as usize]);
+        match codes.nulls() {
+            Some(nulls) if table.last() == Some(&true) => &answers | &!nulls.inner(),
+            Some(nulls) => &answers & nulls.inner(),
+            None => answers,
+        }
+    }
+}
+
+enum Values {
+    Plain(Buffer),
+    Codes(Runs),
+}
+
+struct DataPage {
+    rows_left: usize,
+    /// 1 for a value and 0 for NULL. A required column has none.
+    levels: Option<Runs>,
+    values: Values,
+}
+
+/// One column of one row group.
+pub(super) struct FlatColumn {
+    pages: SerializedPageReader<Stored>,
+    ty: DataType,
+    is_optional: bool,
+    dictionary: Option<ArrayRef>,
+    page: Option<DataPage>,
+    /// The row that is read next.
+    position: usize,
+}
+
+impl FlatColumn {
+    /// The type that the column is stored in, if it can be read here.
+    pub fn stored_type(file: &ParquetFile, group: usize, column: usize) -> Option<DataType> {
+        let chunk = file.metadata().row_group(group).columns().get(file.leaves[column].start)?;
+        let leaf = chunk.column_descr();
+        let is_usual = |encoding| {
+            use Encoding::*;
+            matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE)
+                // Java writers name this for the levels that a flat column does not have. If they
+                // name RLE too, that is for the NULLs.
+                || encoding.to_string() == "BIT_PACKED"
+                    && (leaf.max_def_level() == 0 || chunk.encodings().any(|other| other == RLE))
+        };
+        let is_flat = leaf.max_rep_level() == 0 && leaf.max_def_level() <= 1;
+        let decoded = file.footer.schema().field(column).data_type();
+        plain::type_as_stored(decoded, leaf.physical_type())
+            .filter(|_| is_flat && chunk.encodings().all(is_usual))
+    }
+
+    pub fn open(file: &ParquetFile, group: usize, column: usize, ty: DataType) -> Result<Self> {
+        let leaf = file.leaves[column].start;
+        let chunk = file.metadata().row_group(group).column(leaf);
+        // With these, a page is skipped without even reading its header.
+        let places =
+            file.metadata().page_index().and_then(|index| index.page_locations(group, leaf));
+        let stored = Arc::new(file.stored.clone());
+        let pages = SerializedPageReader::new(
+            stored,
+            chunk,
+            file.rows_in(group),
+            places.map(|all| all.to_vec()),
+        )?;
+        let is_optional = chunk.column_descr().max_def_level() == 1;
+        Ok(Self { pages, ty, is_optional, dictionary: None, page: None, position: 0 })
+    }
+
+    /// Adds `rows`, which follow all that were read before, in a part for each page.
+    pub fn read(&mut self, rows: Range<usize>, parts: &mut Vec<Coded>) -> Result<()> {
+        while self.position < rows.end {
+            let unwanted = rows.start.saturating_sub(self.position);
+            let mut page = match self.page.take() {
+                Some(page) if page.rows_left > unwanted => page,
+                Some(passed) => {
+                    self.position += passed.rows_left;
+                    continue;
+                }
+                None => {
+                    self.page = self.next_page(unwanted)?;
+                    continue;
+                }
+            };
+            let count =
+                if unwanted > 0 { unwanted } else { page.rows_left.min(rows.end - self.position) };
+            let part = self.decode(&mut page, count)?;
+            parts.extend((unwanted == 0).then_some(part));
+            (self.position, page.rows_left) = (self.position + count, page.rows_left - count);
+            self.page = Some(page);
+        }
+        Ok(())
+    }
+
+    /// `None` if the next page was the dictionary, or had only `unwanted` rows and was not read.
+    fn next_page(&mut self, unwanted: usize) -> Result<Option<DataPage>> {
+        let missing = || damaged("it has fewer rows than the footer states");
+        let next = self.pages.peek_next_page()?.ok_or_else(missing)?;
+        if let Some(rows) =
+            next.num_rows.or(next.num_levels).filter(|rows| !next.is_dict && *rows <= unwanted)
+        {
+            self.position += rows;
+            return self.pages.skip_next_page().map(|()| None);
+        }
+        let (mut bytes, rows, encoding, levels) = match self
+            .pages
+            .get_next_page()?
+            .ok_or_else(missing)?
+        {
+            Page::DictionaryPage { buf, num_values, .. } => {
+                self.dictionary =
+                    Some(plain::read(&mut buf.into(), num_values as usize, &self.ty)?);
+                return Ok(None);
+            }
+            Page::DataPage { buf, num_values, encoding, .. } if !self.is_optional => {
+                (buf, num_values, encoding, 0..0)
+            }
+            Page::DataPage {
+                buf, num_values, encoding, def_level_encoding: Encoding::RLE, ..
+            } => {
+                let length = u32::from_le_bytes(*buf.first_chunk().ok_or_else(ends_early)?);
+                (buf, num_values, encoding, 4..4 + length as usize)
+            }
+            Page::DataPage { def_level_encoding, .. } => {
+                return Err(unreadable(def_level_encoding));
+            }
+            Page::DataPageV2 {
+                buf,
+                num_values,
+                encoding,
+                def_levels_byte_len,
+                rep_levels_byte_len,
+                ..
+            } => {
+                let start = rep_levels_byte_len as usize;
+                (buf, num_values, encoding, start..start + def_levels_byte_len as usize)
+            }
+        };
+        if levels.end > bytes.len() {
+            return Err(ends_early());
+        }
+        let levels: Bytes = bytes.split_to(levels.end).slice(levels.start..);
+        let values = match encoding {
+            Encoding::PLAIN => Values::Plain(bytes.into()),
+            // A page of nothing but NULLs may lack even the width of its codes.
+            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => Values::Codes(Runs::new(
+                bytes.slice(bytes.len().min(1)..),
+                bytes.first().copied().unwrap_or(0),
+            )?),
+            other => return Err(unreadable(other)),
+        };
+        let levels = self.is_optional.then(|| Runs::new(levels, 1)).transpose()?;
+        Ok(Some(DataPage { rows_left: rows as usize, levels, values }))
+    }
+
+    fn decode(&self, page: &mut DataPage, rows: usize) -> Result<Coded> {
+        let mut nulls = None;
+        if let Some(levels) = &mut page.levels
+            && !levels.skip_repeated(1, rows)?
+        {
+            let levels = levels.read(rows)?;
+            nulls = Some(NullBuffer::new(pack_bits(&levels, &levels, |level, _| level == 1)));
+        }
+        let count = rows - nulls.as_ref().map_or(0, NullBuffer::null_count);
+        let (values, codes) = match &mut page.values {
+            Values::Plain(bytes) => (plain::read(bytes, count, &self.ty)?, None),
+            Values::Codes(runs) => {
+                let dictionary =
+                    self.dictionary.clone().ok_or_else(|| damaged("a dictionary is missing"))?;
+                let codes = runs.read(count)?;
+                let greatest = vectorised(
+                    #[inline(always)]
+                    || codes.iter().fold(0, |a, &b| b.max(a)),
+                );
+                if count > 0 && greatest as usize >= dictionary.len() {
+                    return Err(damaged("a code is past the end of its dictionary"));
+                }
+                (dictionary, Some(codes))
+            }
+        };
+        let is_dictionary = codes.is_some();
+        let Some(nulls) = nulls else {
+            return Ok(Coded { values, is_dictionary, codes: codes.map(UInt32Array::from) });
+        };
+        let mut spread = vec![0; rows];
+        for (place, row) in nulls.valid_indices().enumerate() {
+            spread[row] = codes.as_ref().map_or(place as u32, |codes| codes[place]);
+        }
+        Ok(Coded {
+            values,
+            is_dictionary,
+            codes: Some(UInt32Array::new(spread.into(), Some(nulls))),
+        })
+    }
+}
+
+fn unreadable(encoding: Encoding) -> parquet::errors::ParquetError {
+    damaged(format!("a page has the encoding {encoding}, which cannot be read here"))
+}

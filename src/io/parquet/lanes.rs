@@ -1,0 +1,129 @@
+//! Reads any column with the decoder of the `parquet` crate.
+//!
+//! The columns are split into lanes: one for each filter, and one for the rest. A lane decodes a
+//! batch only when a row of it has passed the filters before, so it may fall behind the others, and
+//! then jumps over the pages between.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use foldhash::HashMap;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
+    RowSelector,
+};
+use parquet::errors::Result as ParquetResult;
+
+use super::file::{ParquetFile, damaged};
+use crate::plan::ScanRequest;
+
+/// A jump starts a new decoder, which reads the dictionary and the page again. A lane that is
+/// behind by fewer rows than this decodes its way forward.
+const SHORTEST_JUMP: usize = 64 * 1024;
+
+pub(super) struct Lanes {
+    chosen: ChosenRows,
+    lanes: Vec<Lane>,
+    /// For each column, its lane and its place there.
+    places: HashMap<usize, (usize, usize)>,
+}
+
+impl Lanes {
+    /// For those columns of `request` that are `wanted`, in the `selection` of a row group.
+    pub fn new(
+        file: Arc<ParquetFile>,
+        group: usize,
+        selection: RowSelection,
+        request: &ScanRequest,
+        wanted: impl Fn(usize) -> bool,
+    ) -> Self {
+        let (mut lanes, mut places) = (Vec::new(), HashMap::default());
+        for step in request.filters.iter().map(|filter| &filter.inputs).chain([&request.output]) {
+            let mut columns: Vec<usize> =
+                step.iter().map(|&place| request.columns[place]).collect();
+            columns.retain(|&column| wanted(column) && !places.contains_key(&column));
+            columns.sort_unstable();
+            columns.dedup();
+            places.extend(
+                columns.iter().zip(0..).map(|(&column, place)| (column, (lanes.len(), place))),
+            );
+            lanes.push(Lane { columns, decoder: None, latest: None, position: 0 });
+        }
+        let chosen = ChosenRows { file, group, selection, batch_rows: request.batch_rows };
+        Self { chosen, lanes, places }
+    }
+
+    /// One column of `batch`, which counts among the selected rows, and is the latest or a later one.
+    pub fn column(&mut self, column: usize, batch: &Range<usize>) -> ParquetResult<ArrayRef> {
+        let (lane, place) = self.places[&column];
+        self.lanes[lane].column(place, batch, &self.chosen)
+    }
+}
+
+struct ChosenRows {
+    file: Arc<ParquetFile>,
+    group: usize,
+    selection: RowSelection,
+    batch_rows: usize,
+}
+
+impl ChosenRows {
+    /// A decoder of `columns` for all but the first `skipped` of the rows.
+    fn decoder(
+        &self,
+        columns: &[usize],
+        skipped: usize,
+    ) -> ParquetResult<ParquetRecordBatchReader> {
+        let Self { file, selection, .. } = self;
+        let rest =
+            [RowSelector::skip(skipped), RowSelector::select(selection.row_count() - skipped)];
+        let leaves = ProjectionMask::leaves(file.footer.parquet_schema(), file.leaves_of(columns));
+        ParquetRecordBatchReaderBuilder::new_with_metadata(file.stored.clone(), file.footer.clone())
+            .with_row_groups(vec![self.group])
+            .with_projection(leaves)
+            .with_row_selection(selection.and_then(&rest.into_iter().collect()))
+            .with_row_selection_policy(RowSelectionPolicy::Selectors)
+            .with_batch_size(self.batch_rows)
+            .build()
+    }
+}
+
+/// Columns that are decoded together.
+struct Lane {
+    /// In the order of the file, which is the order that the decoder gives them in.
+    columns: Vec<usize>,
+    decoder: Option<ParquetRecordBatchReader>,
+    latest: Option<RecordBatch>,
+    /// How many of the chosen rows lie before the decoder's next batch.
+    position: usize,
+}
+
+impl Lane {
+    fn column(
+        &mut self,
+        place: usize,
+        batch: &Range<usize>,
+        chosen: &ChosenRows,
+    ) -> ParquetResult<ArrayRef> {
+        let decoder = match &mut self.decoder {
+            Some(decoder) if batch.start < self.position + SHORTEST_JUMP => decoder,
+            stale => {
+                self.position = batch.start;
+                stale.insert(chosen.decoder(&self.columns, batch.start)?)
+            }
+        };
+        while self.position < batch.end {
+            self.latest = decoder.next().transpose()?;
+            let Some(latest) = &self.latest else { break };
+            self.position += latest.num_rows();
+        }
+        match &self.latest {
+            Some(latest) if self.position == batch.end && latest.num_rows() == batch.len() => {
+                Ok(latest.column(place).clone())
+            }
+            _ => Err(damaged("it has fewer rows than the footer states")),
+        }
+    }
+}
