@@ -1,0 +1,157 @@
+"""Times sipql and its peers on the same queries and files, and checks that they agree.
+
+Every answer comes from a new process, which detects the files' types for itself. sipql is timed
+from its start to its exit, and a peer only once it is loaded. A ratio is sipql's median time over
+that of the fastest peer whose answer is DuckDB's.
+"""
+
+import argparse
+import csv
+import io
+import math
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import shop
+from peers import PEERS
+
+HERE = Path(__file__).resolve().parent
+FORMATS = ["csv", "arrow", "parquet"]
+SHAPES = "shapes"
+PATIENCE_SECONDS = 120
+
+Table = list[list[str]]
+
+
+@dataclass
+class Query:
+    name: str
+    sql: str
+    # For a COPY: what DuckDB is to ask of the file that it wrote.
+    check: str | None
+
+
+def read_queries(path: Path) -> list[Query]:
+    """Each query follows a line `-- name: NAME`."""
+    queries = []
+    for block in re.split(r"^-- name: ", path.read_text(), flags=re.MULTILINE)[1:]:
+        name, _, text = block.partition("\n")
+        sql, _, check = text.partition("-- check:")
+        queries.append(Query(name.strip(), sql.strip().removesuffix(";"), check.strip() or None))
+    return queries
+
+
+def ask(engine: str, sql: str, tables: dict[str, Path], scratch: str) -> tuple[float, Table] | None:
+    """The seconds and the rows, or None if the engine gave no answer."""
+    named = [f"{name}={path}" for name, path in tables.items() if re.search(rf"\b{name}\b", sql)]
+    if engine == "sipql":
+        command = [os.environ["SIPQL"], "-c", sql, *(f"--table={table}" for table in named)]
+    else:
+        command = [sys.executable, "-B", str(HERE / "peers.py"), engine, sql, *named]
+    start = time.perf_counter()
+    try:
+        output = subprocess.run(
+            command, capture_output=True, check=True, cwd=scratch, timeout=PATIENCE_SECONDS
+        ).stdout
+    except subprocess.SubprocessError:
+        return None
+    seconds = time.perf_counter() - start
+    first, *rows = list(csv.reader(io.StringIO(output.decode()))) or [[]]
+    return (seconds if engine == "sipql" else float(first[0])), rows
+
+
+def agree(ours: Table, theirs: Table) -> bool:
+    """Sums of doubles differ in their last digits, with the order of their terms."""
+
+    def is_close(a: str, b: str) -> bool:
+        try:
+            return a == b or math.isclose(float(a), float(b), rel_tol=1e-9)
+        except ValueError:
+            return False
+
+    shapes = [[len(row) for row in table] for table in (ours, theirs)]
+    cells = [[cell for row in table for cell in row] for table in (ours, theirs)]
+    return shapes[0] == shapes[1] and all(map(is_close, *cells))
+
+
+def race(query: Query, engines: list[str], tables: dict[str, Path], runs: int) -> dict[str, float]:
+    """The median seconds of each engine that always gave DuckDB's answer. They take turns."""
+    times: dict[str, list[float]] = {engine: [] for engine in engines}
+    expected = None
+    for engine in engines * runs:
+        if engine not in times:
+            continue
+        with tempfile.TemporaryDirectory() as scratch:
+            timed = ask(engine, query.sql, tables, scratch)
+            answer = ask("duckdb", query.check, {}, scratch) if timed and query.check else timed
+        if expected is None:
+            expected = answer[1] if answer else sys.exit(f"DuckDB cannot answer {query.name}")
+        if timed and answer and agree(answer[1], expected):
+            times[engine].append(timed[0])
+        else:
+            del times[engine]
+    return {engine: statistics.median(seconds) for engine, seconds in times.items()}
+
+
+def run_suite(
+    title: str, queries: list[Query], peers: list[str], tables: dict[str, Path], runs: int
+) -> bool:
+    """Prints a table of seconds. Tells whether sipql was always right."""
+
+    def print_row(name: str, cells: list[str]) -> None:
+        print(name.ljust(22), *(cell.rjust(10) for cell in cells), flush=True)
+
+    engines, ratios = [*peers, "sipql"], []
+    print_row(title, [*engines, "ratio"])
+    for query in queries:
+        seconds = race(query, engines, tables, runs)
+        cells = [f"{seconds[engine]:.3f}" if engine in seconds else "-" for engine in engines]
+        if ours := seconds.pop("sipql", None):
+            ratios.append(ours / min(seconds.values()))
+        print_row(query.name, [*cells, f"{ratios[-1]:.2f}" if ours else "WRONG"])
+    if ratios:
+        mean = statistics.geometric_mean(ratios)
+        print(f"geometric mean {mean:.2f}, worst {max(ratios):.2f}\n")
+    return len(ratios) == len(queries)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join([*FORMATS, SHAPES])}")
+    parser.add_argument("--runs", type=int, default=3, help="for each engine and query")
+    parser.add_argument("--scale", type=float, default=1, help="1 is three million sales")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="just these queries")
+    parser.add_argument("--queries", type=Path, help="a file of your own queries")
+    parser.add_argument("--tables", type=Path, help="a folder of your own files, named as tables")
+    options = parser.parse_args()
+    suites = options.suites or (FORMATS if options.tables else [*FORMATS, SHAPES])
+    if unknown := set(suites) - {*FORMATS, SHAPES}:
+        parser.error(f"no suite is called {min(unknown)}")
+
+    folder = (options.tables or HERE.parent / f"target/bench-data/{options.scale:g}").resolve()
+    if not options.tables:
+        shop.ensure(folder, options.scale)
+    is_right = True
+    for suite in suites:
+        own = HERE / "queries" / ("shapes.sql" if suite == SHAPES else "shop.sql")
+        queries = read_queries(options.queries or own)
+        queries = [query for query in queries if query.name in (options.only or [query.name])]
+        tables = {path.stem: path for path in folder.glob(f"*.{suite}")}
+        if suite == SHAPES:
+            tables = {path.stem: path for path in folder.glob("*.csv")}
+            tables["packed"], tables["events"] = folder / "packed.csv.gz", folder / "events.jsonl"
+            tables["small"] = folder / "small" / "*.csv"
+        peers = ["duckdb"] if suite == SHAPES else list(PEERS)
+        is_right &= run_suite(suite, queries, peers, tables, options.runs)
+    return 0 if is_right else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
