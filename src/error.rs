@@ -1,6 +1,7 @@
 //! The one error type: a kind, a message in the user's words, a place and a next step.
 
 use std::fmt;
+use std::sync::Arc;
 
 use arrow::error::ArrowError;
 use unicode_width::UnicodeWidthStr;
@@ -28,6 +29,8 @@ pub enum ErrorKind {
     Limit,
     /// The work was cancelled.
     Cancelled,
+    /// A closure or an operator returned an error, which is the `source` of this one.
+    Closure,
     /// A panic or a broken invariant: a bug in sipql or in a closure given to it.
     Internal,
 }
@@ -55,6 +58,7 @@ struct Details {
     span: Option<Span>,
     hint: Option<String>,
     sql_line: Option<String>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// How many characters of a long SQL line are shown on each side of the caret.
@@ -67,7 +71,14 @@ impl Error {
     /// An error with no place or hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, span: None, hint: None, sql_line: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            span: None,
+            hint: None,
+            sql_line: None,
+            cause: None,
+        }))
     }
 
     /// What sort of thing went wrong.
@@ -127,6 +138,12 @@ impl Error {
         Self::new(ErrorKind::Internal, format!("internal error: {message}"))
     }
 
+    pub(crate) fn caused_by(cause: Box<dyn std::error::Error + Send + Sync>) -> Self {
+        let mut error = Self::new(ErrorKind::Closure, cause.to_string());
+        error.0.cause = Some(cause.into());
+        error
+    }
+
     /// Places the error, unless something closer to the cause already has.
     pub(crate) fn at(mut self, span: impl Into<Option<Span>>) -> Self {
         self.0.span = self.0.span.or(span.into());
@@ -147,16 +164,18 @@ impl Error {
         self.with_hint(closest(typed, known).map(|near| format!("did you mean `{near}`?")))
     }
 
-    /// Says which file the error is about.
-    pub(crate) fn in_file(mut self, path: &str) -> Self {
-        self.0.message = format!("{path}: {}", self.0.message);
+    /// Says which file, node or function the error is about.
+    pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
         self
     }
 
-    /// Keeps the line of `sql` that the span points into, for display.
-    pub(crate) fn in_sql(mut self, sql: &str) -> Self {
+    /// Keeps the line of `sql` that the span points into, for display. `sql` starts with the line
+    /// that has the number `first_line`.
+    pub(crate) fn in_sql(mut self, sql: &str, first_line: usize) -> Self {
         if let (Some(span), None) = (self.0.span, &self.0.sql_line) {
-            self.0.sql_line = sql.lines().nth(span.line.saturating_sub(1)).map(str::to_owned);
+            let line = span.line.checked_sub(first_line).and_then(|skip| sql.lines().nth(skip));
+            self.0.sql_line = line.map(str::to_owned);
         }
         self
     }
@@ -168,11 +187,8 @@ impl Error {
     }
 }
 
-/// The candidate nearest to `typed`, ignoring case, if it is near enough to be what was meant.
-pub(crate) fn closest<'a>(
-    typed: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+/// The one of `known` nearest to `typed`, ignoring case, if it is near enough to be what was meant.
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(QUOTED_LENGTH).collect();
     let allowed = (typed.chars().count() / 3).max(1);
     let distance = |candidate: &str| {
@@ -241,7 +257,11 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
+    }
+}
 
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {

@@ -53,6 +53,7 @@ pub use arrow;
 pub use error::{Error, ErrorKind, Result, Span};
 pub use io::output::{Format, Writer};
 pub use io::text;
+pub use pipeline::{CancelHandle, Progress};
 pub use session::{Batches, Query, Session, SessionBuilder};
 pub use sql::{Script, Statement};
 

@@ -1,13 +1,17 @@
 //! The command line: its flags, their help, and the parsing of their values.
 
 use std::collections::HashMap;
+use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
-use sipql::Format;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueHint};
+use clap_complete::Shell;
 use sipql::text::printable;
+
+use super::Status;
+use super::output::Mode;
 
 const AFTER_HELP: &str = "\
 With no -c, -f or .sql file, sipql opens a REPL, or runs standard input if that is not a terminal.
@@ -17,10 +21,12 @@ Examples:
   sipql trips.csv zones.arrow                  a REPL with the tables trips and zones
   sipql -t trips=2024.csv -p city=Oslo report.sql --format json
   cat trips.csv | sipql -c 'FROM stdin LIMIT 3'
+  sipql --check -p day=2024-01-31 nightly.sql  find its mistakes, and run nothing
+  source <(sipql --completions bash)
 
 Exit status: 0 on success, 1 if a statement failed, 2 for bad usage, 130 after Ctrl-C.";
 
-/// Runs SQL over CSV and Arrow files.
+/// Runs SQL over CSV, JSON, Parquet and Arrow files.
 #[derive(Debug, Parser)]
 #[command(name = "sipql", version, after_help = AFTER_HELP)]
 pub struct Arguments {
@@ -45,8 +51,8 @@ pub struct Arguments {
     pub parameters: Vec<(String, String)>,
 
     /// How to print results [default: table on a terminal, else csv]
-    #[arg(long, value_parser = output(), ignore_case = true)]
-    pub format: Option<Output>,
+    #[arg(long, value_parser = mode(), ignore_case = true)]
+    pub format: Option<Mode>,
 
     /// Carry on after a failed statement, and still exit with 1
     #[arg(long)]
@@ -65,8 +71,12 @@ pub struct Arguments {
     pub memory_limit: Option<usize>,
 
     /// Where temporary files go
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
+
+    /// Print the script that completes these options in a shell
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<Shell>,
 
     /// Every -c, -f and .sql file, in the order given.
     #[arg(skip)]
@@ -77,13 +87,6 @@ pub struct Arguments {
 pub enum ScriptArgument {
     Sql(String),
     File(PathBuf),
-}
-
-/// How results are printed.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Output {
-    Table,
-    Data(Format),
 }
 
 impl Arguments {
@@ -109,8 +112,6 @@ impl Arguments {
 
     /// The name and file of each table. Fails if one would hide another.
     pub fn tables(&self) -> Result<Vec<(String, &Path)>, String> {
-        let stem =
-            |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let data_files = self.files.iter().filter(|path| !is_script(path));
         let tables: Vec<_> = data_files
             .map(|path| (stem(path), path.as_path()))
@@ -133,9 +134,25 @@ fn is_script(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
 }
 
-fn output() -> impl TypedValueParser<Value = Output> {
-    let names = std::iter::once("table").chain(Format::ALL.iter().map(|format| format.name()));
-    PossibleValuesParser::new(names).map(|name| name.parse().map_or(Output::Table, Output::Data))
+/// The name of a file without its extension, or its two if it is compressed.
+fn stem(path: &Path) -> String {
+    let is_packed = |extension: &std::ffi::OsStr| {
+        ["gz", "zst", "zip"].iter().any(|packed| extension.eq_ignore_ascii_case(packed))
+    };
+    let inner = path.file_stem().filter(|_| path.extension().is_some_and(is_packed));
+    inner.map_or(path, Path::new).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn print_completions(shell: Shell) -> Status {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "sipql", &mut script);
+    io::stdout().write_all(&script).map_or(Status::Failure, |()| Status::Success)
+}
+
+fn mode() -> impl TypedValueParser<Value = Mode> {
+    PossibleValuesParser::new(Mode::all().map(Mode::name))
+        .map(|name| Mode::named(&name).unwrap_or(Mode::Table))
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
@@ -167,13 +184,13 @@ mod tests {
 
     #[test]
     fn scripts_keep_the_order_in_which_they_were_given() {
-        let line = ["sipql", "-f", "a", "-c", "-- b", "data.csv", "c.SQL", "-cd"];
+        let line = ["sipql", "-f", "a", "-c", "-- b", "data.csv.gz", "c.SQL", "-cd"];
         let arguments = Arguments::from_matches(&Arguments::command().get_matches_from(line));
         let (file, sql) = (ScriptArgument::File, ScriptArgument::Sql);
         let expected =
             [file("a".into()), sql("-- b".into()), file("c.SQL".into()), sql("d".into())];
         assert_eq!(arguments.scripts, expected);
-        assert_eq!(arguments.tables().unwrap(), [("data".to_owned(), Path::new("data.csv"))]);
+        assert_eq!(arguments.tables().unwrap(), [("data".to_owned(), Path::new("data.csv.gz"))]);
     }
 
     #[test]

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sipql::pipeline::CancelHandle;
+use sipql::CancelHandle;
 
-use super::{Status, tell};
+use super::Status;
+use super::terminal::tell;
 
 #[derive(Clone, Default)]
 pub struct Interrupt(Arc<Mutex<State>>);
@@ -13,7 +14,7 @@ pub struct Interrupt(Arc<Mutex<State>>);
 #[derive(Default)]
 struct State {
     was_pressed: bool,
-    query: Option<CancelHandle>,
+    statement: CancelHandle,
 }
 
 impl Interrupt {
@@ -23,34 +24,34 @@ impl Interrupt {
         Self::default()
     }
 
-    /// Makes Ctrl-C cancel the query last given to [`Self::watch`].
+    /// Makes Ctrl-C cancel the statement that is running.
     pub fn cancels_query() -> Self {
         let interrupt = Self::default();
         let state = interrupt.0.clone();
         on_ctrl_c(move || {
             let mut state = state.lock();
-            // Ends the line on which the terminal has shown `^C`.
-            tell("");
             state.was_pressed = true;
-            if let Some(query) = &state.query {
-                query.cancel();
-            }
+            state.statement.cancel();
         });
         interrupt
     }
 
-    /// Cancels `query` on Ctrl-C, or now if that was pressed while the query was being planned.
-    pub fn watch(&self, query: CancelHandle) {
+    /// The handle for a new statement, already cancelled if Ctrl-C came since the last `reset`.
+    pub fn next_statement(&self) -> CancelHandle {
         let mut state = self.0.lock();
-        if state.was_pressed {
-            query.cancel();
+        if !state.was_pressed {
+            state.statement = CancelHandle::default();
         }
-        state.query = Some(query);
+        state.statement.clone()
     }
 
-    /// Forgets the last query, and any Ctrl-C so far.
+    pub fn was_pressed(&self) -> bool {
+        self.0.lock().was_pressed
+    }
+
+    /// Forgets any Ctrl-C so far.
     pub fn reset(&self) {
-        *self.0.lock() = State::default();
+        self.0.lock().was_pressed = false;
     }
 }
 

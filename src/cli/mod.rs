@@ -1,26 +1,36 @@
 //! From the command line to an exit status.
 //!
-//! `arguments` says what to do. SQL comes from `source`s or from the `repl`, and either way the
-//! `runner` takes it through a session and prints the results, as a `table` or in a library format.
-//! Results go to standard output, and all else to standard error.
+//! `arguments` says what to do. SQL and `commands` come from `source`s or from the `repl`, and either
+//! way the `runner` starts an `execution` of each statement and has `output` print its rows. Results
+//! go to standard output, and all else to standard error.
 
 mod arguments;
+mod commands;
+mod execution;
+mod failure;
 mod interrupt;
+mod lexer;
+mod output;
+mod plot;
+mod previous;
+mod progress;
 mod repl;
 mod runner;
 mod source;
-mod table;
+mod terminal;
 
-use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use sipql::{Format, Session};
+use sipql::Session;
 
-use self::arguments::{Arguments, Output};
+use self::arguments::Arguments;
 use self::interrupt::Interrupt;
+use self::output::Printer;
+use self::previous::Previous;
 use self::runner::Runner;
 use self::source::Source;
+use self::terminal::report;
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,6 +50,7 @@ impl From<Status> for ExitCode {
 }
 
 pub fn main() -> Status {
+    terminal::choose_colours();
     run(&Arguments::from_command_line()).unwrap_or_else(|mistake| {
         report(mistake);
         Status::Usage
@@ -48,36 +59,30 @@ pub fn main() -> Status {
 
 /// Fails with a message for a mistake that is found before any statement runs.
 fn run(arguments: &Arguments) -> Result<Status, String> {
+    if let Some(shell) = arguments.completions {
+        return Ok(arguments::print_completions(shell));
+    }
     let is_interactive = arguments.scripts.is_empty() && io::stdin().is_terminal();
     if is_interactive && arguments.check {
         return Err("--check needs a script: give one with -f or -c".to_owned());
     }
     let interrupt = if is_interactive { Interrupt::cancels_query() } else { Interrupt::exits() };
-    let output = choose_output(arguments.format)?;
+    let printer = Printer::new(arguments.format)?;
     // Never freed: the system takes back the memory of its tables at once, and faster.
     let session = Box::leak(Box::new(open_session(arguments)?));
-    let mut runner = Runner::new(session, output, interrupt);
+    let previous = Previous::new(arguments.temp_dir.clone().unwrap_or_else(std::env::temp_dir));
+    let mut runner = Runner::new(session, printer, previous, interrupt);
     if is_interactive {
-        return Ok(repl::run(runner));
+        return Ok(repl::run(runner, &arguments.tables()?));
     }
     (runner.keep_going, runner.check_only) = (arguments.keep_going, arguments.check);
     let sources = match arguments.scripts.as_slice() {
         [] => vec![Source::standard_input()?],
         scripts => scripts.iter().map(Source::load).collect::<Result<_, _>>()?,
     };
-    _ = sources.iter().try_for_each(|source| runner.run(source));
+    runner.previous.is_wanted = sources.iter().any(Source::may_use_a_previous_result);
+    _ = runner.run(&sources);
     Ok(if runner.has_failed() { Status::Failure } else { Status::Success })
-}
-
-fn choose_output(asked_for: Option<Output>) -> Result<Output, String> {
-    match (asked_for, io::stdout().is_terminal()) {
-        (Some(Output::Data(Format::Arrow)), true) => {
-            Err("the arrow format is binary: send it to a file or a pipe".to_owned())
-        }
-        (Some(output), _) => Ok(output),
-        (None, true) => Ok(Output::Table),
-        (None, false) => Ok(Output::Data(Format::Csv)),
-    }
 }
 
 fn open_session(arguments: &Arguments) -> Result<Session, String> {
@@ -99,13 +104,4 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
         session.set_parameter(name, value);
     }
     Ok(session)
-}
-
-/// Writes a line to standard error. If that is closed there is nobody left to tell.
-fn tell(line: impl Display) {
-    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
-fn report(error: impl Display) {
-    tell(format_args!("error: {error}"));
 }

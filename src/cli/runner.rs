@@ -1,48 +1,64 @@
-//! Runs the statements of a script in order, and prints their results and errors.
+//! Runs the statements and commands of scripts in order, and reports what fails.
 
-use std::io::{self, Write};
-use std::ops::ControlFlow;
+use std::io;
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::time::Instant;
 
 use sipql::arrow::array::RecordBatch;
-use sipql::text::{printable, spell_column};
-use sipql::{Batches, ErrorKind, Script, Session, Span, Statement, Writer};
+use sipql::text::printable;
+use sipql::{ErrorKind, Script, Session, Span, Statement};
 
-use super::arguments::Output;
+use super::commands;
+use super::execution::{Execution, Gives, text_rows};
+use super::failure::Failure;
 use super::interrupt::Interrupt;
-use super::source::Source;
-use super::{report, table};
+use super::output::Printer;
+use super::previous::{self, Previous};
+use super::source::{Item, Source};
+use super::terminal::{note, report, tell};
+
+/// How deep `.read` goes, which is reached when a script reads itself.
+const DEEPEST_SCRIPT: usize = 16;
 
 pub struct Runner<'a> {
-    session: &'a Session,
-    output: Output,
-    interrupt: Interrupt,
-    has_failed: bool,
+    pub session: &'a Session,
+    pub printer: Printer,
+    pub previous: Previous,
+    pub interrupt: Interrupt,
     pub keep_going: bool,
     /// Whether statements are only planned.
     pub check_only: bool,
+    pub shows_time: bool,
+    has_failed: bool,
+    depth: usize,
 }
 
-/// Why a statement did not finish.
-pub enum Failure {
-    Statement(sipql::Error),
-    Output(io::Error),
-}
-
-impl From<sipql::Error> for Failure {
-    fn from(error: sipql::Error) -> Self {
-        Self::Statement(error)
-    }
-}
-
-impl From<io::Error> for Failure {
-    fn from(error: io::Error) -> Self {
-        error.downcast().map_or_else(Self::Output, Self::Statement)
-    }
+/// Why the rest of a script is not run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Failed,
+    Quit,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(session: &'a Session, output: Output, interrupt: Interrupt) -> Self {
-        Self { session, output, interrupt, has_failed: false, keep_going: false, check_only: false }
+    pub fn new(
+        session: &'a Session,
+        printer: Printer,
+        previous: Previous,
+        interrupt: Interrupt,
+    ) -> Self {
+        let (keep_going, check_only, shows_time, has_failed, depth) = Default::default();
+        Self {
+            session,
+            printer,
+            previous,
+            interrupt,
+            keep_going,
+            check_only,
+            shows_time,
+            has_failed,
+            depth,
+        }
     }
 
     /// Whether any error has been reported.
@@ -50,77 +66,116 @@ impl<'a> Runner<'a> {
         self.has_failed
     }
 
-    /// Runs the statements of `source`. Breaks if no further script should run.
-    pub fn run(&mut self, source: &Source) -> ControlFlow<()> {
-        self.interrupt.reset();
-        Script::new(&source.sql).try_for_each(|statement| match self.execute(&statement) {
-            Ok(()) => ControlFlow::Continue(()),
-            Err(failure) => self.fail(failure, source, statement.span()),
-        })
+    /// Runs each of `sources`, or none if one lacks a parameter.
+    pub fn run(&mut self, sources: &[Source]) -> ControlFlow<Stop> {
+        for source in sources.iter().filter(|source| source.sql.contains('$')) {
+            for item in source.items() {
+                if let Item::Statement(statement) = item
+                    && let Err(error) = self.session.check_parameters(&statement)
+                {
+                    _ = self.fail(error.into(), source, statement.span());
+                    return Break(Stop::Failed);
+                }
+            }
+        }
+        sources
+            .iter()
+            .try_for_each(|source| source.items().try_for_each(|item| self.item(item, source)))
     }
 
-    fn fail(&mut self, failure: Failure, source: &Source, start: Span) -> ControlFlow<()> {
-        match failure {
+    /// Runs a script that another one reads.
+    pub fn include(&mut self, source: Source) -> Result<ControlFlow<Stop>, Failure> {
+        if self.depth == DEEPEST_SCRIPT {
+            let message = format!("scripts read each other more than {DEEPEST_SCRIPT} deep");
+            return Err(Failure::new(message));
+        }
+        self.previous.is_wanted |= source.may_use_a_previous_result();
+        self.depth += 1;
+        let flow = self.run(&[source]);
+        self.depth -= 1;
+        Ok(flow)
+    }
+
+    /// The rows of a query that a command needs, as text. They are not printed or kept.
+    pub fn ask(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Failure> {
+        let start = |statement| Execution::start(self.session, &statement, &self.interrupt);
+        Ok(Script::new(sql).next().map_or(Ok(Vec::new()), |only| text_rows(start(only)?))?)
+    }
+
+    fn item(&mut self, item: Item, source: &Source) -> ControlFlow<Stop> {
+        let (outcome, place) = match item {
+            Item::Command(line, place) => (commands::run(self, &line), place),
+            Item::Statement(statement) => {
+                let outcome = self.execute(&statement).map(Continue);
+                (outcome.map_err(|failure| self.explained(failure)), statement.span())
+            }
+        };
+        outcome.unwrap_or_else(|failure| self.fail(failure, source, place))
+    }
+
+    /// To the session, a previous result that was not kept is only a table that does not exist.
+    fn explained(&self, failure: Failure) -> Failure {
+        let Failure::Statement(error) = &failure else { return failure };
+        let is_about_it = error.kind() == ErrorKind::Name
+            && error.message().contains(&format!("table named `{}`", previous::TABLE));
+        self.previous.whole().err().filter(|_| is_about_it).unwrap_or(failure)
+    }
+
+    fn fail(&mut self, failure: Failure, source: &Source, start: Span) -> ControlFlow<Stop> {
+        let (place, may_go_on) = match &failure {
             // Whoever read the results has seen enough, as `head` does.
-            Failure::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {}
-            Failure::Output(cause) => {
-                self.has_failed = true;
-                report(format_args!("cannot write the result: {cause}"));
+            Failure::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                return Break(Stop::Failed);
             }
-            Failure::Statement(error) => {
-                self.has_failed = true;
-                let Span { line, column, .. } = error.span().unwrap_or(start);
-                match &source.name {
-                    Some(name) => report(format_args!("{name}:{line}:{column}: {error}")),
-                    None => report(&error),
-                }
-                if self.keep_going && error.kind() != ErrorKind::Cancelled {
-                    return ControlFlow::Continue(());
-                }
+            Failure::Output(_) => (None, false),
+            Failure::Command { .. } => (Some(start), true),
+            Failure::Statement(error) if error.kind() == ErrorKind::Cancelled => {
+                // Ends the line on which the terminal has shown `^C`.
+                tell("");
+                (Some(start), false)
             }
+            Failure::Statement(error) => (error.span().or(Some(start)), true),
+        };
+        self.has_failed = true;
+        match source.name.as_ref().zip(place) {
+            Some((name, Span { line, column, .. })) => {
+                report(format_args!("{name}:{line}:{column}: {failure}"))
+            }
+            None => report(failure),
         }
-        ControlFlow::Break(())
+        if self.keep_going && may_go_on { Continue(()) } else { Break(Stop::Failed) }
     }
 
-    fn execute(&self, statement: &Statement) -> Result<(), Failure> {
-        let query = self.session.plan_statement(statement)?;
+    fn execute(&mut self, statement: &Statement) -> Result<(), Failure> {
         if self.check_only {
-            return Ok(query.check()?);
+            return self.check(statement);
         }
-        let (has_result, is_explain) = (query.has_result(), query.is_explain());
-        let mut batches = query.run();
-        self.interrupt.watch(batches.cancel_handle());
-        let out = &mut io::stdout().lock();
-        match self.output {
-            _ if !has_result => Ok(batches.try_for_each(|batch| batch.map(drop))?),
-            Output::Table if is_explain => batches.try_for_each(|batch| print_lines(&batch?, out)),
-            Output::Table => table::print(&mut batches, out),
-            Output::Data(format) => print_data(&mut batches, format, out),
-        }?;
-        for note in batches.notes() {
-            super::tell(format_args!("note: {}", sipql::text::printable(&note)));
+        let started = Instant::now();
+        let mut execution = Execution::start(self.session, statement, &self.interrupt)?;
+        let (gives, schema) = (execution.gives, execution.schema.clone());
+        if self.printer.shows_rows_as_they_come(gives) {
+            execution.stop_showing_progress();
         }
-        Ok(())
+        let is_kept = self.previous.is_wanted && gives == Gives::Rows;
+        let mut keeper = is_kept.then(|| self.previous.keeper(schema.clone()));
+        let mut keep = |batch: &RecordBatch| keeper.iter_mut().for_each(|keeper| keeper.add(batch));
+        let mut batches = execution.by_ref().map(|batch| batch.inspect(&mut keep));
+        match gives {
+            Gives::Nothing => batches.try_for_each(|batch| batch.map(drop))?,
+            _ => self.printer.print(gives, schema, &mut batches)?,
+        }
+        execution.notes().iter().for_each(|line| note(printable(line)));
+        if self.shows_time {
+            tell(format_args!("time: {:.3} s", started.elapsed().as_secs_f64()));
+        }
+        Ok(keeper.map_or(Ok(()), |keeper| self.previous.replace(keeper, self.session))?)
     }
-}
 
-fn print_data(
-    batches: &mut Batches,
-    format: sipql::Format,
-    out: &mut dyn Write,
-) -> Result<(), Failure> {
-    let mut writer = Writer::new(out, format, batches.schema()?)?;
-    for batch in batches {
-        writer.write(&batch?)?;
+    fn check(&mut self, statement: &Statement) -> Result<(), Failure> {
+        let query = self.session.plan_statement(statement)?;
+        if self.previous.is_wanted && query.has_result() && !query.is_explain() {
+            self.session.register_batches(previous::TABLE, query.schema(), [])?;
+        }
+        Ok(query.check()?)
     }
-    writer.finish()?;
-    Ok(())
-}
-
-/// Prints the first column with no frame around it.
-fn print_lines(batch: &RecordBatch, out: &mut dyn Write) -> Result<(), Failure> {
-    for line in &spell_column(batch.schema_ref().field(0), batch.column(0))? {
-        writeln!(out, "{}", printable(line.unwrap_or_default()))?;
-    }
-    Ok(())
 }

@@ -3,9 +3,29 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use sipql::text::printable;
+use sipql::text::{closest, printable};
+use sipql::{Script, Span, Statement};
 
 use super::arguments::ScriptArgument;
+use super::lexer::tokens;
+use super::previous;
+
+/// A line that starts with this, where a statement could start, is a command.
+pub const COMMAND_MARK: char = '.';
+
+pub enum Item {
+    Statement(Statement),
+    Command(String, Span),
+}
+
+/// The statements and commands of `text`, in order.
+pub fn items(text: &str) -> impl Iterator<Item = Item> + use<> {
+    let mut script = Script::new(text);
+    std::iter::from_fn(move || match script.next_command(COMMAND_MARK) {
+        Some((line, place)) => Some(Item::Command(line, place)),
+        None => script.next().map(Item::Statement),
+    })
+}
 
 pub struct Source {
     /// What errors call it. SQL that was typed has no name.
@@ -16,6 +36,16 @@ pub struct Source {
 impl Source {
     pub fn typed(sql: String) -> Self {
         Self { name: None, sql }
+    }
+
+    pub fn items(&self) -> impl Iterator<Item = Item> + use<> {
+        items(&self.sql)
+    }
+
+    /// Keeping every result costs time and disk, which most scripts can be spared.
+    pub fn may_use_a_previous_result(&self) -> bool {
+        [".last", ".plot"].iter().any(|command| self.sql.contains(command))
+            || tokens(&self.sql).any(|token| token.name().as_deref() == Some(previous::TABLE))
     }
 
     pub fn load(script: &ScriptArgument) -> Result<Self, String> {
@@ -36,7 +66,7 @@ impl Source {
     /// Drops a byte order mark and the text of a `#!` line. Lines keep their numbers.
     fn decode(name: &str, bytes: io::Result<Vec<u8>>) -> Result<Self, String> {
         let name = printable(name);
-        let bytes = bytes.map_err(|cause| format!("{name}: {cause}"))?;
+        let bytes = bytes.map_err(|cause| format!("{name}: {cause}{}", near_file(&name)))?;
         let text = str::from_utf8(&bytes).map_err(|cause| {
             let line = bytes[..cause.valid_up_to()].split(|&byte| byte == b'\n').count();
             format!("{name}:{line}: the script is not UTF-8 text")
@@ -47,4 +77,15 @@ impl Source {
         }
         Ok(Self { name: Some(name), sql: sql.to_owned() })
     }
+}
+
+/// A hint at the file that `path` may be a slip for.
+fn near_file(path: &str) -> String {
+    let (folder, name) = path.split_at(path.rfind(std::path::is_separator).map_or(0, |at| at + 1));
+    let entries = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    let names: Vec<String> = entries.flat_map(|entry| entry.file_name().into_string()).collect();
+    let near = closest(name, names.iter().map(String::as_str)).filter(|near| *near != name);
+    near.map_or(String::new(), |near| {
+        format!("\nhint: did you mean '{folder}{}'?", printable(near))
+    })
 }

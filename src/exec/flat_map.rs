@@ -51,9 +51,7 @@ impl Compiler {
             batch_rows: self.batch_rows,
         });
         Ok(Stream {
-            batches: input
-                .batches
-                .try_flat_map(move |batch| Expansion::new(unnest.clone(), &batch)),
+            batches: input.batches.expand(move |batch| Expansion::new(unnest.clone(), &batch)),
             layout,
         })
     }

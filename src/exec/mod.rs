@@ -22,7 +22,7 @@ pub(crate) use self::profile::Profile;
 use crate::Result;
 use crate::data::{Batch, concat_arrays};
 use crate::functions::Environment;
-use crate::pipeline::{Pipeline, source_of};
+use crate::pipeline::{Pipeline, Progress, source_of};
 use crate::plan::{Column, ColumnId, ColumnSet, Computed, Evaluator, Expr, Layout, Plan, Sieve};
 
 /// A pipeline whose batches have the `output` columns of `plan`, in that order. It may be run once.
@@ -32,9 +32,10 @@ pub(crate) fn compile(
     environment: Environment,
     batch_rows: usize,
     profile: Profile,
+    progress: Progress,
 ) -> Result<Pipeline<Batch>> {
     let (caches, sieves) = Default::default();
-    Compiler { environment, batch_rows, caches, sieves, profile }.exactly(plan, output)
+    Compiler { environment, batch_rows, caches, sieves, profile, progress }.exactly(plan, output)
 }
 
 /// A compiled node.
@@ -52,6 +53,7 @@ struct Compiler {
     caches: HashMap<ColumnId, Stream>,
     sieves: HashMap<ColumnId, Arc<Sieve>>,
     profile: Profile,
+    progress: Progress,
 }
 
 /// `wanted`, and all that `exprs` read.
@@ -157,7 +159,7 @@ impl Compiler {
         let compute = move |batch: Batch| {
             Ok(Some(Batch::new(Evaluator::arrays(&evaluators, &batch)?, batch.rows)))
         };
-        Ok(input.batches.try_filter_map(compute))
+        Ok(input.batches.step(compute))
     }
 
     fn limit(
@@ -194,6 +196,6 @@ impl Compiler {
     fn union(&mut self, inputs: &[(Plan, Vec<Column>)], columns: &[Column]) -> Result<Stream> {
         let inputs =
             inputs.iter().map(|(input, own)| self.exactly(input, own)).collect::<Result<_>>()?;
-        Ok(Stream { batches: Pipeline::union(inputs), layout: Layout::new(columns.to_vec()) })
+        Ok(Stream { batches: Pipeline::in_turn(inputs), layout: Layout::new(columns.to_vec()) })
     }
 }

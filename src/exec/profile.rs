@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use crate::pipeline::Meter;
+use crate::pipeline::{Meter, Report};
 use crate::plan::Plan;
 
 /// Nodes are known by their addresses, so the plan must not move while this is in use. The default
@@ -38,29 +38,12 @@ impl Profile {
 
     /// The lines of EXPLAIN, each after the readings of its node.
     pub fn report(&self, plan: &Plan, elapsed: Duration) -> Vec<String> {
-        let line = |[rows, time, memory]: [&str; 3], node: &str| {
-            format!("{rows:>11} {time:>10} {memory:>10}  {node}")
-        };
-        let millis = |time: Duration| format!("{:.1} ms", time.as_secs_f64() * 1e3);
-        let mut lines = vec![line(["rows", "time", "memory"], "node")];
+        let mut report = Report::new();
         for (node, steps) in plan.nodes().zip(plan.explain_nodes()) {
-            let mut readings = self.meter(node).map(|meter| {
-                [meter.rows().to_string(), millis(meter.time()), size(meter.peak_bytes())]
-            });
-            for step in steps {
-                let readings = readings.take().unwrap_or_default();
-                lines.push(line(readings.each_ref().map(String::as_str), &step));
-            }
+            let mut meter = self.meter(node).map(Arc::as_ref);
+            steps.iter().for_each(|step| report.add(meter.take(), step));
         }
-        lines.push(line(["", &millis(elapsed), ""], "from start to end"));
-        lines
-    }
-}
-
-fn size(bytes: usize) -> String {
-    match bytes {
-        0 => String::new(),
-        1..1_000_000 => format!("{:.1} kB", bytes as f64 / 1e3),
-        _ => format!("{:.1} MB", bytes as f64 / 1e6),
+        report.add_time(elapsed, "from start to end");
+        report.lines
     }
 }

@@ -16,8 +16,9 @@ const MOST_STEPS: usize = 16;
 impl Compiler {
     pub(super) fn scan(&mut self, scan: &Scan, wanted: &ColumnSet) -> Result<Stream> {
         let (used, positions) = scan.columns.iter().cloned().unzip();
-        let (request, layout) =
+        let (mut request, layout) =
             self.request(&Layout::new(used), positions, &scan.conditions, wanted)?;
+        request.pass = Some(self.progress.expect(scan.source.estimated_rows()));
         Ok(Stream { batches: scan.source.clone().scan(request), layout })
     }
 
@@ -30,7 +31,7 @@ impl Compiler {
         let input = self.compile(input, &wanting(wanted, conditions))?;
         let positions = (0..input.layout.columns.len()).collect();
         let (request, layout) = self.request(&input.layout, positions, conditions, wanted)?;
-        let batches = input.batches.try_filter_map(move |batch| {
+        let batches = input.batches.step(move |batch| {
             request.assemble_whole(batch.rows, |column| Ok(batch.columns[column].clone()))
         });
         Ok(Stream { batches, layout })
@@ -63,7 +64,8 @@ impl Compiler {
         };
         let filters = steps(conditions).into_iter().map(filter).collect::<Result<_>>()?;
         let (given, output) = kept(used, wanted);
-        let request = ScanRequest { columns, filters, output, batch_rows: self.batch_rows };
+        let request =
+            ScanRequest { columns, filters, output, batch_rows: self.batch_rows, pass: None };
         Ok((request, Layout::new(given)))
     }
 }

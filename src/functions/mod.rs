@@ -7,11 +7,13 @@ pub(crate) mod cast;
 pub(crate) mod coercion;
 pub(crate) mod json;
 mod key;
+pub(crate) mod listing;
 pub(crate) mod percent;
 #[cfg(test)]
 mod reference;
 pub(crate) mod scalar;
 mod signature;
+pub(crate) mod typed;
 pub(crate) mod window;
 
 pub(crate) use call::*;

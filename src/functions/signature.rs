@@ -5,7 +5,7 @@ use crate::data::Type;
 use crate::{Error, Result};
 
 /// The types of one call: each operand is cast to its parameter before the kernel sees it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Signature {
     pub parameters: Vec<Type>,
     pub returns: Type,

@@ -1,4 +1,4 @@
-//! Results as text, for front ends that draw their own tables.
+//! Results and names as text, for front ends that draw their own tables and messages.
 //!
 //! ```
 //! use sipql::arrow::array::{Array, ArrayRef, Date32Array};
@@ -19,7 +19,7 @@ use chrono_tz::Tz;
 
 use crate::data::interchange::{import_array, import_type};
 use crate::data::{Field, Type};
-pub use crate::error::printable;
+pub use crate::error::{closest, printable};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
 use crate::{Error, Result};

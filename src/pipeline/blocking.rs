@@ -18,7 +18,7 @@ pub(crate) struct Position {
 /// [`Reservation`](super::Reservation).
 pub(crate) trait Blocking<T>: Send + Sync + 'static {
     type State: Send;
-    type Output;
+    type Output: Send + 'static;
 
     fn start(&self, run: &Run) -> Result<Self::State>;
 
@@ -31,7 +31,7 @@ pub(crate) trait Blocking<T>: Send + Sync + 'static {
 impl<T: Send + 'static> Pipeline<T> {
     pub(crate) fn blocking<B: Blocking<T>>(&self, node: B) -> Pipeline<B::Output> {
         let node = Arc::new(node);
-        self.node(move |parent, run| {
+        self.above(move |parent, run| {
             // A failure stops the later partitions. Earlier ones go on, as their error would win.
             let first_failed = AtomicUsize::new(usize::MAX);
             let drain = |state: &mut B::State, partition, open: Partition<T>| {

@@ -1,4 +1,4 @@
-//! Measures a node as it runs: the rows that it gives, its time and its memory.
+//! Measures a node as it runs: the rows that it takes and gives, its time and its memory.
 //!
 //! Each thread charges its time to one meter at once. Pulling from a metered node switches to that
 //! node's meter and back, so the time of a node leaves out that of its inputs, and any waiting.
@@ -10,29 +10,60 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use super::{Partition, Pipeline, Source};
+use super::{NodeMetrics, Pipeline, Run, Source, partition};
+use crate::Result;
 
 #[derive(Default)]
 pub(crate) struct Meter {
-    rows: AtomicUsize,
+    rows_in: AtomicUsize,
+    rows_out: AtomicUsize,
     nanos: AtomicU64,
     bytes: AtomicUsize,
     peak_bytes: AtomicUsize,
 }
 
 impl Meter {
-    pub fn rows(&self) -> usize {
-        self.rows.load(Relaxed)
+    pub fn readings(&self, name: String) -> NodeMetrics {
+        NodeMetrics {
+            name,
+            rows_in: self.rows_in.load(Relaxed),
+            rows_out: self.rows_out.load(Relaxed),
+            time: Duration::from_nanos(self.nanos.load(Relaxed)),
+            peak_bytes: self.peak_bytes.load(Relaxed),
+        }
     }
 
-    /// Summed over the workers.
-    pub fn time(&self) -> Duration {
-        Duration::from_nanos(self.nanos.load(Relaxed))
-    }
-
-    /// The most that its reservations held at once.
-    pub fn peak_bytes(&self) -> usize {
-        self.peak_bytes.load(Relaxed)
+    /// Opens a node with `factory`, and is charged for all that it does, but for what an earlier
+    /// meter is charged. The clock is read for up to `largest_group` elements at a time.
+    pub(super) fn open<T: 'static>(
+        self: Arc<Self>,
+        run: &Run,
+        factory: &dyn Fn(&Run) -> Result<Source<T>>,
+        rows_of: fn(&T) -> usize,
+        largest_group: usize,
+    ) -> Result<Source<T>> {
+        let mut source = charging(Some(&self), || factory(&run.charged_to(&self)))?;
+        let reader = run.meter.clone().filter(|reader| !Arc::ptr_eq(reader, &self));
+        Ok(Box::new(iter::from_fn(move || {
+            let open = charging(Some(&self), || source.next())?;
+            let (meter, reader) = (self.clone(), reader.clone());
+            Some(partition(move || {
+                let mut elements = charging(Some(&meter), open);
+                let (mut size, mut has_ended) = (0, false);
+                let groups = iter::from_fn(move || {
+                    size = (2 * size).clamp(1, largest_group);
+                    let mut group = (!has_ended).then(|| Vec::with_capacity(size))?;
+                    let pull = || elements.as_mut().pull_into(&mut group, size);
+                    let failure = charging(Some(&meter), pull).err();
+                    let rows = group.iter().map(rows_of).sum();
+                    meter.rows_out.fetch_add(rows, Relaxed);
+                    reader.as_ref().inspect(|reader| _ = reader.rows_in.fetch_add(rows, Relaxed));
+                    has_ended = group.len() < size;
+                    Some(group.into_iter().map(Ok).chain(failure.map(Err)))
+                });
+                Ok(groups.flatten())
+            }))
+        })))
     }
 
     pub(super) fn resize(&self, from: usize, to: usize) {
@@ -63,31 +94,8 @@ pub(super) fn charging<R>(meter: Option<&Arc<Meter>>, work: impl FnOnce() -> R) 
 }
 
 impl<T: Send + 'static> Pipeline<T> {
-    /// Charges to `meter` all that is done up to here, but for what an earlier meter is charged.
-    pub(crate) fn metered(&self, meter: Arc<Meter>, rows_in: fn(&T) -> usize) -> Self {
-        self.node(move |parent, run| {
-            let meter = meter.clone();
-            let mut source = charging(Some(&meter), || parent.open(&run.charged_to(&meter)))?;
-            let partitions = iter::from_fn(move || {
-                charging(Some(&meter), || source.next())
-                    .map(|open| measured(open, meter.clone(), rows_in))
-            });
-            Ok(Box::new(partitions) as Source<T>)
-        })
+    /// For elements as large as batches, each of which has `rows_of` it.
+    pub(crate) fn metered(&self, meter: Arc<Meter>, rows_of: fn(&T) -> usize) -> Self {
+        self.above(move |parent, run| meter.clone().open(run, &|run| parent.open(run), rows_of, 1))
     }
-}
-
-fn measured<T: 'static>(
-    open: Partition<T>,
-    meter: Arc<Meter>,
-    rows_in: fn(&T) -> usize,
-) -> Partition<T> {
-    Box::new(move || {
-        let mut elements = charging(Some(&meter), open);
-        Box::new(iter::from_fn(move || {
-            let element = charging(Some(&meter), || elements.next())?;
-            meter.rows.fetch_add(element.as_ref().map_or(0, rows_in), Relaxed);
-            Some(element)
-        }))
-    })
 }

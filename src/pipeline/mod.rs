@@ -1,14 +1,16 @@
 //! Lazy, parallel pipelines over any Rust type. SQL runs on these same nodes.
 //!
-//! A [`Pipeline`] is a recipe: building one reads nothing and calls no closure. An action
-//! ([`collect`](Pipeline::collect) or [`iter`](Pipeline::iter)) opens the recipe into partitions,
+//! A [`Pipeline`] is a recipe: building one reads nothing and calls no closure. An action, such as
+//! [`collect`](Pipeline::collect) or [`iter`](Pipeline::iter), opens the recipe into partitions,
 //! small pieces of the input. Workers claim partitions in order, and each pulls its own chain of
-//! ordinary iterators, so an element passes through every stage before the next is read. Results
-//! come back in the order of the input.
+//! ordinary iterators, so an element passes through every streaming node before the next is read.
+//! Results come back in the order of the input.
 //!
-//! A blocking node ([`aggregate`](Pipeline::aggregate), or the build side of a
-//! [`join`](Pipeline::join)) drains its input when it is opened. Stages therefore run one after
-//! another in dependency order, each on all workers.
+//! A blocking node (an [`aggregate`], or a [`join`](Pipeline::join)) drains its input when it is
+//! opened. Stages therefore run one after another in dependency order, each on all workers.
+//!
+//! A [`stream`] is a pipeline for each tick of a clock. Files and SQL are reached through a
+//! [`Session`](crate::Session): see [`query`](crate::Session::query).
 //!
 //! ```
 //! use sipql::pipeline::Pipeline;
@@ -21,97 +23,122 @@
 //! # Ok::<(), sipql::Error>(())
 //! ```
 
-mod aggregate;
+mod actions;
+pub mod aggregate;
 mod blocking;
+mod cache;
+mod exchange;
 mod join;
+mod lineage;
 mod memory;
 mod meter;
+mod metrics;
+mod operator;
 mod ordered;
+mod progress;
 mod run;
+mod shuffle;
 mod source;
+pub mod stream;
 mod transform;
 mod workers;
 
 use std::sync::Arc;
 
-pub use aggregate::Aggregate;
 pub(crate) use blocking::{Blocking, Position};
+use lineage::Node;
 pub(crate) use memory::{MemoryPool, Reservation};
 pub(crate) use meter::Meter;
+pub(crate) use metrics::Report;
+pub use metrics::{Metrics, NodeMetrics};
+pub use operator::Operator;
 pub use ordered::Iter;
+pub(crate) use progress::Pass;
+pub use progress::Progress;
 pub use run::CancelHandle;
 pub(crate) use run::{MOST_THREADS, Run, available_threads};
+pub use shuffle::Partitioner;
 pub(crate) use source::{Elements, Partition, Source, followed_by, partition, source_of};
 pub(crate) use workers::{catching_panics, with_deep_stack};
 
 use crate::Result;
 
-/// The most elements that a worker gathers before it hands them to the consumer.
+/// Any error of a closure or an [`Operator`]. `?` makes one from any other error, or from text.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// The most elements that a worker gathers before it hands them on together.
 const HANDOVER: usize = 1024;
 
 type Factory<T> = dyn Fn(&Run) -> Result<Source<T>> + Send + Sync;
 
 /// A lazy sequence of `T`, computed in parallel. See the [module](self) for how it runs.
 ///
-/// A pipeline is immutable and cheap to clone, and each action runs it afresh.
-#[must_use = "a pipeline does nothing until `collect` or `iter` is called"]
+/// A pipeline is immutable and cheap to clone. It can be built on any number of times, and each
+/// action runs it afresh, as far back as a [`cache`](Self::cache).
+#[must_use = "a pipeline does nothing until an action such as `collect` is called"]
 pub struct Pipeline<T> {
     /// Holds the parents, and opens them when it is called.
     factory: Arc<Factory<T>>,
-    threads: Option<usize>,
+    /// `None` for a step within a node, or a node of SQL, which its plan describes.
+    node: Option<Arc<Node>>,
+    settings: Settings,
+}
+
+/// What an action is told by any of the pipelines that it is built on.
+#[derive(Clone, Default)]
+struct Settings {
+    parallelism: Option<usize>,
+    metrics: Option<Metrics>,
 }
 
 impl<T> Clone for Pipeline<T> {
     fn clone(&self) -> Self {
-        Self { factory: self.factory.clone(), threads: self.threads }
+        Self {
+            factory: self.factory.clone(),
+            node: self.node.clone(),
+            settings: self.settings.clone(),
+        }
     }
 }
 
 impl<T: Send + 'static> Pipeline<T> {
     /// A pipeline with no parent.
     pub(crate) fn new(factory: impl Fn(&Run) -> Result<Source<T>> + Send + Sync + 'static) -> Self {
-        Self { factory: Arc::new(factory), threads: None }
+        Self { factory: Arc::new(factory), node: None, settings: Settings::default() }
     }
 
-    /// A node above this one. `factory` is given its parent, still unopened.
-    pub(crate) fn node<U>(
+    /// A pipeline above this one. `factory` is given its parent, still unopened.
+    pub(crate) fn above<U: Send + 'static>(
         &self,
         factory: impl Fn(&Self, &Run) -> Result<Source<U>> + Send + Sync + 'static,
     ) -> Pipeline<U> {
         let parent = self.clone();
-        Pipeline { factory: Arc::new(move |run| factory(&parent, run)), threads: self.threads }
+        Pipeline::new(move |run| factory(&parent, run))
     }
 
     /// Runs the blocking stages below this node, and gives the partitions of its own stage.
     pub(crate) fn open(&self, run: &Run) -> Result<Source<T>> {
-        (self.factory)(run)
+        let Some(node) = &self.node else { return (self.factory)(run) };
+        let (own, factory) = (run.at(node), self.factory.clone());
+        let meter = run.metrics.as_ref().map(|metrics| metrics.meter(node));
+        let open = move |run: &Run| match meter {
+            Some(meter) => meter.open(run, &*factory, |_| 1, HANDOVER),
+            None => factory(run),
+        };
+        if own.threads == run.threads { open(&own) } else { Ok(exchange::exchange(&own, open)) }
     }
 
-    /// Runs this pipeline, and those built on it, with at most `threads` workers. The default is
-    /// one for each core.
-    pub fn threads(&self, threads: usize) -> Self {
-        Self { factory: self.factory.clone(), threads: Some(threads) }
-    }
-
-    /// An iterator over the elements. Work starts at its first `next`, stays a bounded distance
-    /// ahead of it, and stops when it is dropped. An error, or a panic in a closure, is its last
-    /// item.
-    ///
-    /// Workers hand elements over in groups, so one may wait for later ones of its partition.
-    pub fn iter(&self) -> Iter<T> {
-        let run = Run::new(self.threads.unwrap_or_else(available_threads), MemoryPool::unlimited());
-        let pipeline = self.clone();
-        Iter::new(run, HANDOVER, move |run| pipeline.open(run))
+    /// Has each node that sets no [`parallelism`](Self::parallelism) of its own run on at most this
+    /// many workers, in this pipeline and in those built on it. The default is one for each core.
+    pub fn default_parallelism(&self, workers: usize) -> Self {
+        let mut pipeline = self.clone();
+        pipeline.settings.parallelism = Some(workers);
+        pipeline
     }
 
     /// As [`iter`](Self::iter), under `run`, for elements as large as batches: each is handed over
     /// as soon as it is made.
     pub(crate) fn into_iter_in(self, run: &Run) -> Iter<T> {
         Iter::new(run.child(), 1, move |run| self.open(run))
-    }
-
-    /// Runs the pipeline and gathers all its elements.
-    pub fn collect(&self) -> Result<Vec<T>> {
-        self.iter().collect()
     }
 }

@@ -216,6 +216,18 @@ impl<T: Send + 'static> Iter<T> {
             .map_err(|error| Error::limit(format!("cannot start a thread: {error}")))
     }
 
+    /// The next elements, as a worker handed them over. Not to be mixed with `next`.
+    pub(super) fn next_group(&mut self) -> Option<Result<Vec<T>>> {
+        if matches!(self.progress, Progress::Ended) {
+            return None;
+        }
+        let received = self.receive().transpose();
+        if !matches!(received, Some(Ok(_))) {
+            self.stop();
+        }
+        received
+    }
+
     fn receive(&mut self) -> Result<Option<Vec<T>>> {
         self.run.check()?;
         self.progress = match std::mem::replace(&mut self.progress, Progress::Ended) {
@@ -234,15 +246,9 @@ impl<T: Send + 'static> Iterator for Iter<T> {
             if let Some(element) = self.received.next() {
                 return Some(Ok(element));
             }
-            if matches!(self.progress, Progress::Ended) {
-                return None;
-            }
-            match self.receive() {
-                Ok(Some(elements)) => self.received = elements.into_iter(),
-                ending => {
-                    self.stop();
-                    return ending.err().map(Err);
-                }
+            match self.next_group()? {
+                Ok(elements) => self.received = elements.into_iter(),
+                Err(error) => return Some(Err(error)),
             }
         }
     }

@@ -4,7 +4,8 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use super::{MemoryPool, Meter, Reservation};
+use super::lineage::{Blame, Node};
+use super::{MemoryPool, Meter, Metrics, Progress, Reservation};
 use crate::{Error, Result};
 
 pub(crate) const MOST_THREADS: usize = 1024;
@@ -17,18 +18,19 @@ pub(crate) fn available_threads() -> usize {
 
 /// Stops a running pipeline or query from any thread. Its iterator then yields an error of kind
 /// [`Cancelled`](crate::ErrorKind::Cancelled).
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct CancelHandle(Arc<Flag>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Flag {
     is_set: AtomicBool,
     parent: Option<CancelHandle>,
 }
 
 impl CancelHandle {
-    fn under(parent: Option<CancelHandle>) -> Self {
-        Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent }))
+    /// A handle that this one cancels too.
+    pub(crate) fn child(&self) -> Self {
+        Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()) }))
     }
 
     /// Asks the work to stop, and returns without waiting for it.
@@ -52,18 +54,39 @@ impl CancelHandle {
 pub(crate) struct Run {
     pub threads: usize,
     pub cancel: CancelHandle,
+    pub progress: Progress,
     memory: Arc<MemoryPool>,
     /// That of the node which was given this run, if it is measured.
     pub(super) meter: Option<Arc<Meter>>,
+    /// For the closures of that node.
+    pub blame: Blame,
+    pub(super) metrics: Option<Metrics>,
+    /// The workers of a node with no number of its own, if that may not be `threads`.
+    default_threads: Option<usize>,
 }
 
 impl Run {
     pub fn new(threads: usize, memory: Arc<MemoryPool>) -> Self {
         Self {
             threads: threads.clamp(1, MOST_THREADS),
-            cancel: CancelHandle::under(None),
+            cancel: CancelHandle::default(),
+            progress: Progress::default(),
             memory,
             meter: None,
+            blame: Blame::default(),
+            metrics: None,
+            default_threads: None,
+        }
+    }
+
+    /// This run as `node` has it.
+    pub(super) fn at(&self, node: &Arc<Node>) -> Self {
+        let default = self.default_threads.unwrap_or(self.threads);
+        Self {
+            threads: node.parallelism.map_or(default, |workers| workers.clamp(1, MOST_THREADS)),
+            default_threads: node.parallelism.map(|_| default),
+            blame: Blame(Some(node.clone())),
+            ..self.clone()
         }
     }
 
@@ -73,7 +96,7 @@ impl Run {
 
     /// A part of this run that can be stopped alone, as the input of a satisfied LIMIT is.
     pub fn child(&self) -> Self {
-        Self { cancel: CancelHandle::under(Some(self.cancel.clone())), ..self.clone() }
+        Self { cancel: self.cancel.child(), ..self.clone() }
     }
 
     /// This run, with one worker only if `elements` are too few to be worth starting a thread.

@@ -4,6 +4,7 @@
 //! error. Of several errors the one from the earliest partition is kept, so a broken file always
 //! reports its first fault.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::Run;
 use super::meter::charging;
+use super::operator::hosting;
 use crate::{Error, Result};
 
 /// Enough for the deepest expressions and plans that the SQL limits allow, in a debug build. It is
@@ -27,12 +29,16 @@ pub(crate) fn with_deep_stack<R>(f: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, f)
 }
 
+#[inline(always)]
 pub(crate) fn catching_panics<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
-    catch_unwind(AssertUnwindSafe(f)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        Err(Error::internal(format!("a panic: {}", text.unwrap_or("no message"))))
-    })
+    catch_unwind(AssertUnwindSafe(f)).unwrap_or_else(|payload| Err(error_of(payload)))
+}
+
+#[cold]
+fn error_of(panic: Box<dyn Any + Send>) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+    Error::internal(format!("a panic: {}", text.unwrap_or("no message")))
 }
 
 impl Run {
@@ -49,7 +55,7 @@ impl Run {
         let has_failed = AtomicBool::new(false);
         let worker = || {
             let mut current = usize::MAX;
-            let outcome = catching_panics(|| {
+            let outcome = hosting(|| {
                 let mut state = start()?;
                 while !has_failed.load(Ordering::Relaxed) {
                     current = usize::MAX;

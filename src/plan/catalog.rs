@@ -8,6 +8,7 @@ use arrow::array::ArrayRef;
 use super::{Column, Expr, Plan, ScanRequest, Setting};
 use crate::Result;
 use crate::data::{Batch, Field};
+use crate::functions::aggregate::CustomAggregate;
 use crate::pipeline::Pipeline;
 
 /// The path that means standard input, on any system.
@@ -33,6 +34,8 @@ pub(crate) trait Catalog {
     fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>>;
 
     fn macro_named(&self, name: &str) -> Option<Stored>;
+
+    fn aggregate_named(&self, name: &str) -> Option<CustomAggregate>;
 
     /// The constant that SET VARIABLE gave the name.
     fn variable(&self, name: &str) -> Option<Expr>;

@@ -9,7 +9,7 @@ use arrow::array::Array;
 use super::{Plan, SieveUse, WindowCall};
 use crate::Span;
 use crate::data::{Comparison, SortOrder, Storable, Type, Vector, compact};
-use crate::functions::aggregate::{Aggregation, Factory};
+use crate::functions::aggregate::{Aggregation, CustomAggregate, Factory};
 use crate::functions::cast::OnFailure;
 use crate::functions::{Function, Kernel, Signature};
 
@@ -124,6 +124,7 @@ impl PartialEq for Literal {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct AggregateCall {
     pub function: FunctionRef<Factory>,
+    pub custom: Option<CustomAggregate>,
     pub is_distinct: bool,
     pub order: Vec<SortOrder>,
     pub has_filter: bool,
@@ -143,6 +144,7 @@ impl AggregateCall {
         let parameters: Vec<Type> = values.iter().map(|value| value.ty.clone()).collect();
         Aggregation {
             factory: self.function.kernel(),
+            custom: self.custom.clone(),
             signature: Signature::new(parameters, returns.clone()),
             constants: values.iter().map(|value| value.as_literal().cloned()).collect(),
             is_distinct: self.is_distinct,

@@ -11,6 +11,7 @@ use super::sieve::Turn;
 use super::{Evaluator, Expr, Layout, Sifting};
 use crate::Result;
 use crate::data::{Batch, set_rows};
+use crate::pipeline::Pass;
 
 /// What a scan is to give. Columns are positions among the source's fields.
 pub(crate) struct ScanRequest {
@@ -20,6 +21,8 @@ pub(crate) struct ScanRequest {
     pub output: Vec<usize>,
     /// How many rows a batch should have, where the source is free to choose.
     pub batch_rows: usize,
+    /// Is told of the rows that are read.
+    pub pass: Option<Arc<Pass>>,
 }
 
 #[derive(Clone)]
@@ -106,6 +109,7 @@ impl ScanRequest {
         rows: usize,
         source: &mut dyn ScannedRows,
     ) -> Result<Option<Batch>> {
+        self.pass.as_ref().inspect(|pass| pass.advance(rows));
         let mut filters: Vec<_> = self
             .filters
             .iter()

@@ -14,7 +14,7 @@ use super::Query;
 use super::planner::guarded;
 use crate::data::interchange::export_batch;
 use crate::data::{Batch, Field, array_of};
-use crate::exec::{Profile, compile};
+use crate::exec::Profile;
 use crate::io::FileSource;
 use crate::io::copy::Export;
 use crate::pipeline::{CancelHandle, Iter, Pipeline, Run};
@@ -62,6 +62,11 @@ impl Batches {
     /// The columns of every batch. This runs the statement as far as it takes to be sure of them.
     pub fn schema(&mut self) -> Result<SchemaRef> {
         self.output().map(|output| output.schema.clone())
+    }
+
+    /// As [`schema`](Self::schema), in SQL's types.
+    pub(super) fn fields(&mut self) -> Result<Vec<Field>> {
+        self.output().map(|output| output.fields.clone())
     }
 
     /// A handle with which another thread can stop the statement.
@@ -148,10 +153,8 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
         let planner = &query.planner;
         let Some(bound) = query.planned.command().query() else { return Ok((Vec::new(), None)) };
         let profile = query.is_explain().then(|| Profile::of(&bound.plan));
-        let (batch_rows, meters) =
-            (planner.settings.batch_rows, profile.clone().unwrap_or_default());
         let pipeline =
-            compile(&bound.plan, &bound.columns, planner.environment, batch_rows, meters)?;
+            planner.compile(&bound.plan, &bound.columns, profile.clone().unwrap_or_default())?;
         let has_changed = || Ok::<_, Error>(query.may_change_types() && planner.settle(false)?);
         let export = planner.export(query.planned.command())?;
         let is_only_try = export.as_ref().is_some_and(|export| !export.can_start_over());

@@ -36,6 +36,6 @@ impl SessionBuilder {
 
     /// The session, with no tables yet.
     pub fn build(self) -> Session {
-        Session { state: Arc::new(State::new(self.settings)) }
+        Session { state: Arc::new(State::new(self.settings)), cancel: Default::default() }
     }
 }

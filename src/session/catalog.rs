@@ -1,6 +1,7 @@
 //! What a session keeps between statements, and the changes that statements make to it.
 
 use std::collections::BTreeMap;
+use std::path::{self, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,8 +10,9 @@ use parking_lot::Mutex;
 use super::settings::Settings;
 use super::table::MemoryTable;
 use crate::data::Batch;
+use crate::functions::aggregate::CustomAggregate;
 use crate::io::Input;
-use crate::plan::{Expr, Stored};
+use crate::plan::{Expr, Stored, TableSource};
 use crate::sql::Creation;
 use crate::{Error, Result};
 
@@ -19,6 +21,8 @@ pub(super) enum Entry {
     Table(Arc<MemoryTable>),
     /// A path.
     File(String),
+    /// Rows that the program computes for each scan.
+    Source(Arc<dyn TableSource>),
     View(Stored),
 }
 
@@ -26,11 +30,14 @@ pub(super) struct State {
     /// Each with its name as written, by that name in lower case.
     entries: Mutex<BTreeMap<String, (String, Entry)>>,
     parameters: Mutex<HashMap<String, String>>,
-    /// Both by name in lower case.
+    /// All three by name in lower case.
     pub macros: Mutex<HashMap<String, Stored>>,
+    pub aggregates: Mutex<HashMap<String, CustomAggregate>>,
     pub variables: Mutex<HashMap<String, Expr>>,
     /// Pipes stay open, because planning a statement takes their first bytes.
     pipes: Mutex<HashMap<String, Input>>,
+    /// What the COPY statements that were only checked would have written, with no rows.
+    rehearsed_files: Mutex<HashMap<PathBuf, Arc<MemoryTable>>>,
     pub settings: Mutex<Settings>,
 }
 
@@ -40,9 +47,28 @@ impl State {
             entries: Mutex::default(),
             parameters: Mutex::default(),
             macros: Mutex::default(),
+            aggregates: Mutex::default(),
             variables: Mutex::default(),
             pipes: Mutex::default(),
+            rehearsed_files: Mutex::default(),
             settings: Mutex::new(settings),
+        }
+    }
+
+    /// A copy that later changes to either do not reach. It is only to be read from.
+    pub fn snapshot(&self) -> Self {
+        fn copy<T: Clone>(shared: &Mutex<T>) -> Mutex<T> {
+            Mutex::new(shared.lock().clone())
+        }
+        Self {
+            entries: copy(&self.entries),
+            parameters: copy(&self.parameters),
+            macros: copy(&self.macros),
+            aggregates: copy(&self.aggregates),
+            variables: copy(&self.variables),
+            pipes: copy(&self.pipes),
+            rehearsed_files: copy(&self.rehearsed_files),
+            settings: copy(&self.settings),
         }
     }
 
@@ -78,6 +104,15 @@ impl State {
             self.keep_input(path, input.clone());
         }
         Ok(input)
+    }
+
+    pub fn rehearse_file(&self, path: &str, table: MemoryTable) {
+        self.rehearsed_files.lock().extend(path::absolute(path).map(|path| (path, table.into())));
+    }
+
+    pub fn rehearsed_file(&self, path: &str) -> Option<Arc<MemoryTable>> {
+        let files = self.rehearsed_files.lock();
+        if files.is_empty() { None } else { files.get(&path::absolute(path).ok()?).cloned() }
     }
 
     /// Whether `path` was opened and can be read only once.
@@ -132,11 +167,14 @@ impl State {
             Some((_, Entry::Table(table))) if table.definition.fields == fields => {
                 Arc::make_mut(table).append(name, rows)
             }
-            Some((_, Entry::File(path))) => {
-                Err(Error::types(format!("`{name}` is the file {path}, and takes no rows"))
-                    .with_hint(format!(
-                        "make a table of it first: CREATE TABLE copy AS FROM {name}"
-                    )))
+            Some((_, entry @ (Entry::File(_) | Entry::Source(_)))) => {
+                let what = match entry {
+                    Entry::File(path) => format!("the file {path}"),
+                    _ => "computed by the program".to_owned(),
+                };
+                Err(Error::types(format!("`{name}` is {what}, and takes no rows")).with_hint(
+                    format!("make a table of it first: CREATE TABLE copy AS FROM {name}"),
+                ))
             }
             _ => Err(Error::name(format!(
                 "the table `{name}` was dropped or replaced while rows were being added"

@@ -3,6 +3,8 @@
 mod batches;
 mod builder;
 mod catalog;
+mod pipeline_sources;
+mod pipeline_table;
 mod planner;
 mod query;
 mod settings;
@@ -21,7 +23,9 @@ use self::planner::Planner;
 pub use self::query::Query;
 use self::table::MemoryTable;
 use crate::io::{is_several, unreadable};
+use crate::pipeline::CancelHandle;
 use crate::plan::STDIN;
+use crate::sql::missing_parameter;
 use crate::{Error, Result, Statement};
 
 /// Tables, views and settings, and the SQL that runs on them.
@@ -42,6 +46,7 @@ use crate::{Error, Result, Statement};
 #[derive(Clone)]
 pub struct Session {
     state: Arc<State>,
+    cancel: CancelHandle,
 }
 
 impl Default for Session {
@@ -61,13 +66,17 @@ impl Session {
         SessionBuilder::default()
     }
 
-    /// Makes the CSV or Arrow file at `path` the table `name`, in the place of any that has that
+    /// This session, with the same tables, as one whose statements all stop when `cancel` is
+    /// cancelled. Unlike [`Batches::cancel_handle`], that reaches a statement that is being planned.
+    pub fn cancelled_by(&self, cancel: CancelHandle) -> Self {
+        Self { cancel, ..self.clone() }
+    }
+
+    /// Makes the file at `path` the table `name`, in the place of any that has that
     /// name. The file is read by each query that uses it, as it is then.
     pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let text = path
-            .to_str()
-            .ok_or_else(|| Error::file(&path.to_string_lossy(), "the path is not UTF-8"))?;
+        let text = path_text(path)?;
         if text != STDIN && !is_several(text) {
             path.metadata().map_err(|error| unreadable(text, &error))?;
         }
@@ -92,6 +101,15 @@ impl Session {
         self.state.set_parameter(name, value);
     }
 
+    /// Fails if `statement` has a `$name` with no value. It reads no file, so a whole script can be
+    /// checked before any of it runs.
+    pub fn check_parameters(&self, statement: &Statement) -> Result<()> {
+        match statement.parameters().find(|(name, _)| self.state.parameter(name).is_none()) {
+            Some((name, span)) => Err(statement.annotate(missing_parameter(name).at(span))),
+            None => Ok(()),
+        }
+    }
+
     /// Parses, checks and optimises one statement, and runs nothing. Files are opened, and sampled
     /// for their columns.
     pub fn plan(&self, sql: &str) -> Result<Query> {
@@ -100,7 +118,7 @@ impl Session {
 
     /// As [`plan`](Self::plan), for a statement of a [`Script`](crate::Script).
     pub fn plan_statement(&self, statement: &Statement) -> Result<Query> {
-        Query::new(Planner::new(self.state.clone(), statement.clone()))
+        Query::new(Planner::new(self.state.clone(), statement.clone(), &self.cancel))
     }
 
     /// Runs each statement of `script` to its end, and gives the rows of the last.
@@ -108,4 +126,8 @@ impl Session {
         crate::Script::new(script)
             .try_fold(Vec::new(), |_, statement| self.plan_statement(&statement)?.run().collect())
     }
+}
+
+fn path_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| Error::file(&path.to_string_lossy(), "the path is not UTF-8"))
 }

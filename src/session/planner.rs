@@ -8,9 +8,10 @@ use super::settings::Settings;
 use crate::data::Batch;
 use crate::exec::{Profile, compile};
 use crate::functions::Environment;
+use crate::functions::aggregate::CustomAggregate;
 use crate::io::copy::Export;
 use crate::io::{FileSource, ReadContext};
-use crate::pipeline::{Run, with_deep_stack};
+use crate::pipeline::{CancelHandle, Pipeline, Run, with_deep_stack};
 use crate::plan::{
     Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableSource, decorrelate,
     optimize,
@@ -54,10 +55,11 @@ impl Drop for Planned {
 }
 
 impl Planner {
-    pub fn new(state: Arc<State>, statement: Statement) -> Self {
+    pub fn new(state: Arc<State>, statement: Statement, cancel: &CancelHandle) -> Self {
         let settings = state.settings.lock().clone();
-        let (environment, run) =
+        let (environment, mut run) =
             (Environment::starting_now(settings.time_zone), settings.new_run());
+        run.cancel = cancel.child();
         Self {
             state,
             statement,
@@ -93,6 +95,17 @@ impl Planner {
         let plan = decorrelate(plan)?;
         let Settings { optimizes, memory_limit, .. } = self.settings;
         Ok(if optimizes { optimize(plan, output, &self.environment, memory_limit) } else { plan })
+    }
+
+    pub fn compile(
+        &self,
+        plan: &Plan,
+        output: &[Column],
+        profile: Profile,
+    ) -> Result<Pipeline<Batch>> {
+        let progress = self.run.progress.clone();
+        progress.start_over(!self.pipes.borrow().is_empty());
+        compile(plan, output, self.environment, self.settings.batch_rows, profile, progress)
     }
 
     /// Ends the binding, to be started over, if what it has seen of the files `has_changed`.
@@ -208,6 +221,7 @@ impl Catalog for Planner {
     fn relation(&self, name: &str) -> Result<Option<Relation>> {
         let relation = |entry| match entry {
             Entry::Table(table) => Ok::<_, Error>(Relation::Table(table)),
+            Entry::Source(source) => Ok(Relation::Table(source)),
             Entry::File(path) => Ok(Relation::Table(self.open(&[path], None, &[])?)),
             Entry::View(view) => Ok(Relation::View(view)),
         };
@@ -224,7 +238,10 @@ impl Catalog for Planner {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>> {
-        Ok(self.open_files(paths, reader, options)?)
+        match paths {
+            [path] if let Some(table) = self.state.rehearsed_file(path) => Ok(table),
+            _ => Ok(self.open_files(paths, reader, options)?),
+        }
     }
 
     fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
@@ -245,6 +262,10 @@ impl Catalog for Planner {
         self.state.macros.lock().get(&name.to_ascii_lowercase()).cloned()
     }
 
+    fn aggregate_named(&self, name: &str) -> Option<CustomAggregate> {
+        self.state.aggregates.lock().get(&name.to_ascii_lowercase()).cloned()
+    }
+
     fn variable(&self, name: &str) -> Option<Expr> {
         self.state.variables.lock().get(&name.to_ascii_lowercase()).cloned()
     }
@@ -257,13 +278,7 @@ impl Catalog for Planner {
         // Whatever is read now will be read again by the statement itself.
         self.pipes.borrow_mut().extend_from_within(..);
         self.start_over_if(self.spool_repeated_pipes()?)?;
-        let pipeline = compile(
-            &self.runnable(plan, columns)?,
-            columns,
-            self.environment,
-            self.settings.batch_rows,
-            Profile::default(),
-        )?;
+        let pipeline = self.compile(&self.runnable(plan, columns)?, columns, Profile::default())?;
         self.start_over_if(self.settle(false)?)?;
         let types: Vec<_> = columns.iter().map(|column| column.ty.clone()).collect();
         Batch::concat(&pipeline.into_iter_in(&self.run).collect::<Result<Vec<_>>>()?, &types)

@@ -11,9 +11,9 @@ use super::table::MemoryTable;
 use crate::Result;
 use crate::data::interchange::export_schema;
 use crate::data::{Batch, Field, Type, Vector};
-use crate::pipeline::with_deep_stack;
-use crate::plan::{Column, Expr};
-use crate::sql::Command;
+use crate::pipeline::{Progress, with_deep_stack};
+use crate::plan::{Column, Expr, Plan};
+use crate::sql::{Command, TableDefinition};
 
 /// A planned statement, from [`Session::plan`](super::Session::plan). Its names and types are
 /// checked, and it has changed nothing and given no row.
@@ -63,9 +63,29 @@ impl Query {
         Batches::new(self)
     }
 
+    /// A handle that tells another thread how far the statement has run.
+    pub fn progress(&self) -> Progress {
+        self.planner.run.progress.clone()
+    }
+
     /// Changes the session as the statement would if it read no rows, so that the statements after
-    /// it can be planned too.
+    /// it can be planned too. Nothing is written: to this session, the file of a COPY is from now
+    /// on an empty table with the right columns.
     pub fn check(self) -> Result<()> {
+        let reads_rows = |node: &Plan| matches!(node, Plan::Scan(_) | Plan::Recursive(_));
+        match self.planned.command() {
+            // Its value may be a path that later statements read.
+            Command::SetVariable(value)
+                if !with_deep_stack(|| value.plan.nodes().any(reads_rows)) =>
+            {
+                return self.run().try_for_each(|batch| batch.map(drop));
+            }
+            Command::Copy { rows, path, .. } => {
+                let definition = TableDefinition { fields: rows.fields(), ..Default::default() };
+                self.planner.state.rehearse_file(path, MemoryTable::new(definition));
+            }
+            _ => {}
+        }
         self.apply(Vec::new())
     }
 

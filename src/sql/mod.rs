@@ -9,4 +9,5 @@ mod parser;
 mod script;
 
 pub(crate) use binder::{Command, Creation, TableDefinition, bind};
+pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

@@ -32,7 +32,10 @@ pub struct Script {
 pub struct Statement {
     script: Arc<str>,
     range: Range<usize>,
+    /// The number of the line on which it starts, and where that line does.
+    first_line: (usize, usize),
     span: Span,
+    is_ended: bool,
     /// Without white space and comments.
     tokens: Result<Vec<TokenWithSpan>>,
 }
@@ -41,6 +44,7 @@ pub struct Statement {
 #[derive(Clone, Copy, Debug)]
 struct Cursor {
     offset: usize,
+    line_start: usize,
     location: Location,
 }
 
@@ -58,6 +62,7 @@ impl Cursor {
                 Location::new(line, column + 1)
             };
             self.offset += c.len_utf8();
+            self.line_start = if c == '\n' { self.offset } else { self.line_start };
         }
         self
     }
@@ -66,17 +71,23 @@ impl Cursor {
 impl Script {
     /// The statements of `text`, which are separated by `;`.
     pub fn new(text: &str) -> Self {
-        Self { text: text.into(), cursor: Cursor { offset: 0, location: Location::new(1, 1) } }
+        Self {
+            text: text.into(),
+            cursor: Cursor { offset: 0, line_start: 0, location: Location::new(1, 1) },
+        }
     }
 
-    /// Whether `text` ends in a `;` outside any string or comment: whether a prompt that has been
-    /// given this much should run it.
-    pub fn is_complete(text: &str) -> bool {
-        let (tokens, outcome) = tokenize(text, Location::new(1, 1));
-        outcome.is_ok() && tokens.last().is_some_and(|last| last.token == Token::SemiColon)
+    /// Takes the next line if it starts with `mark` where a statement could start, and gives it
+    /// with its place. A front end can so have commands of its own, such as `.mode csv`.
+    pub fn next_command(&mut self, mark: char) -> Option<(String, Span)> {
+        let start = self.cursor.offset + blank_length(&self.text[self.cursor.offset..]);
+        let line = self.text[start..].strip_prefix(mark).and(self.text[start..].lines().next())?;
+        let from = self.cursor.advance(&self.text, |cursor| cursor.offset >= start);
+        self.cursor = from.advance(&self.text, |cursor| cursor.offset >= start + line.len());
+        Some((line.to_owned(), span_of(from.location.span_to(self.cursor.location))?))
     }
 
-    /// The tokens up to the next `;`, and the place after it. Only as much is tokenised as it takes
+    /// The tokens up to the next `;` and with it, and the place after it. Only as much is tokenised as it takes
     /// to find one, so a long script costs no more memory than its longest statement.
     fn next_tokens(&self) -> (Vec<TokenWithSpan>, Result<()>, Cursor) {
         let (start, rest) = (self.cursor, &self.text[self.cursor.offset..]);
@@ -88,7 +99,7 @@ impl Script {
             let (mut tokens, outcome) = tokenize(&rest[..readable], start.location);
             if let Some(at) = tokens.iter().position(|token| token.token == Token::SemiColon) {
                 let after = tokens[at].span.end;
-                tokens.truncate(at);
+                tokens.truncate(at + 1);
                 return (
                     tokens,
                     Ok(()),
@@ -110,12 +121,27 @@ impl Script {
     }
 }
 
+/// How many bytes of white space, comments and empty statements `text` starts with.
+fn blank_length(text: &str) -> usize {
+    let mut rest = text;
+    loop {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == ';');
+        let comment = rest.strip_prefix("/*").and_then(|after| after.split_once("*/"));
+        rest = match comment.filter(|(inside, _)| !inside.contains("/*")) {
+            Some((_, after)) => after,
+            None if rest.starts_with("--") => rest.trim_start_matches(|c| c != '\n'),
+            None => return text.len() - rest.len(),
+        };
+    }
+}
+
 impl Iterator for Script {
     type Item = Statement;
 
     fn next(&mut self) -> Option<Statement> {
         while self.cursor.offset < self.text.len() {
-            let (tokens, outcome, after) = self.next_tokens();
+            let (mut tokens, outcome, after) = self.next_tokens();
+            let is_ended = tokens.pop_if(|last| last.token == Token::SemiColon).is_some();
             let start = std::mem::replace(&mut self.cursor, after);
             if tokens.is_empty() && outcome.is_ok() {
                 continue;
@@ -133,7 +159,9 @@ impl Iterator for Script {
             return Some(Statement {
                 script: self.text.clone(),
                 range,
+                first_line: (from.location.line as usize, from.line_start),
                 span,
+                is_ended,
                 tokens: outcome.map(|()| tokens),
             });
         }
@@ -161,9 +189,23 @@ impl Statement {
         &self.script[self.range.clone()]
     }
 
+    /// Whether a `;` ends it. A prompt that has been given only this much should otherwise wait for
+    /// more.
+    pub fn is_ended(&self) -> bool {
+        self.is_ended
+    }
+
     /// Where its first word is in the script.
     pub fn span(&self) -> Span {
         self.span
+    }
+
+    /// Each `$name`, without its `$`, and its place.
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = (&str, Option<Span>)> {
+        self.tokens.iter().flatten().filter_map(|token| match &token.token {
+            Token::Placeholder(written) => Some((written.strip_prefix('$')?, span_of(token.span))),
+            _ => None,
+        })
     }
 
     pub(super) fn tokens(&self) -> Result<Vec<TokenWithSpan>> {
@@ -172,6 +214,12 @@ impl Statement {
 
     /// Gives an error that has a place the line to show for it.
     pub(crate) fn annotate(&self, error: Error) -> Error {
-        error.in_sql(&self.script)
+        let (number, start) = self.first_line;
+        error.in_sql(&self.script[start..], number)
     }
+}
+
+pub(crate) fn missing_parameter(name: &str) -> Error {
+    Error::name(format!("the parameter `${name}` has no value"))
+        .with_hint(format!("give it one with --param {name}=VALUE"))
 }

@@ -125,6 +125,10 @@ fn each_format_prints_the_result() {
         ("json", &format!("[{}]\n", json.join(",\n"))),
         ("jsonl", &(json.join("\n") + "\n")),
         ("markdown", markdown),
+        (
+            "record",
+            "── row 1 ──\nn │ 1\nt │ NULL\n── row 2 ──\nn │ NULL\nt │ 'NULL'\n── row 3 ──\nn │ 3\nt │ a,\\tb\n",
+        ),
     ] {
         assert_eq!(Folder::new().output(&["-c", sql, "--format", format]), expected);
     }
@@ -196,6 +200,108 @@ fn check_follows_the_tables_of_a_script_and_runs_nothing() {
     let valid = ["--check", "-c", create, "-c", "SELECT fare FROM t", "-c", ENDLESS_QUERY];
     assert_eq!(folder.output(&valid), "");
     assert_eq!(folder.run(&["--check", "-c", create, "-c", "SELECT tip FROM t"]).status, 1);
+}
+
+#[test]
+fn check_follows_the_files_that_a_script_would_write() {
+    let script = "SET VARIABLE source = 'trips' || '.csv';
+        COPY (SELECT fare AS paid FROM read_csv(getvariable('source'))) TO 'out.parquet';
+        .output report.csv
+        SELECT sum(paid) FROM './out.parquet';";
+    let folder = Folder::new();
+    assert_eq!(folder.output(&["--check", "-c", script]), "");
+    assert_eq!(
+        folder.run(&["--check", "-c", script, "-c", "SELECT fare FROM 'out.parquet'"]).status,
+        1
+    );
+    assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 1);
+}
+
+#[test]
+fn a_parameter_takes_its_type_from_its_use() {
+    let sql = "SELECT $n + 1 AS a, $n || '!' AS b, $day > DATE '2024-01-01' AS c, fare
+               FROM $file WHERE fare > $n LIMIT $most";
+    let values = ["-pn=08", "-pday=2024-02-01", "-pfile=trips.csv", "-pmost=1"];
+    let output = Folder::new().output(&[&["-c", sql], &values[..]].concat());
+    assert_eq!(output, "a,b,c,fare\n9,08!,true,12\n");
+}
+
+#[test]
+fn a_missing_parameter_stops_a_script_before_it_starts() {
+    let folder = Folder::new().with("s.sql", "SELECT '$a';\nSELECT 1; -- $b\nSELECT $c;");
+    let outcome = folder.run(&["--keep-going", "-c", "COPY (SELECT 1) TO 'out.csv'", "s.sql"]);
+    assert_eq!((outcome.status, outcome.text()), (1, ""));
+    assert!(
+        outcome.stderr.starts_with("error: s.sql:3:8: the parameter `$c`"),
+        "{}",
+        outcome.stderr
+    );
+    assert!(!folder.0.path().join("out.csv").exists());
+}
+
+#[test]
+fn commands_work_in_a_script() {
+    let script =
+        "SELECT\n.5 + 1 AS a; -- c\n.mode jsonl\n.read inner.sql\nFROM _;\n.quit\nSELECT 3;";
+    let folder =
+        Folder::new().with("inner.sql", "SELECT 2 AS b").with("loop.sql", ".read loop.sql");
+    assert_eq!(folder.output(&["-c", script]), "a\n1.5\n{\"b\":2}\n{\"b\":2}\n");
+    for (script, cause) in [
+        (".read loop.sql", "loop.sql:1:1: scripts read each other"),
+        ("\n  .tabels", "<stdin>:2:3: no command named `.tabels`\nhint: did you mean `.tables`?"),
+        (".read iner.sql", "did you mean 'inner.sql'?"),
+    ] {
+        let outcome = folder.feed(&[], script.as_bytes());
+        assert!(outcome.status == 1 && outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn output_replaces_a_file_only_with_a_whole_result() {
+    let folder = Folder::new();
+    let content = || fs::read_to_string(folder.0.path().join("trips.csv")).unwrap();
+    assert_eq!(folder.run(&["-c", ".output trips.csv\nSELECT 'x'::INT"]).status, 1);
+    assert_eq!(content(), TRIPS);
+    let script = ".output trips.csv\nSELECT max(fare) AS m FROM 'trips.csv';\nSELECT 1 AS a;\n.output\nSELECT 2 AS b";
+    assert_eq!(folder.output(&["-c", script]), "b\n2\n");
+    assert_eq!(content(), "m\n12\na\n1\n");
+}
+
+#[test]
+fn errors_teach() {
+    for (sql, hint) in [
+        ("selct 1", "did you mean `SELECT`"),
+        ("FROM trips WHERE city = \"JFK\"", "single quotes: 'JFK'"),
+        ("FROM 'trisp.csv'", "did you mean 'trips.csv'?"),
+        ("FROM trisp", "did you mean `trips`?"),
+        ("SELECT lenght(city) FROM trips", "did you mean `length`?"),
+        ("SELECT list_transfrom([1], 2)", "did you mean `list_transform`?"),
+        ("FROM raed_csv('trips.csv')", "did you mean `read_csv`?"),
+        ("FROM read_csv('trips.csv', heder => true)", "did you mean `header`?"),
+        ("SELECT upper(fare) FROM trips", "upper(VARCHAR) -> VARCHAR"),
+    ] {
+        let outcome = Folder::new().run(&["trips.csv", "-c", sql]);
+        assert!(outcome.stderr.contains(hint), "{}", outcome.stderr);
+    }
+}
+
+#[test]
+fn piped_output_ignores_the_locale_the_time_zone_and_forced_colour() {
+    let sql = "SELECT 1.5 AS n, TIMESTAMPTZ '2024-07-01 12:00:00' AS t, NULL AS x; .help upper";
+    let settings = [("TZ", "Asia/Tokyo"), ("LC_ALL", "de_DE.UTF-8"), ("CLICOLOR_FORCE", "1")];
+    for format in ["csv", "table", "record"] {
+        let (folder, arguments) = (Folder::new(), ["-c", sql, "--format", format]);
+        let abroad = folder.command(&arguments).envs(settings).output().unwrap().stdout;
+        assert_eq!(String::from_utf8(abroad).unwrap(), folder.output(&arguments));
+        assert!(folder.output(&arguments).contains("12:00:00+00"));
+    }
+}
+
+#[test]
+fn shell_completions_know_the_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(Folder::new().output(&["--completions", shell]).contains("keep-going"), "{shell}");
+    }
 }
 
 #[test]

@@ -3,9 +3,55 @@
 #[path = "../../examples/session.rs"]
 #[expect(dead_code, reason = "its `main` only prints")]
 mod session;
-#[path = "../../examples/word_count.rs"]
-#[expect(dead_code, reason = "its `main` only prints")]
-mod word_count;
+
+/// A test that the example's `report` gives these lines.
+macro_rules! example {
+    ($name:ident at $path:literal gives $($line:literal),+ $(,)?) => {
+        #[path = $path]
+        #[expect(dead_code, reason = "its `main` only prints")]
+        mod $name;
+
+        #[test]
+        fn $name() {
+            assert_eq!($name::report().unwrap().join("\n"), [$($line),+].join("\n"));
+        }
+    };
+}
+
+example!(word_count at "../../examples/word_count.rs" gives "5 the", "3 a", "2 line");
+
+example!(laziness at "../../examples/laziness.rs" gives
+    "map `square`\n  filter `odd`\n    from_partitions `numbers`",
+    "nothing has run so far",
+    "read 1\ntest 1\nsquare 1\nread 2\ntest 2\nread 3\ntest 3\nsquare 3",
+    "collected [1, 9]",
+);
+
+example!(inserts_and_deletes at "../../examples/inserts_and_deletes.rs" gives
+    "jam: None",
+    "tea: Some(400)",
+    "the two days to day 1: [(\"tea\", Some(300))]",
+    "the two days to day 2: [(\"tea\", Some(400))]",
+    "the two days to day 3: [(\"tea\", Some(750))]",
+);
+
+example!(partitioned_join at "../../examples/partitioned_join.rs" gives
+    "Bergen 15, Bergen 30, Oslo 5",
+    "Lima 40, unknown 8",
+);
+
+example!(stream_join at "../../examples/stream_join.rs" gives
+    "1s: []",
+    "2s: [\"ada clicked tea\"]",
+    "3s: [\"cy clicked oats\"]",
+);
+
+example!(sql_and_closures at "../../examples/sql_and_closures.rs" gives
+    "BOOKS: 14 orders, 165 apart",
+    "GARDEN: 13 orders, 161 apart",
+    "GIFT: 13 orders, 168.25 apart",
+    "TOOLS: 14 orders, 173.75 apart",
+);
 
 #[test]
 fn session_joins_a_file_to_batches() {
@@ -13,13 +59,6 @@ fn session_joins_a_file_to_batches() {
     session::report(&mut out).unwrap();
     let expected = "tier,orders,total\ngold,6,797.25\nsilver,5,648.75\n";
     assert_eq!(String::from_utf8(out).unwrap(), expected);
-}
-
-#[test]
-fn word_count_finds_the_repeated_words() {
-    let expected = [("the", 5), ("a", 3), ("line", 2), ("words", 2), ("worker", 2)];
-    let expected = expected.map(|(word, count)| (word.to_owned(), count));
-    assert_eq!(word_count::repeated_words().unwrap(), expected);
 }
 
 #[cfg(feature = "cli")]

@@ -11,6 +11,7 @@ mod files;
 mod folder;
 mod grammar;
 mod json_files;
+mod keyed;
 mod limits;
 mod parquet;
 mod pipeline;
@@ -18,3 +19,5 @@ mod planning;
 #[cfg(all(feature = "cli", unix))]
 mod repl;
 mod session;
+mod streams;
+mod typed;

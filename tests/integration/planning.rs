@@ -47,10 +47,10 @@ fn explain_analyze_gives_the_rows_time_and_memory_of_each_node() {
         let line = report.lines().find(|line| line.contains(node)).expect(node);
         line[..line.find(node).unwrap()].trim_matches('"').split_whitespace().collect()
     };
-    assert!(matches!(readings("aggregate combine")[..], ["7", _, "ms", _, "kB"]), "{report}");
-    assert!(matches!(readings("join inner")[..], ["20", _, "ms", _, "kB"]), "{report}");
+    assert!(matches!(readings("aggregate combine")[..], ["20", "7", _, "ms", _, "kB"]), "{report}");
+    assert!(matches!(readings("join inner")[..], [_, "20", _, "ms", _, "kB"]), "{report}");
     // Each round of the recursion adds to the same readings.
-    assert!(matches!(readings("filter i < 40")[..], ["39", _, "ms"]), "{report}");
+    assert!(matches!(readings("filter i < 40")[..], ["40", "39", _, "ms"]), "{report}");
     assert!(matches!(readings("from start to end")[..], [_, "ms"]), "{report}");
 
     let error = csv_of(&Session::new(), "EXPLAIN ANALYZE CREATE TABLE t AS SELECT 1").unwrap_err();

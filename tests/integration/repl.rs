@@ -1,10 +1,10 @@
-//! The real binary on a pseudo-terminal: editing, history, Ctrl-C, and tables that fit.
+//! The real binary on a pseudo-terminal: editing, completion, commands, Ctrl-C, and tables that fit.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
 
@@ -17,7 +17,9 @@ const WIDTH: u16 = 60;
 const PROMPT: &str = "sipql> ";
 const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
+const CTRL_R: &str = "\x12";
 const UP: &str = "\x1b[A";
+const LEFT: &str = "\x1b[D";
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,11 +33,16 @@ struct Terminal {
 
 impl Terminal {
     fn open(folder: &Folder, arguments: &[&str]) -> Self {
+        let mut command = folder.command(arguments);
+        command.env("NO_COLOR", "1").env("PAGER", "cat");
+        Self::running(command)
+    }
+
+    fn running(mut command: Command) -> Self {
         let size = Winsize { ws_row: 24, ws_col: WIDTH, ws_xpixel: 0, ws_ypixel: 0 };
         let pty = openpty(&size, None).unwrap();
         let end = || pty.slave.try_clone().unwrap();
-        let mut command = folder.command(arguments);
-        command.stdin(end()).stdout(end()).stderr(end()).env("TERM", "xterm").env("NO_COLOR", "1");
+        command.stdin(end()).stdout(end()).stderr(end()).env("TERM", "xterm");
         // Ctrl-C becomes a signal only for a process that the terminal controls.
         // SAFETY: both calls are safe between fork and exec, and neither takes a pointer.
         unsafe {
@@ -80,12 +87,11 @@ impl Terminal {
         }
     }
 
-    /// Presses `keys`, then waits for `answer` and for the prompt after it.
+    /// Presses `keys`, then waits for `answer` and for the prompt after it. Gives all that was shown.
     #[track_caller]
-    fn exchange(&mut self, keys: &str, answer: &str) {
+    fn exchange(&mut self, keys: &str, answer: &str) -> String {
         self.press(keys);
-        self.read_through(answer);
-        self.read_through(PROMPT);
+        self.read_through(answer) + &self.read_through(PROMPT)
     }
 
     fn status(mut self) -> Option<i32> {
@@ -148,9 +154,129 @@ fn a_large_result_shows_its_ends_within_the_width() {
     let (folder, text) = (Folder::new(), "repeat('x', 100)");
     let sql = format!("SELECT range AS n, {text}, {text}, {text}, {text} FROM range(100000)");
     let mut terminal = Terminal::open(&folder, &["-c", &sql]);
-    let table = terminal.read_through("100000 rows (40 shown), 5 columns (3 shown)");
-    assert_eq!(table.lines().count(), 40 + 7, "{table}");
+    let table = terminal.read_through("100000 rows (99986 hidden), 5 columns (2 hidden)");
+    assert_eq!(table.lines().count(), 14 + 7, "{table}");
     assert!(table.lines().all(|line| line.chars().count() <= WIDTH.into()), "{table}");
-    assert!([" 0 │", " 19 │", " 99980 │", " 99999 │"].iter().all(|cell| table.contains(cell)));
+    assert!([" 0 │", " 6 │", " 99993 │", " 99999 │"].iter().all(|cell| table.contains(cell)));
     assert_eq!(terminal.status(), Some(0));
+}
+
+#[test]
+fn ctrl_c_gives_the_prompt_back_from_a_statement_that_cannot_hear_it() {
+    let folder = Folder::new();
+    let pipe = folder.0.path().join("silent.csv");
+    assert!(Command::new("mkfifo").arg(pipe).status().unwrap().success());
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.press("CREATE TABLE t AS FROM 'silent.csv';\r");
+    terminal.read_through("reading the files' types");
+    terminal.exchange(CTRL_C, "cancelled");
+    terminal.exchange(".tables\r", "There are no tables");
+}
+
+#[test]
+fn a_long_query_shows_its_rate_and_the_time_left() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.press(&format!("{ENDLESS_QUERY}\r"));
+    terminal.read_through("rows/s, ");
+    terminal.read_through(" left");
+    terminal.exchange(CTRL_C, "cancelled");
+}
+
+#[test]
+fn a_line_can_be_edited_and_found_again() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.exchange(&format!("SELECT 6 * 9 AS n;{}\x7f7\r", LEFT.repeat(6)), " 42 │");
+    terminal.exchange("SELECT 11 + 22;\r", " 33 │");
+    terminal.exchange(&format!("{CTRL_R}6 *\r"), " 42 │");
+}
+
+#[test]
+fn tab_completes_a_path_and_then_the_columns_of_its_file() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.exchange("FROM 'tr\t sel\t sum(fa\t) WHER\t ci\t = 'Oslo';\r", " 12 │");
+    let back = LEFT.repeat(") FROM 'trips.csv';".len());
+    terminal.exchange(&format!("SELECT max() FROM 'trips.csv';{back}c\t\r"), "│ Oslo ");
+    terminal.press("FROM 'trips.csv' WHERE \t");
+    terminal.read_through("city  fare");
+}
+
+#[test]
+fn a_pasted_block_runs_whole_with_or_without_brackets() {
+    let block =
+        "CREATE TABLE t AS\r\tSELECT 6 AS n;\r.mode csv\r-- ;\rSELECT n * 7 AS a\rFROM t;\r";
+    for keys in [block.to_owned(), format!("\x1b[200~{block}\x1b[201~\r")] {
+        Terminal::at_prompt(&Folder::new(), &[]).exchange(&keys, "a\r\n42\r\n");
+    }
+}
+
+#[test]
+fn sql_is_coloured_unless_that_is_refused() {
+    let (folder, sql) = (Folder::new(), "SELECT 'a', NULL;\r");
+    let mut command = folder.command(&[]);
+    command.env_remove("NO_COLOR");
+    let mut coloured = Terminal::running(command);
+    coloured.read_through(PROMPT);
+    assert!(coloured.exchange(sql, "1 row").contains("\x1b[36mSELECT\x1b[0m \x1b[32m'a'"));
+    let plain = Terminal::at_prompt(&folder, &[]).exchange(&format!("{sql}selct;\r"), "hint");
+    assert!(!regex::Regex::new("\x1b\\[[0-9;]*m").unwrap().is_match(&plain), "{plain:?}");
+}
+
+#[test]
+fn files_on_the_command_line_are_announced_and_described() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::open(&folder, &["trips.csv", "-t", "my data=trips.csv"]);
+    let greeting = terminal.read_through(PROMPT);
+    assert!(greeting.contains("trips is trips.csv") && greeting.contains("\"my data\" is"));
+    terminal.exchange(".tables\r", "\"my data\"\r\ntrips\r\n");
+    terminal.exchange(".schema my data\r", "  city  VARCHAR\r\n  fare  BIGINT\r\n");
+    terminal.exchange(".help ucase\r", "upper(VARCHAR) -> VARCHAR");
+    terminal.exchange(".help mediam\r", "did you mean `median`?");
+}
+
+#[test]
+fn the_previous_result_is_a_table_and_can_be_paged() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.exchange("FROM _;\r", "there is no result yet");
+    terminal.exchange("SELECT range AS n FROM range(100);\r", "(86 hidden)");
+    terminal.exchange(".last\r", " 50 │");
+    terminal.exchange("SELECT 'x'::INT;\r", "error");
+    terminal.exchange("SELECT sum(n) AS total FROM _;\r", " 4950 │");
+    terminal.exchange(
+        ".mode record\rSELECT total + 1 AS more, 2 AS b FROM _;\r",
+        "more │ 4951\r\nb    │ 2",
+    );
+}
+
+#[test]
+fn a_result_past_the_cap_is_never_taken_for_the_whole() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.exchange("SELECT range, range, range, range FROM range(9000000);\r", "9000000 rows");
+    terminal.exchange("SELECT count(*) FROM _;\r", "not kept whole: it is larger than 256 MB");
+}
+
+#[test]
+fn a_plot_suits_the_columns_and_fits_the_width() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    for (sql, title, mark) in [
+        ("SELECT city, sum(fare) AS f FROM 'trips.csv' GROUP BY ALL", "f by city", "Oslo  12 │███"),
+        ("SELECT range / 10 AS x FROM range(1000)", "rows by x", "[ 90, 100)  100 │███"),
+        (
+            "SELECT '2024-01-01'::DATE + range::INT AS d, range AS y FROM range(366)",
+            "y over d",
+            "2024-12-31",
+        ),
+    ] {
+        terminal.exchange(&format!("{sql};\r"), " rows");
+        terminal.press(".plot\r");
+        terminal.read_through(title);
+        let plot = terminal.read_through("\x1b[?2004h");
+        assert!(plot.contains(mark), "{plot}");
+        assert!(plot.lines().all(|line| line.chars().count() <= WIDTH.into()), "{plot}");
+    }
 }

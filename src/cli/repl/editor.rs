@@ -1,21 +1,27 @@
 //! Line editing: an entry runs on until its statement is complete, and is kept in the history.
 
+use std::borrow::Cow;
 use std::env;
 use std::fs::DirBuilder;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use rustyline::completion::Completer;
-use rustyline::config::{Behavior, Config};
-use rustyline::highlight::Highlighter;
+use console::style;
+use rustyline::completion::{Completer, Pair};
+use rustyline::config::{Behavior, BellStyle, CompletionType, Config};
+use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
-use rustyline::{Helper, Result};
-use sipql::Script;
+use rustyline::{Context, Helper, Result};
+use sipql::Session;
 
-use super::commands::is_command;
-use crate::cli::tell;
+use super::complete::complete;
+use super::highlight::highlighted;
+use super::names::Names;
+use crate::cli::commands::meant_by;
+use crate::cli::source::{Item, items};
+use crate::cli::terminal::tell;
 
 const PROMPT: &str = "sipql> ";
 
@@ -30,14 +36,19 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn open() -> Result<Self> {
+    pub fn open(session: &Session) -> Result<Self> {
         // The prompt stays out of results that are redirected.
         let behavior =
             if io::stdout().is_terminal() { Behavior::Stdio } else { Behavior::PreferTerm };
-        let config = Config::builder().max_history_size(HISTORY_ENTRIES)?.behavior(behavior);
+        let config = Config::builder()
+            .max_history_size(HISTORY_ENTRIES)?
+            .behavior(behavior)
+            .completion_type(CompletionType::List)
+            .completion_show_all_if_ambiguous(true)
+            .bell_style(BellStyle::None);
         let mut editor =
             Self { lines: Lines::with_config(config.build())?, history_file: history_file() };
-        editor.lines.set_helper(Some(SqlHelper));
+        editor.lines.set_helper(Some(SqlHelper(Names::new(session.clone()))));
         editor.with_history_file(|lines, path| {
             if path.exists() { lines.load_history(path) } else { Ok(create_private_parent(path)?) }
         });
@@ -46,7 +57,7 @@ impl Editor {
 
     /// Reads an entry, and saves it before it runs, so that it outlives a query that is killed.
     pub fn read_entry(&mut self) -> Result<String> {
-        let entry = self.lines.readline(PROMPT)?;
+        let entry = self.lines.readline(&(PROMPT, style(PROMPT).bold().to_string()))?;
         if self.lines.add_history_entry(entry.trim())? {
             self.with_history_file(|lines, path| lines.append_history(path));
         }
@@ -79,25 +90,46 @@ fn create_private_parent(path: &Path) -> io::Result<()> {
 }
 
 /// What the line editor knows of SQL.
-struct SqlHelper;
+struct SqlHelper(Names);
 
 impl Validator for SqlHelper {
     fn validate(&self, context: &mut ValidationContext<'_>) -> Result<ValidationResult> {
         let entry = context.input();
-        let is_blank = || Script::new(entry).next().is_none();
-        let is_ready = is_command(entry) || Script::is_complete(entry) || is_blank();
-        Ok(if is_ready { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
+        Ok(match items(entry).last() {
+            Some(Item::Statement(last)) if !last.is_ended() && meant_by(entry).is_none() => {
+                ValidationResult::Incomplete
+            }
+            _ => ValidationResult::Valid(None),
+        })
     }
 }
 
 impl Completer for SqlHelper {
-    type Candidate = String;
+    type Candidate = Pair;
+
+    fn complete(&self, entry: &str, cursor: usize, _: &Context<'_>) -> Result<(usize, Vec<Pair>)> {
+        Ok(complete(entry, cursor, &self.0))
+    }
 }
 
 impl Hinter for SqlHelper {
     type Hint = String;
 }
 
-impl Highlighter for SqlHelper {}
+impl Highlighter for SqlHelper {
+    fn highlight<'l>(&self, entry: &'l str, _: usize) -> Cow<'l, str> {
+        highlighted(entry).into()
+    }
+
+    /// Each key redraws the whole entry, which would make a long paste crawl.
+    fn highlight_char(&self, entry: &str, _: usize, kind: CmdKind) -> bool {
+        const LONGEST_REDRAWN: usize = 2000;
+        match kind {
+            CmdKind::MoveCursor => false,
+            CmdKind::Other => entry.len() <= LONGEST_REDRAWN,
+            CmdKind::ForcedRefresh => true,
+        }
+    }
+}
 
 impl Helper for SqlHelper {}

@@ -1,16 +1,31 @@
 //! The REPL: reads an entry, runs it, and asks again, whatever became of it.
 
-mod commands;
+mod complete;
 mod editor;
+mod highlight;
+mod names;
+
+use std::ops::ControlFlow::Break;
+use std::path::Path;
 
 use rustyline::error::ReadlineError;
+use sipql::text::printable;
 
 use self::editor::Editor;
-use super::runner::Runner;
+use super::lexer::as_name;
+use super::runner::{Runner, Stop};
 use super::source::Source;
-use super::{Status, report, tell};
+use super::terminal::{report, tell};
+use super::{Status, commands};
 
-pub fn run(mut runner: Runner<'_>) -> Status {
+/// `tables` are those of the command line, with their files.
+pub fn run(mut runner: Runner<'_>, tables: &[(String, &Path)]) -> Status {
+    let version = env!("CARGO_PKG_VERSION");
+    tell(format_args!("sipql {version}. End a statement with `;`. Enter .help for more."));
+    for (name, path) in tables {
+        tell(printable(&format!("The table {} is {}", as_name(name), path.display())));
+    }
+    runner.previous.is_wanted = true;
     match converse(&mut runner) {
         Ok(()) => Status::Success,
         Err(cause) => {
@@ -21,20 +36,17 @@ pub fn run(mut runner: Runner<'_>) -> Status {
 }
 
 fn converse(runner: &mut Runner<'_>) -> rustyline::Result<()> {
-    let mut editor = Editor::open()?;
-    let version = env!("CARGO_PKG_VERSION");
-    tell(format_args!("sipql {version}. End a statement with `;`. Enter .help for more."));
+    let mut editor = Editor::open(runner.session)?;
     loop {
-        match editor.read_entry() {
-            Ok(entry) if commands::is_command(&entry) => {
-                if commands::run(&entry).is_break() {
-                    return Ok(());
-                }
-            }
-            Ok(entry) => _ = runner.run(&Source::typed(entry)),
-            Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => {}
+        let entry = match editor.read_entry() {
+            Ok(entry) => commands::meant_by(&entry).map_or(entry, str::to_owned),
+            Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
             Err(other) => return Err(other),
+        };
+        runner.interrupt.reset();
+        if runner.run(&[Source::typed(entry)]) == Break(Stop::Quit) {
+            return Ok(());
         }
     }
 }

@@ -130,7 +130,7 @@ impl Compiler {
             sieves.iter().try_for_each(|sieve| sieve.set(&rows, &mut memory))?;
             let table = Arc::new(Table::new(node.clone(), rows, memory, run)?);
             let probed = table.clone();
-            let matches = probe.batches.try_flat_map(move |batch| probed.probe(batch)).open(run)?;
+            let matches = probe.batches.expand(move |batch| probed.probe(batch)).open(run)?;
             Ok(match node.build_alone {
                 Alone::Nothing => matches,
                 _ => followed_by(matches, move || table.build_rows_alone()),

@@ -39,11 +39,11 @@ struct Leaders {
 
 impl Contest {
     pub fn hold(self, input: &Pipeline<Batch>) -> Pipeline<Batch> {
-        input.node(move |input, run| {
+        input.above(move |input, run| {
             // What any worker has seen is true for all, so each takes whichever record is free.
             let (idle, contest, in_run) =
                 (Arc::new(Mutex::new(Vec::new())), self.clone(), run.clone());
-            let screened = input.try_filter_map(move |batch| {
+            let screened = input.step(move |batch| {
                 let taken = idle.lock().pop();
                 let mut leaders = taken.unwrap_or_else(|| Leaders {
                     partitions: GroupTable::new(&contest.partition_types),

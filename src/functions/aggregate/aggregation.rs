@@ -5,13 +5,15 @@
 //! reach it in any order, from any worker, and the result is the same.
 
 use super::distinct::Distinct;
-use super::{Accumulator, Factory};
+use super::{Accumulator, CustomAggregate, Factory};
 use crate::data::{Element, SortOrder, Type, Vector};
 use crate::functions::Signature;
 
 #[derive(Clone)]
 pub(crate) struct Aggregation {
     pub factory: Factory,
+    /// Takes the place of the factory, for an aggregate of the user's.
+    pub custom: Option<CustomAggregate>,
     pub signature: Signature,
     /// The value of each argument that is constant, such as the fraction of a quantile.
     pub constants: Vec<Option<Vector>>,
@@ -36,7 +38,7 @@ impl Aggregation {
 
     /// An accumulator for rows that are already distinct, if they must be.
     pub(super) fn create_plain(&self) -> Box<dyn Accumulator> {
-        (self.factory)(self)
+        self.custom.as_ref().map_or_else(|| (self.factory)(self), |custom| (custom.create)(self))
     }
 
     pub(super) fn constant<'a, T: Element<'a>>(&'a self, argument: usize) -> Option<T> {

@@ -8,6 +8,7 @@
 mod aggregation;
 mod bins;
 mod cardinality;
+mod custom;
 mod distinct;
 mod extremes;
 mod fold;
@@ -29,6 +30,7 @@ use std::sync::LazyLock;
 
 pub(crate) use aggregation::Aggregation;
 use arrow::array::ArrayRef;
+pub(crate) use custom::CustomAggregate;
 use frames::Block;
 pub(crate) use frames::Frames;
 

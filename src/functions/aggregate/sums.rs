@@ -248,6 +248,7 @@ mod tests {
             factory: |call| folding(call, ExactSum::<i128>::total),
             signature: Signature::new([HugeInt], HugeInt),
             constants: vec![None],
+            custom: None,
             is_distinct: false,
             order: Vec::new(),
         };

@@ -50,6 +50,7 @@ fn calls() -> impl Iterator<Item = (&'static str, Aggregation)> {
             let constants = operands.iter().map(|operand| operand.constant.clone()).collect();
             let call = Aggregation {
                 factory,
+                custom: None,
                 signature,
                 constants,
                 is_distinct: false,

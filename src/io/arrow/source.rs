@@ -22,7 +22,7 @@ const SAMPLED_ROWS: usize = 1024;
 const SPARSE_SELECTION: usize = 6;
 
 fn fields_of(schema: &Schema, path: &str) -> Result<Vec<Field>> {
-    import_fields(schema).map_err(|error| error.in_file(path))
+    import_fields(schema).map_err(|error| error.within(path))
 }
 
 fn import(array: &ArrayRef, field: &Field, path: &str) -> Result<ArrayRef> {

@@ -117,14 +117,14 @@ impl Job<'_> {
                 Some(size) => pieces::gather(&rows, size.within(most_bytes)),
                 None => rows.filter(|batch| batch.rows > 0).map(|batch| vec![batch]),
             };
-            let pieces = pieces.try_filter_map(move |rows| encoder.encode(&rows).map(Some));
+            let pieces = pieces.step(move |rows| encoder.encode(&rows).map(Some));
             return write_file(&*encoding, pieces, &export.path, run);
         };
         let folder = StagedFolder::create(&export.path, partitioning.existing)?;
         let piece_rows = size.unwrap_or(PieceSize::RECORD_BATCH).rows;
         let pieces = partitioning
             .split(&rows, piece_rows, most_bytes)
-            .try_filter_map(move |part| Ok(Some((encoder.encode(&[part.rows()?])?, part.folder))));
+            .step(move |part| Ok(Some((encoder.encode(&[part.rows()?])?, part.folder))));
         let mut files = PartitionFiles::new(&*encoding, &folder, &partitioning.extension);
         for piece in pieces.into_iter_in(run) {
             let (piece, subfolder) = piece.map_err(io::Error::other)?;

@@ -76,7 +76,7 @@ impl CsvSource {
         let (options, is_final) = (&input.options, text.is_last || !input.input.is_repeatable());
         let guess = |samples: &[Chunk]| {
             Schema::guess(input.layout.header.clone(), samples, options, is_final)
-                .map_err(|error| error.in_file(&input.input.path))
+                .map_err(|error| error.within(&input.input.path))
         };
         let mut samples = vec![input.head(&text, |chunk| chunk)?];
         samples.extend(input.windows(samples[0].end as u64));
@@ -193,9 +193,11 @@ impl FileSource for CsvSource {
             return Ok(None);
         }
         let (this, observed) = (self.clone(), columns.clone());
+        let pass = run.progress.expect(self.shared.estimated_rows);
         let by_chunk =
             self.pieces(self.chunk_bytes(usize::MAX), Usage::Text, run, move |piece| {
                 Ok(piece.map(|piece| {
+                    pass.advance(piece.chunk.rows());
                     let evidence =
                         |&column| Evidence::of_column(&piece.chunk, column, this.options());
                     observed.iter().map(evidence).collect::<Vec<_>>()

@@ -114,7 +114,7 @@ fn skip_misfits(chunk: &mut Chunk, schema: &Schema, environment: &Environment) {
 
 impl Shared {
     fn schema_of(&self, shape: &Shape) -> Result<Schema> {
-        Schema::new(shape, &self.options).map_err(|error| error.in_file(&self.input.path))
+        Schema::new(shape, &self.options).map_err(|error| error.within(&self.input.path))
     }
 }
 
@@ -172,7 +172,7 @@ impl JsonSource {
                 let schema = Schema::new(&with_misfits, &options);
                 skip_misfits(
                     &mut chunk,
-                    &schema.map_err(|error| error.in_file(&path))?,
+                    &schema.map_err(|error| error.within(&path))?,
                     &environment,
                 );
             }

@@ -94,7 +94,7 @@ impl ParquetFile {
         let stored = Stored { length: file.length(), file };
         check_magic(&stored).map_err(|cause| Error::file(path, cause))?;
         let (footer, leaves, is_int96) = guarded(path, "the footer", || read_footer(&stored))?;
-        let fields = import_fields(footer.schema()).map_err(|error| error.in_file(path))?;
+        let fields = import_fields(footer.schema()).map_err(|error| error.within(path))?;
         if fields.is_empty() {
             return Err(Error::file(path, "the file has no columns"));
         }

@@ -72,7 +72,13 @@ impl ParquetSource {
 
 fn request_for(column: usize) -> Arc<ScanRequest> {
     let (columns, filters) = (vec![column], Vec::new());
-    Arc::new(ScanRequest { columns, filters, output: vec![0], batch_rows: SAMPLED_ROWS })
+    Arc::new(ScanRequest {
+        columns,
+        filters,
+        output: vec![0],
+        batch_rows: SAMPLED_ROWS,
+        pass: None,
+    })
 }
 
 fn first_rows(count: usize) -> RowSelection {

@@ -128,12 +128,18 @@ impl FileSet {
             columns: (0..places.len()).collect(),
             filters: request.filters[filters.len()..].to_vec(),
             output: request.output.clone(),
+            pass: None,
             ..*request
         };
-        let inner =
-            ScanRequest { output: (0..columns.len()).collect(), columns, filters, ..*request };
+        let inner = ScanRequest {
+            output: (0..columns.len()).collect(),
+            columns,
+            filters,
+            pass: request.pass.clone(),
+            ..*request
+        };
         let (batches, set_columns) = (member.source.clone().scan(inner), request.columns.clone());
-        batches.try_filter_map(move |batch| {
+        batches.step(move |batch| {
             let member = &self.members[index];
             rest.assemble_whole(batch.rows, |place| {
                 match (&member.supplies[set_columns[place]], places[place]) {

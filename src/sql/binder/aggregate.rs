@@ -9,11 +9,16 @@ use super::select::sort_order;
 use super::{Binder, place_of, refuse};
 use crate::data::SortOrder;
 use crate::functions::Function;
-use crate::functions::aggregate::Factory;
+use crate::functions::aggregate::{AGGREGATES, Factory};
 use crate::plan::{AggregateCall, ColumnSet, Expr, ExprKind};
 use crate::{Error, Result};
 
 impl Binder<'_> {
+    /// One of ours, or of the user's.
+    pub(super) fn aggregate_named(&self, name: &str) -> Option<&'static Function<Factory>> {
+        AGGREGATES.find(name).or_else(|| Some(self.catalog.aggregate_named(name)?.function))
+    }
+
     /// An aggregate of the groups of its query, as opposed to one over a window.
     pub(super) fn group_aggregate(
         &mut self,
@@ -107,6 +112,7 @@ impl Binder<'_> {
             }
         }
         let call = AggregateCall {
+            custom: self.catalog.aggregate_named(function.function.name),
             function,
             is_distinct: written.is_distinct && !args.is_empty(),
             order,

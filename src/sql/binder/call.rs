@@ -10,7 +10,7 @@ use super::naming::column_name;
 use super::typing::sharing;
 use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{Comparison, Type, same_name};
-use crate::functions::aggregate::AGGREGATES;
+use crate::functions::listing;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
@@ -131,7 +131,7 @@ impl Binder<'_> {
         if let Some(expr) = self.expanding_call(call, &mut written)? {
             return Ok(expr);
         }
-        match AGGREGATES.find(&name.value) {
+        match self.aggregate_named(&name.value) {
             Some(function) => self.group_aggregate(function, written),
             None => self.scalar(written),
         }
@@ -220,11 +220,9 @@ impl Binder<'_> {
         let is_form =
             || SPECIAL_FORMS.contains(&name.as_str()) || self.macro_named(&name).is_some();
         if function.is_none() && !is_form() {
-            let known =
-                SCALARS.names().chain(AGGREGATES.names()).chain(SPECIAL_FORMS.iter().copied());
             return Err(Error::name(format!("no function named `{}`", written.name.value))
                 .at(span)
-                .suggesting(&name, known));
+                .suggesting(&name, listing::names(false)));
         }
         if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
             return Err(Error::syntax(format!(

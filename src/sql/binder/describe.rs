@@ -8,10 +8,7 @@ use super::select::Item;
 use super::{Binder, BoundQuery};
 use crate::Result;
 use crate::data::Type;
-use crate::functions::Registry;
-use crate::functions::aggregate::AGGREGATES;
-use crate::functions::scalar::SCALARS;
-use crate::functions::window::WINDOWS;
+use crate::functions::listing::{Entry, entries};
 use crate::plan::{Column, ColumnId, ColumnRules, Computed, Expr, Plan};
 
 const DESCRIPTION: [&str; 6] = ["column_name", "column_type", "null", "key", "default", "extra"];
@@ -66,18 +63,12 @@ fn rules_of(plan: &Plan) -> HashMap<ColumnId, ColumnRules> {
 
 /// The table `functions()`: a row for each form of each function.
 pub(super) fn functions() -> BoundQuery {
-    fn rows<K>(kind: &str, registry: &Registry<K>) -> impl Iterator<Item = [Option<String>; 5]> {
-        registry.functions().iter().flat_map(move |function| {
-            let aliases = (!function.aliases.is_empty()).then(|| function.aliases.join(", "));
-            let text = |text: &str| Some(text.to_owned());
-            function.forms().map(move |form| {
-                [text(function.name), text(kind), Some(form), aliases.clone(), text(function.doc)]
-            })
-        })
-    }
-    let all = rows("scalar", &SCALARS)
-        .chain(rows("aggregate", &AGGREGATES))
-        .chain(rows("window", &WINDOWS));
+    let all = entries().flat_map(|Entry { name, kind, forms, aliases, doc }| {
+        let aliases = (!aliases.is_empty()).then(|| aliases.join(", "));
+        let text = |text: &str| Some(text.to_owned());
+        let row = move |form| [text(name), text(kind), Some(form), aliases.clone(), text(doc)];
+        forms.into_iter().map(row)
+    });
     text_table(["name", "kind", "form", "aliases", "description"], all)
 }
 

@@ -7,6 +7,7 @@ use super::{Binder, place, refuse_syntax};
 use crate::data::{MAX_PRECISION, Type};
 use crate::functions::cast::OnFailure;
 use crate::plan::{Expr, ExprKind};
+use crate::sql::missing_parameter;
 use crate::sql::parser::span_of;
 use crate::{Error, Result};
 
@@ -77,10 +78,12 @@ impl Binder<'_> {
             Value::Null => Expr::null(Type::Null),
             Value::Placeholder(written) => {
                 let name = written.strip_prefix('$').ok_or_else(|| refuse_syntax(value))?;
-                let missing =
-                    || Error::name(format!("the parameter `{written}` has no value")).at(span);
-                let hint = format!("give it one with --param {name}=VALUE");
-                parameter(&self.catalog.parameter(name).ok_or_else(|| missing().with_hint(hint))?)
+                parameter(
+                    &self
+                        .catalog
+                        .parameter(name)
+                        .ok_or_else(|| missing_parameter(name).at(span))?,
+                )
             }
             _ => return Err(refuse_syntax(value)),
         };

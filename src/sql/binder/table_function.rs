@@ -13,6 +13,7 @@ use super::macros::Expanded;
 use super::types::bind_type;
 use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
 use crate::data::{Element, Field, Physical, Type};
+use crate::functions::listing;
 use crate::plan::{Column, Expr, FlatMap, Plan, Reader, Series, Setting, SettingValue};
 use crate::sql::parser::{
     COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark, parse_type,
@@ -102,14 +103,9 @@ impl Binder<'_> {
             return self.read(*reader, args).map_err(|error| error.at(span));
         }
         if !EXPANDERS.contains(&name.as_str()) {
-            let known = READERS
-                .iter()
-                .map(|(known, _)| *known)
-                .chain(EXPANDERS.iter().copied())
-                .chain(["functions", "sniff", "query_table", "json_each", "json_tree"]);
             return Err(Error::name(format!("no table function named `{}`", written.value))
                 .at(span)
-                .suggesting(&name, known));
+                .suggesting(&name, listing::names(true)));
         }
         let mut values = Vec::new();
         for arg in args {

@@ -180,8 +180,13 @@ impl Binder<'_> {
             args.into_iter().map(|arg| (String::new(), arg)).collect(),
             None,
         )?;
-        let call =
-            AggregateCall { function, is_distinct: false, order: Vec::new(), has_filter: false };
+        let call = AggregateCall {
+            function,
+            custom: None,
+            is_distinct: false,
+            order: Vec::new(),
+            has_filter: false,
+        };
         Ok(Expr::new(ExprKind::Aggregate(call), args, ty))
     }
 

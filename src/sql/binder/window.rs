@@ -127,7 +127,7 @@ impl Binder<'_> {
             let (function, args, ty) = self.choose(function, args, span)?;
             return Ok((WindowFunction::Builtin(function), args, ty));
         }
-        let Some(function) = AGGREGATES.find(&name) else {
+        let Some(function) = self.aggregate_named(&name) else {
             let error = Error::name(format!("no window function or aggregate named `{name}`"));
             return Err(error.suggesting(&name, WINDOWS.names().chain(AGGREGATES.names())));
         };

@@ -69,6 +69,7 @@ fn resolve(name: &str, element: Type, others: &[Operand]) -> Result<Aggregation>
     let (overload, signature) = function.resolve(&operands)?;
     Ok(Aggregation {
         factory: function.overloads[overload].kernel,
+        custom: None,
         signature,
         constants: operands.into_iter().map(|operand| operand.constant).collect(),
         is_distinct: false,

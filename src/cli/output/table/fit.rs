@@ -3,7 +3,8 @@
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::grid::{Column, ELLIPSIS, PADDING, Row, Value};
+use super::grid::{Column, PADDING};
+use crate::cli::output::cells::{ELLIPSIS, Row, Value};
 
 /// Text is not cut narrower than this to make room for more columns. A timestamp just fits.
 const NARROWEST_CUT: usize = 19;
@@ -80,7 +81,7 @@ fn columns_that_fit(needs: &[Need], room: usize) -> usize {
 }
 
 /// Shortens `text` to `width` cells of the terminal, between characters as a reader sees them.
-fn cut(text: &mut String, width: usize) {
+pub fn cut(text: &mut String, width: usize) {
     if text.width() <= width {
         return;
     }
@@ -112,7 +113,13 @@ mod tests {
         let mut rows = vec![cells.iter().map(|&cell| Value::Text(cell.to_owned())).collect()];
         fit(&mut columns, &mut rows, width);
         let mut out = Vec::new();
-        draw(&mut columns, rows, Part { is_first: true, is_last: true }, &mut out).unwrap();
+        draw(
+            &mut columns,
+            rows,
+            Part { is_first: true, is_last: true, is_on_screen: false },
+            &mut out,
+        )
+        .unwrap();
         String::from_utf8(out).unwrap().lines().map(str::to_owned).collect()
     }
 

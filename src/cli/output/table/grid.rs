@@ -1,4 +1,4 @@
-//! A result as cells of text, and the drawing of them.
+//! Draws cells in a frame.
 
 use std::io::{self, BufWriter, Write};
 
@@ -6,14 +6,10 @@ use comfy_table::{
     Attribute, Cell, CellAlignment, ColumnConstraint, ContentLineStyle, LineStyle, Table,
     TableStyle, Width,
 };
-use sipql::arrow::array::RecordBatch;
 use sipql::arrow::datatypes::Field;
-use sipql::text::{printable, spell_column, type_name};
+use sipql::text::{printable, type_name};
 
-/// Stands for what is left out: rows, columns, or the end of a cell.
-pub const ELLIPSIS: &str = "…";
-
-const NULL: &str = "NULL";
+use crate::cli::output::cells::{ELLIPSIS, Row, Value};
 
 /// The spaces on the two sides of a cell's text.
 pub const PADDING: u16 = 2;
@@ -42,38 +38,10 @@ impl Column {
     }
 }
 
-#[derive(Clone)]
-pub enum Value {
-    /// Free of control characters, and so on one line.
-    Text(String),
-    Null,
-    Omitted,
-}
-
-pub type Row = Vec<Value>;
-
-impl Value {
-    fn of(text: Option<&str>) -> Self {
-        match text {
-            None => Self::Null,
-            Some(NULL) => Self::Text(format!("'{NULL}'")),
-            Some(text) => Self::Text(printable(text)),
-        }
-    }
-
-    pub fn text(&self) -> &str {
-        match self {
-            Self::Text(text) => text,
-            Self::Null => NULL,
-            Self::Omitted => ELLIPSIS,
-        }
-    }
-
-    fn into_cell(self) -> Cell {
-        match self {
-            Self::Text(text) => wrapped_cell(text),
-            mark => Cell::new(mark.text()).add_attribute(Attribute::Dim),
-        }
+fn cell(value: Value) -> Cell {
+    match value {
+        Value::Text(text) => wrapped_cell(text),
+        mark => Cell::new(mark.text()).add_attribute(Attribute::Dim),
     }
 }
 
@@ -86,21 +54,12 @@ fn wrapped_cell(text: String) -> Cell {
     Cell::new_owned(lines.join("\n"))
 }
 
-pub fn rows_of(batch: &RecordBatch) -> sipql::Result<Vec<Row>> {
-    let mut rows = vec![Row::new(); batch.num_rows()];
-    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        for (row, text) in rows.iter_mut().zip(&spell_column(field, array)?) {
-            row.push(Value::of(text));
-        }
-    }
-    Ok(rows)
-}
-
 /// Which part of a table some rows are. The first has the header, and the last closes the frame.
 #[derive(Clone, Copy)]
 pub struct Part {
     pub is_first: bool,
     pub is_last: bool,
+    pub is_on_screen: bool,
 }
 
 impl Part {
@@ -126,7 +85,7 @@ pub fn draw(
 ) -> io::Result<()> {
     let mut table = Table::new();
     table.load_style(part.style());
-    if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+    if !(part.is_on_screen && console::colors_enabled()) {
         table.force_no_tty();
     }
     if part.is_first {
@@ -136,7 +95,7 @@ pub fn draw(
                 .map(|column| wrapped_cell(format!("{}\n{}", column.name, column.type_name))),
         );
     }
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(Value::into_cell)));
+    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(cell)));
     let widths = table.column_max_content_widths();
     for ((column, drawn), width) in columns.iter_mut().zip(table.column_iter_mut()).zip(widths) {
         column.drawn_width = column.drawn_width.max(width);

@@ -1,0 +1,172 @@
+//! The commands: lines that start with a dot, and are not SQL.
+
+mod help;
+mod schema;
+
+use std::io::{self, IsTerminal};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::Path;
+
+use sipql::text::printable;
+
+use super::arguments::ScriptArgument;
+use super::failure::Failure;
+use super::lexer::{Kind, tokens};
+use super::output::{Mode, OutputFile, page};
+use super::plot;
+use super::runner::{Runner, Stop};
+use super::source::Source;
+use super::terminal::{counted, note, tell};
+
+type Done = Result<(), Failure>;
+
+pub struct Command {
+    pub name: &'static str,
+    /// What may follow it, for the help.
+    operand: &'static str,
+    summary: &'static str,
+    action: Action,
+}
+
+/// Each is given the rest of the line.
+enum Action {
+    /// Shows or sets something. `--check` passes over it.
+    Plain(fn(&mut Runner, &str) -> Done),
+    /// Decides what runs next.
+    Steering(fn(&mut Runner, &str) -> Result<ControlFlow<Stop>, Failure>),
+}
+
+#[rustfmt::skip]
+pub const COMMANDS: &[Command] = &[
+    plain(".help", "[FUNCTION]", "show this help, or a function's", help::help),
+    plain(".tables", "", "list the tables and views", schema::tables),
+    plain(".schema", "[TABLE|FILE]", "show columns and their types", schema::schema),
+    plain(".mode", "[MODE]", "table, record, csv, json, markdown, …", mode),
+    plain(".last", "", "open the previous result in the pager", last),
+    plain(".plot", "[KIND] [COLUMN…]", "draw it as bars, a line or a histogram", plot::plot),
+    plain(".timer", "[on|off]", "show how long each statement takes", timer),
+    plain(".output", "[FILE]", "send results to a file, or back here", output),
+    Command { name: ".read", operand: "FILE", summary: "run a script", action: Action::Steering(read) },
+    Command { name: ".quit", operand: "", summary: "leave; Ctrl-D does too", action: Action::Steering(quit) },
+];
+
+const fn plain(
+    name: &'static str,
+    operand: &'static str,
+    summary: &'static str,
+    action: fn(&mut Runner, &str) -> Done,
+) -> Command {
+    Command { name, operand, summary, action: Action::Plain(action) }
+}
+
+/// The command that someone who has not yet heard of the dot means by `entry`.
+pub fn meant_by(entry: &str) -> Option<&'static str> {
+    match entry.trim().trim_end_matches(';').to_ascii_lowercase().as_str() {
+        "help" | "?" | "\\?" => Some(".help"),
+        "quit" | "exit" | "\\q" => Some(".quit"),
+        _ => None,
+    }
+}
+
+pub fn run(runner: &mut Runner, line: &str) -> Result<ControlFlow<Stop>, Failure> {
+    let line = line.trim().trim_end_matches(';');
+    let (typed, operand) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let name = typed.to_ascii_lowercase().replace(".exit", ".quit");
+    // Any start of a name that no other shares will do.
+    let mut matches = COMMANDS.iter().filter(|command| command.name.starts_with(&name));
+    let (Some(command), None) = (matches.next(), matches.next()) else {
+        let known = COMMANDS.iter().map(|command| command.name);
+        return Err(Failure::unknown("command", typed, known, ".help lists them"));
+    };
+    if command.operand.is_empty() && !operand.is_empty() {
+        return Err(Failure::new(format!("{} takes nothing after it", command.name)));
+    }
+    match command.action {
+        Action::Plain(_) if runner.check_only => Ok(Continue(())),
+        Action::Plain(action) => action(runner, operand.trim()).map(Continue),
+        Action::Steering(action) => action(runner, operand.trim()),
+    }
+}
+
+/// A name or a path may be written with either kind of quotes, or with none.
+fn unquoted(operand: &str) -> String {
+    let is_quoted = |kind| matches!(kind, Kind::Text | Kind::QuotedName);
+    match tokens(operand).next().filter(|only| is_quoted(only.kind) && only.text == operand) {
+        Some(only) => only.unquoted(),
+        None => operand.to_owned(),
+    }
+}
+
+/// Says what a command did, if it was typed.
+fn confirm(message: std::fmt::Arguments) {
+    if io::stdin().is_terminal() && io::stderr().is_terminal() {
+        tell(message);
+    }
+}
+
+fn mode(runner: &mut Runner, name: &str) -> Done {
+    let names = || Mode::all().map(Mode::name);
+    let choices = format!("the modes are {}", Vec::from_iter(names()).join(", "));
+    match Mode::named(name) {
+        Some(mode) => runner.printer.chosen = Some(mode),
+        None if name.is_empty() => {
+            tell(format_args!("{}; {choices}", runner.printer.mode().name()))
+        }
+        None => return Err(Failure::unknown("mode", name, names(), choices)),
+    }
+    Ok(())
+}
+
+fn last(runner: &mut Runner, _: &str) -> Done {
+    let kept = runner.previous.get()?;
+    let mode = match runner.printer.chosen {
+        None | Some(Mode::Data(sipql::Format::Arrow)) => Mode::Table,
+        Some(mode) => mode,
+    };
+    let interrupt = &runner.interrupt;
+    page(mode, kept.schema.clone(), &mut kept.batches()?.take_while(|_| !interrupt.was_pressed()))?;
+    if let Some(cause) = &kept.shortfall {
+        note(format_args!("only its first {} were kept: {cause}", counted(kept.rows, "row")));
+    }
+    Ok(())
+}
+
+fn timer(runner: &mut Runner, setting: &str) -> Done {
+    runner.shows_time = match setting.to_ascii_lowercase().as_str() {
+        "on" => true,
+        "off" => false,
+        "" => !runner.shows_time,
+        _ => return Err(Failure::new(".timer takes `on` or `off`")),
+    };
+    confirm(format_args!("the timer is {}", if runner.shows_time { "on" } else { "off" }));
+    Ok(())
+}
+
+fn output(runner: &mut Runner, operand: &str) -> Done {
+    if ["", "stdout"].contains(&operand) {
+        runner.printer.file = None;
+        return Ok(());
+    }
+    let path = unquoted(operand);
+    let file = OutputFile::new(Path::new(&path));
+    runner.printer.file =
+        Some(file.map_err(|cause| Failure::new(format!("{path}: cannot be written: {cause}")))?);
+    let (path, mode) = (printable(&path), runner.printer.mode().name());
+    confirm(format_args!("results go to {path} as {mode}, until .output alone"));
+    Ok(())
+}
+
+fn read(runner: &mut Runner, operand: &str) -> Result<ControlFlow<Stop>, Failure> {
+    if operand.is_empty() {
+        return Err(Failure::new(".read takes the path of a script"));
+    }
+    let script = Source::load(&ScriptArgument::File(unquoted(operand).into()));
+    runner.include(script.map_err(|message| match message.split_once("\nhint: ") {
+        Some((message, hint)) => Failure::with_hint(message, hint),
+        None => Failure::new(message),
+    })?)
+}
+
+fn quit(_: &mut Runner, _: &str) -> Result<ControlFlow<Stop>, Failure> {
+    Ok(Break(Stop::Quit))
+}

@@ -1,0 +1,48 @@
+//! The first and the last rows of a result, which is all that a screen has room for.
+
+use std::collections::VecDeque;
+
+use sipql::arrow::array::RecordBatch;
+
+use super::Rows;
+use super::cells::{Row, rows_of};
+use crate::cli::terminal::counted;
+
+pub struct Ends {
+    pub head: Vec<Row>,
+    pub hidden: usize,
+    pub tail: Vec<Row>,
+}
+
+impl Ends {
+    /// Up to `most` rows are all kept. Of more, `at_each_end` are, or half of `most` if that is less.
+    pub fn of(rows: Rows, most: usize, at_each_end: usize) -> sipql::Result<Self> {
+        let at_each_end = at_each_end.min(most / 2);
+        let (mut head, mut last_batches, mut count) = (Vec::new(), VecDeque::new(), 0);
+        for batch in rows {
+            let batch = batch?;
+            head.extend(rows_of(&batch.slice(0, batch.num_rows().min(most - head.len())))?);
+            count += batch.num_rows();
+            let kept = batch.num_rows().min(at_each_end);
+            last_batches.push_back(batch.slice(batch.num_rows() - kept, kept));
+            while last_batches.iter().skip(1).map(RecordBatch::num_rows).sum::<usize>()
+                >= at_each_end
+            {
+                last_batches.pop_front();
+            }
+        }
+        if count <= most {
+            return Ok(Self { head, hidden: 0, tail: Vec::new() });
+        }
+        head.truncate(at_each_end);
+        let mut tail = last_batches.iter().map(rows_of).collect::<Result<Vec<_>, _>>()?.concat();
+        tail.drain(..tail.len() - at_each_end);
+        Ok(Self { head, hidden: count - 2 * at_each_end, tail })
+    }
+}
+
+/// Such as `1 row` or `100 rows (60 hidden)`.
+pub fn shown_of(shown: usize, all: usize, noun: &str) -> String {
+    let count = counted(all, noun);
+    if shown < all { format!("{count} ({} hidden)", all - shown) } else { count }
+}

@@ -1,0 +1,59 @@
+//! The file of `.output`. An old file is replaced only once the first result is whole, so a query
+//! that fails, or that reads the file itself, loses nothing.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::Mode;
+use crate::cli::failure::Failure;
+
+pub struct OutputFile {
+    path: PathBuf,
+    /// `None` until it has a result.
+    file: Option<File>,
+}
+
+impl OutputFile {
+    /// Fails now if it could not be written.
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let file = match fs::metadata(path) {
+            Ok(metadata) if !metadata.is_file() => Some(File::options().write(true).open(path)?),
+            _ => draft_of(&target).map(|_| None)?,
+        };
+        Ok(Self { path: target, file })
+    }
+
+    /// The mode that its extension names.
+    pub fn mode(&self) -> Option<Mode> {
+        Mode::named(self.path.extension()?.to_str()?)
+    }
+
+    pub fn add(
+        &mut self,
+        print: impl FnOnce(&mut dyn Write) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        if let Some(file) = &mut self.file {
+            return print(file);
+        }
+        let mut draft = draft_of(&self.path)?;
+        print(draft.as_file_mut())?;
+        self.file = Some(draft.persist(&self.path).map_err(io::Error::from)?);
+        Ok(())
+    }
+}
+
+/// A new file beside `path`, with the permissions that writing to `path` would leave.
+fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+    let create = |path: &Path| File::create_new(path);
+    let draft = tempfile::Builder::new().prefix(".sipql-").make_in(folder, create)?;
+    if let Ok(old) = fs::metadata(path) {
+        File::options().append(true).open(path)?;
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    Ok(draft)
+}

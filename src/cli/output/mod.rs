@@ -1,0 +1,138 @@
+//! Prints a result in the chosen mode, to standard output or to the file of `.output`.
+//!
+//! On a terminal, a table fits the screen and a long result shows only its ends. Anywhere else every
+//! row and cell is printed whole. Neither holds the result in memory.
+
+mod cells;
+mod ends;
+mod file;
+mod pager;
+mod records;
+mod table;
+
+use std::io::{self, IsTerminal, Write};
+
+use sipql::arrow::array::RecordBatch;
+use sipql::arrow::datatypes::SchemaRef;
+use sipql::{Format, Writer};
+
+pub use self::file::OutputFile;
+pub use self::pager::page;
+pub use self::table::cut;
+use super::execution::Gives;
+use super::failure::Failure;
+use super::terminal::{self, Size};
+
+pub type Rows<'a> = &'a mut dyn Iterator<Item = sipql::Result<RecordBatch>>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Table,
+    /// A line for each column of each row.
+    Record,
+    Data(Format),
+}
+
+impl Mode {
+    pub fn all() -> impl Iterator<Item = Self> {
+        [Self::Table, Self::Record].into_iter().chain(Format::ALL.iter().copied().map(Self::Data))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Table => "table",
+            Self::Record => "record",
+            Self::Data(format) => format.name(),
+        }
+    }
+
+    /// Also by the names that other shells and file extensions have for it.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let own = match name.as_str() {
+            "box" | "duckbox" => "table",
+            "line" | "vertical" | "records" => "record",
+            "jsonlines" | "ndjson" => "jsonl",
+            "tabs" => "tsv",
+            "md" => "markdown",
+            own => own,
+        };
+        Self::all().find(|mode| mode.name() == own)
+    }
+
+    /// With a `screen`, a table or records are cut to fit it.
+    fn print(
+        self,
+        schema: SchemaRef,
+        rows: Rows,
+        screen: Option<Size>,
+        out: &mut dyn Write,
+    ) -> Result<(), Failure> {
+        match self {
+            Self::Table => table::print(&schema, rows, screen, out),
+            Self::Record => records::print(&schema, rows, screen, out),
+            Self::Data(format) => {
+                let mut writer = Writer::new(out, format, schema)?;
+                for batch in rows {
+                    writer.write(&batch?)?;
+                }
+                Ok(writer.finish().map(drop)?)
+            }
+        }
+    }
+}
+
+pub struct Printer {
+    /// `None` leaves it to where the rows go.
+    pub chosen: Option<Mode>,
+    pub file: Option<OutputFile>,
+}
+
+const BINARY_ON_A_TERMINAL: &str = "the arrow format is binary: send it to a file or a pipe";
+
+impl Printer {
+    pub fn new(chosen: Option<Mode>) -> Result<Self, &'static str> {
+        let printer = Self { chosen, file: None };
+        if printer.would_garble() { Err(BINARY_ON_A_TERMINAL) } else { Ok(printer) }
+    }
+
+    pub fn mode(&self) -> Mode {
+        let usual = if io::stdout().is_terminal() { Mode::Table } else { Mode::Data(Format::Csv) };
+        self.chosen.or(self.file.as_ref().and_then(OutputFile::mode)).unwrap_or(usual)
+    }
+
+    fn is_on_screen(&self) -> bool {
+        self.file.is_none() && io::stdout().is_terminal()
+    }
+
+    fn would_garble(&self) -> bool {
+        self.is_on_screen() && self.mode() == Mode::Data(Format::Arrow)
+    }
+
+    pub fn shows_rows_as_they_come(&self, gives: Gives) -> bool {
+        self.is_on_screen() && (gives == Gives::Lines || matches!(self.mode(), Mode::Data(_)))
+    }
+
+    pub fn print(&mut self, gives: Gives, schema: SchemaRef, rows: Rows) -> Result<(), Failure> {
+        if self.would_garble() {
+            return Err(Failure::new(BINARY_ON_A_TERMINAL));
+        }
+        let (mode, screen) = (self.mode(), self.is_on_screen().then(terminal::size));
+        let print = |out: &mut dyn Write| match mode {
+            Mode::Table | Mode::Record if gives == Gives::Lines => print_lines(rows, out),
+            _ => mode.print(schema, rows, screen, out),
+        };
+        match &mut self.file {
+            Some(file) => file.add(print),
+            None => print(&mut io::stdout()),
+        }
+    }
+}
+
+/// Prints the first column with no frame around it.
+fn print_lines(rows: Rows, out: &mut dyn Write) -> Result<(), Failure> {
+    for batch in rows {
+        cells::rows_of(&batch?)?.iter().try_for_each(|row| writeln!(out, "{}", row[0].text()))?;
+    }
+    Ok(())
+}

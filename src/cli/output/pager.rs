@@ -1,0 +1,50 @@
+//! Shows a whole result in the user's pager.
+
+use std::env;
+use std::io::{self, IsTerminal};
+use std::process::{Command, Stdio};
+
+use sipql::arrow::datatypes::SchemaRef;
+
+use super::{Mode, Rows};
+use crate::cli::failure::Failure;
+
+/// Long lines scroll sideways, where wrapping would break the table.
+const USUAL_PAGER: &str = if cfg!(windows) { "more" } else { "less -S" };
+
+/// With no pager to be had, the rows are printed.
+pub fn page(mode: Mode, schema: SchemaRef, rows: Rows) -> Result<(), Failure> {
+    let spawn = |mut pager: Command| pager.stdin(Stdio::piped()).spawn().ok();
+    let Some(mut pager) = io::stdout().is_terminal().then(pager).and_then(spawn) else {
+        return mode.print(schema, rows, None, &mut io::stdout());
+    };
+    let printed = pager.stdin.take().map(|mut input| mode.print(schema, rows, None, &mut input));
+    let status = pager.wait()?;
+    match printed {
+        _ if matches!(status.code(), Some(126 | 127)) => {
+            Err(Failure::with_hint("the pager did not start", "set PAGER to one that is installed"))
+        }
+        // The reader has left before the end.
+        Some(Err(Failure::Output(cause))) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.unwrap_or(Ok(())),
+    }
+}
+
+/// `PAGER` is a command for the shell, as it is for other programs.
+fn pager() -> Command {
+    let chosen = env::var("PAGER").ok().filter(|line| !line.trim().is_empty());
+    let words = match &chosen {
+        Some(line) if cfg!(windows) => vec!["cmd", "/C", line],
+        Some(line) => vec!["sh", "-c", line],
+        None => USUAL_PAGER.split(' ').collect(),
+    };
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]);
+    if env::var_os("LESS").is_none() {
+        command.env("LESS", "-S");
+    }
+    if env::var_os("LESSCHARSET").is_none() {
+        command.env("LESSCHARSET", "utf-8");
+    }
+    command
+}

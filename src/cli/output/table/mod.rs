@@ -1,0 +1,77 @@
+//! The `table` mode.
+
+mod fit;
+mod grid;
+
+use std::io::Write;
+
+use sipql::arrow::datatypes::Schema;
+
+pub use self::fit::cut;
+use self::grid::{Column, Part, draw};
+use super::Rows;
+use super::cells::{Value, rows_of};
+use super::ends::{Ends, shown_of};
+use crate::cli::failure::Failure;
+use crate::cli::terminal::Size;
+
+/// A result that is no longer is shown whole, even if it scrolls.
+const MOST_ROWS: usize = 40;
+
+/// The lines of the frame, the header, the gap, the count and the prompts around them.
+const OTHER_LINES: usize = 9;
+const FEWEST_END_ROWS: usize = 3;
+
+/// How many rows of a complete table are measured and drawn together.
+const PAGE_ROWS: usize = 10_000;
+
+pub fn print(
+    schema: &Schema,
+    rows: Rows,
+    screen: Option<Size>,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
+    let columns =
+        schema.fields().iter().map(|field| Column::of(field)).collect::<Result<_, _>>()?;
+    match screen {
+        Some(screen) => print_ends(rows, columns, screen, out),
+        None => print_all(rows, columns, out),
+    }
+}
+
+/// Prints one table a page at a time. A later page may widen a column, but never narrows one.
+fn print_all(rows: Rows, mut columns: Vec<Column>, out: &mut dyn Write) -> Result<(), Failure> {
+    let mut part = Part { is_first: true, is_last: false, is_on_screen: false };
+    let mut page = Vec::new();
+    for batch in rows {
+        let batch = batch?;
+        for start in (0..batch.num_rows()).step_by(PAGE_ROWS) {
+            if page.len() >= PAGE_ROWS {
+                draw(&mut columns, std::mem::take(&mut page), part, out)?;
+                part.is_first = false;
+            }
+            page.extend(rows_of(&batch.slice(start, PAGE_ROWS.min(batch.num_rows() - start)))?);
+        }
+    }
+    Ok(draw(&mut columns, page, Part { is_last: true, ..part }, out)?)
+}
+
+fn print_ends(
+    rows: Rows,
+    mut columns: Vec<Column>,
+    screen: Size,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
+    let at_each_end = (screen.height.saturating_sub(OTHER_LINES) / 2).max(FEWEST_END_ROWS);
+    let Ends { head: mut rows, hidden, tail } = Ends::of(rows, MOST_ROWS, at_each_end)?;
+    let (shown_rows, column_count) = (rows.len() + tail.len(), columns.len());
+    rows.extend((hidden > 0).then(|| vec![Value::Omitted; column_count]));
+    rows.extend(tail);
+    let shown_columns = fit::fit(&mut columns, &mut rows, screen.width);
+    draw(&mut columns, rows, Part { is_first: true, is_last: true, is_on_screen: true }, out)?;
+    let mut footer = shown_of(shown_rows, shown_rows + hidden, "row");
+    if shown_columns < column_count {
+        footer += &format!(", {}", shown_of(shown_columns, column_count, "column"));
+    }
+    Ok(writeln!(out, "{}", console::style(footer).dim())?)
+}

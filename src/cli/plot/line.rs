@@ -1,0 +1,131 @@
+//! A line over time, in Braille dots: two across and four down in each cell.
+
+use console::style;
+use unicode_width::UnicodeWidthStr;
+
+use super::scale::Scale;
+use super::{Column, Data, Lines, number};
+use crate::cli::failure::Failure;
+use crate::cli::output::cut;
+
+/// Each gets a chart of its own, since their units may differ.
+const MOST_SERIES: usize = 3;
+
+const WANTED_TICKS: usize = 3;
+
+/// The lines around a chart: its title, its axis and their labels.
+const OTHER_LINES: usize = 4;
+
+pub(super) fn draw(data: &Data, axis: &Column, series: &[Column]) -> Lines {
+    let shown = &series[..series.len().min(MOST_SERIES)];
+    let height = (data.size.height.saturating_sub(2) / shown.len()).saturating_sub(OTHER_LINES);
+    let charts = shown.iter().map(|values| chart(data, axis, values, height.clamp(5, 16)));
+    let mut lines = charts.collect::<Result<Vec<_>, _>>()?.concat();
+    if let Some(next) = series.get(MOST_SERIES) {
+        lines.push(format!(
+            "… and more columns: name them, as in .plot {} {}",
+            axis.name, next.name
+        ));
+    }
+    Ok(lines)
+}
+
+fn chart(data: &Data, axis: &Column, values: &Column, height: usize) -> Lines {
+    let (x, y, written) = (axis.position(), values.position(), &axis.alias);
+    let points = format!(
+        "(SELECT {x} AS x, {y} AS y, {written} AS written FROM {}) WHERE x + y * 0 IS NOT NULL",
+        data.table
+    );
+    let extremes = "min(x), max(x), min(y), max(y), min(written), max(written)";
+    let range = data.runner.ask(&format!("SELECT {extremes} FROM {points}"))?.remove(0);
+    let [Some(start), Some(end), Some(least), Some(greatest)] =
+        [0, 1, 2, 3].map(|at| number(&range[at]))
+    else {
+        return Err(Failure::new(format!("`{}` has no number to plot", values.name)));
+    };
+    let scale = Scale::covering(least, greatest, WANTED_TICKS, 0.0);
+    let ticks = (scale.steps - usize::from(greatest <= scale.edge(scale.steps - 1))).max(1);
+    let labels: Vec<String> = (0..=ticks).rev().map(|tick| scale.label(tick)).collect();
+    let margin = labels.iter().map(String::len).max().unwrap_or(0);
+    let rows_per_tick = (height / ticks).max(1);
+    let mut canvas =
+        Canvas::new(data.size.width.saturating_sub(margin + 3).max(1), ticks * rows_per_tick + 1);
+
+    // Each column of dots gets the first, the extremes and the last of its points, so no peak is lost.
+    let (dots, span) = (2 * canvas.width - 1, (end - start).max(f64::MIN_POSITIVE));
+    let column = format!("round((x - {start:e}) / {span:e} * {dots})");
+    let figures = "arg_min(y, x), min(y), max(y), arg_max(y, x)";
+    let dots_per_tick = (4 * rows_per_tick) as f64;
+    let depth =
+        |y: f64| ((scale.first + ticks as f64 - y / scale.step) * dots_per_tick + 1.5) as usize;
+    for row in data
+        .runner
+        .ask(&format!("SELECT {column}, {figures} FROM {points} GROUP BY 1 ORDER BY 1"))?
+    {
+        let x = number(&row[0]).unwrap_or(0.0) as usize;
+        row[1..].iter().filter_map(number).for_each(|y| canvas.line_to((x, depth(y))));
+    }
+
+    let mut title = format!("{} over {}", values.name, axis.name);
+    cut(&mut title, data.size.width);
+    let mut lines = vec![style(title).bold().to_string()];
+    for (row, dots) in canvas.rows().enumerate() {
+        let (label, mark) = if row % rows_per_tick == 0 {
+            (&*labels[row / rows_per_tick], '┤')
+        } else {
+            ("", '│')
+        };
+        lines.push(format!("{label:>margin$} {mark}{}", style(dots).cyan()));
+    }
+    let [first, last] = [4, 5].map(|at| range[at].clone().unwrap_or_default());
+    let room = canvas.width.saturating_sub(first.width() + 1);
+    lines.push(format!("{:margin$} └{}", "", "─".repeat(canvas.width)));
+    lines.push(format!("{:margin$}  {first} {last:>room$}", ""));
+    Ok(lines)
+}
+
+struct Canvas {
+    width: usize,
+    /// A bit for each dot.
+    cells: Vec<u8>,
+    pen: Option<(usize, usize)>,
+}
+
+impl Canvas {
+    fn new(width: usize, height: usize) -> Self {
+        Self { width, cells: vec![0; width * height], pen: None }
+    }
+
+    fn line_to(&mut self, to: (usize, usize)) {
+        /// The numbering of Unicode's Braille patterns.
+        const BITS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
+        let (most_x, most_y) = (2 * self.width - 1, 4 * self.cells.len() / self.width - 1);
+        let to = (to.0.min(most_x), to.1.min(most_y));
+        let from = self.pen.replace(to).unwrap_or(to);
+        let steps = from.0.abs_diff(to.0).max(from.1.abs_diff(to.1)).max(1);
+        for step in 0..=steps {
+            let between = |from, to| (from * (steps - step) + to * step + steps / 2) / steps;
+            let (x, y) = (between(from.0, to.0), between(from.1, to.1));
+            self.cells[y / 4 * self.width + x / 2] |= BITS[y % 4][x % 2];
+        }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = String> {
+        let glyph = |&dots: &u8| char::from_u32(0x2800 + u32::from(dots)).filter(|_| dots > 0);
+        self.cells
+            .chunks(self.width)
+            .map(move |row| row.iter().map(|dots| glyph(dots).unwrap_or(' ')).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_joins_its_points() {
+        let mut canvas = Canvas::new(3, 2);
+        [(0, 7), (3, 4), (3, 0), (5, 0)].into_iter().for_each(|point| canvas.line_to(point));
+        assert_eq!(Vec::from_iter(canvas.rows()), [" ⢸⠉", "⡠⠊ "]);
+    }
+}

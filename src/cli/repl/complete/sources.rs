@@ -1,0 +1,71 @@
+//! Finds the tables and files that a statement names, though it is unfinished and does not parse.
+
+use crate::cli::lexer::{Kind, RESERVED, Token};
+
+/// The words after which a table stands.
+pub const BEFORE_A_TABLE: &str = "FROM JOIN INTO DESCRIBE SUMMARIZE PIVOT UNPIVOT COPY TABLE VIEW";
+
+const CLAUSES: &str = "SELECT FROM WHERE GROUP HAVING QUALIFY WINDOW ORDER LIMIT VALUES";
+
+#[derive(Debug, PartialEq)]
+pub struct Source {
+    /// As it is written in FROM.
+    pub sql: String,
+    /// What qualifies its columns.
+    pub name: Option<String>,
+}
+
+/// Whether a table stands after `before`.
+pub fn expects_a_table(before: &[Token]) -> bool {
+    let mut depth = 0;
+    let is_clause_start = |token: &&Token| {
+        depth += i32::from(token.is(") ] }")) - i32::from(token.is("( [ {"));
+        depth < 0 || depth == 0 && token.is(CLAUSES)
+    };
+    match before {
+        [.., last] if last.is(",") => {
+            before.iter().rev().find(is_clause_start).is_some_and(|clause| clause.is("FROM"))
+        }
+        [.., distinct, _] if distinct.is("DISTINCT") => false,
+        [.., last] => last.is(BEFORE_A_TABLE),
+        [] => false,
+    }
+}
+
+pub fn sources(statement: &[Token]) -> Vec<Source> {
+    let starts = (1..statement.len()).filter(|&at| expects_a_table(&statement[..at]));
+    starts.filter_map(|at| source(&statement[at..])).collect()
+}
+
+/// The table that `tokens` start with. Those of a subquery are found in their own right.
+fn source(tokens: &[Token]) -> Option<Source> {
+    let first = tokens.first().filter(|first| !first.is(RESERVED) && !first.is_open())?;
+    let is_a_call = tokens.get(1).is_some_and(|next| next.is("("));
+    let length = match first.kind {
+        Kind::Word if is_a_call => 1 + bracketed_length(&tokens[1..])?,
+        Kind::Symbol if first.is("[") => bracketed_length(tokens)?,
+        Kind::Word | Kind::QuotedName | Kind::Text | Kind::Parameter => 1,
+        _ => return None,
+    };
+    let (written, after) = tokens.split_at(length);
+    let alias = after.iter().find(|token| !token.is("AS")).filter(|token| !token.is(RESERVED));
+    let stem = || {
+        let path = written.iter().find(|token| token.kind == Kind::Text)?.unquoted();
+        Some(std::path::Path::new(&path).file_prefix()?.to_str()?.to_owned())
+    };
+    let name = alias.and_then(Token::name).or_else(stem).or_else(|| first.name());
+    // The two signs of `=>` and `:=` are tokens of their own, and must stay together.
+    let gap = |pair: &[Token]| if pair[0].end() == pair[1].start { "" } else { " " };
+    let rest = written.windows(2).flat_map(|pair| [gap(pair), pair[1].text]);
+    Some(Source { sql: [first.text].into_iter().chain(rest).collect(), name })
+}
+
+/// How many tokens the bracket that comes first takes to close.
+fn bracketed_length(tokens: &[Token]) -> Option<usize> {
+    let mut depth = 0;
+    let closes = |token: &Token| {
+        depth += i32::from(token.is("( [")) - i32::from(token.is(") ]"));
+        depth == 0
+    };
+    tokens.iter().position(closes).map(|last| last + 1)
+}

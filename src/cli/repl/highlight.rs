@@ -1,0 +1,31 @@
+//! Colours an entry as it is typed.
+
+use console::Style;
+
+use crate::cli::lexer::{Kind, RESERVED, Token, UNRESERVED, tokens};
+use crate::cli::source::COMMAND_MARK;
+
+pub fn highlighted(entry: &str) -> String {
+    if entry.trim_start().starts_with(COMMAND_MARK) {
+        return entry.to_owned();
+    }
+    let (mut shown, mut end, mut follows_a_dot) = (String::new(), 0, false);
+    for token in tokens(entry) {
+        let style = if follows_a_dot { Style::new() } else { style_of(&token) };
+        shown += &format!("{}{}", &entry[end..token.start], style.apply_to(token.text));
+        (end, follows_a_dot) = (token.end(), token.is("."));
+    }
+    shown + &entry[end..]
+}
+
+fn style_of(token: &Token) -> Style {
+    let plain = Style::new();
+    match token.kind {
+        Kind::Word if token.is(RESERVED) || token.is(UNRESERVED) => plain.cyan(),
+        Kind::Text => plain.green(),
+        Kind::Number => plain.yellow(),
+        Kind::Parameter => plain.magenta(),
+        Kind::Comment => plain.dim(),
+        Kind::Word | Kind::QuotedName | Kind::Symbol => plain,
+    }
+}

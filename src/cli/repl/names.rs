@@ -1,0 +1,51 @@
+//! What there is to complete: the session's tables and functions, and the columns of a table or file.
+
+use std::sync::mpsc::channel;
+use std::thread;
+use std::time::Duration;
+
+use sipql::Session;
+use sipql::arrow::datatypes::Fields;
+
+use crate::cli::execution::text_rows;
+
+/// The longest that Tab waits for a table's columns. A silent pipe would never give them.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Names {
+    session: Session,
+}
+
+impl Names {
+    pub fn new(session: Session) -> Self {
+        Self { session }
+    }
+
+    fn texts(&self, sql: &str) -> Vec<String> {
+        let rows = self.session.plan(sql).and_then(|query| text_rows(query.run()));
+        rows.into_iter().flatten().flatten().flatten().collect()
+    }
+
+    pub fn tables(&self) -> Vec<String> {
+        self.texts("SHOW TABLES")
+    }
+
+    /// Those that stand in FROM, or all the others. Operators are left out.
+    pub fn functions(&self, of_tables: bool) -> Vec<String> {
+        self.texts(&format!(
+            "SELECT DISTINCT unnest(string_split(concat_ws(', ', name, aliases), ', ')) AS each
+             FROM functions() WHERE (kind = 'table') = {of_tables} AND name ~ '^[a-z]'"
+        ))
+    }
+
+    /// The columns of `table`, as it is written in FROM. Planning only samples a file.
+    pub fn columns(&self, table: &str) -> Fields {
+        let (cancel, (sender, answer)) = (sipql::CancelHandle::default(), channel());
+        let (session, sql) = (self.session.cancelled_by(cancel.clone()), format!("FROM {table}"));
+        _ = thread::Builder::new()
+            .spawn(move || sender.send(session.plan(&sql).map(|q| q.schema())));
+        let schema = answer.recv_timeout(PATIENCE).ok().and_then(Result::ok);
+        cancel.cancel();
+        schema.map(|schema| schema.fields().clone()).unwrap_or_default()
+    }
+}

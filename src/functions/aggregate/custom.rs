@@ -1,0 +1,273 @@
+//! A pipeline's aggregate [`Operation`] as a SQL aggregate.
+//!
+//! One that can combine keeps an accumulator for each group, which leaves a worker as bytes. One that
+//! cannot, or a call with ORDER BY, gathers each group's rows as `list` does, and folds them at the end.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{AGGREGATES, Accumulator, Aggregates, Aggregation, Factory, cannot_deduct};
+use crate::data::{Batch, Element, Field, Type, array_of, struct_array};
+use crate::functions::typed::{RowType, read_rows};
+use crate::functions::{Environment, Function, Signature};
+use crate::pipeline::aggregate::Operation;
+use crate::pipeline::catching_panics;
+use crate::{Error, Result};
+
+type Create = dyn Fn(&Aggregation) -> Box<dyn Accumulator> + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct CustomAggregate {
+    pub function: &'static Function<Factory>,
+    pub(super) create: Arc<Create>,
+}
+
+impl PartialEq for CustomAggregate {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.create, &other.create)
+    }
+}
+
+impl fmt::Debug for CustomAggregate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.function.name)
+    }
+}
+
+/// What can be sent between workers as bytes.
+pub(crate) trait Saved: Serialize + DeserializeOwned + Send + 'static {}
+
+impl<T: Serialize + DeserializeOwned + Send + 'static> Saved for T {}
+
+impl CustomAggregate {
+    pub fn new<T: DeserializeOwned + 'static, A: Saved, R: Saved>(
+        name: &str,
+        operation: Operation<T, A, R>,
+        environment: Environment,
+    ) -> Result<Self> {
+        let (input, output) = (RowType::of::<T>()?, RowType::of::<R>()?);
+        let (arguments, optional) = (input.columns(), input.optional());
+        let parameters: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
+        let function = function(name, Signature::new(parameters, output.ty.clone()));
+        let list = AGGREGATES.find("list").ok_or_else(|| Error::internal("no aggregate `list`"))?;
+        let name = function.name;
+        let typed = Arc::new(Typed { name, operation, arguments, optional, output, environment });
+        let create = move |call: &Aggregation| -> Box<dyn Accumulator> {
+            let typed = typed.clone();
+            if typed.operation.steps.combine.is_some() && call.order.is_empty() {
+                return Box::new(Combining { typed, accumulators: Vec::new(), groups: 0 });
+            }
+            let row = Type::Struct(typed.arguments.as_slice().into());
+            let listing = Aggregation {
+                factory: list.overloads[0].kernel,
+                custom: None,
+                signature: Signature::new([row.clone()], Type::list(row)),
+                constants: vec![None],
+                ..call.clone()
+            };
+            Box::new(Listing { typed, rows: listing.create_plain() })
+        };
+        Ok(Self { function, create: Arc::new(create) })
+    }
+}
+
+/// Plans refer to functions that last for ever, so one is made for each name and signature, once.
+fn function(name: &str, signature: Signature) -> &'static Function<Factory> {
+    static MADE: Mutex<Vec<(Signature, &Function<Factory>)>> = Mutex::new(Vec::new());
+    let mut made = MADE.lock();
+    if let Some((_, known)) =
+        made.iter().find(|(own, known)| *own == signature && known.name == name)
+    {
+        return known;
+    }
+    let registry = Box::leak(Box::new(Aggregates::of(&[])));
+    let Signature { parameters, returns } = signature.clone();
+    // A call of it has its `custom` set, which is asked first.
+    let function = &*registry.add(name.to_owned().leak(), "").form(
+        parameters,
+        returns,
+        Aggregation::create_plain,
+    );
+    made.push((signature, function));
+    function
+}
+
+struct Typed<T, A, R> {
+    name: &'static str,
+    operation: Operation<T, A, R>,
+    arguments: Vec<Field>,
+    /// A row is left out if it has NULL for an argument that is not.
+    optional: Vec<bool>,
+    output: RowType,
+    environment: Environment,
+}
+
+impl<T: DeserializeOwned, A, R: Serialize> Typed<T, A, R> {
+    fn guarded<U>(&self, work: impl FnOnce() -> Result<U>) -> Result<U> {
+        catching_panics(work)
+            .map_err(|error| error.within(format_args!("the aggregate `{}`", self.name)))
+    }
+
+    /// Calls `add` with each row that counts, and its number.
+    fn each_row(&self, rows: &Batch, mut add: impl FnMut(usize, T)) -> Result<()> {
+        let required =
+            || rows.columns.iter().zip(&self.optional).filter(|(_, optional)| !**optional);
+        let counts = |row: &usize| required().all(|(column, _)| column.is_valid(*row));
+        let numbers: Vec<u32> = (0..rows.rows).filter(counts).map(|row| row as u32).collect();
+        let counted = rows.take(&numbers.clone().into())?;
+        let mut values =
+            numbers.iter().zip(read_rows(&counted, &self.arguments, &self.environment));
+        values.try_for_each(|(&row, value)| value.map(|value| add(row as usize, value)))
+    }
+}
+
+struct Combining<T, A, R> {
+    typed: Arc<Typed<T, A, R>>,
+    /// They are made when they are first needed, where a panic can be reported.
+    accumulators: Vec<A>,
+    groups: usize,
+}
+
+impl<T: DeserializeOwned, A: Saved, R: Saved> Combining<T, A, R> {
+    fn update(
+        &mut self,
+        change: impl FnOnce(&Typed<T, A, R>, &mut [A]) -> Result<()>,
+    ) -> Result<()> {
+        let Self { typed, accumulators, groups } = self;
+        typed.guarded(|| {
+            accumulators.resize_with(*groups, &*typed.operation.steps.create);
+            change(typed, accumulators)
+        })
+    }
+
+    fn merge(&mut self, groups: &[u32], saved: &ArrayRef, how: &dyn Fn(&mut A, &A)) -> Result<()> {
+        self.update(|_, accumulators| {
+            groups.iter().enumerate().try_for_each(|(row, &group)| {
+                let part = postcard::from_bytes(<&[u8]>::at(saved, row).unwrap_or_default());
+                part.map(|part| how(&mut accumulators[group as usize], &part)).map_err(unsavable)
+            })
+        })
+    }
+
+    /// `read` of the accumulator of each group.
+    fn each<U>(&self, read: impl Fn(&A) -> Result<U>) -> Result<Vec<U>> {
+        let fresh = (self.accumulators.len()..self.groups)
+            .map(|_| read(&(self.typed.operation.steps.create)()));
+        self.typed.guarded(|| self.accumulators.iter().map(&read).chain(fresh).collect())
+    }
+}
+
+fn unsavable(cause: postcard::Error) -> Error {
+    Error::types(format!("its accumulator cannot be saved and read back: {cause}"))
+}
+
+impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Combining<T, A, R> {
+    fn create(&mut self, groups: usize) {
+        self.groups = groups;
+    }
+
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
+        self.update(|typed, accumulators| {
+            typed.each_row(&Batch::new(args.to_vec(), groups.len()), |row, value| {
+                (typed.operation.steps.accumulate)(&mut accumulators[groups[row] as usize], &value)
+            })
+        })
+    }
+
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        let combine = self.typed.operation.steps.combine.clone();
+        combine.map_or(Ok(()), |combine| self.merge(groups, &states[0], &*combine))
+    }
+
+    fn deduct(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        let deduct = self.typed.operation.steps.deduct.clone().ok_or_else(cannot_deduct)?;
+        self.merge(groups, &states[0], &*deduct)
+    }
+
+    fn save(&self) -> Result<Vec<ArrayRef>> {
+        let saved =
+            self.each(|accumulator| postcard::to_allocvec(accumulator).map_err(unsavable))?;
+        Ok(vec![array_of(saved.iter().map(|bytes| Some(bytes.as_slice())))])
+    }
+
+    fn export(&self) -> Result<ArrayRef> {
+        self.typed
+            .output
+            .array(&self.each(|accumulator| Ok((self.typed.operation.export)(accumulator)))?)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<ArrayRef> {
+        self.update(|_, _| Ok(()))?;
+        let Self { typed, accumulators, .. } = *self;
+        typed.guarded(|| {
+            typed
+                .output
+                .array(&Vec::from_iter(accumulators.into_iter().map(&*typed.operation.finish)))
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        self.accumulators.capacity() * size_of::<A>()
+    }
+}
+
+struct Listing<T, A, R> {
+    typed: Arc<Typed<T, A, R>>,
+    /// A list for each group, of structs of the arguments.
+    rows: Box<dyn Accumulator>,
+}
+
+impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Listing<T, A, R> {
+    fn create(&mut self, groups: usize) {
+        self.rows.create(groups);
+    }
+
+    fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
+        let (values, order) = args.split_at(self.typed.arguments.len());
+        self.rows.accumulate(groups, &[&[struct_array(values.to_vec(), None)], order].concat())
+    }
+
+    fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
+        self.rows.combine(groups, states)
+    }
+
+    fn save(&self) -> Result<Vec<ArrayRef>> {
+        self.rows.save()
+    }
+
+    fn export(&self) -> Result<ArrayRef> {
+        let (lists, typed, operation) = (self.rows.export()?, &self.typed, &self.typed.operation);
+        let fold = |rows: Option<ArrayRef>| {
+            let mut accumulator = (operation.steps.create)();
+            if let Some(rows) = rows {
+                let rows = Batch::new(rows.as_struct().columns().to_vec(), rows.len());
+                typed.each_row(&rows, |_, value| {
+                    (operation.steps.accumulate)(&mut accumulator, &value)
+                })?;
+            }
+            Ok((operation.finish)(accumulator))
+        };
+        typed.guarded(|| {
+            typed
+                .output
+                .array(&lists.as_list::<i32>().iter().map(fold).collect::<Result<Vec<_>>>()?)
+        })
+    }
+
+    fn bytes(&self) -> usize {
+        self.rows.bytes()
+    }
+
+    fn reads_order(&self) -> bool {
+        true
+    }
+
+    fn grows_with_input(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,91 @@
+//! Everything that can be called by name, as people read of it: for `functions()`, the reference,
+//! and the hints for a mistyped name.
+
+use super::Registry;
+use super::aggregate::AGGREGATES;
+use super::scalar::SCALARS;
+use super::window::WINDOWS;
+
+/// A form that starts with the name, the other names, and what it gives.
+type Described = (&'static str, &'static [&'static str], &'static str);
+
+/// The binder makes these into other expressions or nodes, so they have no kernel.
+#[rustfmt::skip]
+const SPECIAL_FORMS: &[Described] = &[
+    ("coalesce(a, ...)", &["ifnull"], "The first argument that is not NULL. Later ones are not computed."),
+    ("nullif(a, b)", &[], "NULL if `a = b`, and otherwise `a`."),
+    ("if(test, a, b)", &[], "`a` if the test holds, and otherwise `b`."),
+    ("try(a)", &[], "`a`, or NULL where a bad value makes it fail."),
+    ("grouping(key, ...)", &["grouping_id"], "A bit for each key that the row's grouping set leaves out."),
+    ("getvariable(name)", &[], "The value from `SET VARIABLE`, or NULL."),
+    ("array(query)", &[], "A list of the values in the query's one column."),
+    ("unnest(list)", &[], "A row for each element."),
+    ("generate_subscripts(list, 1)", &[], "A row for each position in the list."),
+    ("regexp_split_to_table(text, pattern)", &[], "A row for each piece between the matches."),
+    ("json_group_array(value)", &[], "The rows of a group as JSON. It takes no `DISTINCT`, `ORDER BY` or `FILTER`."),
+    ("json_group_object(key, value)", &[], "As `json_group_array`, but gives an object."),
+    ("alias(column)", &[], "The column's name, as in `alias(COLUMNS(*))`."),
+    ("struct_update(s, name := value, ...)", &[], "The struct with the named fields replaced or added."),
+    ("from_json(json, structure)", &["json_transform"], "The JSON as the type that a structure such as `'{\"a\": [\"INTEGER\"]}'` draws, with NULL where it does not fit."),
+    ("list_transform(list, x -> e)", &["array_transform", "list_apply", "array_apply", "apply"], "`e` for each element."),
+    ("list_filter(list, x -> test)", &["array_filter", "filter"], "The elements that pass."),
+    ("list_reduce(list, (a, x) -> e[, start])", &["array_reduce", "reduce"], "The elements folded from the left."),
+];
+
+#[rustfmt::skip]
+const TABLE_FUNCTIONS: &[Described] = &[
+    ("read_csv(path, option => value, ...)", &["read_csv_auto"], "CSV files, with options such as `delim`, `header`, `skip`, `types`, `nullstr` and `ignore_errors`."),
+    ("read_json(path, option => value, ...)", &["read_json_auto"], "JSON files, with options such as `columns`, `types` and `ignore_errors`."),
+    ("read_ndjson(path, option => value, ...)", &["read_ndjson_auto"], "As `read_json`, for a series of records even if the first is an array."),
+    ("read_lines(path, option => value, ...)", &[], "A row for each line of text."),
+    ("read_parquet(path, option => value, ...)", &["parquet_scan"], "Parquet files."),
+    ("read_arrow(path, option => value, ...)", &[], "Arrow IPC files or streams."),
+    ("sniff(path, option => value, ...)", &[], "Every decision that reading the file involves."),
+    ("range([start,] stop[, step])", &[], "A row for each value before the stop."),
+    ("generate_series([start,] stop[, step])", &[], "A row for each value up to the stop, and for that."),
+    ("unnest(list, ...)", &[], "A row for each element."),
+    ("json_each(json[, path])", &[], "A row for each value directly within the JSON."),
+    ("json_tree(json[, path])", &[], "A row for each value at any depth of the JSON."),
+    ("query_table(name)", &[], "The table with this name."),
+    ("functions()", &[], "A row for each form of each function."),
+];
+
+pub(crate) struct Entry {
+    pub name: &'static str,
+    /// `scalar`, `aggregate`, `window`, `special` or `table`.
+    pub kind: &'static str,
+    pub forms: Vec<String>,
+    pub aliases: &'static [&'static str],
+    pub doc: &'static str,
+}
+
+pub(crate) fn entries() -> impl Iterator<Item = Entry> {
+    registered("scalar", &SCALARS)
+        .chain(registered("aggregate", &AGGREGATES))
+        .chain(registered("window", &WINDOWS))
+        .chain(described("special", SPECIAL_FORMS))
+        .chain(described("table", TABLE_FUNCTIONS))
+}
+
+/// The names of the functions that stand in FROM, or of all the others.
+pub(crate) fn names(of_tables: bool) -> impl Iterator<Item = &'static str> {
+    let entries = entries().filter(move |entry| (entry.kind == "table") == of_tables);
+    entries.flat_map(|entry| entry.aliases.iter().copied().chain([entry.name]))
+}
+
+fn registered<K>(kind: &'static str, registry: &Registry<K>) -> impl Iterator<Item = Entry> {
+    registry.functions().iter().map(move |function| Entry {
+        name: function.name,
+        kind,
+        forms: function.forms().collect(),
+        aliases: function.aliases,
+        doc: function.doc,
+    })
+}
+
+fn described(kind: &'static str, all: &[Described]) -> impl Iterator<Item = Entry> {
+    all.iter().map(move |&(form, aliases, doc)| {
+        let name = form.split_once('(').map_or(form, |(name, _)| name);
+        Entry { name, kind, forms: vec![form.to_owned()], aliases, doc }
+    })
+}

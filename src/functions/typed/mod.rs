@@ -1,0 +1,9 @@
+//! Between the engine's arrays and any Rust type, by way of serde.
+//!
+//! A struct or a tuple is a row, and anything else is the value of a row's only column.
+
+mod read;
+mod write;
+
+pub(crate) use read::read_rows;
+pub(crate) use write::RowType;
