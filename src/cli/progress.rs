@@ -56,7 +56,7 @@ impl Drop for Bar {
 
 fn status(rows: Option<u64>, fraction: Option<f64>, seconds: f64) -> String {
     let Some(rows) = rows.filter(|rows| *rows > 0) else {
-        let doing = if rows.is_some() { "running" } else { "reading the files' types" };
+        let doing = if rows.is_some() { "running" } else { "planning" };
         return format!("{doing}, {}", duration(seconds));
     };
     let rate = format!("{} rows/s", rounded(rows as f64 / seconds));

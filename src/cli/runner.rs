@@ -1,6 +1,7 @@
 //! Runs the statements and commands of scripts in order, and reports what fails.
 
-use std::io;
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
@@ -68,19 +69,44 @@ impl<'a> Runner<'a> {
 
     /// Runs each of `sources`, or none if one lacks a parameter.
     pub fn run(&mut self, sources: &[Source]) -> ControlFlow<Stop> {
-        for source in sources.iter().filter(|source| source.sql.contains('$')) {
-            for item in source.items() {
-                if let Item::Statement(statement) = item
-                    && let Err(error) = self.session.check_parameters(&statement)
-                {
-                    _ = self.fail(error.into(), source, statement.span());
-                    return Break(Stop::Failed);
+        let mut seen = HashSet::new();
+        sources.iter().try_for_each(|source| self.check_parameters(source, &mut seen))?;
+        sources.iter().try_for_each(|source| {
+            let mut items = source.items();
+            let flow = items.try_for_each(|item| self.item(item, source));
+            let was_typed = source.name.is_none() && io::stdin().is_terminal();
+            if flow == Break(Stop::Failed) && was_typed && items.next().is_some() {
+                note("what came after it was not run");
+            }
+            flow
+        })
+    }
+
+    /// Also looks into the scripts that `source` reads, except those that are `seen`.
+    fn check_parameters(
+        &mut self,
+        source: &Source,
+        seen: &mut HashSet<Option<String>>,
+    ) -> ControlFlow<Stop> {
+        let may_have_any =
+            source.sql.contains('$') || source.sql.to_ascii_lowercase().contains(".r");
+        for item in source.items().take_while(|_| may_have_any) {
+            match item {
+                Item::Statement(statement) => {
+                    if let Err(error) = self.session.check_parameters(&statement) {
+                        _ = self.fail(error.into(), source, statement.span());
+                        return Break(Stop::Failed);
+                    }
+                }
+                Item::Command(line, _) => {
+                    let script = commands::script_read_by(&line);
+                    if let Some(script) = script.filter(|script| seen.insert(script.name.clone())) {
+                        self.check_parameters(&script, seen)?;
+                    }
                 }
             }
         }
-        sources
-            .iter()
-            .try_for_each(|source| source.items().try_for_each(|item| self.item(item, source)))
+        Continue(())
     }
 
     /// Runs a script that another one reads.

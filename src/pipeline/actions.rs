@@ -7,8 +7,6 @@ impl<T: Send + 'static> Pipeline<T> {
     /// An iterator over the elements. Work starts at its first `next`, stays a bounded distance
     /// ahead of it, and stops when it is dropped. An error, or a panic in a closure, is its last
     /// item.
-    ///
-    /// Workers hand elements over in groups, so one may wait for later ones of its partition.
     pub fn iter(&self) -> Iter<T> {
         let threads = self.settings.parallelism.unwrap_or_else(available_threads);
         let mut run = Run::new(threads, MemoryPool::unlimited());

@@ -18,7 +18,7 @@ impl<T: Send + 'static> Pipeline<T> {
     /// Deals the elements out to all workers in small partitions, and keeps their order. Use it
     /// before costly work on an input of few or uneven partitions.
     ///
-    /// A keyed aggregate that follows, at once or after [`key_by`](Self::key_by), has one phase:
+    /// A keyed aggregate that follows, at once or after other streaming nodes, has one phase:
     /// see [`aggregate_by_key`](Self::aggregate_by_key).
     #[track_caller]
     pub fn rebalance(&self) -> Self {

@@ -16,7 +16,7 @@ pub(super) struct Node {
     name: Option<String>,
     site: &'static Location<'static>,
     pub parallelism: Option<usize>,
-    /// Whether its elements come straight from a `rebalance`.
+    /// Whether its elements come from a `rebalance`, through streaming nodes alone.
     pub is_rebalanced: bool,
     pub parents: Vec<Arc<Node>>,
 }
@@ -120,6 +120,13 @@ impl<T: Send + 'static> Pipeline<T> {
             metrics: settings().find_map(|settings| settings.metrics.clone()),
         };
         Self { factory: self.factory, node: Some(node.into()), settings }
+    }
+
+    /// As [`described`](Self::described), for a node that keeps the partitions of its `parent`.
+    #[track_caller]
+    pub(super) fn streamed_from<P: Send + 'static>(self, kind: &str, parent: &Pipeline<P>) -> Self {
+        let node = self.described(kind, &[parent.as_parent()]);
+        node.with_node(|node| node.is_rebalanced = parent.is_rebalanced())
     }
 
     pub(super) fn with_node(&self, change: impl FnOnce(&mut Node)) -> Self {

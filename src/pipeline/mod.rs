@@ -136,6 +136,11 @@ impl<T: Send + 'static> Pipeline<T> {
         pipeline
     }
 
+    /// This pipeline as a part of another's run, in which it keeps its parallelism and metrics.
+    pub(crate) fn under_its_own_settings(&self) -> Self {
+        self.above(|own, run| own.open(&run.under(&own.settings)))
+    }
+
     /// As [`iter`](Self::iter), under `run`, for elements as large as batches: each is handed over
     /// as soon as it is made.
     pub(crate) fn into_iter_in(self, run: &Run) -> Iter<T> {

@@ -61,7 +61,8 @@ pub trait Operator<T>: 'static {
     }
 
     /// Is called once, when its worker is done: also after an error, a panic or a cancel, even if
-    /// `open` failed, and always before the action returns. Its error fails a run that had none.
+    /// `open` failed, and always before the action returns. Its error fails a run that had none,
+    /// unless the run was cut short by `take` or by dropping its iterator.
     fn close(&mut self) -> Result<(), Cause> {
         Ok(())
     }
@@ -139,6 +140,6 @@ impl<T: Send + 'static> Pipeline<T> {
                 })
             })))
         });
-        operated.described("operator", &[self.as_parent()])
+        operated.streamed_from("operator", self)
     }
 }

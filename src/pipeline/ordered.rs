@@ -22,12 +22,21 @@ const LEAD_PER_WORKER: usize = 2;
 /// How many handovers a slot holds before its worker waits.
 const SLOT_CAPACITY: usize = 16;
 
-/// How soon a waiting consumer notices a cancel that no worker has reported yet.
-const CANCEL_POLL: Duration = Duration::from_millis(20);
+/// How soon a waiting consumer notices a cancel, or elements that no worker has handed over yet.
+const POLL: Duration = Duration::from_millis(20);
 
 struct Slot<T> {
     handovers: VecDeque<Vec<T>>,
+    /// The next handover so far. The element that would fill it may never come.
+    gathered: Arc<Mutex<Vec<T>>>,
     ending: Option<Result<()>>,
+}
+
+impl<T> Slot<T> {
+    fn hand_over(&mut self) {
+        let gathered = std::mem::take(&mut *self.gathered.lock());
+        self.handovers.extend((!gathered.is_empty()).then_some(gathered));
+    }
 }
 
 struct Queue<T> {
@@ -42,7 +51,8 @@ struct Queue<T> {
 impl<T> Queue<T> {
     fn slot(&mut self, partition: usize) -> &mut Slot<T> {
         while self.slots.len() <= partition - self.head {
-            self.slots.push_back(Slot { handovers: VecDeque::new(), ending: None });
+            let (handovers, gathered) = Default::default();
+            self.slots.push_back(Slot { handovers, gathered, ending: None });
         }
         &mut self.slots[partition - self.head]
     }
@@ -99,20 +109,24 @@ impl<T> Exchange<T> {
         largest_handover: usize,
         run: &Run,
     ) -> Result<()> {
-        self.update(|queue| number < queue.head + LEAD_PER_WORKER * run.threads, |_| ())?;
-        let mut gathered = Vec::new();
+        let gathered = Arc::new(Mutex::new(Vec::new()));
+        self.update(
+            |queue| number < queue.head + LEAD_PER_WORKER * run.threads,
+            |queue| queue.slot(number).gathered = gathered.clone(),
+        )?;
         let ending = catching_panics(|| {
             // Handovers start small, so the first elements of a slow source arrive early.
             let mut size = 1;
             for element in open() {
-                run.check()?;
-                gathered.push(element?);
-                if gathered.len() == size {
+                let element = run.check().and(element)?;
+                let mut so_far = gathered.lock();
+                so_far.push(element);
+                if so_far.len() == size {
+                    drop(so_far);
                     size = (size * 2).min(largest_handover);
-                    let full = std::mem::take(&mut gathered);
                     self.update(
                         |queue| queue.slot(number).handovers.len() < SLOT_CAPACITY,
-                        |queue| queue.slot(number).handovers.push_back(full),
+                        |queue| queue.slot(number).hand_over(),
                     )?;
                 }
             }
@@ -122,7 +136,7 @@ impl<T> Exchange<T> {
             |_| true,
             |queue| {
                 let slot = queue.slot(number);
-                slot.handovers.extend((!gathered.is_empty()).then_some(gathered));
+                slot.hand_over();
                 slot.ending = Some(ending.clone());
             },
         )?;
@@ -133,7 +147,9 @@ impl<T> Exchange<T> {
     fn receive(&self, run: &Run) -> Result<Option<Vec<T>>> {
         let mut queue = self.queue.lock();
         while !queue.has_news() {
-            self.has_news.wait_for(&mut queue, CANCEL_POLL);
+            if self.has_news.wait_for(&mut queue, POLL).timed_out() {
+                queue.slots.front_mut().map(Slot::hand_over);
+            }
             run.check()?;
         }
         if let Some(elements) = queue.slots.front_mut().and_then(|slot| slot.handovers.pop_front())

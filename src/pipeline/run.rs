@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use super::lineage::{Blame, Node};
-use super::{MemoryPool, Meter, Metrics, Progress, Reservation};
+use super::{MemoryPool, Meter, Metrics, Progress, Reservation, Settings};
 use crate::{Error, Result};
 
 pub(crate) const MOST_THREADS: usize = 1024;
@@ -84,10 +84,15 @@ impl Run {
         let default = self.default_threads.unwrap_or(self.threads);
         Self {
             threads: node.parallelism.map_or(default, |workers| workers.clamp(1, MOST_THREADS)),
-            default_threads: node.parallelism.map(|_| default),
+            default_threads: Some(default),
             blame: Blame(Some(node.clone())),
             ..self.clone()
         }
+    }
+
+    pub(super) fn under(&self, settings: &Settings) -> Self {
+        let default_threads = settings.parallelism.map(|workers| workers.clamp(1, MOST_THREADS));
+        Self { default_threads, metrics: settings.metrics.clone(), ..self.clone() }
     }
 
     pub(super) fn charged_to(&self, meter: &Arc<Meter>) -> Self {

@@ -103,6 +103,9 @@ impl<T: Send + 'static> Pipeline<T> {
 
     /// A pipeline of the iterator that `make` gives, once for each run. It may have no end. Workers
     /// take turns to pull it, and each takes some elements away to work on.
+    ///
+    /// It is pulled a little ahead, and a call of its `next` cannot be interrupted. For input that
+    /// waits, such as a channel, use a [`stream`](super::stream).
     #[track_caller]
     pub fn from_iterator<I>(make: impl Fn() -> I + Send + Sync + 'static) -> Self
     where

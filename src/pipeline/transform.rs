@@ -78,7 +78,7 @@ impl<T: Send + 'static> Pipeline<T> {
         &self,
         f: impl Fn(T) -> Result<U, E> + Send + Sync + 'static,
     ) -> Pipeline<U> {
-        self.calling(move |element| f(element).map(Some)).described("map", &[self.as_parent()])
+        self.calling(move |element| f(element).map(Some)).streamed_from("map", self)
     }
 
     /// Keeps the elements for which `keep` is true.
@@ -94,7 +94,7 @@ impl<T: Send + 'static> Pipeline<T> {
         keep: impl Fn(&T) -> Result<bool, E> + Send + Sync + 'static,
     ) -> Self {
         let kept = self.calling(move |element| keep(&element).map(|is| is.then_some(element)));
-        kept.described("filter", &[self.as_parent()])
+        kept.streamed_from("filter", self)
     }
 
     /// Replaces each element by the none, one or many that `expand` gives for it. They are pulled
@@ -119,7 +119,7 @@ impl<T: Send + 'static> Pipeline<T> {
     where
         I: IntoIterator<Item = U, IntoIter: 'static>,
     {
-        self.calling_for_many(expand).described("flat_map", &[self.as_parent()])
+        self.calling_for_many(expand).streamed_from("flat_map", self)
     }
 
     /// Pairs each element with its key, for the aggregates and joins of keyed pipelines.
@@ -130,8 +130,7 @@ impl<T: Send + 'static> Pipeline<T> {
     ) -> Pipeline<(K, T)> {
         let pairs =
             self.calling(move |element| Ok::<_, Infallible>(Some((key(&element), element))));
-        let pairs = pairs.described("key_by", &[self.as_parent()]);
-        pairs.with_node(|node| node.is_rebalanced = self.is_rebalanced())
+        pairs.streamed_from("key_by", self)
     }
 
     /// Calls `f` once for each partition, with an iterator over its elements. For set-up that is
@@ -144,7 +143,7 @@ impl<T: Send + 'static> Pipeline<T> {
     where
         I: IntoIterator<Item = U, IntoIter: 'static>,
     {
-        self.each_partition(f).described("map_partitions", &[self.as_parent()])
+        self.each_partition(f).streamed_from("map_partitions", self)
     }
 
     pub(super) fn each_partition<U: Send + 'static, I>(

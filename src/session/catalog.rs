@@ -110,9 +110,17 @@ impl State {
         self.rehearsed_files.lock().extend(path::absolute(path).map(|path| (path, table.into())));
     }
 
+    /// `path` may be a pattern or a folder, and what was written may be a folder of partitions.
     pub fn rehearsed_file(&self, path: &str) -> Option<Arc<MemoryTable>> {
         let files = self.rehearsed_files.lock();
-        if files.is_empty() { None } else { files.get(&path::absolute(path).ok()?).cloned() }
+        let path = (!files.is_empty()).then(|| path::absolute(path).ok())??;
+        let pattern = path.to_str().and_then(|path| glob::Pattern::new(path).ok());
+        let is_read = |written: &&PathBuf| {
+            path.starts_with(written)
+                || written.starts_with(&path)
+                || pattern.as_ref().is_some_and(|pattern| pattern.matches_path(written))
+        };
+        files.get(&path).or_else(|| files.get(files.keys().filter(is_read).min()?)).cloned()
     }
 
     /// Whether `path` was opened and can be read only once.

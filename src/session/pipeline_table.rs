@@ -22,7 +22,7 @@ const ESTIMATED_ROWS: f64 = 1e6;
 
 impl Session {
     /// Makes `pipeline` the table `name`, in the place of any that has that name. Each scan runs it
-    /// afresh, on the session's threads, and only as far as the query needs.
+    /// afresh, as far as the query needs, and on the session's threads unless it sets its own.
     ///
     /// A struct's fields are the columns. Those of a tuple are `column0`, `column1` and so on, and
     /// any other type is the one column `value`. The types are found from `T`'s `Deserialize`.
@@ -65,7 +65,7 @@ impl Session {
         rows: &Pipeline<T>,
         ty: RowType,
     ) -> Result<()> {
-        let table = PipelineTable { fields: ty.columns(), rows: rows.clone(), ty };
+        let table = PipelineTable { fields: ty.columns(), rows: rows.under_its_own_settings(), ty };
         self.state.put(name, Entry::Source(Arc::new(table)));
         Ok(())
     }
@@ -75,7 +75,8 @@ impl Session {
     ///
     /// The fields of `T`, or `T` itself, are the arguments. A row is left out if it has NULL for one
     /// that is no `Option`. Accumulators go from worker to worker as bytes, by serde. An operation
-    /// with no `combine` gets its rows in order, at the price of holding them all.
+    /// with no `combine` gets its rows in order, at the price of holding them all. Any other gets
+    /// them in no fixed order, unless the call has an ORDER BY.
     ///
     /// ```
     /// use sipql::pipeline::aggregate::top_n;

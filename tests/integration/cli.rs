@@ -227,6 +227,40 @@ fn a_parameter_takes_its_type_from_its_use() {
 }
 
 #[test]
+fn a_parameter_that_spells_a_number_is_neither_rounded_nor_ordered_as_text() {
+    let sql = "SELECT count(*) FILTER (range > $x) AS a, count(*) FILTER (range IN ($x, 7)) AS b,
+               $nine < $ten AS c, greatest($nine, $ten) AS d, concat($nine, $ten) AS e FROM range(4)";
+    let output = Folder::new().output(&["-px=1.5", "-pnine=9", "-pten=10", "-c", sql]);
+    assert_eq!(output, "a,b,c,d,e\n2,0,true,10,910\n");
+}
+
+#[test]
+fn a_missing_parameter_is_found_in_a_script_that_is_read() {
+    let folder = Folder::new().with("inner.sql", "SELECT $n");
+    let outcome = folder.run(&["-c", "COPY (SELECT 1) TO 'out.csv';\n.read inner.sql"]);
+    assert!(outcome.stderr.starts_with("error: inner.sql:1:8"), "{}", outcome.stderr);
+    assert!(!folder.0.path().join("out.csv").exists());
+}
+
+#[test]
+fn check_follows_patterns_and_partitions_and_sees_a_wrong_mode() {
+    let script = "COPY (FROM 'trips.csv') TO 'parts' (FORMAT parquet, PARTITION_BY (city));
+        COPY (SELECT 1 AS n) TO 'a1.csv';
+        SELECT fare FROM 'parts/*/*.parquet'; SELECT n FROM 'a*.csv';";
+    let folder = Folder::new();
+    assert_eq!(folder.output(&["--check", "-c", script]), "");
+    assert_eq!(folder.run(&["--check", "-c", ".mode nonsense"]).status, 1);
+}
+
+#[test]
+fn output_refuses_a_file_whose_name_promises_another_format() {
+    let folder = Folder::new();
+    let outcome = folder.run(&["-c", ".output out.parquet\nSELECT 1"]);
+    assert!(outcome.stderr.contains("hint: COPY"), "{}", outcome.stderr);
+    assert!(!folder.0.path().join("out.parquet").exists());
+}
+
+#[test]
 fn a_missing_parameter_stops_a_script_before_it_starts() {
     let folder = Folder::new().with("s.sql", "SELECT '$a';\nSELECT 1; -- $b\nSELECT $c;");
     let outcome = folder.run(&["--keep-going", "-c", "COPY (SELECT 1) TO 'out.csv'", "s.sql"]);

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::libc;
 use nix::pty::{Winsize, openpty};
@@ -76,11 +76,12 @@ impl Terminal {
     /// Waits for `text`, and gives all that was shown up to its end.
     #[track_caller]
     fn read_through(&mut self, text: &str) -> String {
+        let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(at) = memchr::memmem::find(&self.unread, text.as_bytes()) {
                 return String::from_utf8(self.unread.drain(..at + text.len()).collect()).unwrap();
             }
-            let Ok(bytes) = self.screen.recv_timeout(PATIENCE) else {
+            let Ok(bytes) = self.screen.recv_timeout(deadline - Instant::now()) else {
                 panic!("no {text:?} in {:?}", String::from_utf8_lossy(&self.unread));
             };
             self.unread.extend(bytes);
@@ -168,7 +169,7 @@ fn ctrl_c_gives_the_prompt_back_from_a_statement_that_cannot_hear_it() {
     assert!(Command::new("mkfifo").arg(pipe).status().unwrap().success());
     let mut terminal = Terminal::at_prompt(&folder, &[]);
     terminal.press("CREATE TABLE t AS FROM 'silent.csv';\r");
-    terminal.read_through("reading the files' types");
+    terminal.read_through("planning, ");
     terminal.exchange(CTRL_C, "cancelled");
     terminal.exchange(".tables\r", "There are no tables");
 }

@@ -161,3 +161,36 @@ fn an_operation_is_a_sql_aggregate_in_every_form() {
             .starts_with("the aggregate `faulty`")
     );
 }
+
+#[test]
+fn take_gets_the_elements_of_a_partition_that_gives_no_more_and_never_ends() {
+    let two = Pipeline::from_partitions(1, |_| 0_u64..).filter(|n| *n < 2);
+    assert_eq!(two.take(2).unwrap(), [0, 1]);
+    assert_eq!(two.rebalance().take(2).unwrap(), [0, 1]);
+}
+
+#[test]
+fn a_mean_does_not_overflow() {
+    let mean = sipql::pipeline::aggregate::mean(|n: &i64| *n);
+    let means = Pipeline::from_vec(vec![i64::MAX; 3]).aggregate(mean).collect().unwrap();
+    assert_eq!(means, [Some(i64::MAX as f64)]);
+}
+
+#[test]
+fn a_rebalance_holds_through_streaming_nodes() {
+    let keyed = Pipeline::from_vec(vec![1]).rebalance().map(|n| n + 1).key_by(|n| *n);
+    let counts = keyed.aggregate_by_key(sipql::pipeline::aggregate::count());
+    assert!(counts.explain().contains("one phase"), "{}", counts.explain());
+}
+
+#[test]
+fn a_registered_pipeline_keeps_its_parallelism() {
+    let threads = Pipeline::from_vec(vec![0; 200]).default_parallelism(1).map(|_| {
+        std::thread::yield_now();
+        format!("{:?}", std::thread::current().id())
+    });
+    let session = Session::builder().threads(4).build();
+    session.register_pipeline("threads", &threads).unwrap();
+    let distinct = session.query::<i64>("SELECT count(DISTINCT value) FROM threads");
+    assert_eq!(distinct.collect().unwrap(), [1]);
+}

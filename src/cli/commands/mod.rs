@@ -5,7 +5,7 @@ mod schema;
 
 use std::io::{self, IsTerminal};
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sipql::text::printable;
 
@@ -30,8 +30,10 @@ pub struct Command {
 
 /// Each is given the rest of the line.
 enum Action {
-    /// Shows or sets something. `--check` passes over it.
+    /// Shows or writes something. `--check` passes over it.
     Plain(fn(&mut Runner, &str) -> Done),
+    /// Sets how results are shown, which does no harm under `--check`.
+    Setting(fn(&mut Runner, &str) -> Done),
     /// Decides what runs next.
     Steering(fn(&mut Runner, &str) -> Result<ControlFlow<Stop>, Failure>),
 }
@@ -41,10 +43,10 @@ pub const COMMANDS: &[Command] = &[
     plain(".help", "[FUNCTION]", "show this help, or a function's", help::help),
     plain(".tables", "", "list the tables and views", schema::tables),
     plain(".schema", "[TABLE|FILE]", "show columns and their types", schema::schema),
-    plain(".mode", "[MODE]", "table, record, csv, json, markdown, …", mode),
+    Command { name: ".mode", operand: "[MODE]", summary: "table, record, csv, json, markdown, …", action: Action::Setting(mode) },
     plain(".last", "", "open the previous result in the pager", last),
     plain(".plot", "[KIND] [COLUMN…]", "draw it as bars, a line or a histogram", plot::plot),
-    plain(".timer", "[on|off]", "show how long each statement takes", timer),
+    Command { name: ".timer", operand: "[on|off]", summary: "show how long each statement takes", action: Action::Setting(timer) },
     plain(".output", "[FILE]", "send results to a file, or back here", output),
     Command { name: ".read", operand: "FILE", summary: "run a script", action: Action::Steering(read) },
     Command { name: ".quit", operand: "", summary: "leave; Ctrl-D does too", action: Action::Steering(quit) },
@@ -68,7 +70,8 @@ pub fn meant_by(entry: &str) -> Option<&'static str> {
     }
 }
 
-pub fn run(runner: &mut Runner, line: &str) -> Result<ControlFlow<Stop>, Failure> {
+/// The command on `line`, and what follows it.
+fn parse(line: &str) -> Result<(&'static Command, &str), Failure> {
     let line = line.trim().trim_end_matches(';');
     let (typed, operand) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let name = typed.to_ascii_lowercase().replace(".exit", ".quit");
@@ -81,10 +84,22 @@ pub fn run(runner: &mut Runner, line: &str) -> Result<ControlFlow<Stop>, Failure
     if command.operand.is_empty() && !operand.is_empty() {
         return Err(Failure::new(format!("{} takes nothing after it", command.name)));
     }
+    Ok((command, operand.trim()))
+}
+
+/// The script that `line` would read, if it is a file that is there now.
+pub fn script_read_by(line: &str) -> Option<Source> {
+    let (_, operand) = parse(line).ok().filter(|(command, _)| command.name == ".read")?;
+    let path = Some(PathBuf::from(unquoted(operand))).filter(|path| path.is_file())?;
+    Source::load(&ScriptArgument::File(path)).ok()
+}
+
+pub fn run(runner: &mut Runner, line: &str) -> Result<ControlFlow<Stop>, Failure> {
+    let (command, operand) = parse(line)?;
     match command.action {
         Action::Plain(_) if runner.check_only => Ok(Continue(())),
-        Action::Plain(action) => action(runner, operand.trim()).map(Continue),
-        Action::Steering(action) => action(runner, operand.trim()),
+        Action::Plain(action) | Action::Setting(action) => action(runner, operand).map(Continue),
+        Action::Steering(action) => action(runner, operand),
     }
 }
 
@@ -148,6 +163,17 @@ fn output(runner: &mut Runner, operand: &str) -> Done {
         return Ok(());
     }
     let path = unquoted(operand);
+    let extension = Path::new(&path).extension().unwrap_or_default().to_ascii_lowercase();
+    if ["parquet", "pq", "gz", "zst", "zip", "bz2", "xz", "xlsx"]
+        .iter()
+        .any(|other| extension == *other)
+    {
+        let message = format!(".output cannot write a .{} file", extension.display());
+        return Err(Failure::with_hint(
+            message,
+            "COPY (…) TO 'file' writes Parquet, gzip and zstd",
+        ));
+    }
     let file = OutputFile::new(Path::new(&path));
     runner.printer.file =
         Some(file.map_err(|cause| Failure::new(format!("{path}: cannot be written: {cause}")))?);

@@ -10,8 +10,11 @@ pub trait Number: sealed::Widen {}
 mod sealed {
     pub trait Widen: Copy + 'static {
         type Total: Total;
+        /// For a total that nobody sees, and so should not overflow.
+        type Widest: super::Number;
 
         fn widen(self) -> Self::Total;
+        fn widest(self) -> Self::Widest;
     }
 
     pub trait Total: Copy + Default + Send + Sync + 'static {
@@ -27,11 +30,17 @@ mod sealed {
 use sealed::{Total, Widen};
 
 macro_rules! numbers {
-    ($total:ty: $($number:ty),*) => {$(
+    ($total:ty, $widest:ty: $($number:ty),*) => {$(
         impl Number for $number {}
 
         impl Widen for $number {
             type Total = $total;
+            type Widest = $widest;
+
+            #[inline]
+            fn widest(self) -> $widest {
+                self as $widest
+            }
 
             #[inline]
             fn widen(self) -> $total {
@@ -41,11 +50,11 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(i64: i8, i16, i32, i64, isize);
-numbers!(u64: u8, u16, u32, u64, usize);
-numbers!(i128: i128);
-numbers!(u128: u128);
-numbers!(f64: f32, f64);
+numbers!(i64, i128: i8, i16, i32, i64, isize);
+numbers!(u64, u128: u8, u16, u32, u64, usize);
+numbers!(i128, i128: i128);
+numbers!(u128, u128: u128);
+numbers!(f64, f64: f32, f64);
 
 macro_rules! exact_totals {
     ($($total:ty),*) => {$(
@@ -108,11 +117,12 @@ pub fn sum<T: 'static, N: Number>(
     }
 }
 
-/// The mean, or `None` of no elements. It is a [`sum`] over a [`count`].
+/// The mean, or `None` of no elements. Integers are summed exactly, in 128 bits.
 pub fn mean<T: 'static, N: Number>(
     value: impl Fn(&T) -> N + Send + Sync + 'static,
-) -> Operation<T, (N::Total, u64), Option<f64>> {
-    sum(value).and(count()).map(|(total, count)| (count > 0).then(|| total.to_f64() / count as f64))
+) -> Operation<T, (<N::Widest as Widen>::Total, u64), Option<f64>> {
+    let total = sum(move |element| value(element).widest());
+    total.and(count()).map(|(total, count)| (count > 0).then(|| total.to_f64() / count as f64))
 }
 
 /// The least value, or `None` of no elements. NaN is greater than any number.

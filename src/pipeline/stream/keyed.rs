@@ -84,8 +84,9 @@ where
         self.sliding((length, slide), blame, move |window, own, is_due| {
             let entering = totals.parts_of(&own)?;
             if totals.operation.steps.deduct.is_some() {
-                totals.combine(&entering)?;
+                // Deducted first, so that a total never holds more than a window.
                 window.push(entering).map_or(Ok(()), |leaving| totals.deduct(&leaving))?;
+                window.parts.back().map_or(Ok(()), |entering| totals.combine(entering))?;
             } else {
                 window.push(entering);
                 totals.by_key.clear();

@@ -40,6 +40,11 @@ pub(super) fn numeric_parameter(expr: &Expr) -> Option<Expr> {
     Some(value.at(expr.span))
 }
 
+/// Several parameters with nothing else to give them a type are numbers, if they all spell one.
+pub(super) fn numbers_if_all_parameters(exprs: &[Expr]) -> Option<Vec<Expr>> {
+    (exprs.len() > 1).then(|| exprs.iter().map(numeric_parameter).collect())?
+}
+
 pub(super) fn integer(value: i64) -> Expr {
     bare(Expr::literal(
         value,

@@ -1,7 +1,7 @@
 //! Builds well-typed expressions: picks overloads, finds common types and inserts the casts.
 
 use super::Binder;
-use super::literal::numeric_parameter;
+use super::literal::{numbers_if_all_parameters, numeric_parameter};
 use crate::data::{Comparison, Type};
 use crate::functions::Function;
 use crate::functions::aggregate::AGGREGATES;
@@ -114,7 +114,18 @@ impl Binder<'_> {
         if !args.iter().any(|arg| numeric_parameter(arg).is_some()) {
             return;
         }
-        let as_text = function.resolve(operands).ok().map(|(_, signature)| signature.parameters);
+        let as_text = function.resolve(operands).ok().map(|(_, signature)| signature);
+        // As in `greatest($a, $b)`, which gives whichever type it is given.
+        if as_text.as_ref().is_some_and(|signature| signature.returns == Type::Varchar)
+            && let Some(mut numbers) = numbers_if_all_parameters(args)
+            && let mut typed =
+                Vec::from_iter(numbers.iter_mut().map(|n| self.operand(n, String::new())))
+            && function.resolve(&typed).is_ok_and(|(_, signature)| signature.returns.is_numeric())
+        {
+            operands.swap_with_slice(&mut typed);
+            return args.swap_with_slice(&mut numbers);
+        }
+        let as_text = as_text.map(|signature| signature.parameters);
         let (mut new_operands, mut new_args) = (operands.to_vec(), args.to_vec());
         for (index, (operand, arg)) in new_operands.iter_mut().zip(&mut new_args).enumerate() {
             let is_text = as_text.as_ref().is_some_and(|types| types[index] == Type::Varchar);
@@ -196,6 +207,14 @@ impl Binder<'_> {
         exprs: &mut [Expr],
         otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
     ) -> Result<Type, (Type, Type, Option<Span>)> {
+        // Beside a number, a parameter is the number that it spells: as text it would be rounded.
+        if exprs.iter().any(|expr| expr.ty.is_numeric()) {
+            for expr in exprs.iter_mut() {
+                if let Some(number) = numeric_parameter(expr) {
+                    *expr = number;
+                }
+            }
+        }
         let operands: Vec<Operand> =
             exprs.iter_mut().map(|expr| self.operand(expr, String::new())).collect();
         common_operand_type_or(&operands, otherwise).map_err(|(a, b)| (a, b, first_place(&*exprs)))
@@ -212,7 +231,8 @@ impl Binder<'_> {
     }
 
     /// `exprs`, cast to the type in which `op` compares them.
-    pub(super) fn comparable(&self, op: Comparison, mut exprs: Vec<Expr>) -> Result<Vec<Expr>> {
+    pub(super) fn comparable(&self, op: Comparison, exprs: Vec<Expr>) -> Result<Vec<Expr>> {
+        let mut exprs = numbers_if_all_parameters(&exprs).unwrap_or(exprs);
         let is_ordering =
             matches!(op, Comparison::Lt | Comparison::LtEq | Comparison::Gt | Comparison::GtEq);
         let common = self
