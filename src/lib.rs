@@ -48,6 +48,7 @@ pub mod pipeline;
 mod plan;
 mod session;
 mod sql;
+mod stream;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result, Span};

@@ -5,6 +5,9 @@ mod cli;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// With this much, the library need not map a deep stack for each statement. It is address space.
+const STACK_BYTES: usize = 256 << 20;
+
 fn main() -> std::process::ExitCode {
-    cli::main().into()
+    stacker::grow(STACK_BYTES, cli::main).into()
 }

@@ -21,6 +21,7 @@ Examples:
   sipql trips.csv zones.arrow                  a REPL with the tables trips and zones
   sipql -t trips=2024.csv -p city=Oslo report.sql --format json
   cat trips.csv | sipql -c 'FROM stdin LIMIT 3'
+  sipql -c \"SELECT status, count(*) FROM follow('access.csv') GROUP BY ALL\"
   sipql --check -p day=2024-01-31 nightly.sql  find its mistakes, and run nothing
   source <(sipql --completions bash)
 
@@ -73,6 +74,18 @@ pub struct Arguments {
     /// Where temporary files go
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
+
+    /// Have a continuous query stop at the end of what is there now
+    #[arg(long)]
+    pub once: bool,
+
+    /// The most records in a micro-batch of a continuous query
+    #[arg(long, value_name = "N")]
+    pub batch_rows: Option<NonZeroUsize>,
+
+    /// Save a continuous query's progress in this folder, and go on from there
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub checkpoint: Option<PathBuf>,
 
     /// Print the script that completes these options in a shell
     #[arg(long, value_name = "SHELL", exclusive = true)]

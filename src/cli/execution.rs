@@ -5,7 +5,7 @@
 //! of: it has been cancelled, so it changes nothing more, and is left to end by itself.
 
 use std::io::{self, IsTerminal};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, SendError, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread;
 use std::time::Duration;
 
@@ -28,11 +28,26 @@ pub enum Gives {
     Rows,
     /// A plan, as one column of lines.
     Lines,
+    /// The changes of a continuous query, a batch for each micro-batch.
+    Changes,
+    /// Its whole result so far, in each batch.
+    Tables,
+}
+
+/// So many rows of each end of a continuous result are enough for any screen.
+const WATCHED_ROWS: usize = 20;
+
+/// What is known beside the last batch.
+#[derive(Clone, Default)]
+pub struct Remarks {
+    pub notes: Vec<String>,
+    pub rows_left_out: usize,
 }
 
 /// A statement whose columns are known. Its batches are pulled from it.
 pub struct Execution {
     pub gives: Gives,
+    pub is_continuous: bool,
     pub schema: SchemaRef,
     rest: Rest,
 }
@@ -44,36 +59,51 @@ enum Rest {
 
 enum Event {
     Planned(Progress),
-    Started(Gives, SchemaRef),
-    Batch(RecordBatch),
-    Ended { notes: Vec<String> },
+    Started {
+        gives: Gives,
+        is_continuous: bool,
+        schema: SchemaRef,
+    },
+    /// With remarks, the statement waits until the next batch is asked for.
+    Batch(RecordBatch, Option<Remarks>),
+    Ended(Remarks),
     Failed(Error),
 }
 
 impl Execution {
-    pub fn start(session: &Session, statement: &Statement, interrupt: &Interrupt) -> Result<Self> {
+    /// If it `may_redraw`, a continuous query gives tables, and not changes.
+    pub fn start(
+        session: &Session,
+        statement: &Statement,
+        interrupt: &Interrupt,
+        may_redraw: bool,
+    ) -> Result<Self> {
         let is_watched = io::stderr().is_terminal() || io::stdin().is_terminal();
         if !is_watched {
-            return Self::here(session.plan_statement(statement)?);
+            return Self::here(session.plan_statement(statement)?, may_redraw);
         }
-        let mut watch = Watch::start(session, statement, interrupt)?;
+        let mut watch = Watch::start(session, statement, interrupt, may_redraw)?;
         match watch.next_event() {
-            Event::Started(gives, schema) => {
-                Ok(Self { gives, schema, rest: Rest::Elsewhere(watch) })
+            Event::Started { gives, is_continuous, schema } => {
+                Ok(Self { gives, is_continuous, schema, rest: Rest::Elsewhere(watch) })
             }
             Event::Failed(error) => Err(error),
             _ => Err(lost()),
         }
     }
 
-    fn here(query: Query) -> Result<Self> {
-        let gives = match (query.has_result(), query.is_explain()) {
-            (false, _) => Gives::Nothing,
-            (true, false) => Gives::Rows,
-            (true, true) => Gives::Lines,
+    fn here(query: Query, may_redraw: bool) -> Result<Self> {
+        let is_continuous = query.is_continuous();
+        let gives = match query.has_result() {
+            false => Gives::Nothing,
+            true if query.is_explain() => Gives::Lines,
+            true if is_continuous && may_redraw => Gives::Tables,
+            true if is_continuous => Gives::Changes,
+            true => Gives::Rows,
         };
-        let mut batches = query.run();
-        Ok(Self { gives, schema: batches.schema()?, rest: Rest::Here(batches) })
+        let mut batches =
+            if gives == Gives::Tables { query.watch(WATCHED_ROWS) } else { query.run() };
+        Ok(Self { gives, is_continuous, schema: batches.schema()?, rest: Rest::Here(batches) })
     }
 
     /// For rows that are shown as they come, which the bar would write over.
@@ -83,11 +113,12 @@ impl Execution {
         }
     }
 
-    /// See [`Batches::notes`].
-    pub fn notes(&self) -> Vec<String> {
+    pub fn remarks(&self) -> Remarks {
         match &self.rest {
-            Rest::Here(batches) => batches.notes(),
-            Rest::Elsewhere(watch) => watch.notes.clone().unwrap_or_default(),
+            Rest::Here(batches) => {
+                Remarks { notes: batches.notes(), rows_left_out: batches.rows_left_out() }
+            }
+            Rest::Elsewhere(watch) => watch.remarks.clone(),
         }
     }
 }
@@ -98,16 +129,27 @@ impl Iterator for Execution {
     fn next(&mut self) -> Option<Self::Item> {
         let watch = match &mut self.rest {
             Rest::Here(batches) => return batches.next(),
-            Rest::Elsewhere(Watch { notes: Some(_), .. }) => return None,
+            Rest::Elsewhere(Watch { has_ended: true, .. }) => return None,
             Rest::Elsewhere(watch) => watch,
         };
-        let (notes, last) = match watch.next_event() {
-            Event::Batch(batch) => return Some(Ok(batch)),
-            Event::Ended { notes } => (notes, None),
-            Event::Failed(error) => (Vec::new(), Some(Err(error))),
-            Event::Planned(_) | Event::Started(..) => (Vec::new(), Some(Err(lost()))),
+        if std::mem::take(&mut watch.is_waiting) {
+            _ = watch.asks.send(());
+        }
+        let last = match watch.next_event() {
+            Event::Batch(batch, remarks) => {
+                if let Some(remarks) = remarks {
+                    (watch.remarks, watch.is_waiting) = (remarks, true);
+                }
+                return Some(Ok(batch));
+            }
+            Event::Ended(remarks) => {
+                watch.remarks = remarks;
+                None
+            }
+            Event::Failed(error) => Some(Err(error)),
+            Event::Planned(_) | Event::Started { .. } => Some(Err(lost())),
         };
-        (watch.notes, watch.bar) = (Some(notes), None);
+        (watch.has_ended, watch.bar) = (true, None);
         last
     }
 }
@@ -140,19 +182,41 @@ struct Watch {
     cancel: CancelHandle,
     interrupt: Interrupt,
     bar: Option<Bar>,
-    /// Set once the statement has ended.
-    notes: Option<Vec<String>>,
+    /// A checkpoint covers the batches before the one that is asked for, so those must be printed.
+    asks: Sender<()>,
+    is_waiting: bool,
+    remarks: Remarks,
+    has_ended: bool,
 }
 
 impl Watch {
-    fn start(session: &Session, statement: &Statement, interrupt: &Interrupt) -> Result<Self> {
+    fn start(
+        session: &Session,
+        statement: &Statement,
+        interrupt: &Interrupt,
+        may_redraw: bool,
+    ) -> Result<Self> {
+        let (asks, asked) = channel();
         let (cancel, (sender, events)) = (interrupt.next_statement(), sync_channel(2));
         let (session, statement) = (session.cancelled_by(cancel.clone()), statement.clone());
-        thread::Builder::new().spawn(move || _ = report(&session, &statement, &sender)).map_err(
-            |cause| Error::new(ErrorKind::Limit, format!("cannot start a thread: {cause}")),
-        )?;
+        thread::Builder::new()
+            .spawn(move || {
+                _ = report(session.plan_statement(&statement), may_redraw, &sender, &asked)
+            })
+            .map_err(|cause| {
+                Error::new(ErrorKind::Limit, format!("cannot start a thread: {cause}"))
+            })?;
         let (interrupt, bar) = (interrupt.clone(), io::stderr().is_terminal().then(Bar::new));
-        Ok(Self { events, cancel, interrupt, bar, notes: None })
+        Ok(Self {
+            events,
+            cancel,
+            interrupt,
+            bar,
+            asks,
+            is_waiting: false,
+            remarks: Remarks::default(),
+            has_ended: false,
+        })
     }
 
     /// Never `Planned`, which only the bar needs to know.
@@ -164,7 +228,7 @@ impl Watch {
                 Ok(Event::Planned(progress)) => {
                     self.bar.iter_mut().for_each(|bar| bar.progress = Some(progress.clone()))
                 }
-                Ok(Event::Batch(_)) | Err(RecvTimeoutError::Timeout) if is_cancelled => {
+                Ok(Event::Batch(..)) | Err(RecvTimeoutError::Timeout) if is_cancelled => {
                     return Event::Failed(Error::new(ErrorKind::Cancelled, "cancelled"));
                 }
                 Ok(event) => return event,
@@ -183,19 +247,27 @@ impl Drop for Watch {
 
 /// Runs the statement for as long as anyone listens.
 fn report(
-    session: &Session,
-    statement: &Statement,
+    query: Result<Query>,
+    may_redraw: bool,
     events: &SyncSender<Event>,
-) -> Result<(), SendError<Event>> {
-    let query = session.plan_statement(statement);
+    asked: &Receiver<()>,
+) -> Option<()> {
+    let send = |event| events.send(event).ok();
     if let Ok(query) = &query {
-        events.send(Event::Planned(query.progress()))?;
+        send(Event::Planned(query.progress()))?;
     }
-    let mut execution = match query.and_then(Execution::here) {
+    let mut execution = match query.and_then(|query| Execution::here(query, may_redraw)) {
         Ok(execution) => execution,
-        Err(error) => return events.send(Event::Failed(error)),
+        Err(error) => return send(Event::Failed(error)),
     };
-    events.send(Event::Started(execution.gives, execution.schema.clone()))?;
-    execution.try_for_each(|batch| events.send(batch.map_or_else(Event::Failed, Event::Batch)))?;
-    events.send(Event::Ended { notes: execution.notes() })
+    let Execution { gives, is_continuous, .. } = execution;
+    send(Event::Started { gives, is_continuous, schema: execution.schema.clone() })?;
+    while let Some(batch) = execution.next() {
+        let remarks = is_continuous.then(|| execution.remarks());
+        send(batch.map_or_else(Event::Failed, |batch| Event::Batch(batch, remarks)))?;
+        if is_continuous {
+            asked.recv().ok()?;
+        }
+    }
+    send(Event::Ended(execution.remarks()))
 }

@@ -10,6 +10,7 @@ mod execution;
 mod failure;
 mod interrupt;
 mod lexer;
+mod notes;
 mod output;
 mod plot;
 mod previous;
@@ -30,7 +31,7 @@ use self::output::Printer;
 use self::previous::Previous;
 use self::runner::Runner;
 use self::source::Source;
-use self::terminal::report;
+use self::terminal::{note, report};
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +73,7 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
     let session = Box::leak(Box::new(open_session(arguments)?));
     let previous = Previous::new(arguments.temp_dir.clone().unwrap_or_else(std::env::temp_dir));
     let mut runner = Runner::new(session, printer, previous, interrupt);
+    runner.has_checkpoint = arguments.checkpoint.is_some();
     if is_interactive {
         return Ok(repl::run(runner, &arguments.tables()?));
     }
@@ -81,12 +83,24 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
         scripts => scripts.iter().map(Source::load).collect::<Result<_, _>>()?,
     };
     runner.previous.is_wanted = sources.iter().any(Source::may_use_a_previous_result);
-    _ = runner.run(&sources);
+    if runner.run(&sources).is_continue()
+        && runner.has_checkpoint
+        && !runner.has_followed
+        && !arguments.check
+    {
+        note("no checkpoint was kept, since no query follows a table: use follow('file')");
+    }
     Ok(if runner.has_failed() { Status::Failure } else { Status::Success })
 }
 
 fn open_session(arguments: &Arguments) -> Result<Session, String> {
-    let mut builder = Session::builder();
+    let mut builder = Session::builder().once(arguments.once);
+    if let Some(rows) = arguments.batch_rows {
+        builder = builder.micro_batch_rows(rows.get());
+    }
+    if let Some(folder) = &arguments.checkpoint {
+        builder = builder.checkpoint(folder);
+    }
     if let Some(threads) = arguments.threads {
         builder = builder.threads(threads.get());
     }

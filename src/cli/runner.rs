@@ -6,14 +6,14 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
 use sipql::arrow::array::RecordBatch;
-use sipql::text::printable;
 use sipql::{ErrorKind, Script, Session, Span, Statement};
 
 use super::commands;
 use super::execution::{Execution, Gives, text_rows};
 use super::failure::Failure;
 use super::interrupt::Interrupt;
-use super::output::Printer;
+use super::notes::Notes;
+use super::output::{Printer, redraw};
 use super::previous::{self, Previous};
 use super::source::{Item, Source};
 use super::terminal::{note, report, tell};
@@ -30,6 +30,8 @@ pub struct Runner<'a> {
     /// Whether statements are only planned.
     pub check_only: bool,
     pub shows_time: bool,
+    pub has_checkpoint: bool,
+    pub has_followed: bool,
     has_failed: bool,
     depth: usize,
 }
@@ -48,7 +50,8 @@ impl<'a> Runner<'a> {
         previous: Previous,
         interrupt: Interrupt,
     ) -> Self {
-        let (keep_going, check_only, shows_time, has_failed, depth) = Default::default();
+        let (keep_going, check_only, shows_time, has_checkpoint, has_followed, has_failed, depth) =
+            Default::default();
         Self {
             session,
             printer,
@@ -57,6 +60,8 @@ impl<'a> Runner<'a> {
             keep_going,
             check_only,
             shows_time,
+            has_checkpoint,
+            has_followed,
             has_failed,
             depth,
         }
@@ -124,7 +129,7 @@ impl<'a> Runner<'a> {
 
     /// The rows of a query that a command needs, as text. They are not printed or kept.
     pub fn ask(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Failure> {
-        let start = |statement| Execution::start(self.session, &statement, &self.interrupt);
+        let start = |statement| Execution::start(self.session, &statement, &self.interrupt, false);
         Ok(Script::new(sql).next().map_or(Ok(Vec::new()), |only| text_rows(start(only)?))?)
     }
 
@@ -177,7 +182,39 @@ impl<'a> Runner<'a> {
             return self.check(statement);
         }
         let started = Instant::now();
-        let mut execution = Execution::start(self.session, statement, &self.interrupt)?;
+        // After a checkpoint only what is new is known, and that is no table.
+        let may_redraw = self.printer.can_redraw() && !self.has_checkpoint;
+        let mut execution = Execution::start(self.session, statement, &self.interrupt, may_redraw)?;
+        match execution.is_continuous {
+            true => self.follow(&mut execution)?,
+            false => self.print(&mut execution)?,
+        }
+        if self.shows_time {
+            tell(format_args!("time: {:.3} s", started.elapsed().as_secs_f64()));
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, execution: &mut Execution) -> Result<(), Failure> {
+        self.has_followed = true;
+        execution.stop_showing_progress();
+        let (gives, schema, mut notes) =
+            (execution.gives, execution.schema.clone(), Notes::default());
+        if gives == Gives::Tables {
+            return redraw(execution);
+        }
+        let mut batches = std::iter::from_fn(|| {
+            execution.next().inspect(|_| notes.tell_if_due(execution.remarks().notes))
+        });
+        match gives {
+            Gives::Nothing => batches.try_for_each(|batch| batch.map(drop))?,
+            _ => self.printer.print(gives, schema, &mut batches)?,
+        }
+        notes.tell(execution.remarks().notes);
+        Ok(())
+    }
+
+    fn print(&mut self, execution: &mut Execution) -> Result<(), Failure> {
         let (gives, schema) = (execution.gives, execution.schema.clone());
         if self.printer.shows_rows_as_they_come(gives) {
             execution.stop_showing_progress();
@@ -190,10 +227,7 @@ impl<'a> Runner<'a> {
             Gives::Nothing => batches.try_for_each(|batch| batch.map(drop))?,
             _ => self.printer.print(gives, schema, &mut batches)?,
         }
-        execution.notes().iter().for_each(|line| note(printable(line)));
-        if self.shows_time {
-            tell(format_args!("time: {:.3} s", started.elapsed().as_secs_f64()));
-        }
+        Notes::default().tell(execution.remarks().notes);
         Ok(keeper.map_or(Ok(()), |keeper| self.previous.replace(keeper, self.session))?)
     }
 

@@ -19,10 +19,14 @@ pub fn size() -> Size {
     Size { width: width.into(), height: height.into() }
 }
 
+/// Whether it knows no escape codes.
+pub fn is_dumb() -> bool {
+    env::var_os("TERM").is_some_and(|name| name == "dumb")
+}
+
 /// Only a terminal gets colour, whatever else the environment asks for.
 pub fn choose_colours() {
-    let is_wanted = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && env::var_os("TERM").is_none_or(|name| name != "dumb");
+    let is_wanted = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb();
     console::set_colors_enabled(is_wanted && io::stdout().is_terminal());
     console::set_colors_enabled_stderr(is_wanted && io::stderr().is_terminal());
 }

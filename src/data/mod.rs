@@ -1,6 +1,7 @@
 //! Types and columns: the vocabulary that functions, plans, readers and operators share.
 
 mod batch;
+mod change;
 mod compare;
 mod cpu;
 mod element;
@@ -11,6 +12,7 @@ mod interval;
 mod key_filter;
 mod key_index;
 mod keys;
+mod row_codec;
 mod rows_by_group;
 mod sorter;
 mod types;
@@ -18,6 +20,7 @@ mod unchecked;
 mod vector;
 
 pub(crate) use batch::*;
+pub(crate) use change::Change;
 pub(crate) use compare::*;
 pub(crate) use cpu::vectorised;
 pub(crate) use element::*;
@@ -27,6 +30,7 @@ pub(crate) use interval::*;
 pub(crate) use key_filter::KeyFilter;
 pub(crate) use key_index::KeyIndex;
 pub(crate) use keys::hash_rows;
+pub(crate) use row_codec::{Encoded, KeyCodec, RowCodec};
 pub(crate) use rows_by_group::*;
 pub(crate) use sorter::*;
 pub(crate) use types::*;

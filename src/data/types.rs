@@ -210,6 +210,14 @@ impl Type {
         self.integer_range().is_some()
     }
 
+    /// Whether equal values cannot be told apart, unlike 0.0 and −0.0.
+    pub fn has_one_spelling(&self) -> bool {
+        !matches!(
+            self.physical(),
+            Physical::F64 | Physical::Interval | Physical::List | Physical::Struct
+        )
+    }
+
     pub fn is_float(&self) -> bool {
         matches!(self, Self::Float | Self::Double)
     }

@@ -21,15 +21,7 @@ impl Compiler {
         body: &Plan,
         wanted: &ColumnSet,
     ) -> Result<Stream> {
-        let mut read = ColumnSet::default();
-        for node in body.nodes() {
-            if let Plan::Cached { name: of, columns } = node
-                && of == name
-            {
-                read.extend(columns.iter().map(|(_, shown)| *shown));
-            }
-        }
-        let Stream { batches, layout } = self.compile(shared, &read)?;
+        let Stream { batches, layout } = self.compile(shared, &body.read_from_cache(name))?;
         let kept = Arc::new(OnceLock::<Arc<Gathered>>::new());
         let store = kept.clone();
         let filling = gather(&batches, "cache", move |all, _| {

@@ -18,6 +18,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+pub(crate) use self::aggregate::{Grouping, Table};
+pub(crate) use self::join::{Alone, more_than_one_row, null_tests, operands_by_side};
 pub(crate) use self::profile::Profile;
 use crate::Result;
 use crate::data::{Batch, concat_arrays};
@@ -57,12 +59,15 @@ struct Compiler {
 }
 
 /// `wanted`, and all that `exprs` read.
-fn wanting<'a>(wanted: &ColumnSet, exprs: impl IntoIterator<Item = &'a Expr>) -> ColumnSet {
+pub(crate) fn wanting<'a>(
+    wanted: &ColumnSet,
+    exprs: impl IntoIterator<Item = &'a Expr>,
+) -> ColumnSet {
     wanted.iter().copied().chain(exprs.into_iter().flat_map(Expr::column_ids)).collect()
 }
 
 /// The `wanted` columns of `layout`, and their positions there.
-fn kept(layout: &Layout, wanted: &ColumnSet) -> (Vec<Column>, Vec<usize>) {
+pub(crate) fn kept(layout: &Layout, wanted: &ColumnSet) -> (Vec<Column>, Vec<usize>) {
     let columns =
         layout.columns.iter().enumerate().filter(|(_, column)| wanted.contains(&column.id));
     columns.map(|(position, column)| (column.clone(), position)).unzip()
@@ -91,6 +96,7 @@ impl Compiler {
             Plan::FlatMap(node) => self.flat_map(node, wanted),
             Plan::Aggregate { input, keys, aggregates } => self.aggregate(input, keys, aggregates),
             Plan::Window(window) => self.window(window, wanted),
+            Plan::TimeWindow(node) => self.compile(&node.clone().expanded()?, wanted),
             Plan::Recursive(node) => self.recursive(node),
             Plan::Join(join) => self.join(join, wanted),
             Plan::Sort { input, keys, limit } => self.sort(input, keys, limit.as_ref(), wanted),

@@ -180,6 +180,14 @@ impl Input {
         }
     }
 
+    /// The stored bytes as a pipe, even if they are in a file, as standard input may be.
+    pub(super) fn into_pipe(self) -> Result<Arc<Pipe>> {
+        match &self.origin {
+            Origin::Pipe(pipe) => Ok(pipe.clone()),
+            Origin::File { .. } => Pipe::new(self.previewer()?, &self.path).map(Arc::new),
+        }
+    }
+
     /// Whether [`reader`](Self::reader) can be called more than once.
     pub fn is_repeatable(&self) -> bool {
         matches!(self.origin, Origin::File { .. })

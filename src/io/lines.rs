@@ -4,13 +4,15 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use encoding_rs::Encoding;
 
 use super::csv::encoding_named;
 use super::cutter::{
-    Cutter, LONGEST_POSSIBLE_RECORD, Piece, RECORD_BYTES, Rule, Skipped, decoded_by_mark,
-    piece_bytes,
+    BYTE_ORDER_MARK, Cutter, LONGEST_POSSIBLE_RECORD, Piece, Place, RECORD_BYTES, Rule, Skipped,
+    decoded_by_mark, piece_bytes,
 };
+use super::follow::format::{Count, Format, Records, Stretch};
 use super::{FileSource, Input, Pipe};
 use crate::data::{Batch, Field, Type, array_of};
 use crate::error::quoted;
@@ -25,15 +27,47 @@ const BYTES_PER_LINE: f64 = 80.0;
 
 pub(super) struct LinesSource {
     input: Input,
+    lines: Lines,
+    skipped: Skipped,
+}
+
+/// How text is cut into rows.
+struct Lines {
     fields: [Field; 2],
     rule: Rule,
     encoding: Option<&'static Encoding>,
     ignores_errors: bool,
-    skipped: Skipped,
 }
 
 impl LinesSource {
     pub fn open(input: Input, options: &[Setting]) -> Result<Self> {
+        let lines = Lines::new(options)?;
+        let input = match lines.encoding {
+            Some(encoding) => input.decoded(encoding),
+            None => decoded_by_mark(input)?,
+        };
+        Ok(Self { input, lines, skipped: Skipped::default() })
+    }
+}
+
+pub(super) fn line_rule(longest_record: usize) -> Rule {
+    Rule {
+        last_end: |text, _| memchr::memrchr(b'\n', text).map(|at| at + 1),
+        longest_record,
+        option: "max_line_size",
+    }
+}
+
+/// One of the two columns, for some `lines` with their numbers.
+fn column<'a>(column: usize, lines: impl Iterator<Item = (i64, &'a str)>) -> ArrayRef {
+    match column {
+        0 => array_of(lines.map(|(number, _)| Some(number))),
+        _ => array_of(lines.map(|(_, line)| Some(line))),
+    }
+}
+
+impl Lines {
+    fn new(options: &[Setting]) -> Result<Self> {
         let (mut encoding, mut ignores_errors, mut longest_record) = (None, false, RECORD_BYTES);
         for option in options {
             match option.name.as_str() {
@@ -45,26 +79,18 @@ impl LinesSource {
         }
         // A decoder would replace the bytes that are not UTF-8, where we report them.
         let encoding = encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
-        Ok(Self {
-            input: match encoding {
-                Some(encoding) => input.decoded(encoding),
-                None => decoded_by_mark(input)?,
-            },
-            fields: [Field::new("line_number", Type::BigInt), Field::new("line", Type::Varchar)],
-            rule: Rule {
-                last_end: |text, _| memchr::memrchr(b'\n', text).map(|at| at + 1),
-                longest_record,
-                option: "max_line_size",
-            },
-            encoding,
-            ignores_errors,
-            skipped: Skipped::default(),
-        })
+        let fields = [Field::new("line_number", Type::BigInt), Field::new("line", Type::Varchar)];
+        Ok(Self { fields, rule: line_rule(longest_record), encoding, ignores_errors })
     }
 
     /// The lines of `piece` with their numbers. `skip` is told of each that is left out.
-    fn lines<'a>(&self, piece: &'a Piece, skip: impl Fn(usize)) -> Result<Vec<(i64, &'a str)>> {
-        let (bytes, path) = (&piece.bytes, &self.input.path);
+    fn of<'a>(
+        &self,
+        piece: &'a Piece,
+        path: &str,
+        skip: impl Fn(usize),
+    ) -> Result<Vec<(i64, &'a str)>> {
+        let bytes = &piece.bytes;
         let text = simdutf8::basic::from_utf8(bytes).ok();
         let unended = bytes.last().is_some_and(|last| *last != b'\n').then_some(bytes.len());
         let ends = memchr::memchr_iter(b'\n', bytes).chain(unended);
@@ -103,7 +129,8 @@ impl FileSource for LinesSource {
 
     fn decisions(&self) -> Vec<(&'static str, String)> {
         let compression = self.input.codec().map_or("none", |codec| codec.name());
-        let named = self.encoding.map(|encoding| ("encoding", encoding.name().to_lowercase()));
+        let named =
+            self.lines.encoding.map(|encoding| ("encoding", encoding.name().to_lowercase()));
         let always = [("format", "lines".to_owned()), ("compression", compression.to_owned())];
         always.into_iter().chain(named).collect()
     }
@@ -111,7 +138,7 @@ impl FileSource for LinesSource {
 
 impl TableSource for LinesSource {
     fn fields(&self) -> &[Field] {
-        &self.fields
+        &self.lines.fields
     }
 
     fn estimated_rows(&self) -> f64 {
@@ -124,21 +151,87 @@ impl TableSource for LinesSource {
         Pipeline::new(move |run| {
             let (source, request, skip) = (self.clone(), request.clone(), self.skipped.counter());
             let size = piece_bytes(BYTES_PER_LINE, request.batch_rows);
-            let pieces = Cutter::new(self.input.reader(run)?, &self.input.path, self.rule, size);
+            let pieces =
+                Cutter::new(self.input.reader(run)?, &self.input.path, self.lines.rule, size);
             Ok(source_of(pieces, move |piece| {
                 let piece = piece?;
-                let lines = source.lines(&piece, &skip)?;
-                let batch = request.assemble(lines.len(), |column, selection| {
+                let lines = source.lines.of(&piece, &source.input.path, &skip)?;
+                let batch = request.assemble(lines.len(), |wanted, selection| {
                     let rows = selection.map(|rows| rows.values());
                     let selected = (0..rows.map_or(lines.len(), |rows| rows.len()))
                         .map(|at| lines[rows.map_or(at, |rows| rows[at] as usize)]);
-                    Ok(match column {
-                        0 => array_of(selected.map(|(number, _)| Some(number))),
-                        _ => array_of(selected.map(|(_, line)| Some(line))),
-                    })
+                    Ok(column(wanted, selected))
                 })?;
                 Ok(request.in_batches(batch))
             }))
         })
+    }
+}
+
+/// The lines of a followed file.
+pub(super) struct GrowingLines {
+    lines: Lines,
+    skipped: Count,
+}
+
+impl GrowingLines {
+    pub fn new(options: &[Setting]) -> Result<Self> {
+        let lines = Lines::new(options)?;
+        check_followable(lines.encoding)?;
+        Ok(Self { lines, skipped: Count::default() })
+    }
+}
+
+/// The ends of records are sought in the bytes as they are stored.
+pub(super) fn check_followable(encoding: Option<&'static Encoding>) -> Result<()> {
+    let wide = encoding.filter(|encoding| !encoding.is_ascii_compatible());
+    wide.map_or(Ok(()), |wide| {
+        Err(Error::unsupported(format!("following text in {}", wide.name())))
+    })
+}
+
+/// The length of the byte order mark of `head`, or `None` if it may be the start of one.
+pub(super) fn mark_length(head: &Stretch) -> Option<usize> {
+    let is_in_doubt = head.bytes.len() < BYTE_ORDER_MARK.len()
+        && BYTE_ORDER_MARK.starts_with(head.bytes)
+        && !head.is_last;
+    (!is_in_doubt)
+        .then(|| if head.bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 })
+}
+
+impl Format for GrowingLines {
+    fn fields(&self) -> &[Field] {
+        &self.lines.fields
+    }
+
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
+        Ok(mark_length(head).map(|length| (length, Box::new(self) as _)))
+    }
+
+    fn longest_record(&self) -> usize {
+        self.lines.rule.longest_record
+    }
+
+    fn notes(&self) -> Vec<String> {
+        Vec::from_iter(
+            self.skipped.note(|count| format!("lines skipped, as ignore_errors asks: {count}")),
+        )
+    }
+}
+
+impl Records for Arc<GrowingLines> {
+    fn decode(&mut self, text: &Stretch, columns: &[usize]) -> Result<(Batch, usize)> {
+        let stored = text.whole_lines();
+        let bytes = match self.lines.encoding {
+            Some(encoding) => {
+                encoding.decode_without_bom_handling(stored).0.into_owned().into_bytes()
+            }
+            None => stored.to_vec(),
+        };
+        let piece =
+            Piece { bytes, place: Place { lines_before: text.lines_before, ..Place::default() } };
+        let lines = self.lines.of(&piece, text.path, |count| self.skipped.add(count))?;
+        let columns = columns.iter().map(|&wanted| column(wanted, lines.iter().copied()));
+        Ok((Batch::new(columns.collect(), lines.len()), stored.len()))
     }
 }

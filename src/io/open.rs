@@ -109,7 +109,8 @@ fn read_unpacked(
             let is_series = json == Reader::JsonLines;
             Arc::new(JsonSource::open(input, is_series, options, context.environment)?)
         }
-        (Some(Reader::Lines), _) | (None, Some(Reader::Lines)) => {
+        (Some(Reader::Lines | Reader::Debezium), _)
+        | (None, Some(Reader::Lines | Reader::Debezium)) => {
             Arc::new(LinesSource::open(input, options)?)
         }
     })

@@ -4,7 +4,6 @@
 //! at the other end is silent. Its head can be looked at any number of times before the one scan.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -51,7 +50,7 @@ impl Pipe {
     /// So many that a pipe of unknown length is streamed past a join, and not held.
     pub const ESTIMATED_ROWS: f64 = 1e12;
 
-    pub fn new(mut file: File, path: &str) -> Result<Self> {
+    pub fn new(mut file: impl Read + Send + 'static, path: &str) -> Result<Self> {
         let (sender, blocks) = sync_channel(BLOCKS_AHEAD);
         let forward = move || {
             let mut buffer = vec![0; BLOCK_BYTES];
@@ -101,6 +100,22 @@ impl Pipe {
         Ok(wanted.end)
     }
 
+    /// Up to `most` of the first bytes, as far as they come without a pause, and whether it has closed.
+    pub fn arrived(&self, most: usize) -> Result<(Vec<u8>, bool)> {
+        let mut reader = self.reader.lock();
+        let reader = reader.as_mut().ok_or_else(|| self.used_up())?;
+        let (start, mut arrival) = (Instant::now(), Arrival::Block);
+        while reader.head.len() < most
+            && arrival == Arrival::Block
+            && start.elapsed() < PATIENCE / 10
+        {
+            arrival = reader
+                .receive(Some(Instant::now() + LINGER))
+                .map_err(|error| Error::file(&self.path, error))?;
+        }
+        Ok((reader.head.iter().copied().take(most).collect(), arrival == Arrival::End))
+    }
+
     /// All of the input, from its first byte. Reading fails once `run` is cancelled.
     pub fn take(&self, run: &Run) -> Result<PipeReader> {
         let reader = self.reader.lock().take().ok_or_else(|| self.used_up())?;
@@ -127,6 +142,17 @@ impl Read for Previewer {
 }
 
 impl PipeReader {
+    /// Up to `most` of the bytes that have come, and whether they are the last. It does not wait.
+    pub fn take_arrived(&mut self, most: usize) -> io::Result<(Vec<u8>, bool)> {
+        let mut arrival = Arrival::Block;
+        while self.head.len() < most && arrival == Arrival::Block {
+            arrival = self.receive(Some(Instant::now()))?;
+        }
+        let mut bytes = vec![0; most.min(self.head.len())];
+        self.head.read_exact(&mut bytes)?;
+        Ok((bytes, arrival == Arrival::End))
+    }
+
     /// Waits for another block, up to `deadline` if there is one.
     fn receive(&mut self, deadline: Option<Instant>) -> io::Result<Arrival> {
         loop {

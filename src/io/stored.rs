@@ -32,21 +32,31 @@ pub(crate) struct StoredFile {
 struct Version {
     length: u64,
     modified: Option<SystemTime>,
-    /// The device and the inode, where the system has them.
     identity: (u64, u64),
 }
 
 impl Version {
     fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let identity = {
-            use std::os::unix::fs::MetadataExt;
-            (metadata.dev(), metadata.ino())
-        };
-        #[cfg(not(unix))]
-        let identity = (0, 0);
-        Self { length: metadata.len(), modified: metadata.modified().ok(), identity }
+        Self {
+            length: metadata.len(),
+            modified: metadata.modified().ok(),
+            identity: identity(metadata),
+        }
     }
+}
+
+/// What tells a file from any other, whatever its name.
+#[cfg(unix)]
+pub(super) fn identity(metadata: &Metadata) -> (u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.dev(), metadata.ino())
+}
+
+#[cfg(not(unix))]
+pub(super) fn identity(metadata: &Metadata) -> (u64, u64) {
+    let age =
+        metadata.created().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+    age.map_or((0, 0), |age| (age.as_secs(), age.subsec_nanos().into()))
 }
 
 /// A hash of the bytes just before `end`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 
-use super::{Column, Expr, Plan, ScanRequest, Setting};
+use super::{Column, Expr, GrowingSource, Plan, ScanRequest, Setting};
 use crate::Result;
 use crate::data::{Batch, Field};
 use crate::functions::aggregate::CustomAggregate;
@@ -72,6 +72,7 @@ pub(crate) enum Reader {
     Lines,
     Arrow,
     Parquet,
+    Debezium,
 }
 
 /// What CREATE TABLE said of a column besides its type.
@@ -99,6 +100,11 @@ pub(crate) trait TableSource: Send + Sync {
     /// About how much text a scan parses, however few columns it wants. `None` if it parses none,
     /// or if its filters may spare it some.
     fn text_bytes(&self) -> Option<f64> {
+        None
+    }
+
+    /// Set if the table is followed, and so has no end to `scan` to.
+    fn growing(&self) -> Option<&dyn GrowingSource> {
         None
     }
 

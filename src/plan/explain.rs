@@ -3,11 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{
-    Column, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Side, SortKey, Window,
-    WindowFunction,
+    Column, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Side, SortKey, TimeWindow,
+    Window, WindowFunction, WindowShape,
 };
 use crate::data::{SortOrder, Type};
 use crate::functions::Environment;
+use crate::functions::calendar::hopping::Hopping;
 use crate::functions::cast::{OnFailure, spell};
 
 /// Writes each of `items`, with `separator` between.
@@ -202,7 +203,8 @@ impl Plan {
         let line = match self {
             Self::Scan(scan) => {
                 format!(
-                    "scan {} {}{}",
+                    "{} {} {}{}",
+                    if scan.source.growing().is_some() { "follow" } else { "scan" },
                     scan.name,
                     names(&self.columns()),
                     clause("filter", &scan.conditions)
@@ -277,6 +279,25 @@ impl Plan {
                     keys("partition by", partition),
                     keys("order by", order),
                     last_rank.map_or(String::new(), |rank| format!(" (top {rank})"))
+                )
+            }
+            Self::TimeWindow(TimeWindow { time, shape, partition_by, lateness, .. }) => {
+                let span = |micros: i64| format!("{} s", micros as f64 / 1e6);
+                let what = match *shape {
+                    WindowShape::Hopping(Hopping { slide, size }) if slide == size => {
+                        format!("tumble of {}", span(size))
+                    }
+                    WindowShape::Hopping(Hopping { slide, size }) => {
+                        format!("hop of {} every {}", span(size), span(slide))
+                    }
+                    WindowShape::Session { gap } => format!("session with gaps of {}", span(gap)),
+                    WindowShape::Unwindowed => "watermark".to_owned(),
+                };
+                let by = if partition_by.is_empty() { "" } else { " by " };
+                format!(
+                    "{what} on {time}{by}{} (lateness {})",
+                    joined(partition_by, ", "),
+                    span(*lateness)
                 )
             }
             Self::Recursive(node) => {

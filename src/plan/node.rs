@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Column, ColumnId, ColumnSet, Expr, SieveName, Substitution, TableSource, Window};
+use super::{
+    Column, ColumnId, ColumnSet, Expr, SieveName, Substitution, TableSource, TimeWindow, Window,
+};
 use crate::data::SortOrder;
 
 /// A column and what computes it. A column that is only passed on keeps its id.
@@ -40,6 +42,7 @@ pub(crate) enum Plan {
     },
     Join(Join),
     Window(Window),
+    TimeWindow(TimeWindow),
     Recursive(Box<Recursive>),
     /// With a limit, a top-k.
     Sort {
@@ -141,6 +144,13 @@ pub(crate) enum JoinKind {
     Single,
 }
 
+impl JoinKind {
+    /// Whether it gives the columns of both sides.
+    pub fn gives_pairs(&self) -> bool {
+        matches!(self, Self::Inner | Self::Left | Self::Full | Self::Single)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
     Left,
@@ -169,6 +179,7 @@ macro_rules! inputs {
             | Plan::Filter { input, .. }
             | Plan::FlatMap(FlatMap { input, .. })
             | Plan::Window(Window { input, .. })
+            | Plan::TimeWindow(TimeWindow { input, .. })
             | Plan::Aggregate { input, .. }
             | Plan::Sort { input, .. }
             | Plan::Limit { input, .. } => vec![input],
@@ -203,6 +214,9 @@ macro_rules! exprs {
                 let keys =
                     partition_by.$iter().chain(order_by.$iter().map(|SortKey { expr, .. }| expr));
                 keys.chain(functions.$iter().map(|(_, expr)| expr)).collect()
+            }
+            Plan::TimeWindow(TimeWindow { time, partition_by, .. }) => {
+                partition_by.$iter().chain([time]).collect()
             }
             Plan::Recursive(_) => Vec::new(),
             Plan::Limit { .. } | Plan::Union { .. } | Plan::Cache { .. } | Plan::Cached { .. } => {
@@ -355,6 +369,7 @@ impl Plan {
             Self::Cache { body, .. } => body.columns(),
             Self::Recursive(node) => node.columns.clone(),
             Self::Window(node) => after(&node.input, firsts(&node.functions).collect()),
+            Self::TimeWindow(node) => after(&node.input, node.added_columns().to_vec()),
             Self::FlatMap(node) => {
                 after(&node.input, firsts(&node.lists).chain(node.ordinality.clone()).collect())
             }
@@ -371,6 +386,20 @@ impl Plan {
 
     pub fn column_ids(&self) -> ColumnSet {
         self.columns().iter().map(|column| column.id).collect()
+    }
+
+    /// The columns of the cache called `name` that the whole plan reads.
+    pub fn read_from_cache(&self, name: &CacheName) -> ColumnSet {
+        let readers = self.nodes().filter_map(|node| match node {
+            Self::Cached { name: of, columns } if of == name => Some(columns),
+            _ => None,
+        });
+        readers.flatten().map(|(_, shown)| *shown).collect()
+    }
+
+    /// Whether it follows some table, and so goes on for as long as that does.
+    pub fn is_continuous(&self) -> bool {
+        self.nodes().any(|node| matches!(node, Self::Scan(scan) if scan.source.growing().is_some()))
     }
 
     /// Whether any expression in the whole plan reads one of `columns`.

@@ -11,15 +11,17 @@ use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
 
 use super::Query;
+use super::continuous::follow;
 use super::planner::guarded;
-use crate::data::interchange::export_batch;
+use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field, array_of};
 use crate::exec::Profile;
 use crate::io::FileSource;
 use crate::io::copy::Export;
-use crate::pipeline::{CancelHandle, Iter, Pipeline, Run};
+use crate::pipeline::{CancelHandle, Iter, Pipeline, Run, with_deep_stack};
 use crate::plan::Plan;
 use crate::sql::Command;
+use crate::stream::{Follower, Presentation};
 use crate::{Error, ErrorKind, Result, Statement};
 
 /// The most output that waits for its types to be sure.
@@ -27,7 +29,7 @@ const HELD_BACK_BYTES: usize = 2 << 20;
 
 /// The rows of a running statement, in batches. Dropping it stops the work.
 ///
-/// An error is its last item. No batch is empty.
+/// An error is its last item. No batch is empty, unless the query [is continuous](Query::is_continuous).
 #[must_use = "a statement runs only as its batches are pulled"]
 pub struct Batches {
     stage: Stage,
@@ -35,7 +37,7 @@ pub struct Batches {
 }
 
 enum Stage {
-    Unstarted(Box<Query>),
+    Unstarted(Box<Query>, Presentation),
     Started(Box<Output>),
     /// The error, and whether `next` has given it.
     Failed(Error, bool),
@@ -45,18 +47,29 @@ enum Stage {
 struct Output {
     held: VecDeque<Batch>,
     rest: Option<Iter<Batch>>,
+    follower: Option<Follower>,
+    rows_left_out: usize,
     fields: Vec<Field>,
     schema: SchemaRef,
     statement: Statement,
     sources: Vec<Arc<dyn FileSource>>,
 }
 
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.follower.take().into_iter().for_each(|deep| with_deep_stack(|| drop(deep)));
+    }
+}
+
 /// What one try at a query has given, and the query if it has more.
 type Attempt = (Vec<Batch>, Option<Iter<Batch>>);
 
 impl Batches {
-    pub(super) fn new(query: Query) -> Self {
-        Self { cancel: query.planner.run.cancel.clone(), stage: Stage::Unstarted(Box::new(query)) }
+    pub(super) fn new(query: Query, presentation: Presentation) -> Self {
+        Self {
+            cancel: query.planner.run.cancel.clone(),
+            stage: Stage::Unstarted(Box::new(query), presentation),
+        }
     }
 
     /// The columns of every batch. This runs the statement as far as it takes to be sure of them.
@@ -76,15 +89,22 @@ impl Batches {
 
     /// What the readers did that one may not expect, such as skipping a title or leaving ambiguous
     /// dates as text: a line each, with the option that settles it. Ask after the last batch.
+    /// A continuous query also tells of its late rows, and can be asked after any.
     pub fn notes(&self) -> Vec<String> {
         let Stage::Started(output) = &self.stage else { return Vec::new() };
-        output.sources.iter().flat_map(|source| source.notes()).collect()
+        let of_sources = output.sources.iter().flat_map(|source| source.notes());
+        of_sources.chain(output.follower.iter().flat_map(Follower::notes)).collect()
+    }
+
+    /// How many rows are missing from the middle of the last batch, under [`Query::watch`].
+    pub fn rows_left_out(&self) -> usize {
+        if let Stage::Started(output) = &self.stage { output.rows_left_out } else { 0 }
     }
 
     fn output(&mut self) -> Result<&mut Output> {
         self.stage =
             match std::mem::replace(&mut self.stage, Stage::Failed(Error::cancelled(), false)) {
-                Stage::Unstarted(query) => start(*query).map_or_else(
+                Stage::Unstarted(query, presentation) => start(*query, presentation).map_or_else(
                     |error| Stage::Failed(error, false),
                     |output| Stage::Started(Box::new(output)),
                 ),
@@ -93,14 +113,21 @@ impl Batches {
         match &mut self.stage {
             Stage::Started(output) => Ok(output),
             Stage::Failed(error, _) => Err(error.clone()),
-            Stage::Unstarted(_) => Err(Error::internal("the statement did not start")),
+            Stage::Unstarted(..) => Err(Error::internal("the statement did not start")),
         }
     }
 
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         let cancel = self.cancel.clone();
         let output = self.output()?;
-        let next = output.held.pop_front().map(Ok).or_else(|| output.rest.as_mut()?.next());
+        let next = match &mut output.follower {
+            Some(follower) => guarded(|| follower.pull()).transpose().map(|delivery| {
+                delivery
+                    .inspect(|delivery| output.rows_left_out = delivery.left_out)
+                    .map(|delivery| delivery.rows)
+            }),
+            None => output.held.pop_front().map(Ok).or_else(|| output.rest.as_mut()?.next()),
+        };
         let export = |batch: Result<Batch>| {
             cancel
                 .check()
@@ -122,17 +149,36 @@ impl Iterator for Batches {
     }
 }
 
-fn start(mut query: Query) -> Result<Output> {
-    let statement = query.planner.statement.clone();
-    let attempt = guarded(|| sure_rows(&mut query));
+fn start(mut query: Query, presentation: Presentation) -> Result<Output> {
+    let (statement, mut follower) = (query.planner.statement.clone(), None);
+    let attempt = guarded(|| match query.is_continuous() {
+        true => follow(&mut query, presentation)
+            .map(|started| follower = Some(started))
+            .map(|()| (Vec::new(), None)),
+        false => sure_rows(&mut query),
+    });
     // A cancel comes first, whatever error it caused on its way up.
     let (mut held, rest) =
         query.planner.run.check().and(attempt).map_err(|error| statement.annotate(error))?;
-    let (fields, schema, sources) = (query.fields(), query.arrow_schema(), query.planner.sources());
+    let fields = match (query.planned.command(), presentation) {
+        (Command::Query(rows), Presentation::Table { .. }) => rows.fields(),
+        _ => query.fields(),
+    };
+    let (schema, sources) =
+        (export_schema(&fields, query.planner.settings.time_zone.name()), query.planner.sources());
     if !query.has_result() {
         query.apply(std::mem::take(&mut held))?;
     }
-    Ok(Output { held: held.into(), rest, fields, schema, statement, sources })
+    Ok(Output {
+        held: held.into(),
+        rest,
+        follower,
+        rows_left_out: 0,
+        fields,
+        schema,
+        statement,
+        sources,
+    })
 }
 
 /// Tries the query until its types hold. Each new start settles some column for good, so it ends.
@@ -156,7 +202,7 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
         let pipeline =
             planner.compile(&bound.plan, &bound.columns, profile.clone().unwrap_or_default())?;
         let has_changed = || Ok::<_, Error>(query.may_change_types() && planner.settle(false)?);
-        let export = planner.export(query.planned.command())?;
+        let export = planner.export(&query.planned)?;
         let is_only_try = export.as_ref().is_some_and(|export| !export.can_start_over());
         if !((is_only_try || planner.must_settle_first()) && has_changed()?) {
             let attempted = match profile {

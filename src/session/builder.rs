@@ -34,6 +34,26 @@ impl SessionBuilder {
         self
     }
 
+    /// Whether a continuous query stops at the end of what its files hold when it starts. By
+    /// default it waits for more.
+    pub fn once(mut self, once: bool) -> Self {
+        self.settings.pace.once = once;
+        self
+    }
+
+    /// The most records that a continuous query takes in one micro-batch.
+    pub fn micro_batch_rows(mut self, rows: usize) -> Self {
+        self.settings.pace.batch_rows = Some(rows.max(1));
+        self
+    }
+
+    /// The folder in which a continuous query saves its progress, and from which it goes on. It
+    /// serves one query.
+    pub fn checkpoint(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.settings.checkpoint = Some(folder.into());
+        self
+    }
+
     /// The session, with no tables yet.
     pub fn build(self) -> Session {
         Session { state: Arc::new(State::new(self.settings)), cancel: Default::default() }

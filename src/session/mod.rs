@@ -3,6 +3,7 @@
 mod batches;
 mod builder;
 mod catalog;
+mod continuous;
 mod pipeline_sources;
 mod pipeline_table;
 mod planner;

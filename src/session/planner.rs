@@ -4,17 +4,19 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use super::catalog::{Entry, State};
+use super::continuous::Resumption;
 use super::settings::Settings;
-use crate::data::Batch;
+use crate::data::{Batch, Field, Type};
 use crate::exec::{Profile, compile};
 use crate::functions::Environment;
 use crate::functions::aggregate::CustomAggregate;
 use crate::io::copy::Export;
-use crate::io::{FileSource, ReadContext};
+use crate::io::follow::Following;
+use crate::io::{self, FileSource, ReadContext};
 use crate::pipeline::{CancelHandle, Pipeline, Run, with_deep_stack};
 use crate::plan::{
     Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableSource, decorrelate,
-    optimize,
+    optimize, optimize_continuous,
 };
 use crate::sql::{Command, bind};
 use crate::{Error, ErrorKind, Result, Statement};
@@ -33,6 +35,7 @@ pub(super) struct Planner {
     pub settings: Settings,
     pub environment: Environment,
     pub run: Run,
+    pub resumption: Resumption,
     files: RefCell<Vec<OpenFile>>,
     /// The paths of the pipes that the latest plan reads, once for each mention.
     pipes: RefCell<Vec<String>>,
@@ -40,25 +43,40 @@ pub(super) struct Planner {
 }
 
 /// A planned statement. It may be too deep to drop on an ordinary stack.
-pub(super) struct Planned(Option<Command>);
+pub(super) struct Planned {
+    command: Option<Command>,
+    pub is_continuous: bool,
+    retracts: bool,
+}
 
 impl Planned {
     pub fn command(&self) -> &Command {
-        self.0.as_ref().unwrap_or_else(|| unreachable!("it is taken only to be dropped"))
+        self.command.as_ref().unwrap_or_else(|| unreachable!("it is taken only to be dropped"))
+    }
+
+    /// The columns of its query, after that of the weights if it can take rows back.
+    pub fn fields(&self) -> Vec<Field> {
+        let weights = self.retracts.then(|| Field::new("_diff", Type::BigInt));
+        weights
+            .into_iter()
+            .chain(self.command().query().into_iter().flat_map(|query| query.fields()))
+            .collect()
     }
 }
 
 impl Drop for Planned {
     fn drop(&mut self) {
-        with_deep_stack(|| self.0 = None);
+        with_deep_stack(|| self.command = None);
     }
 }
 
 impl Planner {
     pub fn new(state: Arc<State>, statement: Statement, cancel: &CancelHandle) -> Self {
         let settings = state.settings.lock().clone();
-        let (environment, mut run) =
+        let (mut environment, mut run) =
             (Environment::starting_now(settings.time_zone), settings.new_run());
+        let resumption = Resumption::new(&statement, &settings);
+        environment.now = resumption.now().unwrap_or(environment.now);
         run.cancel = cancel.child();
         Self {
             state,
@@ -66,6 +84,7 @@ impl Planner {
             settings,
             environment,
             run,
+            resumption,
             files: RefCell::default(),
             pipes: RefCell::default(),
             is_outdated: Cell::new(false),
@@ -94,7 +113,11 @@ impl Planner {
     fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
         let plan = decorrelate(plan)?;
         let Settings { optimizes, memory_limit, .. } = self.settings;
-        Ok(if optimizes { optimize(plan, output, &self.environment, memory_limit) } else { plan })
+        Ok(match optimizes {
+            _ if plan.is_continuous() => optimize_continuous(plan, output, &self.environment),
+            true => optimize(plan, output, &self.environment, memory_limit),
+            false => plan,
+        })
     }
 
     pub fn compile(
@@ -118,11 +141,18 @@ impl Planner {
         self.pipes.borrow_mut().clear();
         guarded(|| {
             let mut command = bind(&self.statement, self, &self.environment)?;
-            self.export(&command)?;
             if let Some(query) = command.query_mut() {
                 query.plan = self.runnable(query.plan.take(), &query.columns)?;
             }
-            Ok(Planned(Some(command)))
+            let continuous = command.query().filter(|query| query.plan.is_continuous());
+            let retracts =
+                continuous.map_or(Ok(false), |query| self.vet_continuous(&command, query))?;
+            let planned =
+                Planned { is_continuous: continuous.is_some(), retracts, command: Some(command) };
+            if let Some(export) = self.export(&planned)?.filter(|_| planned.is_continuous) {
+                export.appended(None)?;
+            }
+            Ok(planned)
         })
     }
 
@@ -143,9 +173,25 @@ impl Planner {
                     temp_dir: &self.settings.temp_dir,
                     run: &self.run,
                 };
-                let source = crate::io::open(paths, reader, options, context, |path| {
-                    self.state.input(path)
-                })?;
+                let input = |path: &str| self.state.input(path);
+                let source = match io::follow::is_asked_for(options)? {
+                    (true, options) => {
+                        let following = Following {
+                            once: self.settings.pace.once,
+                            is_checkpointed: self.settings.checkpoint.is_some(),
+                            number: files
+                                .iter()
+                                .filter(|file| file.source.growing().is_some())
+                                .count(),
+                            saved: self.resumption.feeds(),
+                        };
+                        io::follow::open(paths, reader, &options, context, following, input)?
+                    }
+                    (false, options) if reader == Some(Reader::Debezium) => {
+                        io::debezium::open(paths, &options, context, input)?
+                    }
+                    (false, options) => io::open(paths, reader, &options, context, input)?,
+                };
                 files.push_mut(OpenFile {
                     paths: paths.to_vec(),
                     reader,
@@ -154,20 +200,26 @@ impl Planner {
                 })
             }
         };
-        self.pipes
-            .borrow_mut()
-            .extend(paths.iter().filter(|path| self.state.is_pipe(path)).cloned());
+        // A pipe that is followed is read once for all its mentions.
+        let is_scanned_pipe =
+            |path: &&String| file.source.growing().is_none() && self.state.is_pipe(path);
+        self.pipes.borrow_mut().extend(paths.iter().filter(is_scanned_pipe).cloned());
         Ok(file.source.clone())
+    }
+
+    /// Those of each table that is read from files.
+    pub fn paths(&self) -> Vec<Vec<String>> {
+        self.files.borrow().iter().map(|file| file.paths.clone()).collect()
     }
 
     pub fn sources(&self) -> Vec<Arc<dyn FileSource>> {
         self.files.borrow().iter().map(|file| file.source.clone()).collect()
     }
 
-    /// What `command` writes, if it is a COPY to a file.
-    pub fn export(&self, command: &Command) -> Result<Option<Export>> {
-        let Command::Copy { rows, path, options } = command else { return Ok(None) };
-        Export::new(path, options, rows.fields(), self.environment).map(Some)
+    /// What the statement writes, if it is a COPY to a file.
+    pub fn export(&self, planned: &Planned) -> Result<Option<Export>> {
+        let Command::Copy { path, options, .. } = planned.command() else { return Ok(None) };
+        Export::new(path, options, planned.fields(), self.environment).map(Some)
     }
 
     /// Learns the true types of the guessed columns, the used ones or `all`, by reading their files
@@ -222,8 +274,15 @@ impl Catalog for Planner {
         let relation = |entry| match entry {
             Entry::Table(table) => Ok::<_, Error>(Relation::Table(table)),
             Entry::Source(source) => Ok(Relation::Table(source)),
-            Entry::File(path) => Ok(Relation::Table(self.open(&[path], None, &[])?)),
-            Entry::View(view) => Ok(Relation::View(view)),
+            Entry::File(path) => {
+                self.resumption
+                    .rests_on(format_args!("table {} is {path}", name.to_ascii_lowercase()));
+                Ok(Relation::Table(self.open(&[path], None, &[])?))
+            }
+            Entry::View(view) => {
+                self.resumption.rests_on_stored(&view);
+                Ok(Relation::View(view))
+            }
         };
         self.state.get(name).map(relation).transpose()
     }
@@ -259,7 +318,8 @@ impl Catalog for Planner {
     }
 
     fn macro_named(&self, name: &str) -> Option<Stored> {
-        self.state.macros.lock().get(&name.to_ascii_lowercase()).cloned()
+        let definition = self.state.macros.lock().get(&name.to_ascii_lowercase()).cloned();
+        definition.inspect(|definition| self.resumption.rests_on_stored(definition))
     }
 
     fn aggregate_named(&self, name: &str) -> Option<CustomAggregate> {
@@ -267,7 +327,9 @@ impl Catalog for Planner {
     }
 
     fn variable(&self, name: &str) -> Option<Expr> {
-        self.state.variables.lock().get(&name.to_ascii_lowercase()).cloned()
+        let name = name.to_ascii_lowercase();
+        let value = self.state.variables.lock().get(&name).cloned();
+        value.inspect(|value| self.resumption.rests_on(format_args!("variable {name} is {value}")))
     }
 
     fn settle_types(&self) -> Result<()> {
@@ -285,6 +347,9 @@ impl Catalog for Planner {
     }
 
     fn parameter(&self, name: &str) -> Option<String> {
-        self.state.parameter(name)
+        let name = name.to_ascii_lowercase();
+        self.state
+            .parameter(&name)
+            .inspect(|value| self.resumption.rests_on(format_args!("${name} is {value}")))
     }
 }

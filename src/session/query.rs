@@ -14,6 +14,7 @@ use crate::data::{Batch, Field, Type, Vector};
 use crate::pipeline::{Progress, with_deep_stack};
 use crate::plan::{Column, Expr, Plan};
 use crate::sql::{Command, TableDefinition};
+use crate::stream::Presentation;
 
 /// A planned statement, from [`Session::plan`](super::Session::plan). Its names and types are
 /// checked, and it has changed nothing and given no row.
@@ -40,6 +41,15 @@ impl Query {
         matches!(self.planned.command(), Command::Explain(_) | Command::Analyze(_))
     }
 
+    /// Whether it follows a table, and so runs until it is stopped or its input ends.
+    ///
+    /// [`run`](Self::run) then gives a batch for each micro-batch, even if that is empty. If the query
+    /// can take rows back, a first column `_diff` is 1 for a row that is added and −1 for one that is
+    /// removed. A checkpoint covers a batch once the next has been asked for.
+    pub fn is_continuous(&self) -> bool {
+        self.planned.is_continuous && !self.is_explain()
+    }
+
     /// The columns of the result, which are none if it has no result.
     ///
     /// The types of a CSV file are guessed from samples, and calling this fixes them: a later value
@@ -47,7 +57,7 @@ impl Query {
     /// schema without that risk, ask [`Batches::schema`].
     pub fn schema(&self) -> SchemaRef {
         self.is_schema_promised.store(true, Ordering::Relaxed);
-        self.arrow_schema()
+        export_schema(&self.fields(), self.planner.settings.time_zone.name())
     }
 
     /// The plan, as EXPLAIN prints it: a line for each node, above the nodes that it reads.
@@ -60,7 +70,19 @@ impl Query {
     /// Starts nothing yet: the statement runs as the iterator is pulled. One with no result takes
     /// effect at the first `next`.
     pub fn run(self) -> Batches {
-        Batches::new(self)
+        Batches::new(self, Presentation::Changes)
+    }
+
+    /// As [`run`](Self::run), but each batch of a continuous query is its whole result so far, with no
+    /// `_diff`. Of a long result it has `at_each_end` rows of the start and as many of the end: see
+    /// [`Batches::rows_left_out`].
+    pub fn watch(self, at_each_end: usize) -> Batches {
+        let presentation = if self.has_result() {
+            Presentation::Table { at_each_end }
+        } else {
+            Presentation::Changes
+        };
+        Batches::new(self, presentation)
     }
 
     /// A handle that tells another thread how far the statement has run.
@@ -80,8 +102,9 @@ impl Query {
             {
                 return self.run().try_for_each(|batch| batch.map(drop));
             }
-            Command::Copy { rows, path, .. } => {
-                let definition = TableDefinition { fields: rows.fields(), ..Default::default() };
+            Command::Copy { path, .. } => {
+                let definition =
+                    TableDefinition { fields: self.planned.fields(), ..Default::default() };
                 self.planner.state.rehearse_file(path, MemoryTable::new(definition));
             }
             _ => {}
@@ -95,14 +118,10 @@ impl Query {
 
     pub(super) fn fields(&self) -> Vec<Field> {
         match self.planned.command() {
-            Command::Query(query) => query.fields(),
+            Command::Query(_) => self.planned.fields(),
             Command::Explain(_) | Command::Analyze(_) => vec![Field::new("plan", Type::Varchar)],
             _ => Vec::new(),
         }
-    }
-
-    pub(super) fn arrow_schema(&self) -> SchemaRef {
-        export_schema(&self.fields(), self.planner.settings.time_zone.name())
     }
 
     /// Makes the statement's change to the session, given the `rows` of its query if it has one.

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::functions::calendar::zone_named;
 use crate::pipeline::{MOST_THREADS, MemoryPool, Run, available_threads};
 use crate::plan::Setting;
+use crate::stream::Pace;
 
 const NAMES: &[&str] = &["batch_rows", "optimizer", "threads", "timezone"];
 
@@ -22,6 +23,8 @@ pub(super) struct Settings {
     pub time_zone: Tz,
     pub batch_rows: usize,
     pub optimizes: bool,
+    pub pace: Pace,
+    pub checkpoint: Option<PathBuf>,
 }
 
 impl Default for Settings {
@@ -33,6 +36,8 @@ impl Default for Settings {
             time_zone: Tz::UTC,
             batch_rows: BATCH_ROWS,
             optimizes: true,
+            pace: Pace::default(),
+            checkpoint: None,
         }
     }
 }

@@ -8,6 +8,6 @@ mod binder;
 mod parser;
 mod script;
 
-pub(crate) use binder::{Command, Creation, TableDefinition, bind};
+pub(crate) use binder::{BoundQuery, Command, Creation, TableDefinition, bind};
 pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

@@ -200,6 +200,15 @@ impl Statement {
         self.span
     }
 
+    /// Its words and symbols, whatever their case and the space and comments between them.
+    pub(crate) fn normalised(&self) -> String {
+        let spelled = |token: &TokenWithSpan| match &token.token {
+            Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_lowercase(),
+            other => other.to_string(),
+        };
+        Vec::from_iter(self.tokens.iter().flatten().map(spelled)).join(" ")
+    }
+
     /// Each `$name`, without its `$`, and its place.
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&str, Option<Span>)> {
         self.tokens.iter().flatten().filter_map(|token| match &token.token {

@@ -78,14 +78,44 @@ mod readme {
         assert_eq!(table_of(&["-f", "examples/top_tags.sql"]), between("```text\n", "```"));
     }
 
+    #[test]
+    fn followed_log_gives_each_minute_once() {
+        let minutes = [
+            "2024-05-01 09:00:00,4,1,950",
+            "2024-05-01 09:01:00,2,0,9",
+            "2024-05-01 09:02:00,1,0,310",
+        ];
+        assert_eq!(
+            Vec::from_iter(changes_of("examples/followed_log.sql").lines().skip(1)),
+            minutes
+        );
+    }
+
+    #[test]
+    fn change_log_gives_the_changes_that_its_page_shows() {
+        let changes = changes_of("examples/change_log.sql");
+        assert!(
+            include_str!("../../docs/continuous.md").contains(&format!("```text\n{changes}```")),
+            "{changes}"
+        );
+    }
+
+    fn changes_of(script: &str) -> String {
+        output_of(&["--once", "--batch-rows", "1", script])
+    }
+
     fn between(start: &str, end: &str) -> &'static str {
         let (_, rest) = README.split_once(start).unwrap();
         rest.split_once(end).unwrap().0
     }
 
     fn table_of(arguments: &[&str]) -> String {
+        output_of(&[arguments, &["--format", "table"]].concat())
+    }
+
+    fn output_of(arguments: &[&str]) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sipql"));
-        let output = command.args(arguments).args(["--format", "table"]).output().unwrap();
+        let output = command.args(arguments).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }

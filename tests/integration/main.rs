@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod continuous;
 mod copy;
 mod csv_layout;
 mod csv_types;

@@ -281,3 +281,16 @@ fn a_plot_suits_the_columns_and_fits_the_width() {
         assert!(plot.lines().all(|line| line.chars().count() <= WIDTH.into()), "{plot}");
     }
 }
+
+#[test]
+fn a_continuous_table_is_redrawn_in_place_until_ctrl_c() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.press("SELECT sum(fare) FROM follow('trips.csv');\r");
+    assert!(!terminal.read_through(" 19 │").contains("_diff"));
+    let mut trips = File::options().append(true).open(folder.0.path().join("trips.csv")).unwrap();
+    trips.write_all(b"Rome,100\n").unwrap();
+    assert!(terminal.read_through(" 119 │").contains("\x1b[7A\x1b[J"));
+    terminal.exchange(CTRL_C, "cancelled");
+    terminal.exchange("SELECT 6 * 7;\r", " 42 │");
+}

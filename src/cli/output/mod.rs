@@ -6,6 +6,7 @@
 mod cells;
 mod ends;
 mod file;
+mod live;
 mod pager;
 mod records;
 mod table;
@@ -17,6 +18,7 @@ use sipql::arrow::datatypes::SchemaRef;
 use sipql::{Format, Writer};
 
 pub use self::file::OutputFile;
+pub use self::live::redraw;
 pub use self::pager::page;
 pub use self::table::cut;
 use super::execution::Gives;
@@ -58,6 +60,27 @@ impl Mode {
             own => own,
         };
         Self::all().find(|mode| mode.name() == own)
+    }
+
+    /// Each batch is out before the next is asked for. An empty one counts only for the header.
+    fn print_changes(
+        self,
+        schema: SchemaRef,
+        rows: Rows,
+        out: &mut dyn Write,
+    ) -> Result<(), Failure> {
+        let mut needs_header = matches!(self, Self::Data(_));
+        let mut batches = rows.filter(|batch| {
+            std::mem::take(&mut needs_header)
+                || !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)
+        });
+        match self {
+            Self::Data(_) => self.print(schema, &mut batches, None, out),
+            Self::Table | Self::Record => batches.try_for_each(|batch| {
+                self.print(schema.clone(), &mut std::iter::once(batch), None, out)?;
+                Ok(out.flush()?)
+            }),
+        }
     }
 
     /// With a `screen`, a table or records are cut to fit it.
@@ -109,6 +132,10 @@ impl Printer {
         self.is_on_screen() && self.mode() == Mode::Data(Format::Arrow)
     }
 
+    pub fn can_redraw(&self) -> bool {
+        self.is_on_screen() && self.mode() == Mode::Table && !terminal::is_dumb()
+    }
+
     pub fn shows_rows_as_they_come(&self, gives: Gives) -> bool {
         self.is_on_screen() && (gives == Gives::Lines || matches!(self.mode(), Mode::Data(_)))
     }
@@ -120,9 +147,14 @@ impl Printer {
         let (mode, screen) = (self.mode(), self.is_on_screen().then(terminal::size));
         let print = |out: &mut dyn Write| match mode {
             Mode::Table | Mode::Record if gives == Gives::Lines => print_lines(rows, out),
+            _ if gives == Gives::Changes => mode.print_changes(schema, rows, out),
             _ => mode.print(schema, rows, screen, out),
         };
         match &mut self.file {
+            // Changes have no end to wait for, so they go to the file itself.
+            Some(file) if gives == Gives::Changes => {
+                file.add(|_| Ok(())).and_then(|()| file.add(print))
+            }
             Some(file) => file.add(print),
             None => print(&mut io::stdout()),
         }

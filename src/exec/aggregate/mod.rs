@@ -6,20 +6,23 @@
 //! sends its rows to the shards as they are (`bypass`). Memory grows with the groups, not the rows.
 
 mod bypass;
+mod grouping;
 mod shards;
 mod table;
 
 use std::sync::Arc;
 
 use self::bypass::Bypass;
+use self::grouping::Call;
+pub(crate) use self::grouping::Grouping;
 use self::shards::{DEALT_ROWS, Sharding};
-use self::table::{Call, Table};
+pub(crate) use self::table::Table;
 use super::sort::RowCounter;
 use super::{Compiler, Stream, wanting};
-use crate::data::{Batch, Type};
+use crate::Result;
+use crate::data::Batch;
 use crate::pipeline::{Blocking, Position, Run, Source, source_of};
-use crate::plan::{Column, ColumnSet, Computed, Expr, ExprKind, ExprSet, Layout, Plan};
-use crate::{Error, Result};
+use crate::plan::{ColumnSet, Computed, Layout, Plan};
 
 /// Tables that hold less than this, besides the largest, are combined by one worker.
 const WORTH_SHARDING_BYTES: usize = if cfg!(debug_assertions) { 1 << 10 } else { 1 << 20 };
@@ -34,54 +37,17 @@ impl Compiler {
         let all = || keys.iter().chain(aggregates);
         let input =
             self.compile(input, &wanting(&ColumnSet::default(), all().map(|(_, expr)| expr)))?;
-        let read = Layout::read_by(aggregates.iter().map(|(_, call)| call));
-        let mut exprs: ExprSet = read.columns.iter().map(Column::expr).collect();
-        let mut place = |key: &Expr| match key.is_volatile() {
-            true => exprs.push(key.clone()),
-            false => exprs.place(key),
-        };
-        let calls: Vec<Call> =
-            aggregates.iter().map(|(_, call)| self.call(call, &read)).collect::<Result<_>>()?;
-        let reads_order = calls.iter().any(|call| call.reads_order);
+        let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
         let keeps_every_row = |call: &Call| call.aggregation.create(true).keeps_every_row();
-        let node = Aggregate {
-            always_bypasses: !keys.is_empty() && calls.iter().any(keeps_every_row),
-            keys: keys.iter().map(|(_, key)| place(key)).collect(),
-            key_types: keys.iter().map(|(column, _)| column.ty.clone()).collect(),
-            calls,
-            reads_order,
-            batch_rows: self.batch_rows,
-        };
+        let always_bypasses = !keys.is_empty() && grouping.calls.iter().any(keeps_every_row);
+        let node = Aggregate { grouping, always_bypasses, batch_rows: self.batch_rows };
         let layout = Layout::new(all().map(|(column, _)| column.clone()).collect());
-        Ok(Stream { batches: self.computing(&input, exprs.iter())?.blocking(node), layout })
-    }
-
-    fn call(&self, expr: &Expr, layout: &Layout) -> Result<Call> {
-        let ExprKind::Aggregate(call) = &expr.kind else {
-            return Err(Error::internal(format!("`{expr}` is no aggregate")));
-        };
-        let aggregation = call.aggregation(&expr.args, &expr.ty);
-        let (values, keys, filter) = call.split(&expr.args);
-        let reads_order = aggregation.reads_order();
-        let args = &expr.args[..values.len() + if reads_order { keys.len() } else { 0 }];
-        let inputs = Layout::read_by(args);
-        Ok(Call {
-            aggregation,
-            reads_order,
-            filter: self.evaluators(filter, layout)?.pop(),
-            inputs: layout.positions(&inputs.columns)?,
-            args: self.evaluators(args, &inputs)?,
-        })
+        Ok(Stream { batches: self.computing(&input, &exprs)?.blocking(node), layout })
     }
 }
 
-/// Works on batches of the columns that the calls read, and then the other keys.
 struct Aggregate {
-    keys: Vec<usize>,
-    key_types: Vec<Type>,
-    calls: Vec<Call>,
-    /// If so, a last column is added with the place of each row in the input.
-    reads_order: bool,
+    grouping: Grouping,
     /// Whether a worker's table would have to keep every row anyway, as for a median.
     always_bypasses: bool,
     batch_rows: usize,
@@ -98,28 +64,32 @@ impl Blocking<Batch> for Aggregate {
     type Output = Batch;
 
     fn start(&self, run: &Run) -> Result<Worker> {
-        let (table, bypass) = (Table::new(self, 0, run)?, Bypass::new(run));
+        let (table, bypass) = (Table::new(&self.grouping, 0, run)?, Bypass::new(run));
         Ok(Worker { table, bypass, counter: RowCounter::default() })
     }
 
     fn push(&self, worker: &mut Worker, mut batch: Batch, position: Position) -> Result<()> {
-        batch.columns.extend(self.reads_order.then(|| worker.counter.number(batch.rows, position)));
+        batch
+            .columns
+            .extend(self.grouping.reads_order.then(|| worker.counter.number(batch.rows, position)));
         match self.always_bypasses || worker.bypass.is_open(&worker.table) {
-            true => worker.bypass.push(batch, &self.keys),
-            false => worker.table.accumulate(self, &batch),
+            true => worker.bypass.push(batch, &self.grouping.keys),
+            false => worker.table.accumulate(&self.grouping, &batch),
         }
     }
 
     fn merge(self: Arc<Self>, mut workers: Vec<Worker>, run: &Run) -> Result<Source<Batch>> {
         if workers.iter().map(|worker| worker.bypass.rows()).sum::<usize>() < DEALT_ROWS {
             for Worker { table, bypass, .. } in &mut workers {
-                bypass.take_back().try_for_each(|batch| table.accumulate(&self, &batch))?;
+                bypass
+                    .take_back()
+                    .try_for_each(|batch| table.accumulate(&self.grouping, &batch))?;
             }
         }
         let has_bypassed = workers.iter().any(|worker| worker.bypass.rows() > 0);
         workers.sort_by_key(|worker| worker.table.bytes());
         let lesser_bytes: usize = workers.iter().rev().skip(1).map(|w| w.table.bytes()).sum();
-        if !has_bypassed && (self.keys.is_empty() || lesser_bytes < WORTH_SHARDING_BYTES) {
+        if !has_bypassed && (self.grouping.keys.is_empty() || lesser_bytes < WORTH_SHARDING_BYTES) {
             let mut largest = workers.remove(workers.len() - 1).table;
             workers.into_iter().try_for_each(|worker| largest.combine(&worker.table.save()?.0))?;
             return Ok(source_of(largest.finish()?.split(self.batch_rows), |batch| {
@@ -130,10 +100,14 @@ impl Blocking<Batch> for Aggregate {
             true => Sharding::finest(run),
             false => Sharding::of_tables(workers.iter().map(|worker| &worker.table), run),
         };
-        let saved_keys: Vec<usize> = (0..self.keys.len()).collect();
+        let saved_keys: Vec<usize> = (0..self.grouping.keys.len()).collect();
         let parts = run.map_in_parallel(workers, |Worker { table, bypass, .. }| {
             let (saved, memory) = table.save()?;
-            Ok((sharding.cut(saved, &saved_keys, run)?, bypass.finish(&self.keys)?, memory))
+            Ok((
+                sharding.cut(saved, &saved_keys, run)?,
+                bypass.finish(&self.grouping.keys)?,
+                memory,
+            ))
         })?;
         let run = run.clone();
         Ok(source_of(0..sharding.count, move |shard| {
@@ -144,10 +118,11 @@ impl Blocking<Batch> for Aggregate {
             };
             let most_groups = saved().chain(rows()).map(|batch| batch.rows).sum();
             let expected_groups = if self.always_bypasses { 0 } else { most_groups };
-            let mut table = Table::new(&self, expected_groups, &run)?;
+            let mut table = Table::new(&self.grouping, expected_groups, &run)?;
             saved().try_for_each(|batch| run.check().and_then(|()| table.combine(&batch)))?;
-            rows()
-                .try_for_each(|batch| run.check().and_then(|()| table.accumulate(&self, &batch)))?;
+            rows().try_for_each(|batch| {
+                run.check().and_then(|()| table.accumulate(&self.grouping, &batch))
+            })?;
             Ok(table.finish()?.split(self.batch_rows).map(Ok))
         }))
     }

@@ -1,49 +1,14 @@
 //! Groups, and the state of every aggregate for each.
 
-use std::borrow::Cow;
-
 use arrow::array::ArrayRef;
 
-use super::Aggregate;
+use super::grouping::{Call, Grouping};
 use crate::Result;
-use crate::data::{Batch, GroupTable, set_rows};
-use crate::functions::aggregate::{Accumulator, Aggregation};
+use crate::data::{Batch, GroupTable};
+use crate::functions::aggregate::Accumulator;
 use crate::pipeline::{Reservation, Run};
-use crate::plan::Evaluator;
 
-/// One aggregate of the select list.
-pub(super) struct Call {
-    pub aggregation: Aggregation,
-    pub reads_order: bool,
-    pub filter: Option<Evaluator>,
-    /// The columns that `args` read.
-    pub inputs: Vec<usize>,
-    /// The arguments, and then the ORDER BY keys if they matter.
-    pub args: Vec<Evaluator>,
-}
-
-impl Call {
-    fn accumulate(
-        &self,
-        accumulator: &mut dyn Accumulator,
-        groups: &[u32],
-        batch: &Batch,
-    ) -> Result<()> {
-        let (mut inputs, mut groups) = (batch.project(&self.inputs), Cow::Borrowed(groups));
-        inputs.columns.extend(batch.columns.last().filter(|_| self.reads_order).cloned());
-        if let Some(filter) = &self.filter {
-            let rows = set_rows(&filter.test(batch)?);
-            groups = rows.iter().map(|&row| groups[row as usize]).collect();
-            inputs = inputs.take(&rows.into())?;
-        }
-        let places = inputs.columns.pop_if(|_| self.reads_order);
-        let mut args = Evaluator::arrays(&self.args, &inputs)?;
-        args.extend(places);
-        accumulator.accumulate(&groups, &args)
-    }
-}
-
-pub(super) struct Table {
+pub(crate) struct Table {
     pub groups: GroupTable,
     /// How many rows it has accumulated.
     pub rows: usize,
@@ -54,7 +19,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(node: &Aggregate, expected_groups: usize, run: &Run) -> Result<Self> {
+    pub fn new(node: &Grouping, expected_groups: usize, run: &Run) -> Result<Self> {
         let create = |call: &Call| {
             let accumulator = call.aggregation.create(!node.keys.is_empty());
             accumulator.save().map(|arrays| (accumulator, arrays.len()))
@@ -89,10 +54,11 @@ impl Table {
         self.memory.resize(self.groups.bytes() + states.sum::<usize>())
     }
 
-    pub fn accumulate(&mut self, node: &Aggregate, batch: &Batch) -> Result<()> {
+    pub fn accumulate(&mut self, node: &Grouping, batch: &Batch) -> Result<()> {
         let groups = self.groups_of(&batch.project(&node.keys).columns, batch.rows)?;
         for (call, (accumulator, _)) in node.calls.iter().zip(&mut self.accumulators) {
-            call.accumulate(accumulator.as_mut(), &groups, batch)?;
+            let (groups, args) = call.operands(&groups, batch)?;
+            accumulator.accumulate(&groups, &args)?;
         }
         self.rows += batch.rows;
         self.account()
@@ -100,12 +66,25 @@ impl Table {
 
     /// Adds some rows of what another table saved.
     pub fn combine(&mut self, saved: &Batch) -> Result<()> {
+        self.merge(saved, |accumulator, groups, states| accumulator.combine(groups, states))
+    }
+
+    /// Undoes a [`combine`](Self::combine). The groups stay.
+    pub fn deduct(&mut self, saved: &Batch) -> Result<()> {
+        self.merge(saved, |accumulator, groups, states| accumulator.deduct(groups, states))
+    }
+
+    fn merge(
+        &mut self,
+        saved: &Batch,
+        merge: fn(&mut dyn Accumulator, &[u32], &[ArrayRef]) -> Result<()>,
+    ) -> Result<()> {
         let (keys, mut rest) = saved.columns.split_at(self.key_count);
         let groups = self.groups_of(keys, saved.rows)?;
         for (accumulator, width) in &mut self.accumulators {
             let states;
             (states, rest) = rest.split_at(*width);
-            accumulator.combine(&groups, states)?;
+            merge(accumulator.as_mut(), &groups, states)?;
         }
         self.account()
     }
@@ -117,6 +96,24 @@ impl Table {
             columns.extend(accumulator.save()?);
         }
         Ok((Batch::new(columns, rows), self.memory))
+    }
+
+    /// As [`save`](Self::save), and the table stays usable.
+    pub fn snapshot(&self) -> Result<Batch> {
+        self.keys_with(|accumulator| accumulator.save())
+    }
+
+    /// As [`finish`](Self::finish), and the table stays usable.
+    pub fn export(&self) -> Result<Batch> {
+        self.keys_with(|accumulator| Ok(vec![accumulator.export()?]))
+    }
+
+    fn keys_with(&self, read: fn(&dyn Accumulator) -> Result<Vec<ArrayRef>>) -> Result<Batch> {
+        let mut columns = self.groups.keys()?;
+        for (accumulator, _) in &self.accumulators {
+            columns.extend(read(accumulator.as_ref())?);
+        }
+        Ok(Batch::new(columns, self.groups.len()))
     }
 
     /// A row for each group: its keys, and then the result of each aggregate.

@@ -29,7 +29,7 @@ struct Residual {
 }
 
 /// The operands of a comparison as (probe, build), if each reads one side only.
-pub(super) fn operands_by_side<'a>(
+pub(crate) fn operands_by_side<'a>(
     comparison: &'a Expr,
     probe: &Layout,
     build: &Layout,

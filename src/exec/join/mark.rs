@@ -32,6 +32,16 @@ impl Unknowns {
     }
 }
 
+/// For each side, the condition without which a row of it cannot make `test` NULL.
+pub(crate) fn null_tests(test: &Expr, probe: &Layout, build: &Layout) -> (Expr, Expr) {
+    let null_tests = |comparison: &Expr| match operands_by_side(comparison, probe, build) {
+        Some((of_probe, of_build)) => (of_probe.clone().null_test(), of_build.clone().null_test()),
+        None => (Expr::boolean(true), Expr::boolean(false)),
+    };
+    let (of_probe, of_build) = test.clone().conjuncts().iter().map(null_tests).unzip();
+    (Expr::any(of_probe), Expr::any(of_build))
+}
+
 impl MarkTest {
     pub fn new(
         test: &Expr,
@@ -40,18 +50,12 @@ impl MarkTest {
         build: &Layout,
         environment: &Environment,
     ) -> Result<Self> {
-        let null_tests = |comparison: &Expr| match operands_by_side(comparison, probe, build) {
-            Some((of_probe, of_build)) => {
-                (of_probe.clone().null_test(), of_build.clone().null_test())
-            }
-            None => (Expr::boolean(true), Expr::boolean(false)),
-        };
-        let (of_probe, of_build) = test.clone().conjuncts().iter().map(null_tests).unzip();
+        let (of_probe, of_build) = null_tests(test, probe, build);
         let is_unknown = conditions.iter().cloned().chain([test.clone().null_test()]).collect();
         Ok(Self {
             is_unknown: Condition::new(is_unknown, probe, build, environment)?,
-            probe_has_null: Evaluator::new(&Expr::any(of_probe), probe, environment)?,
-            build_has_null: Evaluator::new(&Expr::any(of_build), build, environment)?,
+            probe_has_null: Evaluator::new(&of_probe, probe, environment)?,
+            build_has_null: Evaluator::new(&of_build, build, environment)?,
         })
     }
 

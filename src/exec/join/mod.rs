@@ -12,8 +12,11 @@ mod sieves;
 use std::sync::Arc;
 
 use self::index::Condition;
+pub(crate) use self::index::operands_by_side;
 use self::mark::MarkTest;
+pub(crate) use self::mark::null_tests;
 use self::probe::Table;
+pub(crate) use self::probe::more_than_one_row;
 use super::gather::gather;
 use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
@@ -23,12 +26,25 @@ use crate::plan::{ColumnSet, Join, JoinKind, Layout, Side};
 
 /// Which rows of one side are given on their own, besides any pairs.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Alone {
+pub(crate) enum Alone {
     Nothing,
     Unmatched,
     Matched,
     /// All, each with its mark.
     Marked,
+}
+
+impl Alone {
+    /// For the left side and for the right.
+    pub fn of(kind: &JoinKind) -> [Self; 2] {
+        match kind {
+            JoinKind::Inner => [Self::Nothing, Self::Nothing],
+            JoinKind::Left | JoinKind::Single | JoinKind::Anti => [Self::Unmatched, Self::Nothing],
+            JoinKind::Full => [Self::Unmatched, Self::Unmatched],
+            JoinKind::Semi => [Self::Matched, Self::Nothing],
+            JoinKind::Mark { .. } => [Self::Marked, Self::Nothing],
+        }
+    }
 }
 
 /// A join in terms of its probe and build sides. Output has the probe's columns, then the build's.
@@ -74,19 +90,8 @@ impl Compiler {
         let needed = wanting(wanted, &conditions);
         let (left, right) =
             (self.compile(&join.left, &needed)?, self.compile(&join.right, &needed)?);
-        let (left_alone, right_alone) = match join.kind {
-            JoinKind::Inner => (Alone::Nothing, Alone::Nothing),
-            JoinKind::Left | JoinKind::Single | JoinKind::Anti => {
-                (Alone::Unmatched, Alone::Nothing)
-            }
-            JoinKind::Full => (Alone::Unmatched, Alone::Unmatched),
-            JoinKind::Semi => (Alone::Matched, Alone::Nothing),
-            JoinKind::Mark { .. } => (Alone::Marked, Alone::Nothing),
-        };
-        let gives_pairs = matches!(
-            join.kind,
-            JoinKind::Inner | JoinKind::Left | JoinKind::Full | JoinKind::Single
-        );
+        let ([left_alone, right_alone], gives_pairs) =
+            (Alone::of(&join.kind), join.kind.gives_pairs());
         let right_output =
             if gives_pairs { kept(&right.layout, wanted) } else { Default::default() };
         let (left, right) =

@@ -179,8 +179,7 @@ impl Matches {
         if join.probe_alone == Alone::Unmatched {
             for &row in &pairs.probe {
                 if std::mem::replace(&mut self.is_matched[row as usize], true) && join.is_single {
-                    return Err(Error::value("a subquery used as a value gave more than one row")
-                        .with_hint("aggregate it, or add ORDER BY and LIMIT 1".to_owned()));
+                    return Err(more_than_one_row());
                 }
             }
         }
@@ -219,4 +218,9 @@ impl Iterator for Matches {
             self.row == self.batch.rows + 1 && self.table.join.probe_alone == Alone::Unmatched;
         gives_unmatched.then(|| self.unmatched().transpose()).flatten()
     }
+}
+
+pub(crate) fn more_than_one_row() -> Error {
+    Error::value("a subquery used as a value gave more than one row")
+        .with_hint("aggregate it, or add ORDER BY and LIMIT 1".to_owned())
 }

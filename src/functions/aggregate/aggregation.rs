@@ -36,6 +36,13 @@ impl Aggregation {
         self.create_plain().reads_order()
     }
 
+    /// Whether its accumulators can `deduct`.
+    pub fn can_deduct(&self) -> bool {
+        let mut one = self.create(true);
+        one.create(1);
+        one.save().and_then(|nothing| one.deduct(&[0], &nothing)).is_ok()
+    }
+
     /// An accumulator for rows that are already distinct, if they must be.
     pub(super) fn create_plain(&self) -> Box<dyn Accumulator> {
         self.custom.as_ref().map_or_else(|| (self.factory)(self), |custom| (custom.create)(self))
@@ -43,6 +50,14 @@ impl Aggregation {
 
     pub(super) fn constant<'a, T: Element<'a>>(&'a self, argument: usize) -> Option<T> {
         self.constants.get(argument)?.as_ref()?.get(0)
+    }
+
+    /// The types of what its accumulators are fed, but for the place.
+    pub fn operand_types(&self) -> Vec<Type> {
+        match self.ordered_input().split_last() {
+            Some((_place, others)) if self.reads_order() => others.to_vec(),
+            _ => self.signature.parameters.clone(),
+        }
     }
 
     /// The types of the arguments, the ORDER BY keys and the place.

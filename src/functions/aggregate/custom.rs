@@ -201,6 +201,19 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Combining<T, A, R>
             .array(&self.each(|accumulator| Ok((self.typed.operation.export)(accumulator)))?)
     }
 
+    fn export_some(&self, groups: &[u32]) -> Option<Result<ArrayRef>> {
+        let Operation { steps, export, .. } = &self.typed.operation;
+        let result = |&group: &u32| {
+            self.accumulators
+                .get(group as usize)
+                .map_or_else(|| export(&(steps.create)()), &**export)
+        };
+        Some(
+            self.typed
+                .guarded(|| self.typed.output.array(&Vec::from_iter(groups.iter().map(result)))),
+        )
+    }
+
     fn finish(mut self: Box<Self>) -> Result<ArrayRef> {
         self.update(|_, _| Ok(()))?;
         let Self { typed, accumulators, .. } = *self;

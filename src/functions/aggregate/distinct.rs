@@ -100,10 +100,7 @@ impl Distinct {
     pub fn new(call: &Aggregation, is_grouped: bool) -> Self {
         // The binder allows only ORDER BY keys that follow from the arguments, so to count them
         // among the values tells no more rows apart.
-        let seen = match call.ordered_input().split_last() {
-            Some((_place, values)) if call.reads_order() => Seen::new(values, is_grouped, true),
-            _ => Seen::new(&call.signature.parameters, is_grouped, false),
-        };
+        let seen = Seen::new(&call.operand_types(), is_grouped, call.reads_order());
         Self { seen, call: call.clone() }
     }
 }

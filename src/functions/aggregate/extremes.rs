@@ -120,6 +120,11 @@ impl<const GREATEST: bool> Accumulator for TextExtreme<GREATEST> {
         Ok(array_of(self.best.iter().map(|best| best.as_ref().map(|best| best.text.as_str()))))
     }
 
+    fn export_some(&self, groups: &[u32]) -> Option<Result<ArrayRef>> {
+        let best = |&group: &u32| self.best[group as usize].as_ref().map(|best| best.text.as_str());
+        Some(Ok(array_of(groups.iter().map(best))))
+    }
+
     fn bytes(&self) -> usize {
         self.best.capacity() * size_of::<Option<Best>>() + self.text_bytes
     }

@@ -149,6 +149,18 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
         })
     }
 
+    fn export_some(&self, groups: &[u32]) -> Option<Result<ArrayRef>> {
+        let result =
+            |place: usize| (self.result)(self.states[groups[place] as usize], &self.signature);
+        Some(build_rows(groups.len(), None, result))
+    }
+
+    /// Combining with an empty state may round.
+    fn restore(&mut self, groups: usize, states: &[ArrayRef]) -> Result<()> {
+        self.states = (0..groups).map(F::Saved::reader(states)).map(F::load).collect();
+        Ok(())
+    }
+
     fn bytes(&self) -> usize {
         self.states.capacity() * size_of::<F>()
     }

@@ -57,6 +57,8 @@ pub(crate) static AGGREGATES: LazyLock<Aggregates> = LazyLock::new(|| {
     ])
 });
 
+pub(crate) type PickByRank<'a> = dyn Fn(&[(usize, usize)]) -> Result<ArrayRef> + 'a;
+
 /// The states of one aggregate call, one for each group. `groups` gives the group of each row.
 pub(crate) trait Accumulator: Send {
     /// Adds empty states until there are `groups`.
@@ -69,7 +71,6 @@ pub(crate) trait Accumulator: Send {
     fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()>;
 
     /// Undoes a `combine` of the same states.
-    #[cfg_attr(not(test), expect(dead_code, reason = "a batch query takes no rows back"))]
     fn deduct(&mut self, _groups: &[u32], _states: &[ArrayRef]) -> Result<()> {
         Err(cannot_deduct())
     }
@@ -79,6 +80,23 @@ pub(crate) trait Accumulator: Send {
 
     /// The result of each group so far.
     fn export(&self) -> Result<ArrayRef>;
+
+    /// The results of these groups alone, if that costs nothing for each of the others.
+    fn export_some(&self, _groups: &[u32]) -> Option<Result<ArrayRef>> {
+        None
+    }
+
+    /// Takes exactly the `states` that were saved of so many groups. It has none so far.
+    fn restore(&mut self, groups: usize, states: &[ArrayRef]) -> Result<()> {
+        self.create(groups);
+        self.combine(&Vec::from_iter(0..groups as u32), states)
+    }
+
+    /// The results for sets of values with these `sizes`, if they follow from the values at a few
+    /// ranks, as a median does. `pick` is asked for those, each by its set and its rank.
+    fn of_ranks(&self, _sizes: &[usize], _pick: &PickByRank) -> Option<Result<ArrayRef>> {
+        None
+    }
 
     /// The final result of each group.
     fn finish(self: Box<Self>) -> Result<ArrayRef> {

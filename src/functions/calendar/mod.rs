@@ -8,6 +8,7 @@
 mod arithmetic;
 mod civil;
 mod format;
+pub(crate) mod hopping;
 mod parse;
 mod part;
 mod scanner;

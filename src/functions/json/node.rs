@@ -40,6 +40,10 @@ impl<'a> Node<'a> {
         }
     }
 
+    pub fn written(self) -> &'a str {
+        self.0
+    }
+
     pub fn compact(self) -> String {
         let mut json = String::with_capacity(self.0.len());
         write_compact(self.0, &mut json);

@@ -7,6 +7,7 @@
 mod column;
 mod compression;
 mod file;
+mod growing;
 mod index;
 mod message;
 pub(super) mod pieces;
@@ -17,6 +18,7 @@ mod tests;
 pub(super) mod writer;
 
 pub(crate) use file::{IpcBatch, IpcFile};
+pub(super) use growing::GrowingArrow;
 pub(super) use message::children;
 pub(crate) use message::is_arrow;
 pub(super) use source::{ArrowFileSource, ArrowStreamSource};

@@ -32,7 +32,7 @@ impl IpcStream {
         let mut reader = io::Cursor::new(head).chain(reader);
         let schema = Message::read_schema(&mut reader).map_err(failed)?;
         let (arrow, path) = (schema.arrow.clone(), path.to_owned());
-        let mut decoder = StreamDecoder { schema, dictionaries: HashMap::default() };
+        let mut decoder = StreamDecoder::new(schema);
         let batches = (1_u64..).map_while(move |number| {
             let failed = |cause| Error::file(&path, format!("batch {number}: {cause}"));
             decoder.next_batch(&mut reader).map_err(failed).transpose()
@@ -57,40 +57,53 @@ impl Iterator for IpcStream {
     }
 }
 
-struct StreamDecoder {
-    schema: IpcSchema,
+pub(super) struct StreamDecoder {
+    pub schema: IpcSchema,
     dictionaries: HashMap<i64, ArrayRef>,
 }
 
 impl StreamDecoder {
+    pub fn new(schema: IpcSchema) -> Self {
+        Self { schema, dictionaries: HashMap::default() }
+    }
+
+    pub fn has_dictionaries(&self) -> bool {
+        !self.dictionaries.is_empty()
+    }
+
     /// Reads up to and including the next batch, applying the dictionaries on the way.
     fn next_batch(&mut self, reader: &mut dyn Read) -> io::Result<Option<RecordBatch>> {
         while let Some(message) = Message::read_data(reader, &self.schema)? {
             let bytes = Buffer::from_vec(read_exactly(reader, message.body_length())?);
-            let body = HeldBody { bytes, dictionaries: &self.dictionaries };
-            match message {
-                Message::Batch(header) => {
-                    let schema = &self.schema.arrow;
-                    let batch = Columns::locate(header, schema.fields())?;
-                    let columns =
-                        (0..schema.fields().len()).map(|index| batch.decode(index, &body));
-                    let columns = columns.collect::<io::Result<_>>()?;
-                    let options = RecordBatchOptions::new().with_row_count(Some(batch.rows()));
-                    let batch =
-                        RecordBatch::try_new_with_options(schema.clone(), columns, &options);
-                    return batch.map(Some).map_err(damaged);
-                }
-                Message::Dictionary { id, is_delta, values } => {
-                    let new =
-                        Columns::locate(values, self.schema.dictionary(id)?)?.decode(0, &body)?;
-                    let values = match self.dictionaries.get(&id) {
-                        Some(old) if is_delta => concat(&[old, &new]).map_err(damaged)?,
-                        _ => new,
-                    };
-                    self.dictionaries.insert(id, values);
-                }
-                Message::Schema(_) | Message::End => {}
+            if let Some(batch) = self.apply(message, bytes)? {
+                return Ok(Some(batch));
             }
+        }
+        Ok(None)
+    }
+
+    /// The batch of a message with the body `bytes`, if it has one.
+    pub fn apply(&mut self, message: Message, bytes: Buffer) -> io::Result<Option<RecordBatch>> {
+        let body = HeldBody { bytes, dictionaries: &self.dictionaries };
+        match message {
+            Message::Batch(header) => {
+                let schema = &self.schema.arrow;
+                let batch = Columns::locate(header, schema.fields())?;
+                let columns = (0..schema.fields().len()).map(|index| batch.decode(index, &body));
+                let columns = columns.collect::<io::Result<_>>()?;
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.rows()));
+                let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options);
+                return batch.map(Some).map_err(damaged);
+            }
+            Message::Dictionary { id, is_delta, values } => {
+                let new = Columns::locate(values, self.schema.dictionary(id)?)?.decode(0, &body)?;
+                let values = match self.dictionaries.get(&id) {
+                    Some(old) if is_delta => concat(&[old, &new]).map_err(damaged)?,
+                    _ => new,
+                };
+                self.dictionaries.insert(id, values);
+            }
+            Message::Schema(_) | Message::End => {}
         }
         Ok(None)
     }

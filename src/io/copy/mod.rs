@@ -4,6 +4,7 @@
 //! appends them in order. Memory grows with the number of workers, not with the rows. Nothing at
 //! the path changes until everything is written: see `target` for a file and `folder` for a folder.
 
+mod appended;
 mod folder;
 mod options;
 mod partitions;
@@ -15,12 +16,14 @@ mod workspace;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+pub(crate) use self::appended::AppendedFile;
 use self::folder::StagedFolder;
 pub(crate) use self::options::Export;
 use self::options::Output;
 use self::partitions::PartitionFiles;
 use self::pieces::PieceSize;
 use self::target::Target;
+pub(crate) use self::target::sync_folder;
 use self::text::TextEncoding;
 use super::arrow::pieces::IpcEncoding;
 use super::parquet::writer::ParquetEncoding;

@@ -21,7 +21,7 @@ const TEMPORARY_SUFFIX: &str = ".tmp";
 
 pub(super) enum Target {
     /// A pipe, a device or an inherited descriptor, which a rename would cut off from its reader.
-    InPlace(BufWriter<Box<dyn Write>>),
+    InPlace(BufWriter<Box<dyn Write + Send>>),
     Staged {
         file: BufWriter<File>,
         name: Option<TempPath>,
@@ -77,14 +77,14 @@ pub(super) fn is_temporary_name(name: &OsStr) -> bool {
 }
 
 /// Makes a rename in `folder` last. Not every system can, and by now the rename has succeeded.
-pub(super) fn sync_folder(folder: &Path) {
+pub(crate) fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 impl Target {
     pub fn open(path: &str) -> io::Result<Self> {
         if is_written_in_place(path) {
-            let out: Box<dyn Write> = match path {
+            let out: Box<dyn Write + Send> = match path {
                 STDOUT => Box::new(io::stdout()),
                 "/dev/stderr" => Box::new(io::stderr()),
                 _ => Box::new(File::options().append(true).open(path)?),

@@ -16,6 +16,7 @@ mod encoding;
 pub(super) mod field;
 mod file;
 mod footnotes;
+mod growing;
 mod header;
 mod infer;
 mod input;
@@ -38,6 +39,7 @@ mod title;
 mod vector;
 pub(super) mod writer;
 
+pub(super) use growing::GrowingCsv;
 pub(super) use infer::type_of_texts;
 pub(super) use options::encoding_named;
 pub(crate) use source::CsvSource;

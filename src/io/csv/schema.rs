@@ -167,6 +167,55 @@ impl Schema {
         }
     }
 
+    /// Columns that are read in these ways whatever their values. Since none can widen,
+    /// `ignore_errors` skips the misfits of all.
+    pub fn fixed(fields: &[Field], readings: &[Reading], options: &Options) -> Result<Self> {
+        let names: Vec<String> = fields.iter().map(|field| field.name.clone()).collect();
+        let declared = declared_types(&names, options)?.into_iter().zip(fields);
+        let columns = declared.zip(readings).map(|((declared, field), reading)| {
+            let declared = declared.or(options.leniency.skips_bad_rows.then(|| field.ty.clone()));
+            (field.clone(), declared, *reading)
+        });
+        Ok(Self::of_fixed(columns, options.spellings.clone()))
+    }
+
+    /// For each of `origins` that column of this schema, or else one of text.
+    pub fn rearranged(&self, origins: impl Iterator<Item = Option<usize>>) -> Self {
+        let column = |origin: Option<usize>| match origin {
+            Some(at) => {
+                (self.fields[at].clone(), self.columns[at].declared.clone(), self.verdicts[at].0)
+            }
+            None => (Field::new("", Type::Varchar), None, Reading::Text),
+        };
+        Self::of_fixed(origins.map(column), self.spellings.clone())
+    }
+
+    fn of_fixed(
+        all: impl Iterator<Item = (Field, Option<Type>, Reading)>,
+        spellings: Spellings,
+    ) -> Self {
+        let parts = |(field, declared, reading): (Field, _, _)| {
+            let column =
+                Column { name: field.name.clone(), declared, evidence: Evidence::default() };
+            (field, column, (reading, None))
+        };
+        let (fields, columns, verdicts): (Vec<_>, _, _) = all.map(parts).collect();
+        let progress =
+            Progress { certainties: vec![Certainty::Final; fields.len()], is_used: None };
+        Self {
+            fields,
+            columns,
+            verdicts,
+            spellings,
+            delimiter: b',',
+            progress: Mutex::new(progress),
+        }
+    }
+
+    pub fn readings(&self) -> Vec<Reading> {
+        self.verdicts.iter().map(|(reading, _)| *reading).collect()
+    }
+
     fn changed(&self, change: impl FnOnce(&mut [Column], &mut [Certainty])) -> Self {
         let (mut columns, mut progress) = (self.columns.clone(), self.progress.lock().clone());
         change(&mut columns, &mut progress.certainties);

@@ -44,7 +44,7 @@ pub(crate) struct CsvSource {
 }
 
 /// Under `ignore_errors`, leaves out each row that does not fit a declared type, used or not.
-fn without_misfits(
+pub(super) fn without_misfits(
     chunk: Chunk,
     schema: &Schema,
     options: &Options,

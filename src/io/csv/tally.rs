@@ -44,6 +44,11 @@ impl<P: Copy + Ord> Tally<P> {
 pub(super) struct Passes(Mutex<Vec<Tally<u64>>>);
 
 impl Passes {
+    /// With the pass that has the number 0.
+    pub fn of_one() -> Self {
+        Self(Mutex::new(vec![Tally::default()]))
+    }
+
     /// The number of a new pass.
     pub fn begin(&self) -> usize {
         let mut passes = self.0.lock();

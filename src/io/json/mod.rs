@@ -6,6 +6,7 @@
 
 mod chunk;
 mod convert;
+mod growing;
 mod keys;
 mod layout;
 mod misfit;
@@ -16,5 +17,6 @@ mod source;
 mod tape;
 pub(super) mod writer;
 
+pub(super) use growing::{GrowingJson, JsonSample};
 pub(super) use layout::is_json;
 pub(super) use source::{JsonSource, share_columns};

@@ -86,6 +86,20 @@ impl Form {
         }
     }
 
+    /// Takes the values that would have been inferred as `ty`.
+    fn inferred_as(ty: &Type, ignores_others: bool) -> Self {
+        match ty {
+            Type::List(element) => Self::List(Self::inferred_as(element, ignores_others).into()),
+            Type::Struct(fields) => {
+                let members = fields
+                    .iter()
+                    .map(|field| (&*field.name, Self::inferred_as(&field.ty, ignores_others)));
+                Self::Object(Object::new(members, ignores_others))
+            }
+            flat => Self::Inferred(flat.clone()),
+        }
+    }
+
     fn declared(ty: &Type) -> Self {
         match ty {
             Type::List(element) => Self::List(Self::declared(element).into()),
@@ -186,6 +200,36 @@ impl Schema {
         let columns = Object::new(members, options.names_all);
         let fields = if options.names_all { options.types.clone() } else { columns.fields() };
         Ok(Self { fields, columns, has_records, declared, unseen })
+    }
+
+    /// Columns that stay as they are whatever the records have. Since none can widen,
+    /// `ignore_errors` skips the misfits of all.
+    pub fn fixed(
+        fields: &[Field],
+        keys: &[String],
+        has_records: bool,
+        options: &Options,
+        ignores_others: bool,
+    ) -> Self {
+        let form = |Field { name, ty }: &Field| match options
+            .types
+            .iter()
+            .any(|given| same_name(&given.name, name))
+        {
+            true => Form::declared(ty),
+            false => Form::inferred_as(ty, ignores_others),
+        };
+        let columns = Object::new(
+            keys.iter().map(String::as_str).zip(fields.iter().map(form)),
+            ignores_others,
+        );
+        Self {
+            fields: fields.to_vec(),
+            columns,
+            has_records,
+            declared: (0..fields.len()).collect(),
+            unseen: Vec::new(),
+        }
     }
 
     pub fn is_untyped(&self, column: usize) -> bool {

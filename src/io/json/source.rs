@@ -97,7 +97,7 @@ pub(in crate::io) fn share_columns<'a>(
 }
 
 /// Under `ignore_errors`, a record that is no object is left out if types are given for its keys.
-fn split(splitter: &Splitter, options: &Options, piece: Piece) -> Result<Chunk> {
+pub(super) fn split(splitter: &Splitter, options: &Options, piece: Piece) -> Result<Chunk> {
     let mut chunk = splitter.split(piece)?;
     if options.ignores_errors && options.has_records.unwrap_or(options.declares_keys()) {
         let has_no_keys =
@@ -108,7 +108,7 @@ fn split(splitter: &Splitter, options: &Options, piece: Piece) -> Result<Chunk> 
 }
 
 /// Leaves out each record that does not fit a given type, whether or not a query uses that key.
-fn skip_misfits(chunk: &mut Chunk, schema: &Schema, environment: &Environment) {
+pub(super) fn skip_misfits(chunk: &mut Chunk, schema: &Schema, environment: &Environment) {
     chunk.skip(&Converter { chunk, environment }.misfit_rows(schema));
 }
 
@@ -140,7 +140,7 @@ impl Progress {
     }
 }
 
-fn observe(shape: &mut Shape, chunk: &Chunk) {
+pub(super) fn observe(shape: &mut Shape, chunk: &Chunk) {
     (0..chunk.rows()).for_each(|row| shape.observe_record(chunk.record(row)));
 }
 

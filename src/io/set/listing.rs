@@ -19,7 +19,33 @@ pub(crate) fn is_several(path: &str) -> bool {
 }
 
 /// In the order given, and each pattern or folder in the order of its names.
-pub(super) fn list(paths: &[String]) -> Result<Vec<String>> {
+pub(in crate::io) fn list(paths: &[String]) -> Result<Vec<String>> {
+    listing(paths, false)
+}
+
+/// As [`list`], where files may yet come.
+pub(in crate::io) fn list_now(paths: &[String]) -> Result<Vec<String>> {
+    listing(paths, true)
+}
+
+/// Whether a file at `target` is or would be among those of `paths`.
+pub(crate) fn would_read(paths: &[String], target: &str) -> bool {
+    let resolved =
+        |path: &str| Path::new(path).canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let matches = |path: &String| match is_several(path) {
+        true => glob::Pattern::new(&pattern_for(resolved(path)?.to_str()?))
+            .ok()?
+            .matches_path_with(
+                &resolved(target)?,
+                glob::MatchOptions { require_literal_separator: true, ..Default::default() },
+            )
+            .then_some(()),
+        false => (resolved(path)? == resolved(target)?).then_some(()),
+    };
+    paths.iter().find_map(matches).is_some()
+}
+
+fn listing(paths: &[String], may_be_empty: bool) -> Result<Vec<String>> {
     let mut files = Vec::new();
     for path in paths {
         if !is_several(path) {
@@ -43,7 +69,7 @@ pub(super) fn list(paths: &[String]) -> Result<Vec<String>> {
                 })?);
             }
         }
-        if files.len() == before {
+        if files.len() == before && !may_be_empty {
             return Err(Error::file(
                 path,
                 if is_folder { "the folder has no files" } else { "no file matches" },

@@ -10,8 +10,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub(crate) use self::listing::is_several;
-use self::listing::{list, partition_values};
+use self::listing::partition_values;
+pub(crate) use self::listing::{is_several, would_read};
+pub(super) use self::listing::{list, list_now};
 use super::csv::type_of_texts;
 use super::json::share_columns;
 use super::{FileSource, Input, ReadContext, read, read_unless_empty};
@@ -51,6 +52,17 @@ impl Options {
         }
         Ok((own, rest))
     }
+}
+
+/// For a followed set: the name of the column for each row's path, and the format's options.
+pub(super) fn filename_option(given: &[Setting]) -> Result<(Option<String>, Vec<Setting>)> {
+    let (own, rest) = Options::split(given)?;
+    if own.hive_partitioning == Some(true) || own.needs_same_columns {
+        return Err(Error::unsupported(
+            "following with `hive_partitioning`, or without `union_by_name`,",
+        ));
+    }
+    Ok((own.filename, rest))
 }
 
 /// Where a member's values for a column of the set come from.

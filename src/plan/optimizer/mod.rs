@@ -24,8 +24,10 @@ struct Context<'a> {
     memory_limit: usize,
 }
 
+type Rule = fn(Plan, &Context) -> Plan;
+
 /// In the order that they run.
-const RULES: &[fn(Plan, &Context) -> Plan] = &[
+const RULES: &[Rule] = &[
     inline_caches::inline_caches,
     fold_constants::fold_constants,
     push_filters::push_filters,
@@ -41,6 +43,26 @@ const RULES: &[fn(Plan, &Context) -> Plan] = &[
     // Last, since a sieve holds only while the nodes above it stay as they are.
     place_sieves::place_sieves,
 ];
+
+/// A checkpoint holds the state of each node, so a continuous plan keeps the shape that it was
+/// written in. A change to what these rules do to one needs a new version of the checkpoint format.
+const CONTINUOUS_RULES: &[Rule] = &[
+    inline_caches::inline_caches,
+    fold_constants::fold_constants,
+    push_filters::push_filters,
+    fold_constants::fold_constants,
+    push_limits::push_limits,
+    prune_columns::prune_columns,
+];
+
+pub(crate) fn optimize_continuous(
+    plan: Plan,
+    output: &[Column],
+    environment: &Environment,
+) -> Plan {
+    let context = Context { environment, output, memory_limit: usize::MAX };
+    CONTINUOUS_RULES.iter().fold(plan, |plan, rule| rule(plan, &context))
+}
 
 pub(crate) fn optimize(
     plan: Plan,

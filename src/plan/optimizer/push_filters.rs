@@ -5,7 +5,7 @@
 //! above the side of an outer join that is padded with NULLs. A volatile one never moves.
 
 use super::Context;
-use crate::data::{Comparison, Physical};
+use crate::data::Comparison;
 use crate::plan::{
     Column, ColumnSet, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Substitution,
 };
@@ -42,7 +42,7 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
         Plan::Aggregate { input, keys, aggregates } if !keys.is_empty() => {
             let below = rewritten_through(
                 &mut conditions,
-                keys.iter().filter(|(key, _)| has_one_spelling(key)),
+                keys.iter().filter(|(key, _)| key.ty.has_one_spelling()),
             );
             push(*input, below).aggregate(keys, aggregates)
         }
@@ -60,7 +60,7 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
                 .partition_by
                 .iter()
                 .filter_map(Expr::as_column)
-                .filter(|key| has_one_spelling(key));
+                .filter(|key| key.ty.has_one_spelling());
             let below = extract_reading_only(&mut conditions, &keys.map(|key| key.id).collect());
             *window.input = push(*window.input, below);
             Plan::Window(window)
@@ -112,14 +112,6 @@ fn sink_into_product(node: &mut FlatMap) -> bool {
         (std::mem::take(&mut node.lists), node.ordinality.take(), node.outer.take());
     **side = Plan::FlatMap(FlatMap { input: Box::new(side.take()), lists, ordinality, outer });
     true
-}
-
-/// Whether equal values of the column cannot be told apart, unlike 0.0 and −0.0.
-fn has_one_spelling(column: &Column) -> bool {
-    !matches!(
-        column.ty.physical(),
-        Physical::F64 | Physical::Interval | Physical::List | Physical::Struct
-    )
 }
 
 fn substituted(mut conditions: Vec<Expr>, substitution: &Substitution) -> Vec<Expr> {

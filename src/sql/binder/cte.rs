@@ -17,7 +17,7 @@ pub(super) struct Cte {
     name: CacheName,
     columns: Vec<Column>,
     /// `None` inside its own recursive step.
-    plan: Option<Plan>,
+    pub plan: Option<Plan>,
 }
 
 fn shared(body: Plan, name: CacheName, plan: Option<Plan>) -> Plan {

@@ -30,6 +30,7 @@ mod select_list;
 mod set_operation;
 mod statement;
 mod table_function;
+mod time_window;
 mod types;
 mod typing;
 mod window;

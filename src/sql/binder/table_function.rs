@@ -10,11 +10,12 @@ use super::describe::{functions, text_table};
 use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
 use super::macros::Expanded;
+use super::time_window::TIME_WINDOWS;
 use super::types::bind_type;
 use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
-use crate::data::{Element, Field, Physical, Type};
+use crate::data::{Element, Field, Physical, Type, same_name};
 use crate::functions::listing;
-use crate::plan::{Column, Expr, FlatMap, Plan, Reader, Series, Setting, SettingValue};
+use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
 use crate::sql::parser::{
     COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark, parse_type,
 };
@@ -31,6 +32,8 @@ const READERS: &[(&str, Option<Reader>)] = &[
     ("read_arrow", Some(Reader::Arrow)),
     ("read_parquet", Some(Reader::Parquet)),
     ("parquet_scan", Some(Reader::Parquet)),
+    ("read_debezium", Some(Reader::Debezium)),
+    ("follow", None),
     (READ_FILE, None),
 ];
 
@@ -40,7 +43,7 @@ pub(super) const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
 const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns"];
 
 /// The name, if there is one, and the value of an argument.
-fn split(arg: &FunctionArg) -> Result<(Option<&ast::Ident>, &ast::Expr)> {
+pub(super) fn split(arg: &FunctionArg) -> Result<(Option<&ast::Ident>, &ast::Expr)> {
     match arg {
         FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } => {
             Ok((Some(name), value))
@@ -84,6 +87,11 @@ impl Binder<'_> {
         if name == "query_table" && !with_ordinality {
             return self.query_table(args).map_err(|error| error.at(span));
         }
+        if let Some((name, spans)) =
+            TIME_WINDOWS.iter().find(|(known, _)| *known == name && !with_ordinality)
+        {
+            return self.time_window(name, spans, args).map_err(|error| error.at(span));
+        }
         if name == "sniff" {
             let decisions = self
                 .paths_and_options(args)
@@ -100,7 +108,7 @@ impl Binder<'_> {
             if with_ordinality {
                 return Err(Error::unsupported("WITH ORDINALITY after a reader").at(span));
             }
-            return self.read(*reader, args).map_err(|error| error.at(span));
+            return self.read(*reader, args, name == "follow").map_err(|error| error.at(span));
         }
         if !EXPANDERS.contains(&name.as_str()) {
             return Err(Error::name(format!("no table function named `{}`", written.value))
@@ -188,12 +196,15 @@ impl Binder<'_> {
         }
     }
 
-    fn read(
+    pub(super) fn read(
         &mut self,
         reader: Option<Reader>,
         args: &[FunctionArg],
+        follows: bool,
     ) -> Result<(BoundQuery, String)> {
-        let (paths, options) = self.paths_and_options(args)?;
+        let (paths, mut options) = self.paths_and_options(args)?;
+        let value = SettingValue::Boolean(true);
+        options.extend(follows.then(|| Setting { name: "follow".to_owned(), value, span: None }));
         let name = if paths.len() > 1 { format!("{}, …", paths[0]) } else { paths[0].clone() };
         Ok((scan(&name, self.catalog.open(&paths, reader, &options)?), stem(&paths[0])))
     }
@@ -204,6 +215,13 @@ impl Binder<'_> {
         for arg in args {
             match split(arg)? {
                 (Some(name), written) => options.push(self.setting(name, written)?),
+                (None, ast::Expr::Identifier(word))
+                    if paths.is_empty()
+                        && same_name(&word.value, "stdin")
+                        && self.macro_parameter(word).is_none() =>
+                {
+                    paths.push(STDIN.to_owned())
+                }
                 (None, written) if paths.is_empty() => {
                     paths = self
                         .setting(&ast::Ident::new("the path"), written)?

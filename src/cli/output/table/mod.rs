@@ -5,6 +5,7 @@ mod grid;
 
 use std::io::Write;
 
+use sipql::arrow::array::RecordBatch;
 use sipql::arrow::datatypes::Schema;
 
 pub use self::fit::cut;
@@ -31,12 +32,40 @@ pub fn print(
     screen: Option<Size>,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
-    let columns =
-        schema.fields().iter().map(|field| Column::of(field)).collect::<Result<_, _>>()?;
     match screen {
-        Some(screen) => print_ends(rows, columns, screen, out),
-        None => print_all(rows, columns, out),
+        Some(screen) => print_ends(
+            Ends::of(rows, MOST_ROWS, at_each_end(screen))?,
+            columns(schema)?,
+            screen,
+            out,
+        ),
+        None => print_all(rows, columns(schema)?, out),
     }
+}
+
+/// A table that must not scroll. `left_out` rows are already missing from the middle of `batch`.
+pub fn print_frame(
+    batch: &RecordBatch,
+    left_out: usize,
+    screen: Size,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
+    let most = if left_out > 0 { batch.num_rows() - 1 } else { batch.num_rows() };
+    let mut ends = Ends::of(
+        &mut std::iter::once(Ok(batch.clone())),
+        most.min(2 * at_each_end(screen)).max(2),
+        at_each_end(screen),
+    )?;
+    ends.hidden += left_out;
+    print_ends(ends, columns(batch.schema_ref())?, screen, out)
+}
+
+fn columns(schema: &Schema) -> Result<Vec<Column>, Failure> {
+    Ok(schema.fields().iter().map(|field| Column::of(field)).collect::<Result<_, _>>()?)
+}
+
+fn at_each_end(screen: Size) -> usize {
+    (screen.height.saturating_sub(OTHER_LINES) / 2).max(FEWEST_END_ROWS)
 }
 
 /// Prints one table a page at a time. A later page may widen a column, but never narrows one.
@@ -57,13 +86,11 @@ fn print_all(rows: Rows, mut columns: Vec<Column>, out: &mut dyn Write) -> Resul
 }
 
 fn print_ends(
-    rows: Rows,
+    Ends { head: mut rows, hidden, tail }: Ends,
     mut columns: Vec<Column>,
     screen: Size,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
-    let at_each_end = (screen.height.saturating_sub(OTHER_LINES) / 2).max(FEWEST_END_ROWS);
-    let Ends { head: mut rows, hidden, tail } = Ends::of(rows, MOST_ROWS, at_each_end)?;
     let (shown_rows, column_count) = (rows.len() + tail.len(), columns.len());
     rows.extend((hidden > 0).then(|| vec![Value::Omitted; column_count]));
     rows.extend(tail);

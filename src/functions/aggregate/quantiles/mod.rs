@@ -6,12 +6,12 @@ mod statistic;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use self::ranking::{FrameRanking, GroupRanking, Ranking, SweepRanking};
+use self::ranking::{AskedRanks, FrameRanking, GroupRanking, Ranking, SweepRanking};
 use self::statistic::{Method, Statistic};
 use super::frames::Block;
 use super::operands::constant_as;
 use super::rows::{Grouped, Pile, any_null};
-use super::{Accumulator, Aggregates, Aggregation};
+use super::{Accumulator, Aggregates, Aggregation, PickByRank};
 use crate::data::{Element, Physical, Type, Vector, list_parts};
 use crate::functions::Signature;
 use crate::functions::coercion::Operand;
@@ -167,6 +167,17 @@ impl Accumulator for Quantiles {
         let all = self.values.all()?;
         let mut ranking = GroupRanking::new(&all, self.statistic.asks_often())?;
         self.statistic.results(&all.rows.columns[0], &mut ranking)
+    }
+
+    /// A first pass, over a stand-in for the values, learns which are asked for.
+    fn of_ranks(&self, sizes: &[usize], pick: &PickByRank) -> Option<Result<ArrayRef>> {
+        (self.statistic.method != Method::Deviation).then(|| {
+            let mut first = AskedRanks { sizes, set: 0, asked: Vec::new(), has_answers: false };
+            self.statistic.results(&Vector::null(&self.statistic.ty).array, &mut first)?;
+            let values = pick(&first.asked)?;
+            self.statistic
+                .results(&values, &mut AskedRanks { asked: Vec::new(), has_answers: true, ..first })
+        })
     }
 
     fn bytes(&self) -> usize {

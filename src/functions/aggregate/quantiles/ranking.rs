@@ -23,6 +23,31 @@ pub(super) trait Ranking {
     fn nth(&mut self, rank: usize) -> u32;
 }
 
+/// Notes each set and rank that is asked for. The answer to the n-th question is in row n.
+pub(super) struct AskedRanks<'a> {
+    pub sizes: &'a [usize],
+    pub set: usize,
+    pub asked: Vec<(usize, usize)>,
+    /// Until then, every answer is row 0.
+    pub has_answers: bool,
+}
+
+impl Ranking for AskedRanks<'_> {
+    fn set_count(&self) -> usize {
+        self.sizes.len()
+    }
+
+    fn open(&mut self, set: usize) -> usize {
+        self.set = set;
+        self.sizes[set]
+    }
+
+    fn nth(&mut self, rank: usize) -> u32 {
+        self.asked.push((self.set, rank));
+        if self.has_answers { self.asked.len() as u32 - 1 } else { 0 }
+    }
+}
+
 /// The rows in the order of the values in their first column, NULLs last.
 fn by_value(rows: &Batch) -> Result<Permutation> {
     Permutation::sorting(rows, &[(0, SortOrder::default())])

@@ -5,13 +5,20 @@ use arrow::array::ArrayRef;
 use super::{Scalars, TIMESTAMPS, add_to, shown};
 use crate::data::{Interval, Storable, Type};
 use crate::functions::Call;
+use crate::functions::calendar::hopping::{Hopping, has_windows};
 use crate::functions::calendar::is_finite_timestamp;
 use crate::functions::scalar::is_valid;
 use crate::functions::scalar::lists::Offsets;
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {
+    functions.add(
+        "window_starts",
+        "The starts of the windows that have the time in them, given a slide and a size.",
+    );
     for ty in TIMESTAMPS {
+        let spans = [ty.clone(), Type::Interval, Type::Interval];
+        functions.extend("window_starts").form(spans, Type::list(ty.clone()), window_starts);
         let (parameters, list) = ([ty.clone(), ty.clone(), Type::Interval], Type::list(ty));
         functions
             .extend("range")
@@ -54,6 +61,18 @@ fn series(call: &Call, name: &str, includes_end: bool) -> Result<ArrayRef> {
         offsets.end_list(values.len())?;
     }
     Ok(offsets.finish(i64::finish(values, None), nulls))
+}
+
+fn window_starts(call: &Call) -> Result<ArrayRef> {
+    let (time, slide, size) = (call.reader::<i64>(0), call.reader(1), call.reader(2));
+    let (mut starts, mut offsets, nulls) = (Vec::new(), Offsets::new(call.rows), call.nulls());
+    for row in 0..call.rows {
+        if is_valid(&nulls, row) && has_windows(time(row)) {
+            starts.extend(Hopping::new(slide(row), size(row))?.starts(time(row)));
+        }
+        offsets.end_list(starts.len())?;
+    }
+    Ok(offsets.finish(i64::finish(starts, None), nulls))
 }
 
 /// 1 for a step forwards and −1 for one backwards, if its fields agree.

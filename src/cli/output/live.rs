@@ -1,0 +1,39 @@
+//! The table of a continuous query on a terminal, drawn again in its place as it changes.
+
+use std::io::{self, Write};
+
+use console::style;
+use sipql::text::printable;
+
+use super::table::{self, cut};
+use crate::cli::execution::{Execution, Remarks};
+use crate::cli::failure::Failure;
+use crate::cli::terminal::{self, Size};
+
+pub fn redraw(execution: &mut Execution) -> Result<(), Failure> {
+    let mut drawn = Vec::new();
+    while let Some(batch) = execution.next() {
+        let (Remarks { notes, rows_left_out }, Size { width, height }) =
+            (execution.remarks(), terminal::size());
+        let mut frame = Vec::new();
+        table::print_frame(
+            &batch?,
+            rows_left_out,
+            Size { width, height: height.saturating_sub(notes.len()) },
+            &mut frame,
+        )?;
+        for note in notes {
+            let mut line = format!("note: {}", printable(&note));
+            cut(&mut line, width.saturating_sub(1));
+            writeln!(frame, "{}", style(line).yellow())?;
+        }
+        if frame != drawn {
+            // Up to the first line of the last frame, and clear from there. One write does not flicker.
+            let lines = drawn.iter().filter(|byte| **byte == b'\n').count();
+            let wipe = if lines > 0 { format!("\r\x1b[{lines}A\x1b[J") } else { String::new() };
+            io::stdout().write_all(&[wipe.as_bytes(), &frame].concat())?;
+            drawn = frame;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! How a table changes in one micro-batch.
+
+use arrow::array::new_empty_array;
+use foldhash::HashMap;
+
+use super::{Batch, RowCodec};
+use crate::Result;
+
+/// Rows with the weight 1 and rows with the weight −1. Keeping them apart, and not as a column of
+/// weights, lets any node that works on a batch work on each half as it is.
+#[derive(Clone)]
+pub(crate) struct Change {
+    pub added: Batch,
+    /// Each was added before, or is among `added`.
+    pub removed: Batch,
+}
+
+impl Change {
+    pub fn adding(added: Batch) -> Self {
+        let none = added.columns.iter().map(|column| new_empty_array(column.data_type()));
+        Self { removed: Batch::new(none.collect(), 0), added }
+    }
+
+    /// `f` of each half.
+    pub fn map(&self, mut f: impl FnMut(&Batch) -> Result<Batch>) -> Result<Self> {
+        Ok(Self { added: f(&self.added)?, removed: f(&self.removed)? })
+    }
+
+    /// The same change, with no row both added and removed. The others keep their order.
+    pub fn consolidated(self, codec: &RowCodec) -> Result<Self> {
+        if self.added.rows == 0 || self.removed.rows == 0 {
+            return Ok(self);
+        }
+        let (added, removed) = (codec.encode(&self.added)?, codec.encode(&self.removed)?);
+        let mut surplus = HashMap::<&[u8], isize>::default();
+        added.iter().for_each(|row| *surplus.entry(row).or_default() += 1);
+        removed.iter().for_each(|row| *surplus.entry(row).or_default() -= 1);
+        let mut stays = |row, sign: isize| {
+            let left = surplus.get_mut(row).filter(|left| left.signum() == sign);
+            left.map(|left| *left -= sign).is_some()
+        };
+        Ok(Self {
+            added: self.added.filter(&added.iter().map(|row| stays(row, 1)).collect())?,
+            removed: self.removed.filter(&removed.iter().map(|row| stays(row, -1)).collect())?,
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! What an aggregate node computes from each row.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+
+use crate::data::{Batch, Type, set_rows};
+use crate::functions::Environment;
+use crate::functions::aggregate::Aggregation;
+use crate::plan::{Column, Computed, Evaluator, Expr, ExprKind, ExprSet, Layout};
+use crate::{Error, Result};
+
+/// Works on batches of the columns that the calls read, and then the other keys.
+#[derive(Clone)]
+pub(crate) struct Grouping {
+    pub keys: Vec<usize>,
+    pub key_types: Vec<Type>,
+    pub calls: Arc<[Call]>,
+    /// If so, a last column is added with the place of each row in the input.
+    pub reads_order: bool,
+}
+
+impl Grouping {
+    /// Also gives the expressions for the columns of its batches.
+    pub fn new(
+        keys: &[Computed],
+        aggregates: &[Computed],
+        environment: &Environment,
+    ) -> Result<(Self, Vec<Expr>)> {
+        let read = Layout::read_by(aggregates.iter().map(|(_, call)| call));
+        let mut exprs: ExprSet = read.columns.iter().map(Column::expr).collect();
+        let mut place = |key: &Expr| match key.is_volatile() {
+            true => exprs.push(key.clone()),
+            false => exprs.place(key),
+        };
+        let calls: Arc<[Call]> = aggregates
+            .iter()
+            .map(|(_, call)| Call::new(call, &read, environment))
+            .collect::<Result<_>>()?;
+        let grouping = Self {
+            keys: keys.iter().map(|(_, key)| place(key)).collect(),
+            key_types: keys.iter().map(|(column, _)| column.ty.clone()).collect(),
+            reads_order: calls.iter().any(|call| call.reads_order),
+            calls,
+        };
+        Ok((grouping, exprs.iter().cloned().collect()))
+    }
+}
+
+/// One aggregate of the select list.
+pub(crate) struct Call {
+    pub aggregation: Aggregation,
+    reads_order: bool,
+    filter: Option<Evaluator>,
+    /// The columns that `args` read.
+    inputs: Vec<usize>,
+    /// The arguments, and then the ORDER BY keys if they matter.
+    args: Vec<Evaluator>,
+}
+
+impl Call {
+    fn new(expr: &Expr, layout: &Layout, environment: &Environment) -> Result<Self> {
+        let ExprKind::Aggregate(call) = &expr.kind else {
+            return Err(Error::internal(format!("`{expr}` is no aggregate")));
+        };
+        let aggregation = call.aggregation(&expr.args, &expr.ty);
+        let (values, keys, filter) = call.split(&expr.args);
+        let reads_order = aggregation.reads_order();
+        let args = &expr.args[..values.len() + if reads_order { keys.len() } else { 0 }];
+        let inputs = Layout::read_by(args);
+        Ok(Self {
+            aggregation,
+            reads_order,
+            filter: Evaluator::each(filter, layout, environment)?.pop(),
+            inputs: layout.positions(&inputs.columns)?,
+            args: Evaluator::each(args, &inputs, environment)?,
+        })
+    }
+
+    /// What its accumulator is to be fed: the groups and the operands of the rows that pass its FILTER.
+    pub fn operands<'a>(
+        &self,
+        groups: &'a [u32],
+        batch: &Batch,
+    ) -> Result<(Cow<'a, [u32]>, Vec<ArrayRef>)> {
+        let (mut inputs, mut groups) = (batch.project(&self.inputs), Cow::Borrowed(groups));
+        inputs.columns.extend(batch.columns.last().filter(|_| self.reads_order).cloned());
+        if let Some(filter) = &self.filter {
+            let rows = set_rows(&filter.test(batch)?);
+            groups = rows.iter().map(|&row| groups[row as usize]).collect();
+            inputs = inputs.take(&rows.into())?;
+        }
+        let places = inputs.columns.pop_if(|_| self.reads_order);
+        let mut args = Evaluator::arrays(&self.args, &inputs)?;
+        args.extend(places);
+        Ok((groups, args))
+    }
+}

@@ -1,0 +1,99 @@
+//! The file of a continuous COPY, which grows by a micro-batch at a time.
+
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
+
+use super::options::Output;
+use super::target::{Target, folder_of, is_written_in_place, sync_folder};
+use super::text::{Syntax, TextEncoding, TextFile};
+use super::{Encoding, Export};
+use crate::data::Batch;
+use crate::{Error, Result};
+
+pub(crate) struct AppendedFile {
+    export: Export,
+    encoding: TextEncoding,
+    /// How much of it a checkpoint covers.
+    kept_length: Option<u64>,
+    /// `None` until the first micro-batch has gone well, so that a failure leaves an old file whole.
+    open: Option<(Out, TextFile)>,
+}
+
+enum Out {
+    File(File),
+    InPlace(Target),
+}
+
+impl Out {
+    fn writer(&mut self) -> &mut dyn Write {
+        match self {
+            Self::File(file) => file,
+            Self::InPlace(target) => target,
+        }
+    }
+}
+
+impl Export {
+    /// It touches no file yet. With a `kept_length` it goes on from there, and else from the start.
+    pub fn appended(self, kept_length: Option<u64>) -> Result<AppendedFile> {
+        let refused = match &self.output {
+            _ if self.partitioning.is_some() => "PARTITION_BY",
+            Output::Text(options) if !matches!(options.syntax, Syntax::Json { is_array: true }) => {
+                let encoding = TextEncoding::new(&self.fields, &self.environment, options);
+                return Ok(AppendedFile { export: self, encoding, kept_length, open: None });
+            }
+            Output::Text(_) => "a JSON array",
+            Output::Arrow { .. } => "Arrow",
+            Output::Parquet { .. } => "Parquet",
+        };
+        let hint = "CSV and JSON Lines (.jsonl) can be read while they grow".to_owned();
+        Err(Error::unsupported(format!("{refused} in a continuous COPY")).with_hint(hint))
+    }
+}
+
+impl AppendedFile {
+    pub fn append(&mut self, rows: Batch) -> Result<()> {
+        let piece = (rows.rows > 0).then(|| self.encoding.encode(&[rows])).transpose()?;
+        self.write(piece).map_err(|error| self.export.explain(error))
+    }
+
+    fn write(&mut self, piece: Option<Vec<u8>>) -> io::Result<()> {
+        if self.open.is_none() {
+            self.open = Some(self.start()?);
+        }
+        let Some((out, file)) = &mut self.open else { return Ok(()) };
+        piece.map_or(Ok(()), |piece| self.encoding.append(file, piece, out.writer()))?;
+        out.writer().flush()
+    }
+
+    fn start(&self) -> io::Result<(Out, TextFile)> {
+        let path = &self.export.path;
+        let mut out = match self.kept_length {
+            _ if is_written_in_place(path) => Out::InPlace(Target::open(path)?),
+            None => {
+                Out::File(File::create(path).inspect(|_| sync_folder(folder_of(path.as_ref())))?)
+            }
+            Some(length) => {
+                let mut file = File::options().write(true).open(path)?;
+                if file.metadata()?.len() < length {
+                    return Err(io::Error::other(format!(
+                        "it is shorter than the {length} bytes that its checkpoint covers"
+                    )));
+                }
+                // What was written after the checkpoint is about to be written again.
+                file.set_len(length)?;
+                file.seek(SeekFrom::End(0))?;
+                return Ok((Out::File(file), self.encoding.begin(&mut io::sink())?));
+            }
+        };
+        let file = self.encoding.begin(out.writer())?;
+        Ok((out, file))
+    }
+
+    /// Makes all that is written last, and gives its length.
+    pub fn sync(&self) -> Result<Option<u64>> {
+        let Some((Out::File(file), _)) = &self.open else { return Ok(self.kept_length) };
+        let synced = file.sync_data().and_then(|()| file.metadata());
+        synced.map(|metadata| Some(metadata.len())).map_err(|error| self.export.explain(error))
+    }
+}

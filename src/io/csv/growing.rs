@@ -1,0 +1,280 @@
+//! CSV that is followed: its layout and its types are fixed by the first file, and each later file
+//! is matched to them by its header, if it has one.
+
+use std::sync::Arc;
+
+use arrow::array::new_null_array;
+use encoding_rs::UTF_8;
+use serde_json::{Value, json};
+
+use super::chunk::{Chunk, Dialect, Fault, PADDING, Text};
+use super::convert::{Converter, Misfit};
+use super::encoding::to_text;
+use super::footnotes::RowShape;
+use super::options::Options;
+use super::reading::Reading;
+use super::schema::Schema;
+use super::sniff::{Layout, sniff};
+use super::source::without_misfits;
+use super::stream::line_in;
+use super::tally::Passes;
+use crate::data::{Batch, Field};
+use crate::functions::Environment;
+use crate::io::follow::format::{Count, Format, Records, Stretch, fact};
+use crate::io::lines::{check_followable, mark_length};
+use crate::io::open::format_extension;
+use crate::plan::Setting;
+use crate::{Error, Result};
+
+pub(in crate::io) struct GrowingCsv {
+    options: Options,
+    dialect: Dialect,
+    /// All that the first file has before its first row, and the names there.
+    preamble: String,
+    header: Option<Vec<String>>,
+    schema: Schema,
+    is_typed: bool,
+    environment: Environment,
+    first_notes: Vec<String>,
+    passes: Passes,
+    decoded: Count,
+}
+
+fn options_of(given: &[Setting]) -> Result<Options> {
+    let mut options = Options::new(given)?;
+    if options.skip_last > 0 {
+        return Err(Error::unsupported("`skip_last` for a file that is followed"));
+    }
+    check_followable(options.encoding)?;
+    // A file that goes on has no end for them to be at.
+    options.leniency.skips_footnotes = false;
+    Ok(options)
+}
+
+/// The layout of the whole lines that `head` has, if there are any, and their text.
+fn layout_of(head: &Stretch, options: &Options) -> Result<Option<(Layout, Text)>> {
+    let (lines, is_tsv) = (head.whole_lines(), format_extension(head.path) == "tsv");
+    let text = |is_last| Text::new(lines.to_vec(), 0, lines.len(), is_last);
+    let (open, failed) =
+        (text(head.is_last), |fault: Fault, text: &Text| fault.in_text(head.path, text, 0));
+    if lines.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    let layout = sniff(&open, options, is_tsv).map_err(|fault| failed(fault, &open))?;
+    // Too few lines may yet be a header alone.
+    Ok(layout
+        .or_else(|| sniff(&text(true), options, is_tsv).ok().flatten())
+        .map(|layout| (layout, open)))
+}
+
+impl GrowingCsv {
+    pub fn detect(
+        sample: &Stretch,
+        options: &[Setting],
+        environment: Environment,
+    ) -> Result<Option<Self>> {
+        let options = options_of(options)?;
+        let Some((Layout { dialect, header, notes, data_start, .. }, text)) =
+            layout_of(sample, &options)?
+        else {
+            return Ok(None);
+        };
+        let data_start = data_start.min(text.range.end);
+        let rows = Chunk::parse(text.from(data_start), dialect)
+            .map_err(|fault| fault.in_text(sample.path, &text, 0))?;
+        let has_rows = rows.rows() > 0;
+        let guess = Schema::guess(header.clone(), &[rows], &options, true)
+            .map_err(|error| error.within(sample.path))?;
+        Ok(Some(Self {
+            is_typed: has_rows || (0..dialect.width).all(|column| guess.is_declared(column)),
+            preamble: String::from_utf8_lossy(
+                &text.buffer[mark_length(sample).unwrap_or(0).min(data_start)..data_start],
+            )
+            .into_owned(),
+            first_notes: [notes, guess.notes()].concat(),
+            schema: Schema::fixed(&guess.fields, &guess.readings(), &options)?,
+            options,
+            dialect,
+            header,
+            environment,
+            passes: Passes::of_one(),
+            decoded: Count::default(),
+        }))
+    }
+
+    pub fn restore(
+        facts: &Value,
+        fields: Vec<Field>,
+        options: &[Setting],
+        environment: Environment,
+    ) -> Result<Self> {
+        let mut options = options_of(options)?;
+        options.leniency.skips_empty_rows = fact(facts, "skips_empty_rows")?;
+        let named =
+            |name: String| Reading::ALL.into_iter().find(|reading| format!("{reading:?}") == name);
+        let readings = fact::<Vec<String>>(facts, "readings")?
+            .into_iter()
+            .map(|name| named(name).unwrap_or(Reading::Text));
+        let dialect = Dialect {
+            delimiter: fact(facts, "delimiter")?,
+            quote: fact(facts, "quote")?,
+            escape: fact(facts, "escape")?,
+            comment: options.comment,
+            trims_spaces: fact(facts, "trims_spaces")?,
+            width: fields.len(),
+            spare_fields: fact(facts, "spare_fields")?,
+            row_shape: RowShape::of(&[]),
+            leniency: options.leniency,
+            max_record_bytes: options.max_record_bytes,
+        };
+        Ok(Self {
+            schema: Schema::fixed(&fields, &Vec::from_iter(readings), &options)?,
+            options,
+            dialect,
+            preamble: fact(facts, "preamble")?,
+            header: fact(facts, "header")?,
+            is_typed: true,
+            environment,
+            first_notes: Vec::new(),
+            passes: Passes::of_one(),
+            decoded: Count::default(),
+        })
+    }
+
+    /// For a file whose header has other `names`, or has them in another order.
+    fn matched(self: Arc<Self>, names: &[String], dialect: Dialect) -> Option<CsvRecords> {
+        let own = self.header.as_ref()?;
+        let places: Vec<_> = own
+            .iter()
+            .map(|name| names.iter().position(|other| other.eq_ignore_ascii_case(name)))
+            .collect();
+        let origins =
+            (0..names.len()).map(|place| places.iter().position(|own| *own == Some(place)));
+        let schema = self.schema.rearranged(origins);
+        (2 * places.iter().flatten().count() >= own.len()).then_some(CsvRecords {
+            csv: self,
+            dialect,
+            schema,
+            places,
+        })
+    }
+
+    fn as_the_first(self: Arc<Self>) -> CsvRecords {
+        let places: Vec<_> = (0..self.dialect.width).map(Some).collect();
+        CsvRecords {
+            dialect: self.dialect,
+            schema: self.schema.rearranged(places.iter().copied()),
+            places,
+            csv: self,
+        }
+    }
+}
+
+impl Format for GrowingCsv {
+    fn fields(&self) -> &[Field] {
+        &self.schema.fields
+    }
+
+    fn is_typed(&self) -> bool {
+        self.is_typed
+    }
+
+    fn facts(&self) -> Value {
+        let Dialect { delimiter, quote, escape, trims_spaces, spare_fields, leniency, .. } =
+            self.dialect;
+        let readings: Vec<String> =
+            self.schema.readings().iter().map(|reading| format!("{reading:?}")).collect();
+        json!({
+            "delimiter": delimiter, "quote": quote, "escape": escape, "trims_spaces": trims_spaces,
+            "spare_fields": spare_fields, "skips_empty_rows": leniency.skips_empty_rows,
+            "preamble": self.preamble, "header": self.header, "readings": readings,
+        })
+    }
+
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
+        let Some(mark) = mark_length(head) else { return Ok(None) };
+        let (text, preamble) = (&head.bytes[mark..], self.preamble.as_bytes());
+        if text.starts_with(preamble) {
+            return Ok(Some((mark + preamble.len(), Box::new(self.as_the_first()))));
+        } else if preamble.starts_with(text) {
+            return Ok(head
+                .is_last
+                .then(|| (head.bytes.len(), Box::new(self.as_the_first()) as _)));
+        }
+        let options = Options { delimiter: Some(self.dialect.delimiter), ..self.options.clone() };
+        let Some((layout, _)) = layout_of(head, &options)? else {
+            return Ok(head
+                .is_last
+                .then(|| (head.bytes.len(), Box::new(self.as_the_first()) as _)));
+        };
+        Ok(Some(
+            match layout.header.and_then(|names| self.clone().matched(&names, layout.dialect)) {
+                Some(records) => (layout.data_start, Box::new(records)),
+                None if self.header.is_none() => (
+                    layout.data_start.min(if options.skip.is_some() { usize::MAX } else { mark }),
+                    Box::new(self.as_the_first()),
+                ),
+                // Whoever writes on after a truncation does not write the header again.
+                None => (mark, Box::new(self.as_the_first())),
+            },
+        ))
+    }
+
+    fn longest_record(&self) -> usize {
+        self.options.max_record_bytes
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let decoded = self.decoded.note(|_| "text that is not UTF-8 is decoded as Windows-1252; encoding => 'NAME' picks another".to_owned());
+        self.first_notes
+            .iter()
+            .cloned()
+            .chain(self.passes.notes(|line| line as usize))
+            .chain(decoded)
+            .collect()
+    }
+}
+
+struct CsvRecords {
+    csv: Arc<GrowingCsv>,
+    dialect: Dialect,
+    /// Of this file's own columns, and where among them each of the table's is.
+    schema: Schema,
+    places: Vec<Option<usize>>,
+}
+
+impl Records for CsvRecords {
+    fn decode(&mut self, stretch: &Stretch, columns: &[usize]) -> Result<(Batch, usize)> {
+        let GrowingCsv { options, environment, passes, decoded, .. } = &*self.csv;
+        let mut bytes = Vec::with_capacity(stretch.bytes.len() + 1 + PADDING);
+        bytes.extend_from_slice(stretch.bytes);
+        let text = Text::new(bytes, 0, stretch.bytes.len(), stretch.is_last);
+        let failed = |fault: Fault| fault.in_text(stretch.path, &text, stretch.lines_before);
+        let mut chunk = Chunk::parse(text.clone(), self.dialect).map_err(failed)?;
+        match options.encoding {
+            Some(other) if other != UTF_8 && !chunk.is_ascii() => {
+                chunk = chunk.copied(0..chunk.rows(), |field, out| {
+                    out.extend(other.decode_without_bom_handling(field).0.bytes())
+                })
+            }
+            None if !chunk.is_utf8() => {
+                decoded.add(1);
+                chunk =
+                    chunk.copied(0..chunk.rows(), |field, out| out.extend(to_text(field).bytes()))
+            }
+            _ => {}
+        }
+        let chunk = without_misfits(chunk, &self.schema, options, environment);
+        passes.add(0, &chunk.tally, |offset| line_in(&text, stretch.lines_before, offset) as u64);
+        let converter = Converter::new(&chunk, &options.null_texts);
+        let column = |&column: &usize| match self.places[column].filter(|_| chunk.rows() > 0) {
+            Some(place) => (self.schema.convert(&converter, place, None, environment))
+                .map_err(|Misfit(row)| failed(self.schema.misfit(&chunk, place, row))),
+            None => Ok(new_null_array(&self.csv.schema.fields[column].ty.storage(), chunk.rows())),
+        };
+        Ok((
+            Batch::new(columns.iter().map(column).collect::<Result<_>>()?, chunk.rows()),
+            chunk.end,
+        ))
+    }
+}

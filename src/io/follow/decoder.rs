@@ -1,0 +1,137 @@
+//! Turns the bytes of one file or pipe into rows as they come, and knows how far it has got.
+
+use std::sync::Arc;
+
+use super::format::{Format, Records, Stretch};
+use crate::data::Batch;
+use crate::{Error, Result};
+
+/// Where reading goes on: so many rows after the record that starts at an offset.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub offset: u64,
+    pub lines: usize,
+    pub rows: usize,
+}
+
+/// Rows that are decoded, and are given a few at a time.
+#[derive(Default)]
+pub(super) struct Ready {
+    rows: Option<Batch>,
+    /// How many of the next rows an earlier run has given.
+    pub skip: usize,
+    /// How many rows have been given or skipped.
+    pub passed: usize,
+}
+
+impl Ready {
+    pub fn put(&mut self, batch: Batch) {
+        let skipped = self.skip.min(batch.rows);
+        (self.skip, self.passed) = (self.skip - skipped, self.passed + skipped);
+        self.rows = (skipped < batch.rows).then(|| batch.slice(skipped, batch.rows - skipped));
+    }
+
+    pub fn take(&mut self, most: usize) -> Option<Batch> {
+        let all = self.rows.take()?;
+        let count = most.min(all.rows);
+        self.passed += count;
+        self.rows = (count < all.rows).then(|| all.slice(count, all.rows - count));
+        Some(all.slice(0, count))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_none()
+    }
+}
+
+pub(super) struct Decoder {
+    format: Arc<dyn Format>,
+    /// `None` until the start of the file has been understood.
+    records: Option<Box<dyn Records>>,
+    /// The start of a record whose end has not come yet.
+    pending: Vec<u8>,
+    /// Where `pending` starts, and where the rows that are ready did. Their `rows` are those that
+    /// came before them.
+    next: Position,
+    current: Position,
+    pub ready: Ready,
+}
+
+impl Decoder {
+    pub fn new(format: Arc<dyn Format>) -> Self {
+        let (pending, next, current, ready) = Default::default();
+        Self { format, records: None, pending, next, current, ready }
+    }
+
+    /// Goes on at `position` of a file that starts with `head`.
+    pub fn resume(&mut self, position: Position, head: &[u8], path: &str) -> Result<()> {
+        self.ready.skip = position.rows;
+        if position.offset > 0 {
+            let head = Stretch { bytes: head, path, lines_before: 0, is_last: false };
+            let begun = self.format.clone().begin(&head)?;
+            let (_, records) = begun.ok_or_else(|| Error::file(path, "its start has changed"))?;
+            (self.records, self.next) = (Some(records), Position { rows: 0, ..position });
+        }
+        Ok(())
+    }
+
+    pub fn position(&self) -> Position {
+        let from = match &self.records {
+            Some(records) if records.needs_its_past() => Position::default(),
+            _ if self.ready.is_empty() => self.next,
+            _ => self.current,
+        };
+        Position { rows: self.ready.passed + self.ready.skip - from.rows, ..from }
+    }
+
+    /// How many bytes to read next. A long record doubles it, so that it is looked at few times.
+    pub fn appetite(&self) -> usize {
+        self.pending.len().max(crate::io::cutter::PIECE_BYTES)
+    }
+
+    pub fn has_a_remainder(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    /// Takes the next `bytes` of the file. The rows so far must all have been taken.
+    pub fn feed(
+        &mut self,
+        bytes: &[u8],
+        is_last: bool,
+        path: &str,
+        columns: &[usize],
+    ) -> Result<()> {
+        self.pending.extend_from_slice(bytes);
+        if self.records.is_none() {
+            let head = Stretch { bytes: &self.pending, path, lines_before: 0, is_last };
+            if let Some((length, records)) = self.format.clone().begin(&head)? {
+                self.records = Some(records);
+                self.consume(length);
+            }
+        }
+        if let Some(records) = self.records.as_mut().filter(|_| !self.pending.is_empty()) {
+            let text =
+                Stretch { bytes: &self.pending, path, lines_before: self.next.lines, is_last };
+            let (batch, length) = records.decode(&text, columns)?;
+            self.current = self.next;
+            self.next.rows += batch.rows;
+            self.consume(length);
+            self.ready.put(batch);
+        }
+        let (line, limit) = (self.next.lines + 1, self.format.longest_record());
+        match self.pending.len() {
+            length if length > limit => {
+                Err(Error::file(path, format!("line {line}: the record runs past {limit} bytes")))
+            }
+            1.. if is_last => Err(Error::file(path, "it ends in the middle of a record")),
+            _ => Ok(()),
+        }
+    }
+
+    fn consume(&mut self, length: usize) {
+        let length = length.min(self.pending.len());
+        self.next.lines += memchr::memchr_iter(b'\n', &self.pending[..length]).count();
+        self.next.offset += length as u64;
+        self.pending.drain(..length);
+    }
+}

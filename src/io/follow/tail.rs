@@ -1,0 +1,213 @@
+//! One followed file. It is known by its identity and not by its name, so a rename changes nothing.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::{Value, json};
+
+use super::decoder::{Decoder, Position};
+use super::format::fact;
+use super::{Reading, whole};
+use crate::data::Batch;
+use crate::io::cutter::PIECE_BYTES;
+use crate::io::positioned::read_vec_at;
+use crate::io::stored::identity;
+use crate::pipeline::{Iter, Run};
+use crate::{Error, Result};
+
+/// A file that no longer has these last bytes where they were read has been truncated.
+const ENDING_BYTES: u64 = 1024;
+
+/// How long a writer may go on with a file that was renamed or removed, or leave one unfinished.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) struct Tail {
+    pub path: String,
+    pub identity: (u64, u64),
+    /// Kept open if the files are few, so that one can be read to its end after it is removed.
+    pub file: Option<File>,
+    /// Its length and time when it was last looked at, and when it was last read up to there.
+    version: (u64, Option<SystemTime>),
+    drained_version: Option<(u64, Option<SystemTime>)>,
+    /// Since when its name has not led to it, and it has not changed.
+    pub gone_since: Option<Instant>,
+    read_to: u64,
+    /// The checksum of the bytes before `read_to`.
+    ending: u32,
+    decoder: Decoder,
+    /// The rest of a file that can only be read whole.
+    whole: Option<Iter<Batch>>,
+}
+
+fn checksum(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
+}
+
+/// The checksum of the bytes before `end`, if the file is so long.
+fn ending(file: &File, end: u64) -> io::Result<Option<u32>> {
+    let wanted = end.min(ENDING_BYTES);
+    let bytes = read_vec_at(file, wanted as usize, end - wanted)?;
+    Ok((bytes.len() as u64 == wanted).then(|| checksum(&bytes)))
+}
+
+impl Tail {
+    pub fn new(path: String, metadata: &Metadata, reading: &Reading) -> Self {
+        Self {
+            path,
+            identity: identity(metadata),
+            file: None,
+            version: (metadata.len(), metadata.modified().ok()),
+            drained_version: None,
+            gone_since: None,
+            read_to: 0,
+            ending: checksum(&[]),
+            decoder: Decoder::new(reading.format.clone()),
+            whole: None,
+        }
+    }
+
+    pub fn save(&self) -> Value {
+        let Position { offset, lines, rows } = self.decoder.position();
+        let Self { path, identity, read_to, ending, .. } = self;
+        let is_drained = self.whole.is_none() && self.decoder.ready.is_empty();
+        json!({
+            "path": path, "identity": identity, "read_to": read_to, "ending": ending,
+            "offset": offset, "lines": lines, "rows": rows, "is_drained": is_drained,
+        })
+    }
+
+    /// Goes on where `saved` left off, if the file at `path` still has what was read then.
+    pub fn resume(path: &str, saved: &Value, reading: &Reading) -> Result<Option<Self>> {
+        let Ok(file) = File::open(path) else { return Ok(None) };
+        let (read_to, was): (u64, u32) = (fact(saved, "read_to")?, fact(saved, "ending")?);
+        let failed = |cause| Error::file(path, cause);
+        if ending(&file, read_to).map_err(failed)? != Some(was) {
+            return Ok(None);
+        }
+        let mut tail = Self::new(path.to_owned(), &file.metadata().map_err(failed)?, reading);
+        let (offset, lines, rows): (u64, _, _) =
+            (fact(saved, "offset")?, fact(saved, "lines")?, fact(saved, "rows")?);
+        let head = read_vec_at(
+            &file,
+            if offset > 0 { PIECE_BYTES.max(offset.min(1 << 22) as usize) } else { 0 },
+            0,
+        );
+        tail.decoder.resume(Position { offset, lines, rows }, &head.map_err(failed)?, path)?;
+        tail.read_to = if reading.is_whole { read_to } else { offset };
+        tail.ending = ending(&file, tail.read_to).map_err(failed)?.unwrap_or(was);
+        if reading.is_whole && read_to == tail.version.0 && fact(saved, "is_drained")? {
+            tail.drained_version = Some(tail.version);
+        }
+        Ok(Some(tail))
+    }
+
+    pub fn observe(&mut self, metadata: &Metadata) {
+        let version = (metadata.len(), metadata.modified().ok());
+        if std::mem::replace(&mut self.version, version) != version {
+            self.gone_since = self.gone_since.map(|_| Instant::now());
+        }
+    }
+
+    /// Whether nothing more will be written to it, as far as this query goes.
+    fn is_over(&self, reading: &Reading) -> bool {
+        reading.takes_the_end()
+            || self.gone_since.is_some_and(|since| reading.once || since.elapsed() > GRACE)
+    }
+
+    /// Whether it is gone, and has been read to its end.
+    pub fn is_spent(&self, reading: &Reading) -> bool {
+        let is_read = self.is_drained() && self.is_over(reading) && !self.decoder.has_a_remainder();
+        self.gone_since.is_some()
+            && (is_read || self.file.is_none() && self.decoder.ready.is_empty())
+    }
+
+    fn is_drained(&self) -> bool {
+        self.drained_version == Some(self.version)
+            && self.decoder.ready.is_empty()
+            && self.whole.is_none()
+    }
+
+    /// Up to `most` of the rows that it had when it was last looked at.
+    pub fn take(&mut self, most: usize, reading: &Reading, run: &Run) -> Result<Option<Batch>> {
+        loop {
+            run.check()?;
+            if let Some(batch) = self.decoder.ready.take(most) {
+                return Ok(Some(batch));
+            } else if let Some(batches) = &mut self.whole {
+                match batches.next() {
+                    Some(Ok(batch)) => self.decoder.ready.put(batch),
+                    Some(Err(error)) => return self.failed_whole(error, reading),
+                    None => self.whole = None,
+                }
+            } else if !self.is_drained() {
+                match self.read(reading, run) {
+                    Ok(true) => {}
+                    Ok(false) => return Ok(None),
+                    Err(error) if reading.is_whole => return self.failed_whole(error, reading),
+                    Err(error) => return Err(error),
+                }
+            } else if self.decoder.has_a_remainder() && self.is_over(reading) {
+                self.decoder.feed(&[], true, &self.path, &reading.columns)?;
+            } else {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// A file that is still being written is tried again later.
+    fn failed_whole(&mut self, error: Error, reading: &Reading) -> Result<Option<Batch>> {
+        let age =
+            std::fs::metadata(&self.path).ok().and_then(|now| now.modified().ok()?.elapsed().ok());
+        (self.whole, self.drained_version, self.read_to, self.ending) =
+            (None, None, 0, checksum(&[]));
+        let may_be_unfinished = age.is_none_or(|age| age < GRACE) && !reading.takes_the_end();
+        if may_be_unfinished { Ok(None) } else { Err(error) }
+    }
+
+    /// Reads on. Gives false if the file is out of reach.
+    fn read(&mut self, reading: &Reading, run: &Run) -> Result<bool> {
+        let (path, opened) =
+            (self.path.clone(), self.file.is_none().then(|| self.open()).transpose()?.flatten());
+        let Some(file) = self.file.as_ref().or(opened.as_ref()) else { return Ok(false) };
+        let failed = |cause| Error::file(&path, cause);
+        let overlap = self.read_to.min(ENDING_BYTES) as usize;
+        let left = if reading.is_whole { 0 } else { self.version.0.saturating_sub(self.read_to) };
+        let wanted = left.min(self.decoder.appetite() as u64) as usize;
+        // In one read, so that the new bytes surely follow the old.
+        let bytes =
+            read_vec_at(file, overlap + wanted, self.read_to - overlap as u64).map_err(failed)?;
+        if bytes.get(..overlap).map(checksum) != Some(self.ending) {
+            (self.read_to, self.ending, self.decoder) =
+                (0, checksum(&[]), Decoder::new(reading.format.clone()));
+            reading.restarts.add(1);
+            return Ok(true);
+        }
+        if reading.is_whole {
+            (self.read_to, self.drained_version) = (self.version.0, Some(self.version));
+            self.ending = ending(file, self.read_to).map_err(failed)?.unwrap_or_default();
+            let ready = &mut self.decoder.ready;
+            ready.skip += std::mem::take(&mut ready.passed);
+            self.whole =
+                (self.read_to > 0).then(|| whole::rows(&path, reading, run)).transpose()?;
+            return Ok(true);
+        }
+        self.read_to += (bytes.len() - overlap) as u64;
+        self.ending = checksum(&bytes[bytes.len().saturating_sub(ENDING_BYTES as usize)..]);
+        if bytes.len() < overlap + wanted || self.read_to >= self.version.0 {
+            self.drained_version = Some(self.version);
+        }
+        self.decoder.feed(&bytes[overlap..], false, &path, &reading.columns).map(|()| true)
+    }
+
+    /// `None` if its name no longer leads to it.
+    pub fn open(&self) -> Result<Option<File>> {
+        match File::open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
+            Ok((own, file)) => Ok((own == self.identity).then_some(file)),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(Error::file(&self.path, cause)),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Files that can only be read from their start to their end: Parquet, Arrow's file form, and
+//! anything compressed. Each is read when it appears, and again, past its known rows, if it grows.
+
+use std::sync::Arc;
+
+use arrow::array::new_null_array;
+
+use super::Reading;
+use super::format::{Format, Records, Stretch};
+use crate::data::{Batch, Field, Type, same_name};
+use crate::functions::cast::{OnFailure, cast};
+use crate::functions::coercion::converts;
+use crate::io::{Input, ReadContext, read};
+use crate::pipeline::{Iter, Run};
+use crate::plan::ScanRequest;
+use crate::{Error, Result};
+
+const BATCH_ROWS: usize = 8192;
+
+pub(super) struct WholeFiles(pub Vec<Field>);
+
+impl Format for WholeFiles {
+    fn fields(&self) -> &[Field] {
+        &self.0
+    }
+
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
+        Err(Error::unsupported(
+            "following a pipe that is compressed, UTF-16, Parquet or Arrow's file form",
+        )
+        .within(head.path))
+    }
+}
+
+/// The wanted columns of a file, matched by name.
+pub(super) fn rows(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batch>> {
+    let environment = reading.environment;
+    let context = ReadContext { environment, temp_dir: &reading.temp_dir, run };
+    let source = read(Input::open(path)?, reading.reader, &reading.options, context)?;
+    let source = source.settle(true, run)?.unwrap_or(source);
+    let (mut columns, mut supplies) = (Vec::new(), Vec::new());
+    for Field { name, ty } in reading.columns.iter().map(|&column| &reading.format.fields()[column])
+    {
+        let own = source.fields().iter().position(|own| same_name(&own.name, name));
+        let own = own
+            .filter(|&own| !source.is_untyped(own))
+            .map(|own| (own, source.fields()[own].ty.clone()));
+        if let Some((_, own)) = own.as_ref().filter(|(_, own)| own != ty && !converts(own, ty)) {
+            return Err(Error::file(
+                path,
+                format!("column `{name}` is {own}, but {ty} in the first file"),
+            ));
+        }
+        supplies.push((own.as_ref().map(|(_, own)| (columns.len(), own.clone())), ty.clone()));
+        columns.extend(own.map(|(own, _)| own));
+    }
+    let output = (0..columns.len()).collect();
+    let request =
+        ScanRequest { columns, filters: Vec::new(), output, batch_rows: BATCH_ROWS, pass: None };
+    let conform = move |batch: Batch| {
+        let column = |(own, ty): &(Option<(usize, Type)>, Type)| match own {
+            Some((place, own)) => {
+                cast(&batch.columns[*place], own, ty, OnFailure::Error, &environment)
+            }
+            None => Ok(new_null_array(&ty.storage(), batch.rows)),
+        };
+        Ok(Some(Batch::new(supplies.iter().map(column).collect::<Result<_>>()?, batch.rows)))
+    };
+    Ok(source.scan(request).step(conform).into_iter_in(run))
+}

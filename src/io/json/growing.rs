@@ -1,0 +1,181 @@
+//! JSON Lines whose columns are fixed by its first records, for a file that is followed.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::chunk::{Chunk, Splitter};
+use super::convert::Converter;
+use super::layout::Layout;
+use super::misfit::{Cause, Misfit};
+use super::options::Options;
+use super::schema::Schema;
+use super::shape::Shape;
+use super::source::{observe, skip_misfits, split};
+use crate::Result;
+use crate::data::{Batch, Field};
+use crate::functions::Environment;
+use crate::io::cutter::{Piece, Place};
+use crate::io::follow::format::{Count, Format, Records, Stretch, fact};
+use crate::io::lines::mark_length;
+use crate::plan::Setting;
+
+pub(in crate::io) struct GrowingJson {
+    options: Options,
+    /// The first fails at a new key, and the second passes over it.
+    schemas: [Schema; 2],
+    environment: Environment,
+    skipped: Count,
+    new_keys: Count,
+}
+
+/// What some records have shown of their columns.
+pub(in crate::io) struct JsonSample {
+    options: Options,
+    shape: Shape,
+    has_rows: bool,
+}
+
+fn chunk_of(text: &Stretch, options: &Options) -> Result<Chunk> {
+    let (layout, ignores_errors) = (Layout::Series, options.ignores_errors);
+    let splitter = Splitter {
+        path: text.path.to_owned(),
+        layout,
+        rule: layout.rule(options.longest_record),
+        ignores_errors,
+    };
+    let place = Place { number: 0, lines_before: text.lines_before, is_last: true };
+    split(&splitter, options, Piece { bytes: text.whole_lines().to_vec(), place })
+}
+
+impl JsonSample {
+    pub fn new(options: &[Setting]) -> Result<Self> {
+        Ok(Self { options: Options::new(options, None)?, shape: Shape::default(), has_rows: false })
+    }
+
+    pub fn with_options(self, options: &[Setting]) -> Result<Self> {
+        Ok(Self { options: Options::new(options, None)?, ..self })
+    }
+
+    pub fn observe(&mut self, text: &Stretch) -> Result<()> {
+        let chunk = chunk_of(text, &self.options)?;
+        observe(&mut self.shape, &chunk);
+        self.has_rows |= chunk.rows() > 0;
+        Ok(())
+    }
+
+    /// `None` if no record or option tells of any column.
+    pub fn finish(self, environment: Environment) -> Result<Option<GrowingJson>> {
+        if !self.has_rows && self.options.types.is_empty() {
+            return Ok(None);
+        }
+        let Schema { fields, columns, has_records, .. } = Schema::new(&self.shape, &self.options)?;
+        let keys: Vec<String> = columns.keys.iter().map(str::to_owned).collect();
+        Ok(Some(GrowingJson::new(fields, &keys, has_records, self.options, environment)))
+    }
+}
+
+impl GrowingJson {
+    fn new(
+        fields: Vec<Field>,
+        keys: &[String],
+        has_records: bool,
+        options: Options,
+        environment: Environment,
+    ) -> Self {
+        let schemas = [options.names_all, true]
+            .map(|is_lenient| Schema::fixed(&fields, keys, has_records, &options, is_lenient));
+        Self {
+            options,
+            schemas,
+            environment,
+            skipped: Count::default(),
+            new_keys: Count::default(),
+        }
+    }
+
+    pub fn detect(
+        sample: &Stretch,
+        options: &[Setting],
+        environment: Environment,
+    ) -> Result<Option<Self>> {
+        let mut seen = JsonSample::new(options)?;
+        seen.observe(&Stretch {
+            bytes: &sample.bytes[mark_length(sample).unwrap_or(0)..],
+            ..*sample
+        })?;
+        seen.finish(environment).map_err(|error| error.within(sample.path))
+    }
+
+    pub fn restore(
+        facts: &Value,
+        fields: Vec<Field>,
+        options: &[Setting],
+        environment: Environment,
+    ) -> Result<Self> {
+        let (keys, has_records): (Vec<String>, _) =
+            (fact(facts, "keys")?, fact(facts, "has_records")?);
+        Ok(Self::new(fields, &keys, has_records, Options::new(options, None)?, environment))
+    }
+
+    /// These `columns` of the whole lines of `text`.
+    pub fn batch(&self, text: &Stretch, columns: &[usize]) -> Result<Batch> {
+        let ([strict, lenient], mut chunk) = (&self.schemas, chunk_of(text, &self.options)?);
+        if self.options.ignores_errors {
+            skip_misfits(&mut chunk, lenient, &self.environment);
+        }
+        self.skipped.add(chunk.skipped);
+        let converter = Converter { chunk: &chunk, environment: &self.environment };
+        let convert = |schema: &Schema| -> Result<Vec<_>, Misfit> {
+            let cells = converter.cells(schema, 0..chunk.rows(), columns)?;
+            columns
+                .iter()
+                .map(|&column| converter.column(&schema.columns.forms[column], &cells[column]))
+                .collect()
+        };
+        let arrays = convert(strict).or_else(|misfit| match misfit.cause {
+            Cause::NewKey => convert(lenient).inspect(|_| self.new_keys.add(1)),
+            _ => Err(misfit),
+        });
+        let explain = |misfit: Misfit| {
+            let hint =
+                "a followed table cannot widen, so give the key's type with `types`".to_owned();
+            misfit.error(text.path, &chunk, &Shape::default(), &self.options).with_hint(hint)
+        };
+        Ok(Batch::new(arrays.map_err(explain)?, chunk.rows()))
+    }
+}
+
+impl Format for GrowingJson {
+    fn fields(&self) -> &[Field] {
+        &self.schemas[0].fields
+    }
+
+    fn facts(&self) -> Value {
+        let Schema { columns, has_records, .. } = &self.schemas[0];
+        json!({ "keys": Vec::from_iter(columns.keys.iter()), "has_records": has_records })
+    }
+
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
+        Ok(mark_length(head).map(|length| (length, Box::new(self) as _)))
+    }
+
+    fn longest_record(&self) -> usize {
+        self.options.longest_record
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let skipped =
+            self.skipped.note(|count| format!("records skipped, as ignore_errors asks: {count}"));
+        let new_keys = self.new_keys.note(|_| {
+            "a key that the first records lack is passed over; `types` gives it a column".to_owned()
+        });
+        skipped.into_iter().chain(new_keys).collect()
+    }
+}
+
+impl Records for Arc<GrowingJson> {
+    fn decode(&mut self, text: &Stretch, columns: &[usize]) -> Result<(Batch, usize)> {
+        Ok((self.batch(text, columns)?, text.whole_lines().len()))
+    }
+}

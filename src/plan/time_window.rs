@@ -1,0 +1,150 @@
+//! `tumble`, `hop`, `session` and `watermark`.
+//!
+//! They are a node of their own only in a continuous query, where they also decide which rows are
+//! late and when a window is over. Elsewhere they are written out as ordinary nodes.
+
+use super::{
+    AggregateCall, Column, Expr, ExprKind, Frame, FrameBound, FunctionRef, Plan, SortKey, Window,
+    WindowCall, WindowFunction,
+};
+use crate::data::{Comparison, Interval, SortOrder, Type};
+use crate::functions::Registry;
+use crate::functions::aggregate::AGGREGATES;
+use crate::functions::calendar::hopping::Hopping;
+use crate::functions::coercion::Operand;
+use crate::functions::scalar::SCALARS;
+use crate::functions::window::WINDOWS;
+use crate::{Error, Result};
+
+/// Gives the rows that have a time, each with the start and the end of a window that it is in.
+#[derive(Clone, Debug)]
+pub(crate) struct TimeWindow {
+    pub input: Box<Plan>,
+    pub time: Expr,
+    pub shape: WindowShape,
+    /// For sessions.
+    pub partition_by: Vec<Expr>,
+    /// How many microseconds the watermark is behind the greatest time so far.
+    pub lateness: i64,
+    /// `window_start` and `window_end`.
+    pub edges: [Column; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum WindowShape {
+    Hopping(Hopping),
+    Session {
+        gap: i64,
+    },
+    /// There is only a watermark, and no column is added.
+    Unwindowed,
+}
+
+/// The overload of `name` for `args`, which need no cast, and its type.
+fn overload<K>(
+    registry: &'static Registry<K>,
+    name: &str,
+    args: &[Expr],
+) -> Result<(FunctionRef<K>, Type)> {
+    let function = registry.find(name).ok_or_else(|| Error::internal(format!("no `{name}`")))?;
+    let operands: Vec<Operand> = args.iter().map(|arg| Operand::of_type(arg.ty.clone())).collect();
+    let (overload, signature) = function.resolve(&operands)?;
+    Ok((FunctionRef { function, overload }, signature.returns))
+}
+
+fn call(name: &str, args: Vec<Expr>) -> Result<Expr> {
+    overload(&SCALARS, name, &args)
+        .map(|(function, ty)| Expr::new(ExprKind::Call(function), args, ty))
+}
+
+fn aggregate(name: &str, args: &[Expr]) -> Result<(AggregateCall, Type)> {
+    let (function, ty) = overload(&AGGREGATES, name, args)?;
+    Ok((
+        AggregateCall {
+            function,
+            custom: None,
+            is_distinct: false,
+            order: Vec::new(),
+            has_filter: false,
+        },
+        ty,
+    ))
+}
+
+impl Expr {
+    pub fn count_of_rows() -> Result<Self> {
+        aggregate("count", &[])
+            .map(|(call, ty)| Self::new(ExprKind::Aggregate(call), Vec::new(), ty))
+    }
+}
+
+/// In microseconds alone, so that it is as long in any time zone.
+fn interval(micros: i64) -> Expr {
+    Expr::literal(Interval { micros, ..Interval::default() }, Type::Interval)
+}
+
+/// A call of the window function or aggregate `name` with one argument.
+fn over(name: &str, argument: Expr, frame: Frame) -> Result<Expr> {
+    let args = vec![argument];
+    let (function, ty) = match WINDOWS.find(name) {
+        Some(_) => {
+            overload(&WINDOWS, name, &args).map(|(own, ty)| (WindowFunction::Builtin(own), ty))?
+        }
+        None => aggregate(name, &args).map(|(call, ty)| (WindowFunction::Aggregate(call), ty))?,
+    };
+    let call =
+        WindowCall { function, argument_count: 1, ignores_nulls: false, frame, order: Vec::new() };
+    Ok(Expr::new(ExprKind::Window(Box::new(call)), args, ty))
+}
+
+impl TimeWindow {
+    pub fn added_columns(&self) -> &[Column] {
+        if matches!(self.shape, WindowShape::Unwindowed) { &[] } else { &self.edges }
+    }
+
+    /// The same rows from ordinary nodes, for an input that is all there.
+    pub fn expanded(self) -> Result<Plan> {
+        let (Self { input, time, shape, partition_by, .. }, [start, end]) =
+            (self.clone(), self.edges);
+        let timed =
+            |input: Plan| call("isfinite", vec![time.clone()]).map(|has| input.filter(vec![has]));
+        let gap = match shape {
+            WindowShape::Unwindowed => return timed(*input),
+            WindowShape::Hopping(Hopping { slide, size }) => {
+                let starts = call("window_starts", vec![time, interval(slide), interval(size)])?;
+                let ends = call("+", vec![start.expr(), interval(size)])?;
+                return Ok(input.flat_map(vec![(start, starts)]).extend(vec![(end, ends)]));
+            }
+            WindowShape::Session { gap } => interval(gap),
+        };
+        let window = |input, partition_by, is_ordered: bool, functions| {
+            let order_by = Vec::from_iter(
+                is_ordered.then(|| SortKey { expr: time.clone(), order: SortOrder::default() }),
+            );
+            Plan::Window(Window {
+                input: Box::new(input),
+                partition_by,
+                order_by,
+                functions,
+                last_rank: None,
+            })
+        };
+        let named = |name: &str, expr: Expr| (Column::new(name, expr.ty.clone()), expr);
+
+        // A session's number is how many rows up to here came more than a gap after the one before.
+        let previous = named("previous", over("lag", time.clone(), Frame::DEFAULT)?);
+        let is_apart =
+            call("+", vec![previous.0.expr(), gap.clone()])?.compare(Comparison::Lt, time.clone());
+        let if_apart = Expr::boolean(true).when(is_apart, Expr::null(Type::Boolean));
+        let number = named("session", over("count", if_apart, Frame::DEFAULT)?);
+        let session = partition_by.iter().cloned().chain([number.0.expr()]).collect();
+        let lagged = window(timed(*input)?, partition_by.clone(), true, vec![previous]);
+        let numbered = window(lagged, partition_by, true, vec![number]);
+
+        let whole = Frame { end: FrameBound::Unbounded, ..Frame::DEFAULT };
+        let last = named("last", over("max", time.clone(), whole)?);
+        let ends = call("+", vec![last.0.expr(), gap])?;
+        let edges = vec![(start, over("min", time.clone(), whole)?), last];
+        Ok(window(numbered, session, false, edges).extend(vec![(end, ends)]))
+    }
+}

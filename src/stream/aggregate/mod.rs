@@ -1,0 +1,208 @@
+//! The standing aggregate: for each group that a change touches, it takes back the old row and
+//! gives the new one.
+//!
+//! Groups are numbered as in a batch query, and a `tracker` for each call keeps their results. Once
+//! most groups are empty, the others are saved and loaded again, which frees them.
+
+mod bag;
+mod cells;
+mod direct;
+mod distinct;
+mod float_sum;
+mod ranked;
+mod summarised;
+mod tracker;
+
+use arrow::array::{Array, ArrayRef, UInt32Array, make_comparator};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::SortOptions;
+use arrow::compute::kernels::cmp::distinct;
+
+use self::cells::Cells;
+pub(super) use self::tracker::tracker;
+use self::tracker::{Rows, Tracker};
+use super::operator::{Message, Operator, Tables, column_of_numbers, table_of_numbers};
+use crate::Result;
+use crate::data::{Batch, Change, GroupTable, RowCodec, Type};
+use crate::exec::Grouping;
+use crate::pipeline::Run;
+
+/// Fewer empty groups are not worth freeing.
+const FEWEST_FREED: usize = if cfg!(debug_assertions) { 2 } else { 4096 };
+
+pub(super) struct StandingAggregate {
+    grouping: Grouping,
+    trackers: Vec<Box<dyn Tracker>>,
+    table: GroupTable,
+    /// The rows of each group. With no keys, the one group has one more, and so is never empty.
+    sizes: Vec<i64>,
+    filled: usize,
+    /// The keys as they were given out, if equal ones can differ, as 0.0 and −0.0 do.
+    spellings: Option<Cells>,
+    /// Whether each group is among those that this micro-batch has touched so far.
+    is_touched: Vec<bool>,
+    rows_seen: i64,
+}
+
+impl StandingAggregate {
+    pub fn new(grouping: Grouping, trackers: Vec<Box<dyn Tracker>>) -> Result<Self> {
+        let types = &grouping.key_types;
+        let spellings = (!types.iter().all(Type::has_one_spelling)).then(|| RowCodec::new(types));
+        Ok(Self {
+            table: GroupTable::new(types),
+            spellings: spellings.transpose()?.map(Cells::new),
+            grouping,
+            trackers,
+            sizes: Vec::new(),
+            filled: 0,
+            is_touched: Vec::new(),
+            rows_seen: 0,
+        })
+    }
+
+    /// The group of each row, with room made for the new ones.
+    fn groups_of(&mut self, keys: &Batch) -> Result<Vec<u32>> {
+        let groups = self.table.insert(&keys.columns, keys.rows)?;
+        self.sizes.resize(self.table.len(), 0);
+        self.is_touched.resize(self.table.len(), false);
+        self.trackers.iter_mut().for_each(|tracker| tracker.grow(self.sizes.len()));
+        Ok(groups)
+    }
+
+    /// The different `groups`, and the first row of each.
+    fn touched(&mut self, groups: &[u32]) -> (Vec<u32>, Vec<u32>) {
+        let (mut touched, mut rows, mut count) = (vec![0; groups.len()], vec![0; groups.len()], 0);
+        for (row, &group) in groups.iter().enumerate() {
+            (touched[count], rows[count]) = (group, row as u32);
+            count += usize::from(!std::mem::replace(&mut self.is_touched[group as usize], true));
+        }
+        touched.truncate(count);
+        rows.truncate(count);
+        touched.iter().for_each(|&group| self.is_touched[group as usize] = false);
+        (touched, rows)
+    }
+
+    fn exist(&self, groups: &[u32]) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(groups.len(), |place| self.sizes[groups[place] as usize] > 0)
+    }
+
+    fn results(&self, groups: &[u32]) -> Result<Vec<ArrayRef>> {
+        self.trackers.iter().map(|tracker| tracker.results(groups)).collect()
+    }
+
+    /// `keys` are those of `groups`, and count only for the ones that did not exist.
+    fn spelled(&mut self, keys: Batch, groups: &[u32], existed: &BooleanBuffer) -> Result<Batch> {
+        let Some(spellings) = &mut self.spellings else { return Ok(keys) };
+        let is_new = !existed;
+        spellings.set(
+            &Vec::from_iter(is_new.set_indices().map(|place| groups[place])),
+            &keys.filter(&is_new)?,
+        )?;
+        spellings.get(groups)
+    }
+
+    fn apply(&mut self, change: &Change, groups: &[u32]) -> Result<()> {
+        let (added, removed) = groups.split_at(change.added.rows);
+        added.iter().for_each(|&group| self.sizes[group as usize] += 1);
+        removed.iter().for_each(|&group| self.sizes[group as usize] -= 1);
+        let placed = change.map(|rows| {
+            let (mut rows, first) = (rows.clone(), self.rows_seen);
+            self.rows_seen += rows.rows as i64;
+            rows.columns.extend(
+                self.grouping.reads_order.then(|| column_of_numbers(first..self.rows_seen)),
+            );
+            Ok(rows)
+        })?;
+        for (call, tracker) in self.grouping.calls.iter().zip(&mut self.trackers) {
+            let rows = |groups, rows| {
+                call.operands(groups, rows).map(|(groups, args)| Rows { groups, args })
+            };
+            tracker.apply(&rows(added, &placed.added)?, &rows(removed, &placed.removed)?)?;
+        }
+        Ok(())
+    }
+
+    fn free_empty_groups(&mut self, run: &Run) -> Result<()> {
+        if self.sizes.len() - self.filled <= self.filled.max(FEWEST_FREED) {
+            return Ok(());
+        }
+        let mut tables = Vec::new();
+        self.save(&mut tables)?;
+        self.load(&mut Tables::new(tables), run)
+    }
+}
+
+/// The rows in which `old` and `new` are not the same, bit for bit.
+fn differences(old: &ArrayRef, new: &ArrayRef) -> Result<BooleanBuffer> {
+    if !old.data_type().is_nested() {
+        return Ok(distinct(old, new)?.values().clone());
+    }
+    let compare = make_comparator(old, new, SortOptions::default())?;
+    Ok(BooleanBuffer::collect_bool(old.len(), |row| compare(row, row).is_ne()))
+}
+
+impl Operator for StandingAggregate {
+    fn step(&mut self, inputs: &[Message], run: &Run) -> Result<Change> {
+        let (change, Grouping { keys, key_types, .. }) = (&inputs[0].change, &self.grouping);
+        let is_first_without_keys = keys.is_empty() && self.sizes.is_empty();
+        let mut keys = vec![change.added.project(keys), change.removed.project(keys)];
+        keys.extend(is_first_without_keys.then(Batch::unit));
+        keys.retain(|keys| keys.rows > 0);
+        let keys = Batch::concat(&keys, key_types)?;
+        let groups = self.groups_of(&keys)?;
+        let (touched, first_rows) = self.touched(&groups);
+
+        let (existed, old) = (self.exist(&touched), self.results(&touched)?);
+        self.apply(change, &groups[..change.added.rows + change.removed.rows])?;
+        if is_first_without_keys {
+            self.sizes[0] += 1;
+        }
+        let (exists, new) = (self.exist(&touched), self.results(&touched)?);
+        self.filled = self.filled + exists.count_set_bits() - existed.count_set_bits();
+
+        let mut has_changed = &existed ^ &exists;
+        for (old, new) in old.iter().zip(&new) {
+            has_changed = &has_changed | &differences(old, new)?;
+        }
+        let keys = self.spelled(keys.take(&first_rows.into())?, &touched, &existed)?;
+        let rows = |results: Vec<ArrayRef>, are_there: &BooleanBuffer| {
+            Batch::new([keys.columns.clone(), results].concat(), keys.rows)
+                .filter(&(are_there & &has_changed))
+        };
+        let change = Change { added: rows(new, &exists)?, removed: rows(old, &existed)? };
+        self.free_empty_groups(run).map(|()| change)
+    }
+
+    fn save(&self, tables: &mut Vec<Batch>) -> Result<()> {
+        let groups = Vec::from_iter(
+            (0..self.sizes.len() as u32).filter(|&group| self.sizes[group as usize] > 0),
+        );
+        tables.push(match &self.spellings {
+            Some(spellings) => spellings.get(&groups)?,
+            None => Batch::new(self.table.keys()?, self.table.len())
+                .take(&UInt32Array::from(groups.clone()))?,
+        });
+        tables.push(table_of_numbers(groups.iter().map(|&group| self.sizes[group as usize])));
+        tables.push(table_of_numbers([self.rows_seen]));
+        self.trackers.iter().try_for_each(|tracker| tracker.save(&groups, tables))
+    }
+
+    fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
+        let (keys, sizes) = (tables.take()?, tables.numbers()?);
+        self.table = GroupTable::new(&self.grouping.key_types);
+        let groups = self.table.insert(&keys.columns, keys.rows)?;
+        (self.sizes, self.is_touched) = (vec![0; groups.len()], vec![false; groups.len()]);
+        groups.iter().zip(sizes).for_each(|(&group, size)| self.sizes[group as usize] = size);
+        (self.filled, self.rows_seen) = (groups.len(), tables.number()?);
+        self.spellings.iter_mut().try_for_each(|spellings| spellings.replace(&groups, &keys))?;
+        self.trackers.iter_mut().try_for_each(|tracker| tracker.load(&groups, tables))
+    }
+
+    fn bytes(&self) -> usize {
+        let states: usize = self.trackers.iter().map(|tracker| tracker.bytes()).sum();
+        states
+            + self.table.bytes()
+            + size_of_val(&self.sizes[..])
+            + self.spellings.as_ref().map_or(0, Cells::bytes)
+    }
+}

@@ -1,0 +1,315 @@
+//! From a plan to a dataflow. What cannot be kept up to date at a cost that follows the size of the
+//! change is refused here, by name.
+//!
+//! Each node gives a `wire`, which says what is known of its changes, and that decides how the next
+//! node is run. As in `exec`, a node is told which of its columns are wanted above.
+
+mod aggregate;
+mod join;
+mod order;
+mod time;
+mod wire;
+
+use std::sync::Arc;
+
+use self::wire::Wire;
+use super::dataflow::{Dataflow, Node};
+use super::kernel::{Kernel, Slot};
+use super::operator::Operator;
+use super::output::Shape;
+use super::plain::{Static, Union};
+use super::time::Frontier;
+use crate::data::Batch;
+use crate::exec::{Profile, compile, wanting};
+use crate::functions::Environment;
+use crate::pipeline::{Pipeline, Progress, Run};
+use crate::plan::{
+    CacheName, Column, ColumnId, ColumnSet, Expr, FlatMap, Layout, Plan, Scan, TableSource,
+    optimize,
+};
+use crate::{Error, Result};
+
+/// A continuous query that has read nothing yet.
+pub(crate) struct Blueprint {
+    pub(super) dataflow: Dataflow,
+    pub(super) shape: Shape,
+}
+
+impl Blueprint {
+    /// Whether its result can take rows back.
+    pub fn retracts(&self) -> bool {
+        self.shape.retracts
+    }
+}
+
+/// `plan` has been through the rules for continuous plans.
+pub(crate) fn build(
+    plan: &Plan,
+    output: &[Column],
+    environment: Environment,
+    batch_rows: usize,
+    run: &Run,
+) -> Result<Blueprint> {
+    let (mut plan, feeds) = (plan.clone(), followed(plan));
+    let (nodes, shared, static_caches) = Default::default();
+    let mut builder = Builder { environment, batch_rows, run, feeds, nodes, shared, static_caches };
+    let (hidden, orders): (Vec<Column>, Vec<_>) = order::lift(&mut plan).into_iter().unzip();
+    let columns = [output, &hidden].concat();
+    let result = builder.wire(plan, &columns.iter().map(|column| column.id).collect())?;
+    let is_shown = |column: &Column| output.contains(column);
+    let shape = Shape {
+        positions: result.layout.positions(&columns)?,
+        types: Layout::new(columns).types(),
+        orders,
+        retracts: result.retracts,
+        is_consolidated: result.is_consolidated && result.layout.columns.iter().all(is_shown),
+    };
+    let feeds =
+        builder.feeds.iter().filter_map(|(source, columns)| Some(source.growing()?.feed(columns)));
+    Ok(Blueprint {
+        dataflow: Dataflow::new(feeds.collect(), builder.nodes, result.node, run),
+        shape,
+    })
+}
+
+/// Each followed table once, with all the columns that its scans read.
+fn followed(plan: &Plan) -> Vec<(Arc<dyn TableSource>, Vec<usize>)> {
+    let mut feeds: Vec<(Arc<dyn TableSource>, Vec<usize>)> = Vec::new();
+    for node in plan.nodes() {
+        let Plan::Scan(Scan { source, columns, .. }) = node else { continue };
+        let (_, all) = match feeds.iter().position(|(known, _)| Arc::ptr_eq(known, source)) {
+            Some(known) => &mut feeds[known],
+            None if source.growing().is_some() => feeds.push_mut((source.clone(), Vec::new())),
+            None => continue,
+        };
+        all.extend(columns.iter().map(|(_, position)| position));
+        all.sort_unstable();
+        all.dedup();
+    }
+    feeds
+}
+
+fn refusal(what: impl std::fmt::Display, hint: &str) -> Error {
+    Error::unsupported(format_args!("{what} in a continuous query")).with_hint(hint.to_owned())
+}
+
+/// A row that is taken back must give what it gave when it came.
+fn refuse_volatile<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Result<()> {
+    let is_itself_volatile =
+        |expr: &&Expr| expr.is_volatile() && !expr.args.iter().any(Expr::is_volatile);
+    exprs.into_iter().flat_map(Expr::nodes).find(is_itself_volatile).map_or(Ok(()), |call| {
+        let hint = "compute it earlier, in a subquery over rows that are only ever added";
+        Err(refusal(format_args!("`{call}` over rows that can be taken back"), hint).at(call.span))
+    })
+}
+
+struct Builder<'a> {
+    environment: Environment,
+    batch_rows: usize,
+    run: &'a Run,
+    feeds: Vec<(Arc<dyn TableSource>, Vec<usize>)>,
+    nodes: Vec<Node>,
+    /// The caches that are nodes of the dataflow, by name.
+    shared: foldhash::HashMap<ColumnId, Wire>,
+    /// The others, the outermost first. Each static part that reads one gets a copy.
+    static_caches: Vec<(CacheName, Plan)>,
+}
+
+impl Builder<'_> {
+    /// The wire has those of the plan's columns that are `wanted`, and no others.
+    fn wire(&mut self, plan: Plan, wanted: &ColumnSet) -> Result<Wire> {
+        let wire = if self.is_static(&plan) {
+            self.fixed(plan, wanted)?
+        } else {
+            self.node(plan, wanted)?
+        };
+        match wire.layout.columns.iter().all(|column| wanted.contains(&column.id)) {
+            true => Ok(wire),
+            false => self.streaming(&wire, wanted, |all| all),
+        }
+    }
+
+    fn node(&mut self, mut plan: Plan, wanted: &ColumnSet) -> Result<Wire> {
+        let needed = wanting(wanted, plan.exprs());
+        match plan {
+            Plan::Scan(scan) => self.scan(scan, wanted),
+            Plan::Map { ref mut input, .. }
+            | Plan::Filter { ref mut input, .. }
+            | Plan::FlatMap(FlatMap { ref mut input, .. }) => {
+                let input = self.wire(input.take(), &needed)?;
+                self.streaming(&input, wanted, |rows| plan.map_inputs(|_| rows.clone()))
+            }
+            Plan::Aggregate { input, keys, aggregates } => self.aggregate(*input, keys, aggregates),
+            Plan::Join(join) => self.join(join, &needed, wanted),
+            Plan::Window(window) => self.window(window, &needed, wanted),
+            Plan::TimeWindow(window) => self.time_window(window, &needed),
+            Plan::Sort { input, keys, limit } => {
+                self.sort(*input, &keys, limit.map(|top| 0..top.count), wanted)
+            }
+            Plan::Limit { input, offset, count } => self.limit(*input, offset, count, wanted),
+            Plan::Union { inputs, columns } => self.union(inputs, columns),
+            Plan::Cache { name, shared, body } => self.cache(name, *shared, *body, wanted),
+            Plan::Cached { name, columns } => {
+                let shared = self.shared[&name.id].clone();
+                self.streaming(&shared, wanted, |rows| rows.shown_as(columns))
+            }
+            Plan::Recursive(_) => {
+                Err(refusal("WITH RECURSIVE over a followed table", "it may read static tables"))
+            }
+            Plan::Values { .. } => self.fixed(plan, wanted),
+        }
+    }
+
+    fn is_static(&self, plan: &Plan) -> bool {
+        let is_shared = |node: &Plan| matches!(node, Plan::Cached { name, .. } if self.shared.contains_key(&name.id));
+        !plan.is_continuous() && !plan.nodes().any(is_shared)
+    }
+
+    /// Adds a node, and gives its number. With a `name`, it has state.
+    fn add(
+        &mut self,
+        name: Option<&'static str>,
+        operator: impl Operator + 'static,
+        inputs: &[&Wire],
+    ) -> usize {
+        let types = inputs
+            .iter()
+            .flat_map(|input| &input.layout.columns)
+            .map(|column| column.ty.to_string());
+        self.nodes.push(Node {
+            signature: name.map(|name| format!("{name}({})", Vec::from_iter(types).join(", "))),
+            operator: Box::new(operator),
+            inputs: inputs.iter().map(|input| input.node).collect(),
+            memory: self.run.reserve(name.unwrap_or("map")),
+        });
+        self.feeds.len() + self.nodes.len() - 1
+    }
+
+    /// The `wanted` columns of `plan`, and the batch pipeline that gives them.
+    fn compiled(&self, plan: &Plan, wanted: &ColumnSet) -> Result<(Layout, Pipeline<Batch>)> {
+        let columns =
+            Vec::from_iter(plan.columns().into_iter().filter(|column| wanted.contains(&column.id)));
+        let pipeline = compile(
+            plan,
+            &columns,
+            self.environment,
+            self.batch_rows,
+            Profile::default(),
+            Progress::default(),
+        )?;
+        Ok((Layout::new(columns), pipeline))
+    }
+
+    fn fixed(&mut self, mut plan: Plan, wanted: &ColumnSet) -> Result<Wire> {
+        for (name, shared) in self.static_caches.iter().rev() {
+            if plan
+                .nodes()
+                .any(|node| matches!(node, Plan::Cached { name: read, .. } if read == name))
+            {
+                plan = Plan::Cache {
+                    name: name.clone(),
+                    shared: Box::new(shared.clone()),
+                    body: Box::new(plan),
+                };
+            }
+        }
+        let columns =
+            Vec::from_iter(plan.columns().into_iter().filter(|column| wanted.contains(&column.id)));
+        let plan = optimize(plan, &columns, &self.environment, 0)
+            .map(columns.iter().map(Column::passed).collect());
+        let (layout, rows) = self.compiled(&plan, wanted)?;
+        let node = self.add(None, Static { rows: Some(rows), types: layout.types() }, &[]);
+        Ok(Wire { is_static: true, is_in_order: true, ..Wire::new(node, layout, false) })
+    }
+
+    fn scan(&mut self, scan: Scan, wanted: &ColumnSet) -> Result<Wire> {
+        let node =
+            self.feeds.iter().take_while(|(source, _)| !Arc::ptr_eq(source, &scan.source)).count();
+        let column = |position: &usize| match scan.columns.iter().find(|(_, own)| own == position) {
+            Some((column, _)) => column.clone(),
+            None => Column::new("", scan.source.fields()[*position].ty.clone()),
+        };
+        let layout = Layout::new(self.feeds[node].1.iter().map(column).collect());
+        let retracts = scan.source.growing().is_some_and(|source| source.retracts());
+        let feed = Wire { is_in_order: !retracts, ..Wire::new(node, layout, retracts) };
+        self.streaming(&feed, wanted, |rows| rows.filter(scan.conditions))
+    }
+
+    /// One node of a batch query that works row by row. `over` puts it above the rows of `input`.
+    fn streaming(
+        &mut self,
+        input: &Wire,
+        wanted: &ColumnSet,
+        over: impl FnOnce(Plan) -> Plan,
+    ) -> Result<Wire> {
+        self.kernel(input, wanted, false, over)
+    }
+
+    fn kernel(
+        &mut self,
+        input: &Wire,
+        wanted: &ColumnSet,
+        is_blocking: bool,
+        over: impl FnOnce(Plan) -> Plan,
+    ) -> Result<Wire> {
+        let (slot, rows) = Slot::new(&input.layout.columns);
+        let plan = over(rows);
+        refuse_volatile(plan.nodes().flat_map(Plan::exprs).filter(|_| input.retracts))?;
+        let (layout, pipeline) = self.compiled(&plan, wanted)?;
+        let node =
+            self.add(None, Kernel::new(slot, pipeline, layout.types(), is_blocking), &[input]);
+        Ok(match &plan {
+            Plan::Map { columns, .. } => input.computing(columns, node, layout),
+            _ => input.passing(node, layout),
+        })
+    }
+
+    /// A column for each of `exprs`, in their order.
+    fn computing(&mut self, input: &Wire, exprs: Vec<Expr>) -> Result<Wire> {
+        let columns =
+            Vec::from_iter(exprs.into_iter().map(|expr| (Column::new("", expr.ty.clone()), expr)));
+        self.streaming(input, &columns.iter().map(|(column, _)| column.id).collect(), |rows| {
+            rows.map(columns)
+        })
+    }
+
+    fn union(&mut self, inputs: Vec<(Plan, Vec<Column>)>, columns: Vec<Column>) -> Result<Wire> {
+        let (mut wires, mut positions) = (Vec::new(), Vec::new());
+        for (input, own) in inputs {
+            let wire =
+                wires.push_mut(self.wire(input, &own.iter().map(|column| column.id).collect())?);
+            positions.push(wire.layout.positions(&own)?);
+        }
+        let frontier = |(place, column): (usize, &Column)| {
+            let growing = wires.iter().zip(&positions).filter(|(wire, _)| !wire.is_static);
+            let each = growing
+                .map(|(wire, positions)| wire.frontier(&wire.layout.columns[positions[place]]));
+            Some((column.id, Frontier::least(each.collect::<Option<Vec<_>>>()?.into_iter())))
+        };
+        let (frontiers, layout) =
+            (columns.iter().enumerate().filter_map(frontier).collect(), Layout::new(columns));
+        let node =
+            self.add(None, Union { positions, types: layout.types() }, &Vec::from_iter(&wires));
+        let (retracts, is_summary) = (
+            wires.iter().any(|wire| wire.retracts),
+            wires.iter().all(|wire| wire.is_summary || wire.is_static),
+        );
+        Ok(Wire { frontiers, is_summary, ..Wire::new(node, layout, retracts) })
+    }
+
+    fn cache(
+        &mut self,
+        name: CacheName,
+        shared: Plan,
+        body: Plan,
+        wanted: &ColumnSet,
+    ) -> Result<Wire> {
+        if self.is_static(&shared) && !shared.nodes().flat_map(Plan::exprs).any(Expr::is_volatile) {
+            self.static_caches.push((name, shared));
+        } else {
+            let wire = self.wire(shared, &body.read_from_cache(&name))?;
+            self.shared.insert(name.id, wire);
+        }
+        self.wire(body, wanted)
+    }
+}

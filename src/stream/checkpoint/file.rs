@@ -1,0 +1,121 @@
+//! The bytes of a checkpoint.
+//!
+//! | part | bytes |
+//! | --- | --- |
+//! | magic | `sipql checkpoint` |
+//! | version | 4 |
+//! | sections | Each has 8 of length first. The first is JSON, and each other an Arrow stream of one batch. |
+//! | checksum | 4: the CRC-32 of all before it |
+//!
+//! Numbers are little-endian.
+
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, Schema};
+use arrow::error::ArrowError;
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use flate2::{Crc, CrcWriter};
+use serde_json::Value;
+
+use crate::data::Batch;
+
+const MAGIC: &[u8] = b"sipql checkpoint";
+
+/// It covers the tables that each operator saves and the saved states of each aggregate as well.
+const VERSION: u32 = 1;
+
+pub(super) struct Contents {
+    pub manifest: Value,
+    pub tables: Vec<RecordBatch>,
+    pub checksum: u32,
+}
+
+pub(super) fn as_record_batch(batch: Batch) -> Result<RecordBatch, ArrowError> {
+    let Batch { columns, rows } = batch.compact();
+    let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
+    let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+    RecordBatch::try_new_with_options(
+        schema,
+        columns,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )
+}
+
+/// When it returns, the file is on the disk.
+pub(super) fn write(
+    path: &Path,
+    manifest: &Value,
+    tables: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
+) -> io::Result<()> {
+    let mut out = CrcWriter::new(BufWriter::new(File::create(path)?));
+    out.write_all(&[MAGIC, &VERSION.to_le_bytes()].concat())?;
+    let encode = |table: RecordBatch| {
+        let mut writer = StreamWriter::try_new(Vec::new(), table.schema_ref())?;
+        writer.write(&table).and_then(|()| writer.into_inner())
+    };
+    for section in [Ok(manifest.to_string().into_bytes())]
+        .into_iter()
+        .chain(tables.map(|table| encode(table?)))
+    {
+        let section = section.map_err(io::Error::other)?;
+        out.write_all(&(section.len() as u64).to_le_bytes())?;
+        out.write_all(&section)?;
+    }
+    out.write_all(&out.crc().sum().to_le_bytes())?;
+    out.into_inner().into_inner()?.sync_all()
+}
+
+/// Fails with what to tell the user.
+pub(super) fn decode(bytes: &[u8]) -> Result<Contents, String> {
+    let damaged = |how: &str| format!("the checkpoint is damaged: {how}");
+    let (covered, checksum) = bytes.split_last_chunk().ok_or_else(|| damaged("it is cut short"))?;
+    let (version, sections) = covered
+        .strip_prefix(MAGIC)
+        .and_then(<[u8]>::split_first_chunk)
+        .ok_or_else(|| damaged("it does not start as one"))?;
+    let (mut crc, checksum) = (Crc::new(), u32::from_le_bytes(*checksum));
+    crc.update(covered);
+    if crc.sum() != checksum {
+        return Err(damaged("its checksum is wrong"));
+    }
+    match u32::from_le_bytes(*version) {
+        VERSION => {
+            contents(sections, checksum).ok_or_else(|| damaged("a part of it cannot be read"))
+        }
+        other => {
+            Err(format!("the checkpoint has format {other}, and this sipql reads up to {VERSION}"))
+        }
+    }
+}
+
+fn contents(mut rest: &[u8], checksum: u32) -> Option<Contents> {
+    let mut sections = Vec::new();
+    while let Some((length, after)) = rest.split_first_chunk() {
+        let section;
+        (section, rest) =
+            after.split_at_checked(usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
+        sections.push(section);
+    }
+    let (manifest, tables) = sections.split_first()?;
+    let table = |bytes: &&[u8]| StreamReader::try_new(*bytes, None).ok()?.next()?.ok();
+    Some(Contents {
+        manifest: serde_json::from_slice(manifest).ok()?,
+        tables: tables.iter().map(table).collect::<Option<_>>()?,
+        checksum,
+    })
+}
+
+/// The one that the file at `path` ends with, if there is such a file.
+pub(super) fn checksum(path: &Path) -> io::Result<Option<u32>> {
+    let (mut file, mut last) = match File::open(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+        other => (other?, [0; 4]),
+    };
+    file.seek(SeekFrom::End(-4))?;
+    file.read_exact(&mut last).map(|()| Some(u32::from_le_bytes(last)))
+}

@@ -1,0 +1,29 @@
+//! Continuous queries: the same plan, kept up to date as its input grows.
+//!
+//! `build` turns a plan into a `dataflow`: a list of operators, each of which is given the
+//! [`Change`](crate::data::Change) of its inputs in a micro-batch and gives its own. The law is that
+//! the changes so far add up to what the batch query gives on the input so far.
+//!
+//! A node with no state runs as it does in a batch query (`kernel`). `aggregate`, `join` and
+//! `leaders` keep what they need to take rows back, and `time` decides when a window is over. The
+//! `follower` drives the micro-batches, has `output` present them, and saves each `checkpoint`.
+
+mod aggregate;
+mod build;
+mod checkpoint;
+mod dataflow;
+mod entry;
+mod follower;
+mod join;
+mod kernel;
+mod leaders;
+mod operator;
+mod output;
+mod plain;
+mod time;
+mod view;
+
+pub(crate) use build::{Blueprint, build};
+pub(crate) use checkpoint::{Checkpoint, Identity, Keeper};
+pub(crate) use follower::{Follower, Pace};
+pub(crate) use output::Presentation;

@@ -1,0 +1,140 @@
+//! What the user is given of each change: the change itself, or the table as it now stands.
+
+use super::operator::column_of_numbers;
+use super::view::View;
+use crate::Result;
+use crate::data::{Batch, Change, RowCodec, SortOrder, Sorter, Type};
+use crate::pipeline::{Reservation, Run};
+
+/// Changes that are gathered are consolidated whenever they have doubled, from this many rows on.
+const FEWEST_CONSOLIDATED: usize = 1 << 18;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Presentation {
+    /// With a first column of weights, if rows can be taken back.
+    Changes,
+    /// The first and the last rows of the result so far.
+    Table { at_each_end: usize },
+}
+
+pub(crate) struct Delivery {
+    pub rows: Batch,
+    /// How many rows of a table are missing from its middle.
+    pub left_out: usize,
+}
+
+/// The columns of the result, and after them the keys of its ORDER BY.
+pub(super) struct Shape {
+    /// Where the dataflow has them.
+    pub positions: Vec<usize>,
+    pub types: Vec<Type>,
+    pub orders: Vec<SortOrder>,
+    pub retracts: bool,
+    pub is_consolidated: bool,
+}
+
+impl Shape {
+    /// How many of the columns the user sees.
+    pub fn width(&self) -> usize {
+        self.types.len() - self.orders.len()
+    }
+
+    pub fn sorted(&self, rows: &Batch) -> Result<Batch> {
+        if self.orders.is_empty() {
+            return Ok(rows.clone());
+        }
+        let mut order = Vec::from_iter(0..rows.rows as u32);
+        Sorter::new(rows.columns[self.width()..].iter().zip(self.orders.iter().copied()))?
+            .sort(&mut order, rows.rows);
+        rows.take(&order.into())
+    }
+
+    pub fn shown(&self, rows: &Batch) -> Batch {
+        Batch::new(rows.columns[..self.width()].to_vec(), rows.rows)
+    }
+}
+
+pub(super) struct Output {
+    pub shape: Shape,
+    view: Option<View>,
+    /// With no view, the changes since the last delivery, and their rows when last consolidated.
+    gathered: Vec<Change>,
+    consolidated_rows: usize,
+    memory: Reservation,
+}
+
+impl Output {
+    pub fn new(shape: Shape, presentation: Presentation, run: &Run) -> Result<Self> {
+        let view = match presentation {
+            Presentation::Changes => None,
+            Presentation::Table { at_each_end } => Some(View::new(&shape, at_each_end)?),
+        };
+        Ok(Self {
+            shape,
+            view,
+            gathered: Vec::new(),
+            consolidated_rows: 0,
+            memory: run.reserve("result"),
+        })
+    }
+
+    pub fn add(&mut self, change: &Change) -> Result<()> {
+        let change = change.map(|rows| Ok(rows.project(&self.shape.positions)))?;
+        if let Some(view) = &mut self.view {
+            view.add(&change, &self.shape)?;
+            return self.memory.resize(view.bytes());
+        }
+        if !self.gathered.is_empty() {
+            self.memory.grow(change.added.bytes() + change.removed.bytes())?;
+        }
+        self.gathered.push(change);
+        let rows: usize =
+            self.gathered.iter().map(|change| change.added.rows + change.removed.rows).sum();
+        if self.shape.retracts
+            && self.gathered.len() > 1
+            && rows > FEWEST_CONSOLIDATED.max(2 * self.consolidated_rows)
+        {
+            let all = self.take_gathered()?;
+            self.consolidated_rows = all.added.rows + all.removed.rows;
+            self.memory.resize(all.added.bytes() + all.removed.bytes())?;
+            self.gathered.push(all);
+        }
+        Ok(())
+    }
+
+    fn take_gathered(&mut self) -> Result<Change> {
+        let (added, removed): (Vec<_>, Vec<_>) =
+            self.gathered.drain(..).map(|change| (change.added, change.removed)).unzip();
+        let types = &self.shape.types;
+        let all = Change {
+            added: Batch::concat(&added, types)?,
+            removed: Batch::concat(&removed, types)?,
+        };
+        if added.len() > 1 { all.consolidated(&RowCodec::new(types)?) } else { Ok(all) }
+    }
+
+    /// Rows that are taken back come first, so a reader that keeps rows by a key never has two.
+    pub fn deliver(&mut self) -> Result<Delivery> {
+        if let Some(view) = &self.view {
+            return view.ends(&self.shape);
+        }
+        self.consolidated_rows = 0;
+        self.memory.resize(0)?;
+        let (gathered, shape) = (self.take_gathered()?, &self.shape);
+        let (mut change, types) = (
+            gathered.map(|rows| Ok(shape.shown(&shape.sorted(rows)?)))?,
+            &shape.types[..shape.width()],
+        );
+        if !shape.retracts {
+            return Ok(Delivery { rows: change.added, left_out: 0 });
+        }
+        if !shape.is_consolidated {
+            change = change.consolidated(&RowCodec::new(types)?)?;
+        }
+        let weights = std::iter::repeat_n(-1, change.removed.rows)
+            .chain(std::iter::repeat_n(1, change.added.rows));
+        let mut rows = Batch::concat(&[change.removed, change.added], types)?;
+        rows.columns.insert(0, column_of_numbers(weights));
+        Ok(Delivery { rows, left_out: 0 })
+    }
+}
