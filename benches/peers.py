@@ -6,6 +6,7 @@ before any file is opened. Each peer is used as its documentation suggests for f
 
 import csv
 import importlib
+import os
 import re
 import sys
 import time
@@ -24,6 +25,8 @@ def ask_duckdb(sql: str, tables: Tables) -> Rows:
 
     connection = duckdb.connect()
     connection.execute("SET enable_progress_bar = false")
+    if limit := os.environ.get("DUCKDB_MEMORY_LIMIT"):
+        connection.execute("SET memory_limit = ?", [limit])
     definitions = []
     for name, path in tables.items():
         if path.suffix == ".arrow":

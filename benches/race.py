@@ -8,49 +8,27 @@ that of the fastest peer whose answer is DuckDB's.
 import argparse
 import csv
 import io
-import math
 import os
-import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
+import limited
 import shop
 from peers import PEERS
+from suite import Query, Table, agree, read_queries
 
 HERE = Path(__file__).resolve().parent
 FORMATS = ["csv", "arrow", "parquet"]
 SHAPES = "shapes"
 PATIENCE_SECONDS = 120
 
-Table = list[list[str]]
 
-
-@dataclass
-class Query:
-    name: str
-    sql: str
-    # For a COPY: what DuckDB is to ask of the file that it wrote.
-    check: str | None
-
-
-def read_queries(path: Path) -> list[Query]:
-    """Each query follows a line `-- name: NAME`."""
-    queries = []
-    for block in re.split(r"^-- name: ", path.read_text(), flags=re.MULTILINE)[1:]:
-        name, _, text = block.partition("\n")
-        sql, _, check = text.partition("-- check:")
-        queries.append(Query(name.strip(), sql.strip().removesuffix(";"), check.strip() or None))
-    return queries
-
-
-def ask(engine: str, sql: str, tables: dict[str, Path], scratch: str) -> tuple[float, Table] | None:
+def ask(engine: str, sql: str, named: list[str], scratch: str) -> tuple[float, Table] | None:
     """The seconds and the rows, or None if the engine gave no answer."""
-    named = [f"{name}={path}" for name, path in tables.items() if re.search(rf"\b{name}\b", sql)]
     if engine == "sipql":
         command = [os.environ["SIPQL"], "-c", sql, *(f"--table={table}" for table in named)]
     else:
@@ -67,20 +45,6 @@ def ask(engine: str, sql: str, tables: dict[str, Path], scratch: str) -> tuple[f
     return (seconds if engine == "sipql" else float(first[0])), rows
 
 
-def agree(ours: Table, theirs: Table) -> bool:
-    """Sums of doubles differ in their last digits, with the order of their terms."""
-
-    def is_close(a: str, b: str) -> bool:
-        try:
-            return a == b or math.isclose(float(a), float(b), rel_tol=1e-9)
-        except ValueError:
-            return False
-
-    shapes = [[len(row) for row in table] for table in (ours, theirs)]
-    cells = [[cell for row in table for cell in row] for table in (ours, theirs)]
-    return shapes[0] == shapes[1] and all(map(is_close, *cells))
-
-
 def race(query: Query, engines: list[str], tables: dict[str, Path], runs: int) -> dict[str, float]:
     """The median seconds of each engine that always gave DuckDB's answer. They take turns."""
     times: dict[str, list[float]] = {engine: [] for engine in engines}
@@ -89,8 +53,8 @@ def race(query: Query, engines: list[str], tables: dict[str, Path], runs: int) -
         if engine not in times:
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            timed = ask(engine, query.sql, tables, scratch)
-            answer = ask("duckdb", query.check, {}, scratch) if timed and query.check else timed
+            timed = ask(engine, query.sql, query.bindings(tables), scratch)
+            answer = ask("duckdb", query.check, [], scratch) if timed and query.check else timed
         if expected is None:
             expected = answer[1] if answer else sys.exit(f"DuckDB cannot answer {query.name}")
         if timed and answer and agree(answer[1], expected):
@@ -130,6 +94,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these queries")
     parser.add_argument("--queries", type=Path, help="a file of your own queries")
     parser.add_argument("--tables", type=Path, help="a folder of your own files, named as tables")
+    parser.add_argument("--memory-limit", metavar="SIZE", help="measure spilling instead")
     options = parser.parse_args()
     suites = options.suites or (FORMATS if options.tables else [*FORMATS, SHAPES])
     if unknown := set(suites) - {*FORMATS, SHAPES}:
@@ -149,7 +114,10 @@ def main() -> int:
             tables["packed"], tables["events"] = folder / "packed.csv.gz", folder / "events.jsonl"
             tables["small"] = folder / "small" / "*.csv"
         peers = ["duckdb"] if suite == SHAPES else list(PEERS)
-        is_right &= run_suite(suite, queries, peers, tables, options.runs)
+        if options.memory_limit:
+            is_right &= limited.run_suite(suite, queries, tables, options.memory_limit)
+        else:
+            is_right &= run_suite(suite, queries, peers, tables, options.runs)
     return 0 if is_right else 1
 
 

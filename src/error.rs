@@ -130,6 +130,15 @@ impl Error {
         Self::new(ErrorKind::Limit, message)
     }
 
+    pub(crate) fn out_of_memory(what: &str, limit: usize) -> Self {
+        let limit = match limit {
+            0..1_000_000 => format!("{limit} bytes"),
+            _ => format!("{} MB", limit / 1_000_000),
+        };
+        Self::limit(format!("`{what}` needs more than the memory limit of {limit}"))
+            .with_hint("raise it with --memory-limit or SET memory_limit".to_owned())
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled")
     }

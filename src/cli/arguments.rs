@@ -67,7 +67,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
-    /// The most memory that a query may hold, such as 512MB or 2GiB
+    /// The most memory that a query may hold, such as 512MB or 2GiB [default: 80% of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = byte_count)]
     pub memory_limit: Option<usize>,
 
@@ -175,20 +175,8 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     }
 }
 
-/// A size such as `512MB` or `1.5GiB`. KB is 1,000 bytes, and KiB is 1,024.
 fn byte_count(text: &str) -> Result<usize, &'static str> {
-    const EXPECTED: &str = "expected a size above zero, such as 512MB or 2GiB";
-    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let unit = text[number.len()..].to_ascii_lowercase();
-    let unit = unit.strip_suffix('b').unwrap_or(&unit);
-    let (prefix, base) = match unit.strip_suffix('i') {
-        Some(prefix) if !prefix.is_empty() => (prefix, 1024_f64),
-        _ => (unit, 1000_f64),
-    };
-    let power =
-        ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix).ok_or(EXPECTED)?;
-    let bytes = number.trim().parse::<f64>().map_err(|_| EXPECTED)? * base.powi(power as i32);
-    if bytes >= 1.0 { Ok(bytes as usize) } else { Err(EXPECTED) }
+    sipql::text::byte_count(text).ok_or("expected a size above zero, such as 512MB or 2GiB")
 }
 
 #[cfg(test)]

@@ -41,6 +41,15 @@ impl Batch {
         Ok(Self::new(types.iter().enumerate().map(column).collect::<Result<_>>()?, rows))
     }
 
+    /// As [`concat`](Self::concat), with the columns of the first of `batches`.
+    pub fn concat_like(batches: &[Batch]) -> Result<Self> {
+        let column = |index: usize| {
+            concat(&Vec::from_iter(batches.iter().map(|batch| batch.columns[index].as_ref())))
+        };
+        let columns = (0..batches.first().map_or(0, |first| first.columns.len())).map(column);
+        Ok(Self::new(columns.collect::<Result<_, _>>()?, Self::concat(batches, &[])?.rows))
+    }
+
     pub fn project(&self, positions: &[usize]) -> Self {
         Self::new(positions.iter().map(|&i| self.columns[i].clone()).collect(), self.rows)
     }

@@ -1,7 +1,9 @@
-//! Holds a whole input in memory, in its order: the first half of a sort, a cache or a join's build.
+//! Takes in a whole input: the first half of a sort, a window, a cache or a join's build. It is held
+//! in memory, in its order, unless memory runs short. Then all of it goes to the disk.
 
 use std::sync::Arc;
 
+use super::sort::RowCounter;
 use crate::Result;
 use crate::data::{Batch, Type};
 use crate::pipeline::{Blocking, Pipeline, Position, Reservation, Run, Source};
@@ -26,51 +28,89 @@ impl Gathered {
     }
 }
 
-struct Gather<F> {
-    node: &'static str,
-    then: F,
+/// A batch, after the place of its first row. Places ascend in the order of the input.
+pub(super) type Placed = (i64, Batch);
+
+/// What a node does with its whole input.
+pub(super) trait Gathering: Send + Sync + 'static {
+    /// Its memory is counted under this.
+    const NAME: &'static str;
+
+    /// About what it builds for each row, besides the row.
+    const BYTES_PER_ROW: usize;
+
+    /// What one worker has on the disk.
+    type Spilled: Send;
+
+    fn in_memory(self: Arc<Self>, all: Gathered, run: &Run) -> Result<Source<Batch>>;
+
+    fn start_spilling(&self, run: &Run) -> Self::Spilled;
+
+    fn spill(&self, spilled: &mut Self::Spilled, batches: Vec<Placed>) -> Result<()>;
+
+    fn on_disk(self: Arc<Self>, all: Vec<Self::Spilled>, run: &Run) -> Result<Source<Batch>>;
 }
 
-/// A pipeline of what `then` makes of all of `input`. Its memory is counted under `node`.
-pub(super) fn gather(
-    input: &Pipeline<Batch>,
-    node: &'static str,
-    then: impl Fn(Gathered, &Run) -> Result<Source<Batch>> + Send + Sync + 'static,
-) -> Pipeline<Batch> {
-    input.blocking(Gather { node, then })
+pub(super) fn gather(input: &Pipeline<Batch>, node: impl Gathering) -> Pipeline<Batch> {
+    input.blocking(Gather(Arc::new(node)))
 }
 
-impl<F> Blocking<Batch> for Gather<F>
-where
-    F: Fn(Gathered, &Run) -> Result<Source<Batch>> + Send + Sync + 'static,
-{
-    type State = (Vec<(Position, Batch)>, Reservation);
+struct Gather<N>(Arc<N>);
+
+struct Worker<N: Gathering> {
+    held: Vec<Placed>,
+    rows: usize,
+    memory: Reservation,
+    counter: RowCounter,
+    spilled: Option<N::Spilled>,
+    run: Run,
+}
+
+impl<N: Gathering> Worker<N> {
+    fn spill(&mut self, node: &N) -> Result<()> {
+        let spilled = self.spilled.get_or_insert_with(|| node.start_spilling(&self.run));
+        node.spill(spilled, std::mem::take(&mut self.held))?;
+        self.rows = 0;
+        self.memory.resize(0)
+    }
+}
+
+impl<N: Gathering> Blocking<Batch> for Gather<N> {
+    type State = Worker<N>;
     type Output = Batch;
 
-    fn start(&self, run: &Run) -> Result<Self::State> {
-        Ok((Vec::new(), run.reserve(self.node)))
+    fn start(&self, run: &Run) -> Result<Worker<N>> {
+        let (memory, counter) = (run.reserve(N::NAME), RowCounter::default());
+        Ok(Worker { held: Vec::new(), rows: 0, memory, counter, spilled: None, run: run.clone() })
     }
 
-    fn push(
-        &self,
-        (batches, memory): &mut Self::State,
-        batch: Batch,
-        position: Position,
-    ) -> Result<()> {
-        let batch = batch.compact();
-        memory.grow(batch.bytes())?;
-        batches.push((position, batch));
-        Ok(())
-    }
-
-    fn merge(self: Arc<Self>, states: Vec<Self::State>, run: &Run) -> Result<Source<Batch>> {
-        let (mut batches, mut memory) = (Vec::new(), run.reserve(self.node));
-        for (more, reserved) in states {
-            batches.extend(more);
-            memory.absorb(reserved);
+    fn push(&self, worker: &mut Worker<N>, batch: Batch, position: Position) -> Result<()> {
+        let (_, batch) = worker
+            .held
+            .push_mut((worker.counter.places(batch.rows, position).start, batch.compact()));
+        worker.memory.grow(batch.bytes())?;
+        worker.rows += batch.rows;
+        if worker.run.should_spill(worker.memory.bytes(), worker.rows * N::BYTES_PER_ROW) {
+            worker.spill(&self.0)
+        } else {
+            Ok(())
         }
-        batches.sort_by_key(|(position, _)| *position);
-        (self.then)(
+    }
+
+    fn merge(self: Arc<Self>, workers: Vec<Worker<N>>, run: &Run) -> Result<Source<Batch>> {
+        if workers.iter().any(|worker| worker.spilled.is_some()) {
+            let spill_the_rest =
+                |mut worker: Worker<N>| worker.spill(&self.0).map(|()| worker.spilled);
+            let spilled = run.map_in_parallel(workers, spill_the_rest)?;
+            return self.0.clone().on_disk(spilled.into_iter().flatten().collect(), run);
+        }
+        let (mut batches, mut memory) = (Vec::new(), run.reserve(N::NAME));
+        for worker in workers {
+            batches.extend(worker.held);
+            memory.absorb(worker.memory);
+        }
+        batches.sort_by_key(|(place, _)| *place);
+        self.0.clone().in_memory(
             Gathered { batches: batches.into_iter().map(|(_, batch)| batch).collect(), memory },
             run,
         )

@@ -12,6 +12,7 @@ mod profile;
 mod recursive;
 mod scan;
 mod sort;
+mod spill;
 mod window;
 
 use std::sync::Arc;

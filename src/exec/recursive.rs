@@ -5,6 +5,8 @@
 use std::mem::take;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::{Compiler, Stream};
 use crate::Result;
 use crate::data::{Batch, GroupTable};
@@ -58,8 +60,10 @@ impl Compiler {
 
 impl Rounds {
     fn run(&mut self, pipeline: &Pipeline<Batch>) -> Result<Vec<Batch>> {
+        let making = Mutex::new(self.run.reserve("recursive"));
         let compacted = |partition: crate::pipeline::Partition<Batch>| {
-            partition().map(|batch| Ok(batch?.compact())).collect::<Result<Vec<_>>>()
+            let kept = |batch: Batch| making.lock().grow(batch.bytes()).map(|()| batch);
+            partition().map(|batch| kept(batch?.compact())).collect::<Result<Vec<_>>>()
         };
         let made = self
             .run
@@ -76,6 +80,7 @@ impl Rounds {
             };
             round = round.filter(&groups.into_iter().map(is_new).collect())?;
         }
+        drop((made, making));
         self.memory.resize(round.bytes() + self.seen.as_ref().map_or(0, GroupTable::bytes))?;
         let batches: Vec<Batch> = round.split(self.compiler.batch_rows).collect();
         if !batches.is_empty() {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
 
-use super::gather::gather;
+use super::gather::{Gathered, Gathering, Placed, gather};
+use super::spill::{Runs, SortedRuns};
 use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
 use crate::data::{Batch, SortOrder, Sorter, Type, Vector};
@@ -58,25 +59,55 @@ impl Compiler {
                 let bound = sieve.as_ref().map(|name| self.sieve(name)).unwrap_or_default();
                 keyed.blocking(TopK::new(shape, *count, bound))
             }
-            None => gather(&keyed, "sort", move |all, run| {
-                let (rows, memory) = all.concat(&shape.types, run)?;
-                sorted(rows, memory, &shape)
-            }),
+            None => {
+                let runs = SortedRuns::new(FullSort::NAME, &shape.types, &shape.keys, None)?.into();
+                gather(&keyed, FullSort { shape, runs })
+            }
         };
         Ok(Stream { batches, layout: Layout::new(columns) })
     }
 }
 
-fn sorted(all: Batch, mut memory: Reservation, shape: &Shape) -> Result<Source<Batch>> {
-    memory.grow(all.rows * size_of::<u32>())?;
-    let (sorter, output, batch_rows) =
-        (shape.sorter(&all)?, all.project(&shape.output), shape.batch_rows);
-    let ranges = sorter.split(all.rows, all.rows / (batch_rows * BATCHES_PER_RANGE));
-    Ok(source_of(ranges, move |mut rows| {
-        let _held = &memory;
-        sorter.sort(&mut rows, usize::MAX);
-        Ok(in_pieces(output.clone(), rows, batch_rows))
-    }))
+struct FullSort {
+    shape: Shape,
+    runs: Arc<SortedRuns>,
+}
+
+impl Gathering for FullSort {
+    const NAME: &'static str = "sort";
+    const BYTES_PER_ROW: usize = 8;
+    type Spilled = Runs;
+
+    fn in_memory(self: Arc<Self>, all: Gathered, run: &Run) -> Result<Source<Batch>> {
+        let ((all, mut memory), shape) = (all.concat(&self.shape.types, run)?, &self.shape);
+        memory.grow(all.rows * size_of::<u32>())?;
+        let (sorter, output, batch_rows) =
+            (shape.sorter(&all)?, all.project(&shape.output), shape.batch_rows);
+        let ranges = sorter.split(all.rows, all.rows / (batch_rows * BATCHES_PER_RANGE));
+        Ok(source_of(ranges, move |mut rows| {
+            let _held = &memory;
+            sorter.sort(&mut rows, usize::MAX);
+            Ok(in_pieces(output.clone(), rows, batch_rows))
+        }))
+    }
+
+    fn start_spilling(&self, run: &Run) -> Runs {
+        Runs::new(run)
+    }
+
+    fn spill(&self, runs: &mut Runs, batches: Vec<Placed>) -> Result<()> {
+        self.runs.spill(runs, batches)
+    }
+
+    fn on_disk(self: Arc<Self>, runs: Vec<Runs>, run: &Run) -> Result<Source<Batch>> {
+        let merge = self.runs.merge(runs, run);
+        Ok(source_of(merge.stretches(), move |cuts| {
+            let (range, Shape { output, batch_rows, .. }) = (merge.load(&cuts)?, &self.shape);
+            Ok(in_pieces(range.rows.project(output), range.order, *batch_rows).inspect(move |_| {
+                let _held = &range.memory;
+            }))
+        }))
+    }
 }
 
 /// The given `rows` of `all`, gathered a batch at a time.
@@ -114,11 +145,15 @@ pub(super) struct RowCounter {
 
 impl RowCounter {
     pub fn number(&mut self, rows: usize, position: Position) -> ArrayRef {
+        Arc::new(Int64Array::from_iter_values(self.places(rows, position)))
+    }
+
+    pub fn places(&mut self, rows: usize, position: Position) -> std::ops::Range<i64> {
         if position.element == 0 {
             self.next = (position.partition as i64) << 36;
         }
         self.next += rows as i64;
-        Arc::new(Int64Array::from_iter_values(self.next - rows as i64..self.next))
+        self.next - rows as i64..self.next
     }
 }
 

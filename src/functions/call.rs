@@ -13,11 +13,12 @@ pub(crate) struct Environment {
     pub time_zone: Tz,
     /// When the statement started, as a TIMESTAMPTZ.
     pub now: i64,
+    pub memory_limit: usize,
 }
 
 impl Environment {
     pub fn starting_now(time_zone: Tz) -> Self {
-        Self { time_zone, now: chrono::Utc::now().timestamp_micros() }
+        Self { time_zone, now: chrono::Utc::now().timestamp_micros(), memory_limit: usize::MAX }
     }
 }
 

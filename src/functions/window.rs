@@ -3,19 +3,26 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use arrow::array::{Array, ArrayRef};
-use arrow::compute::interleave;
+use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
+use arrow::compute::kernels::zip::zip;
 
 use super::coercion::Operand;
 use super::{Registry, Signature, build_rows};
 use crate::data::Type::{BigInt, Double};
-use crate::data::{Element, array_of};
+use crate::data::{Element, RankedBits};
 use crate::{Error, Result};
 
-/// Whole partitions, in order.
+/// Some rows in the order of their window: whole partitions, or a part of one that is on the disk.
+/// Rows are numbered within all of those.
 pub(crate) struct WindowRows<'a> {
+    pub first_row: u32,
+    /// How many sets of peers start before it.
+    pub earlier_peers: u32,
     pub args: &'a [ArrayRef],
-    pub ignores_nulls: bool,
+    /// Gives the first argument for any rows, or NULL for a NULL.
+    pub values: &'a dyn Fn(&UInt32Array) -> Result<ArrayRef>,
+    /// Under IGNORE NULLS, the rows that have a value.
+    pub counted: Option<&'a RankedBits>,
     /// For each row, the rows of its partition, and those that tie with it in the order.
     pub partitions: &'a [Range<u32>],
     pub peers: &'a [Range<u32>],
@@ -45,7 +52,7 @@ fn ranks(functions: &mut Registry<WindowKernel>) {
         .add("dense_rank", "The rank, with no gaps after ties.")
         .aliases(&["rank_dense"])
         .form([], BigInt, |rows| {
-            let mut rank = 0;
+            let mut rank = i64::from(rows.earlier_peers);
             rows.each(|row, partition, peers| {
                 rank =
                     if row == partition.start { 1 } else { rank + i64::from(row == peers.start) };
@@ -69,7 +76,7 @@ fn ranks(functions: &mut Registry<WindowKernel>) {
         .add("ntile", "Which of n nearly equal parts of the partition the row is in, from 1.")
         .form([BigInt], BigInt, |rows| {
             rows.each(|row, partition, _| {
-                i64::at(&rows.args[0], row as usize)
+                i64::at(&rows.args[0], row as usize - rows.first_row as usize)
                     .map(|parts| {
                         ntile(row - partition.start, partition.end - partition.start, parts)
                     })
@@ -130,37 +137,18 @@ fn neighbours(functions: &mut Registry<WindowKernel>) {
     );
 }
 
-/// The rows that count: all, or under IGNORE NULLS those with a value.
-struct Counted {
-    /// For each row and the end, how many that count come before it; and those rows.
-    sparse: Option<(Vec<u32>, Vec<u32>)>,
-}
-
-impl Counted {
-    fn new(values: &dyn Array, ignores_nulls: bool) -> Self {
-        let sparse = values.nulls().filter(|_| ignores_nulls).map(|nulls| {
-            let before = nulls.iter().chain([false]).scan(0, |count, is_valid| {
-                Some(std::mem::replace(count, *count + u32::from(is_valid)))
-            });
-            (before.collect(), nulls.valid_indices().map(|row| row as u32).collect())
-        });
-        Self { sparse }
-    }
-
+impl WindowRows<'_> {
     /// The numbers, among the rows that count, of those in `rows`.
-    fn within(&self, rows: &Range<u32>) -> Range<i64> {
-        let before = |row: u32| {
-            i64::from(self.sparse.as_ref().map_or(row, |(before, _)| before[row as usize]))
-        };
+    fn numbers(&self, rows: &Range<u32>) -> Range<i64> {
+        let before = |row: u32| i64::from(self.counted.map_or(row, |counted| counted.before(row)));
         before(rows.start)..before(rows.end)
     }
 
-    fn row(&self, number: i64) -> usize {
-        self.sparse.as_ref().map_or(number as usize, |(_, rows)| rows[number as usize] as usize)
+    /// The row that has this `number` among those that count.
+    fn row(&self, number: i64) -> u32 {
+        self.counted.map_or(number as u32, |counted| counted.nth(number as u32))
     }
-}
 
-impl WindowRows<'_> {
     /// `compute(row, its partition, its peers)` for each row in turn.
     fn each<R: super::Outcome>(
         &self,
@@ -168,57 +156,43 @@ impl WindowRows<'_> {
     ) -> Result<ArrayRef> {
         let wide = |rows: &Range<u32>| i64::from(rows.start)..i64::from(rows.end);
         build_rows(self.partitions.len(), None, |row| {
-            compute(row as i64, wide(&self.partitions[row]), wide(&self.peers[row]))
+            compute(
+                row as i64 + i64::from(self.first_row),
+                wide(&self.partitions[row]),
+                wide(&self.peers[row]),
+            )
         })
     }
 
     fn shifted(&self, direction: i64) -> Result<ArrayRef> {
-        const VALUE: usize = 0;
-        const NULL: (usize, usize) = (1, 0);
-        const DEFAULT: usize = 2;
-        let (values, counted) = (&self.args[0], Counted::new(&self.args[0], self.ignores_nulls));
-        let origin = |(row, partition): (usize, &Range<u32>)| {
-            let Some(offset) = self.args.get(1).map_or(Some(1), |offsets| i64::at(offsets, row))
-            else {
-                return NULL;
-            };
-            let (steps, own) =
-                (offset.saturating_mul(direction), counted.within(&(row as u32..row as u32 + 1)));
-            let target = if steps < 0 {
-                own.start.saturating_add(steps)
-            } else {
-                (own.end - 1).saturating_add(steps)
-            };
-            match counted.within(partition).contains(&target) {
-                _ if steps == 0 => (VALUE, row),
-                true => (VALUE, counted.row(target)),
-                false if self.args.len() > DEFAULT => (DEFAULT, row),
-                false => NULL,
-            }
+        let mut is_outside = vec![false; self.partitions.len()];
+        let origin = |(place, partition): (usize, &Range<u32>)| {
+            let offset = self.args.get(1).map_or(Some(1), |offsets| i64::at(offsets, place))?;
+            let (row, steps) = (self.first_row + place as u32, offset.saturating_mul(direction));
+            let own = self.numbers(&(row..row + 1));
+            let target = if steps < 0 { own.start } else { own.end - 1 }.saturating_add(steps);
+            is_outside[place] = steps != 0 && !self.numbers(partition).contains(&target);
+            (!is_outside[place]).then(|| if steps == 0 { row } else { self.row(target) })
         };
-        let null = arrow::array::new_null_array(values.data_type(), 1);
-        let sources: Vec<&dyn Array> =
-            [values, &null].into_iter().chain(self.args.get(DEFAULT)).map(AsRef::as_ref).collect();
-        Ok(interleave(
-            &sources,
-            &self.partitions.iter().enumerate().map(origin).collect::<Vec<_>>(),
-        )?)
+        let values = (self.values)(&self.partitions.iter().enumerate().map(origin).collect())?;
+        match self.args.get(2) {
+            Some(defaults) => Ok(zip(&BooleanArray::from(is_outside), defaults, &values)?),
+            None => Ok(values),
+        }
     }
 
     /// `choose` is given a row and how many rows count in its frame, and picks one of them, from 0.
     fn of_frame(&self, choose: impl Fn(usize, i64) -> Option<i64>) -> Result<ArrayRef> {
-        let counted = Counted::new(&self.args[0], self.ignores_nulls);
         let chosen = |(row, frame): (usize, &[Range<u32>])| {
-            let mut parts = frame.iter().map(|part| counted.within(part));
+            let mut parts = frame.iter().map(|part| self.numbers(part));
             let count = parts.clone().map(|numbers| numbers.end - numbers.start).sum();
             let mut skipped = choose(row, count).filter(|place| (0..count).contains(place))?;
             parts.find_map(|numbers| {
                 let number = numbers.start + skipped;
                 skipped = number - numbers.end;
-                (number < numbers.end).then(|| counted.row(number) as i64)
+                (number < numbers.end).then(|| self.row(number))
             })
         };
-        let rows = array_of((self.frames)()?.chunks(self.frame_parts).enumerate().map(chosen));
-        Ok(arrow::compute::take(&self.args[0], &rows, None)?)
+        (self.values)(&(self.frames)()?.chunks(self.frame_parts).enumerate().map(chosen).collect())
     }
 }

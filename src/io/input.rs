@@ -77,6 +77,12 @@ pub(crate) fn unreadable(path: &str, error: &io::Error) -> Error {
     if error.kind() != io::ErrorKind::NotFound {
         return Error::file(path, error);
     }
+    if let Ok(target) = std::fs::read_link(path) {
+        return Error::file(
+            path,
+            format_args!("it is a link to {}, which is not there", target.display()),
+        );
+    }
     let (folder, name) = (
         Path::new(path).parent().unwrap_or(Path::new("")),
         Path::new(path).file_name().unwrap_or_default(),
@@ -152,6 +158,12 @@ impl Input {
                 let file = input.whole_file(temp_dir, run)?;
                 let entry = file.read_with(|file| only_zip_entry(file).map_err(io::Error::other));
                 let (range, codec) = entry.map_err(|cause| Error::file(&input.path, cause))?;
+                if range.end > file.length() {
+                    return Err(Error::file(
+                        &input.path,
+                        "the zip data is truncated or damaged (its file runs past its end)",
+                    ));
+                }
                 input.origin = Origin::File { file, range };
                 Some(codec)
             }
@@ -273,17 +285,21 @@ impl Input {
             return Ok(file.clone());
         }
         let mut reader = self.reader(run)?;
-        let copied = tempfile::tempfile_in(temp_dir).and_then(|mut file| {
-            io::copy(&mut reader, &mut file).and_then(|_| StoredFile::new(file))
-        });
-        run.check()?;
         let failed = |error| {
             Error::file(
                 &self.path,
                 format!("cannot keep a copy in {}: {error}", temp_dir.display()),
             )
         };
-        copied.map(Arc::new).map_err(failed)
+        let (mut copy, mut block) = (tempfile::tempfile_in(temp_dir).map_err(failed)?, Vec::new());
+        loop {
+            block.clear();
+            let read = reader.by_ref().take(1 << 20).read_to_end(&mut block);
+            if run.check().and(read.map_err(|cause| Error::file(&self.path, cause)))? == 0 {
+                return StoredFile::new(copy).map(Arc::new).map_err(failed);
+            }
+            io::Write::write_all(&mut copy, &block).map_err(failed)?;
+        }
     }
 
     /// The same bytes from a file, so that they can be read again.

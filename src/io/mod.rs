@@ -15,7 +15,7 @@ mod open;
 pub(crate) mod output;
 mod parquet;
 mod pipe;
-mod positioned;
+pub(crate) mod positioned;
 mod rows;
 mod set;
 mod source;

@@ -13,7 +13,7 @@ pub(super) fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result
 }
 
 /// Up to `length` bytes from `offset` on, in a new vector that is not zeroed first.
-pub(super) fn read_vec_at(file: &File, length: usize, offset: u64) -> io::Result<Vec<u8>> {
+pub(crate) fn read_vec_at(file: &File, length: usize, offset: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(length)?;
     #[cfg(unix)]
@@ -42,4 +42,20 @@ fn fill(length: usize, mut read_some: impl FnMut(usize) -> io::Result<usize>) ->
         }
     }
     Ok(filled)
+}
+
+/// How many bytes tell whether a file still has what was read or written.
+pub(super) const MARK_BYTES: u64 = 1024;
+
+pub(super) fn checksum(bytes: &[u8]) -> u32 {
+    let mut crc = flate2::Crc::new();
+    crc.update(bytes);
+    crc.sum()
+}
+
+/// The checksum of the bytes just before `end`, if the file is so long.
+pub(super) fn mark_before(file: &File, end: u64) -> io::Result<Option<u32>> {
+    let wanted = end.min(MARK_BYTES);
+    let bytes = read_vec_at(file, wanted as usize, end - wanted)?;
+    Ok((bytes.len() as u64 == wanted).then(|| checksum(&bytes)))
 }

@@ -4,17 +4,13 @@
 //! bytes would be taken apart by the layout of the old.
 
 use std::fs::{File, Metadata};
-use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::positioned::{read_at, read_vec_at};
-
-/// A longer file is taken to have been appended to if it still has this much of its old ending.
-const ENDING_BYTES: u64 = 1024;
+use super::positioned::{mark_before, read_at, read_vec_at};
 
 enum Handle {
     Open(File),
@@ -25,7 +21,8 @@ enum Handle {
 pub(crate) struct StoredFile {
     handle: Handle,
     version: Version,
-    ending: u64,
+    /// A longer file is taken to have been appended to if it still has this.
+    ending: Option<u32>,
 }
 
 #[derive(PartialEq)]
@@ -59,17 +56,14 @@ pub(super) fn identity(metadata: &Metadata) -> (u64, u64) {
     age.map_or((0, 0), |age| (age.as_secs(), age.subsec_nanos().into()))
 }
 
-/// A hash of the bytes just before `end`.
-fn ending(file: &File, end: u64) -> io::Result<u64> {
-    let wanted = end.min(ENDING_BYTES);
-    let bytes = read_vec_at(file, wanted as usize, end - wanted)?;
-    Ok(foldhash::quality::FixedState::default().hash_one(bytes))
-}
-
 impl StoredFile {
     pub fn new(file: File) -> io::Result<Self> {
         let version = Version::of(&file.metadata()?);
-        Ok(Self { ending: ending(&file, version.length)?, version, handle: Handle::Open(file) })
+        Ok(Self {
+            ending: mark_before(&file, version.length)?,
+            version,
+            handle: Handle::Open(file),
+        })
     }
 
     /// The same file, which is at `path`, without a descriptor of its own.
@@ -111,7 +105,9 @@ impl StoredFile {
             () if new == *old => Ok(()),
             () if new.identity != old.identity => Err(disturbed("was replaced")),
             () if new.length < old.length => Err(disturbed("shrank")),
-            () if new.length > old.length && ending(file, old.length)? == self.ending => Ok(()),
+            () if new.length > old.length && mark_before(file, old.length)? == self.ending => {
+                Ok(())
+            }
             () => Err(disturbed("changed")),
         }
     }

@@ -93,3 +93,17 @@ fn parse_zone(name: &str) -> Option<Tz> {
         format!("Etc/GMT{:+}", -i16::from(hours)).parse().ok()
     })
 }
+
+/// The bytes in a size above zero, such as `512MB` or `1.5GiB`. KB is 1,000 bytes, and KiB is 1,024.
+pub fn byte_count(text: &str) -> Option<usize> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = text[number.len()..].to_ascii_lowercase();
+    let unit = unit.strip_suffix('b').unwrap_or(&unit);
+    let (prefix, base) = match unit.strip_suffix('i') {
+        Some(prefix) if !prefix.is_empty() => (prefix, 1024_f64),
+        _ => (unit, 1000_f64),
+    };
+    let power = ["", "k", "m", "g", "t"].iter().position(|&known| known == prefix)?;
+    let bytes = number.trim().parse::<f64>().ok()? * base.powi(power as i32);
+    (bytes >= 1.0).then_some(bytes as usize)
+}

@@ -1,23 +1,74 @@
-//! Counts the memory that blocking nodes hold, so a run can fail by name before the system does.
+//! Counts the memory that blocking nodes hold, so a run can spill, or else fail by name, before the
+//! system steps in.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Meter;
 use crate::{Error, Result};
 
+/// However low the threshold, a worker takes this much back from the disk at a time.
+const LEAST_PIECE_BYTES: usize = 16 << 10;
+
 pub(crate) struct MemoryPool {
     limit: usize,
     used: AtomicUsize,
+    spilling: Spilling,
+}
+
+pub(crate) struct Spilling {
+    /// Nodes that can spill do so when the pool holds more.
+    pub threshold: usize,
+    pub threads: usize,
+    pub folder: PathBuf,
+}
+
+impl Spilling {
+    /// How much of what was spilled one worker may work on.
+    pub fn piece_bytes(&self) -> usize {
+        (self.threshold / (2 * self.threads)).max(LEAST_PIECE_BYTES)
+    }
 }
 
 impl MemoryPool {
+    /// A pool whose nodes never spill.
     pub fn new(limit: usize) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0) })
+        Self::spilling(
+            limit,
+            Spilling { threshold: usize::MAX, threads: 1, folder: PathBuf::new() },
+        )
     }
 
     pub fn unlimited() -> Arc<Self> {
         Self::new(usize::MAX)
+    }
+
+    pub fn spilling(limit: usize, spilling: Spilling) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicUsize::new(0), spilling })
+    }
+
+    pub(super) fn how_to_spill(&self) -> &Spilling {
+        &self.spilling
+    }
+
+    /// One that holds little would free nothing, and would only cut its data into crumbs.
+    pub(super) fn should_spill(&self, held: usize, foreseen: usize) -> bool {
+        let Spilling { threshold, threads, .. } = self.spilling;
+        held + foreseen > threshold / (8 * threads) && self.used() + foreseen * threads > threshold
+    }
+
+    pub fn used(&self) -> usize {
+        self.used.load(Ordering::Relaxed)
+    }
+
+    /// Counts `bytes` that others hold, for as long as the pool lasts.
+    pub fn set_aside(&self, bytes: usize) {
+        self.used.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub fn reserve(self: &Arc<Self>, node: &'static str) -> Reservation {
+        Reservation::new(self.clone(), node, None)
     }
 }
 
@@ -65,13 +116,7 @@ impl Reservation {
         if used <= self.pool.limit {
             return Ok(());
         }
-        let (node, limit) = (self.node, self.pool.limit);
-        let limit = match limit {
-            0..1_000_000 => format!("{limit} bytes"),
-            _ => format!("{} MB", limit / 1_000_000),
-        };
-        Err(Error::limit(format!("`{node}` needs more than the memory limit of {limit}"))
-            .with_hint("raise it with --memory-limit".to_owned()))
+        Err(Error::out_of_memory(self.node, self.pool.limit))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use super::lineage::{Blame, Node};
-use super::{MemoryPool, Meter, Metrics, Progress, Reservation, Settings};
+use super::{MemoryPool, Meter, Metrics, Progress, Reservation, Settings, Spilling};
 use crate::{Error, Result};
 
 pub(crate) const MOST_THREADS: usize = 1024;
@@ -114,6 +114,15 @@ impl Run {
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.cancel.check()
+    }
+
+    pub fn spilling(&self) -> &Spilling {
+        self.memory.how_to_spill()
+    }
+
+    /// Whether a worker should spill the bytes that it has `held`, for which it will need `foreseen` more.
+    pub fn should_spill(&self, held: usize, foreseen: usize) -> bool {
+        self.memory.should_spill(held, foreseen)
     }
 
     /// An empty claim on the run's memory, on behalf of the node called `node`.

@@ -19,7 +19,7 @@ use crate::data::{
     true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
-use crate::functions::{Call, Environment, Kernel};
+use crate::functions::{Call, Environment, Kernel, room};
 use crate::{Error, ErrorKind, Result, Span};
 
 /// An IN list of more constants than this is looked up in a hash table.
@@ -38,6 +38,7 @@ enum Step {
     Input(usize),
     Constant(Vector),
     Call {
+        name: &'static str,
         kernel: Kernel,
         types: Vec<Type>,
         is_volatile: bool,
@@ -128,6 +129,7 @@ impl Evaluator {
             ExprKind::Column(column) => Step::Input(layout.position(column.id)?),
             ExprKind::Literal(literal) => Step::Constant(literal.value.clone()),
             ExprKind::Call(call) => Step::Call {
+                name: call.function.name,
                 kernel: call.kernel(),
                 types: operands.iter().map(|arg| arg.ty.clone()).collect(),
                 is_volatile: call.function.is_volatile,
@@ -231,8 +233,9 @@ impl Evaluator {
     /// The steps that need all their arguments for all rows.
     fn apply(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
         let answer = match &self.step {
-            Step::Call { kernel, types, environment, .. } => {
-                return kernel(&Call { args, types, returns: &self.ty, rows, environment });
+            Step::Call { name, kernel, types, environment, .. } => {
+                let call = Call { args, types, returns: &self.ty, rows, environment };
+                return room::calling(name, environment.memory_limit, || kernel(&call));
             }
             Step::Cast(on_failure, environment) => {
                 return cast(&args[0].array, &self.args[0].ty, &self.ty, *on_failure, environment);

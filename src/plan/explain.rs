@@ -104,7 +104,7 @@ impl Display for Expr {
                     &literal.value.array,
                     &self.ty,
                     0,
-                    &Environment { time_zone: chrono_tz::UTC, now: 0 },
+                    &Environment::starting_now(chrono_tz::UTC),
                     &mut text,
                 );
                 match &self.ty {

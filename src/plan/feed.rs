@@ -23,6 +23,9 @@ pub(crate) trait Feed: Send {
     /// How many records it has consumed.
     fn records(&self) -> usize;
 
+    /// How many files it has found. A checkpoint must know of one before it is renamed.
+    fn files(&self) -> usize;
+
     /// What lets another process go on from the end of the last change.
     fn save(&self) -> Result<SavedFeed>;
 

@@ -262,7 +262,8 @@ fn attempt(query: &Query, pipeline: Pipeline<Batch>, export: Option<Export>) -> 
         ));
     }
     let (mut rest, mut held, mut bytes) = (pipeline.into_iter_in(run), Vec::new(), 0);
-    while bytes < HELD_BACK_BYTES && query.may_change_types() && query.planner.has_guesses() {
+    let most = HELD_BACK_BYTES.min(query.planner.settings.memory_limit / 8);
+    while bytes < most && query.may_change_types() && query.planner.has_guesses() {
         match rest.next().transpose()? {
             Some(batch) => bytes += held.push_mut(batch.compact()).bytes(),
             None => return Ok((held, None)),

@@ -21,8 +21,8 @@ impl SessionBuilder {
         self
     }
 
-    /// The most bytes that the aggregates, joins and sorts of one query may hold. A query that
-    /// needs more fails. The default is no limit.
+    /// The most bytes that one query may hold. Aggregates, joins, sorts and windows spill to stay
+    /// within it, and what cannot fails. On Linux the default is 80% of what the process may have.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.settings.memory_limit = bytes;
         self

@@ -12,6 +12,7 @@ use super::table::MemoryTable;
 use crate::data::Batch;
 use crate::functions::aggregate::CustomAggregate;
 use crate::io::Input;
+use crate::pipeline::MemoryPool;
 use crate::plan::{Expr, Stored, TableSource};
 use crate::sql::Creation;
 use crate::{Error, Result};
@@ -39,6 +40,8 @@ pub(super) struct State {
     /// What the COPY statements that were only checked would have written, with no rows.
     rehearsed_files: Mutex<HashMap<PathBuf, Arc<MemoryTable>>>,
     pub settings: Mutex<Settings>,
+    /// What the tables that SQL has filled hold.
+    pub table_memory: Arc<MemoryPool>,
 }
 
 impl State {
@@ -52,6 +55,7 @@ impl State {
             pipes: Mutex::default(),
             rehearsed_files: Mutex::default(),
             settings: Mutex::new(settings),
+            table_memory: MemoryPool::unlimited(),
         }
     }
 
@@ -69,6 +73,7 @@ impl State {
             pipes: copy(&self.pipes),
             rehearsed_files: copy(&self.rehearsed_files),
             settings: copy(&self.settings),
+            table_memory: self.table_memory.clone(),
         }
     }
 
@@ -173,7 +178,7 @@ impl State {
         match self.entries.lock().get_mut(&name.to_ascii_lowercase()) {
             // A query that is still reading the table keeps the rows that it began with.
             Some((_, Entry::Table(table))) if table.definition.fields == fields => {
-                Arc::make_mut(table).append(name, rows)
+                Arc::make_mut(table).append(name, rows, &self.table_memory)
             }
             Some((_, entry @ (Entry::File(_) | Entry::Source(_)))) => {
                 let what = match entry {

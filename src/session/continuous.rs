@@ -10,7 +10,9 @@ use super::settings::Settings;
 use crate::io::would_read;
 use crate::plan::{SavedFeed, Stored};
 use crate::sql::{BoundQuery, Command};
-use crate::stream::{Blueprint, Checkpoint, Follower, Identity, Keeper, Presentation, build};
+use crate::stream::{
+    Blueprint, CURRENT, Checkpoint, Follower, Identity, Keeper, Presentation, build,
+};
 use crate::{Error, Result, Statement};
 
 /// The checkpoint that a statement would go on from, and what it must have in common with it.
@@ -67,10 +69,17 @@ impl Planner {
 
     /// Refuses what a continuous `command` cannot do, and tells whether its result takes rows back.
     pub(super) fn vet_continuous(&self, command: &Command, query: &BoundQuery) -> Result<bool> {
+        let is_read = |path: &str| self.paths().iter().any(|paths| would_read(paths, path));
+        if let Some(folder) = &self.settings.checkpoint
+            && is_read(&folder.join(CURRENT).to_string_lossy())
+        {
+            return Err(Error::file(
+                &folder.to_string_lossy(),
+                "a checkpoint cannot be among the files that the query reads",
+            ));
+        }
         let what = match command {
-            Command::Copy { path, .. }
-                if self.paths().iter().any(|paths| would_read(paths, path)) =>
-            {
+            Command::Copy { path, .. } if is_read(path) => {
                 return Err(Error::file(
                     path,
                     "a continuous COPY cannot write a file that it reads",
@@ -99,8 +108,8 @@ impl Planner {
         context.push(format!("time zone {}", self.environment.time_zone));
         let (saved, identity) =
             (saved.clone()?, Identity { statement: statement.clone(), context });
-        let length = saved.as_ref().and_then(Checkpoint::output_length);
-        let file = self.export(planned)?.map(|export| export.appended(length)).transpose()?;
+        let kept = saved.as_ref().and_then(Checkpoint::output);
+        let file = self.export(planned)?.map(|export| export.appended(kept)).transpose()?;
         let keeper = match (&self.settings.checkpoint, presentation) {
             (None, _) => None,
             (Some(folder), Presentation::Changes) => {

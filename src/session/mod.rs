@@ -4,6 +4,7 @@ mod batches;
 mod builder;
 mod catalog;
 mod continuous;
+mod machine;
 mod pipeline_sources;
 mod pipeline_table;
 mod planner;

@@ -73,10 +73,13 @@ impl Drop for Planned {
 impl Planner {
     pub fn new(state: Arc<State>, statement: Statement, cancel: &CancelHandle) -> Self {
         let settings = state.settings.lock().clone();
-        let (mut environment, mut run) =
-            (Environment::starting_now(settings.time_zone), settings.new_run());
+        let (mut environment, mut run) = (
+            Environment::starting_now(settings.time_zone),
+            settings.new_run(state.table_memory.used()),
+        );
         let resumption = Resumption::new(&statement, &settings);
         environment.now = resumption.now().unwrap_or(environment.now);
+        environment.memory_limit = settings.memory_limit;
         run.cancel = cancel.child();
         Self {
             state,

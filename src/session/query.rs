@@ -135,7 +135,7 @@ impl Query {
             Command::CreateTable { creation, definition, .. } => {
                 let mut table = MemoryTable::new(definition.clone());
                 table
-                    .append(&creation.name, rows)
+                    .append(&creation.name, rows, &state.table_memory)
                     .and_then(|()| state.create(creation, Entry::Table(table.into())))
             }
             Command::CreateView { creation, view } => {

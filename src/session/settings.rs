@@ -1,16 +1,27 @@
 //! What SET and the builder can change. Each statement works with a copy.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use chrono_tz::Tz;
 
+use super::machine;
 use crate::Result;
 use crate::functions::calendar::zone_named;
-use crate::pipeline::{MOST_THREADS, MemoryPool, Run, available_threads};
+use crate::io::text::byte_count;
+use crate::pipeline::{MOST_THREADS, MemoryPool, Run, Spilling, available_threads};
 use crate::plan::Setting;
 use crate::stream::Pace;
 
-const NAMES: &[&str] = &["batch_rows", "optimizer", "threads", "timezone"];
+const NAMES: &[&str] =
+    &["batch_rows", "memory_limit", "optimizer", "spill_threshold", "threads", "timezone"];
+
+/// A fifth of the memory is left to the rest of the system.
+static DEFAULT_MEMORY_LIMIT: LazyLock<usize> =
+    LazyLock::new(|| machine::memory().map_or(usize::MAX, |all| all / 5 * 4));
+
+/// What is held is copied once or twice on its way to a table or a disk, so spilling starts early.
+const SPILL_AT_ONE_IN: usize = 3;
 
 /// Few enough that the columns of a batch stay in a core's cache from one node to the next.
 const BATCH_ROWS: usize = 8192;
@@ -19,6 +30,7 @@ const BATCH_ROWS: usize = 8192;
 pub(super) struct Settings {
     pub threads: usize,
     pub memory_limit: usize,
+    pub spill_threshold: Option<usize>,
     pub temp_dir: PathBuf,
     pub time_zone: Tz,
     pub batch_rows: usize,
@@ -31,7 +43,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             threads: available_threads(),
-            memory_limit: usize::MAX,
+            memory_limit: *DEFAULT_MEMORY_LIMIT,
+            spill_threshold: None,
             temp_dir: std::env::temp_dir(),
             time_zone: Tz::UTC,
             batch_rows: BATCH_ROWS,
@@ -44,7 +57,16 @@ impl Default for Settings {
 
 impl Settings {
     pub fn set(&mut self, option: &Setting) -> Result<()> {
+        let size = || {
+            option
+                .text()
+                .ok()
+                .and_then(byte_count)
+                .ok_or_else(|| option.must_be("a size, such as '512MB' or '2GiB'"))
+        };
         match option.name.as_str() {
+            "memory_limit" => self.memory_limit = size()?,
+            "spill_threshold" => self.spill_threshold = Some(size()?),
             "threads" => self.threads = option.count(1..=MOST_THREADS)?,
             "batch_rows" => self.batch_rows = option.count(1..=1 << 20)?,
             "optimizer" => self.optimizes = option.boolean()?,
@@ -58,7 +80,16 @@ impl Settings {
         Ok(())
     }
 
-    pub fn new_run(&self) -> Run {
-        Run::new(self.threads, MemoryPool::new(self.memory_limit))
+    /// The session's tables count against the limit of each of its queries.
+    pub fn new_run(&self, table_bytes: usize) -> Run {
+        let threshold = self.spill_threshold.unwrap_or(self.memory_limit / SPILL_AT_ONE_IN);
+        let spilling = Spilling {
+            threshold,
+            threads: self.threads.min(MOST_THREADS),
+            folder: self.temp_dir.clone(),
+        };
+        let memory = MemoryPool::spilling(self.memory_limit, spilling);
+        memory.set_aside(table_bytes);
+        Run::new(self.threads, memory)
     }
 }

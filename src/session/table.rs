@@ -12,7 +12,7 @@ use crate::data::{Batch, Field, GroupTable, NO_GROUP, Type, concat_arrays};
 use crate::error::quoted;
 use crate::functions::Environment;
 use crate::functions::cast::spell;
-use crate::pipeline::{Pipeline, source_of};
+use crate::pipeline::{MemoryPool, Pipeline, Reservation, source_of};
 use crate::plan::{ColumnRules, ScanRequest, TableSource};
 use crate::sql::TableDefinition;
 use crate::{Error, Result};
@@ -31,6 +31,8 @@ pub(super) struct MemoryTable {
     rows: usize,
     /// The values of each unique key. Only the table's latest version uses them.
     keys: Arc<Mutex<Vec<GroupTable>>>,
+    /// It goes back when the last version does.
+    memory: Arc<Mutex<Option<Reservation>>>,
 }
 
 impl MemoryTable {
@@ -45,6 +47,7 @@ impl MemoryTable {
             batches: Vec::new(),
             rows: 0,
             keys: Arc::new(Mutex::new(keys)),
+            memory: Arc::default(),
         }
     }
 
@@ -75,19 +78,27 @@ impl MemoryTable {
     }
 
     /// Adds all of `batches`, or none if a row breaks a rule of the table called `name`.
-    pub fn append(&mut self, name: &str, batches: Vec<Batch>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        name: &str,
+        batches: Vec<Batch>,
+        pool: &Arc<MemoryPool>,
+    ) -> Result<()> {
         self.check_rules(name, &batches)?;
         let types: Vec<Type> =
             self.definition.fields.iter().map(|field| field.ty.clone()).collect();
+        let mut memory = self.memory.lock();
+        let memory = memory.get_or_insert_with(|| pool.reserve("table"));
         for mut batch in batches {
             self.rows += batch.rows;
             // Merging only with a batch that is no larger copies each row a few times at most.
             while let Some(last) =
                 self.batches.pop_if(|last| last.rows <= batch.rows && batch.rows < SMALL_BATCH)
             {
+                memory.resize(memory.bytes().saturating_sub(last.bytes()))?;
                 batch = Batch::concat(&[last, batch], &types)?.compact();
             }
-            self.batches.push(batch);
+            memory.grow(self.batches.push_mut(batch).bytes())?;
         }
         Ok(())
     }

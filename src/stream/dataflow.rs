@@ -64,12 +64,12 @@ impl Dataflow {
         let mut messages = vec![None; count];
         for number in (0..count).map(|turn| (turn + self.steps) % count) {
             let (feed, memory) = &mut self.feeds[number];
-            let (records, flow) = (feed.records(), feed.flow());
+            let (records, files, flow) = (feed.records(), feed.files(), feed.flow());
             let share = if flow == Flow::Open { left.min(most.div_ceil(open)) } else { 0 };
             let change = feed.next(share, run)?;
             memory.resize(feed.bytes())?;
             left = left.saturating_sub(feed.records() - records);
-            has_news |= feed.records() > records || feed.flow() != flow;
+            has_news |= feed.records() > records || feed.files() > files || feed.flow() != flow;
             messages[number] = Some(Message { change, has_ended: feed.flow() == Flow::Ended });
         }
         Ok(has_news.then(|| messages.into_iter().flatten().collect()))

@@ -19,7 +19,7 @@ const BATCH_ROWS: usize = 1 << 16;
 
 /// An idle query looks at its input after a pause that doubles from the one to the other.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(200);
-const LONGEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(30);
 
 /// While there is more to read, a table is not shown more often than this.
 const FRAME: Duration = Duration::from_millis(100);
@@ -132,9 +132,9 @@ impl Follower {
         let is_due =
             !self.is_saved && (started >= self.next_checkpoint || self.dataflow.is_finished());
         let Some(keeper) = self.keeper.as_ref().filter(|_| is_due) else { return Ok(()) };
-        let output_length = self.file.as_ref().map_or(Ok(None), AppendedFile::sync)?;
+        let output = self.file.as_ref().map_or(Ok(None), AppendedFile::sync)?;
         let (feeds, state) = self.dataflow.save()?;
-        keeper.save(&feeds, state, output_length)?;
+        keeper.save(&feeds, state, output)?;
         self.next_checkpoint =
             Instant::now() + CHECKPOINT_PAUSE.max(started.elapsed() * CHECKPOINT_SHARE);
         self.is_saved = true;

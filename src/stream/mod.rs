@@ -24,6 +24,6 @@ mod time;
 mod view;
 
 pub(crate) use build::{Blueprint, build};
-pub(crate) use checkpoint::{Checkpoint, Identity, Keeper};
+pub(crate) use checkpoint::{CURRENT, Checkpoint, Identity, Keeper};
 pub(crate) use follower::{Follower, Pace};
 pub(crate) use output::Presentation;

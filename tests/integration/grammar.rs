@@ -32,11 +32,12 @@ struct Configuration {
 
 const DEFAULT: Configuration = Configuration { label: "default", settings: "SET threads = 4" };
 
-const CONFIGURATIONS: [Configuration; 4] = [
+const CONFIGURATIONS: [Configuration; 5] = [
     DEFAULT,
     Configuration { label: "unoptimized", settings: "SET threads = 4; SET optimizer = false" },
     Configuration { label: "one-thread", settings: "SET threads = 1" },
     Configuration { label: "small-batches", settings: "SET threads = 4; SET batch_rows = 3" },
+    Configuration { label: "spilling", settings: "SET threads = 4; SET spill_threshold = '1B'" },
 ];
 
 #[test]
@@ -59,7 +60,7 @@ fn every_file_gives_its_expected_results() {
     assert!(failures.is_empty(), "{}\n{} records failed", failures.join("\n"), failures.len());
 }
 
-fn files_under(folder: &Path) -> Vec<PathBuf> {
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths
         .flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] })

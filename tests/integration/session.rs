@@ -112,22 +112,6 @@ fn threads_share_a_session() {
     assert_eq!(csv_of(&session, "SELECT count(*) AS n FROM t").unwrap(), "n\n800\n");
 }
 
-#[test]
-fn the_memory_limit_stops_nodes_that_hold_rows_and_no_others() {
-    let session = Session::builder().threads(2).memory_limit(1_000_000).build();
-    for sql in [
-        format!("SELECT range, count(*) FROM {ENDLESS} GROUP BY 1"),
-        format!("FROM {ENDLESS} ORDER BY range % 7"),
-        format!("FROM {ENDLESS} a(n) JOIN {ENDLESS} b(n) USING (n)"),
-        format!("CREATE TABLE t AS FROM {ENDLESS}"),
-    ] {
-        let error = session.execute(&sql).unwrap_err();
-        assert!(error.message().contains("memory limit of 1 MB"), "{sql}: {error}");
-    }
-    let streamed = "SELECT count(*) AS n FROM range(1000000) WHERE range % 2 = 0";
-    assert_eq!(csv_of(&session, streamed).unwrap(), "n\n500000\n");
-}
-
 #[cfg(unix)]
 #[test]
 fn a_cancel_stops_the_copying_of_an_endless_pipe() {

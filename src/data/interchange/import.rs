@@ -125,6 +125,16 @@ fn struct_type(names: Vec<String>, members: &Fields) -> Result<Type> {
 ///
 /// 64-bit numbers, booleans and views are shared, and other text keeps its bytes where they are.
 pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    let imported = in_own_layout(array, ty)?;
+    let mut texts =
+        imported.as_string_view_opt().filter(|_| *ty == Type::Json).into_iter().flatten().flatten();
+    match texts.find(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_err()) {
+        Some(broken) => Err(misfit(array, crate::error::quoted(broken), ty, "it is not JSON")),
+        None => Ok(imported),
+    }
+}
+
+fn in_own_layout(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(match array.data_type() {
         DataType::Dictionary(..) | DataType::RunEndEncoded(..) => import_nested(array, ty)?,
         DataType::FixedSizeBinary(12) if *ty != Type::Blob => packed::import(array, ty)?,

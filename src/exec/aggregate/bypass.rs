@@ -4,8 +4,6 @@
 //! to do. The bypass closes for good once keys repeat, so it never holds many more rows than there
 //! are groups.
 
-use arrow::array::ArrayRef;
-use arrow::compute::concat;
 use foldhash::HashSet;
 
 use super::shards::{DEALT_ROWS, Dealt, Sharding};
@@ -67,6 +65,14 @@ impl Bypass {
         if self.waiting_rows < DEALT_ROWS { Ok(()) } else { self.deal(keys) }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.memory.bytes()
+    }
+
+    pub fn into_rows(self) -> impl Iterator<Item = Batch> {
+        self.dealt.into_iter().map(|dealt| dealt.rows).chain(self.waiting)
+    }
+
     /// The rows that are not dealt yet.
     pub fn take_back(&mut self) -> impl Iterator<Item = Batch> + use<> {
         self.waiting_rows = 0;
@@ -74,14 +80,10 @@ impl Bypass {
     }
 
     fn deal(&mut self, keys: &[usize]) -> Result<()> {
-        let waiting: Vec<Batch> = self.take_back().collect();
-        let Some(first) = waiting.first() else { return Ok(()) };
-        let column = |index: usize| {
-            concat(&Vec::from_iter(waiting.iter().map(|batch| batch.columns[index].as_ref())))
-        };
-        let columns: Vec<ArrayRef> =
-            (0..first.columns.len()).map(column).collect::<Result<_, _>>()?;
-        let rows = Batch::new(columns, waiting.iter().map(|batch| batch.rows).sum());
+        let rows = Batch::concat_like(&Vec::from_iter(self.take_back()))?;
+        if rows.rows == 0 {
+            return Ok(());
+        }
         let hashes = hash_rows(&rows.project(keys).columns, rows.rows)?;
         self.sampled
             .extend(hashes.iter().filter(|hash| hash.is_multiple_of(SAMPLED_ONE_IN as u64)));

@@ -3,11 +3,13 @@
 //! Each worker accumulates its batches into a `table` of its own. The tables are then saved as
 //! arrays and cut into `shards` by their keys; each shard is a partition, where the saved states
 //! are combined and finished. While nearly every key is new, a worker's table saves nothing, and it
-//! sends its rows to the shards as they are (`bypass`). Memory grows with the groups, not the rows.
+//! sends its rows to the shards as they are (`bypass`). Memory grows with the groups, not the rows,
+//! and when it runs short the shards go to the disk (`spilled`).
 
 mod bypass;
 mod grouping;
 mod shards;
+mod spilled;
 mod table;
 
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use self::bypass::Bypass;
 use self::grouping::Call;
 pub(crate) use self::grouping::Grouping;
 use self::shards::{DEALT_ROWS, Sharding};
+use self::spilled::Spilled;
 pub(crate) use self::table::Table;
 use super::sort::RowCounter;
 use super::{Compiler, Stream, wanting};
@@ -57,6 +60,19 @@ struct Worker {
     table: Table,
     bypass: Bypass,
     counter: RowCounter,
+    spilled: Option<Spilled>,
+    run: Run,
+}
+
+impl Worker {
+    fn spill(&mut self, grouping: &Grouping) -> Result<()> {
+        let table = std::mem::replace(&mut self.table, Table::new(grouping, 0, &self.run)?);
+        let bypass = std::mem::replace(&mut self.bypass, Bypass::new(&self.run));
+        let spilled = self.spilled.get_or_insert_with(|| Spilled::new(0, &self.run));
+        spilled.takes_rows |= bypass.rows() > 0 || table.rows < 2 * table.groups.len();
+        spilled.add_states(table.save()?.0, grouping)?;
+        bypass.into_rows().try_for_each(|rows| spilled.add_rows(rows, grouping))
+    }
 }
 
 impl Blocking<Batch> for Aggregate {
@@ -65,20 +81,40 @@ impl Blocking<Batch> for Aggregate {
 
     fn start(&self, run: &Run) -> Result<Worker> {
         let (table, bypass) = (Table::new(&self.grouping, 0, run)?, Bypass::new(run));
-        Ok(Worker { table, bypass, counter: RowCounter::default() })
+        Ok(Worker {
+            table,
+            bypass,
+            counter: RowCounter::default(),
+            spilled: None,
+            run: run.clone(),
+        })
     }
 
     fn push(&self, worker: &mut Worker, mut batch: Batch, position: Position) -> Result<()> {
         batch
             .columns
             .extend(self.grouping.reads_order.then(|| worker.counter.number(batch.rows, position)));
-        match self.always_bypasses || worker.bypass.is_open(&worker.table) {
-            true => worker.bypass.push(batch, &self.grouping.keys),
-            false => worker.table.accumulate(&self.grouping, &batch),
+        match &mut worker.spilled {
+            Some(spilled) if spilled.takes_rows => return spilled.add_rows(batch, &self.grouping),
+            _ if self.always_bypasses || worker.bypass.is_open(&worker.table) => {
+                worker.bypass.push(batch, &self.grouping.keys)?
+            }
+            _ => worker.table.accumulate(&self.grouping, &batch)?,
         }
+        let held = worker.table.bytes() + worker.bypass.bytes();
+        if worker.run.should_spill(held, 0) { worker.spill(&self.grouping) } else { Ok(()) }
     }
 
     fn merge(self: Arc<Self>, mut workers: Vec<Worker>, run: &Run) -> Result<Source<Batch>> {
+        if workers.iter().any(|worker| worker.spilled.is_some()) {
+            let spill_the_rest =
+                |mut worker: Worker| worker.spill(&self.grouping).map(|()| worker.spilled);
+            let shards = Spilled::shards(
+                run.map_in_parallel(workers, spill_the_rest)?.into_iter().flatten(),
+            )?;
+            let run = run.clone();
+            return Ok(source_of(shards, move |shard| shard.finish(&self, &run)));
+        }
         if workers.iter().map(|worker| worker.bypass.rows()).sum::<usize>() < DEALT_ROWS {
             for Worker { table, bypass, .. } in &mut workers {
                 bypass

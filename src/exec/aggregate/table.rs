@@ -5,7 +5,8 @@ use arrow::array::ArrayRef;
 use super::grouping::{Call, Grouping};
 use crate::Result;
 use crate::data::{Batch, GroupTable};
-use crate::functions::aggregate::Accumulator;
+use crate::exec::spill::spillable;
+use crate::functions::aggregate::{Accumulator, Aggregation};
 use crate::pipeline::{Reservation, Run};
 
 pub(crate) struct Table {
@@ -20,8 +21,22 @@ pub(crate) struct Table {
 
 impl Table {
     pub fn new(node: &Grouping, expected_groups: usize, run: &Run) -> Result<Self> {
+        Self::of(node, expected_groups, run, |call, is_grouped| Ok(call.create(is_grouped)))
+    }
+
+    /// A table that will only be finished, and whose aggregates spill by themselves if they can.
+    pub(super) fn spilling(node: &Grouping, run: &Run) -> Result<Self> {
+        Self::of(node, 0, run, |call, is_grouped| spillable(call, is_grouped, run))
+    }
+
+    fn of(
+        node: &Grouping,
+        expected_groups: usize,
+        run: &Run,
+        create: impl Fn(&Aggregation, bool) -> Result<Box<dyn Accumulator>>,
+    ) -> Result<Self> {
         let create = |call: &Call| {
-            let accumulator = call.aggregation.create(!node.keys.is_empty());
+            let accumulator = create(&call.aggregation, !node.keys.is_empty())?;
             accumulator.save().map(|arrays| (accumulator, arrays.len()))
         };
         let mut table = Self {

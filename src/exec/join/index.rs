@@ -14,8 +14,8 @@ use crate::plan::{Evaluator, Expr, ExprKind, Layout};
 
 /// The conditions of a join, split into hash keys and the rest.
 pub(super) struct Condition {
-    probe_keys: Vec<Evaluator>,
-    build_keys: Vec<Evaluator>,
+    pub probe_keys: Vec<Evaluator>,
+    pub build_keys: Vec<Evaluator>,
     /// For each key, whether NULL matches NULL.
     null_matches: Vec<bool>,
     residual: Option<Residual>,

@@ -2,12 +2,13 @@
 //!
 //! Memory grows with the build side only, and output batches are bounded however many rows match.
 //! A NULL key matches nothing, but an outer join still gives its row. With no equality, every
-//! build row is a candidate for every probe row.
+//! build row is a candidate for every probe row. If the build side does not fit, both are `spilled`.
 
 mod index;
 mod mark;
 mod probe;
 mod sieves;
+mod spilled;
 
 use std::sync::Arc;
 
@@ -17,11 +18,14 @@ use self::mark::MarkTest;
 pub(crate) use self::mark::null_tests;
 use self::probe::Table;
 pub(crate) use self::probe::more_than_one_row;
-use super::gather::gather;
+use self::sieves::KeySieve;
+use self::spilled::SpilledJoin;
+use super::gather::{Gathered, Gathering, Placed, gather};
+use super::spill::{Dealer, merged_shards};
 use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
-use crate::data::Type;
-use crate::pipeline::followed_by;
+use crate::data::{Batch, Type};
+use crate::pipeline::{Pipeline, Run, Source, followed_by};
 use crate::plan::{ColumnSet, Join, JoinKind, Layout, Side};
 
 /// Which rows of one side are given on their own, besides any pairs.
@@ -59,6 +63,7 @@ struct HashJoin {
     probe_output: Vec<usize>,
     build_output: Vec<usize>,
     probe_output_types: Vec<Type>,
+    build_types: Vec<Type>,
     batch_rows: usize,
 }
 
@@ -122,25 +127,54 @@ impl Compiler {
             probe_output,
             build_output,
             probe_output_types: columns.iter().map(|column| column.ty.clone()).collect(),
+            build_types: build.layout.types(),
             batch_rows: self.batch_rows,
         });
         columns.extend(build_columns.into_iter().chain(mark.cloned()));
 
-        let build_types = build.layout.types();
-        let batches = gather(&build.batches, "join", move |all, run| {
-            if all.batches.is_empty() && node.needs_a_match() {
-                return Ok(Box::new(std::iter::empty()));
-            }
-            let (rows, mut memory) = all.concat(&build_types, run)?;
-            sieves.iter().try_for_each(|sieve| sieve.set(&rows, &mut memory))?;
-            let table = Arc::new(Table::new(node.clone(), rows, memory, run)?);
-            let probed = table.clone();
-            let matches = probe.batches.expand(move |batch| probed.probe(batch)).open(run)?;
-            Ok(match node.build_alone {
-                Alone::Nothing => matches,
-                _ => followed_by(matches, move || table.build_rows_alone()),
-            })
-        });
+        let batches = gather(&build.batches, Build { join: node, sieves, probe: probe.batches });
         Ok(Stream { batches, layout: Layout::new(columns) })
+    }
+}
+
+/// What becomes of the build side.
+struct Build {
+    join: Arc<HashJoin>,
+    sieves: Vec<KeySieve>,
+    probe: Pipeline<Batch>,
+}
+
+impl Gathering for Build {
+    const NAME: &'static str = "join";
+    const BYTES_PER_ROW: usize = 12;
+    type Spilled = Dealer;
+
+    fn in_memory(self: Arc<Self>, all: Gathered, run: &Run) -> Result<Source<Batch>> {
+        if all.batches.is_empty() && self.join.needs_a_match() {
+            return Ok(Box::new(std::iter::empty()));
+        }
+        let (rows, mut memory) = all.concat(&self.join.build_types, run)?;
+        self.sieves.iter().try_for_each(|sieve| sieve.set(&rows, &mut memory))?;
+        let table = Arc::new(Table::new(self.join.clone(), rows, memory, run)?);
+        let probed = table.clone();
+        let matches = self.probe.expand(move |batch| probed.probe(batch)).open(run)?;
+        Ok(match self.join.build_alone {
+            Alone::Nothing => matches,
+            _ => followed_by(matches, move || table.build_rows_alone()),
+        })
+    }
+
+    fn start_spilling(&self, run: &Run) -> Dealer {
+        Dealer::new(0, run)
+    }
+
+    fn spill(&self, dealer: &mut Dealer, batches: Vec<Placed>) -> Result<()> {
+        batches.into_iter().try_for_each(|(_, batch)| self.join.deal_build(dealer, batch))
+    }
+
+    fn on_disk(self: Arc<Self>, dealers: Vec<Dealer>, run: &Run) -> Result<Source<Batch>> {
+        self.probe
+            .blocking(SpilledJoin { join: self.join.clone(), build: merged_shards(dealers)? })
+            .open(run)
     }
 }

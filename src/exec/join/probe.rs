@@ -33,6 +33,39 @@ fn side_by_side(mut probe: Batch, build: Batch) -> Batch {
     probe
 }
 
+/// Which of some probe rows have a match, and for a mark with a test, which compared with a NULL.
+pub(super) struct Verdicts {
+    pub matched: BooleanBuffer,
+    pub unknown: Option<BooleanBuffer>,
+}
+
+impl HashJoin {
+    /// What is given for the probe rows of `batch` on their own.
+    pub(super) fn alone(
+        &self,
+        batch: &Batch,
+        Verdicts { matched, unknown }: Verdicts,
+    ) -> Result<Batch> {
+        let mut output = batch.project(&self.probe_output);
+        match self.probe_alone {
+            Alone::Matched => output.filter(&matched),
+            Alone::Unmatched => {
+                let unmatched = output.filter(&!&matched)?;
+                let padding = self.build_output.iter().map(|&column| {
+                    new_null_array(&self.build_types[column].storage(), unmatched.rows)
+                });
+                let padding = Batch::new(padding.collect(), unmatched.rows);
+                Ok(side_by_side(unmatched, padding))
+            }
+            Alone::Marked | Alone::Nothing => {
+                let nulls = unknown.map(|unknown| NullBuffer::new(&matched | &!&unknown));
+                output.columns.push(Arc::new(BooleanArray::new(matched, nulls)));
+                Ok(output)
+            }
+        }
+    }
+}
+
 impl Table {
     pub fn new(
         join: Arc<HashJoin>,
@@ -50,43 +83,51 @@ impl Table {
     }
 
     pub fn probe(self: &Arc<Self>, batch: Batch) -> Result<Elements<Batch>> {
+        self.meet(batch, true)
+    }
+
+    /// Unless this table `is_whole`, other parts of the build side may match a probe row too, and
+    /// so none is given on its own.
+    pub fn meet(self: &Arc<Self>, batch: Batch, is_whole: bool) -> Result<Elements<Batch>> {
         let join = &self.join;
         let only = |batch: Batch| -> Result<Elements<Batch>> {
             Ok(Box::new(non_empty(batch).map(Ok).into_iter()))
         };
         if join.asks_only_existence() {
-            return only(self.by_existence(&batch)?);
+            return if is_whole {
+                only(join.alone(&batch, self.verdicts(&batch)?)?)
+            } else {
+                Ok(Box::new(iter::empty()))
+            };
         }
         let groups = self.index.find(&batch, &join.condition)?;
         if join.condition.is_only_keys() && !join.gives_pairs {
             self.mark_groups(&groups);
             return Ok(Box::new(iter::empty()));
         }
-        if join.condition.is_only_keys() && self.index.is_unique() {
+        if is_whole && join.condition.is_only_keys() && self.index.is_unique() {
             return only(self.by_lookup(&batch, groups)?);
         }
         let is_matched = vec![false; batch.rows];
-        Ok(Box::new(Matches { table: self.clone(), batch, groups, row: 0, tried: 0, is_matched }))
+        Ok(Box::new(Matches {
+            table: self.clone(),
+            batch,
+            groups,
+            row: 0,
+            tried: 0,
+            is_matched,
+            is_whole,
+        }))
     }
 
-    /// A semi, anti or mark join that gives probe rows.
-    fn by_existence(&self, batch: &Batch) -> Result<Batch> {
+    pub fn verdicts(&self, batch: &Batch) -> Result<Verdicts> {
         let join = &self.join;
         let matched = self.index.has_match(batch, &join.condition, join.batch_rows, &self.run)?;
-        let mut output = batch.project(&join.probe_output);
-        match join.probe_alone {
-            Alone::Matched => output.filter(&matched),
-            Alone::Unmatched => output.filter(&!&matched),
-            Alone::Marked | Alone::Nothing => {
-                let test = join.mark_test.as_ref().zip(self.unknowns.as_ref());
-                let unknown = test.map(|(test, unknowns)| {
-                    test.unknown(unknowns, batch, &matched, join.batch_rows, &self.run)
-                });
-                let nulls = unknown.transpose()?.map(|unknown| NullBuffer::new(!&unknown));
-                output.columns.push(Arc::new(BooleanArray::new(matched, nulls)));
-                Ok(output)
-            }
-        }
+        let test = join.mark_test.as_ref().zip(self.unknowns.as_ref());
+        let unknown = test.map(|(test, unknowns)| {
+            test.unknown(unknowns, batch, &matched, join.batch_rows, &self.run)
+        });
+        Ok(Verdicts { unknown: unknown.transpose()?, matched })
     }
 
     /// Each probe row has at most one match, the build row numbered as its group. The probe's
@@ -151,6 +192,7 @@ struct Matches {
     row: usize,
     tried: usize,
     is_matched: Vec<bool>,
+    is_whole: bool,
 }
 
 impl Matches {
@@ -191,16 +233,8 @@ impl Matches {
     }
 
     fn unmatched(&self) -> Result<Option<Batch>> {
-        let rows = BooleanBuffer::collect_bool(self.batch.rows, |row| !self.is_matched[row]);
-        let probe = self.batch.project(&self.table.join.probe_output).filter(&rows)?;
-        let padding = self
-            .table
-            .output
-            .columns
-            .iter()
-            .map(|column| new_null_array(column.data_type(), probe.rows));
-        let padding = Batch::new(padding.collect(), probe.rows);
-        Ok(non_empty(side_by_side(probe, padding)))
+        let verdicts = Verdicts { matched: self.is_matched[..].into(), unknown: None };
+        self.table.join.alone(&self.batch, verdicts).map(non_empty)
     }
 }
 
@@ -214,8 +248,9 @@ impl Iterator for Matches {
             }
         }
         self.row += 1;
-        let gives_unmatched =
-            self.row == self.batch.rows + 1 && self.table.join.probe_alone == Alone::Unmatched;
+        let gives_unmatched = self.is_whole
+            && self.row == self.batch.rows + 1
+            && self.table.join.probe_alone == Alone::Unmatched;
         gives_unmatched.then(|| self.unmatched().transpose()).flatten()
     }
 }

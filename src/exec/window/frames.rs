@@ -2,21 +2,28 @@
 
 use std::cmp::Ordering;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
 
-use crate::data::{SortOrder, Sorter};
+use crate::data::{RankedBits, SortOrder, Sorter};
 use crate::plan::{Exclusion, Frame, FrameBound, FrameUnit};
 use crate::{Error, Result};
+
+/// The edges for the operands of a frame's start, or with `true` of its end.
+type EdgesByValue<'a> = dyn Fn(&[ArrayRef], bool) -> Result<Vec<u32>> + 'a;
 
 pub(super) struct Frames<'a> {
     pub frame: Frame,
     /// For each row, the rows of its partition, and those that tie with it.
     pub partitions: &'a [Range<u32>],
     pub peers: &'a [Range<u32>],
-    /// Of the one key that a RANGE offset needs.
-    pub order: SortOrder,
+    pub first_row: u32,
+    /// For a GROUPS offset.
+    pub peer_starts: &'a dyn Fn() -> Arc<RankedBits>,
+    /// For a RANGE offset.
+    pub by_value: &'a EdgesByValue<'a>,
 }
 
 impl Frames<'_> {
@@ -40,17 +47,17 @@ impl Frames<'_> {
                 inside(gap.end)..frame.end,
             ]
         };
-        Ok((0..).zip(self.peers).zip(frames).flat_map(split).collect())
+        Ok((self.first_row..).zip(self.peers).zip(frames).flat_map(split).collect())
     }
 
     /// For each row, the first row of its frame, or the one after the last.
     fn edges(&self, bound: FrameBound, operands: &[ArrayRef], is_end: bool) -> Result<Vec<u32>> {
         let edge = |rows: &Range<u32>| if is_end { rows.end } else { rows.start };
-        let rows = self.partitions.iter().enumerate();
+        let rows = (self.first_row..).zip(self.partitions);
         let direction = match (bound, self.frame.unit) {
             (FrameBound::Unbounded, _) => return Ok(self.partitions.iter().map(edge).collect()),
             (FrameBound::CurrentRow, FrameUnit::Rows) => {
-                return Ok(rows.map(|(row, _)| row as u32 + u32::from(is_end)).collect());
+                return Ok(rows.map(|(row, _)| row + u32::from(is_end)).collect());
             }
             (FrameBound::CurrentRow, _) => return Ok(self.peers.iter().map(edge).collect()),
             (FrameBound::Preceding, _) => -1,
@@ -60,57 +67,51 @@ impl Frames<'_> {
             return Err(Error::value("the offset of a window frame cannot be NULL"));
         }
         if self.frame.unit == FrameUnit::Range {
-            return self.by_value(&operands[0], &operands[1], &operands[2], is_end);
+            if operands[0].as_boolean().true_count() > 0 {
+                return Err(negative_offset(""));
+            }
+            return (self.by_value)(operands, is_end);
         }
         let offsets = operands[0].as_primitive::<Int64Type>().values();
         if let Some(negative) = offsets.iter().find(|offset| **offset < 0) {
             return Err(negative_offset(&format!(", but is {negative}")));
         }
-        let moved = |from: usize, row: usize| {
-            (from as i64 + i64::from(is_end)).saturating_add(direction * offsets[row])
+        let moved = |from: u32, row: u32| {
+            (i64::from(from) + i64::from(is_end))
+                .saturating_add(direction * offsets[(row - self.first_row) as usize])
         };
         if self.frame.unit == FrameUnit::Rows {
             return Ok(rows
                 .map(|(row, all)| moved(row, row).clamp(all.start.into(), all.end.into()) as u32)
                 .collect());
         }
-        let mut group_starts: Vec<u32> =
-            self.peers.iter().map(|peers| peers.start).chain([self.peers.len() as u32]).collect();
-        group_starts.dedup();
-        let mut group = 0;
-        let edge_of = |(row, partition): (usize, &Range<u32>)| {
-            group += usize::from(group_starts[group + 1] as usize == row);
-            let target = moved(group, row).clamp(0, group_starts.len() as i64 - 1);
-            group_starts[target as usize].clamp(partition.start, partition.end)
+        let starts = (self.peer_starts)();
+        let edge_of = |(row, partition): (u32, &Range<u32>)| {
+            let target = moved(starts.before(row + 1) - 1, row).clamp(0, u32::MAX.into());
+            starts.nth(target as u32).clamp(partition.start, partition.end)
         };
         Ok(rows.map(edge_of).collect())
     }
+}
 
-    /// Searches each partition for the row's `limit`. A NULL key has a NULL limit, which finds the
-    /// other NULLs.
-    fn by_value(
-        &self,
-        is_negative: &ArrayRef,
-        limits: &ArrayRef,
-        keys: &ArrayRef,
-        is_end: bool,
-    ) -> Result<Vec<u32>> {
-        if is_negative.as_boolean().true_count() > 0 {
-            return Err(negative_offset(""));
-        }
-        let both = arrow::compute::concat(&[keys, limits])?;
-        let (sorter, count, mut previous) =
-            (Sorter::new([(&both, self.order)])?, keys.len() as u32, 0);
-        let edge = |(row, partition): (u32, &Range<u32>)| {
-            let is_before = |other: u32| {
-                sorter.compare(other, count + row)
-                    < if is_end { Ordering::Greater } else { Ordering::Equal }
-            };
-            previous = first_not(is_before, partition.clone(), previous);
-            previous
+/// For each of `limits`, the first of the sorted `keys` that is not before it, or for an end that is
+/// after it, `within` its range of them. A NULL key has a NULL limit, which finds the other NULLs.
+pub(super) fn search(
+    (keys, order): (&ArrayRef, SortOrder),
+    limits: &ArrayRef,
+    within: impl Iterator<Item = Range<u32>>,
+    is_end: bool,
+) -> Result<Vec<u32>> {
+    let both = arrow::compute::concat(&[keys, limits])?;
+    let (sorter, mut previous) = (Sorter::new([(&both, order)])?, 0);
+    let edge = |(limit, within): (u32, Range<u32>)| {
+        let is_before = |key: u32| {
+            sorter.compare(key, limit) < if is_end { Ordering::Greater } else { Ordering::Equal }
         };
-        Ok((0..).zip(self.partitions).map(edge).collect())
-    }
+        previous = first_not(is_before, within, previous);
+        previous
+    };
+    Ok((keys.len() as u32..both.len() as u32).zip(within).map(edge).collect())
 }
 
 fn negative_offset(detail: &str) -> Error {

@@ -2,24 +2,31 @@
 //!
 //! The input is gathered and dealt into ranges of its partition keys. Each range is a partition of
 //! the pipeline, where a worker sorts the rows and computes every function over them. With no
-//! partition keys there is one range, and only its sort is shared among the workers.
+//! partition keys there is one range, and only its sort is shared among the workers. An input
+//! that does not fit is sorted on the disk, where a partition that is too `large` stays.
 
 mod frames;
+mod large;
+mod large_frames;
 mod leaders;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::take;
 
-use self::frames::Frames;
+use self::frames::{Frames, search};
+use self::large::LargePartition;
 use self::leaders::{Contest, MOST_LEADERS};
-use super::gather::gather;
+use super::gather::{Gathered, Gathering, Placed, gather};
+use super::spill::{Runs, SortedRuns};
 use super::{Compiler, Stream, kept, wanting};
-use crate::data::{Batch, SortOrder, Sorter, true_rows};
+use crate::data::{Batch, RankedBits, SortOrder, Sorter, Type, true_rows};
 use crate::functions::aggregate::{self, Aggregation};
 use crate::functions::window::{WindowKernel, WindowRows};
-use crate::pipeline::{Run, source_of};
+use crate::pipeline::{Run, Source, source_of};
 use crate::plan::{
     Column, ColumnSet, Evaluator, Expr, ExprKind, ExprSet, Frame, Layout, Window, WindowFunction,
 };
@@ -48,6 +55,8 @@ struct Call {
 
 /// Works on batches of the input's columns followed by the keys.
 struct WindowNode {
+    types: Vec<Type>,
+    runs: Arc<SortedRuns>,
     keys: Vec<(usize, SortOrder)>,
     partition_key_count: usize,
     output: Vec<usize>,
@@ -66,7 +75,7 @@ impl Compiler {
             self.compile(&window.input, &wanting(&carried, keys.iter().map(|(key, _)| *key)))?;
         let layout = Layout::new(kept(&input.layout, &carried).0);
         let mut exprs: ExprSet = layout.columns.iter().map(Column::expr).collect();
-        let keys = keys.into_iter().map(|(key, order)| (exprs.place(key), order)).collect();
+        let keys: Vec<_> = keys.into_iter().map(|(key, order)| (exprs.place(key), order)).collect();
         let (mut columns, output) = kept(&layout, wanted);
         columns.extend(window.functions.iter().map(|(column, _)| column.clone()));
         let calls = window
@@ -74,15 +83,23 @@ impl Compiler {
             .iter()
             .map(|(_, call)| self.window_call(call, &layout))
             .collect::<Result<_>>()?;
-        let node = Arc::new(WindowNode {
+        let types: Vec<_> = exprs.iter().map(|expr| expr.ty.clone()).collect();
+        let node = WindowNode {
+            runs: SortedRuns::new(
+                WindowNode::NAME,
+                &types,
+                &keys,
+                Some(window.partition_by.len()),
+            )?
+            .into(),
+            types,
             keys,
             partition_key_count: window.partition_by.len(),
             output,
             calls,
             batch_rows: self.batch_rows,
-        });
+        };
 
-        let types: Vec<_> = exprs.iter().map(|expr| expr.ty.clone()).collect();
         let mut keyed = self.computing(&input, exprs.iter())?;
         let (partition_keys, order_keys) = node.keys.split_at(node.partition_key_count);
         if let (Some(k @ 1..=MOST_LEADERS), Some(&key)) = (window.last_rank, order_keys.first()) {
@@ -95,31 +112,7 @@ impl Compiler {
             };
             keyed = contest.hold(&keyed);
         }
-        let batches = gather(&keyed, "window", move |gathered, run| {
-            let (all, mut memory) = gathered.concat(&types, run)?;
-            memory.grow(all.rows * size_of::<u32>())?;
-            let (node, run, sorter) =
-                (node.clone(), run.clone(), node.sorter(&all, node.keys.len())?);
-            let (range_count, is_whole) =
-                (all.rows / (node.batch_rows * BATCHES_PER_RANGE), node.partition_key_count == 0);
-            let ranges = if is_whole {
-                let sort = |mut rows: Vec<u32>| {
-                    sorter.sort(&mut rows, usize::MAX);
-                    Ok(rows)
-                };
-                vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
-            } else {
-                node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
-            };
-            Ok(source_of(ranges.into_iter().filter(|rows| !rows.is_empty()), move |mut rows| {
-                let _held = &memory;
-                if !is_whole {
-                    sorter.sort(&mut rows, usize::MAX);
-                }
-                Ok(node.compute(&all.take(&rows.into())?, &run)?.split(node.batch_rows).map(Ok))
-            }))
-        });
-        Ok(Stream { batches, layout: Layout::new(columns) })
+        Ok(Stream { batches: gather(&keyed, node), layout: Layout::new(columns) })
     }
 
     fn window_call(&self, expr: &Expr, layout: &Layout) -> Result<Call> {
@@ -145,6 +138,78 @@ impl Compiler {
     }
 }
 
+impl Gathering for WindowNode {
+    const NAME: &'static str = "window";
+    const BYTES_PER_ROW: usize = 48;
+    type Spilled = Runs;
+
+    fn in_memory(self: Arc<Self>, gathered: Gathered, run: &Run) -> Result<Source<Batch>> {
+        let (all, mut memory) = gathered.concat(&self.types, run)?;
+        memory.grow(all.rows * size_of::<u32>())?;
+        let (node, run, sorter) = (self.clone(), run.clone(), self.sorter(&all, self.keys.len())?);
+        let (range_count, is_whole) =
+            (all.rows / (node.batch_rows * BATCHES_PER_RANGE), node.partition_key_count == 0);
+        let ranges = if is_whole {
+            let sort = |mut rows: Vec<u32>| {
+                sorter.sort(&mut rows, usize::MAX);
+                Ok(rows)
+            };
+            vec![run.map_in_parallel(sorter.split(all.rows, range_count), sort)?.concat()]
+        } else {
+            node.sorter(&all, node.partition_key_count)?.split(all.rows, range_count)
+        };
+        Ok(source_of(ranges.into_iter().filter(|rows| !rows.is_empty()), move |mut rows| {
+            let _held = &memory;
+            if !is_whole {
+                sorter.sort(&mut rows, usize::MAX);
+            }
+            Ok(node.compute(&all.take(&rows.into())?, &run)?.split(node.batch_rows).map(Ok))
+        }))
+    }
+
+    fn start_spilling(&self, run: &Run) -> Runs {
+        Runs::new(run)
+    }
+
+    fn spill(&self, runs: &mut Runs, batches: Vec<Placed>) -> Result<()> {
+        self.runs.spill(runs, batches)
+    }
+
+    fn on_disk(self: Arc<Self>, runs: Vec<Runs>, run: &Run) -> Result<Source<Batch>> {
+        let (merge, mut sources) = (Arc::new(self.runs.merge(runs, run)), Vec::new());
+        for cuts in merge.stretches() {
+            let (node, merge, run) = (self.clone(), merge.clone(), run.clone());
+            sources.push(match cuts.len() {
+                3.. => LargePartition::new(node, &merge, &cuts, &run)?.results(),
+                _ => source_of([cuts], move |cuts| {
+                    Ok(node
+                        .compute(&merge.load(&cuts)?.sorted()?, &run)?
+                        .split(node.batch_rows)
+                        .map(Ok))
+                }),
+            });
+        }
+        Ok(Box::new(sources.into_iter().flatten()))
+    }
+}
+
+impl Call {
+    fn has_filter(&self) -> bool {
+        matches!(self.computation, Computation::Aggregate { has_filter: true, .. })
+    }
+
+    /// What an aggregate is fed for these rows, and which of them pass its FILTER.
+    fn inputs(&self, rows: &Batch) -> Result<(Batch, Option<BooleanBuffer>)> {
+        let mut args = Evaluator::arrays(&self.args, rows)?;
+        let filter = args.pop_if(|_| self.has_filter()).map(|filter| true_rows(&filter));
+        Ok((Batch::new(args, rows.rows), filter))
+    }
+
+    fn bounds(&self, rows: &Batch) -> Result<[Vec<ArrayRef>; 2]> {
+        Ok([Evaluator::arrays(&self.bounds[0], rows)?, Evaluator::arrays(&self.bounds[1], rows)?])
+    }
+}
+
 impl WindowNode {
     /// By the first `count` keys.
     fn sorter(&self, rows: &Batch, count: usize) -> Result<Sorter> {
@@ -164,36 +229,58 @@ impl WindowNode {
         Ok(ties)
     }
 
+    /// That of the one key that a RANGE offset needs.
+    fn order(&self) -> SortOrder {
+        self.keys.last().map(|(_, order)| *order).unwrap_or_default()
+    }
+
+    /// For whole partitions.
     fn compute(&self, sorted: &Batch, run: &Run) -> Result<Batch> {
         let (partitions, peers) =
             (self.ties(sorted, self.partition_key_count)?, self.ties(sorted, self.keys.len())?);
-        let order = self.keys.last().map(|(_, order)| *order).unwrap_or_default();
+        let peer_starts = || {
+            Arc::new(RankedBits::new(&BooleanBuffer::collect_bool(sorted.rows, |row| {
+                peers[row].start as usize == row
+            })))
+        };
+        let by_value = |operands: &[ArrayRef], is_end| {
+            search((&operands[2], self.order()), &operands[1], partitions.iter().cloned(), is_end)
+        };
         let mut output = sorted.project(&self.output);
         for call in &self.calls {
             run.check()?;
-            let frames = || {
-                let operands = [
-                    Evaluator::arrays(&call.bounds[0], sorted)?,
-                    Evaluator::arrays(&call.bounds[1], sorted)?,
-                ];
-                Frames { frame: call.frame, partitions: &partitions, peers: &peers, order }
-                    .compute(&operands)
+            let frames = Frames {
+                frame: call.frame,
+                partitions: &partitions,
+                peers: &peers,
+                first_row: 0,
+                peer_starts: &peer_starts,
+                by_value: &by_value,
             };
-            let mut args: Vec<ArrayRef> = Evaluator::arrays(&call.args, sorted)?;
+            let (frames, (inputs, filter)) =
+                (|| frames.compute(&call.bounds(sorted)?), call.inputs(sorted)?);
             output.columns.push(match &call.computation {
-                Computation::Builtin(kernel) => kernel(&WindowRows {
-                    args: &args,
-                    ignores_nulls: call.ignores_nulls,
-                    partitions: &partitions,
-                    peers: &peers,
-                    frames: &frames,
-                    frame_parts: call.frame.parts(),
-                })?,
-                Computation::Aggregate { aggregation, has_filter } => {
-                    let filter = args.pop_if(|_| *has_filter).map(|filter| true_rows(&filter));
-                    let (inputs, filter) = (Batch::new(args, sorted.rows), filter.as_ref());
+                Computation::Builtin(kernel) => {
+                    let nulls = inputs
+                        .columns
+                        .first()
+                        .and_then(|values| values.nulls())
+                        .filter(|_| call.ignores_nulls);
+                    kernel(&WindowRows {
+                        first_row: 0,
+                        earlier_peers: 0,
+                        args: &inputs.columns,
+                        values: &|rows| Ok(take(&inputs.columns[0], rows, None)?),
+                        counted: nulls.map(|nulls| RankedBits::new(nulls.inner())).as_ref(),
+                        partitions: &partitions,
+                        peers: &peers,
+                        frames: &frames,
+                        frame_parts: call.frame.parts(),
+                    })?
+                }
+                Computation::Aggregate { aggregation, .. } => {
                     let frames = aggregate::Frames { ranges: frames()?, parts: call.frame.parts() };
-                    aggregation.over_frames(inputs, filter, frames, run)?
+                    aggregation.over_frames(inputs, filter.as_ref(), frames, run)?
                 }
             });
         }

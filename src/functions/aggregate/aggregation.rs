@@ -6,6 +6,7 @@
 
 use super::distinct::Distinct;
 use super::{Accumulator, CustomAggregate, Factory};
+use crate::Error;
 use crate::data::{Element, SortOrder, Type, Vector};
 use crate::functions::Signature;
 
@@ -34,6 +35,11 @@ impl Aggregation {
     /// Whether its accumulators take the ORDER BY keys and the places after the arguments.
     pub fn reads_order(&self) -> bool {
         self.create_plain().reads_order()
+    }
+
+    /// Whether its accumulators have [`of_ranks`](Accumulator::of_ranks).
+    pub fn is_by_rank(&self) -> bool {
+        self.create(true).of_ranks(&[], &|_| Err(Error::cancelled())).is_some()
     }
 
     /// Whether its accumulators can `deduct`.

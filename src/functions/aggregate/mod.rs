@@ -33,6 +33,7 @@ use arrow::array::ArrayRef;
 pub(crate) use custom::CustomAggregate;
 use frames::Block;
 pub(crate) use frames::Frames;
+pub(crate) use rows::saved_rows;
 
 use super::Registry;
 use crate::{Error, Result};

@@ -88,6 +88,14 @@ impl Grouped {
     }
 }
 
+/// The rows in the saved `states` of a quantile or a DISTINCT aggregate, and the group of each.
+pub(crate) fn saved_rows(states: &[ArrayRef]) -> (Vec<u32>, Batch) {
+    let count = states[0].len();
+    let Grouped { groups, rows, .. } =
+        Grouped::load(&Vec::from_iter(0..count as u32), states, count);
+    (groups, rows)
+}
+
 /// The rows where any of `columns` is NULL, if there are any.
 pub(super) fn any_null<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>) -> Option<NullBuffer> {
     let union = |nulls: Option<NullBuffer>, column: &ArrayRef| {

@@ -26,7 +26,7 @@ thread_local! {
 }
 
 fn environment() -> Environment {
-    Environment { time_zone: ZONE.get(), now: 0 }
+    Environment { time_zone: ZONE.get(), now: 0, memory_limit: usize::MAX }
 }
 
 #[track_caller]

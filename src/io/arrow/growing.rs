@@ -3,10 +3,12 @@
 use std::io;
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
+
 use super::message::{Message, damaged, invalid, is_arrow, not_arrow};
 use super::stream::StreamDecoder;
 use crate::data::interchange::{import_array, import_fields};
-use crate::data::{Batch, Field, Type};
+use crate::data::{Batch, Field, Type, same_name};
 use crate::io::follow::format::{Format, Records, Stretch};
 use crate::{Error, Result};
 
@@ -52,10 +54,24 @@ impl Format for GrowingArrow {
 
     fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
         let Some((decoder, fields, length)) = schema_of(head)? else { return Ok(None) };
-        if fields != self.0 {
-            return Err(Error::file(head.path, "its columns are not those of the first file"));
-        }
-        Ok(Some((length, Box::new(Messages { decoder, fields }))))
+        let place =
+            |wanted: &Field| match fields.iter().position(|own| same_name(&own.name, &wanted.name))
+            {
+                Some(own) if fields[own].ty != wanted.ty => {
+                    let (Field { name, ty }, first) = (&fields[own], &wanted.ty);
+                    Err(Error::file(
+                        head.path,
+                        format!("column `{name}` is {ty}, but {first} in the first file"),
+                    ))
+                }
+                place => Ok(place),
+            };
+        let places = if fields == self.0 {
+            (0..fields.len()).map(Some).collect()
+        } else {
+            self.0.iter().map(place).collect::<Result<_>>()?
+        };
+        Ok(Some((length, Box::new(Messages { decoder, fields: self.0.clone(), places }))))
     }
 
     fn longest_record(&self) -> usize {
@@ -65,7 +81,9 @@ impl Format for GrowingArrow {
 
 struct Messages {
     decoder: StreamDecoder,
+    /// Those of the table, and where this stream has each.
     fields: Vec<Field>,
+    places: Vec<Option<usize>>,
 }
 
 impl Records for Messages {
@@ -80,9 +98,10 @@ impl Records for Messages {
                 return Err(failed(invalid("a second Arrow stream follows, with other columns")));
             }
             if let Some(batch) = self.decoder.apply(message, body.into()).map_err(failed)? {
-                let arrays = columns
-                    .iter()
-                    .map(|&column| import_array(batch.column(column), &self.fields[column].ty));
+                let arrays = columns.iter().map(|&column| match self.places[column] {
+                    Some(place) => import_array(batch.column(place), &self.fields[column].ty),
+                    None => Ok(new_null_array(&self.fields[column].ty.storage(), batch.num_rows())),
+                });
                 batches.push(Batch::new(arrays.collect::<Result<_>>()?, batch.num_rows()));
             }
             taken += length;

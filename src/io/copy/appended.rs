@@ -8,13 +8,17 @@ use super::target::{Target, folder_of, is_written_in_place, sync_folder};
 use super::text::{Syntax, TextEncoding, TextFile};
 use super::{Encoding, Export};
 use crate::data::Batch;
+use crate::io::positioned::mark_before;
 use crate::{Error, Result};
+
+/// How long a file was, and the checksum of its last bytes.
+pub(crate) type Written = (u64, u32);
 
 pub(crate) struct AppendedFile {
     export: Export,
     encoding: TextEncoding,
     /// How much of it a checkpoint covers.
-    kept_length: Option<u64>,
+    kept: Option<Written>,
     /// `None` until the first micro-batch has gone well, so that a failure leaves an old file whole.
     open: Option<(Out, TextFile)>,
 }
@@ -34,13 +38,13 @@ impl Out {
 }
 
 impl Export {
-    /// It touches no file yet. With a `kept_length` it goes on from there, and else from the start.
-    pub fn appended(self, kept_length: Option<u64>) -> Result<AppendedFile> {
+    /// It touches no file yet. It goes on from what is `kept`, and else from the start.
+    pub fn appended(self, kept: Option<Written>) -> Result<AppendedFile> {
         let refused = match &self.output {
             _ if self.partitioning.is_some() => "PARTITION_BY",
             Output::Text(options) if !matches!(options.syntax, Syntax::Json { is_array: true }) => {
                 let encoding = TextEncoding::new(&self.fields, &self.environment, options);
-                return Ok(AppendedFile { export: self, encoding, kept_length, open: None });
+                return Ok(AppendedFile { export: self, encoding, kept, open: None });
             }
             Output::Text(_) => "a JSON array",
             Output::Arrow { .. } => "Arrow",
@@ -68,16 +72,22 @@ impl AppendedFile {
 
     fn start(&self) -> io::Result<(Out, TextFile)> {
         let path = &self.export.path;
-        let mut out = match self.kept_length {
+        let mut out = match self.kept {
             _ if is_written_in_place(path) => Out::InPlace(Target::open(path)?),
-            None => {
-                Out::File(File::create(path).inspect(|_| sync_folder(folder_of(path.as_ref())))?)
-            }
-            Some(length) => {
-                let mut file = File::options().write(true).open(path)?;
-                if file.metadata()?.len() < length {
+            None => Out::File(
+                File::options()
+                    .read(true)
+                    .write(true)
+                    .create(true)
+                    .truncate(true)
+                    .open(path)
+                    .inspect(|_| sync_folder(folder_of(path.as_ref())))?,
+            ),
+            Some((length, mark)) => {
+                let mut file = File::options().read(true).write(true).open(path)?;
+                if mark_before(&file, length)? != Some(mark) {
                     return Err(io::Error::other(format!(
-                        "it is shorter than the {length} bytes that its checkpoint covers"
+                        "it no longer starts with the {length} bytes that its checkpoint covers"
                     )));
                 }
                 // What was written after the checkpoint is about to be written again.
@@ -90,10 +100,15 @@ impl AppendedFile {
         Ok((out, file))
     }
 
-    /// Makes all that is written last, and gives its length.
-    pub fn sync(&self) -> Result<Option<u64>> {
-        let Some((Out::File(file), _)) = &self.open else { return Ok(self.kept_length) };
-        let synced = file.sync_data().and_then(|()| file.metadata());
-        synced.map(|metadata| Some(metadata.len())).map_err(|error| self.export.explain(error))
+    /// Makes all that is written last.
+    pub fn sync(&self) -> Result<Option<Written>> {
+        let Some((Out::File(file), _)) = &self.open else { return Ok(self.kept) };
+        let written = || {
+            let length = file.sync_data().and_then(|()| file.metadata())?.len();
+            let mark = mark_before(file, length)?.unwrap_or_default();
+            // On some systems, reading moves the position.
+            (&mut &*file).seek(SeekFrom::End(0)).map(|_| Some((length, mark)))
+        };
+        written().map_err(|error| self.export.explain(error))
     }
 }

@@ -16,7 +16,7 @@ mod workspace;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-pub(crate) use self::appended::AppendedFile;
+pub(crate) use self::appended::{AppendedFile, Written};
 use self::folder::StagedFolder;
 pub(crate) use self::options::Export;
 use self::options::Output;

@@ -9,6 +9,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::{Duration, Instant};
 
 use super::chunk::{Chunk, Depth, Dialect, Fault, PADDING, Text, count_lines};
 use crate::io::StoredFile;
@@ -40,6 +41,19 @@ pub(super) struct Ticket {
     range: Range<u64>,
     previous: Receiver<Boundary>,
     next: SyncSender<Boundary>,
+}
+
+/// To sleep and be woken takes about as long as to index a chunk, so a worker first stays awake.
+fn hear_from(previous: &Receiver<Boundary>) -> Result<Boundary> {
+    const AWAKE: Duration = Duration::from_micros(500);
+    let started = Instant::now();
+    while started.elapsed() < AWAKE {
+        match previous.try_recv() {
+            Ok(boundary) => return Ok(boundary),
+            Err(_) => std::thread::yield_now(),
+        }
+    }
+    previous.recv().map_err(|_| Error::cancelled())
 }
 
 /// Bytes `range` of a file of `length` bytes, as a text with room around it.
@@ -86,7 +100,7 @@ impl CsvFile {
     ) -> Result<Option<(Chunk, u64)>> {
         let (mut origin, mut text) = self.read_around(range.clone())?;
         let guessed = Chunk::parse_quickly(text.clone(), self.dialect, depth);
-        let boundary = previous.recv().map_err(|_| Error::cancelled())?;
+        let boundary = hear_from(&previous)?;
         if range.end < boundary.patience.min(self.length) {
             let _ = next.send(boundary);
             return Ok(None);

@@ -38,6 +38,9 @@ pub(in crate::io) struct GrowingCsv {
     first_notes: Vec<String>,
     passes: Passes,
     decoded: Count,
+    /// Later files that lack the header, and that have columns of their own.
+    headless: Count,
+    wider: Count,
 }
 
 fn options_of(given: &[Setting]) -> Result<Options> {
@@ -67,6 +70,13 @@ fn layout_of(head: &Stretch, options: &Options) -> Result<Option<(Layout, Text)>
         .map(|layout| (layout, open)))
 }
 
+/// A batch query would go on to learn their types.
+fn empty_columns(guess: &Schema) -> Option<String> {
+    let empty = guess.fields.iter().enumerate().filter(|(column, _)| guess.is_untyped(*column));
+    let names = Vec::from_iter(empty.map(|(_, field)| format!("`{}`", field.name))).join(", ");
+    (!names.is_empty()).then(|| format!("the first rows have no value for {names}, which will be text; `types` gives another type"))
+}
+
 impl GrowingCsv {
     pub fn detect(
         sample: &Stretch,
@@ -91,7 +101,12 @@ impl GrowingCsv {
                 &text.buffer[mark_length(sample).unwrap_or(0).min(data_start)..data_start],
             )
             .into_owned(),
-            first_notes: [notes, guess.notes()].concat(),
+            first_notes: [
+                notes,
+                guess.notes(),
+                Vec::from_iter(empty_columns(&guess).filter(|_| has_rows)),
+            ]
+            .concat(),
             schema: Schema::fixed(&guess.fields, &guess.readings(), &options)?,
             options,
             dialect,
@@ -99,6 +114,8 @@ impl GrowingCsv {
             environment,
             passes: Passes::of_one(),
             decoded: Count::default(),
+            headless: Count::default(),
+            wider: Count::default(),
         }))
     }
 
@@ -138,6 +155,8 @@ impl GrowingCsv {
             first_notes: Vec::new(),
             passes: Passes::of_one(),
             decoded: Count::default(),
+            headless: Count::default(),
+            wider: Count::default(),
         })
     }
 
@@ -151,12 +170,9 @@ impl GrowingCsv {
         let origins =
             (0..names.len()).map(|place| places.iter().position(|own| *own == Some(place)));
         let schema = self.schema.rearranged(origins);
-        (2 * places.iter().flatten().count() >= own.len()).then_some(CsvRecords {
-            csv: self,
-            dialect,
-            schema,
-            places,
-        })
+        let shared = places.iter().flatten().count();
+        self.wider.add(usize::from((1..names.len()).contains(&shared)));
+        (shared > 0).then_some(CsvRecords { csv: self, dialect, schema, places })
     }
 
     fn as_the_first(self: Arc<Self>) -> CsvRecords {
@@ -207,17 +223,20 @@ impl Format for GrowingCsv {
                 .is_last
                 .then(|| (head.bytes.len(), Box::new(self.as_the_first()) as _)));
         };
-        Ok(Some(
-            match layout.header.and_then(|names| self.clone().matched(&names, layout.dialect)) {
-                Some(records) => (layout.data_start, Box::new(records)),
-                None if self.header.is_none() => (
-                    layout.data_start.min(if options.skip.is_some() { usize::MAX } else { mark }),
-                    Box::new(self.as_the_first()),
-                ),
-                // Whoever writes on after a truncation does not write the header again.
-                None => (mark, Box::new(self.as_the_first())),
-            },
-        ))
+        // It may also have a delimiter of its own.
+        let on_its_own = layout_of(head, &self.options).ok().flatten().map(|(layout, _)| layout);
+        for Layout { header, dialect, data_start, .. } in [&layout].into_iter().chain(&on_its_own) {
+            if let Some(records) =
+                header.as_ref().and_then(|names| self.clone().matched(names, *dialect))
+            {
+                return Ok(Some((*data_start, Box::new(records))));
+            }
+        }
+        // Whoever writes on after a truncation does not write the header again.
+        self.headless.add(usize::from(self.header.is_some()));
+        let start =
+            if self.header.is_none() && options.skip.is_some() { layout.data_start } else { mark };
+        Ok(Some((start, Box::new(self.as_the_first()))))
     }
 
     fn longest_record(&self) -> usize {
@@ -231,6 +250,8 @@ impl Format for GrowingCsv {
             .cloned()
             .chain(self.passes.notes(|line| line as usize))
             .chain(decoded)
+            .chain(self.headless.note(|_| "a later file has none of the first one's names, so its first line is read as a row".to_owned()))
+            .chain(self.wider.note(|_| "a later file has columns that the first has not, and they are left out".to_owned()))
             .collect()
     }
 }

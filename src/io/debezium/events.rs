@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::logical::{self, Logical};
 use crate::data::{Batch, Field, Type, array_of, same_name};
 use crate::error::{closest, quoted};
+use crate::functions::coercion::common_type;
 use crate::functions::json::{Kind, Node};
 use crate::io::follow::format::Stretch;
 use crate::{Error, Result};
@@ -28,6 +29,8 @@ pub(super) struct EventReader {
     pub described: Vec<(String, Logical)>,
     /// The types that the table has, if they are fixed.
     pub fixed: Vec<Field>,
+    /// The types that the user gave, whatever a schema says.
+    pub given: Vec<Field>,
     /// The last schema, as it was written and as it was understood.
     last_schema: (String, Vec<(String, Logical)>),
 }
@@ -127,7 +130,8 @@ impl EventReader {
             return Ok(());
         }
         let columns = schema.and_then(logical::columns).unwrap_or_default();
-        for (name, logical) in &columns {
+        let is_given = |name: &str| self.given.iter().any(|field| same_name(&field.name, name));
+        for (name, logical) in columns.iter().filter(|(name, _)| !is_given(name)) {
             let described =
                 self.described.iter().find(|(known, _)| known == name).map(|(_, known)| &known.ty);
             let fixed = self.fixed.iter().find(|known| known.name == *name).map(|known| &known.ty);
@@ -174,7 +178,7 @@ impl EventReader {
             let found = values.iter().find(|(name, value)| {
                 same_name(name, wanted) && value != "null" && value != UNAVAILABLE
             });
-            found.map(|(_, value)| value.as_str()).ok_or_else(|| {
+            found.map(|(_, value)| one_spelling(value)).ok_or_else(|| {
                 let near = closest(wanted, values.iter().map(|(name, _)| &**name))
                     .filter(|near| near != wanted);
                 Error::value(format!("`{image}` has no value for the key `{wanted}`"))
@@ -185,10 +189,26 @@ impl EventReader {
     }
 }
 
+/// JSON can write a text with other escapes, and a number with more zeros.
+fn one_spelling(value: &str) -> Cow<'_, str> {
+    let node = Node::well_formed(value);
+    match node.kind() {
+        Kind::Number if value.contains('.') && !value.contains(['e', 'E']) => {
+            value.trim_end_matches('0').trim_end_matches('.').into()
+        }
+        _ if value.starts_with('"') && value.contains('\\') => {
+            serde_json::Value::from(node.text()).to_string().into()
+        }
+        _ => value.into(),
+    }
+}
+
 /// Whether a column that has the type `own` takes all values of the `other` unchanged.
 fn holds(own: &Type, other: &Type) -> bool {
     match (own, other) {
-        (Type::Decimal { scale, .. }, Type::Decimal { scale: theirs, .. }) => scale >= theirs,
+        (Type::Decimal { .. }, Type::Decimal { .. }) => {
+            common_type(own, other).as_ref() == Some(own)
+        }
         (Type::Double, other) => other.is_numeric(),
         (own, _) => *own == Type::Varchar,
     }

@@ -123,6 +123,12 @@ fn digits(value: Node) -> Option<i128> {
 /// As a JSON string.
 fn spelled(value: impl Storable, ty: &Type) -> String {
     let mut text = String::new();
-    spell(&Vector::of(value).array, ty, 0, &Environment { time_zone: Tz::UTC, now: 0 }, &mut text);
+    spell(
+        &Vector::of(value).array,
+        ty,
+        0,
+        &Environment { time_zone: Tz::UTC, now: 0, memory_limit: usize::MAX },
+        &mut text,
+    );
     serde_json::Value::String(text).to_string()
 }

@@ -15,7 +15,7 @@ pub(super) use self::events::EVENT_TYPES;
 use self::events::{EventReader, Events};
 pub(super) use self::rows::KeyedRows;
 use super::cutter::{Cutter, PIECE_BYTES, RECORD_BYTES};
-use super::follow::format::{Format, Records, Stretch, fact};
+use super::follow::format::{Count, Format, Records, Stretch, fact};
 use super::json::{GrowingJson, JsonSample};
 use super::lines::line_rule;
 use super::set::list;
@@ -26,11 +26,15 @@ use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, Setting, SettingValue, TableSource};
 use crate::{Error, Result};
 
-const OPTIONS: &[&str] = &["follow", "key", "types"];
+const OPTIONS: &[&str] = &["columns", "follow", "key", "types"];
 
 /// A log whose columns are fixed.
 pub(super) struct ChangeLog {
     key: Vec<String>,
+    /// The user's types.
+    given: Vec<Field>,
+    /// Rows with a value that is unavailable, and that no earlier event had.
+    unknown_values: Count,
     json: GrowingJson,
     /// The columns whose values are cast to their type, which a schema or the user gave.
     declared: Vec<Field>,
@@ -60,7 +64,7 @@ impl Survey {
         for option in options {
             match (option.name.as_str(), &option.value) {
                 ("key", _) => key = option.texts()?,
-                ("types", SettingValue::Types(fields)) => types.clone_from(fields),
+                ("columns" | "types", SettingValue::Types(fields)) => types.clone_from(fields),
                 _ => return Err(option.unknown("read_debezium", OPTIONS)),
             }
         }
@@ -69,7 +73,7 @@ impl Survey {
             return Err(Error::types("read_debezium needs a `key`").with_hint(hint));
         }
         let mut events = EventReader::new(key);
-        events.fixed.clone_from(&types);
+        events.given.clone_from(&types);
         Ok(Self { events, types, sample: JsonSample::new(&[])? })
     }
 
@@ -87,7 +91,13 @@ impl Survey {
         let declared: Vec<Field> =
             described.filter(is_not_given).chain(self.types.clone()).collect();
         let json = self.sample.with_options(&types_option(&declared))?.finish(environment)?;
-        Ok(json.map(|json| ChangeLog { key: self.events.key, json, declared }))
+        Ok(json.map(|json| ChangeLog {
+            key: self.events.key,
+            given: self.types,
+            unknown_values: Count::default(),
+            json,
+            declared,
+        }))
     }
 }
 
@@ -99,6 +109,9 @@ impl ChangeLog {
     ) -> Result<Option<Self>> {
         let mut survey = Survey::new(options)?;
         survey.observe(sample)?;
+        if !survey.sample.has_rows && !options.iter().any(|option| option.name == "columns") {
+            return Ok(None);
+        }
         survey.finish(environment)
     }
 
@@ -115,7 +128,8 @@ impl ChangeLog {
             .cloned()
             .collect();
         let json = GrowingJson::restore(facts, fields, &types_option(&declared), environment)?;
-        Ok(Self { key: Survey::new(options)?.events.key, json, declared })
+        let Survey { events, types, .. } = Survey::new(options)?;
+        Ok(Self { key: events.key, given: types, unknown_values: Count::default(), json, declared })
     }
 
     /// These `columns` of some rows of JSON.
@@ -146,12 +160,13 @@ impl Format for ChangeLog {
 
     fn begin(self: Arc<Self>, _: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
         let mut events = EventReader::new(self.key.clone());
-        events.fixed.clone_from(&self.declared);
+        (events.fixed, events.given) = (self.declared.clone(), self.given.clone());
         Ok(Some((0, Box::new((self, events)))))
     }
 
     fn notes(&self) -> Vec<String> {
-        self.json.notes()
+        let unknown = self.unknown_values.note(|count| format!("{count} events call a value unchanged that no earlier one has for their key, so it is NULL"));
+        self.json.notes().into_iter().chain(unknown).collect()
     }
 }
 
@@ -181,17 +196,19 @@ pub(crate) fn open(
 ) -> Result<Arc<dyn FileSource>> {
     let (mut survey, mut rows, mut memory) =
         (Survey::new(options)?, KeyedRows::default(), context.run.reserve("read_debezium"));
+    let mut unknown_values = 0;
     for path in &list(paths)? {
         let reader = input(path)?
             .unpack(context.temp_dir, context.run, |input| input.reader(context.run))?;
         for piece in Cutter::new(reader, path, line_rule(RECORD_BYTES), PIECE_BYTES) {
             let piece = context.run.check().and(piece)?;
-            rows.apply(&survey.observe(&Stretch {
+            let change = rows.apply(&survey.observe(&Stretch {
                 bytes: &piece.bytes,
                 path,
                 lines_before: piece.place.lines_before,
                 is_last: true,
             })?);
+            unknown_values += change.unknown_values;
             memory.resize(rows.bytes())?;
         }
     }
@@ -199,10 +216,15 @@ pub(crate) fn open(
         Error::file(&paths[0], "it has no row to tell its columns by")
             .with_hint("give them with `types`".to_owned())
     })?;
+    log.unknown_values.add(unknown_values);
     Ok(Arc::new(FinalState { log, rows: rows.in_order().map(|(_, row)| row.to_owned()).collect() }))
 }
 
-impl FileSource for FinalState {}
+impl FileSource for FinalState {
+    fn notes(&self) -> Vec<String> {
+        self.log.notes()
+    }
+}
 
 impl TableSource for FinalState {
     fn fields(&self) -> &[Field] {

@@ -27,10 +27,12 @@ pub(in crate::io) struct KeyedRows {
 pub(in crate::io) struct TextChange {
     added: Vec<String>,
     removed: Vec<String>,
+    pub(super) unknown_values: usize,
 }
 
 impl TextChange {
     pub fn typed(self, log: &ChangeLog, columns: &[usize]) -> Result<Change> {
+        log.unknown_values.add(self.unknown_values);
         let typed = |rows: &[String]| log.typed(rows.iter().map(String::as_str), columns);
         Ok(Change { added: typed(&self.added)?, removed: typed(&self.removed)? })
     }
@@ -61,6 +63,7 @@ impl KeyedRows {
                 was.insert(key.to_owned(), (was.len(), old.map(str::to_owned)));
             }
         };
+        let mut unknown_values = 0;
         let [going, coming, rows] = [0, 1, 2].map(|part| events.columns[part].as_string_view());
         for ((going, coming), row) in going.iter().zip(coming).zip(rows) {
             let keys: Vec<String> = match (going, coming) {
@@ -75,12 +78,14 @@ impl KeyedRows {
             if let Some((key, row)) = coming.zip(row) {
                 let (number, old) = self.remove(key).unzip();
                 touch(key, old.as_deref());
-                self.insert(key, number, completed(row, moved.or(old).as_deref()));
+                let old = moved.or(old);
+                unknown_values += usize::from(old.is_none() && row.contains(UNAVAILABLE));
+                self.insert(key, number, completed(row, old.as_deref()));
             }
         }
         let in_order: BTreeMap<_, _> =
             was.into_iter().map(|(key, (place, old))| (place, (key, old))).collect();
-        let mut change = TextChange { added: Vec::new(), removed: Vec::new() };
+        let mut change = TextChange { added: Vec::new(), removed: Vec::new(), unknown_values };
         for (key, old) in in_order.into_values() {
             let new = self.rows.get(&key).map(|(_, row)| row);
             if new != old.as_ref() {

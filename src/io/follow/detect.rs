@@ -1,5 +1,6 @@
 //! Works out the format of a followed input from what it has so far, or from a checkpoint.
 
+use std::fs::File;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -16,6 +17,7 @@ use crate::io::json::GrowingJson;
 use crate::io::lines::GrowingLines;
 use crate::io::open::format_extension;
 use crate::io::parquet::is_parquet;
+use crate::io::positioned::read_vec_at;
 use crate::io::{Input, ReadContext, read};
 use crate::plan::{Reader, Setting};
 use crate::{Error, Result};
@@ -35,19 +37,47 @@ pub(super) struct Detected {
     pub change_log: Option<Arc<ChangeLog>>,
 }
 
+/// How one file is stored. Only a plain one can be read as it grows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Packing {
+    Plain,
+    Compressed,
+    /// Parquet, Arrow's file form, or UTF-16.
+    Whole,
+}
+
+impl Packing {
+    pub const TELLING_BYTES: u64 = 8;
+
+    fn of(head: &[u8]) -> Self {
+        let starts_with = |marks: &[&[u8]]| marks.iter().any(|mark| head.starts_with(mark));
+        match () {
+            () if Codec::of(&head[..head.len().min(4)]).is_some()
+                || starts_with(&[b"PK\x03\x04"]) =>
+            {
+                Self::Compressed
+            }
+            () if is_parquet(head) || starts_with(&[b"ARROW1", b"\xff\xfe", b"\xfe\xff"]) => {
+                Self::Whole
+            }
+            () => Self::Plain,
+        }
+    }
+
+    pub fn of_file(file: &File, path: &str) -> Result<Self> {
+        let head = read_vec_at(file, Self::TELLING_BYTES as usize, 0);
+        head.map(|head| Self::of(&head)).map_err(|cause| Error::file(path, cause))
+    }
+}
+
 fn kind_of(sample: &Stretch, reader: Option<Reader>) -> Option<&'static str> {
     let (head, extension) = (sample.bytes, format_extension(sample.path));
-    let is_packed =
-        Codec::of(&head[..head.len().min(4)]).is_some() || head.starts_with(b"PK\x03\x04");
-    let is_utf16 = [b"\xff\xfe", b"\xfe\xff"].iter().any(|mark| head.starts_with(*mark));
     let first = head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start().first();
     Some(match (reader, extension.as_str()) {
         (Some(Reader::Debezium), _) => DEBEZIUM,
-        _ if is_packed || is_utf16 || is_parquet(head) || head.starts_with(b"ARROW1") => WHOLE,
+        _ if Packing::of(head) != Packing::Plain => WHOLE,
         (Some(Reader::Lines), _) => LINES,
-        (Some(Reader::Parquet), _) | (None, "parquet" | "parq" | "gz" | "zst" | "zip") => {
-            first.map(|_| WHOLE)?
-        }
+        (Some(Reader::Parquet), _) | (None, "parquet" | "parq") => first.map(|_| WHOLE)?,
         (Some(Reader::Arrow), _) | (None, "arrow" | "arrows" | "feather" | "ipc") => ARROW,
         (None, _) if is_arrow(head) => ARROW,
         (Some(Reader::Json), _) | (None, "json") if first == Some(&b'[') => WHOLE,

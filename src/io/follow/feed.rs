@@ -128,6 +128,10 @@ impl Feed for FollowFeed {
         self.records
     }
 
+    fn files(&self) -> usize {
+        if let Some(Origin::Files(files)) = &self.origin { files.found } else { 0 }
+    }
+
     fn save(&self) -> Result<SavedFeed> {
         let Some(Origin::Files(files)) = &self.origin else {
             return Err(Error::internal("a feed that cannot be saved"));

@@ -29,6 +29,8 @@ pub(super) struct Files {
     last_look: Option<Instant>,
     /// Whether all that the last look showed has been given.
     pub is_drained: bool,
+    /// How many it has found.
+    pub found: usize,
 }
 
 impl Files {
@@ -44,10 +46,10 @@ impl Files {
                 found = found
                     .map_or_else(|| Tail::resume(&path, saved, reading), |tail| Ok(Some(tail)))?;
             }
-            reading.restarts.add(usize::from(found.is_none() && Path::new(&path).exists()));
+            reading.losses.add(usize::from(found.is_none() && !fact::<bool>(saved, "is_gone")?));
             tails.extend(found);
         }
-        Ok(Self { tails, last_look: None, is_drained: false })
+        Ok(Self { tails, last_look: None, is_drained: false, found: 0 })
     }
 
     pub fn save(&self) -> Vec<Value> {
@@ -97,7 +99,10 @@ impl Files {
                     tail.observe(&metadata);
                 }
                 None if seen.contains(&own) => {}
-                None => self.tails.push(Tail::new(path, &metadata, reading)),
+                None => {
+                    self.tails.push(Tail::new(path, &metadata, reading));
+                    self.found += 1;
+                }
             }
             seen.insert(own);
         }
@@ -105,6 +110,9 @@ impl Files {
         for tail in &mut self.tails {
             let is_gone = unseen.contains_key(&tail.identity);
             if tail.file.is_none() && (are_few || is_gone) {
+                if let Some(path) = is_gone.then(|| renamed(&tail.path, tail.identity)).flatten() {
+                    tail.path = path;
+                }
                 tail.file = tail.open()?;
             }
             if is_gone {

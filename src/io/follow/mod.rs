@@ -19,9 +19,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use self::detect::{Detected, WHOLE};
+use self::detect::{Detected, Packing, WHOLE};
 use self::feed::FollowFeed;
 use self::format::{Count, Format, Stretch, fact};
+use super::cutter::RECORD_BYTES;
 use super::debezium::ChangeLog;
 use super::set::list_now;
 use super::{FileSource, Input, Pipe, ReadContext, is_several, unreadable};
@@ -34,7 +35,7 @@ use crate::plan::{
 };
 use crate::{Error, Result};
 
-/// The layout and the types come from up to this much.
+/// The layout and the types come from up to this much, unless the first record is longer.
 const SAMPLE_BYTES: usize = 4 << 20;
 
 /// How often an input that is too short to tell them is looked at again.
@@ -65,6 +66,8 @@ struct Reading {
     environment: Environment,
     temp_dir: PathBuf,
     restarts: Arc<Count>,
+    /// The files of a checkpoint that are nowhere to be found.
+    losses: Arc<Count>,
 }
 
 impl Reading {
@@ -175,6 +178,7 @@ pub(crate) fn open(
         environment: context.environment,
         temp_dir: context.temp_dir.to_owned(),
         restarts: Arc::default(),
+        losses: Arc::default(),
     };
     let saved = saved.cloned().map(Arc::new);
     Ok(Arc::new(FollowSource {
@@ -226,31 +230,70 @@ impl Sampled<'_> {
 
     /// The format of the first file with rows, or else of any; and whether to hope for more.
     fn look(&self, context: ReadContext) -> Result<(Option<Detected>, bool)> {
-        let detect = |bytes: &[u8], path: &str, has_ended: bool| {
-            let sample = Stretch {
-                bytes,
-                path,
-                lines_before: 0,
-                is_last: has_ended && bytes.len() < SAMPLE_BYTES,
-            };
-            Detected::from_sample(&sample, self.pipe.is_some(), self.reader, self.options, context)
-        };
         if let Some(pipe) = self.pipe {
-            let (bytes, has_ended) = pipe.arrived(SAMPLE_BYTES)?;
-            return Ok((detect(&bytes, &self.paths[0], has_ended)?, !has_ended));
+            let mut has_ended = false;
+            let arrived = |most| pipe.arrived(most).inspect(|(_, is_all)| has_ended = *is_all);
+            return Ok((self.detect(&self.paths[0], arrived, context)?, !has_ended));
         }
         let mut best = None;
         for path in list_now(self.paths)? {
-            let mut bytes = Vec::new();
-            let read = File::open(&path)
-                .and_then(|file| file.take(SAMPLE_BYTES as u64).read_to_end(&mut bytes));
-            read.map_err(|cause| unreadable(&path, &cause))?;
-            match detect(&bytes, &path, self.once && !self.is_checkpointed)? {
+            let start = |most: usize| {
+                let (file, mut bytes) =
+                    (File::open(&path).map_err(|cause| unreadable(&path, &cause))?, Vec::new());
+                let is_compressed = Packing::of_file(&file, &path)? == Packing::Compressed;
+                let text = if is_compressed {
+                    whole::unpacked(&path, context.temp_dir, context.run)?
+                } else {
+                    Box::new(file)
+                };
+                text.take(most as u64)
+                    .read_to_end(&mut bytes)
+                    .map_err(|cause| Error::file(&path, cause))?;
+                Ok((bytes, is_compressed || (self.once && !self.is_checkpointed)))
+            };
+            match self.detect(&path, start, context)? {
                 Some(typed) if typed.format.is_typed() => return Ok((Some(typed), false)),
                 untyped => best = best.or(untyped),
             }
         }
         Ok((best, !self.once))
+    }
+
+    /// `start` gives up to so many bytes of the input, and whether no more will be added to it.
+    fn detect(
+        &self,
+        path: &str,
+        mut start: impl FnMut(usize) -> Result<(Vec<u8>, bool)>,
+        context: ReadContext,
+    ) -> Result<Option<Detected>> {
+        let mut most = SAMPLE_BYTES;
+        loop {
+            let (bytes, has_ended) = start(most)?;
+            let sample = Stretch {
+                bytes: &bytes,
+                path,
+                lines_before: 0,
+                is_last: has_ended && bytes.len() < most,
+            };
+            let detected = Detected::from_sample(
+                &sample,
+                self.pipe.is_some(),
+                self.reader,
+                self.options,
+                context,
+            )?;
+            if bytes.len() < most
+                || detected.as_ref().is_some_and(|detected| detected.format.is_typed())
+            {
+                return Ok(detected);
+            } else if most > RECORD_BYTES {
+                return Err(Error::file(
+                    path,
+                    format!("its first record runs past {RECORD_BYTES} bytes"),
+                ));
+            }
+            most *= 2;
+        }
     }
 }
 
@@ -287,7 +330,10 @@ impl FileSource for FollowSource {
         let restarts = self.reading.restarts.note(|count| {
             format!("a file was truncated or replaced, and is read from its start ({count} so far)")
         });
-        let notes = self.reading.format.notes().into_iter().chain(restarts);
+        let losses = self.reading.losses.note(|count| {
+            format!("{count} of the files that the last run read are gone or replaced; any rows that were added to them since are missed")
+        });
+        let notes = self.reading.format.notes().into_iter().chain(restarts).chain(losses);
         notes.map(|note| format!("{}: {note}", self.reading.paths[0])).collect()
     }
 }

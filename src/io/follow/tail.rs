@@ -7,17 +7,15 @@ use std::time::{Duration, Instant, SystemTime};
 use serde_json::{Value, json};
 
 use super::decoder::{Decoder, Position};
+use super::detect::Packing;
 use super::format::fact;
 use super::{Reading, whole};
 use crate::data::Batch;
 use crate::io::cutter::PIECE_BYTES;
-use crate::io::positioned::read_vec_at;
+use crate::io::positioned::{MARK_BYTES, checksum, mark_before, read_vec_at};
 use crate::io::stored::identity;
-use crate::pipeline::{Iter, Run};
-use crate::{Error, Result};
-
-/// A file that no longer has these last bytes where they were read has been truncated.
-const ENDING_BYTES: u64 = 1024;
+use crate::pipeline::Run;
+use crate::{Error, ErrorKind, Result};
 
 /// How long a writer may go on with a file that was renamed or removed, or leave one unfinished.
 const GRACE: Duration = Duration::from_secs(5);
@@ -32,25 +30,17 @@ pub(super) struct Tail {
     drained_version: Option<(u64, Option<SystemTime>)>,
     /// Since when its name has not led to it, and it has not changed.
     pub gone_since: Option<Instant>,
+    /// Whether it was already gone in an earlier run.
+    was_gone: bool,
     read_to: u64,
-    /// The checksum of the bytes before `read_to`.
+    /// The checksums of its first bytes, and of those before `read_to`. A file that no longer has
+    /// them has been truncated or replaced.
+    beginning: u32,
     ending: u32,
+    packing: Packing,
     decoder: Decoder,
     /// The rest of a file that can only be read whole.
-    whole: Option<Iter<Batch>>,
-}
-
-fn checksum(bytes: &[u8]) -> u32 {
-    let mut crc = flate2::Crc::new();
-    crc.update(bytes);
-    crc.sum()
-}
-
-/// The checksum of the bytes before `end`, if the file is so long.
-fn ending(file: &File, end: u64) -> io::Result<Option<u32>> {
-    let wanted = end.min(ENDING_BYTES);
-    let bytes = read_vec_at(file, wanted as usize, end - wanted)?;
-    Ok((bytes.len() as u64 == wanted).then(|| checksum(&bytes)))
+    whole: Option<whole::Rows>,
 }
 
 impl Tail {
@@ -62,8 +52,11 @@ impl Tail {
             version: (metadata.len(), metadata.modified().ok()),
             drained_version: None,
             gone_since: None,
+            was_gone: false,
             read_to: 0,
+            beginning: checksum(&[]),
             ending: checksum(&[]),
+            packing: Packing::Plain,
             decoder: Decoder::new(reading.format.clone()),
             whole: None,
         }
@@ -71,10 +64,11 @@ impl Tail {
 
     pub fn save(&self) -> Value {
         let Position { offset, lines, rows } = self.decoder.position();
-        let Self { path, identity, read_to, ending, .. } = self;
+        let Self { path, identity, read_to, beginning, ending, .. } = self;
         let is_drained = self.whole.is_none() && self.decoder.ready.is_empty();
         json!({
-            "path": path, "identity": identity, "read_to": read_to, "ending": ending,
+            "path": path, "identity": identity, "is_gone": self.gone_since.is_some(),
+            "read_to": read_to, "beginning": beginning, "ending": ending,
             "offset": offset, "lines": lines, "rows": rows, "is_drained": is_drained,
         })
     }
@@ -84,7 +78,10 @@ impl Tail {
         let Ok(file) = File::open(path) else { return Ok(None) };
         let (read_to, was): (u64, u32) = (fact(saved, "read_to")?, fact(saved, "ending")?);
         let failed = |cause| Error::file(path, cause);
-        if ending(&file, read_to).map_err(failed)? != Some(was) {
+        let mark = |end| mark_before(&file, end).map_err(failed);
+        if mark(read_to)? != Some(was)
+            || mark(read_to.min(MARK_BYTES))? != Some(fact(saved, "beginning")?)
+        {
             return Ok(None);
         }
         let mut tail = Self::new(path.to_owned(), &file.metadata().map_err(failed)?, reading);
@@ -96,9 +93,11 @@ impl Tail {
             0,
         );
         tail.decoder.resume(Position { offset, lines, rows }, &head.map_err(failed)?, path)?;
-        tail.read_to = if reading.is_whole { read_to } else { offset };
-        tail.ending = ending(&file, tail.read_to).map_err(failed)?.unwrap_or(was);
-        if reading.is_whole && read_to == tail.version.0 && fact(saved, "is_drained")? {
+        (tail.packing, tail.was_gone) = (Packing::of_file(&file, path)?, fact(saved, "is_gone")?);
+        tail.read_to = if tail.is_whole(reading) { read_to } else { offset };
+        tail.ending = mark(tail.read_to)?.unwrap_or(was);
+        tail.beginning = mark(tail.read_to.min(MARK_BYTES))?.unwrap_or(was);
+        if tail.is_whole(reading) && read_to == tail.version.0 && fact(saved, "is_drained")? {
             tail.drained_version = Some(tail.version);
         }
         Ok(Some(tail))
@@ -113,8 +112,22 @@ impl Tail {
 
     /// Whether nothing more will be written to it, as far as this query goes.
     fn is_over(&self, reading: &Reading) -> bool {
-        reading.takes_the_end()
-            || self.gone_since.is_some_and(|since| reading.once || since.elapsed() > GRACE)
+        let is_still = |since: Instant| match reading.once {
+            true => {
+                self.was_gone
+                    && self
+                        .version
+                        .1
+                        .and_then(|time| time.elapsed().ok())
+                        .is_none_or(|age| age > GRACE)
+            }
+            false => since.elapsed() > GRACE,
+        };
+        reading.takes_the_end() || self.gone_since.is_some_and(is_still)
+    }
+
+    fn is_whole(&self, reading: &Reading) -> bool {
+        reading.is_whole || self.packing != Packing::Plain
     }
 
     /// Whether it is gone, and has been read to its end.
@@ -146,7 +159,9 @@ impl Tail {
                 match self.read(reading, run) {
                     Ok(true) => {}
                     Ok(false) => return Ok(None),
-                    Err(error) if reading.is_whole => return self.failed_whole(error, reading),
+                    Err(error) if self.is_whole(reading) => {
+                        return self.failed_whole(error, reading);
+                    }
                     Err(error) => return Err(error),
                 }
             } else if self.decoder.has_a_remainder() && self.is_over(reading) {
@@ -161,10 +176,10 @@ impl Tail {
     fn failed_whole(&mut self, error: Error, reading: &Reading) -> Result<Option<Batch>> {
         let age =
             std::fs::metadata(&self.path).ok().and_then(|now| now.modified().ok()?.elapsed().ok());
-        (self.whole, self.drained_version, self.read_to, self.ending) =
-            (None, None, 0, checksum(&[]));
+        (self.whole, self.drained_version, self.read_to) = (None, None, 0);
+        (self.beginning, self.ending) = (checksum(&[]), checksum(&[]));
         let may_be_unfinished = age.is_none_or(|age| age < GRACE) && !reading.takes_the_end();
-        if may_be_unfinished { Ok(None) } else { Err(error) }
+        if may_be_unfinished && error.kind() != ErrorKind::Type { Ok(None) } else { Err(error) }
     }
 
     /// Reads on. Gives false if the file is out of reach.
@@ -173,8 +188,12 @@ impl Tail {
             (self.path.clone(), self.file.is_none().then(|| self.open()).transpose()?.flatten());
         let Some(file) = self.file.as_ref().or(opened.as_ref()) else { return Ok(false) };
         let failed = |cause| Error::file(&path, cause);
-        let overlap = self.read_to.min(ENDING_BYTES) as usize;
-        let left = if reading.is_whole { 0 } else { self.version.0.saturating_sub(self.read_to) };
+        let overlap = self.read_to.min(MARK_BYTES) as usize;
+        if self.read_to < Packing::TELLING_BYTES {
+            self.packing = Packing::of_file(file, &path)?;
+        }
+        let (is_whole, is_at_the_start) = (self.is_whole(reading), self.read_to < MARK_BYTES);
+        let left = if is_whole { 0 } else { self.version.0.saturating_sub(self.read_to) };
         let wanted = left.min(self.decoder.appetite() as u64) as usize;
         // In one read, so that the new bytes surely follow the old.
         let bytes =
@@ -185,17 +204,27 @@ impl Tail {
             reading.restarts.add(1);
             return Ok(true);
         }
-        if reading.is_whole {
+        if is_at_the_start {
+            let end = if is_whole {
+                self.version.0
+            } else {
+                self.read_to + (bytes.len() - overlap) as u64
+            };
+            self.beginning =
+                mark_before(file, end.min(MARK_BYTES)).map_err(failed)?.unwrap_or_default();
+        }
+        if is_whole {
             (self.read_to, self.drained_version) = (self.version.0, Some(self.version));
-            self.ending = ending(file, self.read_to).map_err(failed)?.unwrap_or_default();
+            self.ending = mark_before(file, self.read_to).map_err(failed)?.unwrap_or_default();
             let ready = &mut self.decoder.ready;
             ready.skip += std::mem::take(&mut ready.passed);
-            self.whole =
-                (self.read_to > 0).then(|| whole::rows(&path, reading, run)).transpose()?;
+            self.whole = (self.read_to > 0)
+                .then(|| whole::rows(&path, self.packing, reading, run))
+                .transpose()?;
             return Ok(true);
         }
         self.read_to += (bytes.len() - overlap) as u64;
-        self.ending = checksum(&bytes[bytes.len().saturating_sub(ENDING_BYTES as usize)..]);
+        self.ending = checksum(&bytes[bytes.len().saturating_sub(MARK_BYTES as usize)..]);
         if bytes.len() < overlap + wanted || self.read_to >= self.version.0 {
             self.drained_version = Some(self.version);
         }

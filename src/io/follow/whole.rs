@@ -1,18 +1,22 @@
 //! Files that can only be read from their start to their end: Parquet, Arrow's file form, and
 //! anything compressed. Each is read when it appears, and again, past its known rows, if it grows.
 
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
 
 use super::Reading;
+use super::decoder::Decoder;
+use super::detect::Packing;
 use super::format::{Format, Records, Stretch};
 use crate::data::{Batch, Field, Type, same_name};
 use crate::functions::cast::{OnFailure, cast};
-use crate::functions::coercion::converts;
+use crate::functions::coercion::common_type;
 use crate::io::{Input, ReadContext, read};
 use crate::pipeline::{Iter, Run};
-use crate::plan::ScanRequest;
+use crate::plan::{Reader, ScanRequest};
 use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 8192;
@@ -32,8 +36,43 @@ impl Format for WholeFiles {
     }
 }
 
-/// The wanted columns of a file, matched by name.
-pub(super) fn rows(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batch>> {
+pub(super) type Rows = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+
+/// What the feed wants of a file.
+pub(super) fn rows(path: &str, packing: Packing, reading: &Reading, run: &Run) -> Result<Rows> {
+    match packing {
+        Packing::Compressed if !reading.is_whole => decoded(path, reading, run),
+        _ if reading.reader == Some(Reader::Debezium) => {
+            Err(Error::types("a change log must be JSON Lines in UTF-8").within(path))
+        }
+        _ => Ok(Box::new(matched_by_name(path, reading, run)?)),
+    }
+}
+
+pub(super) fn unpacked(path: &str, temp_dir: &Path, run: &Run) -> Result<Box<dyn Read + Send>> {
+    Input::open(path)?.unpack(temp_dir, run, |input| input.reader(run))
+}
+
+/// As if it were a plain file that has ended.
+fn decoded(path: &str, reading: &Reading, run: &Run) -> Result<Rows> {
+    let (mut text, mut decoder) =
+        (Some(unpacked(path, &reading.temp_dir, run)?), Decoder::new(reading.format.clone()));
+    let (path, columns) = (path.to_owned(), reading.columns.clone());
+    let mut next = move || {
+        while let Some(rest) = text.as_mut().filter(|_| decoder.ready.is_empty()) {
+            let mut bytes = Vec::new();
+            rest.take(decoder.appetite() as u64)
+                .read_to_end(&mut bytes)
+                .map_err(|cause| Error::file(&path, cause))?;
+            text.take_if(|_| bytes.is_empty());
+            decoder.feed(&bytes, text.is_none(), &path, &columns)?;
+        }
+        Ok(decoder.ready.take(usize::MAX))
+    };
+    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+}
+
+fn matched_by_name(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batch>> {
     let environment = reading.environment;
     let context = ReadContext { environment, temp_dir: &reading.temp_dir, run };
     let source = read(Input::open(path)?, reading.reader, &reading.options, context)?;
@@ -45,11 +84,13 @@ pub(super) fn rows(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batc
         let own = own
             .filter(|&own| !source.is_untyped(own))
             .map(|own| (own, source.fields()[own].ty.clone()));
-        if let Some((_, own)) = own.as_ref().filter(|(_, own)| own != ty && !converts(own, ty)) {
-            return Err(Error::file(
-                path,
-                format!("column `{name}` is {own}, but {ty} in the first file"),
-            ));
+        if let Some((_, own)) =
+            own.as_ref().filter(|(_, own)| common_type(own, ty).as_ref() != Some(ty))
+        {
+            return Err(Error::types(format!(
+                "column `{name}` is {own}, but {ty} in the first file"
+            ))
+            .within(path));
         }
         supplies.push((own.as_ref().map(|(_, own)| (columns.len(), own.clone())), ty.clone()));
         columns.extend(own.map(|(own, _)| own));

@@ -33,7 +33,7 @@ pub(in crate::io) struct GrowingJson {
 pub(in crate::io) struct JsonSample {
     options: Options,
     shape: Shape,
-    has_rows: bool,
+    pub has_rows: bool,
 }
 
 fn chunk_of(text: &Stretch, options: &Options) -> Result<Chunk> {
@@ -104,6 +104,9 @@ impl GrowingJson {
             bytes: &sample.bytes[mark_length(sample).unwrap_or(0)..],
             ..*sample
         })?;
+        if !seen.has_rows && !seen.options.names_all {
+            return Ok(None);
+        }
         seen.finish(environment).map_err(|error| error.within(sample.path))
     }
 

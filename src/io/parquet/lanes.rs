@@ -14,7 +14,9 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
     RowSelector,
 };
+use parquet::column::page::{Page, PageReader};
 use parquet::errors::Result as ParquetResult;
+use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::file::{ParquetFile, damaged};
 use crate::plan::ScanRequest;
@@ -70,6 +72,27 @@ struct ChosenRows {
 }
 
 impl ChosenRows {
+    /// The decoder makes room for as many entries as a dictionary claims, and aborts if it cannot.
+    fn check_dictionaries(&self, columns: &[usize]) -> ParquetResult<()> {
+        let (group, stored) =
+            (self.file.metadata().row_group(self.group), Arc::new(self.file.stored.clone()));
+        for leaf in self.file.leaves_of(columns) {
+            let mut pages = SerializedPageReader::new(
+                stored.clone(),
+                group.column(leaf),
+                self.file.rows_in(self.group),
+                None,
+            )?;
+            if pages.peek_next_page()?.is_some_and(|page| page.is_dict)
+                && let Some(Page::DictionaryPage { buf, num_values, .. }) = pages.get_next_page()?
+                && num_values as usize > 8 * buf.len()
+            {
+                return Err(damaged("a dictionary has fewer entries than it states"));
+            }
+        }
+        Ok(())
+    }
+
     /// A decoder of `columns` for all but the first `skipped` of the rows.
     fn decoder(
         &self,
@@ -110,6 +133,9 @@ impl Lane {
         let decoder = match &mut self.decoder {
             Some(decoder) if batch.start < self.position + SHORTEST_JUMP => decoder,
             stale => {
+                if stale.is_none() {
+                    chosen.check_dictionaries(&self.columns)?;
+                }
                 self.position = batch.start;
                 stale.insert(chosen.decoder(&self.columns, batch.start)?)
             }

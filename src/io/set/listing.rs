@@ -56,6 +56,7 @@ fn listing(paths: &[String], may_be_empty: bool) -> Result<Vec<String>> {
         let (pattern, depth) = (pattern_for(path), names_in(Path::new(path)).count());
         let options =
             glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
+        check_folders(&pattern, options)?;
         let before = files.len();
         for found in
             glob::glob_with(&pattern, options).map_err(|error| Error::file(path, error.msg))?
@@ -77,6 +78,28 @@ fn listing(paths: &[String], may_be_empty: bool) -> Result<Vec<String>> {
         }
     }
     Ok(files)
+}
+
+/// Matching passes over a folder that it cannot enter or a link that leads nowhere, and so would
+/// leave out their files in silence.
+fn check_folders(pattern: &str, options: glob::MatchOptions) -> Result<()> {
+    let is_wild = |folder: &&str| {
+        folder.rsplit('/').next().is_some_and(|name| name != "**" && name.contains(['*', '?', '[']))
+    };
+    for folders in pattern.match_indices('/').map(|(end, _)| &pattern[..end]).filter(is_wild) {
+        for found in glob::glob_with(folders, options)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|found| !found.is_file())
+        {
+            let is_there = found.is_dir() || !found.exists() && found.is_symlink();
+            if let (true, Err(cause)) = (is_there, found.join(".").metadata()) {
+                return Err(unreadable(&found.to_string_lossy(), &cause));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A folder that exists beats a pattern too, and a folder or a last `**` is all the files below.

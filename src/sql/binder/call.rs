@@ -213,13 +213,11 @@ impl Binder<'_> {
 
     fn scalar(&mut self, mut written: Written) -> Result<Expr> {
         let (name, span) = (written.name.value.to_ascii_lowercase(), place_of(written.name));
-        if let Some(kind) = crate::sql::parser::lambda_kind(&name) {
-            return self.lambda_call(kind, written.name, written.receiver, written.args);
-        }
+        let lambda = crate::sql::parser::lambda_kind(&name);
         let function = SCALARS.find(&name);
         let is_form =
             || SPECIAL_FORMS.contains(&name.as_str()) || self.macro_named(&name).is_some();
-        if function.is_none() && !is_form() {
+        if function.is_none() && lambda.is_none() && !is_form() {
             return Err(Error::name(format!("no function named `{}`", written.name.value))
                 .at(span)
                 .suggesting(&name, listing::names(false)));
@@ -229,6 +227,9 @@ impl Binder<'_> {
                 "`{name}` is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER"
             ))
             .at(span));
+        }
+        if let Some(kind) = lambda {
+            return self.lambda_call(kind, written.name, written.receiver, written.args);
         }
         let args = self.arguments(
             &mut written,

@@ -35,6 +35,15 @@ fn carried_lists(carrier: &ast::Expr) -> Option<Vec<&[SelectItem]>> {
             return None;
         };
         let SetExpr::Select(select) = &*query.body else { return None };
+        // Any clause that follows a list has no place here.
+        if query.to_string()
+            != format!(
+                "SELECT {}",
+                Vec::from_iter(select.projection.iter().map(ToString::to_string)).join(", ")
+            )
+        {
+            return None;
+        }
         lists.push(match select.projection.as_slice() {
             [SelectItem::UnnamedExpr(only)] if is_nothing(only) => &[],
             items => items,
@@ -72,7 +81,7 @@ impl Binder<'_> {
         let [aggregates, groups, pivots @ ..] = lists.as_slice() else {
             return Err(Error::syntax("PIVOT needs ON"));
         };
-        let mut bind = |list: &[SelectItem]| {
+        let mut bind = |list: &[SelectItem]| -> Result<Vec<Item>> {
             if list.is_empty() {
                 Ok(Vec::new())
             } else {
@@ -82,7 +91,10 @@ impl Binder<'_> {
         let (mut measures, mut groups): (Vec<Item>, _) = (bind(aggregates)?, bind(groups)?);
         let pivoted = pivots
             .iter()
-            .map(|list| bind(&list[..1]).map(|mut items| items.remove(0).expr))
+            .map(|list| match <[Item; 1]>::try_from(bind(&list[..1])?) {
+                Ok([only]) => Ok(only.expr),
+                Err(_) => Err(Error::syntax("each item after ON must be one column")),
+            })
             .collect::<Result<Vec<_>>>()?;
         if let Some(constant) = groups.iter().find(|group| group.expr.is_constant()) {
             return Err(
@@ -160,9 +172,11 @@ impl Binder<'_> {
         let values: Vec<(Option<String>, Expr)> = match listed {
             [] => self.distinct_values(source.clone(), pivot.clone())?,
             [SelectItem::UnnamedExpr(ast::Expr::Subquery(query))] => {
-                let BoundQuery { plan, mut columns } = self.query(query)?;
-                columns.truncate(1);
-                self.column_now(BoundQuery { plan, columns })?
+                let values = self.query(query)?;
+                if values.columns.len() > 1 {
+                    return Err(Error::syntax("the values of a PIVOT must be one column"));
+                }
+                self.column_now(values)?
             }
             _ => {
                 let value = |item: &SelectItem| {

@@ -18,6 +18,10 @@ impl Binder<'_> {
         else {
             return Ok(plan);
         };
+        if sample.offset.is_some() || sample.bucket.is_some() {
+            return Err(Error::unsupported("OFFSET or BUCKET within a sample")
+                .with_hint("put LIMIT before OFFSET".to_owned()));
+        }
         let quantity =
             sample.quantity.as_ref().ok_or_else(|| Error::syntax("a sample needs a size"))?;
         let (plan, draw) = match &sample.seed {

@@ -41,12 +41,15 @@ pub(super) fn call_of<'a>(expr: &'a ast::Expr, name: &str) -> Option<&'a [Functi
         args: FunctionArguments::List(list),
         filter: None,
         over: None,
+        null_treatment: None,
+        within_group,
         ..
     }) = expr
     else {
         return None;
     };
-    let is_plain = list.duplicate_treatment.is_none() && list.clauses.is_empty();
+    let is_plain =
+        list.duplicate_treatment.is_none() && within_group.is_empty() && list.clauses.is_empty();
     (is_plain && matches!(parts(called).ok()?[..], [only] if same_name(&only.value, name)))
         .then_some(&list.args)
 }

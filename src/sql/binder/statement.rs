@@ -222,8 +222,8 @@ impl Binder<'_> {
                     is_view: kind == ObjectType::View,
                 })
             }
-            S::Set(ast::Set::SingleAssignment { hivevar: false, variable, values, .. })
-                if values.len() == 1 =>
+            S::Set(ast::Set::SingleAssignment { hivevar: false, variable, values, scope })
+                if values.len() == 1 && scope != Some(ast::ContextModifier::Local) =>
             {
                 match parts(&variable)?[..] {
                     [mark, name] if is_mark(mark, VARIABLE_MARK) => {
@@ -232,7 +232,7 @@ impl Binder<'_> {
                     _ => self.setting(simple_name(&variable)?, &values[0]).map(Command::Set),
                 }
             }
-            S::Set(ast::Set::SetTimeZone { value, .. }) => {
+            S::Set(ast::Set::SetTimeZone { value, local: false }) => {
                 self.setting(&ast::Ident::new("timezone"), &value).map(Command::Set)
             }
             S::CreateMacro { or_replace, temporary: _, name, args, definition } => {
@@ -349,14 +349,20 @@ impl Binder<'_> {
                 match &option.option {
                     ColumnOption::Null => {}
                     ColumnOption::NotNull => table.not_null.push(index),
-                    ColumnOption::PrimaryKey(_) => table
-                        .add_key(vec![index], true)
-                        .map_err(|error| error.at(place_of(name)))?,
-                    ColumnOption::Unique(_) => table.add_key(vec![index], false)?,
-                    ColumnOption::Default(value) => {
+                    ColumnOption::PrimaryKey(_) if option.option.to_string() == "PRIMARY KEY" => {
+                        table
+                            .add_key(vec![index], true)
+                            .map_err(|error| error.at(place_of(name)))?
+                    }
+                    ColumnOption::Unique(_) if option.option.to_string() == "UNIQUE" => {
+                        table.add_key(vec![index], false)?
+                    }
+                    ColumnOption::Default(value)
+                        if table.defaults.last().is_none_or(|(of, _)| *of != index) =>
+                    {
                         let bound = cast(self.expr(value)?, &ty, OnFailure::Error, place(value))?;
                         super::lift::forbid_where(&bound, "DEFAULT", |kind| kind.needs_a_node())?;
-                        table.defaults.push((index, value.to_string()));
+                        table.defaults.push((index, as_sql(value)));
                     }
                     other => {
                         return Err(Error::unsupported(format!("`{other}`")).at(place_of(name)));
@@ -371,6 +377,14 @@ impl Binder<'_> {
                 TableConstraint::Unique(key) => (&key.columns, false),
                 other => return Err(refuse_syntax(other)),
             };
+            let names =
+                Vec::from_iter(key.iter().map(|member| member.column.expr.to_string())).join(", ");
+            if !constraint
+                .to_string()
+                .ends_with(&format!("{} ({names})", if is_primary { "KEY" } else { "UNIQUE" }))
+            {
+                return Err(refuse_syntax(constraint));
+            }
             let member = |member: &ast::IndexColumn| match &member.column.expr {
                 ast::Expr::Identifier(name) => finder(&table.fields)(name),
                 other => Err(refuse_syntax(other)),
@@ -451,6 +465,17 @@ impl Binder<'_> {
             (has_other_clause, "this form of INSERT"),
         ];
         refuse(&extras, written)?;
+        let has_values =
+            insert.source.as_ref().is_some_and(|query| matches!(*query.body, SetExpr::Values(_)));
+        let is_by_position = has_values || !insert.columns.is_empty();
+        let is_locked = insert.source.as_ref().is_some_and(|query| !query.locks.is_empty());
+        refuse(
+            &[
+                (insert.by_name && is_by_position, "BY NAME with VALUES or a list of columns"),
+                (is_locked, "FOR UPDATE"),
+            ],
+            written,
+        )?;
         let name = simple_name(written)?;
         let table = match self.catalog.relation(&name.value)? {
             Some(Relation::Table(table)) => table,
@@ -530,4 +555,18 @@ impl Binder<'_> {
             rows: conformed(source.plan, values.collect::<Result<_>>()?, fields)?,
         })
     }
+}
+
+/// sqlparser prints a quote in a string as it is if it follows a backslash or another quote.
+fn as_sql(expr: &ast::Expr) -> String {
+    let mut expr = expr.clone();
+    _ = ast::visit_expressions_mut(&mut expr, |node| {
+        if let ast::Expr::Value(literal) = node
+            && let ast::Value::SingleQuotedString(text) = &literal.value
+        {
+            literal.value = ast::Value::Placeholder(format!("'{}'", text.replace('\'', "''")));
+        }
+        std::ops::ControlFlow::<()>::Continue(())
+    });
+    expr.to_string()
 }

@@ -94,7 +94,10 @@ pub(super) fn bind_type(written: &DataType) -> Result<Type> {
         other => {
             let name = other.to_string();
             // As in DuckDB, the length in VARCHAR(10) is no limit.
-            let without_length = name.split_once('(').and_then(|(name, _)| named(name).ok());
+            let without_length = name
+                .split_once('(')
+                .filter(|_| name.ends_with(')'))
+                .and_then(|(name, _)| named(name).ok());
             without_length.filter(|ty| *ty == Type::Varchar).map_or_else(|| named(&name), Ok)?
         }
     })

@@ -106,7 +106,7 @@ fn pivot_carrier<'a>(
 fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let first = trees.remove(0);
     let (span, is_pivot) = (first.span(), first.is_word("pivot") || first.is_word("pivot_wider"));
-    let tail = position(&trees, &[ORDER, LIMIT, OFFSET, UNION, INTERSECT, EXCEPT])
+    let tail = position(&trees, &[ORDER, LIMIT, OFFSET, FETCH, UNION, INTERSECT, EXCEPT])
         .map_or(Vec::new(), |at| trees.split_off(at));
     let mut source: Vec<Tree> = trees.drain(..source_length(&trees)).collect();
     if position(&source, &[JOIN]).is_some() {

@@ -40,6 +40,11 @@ pub(super) fn table_samples(trees: &mut Vec<Tree>) -> Result<()> {
         };
         let (length, mut sample) = sample(&trees[start..], span).ok_or_else(malformed)?;
         trees.drain(index..start + length);
+        // sqlparser would take it for a part of the sample.
+        let is_before_offset = trees.get(index).is_some_and(|next| next.keyword() == OFFSET);
+        if is_before_offset && !is_using && position(&trees[index..], &[LIMIT]).is_none() {
+            sample.extend([Tree::word("LIMIT", span), Tree::word("ALL", span)]);
+        }
         let mut at = index;
         if is_using {
             at = (0..index)
@@ -80,13 +85,18 @@ fn sample(trees: &[Tree], span: Span) -> Option<(usize, Vec<Tree>)> {
     };
     let mut seed = None;
     if let [Tree::Group { inside, .. }, after @ ..] = rest {
-        (seed, rest) =
-            (inside.first().filter(|first| is_method(first)).map(|_| inside.get(2))?, after);
+        (seed, rest) = (
+            inside
+                .first()
+                .filter(|first| is_method(first) && matches!(inside.len(), 1 | 3))
+                .map(|_| inside.get(2))?,
+            after,
+        );
     }
     if let [word, Tree::Group { inside, .. }, after @ ..] = rest
         && word.keyword() == REPEATABLE
     {
-        (seed, rest) = (inside.first(), after);
+        (seed, rest) = (Some(inside.first().filter(|_| inside.len() == 1)?), after);
     }
     let repeatable = seed.into_iter().flat_map(|seed| {
         [Tree::word("REPEATABLE", span), Tree::parenthesized(vec![seed.clone()], span)]

@@ -76,14 +76,7 @@ pub(crate) fn tracker(name: &str, call: &Aggregation, retracts: bool) -> Result<
         (Some("avg" | "favg"), [Type::Double]) => Box::new(FloatSums::means()),
         (Some("min"), [_]) if retracts => Box::new(Ranked::new(call, Pick::Least)?),
         (Some("max"), [_]) if retracts => Box::new(Ranked::new(call, Pick::Greatest)?),
-        _ if probe
-            .of_ranks(&[], &|_| {
-                Ok(arrow::array::new_empty_array(&call.signature.parameters[0].storage()))
-            })
-            .is_some() =>
-        {
-            Box::new(Ranked::new(call, Pick::Quantile(probe))?)
-        }
+        _ if call.is_by_rank() => Box::new(Ranked::new(call, Pick::Quantile(probe))?),
         _ => Box::new(Summarised::new(call, retracts)?),
     })
 }

@@ -15,13 +15,12 @@ fn name(aggregate: &Expr) -> &'static str {
     if let ExprKind::Aggregate(call) = &aggregate.kind { call.function.function.name } else { "" }
 }
 
-pub(super) fn refuse_lost_order(input: &Wire, aggregates: &[Computed]) -> Result<()> {
+pub(super) fn refuse_lost_order(is_in_order: bool, aggregates: &[Computed]) -> Result<()> {
     let needs_order = |call: &&Expr| {
         ORDERED.contains(&name(call))
             && matches!(&call.kind, ExprKind::Aggregate(own) if own.order.is_empty() && own.custom.is_none())
     };
-    let lost =
-        aggregates.iter().map(|(_, call)| call).find(needs_order).filter(|_| !input.is_in_order);
+    let lost = aggregates.iter().map(|(_, call)| call).find(needs_order).filter(|_| !is_in_order);
     lost.map_or(Ok(()), |call| {
         let hint = format!("say which order, as in {}(x ORDER BY y)", name(call));
         Err(refusal(format_args!("`{}` of rows that come in no fixed order", name(call)), &hint)
@@ -42,8 +41,12 @@ impl Builder<'_> {
             return Ok(by_panes);
         }
         let input = self.wire(input, &needed)?;
-        refuse_lost_order(&input, &aggregates)?;
-        let Some(sealed) = input.sealed_by(keys.iter().map(|(_, key)| key)) else {
+        let sealed = input.sealed_by(keys.iter().map(|(_, key)| key));
+        refuse_lost_order(
+            input.is_in_order || (sealed.is_some() && input.has_windows_in_order),
+            &aggregates,
+        )?;
+        let Some(sealed) = sealed else {
             return self.standing_aggregate(&input, &keys, &aggregates);
         };
         // So that windows come in their order, also within a micro-batch.
@@ -59,7 +62,12 @@ impl Builder<'_> {
             keys: order,
             limit: None,
         })?;
-        Ok(Wire { is_in_order: false, is_summary: true, ..input.computing(&keys, node, layout) })
+        Ok(Wire {
+            is_in_order: false,
+            has_windows_in_order: false,
+            is_summary: true,
+            ..input.computing(&keys, node, layout)
+        })
     }
 
     pub(super) fn standing_aggregate(

@@ -62,7 +62,7 @@ impl Builder<'_> {
         let input = self.wire(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
         match top {
             Some(top) => self.leaders(&input, &[], keys, Vec::new(), top),
-            None => Ok(Wire { is_in_order: false, ..input }),
+            None => Ok(Wire { is_in_order: false, has_windows_in_order: false, ..input }),
         }
     }
 
@@ -106,7 +106,7 @@ impl Builder<'_> {
             let whole = self.kernel(&input, wanted, true, |rows| {
                 Plan::Window(Window { input: Box::new(rows), ..window })
             })?;
-            return Ok(Wire { is_in_order: false, ..whole });
+            return Ok(Wire { is_in_order: false, has_windows_in_order: false, ..whole });
         }
         let Some(last_rank) = window.last_rank else {
             let call = &window.functions[0].1;

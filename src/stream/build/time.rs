@@ -102,7 +102,7 @@ impl Builder<'_> {
             }
         };
         Ok(Wire {
-            is_in_order: input.is_in_order,
+            has_windows_in_order: input.is_in_order,
             sealed,
             frontiers,
             ..Wire::new(node, layout, false)
@@ -135,7 +135,7 @@ impl Builder<'_> {
         }
 
         let (rows, time, watermark) = self.watermarked(window, &wanting(needed, &conditions))?;
-        refuse_lost_order(&rows, aggregates)?;
+        refuse_lost_order(rows.is_in_order, aggregates)?;
         let rows = self
             .streaming(&rows, &wanting(needed, [&time.expr()]), |rows| rows.filter(conditions))?;
         let count = Expr::count_of_rows()?;

@@ -13,6 +13,8 @@ pub(super) struct Wire {
     pub is_consolidated: bool,
     /// Whether its rows come in the order of the batch query, wherever the micro-batches are cut.
     pub is_in_order: bool,
+    /// Whether that holds within each time window, if not across them.
+    pub has_windows_in_order: bool,
     /// Whether it has given all its rows after the first micro-batch.
     pub is_static: bool,
     /// Whether it has a row for each group or leader, and not for each row of the input.
@@ -33,6 +35,7 @@ impl Wire {
             retracts,
             is_consolidated,
             is_in_order,
+            has_windows_in_order: false,
             is_static,
             is_summary,
             sealed,

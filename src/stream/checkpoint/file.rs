@@ -12,17 +12,13 @@
 use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
-use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Field, Schema};
+use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use flate2::{Crc, CrcWriter};
 use serde_json::Value;
 
-use crate::data::Batch;
+use crate::data::{decode_batch, encode_batch};
 
 const MAGIC: &[u8] = b"sipql checkpoint";
 
@@ -35,17 +31,6 @@ pub(super) struct Contents {
     pub checksum: u32,
 }
 
-pub(super) fn as_record_batch(batch: Batch) -> Result<RecordBatch, ArrowError> {
-    let Batch { columns, rows } = batch.compact();
-    let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
-    let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-    RecordBatch::try_new_with_options(
-        schema,
-        columns,
-        &RecordBatchOptions::new().with_row_count(Some(rows)),
-    )
-}
-
 /// When it returns, the file is on the disk.
 pub(super) fn write(
     path: &Path,
@@ -55,8 +40,8 @@ pub(super) fn write(
     let mut out = CrcWriter::new(BufWriter::new(File::create(path)?));
     out.write_all(&[MAGIC, &VERSION.to_le_bytes()].concat())?;
     let encode = |table: RecordBatch| {
-        let mut writer = StreamWriter::try_new(Vec::new(), table.schema_ref())?;
-        writer.write(&table).and_then(|()| writer.into_inner())
+        let mut bytes = Vec::new();
+        encode_batch(&table, &mut bytes).map(|()| bytes)
     };
     for section in [Ok(manifest.to_string().into_bytes())]
         .into_iter()
@@ -102,7 +87,7 @@ fn contents(mut rest: &[u8], checksum: u32) -> Option<Contents> {
         sections.push(section);
     }
     let (manifest, tables) = sections.split_first()?;
-    let table = |bytes: &&[u8]| StreamReader::try_new(*bytes, None).ok()?.next()?.ok();
+    let table = |bytes: &&[u8]| decode_batch(bytes.to_vec()).ok();
     Some(Contents {
         manifest: serde_json::from_slice(manifest).ok()?,
         tables: tables.iter().map(table).collect::<Option<_>>()?,

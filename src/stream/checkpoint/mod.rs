@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use arrow::array::RecordBatch;
 use serde_json::{Value, json};
 
-use self::file::{Contents, as_record_batch};
+use self::file::Contents;
 use super::Blueprint;
 use crate::data::Batch;
-use crate::io::copy::sync_folder;
+use crate::io::copy::{Written, sync_folder};
 use crate::plan::SavedFeed;
 use crate::{Error, Result};
 
-const CURRENT: &str = "checkpoint";
+pub(crate) const CURRENT: &str = "checkpoint";
 const DRAFT: &str = "checkpoint.new";
 const LOCK: &str = "lock";
 
@@ -77,8 +77,8 @@ impl Checkpoint {
     }
 
     /// How much of the file of a COPY it covers.
-    pub fn output_length(&self) -> Option<u64> {
-        self.manifest["output_length"].as_u64()
+    pub fn output(&self) -> Option<Written> {
+        serde_json::from_value(self.manifest["output"].clone()).ok()
     }
 }
 
@@ -143,29 +143,32 @@ impl Keeper {
 
     /// The saved state of the nodes, if the query has run before.
     pub(super) fn take_state(&mut self) -> Option<Vec<Batch>> {
-        let batch = |table: RecordBatch| Batch::new(table.columns().to_vec(), table.num_rows());
-        Some(self.state.take()?.into_iter().map(batch).collect())
+        Some(self.state.take()?.into_iter().map(Batch::from).collect())
     }
 
     pub(super) fn save(
         &self,
         feeds: &[SavedFeed],
         state: Vec<Batch>,
-        output_length: Option<u64>,
+        output: Option<Written>,
     ) -> Result<()> {
         let mut manifest = self.manifest.clone();
-        manifest["output_length"] = json!(output_length);
+        manifest["output"] = json!(output);
         manifest["feeds"] = feeds
             .iter()
             .map(|feed| json!({ "facts": feed.facts, "tables": feed.tables.len() }))
             .collect();
         let of_feeds = feeds.iter().flat_map(|feed| &feed.tables).cloned().map(Ok);
         let draft = self.folder.join(DRAFT);
-        file::write(&draft, &manifest, of_feeds.chain(state.into_iter().map(as_record_batch)))
-            .and_then(|()| fs::rename(&draft, self.folder.join(CURRENT)))
-            .map(|()| sync_folder(&self.folder))
-            .map_err(|cause| {
-                refusal(&self.folder, format_args!("the checkpoint cannot be written: {cause}"))
-            })
+        file::write(
+            &draft,
+            &manifest,
+            of_feeds.chain(state.into_iter().map(Batch::into_record_batch)),
+        )
+        .and_then(|()| fs::rename(&draft, self.folder.join(CURRENT)))
+        .map(|()| sync_folder(&self.folder))
+        .map_err(|cause| {
+            refusal(&self.folder, format_args!("the checkpoint cannot be written: {cause}"))
+        })
     }
 }

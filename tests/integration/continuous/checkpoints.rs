@@ -105,6 +105,37 @@ fn a_checkpoint_that_is_damaged_in_use_or_of_another_query_is_refused_and_untouc
 }
 
 #[test]
+fn a_file_that_is_rotated_between_runs_is_read_to_its_end_or_else_missed_aloud() {
+    let (folder, sql) = (Folder::new(), "FROM follow('log.csv')");
+    let [log, old] = ["log.csv", "log.csv.1"].map(|name| folder.0.path().join(name));
+    append(&log, "n\n1\n");
+    assert_eq!(output(&mut once(&folder, sql)), "n\n1\n");
+    append(&log, "2\n3");
+    fs::rename(&log, &old).unwrap();
+    append(&log, "n\n");
+    assert_eq!(output(&mut once(&folder, sql)), "n\n2\n");
+    append(&old, "3\n");
+    append(&log, "4\n");
+    assert_eq!(output(&mut once(&folder, sql)), "n\n33\n4\n");
+    fs::remove_file(&log).unwrap();
+    assert!(
+        String::from_utf8(once(&folder, sql).output().unwrap().stderr)
+            .unwrap()
+            .contains("are gone")
+    );
+}
+
+#[test]
+fn a_copy_leaves_alone_a_file_that_someone_else_has_replaced() {
+    let (folder, sql) = (Folder::new(), "COPY (SELECT fare FROM follow('trips.csv')) TO 'out.csv'");
+    output(&mut once(&folder, sql));
+    let (out, precious) = (folder.0.path().join("out.csv"), "something else, and rather longer\n");
+    fs::write(&out, precious).unwrap();
+    assert_refused(&folder, &mut once(&folder, sql), "no longer starts with");
+    assert_eq!(fs::read_to_string(out).unwrap(), precious);
+}
+
+#[test]
 fn a_pipe_ends_its_query_and_cannot_be_checkpointed() {
     let (folder, sql) = (Folder::new(), "SELECT sum(n) FROM follow(stdin)");
     let mut run = folder

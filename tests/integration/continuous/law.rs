@@ -302,6 +302,7 @@ fn time_windows() {
     }
     check(&[
         "SELECT k, count(*) FROM hopped GROUP BY k",
+        "SELECT window_end, list(window_end - ts) FROM hopped GROUP BY ALL",
         "SELECT window_start, id, sum(v) OVER (PARTITION BY window_start ORDER BY id) FROM tumbled",
         "SELECT p.id, q.id FROM tumbled p FULL JOIN tumbled_b q USING (window_start, k)",
         "SELECT p.id, q.id FROM marked p LEFT JOIN marked_b q ON p.k = q.k AND q.ts BETWEEN p.ts AND p.ts + INTERVAL 9 SECOND",
@@ -345,6 +346,8 @@ fn anything_else_is_refused_by_name_when_it_is_planned() {
         ("SELECT random() FROM l", "random()"),
         ("SELECT list(v) FROM l", "`list`"),
         ("FROM l LIMIT 1", "LIMIT"),
+        ("SELECT list(id) FROM hopped", "`list`"),
+        ("FROM tumble(visits, ts, '5 s')", "no fixed order"),
         ("FROM tumble((SELECT epoch_ms(t) AS ts FROM l), ts, '1 s')", "time window"),
         (
             "WITH RECURSIVE c(n) AS (SELECT k FROM a UNION SELECT n - 1 FROM c WHERE n > 0) FROM c",

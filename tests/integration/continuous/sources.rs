@@ -230,3 +230,41 @@ fn an_outer_join_with_a_table_keeps_the_order_of_the_log() {
     let sql = "FROM follow('~/a.csv') LEFT JOIN (VALUES (4, 'd'), (2, 'b')) t(n, name) USING (n)";
     assert_eq!(Following::start(&folder, sql).next(), "1, 2,b 3, 4,d");
 }
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut encoder, text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn a_pattern_may_mix_compressed_files_with_growing_ones() {
+    let folder = Folder::of(&[("a.csv.gz", gzip("id,v\n1,5\n")), ("b.csv", b"id,v\n2,1".to_vec())]);
+    let mut following = Following::start(&folder, "FROM follow('~/*')");
+    assert_eq!(following.next(), "1,5");
+    append(folder.path().join("b.csv"), "00\n");
+    append(folder.path().join("c.csv.gz"), gzip("v;other;id\n7;x;3"));
+    assert_eq!(following.next(), "2,100 3,7");
+    assert!(following.0.notes()[0].contains("left out"), "{:?}", following.0.notes());
+}
+
+#[test]
+fn a_first_record_may_be_longer_than_the_sample() {
+    let folder = Folder::of(&[("a.jsonl", format!("{{\"a\":\"{}\"}}\n", "a".repeat(4_500_000)))]);
+    assert_eq!(
+        Following::start(&folder, "SELECT length(a) FROM follow('~/a.jsonl')").next(),
+        "4500000"
+    );
+}
+
+#[test]
+fn a_key_is_the_same_however_json_spells_it() {
+    let log = [
+        r#"{"op":"c","after":{"a":"x/é","b":1.50}}"#,
+        r#"{"op":"u","after":{"a":"x\/\u00e9","b":1.5}}"#,
+    ];
+    let folder = Folder::of(&[("c.jsonl.gz", gzip(&log.join("\n")))]);
+    let sql =
+        "SELECT count(*) FROM read_debezium('~/c.jsonl.gz', key => ['a', 'b'], follow => true)";
+    assert_eq!(Following::start(&folder, sql).next(), "1,1");
+}

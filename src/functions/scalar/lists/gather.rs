@@ -7,6 +7,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{concat, take};
 
 use crate::data::{Vector, list_array, list_parts};
+use crate::functions::room;
 use crate::functions::scalar::is_valid;
 use crate::{Error, Result};
 
@@ -77,7 +78,7 @@ impl Offsets {
                 "the lists of one batch cannot hold more than 100,000,000 elements",
             ));
         }
-        Ok(())
+        room::check(elements * size_of::<i64>())
     }
 
     /// Ends a list, when all lists so far have a total of `elements`.

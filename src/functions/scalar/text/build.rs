@@ -9,9 +9,9 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::StringViewType;
 
 use crate::data::{Storable, Vector, view_array};
-use crate::functions::Call;
 use crate::functions::scalar::is_valid;
 use crate::functions::scalar::lists::Offsets;
+use crate::functions::{Call, room};
 use crate::{Error, Result};
 
 /// The most bytes that one call writes for a batch.
@@ -25,7 +25,7 @@ pub(super) fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_BYTES {
         return Err(Error::limit("a function cannot make more than 1 GiB of text for one batch"));
     }
-    Ok(())
+    room::check(bytes)
 }
 
 /// The text that `write` puts in an empty string, for each row that is not NULL in `nulls`.

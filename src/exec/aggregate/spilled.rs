@@ -1,0 +1,111 @@
+//! An aggregate whose groups did not fit in memory.
+//!
+//! Saved states and plain rows are dealt to the disk by their keys. Each shard is then aggregated
+//! alone, and dealt again if its groups still prove too many.
+
+use std::sync::Arc;
+
+use super::{Aggregate, Grouping, Table};
+use crate::Result;
+use crate::data::{Batch, hash_rows};
+use crate::exec::spill::{Block, Dealer, LAST_LEVEL, each_in_turn, merged_shards};
+use crate::pipeline::{Elements, Run};
+
+/// A large table is dealt in slices, so that it is not copied whole.
+const SLICE_ROWS: usize = 1 << 14;
+
+/// A table with fewer groups is large because of what they hold, and dealing would not help.
+const FEWEST_DEALT_GROUPS: usize = 4;
+
+pub(super) struct Spilled {
+    level: usize,
+    states: Dealer,
+    rows: Dealer,
+    /// Set once a table has shown that it would save little.
+    pub takes_rows: bool,
+}
+
+pub(super) struct Shard {
+    level: usize,
+    states: Vec<Block>,
+    rows: Vec<Block>,
+}
+
+fn deal(dealer: &mut Dealer, all: Batch, keys: &[usize]) -> Result<()> {
+    let is_sliced = all.rows > SLICE_ROWS;
+    all.split(SLICE_ROWS).try_for_each(|rows| {
+        let hashes = hash_rows(&rows.project(keys).columns, rows.rows)?;
+        dealer.push(if is_sliced { rows.compact() } else { rows }, &hashes)
+    })
+}
+
+impl Spilled {
+    pub fn new(level: usize, run: &Run) -> Self {
+        Self {
+            level,
+            states: Dealer::new(level, run),
+            rows: Dealer::new(level, run),
+            takes_rows: false,
+        }
+    }
+
+    pub fn add_states(&mut self, saved: Batch, grouping: &Grouping) -> Result<()> {
+        deal(&mut self.states, saved, &Vec::from_iter(0..grouping.keys.len()))
+    }
+
+    pub fn add_rows(&mut self, rows: Batch, grouping: &Grouping) -> Result<()> {
+        deal(&mut self.rows, rows, &grouping.keys)
+    }
+
+    /// The shards that are not empty. All of `spilled` are of one level.
+    pub fn shards(spilled: impl IntoIterator<Item = Self>) -> Result<Vec<Shard>> {
+        let mut level = 0;
+        let dealers =
+            spilled.into_iter().inspect(|own| level = own.level).map(|own| (own.states, own.rows));
+        let (states, rows): (Vec<_>, Vec<_>) = dealers.unzip();
+        let shards = merged_shards(states)?.into_iter().zip(merged_shards(rows)?);
+        let filled = shards.filter(|(states, rows)| !(states.is_empty() && rows.is_empty()));
+        Ok(filled.map(|(states, rows)| Shard { level, states, rows }).collect())
+    }
+}
+
+impl Shard {
+    /// Each batch, with whether it has states.
+    fn batches(&self, run: &Run) -> impl Iterator<Item = Result<(bool, Batch)>> {
+        let blocks = self
+            .states
+            .iter()
+            .map(|block| (true, block))
+            .chain(self.rows.iter().map(|block| (false, block)));
+        blocks.map(|(has_states, block)| run.check().and_then(|()| Ok((has_states, block.read()?))))
+    }
+
+    pub fn finish(self, node: &Arc<Aggregate>, run: &Run) -> Result<Elements<Batch>> {
+        if let Some(table) = self.table(&node.grouping, run)? {
+            return Ok(Box::new(table.finish()?.split(node.batch_rows).map(Ok)));
+        }
+        let mut again = Spilled::new(self.level + 1, run);
+        self.batches(run).try_for_each(|batch| match batch? {
+            (true, saved) => again.add_states(saved, &node.grouping),
+            (false, rows) => again.add_rows(rows, &node.grouping),
+        })?;
+        let (node, run) = (node.clone(), run.clone());
+        Ok(each_in_turn(Spilled::shards([again])?, move |shard| shard.finish(&node, &run)))
+    }
+
+    /// `None` if it grows too large, and smaller shards would not.
+    fn table(&self, grouping: &Grouping, run: &Run) -> Result<Option<Table>> {
+        let mut table = Table::spilling(grouping, run)?;
+        for batch in self.batches(run) {
+            match batch? {
+                (true, saved) => table.combine(&saved)?,
+                (false, rows) => table.accumulate(grouping, &rows)?,
+            }
+            let may_deal = self.level < LAST_LEVEL && table.groups.len() >= FEWEST_DEALT_GROUPS;
+            if may_deal && table.bytes() / 2 > run.spilling().piece_bytes() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(table))
+    }
+}

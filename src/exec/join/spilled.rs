@@ -1,0 +1,184 @@
+//! A join whose build side did not fit in memory.
+//!
+//! Both sides are dealt into shards by their keys, and each shard is joined alone. One that is still
+//! too large is dealt again. If that does not help, as when one key has most rows, its build side is
+//! taken a chunk at a time, and the probe side is read once for each.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::probe::{Table, Verdicts, more_than_one_row};
+use super::{Alone, HashJoin};
+use crate::Result;
+use crate::data::{Batch, hash_rows};
+use crate::exec::non_empty;
+use crate::exec::spill::{
+    Block, Dealer, LAST_LEVEL, each_in_turn, merged_shards, read_all, weight_of,
+};
+use crate::pipeline::{Blocking, Elements, Position, Run, Source, source_of};
+use crate::plan::Evaluator;
+
+impl HashJoin {
+    /// A NULL in a mark's test bears on rows with any key, so all of those go to one shard.
+    fn deal(&self, keys: &[Evaluator], dealer: &mut Dealer, batch: Batch) -> Result<()> {
+        let keys =
+            if self.mark_test.is_some() { Vec::new() } else { Evaluator::arrays(keys, &batch)? };
+        let hashes = hash_rows(&keys, batch.rows)?;
+        dealer.push(batch, &hashes)
+    }
+
+    pub(super) fn deal_build(&self, dealer: &mut Dealer, batch: Batch) -> Result<()> {
+        self.deal(&self.condition.build_keys, dealer, batch)
+    }
+
+    fn deal_probe(&self, dealer: &mut Dealer, batch: Batch) -> Result<()> {
+        self.deal(&self.condition.probe_keys, dealer, batch)
+    }
+}
+
+/// Takes the probe side.
+pub(super) struct SpilledJoin {
+    pub join: Arc<HashJoin>,
+    pub build: Vec<Vec<Block>>,
+}
+
+impl Blocking<Batch> for SpilledJoin {
+    type State = Dealer;
+    type Output = Batch;
+
+    fn start(&self, run: &Run) -> Result<Dealer> {
+        Ok(Dealer::new(0, run))
+    }
+
+    fn push(&self, dealer: &mut Dealer, batch: Batch, _: Position) -> Result<()> {
+        self.join.deal_probe(dealer, batch)
+    }
+
+    fn merge(self: Arc<Self>, dealers: Vec<Dealer>, run: &Run) -> Result<Source<Batch>> {
+        Ok(source_of(
+            Shard::all(&self.join, self.build.clone(), merged_shards(dealers)?, 0, run),
+            Shard::joined,
+        ))
+    }
+}
+
+struct Shard {
+    join: Arc<HashJoin>,
+    build: Vec<Block>,
+    probe: Vec<Block>,
+    /// `None` if dealing it again would not help.
+    next_level: Option<usize>,
+    run: Run,
+}
+
+impl Shard {
+    fn all(
+        join: &Arc<HashJoin>,
+        build: Vec<Vec<Block>>,
+        probe: Vec<Vec<Block>>,
+        level: usize,
+        run: &Run,
+    ) -> Vec<Self> {
+        let rows = |blocks: &[Block]| blocks.iter().map(|block| block.rows).sum::<usize>();
+        let all_rows: usize = build.iter().map(|blocks| rows(blocks)).sum();
+        let shard = |(build, probe): (Vec<Block>, _)| {
+            let may_help = level < LAST_LEVEL && rows(&build) < all_rows / 10 * 9;
+            Self {
+                join: join.clone(),
+                build,
+                probe,
+                next_level: may_help.then_some(level + 1),
+                run: run.clone(),
+            }
+        };
+        let gives_rows =
+            |Self { build, probe, .. }: &Self| match (build.is_empty(), probe.is_empty()) {
+                (true, is_empty) => !is_empty && !join.needs_a_match(),
+                (false, is_empty) => !is_empty || join.build_alone == Alone::Unmatched,
+            };
+        build.into_iter().zip(probe).map(shard).filter(gives_rows).collect()
+    }
+
+    fn joined(self) -> Result<Elements<Batch>> {
+        match self.next_level {
+            _ if weight_of(&self.build) <= self.run.spilling().piece_bytes() => {
+                self.pass(&self.build, |table, _, batch| table.probe(batch))
+            }
+            Some(level) => self.dealt_again(level),
+            None => Ok(self.in_chunks()),
+        }
+    }
+
+    /// Calls `meet` with a table of `build`, for each probe batch and its number.
+    fn pass(
+        &self,
+        build: &[Block],
+        meet: impl Fn(&Arc<Table>, usize, Batch) -> Result<Elements<Batch>> + 'static,
+    ) -> Result<Elements<Batch>> {
+        let mut memory = self.run.reserve("join");
+        memory.grow(weight_of(build))?;
+        let rows = read_all(build, &self.join.build_types, &self.run)?;
+        let table = Arc::new(Table::new(self.join.clone(), rows, memory, &self.run.sized_for(0))?);
+        let (probed, run) = (table.clone(), self.run.clone());
+        let matches =
+            each_in_turn(self.probe.clone().into_iter().enumerate(), move |(number, block)| {
+                meet(&probed, number, run.check().and_then(|()| block.read())?)
+            });
+        let alone = (self.join.build_alone != Alone::Nothing).then(|| table.build_rows_alone());
+        Ok(Box::new(matches.chain(alone.into_iter().flatten().flat_map(|open| open()))))
+    }
+
+    fn dealt_again(self, level: usize) -> Result<Elements<Batch>> {
+        let deal = |blocks: &[Block], deal: fn(&HashJoin, &mut Dealer, Batch) -> Result<()>| {
+            let mut dealer = Dealer::new(level, &self.run);
+            blocks.iter().try_for_each(|block| deal(&self.join, &mut dealer, block.read()?))?;
+            merged_shards([dealer])
+        };
+        let (build, probe) =
+            (deal(&self.build, HashJoin::deal_build)?, deal(&self.probe, HashJoin::deal_probe)?);
+        Ok(each_in_turn(Self::all(&self.join, build, probe, level, &self.run), Self::joined))
+    }
+
+    /// What a probe row gives on its own is known only when it has met every chunk.
+    fn in_chunks(self) -> Elements<Batch> {
+        let (mut chunks, mut bytes) = (vec![Vec::new()], 0);
+        for block in &self.build {
+            if bytes >= self.run.spilling().piece_bytes() {
+                chunks.push(Vec::new());
+                bytes = 0;
+            }
+            bytes += block.weight();
+            chunks.last_mut().into_iter().for_each(|chunk| chunk.push(block.clone()));
+        }
+        let verdicts = Rc::new(RefCell::new(Vec::<Verdicts>::new()));
+        let (join, probe, so_far) = (self.join.clone(), self.probe.clone(), verdicts.clone());
+        let pairs = each_in_turn(chunks, move |chunk| {
+            let (join, so_far) = (self.join.clone(), so_far.clone());
+            self.pass(&chunk, move |table, number, batch| {
+                if join.probe_alone != Alone::Nothing {
+                    let (new, mut so_far) = (table.verdicts(&batch)?, so_far.borrow_mut());
+                    match so_far.get_mut(number) {
+                        Some(old)
+                            if join.is_single
+                                && (&old.matched & &new.matched).count_set_bits() > 0 =>
+                        {
+                            return Err(more_than_one_row());
+                        }
+                        Some(old) => {
+                            old.matched = &old.matched | &new.matched;
+                            old.unknown =
+                                old.unknown.as_ref().zip(new.unknown).map(|(old, new)| old | &new);
+                        }
+                        None => so_far.push(new),
+                    }
+                }
+                table.meet(batch, false)
+            })
+        });
+        let judged = std::iter::once_with(move || probe.into_iter().zip(verdicts.take())).flatten();
+        let alone = judged
+            .map(move |(block, verdicts)| join.alone(&block.read()?, verdicts).map(non_empty));
+        Box::new(pairs.chain(alone.filter_map(Result::transpose)))
+    }
+}

@@ -1,0 +1,81 @@
+//! A file of batches that has no name, so only this process can read it, and it is gone however the
+//! process ends.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use crate::data::{Batch, Type, decode_batch, encode_batch};
+use crate::io::positioned::read_vec_at;
+use crate::pipeline::Run;
+use crate::{Error, Result};
+
+pub(crate) struct SpillFile {
+    /// `None` until something is written.
+    file: Option<Arc<File>>,
+    length: u64,
+    buffer: Vec<u8>,
+    pub run: Run,
+}
+
+/// One batch in a file, which lasts as long as any of its blocks.
+#[derive(Clone)]
+pub(crate) struct Block {
+    file: Arc<File>,
+    offset: u64,
+    bytes: usize,
+    pub rows: usize,
+}
+
+impl SpillFile {
+    pub fn new(run: &Run) -> Self {
+        Self { file: None, length: 0, buffer: Vec::new(), run: run.clone() }
+    }
+
+    pub fn write(&mut self, batch: Batch) -> Result<Block> {
+        self.run.check()?;
+        let (rows, offset) = (batch.rows, self.length);
+        self.buffer.clear();
+        encode_batch(&batch.into_record_batch()?, &mut self.buffer)?;
+        let file = self.append().map_err(|cause| {
+            let hint =
+                "give --temp-dir a folder with more room, or raise --memory-limit".to_owned();
+            let folder = self.run.spilling().folder.to_string_lossy();
+            Error::file(&folder, format_args!("rows cannot be spilled here: {cause}"))
+                .with_hint(hint)
+        })?;
+        Ok(Block { file, offset, bytes: self.buffer.len(), rows })
+    }
+
+    fn append(&mut self) -> io::Result<Arc<File>> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(tempfile::tempfile_in(&self.run.spilling().folder)?.into()),
+        };
+        file.write_all(&self.buffer)?;
+        self.length += self.buffer.len() as u64;
+        Ok(file.clone())
+    }
+}
+
+impl Block {
+    /// About the memory that its rows take while they are sorted or indexed.
+    pub fn weight(&self) -> usize {
+        self.bytes + 16 * self.rows
+    }
+
+    pub fn read(&self) -> Result<Batch> {
+        let bytes = read_vec_at(&self.file, self.bytes, self.offset);
+        let bytes = bytes.map_err(|cause| Error::file("a spill file", cause))?;
+        Ok(decode_batch(bytes)?.into())
+    }
+}
+
+pub(crate) fn weight_of(blocks: &[Block]) -> usize {
+    blocks.iter().map(Block::weight).sum()
+}
+
+pub(crate) fn read_all(blocks: &[Block], types: &[Type], run: &Run) -> Result<Batch> {
+    let batches = blocks.iter().map(|block| run.check().and_then(|()| block.read()));
+    Batch::concat(&batches.collect::<Result<Vec<_>>>()?, types)
+}

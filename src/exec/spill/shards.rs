@@ -1,0 +1,69 @@
+//! Deals rows to the disk by their hashes, so that equal keys come back together.
+
+use super::{Block, SpillFile};
+use crate::Result;
+use crate::data::{Batch, RowsByGroup};
+use crate::pipeline::Run;
+
+const SHARD_BITS: usize = if cfg!(debug_assertions) { 2 } else { 6 };
+const SHARDS: usize = 1 << SHARD_BITS;
+
+/// A shard that is still too large is dealt again by the next bits, up to this level.
+pub(crate) const LAST_LEVEL: usize = 4;
+
+/// Rows wait until there are so many bytes, or a share of a piece, to make blocks of a fair size.
+const MOST_WAITING_BYTES: usize = 8 << 20;
+
+pub(crate) struct Dealer {
+    file: SpillFile,
+    level: usize,
+    waiting: Vec<Batch>,
+    waiting_shards: Vec<u32>,
+    waiting_bytes: usize,
+    shards: Vec<Vec<Block>>,
+}
+
+impl Dealer {
+    pub fn new(level: usize, run: &Run) -> Self {
+        let (waiting, waiting_shards, waiting_bytes) = Default::default();
+        Self {
+            file: SpillFile::new(run),
+            level,
+            waiting,
+            waiting_shards,
+            waiting_bytes,
+            shards: vec![Vec::new(); SHARDS],
+        }
+    }
+
+    pub fn push(&mut self, rows: Batch, hashes: &[u64]) -> Result<()> {
+        let shard = |hash: &u64| (hash >> (self.level * SHARD_BITS)) as u32 % SHARDS as u32;
+        self.waiting_shards.extend(hashes.iter().map(shard));
+        self.waiting_bytes += self.waiting.push_mut(rows).bytes() + size_of_val(hashes);
+        let most = MOST_WAITING_BYTES.min(self.file.run.spilling().piece_bytes() / 2);
+        if self.waiting_bytes < most { Ok(()) } else { self.deal() }
+    }
+
+    fn deal(&mut self) -> Result<()> {
+        let all = Batch::concat_like(&std::mem::take(&mut self.waiting))?;
+        let by_shard = RowsByGroup::new(&std::mem::take(&mut self.waiting_shards), SHARDS);
+        for (shard, blocks) in self.shards.iter_mut().enumerate() {
+            let rows = by_shard.rows[by_shard.range(shard)].to_vec();
+            if !rows.is_empty() {
+                blocks.push(self.file.write(all.take(&rows.into())?)?);
+            }
+        }
+        self.waiting_bytes = 0;
+        Ok(())
+    }
+}
+
+/// The blocks of each shard, from all of `dealers`.
+pub(crate) fn merged_shards(dealers: impl IntoIterator<Item = Dealer>) -> Result<Vec<Vec<Block>>> {
+    let mut all = vec![Vec::new(); SHARDS];
+    for mut dealer in dealers {
+        dealer.deal()?;
+        all.iter_mut().zip(dealer.shards).for_each(|(all, own)| all.extend(own));
+    }
+    Ok(all)
+}

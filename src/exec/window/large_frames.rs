@@ -1,0 +1,205 @@
+//! An aggregate over the frames of a partition that is on the disk.
+//!
+//! Frames that lie near each other are read whole. Wide ones are cut at every edge into segments,
+//! whose states come from those of whole chunks where they can, and are combined in a binary tree.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::compute::take;
+
+use super::Call;
+use super::large::Chunks;
+use crate::Result;
+use crate::data::{Batch, array_of, true_rows};
+use crate::exec::spill::spillable;
+use crate::functions::aggregate::{Accumulator, Aggregation, Frames};
+use crate::plan::{Frame, FrameBound, FrameUnit};
+
+/// Frames that span more chunks are not read whole, if there is another way.
+const MOST_CHUNKS_READ: usize = 4;
+
+pub(super) struct Summary {
+    aggregation: Aggregation,
+    known: Known,
+}
+
+enum Known {
+    /// Every frame is the whole partition.
+    Result(ArrayRef),
+    /// The saved state of each chunk.
+    States(Batch),
+    /// A state would be as large as its rows.
+    Nothing,
+}
+
+/// Adds these `rows` of the partition, which lie within `chunk`, to the group of each.
+fn accumulate(
+    states: &mut dyn Accumulator,
+    (call, aggregation): (&Call, &Aggregation),
+    (chunks, chunk): (&Chunks, usize),
+    rows: Range<u32>,
+    group_of: impl FnMut(u32) -> u32,
+) -> Result<()> {
+    let all = chunks.read(chunk)?;
+    let (mut inputs, filter) =
+        call.inputs(&all.slice((rows.start - chunks.rows(chunk).start) as usize, rows.len()))?;
+    match states.reads_order() {
+        true => inputs.columns.push(array_of(rows.clone().map(|row| Some(i64::from(row))))),
+        false => inputs.columns.truncate(aggregation.signature.parameters.len()),
+    }
+    let groups = Vec::from_iter(rows.map(group_of));
+    match filter {
+        Some(filter) => states.accumulate(
+            &Vec::from_iter(filter.set_indices().map(|row| groups[row])),
+            &inputs.filter(&filter)?.columns,
+        ),
+        None => states.accumulate(&groups, &inputs.columns),
+    }
+}
+
+impl Summary {
+    pub fn new(
+        call: &Call,
+        aggregation: &Aggregation,
+        chunks: &Chunks,
+        are_all_peers: bool,
+    ) -> Result<Self> {
+        let (Frame { unit, start, end, exclusion }, run) = (call.frame, &chunks.run);
+        let is_at_an_end = |bound| {
+            bound == FrameBound::Unbounded
+                || (bound == FrameBound::CurrentRow && unit != FrameUnit::Rows && are_all_peers)
+        };
+        let add = |states: &mut dyn Accumulator, chunk| {
+            accumulate(states, (call, aggregation), (chunks, chunk), chunks.rows(chunk), |_| 0)
+        };
+        let mut summary = Self { aggregation: aggregation.clone(), known: Known::Nothing };
+        if exclusion.is_none() && is_at_an_end(start) && is_at_an_end(end) {
+            let (mut states, mut memory) =
+                (spillable(aggregation, false, run)?, run.reserve("window"));
+            states.create(1);
+            (0..chunks.len()).try_for_each(|chunk| {
+                add(&mut *states, chunk).and_then(|()| memory.resize(states.bytes()))
+            })?;
+            summary.known = Known::Result(states.finish()?);
+        } else if !aggregation.create(true).grows_with_input() {
+            let state_of = |chunk| {
+                let mut states = summary.states(1);
+                add(&mut *states, chunk)
+                    .and_then(|()| states.save())
+                    .map(|saved| Batch::new(saved, 1).compact())
+            };
+            let each = run.map_in_parallel(0..chunks.len(), state_of)?;
+            summary.known = Known::States(Batch::concat_like(&each)?);
+        }
+        Ok(summary)
+    }
+
+    fn states(&self, groups: usize) -> Box<dyn Accumulator> {
+        let mut states = self.aggregation.create(true);
+        states.create(groups);
+        states
+    }
+
+    pub fn results(
+        &self,
+        call: &Call,
+        chunks: &Chunks,
+        mut ranges: Vec<Range<u32>>,
+    ) -> Result<ArrayRef> {
+        let filled = || ranges.iter().filter(|range| !range.is_empty());
+        let span = filled().map(|range| range.start).min().unwrap_or(0)
+            ..filled().map(|range| range.end).max().unwrap_or(0);
+        let (spanned, parts, mut memory) =
+            (chunks.overlapping(&span), call.frame.parts(), chunks.run.reserve("window"));
+        match &self.known {
+            Known::Result(only) => {
+                let copied =
+                    if only.data_type().is_nested() { only.get_buffer_memory_size() } else { 0 };
+                memory.grow(copied.saturating_mul(ranges.len()))?;
+                return Ok(take(only, &UInt32Array::from(vec![0; ranges.len()]), None)?);
+            }
+            Known::States(states) if spanned.len() > MOST_CHUNKS_READ => {
+                return self.by_segments(call, chunks, states, &ranges, parts);
+            }
+            Known::States(_) | Known::Nothing => {}
+        }
+        let (mut pieces, first) = (Vec::new(), chunks.rows(spanned.start).start);
+        for chunk in spanned.start..spanned.end.max(spanned.start + 1) {
+            let (mut inputs, filter) = call.inputs(&chunks.read(chunk)?)?;
+            inputs.columns.extend(filter.map(|filter| array_of(filter.iter().map(Some))));
+            memory.grow(pieces.push_mut(inputs).bytes())?;
+        }
+        let mut inputs = Batch::concat_like(&pieces)?;
+        let filter = inputs.columns.pop_if(|_| call.has_filter()).map(|filter| true_rows(&filter));
+        let moved = |edge: u32| edge.clamp(first, first + inputs.rows as u32) - first;
+        ranges.iter_mut().for_each(|range| *range = moved(range.start)..moved(range.end));
+        self.aggregation.over_frames(inputs, filter.as_ref(), Frames { ranges, parts }, &chunks.run)
+    }
+
+    fn by_segments(
+        &self,
+        call: &Call,
+        chunks: &Chunks,
+        of_chunks: &Batch,
+        ranges: &[Range<u32>],
+        parts: usize,
+    ) -> Result<ArrayRef> {
+        let mut edges = Vec::from_iter(ranges.iter().flat_map(|range| [range.start, range.end]));
+        edges.sort();
+        edges.dedup();
+        let (span, count) = (edges[0]..edges[edges.len() - 1], edges.len() - 1);
+        let segment_of = |row: u32| edges.partition_point(|edge| *edge <= row) - 1;
+        let (mut segments, mut whole_chunks, mut their_segments) =
+            (self.states(count), Vec::new(), Vec::new());
+        for chunk in chunks.overlapping(&span) {
+            let all = chunks.rows(chunk);
+            let rows = all.start.max(span.start)..all.end.min(span.end);
+            let mut segment = segment_of(rows.start);
+            if rows == all && edges[segment + 1] >= rows.end {
+                whole_chunks.push(chunk as u32);
+                their_segments.push(segment as u32);
+            } else {
+                accumulate(
+                    &mut *segments,
+                    (call, &self.aggregation),
+                    (chunks, chunk),
+                    rows,
+                    |row| {
+                        segment += usize::from(row == edges[segment + 1]);
+                        segment as u32
+                    },
+                )?;
+            }
+        }
+        segments.combine(&their_segments, &of_chunks.take(&whole_chunks.into())?.columns)?;
+
+        // At each level, a range takes the odd nodes at its ends, and leaves the rest to their parents.
+        let mut ranges = Vec::from_iter(
+            ranges.iter().map(|range| segment_of(range.start) as u32..segment_of(range.end) as u32),
+        );
+        let (mut results, mut level) =
+            (self.states(ranges.len() / parts), Batch::new(segments.save()?, count));
+        while ranges.iter().any(|range| !range.is_empty()) {
+            let (mut frames, mut nodes) = (Vec::new(), Vec::new());
+            for (number, range) in
+                ranges.iter_mut().enumerate().filter(|(_, range)| range.start < range.end)
+            {
+                let taken = [range.start, range.end - 1]
+                    .into_iter()
+                    .zip([range.start % 2 == 1, range.end % 2 == 1]);
+                nodes.extend(taken.filter(|(_, is_odd)| *is_odd).map(|(node, _)| node));
+                frames.resize(nodes.len(), (number / parts) as u32);
+                *range = range.start.div_ceil(2)..range.end / 2;
+            }
+            results.combine(&frames, &level.take(&nodes.into())?.columns)?;
+            let mut parents = self.states(level.rows.div_ceil(2));
+            parents.combine(
+                &Vec::from_iter((0..level.rows as u32).map(|node| node / 2)),
+                &level.columns,
+            )?;
+            level = Batch::new(parents.save()?, level.rows.div_ceil(2));
+        }
+        results.finish()
+    }
+}

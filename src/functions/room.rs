@@ -1,0 +1,42 @@
+//! Keeps one call of a function, such as `repeat` or `range`, from making more than memory holds.
+//!
+//! The builders that many kernels share check it, so it is known to the thread and not passed down.
+
+use std::cell::Cell;
+
+use crate::{Error, Result};
+
+/// A result is copied as it is built, and other workers build theirs.
+const SHARE_OF_LIMIT: usize = 4;
+
+/// An ordinary batch passes however low the limit is.
+const ALWAYS_ALLOWED_BYTES: usize = 16 << 20;
+
+thread_local! {
+    /// The function that is running, and the limit of its query.
+    static CURRENT: Cell<(&'static str, usize)> = const { Cell::new(("", usize::MAX)) };
+}
+
+pub(crate) fn calling<R>(
+    function: &'static str,
+    memory_limit: usize,
+    kernel: impl FnOnce() -> R,
+) -> R {
+    let outer = CURRENT.replace((function, memory_limit));
+    let result = kernel();
+    CURRENT.set(outer);
+    result
+}
+
+#[inline]
+pub(super) fn check(bytes: usize) -> Result<()> {
+    if bytes <= ALWAYS_ALLOWED_BYTES {
+        return Ok(());
+    }
+    let (function, limit) = CURRENT.get();
+    if bytes <= limit / SHARE_OF_LIMIT {
+        Ok(())
+    } else {
+        Err(Error::out_of_memory(function, limit))
+    }
+}

@@ -1,0 +1,75 @@
+//! Damaged and hostile inputs: each is an error that names its file, and never a crash.
+
+use std::fs;
+
+use sipql::Session;
+
+use crate::folder::Folder;
+
+/// The bytes of `name`, as a COPY writes it.
+fn written(rows: &str, name: &str, options: &str) -> Vec<u8> {
+    let folder = Folder::of::<&str>(&[]);
+    let path = folder.path().join(name);
+    Session::new().execute(&format!("COPY ({rows}) TO '{}' {options}", path.display())).unwrap();
+    fs::read(path).unwrap()
+}
+
+#[test]
+fn a_compressed_file_that_is_cut_or_has_a_wrong_checksum_is_an_error() {
+    for (name, from_the_end) in
+        [("a.csv.gz", 6), ("a.csv.gz", 2), ("a.csv.zst", 0), ("a.jsonl.zst", 0)]
+    {
+        let mut bytes = written("FROM range(5000)", name, "");
+        match bytes.len() {
+            length if from_the_end == 0 => bytes.truncate(length - 9),
+            length => bytes[length - from_the_end] ^= 1,
+        }
+        Folder::of(&[(name, bytes)])
+            .assert_fails(&format!("SELECT sum(range) FROM '~/{name}'"), &[name]);
+    }
+}
+
+#[test]
+fn a_parquet_dictionary_that_claims_gigabytes_is_an_error() {
+    let rows = "SELECT [range % 10, 7] AS c FROM range(1000)";
+    let mut bytes = written(rows, "a.parquet", "(COMPRESSION uncompressed)");
+    // In Thrift, the header of the dictionary page and its count of ten.
+    let count = memchr::memmem::find(&bytes, b"\x4c\x15\x14").unwrap() + 2;
+    bytes.splice(count..=count, *b"\xfe\xff\xff\xff\x0f");
+    Folder::of(&[("a.parquet", bytes)])
+        .assert_fails("FROM '~/a.parquet'", &["a.parquet", "dictionary"]);
+}
+
+#[test]
+fn a_json_column_that_holds_no_json_is_an_error() {
+    let mut bytes =
+        written(r#"SELECT '{"key":12345678}'::JSON AS c, '[1]'::JSON AS d"#, "a.arrow", "");
+    let digits = memchr::memmem::find(&bytes, b"12345678").unwrap();
+    bytes[digits + 7] = b',';
+    let folder = Folder::of(&[("a.arrow", bytes)]);
+    folder.assert_fails("SELECT c FROM '~/a.arrow'", &["a.arrow", "not JSON"]);
+    assert_eq!(folder.rows("SELECT d FROM '~/a.arrow'"), "d\n[1]\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_that_leads_nowhere_is_never_passed_over() {
+    let folder = Folder::of(&[("files/a.csv", "n\n1\n"), ("folders/k=1/a.csv", "n\n1\n")]);
+    for (link, pattern) in [("files/b.csv", "files/*.csv"), ("folders/k=2", "folders/*/*.csv")] {
+        std::os::unix::fs::symlink("nowhere", folder.path().join(link)).unwrap();
+        folder.assert_fails(&format!("FROM '~/{pattern}'"), &[link, "a link to nowhere"]);
+    }
+}
+
+#[cfg(all(feature = "cli", unix))]
+#[test]
+fn an_endless_line_is_an_error() {
+    let script =
+        r#"(echo n; yes | tr -d '\n') | "$0" -c "FROM read_csv(stdin, max_line_size => 100000)""#;
+    let output = std::process::Command::new("sh")
+        .args(["-c", script, env!("CARGO_BIN_EXE_sipql")])
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("max_line_size"));
+}

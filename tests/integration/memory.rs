@@ -1,0 +1,183 @@
+//! Queries that need more than the memory limit: they spill, or else fail by name.
+
+use sipql::Session;
+use tempfile::TempDir;
+
+use crate::session::csv_of;
+
+const ENDLESS: &str = "range(1000000000000000)";
+
+/// `k` has one value in half the rows, and `u` is unique but for some NULLs.
+fn rows(count: usize) -> String {
+    format!(
+        "CREATE VIEW t AS SELECT range AS id, CASE WHEN range % 2 = 0 THEN 0 ELSE range * 7919 % 101 END AS k,
+         CASE WHEN range % 53 > 0 THEN range * 7919 % {count} END AS u, nullif(range * 31 % 17, 3) AS v,
+         'some text that is too long to be inline ' || range % 89 AS w FROM range({count})"
+    )
+}
+
+/// The same rows, in any order, with these `settings` as with none.
+fn assert_unchanged_by(settings: &str, count: usize, queries: &[impl AsRef<str>]) {
+    let [free, bound] = ["", settings].map(|settings| {
+        let session = Session::builder().threads(2).build();
+        session.execute(&format!("{}; {settings}", rows(count))).map(|_| session).unwrap()
+    });
+    for sql in queries.iter().map(AsRef::as_ref) {
+        let sql = format!("SELECT count(*), sum(hash(result)) FROM ({sql}) result");
+        assert_eq!(
+            csv_of(&bound, &sql).map_err(|error| error.to_string()),
+            Ok(csv_of(&free, &sql).unwrap()),
+            "{sql}"
+        );
+    }
+}
+
+#[test]
+fn aggregates_joins_sorts_and_windows_finish_within_a_limit_that_their_input_exceeds() {
+    let queries = [
+        "SELECT u, w, count(*), max(v) FROM t GROUP BY ALL",
+        "SELECT k, median(id), count(DISTINCT w || u), count(*) FROM t GROUP BY k",
+        "SELECT median(id), count(DISTINCT w || u), sum(DISTINCT id) FROM t",
+        "SELECT u // 2, list(w ORDER BY id) FROM t WHERE u IS NOT NULL GROUP BY 1",
+        "SELECT a.w, b.w FROM t a FULL JOIN t b ON a.u = b.id",
+        "SELECT id, k IN (SELECT k FROM t b WHERE b.w || b.id > a.w) FROM (FROM t LIMIT 2) a",
+        "FROM (FROM t ORDER BY k, w) OFFSET 20000",
+        "SELECT w, rank() OVER (PARTITION BY k ORDER BY v), lag(w) OVER (PARTITION BY k ORDER BY v, id) FROM t",
+    ];
+    let limit = "SET batch_rows = 256; SET memory_limit = '3MB'";
+    assert_unchanged_by(limit, 40_000, &queries);
+    let session = Session::new();
+    session.execute(&format!("{}; {limit}; SET spill_threshold = '1GB'", rows(40_000))).unwrap();
+    assert!(session.execute(queries[6]).unwrap_err().message().contains("`sort`"));
+}
+
+const FORCED: &str = "SET batch_rows = 64; SET spill_threshold = '1B'";
+
+#[test]
+fn every_kind_of_join_survives_a_key_that_has_half_the_rows() {
+    let mut queries = Vec::new();
+    for (few, many) in [("a", "b"), ("b", "a")] {
+        let tables =
+            format!("WITH {few} AS (FROM t WHERE id % 97 = 0 OR id < 9), {many} AS (FROM t)");
+        for kind in ["", "LEFT", "FULL", "SEMI", "ANTI"] {
+            queries.push(format!("{tables} FROM a {kind} JOIN b ON a.k = b.k AND a.v < b.v"));
+            queries.push(format!("{tables} FROM a {kind} JOIN b USING (k)"));
+        }
+        queries.push(format!("{tables} SELECT id, u + 1 IN (SELECT u FROM b WHERE b.k = a.k AND w > ''), (SELECT w FROM b WHERE b.id = a.u) FROM a"));
+    }
+    assert_unchanged_by(&format!("{FORCED}; SET optimizer = false"), 1200, &queries);
+}
+
+#[test]
+fn every_kind_of_frame_survives_a_partition_that_stays_on_the_disk() {
+    let by_row = [
+        "ROWS 3 PRECEDING",
+        "ROWS UNBOUNDED PRECEDING",
+        "ROWS BETWEEN 90 PRECEDING AND id % 70 FOLLOWING EXCLUDE CURRENT ROW",
+        "ROWS BETWEEN 5 FOLLOWING AND UNBOUNDED FOLLOWING",
+    ];
+    let by_peers = [
+        "",
+        "RANGE BETWEEN 4 PRECEDING AND 1 FOLLOWING",
+        "GROUPS BETWEEN 1 FOLLOWING AND 3 FOLLOWING",
+        "RANGE CURRENT ROW EXCLUDE TIES",
+    ];
+    let windows = by_row
+        .map(|frame| format!("PARTITION BY k ORDER BY u, id {frame}"))
+        .into_iter()
+        .chain(by_peers.map(|frame| format!("PARTITION BY k ORDER BY v DESC {frame}")));
+    let calls = [
+        "row_number()",
+        "dense_rank()",
+        "cume_dist()",
+        "ntile(7)",
+        "lag(w, 20, 'none')",
+        "lead(v IGNORE NULLS)",
+        "nth_value(v, 9 IGNORE NULLS)",
+        "last_value(id)",
+        "sum(v)",
+        "count(*) FILTER (v > 5)",
+        "arg_max(w, v)",
+        "median(u)",
+        "count(DISTINCT u)",
+    ];
+    let calls = calls.map(|call| format!("{call} OVER w")).join(", ");
+    let queries = Vec::from_iter(
+        windows
+            .chain([String::new()])
+            .map(|window| format!("SELECT id, {calls} FROM t WINDOW w AS ({window})")),
+    );
+    assert_unchanged_by(FORCED, 400, &queries);
+}
+
+#[test]
+fn what_cannot_spill_fails_by_name_and_the_session_goes_on() {
+    let session = Session::builder().threads(2).memory_limit(2_000_000).build();
+    for (sql, name) in [
+        (format!("CREATE TABLE t AS FROM {ENDLESS}, range(10)"), "table"),
+        (
+            "WITH RECURSIVE r(n) AS (FROM range(9000) UNION ALL SELECT n + i FROM r, range(9000) t(i)) SELECT max(n) FROM r".to_owned(),
+            "recursive",
+        ),
+        ("SELECT list(range) FROM range(1000000)".to_owned(), "aggregate"),
+        ("SELECT repeat('x', 500000000)".to_owned(), "repeat"),
+        ("SELECT len(range(range * 1000000)) FROM range(90, 91)".to_owned(), "range"),
+    ] {
+        let error = session.execute(&sql).unwrap_err();
+        assert_eq!(
+            error.message(),
+            format!("`{name}` needs more than the memory limit of 2 MB"),
+            "{sql}"
+        );
+    }
+    assert_eq!(
+        csv_of(&session, "SELECT count(*) AS n FROM range(1000000) WHERE range % 2 = 0").unwrap(),
+        "n\n500000\n"
+    );
+}
+
+#[test]
+fn tables_count_for_as_long_as_they_last() {
+    let session = Session::builder().memory_limit(2_000_000).build();
+    let create = |name| session.execute(&format!("CREATE TABLE {name} AS FROM range(150000)"));
+    create("a").unwrap();
+    assert!(create("b").unwrap_err().message().contains("`table`"));
+    session.execute("DROP TABLE a").and_then(|_| create("b")).unwrap();
+}
+
+#[test]
+fn spill_files_have_no_name_while_they_are_in_use() {
+    let folder = TempDir::new().unwrap();
+    let sorted = |folder| {
+        let session = Session::builder().temp_dir(folder).build();
+        session
+            .execute(FORCED)
+            .and_then(|_| session.plan("FROM range(5000) ORDER BY -range"))
+            .unwrap()
+            .run()
+    };
+    let mut batches = sorted(folder.path().to_owned());
+    batches.next().unwrap().unwrap();
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    let error = sorted(folder.path().join("missing")).next().unwrap().unwrap_err();
+    assert!(error.message().contains("missing: rows cannot be spilled here"), "{error}");
+}
+
+#[cfg(all(feature = "cli", unix))]
+#[test]
+fn a_disk_that_fills_while_spilling_is_an_error_and_the_script_can_go_on() {
+    let script = format!("FROM {ENDLESS} ORDER BY -range; SELECT 42 AS n");
+    let mut command = std::process::Command::new("sh");
+    command.args([
+        "-c",
+        r#"trap '' XFSZ; ulimit -f 64; "$0" --keep-going --memory-limit 2MB -c "$1""#,
+        env!("CARGO_BIN_EXE_sipql"),
+        &script,
+    ]);
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(
+        output.stdout.ends_with(b"n\n42\n")
+            && String::from_utf8_lossy(&output.stderr).contains("--temp-dir")
+    );
+}
