@@ -71,6 +71,7 @@ impl Compiler {
         wanted: &ColumnSet,
     ) -> Result<Stream> {
         let Stream { batches, layout } = self.compile(shared, &body.read_from_cache(name))?;
+        self.sorted_caches.extend(self.is_sorted(shared).then_some(name.id));
         let cache = Cache::default();
         let (filling, Cache(kept)) = (gather(&batches, cache.clone()), cache);
         let batches = Pipeline::new(move |run| {

@@ -37,8 +37,9 @@ pub(crate) fn compile(
     profile: Profile,
     progress: Progress,
 ) -> Result<Pipeline<Batch>> {
-    let (caches, sieves) = Default::default();
-    Compiler { environment, batch_rows, caches, sieves, profile, progress }.exactly(plan, output)
+    let (caches, sorted_caches, sieves) = Default::default();
+    Compiler { environment, batch_rows, caches, sorted_caches, sieves, profile, progress }
+        .exactly(plan, output)
 }
 
 /// A compiled node.
@@ -54,6 +55,7 @@ struct Compiler {
     /// How many rows a batch should have, where a node is free to choose.
     batch_rows: usize,
     caches: HashMap<ColumnId, Stream>,
+    sorted_caches: ColumnSet,
     sieves: HashMap<ColumnId, Arc<Sieve>>,
     profile: Profile,
     progress: Progress,

@@ -14,7 +14,7 @@ use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
 use crate::data::{Batch, SortOrder, Sorter, Type, Vector};
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
-use crate::plan::{ColumnSet, ExprSet, Layout, Plan, Sieve, SortKey, Top};
+use crate::plan::{Column, ColumnSet, ExprSet, Layout, Plan, Sieve, SortKey, Top};
 
 /// About how many batches' worth of rows one range of a full sort has.
 const BATCHES_PER_RANGE: usize = 8;
@@ -35,6 +35,21 @@ impl Shape {
 }
 
 impl Compiler {
+    /// Whether its rows are in the order of an ORDER BY.
+    pub(super) fn is_sorted(&self, plan: &Plan) -> bool {
+        match plan {
+            Plan::Sort { .. } => true,
+            Plan::Cached { name, .. } => self.sorted_caches.contains(&name.id),
+            Plan::Cache { shared, body, .. } => self.is_sorted(body) || self.is_sorted(shared),
+            Plan::Map { .. }
+            | Plan::Filter { .. }
+            | Plan::FlatMap(_)
+            | Plan::Limit { .. }
+            | Plan::Join(_) => self.is_sorted(plan.inputs()[0]),
+            _ => false,
+        }
+    }
+
     pub(super) fn sort(
         &mut self,
         input: &Plan,
@@ -59,18 +74,52 @@ impl Compiler {
                 let bound = sieve.as_ref().map(|name| self.sieve(name)).unwrap_or_default();
                 keyed.blocking(TopK::new(shape, *count, bound))
             }
-            None => {
-                let runs = SortedRuns::new(FullSort::NAME, &shape.types, &shape.keys, None)?.into();
-                gather(&keyed, FullSort { shape, runs })
-            }
+            None => gather(&keyed, FullSort::new(shape)?),
         };
         Ok(Stream { batches, layout: Layout::new(columns) })
     }
 }
 
-struct FullSort {
+#[derive(Clone)]
+pub(super) struct FullSort {
     shape: Shape,
     runs: Arc<SortedRuns>,
+}
+
+impl FullSort {
+    fn new(shape: Shape) -> Result<Self> {
+        Ok(Self {
+            runs: SortedRuns::new(Self::NAME, &shape.types, &shape.keys, None)?.into(),
+            shape,
+        })
+    }
+
+    pub fn by_column(layout: &Layout, key: &Column, batch_rows: usize) -> Result<Self> {
+        let (output, keys) = (
+            (0..layout.columns.len()).collect(),
+            vec![(layout.position(key.id)?, SortOrder::default())],
+        );
+        Self::new(Shape { types: layout.types(), output, keys, batch_rows })
+    }
+}
+
+impl Stream {
+    /// Adds a column with the place of each row.
+    pub(super) fn number(&mut self) -> Column {
+        let place = Column::new("place", Type::BigInt);
+        self.layout =
+            Layout::new([&self.layout.columns[..], std::slice::from_ref(&place)].concat());
+        self.batches = self.batches.in_sequence(|batches| {
+            let mut next = 0;
+            batches.map(move |batch| {
+                let (mut batch, first) = (batch?, next);
+                next += batch.rows as i64;
+                batch.columns.push(Arc::new(Int64Array::from_iter_values(first..next)));
+                Ok(batch)
+            })
+        });
+        place
+    }
 }
 
 impl Gathering for FullSort {

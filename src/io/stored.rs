@@ -30,6 +30,7 @@ struct Version {
     length: u64,
     modified: Option<SystemTime>,
     identity: (u64, u64),
+    has_a_name: bool,
 }
 
 impl Version {
@@ -38,6 +39,10 @@ impl Version {
             length: metadata.len(),
             modified: metadata.modified().ok(),
             identity: identity(metadata),
+            #[cfg(unix)]
+            has_a_name: std::os::unix::fs::MetadataExt::nlink(metadata) > 0,
+            #[cfg(not(unix))]
+            has_a_name: true,
         }
     }
 }
@@ -104,6 +109,7 @@ impl StoredFile {
         match () {
             () if new == *old => Ok(()),
             () if new.identity != old.identity => Err(disturbed("was replaced")),
+            () if old.has_a_name && !new.has_a_name => Err(disturbed("was removed or replaced")),
             () if new.length < old.length => Err(disturbed("shrank")),
             () if new.length > old.length && mark_before(file, old.length)? == self.ending => {
                 Ok(())

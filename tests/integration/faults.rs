@@ -4,6 +4,7 @@ use std::fs;
 
 use sipql::Session;
 
+use crate::file_sets::zip;
 use crate::folder::Folder;
 
 /// The bytes of `name`, as a COPY writes it.
@@ -27,6 +28,40 @@ fn a_compressed_file_that_is_cut_or_has_a_wrong_checksum_is_an_error() {
         Folder::of(&[(name, bytes)])
             .assert_fails(&format!("SELECT sum(range) FROM '~/{name}'"), &[name]);
     }
+}
+
+#[test]
+fn a_zip_that_is_cut_or_claims_gigabytes_is_an_error() {
+    let whole = zip(&[("a.csv", "n\n1\n")]);
+    let mut claiming = whole.clone();
+    let compressed_size = memchr::memmem::find(&whole, b"PK\x01\x02").unwrap() + 20;
+    claiming[compressed_size..][..4].copy_from_slice(&0xffff_fff0_u32.to_le_bytes());
+    for bytes in [&whole[..whole.len() - 30], &claiming] {
+        Folder::of(&[("a.zip", bytes)]).assert_fails("FROM '~/a.zip'", &["a.zip", "damaged"]);
+    }
+}
+
+#[test]
+fn a_file_of_any_format_that_is_truncated_once_it_is_opened_is_an_error() {
+    for name in ["a.csv", "a.jsonl", "a.arrow", "a.parquet"] {
+        let folder = Folder::of(&[(name, written("FROM range(50000)", name, ""))]);
+        let path = folder.path().join(name);
+        let query =
+            Session::new().plan(&format!("SELECT sum(range) FROM '{}'", path.display())).unwrap();
+        fs::File::options().write(true).open(path).unwrap().set_len(100).unwrap();
+        let error = query.run().next().unwrap().unwrap_err();
+        assert!(error.message().contains(name) && error.message().contains("shrank"), "{error}");
+    }
+}
+
+#[test]
+fn deeply_nested_lists_come_back_from_arrow() {
+    let bytes =
+        written(&format!("SELECT {}7{} AS c", "[".repeat(70), "]".repeat(70)), "a.arrow", "");
+    assert_eq!(
+        Folder::of(&[("a.arrow", bytes)]).rows("SELECT length(c::VARCHAR) AS n FROM '~/a.arrow'"),
+        "n\n141\n"
+    );
 }
 
 #[test]
@@ -58,6 +93,18 @@ fn a_link_that_leads_nowhere_is_never_passed_over() {
     for (link, pattern) in [("files/b.csv", "files/*.csv"), ("folders/k=2", "folders/*/*.csv")] {
         std::os::unix::fs::symlink("nowhere", folder.path().join(link)).unwrap();
         folder.assert_fails(&format!("FROM '~/{pattern}'"), &[link, "a link to nowhere"]);
+    }
+}
+
+/// A loop of links is unreadable to root as well.
+#[cfg(unix)]
+#[test]
+fn an_unreadable_file_or_folder_in_a_pattern_is_an_error() {
+    let folder = Folder::of(&[("files/a.csv", "n\n1\n"), ("folders/one/a.csv", "n\n1\n")]);
+    for (link, pattern) in [("files/b.csv", "files/*.csv"), ("folders/two", "folders/*/a.csv")] {
+        let path = folder.path().join(link);
+        std::os::unix::fs::symlink(&path, &path).unwrap();
+        folder.assert_fails(&format!("FROM '~/{pattern}'"), &[link, "symbolic links"]);
     }
 }
 

@@ -8,13 +8,13 @@ use sipql::Session;
 
 use crate::folder::Folder;
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
 }
 
-fn zip(files: &[(&str, &str)]) -> Vec<u8> {
+pub fn zip(files: &[(&str, &str)]) -> Vec<u8> {
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in files {
         writer.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -193,13 +193,12 @@ fn a_file_that_changes_once_it_is_opened_is_an_error_unless_it_only_grew() {
         assert_fails(count_after(count, rewrite("m\n3\n4\n")), "changed");
         assert_fails(count_after(count, rewrite("n\n1000000\n")), "changed");
     }
-    assert_fails(count_after(40, |path| fs::remove_file(path).unwrap()), "removed");
-    if cfg!(unix) {
+    for count in if cfg!(unix) { &[1, 40][..] } else { &[40] } {
+        assert_fails(count_after(*count, |path| fs::remove_file(path).unwrap()), "removed");
         let replace = |path: &Path| {
             fs::copy(path, path.with_extension("new")).unwrap();
             fs::rename(path.with_extension("new"), path).unwrap();
         };
-        assert_eq!(count_after(1, replace), Ok(2));
-        assert_fails(count_after(40, replace), "replaced");
+        assert_fails(count_after(*count, replace), "replaced");
     }
 }

@@ -54,6 +54,27 @@ fn aggregates_joins_sorts_and_windows_finish_within_a_limit_that_their_input_exc
 const FORCED: &str = "SET batch_rows = 64; SET spill_threshold = '1B'";
 
 #[test]
+fn a_join_that_spills_keeps_the_order_of_a_sorted_input() {
+    let sorted = "(FROM t ORDER BY w, id DESC) a";
+    let queries = [
+        format!("SELECT list(id) FROM {sorted} WHERE id IN (SELECT u FROM t)"),
+        format!(
+            "SELECT list(id) FROM {sorted} WHERE id NOT IN (SELECT 2 * id FROM t UNION ALL SELECT -id FROM t)"
+        ),
+        format!(
+            "FROM (SELECT id, (SELECT max(v) FROM t b WHERE b.id < a.k) FROM {sorted}) LIMIT 5"
+        ),
+    ];
+    assert_unchanged_by(FORCED, 500, &queries);
+}
+
+#[test]
+fn wide_rows_spill_before_they_pass_the_limit() {
+    let wide = "SELECT id % 50, median(id), length(max(w)) FROM (SELECT id, repeat(w, 100) AS w FROM t) GROUP BY 1";
+    assert_unchanged_by("SET batch_rows = 4; SET memory_limit = '2MB'", 2000, &[wide]);
+}
+
+#[test]
 fn every_kind_of_join_survives_a_key_that_has_half_the_rows() {
     let mut queries = Vec::new();
     for (few, many) in [("a", "b"), ("b", "a")] {

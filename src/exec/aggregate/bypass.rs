@@ -26,6 +26,8 @@ pub(super) struct Bypass {
     sharding: Sharding,
     waiting: Vec<Batch>,
     waiting_rows: usize,
+    waiting_bytes: usize,
+    most_waiting_bytes: usize,
     dealt: Vec<Dealt>,
     dealt_rows: usize,
     sampled: HashSet<u64>,
@@ -38,6 +40,8 @@ impl Bypass {
             sharding: Sharding::finest(run),
             waiting: Vec::new(),
             waiting_rows: 0,
+            waiting_bytes: 0,
+            most_waiting_bytes: run.spilling().piece_bytes() / 2,
             dealt: Vec::new(),
             dealt_rows: 0,
             sampled: HashSet::default(),
@@ -61,8 +65,13 @@ impl Bypass {
     pub fn push(&mut self, batch: Batch, keys: &[usize]) -> Result<()> {
         self.waiting_rows += batch.rows;
         // A small batch is likely what a filter left, and would pin all the text it came from.
-        self.waiting.push(if batch.rows < DEALT_ROWS / 64 { batch.compact() } else { batch });
-        if self.waiting_rows < DEALT_ROWS { Ok(()) } else { self.deal(keys) }
+        let batch = if batch.rows < DEALT_ROWS / 64 { batch.compact() } else { batch };
+        self.waiting_bytes += self.waiting.push_mut(batch).bytes();
+        if self.waiting_rows < DEALT_ROWS && self.waiting_bytes < self.most_waiting_bytes {
+            Ok(())
+        } else {
+            self.deal(keys)
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -75,7 +84,7 @@ impl Bypass {
 
     /// The rows that are not dealt yet.
     pub fn take_back(&mut self) -> impl Iterator<Item = Batch> + use<> {
-        self.waiting_rows = 0;
+        (self.waiting_rows, self.waiting_bytes) = (0, 0);
         std::mem::take(&mut self.waiting).into_iter()
     }
 

@@ -21,12 +21,13 @@ pub(crate) use self::probe::more_than_one_row;
 use self::sieves::KeySieve;
 use self::spilled::SpilledJoin;
 use super::gather::{Gathered, Gathering, Placed, gather};
+use super::sort::FullSort;
 use super::spill::{Dealer, merged_shards};
 use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
 use crate::data::{Batch, Type};
 use crate::pipeline::{Pipeline, Run, Source, followed_by};
-use crate::plan::{ColumnSet, Join, JoinKind, Layout, Side};
+use crate::plan::{Column, ColumnSet, Join, JoinKind, Layout, Side};
 
 /// Which rows of one side are given on their own, besides any pairs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -93,8 +94,10 @@ impl Compiler {
             .flat_map(|c| c.conjuncts())
             .collect();
         let needed = wanting(wanted, &conditions);
-        let (left, right) =
+        let (mut left, right) =
             (self.compile(&join.left, &needed)?, self.compile(&join.right, &needed)?);
+        let place = self.is_sorted(&join.left).then(|| left.number());
+        let wanted = &wanting(wanted, &place.as_ref().map(Column::expr));
         let ([left_alone, right_alone], gives_pairs) =
             (Alone::of(&join.kind), join.kind.gives_pairs());
         let right_output =
@@ -132,8 +135,16 @@ impl Compiler {
         });
         columns.extend(build_columns.into_iter().chain(mark.cloned()));
 
-        let batches = gather(&build.batches, Build { join: node, sieves, probe: probe.batches });
-        Ok(Stream { batches, layout: Layout::new(columns) })
+        let layout = Layout::new(columns);
+        let order =
+            place.map(|place| FullSort::by_column(&layout, &place, self.batch_rows)).transpose()?;
+        Ok(Stream {
+            batches: gather(
+                &build.batches,
+                Build { join: node, sieves, probe: probe.batches, order },
+            ),
+            layout,
+        })
     }
 }
 
@@ -142,6 +153,8 @@ struct Build {
     join: Arc<HashJoin>,
     sieves: Vec<KeySieve>,
     probe: Pipeline<Batch>,
+    /// Puts the rows of a spilled join back in the order of an ORDER BY below it.
+    order: Option<FullSort>,
 }
 
 impl Gathering for Build {
@@ -173,8 +186,9 @@ impl Gathering for Build {
     }
 
     fn on_disk(self: Arc<Self>, dealers: Vec<Dealer>, run: &Run) -> Result<Source<Batch>> {
-        self.probe
-            .blocking(SpilledJoin { join: self.join.clone(), build: merged_shards(dealers)? })
-            .open(run)
+        let rows = self
+            .probe
+            .blocking(SpilledJoin { join: self.join.clone(), build: merged_shards(dealers)? });
+        self.order.clone().map_or(rows.clone(), |order| gather(&rows, order)).open(run)
     }
 }

@@ -78,7 +78,8 @@ impl Index {
 
     fn from_footer(file: &StoredFile, first_message: u64, length: u64) -> io::Result<Self> {
         let (footer_start, footer) = read_footer(file, length)?;
-        let footer = ipc::root_as_footer(&footer).map_err(damaged)?;
+        let footer =
+            ipc::root_as_footer_with_opts(&super::message::verifier(), &footer).map_err(damaged)?;
         let schema = footer.schema().ok_or_else(|| damaged("the footer has no schema"))?;
         let schema = IpcSchema::parse(schema)?;
         let block = |block: &ipc::Block| {

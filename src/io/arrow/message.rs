@@ -29,6 +29,11 @@ pub(super) fn invalid(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
 }
 
+/// By default, types can be nested less deep than those that JSON files give.
+pub(super) fn verifier() -> flatbuffers::VerifierOptions {
+    flatbuffers::VerifierOptions { max_depth: 300, ..Default::default() }
+}
+
 pub(super) fn damaged(cause: impl Display) -> io::Error {
     // The flatbuffer verifier appends a trace of many lines.
     invalid(format!("damaged Arrow data: {}", cause.to_string().lines().next().unwrap_or_default()))
@@ -135,7 +140,7 @@ impl Message {
     }
 
     fn parse(bytes: &[u8]) -> io::Result<Self> {
-        let message = ipc::root_as_message(bytes).map_err(damaged)?;
+        let message = ipc::root_as_message_with_opts(&verifier(), bytes).map_err(damaged)?;
         if message.version() < MetadataVersion::V4 {
             return Err(invalid("Arrow data from before version 0.8 is not supported"));
         }

@@ -137,6 +137,15 @@ impl ParquetFile {
         columns.iter().flat_map(|&column| self.leaves[column].clone())
     }
 
+    /// About how many rows of these `columns` take so many `bytes`, and never just a few.
+    pub fn rows_within(&self, bytes: usize, group: usize, columns: &[usize]) -> usize {
+        const FEWEST: usize = 64;
+        let chunks = self.metadata().row_group(group).columns();
+        let all: f64 =
+            self.leaves_of(columns).map(|leaf| chunks[leaf].uncompressed_size() as f64).sum();
+        ((self.rows_in(group) as f64 * bytes as f64 / all.max(1.0)) as usize).max(FEWEST)
+    }
+
     /// The same file, with whatever page index it has for these row groups and columns.
     pub fn with_page_index(&self, groups: &[usize], columns: &[usize]) -> Result<Self> {
         let wanted = ColumnChunkMask::row_groups_and_columns(

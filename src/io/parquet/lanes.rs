@@ -39,6 +39,7 @@ impl Lanes {
         group: usize,
         selection: RowSelection,
         request: &ScanRequest,
+        batch_rows: usize,
         wanted: impl Fn(usize) -> bool,
     ) -> Self {
         let (mut lanes, mut places) = (Vec::new(), HashMap::default());
@@ -53,7 +54,7 @@ impl Lanes {
             );
             lanes.push(Lane { columns, decoder: None, latest: None, position: 0 });
         }
-        let chosen = ChosenRows { file, group, selection, batch_rows: request.batch_rows };
+        let chosen = ChosenRows { file, group, selection, batch_rows };
         Self { chosen, lanes, places }
     }
 

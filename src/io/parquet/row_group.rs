@@ -18,6 +18,9 @@ use crate::Result;
 use crate::data::{Batch, Vector, concat_arrays};
 use crate::plan::{ScanFilter, ScanRequest, ScannedRows};
 
+/// A batch of wide rows has fewer, so that it takes about this much.
+const BATCH_BYTES: usize = 2 << 20;
+
 /// A dictionary is tested in the place of the rows if they are at least this many times as many.
 const ROWS_PER_TESTED_ENTRY: usize = 8;
 
@@ -32,12 +35,15 @@ pub(super) fn read_row_group(
         |&column: &usize| Some((column, Flat::new(FlatColumn::stored_type(&file, group, column)?)));
     let flat: HashMap<usize, Flat> = request.columns.iter().filter_map(is_flat).collect();
     let (rows, mut spans) = (selection.row_count(), spans_of(&selection));
-    let lanes = Lanes::new(file.clone(), group, selection, &request, |c| !flat.contains_key(&c));
+    let batch_rows = request.batch_rows.min(file.rows_within(BATCH_BYTES, group, &request.columns));
+    let lanes = Lanes::new(file.clone(), group, selection, &request, batch_rows, |c| {
+        !flat.contains_key(&c)
+    });
     let part = format!("row group {}", group + 1);
     let mut reader = Reader { file, group, part, flat, lanes, batch: 0..0, spans: Vec::new() };
     let mut has_failed = false;
-    let batches = (0..rows).step_by(request.batch_rows).map_while(move |start| {
-        reader.batch = start..rows.min(start + request.batch_rows);
+    let batches = (0..rows).step_by(batch_rows).map_while(move |start| {
+        reader.batch = start..rows.min(start + batch_rows);
         reader.spans.clear();
         let mut missing = reader.batch.len();
         while missing > 0 {

@@ -5,6 +5,7 @@ use std::fs;
 use sipql::{Batches, Format, Session, Writer};
 
 use super::{Tally, append, csv};
+use crate::file_sets::gzip;
 use crate::folder::Folder;
 
 struct Following(Batches);
@@ -229,12 +230,6 @@ fn an_outer_join_with_a_table_keeps_the_order_of_the_log() {
     let folder = Folder::of(&[("a.csv", "n\n1\n2\n3\n4\n")]);
     let sql = "FROM follow('~/a.csv') LEFT JOIN (VALUES (4, 'd'), (2, 'b')) t(n, name) USING (n)";
     assert_eq!(Following::start(&folder, sql).next(), "1, 2,b 3, 4,d");
-}
-
-fn gzip(text: &str) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    std::io::Write::write_all(&mut encoder, text.as_bytes()).unwrap();
-    encoder.finish().unwrap()
 }
 
 #[test]
