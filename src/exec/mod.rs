@@ -80,6 +80,29 @@ fn non_empty(batch: Batch) -> Option<Batch> {
     (batch.rows > 0).then_some(batch)
 }
 
+fn limited(batches: &Pipeline<Batch>, offset: usize, count: Option<usize>) -> Pipeline<Batch> {
+    batches.in_sequence(move |input| {
+        let (mut input, mut to_skip, mut to_give) =
+            (Some(input), offset, count.unwrap_or(usize::MAX));
+        std::iter::from_fn(move || {
+            while to_give > 0 {
+                let batch = match input.as_mut()?.next()? {
+                    Ok(batch) => batch,
+                    failure => return Some(failure),
+                };
+                let skipped = to_skip.min(batch.rows);
+                let given = to_give.min(batch.rows - skipped);
+                (to_skip, to_give) = (to_skip - skipped, to_give - given);
+                if given > 0 {
+                    return Some(Ok(batch.slice(skipped, given)));
+                }
+            }
+            input = None;
+            None
+        })
+    })
+}
+
 impl Compiler {
     /// The result has those of the plan's columns that are `wanted`, and perhaps others.
     fn compile(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
@@ -179,27 +202,7 @@ impl Compiler {
         wanted: &ColumnSet,
     ) -> Result<Stream> {
         let Stream { batches, layout } = self.compile(input, wanted)?;
-        let batches = batches.in_sequence(move |input| {
-            let (mut input, mut to_skip, mut to_give) =
-                (Some(input), offset, count.unwrap_or(usize::MAX));
-            std::iter::from_fn(move || {
-                while to_give > 0 {
-                    let batch = match input.as_mut()?.next()? {
-                        Ok(batch) => batch,
-                        failure => return Some(failure),
-                    };
-                    let skipped = to_skip.min(batch.rows);
-                    let given = to_give.min(batch.rows - skipped);
-                    (to_skip, to_give) = (to_skip - skipped, to_give - given);
-                    if given > 0 {
-                        return Some(Ok(batch.slice(skipped, given)));
-                    }
-                }
-                input = None;
-                None
-            })
-        });
-        Ok(Stream { batches, layout })
+        Ok(Stream { batches: limited(&batches, offset, count), layout })
     }
 
     fn union(&mut self, inputs: &[(Plan, Vec<Column>)], columns: &[Column]) -> Result<Stream> {

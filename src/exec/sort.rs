@@ -10,7 +10,7 @@ use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
 
 use super::gather::{Gathered, Gathering, Placed, gather};
 use super::spill::{Runs, SortedRuns};
-use super::{Compiler, Stream, kept, wanting};
+use super::{Compiler, Stream, kept, limited, wanting};
 use crate::Result;
 use crate::data::{Batch, SortOrder, Sorter, Type, Vector};
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
@@ -18,6 +18,9 @@ use crate::plan::{Column, ColumnSet, ExprSet, Layout, Plan, Sieve, SortKey, Top}
 
 /// About how many batches' worth of rows one range of a full sort has.
 const BATCHES_PER_RANGE: usize = 8;
+
+/// A top-k cannot spill, so a longer one is the start of a full sort.
+const MOST_TOP_ROWS: usize = if cfg!(debug_assertions) { 10_000 } else { 100_000 };
 
 /// Batches of the output columns, followed by those keys that are not among them.
 #[derive(Clone)]
@@ -70,6 +73,9 @@ impl Compiler {
         };
         let keyed = self.computing(&input, exprs.iter())?;
         let batches = match limit {
+            Some(Top { count, .. }) if *count > MOST_TOP_ROWS => {
+                limited(&gather(&keyed, FullSort::new(shape)?), 0, Some(*count))
+            }
             Some(Top { count, sieve }) => {
                 let bound = sieve.as_ref().map(|name| self.sieve(name)).unwrap_or_default();
                 keyed.blocking(TopK::new(shape, *count, bound))

@@ -42,6 +42,7 @@ fn aggregates_joins_sorts_and_windows_finish_within_a_limit_that_their_input_exc
         "SELECT a.w, b.w FROM t a FULL JOIN t b ON a.u = b.id",
         "SELECT id, k IN (SELECT k FROM t b WHERE b.w || b.id > a.w) FROM (FROM t LIMIT 2) a",
         "FROM (FROM t ORDER BY k, w) OFFSET 20000",
+        "FROM t ORDER BY k, w LIMIT 30000",
         "SELECT w, rank() OVER (PARTITION BY k ORDER BY v), lag(w) OVER (PARTITION BY k ORDER BY v, id) FROM t",
     ];
     let limit = "SET batch_rows = 256; SET memory_limit = '3MB'";
