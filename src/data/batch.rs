@@ -86,6 +86,12 @@ impl Batch {
     }
 }
 
+/// The columns of `left`, and then those of `right`, which has as many rows.
+pub(crate) fn side_by_side(mut left: Batch, right: Batch) -> Batch {
+    left.columns.extend(right.columns);
+    left
+}
+
 /// Counts only an array's own share of its buffers, or the slices of one would each count it all.
 fn bytes(array: &dyn Array) -> usize {
     const HEADER: usize = 128;

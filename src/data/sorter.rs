@@ -156,6 +156,13 @@ impl Sorter {
         lists
     }
 
+    /// Of so many sorted rows, those that do not tie with the one before.
+    pub fn first_of_ties(&self, rows: usize) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(rows, |row| {
+            row == 0 || self.compare(row as u32 - 1, row as u32).is_ne()
+        })
+    }
+
     /// How two rows compare on the keys.
     pub fn compare(&self, a: u32, b: u32) -> std::cmp::Ordering {
         let mut level = Level::default();

@@ -47,7 +47,7 @@ fn fill(length: usize, mut read_some: impl FnMut(usize) -> io::Result<usize>) ->
 /// How many bytes tell whether a file still has what was read or written.
 pub(super) const MARK_BYTES: u64 = 1024;
 
-pub(super) fn checksum(bytes: &[u8]) -> u32 {
+pub(crate) fn checksum(bytes: &[u8]) -> u32 {
     let mut crc = flate2::Crc::new();
     crc.update(bytes);
     crc.sum()

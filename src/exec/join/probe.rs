@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use super::index::{Index, Pairs};
 use super::mark::Unknowns;
 use super::{Alone, HashJoin};
-use crate::data::{Batch, NO_GROUP};
+use crate::data::{Batch, NO_GROUP, side_by_side};
 use crate::exec::non_empty;
 use crate::pipeline::{Elements, Reservation, Run, Source, source_of};
 use crate::{Error, Result};
@@ -26,11 +26,6 @@ pub(super) struct Table {
     is_matched: Vec<AtomicBool>,
     run: Run,
     _memory: Reservation,
-}
-
-fn side_by_side(mut probe: Batch, build: Batch) -> Batch {
-    probe.columns.extend(build.columns);
-    probe
 }
 
 /// Which of some probe rows have a match, and for a mark with a test, which compared with a NULL.

@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
-use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 
 use super::{Merge, Runs, SortedRuns};
@@ -97,9 +96,7 @@ impl Overflow {
             let sorter = Sorter::new(
                 sorted.columns[..width].iter().map(|column| (column, SortOrder::default())),
             )?;
-            let is_first =
-                |row: usize| row == 0 || sorter.compare(row as u32 - 1, row as u32).is_ne();
-            let distinct = sorted.filter(&BooleanBuffer::collect_bool(sorted.rows, is_first))?;
+            let distinct = sorted.filter(&sorter.first_of_ties(sorted.rows))?;
             let groups =
                 Vec::from_iter(i64::reader(&distinct.columns[0]).iter().map(|&group| group as u32));
             plain.accumulate(&groups, &distinct.columns[1..])?;

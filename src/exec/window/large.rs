@@ -146,9 +146,7 @@ impl LargePartition {
             range.order.chunks(CHUNK_ROWS).try_for_each(|rows| {
                 let rows = range.rows.take(&rows.to_vec().into())?;
                 let sorter = node.sorter(&rows, node.keys.len())?;
-                let peer_starts = BooleanBuffer::collect_bool(rows.rows, |row| {
-                    row == 0 || sorter.compare(row as u32 - 1, row as u32).is_ne()
-                });
+                let peer_starts = sorter.first_of_ties(rows.rows);
                 let ends = rows.take(&vec![0, rows.rows as u32 - 1].into())?.compact();
                 written.push((number, Written { peer_starts, ends, block: file.write(rows)? }));
                 Ok(())

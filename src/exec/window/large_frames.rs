@@ -84,7 +84,7 @@ impl Summary {
             summary.known = Known::Result(states.finish()?);
         } else if !aggregation.create(true).grows_with_input() {
             let state_of = |chunk| {
-                let mut states = summary.states(1);
+                let mut states = aggregation.empty_groups(1);
                 add(&mut *states, chunk)
                     .and_then(|()| states.save())
                     .map(|saved| Batch::new(saved, 1).compact())
@@ -93,12 +93,6 @@ impl Summary {
             summary.known = Known::States(Batch::concat_like(&each)?);
         }
         Ok(summary)
-    }
-
-    fn states(&self, groups: usize) -> Box<dyn Accumulator> {
-        let mut states = self.aggregation.create(true);
-        states.create(groups);
-        states
     }
 
     pub fn results(
@@ -151,7 +145,7 @@ impl Summary {
         let (span, count) = (edges[0]..edges[edges.len() - 1], edges.len() - 1);
         let segment_of = |row: u32| edges.partition_point(|edge| *edge <= row) - 1;
         let (mut segments, mut whole_chunks, mut their_segments) =
-            (self.states(count), Vec::new(), Vec::new());
+            (self.aggregation.empty_groups(count), Vec::new(), Vec::new());
         for chunk in chunks.overlapping(&span) {
             let all = chunks.rows(chunk);
             let rows = all.start.max(span.start)..all.end.min(span.end);
@@ -178,8 +172,10 @@ impl Summary {
         let mut ranges = Vec::from_iter(
             ranges.iter().map(|range| segment_of(range.start) as u32..segment_of(range.end) as u32),
         );
-        let (mut results, mut level) =
-            (self.states(ranges.len() / parts), Batch::new(segments.save()?, count));
+        let (mut results, mut level) = (
+            self.aggregation.empty_groups(ranges.len() / parts),
+            Batch::new(segments.save()?, count),
+        );
         while ranges.iter().any(|range| !range.is_empty()) {
             let (mut frames, mut nodes) = (Vec::new(), Vec::new());
             for (number, range) in
@@ -193,7 +189,7 @@ impl Summary {
                 *range = range.start.div_ceil(2)..range.end / 2;
             }
             results.combine(&frames, &level.take(&nodes.into())?.columns)?;
-            let mut parents = self.states(level.rows.div_ceil(2));
+            let mut parents = self.aggregation.empty_groups(level.rows.div_ceil(2));
             parents.combine(
                 &Vec::from_iter((0..level.rows as u32).map(|node| node / 2)),
                 &level.columns,

@@ -32,6 +32,13 @@ impl Aggregation {
         }
     }
 
+    /// An accumulator with so many empty groups.
+    pub fn empty_groups(&self, groups: usize) -> Box<dyn Accumulator> {
+        let mut accumulator = self.create(true);
+        accumulator.create(groups);
+        accumulator
+    }
+
     /// Whether its accumulators take the ORDER BY keys and the places after the arguments.
     pub fn reads_order(&self) -> bool {
         self.create_plain().reads_order()
@@ -44,8 +51,7 @@ impl Aggregation {
 
     /// Whether its accumulators can `deduct`.
     pub fn can_deduct(&self) -> bool {
-        let mut one = self.create(true);
-        one.create(1);
+        let mut one = self.empty_groups(1);
         one.save().and_then(|nothing| one.deduct(&[0], &nothing)).is_ok()
     }
 

@@ -31,8 +31,7 @@ impl Tracker for Direct {
         if removed.groups.is_empty() {
             return Ok(());
         }
-        let mut each = self.call.create(true);
-        each.create(removed.groups.len());
+        let mut each = self.call.empty_groups(removed.groups.len());
         each.accumulate(&Vec::from_iter(0..removed.groups.len() as u32), &removed.args)?;
         self.states.deduct(&removed.groups, &each.save()?)
     }

@@ -11,7 +11,7 @@ use super::cells::Cells;
 use super::tracker::{Rows, Tracker};
 use crate::Result;
 use crate::data::{Batch, RowCodec};
-use crate::functions::aggregate::{Accumulator, Aggregation};
+use crate::functions::aggregate::Aggregation;
 use crate::stream::operator::{Tables, column_of_numbers};
 
 pub(super) struct Summarised {
@@ -26,15 +26,9 @@ enum Memory {
     Rows { bags: Bags, states: RowCodec },
 }
 
-fn accumulator(call: &Aggregation, groups: usize) -> Box<dyn Accumulator> {
-    let mut accumulator = call.create(true);
-    accumulator.create(groups);
-    accumulator
-}
-
 impl Summarised {
     pub fn new(call: &Aggregation, retracts: bool) -> Result<Self> {
-        let empty = accumulator(call, 1);
+        let empty = call.empty_groups(1);
         let state = Batch::new(empty.save()?, 1);
         let memory = match retracts {
             true => Memory::Rows {
@@ -61,7 +55,7 @@ fn summarise(
         changed.flat_map(|(block, number)| block.rows().map(move |row| (row, number))).unzip();
     let (mut args, count) =
         (bags.codec.decode(rows)?.columns, numbers.last().map_or(0, |last| *last as usize + 1));
-    let mut each = accumulator(call, count);
+    let mut each = call.empty_groups(count);
     // Rows that can be taken back come in no order.
     args.extend(each.reads_order().then(|| column_of_numbers(numbers.iter().map(|_| 0))));
     each.accumulate(&numbers, &args)?;
@@ -89,7 +83,7 @@ impl Tracker for Summarised {
         if touched.is_empty() {
             return Ok(());
         }
-        let mut all = accumulator(&self.call, touched.len());
+        let mut all = self.call.empty_groups(touched.len());
         match &mut self.memory {
             Memory::States(states) => {
                 let place = |group: &u32| touched.partition_point(|other| other < group) as u32;

@@ -15,10 +15,11 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
-use flate2::{Crc, CrcWriter};
+use flate2::CrcWriter;
 use serde_json::Value;
 
 use crate::data::{decode_batch, encode_batch};
+use crate::io::positioned;
 
 const MAGIC: &[u8] = b"sipql checkpoint";
 
@@ -63,9 +64,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Contents, String> {
         .strip_prefix(MAGIC)
         .and_then(<[u8]>::split_first_chunk)
         .ok_or_else(|| damaged("it does not start as one"))?;
-    let (mut crc, checksum) = (Crc::new(), u32::from_le_bytes(*checksum));
-    crc.update(covered);
-    if crc.sum() != checksum {
+    let checksum = u32::from_le_bytes(*checksum);
+    if positioned::checksum(covered) != checksum {
         return Err(damaged("its checksum is wrong"));
     }
     match u32::from_le_bytes(*version) {

@@ -13,7 +13,7 @@ use self::side::{Candidate, Keyed};
 pub(super) use self::side::{Expiry, JoinSide, SideSpec};
 use super::operator::{Message, Operator, Tables};
 use crate::Result;
-use crate::data::{Batch, Change, RowCodec, Type, array_of};
+use crate::data::{Batch, Change, RowCodec, Type, array_of, side_by_side};
 use crate::exec::{Alone, more_than_one_row};
 use crate::pipeline::Run;
 use crate::plan::Evaluator;
@@ -42,11 +42,6 @@ impl Output {
     fn push(&mut self, rows: Batch, weight: i64) {
         self.0[usize::from(weight < 0)].push(rows);
     }
-}
-
-fn side_by_side(mut left: Batch, right: Batch) -> Batch {
-    left.columns.extend(right.columns);
-    left
 }
 
 /// Each row so many times.
