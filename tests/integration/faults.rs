@@ -8,7 +8,7 @@ use crate::file_sets::zip;
 use crate::folder::Folder;
 
 /// The bytes of `name`, as a COPY writes it.
-fn written(rows: &str, name: &str, options: &str) -> Vec<u8> {
+pub fn written(rows: &str, name: &str, options: &str) -> Vec<u8> {
     let folder = Folder::of::<&str>(&[]);
     let path = folder.path().join(name);
     Session::new().execute(&format!("COPY ({rows}) TO '{}' {options}", path.display())).unwrap();
@@ -73,6 +73,97 @@ fn a_parquet_dictionary_that_claims_gigabytes_is_an_error() {
     bytes.splice(count..=count, *b"\xfe\xff\xff\xff\x0f");
     Folder::of(&[("a.parquet", bytes)])
         .assert_fails("FROM '~/a.parquet'", &["a.parquet", "dictionary"]);
+}
+
+/// A number as Thrift writes one that has a sign.
+fn zigzag(number: i32) -> Vec<u8> {
+    varint(((number << 1) ^ (number >> 31)).cast_unsigned())
+}
+
+fn varint(mut number: u32) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+    bytes
+}
+
+/// A Parquet file of these `pages`, whose footer has a `schema` of so many nodes and then `rest`.
+fn parquet_file(pages: &[u8], nodes: u32, schema: &[u8], rest: &[u8]) -> Vec<u8> {
+    let footer = [&b"\x15\x02\x19\xfc"[..], &varint(nodes), schema, rest, b"\0"].concat();
+    [&b"PAR1"[..], pages, &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()
+}
+
+/// The root of a schema, with one child.
+const ROOT: &[u8] = b"\x48\x01m\x15\x02\0";
+/// `required int32 c`, and the same as a TINYINT, which is left to the decoder of the crate.
+const INTEGER: &[u8] = b"\x15\x02\x25\0\x18\x01c\0";
+const TINYINT: &[u8] = b"\x15\x02\x25\0\x18\x01c\x25\x1e\0";
+
+/// A file with one uncompressed `column`, which has so many `rows` in these `pages`.
+fn parquet_of_pages(column: &[u8], rows: i32, pages: &[u8]) -> Vec<u8> {
+    let i64_field = |number| [vec![0x16], zigzag(number)].concat();
+    let (rows, bytes) = (i64_field(rows), i64_field(pages.len() as i32));
+    // The type, the encodings PLAIN and RLE_DICTIONARY, the path and the codec; last, the offset.
+    let start = b"\x15\x02\x19\x25\0\x10\x19\x18\x01c\x15\0";
+    let chunk = [&start[..], &rows, &bytes, &bytes, b"\x26\x08\0"].concat();
+    let group = [&b"\x19\x1c\x26\x08\x1c"[..], &chunk, b"\0", &bytes, &rows, b"\0"].concat();
+    parquet_file(pages, 2, &[ROOT, column].concat(), &[&rows[..], b"\x19\x1c", &group].concat())
+}
+
+/// A page with the checksum of its `body`. `details` is the last field of its header.
+fn page(kind: i32, details: &[u8], body: &[u8]) -> Vec<u8> {
+    let mut crc = flate2::Crc::new();
+    crc.update(body);
+    let length = body.len() as i32;
+    let numbers = [kind, length, length, crc.sum().cast_signed()];
+    let numbers = numbers.map(|number| [vec![0x15], zigzag(number)].concat()).concat();
+    [&numbers[..], details, b"\0", body].concat()
+}
+
+#[test]
+fn a_parquet_page_whose_checksum_does_not_match_is_an_error() {
+    // One value, which is PLAIN.
+    let intact = page(0, b"\x1c\x15\x02\x15\0\x15\x06\x15\x06\0", &7_i32.to_le_bytes());
+    let mut damaged = intact.clone();
+    damaged[intact.len() - 4] = 8;
+    for column in [INTEGER, TINYINT] {
+        let folder = |page: &[u8]| Folder::of(&[("a.parquet", parquet_of_pages(column, 1, page))]);
+        assert_eq!(folder(&intact).rows("FROM '~/a.parquet'"), "c\n7\n");
+        folder(&damaged).assert_fails("FROM '~/a.parquet'", &["a.parquet", "checksum"]);
+    }
+}
+
+#[test]
+fn a_parquet_column_with_two_dictionaries_is_an_error() {
+    // A dictionary of one value, and a page of one code.
+    let pages = |value: i32| {
+        let dictionary = page(2, b"\x3c\x15\x02\x15\0\0", &value.to_le_bytes());
+        [dictionary, page(0, b"\x1c\x15\x02\x15\x10\x15\x06\x15\x06\0", b"\x01\x02\0")].concat()
+    };
+    for column in [INTEGER, TINYINT] {
+        let folder = Folder::of(&[
+            ("one.parquet", parquet_of_pages(column, 1, &pages(7))),
+            ("two.parquet", parquet_of_pages(column, 2, &[pages(7), pages(8)].concat())),
+        ]);
+        assert_eq!(folder.rows("FROM '~/one.parquet'"), "c\n7\n");
+        folder.assert_fails("FROM '~/two.parquet'", &["two.parquet", "more than one dictionary"]);
+    }
+}
+
+#[test]
+fn a_parquet_schema_that_would_overflow_the_stack_is_an_error() {
+    let nested = |groups: u32| {
+        let schema =
+            [ROOT, &b"\x35\0\x18\x01g\x15\x02\0".repeat(groups as usize), INTEGER].concat();
+        // No rows, and no row groups.
+        Folder::of(&[("a.parquet", parquet_file(b"", groups + 2, &schema, b"\x16\0\x19\x0c"))])
+    };
+    let sql = "SELECT count(*) AS n FROM '~/a.parquet'";
+    assert_eq!(nested(20).rows(sql), "n\n0\n");
+    nested(1_000_000).assert_fails(sql, &["a.parquet", "2048 levels"]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use sipql::Session;
 
+use crate::faults::written;
 use crate::folder::Folder;
 
 pub fn gzip(text: &str) -> Vec<u8> {
@@ -84,6 +85,25 @@ fn files_are_matched_by_name_and_their_types_widened() {
 fn widening_across_files_rounds_no_id() {
     let folder = Folder::of(&[("a.csv", "n\n9007199254740993\n"), ("b.csv", "n\n0.5\n")]);
     folder.assert_fails("FROM '~/*.csv'", &["a.csv", "9007199254740993", "rounded"]);
+}
+
+#[test]
+fn no_whole_number_of_any_type_or_depth_is_rounded_across_files() {
+    for (whole, fraction) in [
+        ("#::UBIGINT", "0.5::DOUBLE"),
+        ("#::HUGEINT", "0.5::DOUBLE"),
+        ("[#]", "[0.5::DOUBLE]"),
+        ("{'x': 'a', 'n': #}", "{'n': 0.5::DOUBLE, 'x': 'b'}"),
+        ("MAP {'n': #}", "MAP {'n': 0.5::DOUBLE}"),
+    ] {
+        let file = |value: &str| written(&format!("SELECT {value} AS c"), "a.parquet", "");
+        let folder = |number: &str| {
+            let whole = file(&whole.replace('#', number));
+            Folder::of(&[("a.parquet", whole), ("b.parquet", file(fraction))])
+        };
+        assert!(folder("9007199254740992").rows("FROM '~'").contains("9007199254740992"));
+        folder("9007199254740993").assert_fails("FROM '~'", &["a.parquet", "rounded"]);
+    }
 }
 
 #[test]

@@ -163,10 +163,16 @@ impl GrowingCsv {
     /// For a file whose header has other `names`, or has them in another order.
     fn matched(self: Arc<Self>, names: &[String], dialect: Dialect) -> Option<CsvRecords> {
         let own = self.header.as_ref()?;
-        let places: Vec<_> = own
-            .iter()
-            .map(|name| names.iter().position(|other| other.eq_ignore_ascii_case(name)))
-            .collect();
+        // Names that are repeated, or empty, are matched in their order.
+        let mut is_taken = vec![false; names.len()];
+        let take = |name: &String| {
+            let is_it =
+                |&place: &usize| !is_taken[place] && names[place].eq_ignore_ascii_case(name);
+            let place = (0..names.len()).find(is_it)?;
+            is_taken[place] = true;
+            Some(place)
+        };
+        let places: Vec<_> = own.iter().map(take).collect();
         let origins =
             (0..names.len()).map(|place| places.iter().position(|own| *own == Some(place)));
         let schema = self.schema.rearranged(origins);

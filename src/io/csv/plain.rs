@@ -11,6 +11,9 @@ use super::footnotes;
 use super::tally::{Event, Tally};
 use crate::data::MAX_COLUMNS;
 
+/// The fields that short rows lack take no room in the text, but five bytes each in a chunk.
+const MOST_MISSING_FIELDS: usize = if cfg!(test) { 1 << 20 } else { 1 << 27 };
+
 /// One field, without the quotes around it.
 pub(super) struct RawField {
     pub range: Range<usize>,
@@ -177,6 +180,7 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
     let (mut copy, mut tally) = (TidyCopy::of(&text), Tally::default());
     // The start of the blank row just passed, or of a line that closes a table, and the tally before it.
     let mut blank = None;
+    let mut missing_fields = 0;
     loop {
         let before = records.clone();
         let read = records.read(&mut fields);
@@ -209,6 +213,10 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
         blank = None;
         match read.and_then(|_| check_width(&records, &fields, offset)) {
             Ok(()) => {
+                missing_fields += width.saturating_sub(fields.len());
+                if missing_fields > MOST_MISSING_FIELDS {
+                    return Err(too_sparse(offset, width));
+                }
                 tally.count(Event::ShortRow, offset, usize::from(fields.len() < width));
                 copy.push(offset, width, |column, out| {
                     let Some(field) = fields.get(column) else { return };
@@ -225,6 +233,17 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
     }
     let (end, tally) = blank.filter(|_| !text.is_last).unwrap_or((records.offset, tally));
     Ok(copy.finish(text, dialect, end, tally))
+}
+
+fn too_sparse(offset: usize, width: usize) -> Fault {
+    let cause = format!(
+        "the table has {width} columns, and the short rows around here lack more than \
+         {MOST_MISSING_FIELDS} fields, the most that are filled at a time"
+    );
+    Fault::new(offset, &cause).with_hint(
+        "use read_csv(…, skip => LINES) if the first lines are no part of the table, or skip short \
+         rows with null_padding => false, ignore_errors => true",
+    )
 }
 
 fn check_width(records: &Records, fields: &[RawField], offset: usize) -> Result<(), Fault> {

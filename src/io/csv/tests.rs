@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 
-use super::chunk::{Chunk, Depth, Dialect, Leniency};
+use super::chunk::{Chunk, Depth, Dialect, Leniency, Text};
 use super::convert::Converter;
 use super::file::CsvFile;
 use super::footnotes::RowShape;
@@ -182,4 +182,14 @@ fn the_csv_crate_reads_those_records_too() {
             .collect();
         assert_eq!(ours, theirs, "seed {seed}");
     }
+}
+
+#[test]
+fn short_rows_under_a_very_wide_header_do_not_fill_the_memory() {
+    let dialect = Dialect { width: 50_000, leniency: Leniency::default(), ..DIALECT };
+    let parse =
+        |rows: usize| Chunk::parse(Text::new(b"1\n".repeat(rows), 0, 2 * rows, true), dialect);
+    assert_eq!(parse(3).unwrap().rows(), 3);
+    let fault = parse(100_000).err().unwrap();
+    assert!(fault.cause.contains("50000 columns"), "{fault:?}");
 }

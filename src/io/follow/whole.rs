@@ -14,6 +14,7 @@ use super::format::{Format, Records, Stretch};
 use crate::data::{Batch, Field, Type, same_name};
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::common_type;
+use crate::io::set::rounded_integer;
 use crate::io::{Input, ReadContext, read};
 use crate::pipeline::{Iter, Run};
 use crate::plan::{Reader, ScanRequest};
@@ -98,10 +99,18 @@ fn matched_by_name(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batc
     let output = (0..columns.len()).collect();
     let request =
         ScanRequest { columns, filters: Vec::new(), output, batch_rows: BATCH_ROWS, pass: None };
+    let path = path.to_owned();
     let conform = move |batch: Batch| {
         let column = |(own, ty): &(Option<(usize, Type)>, Type)| match own {
             Some((place, own)) => {
-                cast(&batch.columns[*place], own, ty, OnFailure::Error, &environment)
+                let values = &batch.columns[*place];
+                match rounded_integer(values, own, ty) {
+                    Some(integer) => Err(Error::types(format!(
+                        "{integer} would be rounded, since its column is {ty} in the first file"
+                    ))
+                    .within(&path)),
+                    None => cast(values, own, ty, OnFailure::Error, &environment),
+                }
             }
             None => Ok(new_null_array(&ty.storage(), batch.rows)),
         };

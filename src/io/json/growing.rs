@@ -70,7 +70,7 @@ impl JsonSample {
             return Ok(None);
         }
         let Schema { fields, columns, has_records, .. } = Schema::new(&self.shape, &self.options)?;
-        let keys: Vec<String> = columns.keys.iter().map(str::to_owned).collect();
+        let keys = columns.all_keys();
         Ok(Some(GrowingJson::new(fields, &keys, has_records, self.options, environment)))
     }
 }
@@ -156,7 +156,7 @@ impl Format for GrowingJson {
 
     fn facts(&self) -> Value {
         let Schema { columns, has_records, .. } = &self.schemas[0];
-        json!({ "keys": Vec::from_iter(columns.keys.iter()), "has_records": has_records })
+        json!({ "keys": columns.all_keys(), "has_records": has_records })
     }
 
     fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {

@@ -43,6 +43,23 @@ impl Object {
         Self { keys: keys.into_iter().collect(), forms, ignores_others }
     }
 
+    /// Its keys, and then those of each object further in.
+    pub fn all_keys(&self) -> Vec<String> {
+        let inner = self.forms.iter().filter_map(Form::object).flat_map(Self::all_keys);
+        self.keys.iter().map(str::to_owned).chain(inner).collect()
+    }
+
+    /// Takes the keys that [`all_keys`](Self::all_keys) gave, as far as they go. The name of a field
+    /// is not its key if that is empty or repeats another.
+    fn restore_keys(&mut self, keys: &mut std::slice::Iter<'_, String>) {
+        let restored: Keys =
+            self.keys.iter().map(|name| keys.next().map_or(name, String::as_str)).collect();
+        self.keys = restored;
+        for inner in self.forms.iter_mut().filter_map(Form::object_mut) {
+            inner.restore_keys(keys);
+        }
+    }
+
     fn names(&self) -> Vec<String> {
         let name = |(slot, key): (usize, &str)| match key {
             "" => format!("column{slot}"),
@@ -58,15 +75,12 @@ impl Object {
 
     /// Adds a note for each key, here or further in, whose name is not the key itself.
     fn note_renames(&self, prefix: &str, notes: &mut Vec<String>) {
-        for ((key, name), mut form) in self.keys.iter().zip(self.names()).zip(&self.forms) {
+        for ((key, name), form) in self.keys.iter().zip(self.names()).zip(&self.forms) {
             if key != name {
                 let why = if key.is_empty() { "is empty" } else { "repeats an earlier name" };
                 notes.push(format!("the key {} {why}, so it is `{prefix}{name}`", quoted(key)));
             }
-            while let Form::List(element) = form {
-                form = element;
-            }
-            if let Form::Object(inner) = form {
+            if let Some(inner) = form.object() {
                 inner.note_renames(&format!("{prefix}{name}."), notes);
             }
         }
@@ -108,6 +122,23 @@ impl Form {
                 true,
             )),
             other => Self::Declared(other.clone()),
+        }
+    }
+
+    /// The object that it is, or is a list of at any depth.
+    fn object(&self) -> Option<&Object> {
+        match self {
+            Self::List(element) => element.object(),
+            Self::Object(object) => Some(object),
+            _ => None,
+        }
+    }
+
+    fn object_mut(&mut self) -> Option<&mut Object> {
+        match self {
+            Self::List(element) => element.object_mut(),
+            Self::Object(object) => Some(object),
+            _ => None,
         }
     }
 
@@ -203,7 +234,7 @@ impl Schema {
     }
 
     /// Columns that stay as they are whatever the records have. Since none can widen,
-    /// `ignore_errors` skips the misfits of all.
+    /// `ignore_errors` skips the misfits of all. `keys` are as [`Object::all_keys`] gives them.
     pub fn fixed(
         fields: &[Field],
         keys: &[String],
@@ -219,10 +250,9 @@ impl Schema {
             true => Form::declared(ty),
             false => Form::inferred_as(ty, ignores_others),
         };
-        let columns = Object::new(
-            keys.iter().map(String::as_str).zip(fields.iter().map(form)),
-            ignores_others,
-        );
+        let members = fields.iter().map(|field| (field.name.as_str(), form(field)));
+        let mut columns = Object::new(members, ignores_others);
+        columns.restore_keys(&mut keys.iter());
         Self {
             fields: fields.to_vec(),
             columns,

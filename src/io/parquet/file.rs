@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::errors::{ParquetError, Result as ParquetResult};
 use parquet::file::metadata::{
@@ -16,6 +16,7 @@ use parquet::file::reader::{ChunkReader, Length};
 
 use super::guard::guarded;
 use super::int96;
+use super::nesting::check_nesting;
 use super::schema::{arrow_schema, redeclared};
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Field, Type};
@@ -196,10 +197,20 @@ fn check_magic(stored: &Stored) -> Result<(), &'static str> {
     }
 }
 
+/// The footer's length and the magic word come after it.
+fn footer_bytes(stored: &Stored) -> ParquetResult<Bytes> {
+    let too_long = || damaged("it is longer than the file");
+    let tail_bytes = size_of::<u32>() + MAGIC.len();
+    let end = stored.length.checked_sub(tail_bytes as u64).ok_or_else(too_long)?;
+    let length = stored.get_bytes(end, size_of::<u32>())?.get_u32_le();
+    stored.get_bytes(end.checked_sub(length.into()).ok_or_else(too_long)?, length as usize)
+}
+
 /// The footer, and the `leaves` and `is_int96` of a [`ParquetFile`].
 type Footer = (ArrowReaderMetadata, Vec<Range<usize>>, Vec<bool>);
 
 fn read_footer(stored: &Stored) -> ParquetResult<Footer> {
+    check_nesting(&footer_bytes(stored)?)?;
     let mut metadata = Arc::new(ParquetMetaDataReader::new().parse_and_finish(stored)?);
     let declared = metadata.file_metadata().schema_descr_ptr();
     if let Some(schema) = redeclared(metadata.file_metadata())? {

@@ -10,6 +10,7 @@ mod flat;
 mod guard;
 mod int96;
 mod lanes;
+mod nesting;
 mod prune;
 mod row_group;
 mod schema;

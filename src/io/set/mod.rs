@@ -13,6 +13,7 @@ use foldhash::HashMap;
 use self::listing::partition_values;
 pub(crate) use self::listing::{is_several, would_read};
 pub(super) use self::listing::{list, list_now};
+pub(super) use self::scan::rounded_integer;
 use super::csv::type_of_texts;
 use super::json::share_columns;
 use super::{FileSource, Input, ReadContext, read, read_unless_empty};

@@ -5,6 +5,7 @@ use std::fs;
 use sipql::{Batches, Format, Session, Writer};
 
 use super::{Tally, append, csv};
+use crate::faults::written;
 use crate::file_sets::gzip;
 use crate::folder::Folder;
 
@@ -83,6 +84,29 @@ fn a_pattern_picks_up_new_files_and_matches_their_columns_by_name() {
     assert_eq!(following.next(), "1,a");
     append(folder.path().join("0.csv"), "t,n\nb,2\n");
     assert_eq!(following.next(), "2,b");
+}
+
+#[test]
+fn repeated_names_in_a_later_file_are_matched_in_their_order() {
+    let folder = Folder::of(&[("1.csv", "n,n,t\n1,x,a\n"), ("2.csv", "t,n,n\nb,2,y\n")]);
+    assert_eq!(Following::start(&folder, "FROM follow('~/*.csv')").next(), "1,x,a 2,y,b");
+}
+
+#[test]
+fn nested_keys_that_are_renamed_keep_their_values() {
+    let folder = Folder::of(&[("a.jsonl", "{\"o\":[{\"a\":1,\"A\":2,\"\":3}],\"p\":{\"b\":4}}\n")]);
+    let sql = "SELECT o[1].a, o[1].A_1, o[1].column2, p.b FROM follow('~/a.jsonl')";
+    assert_eq!(Following::start(&folder, sql).next(), "1,2,3,4");
+}
+
+#[test]
+fn a_whole_number_of_a_later_file_is_not_rounded() {
+    let file = |value: &str| written(&format!("SELECT {value} AS c"), "a.parquet", "");
+    let folder =
+        Folder::of(&[("1.parquet", file("0.5::DOUBLE")), ("2.parquet", file("9007199254740993"))]);
+    let mut following = Following::start(&folder, "FROM follow('~/*.parquet')");
+    let error = following.0.next().unwrap().unwrap_err().to_string();
+    assert!(error.contains("2.parquet") && error.contains("rounded"), "{error}");
 }
 
 #[test]

@@ -164,6 +164,10 @@ impl FlatColumn {
             .get_next_page()?
             .ok_or_else(missing)?
         {
+            // Codes are looked up later, in the one dictionary that the reader keeps.
+            Page::DictionaryPage { .. } if self.dictionary.is_some() => {
+                return Err(damaged("a column has more than one dictionary"));
+            }
             Page::DictionaryPage { buf, num_values, .. } => {
                 self.dictionary =
                     Some(plain::read(&mut buf.into(), num_values as usize, &self.ty)?);
