@@ -406,6 +406,14 @@ fn windows_1252_is_decoded_wherever_it_first_shows() {
 }
 
 #[test]
+fn no_letter_of_windows_1252_is_a_quote_where_there_are_none() {
+    for folder in file_and_stream(b"a,b\n\xffx,1\ny\xff,2\n\xff,3\n") {
+        let rows = folder.rows("FROM read_csv('~/f.csv', quote => '')");
+        assert_eq!(rows, "a,b\nÿx,1\nyÿ,2\nÿ,3\n");
+    }
+}
+
+#[test]
 fn other_bytes_are_an_error_that_names_the_option() {
     let (utf8, stray) = ("1,pêche,7\n".as_bytes(), b"2,m\xfbre,7\n".as_slice());
     let filler = "3,fig,7\n".repeat(50_000);

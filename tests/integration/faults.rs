@@ -1,8 +1,12 @@
 //! Damaged and hostile inputs: each is an error that names its file, and never a crash.
 
 use std::fs;
+use std::sync::Arc;
 
 use sipql::Session;
+use sipql::arrow::array::{ArrayRef, Int32Array, RecordBatch, RunArray};
+use sipql::arrow::datatypes::Int32Type;
+use sipql::arrow::ipc::writer::StreamWriter;
 
 use crate::file_sets::zip;
 use crate::folder::Folder;
@@ -164,6 +168,39 @@ fn a_parquet_schema_that_would_overflow_the_stack_is_an_error() {
     let sql = "SELECT count(*) AS n FROM '~/a.parquet'";
     assert_eq!(nested(20).rows(sql), "n\n0\n");
     nested(1_000_000).assert_fails(sql, &["a.parquet", "2048 levels"]);
+}
+
+#[test]
+fn a_json_list_whose_missing_keys_would_take_gigabytes_is_an_error() {
+    let keys = Vec::from_iter((0..1000).map(|key| format!("\"k{key}\":1"))).join(",");
+    let record = format!("{{\"l\":[{{{keys}}}{}]}}\n", ",{}".repeat(100_000));
+    let folder = Folder::of(&[("a.jsonl", record)]);
+    folder.assert_fails("FROM '~/a.jsonl'", &["a.jsonl", "line 1", "too many keys", "`types`"]);
+    let as_json = "SELECT len(l) AS n FROM read_json('~/a.jsonl', types => {'l': 'JSON[]'})";
+    assert_eq!(folder.rows(as_json), "n\n100001\n");
+}
+
+/// An Arrow stream of one batch, whose column has runs of 1, 2, … up to these `ends`, and the same
+/// compressed, which is read as a pipe is.
+fn runs_ending_at(ends: &[i32]) -> Folder {
+    let values = Int32Array::from_iter_values((1..).take(ends.len()));
+    let runs = RunArray::<Int32Type>::try_new(&Int32Array::from(ends.to_vec()), &values).unwrap();
+    let batch = RecordBatch::try_from_iter([("c", Arc::new(runs) as ArrayRef)]).unwrap();
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    let bytes = writer.into_inner().unwrap();
+    let compressed = zstd::encode_all(bytes.as_slice(), 0).unwrap();
+    Folder::of(&[("a.arrows", bytes), ("a.arrows.zst", compressed)])
+}
+
+#[test]
+fn an_arrow_batch_of_very_long_runs_is_read_in_parts() {
+    let (endless, long) = (runs_ending_at(&[i32::MAX]), runs_ending_at(&[1_100_000, 1_100_003]));
+    for name in ["a.arrows", "a.arrows.zst"] {
+        assert_eq!(endless.rows(&format!("FROM '~/{name}' LIMIT 1")), "c\n1\n");
+        assert_eq!(long.rows(&format!("SELECT sum(c) AS n FROM '~/{name}'")), "n\n1100006\n");
+        assert_eq!(long.rows(&format!("FROM '~/{name}' WHERE c > 1")), "c\n2\n2\n2\n");
+    }
 }
 
 #[test]

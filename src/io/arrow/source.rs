@@ -1,10 +1,12 @@
 //! An Arrow file or pipe as a table. Each record batch is a partition.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{ArrayRef, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
 use arrow::compute::take;
 use arrow::datatypes::Schema;
+use foldhash::HashMap;
 
 use super::{IpcBatch, IpcFile, IpcStream};
 use crate::data::interchange::{import_array, import_fields};
@@ -20,6 +22,24 @@ const SAMPLED_ROWS: usize = 1024;
 
 /// Below this share of the rows, it is quicker to copy the selected ones than to convert all.
 const SPARSE_SELECTION: usize = 6;
+
+/// A longer batch is converted in parts: runs and NULLs can stand for billions of rows in a few bytes.
+const PART_ROWS: usize = 1 << 20;
+
+/// The batches that `assemble` makes of each part of so many `rows`.
+fn in_parts<F: FnMut(&ScanRequest, Range<usize>) -> Result<Option<Batch>>>(
+    request: Arc<ScanRequest>,
+    rows: usize,
+    mut assemble: F,
+) -> impl Iterator<Item = Result<Batch>> {
+    (0..rows).step_by(PART_ROWS).flat_map(move |start| {
+        let (assembled, error) = match assemble(&request, start..rows.min(start + PART_ROWS)) {
+            Ok(assembled) => (assembled, None),
+            Err(error) => (None, Some(error)),
+        };
+        request.in_batches(assembled).chain(error.map(Err))
+    })
+}
 
 fn fields_of(schema: &Schema, path: &str) -> Result<Vec<Field>> {
     import_fields(schema).map_err(|error| error.within(path))
@@ -48,21 +68,21 @@ impl ArrowFileSource {
         })
     }
 
+    /// The `rows` of some `values` of a column, or all of them.
     fn read(
         &self,
-        batch: &IpcBatch,
+        values: &ArrayRef,
         column: usize,
         rows: Option<&UInt32Array>,
     ) -> Result<ArrayRef> {
         let field = &self.fields[column];
         let import = |values: &ArrayRef| import(values, field, &self.path);
         match rows {
-            None => import(&batch.column(column)?),
-            Some(rows) if rows.is_empty() => Ok(new_empty_array(&field.ty.storage())),
-            Some(rows) if rows.len() < batch.rows() / SPARSE_SELECTION && !field.ty.is_nested() => {
-                import(&take(&batch.column(column)?, rows, None)?)
+            None => import(values),
+            Some(rows) if rows.len() < values.len() / SPARSE_SELECTION && !field.ty.is_nested() => {
+                import(&take(values, rows, None)?)
             }
-            Some(rows) => Ok(take(&import(&batch.column(column)?)?, rows, None)?),
+            Some(rows) => Ok(take(&import(values)?, rows, None)?),
         }
     }
 }
@@ -101,10 +121,19 @@ impl TableSource for ArrowFileSource {
             let (source, request) = (self.clone(), request.clone());
             Ok(source_of(0..self.file.batch_count(), move |index| {
                 let batch = source.file.batch(index)?;
-                let assembled = request.assemble(batch.rows(), |column, selection| {
-                    source.read(&batch, column, selection)
-                })?;
-                Ok(request.in_batches(assembled))
+                // The columns that a later part will need again.
+                let (source, mut kept) = (source.clone(), HashMap::<usize, ArrayRef>::default());
+                Ok(in_parts(request.clone(), batch.rows(), move |request, part| {
+                    request.assemble(part.len(), |column, selection| {
+                        if selection.is_some_and(UInt32Array::is_empty) {
+                            return Ok(new_empty_array(&source.fields[column].ty.storage()));
+                        }
+                        let all = kept.remove(&column).map_or_else(|| batch.column(column), Ok)?;
+                        let values = all.slice(part.start, part.len());
+                        kept.extend((part.end < batch.rows()).then_some((column, all)));
+                        source.read(&values, column, selection)
+                    })
+                }))
             }))
         })
     }
@@ -151,11 +180,13 @@ impl TableSource for ArrowStreamSource {
             Ok(source_of(
                 IpcStream::open(self.input.reader(run)?, &self.input.path)?,
                 move |batch| {
-                    let batch = batch?;
-                    let assembled = request.assemble_whole(batch.num_rows(), |i| {
-                        import(batch.column(i), &source.fields[i], &source.input.path)
-                    })?;
-                    Ok(request.in_batches(assembled))
+                    let (batch, source) = (batch?, source.clone());
+                    Ok(in_parts(request.clone(), batch.num_rows(), move |request, part| {
+                        request.assemble_whole(part.len(), |i| {
+                            let values = batch.column(i).slice(part.start, part.len());
+                            import(&values, &source.fields[i], &source.input.path)
+                        })
+                    }))
                 },
             ))
         })

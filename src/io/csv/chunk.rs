@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use arrow::buffer::Buffer;
 
 use super::footnotes::RowShape;
+use super::options::NO_QUOTE;
 use super::tally::{Event, Tally};
 use super::{plain, vector};
 use crate::Error;
@@ -60,10 +61,12 @@ impl Dialect {
     /// Whether `bytes` have something that only the plain path knows of.
     fn needs_plain_path(&self, bytes: &[u8]) -> bool {
         let escape = Some(self.escape).filter(|escape| *escape != self.quote);
+        let false_quote = Some(self.quote).filter(|quote| *quote == NO_QUOTE);
         self.trims_spaces
             || escape
                 .into_iter()
                 .chain(self.comment)
+                .chain(false_quote)
                 .any(|byte| memchr::memchr(byte, bytes).is_some())
     }
 }
@@ -321,7 +324,8 @@ impl Chunk {
             data: &self.data,
             starts: &self.fields.starts[index.min(self.fields.starts.len())..],
             stride: self.stride,
-            quote: self.dialect.quote,
+            // Without quotes, no field starts with a line end.
+            quote: if self.dialect.quote == NO_QUOTE { b'\n' } else { self.dialect.quote },
             strips_return: self.fields.has_returns && index + 1 == self.stride,
         }
     }

@@ -8,7 +8,7 @@ use crate::data::Field;
 use crate::plan::{Setting, SettingValue};
 use crate::{Error, Result};
 
-/// Stands for "no quote character": it is never part of UTF-8 text.
+/// Stands for "no quote character": it is never part of UTF-8 text, but is `ÿ` in Windows-1252.
 pub(super) const NO_QUOTE: u8 = 0xff;
 
 const NAMES: &[&str] = &[

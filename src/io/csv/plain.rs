@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::chunk::{Chunk, Dialect, Fault, NO_DELIMITER, Text, TidyCopy};
 use super::footnotes;
+use super::options::NO_QUOTE;
 use super::tally::{Event, Tally};
 use crate::data::MAX_COLUMNS;
 
@@ -90,7 +91,7 @@ impl<'a> Records<'a> {
         let is_padding = |byte: &&u8| trims_spaces && **byte == b' ' && delimiter != b' ';
         let start = first + self.bytes[first..].iter().take_while(is_padding).count();
         let follows_a_space = start > first;
-        if self.bytes.get(start) != Some(&quote) {
+        if quote == NO_QUOTE || self.bytes.get(start) != Some(&quote) {
             return Ok(self.separator_from(start).map(|end| {
                 let padding = self.bytes[start..end].iter().rev().take_while(is_padding).count();
                 (RawField { range: start..end - padding, is_quoted: false, follows_a_space }, end)

@@ -22,6 +22,10 @@ use crate::io::csv::field::{self, Parse};
 /// Converting tells only the first misfit, so they are sought among this many rows at a time.
 const MISFIT_SEARCH_ROWS: usize = 64;
 
+/// The most fields of the structs at one place in a chunk, unless it has as many bytes. A missing
+/// key takes no room in the text, but as much as any other in a struct.
+const MOST_STRUCT_CELLS: usize = 1 << 26;
+
 /// The token of a value, or `None` where its key is missing.
 type Cell = Option<u32>;
 
@@ -217,6 +221,11 @@ impl<'a> Converter<'a> {
     }
 
     fn structs(self, object: &Object, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
+        if cells.len() * object.forms.len() > MOST_STRUCT_CELLS.max(self.chunk.bytes())
+            && let Some(first) = cells.iter().find_map(|cell| self.present(*cell))
+        {
+            return Err(Misfit::new(first, Cause::TooSparse));
+        }
         let members = self.members(object, cells, 0..object.forms.len())?;
         if members.is_empty() {
             return self.json(cells);

@@ -20,6 +20,8 @@ pub(super) enum Cause {
     NotNull,
     NewKey,
     RepeatedKey,
+    /// It is the first of very many objects, which lack most of their keys.
+    TooSparse,
 }
 
 impl Misfit {
@@ -40,6 +42,7 @@ impl Misfit {
             Cause::NotNull => format!("{shown} is its first value, too late to give it a type"),
             Cause::NewKey => format!("the first records lack it, so {shown} has no place"),
             Cause::RepeatedKey => format!("it is repeated, so {shown} has no place"),
+            Cause::TooSparse => "too many objects here lack too many keys to be structs".to_owned(),
         };
         let hint = match types_for(record, shape, options) {
             Some(types) => format!(
