@@ -200,11 +200,16 @@ pub(crate) fn without_rounding(common: Type, other: &Type) -> Type {
         (Type::List(common), Type::List(other)) => {
             Type::list(without_rounding((*common).clone(), other))
         }
-        (Type::Struct(common), Type::Struct(others)) if common.len() == others.len() => {
-            let exact = |(field, other): (&Field, &Field)| {
+        (Type::Struct(common), Type::Struct(others)) => {
+            let exact = |(index, field): (usize, &Field)| {
+                let other = match is_unnamed(others) {
+                    true => others.get(index),
+                    false => others.iter().find(|other| same_name(&other.name, &field.name)),
+                };
+                let other = other.unwrap_or(field);
                 Field::new(&*field.name, without_rounding(field.ty.clone(), &other.ty))
             };
-            Type::Struct(common.iter().zip(others.iter()).map(exact).collect())
+            Type::Struct(common.iter().enumerate().map(exact).collect())
         }
         (common, _) => common,
     }

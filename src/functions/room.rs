@@ -40,3 +40,20 @@ pub(super) fn check(bytes: usize) -> Result<()> {
         Err(Error::out_of_memory(function, limit))
     }
 }
+
+/// The bytes that a call has made so far.
+#[derive(Default)]
+pub(super) struct Made(usize);
+
+impl Made {
+    #[inline]
+    pub fn add(&mut self, bytes: usize) -> Result<()> {
+        self.0 += bytes;
+        check(self.0)
+    }
+
+    /// Counts `text`, and passes it on.
+    pub fn text(&mut self, text: String) -> Result<String> {
+        self.add(text.len()).map(|()| text)
+    }
+}

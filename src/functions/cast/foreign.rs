@@ -19,6 +19,7 @@ use crate::data::{
 use crate::functions::{Environment, calendar};
 
 const MICRO: i128 = NANOS_PER_MICRO as i128;
+const SECOND: i128 = 1_000_000_000;
 
 /// Whether a cast is allowed where either type is foreign, and the target is not text or JSON.
 pub(super) fn is_allowed(from: &Type, to: &Type) -> bool {
@@ -146,11 +147,12 @@ pub(super) fn foreign_speller<'a>(
         }),
         Foreign::CalendarIntervalNs => Box::new(move |row, out| {
             if let Some(interval) = FineInterval::at(array, row) {
-                write_fine_interval(interval, &environment, out);
+                write_fine_interval(interval, out);
             }
         }),
         Foreign::EmptyStruct => Box::new(|_, out| out.push_str("{}")),
-        _ => by_value(array, move |nanos, out| write_nanos(nanos, ty, &environment, out)),
+        Foreign::IntervalNs => by_value(array, write_length),
+        _ => by_value(array, move |nanos, out| write_moment(nanos, ty, &environment, out)),
     }
 }
 
@@ -186,7 +188,7 @@ fn write_wide(digits: i256, scale: i8, out: &mut String) {
     }
 }
 
-fn write_fine_interval(interval: FineInterval, environment: &Environment, out: &mut String) {
+fn write_fine_interval(interval: FineInterval, out: &mut String) {
     let FineInterval { months, days, nanos } = interval;
     if (months, days) != (0, 0) {
         calendar::write_interval(Interval { months, days, micros: 0 }, out);
@@ -195,26 +197,35 @@ fn write_fine_interval(interval: FineInterval, environment: &Environment, out: &
         }
         out.push(' ');
     }
-    write_nanos(nanos, &Foreign::IntervalNs, environment, out);
+    write_length(nanos, out);
 }
 
-/// Writes the whole seconds as the type of microseconds would, and puts the fraction after them.
-fn write_nanos(mut nanos: i128, ty: &Foreign, environment: &Environment, out: &mut String) {
-    const SECOND: i128 = 1_000_000_000;
-    if *ty == Foreign::IntervalNs && nanos < 0 {
-        out.push('-');
-        nanos = -nanos;
-    }
-    let is_finite = calendar::is_finite_timestamp((nanos / MICRO) as i64);
-    let fraction = if is_finite { nanos.rem_euclid(SECOND) } else { 0 };
-    let (start, micros) = (out.len(), ((nanos - fraction) / MICRO) as i64);
+/// Writes a length as hours, of which there may be more than an INTERVAL's time can hold.
+fn write_length(nanos: i128, out: &mut String) {
+    let (sign, seconds) = (if nanos < 0 { "-" } else { "" }, nanos.abs() / SECOND);
+    _ = write!(out, "{sign}{:02}:{:02}:{:02}", seconds / 3_600, seconds / 60 % 60, seconds % 60);
+    out.push_str(&fraction_text(nanos.abs()));
+}
+
+/// Writes a moment as the type of microseconds would, but with the whole fraction of its second.
+fn write_moment(nanos: i128, ty: &Foreign, environment: &Environment, out: &mut String) {
+    let (start, micros) = (out.len(), nanos.div_euclid(MICRO) as i64);
     match ty {
         Foreign::TimestampNs => calendar::write_timestamp(micros, out),
         Foreign::TimestampTzNs => calendar::write_instant(micros, environment.time_zone, out),
         _ => calendar::write_time(micros, out),
     }
-    if let Some(colon) = out[start..].find(':').filter(|_| fraction != 0) {
-        let after_seconds = start + colon + ":MM:SS".len();
-        out.insert_str(after_seconds, format!(".{fraction:09}").trim_end_matches('0'));
+    if let Some(colon) = out[start..].find(':').filter(|_| nanos % MICRO != 0) {
+        let point = start + colon + ":MM:SS".len();
+        let written =
+            out[point..].bytes().take_while(|&byte| byte == b'.' || byte.is_ascii_digit());
+        let end = point + written.count();
+        out.replace_range(point..end, &fraction_text(nanos));
     }
+}
+
+/// The point and the digits after the whole seconds, or nothing if there are none.
+fn fraction_text(nanos: i128) -> String {
+    let text = format!(".{:09}", nanos.rem_euclid(SECOND));
+    text.trim_end_matches(['0', '.']).to_owned()
 }

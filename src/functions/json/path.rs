@@ -2,6 +2,7 @@
 
 use super::Node;
 use crate::error::quoted;
+use crate::functions::room;
 use crate::{Error, Result};
 
 pub(crate) enum Step {
@@ -52,7 +53,7 @@ impl Path {
             .any(|step| matches!(step, Step::AllMembers | Step::AllElements | Step::Descendants))
     }
 
-    pub fn find<'a>(&self, root: Node<'a>) -> Vec<Node<'a>> {
+    pub fn find<'a>(&self, root: Node<'a>) -> Result<Vec<Node<'a>>> {
         let (mut found, mut next) = (vec![root], Vec::new());
         for step in &self.0 {
             for node in found.drain(..) {
@@ -67,12 +68,16 @@ impl Path {
                     Step::End => {}
                     Step::AllMembers => next.extend(node.members().map(|(_, value)| value)),
                     Step::AllElements => next.extend(node.elements()),
-                    Step::Descendants => node.descend(&mut next),
+                    Step::Descendants => {
+                        // Each such step multiplies what the last one found.
+                        node.descend(&mut next);
+                        room::check(size_of_val(next.as_slice()))?;
+                    }
                 }
             }
             std::mem::swap(&mut found, &mut next);
         }
-        found
+        Ok(found)
     }
 }
 

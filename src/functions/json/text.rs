@@ -5,6 +5,7 @@ use std::fmt::Write;
 use serde::de::IgnoredAny;
 
 use crate::error::quoted;
+use crate::functions::room;
 use crate::{Error, Result};
 
 /// The most arrays and objects that can be open at once.
@@ -59,19 +60,20 @@ pub(crate) fn write_compact(json: &str, out: &mut String) {
 }
 
 /// `json` with a line for each element and member.
-pub(crate) fn pretty(json: &str) -> String {
+pub(crate) fn pretty(json: &str) -> Result<String> {
     let (mut out, mut depth, mut previous) = (String::new(), 0_usize, "");
     for token in tokens(json) {
         let (has_opened, closes) = (matches!(previous, "[" | "{"), matches!(token, "]" | "}"));
         depth = (depth + usize::from(has_opened)).saturating_sub(closes.into());
         if has_opened != closes || previous == "," {
+            room::check(out.len())?;
             out.push('\n');
             out.extend(std::iter::repeat_n("    ", depth));
         }
         out.push_str(if token == ":" { ": " } else { token });
         previous = token;
     }
-    out
+    Ok(out)
 }
 
 /// Escapes the end of `out`, from `start` on, as the content of a string.

@@ -6,6 +6,7 @@ use crate::data::Type::{self, Boolean, Json, Varchar};
 use crate::functions::cast::{json_speller, value_or_null};
 use crate::functions::coercion::Operand;
 use crate::functions::json::{self, Kind, Node};
+use crate::functions::room::Made;
 use crate::functions::scalar::Scalars;
 use crate::functions::scalar::operands::{all_become, own_types};
 use crate::functions::{Call, Signature, build_rows};
@@ -23,7 +24,13 @@ pub(super) fn register(functions: &mut Scalars) {
     functions.add("json_pretty", "The document, indented over several lines.").form(
         [Varchar],
         Varchar,
-        |call| call.map1(|text| json::check(text).map(|()| json::pretty(text))),
+        |call| {
+            let mut made = Made::default();
+            call.map1(|text: &str| -> Result<String> {
+                json::check(text)?;
+                made.text(json::pretty(text)?)
+            })
+        },
     );
     functions
         .add("to_json", "The value as JSON.")
@@ -90,6 +97,7 @@ fn enclose(call: &Call, [open, close]: [char; 2], separators: [char; 2]) -> Resu
     let typed = call.args.iter().zip(call.types);
     let spellers: Vec<_> =
         typed.map(|(arg, ty)| value_or_null(&arg.array, ty, call.environment)).collect();
+    let mut made = Made::default();
     build_rows(call.rows, None, |row| {
         let mut json = String::from(open);
         for (index, (arg, spell)) in call.args.iter().zip(&spellers).enumerate() {
@@ -97,7 +105,7 @@ fn enclose(call: &Call, [open, close]: [char; 2], separators: [char; 2]) -> Resu
             spell(arg.index(row), &mut json);
         }
         json.push(close);
-        json
+        made.text(json)
     })
 }
 
@@ -116,14 +124,19 @@ fn covers(whole: Node, part: Node) -> bool {
 }
 
 fn merge_all(call: &Call) -> Result<ArrayRef> {
-    build_rows(call.rows, None, |row| {
-        call.args.iter().try_fold(None, |target: Option<String>, patch| -> Result<_> {
-            let Some(patch) = patch.get(row).map(Node::parse).transpose()? else { return Ok(None) };
-            Ok(Some(match target {
-                Some(target) => merge(Some(Node::parse(&target)?), patch),
-                None => patch.compact(),
-            }))
-        })
+    let mut made = Made::default();
+    build_rows(call.rows, None, |row| -> Result<Option<String>> {
+        let merged =
+            call.args.iter().try_fold(None, |target: Option<String>, patch| -> Result<_> {
+                let Some(patch) = patch.get(row).map(Node::parse).transpose()? else {
+                    return Ok(None);
+                };
+                Ok(Some(match target {
+                    Some(target) => merge(Some(Node::parse(&target)?), patch),
+                    None => patch.compact(),
+                }))
+            })?;
+        merged.map(|json| made.text(json)).transpose()
     })
 }
 

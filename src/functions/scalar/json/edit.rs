@@ -6,6 +6,7 @@ use super::build::object;
 use crate::data::Type::{Json, Varchar};
 use crate::functions::Call;
 use crate::functions::json::{self, Kind, MAX_DEPTH, Node, Path, Step};
+use crate::functions::room::Made;
 use crate::functions::scalar::Scalars;
 use crate::{Error, Result};
 
@@ -28,21 +29,26 @@ pub(super) fn register(functions: &mut Scalars) {
     functions.add("json_remove", "The document without the value at the path.").form(
         [Varchar, Varchar],
         Json,
-        |call| call.map2(|document, path| edit(document, path, &|_| None)),
+        |call| {
+            let mut made = Made::default();
+            call.map2(|document, path| edit(document, path, &|_| None, &mut made))
+        },
     );
 }
 
 /// `applies` is told whether the document has a value at the path.
 fn put(call: &Call, applies: fn(bool) -> bool) -> Result<ArrayRef> {
+    let mut made = Made::default();
     call.map3(|document, path, value| -> Result<Option<String>> {
         let new = Node::parse(value)?;
-        edit(document, path, &|old| {
+        let change: Change = &|old| {
             if applies(old.is_some()) { Some(new.compact()) } else { old.map(Node::compact) }
-        })
+        };
+        edit(document, path, change, &mut made)
     })
 }
 
-fn edit(document: &str, path: &str, change: Change) -> Result<Option<String>> {
+fn edit(document: &str, path: &str, change: Change, made: &mut Made) -> Result<Option<String>> {
     let path = Path::parse(path)?;
     if path.has_wildcard() {
         return Err(Error::value("a JSON path that changes a document cannot have a wildcard"));
@@ -53,7 +59,7 @@ fn edit(document: &str, path: &str, change: Change) -> Result<Option<String>> {
     let edited = edited(Some(Node::parse(document)?), path.steps(), change);
     // The new value may lie too deep.
     edited.as_deref().map(json::check).transpose()?;
-    Ok(edited)
+    edited.map(|json| made.text(json)).transpose()
 }
 
 /// Objects and arrays that are missing on the way are made, if something is put into them.

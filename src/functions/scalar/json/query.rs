@@ -9,7 +9,7 @@ use crate::functions::coercion::Operand;
 use crate::functions::json::{Kind, Node, Path};
 use crate::functions::scalar::lists::{Lists, Offsets};
 use crate::functions::scalar::{Scalars, is_valid};
-use crate::functions::{Call, Signature};
+use crate::functions::{Call, Signature, room};
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -115,11 +115,15 @@ fn search<'a>(
                 stale => stale.insert(path_at(call, row)?),
             };
             match gives_many {
-                true => found.extend(path.find(root).into_iter().map(|node| Some(Some(node)))),
+                true => found.extend(path.find(root)?.into_iter().map(|node| Some(Some(node)))),
                 false => found.push(Some(only(path, root)?)),
             }
         }
         offsets.end_list(found.len())?;
+    }
+    if gives_many {
+        // The answers may overlap, and so be far larger than their documents.
+        room::check(found.iter().flatten().flatten().map(|node| node.written().len()).sum())?;
     }
     let answers = build(found)?;
     Ok(if gives_many { offsets.finish(answers, nulls) } else { answers })
@@ -137,7 +141,7 @@ pub(super) fn only<'a>(path: &Path, root: Node<'a>) -> Result<Option<Node<'a>>> 
     if path.has_wildcard() {
         return Err(Error::value("a JSON path with a wildcard must be a single constant"));
     }
-    Ok(path.find(root).pop())
+    Ok(path.find(root)?.pop())
 }
 
 /// `describe` is given `None` where the document has nothing at the path.

@@ -8,6 +8,7 @@ use crate::data::Type::{self, Json, UBigInt, Varchar};
 use crate::data::{Field, array_of, struct_array};
 use crate::functions::Call;
 use crate::functions::json::{Kind, Node, Path};
+use crate::functions::room::Made;
 use crate::functions::scalar::lists::Offsets;
 use crate::functions::scalar::{Scalars, is_valid};
 
@@ -48,35 +49,40 @@ impl Entry<'_> {
         matches!(self.value.kind(), Kind::Array | Kind::Object)
     }
 
-    fn children(&self) -> Vec<Self> {
+    /// Each child repeats the keys above it, so they can be far larger than the document.
+    fn children(&self, made: &mut Made) -> Result<Vec<Self>> {
         let elements = self.value.elements().enumerate();
         let elements =
             elements.map(|(index, value)| (index.to_string(), format!("[{index}]"), value));
         let members =
             self.value.members().map(|(key, value)| (key.to_string(), member_step(&key), value));
         let (mut next_id, has_keys) = (self.id + 1, self.value.kind() == Kind::Object);
-        let child = |(key, step, value): (String, String, _)| {
+        let child = |(key, step, value): (String, String, _)| -> Result<Self> {
             let id = next_id + usize::from(has_keys);
             next_id = id + Node::size(value);
             let (full_key, path) = (format!("{}{step}", self.full_key), self.full_key.clone());
-            Self { key: Some(key), value, id, parent: Some(self.id), full_key, path }
+            made.add(full_key.len() + path.len() + Node::written(value).len())?;
+            Ok(Self { key: Some(key), value, id, parent: Some(self.id), full_key, path })
         };
         elements.chain(members).map(child).collect()
     }
 
     /// Any other value than an array or an object stands for itself.
-    fn add_children(self, found: &mut Vec<Self>) {
+    fn add_children(self, found: &mut Vec<Self>, made: &mut Made) -> Result<()> {
         if self.is_container() {
-            found.extend(self.children().into_iter().map(|child| Self { parent: None, ..child }));
+            found.extend(
+                self.children(made)?.into_iter().map(|child| Self { parent: None, ..child }),
+            );
         } else {
             found.push(self);
         }
+        Ok(())
     }
 
-    fn add_descendants(self, found: &mut Vec<Self>) {
-        let children = self.children();
+    fn add_descendants(self, found: &mut Vec<Self>, made: &mut Made) -> Result<()> {
+        let children = self.children(made)?;
         found.push(self);
-        children.into_iter().for_each(|child| child.add_descendants(found));
+        children.into_iter().try_for_each(|child| child.add_descendants(found, made))
     }
 }
 
@@ -86,9 +92,11 @@ fn member_step(key: &str) -> String {
     if is_plain { format!(".{key}") } else { format!(".\"{key}\"") }
 }
 
-fn walk<'a>(call: &Call<'a>, add: fn(Entry<'a>, &mut Vec<Entry<'a>>)) -> Result<ArrayRef> {
+type Add<'a> = fn(Entry<'a>, &mut Vec<Entry<'a>>, &mut Made) -> Result<()>;
+
+fn walk<'a>(call: &Call<'a>, add: Add<'a>) -> Result<ArrayRef> {
     let (documents, paths, nulls) = (call.reader::<&str>(0), call.reader::<&str>(1), call.nulls());
-    let (mut found, mut offsets) = (Vec::new(), Offsets::new(call.rows));
+    let (mut found, mut offsets, mut made) = (Vec::new(), Offsets::new(call.rows), Made::default());
     for row in 0..call.rows {
         if is_valid(&nulls, row) {
             let (root, path) = (Node::parse(documents(row))?, paths(row));
@@ -96,7 +104,8 @@ fn walk<'a>(call: &Call<'a>, add: fn(Entry<'a>, &mut Vec<Entry<'a>>)) -> Result<
                 let is_key = !path.starts_with(['$', '/']);
                 let path = if is_key { format!("$.\"{path}\"") } else { path.to_owned() };
                 let (id, full_key) = (root.items_before(value), path.clone());
-                add(Entry { key: None, value, id, parent: None, full_key, path }, &mut found);
+                let start = Entry { key: None, value, id, parent: None, full_key, path };
+                add(start, &mut found, &mut made)?;
             }
         }
         offsets.end_list(found.len())?;

@@ -6,8 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{concat, take};
 
-use crate::data::{Vector, list_array, list_parts};
-use crate::functions::room;
+use crate::data::{Physical, Vector, list_array, list_parts};
+use crate::functions::room::{self, Made};
 use crate::functions::scalar::is_valid;
 use crate::{Error, Result};
 
@@ -119,12 +119,44 @@ impl Picks {
         Offsets::check(self.len().saturating_add(more))
     }
 
+    /// Refuses picks that repeat texts or lists until they are too large, however few they are.
+    fn check_repeats(&self, elements: &ArrayRef) -> Result<()> {
+        let is_flat = elements.data_type().is_primitive();
+        let mut picked = self.0.iter().filter(|&&at| at != NO_ELEMENT).map(|&at| at as usize);
+        if is_flat || picked.clone().count() <= elements.len() {
+            return Ok(());
+        }
+        let mut made = Made::default();
+        picked.try_for_each(|at| made.add(bytes_in(elements, at..at + 1)))
+    }
+
     pub fn take_from(self, elements: &ArrayRef) -> Result<ArrayRef> {
+        self.check_repeats(elements)?;
         let positions: UInt32Array = match self.0.contains(&NO_ELEMENT) {
             true => self.0.into_iter().map(|at| (at != NO_ELEMENT).then_some(at)).collect(),
             false => self.0.into(),
         };
         Ok(take(elements, &positions, None)?)
+    }
+}
+
+/// About how many bytes these `rows` of `values` take, once they share nothing.
+fn bytes_in(values: &ArrayRef, rows: Range<usize>) -> usize {
+    // A view starts with its length.
+    let text = |views: &[u128]| views.iter().map(|&view| view as u32 as usize).sum::<usize>();
+    let own = rows.len() * size_of::<i64>();
+    match Physical::of(values) {
+        Physical::Text => own + text(&values.as_string_view().views()[rows]),
+        Physical::Bytes => own + text(&values.as_binary_view().views()[rows]),
+        Physical::List => {
+            let lists = values.as_list::<i32>();
+            let ends = lists.value_offsets();
+            own + bytes_in(lists.values(), ends[rows.start] as usize..ends[rows.end] as usize)
+        }
+        Physical::Struct => {
+            values.as_struct().columns().iter().map(|member| bytes_in(member, rows.clone())).sum()
+        }
+        _ => own,
     }
 }
 

@@ -3,13 +3,14 @@
 use arrow::array::ArrayRef;
 
 use super::{exact_reader, map_exact};
-use crate::data::{MAX_PRECISION, Type};
+use crate::data::{MAX_PRECISION, Type, Vector};
+use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::Operand;
 use crate::functions::scalar::Scalars;
 use crate::functions::scalar::operands::{
     SIGNED_INTEGERS, all_become, cheapest_type, float_type, number_type,
 };
-use crate::functions::{Call, Signature};
+use crate::functions::{Call, Environment, Signature};
 use crate::{Error, Result};
 
 const WHOLE: &str = "(number) -> number";
@@ -128,11 +129,14 @@ fn signature(operands: &[Operand], mode: Mode) -> Result<Option<Signature>> {
 
 /// The places decide the scale of the result, so the plan must know them.
 fn constant_places(places: &Operand) -> Result<i64> {
-    if places.constant.is_none() {
+    let Some(constant) = &places.constant else {
         return Err(Error::types("a DECIMAL can be rounded only to a constant number of places")
             .with_hint("cast it to DOUBLE first".to_owned()));
-    }
-    Ok(places.constant_integer().unwrap_or(0))
+    };
+    // They may be quoted, and must be read as the kernel will get them.
+    let environment = Environment::starting_now(chrono_tz::UTC);
+    let count = cast(&constant.array, &places.ty, &Type::BigInt, OnFailure::Error, &environment)?;
+    Ok(Vector::constant(count).get::<i64>(0).unwrap_or(0))
 }
 
 fn round(call: &Call, mode: Mode) -> Result<ArrayRef> {

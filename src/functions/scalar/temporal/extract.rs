@@ -4,13 +4,10 @@ use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
 
 use super::{Scalars, TIMESTAMPS, checked, no_such_part, out_of_range, with_text, zone_of};
-use crate::Result;
 use crate::data::Type::{
     self, BigInt, Boolean, Date, Double, Time, Timestamp, TimestampTz, Varchar,
 };
-use crate::data::{
-    Field, Foreign, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Storable, struct_array,
-};
+use crate::data::{Field, Foreign, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, struct_array};
 use crate::functions::calendar::{
     Civil, INFINITE_DATE, INFINITE_TIMESTAMP, MICROS_PER_HOUR, MICROS_PER_MILLISECOND,
     MICROS_PER_MINUTE, MONTH_NAMES, Part, WEEKDAY_NAMES, is_finite_date, is_finite_timestamp,
@@ -20,7 +17,8 @@ use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::Operand;
 use crate::functions::scalar::operands::cheapest_type;
 use crate::functions::scalar::structs::check_names;
-use crate::functions::{Call, Kernel, Signature, build_rows};
+use crate::functions::{Call, Kernel, Outcome, Signature, build_rows};
+use crate::{Error, Result};
 
 const TEMPORAL: [Type; 5] = [Date, Timestamp, TimestampTz, Time, Type::Interval];
 
@@ -100,7 +98,13 @@ pub(super) fn register(functions: &mut Scalars) {
         ("last_day", "The last date of the month.", Date, |call| {
             each_date(call, 0, |date| {
                 let civil = Civil::of(date);
-                date + i64::from(civil.days_in_month() - civil.day)
+                let last = date + i64::from(civil.days_in_month() - civil.day);
+                match is_finite_date(last) {
+                    true => Ok(last),
+                    false => {
+                        Err(Error::value("the last day of the month is out of range for DATE"))
+                    }
+                }
             })
         }),
     ];
@@ -240,12 +244,12 @@ fn extract(part: Part, call: &Call, index: usize) -> Result<ArrayRef> {
     }
 }
 
-fn each_date<T: Storable>(call: &Call, index: usize, part: impl Fn(i64) -> T) -> Result<ArrayRef> {
+fn each_date<T: Outcome>(call: &Call, index: usize, part: impl Fn(i64) -> T) -> Result<ArrayRef> {
     each(call, index, &Date, part)
 }
 
 /// Computes `part` from each finite value of argument `index`, once that is cast to `ty`.
-fn each<T: Storable>(
+fn each<T: Outcome>(
     call: &Call,
     index: usize,
     ty: &Type,
@@ -256,7 +260,7 @@ fn each<T: Storable>(
     let values = array.as_primitive::<Int64Type>().values();
     let infinity = if *ty == Date { INFINITE_DATE } else { INFINITE_TIMESTAMP }.unsigned_abs();
     build_rows(call.rows, array.nulls(), |row| {
-        (values[row].unsigned_abs() < infinity).then(|| part(values[row]))
+        if values[row].unsigned_abs() < infinity { part(values[row]).resolve() } else { Ok(None) }
     })
 }
 

@@ -11,6 +11,7 @@ use crate::error::quoted;
 use crate::functions::calendar::{Format, instant_of};
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::Operand;
+use crate::functions::room::Made;
 use crate::functions::{Call, Signature};
 use crate::{Error, Result};
 
@@ -43,7 +44,7 @@ fn strftime(call: &Call) -> Result<ArrayRef> {
     let value = usize::from(call.types[0] == Varchar);
     let zone = (call.types[value] == TimestampTz).then_some(call.environment.time_zone);
     with_text(call, 1 - value, |format, call| {
-        let format = Format::new(format)?;
+        let (format, mut made) = (Format::new(format)?, Made::default());
         let (mut texts, mut text) = (StringViewBuilder::with_capacity(call.rows), String::new());
         for row in 0..call.rows {
             let Some(timestamp) = call.args[value].get(row) else {
@@ -52,6 +53,7 @@ fn strftime(call: &Call) -> Result<ArrayRef> {
             };
             text.clear();
             format.write(timestamp, zone, &mut text);
+            made.add(text.len())?;
             texts.append_value(&text);
         }
         Ok(Arc::new(texts.finish()))

@@ -27,7 +27,11 @@ pub(super) fn register(functions: &mut Scalars) {
             },
         )
         .generic("(BLOB, BLOB) -> BLOB", two_blobs, |call| {
-            call.map2(|a: &[u8], b: &[u8]| check_size(a.len() + b.len()).map(|()| [a, b].concat()))
+            let mut total = 0;
+            call.map2(|a: &[u8], b: &[u8]| {
+                total += a.len() + b.len();
+                check_size(total).map(|()| [a, b].concat())
+            })
         })
         .generic(
             "(T[], T[]) -> T[]",

@@ -73,6 +73,10 @@ pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Regex>> {
 fn build(pattern: &str, options: Options) -> Result<Regex> {
     let mut source = if options.is_literal { regex::escape(pattern) } else { translate(pattern) };
     if options.is_anchored {
+        // The group around it would balance the parentheses of `a)|(b`.
+        if source.contains(')') {
+            build(pattern, Options { is_anchored: false, ..options })?;
+        }
         source = format!(r"\A(?:{source})\z");
     }
     RegexBuilder::new(&source)
