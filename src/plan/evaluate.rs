@@ -76,8 +76,9 @@ struct Rows<'a> {
     selection: Option<UInt32Array>,
     /// The value of the innermost `Let`, for just these rows.
     shared: Option<Vector>,
-    /// The parameters of each lambda around the expression, innermost last, for just these rows.
-    variables: Vec<Batch>,
+    /// The parameters of each lambda around the expression, innermost last, each with the selection
+    /// that gives these rows.
+    variables: Vec<(Batch, Option<UInt32Array>)>,
 }
 
 impl Rows<'_> {
@@ -90,11 +91,14 @@ impl Rows<'_> {
         if places.len() == self.len() { Ok(self.clone()) } else { self.picked(places) }
     }
 
-    /// Those of these rows at `places`, which may repeat.
+    /// Those of these rows at the ascending `places`, which may repeat.
     fn picked(&self, places: &[u32]) -> Result<Self> {
-        let selection = match &self.selection {
-            Some(rows) => places.iter().map(|&place| rows.value(place as usize)).collect(),
-            None => places.to_vec(),
+        let narrowed = |selection: &Option<UInt32Array>| {
+            let kept: Vec<u32> = match selection {
+                Some(rows) => places.iter().map(|&place| rows.value(place as usize)).collect(),
+                None => places.to_vec(),
+            };
+            Some(UInt32Array::from(kept))
         };
         let shared = match &self.shared {
             Some(shared) if !shared.is_constant => Some(Vector::varying(take(
@@ -104,9 +108,9 @@ impl Rows<'_> {
             )?)),
             other => other.clone(),
         };
-        let variables = self.variables.iter().map(|values| values.take(&places.to_vec().into()));
-        let variables = variables.collect::<Result<_>>()?;
-        Ok(Self { batch: self.batch, selection: Some(selection.into()), shared, variables })
+        let variables =
+            self.variables.iter().map(|(values, rows)| (values.clone(), narrowed(rows))).collect();
+        Ok(Self { batch: self.batch, selection: narrowed(&self.selection), shared, variables })
     }
 }
 
@@ -193,10 +197,9 @@ impl Evaluator {
         }
         let array = match &self.step {
             Step::Constant(value) => return Ok(value.clone()),
-            Step::Input(position) => match &rows.selection {
-                Some(selection) => take(&rows.batch.columns[*position], selection, None)?,
-                None => rows.batch.columns[*position].clone(),
-            },
+            Step::Input(position) => {
+                return self.selected(&rows.batch.columns[*position], rows.selection.as_ref());
+            }
             Step::Connective { decisive } => self.connect(*decisive, rows)?,
             Step::Let => {
                 return self.args[1]
@@ -210,7 +213,9 @@ impl Evaluator {
             }
             Step::Lambda(kind) => self.lambda(*kind, rows).map_err(|error| error.at(self.span))?,
             Step::Variable { depth, position } => match rows.variables.iter().nth_back(*depth) {
-                Some(values) => values.columns[*position].clone(),
+                Some((values, selection)) => {
+                    return self.selected(&values.columns[*position], selection.as_ref());
+                }
                 None => return Err(Error::internal("a parameter of a lambda is out of reach")),
             },
             Step::Try => self.attempt(rows)?,
@@ -228,6 +233,16 @@ impl Evaluator {
             }
         };
         Ok(Vector::varying(array))
+    }
+
+    /// A list that one row gives to every element of a lambda is not copied for each.
+    fn selected(&self, column: &ArrayRef, selection: Option<&UInt32Array>) -> Result<Vector> {
+        let Some(selection) = selection else { return Ok(Vector::varying(column.clone())) };
+        let count = selection.len();
+        if self.ty.is_nested() && count > 1 && selection.value(0) == selection.value(count - 1) {
+            return Ok(Vector::constant(take(column, &selection.slice(0, 1), None)?));
+        }
+        Ok(Vector::varying(take(column, selection, None)?))
     }
 
     /// The steps that need all their arguments for all rows.

@@ -15,6 +15,10 @@ use crate::{Error, Result};
 /// The most elements that a body sees at once, since a captured column is copied for each.
 const ELEMENTS_AT_ONCE: usize = 2048;
 
+/// The elements of a list this long are seen apart from those of other rows, so that to the body
+/// the lists of their row are constants.
+const LONG_LIST: usize = 256;
+
 /// The list of each row.
 struct Lists(ArrayRef);
 
@@ -47,7 +51,9 @@ impl Evaluator {
             .flat_map(|(row, &length)| (0..length).map(move |index| (row, index)));
         let cells: Vec<(u32, usize)> = cells.collect();
         let mut pieces = Vec::new();
-        for cells in cells.chunks(ELEMENTS_AT_ONCE) {
+        let is_short = |row: u32| lists.span(row as usize).len() < LONG_LIST;
+        let runs = cells.chunk_by(|a, b| a.0 == b.0 || is_short(a.0) && is_short(b.0));
+        for cells in runs.flat_map(|run| run.chunks(ELEMENTS_AT_ONCE)) {
             let parameters = lists.parameters(cells)?;
             let results = self.body(rows, cells, parameters.clone())?;
             pieces.push(if kind == LambdaKind::Filter {
@@ -69,7 +75,7 @@ impl Evaluator {
         parameters: Vec<ArrayRef>,
     ) -> Result<ArrayRef> {
         let mut inner = rows.picked(&cells.iter().map(|&(row, _)| row).collect::<Vec<_>>())?;
-        inner.variables.push(Batch::new(parameters, cells.len()));
+        inner.variables.push((Batch::new(parameters, cells.len()), None));
         self.args[1].on(&inner)?.expand(cells.len())
     }
 
