@@ -100,3 +100,11 @@ fn columns() {
         format!("SELECT {}", joined(columns, ",", |n| format!("{n} c{n}")))
     });
 }
+
+#[test]
+fn a_long_rollup_is_refused_before_its_sets_are_made() {
+    let keys = joined(LIST, ", ", |_| "x".to_owned());
+    let error =
+        run(format!("SELECT 1 FROM range(1) AS t(x) GROUP BY ROLLUP ({keys})")).unwrap_err();
+    assert!(error.message().contains("4,096 grouping sets"), "{}", error.message());
+}

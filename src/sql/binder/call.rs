@@ -157,7 +157,7 @@ impl Binder<'_> {
             };
         }
         match name.value.to_ascii_lowercase().as_str() {
-            "columns" => self.current_column(call, args).map(Some),
+            "columns" if written.receiver.is_none() => self.current_column(call, args).map(Some),
             "alias"
                 if written.receiver.is_none()
                     && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = args =>

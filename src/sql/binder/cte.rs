@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, visit_relations};
 
-use super::query::{column_aliases, renamed};
+use super::query::{column_aliases, refuse_query_extras, renamed};
 use super::typing::cast;
 use super::{Binder, BoundQuery, parts, place, place_of};
 use crate::data::{Batch, Type, same_name};
@@ -103,6 +103,7 @@ impl Binder<'_> {
 
     fn recursion(&mut self, alias: &ast::TableAlias, query: &ast::Query) -> Result<BoundQuery> {
         use SetQuantifier::{All, Distinct};
+        refuse_query_extras(query)?;
         let SetExpr::SetOperation {
             left,
             op: SetOperator::Union,

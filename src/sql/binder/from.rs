@@ -42,19 +42,27 @@ fn aliased(
 ) -> Result<(Plan, Scope)> {
     let Some(alias) = alias else { return Ok((table.plan, Scope::of_table(name, table.columns))) };
     let names = column_aliases(alias, table.columns.len())?;
-    let is_named_for_function = |column: &Column| {
-        name.is_some_and(|name| EXPANDERS.contains(&name) && *column.name == *name)
-    };
-    let takes_the_alias = alias.columns.is_empty()
-        && table.columns.iter().filter(|column| is_named_for_function(column)).count() == 1;
-    let mut entries =
-        Scope::of_table(Some(&alias.name.value), renamed(table.columns, names)).into_entries();
-    // As in PostgreSQL, the alias of `unnest` or a series names its column too.
-    if takes_the_alias && !same_name(&entries[0].name, &alias.name.value) {
+    Ok((table.plan, Scope::of_table(Some(&alias.name.value), renamed(table.columns, names))))
+}
+
+/// As in PostgreSQL, the alias of `unnest` or a series names its column too.
+fn aliased_call(
+    table: BoundQuery,
+    function: &ast::Ident,
+    name: &str,
+    alias: Option<&ast::TableAlias>,
+) -> Result<(Plan, Scope)> {
+    let takes_the_alias = EXPANDERS.iter().any(|known| same_name(known, &function.value))
+        && table.columns.iter().filter(|column| *column.name == *name).count() == 1;
+    let (plan, scope) = aliased(table, Some(name), alias)?;
+    let mut entries = scope.into_entries();
+    if let Some(alias) = alias.filter(|alias| takes_the_alias && alias.columns.is_empty())
+        && !same_name(&entries[0].name, &alias.name.value)
+    {
         entries[0].synonym =
             Some(std::mem::replace(&mut entries[0].name, alias.name.value.clone()));
     }
-    Ok((table.plan, entries.into_iter().collect()))
+    Ok((plan, entries.into_iter().collect()))
 }
 
 impl Binder<'_> {
@@ -93,12 +101,15 @@ impl Binder<'_> {
                     None => self.named_table(name).map_err(|error| error.at(place(name)))?,
                 };
                 table.plan = self.sampled(table.plan, sample.as_ref())?;
-                aliased(table, Some(&own_name), alias.as_ref())
+                match args {
+                    Some(_) => aliased_call(table, simple_name(name)?, &own_name, alias.as_ref()),
+                    None => aliased(table, Some(&own_name), alias.as_ref()),
+                }
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
                 let (table, own_name) =
                     self.table_function(simple_name(name)?, args, *with_ordinality)?;
-                aliased(table, Some(&own_name), alias.as_ref())
+                aliased_call(table, simple_name(name)?, &own_name, alias.as_ref())
             }
             TableFactor::Derived { lateral: _, subquery, alias, sample } => {
                 let BoundQuery { plan, columns } = self.query(subquery)?;

@@ -147,6 +147,7 @@ impl Binder<'_> {
         let lists: Vec<Set> =
             lists.iter().map(|keys| keys.iter().map(&mut bind).collect()).collect::<Result<_>>()?;
         Ok(match entry {
+            ast::Expr::Rollup(_) if lists.len() >= MAX_SETS => return Err(too_many_sets()),
             ast::Expr::Rollup(_) => {
                 (0..=lists.len()).rev().map(|count| lists[..count].concat()).collect()
             }

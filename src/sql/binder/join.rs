@@ -98,8 +98,14 @@ impl Binder<'_> {
         join: &ast::Join,
     ) -> Result<(Plan, Scope)> {
         let (kind, constraint) = written_kind(join)?;
-        let ((right, right_scope), mut scope) =
+        let ((right, mut right_scope), mut scope) =
             self.within(left_scope, |binder| binder.table(&join.relation))?;
+        if matches!(kind, Written::Left | Written::Full) {
+            right_scope.mark_as_padded();
+        }
+        if matches!(kind, Written::Right | Written::Full) {
+            scope.mark_as_padded();
+        }
         let (left_width, mut merged) = (scope.entries().len(), Vec::new());
         let shared_names: Vec<ast::Ident> = match constraint {
             JoinConstraint::Using(names) => {
@@ -210,6 +216,7 @@ impl Binder<'_> {
                     synonym: None,
                     column,
                     is_merged: false,
+                    is_padded: false,
                     shown_for: left[a].table.clone().or_else(|| left[a].shown_for.clone()),
                 },
             );

@@ -176,7 +176,10 @@ impl Binder<'_> {
                 if values.columns.len() > 1 {
                     return Err(Error::syntax("the values of a PIVOT must be one column"));
                 }
-                self.column_now(values)?
+                // One too many is enough to refuse it.
+                let (input, count) = (Box::new(values.plan), Some(MAX_COLUMNS + 1));
+                let plan = Plan::Limit { input, offset: 0, count };
+                self.column_now(BoundQuery { plan, columns: values.columns })?
             }
             _ => {
                 let value = |item: &SelectItem| {

@@ -56,6 +56,32 @@ fn percent_of(limit: &ast::Expr) -> Option<&ast::Expr> {
     }
 }
 
+pub(super) fn refuse_query_extras(query: &ast::Query) -> Result<()> {
+    let ast::Query {
+        with: _,
+        body: _,
+        order_by: _,
+        limit_clause: _,
+        fetch,
+        locks,
+        for_clause,
+        settings,
+        format_clause,
+        pipe_operators,
+    } = query;
+    let extras = [
+        (!locks.is_empty() || for_clause.is_some(), "FOR after a query"),
+        (settings.is_some(), "SETTINGS"),
+        (format_clause.is_some(), "FORMAT after a query"),
+        (!pipe_operators.is_empty(), "the `|>` operator"),
+        (
+            fetch.as_ref().is_some_and(|fetch| fetch.with_ties || fetch.percent),
+            "FETCH with TIES or PERCENT",
+        ),
+    ];
+    refuse(&extras, query)
+}
+
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &ast::Query) -> Result<BoundQuery> {
         // A `COLUMNS(…)` in a subquery is that subquery's own.
@@ -67,29 +93,8 @@ impl Binder<'_> {
     }
 
     fn ordered_body(&mut self, query: &ast::Query) -> Result<BoundQuery> {
-        let ast::Query {
-            with: _,
-            body,
-            order_by,
-            limit_clause,
-            fetch,
-            locks,
-            for_clause,
-            settings,
-            format_clause,
-            pipe_operators,
-        } = query;
-        let extras = [
-            (!locks.is_empty() || for_clause.is_some(), "FOR after a query"),
-            (settings.is_some(), "SETTINGS"),
-            (format_clause.is_some(), "FORMAT after a query"),
-            (!pipe_operators.is_empty(), "the `|>` operator"),
-            (
-                fetch.as_ref().is_some_and(|fetch| fetch.with_ties || fetch.percent),
-                "FETCH with TIES or PERCENT",
-            ),
-        ];
-        refuse(&extras, query)?;
+        refuse_query_extras(query)?;
+        let ast::Query { body, order_by, limit_clause, fetch, .. } = query;
         let BoundQuery { plan, columns } = match (&**body, order_by) {
             (SetExpr::Select(select), _) => self.select(select, order_by.as_ref())?,
             (body, None) => self.body(body)?,

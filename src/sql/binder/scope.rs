@@ -56,6 +56,8 @@ pub(super) struct Entry {
     pub is_merged: bool,
     /// For a column that USING made, the table in whose place `*` shows it.
     pub shown_for: Option<String>,
+    /// An outer join may have padded its table with rows of NULLs.
+    pub is_padded: bool,
 }
 
 /// The columns of a FROM clause, and the aliases of the select list above it.
@@ -104,6 +106,7 @@ impl Scope {
             column,
             is_merged: false,
             shown_for: None,
+            is_padded: false,
         };
         names.into_iter().zip(columns).map(entry).collect()
     }
@@ -114,6 +117,10 @@ impl Scope {
 
     pub fn into_entries(self) -> Vec<Entry> {
         self.entries
+    }
+
+    pub fn mark_as_padded(&mut self) {
+        self.entries.iter_mut().for_each(|entry| entry.is_padded = true);
     }
 
     /// What `*` stands for.

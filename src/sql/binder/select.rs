@@ -185,7 +185,7 @@ impl Binder<'_> {
             Some(Distinct::All) | None => Uniqueness::None,
         };
 
-        self.scope().presences.iter().try_for_each(|presence| presence.add_to(&mut plan))?;
+        plan = self.with_presences(plan)?;
 
         let distinct_keys =
             if let Uniqueness::On(keys) = &mut distinct { keys.as_mut_slice() } else { &mut [] };

@@ -39,11 +39,12 @@ pub(super) fn call_of<'a>(expr: &'a ast::Expr, name: &str) -> Option<&'a [Functi
     let ast::Expr::Function(ast::Function {
         name: called,
         args: FunctionArguments::List(list),
+        parameters: FunctionArguments::None,
+        uses_odbc_syntax: false,
         filter: None,
         over: None,
         null_treatment: None,
         within_group,
-        ..
     }) = expr
     else {
         return None;
@@ -343,10 +344,12 @@ impl Binder<'_> {
         let item = |entry: &Entry| {
             (entry.table.clone(), Item { name: entry.name.clone(), expr: entry.column.expr() })
         };
+        let no_from = || Error::syntax("`*` needs a FROM clause");
+        // `*COLUMNS(…)` can stand outside any SELECT, as in LIMIT.
+        let scope = self.scopes.last().ok_or_else(no_from)?;
         let Some(qualifier) = qualifier else {
-            let scope = self.scope();
             if scope.entries().is_empty() {
-                return Err(Error::syntax("`*` needs a FROM clause"));
+                return Err(no_from());
             }
             for [table, name] in excluded {
                 let names = || scope.of(&table.value).map(|entry| &*entry.name);
@@ -357,7 +360,7 @@ impl Binder<'_> {
             return Ok(scope.visible_without(excluded).iter().map(item).collect());
         };
         let path = parts(qualifier)?;
-        let of_table: Vec<_> = self.scope().of(&path[0].value).map(item).collect();
+        let of_table: Vec<_> = scope.of(&path[0].value).map(item).collect();
         if path.len() == 1 && !of_table.is_empty() {
             return Ok(of_table);
         }

@@ -6,6 +6,7 @@ use sqlparser::ast::{
 };
 
 use super::lift::{forbid, lift_subqueries};
+use super::query::refuse_query_extras;
 use super::scope::{NameIndex, Scope};
 use super::select::Item;
 use super::types::bind_type;
@@ -17,7 +18,10 @@ use crate::data::{Field, Type, same_name, unique_names};
 use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, Plan, Relation, Setting, Stored};
 use crate::sql::Statement;
-use crate::sql::parser::{COPY_MARK, IF_NEW_MARK, VARIABLE_MARK, is_mark, is_marked, parse_expr};
+use crate::sql::parser::{
+    COPY_MARK, IF_NEW_MARK, TABLE_MACRO_MARK, VARIABLE_MARK, is_mark, is_marked, is_nothing,
+    parse_expr, parse_stored,
+};
 use crate::{Error, Result};
 
 /// What a statement asks for.
@@ -250,14 +254,7 @@ impl Binder<'_> {
             S::DropFunction(ast::DropFunction { if_exists, func_desc, .. })
                 if func_desc.len() == 1 =>
             {
-                let name = simple_name(&func_desc[0].name)?;
-                match if_exists || self.catalog.macro_named(&name.value).is_some() {
-                    true => Ok(Command::DropMacro(name.value.clone())),
-                    false => {
-                        Err(Error::name(format!("no macro named `{}`", name.value))
-                            .at(place_of(name)))
-                    }
-                }
+                self.drop_macro(&func_desc[0], if_exists)
             }
             _ => {
                 let words: Vec<&str> = written.text().split_whitespace().take(2).collect();
@@ -271,6 +268,29 @@ impl Binder<'_> {
             }
         };
         command.map_err(|error| error.at(written.span()))
+    }
+
+    fn drop_macro(&self, written: &ast::FunctionDesc, if_exists: bool) -> Result<Command> {
+        refuse(&[(written.args.is_some(), "a signature in DROP")], &written.name)?;
+        let wants_table = is_marked(&written.name, TABLE_MACRO_MARK);
+        let path = ast::ObjectName(written.name.0[usize::from(wants_table)..].to_vec());
+        let name = simple_name(&path)?;
+        let exists = match self.catalog.macro_named(&name.value) {
+            Some(stored) if wants_table => matches!(
+                parse_stored(&stored.sql)?,
+                ast::Statement::CreateMacro { definition: ast::MacroDefinition::Table(_), .. }
+            ),
+            found => found.is_some(),
+        };
+        if exists {
+            Ok(Command::DropMacro(name.value.clone()))
+        } else if if_exists {
+            // A scalar macro of that name stays.
+            Ok(Command::Drop { names: Vec::new(), is_view: false })
+        } else {
+            let kind = if wants_table { "table macro" } else { "macro" };
+            Err(Error::name(format!("no {kind} named `{}`", name.value)).at(place_of(name)))
+        }
     }
 
     fn set_variable(&mut self, name: &ast::Ident, written: &ast::Expr) -> Result<Command> {
@@ -468,14 +488,11 @@ impl Binder<'_> {
         let has_values =
             insert.source.as_ref().is_some_and(|query| matches!(*query.body, SetExpr::Values(_)));
         let is_by_position = has_values || !insert.columns.is_empty();
-        let is_locked = insert.source.as_ref().is_some_and(|query| !query.locks.is_empty());
         refuse(
-            &[
-                (insert.by_name && is_by_position, "BY NAME with VALUES or a list of columns"),
-                (is_locked, "FOR UPDATE"),
-            ],
+            &[(insert.by_name && is_by_position, "BY NAME with VALUES or a list of columns")],
             written,
         )?;
+        insert.source.as_deref().map_or(Ok(()), refuse_query_extras)?;
         let name = simple_name(written)?;
         let table = match self.catalog.relation(&name.value)? {
             Some(Relation::Table(table)) => table,
@@ -565,6 +582,10 @@ fn as_sql(expr: &ast::Expr) -> String {
             && let ast::Value::SingleQuotedString(text) = &literal.value
         {
             literal.value = ast::Value::Placeholder(format!("'{}'", text.replace('\'', "''")));
+        }
+        // No one can write the mark, but `a[1:-:2]` is a slice with no end too.
+        if is_nothing(node) {
+            *node = ast::Expr::Identifier(ast::Ident::new("-"));
         }
         std::ops::ControlFlow::<()>::Continue(())
     });

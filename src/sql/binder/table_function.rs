@@ -69,6 +69,9 @@ impl Binder<'_> {
         with_ordinality: bool,
     ) -> Result<(BoundQuery, String)> {
         let (name, span) = (written.value.to_ascii_lowercase(), place_of(written));
+        if with_ordinality && matches!(name.as_str(), "sniff" | "functions") {
+            return Err(Error::unsupported(format!("WITH ORDINALITY after `{name}`")).at(span));
+        }
         if let Some(table) = self.about_tables(written, args)? {
             return Ok((table, name));
         }

@@ -1,12 +1,13 @@
 //! `tumble`, `hop`, `session` and `watermark` in FROM.
 
-use sqlparser::ast::{self, FunctionArg, FunctionArguments};
+use sqlparser::ast::{self, FunctionArg};
 
 use super::lift::{forbid, has_subquery};
 use super::scope::Scope;
+use super::select_list::call_of;
 use super::table_function::split;
 use super::typing::cast;
-use super::{Binder, BoundQuery, place, place_of, simple_name};
+use super::{Binder, BoundQuery, place, place_of, refuse_syntax, simple_name};
 use crate::data::{Interval, Type, same_name};
 use crate::functions::calendar::hopping::{Hopping, span};
 use crate::functions::cast::OnFailure;
@@ -97,11 +98,11 @@ impl Binder<'_> {
             ast::Expr::Subquery(query) => self.query(query).map(|table| (table, String::new())),
             ast::Expr::Nested(inner) => self.nested(|binder| binder.table_argument(inner)),
             ast::Expr::Identifier(name) => self.named_table(&name.clone().into()),
-            ast::Expr::Function(ast::Function {
-                name,
-                args: FunctionArguments::List(list),
-                ..
-            }) => self.table_function(simple_name(name)?, &list.args, false),
+            ast::Expr::Function(call) => {
+                let name = simple_name(&call.name)?;
+                let args = call_of(written, &name.value).ok_or_else(|| refuse_syntax(written))?;
+                self.table_function(name, args, false)
+            }
             path => self.read(
                 None,
                 &[FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(path.clone()))],

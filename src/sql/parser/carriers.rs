@@ -30,6 +30,8 @@ pub(crate) const QUALIFIER_MARK: &str = "qualifier";
 pub(crate) const PERCENT_MARK: &str = "percent";
 /// Qualifies the name in CREATE MACRO IF NOT EXISTS.
 pub(crate) const IF_NEW_MARK: &str = "if not exists";
+/// Qualifies the name in DROP MACRO TABLE.
+pub(crate) const TABLE_MACRO_MARK: &str = "table macro";
 /// Each stands first in the PARTITION BY of a window whose frame ends with these words.
 pub(crate) const EXCLUSION_MARKS: [&str; 4] =
     ["exclude no others", "exclude current row", "exclude group", "exclude ties"];
@@ -208,7 +210,16 @@ fn statements(trees: &mut Vec<Tree>) -> Result<()> {
             [&[first.clone(), second.clone()], &rest[..at], &rest[at + 2..]].concat()
         }
         (DROP, MACRO) => {
-            let name = rest.iter().skip_while(|tree| tree.keyword() == TABLE).cloned();
+            let mut name = rest.to_vec();
+            if name.first().is_some_and(|word| word.keyword() == TABLE) {
+                name.remove(0);
+                let is_optional = name.iter().map(Tree::keyword).take(2).eq([IF, EXISTS]);
+                let at = if is_optional { 2 } else { 0 };
+                name.splice(
+                    at..at,
+                    [mark(TABLE_MACRO_MARK, span), Tree::made(Token::Period, span)],
+                );
+            }
             [first.clone(), Tree::word("FUNCTION", span)].into_iter().chain(name).collect()
         }
         _ => return Ok(()),

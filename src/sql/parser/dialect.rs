@@ -97,8 +97,11 @@ impl Dialect for Sipql {
         first_keyword == Keyword::NoKeyword && !is_qualified
     }
 
-    fn is_column_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
+    /// EXPORT_STATE is no keyword of sqlparser's, but it changes the call before it.
+    fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
         !begins_a_clause(*keyword)
+            && !matches!(&parser.get_current_token().token, Token::Word(word)
+                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("export_state"))
     }
 
     fn is_table_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {

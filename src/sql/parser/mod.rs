@@ -19,8 +19,8 @@ use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
 pub(super) use self::carriers::{
     ASOF_MARK, DESCRIBE_MARK, EXCLUSION_MARKS, IF_NEW_MARK, PERCENT_MARK, POSITIONAL_MARK,
-    QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLES_MARK, VARIABLE_MARK, is_mark, is_marked,
-    is_nothing,
+    QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLE_MACRO_MARK, TABLES_MARK, VARIABLE_MARK,
+    is_mark, is_marked, is_nothing,
 };
 pub(super) use self::copy::COPY_MARK;
 use self::dialect::Sipql;

@@ -48,7 +48,9 @@ pub(super) fn table_samples(trees: &mut Vec<Tree>) -> Result<()> {
         let mut at = index;
         if is_using {
             at = (0..index)
-                .rfind(|&at| super::rewrite::is_from_clause(trees, at))
+                .rev()
+                .take_while(|&at| !trees[at].is_set_operator())
+                .find(|&at| super::rewrite::is_from_clause(trees, at))
                 .ok_or_else(malformed)?
                 + 1;
             sample = [vec![mark(SAMPLE_MARK, span)], sample, vec![Tree::made(Token::Comma, span)]]
@@ -89,6 +91,7 @@ fn sample(trees: &[Tree], span: Span) -> Option<(usize, Vec<Tree>)> {
             inside
                 .first()
                 .filter(|first| is_method(first) && matches!(inside.len(), 1 | 3))
+                .filter(|_| inside.get(1).is_none_or(|next| *next.token() == Token::Comma))
                 .map(|_| inside.get(2))?,
             after,
         );

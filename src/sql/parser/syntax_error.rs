@@ -86,6 +86,7 @@ const UNPARSED_FORMS: &[(&str, &str)] = &[
     ("#", "a column named by its position"),
     ("AT ( TIMESTAMP", "reading an earlier version of a table"),
     ("AT ( VERSION", "reading an earlier version of a table"),
+    ("EXPORT_STATE", "EXPORT_STATE"),
     ("OPERATOR (", "OPERATOR(…)"),
     ("USING KEY", "USING KEY"),
 ];
