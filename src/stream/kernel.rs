@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::operator::{Message, Operator, Tables, column_of_numbers};
 use crate::Result;
 use crate::data::{Batch, Change, Element, Field, Type};
-use crate::pipeline::{Pipeline, Run, Source, source_of};
+use crate::pipeline::{MemoryPool, Pipeline, Run, Source, source_of};
 use crate::plan::{Column, Plan, Scan, ScanRequest, TableSource};
 
 /// A table that is filled anew for each use.
@@ -107,11 +107,13 @@ pub(super) struct Lookup {
     table: Arc<Slot>,
     /// They are saved, since a row that is taken back must meet the same rows as when it came.
     rows: Option<Batch>,
+    /// That of the join. It never spills, since a spilled join reads its other side only once.
+    memory: Arc<MemoryPool>,
 }
 
 impl Lookup {
     pub fn new(kernel: Kernel, table: Arc<Slot>) -> Self {
-        Self { kernel, table, rows: None }
+        Self { kernel, table, rows: None, memory: MemoryPool::unlimited() }
     }
 
     fn keep(&mut self, rows: Batch) {
@@ -140,7 +142,9 @@ impl Operator for Lookup {
         if self.rows.is_none() {
             self.keep(inputs[1].change.added.clone());
         }
-        inputs[0].change.map(|rows| self.join_in_order(rows, run))
+        let mut own = Run::new(run.threads, self.memory.clone());
+        own.cancel = run.cancel.clone();
+        inputs[0].change.map(|rows| self.join_in_order(rows, &own))
     }
 
     fn save(&self, tables: &mut Vec<Batch>) -> Result<()> {
@@ -153,6 +157,6 @@ impl Operator for Lookup {
     }
 
     fn bytes(&self) -> usize {
-        self.rows.as_ref().map_or(0, Batch::bytes)
+        self.rows.as_ref().map_or(0, Batch::bytes) + self.memory.used()
     }
 }

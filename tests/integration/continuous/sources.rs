@@ -287,3 +287,13 @@ fn a_key_is_the_same_however_json_spells_it() {
         "SELECT count(*) FROM read_debezium('~/c.jsonl.gz', key => ['a', 'b'], follow => true)";
     assert_eq!(Following::start(&folder, sql).next(), "1,1");
 }
+
+#[test]
+fn a_join_with_a_static_table_loses_no_row_when_memory_is_short() {
+    let folder = Folder::of(&[("a.csv", "n\n1\n2\n3\n4\n5\n6\n")]);
+    let path = folder.path().join("a.csv");
+    let session = Session::builder().once(true).micro_batch_rows(2).build();
+    session.execute("SET spill_threshold = '1B'").unwrap();
+    let sql = format!("SELECT n FROM follow('{}') JOIN range(100) ON n = range", path.display());
+    assert_eq!(crate::session::csv_of(&session, &sql).unwrap(), "n\n1\n2\n3\n4\n5\n6\n");
+}
