@@ -41,7 +41,7 @@ impl Scale {
         if decimals <= 9 && edge.abs() < 1e15 {
             return format!("{edge:.decimals$}");
         }
-        let digits = (edge / self.step).abs().max(1.0).log10() as usize + 1;
+        let digits = (self.first + number as f64).abs().max(1.0).log10() as usize + 1;
         format!("{edge:.digits$e}")
     }
 }
@@ -61,6 +61,7 @@ mod tests {
         assert_eq!(labels(0.1, 0.3, 0.0), ["0.10", "0.15", "0.20", "0.25", "0.30", "0.35"]);
         assert_eq!(labels(1.0, 2.0, 1.0), ["1", "2", "3"]);
         assert_eq!(labels(7.0, 7.0, 0.0), ["7", "8"]);
+        assert_eq!(labels(0.0, f64::MAX, 0.0).last().unwrap(), "inf");
         for (least, greatest) in [(-1e308, 1e308), (1e18, 1e18 + 256.0), (0.0, 5e-324)] {
             assert!((1..8).contains(&Scale::covering(least, greatest, 4, 0.0).steps));
         }
