@@ -1,6 +1,7 @@
 //! Types and columns: the vocabulary that functions, plans, readers and operators share.
 
 mod batch;
+mod bulk;
 mod change;
 mod compare;
 mod cpu;
@@ -22,6 +23,7 @@ mod unchecked;
 mod vector;
 
 pub(crate) use batch::*;
+pub(crate) use bulk::{Bulk, REPEATED_BYTES, rows_that_fit};
 pub(crate) use change::Change;
 pub(crate) use compare::*;
 pub(crate) use cpu::vectorised;

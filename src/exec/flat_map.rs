@@ -11,7 +11,7 @@ use arrow::compute::take;
 
 use super::{Compiler, Stream, kept, non_empty, wanting};
 use crate::Result;
-use crate::data::{Batch, Type, array_of, set_rows};
+use crate::data::{Batch, Bulk, REPEATED_BYTES, Type, array_of, set_rows};
 use crate::plan::{ColumnSet, Evaluator, Expr, FlatMap, Layout};
 
 struct Unnest {
@@ -61,6 +61,7 @@ impl Compiler {
 struct Expansion {
     unnest: Arc<Unnest>,
     repeated: Batch,
+    bulk: Bulk,
     lists: Vec<ListArray>,
     /// The next output is for this row and this element of it.
     row: usize,
@@ -81,14 +82,8 @@ impl Expansion {
             .collect();
         let mut matched = unnest.condition.is_some().then(|| BooleanBufferBuilder::new(batch.rows));
         matched.iter_mut().for_each(|matched| matched.append_n(batch.rows, false));
-        Ok(Self {
-            repeated: batch.project(&unnest.repeated),
-            unnest,
-            lists,
-            row: 0,
-            element: 0,
-            matched,
-        })
+        let repeated = batch.project(&unnest.repeated);
+        Ok(Self { bulk: Bulk::of(&repeated), repeated, unnest, lists, row: 0, element: 0, matched })
     }
 
     fn longest(&self, row: usize) -> u32 {
@@ -97,11 +92,17 @@ impl Expansion {
 
     /// The row and the element number of each of the next outputs.
     fn advance(&mut self) -> (Vec<u32>, Vec<u32>) {
-        let room = self.unnest.batch_rows;
+        let (room, mut bytes) = (self.unnest.batch_rows, 0_usize);
         let (mut rows, mut elements) = (Vec::new(), Vec::new());
-        while self.row < self.repeated.rows && rows.len() < room {
+        while self.row < self.repeated.rows && rows.len() < room && bytes < REPEATED_BYTES {
             let count = self.longest(self.row).max(self.unnest.pads_empty.into());
-            let end = (count as usize).min(self.element as usize + room - rows.len()) as u32;
+            let size = self.bulk.row(self.row as u32);
+            let most = match size {
+                0 => room - rows.len(),
+                _ => (room - rows.len()).min((REPEATED_BYTES - bytes).div_ceil(size)),
+            };
+            let end = (count as usize).min(self.element as usize + most) as u32;
+            bytes += size * (end - self.element) as usize;
             rows.resize(rows.len() + (end - self.element) as usize, self.row as u32);
             elements.extend(self.element..end);
             (self.row, self.element) =

@@ -203,3 +203,26 @@ fn a_disk_that_fills_while_spilling_is_an_error_and_the_script_can_go_on() {
             && String::from_utf8_lossy(&output.stderr).contains("--temp-dir")
     );
 }
+
+#[test]
+fn a_long_row_is_repeated_a_few_times_in_each_batch() {
+    let session = Session::builder().threads(1).build();
+    let long = "SELECT 0 AS k, list(range) AS l, repeat('x', 800000) AS s FROM range(100000)";
+    session.execute(&format!("CREATE TABLE long AS {long}")).unwrap();
+    for (sql, rows) in [
+        ("SELECT l, unnest(range(50)) FROM long", 50),
+        ("SELECT s, unnest(range(50)) FROM long", 50),
+        ("SELECT range, l FROM range(50), long", 50),
+        ("SELECT range, {'l': [l]} FROM range(50) JOIN long ON k < range", 49),
+        ("SELECT range, l FROM range(50) JOIN long ON k = range // 40", 40),
+        ("SELECT range, l FROM range(50) LEFT JOIN long ON k = range // 40", 50),
+    ] {
+        let batches = session.plan(sql).unwrap().run();
+        let sizes = Vec::from_iter(batches.map(|batch| batch.unwrap().num_rows()));
+        assert_eq!(sizes.iter().sum::<usize>(), rows, "{sql}");
+        assert!(sizes.iter().all(|size| *size < 25), "{sql}: {sizes:?}");
+    }
+    let found = "SELECT count(*) AS n FROM range(-20, 30) r
+                 WHERE EXISTS (FROM long WHERE list_contains(l, r.range))";
+    assert_eq!(csv_of(&session, found).unwrap(), "n\n30\n");
+}

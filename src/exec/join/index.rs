@@ -7,7 +7,7 @@ use arrow::array::{Array, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::Result;
-use crate::data::{Batch, Comparison, KeyIndex, NO_GROUP, RowsByGroup};
+use crate::data::{Batch, Bulk, Comparison, KeyIndex, NO_GROUP, RowsByGroup, rows_that_fit};
 use crate::functions::Environment;
 use crate::pipeline::Run;
 use crate::plan::{Evaluator, Expr, ExprKind, Layout};
@@ -107,9 +107,25 @@ pub(super) struct Pairs {
     pub build: Vec<u32>,
 }
 
+impl Pairs {
+    /// Takes out the first pairs: as many as make a batch, given the sizes of their rows.
+    pub fn take_batch(&mut self, probe: &Bulk, build: &Bulk) -> Self {
+        if probe.is_small() && build.is_small() {
+            return std::mem::take(self);
+        }
+        let pairs = self.probe.iter().zip(&self.build);
+        let count = rows_that_fit(pairs.map(|(&own, &other)| probe.row(own) + build.row(other)));
+        Self {
+            probe: self.probe.drain(..count).collect(),
+            build: self.build.drain(..count).collect(),
+        }
+    }
+}
+
 /// The build rows, by key.
 pub(super) struct Index {
     pub rows: Batch,
+    pub bulk: Bulk,
     groups: KeyIndex,
     /// `None` if each row has a key of its own, and so is its own group.
     members: Option<RowsByGroup>,
@@ -130,11 +146,12 @@ impl Index {
         let (groups, of_rows) = KeyIndex::new(&keys, rows.rows, can_match.as_ref(), run)?;
         let of_rows = of_rows.filter(|_| !(is_for_existence && condition.is_only_keys()));
         let members = of_rows.map(|of_rows| RowsByGroup::new(&of_rows, rows.rows));
-        Ok(Self { rows, groups, members })
+        Ok(Self { bulk: Bulk::of(&rows), rows, groups, members })
     }
 
     pub fn bytes(&self) -> usize {
         self.groups.bytes()
+            + self.bulk.bytes()
             + self
                 .members
                 .as_ref()
@@ -188,11 +205,10 @@ impl Index {
         if condition.is_only_keys() {
             return Ok(BooleanBuffer::collect_bool(probe.rows, |row| groups[row] != NO_GROUP));
         }
-        let mut is_matched = vec![false; probe.rows];
+        let (mut is_matched, bulk) = (vec![false; probe.rows], Bulk::of(probe));
         let mut untried: Vec<(usize, Range<usize>)> =
             groups.iter().map(|&group| self.places(group)).enumerate().collect();
         loop {
-            run.check()?;
             untried.retain(|(row, places)| !is_matched[*row] && !places.is_empty());
             let Some(share) = batch_rows.checked_div(untried.len()) else {
                 return Ok(is_matched.into());
@@ -203,11 +219,12 @@ impl Index {
                 self.pair_up(&mut candidates, *row, places.start..end);
                 places.start = end;
             }
-            condition
-                .check(candidates, probe, &self.rows)?
-                .probe
-                .into_iter()
-                .for_each(|row| is_matched[row as usize] = true);
+            while !candidates.probe.is_empty() {
+                run.check()?;
+                let some = candidates.take_batch(&bulk, &self.bulk);
+                let pairs = condition.check(some, probe, &self.rows)?;
+                pairs.probe.into_iter().for_each(|row| is_matched[row as usize] = true);
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use super::index::{Index, Pairs};
 use super::mark::Unknowns;
 use super::{Alone, HashJoin};
-use crate::data::{Batch, NO_GROUP, side_by_side};
+use crate::data::{Batch, Bulk, NO_GROUP, rows_that_fit, side_by_side};
 use crate::exec::non_empty;
 use crate::pipeline::{Elements, Reservation, Run, Source, source_of};
 use crate::{Error, Result};
@@ -101,11 +101,16 @@ impl Table {
             return Ok(Box::new(iter::empty()));
         }
         if is_whole && join.condition.is_only_keys() && self.index.is_unique() {
-            return only(self.by_lookup(&batch, groups)?);
+            return match self.index.bulk.is_small() {
+                true => only(self.by_lookup(&batch, groups)?),
+                false => Ok(self.by_lookup_in_pieces(batch, groups)),
+            };
         }
         let is_matched = vec![false; batch.rows];
         Ok(Box::new(Matches {
             table: self.clone(),
+            bulk: Bulk::of(&batch),
+            waiting: Pairs::default(),
             batch,
             groups,
             row: 0,
@@ -140,6 +145,19 @@ impl Table {
         }
         let build_rows: Vec<u32> = found.set_indices().map(|row| build_rows[row]).collect();
         Ok(side_by_side(probe.filter(&found)?, self.output.take(&build_rows.into())?))
+    }
+
+    /// For build rows so long that a copy for each probe row may be too much at once.
+    fn by_lookup_in_pieces(self: &Arc<Self>, batch: Batch, groups: Vec<u32>) -> Elements<Batch> {
+        let (table, mut done) = (self.clone(), 0_usize);
+        let pieces = iter::from_fn(move || {
+            let start = done;
+            done += rows_that_fit(groups[start..].iter().map(|&row| table.index.bulk.row(row)));
+            (start < done).then(|| {
+                table.by_lookup(&batch.slice(start, done - start), groups[start..done].to_vec())
+            })
+        });
+        Box::new(pieces.filter_map(|piece| piece.map(non_empty).transpose()))
     }
 
     fn was_matched(&self, row: u32) -> bool {
@@ -181,7 +199,10 @@ impl Table {
 struct Matches {
     table: Arc<Table>,
     batch: Batch,
+    bulk: Bulk,
     groups: Vec<u32>,
+    /// Candidates that were found, but would have made the last batch too large.
+    waiting: Pairs,
     /// The next candidate is for this row, which has had `tried` already. One past the last row,
     /// the unmatched rows are next.
     row: usize,
@@ -206,7 +227,10 @@ impl Matches {
     }
 
     fn pairs(&mut self) -> Result<Option<Batch>> {
-        let candidates = self.candidates();
+        if self.waiting.probe.is_empty() {
+            self.waiting = self.candidates();
+        }
+        let candidates = self.waiting.take_batch(&self.bulk, &self.table.index.bulk);
         let (table, join) = (&self.table, &self.table.join);
         table.run.check()?;
         let pairs = join.condition.check(candidates, &self.batch, &table.index.rows)?;
@@ -237,7 +261,7 @@ impl Iterator for Matches {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        while self.row < self.batch.rows {
+        while self.row < self.batch.rows || !self.waiting.probe.is_empty() {
             if let Some(batch) = self.pairs().transpose() {
                 return Some(batch);
             }
