@@ -1,13 +1,17 @@
 //! A batch as the bytes of an Arrow stream, in the engine's own layouts, for spills and checkpoints.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Field, Schema};
 use arrow::error::ArrowError;
-use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::convert::try_fb_to_schema;
+use arrow::ipc::reader::read_record_batch;
 use arrow::ipc::writer::StreamWriter;
+use arrow::ipc::{Message, root_as_message_with_opts};
+use flatbuffers::VerifierOptions;
 
 use super::Batch;
 
@@ -40,6 +44,56 @@ pub(crate) fn encode_batch(batch: &RecordBatch, bytes: &mut Vec<u8>) -> Result<(
 
 /// The batch keeps `bytes`, and does not copy them.
 pub(crate) fn decode_batch(bytes: Vec<u8>) -> Result<RecordBatch, ArrowError> {
-    let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
-    batch.ok_or_else(|| ArrowError::IpcError("the stream has no batch".to_owned()))
+    let stream = Buffer::from_vec(bytes);
+    let (first, rest) = split_message(stream.as_slice()).ok_or_else(unreadable)?;
+    let (second, body) = split_message(rest).ok_or_else(unreadable)?;
+    let schema = try_fb_to_schema(first.header_as_schema().ok_or_else(unreadable)?)?;
+    read_record_batch(
+        &stream.slice(stream.len() - body.len()),
+        second.header_as_record_batch().ok_or_else(unreadable)?,
+        Arc::new(schema),
+        &HashMap::new(),
+        None,
+        &second.version(),
+    )
+}
+
+/// The message that `bytes` start with, and what follows it. Arrow's own readers would refuse the
+/// schema of a type nested some 60 deep, which its writer takes.
+fn split_message(bytes: &[u8]) -> Option<(Message<'_>, &[u8])> {
+    /// The mark that comes before the length of a message.
+    const CONTINUATION: &[u8] = &[0xff; 4];
+    let (length, rest) = bytes.strip_prefix(CONTINUATION)?.split_first_chunk::<4>()?;
+    let (message, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    let options = VerifierOptions { max_depth: usize::MAX, ..Default::default() };
+    Some((root_as_message_with_opts(&options, message).ok()?, rest))
+}
+
+fn unreadable() -> ArrowError {
+    ArrowError::IpcError("the stream is not a schema and a batch".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::buffer::OffsetBuffer;
+
+    use super::*;
+    use crate::data::{array_of, list_array};
+    use crate::pipeline::with_deep_stack;
+
+    #[test]
+    fn a_batch_comes_back_however_deep_its_types_are() {
+        with_deep_stack(|| {
+            let deep = (0..100)
+                .fold(array_of([Some("a text too long to be inline")]), |inner, _| {
+                    list_array(OffsetBuffer::from_lengths([1]), inner, None)
+                });
+            let deep = Batch::new(vec![deep], 1);
+            for batch in [deep.slice(0, 0), deep, Batch::unit()] {
+                let (stored, mut bytes) = (batch.into_record_batch().unwrap(), Vec::new());
+                encode_batch(&stored, &mut bytes).unwrap();
+                assert_eq!(decode_batch(bytes).unwrap(), stored);
+            }
+        });
+    }
 }
