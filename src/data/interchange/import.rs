@@ -8,7 +8,7 @@ use arrow::array::{
     GenericListViewArray, Int64Array, OffsetSizeTrait, UInt64Array, new_null_array,
 };
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
-use arrow::compute::take;
+use arrow::compute::{is_null, nullif, take};
 use arrow::datatypes::{self, *};
 use arrow::error::ArrowError;
 
@@ -25,6 +25,9 @@ use crate::{Error, Result};
 
 pub(super) const MICROS_PER_MILLI: i64 = 1_000;
 const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_MILLI;
+
+/// Runs and NULLs take no room in Arrow, but 8 bytes or more each once they are imported.
+const MOST_UNSTORED_VALUES: usize = 1 << 28;
 
 /// The SQL type that holds the values of `field`.
 pub(crate) fn import_type(field: &datatypes::Field) -> Result<Type> {
@@ -125,6 +128,11 @@ fn struct_type(names: Vec<String>, members: &Fields) -> Result<Type> {
 ///
 /// 64-bit numbers, booleans and views are shared, and other text keeps its bytes where they are.
 pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    if array.len() > MOST_UNSTORED_VALUES && array.get_buffer_memory_size() < array.len() / 8 {
+        return Err(Error::limit(
+            "the runs or NULLs of one Arrow batch can stand for at most 268,435,456 values",
+        ));
+    }
     let imported = in_own_layout(array, ty)?;
     let mut texts =
         imported.as_string_view_opt().filter(|_| *ty == Type::Json).into_iter().flatten().flatten();
@@ -296,7 +304,8 @@ fn import_nested(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         }
         (DataType::Struct(_), Type::Struct(fields)) => {
             let members = array.as_struct().columns().iter().zip(fields.iter());
-            let members = members.map(|(member, field)| import_array(member, &field.ty));
+            let members =
+                members.map(|(member, field)| import_array(&shown(member, array)?, &field.ty));
             return Ok(struct_array(members.collect::<Result<_>>()?, array.nulls().cloned()));
         }
         (DataType::List(_), _) => {
@@ -319,6 +328,17 @@ fn import_nested(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         list => list.element().ok_or_else(|| mismatch(array, ty))?,
     };
     Ok(list_array(offsets, import_array(&elements, element)?, array.nulls().cloned()))
+}
+
+/// `member` without what the NULL rows of `structs` hide, which need not be a value of its type.
+fn shown(member: &ArrayRef, structs: &ArrayRef) -> Result<ArrayRef> {
+    // These have no NULLs of their own.
+    let is_indirect =
+        matches!(member.data_type(), DataType::RunEndEncoded(..) | DataType::Union(..));
+    if is_indirect || structs.null_count() == 0 {
+        return Ok(member.clone());
+    }
+    Ok(nullif(member.as_ref(), &is_null(structs.as_ref())?)?)
 }
 
 pub(super) fn mismatch(array: &dyn Array, ty: &Type) -> Error {

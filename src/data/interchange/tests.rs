@@ -238,3 +238,24 @@ fn a_misfit_that_no_row_shows_is_ignored() {
     let keys = Int8Array::from(vec![None, Some(1)]);
     assert_eq!(&import(DictionaryArray::new(keys, values)).unwrap(), &expected);
 }
+
+#[test]
+fn what_a_null_struct_hides_is_not_checked() {
+    let (texts, nulls) = (array_of([Some("1"), Some("")]), NullBuffer::from(vec![true, false]));
+    let structs = shared(StructArray::new(
+        Fields::from([field_of("j", &texts)]),
+        vec![texts.clone()],
+        Some(nulls.clone()),
+    ));
+    let ty = Type::Struct([Field::new("j", Type::Json)].into());
+    assert_eq!(&import_array(&structs, &ty).unwrap(), &struct_array(vec![texts], Some(nulls)));
+}
+
+#[test]
+fn a_few_bytes_cannot_stand_for_more_values_than_memory_holds() {
+    let (ends, values) = (Int64Array::from(vec![1_i64 << 40]), Int64Array::from(vec![1_i64]));
+    let runs = RunArray::<Int64Type>::try_new(&ends, &values).unwrap();
+    for outcome in [import(runs), import(NullArray::new(1 << 40))] {
+        assert!(outcome.unwrap_err().message().contains("268,435,456 values"));
+    }
+}
