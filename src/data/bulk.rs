@@ -70,7 +70,7 @@ fn may_be_long(array: &dyn Array) -> bool {
         || lengths(array, 0..array.len()).any(|length| length > SMALL_BYTES)
 }
 
-fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
+pub(super) fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
     match Physical::of(array) {
         Physical::List => {
             let lists = array.as_list::<i32>();

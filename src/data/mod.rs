@@ -14,6 +14,7 @@ mod key_filter;
 mod key_index;
 mod keys;
 mod ranked_bits;
+pub(crate) mod room;
 mod row_codec;
 mod rows_by_group;
 mod sorter;

@@ -4,7 +4,8 @@ use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 
-use super::{Element, Storable, Type, array_of};
+use super::bulk::bytes_in;
+use super::{Element, Storable, Type, array_of, room};
 use crate::Result;
 
 /// One value for each row of a batch, or a single value that stands for all of them.
@@ -53,6 +54,9 @@ impl Vector {
     pub fn expand(&self, rows: usize) -> Result<ArrayRef> {
         if !self.is_constant || rows == 1 {
             return Ok(self.array.clone());
+        }
+        if self.array.data_type().is_nested() {
+            room::check(bytes_in(&self.array, 0..1).saturating_mul(rows))?;
         }
         Ok(take(&self.array, &UInt32Array::from(vec![0; rows]), None)?)
     }

@@ -11,7 +11,6 @@ pub(crate) mod listing;
 pub(crate) mod percent;
 #[cfg(test)]
 mod reference;
-pub(crate) mod room;
 pub(crate) mod scalar;
 mod signature;
 pub(crate) mod typed;

@@ -14,12 +14,13 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{interleave, take};
 
 use super::{Expr, ExprKind, LambdaKind, Layout};
+use crate::data::room;
 use crate::data::{
     Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, set_rows,
     true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
-use crate::functions::{Call, Environment, Kernel, room};
+use crate::functions::{Call, Environment, Kernel};
 use crate::{Error, ErrorKind, Result, Span};
 
 /// An IN list of more constants than this is looked up in a hash table.
@@ -32,6 +33,7 @@ pub(crate) struct Evaluator {
     ty: Type,
     can_fail: bool,
     span: Option<Span>,
+    memory_limit: usize,
 }
 
 enum Step {
@@ -164,7 +166,14 @@ impl Evaluator {
         let args = Self::each(operands, layout, environment)?;
         let can_fail = matches!(step, Step::Call { .. } | Step::Cast(..) | Step::Lambda(_))
             || args.iter().any(|arg| arg.can_fail);
-        Ok(Self { step, args, ty: expr.ty.clone(), can_fail, span: expr.span })
+        Ok(Self {
+            step,
+            args,
+            ty: expr.ty.clone(),
+            can_fail,
+            span: expr.span,
+            memory_limit: environment.memory_limit,
+        })
     }
 
     pub fn each<'a>(
@@ -182,8 +191,8 @@ impl Evaluator {
 
     /// The value for each row.
     pub fn array(&self, batch: &Batch) -> Result<ArrayRef> {
-        self.on(&Rows { batch, selection: None, shared: None, variables: Vec::new() })?
-            .expand(batch.rows)
+        let rows = Rows { batch, selection: None, shared: None, variables: Vec::new() };
+        room::calling("expression", self.memory_limit, || self.on(&rows)?.expand(batch.rows))
     }
 
     /// The rows for which this condition is TRUE.

@@ -108,3 +108,22 @@ fn a_long_rollup_is_refused_before_its_sets_are_made() {
         run(format!("SELECT 1 FROM range(1) AS t(x) GROUP BY ROLLUP ({keys})")).unwrap_err();
     assert!(error.message().contains("4,096 grouping sets"), "{}", error.message());
 }
+
+#[test]
+fn tables_of_a_from_and_queries_of_a_with() {
+    let with = joined(CHAIN + 1, ", ", |n| format!("t{n} AS (SELECT 1)"));
+    let from = joined(CHAIN + 1, ", ", |n| format!("range(1) t{n}"));
+    for sql in [format!("WITH {with} FROM t0"), format!("FROM {from}")] {
+        assert!(run(sql).unwrap_err().message().contains("at most 10,000"));
+    }
+}
+
+#[test]
+fn views_that_double_with_each_level() {
+    let session = Session::new();
+    session.execute("CREATE VIEW v0 AS SELECT 1").unwrap();
+    let create =
+        |n| session.execute(&format!("CREATE VIEW v{} AS FROM v{n} UNION FROM v{n}", n + 1));
+    let error = (0..40).find_map(|n| create(n).err()).unwrap();
+    assert_eq!(error.message(), "a statement can use views and macros at most 10,000 times");
+}

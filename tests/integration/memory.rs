@@ -144,6 +144,7 @@ fn what_cannot_spill_fails_by_name_and_the_session_goes_on() {
         ("SELECT list(range) FROM range(1000000)".to_owned(), "aggregate"),
         ("SELECT repeat('x', 500000000)".to_owned(), "repeat"),
         ("SELECT len(range(range * 1000000)) FROM range(90, 91)".to_owned(), "range"),
+        ("SELECT range(100000) AS long, range FROM range(8000)".to_owned(), "expression"),
     ] {
         let error = session.execute(&sql).unwrap_err();
         assert_eq!(

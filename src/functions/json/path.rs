@@ -1,8 +1,8 @@
 //! Ways to name a part of a document: `$.a[0]`, the pointer `/a/0`, or a bare key or index.
 
 use super::Node;
+use crate::data::room;
 use crate::error::quoted;
-use crate::functions::room;
 use crate::{Error, Result};
 
 pub(crate) enum Step {

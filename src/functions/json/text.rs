@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde::de::IgnoredAny;
 
+use crate::data::room;
 use crate::error::quoted;
-use crate::functions::room;
 use crate::{Error, Result};
 
 /// The most arrays and objects that can be open at once.

@@ -72,6 +72,9 @@ impl Binder<'_> {
     }
 
     fn define_all(&mut self, with: &ast::With) -> Result<()> {
+        if with.cte_tables.len() > super::MAX_TABLES {
+            return Err(Error::limit("a WITH can have at most 10,000 queries"));
+        }
         let mut names = foldhash::HashSet::default();
         for ast::Cte { alias, query, .. } in &with.cte_tables {
             if !names.insert(alias.name.value.to_ascii_lowercase()) {

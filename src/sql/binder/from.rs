@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, TableFactor};
 
+use super::macros::MAX_EXPANSIONS;
 use super::query::{column_aliases, renamed};
 use super::scope::Scope;
 use super::table_function::EXPANDERS;
@@ -198,17 +199,27 @@ impl Binder<'_> {
     }
 
     /// A view sees the catalog alone, and nothing of the query that reads it.
-    fn view(&self, name: &str, view: &Stored) -> Result<BoundQuery> {
+    fn view(&mut self, name: &str, view: &Stored) -> Result<BoundQuery> {
         if self.views.iter().any(|outer| same_name(outer, name)) {
             return Err(Error::name(format!("the view `{name}` reads itself")));
+        }
+        // Views that each read the one before twice would double with each.
+        self.expansions += 1;
+        if self.expansions > MAX_EXPANSIONS {
+            return Err(Error::limit("a statement can use views and macros at most 10,000 times"));
         }
         let ast::Statement::CreateView(definition) = parse_stored(&view.sql)? else {
             return Err(Error::internal("a view is not defined by CREATE VIEW"));
         };
         let views = self.views.iter().cloned().chain([name.to_owned()]).collect();
-        let mut binder =
-            Binder { views, depth: self.depth + 1, ..Binder::new(self.catalog, self.environment) };
+        let mut binder = Binder {
+            views,
+            depth: self.depth + 1,
+            expansions: self.expansions,
+            ..Binder::new(self.catalog, self.environment)
+        };
         let bound = binder.query(&definition.query)?;
+        self.expansions = binder.expansions;
         let names = definition.columns.iter().map(|column| column.name.value.as_str());
         Ok(BoundQuery { plan: bound.plan, columns: renamed(bound.columns, names) })
     }

@@ -69,6 +69,9 @@ impl Binder<'_> {
             let (plan, scope) = self.from(tables)?;
             return Ok((self.sampled(plan, sample.as_ref())?, scope));
         }
+        if items.len() > super::MAX_TABLES {
+            return Err(Error::limit("a FROM can list at most 10,000 tables"));
+        }
         let Some((first, rest)) = items.split_first() else {
             return Ok((Plan::unit(), Scope::default()));
         };

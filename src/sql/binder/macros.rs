@@ -12,7 +12,7 @@ use crate::sql::parser::parse_stored;
 use crate::{Error, ErrorKind, Result};
 
 /// A macro that calls itself never ends, and each call can double the work.
-const MAX_EXPANSIONS: usize = 10_000;
+pub(super) const MAX_EXPANSIONS: usize = 10_000;
 const MAX_MACRO_DEPTH: usize = 64;
 
 /// The parameters of the macros being expanded, innermost last.

@@ -53,6 +53,9 @@ use crate::{Error, Result, Span};
 /// The most items in an IN list, or rows in VALUES.
 const MAX_LIST: usize = 100_000;
 
+/// The most tables in one FROM, or queries in one WITH.
+const MAX_TABLES: usize = 10_000;
+
 /// Parses and binds one statement. It needs a [deep stack](crate::pipeline::with_deep_stack).
 pub(crate) fn bind(
     statement: &Statement,
@@ -101,7 +104,7 @@ struct Binder<'a> {
     /// What each column that a FULL join's USING made is computed from.
     merged: Substitution,
     macros: Parameters,
-    /// How many macro calls have been expanded.
+    /// How many views and macro calls have been expanded.
     expansions: usize,
     /// Set where `COLUMNS(…)` may stand.
     expansion: Option<Expansion>,

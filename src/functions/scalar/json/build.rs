@@ -3,10 +3,10 @@
 use arrow::array::ArrayRef;
 
 use crate::data::Type::{self, Boolean, Json, Varchar};
+use crate::data::room::Made;
 use crate::functions::cast::{json_speller, value_or_null};
 use crate::functions::coercion::Operand;
 use crate::functions::json::{self, Kind, Node};
-use crate::functions::room::Made;
 use crate::functions::scalar::Scalars;
 use crate::functions::scalar::operands::{all_become, own_types};
 use crate::functions::{Call, Signature, build_rows};

@@ -4,9 +4,9 @@ use arrow::array::ArrayRef;
 
 use super::build::object;
 use crate::data::Type::{Json, Varchar};
+use crate::data::room::Made;
 use crate::functions::Call;
 use crate::functions::json::{self, Kind, MAX_DEPTH, Node, Path, Step};
-use crate::functions::room::Made;
 use crate::functions::scalar::Scalars;
 use crate::{Error, Result};
 

@@ -4,12 +4,13 @@
 use arrow::array::{ArrayRef, AsArray};
 
 use crate::data::Type::{self, BigInt, Boolean, Json, UBigInt, Varchar};
+use crate::data::room;
 use crate::data::{Element, Storable, array_of};
 use crate::functions::coercion::Operand;
 use crate::functions::json::{Kind, Node, Path};
 use crate::functions::scalar::lists::{Lists, Offsets};
 use crate::functions::scalar::{Scalars, is_valid};
-use crate::functions::{Call, Signature, room};
+use crate::functions::{Call, Signature};
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {

@@ -5,10 +5,10 @@ use arrow::array::ArrayRef;
 use super::query::{only, type_name};
 use crate::Result;
 use crate::data::Type::{self, Json, UBigInt, Varchar};
+use crate::data::room::Made;
 use crate::data::{Field, array_of, struct_array};
 use crate::functions::Call;
 use crate::functions::json::{Kind, Node, Path};
-use crate::functions::room::Made;
 use crate::functions::scalar::lists::Offsets;
 use crate::functions::scalar::{Scalars, is_valid};
 

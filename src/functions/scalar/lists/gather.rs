@@ -6,8 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{concat, take};
 
+use crate::data::room::{self, Made};
 use crate::data::{Physical, Vector, list_array, list_parts};
-use crate::functions::room::{self, Made};
 use crate::functions::scalar::is_valid;
 use crate::{Error, Result};
 

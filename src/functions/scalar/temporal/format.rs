@@ -7,11 +7,11 @@ use arrow::array::{ArrayRef, AsArray, StringViewBuilder};
 use super::{Scalars, TIMESTAMPS, with_text};
 use crate::data::Type::{self, Timestamp, TimestampTz, Varchar};
 use crate::data::Vector;
+use crate::data::room::Made;
 use crate::error::quoted;
 use crate::functions::calendar::{Format, instant_of};
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::Operand;
-use crate::functions::room::Made;
 use crate::functions::{Call, Signature};
 use crate::{Error, Result};
 

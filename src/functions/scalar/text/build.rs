@@ -8,10 +8,11 @@ use arrow::array::{
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::StringViewType;
 
+use crate::data::room;
 use crate::data::{Storable, Vector, view_array};
+use crate::functions::Call;
 use crate::functions::scalar::is_valid;
 use crate::functions::scalar::lists::Offsets;
-use crate::functions::{Call, room};
 use crate::{Error, Result};
 
 /// The most bytes that one call writes for a batch.

@@ -29,7 +29,7 @@ pub(crate) fn calling<R>(
 }
 
 #[inline]
-pub(super) fn check(bytes: usize) -> Result<()> {
+pub(crate) fn check(bytes: usize) -> Result<()> {
     if bytes <= ALWAYS_ALLOWED_BYTES {
         return Ok(());
     }
@@ -43,7 +43,7 @@ pub(super) fn check(bytes: usize) -> Result<()> {
 
 /// The bytes that a call has made so far.
 #[derive(Default)]
-pub(super) struct Made(usize);
+pub(crate) struct Made(usize);
 
 impl Made {
     #[inline]
