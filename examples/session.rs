@@ -25,10 +25,10 @@ pub fn report(out: impl Write) -> Result<(), Box<dyn Error>> {
     let tiers =
         record_batch!(("customer", Int64, [1, 2, 3]), ("tier", Utf8, ["gold", "silver", "gold"]))?;
     session.register_batches("tiers", tiers.schema(), [tiers])?;
-    session.set_parameter("since", "2024-01-01");
+    let session = session.with_parameter("since", "2024-01-01");
 
     // Planning checks the names and types. The query runs only as its batches are pulled.
-    let mut batches = session.plan(SQL)?.run();
+    let mut batches = session.sql(SQL)?.run();
     let mut writer = Writer::new(out, Format::Csv, batches.schema()?)?;
     for batch in batches {
         writer.write(&batch?)?;

@@ -29,10 +29,34 @@ pub enum ErrorKind {
     Limit,
     /// The work was cancelled.
     Cancelled,
-    /// A closure or an operator returned an error, which is the `source` of this one.
+    /// The statement ran past its [timeout](crate::Session::with_timeout).
+    Timeout,
+    /// The session's [`Policy`](crate::Policy) forbids the statement, or a file that it names.
+    Denied,
+    /// A closure, an operator or a table provider returned an error, which is the `source` of this one.
     Closure,
     /// A panic or a broken invariant: a bug in sipql or in a closure given to it.
     Internal,
+}
+
+impl ErrorKind {
+    /// Its name in lower case, such as `syntax`, for programs in other languages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Syntax => "syntax",
+            Self::Name => "name",
+            Self::Type => "type",
+            Self::Unsupported => "unsupported",
+            Self::Value => "value",
+            Self::File => "file",
+            Self::Limit => "limit",
+            Self::Cancelled => "cancelled",
+            Self::Timeout => "timeout",
+            Self::Denied => "denied",
+            Self::Closure => "closure",
+            Self::Internal => "internal",
+        }
+    }
 }
 
 /// A place in SQL text. Lines and columns count characters from 1.

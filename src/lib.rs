@@ -12,7 +12,7 @@
 //! let session = sipql::Session::new();
 //! session.register_file("orders", "examples/data/orders.csv")?;
 //!
-//! let query = session.plan("SELECT count(*) AS n FROM orders WHERE total > 100 + 100")?;
+//! let query = session.sql("SELECT count(*) AS n FROM orders WHERE total > 100 + 100")?;
 //! let plan = [
 //!     "map count(*) AS n",
 //!     "  aggregate combine: count(*)",
@@ -55,7 +55,9 @@ pub use error::{Error, ErrorKind, Result, Span};
 pub use io::output::{Format, Writer};
 pub use io::text;
 pub use pipeline::{CancelHandle, Progress};
-pub use session::{Batches, Query, Session, SessionBuilder};
+pub use session::{
+    Batches, PlannedTable, Policy, Query, QueryPlan, Session, SessionBuilder, Value, extend,
+};
 pub use sql::{Script, Statement};
 
 /// Has the code in the library's guide run as doctests.

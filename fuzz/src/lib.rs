@@ -13,12 +13,12 @@ pub fn read_to_end(bytes: &[u8], queries: &[&str]) {
     let mut file = NamedTempFile::new().expect("a temporary file can be made");
     file.write_all(bytes).expect("the temporary file can be written");
     let session = Session::builder().threads(1).build();
-    session.set_parameter("file", &file.path().to_string_lossy());
+    let session = session.with_parameter("file", &*file.path().to_string_lossy());
     // Small batches make the readers cut even a short input into several pieces.
     session.execute("SET batch_rows = 3").expect("the setting exists");
     for sql in queries {
         let outcome =
-            session.plan(sql).and_then(|query| query.run().try_for_each(|batch| batch.map(drop)));
+            session.sql(sql).and_then(|query| query.run().try_for_each(|batch| batch.map(drop)));
         if let Err(error) = outcome {
             assert_ne!(error.kind(), ErrorKind::Internal, "{sql}: {error}");
         }

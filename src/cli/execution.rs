@@ -80,7 +80,7 @@ impl Execution {
     ) -> Result<Self> {
         let is_watched = io::stderr().is_terminal() || io::stdin().is_terminal();
         if !is_watched {
-            return Self::here(session.plan_statement(statement)?, may_redraw);
+            return Self::here(session.statement(statement)?, may_redraw);
         }
         let mut watch = Watch::start(session, statement, interrupt, may_redraw)?;
         match watch.next_event() {
@@ -200,9 +200,7 @@ impl Watch {
         let (cancel, (sender, events)) = (interrupt.next_statement(), sync_channel(2));
         let (session, statement) = (session.cancelled_by(cancel.clone()), statement.clone());
         thread::Builder::new()
-            .spawn(move || {
-                _ = report(session.plan_statement(&statement), may_redraw, &sender, &asked)
-            })
+            .spawn(move || _ = report(session.statement(&statement), may_redraw, &sender, &asked))
             .map_err(|cause| {
                 Error::new(ErrorKind::Limit, format!("cannot start a thread: {cause}"))
             })?;

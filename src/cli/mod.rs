@@ -23,7 +23,7 @@ mod terminal;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use sipql::Session;
+use sipql::{Session, Value};
 
 use self::arguments::Arguments;
 use self::interrupt::Interrupt;
@@ -114,8 +114,8 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
     for (name, path) in arguments.tables()? {
         session.register_file(&name, path).map_err(|error| error.to_string())?;
     }
-    for (name, value) in &arguments.parameters {
-        session.set_parameter(name, value);
-    }
-    Ok(session)
+    let with = |session: Session, (name, value): &(String, String)| {
+        session.with_parameter(name, Value::untyped(value))
+    };
+    Ok(arguments.parameters.iter().fold(session, with))
 }

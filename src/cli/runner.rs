@@ -232,7 +232,7 @@ impl<'a> Runner<'a> {
     }
 
     fn check(&mut self, statement: &Statement) -> Result<(), Failure> {
-        let query = self.session.plan_statement(statement)?;
+        let query = self.session.statement(statement)?;
         if self.previous.is_wanted && query.has_result() && !query.is_explain() {
             self.session.register_batches(previous::TABLE, query.schema(), [])?;
         }

@@ -18,6 +18,7 @@ impl Compiler {
         let (used, positions) = scan.columns.iter().cloned().unzip();
         let (mut request, layout) =
             self.request(&Layout::new(used), positions, &scan.conditions, wanted)?;
+        request.limit = scan.limit;
         request.pass = Some(self.progress.expect(scan.source.estimated_rows()));
         Ok(Stream { batches: scan.source.clone().scan(request), layout })
     }
@@ -64,8 +65,14 @@ impl Compiler {
         };
         let filters = steps(conditions).into_iter().map(filter).collect::<Result<_>>()?;
         let (given, output) = kept(used, wanted);
-        let request =
-            ScanRequest { columns, filters, output, batch_rows: self.batch_rows, pass: None };
+        let request = ScanRequest {
+            columns,
+            filters,
+            output,
+            limit: None,
+            batch_rows: self.batch_rows,
+            pass: None,
+        };
         Ok((request, Layout::new(given)))
     }
 }

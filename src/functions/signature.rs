@@ -1,5 +1,9 @@
 //! What a function accepts and returns, and how one of its overloads is chosen.
 
+use std::collections::BTreeSet;
+
+use parking_lot::Mutex;
+
 use super::coercion::Operand;
 use crate::data::Type;
 use crate::{Error, Result};
@@ -50,6 +54,12 @@ pub(crate) struct Function<K> {
 }
 
 impl<K> Function<K> {
+    /// It has no form yet.
+    pub fn new(name: &'static str, doc: &'static str) -> Self {
+        let overloads = Vec::new();
+        Self { name, aliases: &[], doc, overloads, is_volatile: false, takes_names: false }
+    }
+
     pub fn aliases(&mut self, aliases: &'static [&'static str]) -> &mut Self {
         self.aliases = aliases;
         self
@@ -140,6 +150,16 @@ impl<K> Function<K> {
     }
 }
 
+/// The names of functions last for ever. That of a program's own is kept once, however often it is
+/// registered.
+pub(crate) fn lasting_name(name: &str) -> &'static str {
+    static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut kept = KEPT.lock();
+    let lasting = kept.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+    kept.insert(lasting);
+    lasting
+}
+
 fn type_list<'a>(types: impl IntoIterator<Item = &'a Type>) -> String {
     types.into_iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
 }
@@ -160,15 +180,7 @@ impl<K> Registry<K> {
     /// Starts a function. Its forms follow, chained.
     pub fn add(&mut self, name: &'static str, doc: &'static str) -> &mut Function<K> {
         debug_assert!(self.find(name).is_none(), "{name} is registered twice");
-        let overloads = Vec::new();
-        self.functions.push_mut(Function {
-            name,
-            aliases: &[],
-            doc,
-            overloads,
-            is_volatile: false,
-            takes_names: false,
-        })
+        self.functions.push_mut(Function::new(name, doc))
     }
 
     /// A function that an earlier family added, to give it forms for more types.

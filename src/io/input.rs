@@ -1,6 +1,5 @@
 //! The bytes of a file or a pipe, after any decompression and decoding. Readers do not care which.
 
-use std::fs::File;
 use std::io::{self, BufReader, IsTerminal, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
@@ -10,18 +9,15 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use parking_lot::Mutex;
 
-use super::Pipe;
 use super::archive::{Codec, only_zip_entry};
 use super::stored::{FileReader, StoredFile};
+use super::{Disk, Pipe};
 use crate::pipeline::Run;
 use crate::plan::STDIN;
 use crate::{Error, Result};
 
 /// Enough of a file to recognise its compression.
 const MAGIC_BYTES: usize = 4;
-
-/// How many neighbours of a missing file are searched for a near name.
-const MOST_NEIGHBOURS: usize = 10_000;
 
 /// The files of a larger set are opened again for each read.
 const MOST_KEPT_OPEN: usize = 16;
@@ -64,53 +60,17 @@ struct Head {
     rest: BufReader<Box<dyn Read + Send>>,
 }
 
-fn standard_input() -> io::Result<File> {
-    #[cfg(unix)]
-    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
-    #[cfg(windows)]
-    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
-    handle.map(File::from)
-}
-
-/// The error for a path that cannot be opened, with a near name if it is missing.
-pub(crate) fn unreadable(path: &str, error: &io::Error) -> Error {
-    if error.kind() != io::ErrorKind::NotFound {
-        return Error::file(path, error);
-    }
-    if let Ok(target) = std::fs::read_link(path) {
-        return Error::file(
-            path,
-            format_args!("it is a link to {}, which is not there", target.display()),
-        );
-    }
-    let (folder, name) = (
-        Path::new(path).parent().unwrap_or(Path::new("")),
-        Path::new(path).file_name().unwrap_or_default(),
-    );
-    let entries = std::fs::read_dir(Path::new(".").join(folder))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .take(MOST_NEIGHBOURS);
-    let names: Vec<String> =
-        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-    let near = crate::error::closest(&name.to_string_lossy(), names.iter().map(String::as_str));
-    Error::file(path, "no such file")
-        .with_hint(near.map(|near| format!("did you mean '{}'?", folder.join(near).display())))
-}
-
 impl Input {
     /// The bytes as they are stored.
-    pub fn open(path: &str) -> Result<Self> {
-        Self::open_among(path, 1)
+    pub fn open(disk: &Disk, path: &str) -> Result<Self> {
+        Self::open_among(disk, path, 1)
     }
 
     /// The same for one of `count` files that are read together.
-    pub fn open_among(path: &str, count: usize) -> Result<Self> {
+    pub fn open_among(disk: &Disk, path: &str, count: usize) -> Result<Self> {
         let is_one_of_many = count > MOST_KEPT_OPEN && path != STDIN;
-        let unreadable = |error| unreadable(path, &error);
-        let mut file =
-            if path == STDIN { standard_input() } else { File::open(path) }.map_err(unreadable)?;
+        let unreadable = |error| disk.unreadable(path, &error);
+        let mut file = disk.open(path).map_err(unreadable)?;
         let metadata = file.metadata().map_err(unreadable)?;
         if metadata.is_dir() {
             return Err(Error::file(path, "this is a folder, not a file"));
@@ -127,7 +87,10 @@ impl Input {
             && file.stream_position().is_ok_and(|position| position == 0)
         {
             let file = StoredFile::new(file).map_err(unreadable)?;
-            let file = if is_one_of_many { file.closed(Path::new(path)) } else { Ok(file) };
+            let file = match is_one_of_many {
+                true => disk.locate(path).and_then(|place| file.closed(&place)),
+                false => Ok(file),
+            };
             Origin::whole(Arc::new(file.map_err(unreadable)?))
         } else {
             Origin::Pipe(Arc::new(Pipe::new(file, path)?))

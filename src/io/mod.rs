@@ -6,6 +6,7 @@ pub(crate) mod copy;
 mod csv;
 mod cutter;
 pub(crate) mod debezium;
+mod disk;
 pub(crate) mod follow;
 mod input;
 mod json;
@@ -22,7 +23,8 @@ mod source;
 mod stored;
 pub mod text;
 
-pub(crate) use input::{Input, unreadable};
+pub(crate) use disk::Disk;
+pub(crate) use input::Input;
 use open::{read, read_unless_empty};
 use pipe::Pipe;
 pub(crate) use set::{is_several, open, would_read};

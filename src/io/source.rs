@@ -4,6 +4,7 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::Disk;
 use crate::Result;
 use crate::functions::Environment;
 use crate::pipeline::Run;
@@ -13,6 +14,7 @@ use crate::plan::TableSource;
 #[derive(Clone, Copy)]
 pub(crate) struct ReadContext<'a> {
     pub environment: Environment,
+    pub disk: &'a Disk,
     pub temp_dir: &'a Path,
     pub run: &'a Run,
 }

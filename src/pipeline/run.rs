@@ -3,10 +3,11 @@
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use super::lineage::{Blame, Node};
 use super::{MemoryPool, Meter, Metrics, Progress, Reservation, Settings, Spilling};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) const MOST_THREADS: usize = 1024;
 
@@ -25,12 +26,20 @@ pub struct CancelHandle(Arc<Flag>);
 struct Flag {
     is_set: AtomicBool,
     parent: Option<CancelHandle>,
+    /// When the work started, and how long it may take.
+    timeout: Option<(Instant, Duration)>,
 }
 
 impl CancelHandle {
     /// A handle that this one cancels too.
     pub(crate) fn child(&self) -> Self {
-        Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()) }))
+        self.child_within(None)
+    }
+
+    /// A child that also stops by itself, when `timeout` has passed.
+    pub(crate) fn child_within(&self, timeout: Option<Duration>) -> Self {
+        let timeout = timeout.map(|timeout| (Instant::now(), timeout));
+        Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()), timeout }))
     }
 
     /// Asks the work to stop, and returns without waiting for it.
@@ -40,13 +49,18 @@ impl CancelHandle {
 
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        let mut flags = std::iter::successors(Some(self), |handle| handle.0.parent.as_ref());
-        if flags.any(|handle| handle.0.is_set.load(Ordering::Relaxed)) {
-            Err(Error::cancelled())
-        } else {
-            Ok(())
-        }
+        let mut handles = std::iter::successors(Some(self), |handle| handle.0.parent.as_ref());
+        handles.try_for_each(|Self(flag)| match flag.timeout {
+            _ if flag.is_set.load(Ordering::Relaxed) => Err(Error::cancelled()),
+            Some((start, timeout)) if start.elapsed() > timeout => Err(timed_out(timeout)),
+            _ => Ok(()),
+        })
     }
+}
+
+#[cold]
+fn timed_out(timeout: Duration) -> Error {
+    Error::new(ErrorKind::Timeout, format!("the statement ran past its timeout of {timeout:?}"))
 }
 
 /// One execution of a pipeline.

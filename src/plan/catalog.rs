@@ -7,8 +7,10 @@ use arrow::array::ArrayRef;
 
 use super::{Column, Expr, GrowingSource, Plan, ScanRequest, Setting};
 use crate::Result;
-use crate::data::{Batch, Field};
+use crate::data::{Batch, Field, Type};
+use crate::functions::Environment;
 use crate::functions::aggregate::CustomAggregate;
+use crate::functions::scalar::CustomScalar;
 use crate::pipeline::Pipeline;
 
 /// The path that means standard input, on any system.
@@ -37,6 +39,10 @@ pub(crate) trait Catalog {
 
     fn aggregate_named(&self, name: &str) -> Option<CustomAggregate>;
 
+    fn scalar_named(&self, name: &str) -> Option<CustomScalar>;
+
+    fn table_function_named(&self, name: &str) -> Option<TableFunction>;
+
     /// The constant that SET VARIABLE gave the name.
     fn variable(&self, name: &str) -> Option<Expr>;
 
@@ -46,13 +52,28 @@ pub(crate) trait Catalog {
     /// Runs `plan` now, for the few constructs whose shape depends on data.
     fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch>;
 
-    /// The text given for `$name`.
-    fn parameter(&self, name: &str) -> Option<String>;
+    /// A constant, or if the statement is only being described, perhaps a parameter with no value.
+    fn parameter(&self, name: &str) -> Option<Expr>;
+
+    /// Hears of an expression with such a parameter that is not kept in the plan.
+    fn leave_open(&self, expr: Expr);
 }
 
 pub(crate) enum Relation {
     Table(Arc<dyn TableSource>),
+    /// A table seen as these fields, each made from its column at that position.
+    Recast(Arc<dyn TableSource>, Vec<(Field, usize)>),
     View(Stored),
+}
+
+type OpenTable = dyn Fn(Batch, &Environment) -> Result<Arc<dyn TableSource>> + Send + Sync;
+
+/// A function for FROM, of the program that embeds the engine.
+#[derive(Clone)]
+pub(crate) struct TableFunction {
+    pub parameters: Vec<Type>,
+    /// Is given one row of the arguments.
+    pub open: Arc<OpenTable>,
 }
 
 /// A view or a macro is bound afresh at each use, so it sees tables and files as they are then.

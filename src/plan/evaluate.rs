@@ -20,6 +20,7 @@ use crate::data::{
     true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
+use crate::functions::scalar::CustomScalar;
 use crate::functions::{Call, Environment, Kernel};
 use crate::{Error, ErrorKind, Result, Span};
 
@@ -46,6 +47,8 @@ enum Step {
         is_volatile: bool,
         environment: Environment,
     },
+    CustomCall(CustomScalar, Environment),
+    Parameter(Arc<str>),
     Cast(OnFailure, Environment),
     Compare(Comparison),
     /// AND or OR, by the value that settles it.
@@ -141,6 +144,8 @@ impl Evaluator {
                 is_volatile: call.function.is_volatile,
                 environment: *environment,
             },
+            ExprKind::CustomCall(custom) => Step::CustomCall(custom.clone(), *environment),
+            ExprKind::Parameter(name) => Step::Parameter(name.clone()),
             ExprKind::Cast(on_failure) => Step::Cast(*on_failure, *environment),
             ExprKind::Compare(op) => Step::Compare(*op),
             ExprKind::And => Step::Connective { decisive: false },
@@ -164,8 +169,10 @@ impl Evaluator {
             _ => return Err(Error::internal(format!("`{expr}` was left for the evaluator"))),
         };
         let args = Self::each(operands, layout, environment)?;
-        let can_fail = matches!(step, Step::Call { .. } | Step::Cast(..) | Step::Lambda(_))
-            || args.iter().any(|arg| arg.can_fail);
+        let can_fail = matches!(
+            step,
+            Step::Call { .. } | Step::CustomCall(..) | Step::Cast(..) | Step::Lambda(_)
+        ) || args.iter().any(|arg| arg.can_fail);
         Ok(Self {
             step,
             args,
@@ -227,12 +234,17 @@ impl Evaluator {
                 }
                 None => return Err(Error::internal("a parameter of a lambda is out of reach")),
             },
+            Step::Parameter(name) => return Err(needs_a_value(name).at(self.span)),
             Step::Try => self.attempt(rows)?,
             Step::Case => self.case(rows)?,
             Step::Coalesce => self.coalesce(rows)?,
             step => {
                 let args = self.args.iter().map(|arg| arg.on(rows)).collect::<Result<Vec<_>>>()?;
-                let is_volatile = matches!(step, Step::Call { is_volatile: true, .. });
+                let is_volatile = match step {
+                    Step::Call { is_volatile, .. } => *is_volatile,
+                    Step::CustomCall(custom, _) => custom.function.is_volatile,
+                    _ => false,
+                };
                 let is_constant = !is_volatile && args.iter().all(|arg| arg.is_constant);
                 let array = self.apply(&args, if is_constant { 1 } else { rows.len() });
                 return Ok(Vector {
@@ -261,6 +273,7 @@ impl Evaluator {
                 let call = Call { args, types, returns: &self.ty, rows, environment };
                 return room::calling(name, environment.memory_limit, || kernel(&call));
             }
+            Step::CustomCall(custom, environment) => return custom.call(args, rows, environment),
             Step::Cast(on_failure, environment) => {
                 return cast(&args[0].array, &self.args[0].ty, &self.ty, *on_failure, environment);
             }
@@ -355,6 +368,11 @@ impl Evaluator {
         let rest = last[0].on(&rows.subset(&result.open)?)?;
         result.finish(rest)
     }
+}
+
+pub(crate) fn needs_a_value(parameter: &str) -> Error {
+    Error::name(format!("the plan depends on the value of `${parameter}`, which has none"))
+        .with_hint("give it one before the query is planned".to_owned())
 }
 
 fn constant_set(items: &[Expr]) -> Result<Option<Step>> {

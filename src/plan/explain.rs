@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{
     Column, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Side, SortKey, TimeWindow,
-    Window, WindowFunction, WindowShape,
+    UNKNOWN_ROWS, Window, WindowFunction, WindowShape,
 };
 use crate::data::{SortOrder, Type};
 use crate::functions::Environment;
@@ -34,6 +34,10 @@ fn computed(entries: &[Computed]) -> String {
         text => format!("{text} AS {}", column.name),
     };
     entries.iter().map(entry).collect::<Vec<_>>().join(", ")
+}
+
+fn row_count(rows: usize) -> String {
+    if rows == UNKNOWN_ROWS { "?".to_owned() } else { rows.to_string() }
 }
 
 fn conditions(all: &[Expr]) -> impl Display {
@@ -115,6 +119,10 @@ impl Display for Expr {
                 }
             }
             ExprKind::Call(call) => write!(f, "{}({})", call.function.name, joined(args, ", ")),
+            ExprKind::CustomCall(custom) => {
+                write!(f, "{}({})", custom.function.name, joined(args, ", "))
+            }
+            ExprKind::Parameter(name) => write!(f, "${name}"),
             ExprKind::Cast(OnFailure::Error) => write!(f, "CAST({} AS {})", args[0], self.ty),
             ExprKind::Cast(OnFailure::Null) => write!(f, "TRY_CAST({} AS {})", args[0], self.ty),
             ExprKind::Not => write!(f, "NOT {}", operand(&args[0])),
@@ -258,14 +266,12 @@ impl Plan {
             }
             Self::Sort { keys, limit: None, .. } => format!("sort {}", joined(keys, ", ")),
             Self::Sort { keys, limit: Some(top), .. } => {
-                format!("sort {} (top {})", joined(keys, ", "), top.count)
+                format!("sort {} (top {})", joined(keys, ", "), row_count(top.count))
             }
             Self::Limit { offset, count, .. } => {
-                let offset = if *offset > 0 { format!(" offset {offset}") } else { String::new() };
-                format!(
-                    "limit {}{offset}",
-                    count.map_or("all".to_owned(), |count| count.to_string())
-                )
+                let offset = (*offset > 0).then(|| format!(" offset {}", row_count(*offset)));
+                let count = count.map_or("all".to_owned(), row_count);
+                format!("limit {count}{}", offset.unwrap_or_default())
             }
             Self::Window(Window { partition_by, order_by, functions, last_rank, .. }) => {
                 let keys = |words: &str, keys: String| {

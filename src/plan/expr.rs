@@ -11,6 +11,7 @@ use crate::Span;
 use crate::data::{Comparison, SortOrder, Storable, Type, Vector, compact};
 use crate::functions::aggregate::{Aggregation, CustomAggregate, Factory};
 use crate::functions::cast::OnFailure;
+use crate::functions::scalar::CustomScalar;
 use crate::functions::{Function, Kernel, Signature};
 
 /// Names a column wherever it flows, so a rule can move a node without renumbering anything.
@@ -109,7 +110,7 @@ pub(crate) struct Literal {
     pub value: Vector,
     /// Written as a bare number or string, and so free to adapt to the type beside it.
     pub is_bare: bool,
-    /// Given as `$name`, so it is a number too if it reads as one.
+    /// Given as `$name` with no type, so it is a number too if it reads as one.
     pub is_parameter: bool,
 }
 
@@ -188,7 +189,11 @@ pub(crate) enum LambdaKind {
 pub(crate) enum ExprKind {
     Column(Column),
     Literal(Literal),
+    /// A `$name` that has a type and no value yet. A plan with one can be read, but not run.
+    Parameter(Arc<str>),
     Call(FunctionRef<Kernel>),
+    /// A call of a function of the program that embeds the engine.
+    CustomCall(CustomScalar),
     Cast(OnFailure),
     Compare(Comparison),
     /// Any number of arguments. An argument that can fail sees only the rows still undecided.
@@ -229,6 +234,14 @@ pub(crate) enum ExprKind {
 }
 
 impl ExprKind {
+    fn is_volatile(&self) -> bool {
+        match self {
+            Self::Call(call) => call.function.is_volatile,
+            Self::CustomCall(custom) => custom.function.is_volatile,
+            _ => false,
+        }
+    }
+
     /// Whether it cannot be computed from one row alone.
     pub fn needs_a_node(&self) -> bool {
         matches!(
@@ -421,8 +434,15 @@ impl Expr {
     }
 
     pub fn is_volatile(&self) -> bool {
-        self.find(|kind| matches!(kind, ExprKind::Call(call) if call.function.is_volatile))
-            .is_some()
+        self.find(ExprKind::is_volatile).is_some()
+    }
+
+    /// The name of the first parameter in it that has no value.
+    pub fn open_parameter(&self) -> Option<&str> {
+        self.nodes().find_map(|node| match &node.kind {
+            ExprKind::Parameter(name) => Some(&**name),
+            _ => None,
+        })
     }
 
     /// Whether some input might make it raise an error.
@@ -430,7 +450,10 @@ impl Expr {
         self.find(|kind| {
             matches!(
                 kind,
-                ExprKind::Call(_) | ExprKind::Lambda(_) | ExprKind::Cast(OnFailure::Error)
+                ExprKind::Call(_)
+                    | ExprKind::CustomCall(_)
+                    | ExprKind::Lambda(_)
+                    | ExprKind::Cast(OnFailure::Error)
             )
         })
         .is_some()
@@ -443,7 +466,7 @@ impl Expr {
 
     fn is_closed_constant(&self, is_inside_let: bool, lambdas: usize) -> bool {
         match &self.kind {
-            ExprKind::Column(_) => false,
+            ExprKind::Column(_) | ExprKind::Parameter(_) => false,
             ExprKind::Shared => is_inside_let,
             ExprKind::Variable { depth, .. } => *depth < lambdas,
             ExprKind::Lambda(_) => self.args.iter().enumerate().all(|(index, arg)| {
@@ -453,7 +476,7 @@ impl Expr {
                 self.args[0].is_closed_constant(is_inside_let, lambdas)
                     && self.args[1].is_closed_constant(true, lambdas)
             }
-            ExprKind::Call(call) if call.function.is_volatile => false,
+            kind if kind.is_volatile() => false,
             kind => {
                 !kind.needs_a_node()
                     && self.args.iter().all(|arg| arg.is_closed_constant(is_inside_let, lambdas))

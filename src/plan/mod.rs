@@ -20,7 +20,7 @@ mod window;
 
 pub(crate) use catalog::*;
 pub(crate) use decorrelate::decorrelate;
-pub(crate) use evaluate::Evaluator;
+pub(crate) use evaluate::{Evaluator, needs_a_value};
 pub(crate) use expr::*;
 pub(crate) use expr_set::ExprSet;
 pub(crate) use feed::*;

@@ -7,6 +7,9 @@ use super::{
 };
 use crate::data::SortOrder;
 
+/// Stands for a LIMIT or an OFFSET that is a parameter with no value yet. No written count is as large.
+pub(crate) const UNKNOWN_ROWS: usize = usize::MAX;
+
 /// A column and what computes it. A column that is only passed on keeps its id.
 pub(crate) type Computed = (Column, Expr);
 
@@ -97,6 +100,8 @@ pub(crate) struct Scan {
     /// Each with its position among the source's fields.
     pub columns: Vec<(Column, usize)>,
     pub conditions: Vec<Expr>,
+    /// How many of its rows the node above will take, at most.
+    pub limit: Option<usize>,
 }
 
 /// UNNEST: repeats each input row for every element of its longest list.

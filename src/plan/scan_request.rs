@@ -19,6 +19,8 @@ pub(crate) struct ScanRequest {
     pub columns: Vec<usize>,
     pub filters: Vec<ScanFilter>,
     pub output: Vec<usize>,
+    /// No more than so many of the rows that pass the filters are used.
+    pub limit: Option<usize>,
     /// How many rows a batch should have, where the source is free to choose.
     pub batch_rows: usize,
     /// Is told of the rows that are read.

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::extend::Functions;
 use super::settings::Settings;
 use super::table::MemoryTable;
 use crate::data::Batch;
-use crate::functions::aggregate::CustomAggregate;
-use crate::io::Input;
+use crate::io::{Disk, Input};
 use crate::pipeline::MemoryPool;
 use crate::plan::{Expr, Stored, TableSource};
 use crate::sql::Creation;
@@ -30,10 +30,9 @@ pub(super) enum Entry {
 pub(super) struct State {
     /// Each with its name as written, by that name in lower case.
     entries: Mutex<BTreeMap<String, (String, Entry)>>,
-    parameters: Mutex<HashMap<String, String>>,
-    /// All three by name in lower case.
+    pub functions: Mutex<Functions>,
+    /// Both by name in lower case.
     pub macros: Mutex<HashMap<String, Stored>>,
-    pub aggregates: Mutex<HashMap<String, CustomAggregate>>,
     pub variables: Mutex<HashMap<String, Expr>>,
     /// Pipes stay open, because planning a statement takes their first bytes.
     pipes: Mutex<HashMap<String, Input>>,
@@ -48,9 +47,8 @@ impl State {
     pub fn new(settings: Settings) -> Self {
         Self {
             entries: Mutex::default(),
-            parameters: Mutex::default(),
             macros: Mutex::default(),
-            aggregates: Mutex::default(),
+            functions: Mutex::default(),
             variables: Mutex::default(),
             pipes: Mutex::default(),
             rehearsed_files: Mutex::default(),
@@ -66,9 +64,8 @@ impl State {
         }
         Self {
             entries: copy(&self.entries),
-            parameters: copy(&self.parameters),
             macros: copy(&self.macros),
-            aggregates: copy(&self.aggregates),
+            functions: copy(&self.functions),
             variables: copy(&self.variables),
             pipes: copy(&self.pipes),
             rehearsed_files: copy(&self.rehearsed_files),
@@ -77,8 +74,9 @@ impl State {
         }
     }
 
-    pub fn get(&self, name: &str) -> Option<Entry> {
-        self.entries.lock().get(&name.to_ascii_lowercase()).map(|(_, entry)| entry.clone())
+    /// With its name as it was first written.
+    pub fn get(&self, name: &str) -> Option<(String, Entry)> {
+        self.entries.lock().get(&name.to_ascii_lowercase()).cloned()
     }
 
     pub fn put(&self, name: &str, entry: Entry) {
@@ -89,19 +87,14 @@ impl State {
         self.entries.lock().values().map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn parameter(&self, name: &str) -> Option<String> {
-        self.parameters.lock().get(&name.to_ascii_lowercase()).cloned()
-    }
-
-    pub fn set_parameter(&self, name: &str, value: &str) {
-        self.parameters.lock().insert(name.to_ascii_lowercase(), value.to_owned());
-    }
-
-    pub fn input(&self, path: &str) -> Result<Input> {
+    pub fn input(&self, disk: &Disk, path: &str) -> Result<Input> {
+        if *disk != Disk::Whole {
+            return Input::open(disk, path);
+        }
         if let Some(open) = self.pipes.lock().get(path) {
             return Ok(open.clone());
         }
-        let input = Input::open(path)?;
+        let input = Input::open(disk, path)?;
         // An empty file is read as a pipe is, but may have rows by the next statement.
         if !input.is_repeatable()
             && (path == crate::plan::STDIN || !std::path::Path::new(path).is_file())

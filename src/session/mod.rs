@@ -4,13 +4,19 @@ mod batches;
 mod builder;
 mod catalog;
 mod continuous;
+pub mod extend;
+mod lookup;
 mod machine;
 mod pipeline_sources;
 mod pipeline_table;
 mod planner;
+mod policy;
 mod query;
+mod query_plan;
 mod settings;
 mod table;
+mod terms;
+mod value;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,23 +28,26 @@ pub use self::batches::Batches;
 pub use self::builder::SessionBuilder;
 use self::catalog::{Entry, State};
 use self::planner::Planner;
+pub use self::policy::Policy;
 pub use self::query::Query;
+pub use self::query_plan::{PlannedTable, QueryPlan};
 use self::table::MemoryTable;
-use crate::io::{is_several, unreadable};
-use crate::pipeline::CancelHandle;
+use self::terms::Terms;
+pub use self::value::Value;
+use crate::io::{Disk, is_several};
 use crate::plan::STDIN;
 use crate::sql::missing_parameter;
 use crate::{Error, Result, Statement};
 
 /// Tables, views and settings, and the SQL that runs on them.
 ///
-/// A session can be shared between threads, and its clones share its tables.
+/// A session is `Send` and `Sync`, and runs any number of queries at once. Its clones share its tables.
 ///
 /// ```
 /// let session = sipql::Session::new();
 /// session.register_file("orders", "examples/data/orders.csv")?;
 ///
-/// let query = session.plan("SELECT count(*) AS n FROM orders WHERE total > 100")?;
+/// let query = session.sql("SELECT count(*) AS n FROM orders WHERE total > 100")?;
 /// assert!(query.explain().contains("scan orders [total]"));
 /// for batch in query.run() {
 ///     assert_eq!(batch?.num_rows(), 1);
@@ -48,7 +57,7 @@ use crate::{Error, Result, Statement};
 #[derive(Clone)]
 pub struct Session {
     state: Arc<State>,
-    cancel: CancelHandle,
+    terms: Terms,
 }
 
 impl Default for Session {
@@ -68,19 +77,13 @@ impl Session {
         SessionBuilder::default()
     }
 
-    /// This session, with the same tables, as one whose statements all stop when `cancel` is
-    /// cancelled. Unlike [`Batches::cancel_handle`], that reaches a statement that is being planned.
-    pub fn cancelled_by(&self, cancel: CancelHandle) -> Self {
-        Self { cancel, ..self.clone() }
-    }
-
     /// Makes the file at `path` the table `name`, in the place of any that has that
     /// name. The file is read by each query that uses it, as it is then.
     pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let text = path_text(path)?;
-        if text != STDIN && !is_several(text) {
-            path.metadata().map_err(|error| unreadable(text, &error))?;
+        if text != STDIN && !is_several(&Disk::Whole, text) {
+            path.metadata().map_err(|error| Disk::Whole.unreadable(text, &error))?;
         }
         self.state.put(name, Entry::File(text.to_owned()));
         Ok(())
@@ -98,15 +101,11 @@ impl Session {
         Ok(())
     }
 
-    /// Gives `$name` a value. It stands as a quoted string would, and never as SQL.
-    pub fn set_parameter(&self, name: &str, value: &str) {
-        self.state.set_parameter(name, value);
-    }
-
     /// Fails if `statement` has a `$name` with no value. It reads no file, so a whole script can be
     /// checked before any of it runs.
     pub fn check_parameters(&self, statement: &Statement) -> Result<()> {
-        match statement.parameters().find(|(name, _)| self.state.parameter(name).is_none()) {
+        let has_value = |name: &str| self.terms.parameters.contains_key(&name.to_ascii_lowercase());
+        match statement.parameters().find(|(name, _)| !has_value(name)) {
             Some((name, span)) => Err(statement.annotate(missing_parameter(name).at(span))),
             None => Ok(()),
         }
@@ -114,19 +113,19 @@ impl Session {
 
     /// Parses, checks and optimises one statement, and runs nothing. Files are opened, and sampled
     /// for their columns.
-    pub fn plan(&self, sql: &str) -> Result<Query> {
-        self.plan_statement(&Statement::only(sql)?)
+    pub fn sql(&self, sql: &str) -> Result<Query> {
+        self.statement(&Statement::only(sql)?)
     }
 
-    /// As [`plan`](Self::plan), for a statement of a [`Script`](crate::Script).
-    pub fn plan_statement(&self, statement: &Statement) -> Result<Query> {
-        Query::new(Planner::new(self.state.clone(), statement.clone(), &self.cancel))
+    /// As [`sql`](Self::sql), for a statement of a [`Script`](crate::Script).
+    pub fn statement(&self, statement: &Statement) -> Result<Query> {
+        Query::new(Planner::new(self, statement.clone()))
     }
 
     /// Runs each statement of `script` to its end, and gives the rows of the last.
     pub fn execute(&self, script: &str) -> Result<Vec<RecordBatch>> {
         crate::Script::new(script)
-            .try_fold(Vec::new(), |_, statement| self.plan_statement(&statement)?.run().collect())
+            .try_fold(Vec::new(), |_, statement| self.statement(&statement)?.run().collect())
     }
 }
 

@@ -30,7 +30,7 @@ impl Session {
     #[track_caller]
     pub fn query<T: DeserializeOwned + Send + 'static>(&self, sql: &str) -> Pipeline<T> {
         let sql = sql.to_owned();
-        self.rows_of(move |session| session.plan(&sql)).described("query", &[])
+        self.rows_of(move |session| session.sql(&sql)).described("query", &[])
     }
 
     /// A pipeline of the rows of a file, a pattern or a folder: see [`query`](Self::query), which
@@ -54,7 +54,7 @@ impl Session {
         let path = path.as_ref().to_owned();
         let sql =
             move || path_literal(&path).map(|path| format!("SELECT line FROM read_lines({path})"));
-        self.rows_of(move |session| session.plan(&sql()?)).described("lines", &[])
+        self.rows_of(move |session| session.sql(&sql()?)).described("lines", &[])
     }
 
     fn rows_of<T: DeserializeOwned + Send + 'static>(
@@ -63,10 +63,10 @@ impl Session {
     ) -> Pipeline<T> {
         // A snapshot, so that the pipeline can become a table of this session and yet never read
         // itself or keep it alive.
-        let state = Arc::new(self.state.snapshot());
+        let snapshot =
+            Session { state: Arc::new(self.state.snapshot()), terms: self.terms.clone() };
         Pipeline::new(move |run| {
-            let session = Session { state: state.clone(), cancel: run.cancel.clone() };
-            plan(&session)
+            plan(&snapshot.cancelled_by(run.cancel.clone()))
                 .and_then(|query| typed_rows(query, run))
                 .map_err(|error| run.blame.name_on(error))
         })
@@ -107,7 +107,7 @@ fn literal(text: &str) -> String {
 
 /// The query that reads from a file what a `T` needs.
 fn plan_for<T: DeserializeOwned>(session: &Session, path: &str) -> Result<Query> {
-    let whole = session.plan(&format!("FROM {path}"))?;
+    let whole = session.sql(&format!("FROM {path}"))?;
     let (Ok(wanted), own) = (RowType::of::<T>(), whole.fields()) else { return Ok(whole) };
     let find = |(place, field): (usize, &Field)| match wanted.has_names() {
         true => own.iter().find(|own| same_name(&own.name, &field.name)),
@@ -132,7 +132,7 @@ fn plan_for<T: DeserializeOwned>(session: &Session, path: &str) -> Result<Query>
     let quoted =
         |own: &Option<&Field>| own.map(|own| format!("\"{}\"", own.name.replace('"', "\"\"")));
     let names = found.iter().map(quoted).collect::<Option<Vec<_>>>().filter(|_| wanted.has_names());
-    session.plan(&format!(
+    session.sql(&format!(
         "SELECT {} FROM {table}",
         names.map_or("*".to_owned(), |names| names.join(", "))
     ))

@@ -1,4 +1,4 @@
-//! Typed pipelines as tables of SQL, and their aggregate operations as its aggregates.
+//! Typed pipelines as tables of SQL.
 
 use std::sync::Arc;
 
@@ -8,17 +8,12 @@ use serde::de::DeserializeOwned;
 
 use super::Session;
 use super::catalog::Entry;
-use crate::data::{Batch, Field, same_name};
-use crate::functions::aggregate::CustomAggregate;
+use super::extend::UNKNOWN_SIZE;
+use crate::Result;
+use crate::data::{Batch, Field};
 use crate::functions::typed::RowType;
-use crate::functions::{Environment, listing};
 use crate::pipeline::Pipeline;
-use crate::pipeline::aggregate::Operation;
 use crate::plan::{ScanRequest, TableSource};
-use crate::{Error, Result};
-
-/// A pipeline's size is unknown until it has run, so it is taken to be fairly large.
-const ESTIMATED_ROWS: f64 = 1e6;
 
 impl Session {
     /// Makes `pipeline` the table `name`, in the place of any that has that name. Each scan runs it
@@ -69,43 +64,6 @@ impl Session {
         self.state.put(name, Entry::Source(Arc::new(table)));
         Ok(())
     }
-
-    /// Makes `operation` a SQL aggregate, in the place of any earlier one of the user's with that
-    /// `name`. It works with GROUP BY, OVER, DISTINCT, FILTER and ORDER BY.
-    ///
-    /// The fields of `T`, or `T` itself, are the arguments. A row is left out if it has NULL for one
-    /// that is no `Option`. Accumulators go from worker to worker as bytes, by serde. An operation
-    /// with no `combine` gets its rows in order, at the price of holding them all. Any other gets
-    /// them in no fixed order, unless the call has an ORDER BY.
-    ///
-    /// ```
-    /// use sipql::pipeline::aggregate::top_n;
-    ///
-    /// let session = sipql::Session::new();
-    /// session.register_aggregate("top_two", top_n(2, |n: &i64| *n))?;
-    /// let best = session.query::<Vec<i64>>("SELECT top_two(range) FROM range(10)");
-    /// assert_eq!(best.collect()?, [[9, 8]]);
-    /// # Ok::<(), sipql::Error>(())
-    /// ```
-    pub fn register_aggregate<T, A, R>(
-        &self,
-        name: &str,
-        operation: Operation<T, A, R>,
-    ) -> Result<()>
-    where
-        T: DeserializeOwned + 'static,
-        A: Serialize + DeserializeOwned + Send + 'static,
-        R: Serialize + DeserializeOwned + Send + 'static,
-    {
-        if listing::names(false).any(|own| same_name(own, name)) {
-            return Err(Error::name(format!("there is already a function named `{name}`")));
-        }
-        let environment = Environment::starting_now(self.state.settings.lock().time_zone);
-        let name = name.to_ascii_lowercase();
-        let aggregate = CustomAggregate::new(&name, operation, environment)?;
-        self.state.aggregates.lock().insert(name, aggregate);
-        Ok(())
-    }
 }
 
 struct PipelineTable<T> {
@@ -120,7 +78,7 @@ impl<T: Serialize + Send + 'static> TableSource for PipelineTable<T> {
     }
 
     fn estimated_rows(&self) -> f64 {
-        ESTIMATED_ROWS
+        UNKNOWN_SIZE
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

@@ -3,26 +3,26 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use super::catalog::{Entry, State};
+use super::Session;
+use super::catalog::State;
 use super::continuous::Resumption;
+use super::lookup::Mentions;
 use super::settings::Settings;
+use super::terms::Terms;
 use crate::data::{Batch, Field, Type};
 use crate::exec::{Profile, compile};
 use crate::functions::Environment;
-use crate::functions::aggregate::CustomAggregate;
 use crate::io::copy::Export;
 use crate::io::follow::Following;
-use crate::io::{self, FileSource, ReadContext};
-use crate::pipeline::{CancelHandle, Pipeline, Run, with_deep_stack};
-use crate::plan::{
-    Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableSource, decorrelate,
-    optimize, optimize_continuous,
-};
+use crate::io::{self, Disk, FileSource, ReadContext};
+use crate::pipeline::{Pipeline, Run, with_deep_stack};
+use crate::plan::{Column, Plan, Reader, Setting, decorrelate, optimize, optimize_continuous};
 use crate::sql::{Command, bind};
 use crate::{Error, ErrorKind, Result, Statement};
 
 /// A file as one statement reads it. Every mention with the same options shares it.
 struct OpenFile {
+    disk: Disk,
     paths: Vec<String>,
     reader: Option<Reader>,
     options: Vec<Setting>,
@@ -31,11 +31,13 @@ struct OpenFile {
 
 pub(super) struct Planner {
     pub state: Arc<State>,
+    pub terms: Terms,
     pub statement: Statement,
     pub settings: Settings,
     pub environment: Environment,
     pub run: Run,
     pub resumption: Resumption,
+    pub mentions: RefCell<Mentions>,
     files: RefCell<Vec<OpenFile>>,
     /// The paths of the pipes that the latest plan reads, once for each mention.
     pipes: RefCell<Vec<String>>,
@@ -70,9 +72,20 @@ impl Drop for Planned {
     }
 }
 
+impl Drop for Planner {
+    fn drop(&mut self) {
+        if !self.mentions.get_mut().plans.is_empty() {
+            with_deep_stack(|| drop(self.mentions.take()));
+        }
+    }
+}
+
 impl Planner {
-    pub fn new(state: Arc<State>, statement: Statement, cancel: &CancelHandle) -> Self {
-        let settings = state.settings.lock().clone();
+    pub fn new(session: &Session, statement: Statement) -> Self {
+        let Session { state, terms } = session.clone();
+        let mut settings = state.settings.lock().clone();
+        settings.memory_limit = terms.memory_limit.unwrap_or(settings.memory_limit);
+        settings.checkpoint.take_if(|_| terms.policy.is_some());
         let (mut environment, mut run) = (
             Environment::starting_now(settings.time_zone),
             settings.new_run(state.table_memory.used()),
@@ -80,9 +93,11 @@ impl Planner {
         let resumption = Resumption::new(&statement, &settings);
         environment.now = resumption.now().unwrap_or(environment.now);
         environment.memory_limit = settings.memory_limit;
-        run.cancel = cancel.child();
+        run.cancel = terms.cancel.child_within(terms.timeout);
         Self {
             state,
+            terms,
+            mentions: RefCell::default(),
             statement,
             settings,
             environment,
@@ -110,10 +125,16 @@ impl Planner {
                 planned => break planned,
             }
         };
-        planned.map_err(|error| self.statement.annotate(error))
+        // A cancel or a timeout comes first, whatever error it caused on its way up.
+        planned.map_err(|error| self.statement.annotate(self.run.check().err().unwrap_or(error)))
     }
 
-    fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
+    /// Where the paths in the statement lead.
+    pub fn disk(&self) -> &Disk {
+        self.terms.policy.as_ref().map_or(&Disk::Whole, |policy| &policy.disk)
+    }
+
+    pub fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
         let plan = decorrelate(plan)?;
         let Settings { optimizes, memory_limit, .. } = self.settings;
         Ok(match optimizes {
@@ -135,7 +156,7 @@ impl Planner {
     }
 
     /// Ends the binding, to be started over, if what it has seen of the files `has_changed`.
-    fn start_over_if(&self, has_changed: bool) -> Result<()> {
+    pub fn start_over_if(&self, has_changed: bool) -> Result<()> {
         self.is_outdated.set(has_changed);
         if has_changed { Err(Error::internal("the files changed during planning")) } else { Ok(()) }
     }
@@ -143,7 +164,11 @@ impl Planner {
     fn plan_as_guessed(&self) -> Result<Planned> {
         self.pipes.borrow_mut().clear();
         guarded(|| {
+            self.mentions.take();
             let mut command = bind(&self.statement, self, &self.environment)?;
+            if let Some(policy) = &self.terms.policy {
+                policy.admit(&command).map_err(|error| error.at(self.statement.span()))?;
+            }
             if let Some(query) = command.query_mut() {
                 query.plan = self.runnable(query.plan.take(), &query.columns)?;
             }
@@ -159,24 +184,27 @@ impl Planner {
         })
     }
 
-    fn open_files(
+    pub fn open_files(
         &self,
+        disk: &Disk,
         paths: &[String],
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
         let mut files = self.files.borrow_mut();
         let file = match files.iter().position(|file| {
-            (&*file.paths, file.reader, &*file.options) == (paths, reader, options)
+            (&file.disk, &*file.paths, file.reader, &*file.options)
+                == (disk, paths, reader, options)
         }) {
             Some(known) => &files[known],
             None => {
                 let context = ReadContext {
                     environment: self.environment,
+                    disk,
                     temp_dir: &self.settings.temp_dir,
                     run: &self.run,
                 };
-                let input = |path: &str| self.state.input(path);
+                let input = |path: &str| self.state.input(disk, path);
                 let source = match io::follow::is_asked_for(options)? {
                     (true, options) => {
                         let following = Following {
@@ -196,6 +224,7 @@ impl Planner {
                     (false, options) => io::open(paths, reader, &options, context, input)?,
                 };
                 files.push_mut(OpenFile {
+                    disk: disk.clone(),
                     paths: paths.to_vec(),
                     reader,
                     options: options.to_vec(),
@@ -204,8 +233,9 @@ impl Planner {
             }
         };
         // A pipe that is followed is read once for all its mentions.
-        let is_scanned_pipe =
-            |path: &&String| file.source.growing().is_none() && self.state.is_pipe(path);
+        let is_scanned_pipe = |path: &&String| {
+            *disk == Disk::Whole && file.source.growing().is_none() && self.state.is_pipe(path)
+        };
         self.pipes.borrow_mut().extend(paths.iter().filter(is_scanned_pipe).cloned());
         Ok(file.source.clone())
     }
@@ -249,6 +279,13 @@ impl Planner {
         self.files.borrow().iter().any(|file| file.source.uses_a_guess())
     }
 
+    /// As [`spool_repeated_pipes`](Self::spool_repeated_pipes), before a run whose pipes the
+    /// statement itself will read again.
+    pub fn spool_pipes_for_a_second_reading(&self) -> Result<bool> {
+        self.pipes.borrow_mut().extend_from_within(..);
+        self.spool_repeated_pipes()
+    }
+
     /// Copies each pipe that the plan reads twice to a temporary file. Returns whether there was
     /// any, in which case the statement must be planned again.
     pub fn spool_repeated_pipes(&self) -> Result<bool> {
@@ -259,7 +296,9 @@ impl Planner {
         for &path in &repeated {
             self.state.keep_input(
                 path,
-                self.state.input(path)?.spooled(&self.settings.temp_dir, &self.run)?,
+                self.state
+                    .input(&Disk::Whole, path)?
+                    .spooled(&self.settings.temp_dir, &self.run)?,
             );
             self.files.borrow_mut().retain(|file| !file.paths.contains(path));
         }
@@ -270,89 +309,4 @@ impl Planner {
 /// Calls `f` with the stack that deep statements need, and turns a panic into an error.
 pub(super) fn guarded<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
     with_deep_stack(|| crate::pipeline::catching_panics(f))
-}
-
-impl Catalog for Planner {
-    fn relation(&self, name: &str) -> Result<Option<Relation>> {
-        let relation = |entry| match entry {
-            Entry::Table(table) => Ok::<_, Error>(Relation::Table(table)),
-            Entry::Source(source) => Ok(Relation::Table(source)),
-            Entry::File(path) => {
-                self.resumption
-                    .rests_on(format_args!("table {} is {path}", name.to_ascii_lowercase()));
-                Ok(Relation::Table(self.open(&[path], None, &[])?))
-            }
-            Entry::View(view) => {
-                self.resumption.rests_on_stored(&view);
-                Ok(Relation::View(view))
-            }
-        };
-        self.state.get(name).map(relation).transpose()
-    }
-
-    fn relation_names(&self) -> Vec<String> {
-        self.state.names()
-    }
-
-    fn open(
-        &self,
-        paths: &[String],
-        reader: Option<Reader>,
-        options: &[Setting],
-    ) -> Result<Arc<dyn TableSource>> {
-        match paths {
-            [path] if let Some(table) = self.state.rehearsed_file(path) => Ok(table),
-            _ => Ok(self.open_files(paths, reader, options)?),
-        }
-    }
-
-    fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
-        let source = self.open_files(paths, None, options)?;
-        self.settle_types()?;
-        let layout = source.decisions().into_iter().map(|(name, value)| [name.to_owned(), value]);
-        let columns = source
-            .fields()
-            .iter()
-            .map(|field| [format!("column {}", field.name), field.ty.to_string()]);
-        Ok(layout
-            .chain(columns)
-            .chain(source.notes().into_iter().map(|note| ["note".to_owned(), note]))
-            .collect())
-    }
-
-    fn macro_named(&self, name: &str) -> Option<Stored> {
-        let definition = self.state.macros.lock().get(&name.to_ascii_lowercase()).cloned();
-        definition.inspect(|definition| self.resumption.rests_on_stored(definition))
-    }
-
-    fn aggregate_named(&self, name: &str) -> Option<CustomAggregate> {
-        self.state.aggregates.lock().get(&name.to_ascii_lowercase()).cloned()
-    }
-
-    fn variable(&self, name: &str) -> Option<Expr> {
-        let name = name.to_ascii_lowercase();
-        let value = self.state.variables.lock().get(&name).cloned();
-        value.inspect(|value| self.resumption.rests_on(format_args!("variable {name} is {value}")))
-    }
-
-    fn settle_types(&self) -> Result<()> {
-        self.start_over_if(self.settle(true)?)
-    }
-
-    fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch> {
-        // Whatever is read now will be read again by the statement itself.
-        self.pipes.borrow_mut().extend_from_within(..);
-        self.start_over_if(self.spool_repeated_pipes()?)?;
-        let pipeline = self.compile(&self.runnable(plan, columns)?, columns, Profile::default())?;
-        self.start_over_if(self.settle(false)?)?;
-        let types: Vec<_> = columns.iter().map(|column| column.ty.clone()).collect();
-        Batch::concat(&pipeline.into_iter_in(&self.run).collect::<Result<Vec<_>>>()?, &types)
-    }
-
-    fn parameter(&self, name: &str) -> Option<String> {
-        let name = name.to_ascii_lowercase();
-        self.state
-            .parameter(&name)
-            .inspect(|value| self.resumption.rests_on(format_args!("${name} is {value}")))
-    }
 }

@@ -11,12 +11,12 @@ use super::table::MemoryTable;
 use crate::Result;
 use crate::data::interchange::export_schema;
 use crate::data::{Batch, Field, Type, Vector};
-use crate::pipeline::{Progress, with_deep_stack};
+use crate::pipeline::{CancelHandle, Progress, with_deep_stack};
 use crate::plan::{Column, Expr, Plan};
 use crate::sql::{Command, TableDefinition};
 use crate::stream::Presentation;
 
-/// A planned statement, from [`Session::plan`](super::Session::plan). Its names and types are
+/// A planned statement, from [`Session::sql`](super::Session::sql). Its names and types are
 /// checked, and it has changed nothing and given no row.
 #[must_use = "a query does nothing until it is run"]
 pub struct Query {
@@ -83,6 +83,11 @@ impl Query {
             Presentation::Changes
         };
         Batches::new(self, presentation)
+    }
+
+    /// A handle with which another thread can stop the statement.
+    pub fn cancel_handle(&self) -> CancelHandle {
+        self.planner.run.cancel.clone()
     }
 
     /// A handle that tells another thread how far the statement has run.

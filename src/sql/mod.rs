@@ -8,6 +8,8 @@ mod binder;
 mod parser;
 mod script;
 
-pub(crate) use binder::{BoundQuery, Command, Creation, TableDefinition, bind};
+pub(crate) use binder::{
+    BoundQuery, Command, Creation, TableDefinition, bind, literal, type_named,
+};
 pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

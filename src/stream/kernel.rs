@@ -22,8 +22,13 @@ impl Slot {
         let fields = columns.iter().map(|column| Field::new(&*column.name, column.ty.clone()));
         let slot = Arc::new(Self { fields: fields.collect(), rows: Mutex::default() });
         let columns = columns.iter().cloned().zip(0..).collect();
-        let scan =
-            Scan { name: String::new(), source: slot.clone(), columns, conditions: Vec::new() };
+        let scan = Scan {
+            name: String::new(),
+            source: slot.clone(),
+            columns,
+            conditions: Vec::new(),
+            limit: None,
+        };
         (slot, Plan::Scan(scan))
     }
 

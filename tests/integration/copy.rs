@@ -168,7 +168,7 @@ fn mistakes_are_refused_and_write_nothing() {
         desk.assert_fails(&format!("COPY ({PEOPLE}) TO {rest}"), mention);
     }
     desk.assert_fails("COPY (SELECT INTERVAL 1 MICROSECOND) TO '@/x.parquet'", "cannot hold");
-    desk.session.plan(&desk.placed("COPY (SELECT 1) TO '@/x.csv'")).unwrap().check().unwrap();
+    desk.session.sql(&desk.placed("COPY (SELECT 1) TO '@/x.csv'")).unwrap().check().unwrap();
     assert_eq!(desk.files(), [""; 0]);
 }
 
@@ -364,7 +364,7 @@ fn a_cancel_leaves_the_old_file() {
     let desk = Desk::new();
     fs::write(desk.path("x.parquet"), "old").unwrap();
     let sql = desk.placed("COPY (FROM range(1000000000000000)) TO '@/x.parquet'");
-    let mut batches = desk.session.plan(&sql).unwrap().run();
+    let mut batches = desk.session.sql(&sql).unwrap().run();
     let cancel = batches.cancel_handle();
     let copying = std::thread::spawn(move || batches.next());
     std::thread::sleep(std::time::Duration::from_millis(100));

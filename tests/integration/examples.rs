@@ -53,6 +53,56 @@ example!(sql_and_closures at "../../examples/sql_and_closures.rs" gives
     "TOOLS: 14 orders, 173.75 apart",
 );
 
+example!(own_functions at "../../examples/own_functions.rs" gives
+    r#"["n", "square"] [Compare("n", GtEq, 10)] Some(3)"#,
+    "[[5, 3]]",
+);
+
+example!(limits at "../../examples/limits.rs" gives
+    "Cancelled: cancelled",
+    "Timeout: the statement ran past its timeout of 50ms",
+    "Limit: `aggregate` needs more than the memory limit of 1 MB",
+    "Name: no column named `ranje`",
+    "  line 1, column 8: did you mean `range`?",
+);
+
+#[path = "../../examples/saved_plan.rs"]
+#[expect(dead_code, reason = "its `main` only prints")]
+mod saved_plan;
+
+#[test]
+fn saved_plan_is_read_and_then_run_twice() {
+    let lines = saved_plan::report().unwrap();
+    let reads = r#"reads orders ["id", "placed"]"#;
+    assert_eq!(lines[..4], ["gives id INTEGER", "takes since DATE", "takes most BIGINT", reads]);
+    assert_eq!(lines[7..], ["25 rows since 2023-01-01", "2 rows since 2024-12-01"]);
+}
+
+#[path = "../../examples/axum_handler.rs"]
+#[expect(dead_code, reason = "its `main` only listens")]
+mod axum_handler;
+
+#[tokio::test(flavor = "multi_thread")]
+async fn axum_handler_checks_sql() {
+    use std::io::{Read, Write};
+
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(axum::serve(listener, axum_handler::service().unwrap()).into_future());
+    for (sql, status) in [
+        ("SELECT country FROM customers", "200"),
+        ("SELECT 1 FROM customers WHERE email LIKE 'a%'", "403"),
+        ("FROM 'Cargo.toml'", "400"),
+    ] {
+        let (mut client, mut answer) =
+            (std::net::TcpStream::connect(address).unwrap(), String::new());
+        let head = "POST /check HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length:";
+        write!(client, "{head} {}\r\n\r\n{sql}", sql.len()).unwrap();
+        client.read_to_string(&mut answer).unwrap();
+        assert_eq!(answer.split(' ').nth(1), Some(status), "{answer}");
+    }
+}
+
 #[test]
 fn session_joins_a_file_to_batches() {
     let mut out = Vec::new();

@@ -51,7 +51,7 @@ fn a_file_of_any_format_that_is_truncated_once_it_is_opened_is_an_error() {
         let folder = Folder::of(&[(name, written("FROM range(50000)", name, ""))]);
         let path = folder.path().join(name);
         let query =
-            Session::new().plan(&format!("SELECT sum(range) FROM '{}'", path.display())).unwrap();
+            Session::new().sql(&format!("SELECT sum(range) FROM '{}'", path.display())).unwrap();
         fs::File::options().write(true).open(path).unwrap().set_len(100).unwrap();
         let error = query.run().next().unwrap().unwrap_err();
         assert!(error.message().contains(name) && error.message().contains("shrank"), "{error}");

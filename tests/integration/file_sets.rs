@@ -188,7 +188,7 @@ fn count_after(count: usize, change: impl Fn(&Path)) -> Result<usize, String> {
     let names: Vec<_> = (0..count).map(|number| format!("{number}.csv")).collect();
     let folder = Folder::of(&Vec::from_iter(names.iter().map(|name| (&**name, "n\n1\n2\n"))));
     let session = Session::builder().build();
-    let query = session.plan(&format!("FROM '{}'", folder.path().display())).unwrap();
+    let query = session.sql(&format!("FROM '{}'", folder.path().display())).unwrap();
     change(&folder.path().join("0.csv"));
     let rows = query.run().map(|batch| batch.map(|batch| batch.num_rows()));
     rows.sum::<sipql::Result<usize>>().map_err(|error| error.message().to_owned())

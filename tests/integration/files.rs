@@ -26,7 +26,7 @@ impl Input {
         let (folder, session) = (TempDir::new().unwrap(), Session::builder().threads(4).build());
         let path = folder.path().join(name);
         fs::write(&path, content).unwrap();
-        session.set_parameter("file", path.to_str().unwrap());
+        let session = session.with_parameter("file", path.to_str().unwrap());
         session.register_file("t", path).unwrap();
         Self { session, _folder: folder }
     }
@@ -47,7 +47,7 @@ impl Input {
     }
 
     fn types(&self) -> String {
-        let schema = self.session.plan("FROM t").unwrap().run().schema().unwrap();
+        let schema = self.session.sql("FROM t").unwrap().run().schema().unwrap();
         let names = schema.fields().iter().map(|field| sipql::text::type_name(field).unwrap());
         names.collect::<Vec<_>>().join(",")
     }
@@ -195,7 +195,7 @@ fn output_beyond_what_is_held_back_is_widened_from_its_first_row() {
 #[test]
 fn a_promised_schema_makes_a_misfit_an_error() {
     let input = Input::new(with_one_odd_value(ROWS, "7", "2.5", LATE));
-    let query = input.session.plan("SELECT sum(x) FROM t").unwrap();
+    let query = input.session.sql("SELECT sum(x) FROM t").unwrap();
     query.schema();
     let error = query.run().next().unwrap().unwrap_err();
     let mentions = ["data.csv", "line 58002:", "`x`", "'2.5'", "types => {'x': 'DOUBLE'}"];

@@ -27,7 +27,7 @@ impl Folder {
         let root = self.0.path().to_str().unwrap();
         let run = || {
             let mut batches =
-                Session::builder().threads(3).build().plan(&sql.replace('~', root))?.run();
+                Session::builder().threads(3).build().sql(&sql.replace('~', root))?.run();
             let mut writer = Writer::new(Vec::new(), Format::Csv, batches.schema()?).unwrap();
             batches.try_for_each(|batch| batch.map(|batch| writer.write(&batch).unwrap()))?;
             let notes = batches.notes().iter().map(|note| note.replace(root, "~")).collect();

@@ -122,7 +122,7 @@ impl DB for Engine {
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>> {
-        let query = self.0.plan(sql)?;
+        let query = self.0.sql(sql)?;
         let has_result = query.has_result();
         let mut batches = query.run();
         let schema = batches.schema()?;

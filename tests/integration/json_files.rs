@@ -41,7 +41,7 @@ impl Files {
 
     /// The result as JSON Lines, and the notes.
     fn run(&self, sql: &str) -> sipql::Result<(String, Vec<String>)> {
-        let mut batches = self.session.plan(&self.sql(sql))?.run();
+        let mut batches = self.session.sql(&self.sql(sql))?.run();
         let mut writer = Writer::new(Vec::new(), Format::Jsonl, batches.schema()?).unwrap();
         for batch in batches.by_ref() {
             writer.write(&batch?).unwrap();

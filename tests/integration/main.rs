@@ -6,6 +6,7 @@ mod continuous;
 mod copy;
 mod csv_layout;
 mod csv_types;
+mod embedding;
 mod examples;
 mod faults;
 mod file_sets;

@@ -175,7 +175,7 @@ fn spill_files_have_no_name_while_they_are_in_use() {
         let session = Session::builder().temp_dir(folder).build();
         session
             .execute(FORCED)
-            .and_then(|_| session.plan("FROM range(5000) ORDER BY -range"))
+            .and_then(|_| session.sql("FROM range(5000) ORDER BY -range"))
             .unwrap()
             .run()
     };
@@ -218,7 +218,7 @@ fn a_long_row_is_repeated_a_few_times_in_each_batch() {
         ("SELECT range, l FROM range(50) JOIN long ON k = range // 40", 40),
         ("SELECT range, l FROM range(50) LEFT JOIN long ON k = range // 40", 50),
     ] {
-        let batches = session.plan(sql).unwrap().run();
+        let batches = session.sql(sql).unwrap().run();
         let sizes = Vec::from_iter(batches.map(|batch| batch.unwrap().num_rows()));
         assert_eq!(sizes.iter().sum::<usize>(), rows, "{sql}");
         assert!(sizes.iter().all(|size| *size < 25), "{sql}: {sizes:?}");

@@ -80,7 +80,7 @@ fn internal_error(session: &Session, sql: &str) -> Option<String> {
         (ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout)).then(|| cancel.cancel())
     });
     let outcome =
-        session.plan(sql).and_then(|query| query.run().try_for_each(|batch| batch.map(drop)));
+        session.sql(sql).and_then(|query| query.run().try_for_each(|batch| batch.map(drop)));
     drop(running);
     outcome
         .err()

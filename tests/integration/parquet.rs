@@ -30,7 +30,7 @@ impl Table {
         let (folder, session) = (TempDir::new().unwrap(), Session::builder().threads(2).build());
         let path = folder.path().join("data");
         fs::write(&path, content).unwrap();
-        session.set_parameter("file", path.to_str().unwrap());
+        let session = session.with_parameter("file", path.to_str().unwrap());
         session.register_file("t", path).unwrap();
         Self { session, _folder: folder }
     }
@@ -55,7 +55,7 @@ fn result_of(sql: &str) -> RecordBatch {
 }
 
 fn result_in(session: &Session, sql: &str) -> RecordBatch {
-    let batches: Vec<_> = session.plan(sql).unwrap().run().map(Result::unwrap).collect();
+    let batches: Vec<_> = session.sql(sql).unwrap().run().map(Result::unwrap).collect();
     sipql::arrow::compute::concat_batches(&batches[0].schema(), &batches).unwrap()
 }
 

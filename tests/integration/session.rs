@@ -11,7 +11,7 @@ const ENDLESS: &str = "range(1000000000000000)";
 
 /// The result of `sql` as CSV, with its header.
 pub fn csv_of(session: &Session, sql: &str) -> sipql::Result<String> {
-    let mut batches = session.plan(sql)?.run();
+    let mut batches = session.sql(sql)?.run();
     let mut writer = Writer::new(Vec::new(), Format::Csv, batches.schema()?).unwrap();
     for batch in batches {
         writer.write(&batch?).unwrap();
@@ -50,7 +50,7 @@ fn registering_refuses_a_missing_file_and_batches_of_another_schema() {
 
 #[test]
 fn planning_gives_the_schema_and_runs_nothing() {
-    let query = Session::new().plan(&format!("SELECT count(range % 7) AS n FROM {ENDLESS}"));
+    let query = Session::new().sql(&format!("SELECT count(range % 7) AS n FROM {ENDLESS}"));
     let schema = query.unwrap().schema();
     assert_eq!((&**schema.field(0).name(), schema.field(0).data_type()), ("n", &DataType::Int64));
 }
@@ -58,7 +58,7 @@ fn planning_gives_the_schema_and_runs_nothing() {
 #[test]
 fn a_statement_takes_effect_at_the_first_pull() {
     let session = Session::new();
-    let mut batches = session.plan("CREATE TABLE t AS SELECT 1 AS x").unwrap().run();
+    let mut batches = session.sql("CREATE TABLE t AS SELECT 1 AS x").unwrap().run();
     assert_eq!(session.execute("FROM t").unwrap_err().kind(), ErrorKind::Name);
     assert!(batches.next().is_none());
     assert_eq!(csv_of(&session, "FROM t").unwrap(), "x\n1\n");
@@ -66,14 +66,14 @@ fn a_statement_takes_effect_at_the_first_pull() {
 
 #[test]
 fn an_endless_result_can_be_pulled_and_dropped() {
-    let batches = Session::new().plan(&format!("FROM {ENDLESS}")).unwrap().run();
+    let batches = Session::new().sql(&format!("FROM {ENDLESS}")).unwrap().run();
     assert_eq!(batches.take(3).filter(|batch| batch.as_ref().unwrap().num_rows() > 0).count(), 3);
 }
 
 #[test]
 fn a_cancel_ends_the_query_and_spares_the_session() {
     let session = Session::new();
-    let mut batches = session.plan(&format!("FROM {ENDLESS}")).unwrap().run();
+    let mut batches = session.sql(&format!("FROM {ENDLESS}")).unwrap().run();
     assert!(batches.next().unwrap().is_ok());
     batches.cancel_handle().cancel();
     assert_eq!(batches.next().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
@@ -85,7 +85,7 @@ fn a_cancel_ends_the_query_and_spares_the_session() {
 fn a_statement_cancelled_from_another_thread_changes_nothing() {
     let session = Session::new();
     let sql = format!("CREATE TABLE t AS SELECT max(range % 7) FROM {ENDLESS}");
-    let mut batches = session.plan(&sql).unwrap().run();
+    let mut batches = session.sql(&sql).unwrap().run();
     let handle = batches.cancel_handle();
     let puller = std::thread::spawn(move || batches.next());
     handle.cancel();
@@ -129,7 +129,7 @@ fn a_cancel_stops_the_copying_of_an_endless_pipe() {
     });
     let session = Session::new();
     session.register_file("t", format!("/dev/fd/{}", reader.as_raw_fd())).unwrap();
-    let mut batches = session.plan("FROM t a, t b").unwrap().run();
+    let mut batches = session.sql("FROM t a, t b").unwrap().run();
     to_writer.send(batches.cancel_handle()).unwrap();
     assert_eq!(batches.next().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
     drop((batches, session, reader));

@@ -22,7 +22,7 @@ impl Names {
     }
 
     fn texts(&self, sql: &str) -> Vec<String> {
-        let rows = self.session.plan(sql).and_then(|query| text_rows(query.run()));
+        let rows = self.session.sql(sql).and_then(|query| text_rows(query.run()));
         rows.into_iter().flatten().flatten().flatten().collect()
     }
 
@@ -43,7 +43,7 @@ impl Names {
         let (cancel, (sender, answer)) = (sipql::CancelHandle::default(), channel());
         let (session, sql) = (self.session.cancelled_by(cancel.clone()), format!("FROM {table}"));
         _ = thread::Builder::new()
-            .spawn(move || sender.send(session.plan(&sql).map(|q| q.schema())));
+            .spawn(move || sender.send(session.sql(&sql).map(|q| q.schema())));
         let schema = answer.recv_timeout(PATIENCE).ok().and_then(Result::ok);
         cancel.cancel();
         schema.map(|schema| schema.fields().clone()).unwrap_or_default()

@@ -11,10 +11,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{AGGREGATES, Accumulator, Aggregates, Aggregation, Factory, cannot_deduct};
-use crate::data::{Batch, Element, Field, Type, array_of, struct_array};
-use crate::functions::typed::{RowType, read_rows};
-use crate::functions::{Environment, Function, Signature};
+use super::{AGGREGATES, Accumulator, Aggregation, Factory, cannot_deduct};
+use crate::data::{Batch, Element, Type, array_of, struct_array};
+use crate::functions::typed::{Arguments, RowType};
+use crate::functions::{Environment, Function, Signature, lasting_name};
 use crate::pipeline::aggregate::Operation;
 use crate::pipeline::catching_panics;
 use crate::{Error, Result};
@@ -50,19 +50,17 @@ impl CustomAggregate {
         operation: Operation<T, A, R>,
         environment: Environment,
     ) -> Result<Self> {
-        let (input, output) = (RowType::of::<T>()?, RowType::of::<R>()?);
-        let (arguments, optional) = (input.columns(), input.optional());
-        let parameters: Vec<Type> = arguments.iter().map(|argument| argument.ty.clone()).collect();
-        let function = function(name, Signature::new(parameters, output.ty.clone()));
+        let (arguments, output) = (Arguments::of::<T>()?, RowType::of::<R>()?);
+        let function = function(name, Signature::new(arguments.types(), output.ty.clone()));
         let list = AGGREGATES.find("list").ok_or_else(|| Error::internal("no aggregate `list`"))?;
         let name = function.name;
-        let typed = Arc::new(Typed { name, operation, arguments, optional, output, environment });
+        let typed = Arc::new(Typed { name, operation, arguments, output, environment });
         let create = move |call: &Aggregation| -> Box<dyn Accumulator> {
             let typed = typed.clone();
             if typed.operation.steps.combine.is_some() && call.order.is_empty() {
                 return Box::new(Combining { typed, accumulators: Vec::new(), groups: 0 });
             }
-            let row = Type::Struct(typed.arguments.as_slice().into());
+            let row = Type::Struct(typed.arguments.fields.as_slice().into());
             let listing = Aggregation {
                 factory: list.overloads[0].kernel,
                 custom: None,
@@ -85,14 +83,10 @@ fn function(name: &str, signature: Signature) -> &'static Function<Factory> {
     {
         return known;
     }
-    let registry = Box::leak(Box::new(Aggregates::of(&[])));
     let Signature { parameters, returns } = signature.clone();
+    let function = Box::leak(Box::new(Function::<Factory>::new(lasting_name(name), "")));
     // A call of it has its `custom` set, which is asked first.
-    let function = &*registry.add(name.to_owned().leak(), "").form(
-        parameters,
-        returns,
-        Aggregation::create_plain,
-    );
+    let function = &*function.form(parameters, returns, Aggregation::create_plain);
     made.push((signature, function));
     function
 }
@@ -100,9 +94,7 @@ fn function(name: &str, signature: Signature) -> &'static Function<Factory> {
 struct Typed<T, A, R> {
     name: &'static str,
     operation: Operation<T, A, R>,
-    arguments: Vec<Field>,
-    /// A row is left out if it has NULL for an argument that is not.
-    optional: Vec<bool>,
+    arguments: Arguments,
     output: RowType,
     environment: Environment,
 }
@@ -115,14 +107,10 @@ impl<T: DeserializeOwned, A, R: Serialize> Typed<T, A, R> {
 
     /// Calls `add` with each row that counts, and its number.
     fn each_row(&self, rows: &Batch, mut add: impl FnMut(usize, T)) -> Result<()> {
-        let required =
-            || rows.columns.iter().zip(&self.optional).filter(|(_, optional)| !**optional);
-        let counts = |row: &usize| required().all(|(column, _)| column.is_valid(*row));
-        let numbers: Vec<u32> = (0..rows.rows).filter(counts).map(|row| row as u32).collect();
-        let counted = rows.take(&numbers.clone().into())?;
-        let mut values =
-            numbers.iter().zip(read_rows(&counted, &self.arguments, &self.environment));
-        values.try_for_each(|(&row, value)| value.map(|value| add(row as usize, value)))
+        self.arguments.each_row(rows, &self.environment, |row, value| {
+            add(row, value);
+            Ok(())
+        })
     }
 }
 
@@ -241,7 +229,7 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Listing<T, A, R> {
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let (values, order) = args.split_at(self.typed.arguments.len());
+        let (values, order) = args.split_at(self.typed.arguments.fields.len());
         self.rows.accumulate(groups, &[&[struct_array(values.to_vec(), None)], order].concat())
     }
 

@@ -1,5 +1,6 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
 
+mod custom;
 mod general;
 mod json;
 mod lists;
@@ -17,6 +18,7 @@ use std::sync::LazyLock;
 
 use arrow::buffer::NullBuffer;
 
+pub(crate) use self::custom::{CustomBody, CustomScalar};
 use super::{Kernel, Registry};
 
 pub(crate) type Scalars = Registry<Kernel>;

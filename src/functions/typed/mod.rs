@@ -2,8 +2,10 @@
 //!
 //! A struct or a tuple is a row, and anything else is the value of a row's only column.
 
+mod arguments;
 mod read;
 mod write;
 
+pub(crate) use arguments::Arguments;
 pub(crate) use read::read_rows;
 pub(crate) use write::RowType;

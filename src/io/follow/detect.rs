@@ -123,7 +123,8 @@ impl Detected {
             Some(DEBEZIUM) => ChangeLog::detect(sample, options, environment)?.map(Self::of_log),
             Some(_) if is_a_pipe => Arc::new(WholeFiles(Vec::new())).begin(sample).map(|_| None)?,
             Some(_) => {
-                let source = read(Input::open(sample.path)?, reader, options, context)?;
+                let source =
+                    read(Input::open(context.disk, sample.path)?, reader, options, context)?;
                 let source = source.settle(true, context.run)?.unwrap_or(source);
                 Some(Self::of(WHOLE, WholeFiles(source.fields().to_vec())))
             }

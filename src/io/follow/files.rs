@@ -1,6 +1,5 @@
 //! The files that some paths stand for, as they come, grow, are rotated and go.
 
-use std::fs;
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -11,11 +10,12 @@ use serde_json::Value;
 use super::Reading;
 use super::format::fact;
 use super::tail::Tail;
+use crate::Result;
 use crate::data::Batch;
+use crate::io::Disk;
 use crate::io::set::list_now;
 use crate::io::stored::identity;
 use crate::pipeline::Run;
-use crate::{Error, Result};
 
 /// While there is plenty to read, the files are looked at only this often.
 const BUSY_LOOK: Duration = Duration::from_millis(200);
@@ -42,7 +42,7 @@ impl Files {
                 (fact(saved, "path")?, fact(saved, "identity")?);
             // A file that was copied back has a new identity, and one that was rotated a new name.
             let mut found = None;
-            for path in renamed(&path, own).into_iter().chain([path.clone()]) {
+            for path in renamed(&reading.disk, &path, own).into_iter().chain([path.clone()]) {
                 found = found
                     .map_or_else(|| Tail::resume(&path, saved, reading), |tail| Ok(Some(tail)))?;
             }
@@ -87,10 +87,10 @@ impl Files {
         let mut unseen: HashMap<_, usize> =
             self.tails.iter().map(|tail| tail.identity).zip(0..).collect();
         let mut seen = foldhash::HashSet::default();
-        for path in list_now(&reading.paths)? {
-            let metadata = match fs::metadata(&path) {
+        for path in list_now(&reading.disk, &reading.paths)? {
+            let metadata = match reading.disk.metadata(&path) {
                 Err(cause) if cause.kind() == NotFound => continue,
-                other => other.map_err(|cause| Error::file(&path, cause))?,
+                other => other.map_err(|cause| reading.disk.unreadable(&path, &cause))?,
             };
             let own = identity(&metadata);
             match unseen.remove(&own).map(|place| &mut self.tails[place]) {
@@ -110,10 +110,12 @@ impl Files {
         for tail in &mut self.tails {
             let is_gone = unseen.contains_key(&tail.identity);
             if tail.file.is_none() && (are_few || is_gone) {
-                if let Some(path) = is_gone.then(|| renamed(&tail.path, tail.identity)).flatten() {
+                if let Some(path) =
+                    is_gone.then(|| renamed(&reading.disk, &tail.path, tail.identity)).flatten()
+                {
                     tail.path = path;
                 }
-                tail.file = tail.open()?;
+                tail.file = tail.open(&reading.disk)?;
             }
             if is_gone {
                 tail.gone_since.get_or_insert_with(Instant::now);
@@ -127,10 +129,10 @@ impl Files {
 }
 
 /// The name that the file which was at `path` has now in the same folder, if that is another.
-fn renamed(path: &str, own: (u64, u64)) -> Option<String> {
-    let is_it = |path: &Path| path.metadata().is_ok_and(|metadata| identity(&metadata) == own);
+fn renamed(disk: &Disk, path: &str, own: (u64, u64)) -> Option<String> {
+    let is_it = |path: &Path| disk.metadata(path).is_ok_and(|metadata| identity(&metadata) == own);
     let folder = Path::new(path).parent().filter(|_| !is_it(Path::new(path)))?;
-    let neighbours = fs::read_dir(Path::new(".").join(folder)).ok()?.flatten();
-    let found = neighbours.map(|entry| folder.join(entry.file_name())).find(|path| is_it(path))?;
+    let neighbours = disk.names_in(folder).ok()?.flatten();
+    let found = neighbours.map(|name| folder.join(name)).find(|path| is_it(path))?;
     found.into_os_string().into_string().ok()
 }

@@ -12,7 +12,6 @@ pub(super) mod format;
 mod tail;
 mod whole;
 
-use std::fs::File;
 use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -25,7 +24,7 @@ use self::format::{Count, Format, Stretch, fact};
 use super::cutter::RECORD_BYTES;
 use super::debezium::ChangeLog;
 use super::set::list_now;
-use super::{FileSource, Input, Pipe, ReadContext, is_several, unreadable};
+use super::{Disk, FileSource, Input, Pipe, ReadContext, is_several};
 use crate::data::interchange::import_fields;
 use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
@@ -64,6 +63,7 @@ struct Reading {
     once: bool,
     is_checkpointed: bool,
     environment: Environment,
+    disk: Disk,
     temp_dir: PathBuf,
     restarts: Arc<Count>,
     /// The files of a checkpoint that are nowhere to be found.
@@ -71,6 +71,11 @@ struct Reading {
 }
 
 impl Reading {
+    fn context<'a>(&'a self, run: &'a Run) -> ReadContext<'a> {
+        let Self { environment, disk, temp_dir, .. } = self;
+        ReadContext { environment: *environment, disk, temp_dir, run }
+    }
+
     /// Whether the end of what is there now is the end of the input.
     fn takes_the_end(&self) -> bool {
         self.once && !self.is_checkpointed
@@ -114,11 +119,11 @@ pub(crate) fn open(
     };
     let saved = saved.iter().find(is_own);
     let mut pipe = None;
-    for path in paths.iter().filter(|path| !is_several(path)) {
-        let is_a_pipe = match std::fs::metadata(path) {
+    for path in paths.iter().filter(|path| !is_several(context.disk, path)) {
+        let is_a_pipe = match context.disk.metadata(path) {
             Ok(metadata) => path == STDIN || !metadata.is_file(),
             Err(_) if saved.is_some() || path == STDIN => path == STDIN,
-            Err(cause) => return Err(unreadable(path, &cause)),
+            Err(cause) => return Err(context.disk.unreadable(path, &cause)),
         };
         if is_a_pipe && (is_checkpointed || paths.len() > 1) {
             let what = if is_checkpointed {
@@ -176,6 +181,7 @@ pub(crate) fn open(
         once,
         is_checkpointed,
         environment: context.environment,
+        disk: context.disk.clone(),
         temp_dir: context.temp_dir.to_owned(),
         restarts: Arc::default(),
         losses: Arc::default(),
@@ -236,16 +242,13 @@ impl Sampled<'_> {
             return Ok((self.detect(&self.paths[0], arrived, context)?, !has_ended));
         }
         let mut best = None;
-        for path in list_now(self.paths)? {
+        for path in list_now(context.disk, self.paths)? {
             let start = |most: usize| {
-                let (file, mut bytes) =
-                    (File::open(&path).map_err(|cause| unreadable(&path, &cause))?, Vec::new());
+                let unreadable = |cause| context.disk.unreadable(&path, &cause);
+                let (file, mut bytes) = (context.disk.open(&path).map_err(unreadable)?, Vec::new());
                 let is_compressed = Packing::of_file(&file, &path)? == Packing::Compressed;
-                let text = if is_compressed {
-                    whole::unpacked(&path, context.temp_dir, context.run)?
-                } else {
-                    Box::new(file)
-                };
+                let text =
+                    if is_compressed { whole::unpacked(&path, context)? } else { Box::new(file) };
                 text.take(most as u64)
                     .read_to_end(&mut bytes)
                     .map_err(|cause| Error::file(&path, cause))?;
@@ -300,25 +303,14 @@ impl Sampled<'_> {
 impl FileSource for FollowSource {
     /// A header alone is enough for a query that reads no column. Any other waits for a row.
     fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
-        let Reading {
-            paths,
-            reader,
-            options,
-            format,
-            once,
-            is_checkpointed,
-            environment,
-            temp_dir,
-            ..
-        } = &self.reading;
+        let Reading { paths, reader, options, format, once, is_checkpointed, .. } = &self.reading;
         if format.is_typed() || !(all || self.is_read.load(Ordering::Relaxed)) {
             return Ok(None);
         }
         let (reader, once, is_checkpointed) = (*reader, *once, *is_checkpointed);
         let input =
             Sampled { paths, pipe: self.pipe.as_deref(), reader, options, once, is_checkpointed };
-        let Detected { kind, format, change_log } =
-            input.wait(true, ReadContext { environment: *environment, temp_dir, run })?;
+        let Detected { kind, format, change_log } = input.wait(true, self.reading.context(run))?;
         let fields = [format.fields(), &self.fields[self.reading.format.fields().len()..]].concat();
         let reading = Reading { format, is_whole: kind == WHOLE, ..self.reading.clone() };
         let is_typed = reading.format.is_typed();

@@ -11,6 +11,7 @@ use super::detect::Packing;
 use super::format::fact;
 use super::{Reading, whole};
 use crate::data::Batch;
+use crate::io::Disk;
 use crate::io::cutter::PIECE_BYTES;
 use crate::io::positioned::{MARK_BYTES, checksum, mark_before, read_vec_at};
 use crate::io::stored::identity;
@@ -75,7 +76,7 @@ impl Tail {
 
     /// Goes on where `saved` left off, if the file at `path` still has what was read then.
     pub fn resume(path: &str, saved: &Value, reading: &Reading) -> Result<Option<Self>> {
-        let Ok(file) = File::open(path) else { return Ok(None) };
+        let Ok(file) = reading.disk.open(path) else { return Ok(None) };
         let (read_to, was): (u64, u32) = (fact(saved, "read_to")?, fact(saved, "ending")?);
         let failed = |cause| Error::file(path, cause);
         let mark = |end| mark_before(&file, end).map_err(failed);
@@ -184,8 +185,10 @@ impl Tail {
 
     /// Reads on. Gives false if the file is out of reach.
     fn read(&mut self, reading: &Reading, run: &Run) -> Result<bool> {
-        let (path, opened) =
-            (self.path.clone(), self.file.is_none().then(|| self.open()).transpose()?.flatten());
+        let (path, opened) = (
+            self.path.clone(),
+            self.file.is_none().then(|| self.open(&reading.disk)).transpose()?.flatten(),
+        );
         let Some(file) = self.file.as_ref().or(opened.as_ref()) else { return Ok(false) };
         let failed = |cause| Error::file(&path, cause);
         let overlap = self.read_to.min(MARK_BYTES) as usize;
@@ -232,11 +235,11 @@ impl Tail {
     }
 
     /// `None` if its name no longer leads to it.
-    pub fn open(&self) -> Result<Option<File>> {
-        match File::open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
+    pub fn open(&self, disk: &Disk) -> Result<Option<File>> {
+        match disk.open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
             Ok((own, file)) => Ok((own == self.identity).then_some(file)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(Error::file(&self.path, cause)),
+            Err(cause) => Err(disk.unreadable(&self.path, &cause)),
         }
     }
 }

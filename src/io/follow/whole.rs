@@ -2,7 +2,6 @@
 //! anything compressed. Each is read when it appears, and again, past its known rows, if it grows.
 
 use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::new_null_array;
@@ -50,14 +49,15 @@ pub(super) fn rows(path: &str, packing: Packing, reading: &Reading, run: &Run) -
     }
 }
 
-pub(super) fn unpacked(path: &str, temp_dir: &Path, run: &Run) -> Result<Box<dyn Read + Send>> {
-    Input::open(path)?.unpack(temp_dir, run, |input| input.reader(run))
+pub(super) fn unpacked(path: &str, context: ReadContext) -> Result<Box<dyn Read + Send>> {
+    let ReadContext { disk, temp_dir, run, .. } = context;
+    Input::open(disk, path)?.unpack(temp_dir, run, |input| input.reader(run))
 }
 
 /// As if it were a plain file that has ended.
 fn decoded(path: &str, reading: &Reading, run: &Run) -> Result<Rows> {
     let (mut text, mut decoder) =
-        (Some(unpacked(path, &reading.temp_dir, run)?), Decoder::new(reading.format.clone()));
+        (Some(unpacked(path, reading.context(run))?), Decoder::new(reading.format.clone()));
     let (path, columns) = (path.to_owned(), reading.columns.clone());
     let mut next = move || {
         while let Some(rest) = text.as_mut().filter(|_| decoder.ready.is_empty()) {
@@ -75,8 +75,8 @@ fn decoded(path: &str, reading: &Reading, run: &Run) -> Result<Rows> {
 
 fn matched_by_name(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batch>> {
     let environment = reading.environment;
-    let context = ReadContext { environment, temp_dir: &reading.temp_dir, run };
-    let source = read(Input::open(path)?, reading.reader, &reading.options, context)?;
+    let input = Input::open(&reading.disk, path)?;
+    let source = read(input, reading.reader, &reading.options, reading.context(run))?;
     let source = source.settle(true, run)?.unwrap_or(source);
     let (mut columns, mut supplies) = (Vec::new(), Vec::new());
     for Field { name, ty } in reading.columns.iter().map(|&column| &reading.format.fields()[column])
@@ -97,8 +97,14 @@ fn matched_by_name(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batc
         columns.extend(own.map(|(own, _)| own));
     }
     let output = (0..columns.len()).collect();
-    let request =
-        ScanRequest { columns, filters: Vec::new(), output, batch_rows: BATCH_ROWS, pass: None };
+    let request = ScanRequest {
+        columns,
+        filters: Vec::new(),
+        output,
+        limit: None,
+        batch_rows: BATCH_ROWS,
+        pass: None,
+    };
     let path = path.to_owned();
     let conform = move |batch: Batch| {
         let column = |(own, ty): &(Option<(usize, Type)>, Type)| match own {

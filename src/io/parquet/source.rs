@@ -76,6 +76,7 @@ fn request_for(column: usize) -> Arc<ScanRequest> {
         columns,
         filters,
         output: vec![0],
+        limit: None,
         batch_rows: SAMPLED_ROWS,
         pass: None,
     })

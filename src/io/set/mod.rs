@@ -4,6 +4,7 @@
 //! hold every file's values. `key=value` folders become columns too.
 
 mod listing;
+mod pattern;
 mod scan;
 
 use std::sync::Arc;
@@ -100,7 +101,7 @@ pub(crate) fn open(
 ) -> Result<Arc<dyn FileSource>> {
     let (own, rest) = Options::split(options)?;
     let members = match paths {
-        [path] if !is_several(path) => {
+        [path] if !is_several(context.disk, path) => {
             let source = read(input(path)?, reader, &rest, context)?;
             if own.filename.is_none()
                 && (own.hive_partitioning == Some(false) || partition_values(path).is_empty())
@@ -109,7 +110,7 @@ pub(crate) fn open(
             }
             vec![(path.clone(), source)]
         }
-        _ => open_each(&list(paths)?, reader, &rest, context)?,
+        _ => open_each(&list(context.disk, paths)?, reader, &rest, context)?,
     };
     Ok(Arc::new(FileSet::new(members, own, context.environment)?))
 }
@@ -122,12 +123,15 @@ fn open_each(
     context: ReadContext,
 ) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
     let opened = context.run.map_in_parallel(files, |path| {
-        let input = Input::open_among(path, files.len())?;
+        let input = Input::open_among(context.disk, path, files.len())?;
         Ok(read_unless_empty(input, reader, options, context)?.map(|source| (path.clone(), source)))
     })?;
     let mut members = Vec::from_iter(opened.into_iter().flatten());
     if let (true, Some(path)) = (members.is_empty(), files.first()) {
-        members.push((path.clone(), read(Input::open(path)?, reader, options, context)?));
+        members.push((
+            path.clone(),
+            read(Input::open(context.disk, path)?, reader, options, context)?,
+        ));
     }
     Ok(members)
 }

@@ -4,7 +4,7 @@
 
 use super::Context;
 use crate::data::Comparison;
-use crate::plan::{Expr, ExprKind, Plan, Top, Window};
+use crate::plan::{Expr, ExprKind, Plan, Scan, Top, Window};
 
 pub(super) fn push_limits(plan: Plan, _context: &Context) -> Plan {
     match plan.map_inputs(|input| push_limits(input, _context)) {
@@ -45,6 +45,9 @@ fn limited(plan: Plan, offset: usize, count: Option<usize>) -> Plan {
         (Plan::Map { input, columns }, _) => return limited(*input, offset, count).map(columns),
         (Plan::Sort { input, keys, limit: None }, Some(count)) => {
             Plan::Sort { input, keys, limit: Some(Top::new(offset.saturating_add(count))) }
+        }
+        (Plan::Scan(scan), Some(count)) => {
+            Plan::Scan(Scan { limit: Some(offset.saturating_add(count)), ..scan })
         }
         (other, _) => other,
     };

@@ -51,6 +51,7 @@ fn share_in(plan: &mut Plan) {
 fn always_computed(expr: &Expr) -> usize {
     match &expr.kind {
         ExprKind::Call(_)
+        | ExprKind::CustomCall(_)
         | ExprKind::Cast(_)
         | ExprKind::Compare(_)
         | ExprKind::Not

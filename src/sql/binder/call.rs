@@ -214,10 +214,10 @@ impl Binder<'_> {
     fn scalar(&mut self, mut written: Written) -> Result<Expr> {
         let (name, span) = (written.name.value.to_ascii_lowercase(), place_of(written.name));
         let lambda = crate::sql::parser::lambda_kind(&name);
-        let function = SCALARS.find(&name);
+        let (function, custom) = (SCALARS.find(&name), self.catalog.scalar_named(&name));
         let is_form =
             || SPECIAL_FORMS.contains(&name.as_str()) || self.macro_named(&name).is_some();
-        if function.is_none() && lambda.is_none() && !is_form() {
+        if function.is_none() && custom.is_none() && lambda.is_none() && !is_form() {
             return Err(Error::name(format!("no function named `{}`", written.name.value))
                 .at(span)
                 .suggesting(&name, listing::names(false)));
@@ -237,6 +237,7 @@ impl Binder<'_> {
         )?;
         match function {
             Some(_) => self.call_with_names(&name, args, span),
+            None if let Some(custom) = custom => self.custom_call(custom, args, span),
             None if name == "struct_update" => self.struct_update(args, span),
             None => Ok(self
                 .special_form(&name, args.into_iter().map(|(_, arg)| arg).collect(), span)?

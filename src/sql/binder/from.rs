@@ -8,9 +8,10 @@ use sqlparser::ast::{self, TableFactor};
 use super::macros::MAX_EXPANSIONS;
 use super::query::{column_aliases, renamed};
 use super::scope::Scope;
+use super::select::Item;
 use super::table_function::EXPANDERS;
 use super::{Binder, BoundQuery, parts, place, refuse, refuse_syntax, simple_name};
-use crate::data::same_name;
+use crate::data::{Field, same_name};
 use crate::plan::{Column, Plan, Relation, STDIN, Scan, Stored, TableSource};
 use crate::sql::parser::parse_stored;
 use crate::{Error, Result};
@@ -26,6 +27,7 @@ pub(super) fn scan(name: &str, source: Arc<dyn TableSource>) -> BoundQuery {
         source,
         columns: columns.iter().cloned().zip(0..).collect(),
         conditions: Vec::new(),
+        limit: None,
     };
     BoundQuery { plan: Plan::Scan(scan), columns }
 }
@@ -169,6 +171,14 @@ impl Binder<'_> {
         }
         match self.catalog.relation(&name)? {
             Some(Relation::Table(source)) => return Ok((scan(&name, source), name)),
+            Some(Relation::Recast(source, fields)) => {
+                let BoundQuery { plan, columns } = scan(&name, source);
+                let item = |(Field { name, ty }, position): (Field, usize)| Item {
+                    name,
+                    expr: columns[position].expr().cast(&ty),
+                };
+                return Ok((BoundQuery::of(plan, fields.into_iter().map(item).collect()), name));
+            }
             Some(Relation::View(view)) => return Ok((self.view(&name, &view)?, name)),
             None => {}
         }

@@ -18,11 +18,12 @@ fn bare(mut expr: Expr) -> Expr {
     expr
 }
 
-pub(super) fn text(value: &str) -> Expr {
+pub(crate) fn text(value: &str) -> Expr {
     bare(Expr::literal(value, Type::Varchar))
 }
 
-fn parameter(value: &str) -> Expr {
+/// Text from a command line, which is a number where one is wanted.
+pub(crate) fn untyped(value: &str) -> Expr {
     let mut expr = text(value);
     if let ExprKind::Literal(literal) = &mut expr.kind {
         literal.is_parameter = true;
@@ -31,7 +32,7 @@ fn parameter(value: &str) -> Expr {
 }
 
 /// A parameter as the number that it spells, if it is one and does.
-pub(super) fn numeric_parameter(expr: &Expr) -> Option<Expr> {
+pub(crate) fn numeric_parameter(expr: &Expr) -> Option<Expr> {
     let ExprKind::Literal(literal) = &expr.kind else { return None };
     let written: &str = literal.is_parameter.then(|| literal.value.get(0))??;
     let digits = written.strip_prefix('-');
@@ -45,7 +46,7 @@ pub(super) fn numbers_if_all_parameters(exprs: &[Expr]) -> Option<Vec<Expr>> {
     (exprs.len() > 1).then(|| exprs.iter().map(numeric_parameter).collect())?
 }
 
-pub(super) fn integer(value: i64) -> Expr {
+pub(crate) fn integer(value: i64) -> Expr {
     bare(Expr::literal(
         value,
         if i32::try_from(value.unsigned_abs()).is_ok() { Type::Integer } else { Type::BigInt },
@@ -53,7 +54,7 @@ pub(super) fn integer(value: i64) -> Expr {
 }
 
 /// `1` is an integer of the least width from 32 bits up, `1.50` a DECIMAL(3,2) and `1e0` a DOUBLE.
-pub(super) fn number(written: &str, is_negative: bool) -> Option<Expr> {
+pub(crate) fn number(written: &str, is_negative: bool) -> Option<Expr> {
     let written = format!("{}{}", if is_negative { "-" } else { "" }, written.replace('_', ""));
     let digits = written.bytes().filter(u8::is_ascii_digit).count();
     let is_exact = digits <= usize::from(MAX_PRECISION);
@@ -83,12 +84,7 @@ impl Binder<'_> {
             Value::Null => Expr::null(Type::Null),
             Value::Placeholder(written) => {
                 let name = written.strip_prefix('$').ok_or_else(|| refuse_syntax(value))?;
-                parameter(
-                    &self
-                        .catalog
-                        .parameter(name)
-                        .ok_or_else(|| missing_parameter(name).at(span))?,
-                )
+                self.catalog.parameter(name).ok_or_else(|| missing_parameter(name).at(span))?
             }
             _ => return Err(refuse_syntax(value)),
         };

@@ -11,7 +11,7 @@ use super::typing::cast;
 use super::{Binder, BoundQuery, MAX_LIST, counted, place, place_of, refuse, refuse_syntax};
 use crate::data::{Type, Vector};
 use crate::functions::cast::OnFailure;
-use crate::plan::{Column, Expr, Plan};
+use crate::plan::{Column, Expr, Plan, UNKNOWN_ROWS, needs_a_value};
 use crate::sql::parser::{PERCENT_MARK, is_marked};
 use crate::{Error, Result};
 
@@ -228,6 +228,10 @@ impl Binder<'_> {
         let count = self
             .expr(written)
             .and_then(|count| cast(count, &Type::BigInt, OnFailure::Error, place(written)))?;
+        if count.open_parameter().is_some() {
+            self.catalog.leave_open(count);
+            return Ok(Some(UNKNOWN_ROWS));
+        }
         let negative = |_| Error::value(format!("{clause} cannot be negative")).at(place(written));
         self.constant(&count, clause)?
             .get::<i64>(0)
@@ -243,6 +247,9 @@ impl Binder<'_> {
             return Ok(Vector::constant(
                 self.rows_now(query, &format!("a subquery in {clause}"))?.columns.remove(0),
             ));
+        }
+        if let Some(name) = expr.open_parameter() {
+            return Err(needs_a_value(name).at(super::typing::first_place([expr])));
         }
         if !expr.is_constant() {
             return Err(Error::unsupported(format!("a value that is not constant in {clause}"))

@@ -496,7 +496,7 @@ impl Binder<'_> {
         let name = simple_name(written)?;
         let table = match self.catalog.relation(&name.value)? {
             Some(Relation::Table(table)) => table,
-            Some(Relation::View(_)) => {
+            Some(Relation::View(_) | Relation::Recast(..)) => {
                 return Err(Error::types(format!("`{}` is a view, and takes no rows", name.value))
                     .at(place_of(name)));
             }

@@ -11,13 +11,13 @@ use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
 use super::macros::Expanded;
 use super::time_window::TIME_WINDOWS;
-use super::types::bind_type;
+use super::types::type_named;
 use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
 use crate::data::{Element, Field, Physical, Type, same_name};
 use crate::functions::listing;
 use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
 use crate::sql::parser::{
-    COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark, parse_type,
+    COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark,
 };
 use crate::{Error, Result};
 
@@ -112,6 +112,14 @@ impl Binder<'_> {
                 return Err(Error::unsupported("WITH ORDINALITY after a reader").at(span));
             }
             return self.read(*reader, args, name == "follow").map_err(|error| error.at(span));
+        }
+        if let Some(function) = self.catalog.table_function_named(&name) {
+            if with_ordinality {
+                return Err(Error::unsupported(format!("WITH ORDINALITY after `{name}`")).at(span));
+            }
+            let table =
+                self.custom_table(&name, &function, args).map_err(|error| error.at(span))?;
+            return Ok((table, name));
         }
         if !EXPANDERS.contains(&name.as_str()) {
             return Err(Error::name(format!("no table function named `{}`", written.value))
@@ -313,7 +321,7 @@ fn as_types(value: SettingValue) -> Result<SettingValue> {
         _ => return Err(malformed()),
     };
     let field = |(name, value)| match value {
-        SettingValue::Text(text) => Ok(Field::new(name, bind_type(&parse_type(&text)?)?)),
+        SettingValue::Text(text) => Ok(Field::new(name, type_named(&text)?)),
         _ => Err(malformed()),
     };
     entries.into_iter().map(field).collect::<Result<_>>().map(SettingValue::Types)

@@ -55,6 +55,10 @@ const NAMES: &[(&[&str], Type)] = &[
     (&["DECIMAL"], Type::Decimal { precision: 18, scale: 3 }),
 ];
 
+pub(crate) fn type_named(name: &str) -> Result<Type> {
+    bind_type(&parse_type(name)?)
+}
+
 pub(super) fn bind_type(written: &DataType) -> Result<Type> {
     use TimezoneInfo::{Tz, WithTimeZone, WithoutTimeZone};
     Ok(match written {

@@ -147,6 +147,16 @@ impl Binder<'_> {
         args: Vec<(String, Expr)>,
         span: Option<Span>,
     ) -> Result<(FunctionRef<K>, Vec<Expr>, Type)> {
+        let (overload, args, returns) = self.choose_overload(function, args, span)?;
+        Ok((FunctionRef { function, overload }, args, returns))
+    }
+
+    pub(super) fn choose_overload<K>(
+        &self,
+        function: &Function<K>,
+        args: Vec<(String, Expr)>,
+        span: Option<Span>,
+    ) -> Result<(usize, Vec<Expr>, Type)> {
         let (mut operands, mut args): (Vec<Operand>, Vec<Expr>) =
             args.into_iter().map(|(name, mut arg)| (self.operand(&mut arg, name), arg)).unzip();
         self.read_parameters(function, &mut operands, &mut args);
@@ -159,7 +169,7 @@ impl Binder<'_> {
         };
         let args =
             args.into_iter().zip(&signature.parameters).map(converted).collect::<Result<_>>()?;
-        Ok((FunctionRef { function, overload }, args, signature.returns))
+        Ok((overload, args, signature.returns))
     }
 
     /// A call of the scalar function or operator `name`.

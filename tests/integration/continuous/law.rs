@@ -152,7 +152,7 @@ fn check_one(sql: &str, seed: u64) {
     inputs.grow(true);
     let (batch, checkpoint) =
         (inputs.session(Session::builder(), false, sql), inputs.path().join("checkpoint"));
-    let mut running = inputs.session(Session::builder(), true, sql).plan(sql).unwrap().run();
+    let mut running = inputs.session(Session::builder(), true, sql).sql(sql).unwrap().run();
     let (mut live, mut resumed) = (Tally::default(), Tally::default());
     for step in 0..STEPS {
         let mut expected = Tally::default();
@@ -327,7 +327,7 @@ fn only_a_query_that_can_take_rows_back_has_weights() {
         ("FROM l", true),
     ] {
         assert_eq!(
-            session.plan(sql).unwrap().schema().field(0).name() == "_diff",
+            session.sql(sql).unwrap().schema().field(0).name() == "_diff",
             has_weights,
             "{sql}"
         );
@@ -356,7 +356,7 @@ fn anything_else_is_refused_by_name_when_it_is_planned() {
         ("CREATE TABLE copy AS FROM a", "CREATE TABLE"),
         ("COPY a TO 'out.parquet'", "Parquet"),
     ] {
-        let error = session.plan(sql).err().expect(sql);
+        let error = session.sql(sql).err().expect(sql);
         assert!(
             error.kind() == sipql::ErrorKind::Unsupported && error.message().contains(name),
             "{sql}: {error}"

@@ -14,7 +14,7 @@ struct Following(Batches);
 impl Following {
     /// `~` in `sql` is the folder.
     fn start(folder: &Folder, sql: &str) -> Self {
-        Self(Session::new().plan(&sql.replace('~', folder.path().to_str().unwrap())).unwrap().run())
+        Self(Session::new().sql(&sql.replace('~', folder.path().to_str().unwrap())).unwrap().run())
     }
 
     /// The rows of the next micro-batch, with spaces between them.
@@ -140,7 +140,7 @@ fn once_closes_the_windows_takes_the_last_line_and_reports_late_rows() {
     );
     for rows in [1, 2, 100] {
         let (mut batches, mut tally) = (
-            Session::builder().once(true).micro_batch_rows(rows).build().plan(&sql).unwrap().run(),
+            Session::builder().once(true).micro_batch_rows(rows).build().sql(&sql).unwrap().run(),
             Tally::default(),
         );
         batches.by_ref().for_each(|batch| tally.add(&csv(&batch.unwrap())));
@@ -158,7 +158,7 @@ fn a_watched_query_gives_the_ends_of_its_table_in_order() {
     ] {
         fs::write(folder.path().join("a.csv"), "n\n1\n2\n2\n").unwrap();
         let sql = format!("SELECT {sql}").replace('~', folder.path().to_str().unwrap());
-        let mut watching = Following(Session::new().plan(&sql).unwrap().watch(1));
+        let mut watching = Following(Session::new().sql(&sql).unwrap().watch(1));
         assert_eq!(watching.next(), first);
         append(folder.path().join("a.csv"), "3\n0\n");
         assert_eq!(watching.next(), second);

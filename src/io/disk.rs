@@ -1,0 +1,154 @@
+//! The files that a statement may read: any, none, or those under one folder.
+//!
+//! Every reader reaches the file system through here. Under a root, a path keeps the user's spelling
+//! in messages, and no answer depends on what is or is not outside.
+
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::plan::STDIN;
+use crate::{Error, ErrorKind, Result};
+
+/// How many neighbours of a missing file are searched for a near name.
+const MOST_NEIGHBOURS: usize = 10_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Disk {
+    #[default]
+    Whole,
+    /// The root has no link in it. Relative paths start there.
+    Under(Arc<Path>),
+    Closed,
+}
+
+fn denied(reason: &str) -> io::Error {
+    io::Error::new(io::ErrorKind::PermissionDenied, Error::new(ErrorKind::Denied, reason))
+}
+
+fn outside() -> io::Error {
+    denied("it is outside the folder that may be read")
+}
+
+impl Disk {
+    pub fn under(root: &Path) -> Result<Self> {
+        let name = root.to_string_lossy();
+        match root.canonicalize() {
+            Ok(root) if root.is_dir() => Ok(Self::Under(root.into())),
+            Ok(_) => Err(Error::file(&name, "this is not a folder")),
+            Err(cause) => Err(Self::Whole.unreadable(&name, &cause)),
+        }
+    }
+
+    /// Where `path` is by its spelling alone. Only its links can still lead outside.
+    pub(super) fn place(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let (path, root) = match self {
+            Self::Whole if path.as_ref() == Path::new("") => return Ok(".".into()),
+            Self::Whole => return Ok(path.as_ref().to_owned()),
+            Self::Closed => return Err(denied("no file may be read")),
+            Self::Under(_) if path.as_ref() == Path::new(STDIN) => {
+                return Err(denied("standard input may not be read"));
+            }
+            Self::Under(root) => (path.as_ref(), root),
+        };
+        let mut within = PathBuf::new();
+        for part in path.strip_prefix(root).unwrap_or(path).components() {
+            match part {
+                Component::Normal(name) => within.push(name),
+                Component::CurDir => {}
+                Component::ParentDir if within.pop() => {}
+                _ => return Err(outside()),
+            }
+        }
+        Ok(root.join(within))
+    }
+
+    /// Where `path` leads, if that may be read.
+    pub(super) fn locate(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let place = self.place(path)?;
+        let Self::Under(root) = self else { return Ok(place) };
+        let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
+        let nearest = || place.ancestors().find(|path| path.symlink_metadata().is_ok());
+        match place.canonicalize() {
+            Ok(real) if real.starts_with(root) => Ok(real),
+            Err(cause) if nearest().is_some_and(is_inside) => Err(cause),
+            _ => Err(outside()),
+        }
+    }
+
+    pub fn metadata(&self, path: impl AsRef<Path>) -> io::Result<Metadata> {
+        self.locate(path)?.metadata()
+    }
+
+    /// The names in a folder, in no order.
+    pub(super) fn names_in(
+        &self,
+        folder: &Path,
+    ) -> io::Result<impl Iterator<Item = io::Result<OsString>> + use<>> {
+        Ok(self.locate(folder)?.read_dir()?.map(|entry| Ok(entry?.file_name())))
+    }
+
+    pub(super) fn open(&self, path: &str) -> io::Result<File> {
+        match (self, self.locate(path)?) {
+            (Self::Under(root), real) => {
+                let file = open_beneath(root, real.strip_prefix(root).map_err(|_| outside())?)?;
+                let kind = file.metadata()?.file_type();
+                match kind.is_file() || kind.is_dir() {
+                    true => Ok(file),
+                    false => Err(denied("a pipe or a device may not be read")),
+                }
+            }
+            _ if path == STDIN => standard_input(),
+            (_, path) => File::open(path),
+        }
+    }
+
+    /// The error for a path that cannot be opened, with a near name if it is missing.
+    pub fn unreadable(&self, path: &str, cause: &io::Error) -> Error {
+        if let Some(refusal) = cause.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+            return refusal.clone().within(path);
+        }
+        if cause.kind() != io::ErrorKind::NotFound {
+            return Error::file(path, cause);
+        }
+        if let Ok(target) = self.place(path).and_then(std::fs::read_link) {
+            let target = target.display();
+            return Error::file(path, format_args!("it is a link to {target}, which is not there"));
+        }
+        let folder = Path::new(path).parent().unwrap_or(Path::new(""));
+        let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+        let neighbours = self.names_in(folder).into_iter().flatten().take(MOST_NEIGHBOURS);
+        let names: Vec<String> =
+            neighbours.filter_map(|name| name.ok()?.into_string().ok()).collect();
+        let near = crate::error::closest(&name, names.iter().map(String::as_str));
+        Error::file(path, "no such file")
+            .with_hint(near.map(|near| format!("did you mean '{}'?", folder.join(near).display())))
+    }
+}
+
+/// Follows no link, so one that is put on the way after the path was checked leads nowhere. Nor
+/// does it wait for the writer of a named pipe.
+#[cfg(unix)]
+fn open_beneath(root: &Path, within: &Path) -> io::Result<File> {
+    use rustix::fs::{Mode, OFlags, openat};
+    let flags =
+        OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    within.iter().try_fold(File::open(root)?, |folder, name| {
+        Ok(openat(&folder, name, flags, Mode::empty())?.into())
+    })
+}
+
+#[cfg(not(unix))]
+fn open_beneath(root: &Path, within: &Path) -> io::Result<File> {
+    File::open(root.join(within))
+}
+
+fn standard_input() -> io::Result<File> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdin()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdin()).try_clone_to_owned();
+    handle.map(File::from)
+}

@@ -1,0 +1,171 @@
+//! Answers the binder's questions from the session, and notes what the statement rests on.
+
+use std::sync::Arc;
+
+use super::Value;
+use super::catalog::Entry;
+use super::planner::Planner;
+use super::query_plan::PlannedTable;
+use crate::Result;
+use crate::data::{Batch, same_name};
+use crate::exec::Profile;
+use crate::functions::aggregate::CustomAggregate;
+use crate::functions::scalar::CustomScalar;
+use crate::io::Disk;
+use crate::plan::{
+    Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableFunction, TableSource,
+};
+
+/// What the latest binding of a statement asked for, beyond what its plan shows.
+#[derive(Default)]
+pub(super) struct Mentions {
+    pub tables: Vec<(String, Arc<dyn TableSource>)>,
+    pub views: Vec<(String, Stored)>,
+    pub macros: Vec<(String, Stored)>,
+    /// The plans that had to be run for it.
+    pub plans: Vec<Plan>,
+    /// Expressions with a parameter that has no value.
+    pub open: Vec<Expr>,
+}
+
+impl Planner {
+    fn mention(&self, name: &str, source: &Arc<dyn TableSource>) {
+        self.mentions.borrow_mut().tables.push((name.to_owned(), source.clone()));
+    }
+
+    /// The program chose the path, so no policy applies. Text is read as a plan's types, if it has
+    /// others than were guessed.
+    fn table_in_file(
+        &self,
+        path: String,
+        planned: Option<&PlannedTable>,
+    ) -> Result<Arc<dyn TableSource>> {
+        let paths = [path];
+        if let Some(table) = self.state.rehearsed_file(&paths[0]) {
+            return Ok(table);
+        }
+        let source = self.open_files(&Disk::Whole, &paths, None, &[])?;
+        let is_text = |(name, value): &(&str, String)| {
+            *name == "format" && matches!(value.as_str(), "csv" | "json")
+        };
+        match planned.filter(|_| source.decisions().iter().any(is_text)) {
+            Some(planned) if let Some(types) = planned.types_option(source.fields()) => {
+                Ok(self.open_files(&Disk::Whole, &paths, None, &[types])?)
+            }
+            _ => Ok(source),
+        }
+    }
+}
+
+impl Catalog for Planner {
+    fn relation(&self, name: &str) -> Result<Option<Relation>> {
+        let Some((name, entry)) = self.state.get(name) else { return Ok(None) };
+        let planned = self.terms.planned_tables.iter().find(|table| same_name(table.name(), &name));
+        let source = match entry {
+            Entry::Table(table) => table,
+            Entry::Source(source) => source,
+            Entry::File(path) => {
+                self.resumption
+                    .rests_on(format_args!("table {} is {path}", name.to_ascii_lowercase()));
+                self.table_in_file(path, planned)?
+            }
+            Entry::View(view) => {
+                self.resumption.rests_on_stored(&view);
+                self.mentions.borrow_mut().views.push((name, view.clone()));
+                return Ok(Some(Relation::View(view)));
+            }
+        };
+        self.mention(&name, &source);
+        match planned {
+            Some(planned) => planned.relation(source).map(Some),
+            None => Ok(Some(Relation::Table(source))),
+        }
+    }
+
+    fn relation_names(&self) -> Vec<String> {
+        self.state.names()
+    }
+
+    fn open(
+        &self,
+        paths: &[String],
+        reader: Option<Reader>,
+        options: &[Setting],
+    ) -> Result<Arc<dyn TableSource>> {
+        let source: Arc<dyn TableSource> = match paths {
+            [path] if let Some(table) = self.state.rehearsed_file(path) => table,
+            _ => self.open_files(self.disk(), paths, reader, options)?,
+        };
+        paths.iter().for_each(|path| self.mention(path, &source));
+        Ok(source)
+    }
+
+    fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
+        let source = self.open_files(self.disk(), paths, None, options)?;
+        self.settle_types()?;
+        paths.iter().for_each(|path| self.mention(path, &(source.clone() as _)));
+        let layout = source.decisions().into_iter().map(|(name, value)| [name.to_owned(), value]);
+        let columns = source
+            .fields()
+            .iter()
+            .map(|field| [format!("column {}", field.name), field.ty.to_string()]);
+        Ok(layout
+            .chain(columns)
+            .chain(source.notes().into_iter().map(|note| ["note".to_owned(), note]))
+            .collect())
+    }
+
+    fn macro_named(&self, name: &str) -> Option<Stored> {
+        let name = name.to_ascii_lowercase();
+        let definition = self.state.macros.lock().get(&name).cloned()?;
+        self.resumption.rests_on_stored(&definition);
+        self.mentions.borrow_mut().macros.push((name, definition.clone()));
+        Some(definition)
+    }
+
+    fn aggregate_named(&self, name: &str) -> Option<CustomAggregate> {
+        self.state.functions.lock().aggregates.get(&name.to_ascii_lowercase()).cloned()
+    }
+
+    fn scalar_named(&self, name: &str) -> Option<CustomScalar> {
+        self.state.functions.lock().scalars.get(&name.to_ascii_lowercase()).cloned()
+    }
+
+    fn table_function_named(&self, name: &str) -> Option<TableFunction> {
+        self.state.functions.lock().tables.get(&name.to_ascii_lowercase()).cloned()
+    }
+
+    fn variable(&self, name: &str) -> Option<Expr> {
+        let name = name.to_ascii_lowercase();
+        let value = self.state.variables.lock().get(&name).cloned();
+        value.inspect(|value| self.resumption.rests_on(format_args!("variable {name} is {value}")))
+    }
+
+    fn settle_types(&self) -> Result<()> {
+        self.start_over_if(self.settle(true)?)
+    }
+
+    fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch> {
+        self.start_over_if(self.spool_pipes_for_a_second_reading()?)?;
+        let plan = self.runnable(plan, columns)?;
+        let pipeline = self.compile(&plan, columns, Profile::default())?;
+        self.mentions.borrow_mut().plans.push(plan);
+        self.start_over_if(self.settle(false)?)?;
+        let types: Vec<_> = columns.iter().map(|column| column.ty.clone()).collect();
+        Batch::concat(&pipeline.into_iter_in(&self.run).collect::<Result<Vec<_>>>()?, &types)
+    }
+
+    fn parameter(&self, name: &str) -> Option<Expr> {
+        let name = name.to_ascii_lowercase();
+        let value = Value(self.terms.parameters.get(&name)?.clone());
+        match value.as_str() {
+            Some(text) => self.resumption.rests_on(format_args!("${name} is {text}")),
+            None => self.resumption.rests_on(format_args!("${name} is {value}")),
+        }
+        Some(value.0)
+    }
+
+    fn leave_open(&self, expr: Expr) {
+        self.mentions.borrow_mut().open.push(expr);
+    }
+}

@@ -1,0 +1,49 @@
+//! What someone else's SQL may do.
+
+use std::path::Path;
+
+use crate::io::Disk;
+use crate::sql::Command;
+use crate::{Error, ErrorKind, Result};
+
+/// The bounds of a [restricted](crate::Session::restricted) session, which can be given SQL that
+/// is not trusted.
+///
+/// Such a session runs queries and EXPLAIN, and nothing else: it writes no file, makes no table and
+/// changes no setting, so no statement leaves anything for another to see. It reads no pipe, device
+/// or standard input. The session's own tables stay readable wherever their files are; a view is
+/// held to the policy. A refusal has the kind [`Denied`](ErrorKind::Denied).
+///
+/// ```
+/// use sipql::{ErrorKind, Policy, Session};
+///
+/// let guest = Session::new().restricted(Policy::files_under("examples/data")?);
+/// assert!(guest.sql("FROM 'orders.csv'").is_ok());
+/// for sql in ["FROM '../top_tags.sql'", "SET threads = 64"] {
+///     assert_eq!(guest.sql(sql).err().map(|error| error.kind()), Some(ErrorKind::Denied));
+/// }
+/// # Ok::<(), sipql::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub(super) disk: Disk,
+}
+
+impl Policy {
+    /// Paths start at `root`, and no `..`, link, pattern or absolute path leads out of it.
+    pub fn files_under(root: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self { disk: Disk::under(root.as_ref())? })
+    }
+
+    /// Only the session's tables can be read.
+    pub fn no_files() -> Self {
+        Self { disk: Disk::Closed }
+    }
+
+    pub(super) fn admit(&self, command: &Command) -> Result<()> {
+        match command {
+            Command::Query(_) | Command::Explain(_) | Command::Analyze(_) => Ok(()),
+            _ => Err(Error::new(ErrorKind::Denied, "only a query may be run here")),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! A query as data: what it gives, takes and reads, with nothing of the session that planned it.
+//!
+//! It holds no internals, only SQL, schemas and settings. To run it is to plan that SQL again, with
+//! the parameters and tables held to the types that it has.
+
+mod describe;
+mod print;
+mod saved;
+mod table;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use chrono_tz::Tz;
+
+pub use self::table::PlannedTable;
+use super::catalog::Entry;
+use super::{Query, Session, Value};
+use crate::data::Field;
+use crate::data::interchange::import_fields;
+use crate::plan::Stored;
+use crate::{Error, Result};
+
+/// A checked query, from [`Session::plan`]. It can be read, printed and saved, and run any number of
+/// times, in any session that has its tables.
+///
+/// ```
+/// use std::sync::Arc;
+/// use sipql::arrow::datatypes::{DataType, Field, Schema};
+/// use sipql::{QueryPlan, Session};
+///
+/// let planner = Session::new();
+/// let columns = [("id", DataType::Int32), ("total", DataType::Float64)];
+/// let fields = columns.map(|(name, ty)| Field::new(name, ty, true));
+/// planner.declare_table("orders", Arc::new(Schema::new(fields.to_vec())))?;
+/// let plan = planner.plan("SELECT id FROM orders WHERE total > $least")?;
+/// assert_eq!(plan.parameters().field(0).data_type(), &DataType::Float64);
+/// assert_eq!(plan.tables()[0].columns(), ["id", "total"]);
+/// let saved = plan.save();
+///
+/// let engine = Session::new();
+/// engine.register_file("orders", "examples/data/orders.csv")?;
+/// let query = QueryPlan::load(&saved)?.query(&engine.with_parameter("least", 200))?;
+/// assert_eq!(query.run().next().expect("one order is as large")?.num_rows(), 1);
+/// # Ok::<(), sipql::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct QueryPlan {
+    sql: String,
+    time_zone: Tz,
+    /// The statements that created those that it uses, by name.
+    views: BTreeMap<String, String>,
+    macros: BTreeMap<String, String>,
+    schema: SchemaRef,
+    parameters: SchemaRef,
+    tables: Vec<PlannedTable>,
+    is_continuous: bool,
+    /// Those of EXPLAIN. They are only ever shown.
+    lines: Vec<String>,
+}
+
+impl QueryPlan {
+    /// The text that it was made from.
+    pub fn sql(&self) -> &str {
+        &self.sql
+    }
+
+    /// The columns that every run of it gives.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// A field for each `$name`, in lower case and in the order of first use.
+    ///
+    /// A parameter has the type that its place asks for, or that a cast gives it. Failing that it has
+    /// the type of its value when the plan was made, and failing that it is VARCHAR.
+    pub fn parameters(&self) -> SchemaRef {
+        self.parameters.clone()
+    }
+
+    /// The tables and files that it names, also through views, in the order of first use.
+    pub fn tables(&self) -> &[PlannedTable] {
+        &self.tables
+    }
+
+    /// Whether it follows a table: see [`Query::is_continuous`].
+    pub fn is_continuous(&self) -> bool {
+        self.is_continuous
+    }
+
+    /// The query that runs this plan on the tables, parameters, variables and functions of `session`.
+    /// Views, macros and the time zone are the plan's own.
+    ///
+    /// It fails if a value does not fit its parameter, or if a table lacks a column that is read or
+    /// has it with a type that does not convert. A CSV or JSON table is read as the plan's types.
+    pub fn query(&self, session: &Session) -> Result<Query> {
+        let (state, mut terms) = (session.state.snapshot(), session.terms.clone());
+        let stored = |sql: &String| Stored { sql: sql.as_str().into() };
+        state.settings.lock().time_zone = self.time_zone;
+        self.views.iter().for_each(|(name, sql)| state.put(name, Entry::View(stored(sql))));
+        *state.macros.lock() =
+            self.macros.iter().map(|(name, sql)| (name.clone(), stored(sql))).collect();
+        for Field { name, ty } in import_fields(&self.parameters)? {
+            if let Some(value) = terms.parameters.get_mut(&name) {
+                let fitted = Value(value.take()).fitted(&ty, self.time_zone);
+                let hint =
+                    format!("the plan has it as {ty}; a cast in the SQL gives it another type");
+                *value =
+                    fitted.map_err(|error| error.within(format!("`${name}`")).with_hint(hint))?.0;
+            }
+        }
+        terms.planned_tables = self.tables.clone();
+        let query = Session { state: Arc::new(state), terms }.sql(&self.sql)?;
+        match query.schema() {
+            schema if schema == self.schema && query.has_result() => Ok(query),
+            schema => Err(Error::types(format!(
+                "the plan gives ({}), but its query now gives ({})",
+                print::columns(&self.schema),
+                print::columns(&schema)
+            ))
+            .with_hint("plan it again".to_owned())),
+        }
+    }
+}

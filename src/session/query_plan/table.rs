@@ -1,0 +1,92 @@
+//! A table as a plan saw it, and how one that has since changed is held to that.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use foldhash::{HashMap, HashSet};
+
+use crate::data::interchange::export_schema;
+use crate::data::{Field, Type};
+use crate::functions::coercion::converts;
+use crate::plan::{Relation, Setting, SettingValue, TableSource};
+use crate::{Error, Result};
+
+/// A table or a file that a [`QueryPlan`](crate::QueryPlan) names.
+#[derive(Clone, Debug)]
+pub struct PlannedTable {
+    pub(super) name: String,
+    pub(super) fields: Arc<[Field]>,
+    pub(super) columns: Vec<String>,
+}
+
+impl PlannedTable {
+    /// Its name in the session, or its path as the query has it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// All its columns.
+    pub fn schema(&self) -> SchemaRef {
+        export_schema(&self.fields, "UTC")
+    }
+
+    /// The columns whose values the query reads, in the table's order. `count(*)` reads none.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    /// Each planned field, with the position of its namesake among `actual`.
+    fn matched<'a>(&'a self, actual: &[Field]) -> impl Iterator<Item = (&'a Field, Option<usize>)> {
+        let names = actual.iter().map(|field| field.name.to_ascii_lowercase());
+        let positions: HashMap<String, usize> = names.zip(0..).collect();
+        self.fields
+            .iter()
+            .map(move |own| (own, positions.get(&own.name.to_ascii_lowercase()).copied()))
+    }
+
+    /// The option that has a reader of text give the planned types, if it guessed others.
+    pub(in crate::session) fn types_option(&self, guessed: &[Field]) -> Option<Setting> {
+        let differing = self.matched(guessed).filter_map(|(planned, position)| {
+            let guessed = &guessed[position?];
+            (guessed.ty != planned.ty).then(|| Field::new(&*guessed.name, planned.ty.clone()))
+        });
+        let types = Some(Vec::from_iter(differing)).filter(|types| !types.is_empty())?;
+        Some(Setting { name: "types".to_owned(), value: SettingValue::Types(types), span: None })
+    }
+
+    /// `source` with the planned columns alone. One that is not read may be missing.
+    pub(in crate::session) fn relation(&self, source: Arc<dyn TableSource>) -> Result<Relation> {
+        if source.fields() == &*self.fields {
+            return Ok(Relation::Table(source));
+        }
+        let (read, table) = (HashSet::from_iter(&self.columns), &self.name);
+        let mut shown = Vec::new();
+        for (planned @ Field { name, ty }, position) in self.matched(source.fields()) {
+            match position.map(|position| (position, &source.fields()[position].ty)) {
+                Some((position, actual)) if holds(ty, actual) => {
+                    shown.push((planned.clone(), position))
+                }
+                _ if !read.contains(name) => {}
+                Some((_, actual)) => {
+                    return Err(Error::types(format!(
+                        "the plan reads `{name}` of `{table}` as {ty}, but it is {actual}"
+                    )));
+                }
+                None => {
+                    return Err(Error::name(format!(
+                        "the plan reads `{name}` of `{table}`, which has no such column"
+                    )));
+                }
+            }
+        }
+        Ok(Relation::Recast(source, shown))
+    }
+}
+
+/// Whether a cast to `planned` keeps each value of `actual`, or else fails.
+fn holds(planned: &Type, actual: &Type) -> bool {
+    match (planned.as_decimal(), actual.as_decimal()) {
+        (Some((_, planned_scale)), Some((_, actual_scale))) => planned_scale >= actual_scale,
+        _ => converts(actual, planned) && *planned != Type::Float || planned == actual,
+    }
+}

@@ -1,0 +1,74 @@
+//! What one handle of a session adds to its statements: parameters, limits and a policy.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::query_plan::PlannedTable;
+use super::{Policy, Session, Value};
+use crate::pipeline::CancelHandle;
+use crate::plan::Expr;
+
+#[derive(Clone, Default)]
+pub(super) struct Terms {
+    pub cancel: CancelHandle,
+    pub timeout: Option<Duration>,
+    pub memory_limit: Option<usize>,
+    pub policy: Option<Policy>,
+    /// By name in lower case.
+    pub parameters: BTreeMap<String, Expr>,
+    /// The tables as a plan that is being run saw them.
+    pub planned_tables: Vec<PlannedTable>,
+}
+
+/// Each of these gives a handle on the same tables, whose statements alone are affected. They are
+/// cheap enough to make for each request.
+impl Session {
+    /// Gives `$name` a value.
+    ///
+    /// ```
+    /// let session = sipql::Session::new().with_parameter("n", 20);
+    /// assert_eq!(session.query::<i64>("SELECT $n + 1").collect()?, [21]);
+    /// # Ok::<(), sipql::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_parameter(&self, name: &str, value: impl Into<Value>) -> Self {
+        self.under(|terms| drop(terms.parameters.insert(name.to_ascii_lowercase(), value.into().0)))
+    }
+
+    /// Has a statement fail with [`Timeout`](crate::ErrorKind::Timeout) if it has not ended this
+    /// long after its planning began.
+    #[must_use]
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        self.under(|terms| terms.timeout = Some(timeout))
+    }
+
+    /// Gives each statement this [memory limit](crate::SessionBuilder::memory_limit).
+    #[must_use]
+    pub fn with_memory_limit(&self, bytes: usize) -> Self {
+        self.under(|terms| terms.memory_limit = Some(bytes))
+    }
+
+    /// Has every statement stop when `cancel` is cancelled. Unlike
+    /// [`Query::cancel_handle`](crate::Query::cancel_handle), that reaches one that is being planned.
+    #[must_use]
+    pub fn cancelled_by(&self, cancel: CancelHandle) -> Self {
+        self.under(|terms| terms.cancel = cancel)
+    }
+
+    /// Holds every statement to `policy`.
+    #[must_use]
+    pub fn restricted(&self, policy: Policy) -> Self {
+        self.under(|terms| terms.policy = Some(policy))
+    }
+
+    /// The most bytes that a statement of this handle may hold.
+    pub fn memory_limit(&self) -> usize {
+        self.terms.memory_limit.unwrap_or_else(|| self.state.settings.lock().memory_limit)
+    }
+
+    fn under(&self, change: impl FnOnce(&mut Terms)) -> Self {
+        let mut session = self.clone();
+        change(&mut session.terms);
+        session
+    }
+}

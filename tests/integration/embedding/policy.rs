@@ -1,0 +1,130 @@
+#![cfg(unix)]
+
+use std::os::unix::fs::symlink;
+
+use sipql::{ErrorKind, Policy, Session};
+
+use super::{csv, outcome};
+use crate::folder::Folder;
+
+/// `root` may be read, and `private` may not.
+fn guest() -> (Session, Folder) {
+    let folder = Folder::of(&[
+        ("k=v/root/a.csv", "n\n1\n"),
+        ("k=v/root/sub/b.csv", "n\n2\n"),
+        ("k=v/root/linked/keep.txt", ""),
+        ("k=v/root-too/c.csv", "n\n666\n"),
+        ("k=v/private/secret.csv", "n\n666\n"),
+    ]);
+    let at = |path: &str| folder.path().join("k=v").join(path);
+    for (link, target) in [
+        ("root/linked/file.csv", "private/secret.csv"),
+        ("root/linked/folder", "private"),
+        ("root/linked/nowhere.csv", "private/missing.csv"),
+        ("root/sub/near.csv", "root/a.csv"),
+    ] {
+        symlink(at(target), at(link)).unwrap();
+    }
+    let session = Session::builder().once(true).build();
+    session.register_file("chosen", at("private/secret.csv")).unwrap();
+    (session.restricted(Policy::files_under(at("root")).unwrap()), folder)
+}
+
+#[test]
+fn paths_start_at_the_root_and_keep_their_spelling() {
+    let (guest, folder) = guest();
+    let whole = folder.path().canonicalize().unwrap().join("k=v/root/a.csv");
+    for (sql, expected) in [
+        ("FROM 'a.csv'", "1"),
+        ("FROM 'sub/../a.csv'", "1"),
+        ("FROM read_csv('sub/*.csv', filename => true)", "2,sub/b.csv\n1,sub/near.csv"),
+        ("FROM 'sub'", "2\n1"),
+        ("FROM follow('s*/b.csv')", "2"),
+        (&format!("SELECT n FROM '{}'", whole.display()), "1"),
+        ("FROM 'sub/c.csv'", "sub/c.csv: no such file"),
+        ("FROM chosen", "666"),
+    ] {
+        assert_eq!(outcome(guest.sql(sql)), expected, "{sql}");
+    }
+}
+
+#[test]
+fn nothing_leads_outside_or_tells_what_is_there() {
+    let (guest, folder) = guest();
+    let secret = folder.path().join("k=v/private/secret.csv").display().to_string();
+    for path in [
+        "../private/secret.csv",
+        "../private/missing.csv",
+        "../private/*.csv",
+        "../root-too/c.csv",
+        "..",
+        "sub/../../private/secret.csv",
+        "*/../../private/secret.csv",
+        "linked/file.csv",
+        "linked/nowhere.csv",
+        "linked/f*.csv",
+        "linked/folder",
+        "linked/folder/secret.csv",
+        "linked/folder/secre.csv",
+        "linked/folder/*",
+        "linked/fo*/missing.csv",
+        "**/missing.csv",
+        ".",
+        "/*/missing",
+        "/dev/stdin",
+        &secret,
+    ] {
+        for reader in ["read_csv", "read_lines", "read_debezium", "follow", "sniff"] {
+            let key = if reader == "read_debezium" { ", key => ['n']" } else { "" };
+            let sql = format!("FROM chosen, {reader}('{path}'{key})");
+            let error = csv(guest.sql(&sql)).expect_err(&sql);
+            assert_eq!((error.kind(), error.hint()), (ErrorKind::Denied, None), "{sql}: {error}");
+            assert!(path.contains("secret") || !error.message().contains("secret"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_link_that_appears_while_a_pattern_is_followed_is_refused() {
+    let (_, folder) = guest();
+    let root = folder.path().join("k=v/root");
+    let guest = Session::new().restricted(Policy::files_under(&root).unwrap());
+    let mut changes = guest.sql("FROM follow('*.csv')").unwrap().run();
+    assert_eq!(changes.next().unwrap().unwrap().num_rows(), 1);
+    symlink(root.join("../private/secret.csv"), root.join("new.csv")).unwrap();
+    assert_eq!(changes.next().unwrap().unwrap_err().kind(), ErrorKind::Denied);
+}
+
+#[test]
+fn a_named_pipe_is_refused_without_waiting_for_it() {
+    let (guest, folder) = guest();
+    let made =
+        std::process::Command::new("mkfifo").arg(folder.path().join("k=v/root/pipe")).status();
+    assert!(made.unwrap().success());
+    for sql in ["FROM 'pipe'", "FROM follow('pipe')", "FROM 'pi*'", "FROM follow('pi*')"] {
+        assert_eq!(outcome(guest.sql(sql)), "pipe: a pipe or a device may not be read", "{sql}");
+    }
+}
+
+#[test]
+fn only_queries_run() {
+    let (guest, folder) = guest();
+    let out = folder.path().join("out.csv");
+    for sql in [
+        &format!("COPY chosen TO '{}'", out.display()),
+        &format!("COPY (FROM follow('a.csv')) TO '{}'", out.display()),
+        "CREATE TABLE t AS SELECT 1",
+        "CREATE VIEW v AS SELECT 1",
+        "CREATE MACRO m() AS 1",
+        "INSERT INTO chosen VALUES (1)",
+        "DROP TABLE chosen",
+        "SET memory_limit = '1TB'",
+        "SET VARIABLE x = 1",
+    ] {
+        assert_eq!(outcome(guest.sql(sql)), "only a query may be run here", "{sql}");
+    }
+    assert!(!out.exists());
+    assert_eq!(outcome(guest.sql("SHOW TABLES")), "chosen");
+    let closed = guest.restricted(Policy::no_files());
+    assert_eq!(outcome(closed.sql("FROM 'a.csv'")), "a.csv: no file may be read");
+}
