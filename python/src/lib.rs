@@ -1,1 +1,33 @@
+//! The native part of the Python package, built on the library's public API alone.
+//!
+//! `session` checks a statement and gives a `result`, of which each use is a new `run`. The engine
+//! works on the thread of a `runner`, so that the caller is free to notice Ctrl-C. Values come in
+//! through `parameters` and `import`, and go out through `rows` and `export`.
 
+mod batch;
+mod display;
+mod error;
+mod export;
+mod foreign;
+mod import;
+mod interpreter;
+mod iterator;
+mod parameters;
+mod portable;
+mod result;
+mod rows;
+mod run;
+mod runner;
+mod session;
+mod temporal;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _sipql(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<session::Session>()?;
+    module.add_class::<result::LazyResult>()?;
+    module.add_class::<iterator::BatchIterator>()?;
+    module.add_class::<batch::Batch>()
+}

@@ -1,0 +1,73 @@
+//! The engine's errors as `sipql.Error`. One can be made and carried without the GIL.
+
+use arrow::error::ArrowError;
+use pyo3::prelude::*;
+use sipql::ErrorKind;
+use sipql::text::printable;
+
+pyo3::import_exception!(sipql._error, Error);
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+pub enum Failure {
+    Engine(sipql::Error),
+    /// An error of this package's own, and its hint.
+    Hinted(sipql::Error, &'static str),
+    /// Such as KeyboardInterrupt.
+    Python(PyErr),
+}
+
+impl Failure {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::Engine(sipql::Error::new(kind, message))
+    }
+
+    pub fn hinted(kind: ErrorKind, message: impl Into<String>, hint: &'static str) -> Self {
+        Self::Hinted(sipql::Error::new(kind, message), hint)
+    }
+
+    /// Says which column or parameter the error is about.
+    pub fn within(self, place: &str) -> Self {
+        let placed = |error: sipql::Error| {
+            sipql::Error::new(error.kind(), format!("{place}: {}", error.message()))
+        };
+        match self {
+            Self::Engine(error) => Self::Engine(placed(error)),
+            Self::Hinted(error, hint) => Self::Hinted(placed(error), hint),
+            python => python,
+        }
+    }
+}
+
+impl From<sipql::Error> for Failure {
+    fn from(error: sipql::Error) -> Self {
+        Self::Engine(error)
+    }
+}
+
+/// Arrow's errors here are about the user's data.
+impl From<ArrowError> for Failure {
+    fn from(error: ArrowError) -> Self {
+        Self::new(ErrorKind::Value, error.to_string())
+    }
+}
+
+impl From<PyErr> for Failure {
+    fn from(error: PyErr) -> Self {
+        Self::Python(error)
+    }
+}
+
+impl From<Failure> for PyErr {
+    fn from(failure: Failure) -> Self {
+        let (text, hint, error) = match failure {
+            Failure::Python(error) => return error,
+            Failure::Engine(error) => (error.to_string(), error.hint().map(str::to_owned), error),
+            Failure::Hinted(error, hint) => {
+                (format!("{error}\nhint: {}", printable(hint)), Some(hint.to_owned()), error)
+            }
+        };
+        let (line, column) = error.span().map(|span| (span.line, span.column)).unzip();
+        Error::new_err((text, error.kind().name(), error.message().to_owned(), line, column, hint))
+    }
+}

@@ -1,0 +1,137 @@
+//! `sipql.Result`: a statement that has been checked, and is run afresh for each use.
+
+use arrow::datatypes::SchemaRef;
+use pyo3::prelude::*;
+use pyo3::types::PyList;
+use sipql::{Query, Statement};
+
+use crate::batch::column_names;
+use crate::display::Preview;
+use crate::error::Result;
+use crate::export::{Capsule, stream_capsule};
+use crate::iterator::BatchIterator;
+use crate::rows::append_rows;
+use crate::run::Run;
+use crate::runner::interruptibly;
+use crate::session::{Session, refuse_endless};
+
+/// The rows of a query. It holds none of them: each use runs the query afresh.
+#[pyclass(module = "sipql", name = "Result", frozen)]
+pub struct LazyResult(Recipe);
+
+enum Recipe {
+    Query(Box<Checked>),
+    /// A statement with no result, which has taken effect.
+    Done {
+        plan: String,
+    },
+}
+
+struct Checked {
+    session: Session,
+    statement: Statement,
+    /// The columns, if it follows a table.
+    followed: Option<SchemaRef>,
+    is_explain: bool,
+}
+
+impl LazyResult {
+    pub fn of_query(session: Session, statement: Statement, query: &Query) -> Self {
+        let followed = query.is_continuous().then(|| query.schema());
+        let checked = Checked { session, statement, followed, is_explain: query.is_explain() };
+        Self(Recipe::Query(checked.into()))
+    }
+
+    pub fn of_effect(plan: String) -> Self {
+        Self(Recipe::Done { plan })
+    }
+
+    pub fn is_endless(&self) -> bool {
+        matches!(&self.0, Recipe::Query(query) if query.followed.is_some() && !query.session.is_once)
+    }
+
+    /// Whether it ends is asked of the new plan, since a view may have been replaced.
+    fn run(&self, must_end: bool) -> Result<Run> {
+        let Recipe::Query(checked) = &self.0 else { return Ok(Run::empty()) };
+        let (session, statement) = (checked.session.clone(), checked.statement.clone());
+        Run::start(&checked.session.engine, move |engine| {
+            let query = engine.statement(&statement)?;
+            refuse_endless(must_end && session.is_endless(&query)).map(|()| query)
+        })
+    }
+
+    /// Showing a continuous query must neither wait for it nor move its checkpoint.
+    fn preview(&self) -> Result<Preview> {
+        let Recipe::Query(checked) = &self.0 else { return Ok(Preview::nothing()) };
+        let Checked { session, followed, is_explain, .. } = &**checked;
+        match followed {
+            Some(schema) if !session.is_once || session.has_checkpoint => Preview::unrun(schema),
+            _ if *is_explain => Preview::of_plan(self.run(true)?),
+            _ => self.run(true).and_then(|run| Preview::of_rows(&run.schema.clone(), run)),
+        }
+    }
+}
+
+#[pymethods]
+impl LazyResult {
+    /// All the rows, as tuples of Python values.
+    fn fetchall<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
+        let rows = PyList::empty(py);
+        self.run(true)?.try_for_each(|batch| append_rows(&rows, &batch?))?;
+        Ok(rows)
+    }
+
+    /// The plan, as EXPLAIN prints it. The query is not run.
+    fn explain(&self) -> Result<String> {
+        match &self.0 {
+            Recipe::Done { plan } => Ok(plan.clone()),
+            Recipe::Query(checked) => {
+                let statement = checked.statement.clone();
+                interruptibly(&checked.session.engine, move |engine| {
+                    Ok(engine.statement(&statement)?.explain())
+                })
+            }
+        }
+    }
+
+    /// The names of the columns. The query is run as far as it takes to be sure of them.
+    #[getter]
+    fn columns(&self) -> Result<Vec<String>> {
+        match &self.0 {
+            Recipe::Query(checked) if let Some(schema) = &checked.followed => {
+                Ok(column_names(schema))
+            }
+            _ => Ok(column_names(&self.run(false)?.schema)),
+        }
+    }
+
+    /// Whether the query follows a table, so that its batches are changes.
+    #[getter]
+    fn is_continuous(&self) -> bool {
+        matches!(&self.0, Recipe::Query(checked) if checked.followed.is_some())
+    }
+
+    fn __iter__(&self) -> Result<BatchIterator> {
+        self.run(false).map(BatchIterator::new)
+    }
+
+    /// A new run as an Arrow stream. Its types are the query's own, whatever is requested.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<&Bound<'py, PyAny>>,
+    ) -> Result<Capsule<'py>> {
+        let _ = requested_schema;
+        let run = self.run(false)?;
+        stream_capsule(py, &run.schema.clone(), run)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> Result<String> {
+        self.preview()?.text(py)
+    }
+
+    fn _repr_html_(&self, py: Python<'_>) -> Result<String> {
+        self.preview()?.html(py)
+    }
+}

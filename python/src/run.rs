@@ -1,0 +1,80 @@
+//! One run of a statement: its schema, its batches as they are asked for, and its notes as warnings.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use sipql::{Batches, CancelHandle, ErrorKind, Query, Session};
+
+use crate::error::{Failure, Result};
+use crate::interpreter::warn;
+use crate::runner::Runner;
+
+pub struct Run {
+    /// Gone once the run has ended or failed.
+    runner: Option<Runner<Option<Batches>>>,
+    pub schema: SchemaRef,
+    pub cancel: CancelHandle,
+    is_continuous: bool,
+    notes: Vec<String>,
+}
+
+impl Run {
+    /// The run of a statement that has no result.
+    pub fn empty() -> Self {
+        Self {
+            runner: None,
+            schema: arrow::datatypes::Schema::empty().into(),
+            cancel: CancelHandle::default(),
+            is_continuous: false,
+            notes: Vec::new(),
+        }
+    }
+
+    /// Runs the query that `plan` makes, until its types are sure. `plan` is given a handle on
+    /// `session` that stops with this run.
+    pub fn start(
+        session: &Session,
+        plan: impl FnOnce(&Session) -> Result<Query> + Send + 'static,
+    ) -> Result<Self> {
+        let runner = Runner::<Option<Batches>>::start()?;
+        let cancel = runner.cancel_handle();
+        let session = session.cancelled_by(cancel.clone());
+        let (is_continuous, schema) = runner.call(move |batches| {
+            let query = plan(&session)?;
+            Ok((query.is_continuous(), batches.insert(query.run()).schema()?))
+        })?;
+        Ok(Self { runner: Some(runner), schema, cancel, is_continuous, notes: Vec::new() })
+    }
+
+    fn pull(&mut self) -> Result<Option<RecordBatch>> {
+        let is_continuous = self.is_continuous;
+        while let Some(runner) = self.runner.take() {
+            let (batch, notes) = runner.call(move |batches| {
+                let batches = batches.as_mut().ok_or_else(|| {
+                    Failure::new(ErrorKind::Internal, "internal error: the query did not start")
+                })?;
+                let batch = batches.next().transpose()?;
+                let notes = (is_continuous || batch.is_none()).then(|| batches.notes());
+                Ok((batch, notes))
+            })?;
+            if let Some(notes) = notes {
+                let mut new = notes.iter().filter(|note| !self.notes.contains(note));
+                new.try_for_each(|note| warn(note))?;
+                self.notes = notes;
+            }
+            self.runner = batch.is_some().then_some(runner);
+            if let Some(batch) = batch.filter(|batch| batch.num_rows() > 0) {
+                return Ok(Some(batch));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// No batch is empty, and an error is the last item.
+impl Iterator for Run {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.pull().transpose()
+    }
+}

@@ -1,0 +1,96 @@
+"""Continuous queries, the GIL and Ctrl-C."""
+
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import sipql
+from sipql import Session
+
+COUNT = "SELECT count(*) AS n FROM follow($log)"
+
+# The signal is sent by a Python thread, which could not run if the GIL were held.
+INTERRUPTED = """
+import os, signal, sys, threading, time
+import pandas, polars, pyarrow, sipql
+
+def engine_threads():
+    names = [open(f"/proc/self/task/{id}/comm").read() for id in os.listdir("/proc/self/task")]
+    return [name for name in names if name.startswith("sipql")]
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+slow = sipql.sql("SELECT sum(range % 7) FROM range(1000000000000000)")
+threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    ACTION
+except KeyboardInterrupt:
+    time.sleep(0.5)
+    print(engine_threads(), sys.gettrace(), sipql.sql("SELECT 1").fetchall())
+"""
+
+
+@pytest.fixture
+def log(tmp_path: Path) -> Path:
+    (file := tmp_path / "log.csv").write_text("a\n1\n2\n")
+    return file
+
+
+def append(log: Path) -> None:
+    with log.open("a") as file:
+        file.write("3\n")
+
+
+def test_iteration_gives_changes(session: Session, log: Path) -> None:
+    changes = iter(session.sql(COUNT, {"log": log}))
+    assert next(changes).fetchall() == [(1, 2)]
+    append(log)
+    assert next(changes).fetchall() == [(-1, 2), (1, 3)]
+    threading.Timer(0.2, changes.close).start()
+    assert list(changes) == []
+
+
+def test_what_would_never_end_is_refused(session: Session, log: Path) -> None:
+    result = session.sql(COUNT, {"log": log})
+    for use in (
+        result.fetchall,
+        lambda: session.register("t", result),
+        lambda: session.sql(f"{COUNT}; SELECT 1", {"log": log}),
+    ):
+        with pytest.raises(sipql.Error, match="may never end"):
+            use()
+    assert "continuous" in repr(result) and "continuous" in result._repr_html_()
+
+
+def test_a_checkpoint_covers_only_what_was_delivered(log: Path, tmp_path: Path) -> None:
+    session = Session(once=True, checkpoint=tmp_path / "state")
+    result = session.sql("FROM follow($log)", {"log": log})
+    assert "continuous" in repr(result)
+    assert next(iter(result)).num_rows == 2
+    assert result.fetchall() == [(1,), (2,)]
+    append(log)
+    assert result.fetchall() == [(3,)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it finds threads under /proc")
+@pytest.mark.parametrize(
+    "action",
+    [
+        "sipql.sql(\"FROM follow('empty.csv')\")",
+        "sipql.sql('CREATE TABLE t AS SELECT sum(range % 7) FROM range(1000000000000000)')",
+        "slow.fetchall()",
+        "repr(slow)",
+        "sipql.register('t', slow)",
+        "list(sipql.sql(\"FROM follow('log.csv')\"))",
+        "pyarrow.table(slow)",
+        "polars.DataFrame(slow)",
+        "pandas.DataFrame.from_arrow(slow)",
+    ],
+)
+def test_ctrl_c_stops_the_work(action: str, log: Path) -> None:
+    log.with_name("empty.csv").touch()
+    command = [sys.executable, "-c", INTERRUPTED.replace("ACTION", action)]
+    ended = subprocess.run(command, cwd=log.parent, capture_output=True, text=True, timeout=120)
+    assert (ended.stdout, ended.stderr) == ("[] None [(1,)]\n", "")
