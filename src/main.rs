@@ -1,6 +1,8 @@
-//! The `sipql` command: scripts and the REPL, built on the library's public API alone.
+//! The `sipql` command: scripts, the REPL and the server, built on the library's public API alone.
 
 mod cli;
+#[cfg(feature = "server")]
+mod server;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

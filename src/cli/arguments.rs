@@ -30,7 +30,13 @@ Exit status: 0 on success, 1 if a statement failed, 2 for bad usage, 130 after C
 /// Runs SQL over CSV, JSON, Parquet and Arrow files.
 #[derive(Debug, Parser)]
 #[command(name = "sipql", version, after_help = AFTER_HELP)]
+// So that a file named `help`, or one named `serve` that is not the first argument, is a file.
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Arguments {
+    #[cfg(feature = "server")]
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+
     /// Data files, which become tables named by their stems; a .sql file is a script
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -94,6 +100,13 @@ pub struct Arguments {
     /// Every -c, -f and .sql file, in the order given.
     #[arg(skip)]
     pub scripts: Vec<ScriptArgument>,
+}
+
+#[cfg(feature = "server")]
+#[derive(Debug, clap::Subcommand)]
+pub enum Subcommand {
+    /// Answer queries over HTTP, on the files under a folder
+    Serve(crate::server::Options),
 }
 
 #[derive(Debug, PartialEq)]
@@ -168,14 +181,14 @@ fn mode() -> impl TypedValueParser<Value = Mode> {
         .map(|name| Mode::named(&name).unwrap_or(Mode::Table))
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
         _ => Err("expected a name, then `=`, then a value"),
     }
 }
 
-fn byte_count(text: &str) -> Result<usize, &'static str> {
+pub fn byte_count(text: &str) -> Result<usize, &'static str> {
     sipql::text::byte_count(text).ok_or("expected a size above zero, such as 512MB or 2GiB")
 }
 

@@ -4,7 +4,7 @@
 //! way the `runner` starts an `execution` of each statement and has `output` print its rows. Results
 //! go to standard output, and all else to standard error.
 
-mod arguments;
+pub mod arguments;
 mod commands;
 mod execution;
 mod failure;
@@ -18,7 +18,7 @@ mod progress;
 mod repl;
 mod runner;
 mod source;
-mod terminal;
+pub mod terminal;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -60,6 +60,10 @@ pub fn main() -> Status {
 
 /// Fails with a message for a mistake that is found before any statement runs.
 fn run(arguments: &Arguments) -> Result<Status, String> {
+    #[cfg(feature = "server")]
+    if let Some(arguments::Subcommand::Serve(options)) = &arguments.subcommand {
+        return crate::server::run(options);
+    }
     if let Some(shell) = arguments.completions {
         return Ok(arguments::print_completions(shell));
     }

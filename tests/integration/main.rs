@@ -23,6 +23,8 @@ mod pipeline;
 mod planning;
 #[cfg(all(feature = "cli", unix))]
 mod repl;
+#[cfg(all(feature = "server", unix))]
+mod server;
 mod session;
 mod streams;
 mod typed;

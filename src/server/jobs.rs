@@ -1,0 +1,167 @@
+//! Calls into the engine: each has a slot, a thread that ends with it, and a task that stops it.
+//!
+//! A job is stopped when its time is up, when nobody waits for it any more, or, if it has no end,
+//! when the server drains. Its outcome is known at once, but its slot is free only when its thread
+//! has let go of everything, so the limits on queries and memory hold throughout.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::thread;
+use std::time::Duration;
+
+use sipql::{CancelHandle, Error, ErrorKind, Session};
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot, watch};
+use tokio::time::timeout;
+
+use super::problem::Problem;
+
+/// A burst of small queries is better queued for this long than refused.
+const WAIT_FOR_A_SLOT: Duration = Duration::from_secs(1);
+
+pub struct Jobs {
+    session: Session,
+    most: usize,
+    pub time_limit: Duration,
+    slots: Arc<Semaphore>,
+    running: watch::Sender<usize>,
+    is_draining: watch::Sender<bool>,
+}
+
+/// The outcome of a job, once it has one. Dropping this stops the job.
+pub struct Job<T>(oneshot::Receiver<Result<T, Problem>>);
+
+/// What a job's thread has of the task that watches over it.
+pub struct Supervision {
+    runtime: Handle,
+    has_no_end: Arc<Notify>,
+    /// Closed when the job is to stop.
+    leave: watch::Sender<()>,
+}
+
+struct Slot {
+    _permit: OwnedSemaphorePermit,
+    running: watch::Sender<usize>,
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.running.send_modify(|running| *running -= 1);
+    }
+}
+
+impl Jobs {
+    pub fn new(session: Session, most: usize, time_limit: Duration) -> Self {
+        let (running, is_draining) = Default::default();
+        Self { session, most, time_limit, slots: Semaphore::new(most).into(), running, is_draining }
+    }
+
+    pub async fn start<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(Session, &Supervision) -> Result<T, Problem> + Send + 'static,
+    ) -> Result<Job<T>, Problem> {
+        let slot = self.slot().await?;
+        let (cancel, has_no_end) = (CancelHandle::default(), Arc::new(Notify::new()));
+        let (leave, leave_to_run) = watch::channel(());
+        let supervision =
+            Supervision { runtime: Handle::current(), has_no_end: has_no_end.clone(), leave };
+        let (session, (finish, finished)) =
+            (self.session.cancelled_by(cancel.clone()), oneshot::channel());
+        let thread = thread::Builder::new().name("sipql-job".to_owned());
+        let spawned = thread.stack_size(crate::STACK_BYTES).spawn(move || {
+            let outcome = work(session, &supervision);
+            drop(slot);
+            _ = finish.send(outcome);
+        });
+        spawned.map_err(|cause| Problem::busy(format!("no thread can be started: {cause}")))?;
+
+        let (time_limit, draining) = (self.time_limit, self.draining());
+        let (mut report, outcome) = oneshot::channel();
+        tokio::spawn(async move {
+            let outcome = tokio::select! {
+                biased;
+                outcome = finished => outcome.unwrap_or_else(|_| Err(lost())),
+                problem = cut_short(time_limit, &has_no_end, draining) => Err(problem),
+                () = report.closed() => Err(lost()),
+            };
+            cancel.cancel();
+            drop(leave_to_run);
+            _ = report.send(outcome);
+        });
+        Ok(Job(outcome))
+    }
+
+    async fn slot(&self) -> Result<Slot, Problem> {
+        let permit = timeout(WAIT_FOR_A_SLOT, self.slots.clone().acquire_owned()).await;
+        let full =
+            |_| Problem::busy(format!("the limit of {} at once is reached", queries(self.most)));
+        let _permit = permit.map_err(full)?.map_err(|_| Problem::stopping())?;
+        self.running.send_modify(|running| *running += 1);
+        Ok(Slot { _permit, running: self.running.clone() })
+    }
+
+    /// Starts no more jobs, and stops those that have no end.
+    pub fn drain(&self) {
+        self.slots.close();
+        self.is_draining.send_replace(true);
+    }
+
+    pub fn is_draining(&self) -> bool {
+        *self.is_draining.borrow()
+    }
+
+    pub fn draining(&self) -> impl Future<Output = ()> + use<> {
+        let mut is_draining = self.is_draining.subscribe();
+        async move { _ = is_draining.wait_for(|&is_draining| is_draining).await }
+    }
+
+    /// How many jobs have a thread.
+    pub fn running(&self) -> watch::Receiver<usize> {
+        self.running.subscribe()
+    }
+}
+
+/// Waits for a reason to stop a job that is still wanted.
+async fn cut_short(time_limit: Duration, has_no_end: &Notify, draining: impl Future) -> Problem {
+    if timeout(time_limit, has_no_end.notified()).await.is_ok() {
+        draining.await;
+        return Problem::stopping();
+    }
+    let message = format!("the query ran past the time limit of {time_limit:?}");
+    Error::new(ErrorKind::Timeout, message).into()
+}
+
+fn queries(count: usize) -> String {
+    format!("{count} {}", if count == 1 { "query" } else { "queries" })
+}
+
+fn lost() -> Problem {
+    Problem::internal("internal error: the query ended with no outcome")
+}
+
+impl<T> Future for Job<T> {
+    type Output = Result<T, Problem>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(context).map(|outcome| outcome.unwrap_or_else(|_| Err(lost())))
+    }
+}
+
+impl Supervision {
+    /// For a continuous query that has started.
+    pub fn lift_time_limit(&self) {
+        self.has_no_end.notify_one();
+    }
+
+    /// Blocks until `future` is ready. `None` if the job is stopped first.
+    pub fn wait_for<F: Future>(&self, future: F) -> Option<F::Output> {
+        self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                () = self.leave.closed() => None,
+                output = future => Some(output),
+            }
+        })
+    }
+}

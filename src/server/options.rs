@@ -1,0 +1,118 @@
+//! The flags of `sipql serve`, and the session that they describe.
+
+use std::collections::HashSet;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, ValueHint, value_parser};
+use sipql::text::printable;
+use sipql::{Policy, Session};
+
+use crate::cli::arguments::{assignment, byte_count};
+
+const AFTER_HELP: &str = "\
+Routes: POST /v1/query, POST /v1/plan, GET /v1/tables, GET /healthz, GET /openapi.json
+
+Example:
+  sipql serve --root data --table trips=data/2024.csv
+  curl localhost:8765/v1/query --json '{\"sql\": \"FROM trips LIMIT $n\", \"params\": {\"n\": 3}}'";
+
+/// A year: as good as no limit, and safe to add to any clock.
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+#[derive(Debug, Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Options {
+    /// The folder whose files queries may read
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    root: PathBuf,
+
+    /// Where to listen; port 0 picks a free one, and all but loopback needs --token-file
+    #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8765", value_parser = address)]
+    pub(super) listen: SocketAddr,
+
+    /// Make a file a table with this name; it may be outside the root
+    #[arg(short = 't', long = "table", value_name = "NAME=PATH", value_parser = assignment)]
+    pub(super) tables: Vec<(String, String)>,
+
+    /// Require the bearer token that this file holds
+    #[arg(long, value_name = "FILE")]
+    pub(super) token_file: Option<PathBuf>,
+
+    /// The largest request body
+    #[arg(long, value_name = "SIZE", default_value = "1MiB", value_parser = byte_count)]
+    pub(super) max_body: usize,
+
+    /// How long a query may take, unless it is continuous
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub(super) timeout: Duration,
+
+    /// How many queries run at once
+    #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u16).range(1..))]
+    pub(super) max_queries: u16,
+
+    /// The memory for all queries, of which each has an equal share [default: 80% of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = byte_count)]
+    memory_limit: Option<usize>,
+
+    /// How many threads a query uses [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+
+    /// Where temporary files go
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    temp_dir: Option<PathBuf>,
+}
+
+impl Options {
+    /// The session as one request has it: held to the root, and to one share of the memory.
+    pub(super) fn open_session(&self) -> Result<Session, String> {
+        let policy = Policy::files_under(&self.root).map_err(|error| error.to_string())?;
+        let mut builder = Session::builder();
+        if let Some(threads) = self.threads {
+            builder = builder.threads(threads.get());
+        }
+        if let Some(folder) = &self.temp_dir {
+            builder = builder.temp_dir(folder);
+        }
+        let (session, mut taken) = (builder.build(), HashSet::new());
+        for (name, path) in &self.tables {
+            if !taken.insert(name.to_ascii_lowercase()) {
+                return Err(printable(&format!("two tables are named `{name}`")));
+            }
+            if matches!(path.as_str(), "-" | "/dev/stdin") {
+                return Err("standard input cannot be served as a table".to_owned());
+            }
+            session.register_file(name, self.locate(path)).map_err(|error| error.to_string())?;
+        }
+        let total = self.memory_limit.unwrap_or_else(|| session.memory_limit());
+        let share = (total / usize::from(self.max_queries)).max(1);
+        Ok(session.restricted(policy).with_memory_limit(share))
+    }
+
+    /// A path or pattern starts at the working directory, unless only the root has it.
+    fn locate(&self, path: &str) -> PathBuf {
+        let exists = |path: &Path| {
+            path.exists()
+                || glob::glob(&path.to_string_lossy()).is_ok_and(|mut found| found.next().is_some())
+        };
+        let in_root = self.root.join(path);
+        if !exists(Path::new(path)) && exists(&in_root) { in_root } else { path.into() }
+    }
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let numeric = text.strip_prefix("localhost:").map(|port| format!("127.0.0.1:{port}"));
+    let parsed = numeric.as_deref().unwrap_or(text).parse();
+    parsed.map_err(|_| "expected an IP address and a port, such as 127.0.0.1:8765")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .map(|duration| duration.min(LONGEST_TIMEOUT))
+        .ok_or("expected a number of seconds above zero, such as 30 or 0.5")
+}

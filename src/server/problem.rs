@@ -1,0 +1,124 @@
+//! A failure as a client sees it: a status, and JSON with a kind, message, place and hint.
+
+use std::io;
+
+use axum::http::header::{CONNECTION, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use sipql::{Error, ErrorKind};
+
+#[derive(Debug, Serialize)]
+pub struct Problem {
+    #[serde(skip)]
+    status: StatusCode,
+    kind: &'static str,
+    message: String,
+    line: Option<usize>,
+    column: Option<usize>,
+    hint: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Envelope<'a> {
+    error: &'a Problem,
+}
+
+const BUSY: &str = "busy";
+const STOPPING: &str = "stopping";
+
+impl Problem {
+    pub fn new(status: StatusCode, kind: &'static str, message: impl Into<String>) -> Self {
+        Self { status, kind, message: message.into(), line: None, column: None, hint: None }
+    }
+
+    /// For a fault in the HTTP request, as opposed to one in its SQL.
+    pub fn request(status: StatusCode, message: impl Into<String>) -> Self {
+        Self::new(status, "request", message)
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::request(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn busy(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::TOO_MANY_REQUESTS, BUSY, message).with_hint("try again shortly")
+    }
+
+    pub fn stopping() -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, STOPPING, "the server is shutting down")
+    }
+
+    pub fn internal(message: impl Into<String>) -> Self {
+        Error::new(ErrorKind::Internal, message).into()
+    }
+
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn is_about_a_file(&self) -> bool {
+        self.kind == ErrorKind::File.name()
+    }
+
+    /// `{"error": {…}}` and a line end.
+    pub fn to_json_line(&self) -> String {
+        serde_json::to_string(&Envelope { error: self }).unwrap_or_default() + "\n"
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let mut status = match error.kind() {
+            ErrorKind::Syntax
+            | ErrorKind::Name
+            | ErrorKind::Type
+            | ErrorKind::Unsupported
+            | ErrorKind::Value
+            | ErrorKind::File
+            | ErrorKind::Limit => StatusCode::BAD_REQUEST,
+            ErrorKind::Denied => StatusCode::FORBIDDEN,
+            ErrorKind::Timeout | ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        // A client has no command line, and cannot SET.
+        let hint = error.hint().map(|hint| match hint {
+            _ if hint.contains("with --param ") => "give it one under \"params\"",
+            _ if hint.contains(" --memory-limit") => {
+                status = StatusCode::SERVICE_UNAVAILABLE;
+                "ask for less at a time; only the server's operator can give a query more room"
+            }
+            _ => hint,
+        });
+        Self {
+            line: error.span().map(|span| span.line),
+            column: error.span().map(|span| span.column),
+            hint: hint.map(str::to_owned),
+            ..Self::new(status, error.kind().name(), error.message())
+        }
+    }
+}
+
+/// A `Writer` wraps the error for what it cannot write.
+impl From<io::Error> for Problem {
+    fn from(error: io::Error) -> Self {
+        error.downcast::<Error>().map_or_else(|other| Self::internal(other.to_string()), Self::from)
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, super::media::json(self.to_json_line())).into_response();
+        let header = match (self.status, self.kind) {
+            (StatusCode::UNAUTHORIZED, _) => Some((WWW_AUTHENTICATE, "Bearer")),
+            (_, BUSY) => Some((RETRY_AFTER, "1")),
+            (StatusCode::PAYLOAD_TOO_LARGE | StatusCode::REQUEST_TIMEOUT, _) | (_, STOPPING) => {
+                Some((CONNECTION, "close"))
+            }
+            _ => None,
+        };
+        let header = header.map(|(name, value)| (name, HeaderValue::from_static(value)));
+        response.headers_mut().extend(header);
+        response
+    }
+}

@@ -1,0 +1,116 @@
+//! A client's socket, which fails when the client has left or has stopped reading, or on request.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::time::{Sleep, sleep, timeout};
+
+/// After this much silence the system asks whether the client's machine is still there.
+const PROBE_AFTER: Duration = Duration::from_secs(60);
+
+/// How long a closing connection goes on taking bytes: in all, and since the last.
+const LINGER: Duration = Duration::from_secs(5);
+const LINGER_IN_SILENCE: Duration = Duration::from_millis(500);
+
+/// Ends a connection in the middle of its response.
+#[derive(Clone, Default)]
+pub struct Abort(Arc<AtomicBool>);
+
+impl Abort {
+    pub fn once_flushed(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+pub struct Socket {
+    stream: TcpStream,
+    abort: Abort,
+    /// How long a write may wait for the client.
+    patience: Duration,
+    stall: Option<Pin<Box<Sleep>>>,
+}
+
+impl Socket {
+    pub fn new(stream: TcpStream, abort: Abort, patience: Duration) -> Self {
+        _ = stream.set_nodelay(true);
+        _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER));
+        Self { stream, abort, patience, stall: None }
+    }
+
+    /// To close with bytes unread is to reset the connection, and a client that is still sending a
+    /// body would never see why it was refused.
+    pub async fn close(mut self) {
+        _ = SockRef::from(&self.stream).shutdown(std::net::Shutdown::Write);
+        let mut scrap = vec![0; 16 << 10];
+        let mut discard = |context: &mut Context<'_>| {
+            let mut unwanted = ReadBuf::new(&mut scrap);
+            let read = ready!(Pin::new(&mut self.stream).poll_read(context, &mut unwanted));
+            Poll::Ready(read.is_ok() && !unwanted.filled().is_empty())
+        };
+        let discard_all = async {
+            while timeout(LINGER_IN_SILENCE, std::future::poll_fn(&mut discard)).await == Ok(true) {
+            }
+        };
+        _ = timeout(LINGER, discard_all).await;
+    }
+}
+
+impl AsyncRead for Socket {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Socket {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let Self { stream, patience, stall, .. } = &mut *self;
+        if let written @ Poll::Ready(_) = Pin::new(stream).poll_write_vectored(context, slices) {
+            *stall = None;
+            return written;
+        }
+        ready!(stall.get_or_insert_with(|| Box::pin(sleep(*patience))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    /// Hyper calls this whenever it has nothing left to write.
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // Hyper does not see a client leave that sent anything after its request, even a line end.
+        let next = self.stream.poll_peek(context, &mut ReadBuf::new(&mut [0]));
+        let has_left = matches!(next, Poll::Ready(Ok(0) | Err(_)));
+        Poll::Ready(match has_left || self.abort.0.load(Ordering::Relaxed) {
+            true => Err(io::ErrorKind::ConnectionAborted.into()),
+            false => Ok(()),
+        })
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
