@@ -37,7 +37,7 @@ pub fn report() -> Result<Vec<String>> {
     // Later, or on another machine.
     let (plan, engine) = (QueryPlan::load(&saved)?, Session::new());
     engine.register_file("orders", "examples/data/orders.csv")?;
-    for since in ["2023-01-01", "2024-12-01"] {
+    for since in ["2023-01-01", "2024-02-01"] {
         let query =
             plan.query(&engine.with_parameter("since", since).with_parameter("most", 25))?;
         let rows: Result<usize> = query.run().map(|batch| Ok(batch?.num_rows())).sum();
