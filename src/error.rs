@@ -4,13 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::error::ArrowError;
+use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The text is not SQL, or a clause stands where it cannot.
@@ -25,8 +27,10 @@ pub enum ErrorKind {
     Value,
     /// A file cannot be read or written, or its content is broken.
     File,
-    /// A statement is too large, or needs more memory than it may use.
+    /// A statement, a record or a value is past one of the fixed limits.
     Limit,
+    /// A statement needs more memory than it may use.
+    Memory,
     /// The work was cancelled.
     Cancelled,
     /// The statement ran past its [timeout](crate::Session::with_timeout).
@@ -50,6 +54,7 @@ impl ErrorKind {
             Self::Value => "value",
             Self::File => "file",
             Self::Limit => "limit",
+            Self::Memory => "memory",
             Self::Cancelled => "cancelled",
             Self::Timeout => "timeout",
             Self::Denied => "denied",
@@ -60,7 +65,7 @@ impl ErrorKind {
 }
 
 /// A place in SQL text. Lines and columns count characters from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Span {
     /// The line where the offending text starts.
@@ -159,8 +164,11 @@ impl Error {
             0..1_000_000 => format!("{limit} bytes"),
             _ => format!("{} MB", limit / 1_000_000),
         };
-        Self::limit(format!("`{what}` needs more than the memory limit of {limit}"))
-            .with_hint("raise it with --memory-limit or SET memory_limit".to_owned())
+        Self::new(
+            ErrorKind::Memory,
+            format!("`{what}` needs more than the memory limit of {limit}"),
+        )
+        .with_hint("raise it, as with SET memory_limit = '8GB'".to_owned())
     }
 
     pub(crate) fn cancelled() -> Self {
@@ -183,7 +191,9 @@ impl Error {
         self
     }
 
-    pub(crate) fn with_hint(mut self, hint: impl Into<Option<String>>) -> Self {
+    /// The error with this next step, if there is one, in the place of any that it had.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Into<Option<String>>) -> Self {
         self.0.hint = hint.into().or(self.0.hint);
         self
     }

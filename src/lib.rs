@@ -48,6 +48,7 @@ pub mod pipeline;
 mod plan;
 mod session;
 mod sql;
+pub mod stages;
 mod stream;
 
 pub use arrow;

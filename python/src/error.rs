@@ -3,7 +3,6 @@
 use arrow::error::ArrowError;
 use pyo3::prelude::*;
 use sipql::ErrorKind;
-use sipql::text::printable;
 
 pyo3::import_exception!(sipql._error, Error);
 
@@ -11,8 +10,6 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
 pub enum Failure {
     Engine(sipql::Error),
-    /// An error of this package's own, and its hint.
-    Hinted(sipql::Error, &'static str),
     /// Such as KeyboardInterrupt.
     Python(PyErr),
 }
@@ -22,18 +19,18 @@ impl Failure {
         Self::Engine(sipql::Error::new(kind, message))
     }
 
-    pub fn hinted(kind: ErrorKind, message: impl Into<String>, hint: &'static str) -> Self {
-        Self::Hinted(sipql::Error::new(kind, message), hint)
+    pub fn hinted(kind: ErrorKind, message: impl Into<String>, hint: &str) -> Self {
+        Self::Engine(sipql::Error::new(kind, message).with_hint(hint.to_owned()))
     }
 
     /// Says which column or parameter the error is about.
     pub fn within(self, place: &str) -> Self {
-        let placed = |error: sipql::Error| {
-            sipql::Error::new(error.kind(), format!("{place}: {}", error.message()))
-        };
         match self {
-            Self::Engine(error) => Self::Engine(placed(error)),
-            Self::Hinted(error, hint) => Self::Hinted(placed(error), hint),
+            Self::Engine(error) => {
+                let placed =
+                    sipql::Error::new(error.kind(), format!("{place}: {}", error.message()));
+                Self::Engine(placed.with_hint(error.hint().map(str::to_owned)))
+            }
             python => python,
         }
     }
@@ -60,13 +57,11 @@ impl From<PyErr> for Failure {
 
 impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
-        let (text, hint, error) = match failure {
+        let error = match failure {
             Failure::Python(error) => return error,
-            Failure::Engine(error) => (error.to_string(), error.hint().map(str::to_owned), error),
-            Failure::Hinted(error, hint) => {
-                (format!("{error}\nhint: {}", printable(hint)), Some(hint.to_owned()), error)
-            }
+            Failure::Engine(error) => error,
         };
+        let (text, hint) = (error.to_string(), error.hint().map(str::to_owned));
         let (line, column) = error.span().map(|span| (span.line, span.column)).unzip();
         Error::new_err((text, error.kind().name(), error.message().to_owned(), line, column, hint))
     }

@@ -76,7 +76,7 @@ impl<B: Iterator<Item = Result<RecordBatch>>> RecordBatchReader for Reader<B> {
 /// The interface carries only text. What a signal's handler raised is also passed around it.
 fn report(failure: Failure) -> String {
     let error = match failure {
-        Failure::Engine(error) | Failure::Hinted(error, _) => return error.to_string(),
+        Failure::Engine(error) => return error.to_string(),
         Failure::Python(error) => error,
     };
     let reported = if_python_thread(|py| {

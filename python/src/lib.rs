@@ -2,7 +2,7 @@
 //!
 //! `session` checks a statement and gives a `result`, of which each use is a new `run`. The engine
 //! works on the thread of a `runner`, so that the caller is free to notice Ctrl-C. Values come in
-//! through `parameters` and `import`, and go out through `rows` and `export`.
+//! through `parameters` and `import`, and go out through `rows` and `export`. `stages` is for Spark.
 
 mod batch;
 mod display;
@@ -19,6 +19,7 @@ mod rows;
 mod run;
 mod runner;
 mod session;
+mod stages;
 mod temporal;
 
 use pyo3::prelude::*;
@@ -29,5 +30,7 @@ fn _sipql(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<session::Session>()?;
     module.add_class::<result::LazyResult>()?;
     module.add_class::<iterator::BatchIterator>()?;
+    module.add_class::<stages::Task>()?;
+    module.add_function(wrap_pyfunction!(stages::on_cluster, module)?)?;
     module.add_class::<batch::Batch>()
 }

@@ -71,7 +71,7 @@ def test_threads_share_a_session(session: Session) -> None:
 def test_the_memory_limit_holds() -> None:
     with pytest.raises(sipql.Error) as caught:
         Session(memory_limit="1MB").sql("CREATE TABLE t AS FROM range(10000000)")
-    assert caught.value.kind == "limit"
+    assert caught.value.kind == "memory"
 
 
 @pytest.mark.parametrize("setting", [{"threads": 0}, {"memory_limit": -1}, {"memory_limit": "x"}])

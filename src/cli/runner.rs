@@ -99,6 +99,8 @@ impl<'a> Runner<'a> {
             match item {
                 Item::Statement(statement) => {
                     if let Err(error) = self.session.check_parameters(&statement) {
+                        let error =
+                            error.with_hint("give it one with --param NAME=VALUE".to_owned());
                         _ = self.fail(error.into(), source, statement.span());
                         return Break(Stop::Failed);
                     }

@@ -7,6 +7,7 @@ use sipql::text::{closest, printable};
 use sipql::{Script, Span, Statement};
 
 use super::arguments::ScriptArgument;
+use super::commands;
 use super::lexer::tokens;
 use super::previous;
 
@@ -44,7 +45,9 @@ impl Source {
 
     /// Keeping every result costs time and disk, which most scripts can be spared.
     pub fn may_use_a_previous_result(&self) -> bool {
-        [".last", ".plot"].iter().any(|command| self.sql.contains(command))
+        let shows_it = |item| matches!(item, Item::Command(line, _) if commands::shows_a_previous_result(&line));
+        let lower_case = self.sql.to_ascii_lowercase();
+        [".l", ".p"].iter().any(|start| lower_case.contains(start)) && self.items().any(shows_it)
             || tokens(&self.sql).any(|token| token.name().as_deref() == Some(previous::TABLE))
     }
 

@@ -11,13 +11,14 @@ use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp;
 use arrow::datatypes::{Decimal128Type, Float64Type, IntervalMonthDayNanoType};
 use arrow::row::{RowConverter, SortField};
+use serde::{Deserialize, Serialize};
 
 use super::{
     Element, Interval, Physical, Vector, list_array, list_parts, struct_array, vectorised,
 };
 use crate::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Comparison {
     Eq,
     NotEq,

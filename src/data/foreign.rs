@@ -9,12 +9,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::i256;
+use serde::{Deserialize, Serialize};
 
 use super::{Element, Field, Interval, Type, array_of, sql_identifier, struct_array};
 
 pub(crate) const NANOS_PER_MICRO: i64 = 1_000;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Foreign {
     TimestampNs,
     TimestampTzNs,

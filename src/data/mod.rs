@@ -22,6 +22,7 @@ mod stored_batch;
 mod types;
 mod unchecked;
 mod vector;
+pub(crate) mod wire;
 
 pub(crate) use batch::*;
 pub(crate) use bulk::{Bulk, REPEATED_BYTES, rows_that_fit};

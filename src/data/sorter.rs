@@ -9,6 +9,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
+use serde::{Deserialize, Serialize};
 
 use super::{Physical, comparable, float_rank};
 use crate::Result;
@@ -16,7 +17,7 @@ use crate::Result;
 /// The eighth byte of a text digit tells how many of the seven are real, or that more follow.
 const BYTES_PER_DIGIT: usize = 7;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct SortOrder {
     pub descending: bool,
     pub nulls_first: bool,

@@ -8,6 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::{self, DataType, Decimal128Type, IntervalUnit};
+use serde::{Deserialize, Serialize};
 
 use super::Foreign;
 
@@ -17,7 +18,7 @@ pub(crate) const MAX_COLUMNS: usize = 50_000;
 /// The most digits of a DECIMAL or HUGEINT.
 pub(crate) const MAX_PRECISION: u8 = 38;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Type {
     /// The type of a bare `NULL`, which converts to any other.
     Null,
@@ -63,7 +64,7 @@ pub(crate) enum Type {
 }
 
 /// A named and typed column of a table, or field of a struct.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Field {
     pub name: String,
     pub ty: Type,

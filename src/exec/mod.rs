@@ -22,11 +22,14 @@ use foldhash::HashMap;
 pub(crate) use self::aggregate::{Grouping, Table};
 pub(crate) use self::join::{Alone, more_than_one_row, null_tests, operands_by_side};
 pub(crate) use self::profile::Profile;
-use crate::Result;
+pub(crate) use self::spill::{Block as SpilledBatch, SpillFile};
 use crate::data::{Batch, concat_arrays};
 use crate::functions::Environment;
 use crate::pipeline::{Pipeline, Progress, source_of};
-use crate::plan::{Column, ColumnId, ColumnSet, Computed, Evaluator, Expr, Layout, Plan, Sieve};
+use crate::plan::{
+    Column, ColumnId, ColumnSet, Computed, Evaluator, Expr, Layout, Plan, Received, Sieve,
+};
+use crate::{Error, Result};
 
 /// A pipeline whose batches have the `output` columns of `plan`, in that order. It may be run once.
 pub(crate) fn compile(
@@ -37,9 +40,7 @@ pub(crate) fn compile(
     profile: Profile,
     progress: Progress,
 ) -> Result<Pipeline<Batch>> {
-    let (caches, sorted_caches, sieves) = Default::default();
-    Compiler { environment, batch_rows, caches, sorted_caches, sieves, profile, progress }
-        .exactly(plan, output)
+    Compiler { profile, progress, ..Compiler::new(environment, batch_rows) }.exactly(plan, output)
 }
 
 /// A compiled node.
@@ -50,13 +51,15 @@ struct Stream {
 }
 
 #[derive(Clone)]
-struct Compiler {
+pub(crate) struct Compiler {
     environment: Environment,
     /// How many rows a batch should have, where a node is free to choose.
     batch_rows: usize,
     caches: HashMap<ColumnId, Stream>,
     sorted_caches: ColumnSet,
     sieves: HashMap<ColumnId, Arc<Sieve>>,
+    /// For a stage, what each earlier one has sent it.
+    pub received: HashMap<usize, Pipeline<Batch>>,
     profile: Profile,
     progress: Progress,
 }
@@ -104,6 +107,11 @@ fn limited(batches: &Pipeline<Batch>, offset: usize, count: Option<usize>) -> Pi
 }
 
 impl Compiler {
+    pub fn new(environment: Environment, batch_rows: usize) -> Self {
+        let (caches, sorted_caches, sieves, received, profile, progress) = Default::default();
+        Self { environment, batch_rows, caches, sorted_caches, sieves, received, profile, progress }
+    }
+
     /// The result has those of the plan's columns that are `wanted`, and perhaps others.
     fn compile(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
         let mut stream = self.node(plan, wanted)?;
@@ -130,10 +138,20 @@ impl Compiler {
             Plan::Union { inputs, columns } => self.union(inputs, columns),
             Plan::Cache { name, shared, body } => self.cache(name, shared, body, wanted),
             Plan::Cached { name, columns } => self.cached(name, columns),
+            Plan::Received(node) => self.received(node),
         }
     }
 
-    fn exactly(&mut self, plan: &Plan, columns: &[Column]) -> Result<Pipeline<Batch>> {
+    fn received(&self, node: &Received) -> Result<Stream> {
+        let (columns, positions): (_, Vec<usize>) = node.columns.iter().cloned().unzip();
+        let sent = self.received.get(&node.stage).cloned();
+        let sent = sent.ok_or_else(|| Error::internal("a stage is read that has sent nothing"))?;
+        let batches =
+            if node.holds_states { sent } else { sent.map(move |batch| batch.project(&positions)) };
+        Ok(Stream { batches, layout: Layout::new(columns) })
+    }
+
+    pub fn exactly(&mut self, plan: &Plan, columns: &[Column]) -> Result<Pipeline<Batch>> {
         let Stream { batches, layout } =
             self.compile(plan, &columns.iter().map(|column| column.id).collect())?;
         let positions = layout.positions(columns)?;

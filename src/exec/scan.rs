@@ -15,12 +15,20 @@ const MOST_STEPS: usize = 16;
 
 impl Compiler {
     pub(super) fn scan(&mut self, scan: &Scan, wanted: &ColumnSet) -> Result<Stream> {
-        let (used, positions) = scan.columns.iter().cloned().unzip();
-        let (mut request, layout) =
-            self.request(&Layout::new(used), positions, &scan.conditions, wanted)?;
-        request.limit = scan.limit;
+        let (mut request, layout) = self.scan_request(scan, wanted)?;
         request.pass = Some(self.progress.expect(scan.source.estimated_rows()));
         Ok(Stream { batches: scan.source.clone().scan(request), layout })
+    }
+
+    pub fn scan_request(
+        &mut self,
+        scan: &Scan,
+        wanted: &ColumnSet,
+    ) -> Result<(ScanRequest, Layout)> {
+        let (used, positions) = scan.columns.iter().cloned().unzip();
+        let (request, layout) =
+            self.request(&Layout::new(used), positions, &scan.conditions, wanted)?;
+        Ok((ScanRequest { limit: scan.limit, ..request }, layout))
     }
 
     pub(super) fn filter(

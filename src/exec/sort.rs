@@ -42,6 +42,7 @@ impl Compiler {
     pub(super) fn is_sorted(&self, plan: &Plan) -> bool {
         match plan {
             Plan::Sort { .. } => true,
+            Plan::Received(node) => node.is_sorted,
             Plan::Cached { name, .. } => self.sorted_caches.contains(&name.id),
             Plan::Cache { shared, body, .. } => self.is_sorted(body) || self.is_sorted(shared),
             Plan::Map { .. }

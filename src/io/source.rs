@@ -1,10 +1,13 @@
 //! What every reader offers besides its rows.
 
 use std::any::Any;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Disk;
+use serde::{Deserialize, Serialize};
+
+use super::{Asked, Disk};
 use crate::Result;
 use crate::functions::Environment;
 use crate::pipeline::Run;
@@ -17,6 +20,43 @@ pub(crate) struct ReadContext<'a> {
     pub disk: &'a Disk,
     pub temp_dir: &'a Path,
     pub run: &'a Run,
+}
+
+/// Some of a file: bytes of CSV, row groups of Parquet, or batches of Arrow.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Part {
+    /// For CSV, it starts with a record, and has those that end within it.
+    pub range: Range<u64>,
+    /// Where the next part takes its first record to start. It is an error if that is wrong.
+    pub next_start: Option<u64>,
+}
+
+impl Part {
+    /// `range` in `count` parts, or fewer if it is shorter.
+    pub fn evenly(range: Range<u64>, count: u64) -> Vec<Self> {
+        let length = range.end - range.start;
+        let count = count.min(length);
+        let edge = |part: u64| {
+            range.start + (u128::from(length) * u128::from(part) / u128::from(count)) as u64
+        };
+        (0..count)
+            .map(|part| Self { range: edge(part)..edge(part + 1), next_start: None })
+            .collect()
+    }
+
+    /// Its numbers among `count`, which are all if there is no `part`.
+    pub fn numbers(part: &Option<Self>, count: usize) -> Range<usize> {
+        part.as_ref().map_or(0..count, |part| part.range.start as usize..part.range.end as usize)
+    }
+}
+
+/// What a pass over a file, or over a part, has learnt.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Survey {
+    /// Of the types, in a form of the reader's own.
+    pub findings: Vec<u8>,
+    /// Where the first record starts that does not end in the part.
+    pub next_start: Option<u64>,
 }
 
 /// A table read from files. The defaults are for a format that states its own types; a text format
@@ -39,8 +79,42 @@ pub(crate) trait FileSource: TableSource + Any {
 
     /// Reads all the input to learn the true types of the guessed columns: those that scans use, or
     /// `all`. Gives a new source if the guess was wrong. Either way those columns are then sure.
-    fn settle(&self, _all: bool, _run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
+    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
+        if !self.is_unsure(all) {
+            return Ok(None);
+        }
+        let asked = if all { Asked::AllColumns } else { Asked::UsedColumns };
+        self.settled_by(all, &[self.survey(asked, run)?])
+    }
+
+    /// Whether there is anything for `settle` to learn.
+    fn is_unsure(&self, _all: bool) -> bool {
+        false
+    }
+
+    /// The reading half of `settle`, which another process can do.
+    fn survey(&self, _asked: Asked, _run: &Run) -> Result<Survey> {
+        Ok(Survey::default())
+    }
+
+    /// The other half, given the `surveys` of all the input.
+    fn settled_by(&self, _all: bool, _surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
         Ok(None)
+    }
+
+    /// The file in up to `count` parts, or none if it can only be read whole.
+    fn parts(&self, _count: u64) -> Result<Vec<Part>> {
+        Ok(Vec::new())
+    }
+
+    /// How it reads its columns, as far as that has been learnt since it was opened.
+    fn saved_types(&self) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Has a source that was just opened read with the `types` that another saved, and only a `part`.
+    fn confine(&mut self, _types: &[u8], _part: Option<Part>) -> Result<()> {
+        Ok(())
     }
 
     /// Whether the column has shown no value, so that its type says nothing beside another file's.

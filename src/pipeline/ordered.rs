@@ -220,7 +220,10 @@ impl<T: Send + 'static> Iter<T> {
     fn start(&self, open: Opener<T>) -> Result<JoinHandle<()>> {
         let (run, exchange, largest) =
             (self.run.clone(), self.exchange.clone(), self.largest_handover);
+        let seed = fastrand::u64(..);
         let drive = move || {
+            // So a task that is seeded draws the same random numbers when it is run again.
+            fastrand::seed(seed);
             let deliver =
                 |_: &mut (), number, partition| exchange.deliver(number, partition, largest, &run);
             let ending = catching_panics(|| run.for_each_piece(open(&run)?, || Ok(()), deliver));

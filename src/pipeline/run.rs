@@ -47,6 +47,11 @@ impl CancelHandle {
         self.0.is_set.store(true, Ordering::Relaxed);
     }
 
+    /// Whether the work has been asked to stop, or has run out of time.
+    pub fn is_cancelled(&self) -> bool {
+        self.check().is_err()
+    }
+
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         let mut handles = std::iter::successors(Some(self), |handle| handle.0.parent.as_ref());

@@ -34,6 +34,11 @@ pub(crate) fn catching_panics<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
     catch_unwind(AssertUnwindSafe(f)).unwrap_or_else(|payload| Err(error_of(payload)))
 }
 
+/// Calls `f` with the stack that deep statements need, and turns a panic into an error.
+pub(crate) fn guarded<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
+    with_deep_stack(|| catching_panics(f))
+}
+
 #[cold]
 fn error_of(panic: Box<dyn Any + Send>) -> Error {
     let text = panic.downcast_ref::<String>().map(String::as_str);

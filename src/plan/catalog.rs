@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use serde::{Deserialize, Serialize};
 
-use super::{Column, Expr, GrowingSource, Plan, ScanRequest, Setting};
+use super::{Column, Expr, GrowingSource, Plan, ScanRequest, Series, Setting};
 use crate::Result;
 use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
@@ -22,6 +23,9 @@ pub(crate) trait Catalog {
     fn relation(&self, name: &str) -> Result<Option<Relation>>;
 
     fn relation_names(&self) -> Vec<String>;
+
+    /// Whether only a query may be run.
+    fn is_read_only(&self) -> bool;
 
     /// Opens files, patterns, folders or a pipe as one table. With no `reader`, the content decides
     /// the format.
@@ -83,7 +87,7 @@ pub(crate) struct Stored {
     pub sql: Arc<str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Reader {
     Csv,
     Json,
@@ -106,6 +110,11 @@ pub(crate) struct ColumnRules {
     pub default_sql: Option<String>,
 }
 
+pub(crate) enum Portable {
+    Series(Series),
+    Batches(Vec<Batch>),
+}
+
 /// Rows that a plan can scan.
 pub(crate) trait TableSource: Send + Sync {
     fn fields(&self) -> &[Field];
@@ -126,6 +135,11 @@ pub(crate) trait TableSource: Send + Sync {
 
     /// Set if the table is followed, and so has no end to `scan` to.
     fn growing(&self) -> Option<&dyn GrowingSource> {
+        None
+    }
+
+    /// Its rows in a form that can be sent to another process, if it is no file and has one.
+    fn portable(&self) -> Option<Portable> {
         None
     }
 

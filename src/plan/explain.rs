@@ -12,7 +12,10 @@ use crate::functions::calendar::hopping::Hopping;
 use crate::functions::cast::{OnFailure, spell};
 
 /// Writes each of `items`, with `separator` between.
-fn joined<T: Display>(items: impl IntoIterator<Item = T> + Clone, separator: &str) -> impl Display {
+pub(crate) fn joined<T: Display>(
+    items: impl IntoIterator<Item = T> + Clone,
+    separator: &str,
+) -> impl Display {
     fmt::from_fn(move |f| {
         for (index, item) in items.clone().into_iter().enumerate() {
             write!(f, "{}{item}", if index == 0 { "" } else { separator })?;
@@ -232,7 +235,7 @@ impl Plan {
                     .map_or(String::new(), |on| format!(" outer{}", clause("on", on)));
                 format!("flat_map {}{ordinality}{outer}", computed(lists))
             }
-            Self::Aggregate { keys, aggregates, .. } => {
+            Self::Aggregate { input, keys, aggregates } => {
                 let phase = |name: &str, keys: String, aggregates: String| {
                     let by = if keys.is_empty() { keys } else { format!(" by {keys}") };
                     format!(
@@ -243,10 +246,11 @@ impl Plan {
                 let outputs = |all: &[Computed]| {
                     joined(all.iter().map(|(column, _)| &column.name), ", ").to_string()
                 };
-                return vec![
-                    phase("combine", outputs(keys), outputs(aggregates)),
-                    phase("accumulate", computed(keys), computed(aggregates)),
-                ];
+                let mut phases = vec![phase("combine", outputs(keys), outputs(aggregates))];
+                if !input.holds_states() {
+                    phases.push(phase("accumulate", computed(keys), computed(aggregates)));
+                }
+                return phases;
             }
             Self::Join(Join { kind, conditions, build, .. }) => {
                 let kind = match kind {
@@ -315,6 +319,9 @@ impl Plan {
                 )
             }
             Self::Union { columns, .. } => format!("union {}", names(columns)),
+            Self::Received(node) => {
+                format!("receive stage {} {}", node.stage + 1, names(&self.columns()))
+            }
             Self::Cache { name, .. } => format!("cache {}", name.name),
             Self::Cached { name, .. } => {
                 format!("scan cache {} {}", name.name, names(&self.columns()))

@@ -5,25 +5,37 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::Array;
+use serde::{Deserialize, Serialize};
 
 use super::{Plan, SieveUse, WindowCall};
 use crate::Span;
-use crate::data::{Comparison, SortOrder, Storable, Type, Vector, compact};
+use crate::data::{Comparison, Field, SortOrder, Storable, Type, Vector, compact};
 use crate::functions::aggregate::{Aggregation, CustomAggregate, Factory};
 use crate::functions::cast::OnFailure;
 use crate::functions::scalar::CustomScalar;
 use crate::functions::{Function, Kernel, Signature};
 
 /// Names a column wherever it flows, so a rule can move a node without renumbering anything.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "u64")]
 pub(crate) struct ColumnId(u64);
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
+/// An id that comes from another process is never given to a new column of this one.
+impl From<u64> for ColumnId {
+    fn from(id: u64) -> Self {
+        NEXT_ID.fetch_max(id.saturating_add(1), Ordering::Relaxed);
+        Self(id)
+    }
+}
 
 pub(crate) type ColumnSet = foldhash::HashSet<ColumnId>;
 
 /// What to put in the place of some columns.
 pub(crate) type Substitution = foldhash::HashMap<ColumnId, Expr>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Column {
     pub id: ColumnId,
     /// For people only.
@@ -34,7 +46,6 @@ pub(crate) struct Column {
 impl Column {
     /// A column unlike any other.
     pub fn new(name: impl Into<Arc<str>>, ty: Type) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self { id: ColumnId(NEXT_ID.fetch_add(1, Ordering::Relaxed)), name: name.into(), ty }
     }
 
@@ -57,6 +68,10 @@ impl Column {
     /// A new column with the same name and type.
     pub fn twin(&self) -> Self {
         Self::new(self.name.clone(), self.ty.clone())
+    }
+
+    pub fn field(&self) -> Field {
+        Field::new(&*self.name, self.ty.clone())
     }
 
     pub fn expr(&self) -> Expr {
@@ -105,7 +120,7 @@ impl<K> fmt::Debug for FunctionRef<K> {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Literal {
     pub value: Vector,
     /// Written as a bare number or string, and so free to adapt to the type beside it.
@@ -122,9 +137,10 @@ impl PartialEq for Literal {
 
 /// A call of an aggregate. Its expression's arguments are those of the function, then a key for
 /// each of `order`, then the FILTER condition if it has one.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct AggregateCall {
     pub function: FunctionRef<Factory>,
+    #[serde(skip)]
     pub custom: Option<CustomAggregate>,
     pub is_distinct: bool,
     pub order: Vec<SortOrder>,
@@ -154,7 +170,7 @@ impl AggregateCall {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum SubqueryKind {
     /// The value of the argument, which is a column of the subquery's only row.
     Scalar,
@@ -163,7 +179,7 @@ pub(crate) enum SubqueryKind {
     Any,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Subquery {
     pub kind: SubqueryKind,
     pub plan: Plan,
@@ -178,14 +194,14 @@ impl PartialEq for Subquery {
 }
 
 /// The parameters of a body are an element and its position, after the result so far for `Reduce`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum LambdaKind {
     Transform,
     Filter,
     Reduce,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum ExprKind {
     Column(Column),
     Literal(Literal),
@@ -255,7 +271,7 @@ impl ExprKind {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Expr {
     pub kind: ExprKind,
     pub args: Vec<Expr>,

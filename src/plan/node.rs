@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     Column, ColumnId, ColumnSet, Expr, SieveName, Substitution, TableSource, TimeWindow, Window,
 };
@@ -13,13 +15,13 @@ pub(crate) const UNKNOWN_ROWS: usize = usize::MAX;
 /// A column and what computes it. A column that is only passed on keeps its id.
 pub(crate) type Computed = (Column, Expr);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SortKey {
     pub expr: Expr,
     pub order: SortOrder,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Plan {
     Scan(Scan),
     Values {
@@ -74,10 +76,24 @@ pub(crate) enum Plan {
         name: CacheName,
         columns: Vec<(Column, ColumnId)>,
     },
+    /// Only in a stage of a plan that runs on a cluster.
+    Received(Received),
+}
+
+/// What an earlier stage has sent to this task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Received {
+    pub stage: usize,
+    /// Each with its position in what was sent.
+    pub columns: Vec<(Column, usize)>,
+    /// Whether it is no rows, but the keys and saved states of the aggregate above it.
+    pub holds_states: bool,
+    /// Whether its rows are in the order of an ORDER BY.
+    pub is_sorted: bool,
 }
 
 /// The first rows of a sort.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Top {
     pub count: usize,
     /// Is told the first key that a row must now beat.
@@ -93,9 +109,10 @@ impl Top {
 /// A column stands in for the name, since it is unique and can be printed.
 pub(crate) type CacheName = Column;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scan {
     pub name: String,
+    #[serde(skip, default = "super::wire::no_source")]
     pub source: Arc<dyn TableSource>,
     /// Each with its position among the source's fields.
     pub columns: Vec<(Column, usize)>,
@@ -105,7 +122,7 @@ pub(crate) struct Scan {
 }
 
 /// UNNEST: repeats each input row for every element of its longest list.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FlatMap {
     pub input: Box<Plan>,
     /// Each list, with the column for its elements. A shorter list is padded with NULL.
@@ -118,7 +135,7 @@ pub(crate) struct FlatMap {
 
 /// WITH RECURSIVE. Gives the rows of `seed`, then those of each run of `step`, in which a `Cached`
 /// of this `name` reads the rows of the round before.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Recursive {
     pub name: CacheName,
     pub columns: Vec<Column>,
@@ -130,7 +147,7 @@ pub(crate) struct Recursive {
 }
 
 /// A RIGHT join is a LEFT one with its inputs swapped.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum JoinKind {
     Inner,
     Left,
@@ -156,14 +173,14 @@ impl JoinKind {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Side {
     Left,
     Right,
 }
 
 /// Until the plan is decorrelated, `right` may read the columns of `left`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Join {
     pub left: Box<Plan>,
     pub right: Box<Plan>,
@@ -179,7 +196,7 @@ pub(crate) struct Join {
 macro_rules! inputs {
     ($plan:expr, $iter:ident $(, $mutable:tt)?) => {
         match $plan {
-            Plan::Scan(_) | Plan::Values { .. } | Plan::Cached { .. } => Vec::new(),
+            Plan::Scan(_) | Plan::Values { .. } | Plan::Cached { .. } | Plan::Received(_) => Vec::new(),
             Plan::Map { input, .. }
             | Plan::Filter { input, .. }
             | Plan::FlatMap(FlatMap { input, .. })
@@ -223,7 +240,7 @@ macro_rules! exprs {
             Plan::TimeWindow(TimeWindow { time, partition_by, .. }) => {
                 partition_by.$iter().chain([time]).collect()
             }
-            Plan::Recursive(_) => Vec::new(),
+            Plan::Recursive(_) | Plan::Received(_) => Vec::new(),
             Plan::Limit { .. } | Plan::Union { .. } | Plan::Cache { .. } | Plan::Cached { .. } => {
                 Vec::new()
             }
@@ -265,6 +282,11 @@ impl Plan {
                 .map(|(column, id)| (column.clone(), Column { id, ..column }.expr()))
                 .collect(),
         )
+    }
+
+    /// Whether it gives the states of an aggregate that another stage has accumulated.
+    pub fn holds_states(&self) -> bool {
+        matches!(self, Self::Received(Received { holds_states: true, .. }))
     }
 
     pub fn is_unit(&self) -> bool {
@@ -368,6 +390,7 @@ impl Plan {
             Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
             Self::Map { columns, .. } => firsts(columns).collect(),
             Self::Cached { columns, .. } => firsts(columns).collect(),
+            Self::Received(node) => firsts(&node.columns).collect(),
             Self::Filter { input, .. } | Self::Sort { input, .. } | Self::Limit { input, .. } => {
                 input.columns()
             }

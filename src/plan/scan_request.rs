@@ -11,7 +11,7 @@ use super::sieve::Turn;
 use super::{Evaluator, Expr, Layout, Sifting};
 use crate::Result;
 use crate::data::{Batch, set_rows};
-use crate::pipeline::Pass;
+use crate::pipeline::{Pass, Pipeline, source_of};
 
 /// What a scan is to give. Columns are positions among the source's fields.
 pub(crate) struct ScanRequest {
@@ -140,6 +140,18 @@ impl ScanRequest {
     ) -> impl Iterator<Item = Result<Batch>> + use<> {
         let rows = self.batch_rows;
         assembled.into_iter().flat_map(move |batch| batch.split(rows)).map(Ok)
+    }
+
+    /// The scan of a table that is these `batches`.
+    pub fn over_batches(self, batches: Vec<Batch>) -> Pipeline<Batch> {
+        let request = Arc::new(self);
+        Pipeline::new(move |_| {
+            let pieces = batches.iter().flat_map(|batch| batch.clone().split(request.batch_rows));
+            let (pieces, request) = (Vec::from_iter(pieces), request.clone());
+            Ok(source_of(pieces, move |piece| {
+                Ok(request.assemble_whole(piece.rows, |i| Ok(piece.columns[i].clone()))?.map(Ok))
+            }))
+        })
     }
 
     /// As [`assemble`](Self::assemble), for a source that can only give whole columns.

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
+use serde::{Deserialize, Serialize};
 
-use super::{ScanRequest, TableSource};
+use super::{Portable, ScanRequest, TableSource};
 use crate::data::{Batch, Field, Type};
 use crate::pipeline::{Pipeline, source_of};
 use crate::{Error, Result};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Series {
     fields: [Field; 1],
     start: i64,
@@ -39,6 +41,21 @@ impl Series {
         })
     }
 
+    pub fn empty() -> Self {
+        Self { fields: [Field::new("", Type::BigInt)], start: 0, step: 1, count: 0 }
+    }
+
+    /// The same values in so many runs, one after another.
+    pub fn split(&self, runs: u64) -> Vec<Self> {
+        let edge = |run: u64| (u128::from(self.count) * u128::from(run) / u128::from(runs)) as u64;
+        let run = |run| Self {
+            start: self.start.wrapping_add(self.step.wrapping_mul(edge(run) as i64)),
+            count: edge(run + 1) - edge(run),
+            ..self.clone()
+        };
+        (0..runs).map(run).collect()
+    }
+
     fn values(&self, first: u64, rows: usize) -> ArrayRef {
         // Every value lies between the bounds, so whatever wraps on the way wraps back.
         let value = |index: u64| self.start.wrapping_add(self.step.wrapping_mul(index as i64));
@@ -53,6 +70,10 @@ impl TableSource for Series {
 
     fn estimated_rows(&self) -> f64 {
         self.count as f64
+    }
+
+    fn portable(&self) -> Option<Portable> {
+        Some(Portable::Series(self.clone()))
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

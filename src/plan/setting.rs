@@ -2,11 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::Field;
 use crate::{Error, Result, Span};
 
 /// `name => value` in the call of a reader, or in SET.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setting {
     /// In lower case.
     pub name: String,
@@ -14,7 +16,7 @@ pub(crate) struct Setting {
     pub span: Option<Span>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum SettingValue {
     Boolean(bool),
     Integer(i64),

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::BooleanBuffer;
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 
 use super::{Column, Expr};
 use crate::Result;
@@ -28,7 +29,7 @@ const RETRY_BATCHES: usize = 32;
 pub(crate) type SieveName = Column;
 
 /// The use of a sieve as a condition.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SieveUse {
     pub name: SieveName,
     /// Below an aggregate or a window, a sieve may not rest: what it left of a group would give a

@@ -3,6 +3,8 @@
 //! They are a node of their own only in a continuous query, where they also decide which rows are
 //! late and when a window is over. Elsewhere they are written out as ordinary nodes.
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     AggregateCall, Column, Expr, ExprKind, Frame, FrameBound, FunctionRef, Plan, SortKey, Window,
     WindowCall, WindowFunction,
@@ -17,7 +19,7 @@ use crate::functions::window::WINDOWS;
 use crate::{Error, Result};
 
 /// Gives the rows that have a time, each with the start and the end of a window that it is in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TimeWindow {
     pub input: Box<Plan>,
     pub time: Expr,
@@ -30,7 +32,7 @@ pub(crate) struct TimeWindow {
     pub edges: [Column; 2],
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum WindowShape {
     Hopping(Hopping),
     Session {

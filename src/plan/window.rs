@@ -1,12 +1,14 @@
 //! Window functions in a plan.
 
+use serde::{Deserialize, Serialize};
+
 use super::{AggregateCall, Column, Computed, Expr, ExprKind, FunctionRef, Plan, SortKey};
 use crate::data::{Comparison, SortOrder, Type};
 use crate::functions::window::{WINDOWS, WindowKernel};
 use crate::{Error, Result};
 
 /// Gives every input row, with a column for each of `functions`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Window {
     pub input: Box<Plan>,
     pub partition_by: Vec<Expr>,
@@ -18,20 +20,20 @@ pub(crate) struct Window {
     pub last_rank: Option<usize>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum WindowFunction {
     Builtin(FunctionRef<WindowKernel>),
     Aggregate(AggregateCall),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum FrameUnit {
     Rows,
     Range,
     Groups,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum FrameBound {
     /// The start of the partition for a start, and its end for an end.
     Unbounded,
@@ -41,7 +43,7 @@ pub(crate) enum FrameBound {
 }
 
 /// What EXCLUDE takes out of a frame.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Exclusion {
     CurrentRow,
     /// The row and those that tie with it.
@@ -49,7 +51,7 @@ pub(crate) enum Exclusion {
     Ties,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Frame {
     pub unit: FrameUnit,
     pub start: FrameBound,
@@ -84,7 +86,7 @@ impl Frame {
 
 /// Its expression's arguments are those of the function, then the operands of the frame's start
 /// and of its end, and while it is being bound, the partition keys and the order keys.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WindowCall {
     pub function: WindowFunction,
     pub argument_count: usize,

@@ -69,7 +69,7 @@ impl Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let mut status = match error.kind() {
+        let status = match error.kind() {
             ErrorKind::Syntax
             | ErrorKind::Name
             | ErrorKind::Type
@@ -78,18 +78,18 @@ impl From<Error> for Problem {
             | ErrorKind::File
             | ErrorKind::Limit => StatusCode::BAD_REQUEST,
             ErrorKind::Denied => StatusCode::FORBIDDEN,
-            ErrorKind::Timeout | ErrorKind::Cancelled => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorKind::Memory | ErrorKind::Timeout | ErrorKind::Cancelled => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        // A client has no command line, and cannot SET.
-        let hint = error.hint().map(|hint| match hint {
-            _ if hint.contains("with --param ") => "give it one under \"params\"",
-            _ if hint.contains(" --memory-limit") => {
-                status = StatusCode::SERVICE_UNAVAILABLE;
-                "ask for less at a time; only the server's operator can give a query more room"
-            }
-            _ => hint,
-        });
+        let hint = match error.kind() {
+            // A client cannot SET.
+            ErrorKind::Memory => Some(
+                "ask for less at a time; only the server's operator can give a query more room",
+            ),
+            _ => error.hint(),
+        };
         Self {
             line: error.span().map(|span| span.line),
             column: error.span().map(|span| span.column),

@@ -12,15 +12,15 @@ use arrow::datatypes::SchemaRef;
 
 use super::Query;
 use super::continuous::follow;
-use super::planner::guarded;
 use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field, array_of};
 use crate::exec::Profile;
 use crate::io::FileSource;
 use crate::io::copy::Export;
-use crate::pipeline::{CancelHandle, Iter, Pipeline, Run, with_deep_stack};
+use crate::pipeline::{CancelHandle, Iter, Pipeline, Run, guarded, with_deep_stack};
 use crate::plan::Plan;
 use crate::sql::Command;
+use crate::stages::Driver;
 use crate::stream::{Follower, Presentation};
 use crate::{Error, ErrorKind, Result, Statement};
 
@@ -53,6 +53,7 @@ struct Output {
     schema: SchemaRef,
     statement: Statement,
     sources: Vec<Arc<dyn FileSource>>,
+    driver: Option<Driver>,
 }
 
 impl Drop for Output {
@@ -92,6 +93,9 @@ impl Batches {
     /// A continuous query also tells of its late rows, and can be asked after any.
     pub fn notes(&self) -> Vec<String> {
         let Stage::Started(output) = &self.stage else { return Vec::new() };
+        if let Some(driver) = &output.driver {
+            return driver.notes();
+        }
         let of_sources = output.sources.iter().flat_map(|source| source.notes());
         of_sources.chain(output.follower.iter().flat_map(Follower::notes)).collect()
     }
@@ -166,6 +170,7 @@ fn start(mut query: Query, presentation: Presentation) -> Result<Output> {
     };
     let (schema, sources) =
         (export_schema(&fields, query.planner.settings.time_zone.name()), query.planner.sources());
+    let driver = query.planner.driver.clone();
     if !query.has_result() {
         query.apply(std::mem::take(&mut held))?;
     }
@@ -178,14 +183,15 @@ fn start(mut query: Query, presentation: Presentation) -> Result<Output> {
         schema,
         statement,
         sources,
+        driver,
     })
 }
 
 /// Tries the query until its types hold. Each new start settles some column for good, so it ends.
 fn sure_rows(query: &mut Query) -> Result<Attempt> {
     query.planner.run.check()?;
-    if let Command::Explain(explained) = query.planned.command() {
-        return Ok(as_rows(explained.plan.explain()));
+    if let Command::Explain(_) = query.planned.command() {
+        return Ok(as_rows(query.planned.explain()));
     }
     if let Command::CreateTable { creation, .. } = query.planned.command()
         && query.planner.state.may_create(creation).is_ok_and(|may| !may)
@@ -211,7 +217,10 @@ fn sure_rows(query: &mut Query) -> Result<Attempt> {
             };
             match attempted {
                 Ok((held, None)) => return Ok((held, None)),
-                Ok(unfinished) if !has_changed()? => return Ok(unfinished),
+                // A cluster has read all that it will before it gives a row.
+                Ok(unfinished) if planner.driver.is_some() || !has_changed()? => {
+                    return Ok(unfinished);
+                }
                 // A misfit, or an overflow or a failed cast that the true types might not cause.
                 Err(error)
                     if !matches!(error.kind(), ErrorKind::File | ErrorKind::Value)
@@ -248,7 +257,12 @@ fn analyze(
 fn attempt(query: &Query, pipeline: Pipeline<Batch>, export: Option<Export>) -> Result<Attempt> {
     let run = &query.planner.run;
     if let Some(export) = export {
-        export.write(pipeline, run, query.planner.settings.memory_limit)?;
+        match (&query.planner.driver, query.planned.command()) {
+            (Some(driver), Command::Copy { rows, options, .. }) => {
+                query.planner.write_on(driver, rows, &export, options)?
+            }
+            _ => export.write(pipeline, run, query.planner.settings.memory_limit)?,
+        }
         return Ok((Vec::new(), None));
     }
     if !query.has_result() {

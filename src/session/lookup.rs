@@ -86,6 +86,10 @@ impl Catalog for Planner {
         self.state.names()
     }
 
+    fn is_read_only(&self) -> bool {
+        self.terms.policy.is_some()
+    }
+
     fn open(
         &self,
         paths: &[String],

@@ -14,20 +14,12 @@ use crate::exec::{Profile, compile};
 use crate::functions::Environment;
 use crate::io::copy::Export;
 use crate::io::follow::Following;
-use crate::io::{self, Disk, FileSource, ReadContext};
-use crate::pipeline::{Pipeline, Run, with_deep_stack};
+use crate::io::{self, Disk, FileSource, OpenFiles, ReadContext};
+use crate::pipeline::{Pipeline, Run, guarded, with_deep_stack};
 use crate::plan::{Column, Plan, Reader, Setting, decorrelate, optimize, optimize_continuous};
-use crate::sql::{Command, bind};
+use crate::sql::{BoundQuery, Command, bind};
+use crate::stages::{self, Driver, Setup, Sizes};
 use crate::{Error, ErrorKind, Result, Statement};
-
-/// A file as one statement reads it. Every mention with the same options shares it.
-struct OpenFile {
-    disk: Disk,
-    paths: Vec<String>,
-    reader: Option<Reader>,
-    options: Vec<Setting>,
-    source: Arc<dyn FileSource>,
-}
 
 pub(super) struct Planner {
     pub state: Arc<State>,
@@ -37,8 +29,10 @@ pub(super) struct Planner {
     pub environment: Environment,
     pub run: Run,
     pub resumption: Resumption,
+    /// Set if a cluster does the work.
+    pub driver: Option<Driver>,
     pub mentions: RefCell<Mentions>,
-    files: RefCell<Vec<OpenFile>>,
+    files: RefCell<Vec<OpenFiles>>,
     /// The paths of the pipes that the latest plan reads, once for each mention.
     pipes: RefCell<Vec<String>>,
     is_outdated: Cell<bool>,
@@ -49,11 +43,19 @@ pub(super) struct Planned {
     command: Option<Command>,
     pub is_continuous: bool,
     retracts: bool,
+    /// What EXPLAIN prints, on a cluster.
+    stages: Option<Vec<String>>,
 }
 
 impl Planned {
     pub fn command(&self) -> &Command {
         self.command.as_ref().unwrap_or_else(|| unreachable!("it is taken only to be dropped"))
+    }
+
+    /// It needs a deep stack.
+    pub fn explain(&self) -> Vec<String> {
+        let of_plan = || self.command().query().map(|query| query.plan.explain());
+        self.stages.clone().or_else(of_plan).unwrap_or_default()
     }
 
     /// The columns of its query, after that of the weights if it can take rows back.
@@ -94,7 +96,19 @@ impl Planner {
         environment.now = resumption.now().unwrap_or(environment.now);
         environment.memory_limit = settings.memory_limit;
         run.cancel = terms.cancel.child_within(terms.timeout);
+        let driver = terms.cluster.clone().map(|cluster| {
+            let (parallelism, split_bytes) =
+                (cluster.parallelism().max(1), settings.split_bytes as u64);
+            let sizes =
+                Sizes { parallelism, split_bytes, broadcast_bytes: settings.broadcast_bytes };
+            Driver::new(
+                cluster,
+                sizes,
+                Setup::new(&environment, settings.spill_threshold, settings.batch_rows),
+            )
+        });
         Self {
+            driver,
             state,
             terms,
             mentions: RefCell::default(),
@@ -150,6 +164,9 @@ impl Planner {
         output: &[Column],
         profile: Profile,
     ) -> Result<Pipeline<Batch>> {
+        if let Some(driver) = &self.driver {
+            return driver.rows(plan, output, &self.files.borrow());
+        }
         let progress = self.run.progress.clone();
         progress.start_over(!self.pipes.borrow().is_empty());
         compile(plan, output, self.environment, self.settings.batch_rows, profile, progress)
@@ -166,22 +183,48 @@ impl Planner {
         guarded(|| {
             self.mentions.take();
             let mut command = bind(&self.statement, self, &self.environment)?;
-            if let Some(policy) = &self.terms.policy {
-                policy.admit(&command).map_err(|error| error.at(self.statement.span()))?;
-            }
             if let Some(query) = command.query_mut() {
                 query.plan = self.runnable(query.plan.take(), &query.columns)?;
             }
+            let stages = self.stages(&command)?;
             let continuous = command.query().filter(|query| query.plan.is_continuous());
             let retracts =
                 continuous.map_or(Ok(false), |query| self.vet_continuous(&command, query))?;
-            let planned =
-                Planned { is_continuous: continuous.is_some(), retracts, command: Some(command) };
-            if let Some(export) = self.export(&planned)?.filter(|_| planned.is_continuous) {
-                export.appended(None)?;
+            let planned = Planned {
+                is_continuous: continuous.is_some(),
+                retracts,
+                stages,
+                command: Some(command),
+            };
+            match self.export(&planned)? {
+                Some(export) if planned.is_continuous => drop(export.appended(None)?),
+                Some(export) if self.driver.is_some() => export.check_for_parts()?,
+                _ => {}
             }
             Ok(planned)
         })
+    }
+
+    /// On a cluster, the stages of `command` as text. It fails for what a cluster cannot do.
+    fn stages(&self, command: &Command) -> Result<Option<Vec<String>>> {
+        let Some((driver, query)) = self.driver.as_ref().zip(command.query()) else {
+            return Ok(None);
+        };
+        match command {
+            Command::Analyze(_) => Err(Error::unsupported("EXPLAIN ANALYZE on a cluster")),
+            _ => driver.explain(&query.plan, &query.columns, &self.files.borrow()).map(Some),
+        }
+    }
+
+    /// Has the cluster write the folder of a COPY.
+    pub fn write_on(
+        &self,
+        driver: &Driver,
+        rows: &BoundQuery,
+        export: &Export,
+        options: &[Setting],
+    ) -> Result<()> {
+        driver.write((&rows.plan, &rows.columns, &self.files.borrow()), export, options, &self.run)
     }
 
     pub fn open_files(
@@ -191,6 +234,9 @@ impl Planner {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
+        if self.driver.is_some() {
+            stages::check_reader(disk, reader, options)?;
+        }
         let mut files = self.files.borrow_mut();
         let file = match files.iter().position(|file| {
             (&file.disk, &*file.paths, file.reader, &*file.options)
@@ -223,7 +269,8 @@ impl Planner {
                     }
                     (false, options) => io::open(paths, reader, &options, context, input)?,
                 };
-                files.push_mut(OpenFile {
+                files.push_mut(OpenFiles {
+                    cuts: Arc::default(),
                     disk: disk.clone(),
                     paths: paths.to_vec(),
                     reader,
@@ -260,7 +307,11 @@ impl Planner {
     pub fn settle(&self, all: bool) -> Result<bool> {
         let mut has_changed = false;
         for file in self.files.borrow_mut().iter_mut() {
-            if let Some(settled) = file.source.settle(all, &self.run)? {
+            let settled = match &self.driver {
+                Some(driver) => driver.settle(file, all, &self.run),
+                None => file.source.settle(all, &self.run),
+            };
+            if let Some(settled) = settled? {
                 (file.source, has_changed) = (settled, true);
             }
         }
@@ -270,7 +321,7 @@ impl Planner {
     /// Whether the types must be settled before the run: it could not be started again, because it
     /// reads a pipe, or a column that it uses has no guess worth trying.
     pub fn must_settle_first(&self) -> bool {
-        let is_doubtful = |file: &OpenFile| file.source.uses_a_doubtful_column();
+        let is_doubtful = |file: &OpenFiles| file.source.uses_a_doubtful_column();
         !self.pipes.borrow().is_empty() || self.files.borrow().iter().any(is_doubtful)
     }
 
@@ -304,9 +355,4 @@ impl Planner {
         }
         Ok(!repeated.is_empty())
     }
-}
-
-/// Calls `f` with the stack that deep statements need, and turns a panic into an error.
-pub(super) fn guarded<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
-    with_deep_stack(|| crate::pipeline::catching_panics(f))
 }

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use crate::Result;
 use crate::io::Disk;
-use crate::sql::Command;
-use crate::{Error, ErrorKind, Result};
 
 /// The bounds of a [restricted](crate::Session::restricted) session, which can be given SQL that
 /// is not trusted.
@@ -12,7 +11,7 @@ use crate::{Error, ErrorKind, Result};
 /// Such a session runs queries and EXPLAIN, and nothing else: it writes no file, makes no table and
 /// changes no setting, so no statement leaves anything for another to see. It reads no pipe, device
 /// or standard input. The session's own tables stay readable wherever their files are; a view is
-/// held to the policy. A refusal has the kind [`Denied`](ErrorKind::Denied).
+/// held to the policy. A refusal has the kind [`Denied`](crate::ErrorKind::Denied).
 ///
 /// ```
 /// use sipql::{ErrorKind, Policy, Session};
@@ -38,12 +37,5 @@ impl Policy {
     /// Only the session's tables can be read.
     pub fn no_files() -> Self {
         Self { disk: Disk::Closed }
-    }
-
-    pub(super) fn admit(&self, command: &Command) -> Result<()> {
-        match command {
-            Command::Query(_) | Command::Explain(_) | Command::Analyze(_) => Ok(()),
-            _ => Err(Error::new(ErrorKind::Denied, "only a query may be run here")),
-        }
     }
 }

@@ -62,9 +62,7 @@ impl Query {
 
     /// The plan, as EXPLAIN prints it: a line for each node, above the nodes that it reads.
     pub fn explain(&self) -> String {
-        let lines =
-            with_deep_stack(|| self.planned.command().query().map(|query| query.plan.explain()));
-        lines.unwrap_or_default().join("\n")
+        with_deep_stack(|| self.planned.explain()).join("\n")
     }
 
     /// Starts nothing yet: the statement runs as the iterator is pulled. One with no result takes

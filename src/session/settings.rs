@@ -13,18 +13,28 @@ use crate::pipeline::{MOST_THREADS, MemoryPool, Run, Spilling, available_threads
 use crate::plan::Setting;
 use crate::stream::Pace;
 
-const NAMES: &[&str] =
-    &["batch_rows", "memory_limit", "optimizer", "spill_threshold", "threads", "timezone"];
+const NAMES: &[&str] = &[
+    "batch_rows",
+    "broadcast_threshold",
+    "memory_limit",
+    "optimizer",
+    "spill_threshold",
+    "split_size",
+    "threads",
+    "timezone",
+];
 
 /// A fifth of the memory is left to the rest of the system.
 static DEFAULT_MEMORY_LIMIT: LazyLock<usize> =
     LazyLock::new(|| machine::memory().map_or(usize::MAX, |all| all / 5 * 4));
 
-/// What is held is copied once or twice on its way to a table or a disk, so spilling starts early.
-const SPILL_AT_ONE_IN: usize = 3;
-
 /// Few enough that the columns of a batch stay in a core's cache from one node to the next.
 const BATCH_ROWS: usize = 8192;
+
+/// A task reads this much in under a second, which is still some times what it costs to start one.
+const SPLIT_BYTES: usize = 256 << 20;
+
+const BROADCAST_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -35,6 +45,9 @@ pub(super) struct Settings {
     pub time_zone: Tz,
     pub batch_rows: usize,
     pub optimizes: bool,
+    /// These two are for a cluster.
+    pub split_bytes: usize,
+    pub broadcast_bytes: usize,
     pub pace: Pace,
     pub checkpoint: Option<PathBuf>,
 }
@@ -49,6 +62,8 @@ impl Default for Settings {
             time_zone: Tz::UTC,
             batch_rows: BATCH_ROWS,
             optimizes: true,
+            split_bytes: SPLIT_BYTES,
+            broadcast_bytes: BROADCAST_BYTES,
             pace: Pace::default(),
             checkpoint: None,
         }
@@ -67,6 +82,8 @@ impl Settings {
         match option.name.as_str() {
             "memory_limit" => self.memory_limit = size()?,
             "spill_threshold" => self.spill_threshold = Some(size()?),
+            "split_size" => self.split_bytes = size()?,
+            "broadcast_threshold" => self.broadcast_bytes = size()?,
             "threads" => self.threads = option.count(1..=MOST_THREADS)?,
             "batch_rows" => self.batch_rows = option.count(1..=1 << 20)?,
             "optimizer" => self.optimizes = option.boolean()?,
@@ -82,12 +99,8 @@ impl Settings {
 
     /// The session's tables count against the limit of each of its queries.
     pub fn new_run(&self, table_bytes: usize) -> Run {
-        let threshold = self.spill_threshold.unwrap_or(self.memory_limit / SPILL_AT_ONE_IN);
-        let spilling = Spilling {
-            threshold,
-            threads: self.threads.min(MOST_THREADS),
-            folder: self.temp_dir.clone(),
-        };
+        let spilling =
+            Spilling::new(self.memory_limit, self.spill_threshold, self.threads, &self.temp_dir);
         let memory = MemoryPool::spilling(self.memory_limit, spilling);
         memory.set_aside(table_bytes);
         Run::new(self.threads, memory)

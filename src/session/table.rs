@@ -12,8 +12,8 @@ use crate::data::{Batch, Field, GroupTable, NO_GROUP, Type, concat_arrays};
 use crate::error::quoted;
 use crate::functions::Environment;
 use crate::functions::cast::spell;
-use crate::pipeline::{MemoryPool, Pipeline, Reservation, source_of};
-use crate::plan::{ColumnRules, ScanRequest, TableSource};
+use crate::pipeline::{MemoryPool, Pipeline, Reservation};
+use crate::plan::{ColumnRules, Portable, ScanRequest, TableSource};
 use crate::sql::TableDefinition;
 use crate::{Error, Result};
 
@@ -182,6 +182,10 @@ impl TableSource for MemoryTable {
         concat_arrays(&pieces, &self.fields()[column].ty).ok()
     }
 
+    fn portable(&self) -> Option<Portable> {
+        Some(Portable::Batches(self.batches.clone()))
+    }
+
     fn rules(&self, column: usize) -> ColumnRules {
         let TableDefinition { defaults, not_null, primary_key, unique_keys, .. } =
             &*self.definition;
@@ -194,17 +198,6 @@ impl TableSource for MemoryTable {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        let request = Arc::new(request);
-        Pipeline::new(move |_| {
-            let pieces: Vec<Batch> = self
-                .batches
-                .iter()
-                .flat_map(|batch| batch.clone().split(request.batch_rows))
-                .collect();
-            let request = request.clone();
-            Ok(source_of(pieces, move |piece| {
-                Ok(request.assemble_whole(piece.rows, |i| Ok(piece.columns[i].clone()))?.map(Ok))
-            }))
-        })
+        request.over_batches(self.batches.clone())
     }
 }

@@ -1,12 +1,14 @@
-//! What one handle of a session adds to its statements: parameters, limits and a policy.
+//! What one handle of a session adds to its statements: parameters, limits, a policy or a cluster.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::query_plan::PlannedTable;
 use super::{Policy, Session, Value};
 use crate::pipeline::CancelHandle;
 use crate::plan::Expr;
+use crate::stages::Cluster;
 
 #[derive(Clone, Default)]
 pub(super) struct Terms {
@@ -14,6 +16,7 @@ pub(super) struct Terms {
     pub timeout: Option<Duration>,
     pub memory_limit: Option<usize>,
     pub policy: Option<Policy>,
+    pub cluster: Option<Arc<dyn Cluster>>,
     /// By name in lower case.
     pub parameters: BTreeMap<String, Expr>,
     /// The tables as a plan that is being run saw them.
@@ -59,6 +62,13 @@ impl Session {
     #[must_use]
     pub fn restricted(&self, policy: Policy) -> Self {
         self.under(|terms| terms.policy = Some(policy))
+    }
+
+    /// Has `cluster` do the work of every statement: see [`stages`](crate::stages). COPY then writes a
+    /// folder, and EXPLAIN shows the stages.
+    #[must_use]
+    pub fn on_cluster(&self, cluster: Arc<dyn Cluster>) -> Self {
+        self.under(|terms| terms.cluster = Some(cluster))
     }
 
     /// The most bytes that a statement of this handle may hold.

@@ -230,5 +230,4 @@ impl Statement {
 
 pub(crate) fn missing_parameter(name: &str) -> Error {
     Error::name(format!("the parameter `${name}` has no value"))
-        .with_hint(format!("give it one; on the command line, with --param {name}=VALUE"))
 }

@@ -61,7 +61,7 @@ example!(own_functions at "../../examples/own_functions.rs" gives
 example!(limits at "../../examples/limits.rs" gives
     "Cancelled: cancelled",
     "Timeout: the statement ran past its timeout of 50ms",
-    "Limit: `aggregate` needs more than the memory limit of 1 MB",
+    "Memory: `aggregate` needs more than the memory limit of 1 MB",
     "Name: no column named `ranje`",
     "  line 1, column 8: did you mean `range`?",
 );
@@ -75,7 +75,7 @@ fn saved_plan_is_read_and_then_run_twice() {
     let lines = saved_plan::report().unwrap();
     let reads = r#"reads orders ["id", "placed"]"#;
     assert_eq!(lines[..4], ["gives id INTEGER", "takes since DATE", "takes most BIGINT", reads]);
-    assert_eq!(lines[7..], ["25 rows since 2023-01-01", "2 rows since 2024-12-01"]);
+    assert_eq!(lines[7..], ["25 rows since 2023-01-01", "23 rows since 2024-02-01"]);
 }
 
 #[path = "../../examples/axum_handler.rs"]

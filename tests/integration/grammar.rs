@@ -15,6 +15,8 @@ use sqllogictest::{
     default_normalizer, parse_file, strict_column_validator,
 };
 
+use crate::cluster::Unruly;
+
 const FOLDER: &str = "grammar-tests";
 /// The variable that picks the files whose paths contain its value.
 const FILTER: &str = "SLT_FILTER";
@@ -28,16 +30,28 @@ struct Configuration {
     /// What `onlyif` and `skipif` call it.
     label: &'static str,
     settings: &'static str,
+    is_on_a_cluster: bool,
 }
 
-const DEFAULT: Configuration = Configuration { label: "default", settings: "SET threads = 4" };
+const fn local(label: &'static str, settings: &'static str) -> Configuration {
+    Configuration { label, settings, is_on_a_cluster: false }
+}
 
-const CONFIGURATIONS: [Configuration; 5] = [
+const fn on_a_cluster(settings: &'static str) -> Configuration {
+    Configuration { label: "cluster", settings, is_on_a_cluster: true }
+}
+
+const DEFAULT: Configuration = local("default", "SET threads = 4");
+
+const CONFIGURATIONS: [Configuration; 7] = [
     DEFAULT,
-    Configuration { label: "unoptimized", settings: "SET threads = 4; SET optimizer = false" },
-    Configuration { label: "one-thread", settings: "SET threads = 1" },
-    Configuration { label: "small-batches", settings: "SET threads = 4; SET batch_rows = 3" },
-    Configuration { label: "spilling", settings: "SET threads = 4; SET spill_threshold = '1B'" },
+    local("unoptimized", "SET threads = 4; SET optimizer = false"),
+    local("one-thread", "SET threads = 1"),
+    local("small-batches", "SET threads = 4; SET batch_rows = 3"),
+    local("spilling", "SET threads = 4; SET spill_threshold = '1B'"),
+    // Every table is split. In the one joins are broadcast, and in the other they are hashed.
+    on_a_cluster("SET split_size = '16B'"),
+    on_a_cluster("SET split_size = '16B'; SET broadcast_threshold = '1B'"),
 ];
 
 #[test]
@@ -78,7 +92,11 @@ fn failures(file: &Path, configuration: Configuration) -> Vec<String> {
     records
         .into_iter()
         .filter(|record| configuration == DEFAULT || !is_plan(record))
-        .filter_map(|record| runner.run(record).err())
+        .filter_map(|record| {
+            let has_an_order = !configuration.is_on_a_cluster || ends_in_order_by(&record);
+            runner.with_validator(if has_an_order { match_exactly } else { match_in_any_order });
+            runner.run(record).err()
+        })
         .map(|error| format!("[{}] {error}", configuration.label))
         .collect()
 }
@@ -102,6 +120,8 @@ fn is_plan(record: &Record<DefaultColumnType>) -> bool {
 fn runner(configuration: Configuration) -> Runner<Engine, impl MakeConnection<Conn = Engine>> {
     let mut runner = Runner::new(move || {
         let session = Session::new();
+        let session =
+            if configuration.is_on_a_cluster { session.on_cluster(Unruly::new()) } else { session };
         future::ready(session.execute(configuration.settings).map(|_| Engine(session)))
     });
     runner.add_label(configuration.label);
@@ -113,6 +133,21 @@ fn runner(configuration: Configuration) -> Runner<Engine, impl MakeConnection<Co
 /// White space counts, since it is the shape of a plan and the point of `trim`.
 fn match_exactly(_: Normalizer, rows: &[Vec<String>], expected: &[String]) -> bool {
     rows.iter().map(|cells| cells.join(CELL_SEPARATOR)).eq(expected.iter().map(String::as_str))
+}
+
+fn match_in_any_order(_: Normalizer, rows: &[Vec<String>], expected: &[String]) -> bool {
+    let (mut rows, mut expected) =
+        (Vec::from_iter(rows.iter().map(|cells| cells.join(CELL_SEPARATOR))), expected.to_vec());
+    rows.sort();
+    expected.sort();
+    rows == expected
+}
+
+/// Whether the last ORDER BY is outside all brackets.
+fn ends_in_order_by(record: &Record<DefaultColumnType>) -> bool {
+    let Record::Query { sql, .. } = record else { return false };
+    sql.rsplit_once("ORDER BY")
+        .is_some_and(|(_, rest)| rest.matches('(').count() == rest.matches(')').count())
 }
 
 struct Engine(Session);

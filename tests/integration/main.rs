@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+mod cluster;
 mod continuous;
 mod copy;
 mod csv_layout;

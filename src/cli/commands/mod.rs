@@ -70,6 +70,10 @@ pub fn meant_by(entry: &str) -> Option<&'static str> {
     }
 }
 
+pub fn shows_a_previous_result(line: &str) -> bool {
+    parse(line).is_ok_and(|(command, _)| matches!(command.name, ".last" | ".plot"))
+}
+
 /// The command on `line`, and what follows it.
 fn parse(line: &str) -> Result<(&'static Command, &str), Failure> {
     let line = line.trim().trim_end_matches(';');

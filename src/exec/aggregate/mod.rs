@@ -8,6 +8,7 @@
 
 mod bypass;
 mod grouping;
+mod partial;
 mod shards;
 mod spilled;
 mod table;
@@ -38,14 +39,17 @@ impl Compiler {
         aggregates: &[Computed],
     ) -> Result<Stream> {
         let all = || keys.iter().chain(aggregates);
+        let takes_states = input.holds_states();
         let input =
             self.compile(input, &wanting(&ColumnSet::default(), all().map(|(_, expr)| expr)))?;
         let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
         let keeps_every_row = |call: &Call| call.aggregation.create(true).keeps_every_row();
         let always_bypasses = !keys.is_empty() && grouping.calls.iter().any(keeps_every_row);
-        let node = Aggregate { grouping, always_bypasses, batch_rows: self.batch_rows };
+        let node =
+            Aggregate { grouping, always_bypasses, takes_states, batch_rows: self.batch_rows };
         let layout = Layout::new(all().map(|(column, _)| column.clone()).collect());
-        Ok(Stream { batches: self.computing(&input, &exprs)?.blocking(node), layout })
+        let fed = if takes_states { input.batches } else { self.computing(&input, &exprs)? };
+        Ok(Stream { batches: fed.blocking(node), layout })
     }
 }
 
@@ -53,6 +57,8 @@ struct Aggregate {
     grouping: Grouping,
     /// Whether a worker's table would have to keep every row anyway, as for a median.
     always_bypasses: bool,
+    /// Whether other tasks have done the first phase, and it is given what they saved (`partial`).
+    takes_states: bool,
     batch_rows: usize,
 }
 
@@ -91,10 +97,10 @@ impl Blocking<Batch> for Aggregate {
     }
 
     fn push(&self, worker: &mut Worker, mut batch: Batch, position: Position) -> Result<()> {
-        batch
-            .columns
-            .extend(self.grouping.reads_order.then(|| worker.counter.number(batch.rows, position)));
+        let is_numbered = self.grouping.reads_order && !self.takes_states;
+        batch.columns.extend(is_numbered.then(|| worker.counter.number(batch.rows, position)));
         match &mut worker.spilled {
+            _ if self.takes_states => worker.table.combine(&batch)?,
             Some(spilled) if spilled.takes_rows => return spilled.add_rows(batch, &self.grouping),
             _ if self.always_bypasses || worker.bypass.is_open(&worker.table) => {
                 worker.bypass.push(batch, &self.grouping.keys)?

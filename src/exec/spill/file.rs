@@ -39,7 +39,7 @@ impl SpillFile {
         encode_batch(&batch.into_record_batch()?, &mut self.buffer)?;
         let file = self.append().map_err(|cause| {
             let hint =
-                "give --temp-dir a folder with more room, or raise --memory-limit".to_owned();
+                "choose a temporary folder with more room, or raise the memory limit".to_owned();
             let folder = self.run.spilling().folder.to_string_lossy();
             Error::file(&folder, format_args!("rows cannot be spilled here: {cause}"))
                 .with_hint(hint)

@@ -10,7 +10,8 @@ mod overflow;
 mod runs;
 mod shards;
 
-pub(super) use file::{Block, SpillFile, read_all, weight_of};
+pub(crate) use file::{Block, SpillFile};
+pub(super) use file::{read_all, weight_of};
 pub(super) use overflow::spillable;
 pub(super) use runs::{Merge, Runs, SortedRuns, Stretch};
 pub(super) use shards::{Dealer, LAST_LEVEL, merged_shards};

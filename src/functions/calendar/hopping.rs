@@ -1,5 +1,7 @@
 //! Windows of one size that start at even steps from the epoch.
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::Interval;
 use crate::{Error, Result};
 
@@ -10,7 +12,7 @@ const LONGEST_SPAN: i128 = 1000 * 366 * 86_400 * 1_000_000;
 const MOST_OVERLAP: i64 = 100_000;
 
 /// Both are in microseconds. Tumbling windows are those whose slide is their size.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Hopping {
     pub slide: i64,
     pub size: i64,

@@ -17,6 +17,7 @@ mod text;
 mod to_json;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use self::map::checked_maps;
 pub(crate) use self::spell::{Speller, spell, spell_all, speller};
@@ -28,7 +29,7 @@ use crate::error::quoted;
 use crate::{Error, Result};
 
 /// What becomes of a value that the target type cannot hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum OnFailure {
     /// CAST.
     Error,

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::{IpcBatch, IpcFile, IpcStream};
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, concat_arrays};
-use crate::io::{FileSource, Input, Pipe, StoredFile};
+use crate::io::{FileSource, Input, Part, Pipe, StoredFile};
 use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, TableSource};
 use crate::{Error, Result};
@@ -55,6 +55,7 @@ pub(crate) struct ArrowFileSource {
     path: String,
     fields: Vec<Field>,
     sampled: OnceLock<Option<Vec<IpcBatch>>>,
+    part: Option<Part>,
 }
 
 impl ArrowFileSource {
@@ -65,6 +66,7 @@ impl ArrowFileSource {
             file,
             path: path.to_owned(),
             sampled: OnceLock::new(),
+            part: None,
         })
     }
 
@@ -119,7 +121,7 @@ impl TableSource for ArrowFileSource {
         let request = Arc::new(request);
         Pipeline::new(move |_| {
             let (source, request) = (self.clone(), request.clone());
-            Ok(source_of(0..self.file.batch_count(), move |index| {
+            Ok(source_of(Part::numbers(&self.part, self.file.batch_count()), move |index| {
                 let batch = source.file.batch(index)?;
                 // The columns that a later part will need again.
                 let (source, mut kept) = (source.clone(), HashMap::<usize, ArrayRef>::default());
@@ -140,6 +142,15 @@ impl TableSource for ArrowFileSource {
 }
 
 impl FileSource for ArrowFileSource {
+    fn parts(&self, count: u64) -> Result<Vec<Part>> {
+        Ok(Part::evenly(0..self.file.batch_count() as u64, count))
+    }
+
+    fn confine(&mut self, _: &[u8], part: Option<Part>) -> Result<()> {
+        self.part = part;
+        Ok(())
+    }
+
     fn decisions(&self) -> Vec<(&'static str, String)> {
         vec![("format", "arrow".to_owned())]
     }

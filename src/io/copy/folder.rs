@@ -1,4 +1,4 @@
-//! The folder that PARTITION_BY writes. It is filled under a hidden name, and takes its place only
+//! The folder that PARTITION_BY or a cluster writes. It is filled under a hidden name, and takes its place only
 //! when every file is complete.
 
 use std::fs::{self, File};
@@ -47,7 +47,10 @@ impl StagedFolder {
             return Self::new(place, Existing::Refuse);
         }
         if !place.is_dir() {
-            return refuse("this is not a folder", "PARTITION_BY writes a folder of files");
+            return refuse(
+                "this is not a folder",
+                "with PARTITION_BY or on a cluster, COPY writes a folder of files",
+            );
         }
         let place = place.canonicalize()?;
         remove_abandoned(&place);

@@ -8,6 +8,7 @@ mod appended;
 mod folder;
 mod options;
 mod partitions;
+mod parts;
 mod pieces;
 mod target;
 mod text;
@@ -123,12 +124,12 @@ impl Job<'_> {
             let pieces = pieces.step(move |rows| encoder.encode(&rows).map(Some));
             return write_file(&*encoding, pieces, &export.path, run);
         };
-        let folder = StagedFolder::create(&export.path, partitioning.existing)?;
+        let folder = StagedFolder::create(&export.path, export.existing)?;
         let piece_rows = size.unwrap_or(PieceSize::RECORD_BATCH).rows;
         let pieces = partitioning
             .split(&rows, piece_rows, most_bytes)
             .step(move |part| Ok(Some((encoder.encode(&[part.rows()?])?, part.folder))));
-        let mut files = PartitionFiles::new(&*encoding, &folder, &partitioning.extension);
+        let mut files = PartitionFiles::new(&*encoding, &folder, &export.extension);
         for piece in pieces.into_iter_in(run) {
             let (piece, subfolder) = piece.map_err(io::Error::other)?;
             files.append(subfolder, piece)?;

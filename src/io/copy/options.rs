@@ -56,6 +56,9 @@ pub(crate) struct Export {
     pub(super) environment: Environment,
     pub(super) output: Output,
     pub(super) partitioning: Option<Partitioning>,
+    /// These two are for a folder.
+    pub(super) existing: Existing,
+    pub(super) extension: String,
 }
 
 pub(super) enum Output {
@@ -78,7 +81,8 @@ impl Export {
         let names = unique_names(fields.iter().map(|field| field.name.clone()));
         fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name);
         let mut given = Given::new(options)?;
-        let mut partitioning = given.partitioning(&fields, environment)?;
+        let existing = given.existing()?;
+        let partitioning = given.partitioning(&fields, environment)?;
         if let Some(partitioning) = &partitioning {
             fields =
                 partitioning.written.iter().map(|&position| fields[position].clone()).collect();
@@ -90,10 +94,8 @@ impl Export {
                 format!("`{}` does not apply to {} files", option.name, format.extension());
             return Err(Error::name(message).at(option.span));
         }
-        if let Some(partitioning) = &mut partitioning {
-            partitioning.extension = extension(format, &output);
-        }
-        Ok(Self { path: path.to_owned(), fields, environment, output, partitioning })
+        let (path, extension) = (path.to_owned(), extension(format, &output));
+        Ok(Self { path, fields, environment, output, partitioning, existing, extension })
     }
 }
 
@@ -255,22 +257,22 @@ impl<'a> Given<'a> {
     }
 
     /// A single file is always replaced, so the options for overwriting change nothing there.
+    fn existing(&mut self) -> Result<Existing> {
+        match (self.flag("overwrite", false)?, self.flag("overwrite_or_ignore", false)?) {
+            (true, true) => {
+                Err(Error::value("give `overwrite` or `overwrite_or_ignore`, not both"))
+            }
+            (true, false) => Ok(Existing::Replace),
+            (false, true) => Ok(Existing::Merge),
+            (false, false) => Ok(Existing::Refuse),
+        }
+    }
+
     fn partitioning(
         &mut self,
         fields: &[Field],
         environment: Environment,
     ) -> Result<Option<Partitioning>> {
-        let existing =
-            match (self.flag("overwrite", false)?, self.flag("overwrite_or_ignore", false)?) {
-                (true, true) => {
-                    return Err(Error::value(
-                        "give `overwrite` or `overwrite_or_ignore`, not both",
-                    ));
-                }
-                (true, false) => Existing::Replace,
-                (false, true) => Existing::Merge,
-                (false, false) => Existing::Refuse,
-            };
         let keeps_keys = self.flag("write_partition_columns", false)?;
         self.read("partition_by", |option| {
             let keys = positions(option, fields)?;
@@ -281,8 +283,7 @@ impl<'a> Given<'a> {
                 return Err(Error::value("`partition_by` leaves no column for the files")
                     .with_hint("`WRITE_PARTITION_COLUMNS` keeps its columns in them".to_owned()));
             }
-            let (fields, extension) = (fields.to_vec(), String::new());
-            Ok(Partitioning { fields, keys, written, environment, existing, extension })
+            Ok(Partitioning { fields: fields.to_vec(), keys, written, environment })
         })
     }
 }
@@ -292,7 +293,7 @@ fn last_extension(path: &str) -> String {
     Path::new(path).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
-/// The extension of a partition's file, such as `csv.gz`.
+/// The extension of a folder's files, such as `csv.gz`.
 fn extension(format: FileFormat, output: &Output) -> String {
     let compression = if let Output::Text(text) = output { text.compression } else { None };
     match COMPRESSIONS.iter().find(|(_, kind)| Some(*kind) == compression) {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, UInt32Array};
 
 use super::Encoding;
-use super::folder::{Existing, StagedFolder};
+use super::folder::StagedFolder;
 use super::pieces::{PieceSize, gather};
 use crate::Result;
 use crate::data::{Batch, Field, GroupTable, RowsByGroup, Type};
@@ -39,8 +39,6 @@ pub(super) struct Partitioning {
     /// The positions of the columns that the files hold.
     pub written: Vec<usize>,
     pub environment: Environment,
-    pub existing: Existing,
-    pub extension: String,
 }
 
 /// Some rows of one partition, not yet copied out of their round.

@@ -12,11 +12,14 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use super::chunk::{Chunk, Depth, Dialect, Fault, PADDING, Text, count_lines};
-use crate::io::StoredFile;
+use crate::io::{Part, StoredFile};
 use crate::{Error, Result};
 
 /// How far before its range a chunk looks for the start of its first record, as a share of its size.
 const LOOK_BACK_SHARE: u64 = 64;
+
+/// How far the same search goes at the start of a part, where a wrong guess costs far more.
+const PART_LOOK_BACK: u64 = 1 << 16;
 
 pub(super) struct CsvFile {
     pub file: Arc<StoredFile>,
@@ -39,6 +42,8 @@ struct Boundary {
 /// The right to read one chunk. Dropping it unread fails the chunks after it, so none waits for ever.
 pub(super) struct Ticket {
     range: Range<u64>,
+    /// The whole of what is being read.
+    part: Part,
     previous: Receiver<Boundary>,
     next: SyncSender<Boundary>,
 }
@@ -74,18 +79,35 @@ pub(super) fn read_text(
 }
 
 impl CsvFile {
+    /// In about so many parts. Each but the first starts at a guess.
+    pub fn parts(&self, count: u64) -> Result<Vec<Part>> {
+        let mut parts = Part::evenly(self.data_start..self.length, count);
+        for next in 1..parts.len() {
+            let end = parts[next - 1].range.end;
+            let origin = end.saturating_sub(PART_LOOK_BACK).max(parts[next - 1].range.start);
+            let text = read_text(&self.file, &self.path, origin..end, self.length)?;
+            let start = origin + last_record_start(text.bytes(), self.dialect) as u64;
+            (parts[next - 1].next_start, parts[next].range.start) = (Some(start), start);
+        }
+        Ok(parts)
+    }
+
     pub fn tickets(
         &self,
+        part: Option<&Part>,
         chunk_bytes: usize,
     ) -> impl ExactSizeIterator<Item = Ticket> + Send + use<> {
+        let whole = Part { range: self.data_start..self.length, next_start: None };
+        let part = part.cloned().unwrap_or(whole);
+        let (start, length, step) = (part.range.start, part.range.end, chunk_bytes as u64);
         let (first, mut previous) = sync_channel(1);
-        let _ = first.send(Boundary { start: self.data_start, patience: 0 });
-        let (start, length, step) = (self.data_start, self.length, chunk_bytes as u64);
+        let _ = first.send(Boundary { start, patience: 0 });
         (0..length.saturating_sub(start).div_ceil(step) as usize).map(move |number| {
             let (next, receiver) = sync_channel(1);
             let from = start + number as u64 * step;
             Ticket {
                 range: from..length.min(from + step),
+                part: part.clone(),
                 previous: std::mem::replace(&mut previous, receiver),
                 next,
             }
@@ -95,13 +117,13 @@ impl CsvFile {
     /// The chunk, if any record ends in it, and the offset in the file of its text's buffer.
     pub fn read(
         &self,
-        Ticket { range, previous, next }: Ticket,
+        Ticket { range, part, previous, next }: Ticket,
         depth: Depth,
     ) -> Result<Option<(Chunk, u64)>> {
         let (mut origin, mut text) = self.read_around(range.clone())?;
         let guessed = Chunk::parse_quickly(text.clone(), self.dialect, depth);
         let boundary = hear_from(&previous)?;
-        if range.end < boundary.patience.min(self.length) {
+        if range.end < boundary.patience.min(part.range.end) {
             let _ = next.send(boundary);
             return Ok(None);
         }
@@ -124,6 +146,9 @@ impl CsvFile {
             }
         };
         let start = origin + chunk.end as u64;
+        if range.end == part.range.end && part.next_start.is_some_and(|guess| guess != start) {
+            return Err(Error::file(&self.path, "it was split in the middle of a record"));
+        }
         let patience = if chunk.rows() == 0 {
             // The line end that the last text is given lies past the file.
             range.end

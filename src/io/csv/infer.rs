@@ -3,6 +3,8 @@
 
 use std::ops::BitOrAssign;
 
+use serde::{Deserialize, Serialize};
+
 use super::chunk::Chunk;
 use super::convert::{Converter, parse_quickly};
 use super::field::{self, Parse, integer_digits, is_exact_as_double};
@@ -16,7 +18,7 @@ const NUMBERS_PER_WORD: u64 = 4;
 
 /// What the values of a column have shown. Their order does not matter, so the evidence of chunks
 /// can be gathered in parallel, and a value on the last row counts as one on the first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Evidence {
     /// A bit for each of [`Reading::ALL`] that some value does not fit.
     ruled_out: u32,

@@ -15,8 +15,8 @@ use super::sniff::{Layout, sniff};
 use super::stream::{CsvStream, line_in};
 use super::tally::Passes;
 use crate::data::Type;
-use crate::io::Input;
 use crate::io::open::format_extension;
+use crate::io::{Input, Part};
 use crate::pipeline::{Run, Source, source_of};
 use crate::{Error, Result};
 
@@ -41,6 +41,8 @@ pub(super) struct CsvInput {
     pub layout: Layout,
     /// `None` for a pipe, an archive or UTF-16, which can be read only in order, or `skip_last`.
     file: Option<CsvFile>,
+    /// If set, a pass reads only this much of the `file`.
+    pub part: Option<Part>,
     /// What the user or the first bytes said.
     encoding: Option<&'static Encoding>,
     witness: Witness,
@@ -127,7 +129,8 @@ impl CsvInput {
             });
         let witness = Witness::new(head.bytes(), encoding.is_some());
         let (passes, last_row) = Default::default();
-        let opened = Self { input, options, layout, file, encoding, witness, passes, last_row };
+        let opened =
+            Self { input, options, layout, file, part: None, encoding, witness, passes, last_row };
         let top = &head.buffer[..opened.layout.data_start];
         if !top.is_ascii() {
             opened.is_legacy(top, str::from_utf8(top).is_ok(), |offset| {
@@ -161,7 +164,11 @@ impl CsvInput {
 
     /// How many partitions [`pieces`](Self::pieces) gives, if that is known.
     pub fn piece_count(&self, chunk_bytes: usize) -> Option<usize> {
-        self.file.as_ref().map(|file| file.tickets(chunk_bytes).len())
+        self.file.as_ref().map(|file| file.tickets(self.part.as_ref(), chunk_bytes).len())
+    }
+
+    pub fn parts(&self, count: u64) -> Result<Vec<Part>> {
+        self.file.as_ref().map_or(Ok(Vec::new()), |file| file.parts(count))
     }
 
     /// One pass over the input: a partition for each chunk, of what `work` makes of it. `work` gets
@@ -187,7 +194,7 @@ impl CsvInput {
             work(Some(&piece))
         };
         if let Some(file) = &self.file {
-            return Ok(source_of(file.tickets(chunk_bytes), move |ticket| {
+            return Ok(source_of(file.tickets(self.part.as_ref(), chunk_bytes), move |ticket| {
                 let read = this.file.as_ref().map_or(Ok(None), |file| file.read(ticket, depth))?;
                 Ok(finish(&this, read)?.map(Ok))
             }));
@@ -244,6 +251,11 @@ impl CsvInput {
 impl Piece<'_> {
     fn place(&self, offset: usize) -> u64 {
         self.input.place(&self.chunk.text, self.origin, offset)
+    }
+
+    /// Where the text that it leaves to the next piece starts, in a file.
+    pub fn end(&self) -> u64 {
+        self.origin + self.chunk.end as u64
     }
 
     pub fn error(&self, fault: Fault) -> Error {

@@ -2,6 +2,7 @@
 
 use arrow::array::{ArrayRef, UInt32Array};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use super::chunk::{Chunk, Fault};
 use super::convert::{Converter, Misfit};
@@ -9,12 +10,13 @@ use super::infer::{Doubt, Evidence, type_of_value};
 use super::options::Options;
 use super::reading::{Reading, Spellings};
 use super::spelling::DecimalMark;
+use crate::data::wire::{pack, unpack};
 use crate::data::{Field, Type, same_name, unique_names};
 use crate::error::quoted;
 use crate::functions::Environment;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Certainty {
     /// No row can change it, or every row was seen, or the input cannot be read again.
     Final,
@@ -24,7 +26,7 @@ enum Certainty {
     Doubtful,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Column {
     name: String,
     /// The type that the user gave.
@@ -33,7 +35,7 @@ struct Column {
 }
 
 /// What changes as scans are compiled and run.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Progress {
     certainties: Vec<Certainty>,
     /// `None` until there is a scan.
@@ -212,6 +214,16 @@ impl Schema {
         }
     }
 
+    pub fn save(&self) -> Result<Vec<u8>> {
+        pack(&(&self.columns, &*self.progress.lock()))
+    }
+
+    /// The schema that was saved, of the same file.
+    pub fn restored(&self, saved: &[u8]) -> Result<Self> {
+        let (columns, progress) = unpack(saved)?;
+        Ok(Self::new(columns, self.spellings.clone(), self.delimiter, progress))
+    }
+
     pub fn readings(&self) -> Vec<Reading> {
         self.verdicts.iter().map(|(reading, _)| *reading).collect()
     }
@@ -318,13 +330,13 @@ impl Schema {
         self.columns_that_are(all, |certainty| certainty != Certainty::Final)
     }
 
-    /// Takes in what each worker saw in all rows of `observed`. Gives a new schema if that changes
+    /// Takes in what each survey saw in the columns `observed`. Gives a new schema if that changes
     /// how any column is read or reported.
-    pub fn settled(&self, observed: &[usize], by_worker: Vec<Vec<Evidence>>) -> Option<Self> {
+    pub fn settled(&self, observed: &[usize], surveys: Vec<Vec<Evidence>>) -> Option<Self> {
         let settled = self.changed(|columns, certainties| {
             for (place, &at) in observed.iter().enumerate() {
                 (columns[at].evidence, certainties[at]) = (Evidence::default(), Certainty::Final);
-                by_worker.iter().for_each(|seen| columns[at].evidence |= seen[place]);
+                surveys.iter().for_each(|seen| columns[at].evidence |= seen[place]);
             }
         });
         if settled.verdicts == self.verdicts

@@ -11,12 +11,13 @@ use super::infer::Evidence;
 use super::input::{CsvInput, Piece, Usage};
 use super::options::Options;
 use super::schema::Schema;
-use crate::Result;
+use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
-use crate::io::{FileSource, Input, Pipe};
+use crate::io::{Asked, FileSource, Input, Part, Pipe, Survey};
 use crate::pipeline::{Partition, Pipeline, Run, Source};
 use crate::plan::{ScanRequest, Setting, TableSource};
+use crate::{Error, Result};
 
 /// A chunk and its index should fit in a core's second-level cache together, and a chunk of very
 /// wide rows should still have enough of them to make a batch.
@@ -41,6 +42,20 @@ struct Shared {
 pub(crate) struct CsvSource {
     shared: Arc<Shared>,
     schema: Arc<Schema>,
+}
+
+/// What a survey has found in some chunks.
+#[derive(Clone)]
+struct Seen {
+    evidence: Vec<Evidence>,
+    end: u64,
+}
+
+impl Seen {
+    fn add(&mut self, more: Self) {
+        self.evidence.iter_mut().zip(more.evidence).for_each(|(seen, more)| *seen |= more);
+        self.end = self.end.max(more.end);
+    }
 }
 
 /// Under `ignore_errors`, leaves out each row that does not fit a declared type, used or not.
@@ -187,30 +202,56 @@ impl FileSource for CsvSource {
         self.schema.uses_a_doubtful_column()
     }
 
-    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
-        let columns = self.schema.guessed_columns(all);
-        if columns.is_empty() {
-            return Ok(None);
-        }
-        let (this, observed) = (self.clone(), columns.clone());
-        let pass = run.progress.expect(self.shared.estimated_rows);
-        let by_chunk =
-            self.pieces(self.chunk_bytes(usize::MAX), Usage::Text, run, move |piece| {
-                Ok(piece.map(|piece| {
-                    pass.advance(piece.chunk.rows());
-                    let evidence =
-                        |&column| Evidence::of_column(&piece.chunk, column, this.options());
-                    observed.iter().map(evidence).collect::<Vec<_>>()
-                }))
-            })?;
-        let gather = |seen: &mut Vec<Evidence>, _, partition: Partition<Vec<Evidence>>| {
-            partition().try_for_each(|more| {
-                more.map(|more| seen.iter_mut().zip(more).for_each(|(seen, more)| *seen |= more))
-            })
+    fn is_unsure(&self, all: bool) -> bool {
+        !self.schema.guessed_columns(all).is_empty()
+    }
+
+    fn survey(&self, asked: Asked, run: &Run) -> Result<Survey> {
+        let (columns, usage) = match asked {
+            Asked::EndsAlone => (Vec::new(), Usage::Count),
+            _ => (self.schema.guessed_columns(asked == Asked::AllColumns), Usage::Text),
         };
-        let by_worker =
-            run.for_each_piece(by_chunk, || Ok(vec![Evidence::default(); columns.len()]), gather)?;
-        Ok(self.schema.settled(&columns, by_worker).map(|schema| self.with_schema(schema)))
+        let (this, nothing) =
+            (self.clone(), Seen { evidence: vec![Evidence::default(); columns.len()], end: 0 });
+        let pass = run.progress.expect(self.shared.estimated_rows);
+        let by_chunk = self.pieces(self.chunk_bytes(usize::MAX), usage, run, move |piece| {
+            Ok(piece.map(|piece| {
+                pass.advance(piece.chunk.rows());
+                let evidence = |&column| Evidence::of_column(&piece.chunk, column, this.options());
+                Seen { evidence: columns.iter().map(evidence).collect(), end: piece.end() }
+            }))
+        })?;
+        let gather = |seen: &mut Seen, _, partition: Partition<Seen>| {
+            partition().try_for_each(|more| more.map(|more| seen.add(more)))
+        };
+        let mut seen = nothing.clone();
+        run.for_each_piece(by_chunk, || Ok(nothing.clone()), gather)?
+            .into_iter()
+            .for_each(|more| seen.add(more));
+        Ok(Survey { findings: pack(&seen.evidence)?, next_start: Some(seen.end) })
+    }
+
+    fn settled_by(&self, all: bool, surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
+        let evidence =
+            surveys.iter().map(|survey| unpack(&survey.findings)).collect::<Result<_>>()?;
+        let settled = self.schema.settled(&self.schema.guessed_columns(all), evidence);
+        Ok(settled.map(|schema| self.with_schema(schema)))
+    }
+
+    fn parts(&self, count: u64) -> Result<Vec<Part>> {
+        self.shared.input.parts(count)
+    }
+
+    fn saved_types(&self) -> Result<Vec<u8>> {
+        self.schema.save()
+    }
+
+    fn confine(&mut self, types: &[u8], part: Option<Part>) -> Result<()> {
+        let input =
+            Arc::get_mut(&mut self.shared).and_then(|shared| Arc::get_mut(&mut shared.input));
+        input.ok_or_else(|| Error::internal("a new source is shared"))?.part = part;
+        self.schema = Arc::new(self.schema.restored(types)?);
+        Ok(())
     }
 
     fn is_untyped(&self, column: usize) -> bool {

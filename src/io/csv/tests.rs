@@ -102,8 +102,8 @@ fn read_both_ways(
     let read = |ticket| {
         Ok(file.read(ticket, Depth::Fields)?.map_or(Vec::new(), |(chunk, _)| take(&of_file, chunk)))
     };
-    let from_file =
-        Run::new(threads, MemoryPool::unlimited()).map_in_parallel(file.tickets(chunk_bytes), read);
+    let from_file = Run::new(threads, MemoryPool::unlimited())
+        .map_in_parallel(file.tickets(None, chunk_bytes), read);
     let result = (from_file.unwrap().concat(), of_file.notes(|_| 0));
     assert_eq!(result, (from_pipe, of_pipe.notes(|_| 0)), "{}", bytes.escape_ascii());
     result

@@ -3,8 +3,9 @@
 //! A key that an object repeats takes a further slot each time, so that no value is lost.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Keys {
     /// Each slot's key, and whether an earlier slot has that key too.
     by_slot: Vec<(String, bool)>,
@@ -61,7 +62,7 @@ fn is_same(a: &str, b: &str) -> bool {
 }
 
 /// Matches the keys of one object after another to their slots.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Matcher {
     /// The number of the current object.
     object: u64,

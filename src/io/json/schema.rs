@@ -1,6 +1,8 @@
 //! The columns of a JSON table, made from the shape of its records and the user's options, and the
 //! form in which the values at each place are read.
 
+use serde::{Deserialize, Serialize};
+
 use super::keys::Keys;
 use super::options::Options;
 use super::shape::{MAX_STRUCT_FIELDS, Outline, Shape};
@@ -15,7 +17,7 @@ pub(super) const WHOLE_RECORD: &str = "json";
 /// How many notes on renamed keys are shown.
 const MOST_RENAMES: usize = 5;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) enum Form {
     /// Only `null` has been seen, so any other value is news.
     Nothing,
@@ -28,7 +30,7 @@ pub(super) enum Form {
 }
 
 /// With no keys it is read as JSON, since a struct needs a field.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Object {
     pub keys: Keys,
     /// For each slot of `keys`.
@@ -163,7 +165,7 @@ impl Form {
     }
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Schema {
     pub fields: Vec<Field>,
     /// A slot for each field.

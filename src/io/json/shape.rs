@@ -3,6 +3,8 @@
 //! The order of the records matters only to the order of the keys, which is that of their first
 //! appearance. So shapes can be gathered in parallel, and the last row counts as the first does.
 
+use serde::{Deserialize, Serialize};
+
 use super::chunk::Value;
 use super::keys::{Keys, Matcher};
 use super::tape::Kind;
@@ -40,7 +42,7 @@ const TYPES: [(Type, u16); 8] = [
     (Type::Varchar, DATE | TIMESTAMP | INSTANT | STRING),
 ];
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Shape {
     kinds: u16,
     element: Option<Box<Shape>>,
@@ -53,7 +55,7 @@ pub(super) struct Shape {
 /// Orders the keys of several files: the number of the file, and the place in it.
 type Position = (usize, (usize, u32));
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Member {
     first_position: Position,
     shape: Shape,

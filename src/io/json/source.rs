@@ -17,10 +17,11 @@ use super::options::Options;
 use super::schema::Schema;
 use super::shape::Shape;
 use super::tape::Kind;
+use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
 use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Place, Skipped, decoded_by_mark, piece_bytes};
-use crate::io::{FileSource, Input, Pipe};
+use crate::io::{Asked, FileSource, Input, Part, Pipe, Survey};
 use crate::pipeline::{Pipeline, Run, Source, source_of};
 use crate::plan::{ScanRequest, Setting, TableSource};
 use crate::{Error, Result};
@@ -315,11 +316,29 @@ impl FileSource for JsonSource {
             && (!self.schema.unseen.is_empty() || (0..is_used.len()).any(is_doubtful))
     }
 
-    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
-        if !(if all { self.guesses_names() } else { self.uses_a_guess() }) {
-            return Ok(None);
-        }
-        let (own, mut shape) = (self.whole_shape(run)?, Shape::clone(&self.group.shape));
+    fn is_unsure(&self, all: bool) -> bool {
+        if all { self.guesses_names() } else { self.uses_a_guess() }
+    }
+
+    fn survey(&self, _: Asked, run: &Run) -> Result<Survey> {
+        Ok(Survey { findings: pack(&self.whole_shape(run)?)?, next_start: None })
+    }
+
+    fn saved_types(&self) -> Result<Vec<u8>> {
+        let Group { number, knows_the_others, .. } = self.group;
+        pack(&(&self.schema, number, knows_the_others, self.knowledge.lock().is_complete))
+    }
+
+    fn confine(&mut self, types: &[u8], _: Option<Part>) -> Result<()> {
+        let is_complete;
+        (self.schema, self.group.number, self.group.knows_the_others, is_complete) = unpack(types)?;
+        self.knowledge = Knowledge::new(self.group.shape.clone(), is_complete, &self.schema);
+        Ok(())
+    }
+
+    /// The file has no parts, so there is one survey.
+    fn settled_by(&self, _: bool, surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
+        let (own, mut shape) = (unpack(&surveys[0].findings)?, Shape::clone(&self.group.shape));
         shape.merge_records(&own, self.group.number);
         let schema = Arc::new(self.shared.schema_of(&shape)?);
         let mut knowledge = self.knowledge.lock();

@@ -7,6 +7,7 @@ use std::ops::BitOr;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Decimal128Type;
+use serde::{Deserialize, Serialize};
 
 use crate::data::{Field, Foreign, NANOS_PER_MICRO, Type, list_parts};
 
@@ -27,7 +28,7 @@ pub(super) fn retyped(ty: &Type, is_int96: &mut dyn Iterator<Item = &bool>, leaf
 }
 
 /// What the timestamps of a column have shown.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Evidence {
     has_nanos: bool,
     /// Before 1677 or after 2262, where 64 bits cannot count nanoseconds.

@@ -1,6 +1,7 @@
 //! A Parquet file as a table. Each row group that the filters may match is a partition.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -13,9 +14,10 @@ use super::prune::candidates;
 use super::row_group::read_row_group;
 use super::zones::Zones;
 use crate::Result;
+use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, Type, concat_arrays};
 use crate::functions::Environment;
-use crate::io::{FileSource, Input, ReadContext};
+use crate::io::{Asked, FileSource, Input, Part, ReadContext, Survey};
 use crate::pipeline::{Pipeline, Run, source_of};
 use crate::plan::{ScanRequest, TableSource};
 
@@ -28,6 +30,9 @@ pub(crate) struct ParquetSource {
     environment: Environment,
     /// The INT96 columns that are only taken for TIMESTAMP, and whether a scan uses each.
     guesses: Mutex<BTreeMap<usize, bool>>,
+    /// Those that have proved to need another type.
+    retyped: Vec<(usize, Type)>,
+    part: Option<Part>,
 }
 
 impl ParquetSource {
@@ -35,11 +40,27 @@ impl ParquetSource {
         let file =
             ParquetFile::open(input.whole_file(context.temp_dir, context.run)?, &input.path)?;
         let guesses = Mutex::new(file.int96_columns().map(|column| (column, false)).collect());
-        Ok(Self { file: file.into(), environment: context.environment, guesses })
+        Ok(Self {
+            file: file.into(),
+            environment: context.environment,
+            guesses,
+            retyped: Vec::new(),
+            part: None,
+        })
+    }
+
+    fn groups(&self) -> Range<usize> {
+        Part::numbers(&self.part, self.file.metadata().num_row_groups())
+    }
+
+    /// The INT96 columns, used ones or `all`, whose types are not sure.
+    fn guessed_columns(&self, all: bool) -> Vec<usize> {
+        let guesses = self.guesses.lock();
+        guesses.iter().filter(|(_, is_used)| all || **is_used).map(|(column, _)| *column).collect()
     }
 
     /// Reads all of an INT96 column, to find the type that holds its timestamps.
-    fn int96_type(&self, column: usize, run: &Run) -> Result<Type> {
+    fn int96_evidence(&self, column: usize, run: &Run) -> Result<Evidence> {
         let file = Arc::new(self.file.with_int96_as([(column, int96::EXACT)].into_iter()));
         let (request, ty) = (request_for(column), &file.fields[column].ty);
         let of_group = |group| {
@@ -49,20 +70,21 @@ impl ParquetSource {
                 Ok(seen | Evidence::of(&run.check().and(batch)?.columns[0], ty))
             })
         };
-        let by_group = run.map_in_parallel(0..file.metadata().num_row_groups(), of_group)?;
-        Ok(by_group.into_iter().fold(Evidence::default(), |seen, more| seen | more).verdict())
+        let by_group = run.map_in_parallel(self.groups(), of_group)?;
+        Ok(by_group.into_iter().fold(Evidence::default(), |seen, more| seen | more))
     }
 
     /// The row groups that may have a row for `request`, and the file to read them from, which has
     /// its page index if there is a filter to skip pages for.
     fn row_groups_for(&self, request: &ScanRequest) -> Result<(Vec<usize>, Arc<ParquetFile>)> {
         let file = &self.file;
-        let mut groups: Vec<usize> = (0..file.metadata().num_row_groups()).collect();
+        let mut groups = Vec::from_iter(self.groups());
         if request.filters.is_empty() {
             return Ok((groups, file.clone()));
         }
         let zones_of = |column| Zones::of_row_groups(file, column);
         if let Some(mut rows) = candidates(request, &self.environment, zones_of) {
+            rows.split_off((0..self.groups().start).map(|group| file.rows_in(group)).sum());
             groups.retain(|&group| rows.split_off(file.rows_in(group)).selects_any());
         }
         let indexed = file.with_page_index(&groups, &request.columns)?;
@@ -132,18 +154,50 @@ impl FileSource for ParquetSource {
         self.guesses.lock().values().any(|&is_used| is_used)
     }
 
-    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
-        let (mut guesses, mut changes) = (self.guesses.lock().clone(), Vec::new());
-        for (column, _) in guesses.extract_if(.., |_, is_used| all || *is_used) {
-            let ty = self.int96_type(column, run)?;
+    fn is_unsure(&self, all: bool) -> bool {
+        !self.guessed_columns(all).is_empty()
+    }
+
+    fn survey(&self, asked: Asked, run: &Run) -> Result<Survey> {
+        let columns = self.guessed_columns(asked == Asked::AllColumns).into_iter();
+        let evidence = columns.map(|column| self.int96_evidence(column, run));
+        Ok(Survey { findings: pack(&evidence.collect::<Result<Vec<_>>>()?)?, next_start: None })
+    }
+
+    fn settled_by(&self, all: bool, surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
+        let surveys = surveys.iter().map(|survey| unpack(&survey.findings));
+        let (surveys, mut changes) = (surveys.collect::<Result<Vec<Vec<Evidence>>>>()?, Vec::new());
+        for (place, column) in self.guessed_columns(all).into_iter().enumerate() {
+            let ty =
+                surveys.iter().fold(Evidence::default(), |seen, more| seen | more[place]).verdict();
             changes.extend((ty != Type::Timestamp).then_some((column, ty)));
+            self.guesses.lock().remove(&column);
         }
-        self.guesses.lock().clone_from(&guesses);
         if changes.is_empty() {
             return Ok(None);
         }
-        let file = self.file.with_int96_as(changes.into_iter()).into();
-        Ok(Some(Arc::new(Self { file, environment: self.environment, guesses: guesses.into() })))
+        Ok(Some(Arc::new(Self {
+            retyped: [&self.retyped[..], &changes].concat(),
+            file: self.file.with_int96_as(changes.into_iter()).into(),
+            environment: self.environment,
+            guesses: self.guesses.lock().clone().into(),
+            part: self.part.clone(),
+        })))
+    }
+
+    fn parts(&self, count: u64) -> Result<Vec<Part>> {
+        Ok(Part::evenly(0..self.groups().end as u64, count))
+    }
+
+    fn saved_types(&self) -> Result<Vec<u8>> {
+        pack(&(&*self.guesses.lock(), &self.retyped))
+    }
+
+    fn confine(&mut self, types: &[u8], part: Option<Part>) -> Result<()> {
+        (*self.guesses.get_mut(), self.retyped) = unpack(types)?;
+        (self.file, self.part) =
+            (self.file.with_int96_as(self.retyped.iter().cloned()).into(), part);
+        Ok(())
     }
 
     fn notes(&self) -> Vec<String> {

@@ -6,15 +6,18 @@
 mod listing;
 mod pattern;
 mod scan;
+mod split;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use self::listing::partition_values;
 pub(crate) use self::listing::{is_several, would_read};
 pub(super) use self::listing::{list, list_now};
 pub(super) use self::scan::rounded_integer;
+pub(crate) use self::split::{Asked, OpenFiles, Split};
 use super::csv::type_of_texts;
 use super::json::share_columns;
 use super::{FileSource, Input, ReadContext, read, read_unless_empty};
@@ -68,13 +71,14 @@ pub(super) fn filename_option(given: &[Setting]) -> Result<(Option<String>, Vec<
 }
 
 /// Where a member's values for a column of the set come from.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 enum Supply {
     Column(usize),
     /// The same text, or NULL, for all its rows.
     Constant(Option<String>),
 }
 
+#[derive(Clone)]
 struct Member {
     path: String,
     source: Arc<dyn FileSource>,
@@ -169,6 +173,20 @@ fn supply(member: &mut Member, position: usize, supply: Supply) {
 }
 
 impl FileSet {
+    /// The set in which some members have new sources, if any has.
+    fn with_members(
+        &self,
+        settled: Vec<Option<Arc<dyn FileSource>>>,
+    ) -> Result<Option<Arc<dyn FileSource>>> {
+        if settled.iter().all(Option::is_none) {
+            return Ok(None);
+        }
+        let files = self.members.iter().zip(settled).map(|(member, new)| {
+            (member.path.clone(), new.unwrap_or_else(|| member.source.clone()))
+        });
+        Ok(Some(Arc::new(Self::new(files.collect(), self.options.clone(), self.environment)?)))
+    }
+
     fn new(
         files: Vec<(String, Arc<dyn FileSource>)>,
         options: Options,
@@ -312,13 +330,7 @@ impl FileSource for FileSet {
             .iter()
             .map(|member| member.source.settle(all, run))
             .collect::<Result<Vec<_>>>()?;
-        if settled.iter().all(Option::is_none) {
-            return Ok(None);
-        }
-        let files = self.members.iter().zip(settled).map(|(member, new)| {
-            (member.path.clone(), new.unwrap_or_else(|| member.source.clone()))
-        });
-        Ok(Some(Arc::new(Self::new(files.collect(), self.options.clone(), self.environment)?)))
+        self.with_members(settled)
     }
 
     fn notes(&self) -> Vec<String> {

@@ -28,16 +28,10 @@ impl TableSource for FileSet {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        let shows_every_name = self.is_read_whole_by(&request);
-        let is_scanned = |&index: &usize| {
-            let member = &self.members[index];
-            // A key that only this file has, and only far down, is a column of the others too.
-            shows_every_name && member.source.guesses_names() || !self.is_pruned(member, &request)
-        };
         let scan = |index: usize| {
             (self.members[index].source.estimated_rows(), self.clone().scan_member(index, &request))
         };
-        in_turn((0..self.members.len()).filter(is_scanned).map(scan).collect())
+        in_turn(self.scanned_by(&request).into_iter().map(scan).collect())
     }
 }
 
@@ -63,6 +57,17 @@ fn in_turn(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
 }
 
 impl FileSet {
+    /// The members that may have a row for `request`.
+    pub(super) fn scanned_by(&self, request: &ScanRequest) -> Vec<usize> {
+        let shows_every_name = self.is_read_whole_by(request);
+        let is_scanned = |&index: &usize| {
+            let member = &self.members[index];
+            // A key that only this file has, and only far down, is a column of the others too.
+            shows_every_name && member.source.guesses_names() || !self.is_pruned(member, request)
+        };
+        (0..self.members.len()).filter(is_scanned).collect()
+    }
+
     fn constant(&self, text: Option<&str>, column: usize) -> Result<Vector> {
         cast(
             &array_of([text]),

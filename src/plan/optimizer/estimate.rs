@@ -8,13 +8,18 @@ use foldhash::HashMap;
 
 use crate::data::{Batch, Physical, hash_rows};
 use crate::functions::Environment;
-use crate::plan::{ColumnId, Evaluator, Expr, JoinKind, Layout, Plan, Scan, TableSource, Top};
+use crate::plan::{
+    Column, ColumnId, Evaluator, Expr, JoinKind, Layout, Plan, Scan, TableSource, Top,
+};
 
 /// The share of rows that is taken to pass a condition about which nothing is known.
 const UNKNOWN_SELECTIVITY: f64 = 0.25;
 
 /// The number of elements that a list is taken to have.
 const UNKNOWN_LIST_LENGTH: f64 = 5.0;
+
+/// What a value is taken to need in memory if its size varies.
+const VARYING_BYTES: f64 = 40.0;
 
 /// What is known of a column's distinct values. Counting them is put off until a join asks.
 #[derive(Clone)]
@@ -23,7 +28,7 @@ enum Domain {
     Counted { distinct: f64, table_rows: f64 },
 }
 
-pub(super) struct Estimator<'a> {
+pub(crate) struct Estimator<'a> {
     environment: &'a Environment,
     domains: HashMap<ColumnId, Domain>,
     cache_rows: HashMap<ColumnId, f64>,
@@ -32,6 +37,15 @@ pub(super) struct Estimator<'a> {
 impl<'a> Estimator<'a> {
     pub fn new(environment: &'a Environment) -> Self {
         Self { environment, domains: HashMap::default(), cache_rows: HashMap::default() }
+    }
+
+    pub fn row_bytes<'c>(columns: impl IntoIterator<Item = &'c Column>) -> f64 {
+        let bytes = |column: &Column| match column.ty.physical() {
+            Physical::Bool | Physical::I64 | Physical::F64 => 8.0,
+            Physical::I128 | Physical::Interval => 16.0,
+            _ => VARYING_BYTES,
+        };
+        columns.into_iter().map(bytes).sum()
     }
 
     pub fn note_cache(&mut self, name: ColumnId, rows: f64) {
@@ -134,7 +148,7 @@ impl<'a> Estimator<'a> {
     }
 
     pub fn scan(&mut self, scan: &Scan) -> f64 {
-        let sampled = |(column, index): &(crate::plan::Column, usize)| {
+        let sampled = |(column, index): &(Column, usize)| {
             (column.id, Domain::Sampled(scan.source.clone(), *index))
         };
         self.domains.extend(scan.columns.iter().map(sampled));

@@ -13,6 +13,7 @@ mod share_expressions;
 mod share_scans;
 mod split_distinct;
 
+pub(crate) use self::estimate::Estimator;
 use super::{Column, Plan};
 use crate::functions::Environment;
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::Context;
 use super::estimate::Estimator;
-use crate::data::{Physical, Type};
+use crate::data::Type;
 use crate::plan::{Column, Expr, Plan, Scan, Substitution};
 
 /// The cache may be at most this share of the text that it saves parsing again,
@@ -18,9 +18,6 @@ const SHARE_OF_TEXT: f64 = 0.5;
 const SHARE_OF_MEMORY: f64 = 0.25;
 /// and at most this many bytes.
 const MOST_BYTES: f64 = 2e9;
-
-/// What a value is taken to need in memory if its size varies.
-const VARYING_BYTES: f64 = 40.0;
 
 pub(super) fn share_scans(mut plan: Plan, context: &Context) -> Plan {
     let mut scans = Vec::new();
@@ -40,7 +37,7 @@ pub(super) fn share_scans(mut plan: Plan, context: &Context) -> Plan {
             _ => None,
         });
         let shared = covering(&scans.collect::<Vec<_>>());
-        let row_bytes: f64 = shared.columns.iter().map(|(column, _)| bytes_of(&column.ty)).sum();
+        let row_bytes = Estimator::row_bytes(shared.columns.iter().map(|(column, _)| column));
         let bytes = row_bytes * Estimator::new(context.environment).scan(&shared);
         if bytes <= room.min(shared.source.text_bytes().unwrap_or_default() * SHARE_OF_TEXT) {
             room -= bytes;
@@ -61,14 +58,6 @@ fn find_scans<'a>(plan: &'a mut Plan, scans: &mut Vec<&'a mut Plan>) {
         Plan::Scan(Scan { source, .. }) if source.text_bytes().is_some() => scans.push(plan),
         Plan::Limit { .. } => {}
         _ => plan.inputs_mut().into_iter().for_each(|input| find_scans(input, scans)),
-    }
-}
-
-fn bytes_of(ty: &Type) -> f64 {
-    match ty.physical() {
-        Physical::Bool | Physical::I64 | Physical::F64 => 8.0,
-        Physical::I128 | Physical::Interval => 16.0,
-        _ => VARYING_BYTES,
     }
 }
 

@@ -25,6 +25,7 @@ impl Session {
     /// takes its columns from rows, as a PIVOT with no IN does, reads those rows now.
     pub fn plan(&self, sql: &str) -> Result<QueryPlan> {
         let mut planner = Planner::new(self, Statement::only(sql)?);
+        planner.driver = None;
         let values = std::mem::take(&mut planner.terms.parameters);
         with_deep_stack(|| match describe(&mut planner, sql, &values, false) {
             Err(_) if !values.is_empty() => describe(&mut planner, sql, &values, true),

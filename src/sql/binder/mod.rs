@@ -50,7 +50,7 @@ use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
 use crate::data::Field;
 use crate::functions::Environment;
 use crate::plan::{Catalog, Column, Plan, Substitution};
-use crate::{Error, Result, Span};
+use crate::{Error, ErrorKind, Result, Span};
 
 /// The most items in an IN list, or rows in VALUES.
 const MAX_LIST: usize = 100_000;
@@ -64,8 +64,14 @@ pub(crate) fn bind(
     catalog: &dyn Catalog,
     environment: &Environment,
 ) -> Result<Command> {
-    let mut binder = Binder::new(catalog, environment);
-    binder.statement(parse_statement(statement.tokens()?)?, statement)
+    let syntax = parse_statement(statement.tokens()?)?;
+    let is_query = matches!(syntax, ast::Statement::Query(_) | ast::Statement::Explain { .. });
+    if !is_query && catalog.is_read_only() {
+        return Err(
+            Error::new(ErrorKind::Denied, "only a query may be run here").at(statement.span())
+        );
+    }
+    Binder::new(catalog, environment).statement(syntax, statement)
 }
 
 /// A plan, and those of its columns that the query gives, under their names and in their order.
@@ -88,7 +94,7 @@ impl BoundQuery {
     }
 
     pub fn fields(&self) -> Vec<Field> {
-        self.columns.iter().map(|column| Field::new(&*column.name, column.ty.clone())).collect()
+        self.columns.iter().map(Column::field).collect()
     }
 }
 

@@ -156,7 +156,7 @@ impl Builder<'_> {
             Plan::Recursive(_) => {
                 Err(refusal("WITH RECURSIVE over a followed table", "it may read static tables"))
             }
-            Plan::Values { .. } => self.fixed(plan, wanted),
+            Plan::Values { .. } | Plan::Received(_) => self.fixed(plan, wanted),
         }
     }
 

@@ -42,7 +42,7 @@ fn paths_start_at_the_root_and_keep_their_spelling() {
         ("FROM follow('s*/b.csv')", "2"),
         (&format!("SELECT n FROM '{}'", whole.display()), "1"),
         ("FROM 'sub/c.csv'", "sub/c.csv: no such file"),
-        ("FROM chosen", "666"),
+        ("SELECT n FROM chosen", "666"),
     ] {
         assert_eq!(outcome(guest.sql(sql)), expected, "{sql}");
     }
@@ -118,6 +118,7 @@ fn only_queries_run() {
         "CREATE MACRO m() AS 1",
         "INSERT INTO chosen VALUES (1)",
         "DROP TABLE chosen",
+        "DELETE FROM missing",
         "SET memory_limit = '1TB'",
         "SET VARIABLE x = 1",
     ] {

@@ -30,7 +30,7 @@ fn a_query_has_only_so_long() {
 fn a_query_has_its_share_of_the_memory() {
     let server = Server::start(&["--memory-limit", "40MB", "--max-queries", "4"]);
     let error =
-        server.query("SELECT len(list(range)) FROM range(100000000)").assert_error(503, "limit");
+        server.query("SELECT len(list(range)) FROM range(100000000)").assert_error(503, "memory");
     assert!(error["message"].as_str().unwrap().contains("10 MB"), "{error}");
     assert!(!error["hint"].as_str().unwrap().contains("--"), "{error}");
 }

@@ -64,7 +64,7 @@ fn parameters_keep_their_values() {
     let deep = format!("{{\"v\": {}{}}}", "[".repeat(100_000), "]".repeat(100_000));
     server.query_with("SELECT $v", &deep).assert_error(400, "limit");
     let missing = server.query_with("SELECT $v", "null").assert_error(400, "name");
-    assert_eq!(missing["hint"], "give it one under \"params\"");
+    assert!(missing["message"].as_str().unwrap().ends_with("has no value"), "{missing}");
 }
 
 #[test]

@@ -1,0 +1,67 @@
+//! A folder to which many processes each write one file. It appears only when all have succeeded.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+
+use super::Export;
+use super::folder::StagedFolder;
+use super::target::is_temporary_name;
+use crate::pipeline::Run;
+use crate::{Error, Result};
+
+/// Dropping it removes all that was written.
+pub(crate) struct PartsFolder<'a> {
+    export: &'a Export,
+    folder: StagedFolder,
+    names: Vec<PathBuf>,
+}
+
+impl Export {
+    /// Fails if it cannot be written as a [`PartsFolder`]. It touches no file.
+    pub fn check_for_parts(&self) -> Result<()> {
+        match self.partitioning {
+            Some(_) => Err(Error::unsupported("PARTITION_BY on a cluster")),
+            None if !self.can_start_over() => {
+                Err(Error::unsupported("COPY to a pipe on a cluster"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn in_parts(&self, count: usize) -> Result<PartsFolder<'_>> {
+        let folder =
+            StagedFolder::create(&self.path, self.existing).map_err(|error| self.explain(error))?;
+        // Of one width, so that the order of the names is that of the rows.
+        let digits = count.to_string().len().max(5);
+        let name = |number| format!("part-{number:0digits$}.{}", self.extension).into();
+        Ok(PartsFolder { export: self, folder, names: (0..count).map(name).collect() })
+    }
+}
+
+impl PartsFolder<'_> {
+    /// Where each file is to be written. One that is written twice is replaced whole.
+    pub fn paths(&self) -> Result<Vec<String>> {
+        let whole =
+            |name| Ok(std::path::absolute(self.folder.path().join(name))?.display().to_string());
+        self.names
+            .iter()
+            .map(whole)
+            .collect::<io::Result<_>>()
+            .map_err(|error| self.export.explain(error))
+    }
+
+    pub fn publish(self, run: &Run) -> Result<()> {
+        let Self { export, folder, names } = self;
+        let publish = || {
+            // What a killed process left.
+            for entry in fs::read_dir(folder.path())?.flatten() {
+                if is_temporary_name(&entry.file_name()) {
+                    fs::remove_file(entry.path())?;
+                }
+            }
+            folder.publish(&names, run)
+        };
+        publish().map_err(|error| export.explain(error))
+    }
+}

@@ -1,0 +1,144 @@
+//! What travels between tasks, and how the receiver puts it back in order.
+//!
+//! A block is an Arrow IPC stream with a label after it: the stage and the task that sent it, and its
+//! number among that task's. Reading blocks in the order of their labels gives rows in the order of
+//! the input, and adds up partial sums in the same order each time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::data::Batch;
+use crate::data::wire::{pack, unpack};
+use crate::exec::{SpillFile, SpilledBatch};
+use crate::pipeline::{Pipeline, Reservation, Run, source_of};
+use crate::{Error, Result};
+
+/// The readers' notes ride along to the driver, up to so many.
+const MOST_NOTES: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Label {
+    pub stage: usize,
+    pub task: usize,
+    pub number: usize,
+    pub content: Content,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) enum Content {
+    Rows,
+    Notes,
+    Surveys,
+    /// The task had more than the driver would take.
+    TooMuch,
+}
+
+impl Label {
+    /// It goes last, so that the Arrow buffers keep their alignment.
+    pub fn put_on(self, mut body: Vec<u8>) -> Result<Vec<u8>> {
+        let label = pack(&self)?;
+        body.extend(label.iter().copied().chain([label.len() as u8]));
+        Ok(body)
+    }
+
+    /// The label of `block`, and the length of what comes before it.
+    pub fn of(block: &[u8]) -> Result<(Self, usize)> {
+        let damaged = || Error::internal("a block has no label");
+        let (&length, rest) = block.split_last().ok_or_else(damaged)?;
+        let body = rest.len().checked_sub(length.into()).ok_or_else(damaged)?;
+        Ok((unpack(&rest[body..])?, body))
+    }
+
+    pub fn take_off(mut block: Vec<u8>) -> Result<(Self, Vec<u8>)> {
+        let (label, body) = Self::of(&block)?;
+        block.truncate(body);
+        Ok((label, block))
+    }
+}
+
+pub(super) fn add_notes(notes: &mut BTreeSet<String>, more: impl IntoIterator<Item = String>) {
+    notes.extend(more);
+    while notes.len() > MOST_NOTES {
+        notes.pop_last();
+    }
+}
+
+enum Kept {
+    InMemory(Batch),
+    OnDisk(SpilledBatch),
+}
+
+/// All that a task has received. It leaves most of the memory to the plan.
+pub(super) struct Inbox {
+    /// Each with its number of rows.
+    batches: BTreeMap<Label, (Kept, usize)>,
+    pub notes: BTreeSet<String>,
+    file: SpillFile,
+    memory: Reservation,
+    most_bytes: usize,
+}
+
+impl Inbox {
+    pub fn new(run: &Run) -> Self {
+        let (batches, notes) = Default::default();
+        let most_bytes = run.spilling().threshold / 2;
+        Self {
+            batches,
+            notes,
+            file: SpillFile::new(run),
+            memory: run.reserve("receive"),
+            most_bytes,
+        }
+    }
+
+    pub fn receive(&mut self, block: Vec<u8>) -> Result<()> {
+        let (label, body) = Label::take_off(block)?;
+        if label.content == Content::Notes {
+            return unpack(&body).map(|notes: Vec<String>| add_notes(&mut self.notes, notes));
+        }
+        let (bytes, batch) = (body.len(), Batch::from_bytes(body)?);
+        let rows = batch.rows;
+        let kept = match self.memory.bytes() + bytes <= self.most_bytes {
+            true => self.memory.grow(bytes).map(|()| Kept::InMemory(batch))?,
+            false => Kept::OnDisk(self.file.write(batch)?),
+        };
+        self.batches.insert(label, (kept, rows));
+        Ok(())
+    }
+
+    /// What each of `stages` has sent, in batches of about `batch_rows`. It can be read many times.
+    pub fn open(self, stages: &[usize], batch_rows: usize) -> HashMap<usize, Pipeline<Batch>> {
+        let mut groups: HashMap<usize, Vec<(Vec<Kept>, usize)>> =
+            stages.iter().map(|&stage| (stage, Vec::new())).collect();
+        for (label, (kept, rows)) in self.batches {
+            let groups = groups.entry(label.stage).or_default();
+            match groups.last_mut() {
+                Some((group, so_far)) if *so_far + rows <= batch_rows => {
+                    group.push(kept);
+                    *so_far += rows;
+                }
+                _ => groups.push((vec![kept], rows)),
+            }
+        }
+        let memory = Arc::new(self.memory);
+        let pipeline = |(stage, groups): (usize, Vec<(Vec<Kept>, usize)>)| {
+            let held = Arc::new((groups, memory.clone()));
+            let batches = Pipeline::new(move |_| {
+                let held = held.clone();
+                Ok(source_of(0..held.0.len(), move |group| {
+                    let read = |kept: &Kept| match kept {
+                        Kept::InMemory(batch) => Ok(batch.clone()),
+                        Kept::OnDisk(batch) => batch.read(),
+                    };
+                    let batches = held.0[group].0.iter().map(read).collect::<Result<Vec<_>>>()?;
+                    Ok(Batch::concat_like(&batches)?.split(batch_rows).map(Ok))
+                }))
+            });
+            (stage, batches)
+        };
+        groups.into_iter().map(pipeline).collect()
+    }
+}

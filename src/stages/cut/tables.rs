@@ -1,0 +1,130 @@
+//! Deals each table out to tasks: files as splits, and a table in memory as its rows.
+
+use std::sync::Arc;
+
+use super::fragment::Fragment;
+use super::{Cutter, Query, Sizes};
+use crate::data::Batch;
+use crate::exec::Compiler;
+use crate::io::{Disk, OpenFiles, Split, follow};
+use crate::plan::{Estimator, Plan, Portable, Reader, Scan, Setting};
+use crate::stages::program::Piece;
+use crate::{Error, Result};
+
+/// A split is made smaller than the most, to keep the cluster busy, down to this share of it.
+const SMALLEST_SPLIT_SHARE: u64 = 16;
+
+/// A shuffle has one task for so many splits of the input, since most rows and columns are gone.
+const SPLITS_PER_SHUFFLE_TASK: u64 = 4;
+
+/// Refuses, before any of it is read, what only the driver could read.
+pub(crate) fn check_reader(disk: &Disk, reader: Option<Reader>, options: &[Setting]) -> Result<()> {
+    let what = match reader {
+        _ if follow::is_asked_for(options)?.0 => "a continuous query",
+        Some(Reader::Debezium) => "`read_debezium`",
+        _ if *disk != Disk::Whole => "reading files under a policy",
+        _ => return Ok(()),
+    };
+    Err(Error::unsupported(format!("{what} on a cluster")))
+}
+
+impl Sizes {
+    /// For a table of so many `bytes`. Its tasks come in whole waves.
+    fn tasks_for(self, bytes: u64) -> u64 {
+        let worthwhile = bytes / (self.split_bytes / SMALLEST_SPLIT_SHARE).max(1);
+        bytes
+            .div_ceil(self.split_bytes)
+            .next_multiple_of(self.parallelism as u64)
+            .min(worthwhile)
+            .max(1)
+    }
+
+    pub(in crate::stages) fn split_bytes_for(self, bytes: u64) -> u64 {
+        bytes.div_ceil(self.tasks_for(bytes))
+    }
+}
+
+/// The splits of each task, in order. There is at least one task.
+pub(in crate::stages) fn packed(splits: Vec<Split>, sizes: Sizes) -> Vec<Vec<Split>> {
+    let all: u64 = splits.iter().map(|split| split.bytes).sum();
+    let (each, mut before) = (sizes.split_bytes_for(all).max(1), 0);
+    let (mut tasks, mut current) = (vec![Vec::new()], 0);
+    for split in splits {
+        let task = (before + split.bytes / 2) / each;
+        before += split.bytes;
+        match tasks.last_mut() {
+            Some(own) if own.is_empty() || task == current => own.push(split),
+            _ => tasks.push(vec![split]),
+        }
+        current = task;
+    }
+    tasks
+}
+
+impl Query {
+    fn files_of(&self, scan: &Scan) -> Option<&OpenFiles> {
+        self.files
+            .iter()
+            .find(|files| std::ptr::addr_eq(Arc::as_ptr(&files.source), Arc::as_ptr(&scan.source)))
+    }
+
+    pub(super) fn shuffle_tasks(&self) -> usize {
+        let bytes = |node: &Plan| match node {
+            Plan::Scan(scan) if self.files_of(scan).is_some() => {
+                scan.source.estimated_rows()
+                    * Estimator::row_bytes(scan.columns.iter().map(|(column, _)| column))
+            }
+            _ => 0.0,
+        };
+        let (bytes, Sizes { parallelism, split_bytes, .. }) =
+            (self.plan.nodes().map(bytes).sum::<f64>(), self.sizes);
+        let tasks = (bytes as u64).div_ceil(split_bytes.saturating_mul(SPLITS_PER_SHUFFLE_TASK));
+        (tasks as usize).max(1).next_multiple_of(parallelism)
+    }
+}
+
+impl Cutter<'_> {
+    pub(super) fn scan(&mut self, mut scan: Scan) -> Result<Fragment> {
+        let sizes = self.query.sizes;
+        let in_memory = scan.source.estimated_rows()
+            * Estimator::row_bytes(scan.columns.iter().map(|(column, _)| column));
+        let runs = sizes.tasks_for(in_memory as u64).min(sizes.parallelism as u64);
+        let pieces: Vec<Piece> = match (self.query.files_of(&scan), scan.source.portable()) {
+            (Some(files), _) => {
+                let mut compiler = Compiler::new(self.query.environment, 1);
+                let (request, _) = compiler.scan_request(&scan, &Default::default())?;
+                let splits = files.splits(request, &|bytes| sizes.split_bytes_for(bytes))?;
+                let piece = |splits| Piece::Files(scan.source.fields().to_vec(), splits);
+                packed(splits, sizes).into_iter().map(piece).collect()
+            }
+            (_, Some(Portable::Series(series))) => {
+                series.split(runs).into_iter().map(Piece::Series).collect()
+            }
+            (_, Some(Portable::Batches(batches))) => {
+                let renumbered = scan.columns.iter_mut().zip(0..);
+                let read = Vec::from_iter(
+                    renumbered.map(|((_, position), new)| std::mem::replace(position, new)),
+                );
+                in_runs(batches.iter().map(|batch| batch.project(&read)).collect(), runs as usize)
+            }
+            (None, None) => {
+                let name = &scan.name;
+                return Err(Error::unsupported(format!(
+                    "on a cluster, the program's own table `{name}`"
+                )));
+            }
+        };
+        let tasks = pieces.into_iter().map(|piece| vec![piece]).collect();
+        Ok(Fragment { is_only_of_splits: true, ..Fragment::leaf(Plan::Scan(scan), tasks) })
+    }
+}
+
+fn in_runs(batches: Vec<Batch>, runs: usize) -> Vec<Piece> {
+    let each = batches.iter().map(|batch| batch.rows).sum::<usize>().div_ceil(runs).max(1);
+    let (mut pieces, mut before) = (vec![Vec::new(); runs], 0);
+    for batch in batches.into_iter().flat_map(|batch| batch.split(each)) {
+        let run = (before / each).min(runs - 1);
+        before += pieces[run].push_mut(batch).rows;
+    }
+    pieces.into_iter().map(Piece::Batches).collect()
+}
