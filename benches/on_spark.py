@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from pyspark import TaskContext
+from pyspark import Accumulator, TaskContext
 from pyspark.sql import SparkSession
 from suite import Table, agree, read_queries
 
@@ -22,6 +22,7 @@ import sipql
 import sipql.spark
 
 Sent = tuple[int, bytes]
+RunTask = Callable[[bytes, bytes, Iterable[Sent]], Iterator[Sent]]
 
 
 def local_cluster() -> SparkSession:
@@ -48,6 +49,15 @@ def dying(program: bytes, share: bytes, received: Iterable[Sent]) -> Iterator[Se
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+def counting(sent_bytes: Accumulator[int]) -> RunTask:
+    def run_task(program: bytes, share: bytes, received: Iterable[Sent]) -> Iterator[Sent]:
+        for sent in sipql.spark._run_task(program, share, received):
+            sent_bytes.add(len(sent[1]))
+            yield sent
+
+    return run_task
+
+
 def timed(fetch: Callable[[str], Iterable[Iterable[object]]], sql: str) -> tuple[float, Table]:
     start = time.perf_counter()
     rows = fetch(sql)
@@ -60,6 +70,7 @@ def main() -> int:
     parser.add_argument("tables", type=Path, help="a folder of CSV files, named as tables")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these queries")
     parser.add_argument("--kill", action="store_true", help="kill tasks, and leave Spark SQL out")
+    parser.add_argument("--traffic", metavar="SQL", help="after these SETs, count the bytes sent")
     options = parser.parse_args()
     queries = read_queries(options.queries)
     queries = [query for query in queries if query.name in (options.only or [query.name])]
@@ -68,12 +79,15 @@ def main() -> int:
     engines = {"sipql": lambda sql: sipql.spark.sql(spark, sql).fetchall()}
     for path in options.tables.resolve().glob("*.csv"):
         sipql.register(path.stem, path)
-        if not options.kill:
+        if not (options.kill or options.traffic):
             table = spark.read.csv(str(path), header=True, inferSchema=True, escape='"')
             table.createOrReplaceTempView(path.stem)
             engines["Spark SQL"] = lambda sql: [tuple(row) for row in spark.sql(sql).collect()]
-    if options.kill:
-        sipql.spark._run_task = dying
+    sent_bytes = spark.sparkContext.accumulator(0)
+    if options.traffic:
+        sipql.sql(options.traffic)
+    if options.kill or options.traffic:
+        vars(sipql.spark)["_run_task"] = dying if options.kill else counting(sent_bytes)
     for fetch in engines.values():
         fetch(queries[0].sql)
 
@@ -81,13 +95,15 @@ def main() -> int:
     all_seconds, is_right = [], True
     for query in queries:
         _, expected = timed(lambda sql: sipql.sql(sql).fetchall(), query.sql)
+        sent_bytes.value = 0
         runs = [timed(fetch, query.sql) for fetch in engines.values()]
         all_seconds.append([seconds for seconds, _ in runs])
         is_right &= agree(runs[0][1], expected)
         cells = (f"{took:.2f}" if agree(rows, expected) else f"({took:.2f})" for took, rows in runs)
-        print(query.name.ljust(12), *(cell.rjust(10) for cell in cells), flush=True)
+        traffic = f"{sent_bytes.value / 1e6:10.2f} MB" if options.traffic else ""
+        print(query.name.ljust(12), *(cell.rjust(10) for cell in cells), traffic, flush=True)
     print("all".ljust(12), *(f"{sum(own):10.2f}" for own in zip(*all_seconds, strict=True)))
-    if not options.kill:
+    if len(engines) > 1:
         ratios = [ours / theirs for ours, theirs in all_seconds]
         print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
     print("A time in brackets is that of another answer than one machine gives.")

@@ -1,10 +1,12 @@
 """`sipql.spark` on real executor processes. The engine's own tests cover the cutting in depth."""
 
+import doctest
 import os
 import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pyarrow
 import pytest
@@ -124,3 +126,9 @@ def test_ctrl_c_cancels_the_job(spark):
         endless.fetchall()
     # Both executors are taken until the job is gone.
     assert sipql.spark.sql(spark, "SELECT 6 * 7").fetchall() == [(42,)]
+
+
+def test_the_manual(spark, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    outcome = doctest.testfile("docs/spark.md", module_relative=False, encoding="utf-8")
+    assert outcome.attempted > 0 and outcome.failed == 0

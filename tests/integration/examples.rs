@@ -1,4 +1,4 @@
-//! Runs what a newcomer runs first: the files under `examples/`, and the README's command.
+//! Runs what a newcomer runs first: the programs under `examples/`.
 
 #[path = "../../examples/session.rs"]
 #[expect(dead_code, reason = "its `main` only prints")]
@@ -109,64 +109,4 @@ fn session_joins_a_file_to_batches() {
     session::report(&mut out).unwrap();
     let expected = "tier,orders,total\ngold,6,797.25\nsilver,5,648.75\n";
     assert_eq!(String::from_utf8(out).unwrap(), expected);
-}
-
-#[cfg(feature = "cli")]
-mod readme {
-    use std::process::Command;
-
-    const README: &str = include_str!("../../README.md");
-
-    #[test]
-    fn command_prints_the_table_below_it() {
-        let sql = between("cargo run -- -c \"", "\"");
-        assert_eq!(table_of(&["-c", sql]), between("```text\n", "```"));
-    }
-
-    #[test]
-    fn script_is_the_same_query() {
-        assert_eq!(table_of(&["-f", "examples/top_tags.sql"]), between("```text\n", "```"));
-    }
-
-    #[test]
-    fn followed_log_gives_each_minute_once() {
-        let minutes = [
-            "2024-05-01 09:00:00,4,1,950",
-            "2024-05-01 09:01:00,2,0,9",
-            "2024-05-01 09:02:00,1,0,310",
-        ];
-        assert_eq!(
-            Vec::from_iter(changes_of("examples/followed_log.sql").lines().skip(1)),
-            minutes
-        );
-    }
-
-    #[test]
-    fn change_log_gives_the_changes_that_its_page_shows() {
-        let changes = changes_of("examples/change_log.sql");
-        assert!(
-            include_str!("../../docs/continuous.md").contains(&format!("```text\n{changes}```")),
-            "{changes}"
-        );
-    }
-
-    fn changes_of(script: &str) -> String {
-        output_of(&["--once", "--batch-rows", "1", script])
-    }
-
-    fn between(start: &str, end: &str) -> &'static str {
-        let (_, rest) = README.split_once(start).unwrap();
-        rest.split_once(end).unwrap().0
-    }
-
-    fn table_of(arguments: &[&str]) -> String {
-        output_of(&[arguments, &["--format", "table"]].concat())
-    }
-
-    fn output_of(arguments: &[&str]) -> String {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_sipql"));
-        let output = command.args(arguments).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
-    }
 }

@@ -7,6 +7,8 @@ mod continuous;
 mod copy;
 mod csv_layout;
 mod csv_types;
+#[cfg(all(feature = "cli", unix))]
+mod docs;
 mod embedding;
 mod examples;
 mod faults;

@@ -147,3 +147,15 @@ fn notes_come_in_a_header_and_a_trailer() {
         assert!(fields["sipql-notes"].is_ascii() && notes[0].as_str().unwrap().contains(name));
     }
 }
+
+#[test]
+fn the_request_in_the_manual_gives_rows() {
+    let (_, rest) = include_str!("../../../docs/server.md").split_once("-d '").unwrap();
+    let orders = format!("orders={}/examples/data/orders.csv", env!("CARGO_MANIFEST_DIR"));
+    let reply = Server::start(&["--table", &orders]).post(
+        "/v1/query",
+        "",
+        rest.split_once('\'').unwrap().0,
+    );
+    assert!(reply.rows().starts_with("{\"id\":1,\"total\":108.5}\n"));
+}
