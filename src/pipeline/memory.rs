@@ -1,11 +1,11 @@
 //! Counts the memory that blocking nodes hold, so a run can spill, or else fail by name, before the
 //! system steps in.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{MOST_THREADS, Meter};
+use super::Meter;
 use crate::{Error, Result};
 
 /// What is held is copied once or twice on its way to a table or a disk, so spilling starts early.
@@ -27,13 +27,11 @@ pub(crate) struct Spilling {
     pub folder: PathBuf,
 }
 
-impl Spilling {
-    /// For a pool of `limit` bytes. The threshold follows from that, unless it is given.
-    pub fn new(limit: usize, threshold: Option<usize>, threads: usize, folder: &Path) -> Self {
-        let threshold = threshold.unwrap_or(limit / SPILL_AT_ONE_IN);
-        Self { threshold, threads: threads.min(MOST_THREADS), folder: folder.to_owned() }
-    }
+pub(crate) fn spill_threshold_for(limit: usize) -> usize {
+    limit / SPILL_AT_ONE_IN
+}
 
+impl Spilling {
     /// How much of what was spilled one worker may work on.
     pub fn piece_bytes(&self) -> usize {
         (self.threshold / (2 * self.threads)).max(LEAST_PIECE_BYTES)

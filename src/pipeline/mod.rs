@@ -47,7 +47,7 @@ use std::sync::Arc;
 
 pub(crate) use blocking::{Blocking, Position};
 use lineage::Node;
-pub(crate) use memory::{MemoryPool, Reservation, Spilling};
+pub(crate) use memory::{MemoryPool, Reservation, Spilling, spill_threshold_for};
 pub(crate) use meter::Meter;
 pub(crate) use metrics::Report;
 pub use metrics::{Metrics, NodeMetrics};

@@ -9,7 +9,9 @@ use super::machine;
 use crate::Result;
 use crate::functions::calendar::zone_named;
 use crate::io::text::byte_count;
-use crate::pipeline::{MOST_THREADS, MemoryPool, Run, Spilling, available_threads};
+use crate::pipeline::{
+    MOST_THREADS, MemoryPool, Run, Spilling, available_threads, spill_threshold_for,
+};
 use crate::plan::Setting;
 use crate::stream::Pace;
 
@@ -99,8 +101,11 @@ impl Settings {
 
     /// The session's tables count against the limit of each of its queries.
     pub fn new_run(&self, table_bytes: usize) -> Run {
-        let spilling =
-            Spilling::new(self.memory_limit, self.spill_threshold, self.threads, &self.temp_dir);
+        let spilling = Spilling {
+            threshold: self.spill_threshold.unwrap_or(spill_threshold_for(self.memory_limit)),
+            threads: self.threads.min(MOST_THREADS),
+            folder: self.temp_dir.clone(),
+        };
         let memory = MemoryPool::spilling(self.memory_limit, spilling);
         memory.set_aside(table_bytes);
         Run::new(self.threads, memory)

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Batch;
 use crate::data::wire::{pack, unpack};
 use crate::exec::{SpillFile, SpilledBatch};
-use crate::pipeline::{Pipeline, Reservation, Run, source_of};
+use crate::pipeline::{Pipeline, Run, source_of};
 use crate::{Error, Result};
 
 /// The readers' notes ride along to the driver, up to so many.
@@ -29,7 +29,8 @@ pub(super) struct Label {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum Content {
-    Rows,
+    /// So many.
+    Rows(usize),
     Notes,
     Surveys,
     /// The task had more than the driver would take.
@@ -67,43 +68,36 @@ pub(super) fn add_notes(notes: &mut BTreeSet<String>, more: impl IntoIterator<It
 }
 
 enum Kept {
-    InMemory(Batch),
+    InMemory(Vec<u8>),
     OnDisk(SpilledBatch),
 }
 
-/// All that a task has received. It leaves most of the memory to the plan.
+/// All that a task has received. Which blocks it keeps in memory depends on the order in which they
+/// came, so they are not counted against the plan, whose spilling must be the same each time.
 pub(super) struct Inbox {
     /// Each with its number of rows.
     batches: BTreeMap<Label, (Kept, usize)>,
     pub notes: BTreeSet<String>,
     file: SpillFile,
-    memory: Reservation,
-    most_bytes: usize,
+    room: usize,
 }
 
 impl Inbox {
     pub fn new(run: &Run) -> Self {
         let (batches, notes) = Default::default();
-        let most_bytes = run.spilling().threshold / 2;
-        Self {
-            batches,
-            notes,
-            file: SpillFile::new(run),
-            memory: run.reserve("receive"),
-            most_bytes,
-        }
+        Self { batches, notes, file: SpillFile::new(run), room: run.spilling().threshold / 2 }
     }
 
     pub fn receive(&mut self, block: Vec<u8>) -> Result<()> {
         let (label, body) = Label::take_off(block)?;
-        if label.content == Content::Notes {
+        let Content::Rows(rows) = label.content else {
             return unpack(&body).map(|notes: Vec<String>| add_notes(&mut self.notes, notes));
-        }
-        let (bytes, batch) = (body.len(), Batch::from_bytes(body)?);
-        let rows = batch.rows;
-        let kept = match self.memory.bytes() + bytes <= self.most_bytes {
-            true => self.memory.grow(bytes).map(|()| Kept::InMemory(batch))?,
-            false => Kept::OnDisk(self.file.write(batch)?),
+        };
+        let kept = if body.len() <= self.room {
+            self.room -= body.len();
+            Kept::InMemory(body)
+        } else {
+            Kept::OnDisk(self.file.write_encoded(body, rows)?)
         };
         self.batches.insert(label, (kept, rows));
         Ok(())
@@ -123,17 +117,16 @@ impl Inbox {
                 _ => groups.push((vec![kept], rows)),
             }
         }
-        let memory = Arc::new(self.memory);
         let pipeline = |(stage, groups): (usize, Vec<(Vec<Kept>, usize)>)| {
-            let held = Arc::new((groups, memory.clone()));
+            let held = Arc::new(groups);
             let batches = Pipeline::new(move |_| {
                 let held = held.clone();
-                Ok(source_of(0..held.0.len(), move |group| {
+                Ok(source_of(0..held.len(), move |group| {
                     let read = |kept: &Kept| match kept {
-                        Kept::InMemory(batch) => Ok(batch.clone()),
+                        Kept::InMemory(bytes) => Batch::from_bytes(bytes.clone()),
                         Kept::OnDisk(batch) => batch.read(),
                     };
-                    let batches = held.0[group].0.iter().map(read).collect::<Result<Vec<_>>>()?;
+                    let batches = held[group].0.iter().map(read).collect::<Result<Vec<_>>>()?;
                     Ok(Batch::concat_like(&batches)?.split(batch_rows).map(Ok))
                 }))
             });

@@ -16,6 +16,7 @@ use super::cut::{CutStage, Query, Sizes, cut, packed};
 use super::explain::explain;
 use super::failure::error_in;
 use super::program::{Gives, Job, Piece, Program, Route, Setup, Share, Work};
+use super::send::PAGE_BYTES;
 use super::{Cluster, Stage, TaskError};
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Element};
@@ -24,9 +25,6 @@ use crate::io::{Asked, FileSource, OpenFiles, Split, Survey};
 use crate::pipeline::{Elements, Pipeline, Run, partition};
 use crate::plan::{Column, Plan, Received, Setting};
 use crate::{Error, ErrorKind, Result};
-
-/// About how much of a large result is fetched at a time.
-const PAGE_BYTES: u64 = if cfg!(debug_assertions) { 1 << 16 } else { 32 << 20 };
 
 #[derive(Clone)]
 pub(crate) struct Driver {
@@ -217,19 +215,14 @@ impl Driver {
 
         let sizing =
             self.stage(started, &reader(kept, tasks, Gives::Size, Route::ToDriver(usize::MAX)))?;
-        let (mut rows, mut bytes, mut rows_before) = (0, 0, Vec::new());
+        let (mut edges, mut bytes) = (vec![0], 0);
         for size in batches(self.collect_all(&sizing, run)?.unwrap_or_default()) {
-            let size = size?;
-            let number =
-                |column: usize| i64::at(&size.columns[column], 0).unwrap_or_default() as u64;
-            rows_before.push(rows);
-            (rows, bytes) = (rows + number(0), bytes + number(1));
+            bytes += i64::at(&size?.columns[0], 0).unwrap_or_default() as u64;
+            edges.push(bytes);
         }
-        let page_rows = rows.div_ceil(bytes.div_ceil(PAGE_BYTES).max(1)).max(1);
-        let paging =
-            reader(kept, tasks, Gives::Rows, Route::ByPage { rows: page_rows, rows_before });
+        let paging = reader(kept, tasks, Gives::Rows, Route::ByPage(edges));
         started.push(Started::Pending(self.stage(started, &paging)?));
-        let pages = rows.div_ceil(page_rows).max(1) as usize;
+        let pages = (bytes / PAGE_BYTES + 1) as usize;
         self.stage(started, &reader(kept + 1, pages, Gives::Rows, Route::ToDriver(usize::MAX)))
             .map(Started::Pending)
     }

@@ -10,6 +10,7 @@ use crate::functions::calendar::zone_named;
 use crate::functions::{Environment, listing};
 use crate::io::positioned::checksum;
 use crate::io::{Asked, Split};
+use crate::pipeline::spill_threshold_for;
 use crate::plan::{Column, Expr, Plan, Series, Setting, SortKey};
 use crate::{Error, ErrorKind, Result};
 
@@ -20,13 +21,17 @@ static VERSION: LazyLock<String> = LazyLock::new(|| {
     format!("sipql {} (functions {:08x})", env!("CARGO_PKG_VERSION"), checksum(forms.as_bytes()))
 });
 
+/// What a task holds before it spills, unless the user says. It needs up to three times as much.
+const MOST_HELD_BYTES: usize = 512 << 20;
+
 /// The settings of the statement.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
     time_zone: String,
     now: i64,
     pub memory_limit: usize,
-    pub spill_threshold: Option<usize>,
+    /// The same on every machine, since a task that spills gives its rows in another order.
+    pub spill_threshold: usize,
     pub batch_rows: usize,
     /// The random numbers of each task follow from it.
     pub seed: u64,
@@ -39,6 +44,8 @@ impl Setup {
         batch_rows: usize,
     ) -> Self {
         let Environment { time_zone, now, memory_limit } = *environment;
+        let by_default = MOST_HELD_BYTES.min(spill_threshold_for(memory_limit));
+        let spill_threshold = spill_threshold.unwrap_or(by_default);
         let (time_zone, seed) = (time_zone.name().to_owned(), fastrand::u64(..));
         Self { time_zone, now, memory_limit, spill_threshold, batch_rows, seed }
     }
@@ -80,7 +87,7 @@ pub(super) enum Gives {
     States,
     /// A few of these sort keys, from across the rows.
     Sample(Vec<SortKey>),
-    /// How many rows and bytes these columns have.
+    /// How many bytes these columns have.
     Size(Vec<Column>),
 }
 
@@ -97,11 +104,8 @@ pub(super) enum Route {
         sample: usize,
         tasks: usize,
     },
-    /// In pages of so many rows. Each task's come after so many others.
-    ByPage {
-        rows: u64,
-        rows_before: Vec<u64>,
-    },
+    /// In pages, by the bytes that come before each task, and then those of all.
+    ByPage(Vec<u64>),
     ToOne,
     /// Each to a task of its own, counted from this one.
     Onward(usize),

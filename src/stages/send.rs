@@ -1,12 +1,13 @@
 //! Deals the batches of a task out as blocks, each for one task of the next stage.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
 
 use super::blocks::{Content, Label};
-use super::program::Route;
+use super::program::{Route, Setup};
 use crate::Result;
 use crate::data::{Batch, KeyCodec, RowsByGroup, array_of, hash_rows};
 use crate::functions::Environment;
@@ -16,6 +17,9 @@ use crate::plan::{Evaluator, Layout, SortKey};
 const BLOCK_BYTES: usize = 1 << 20;
 const LEAST_WAITING_BYTES: usize = 4 << 20;
 const MOST_WAITING_BYTES: usize = 64 << 20;
+
+/// About how much of a large result the driver fetches at a time.
+pub(super) const PAGE_BYTES: u64 = if cfg!(debug_assertions) { 1 << 16 } else { 32 << 20 };
 
 /// Each task samples from so many to twice as many sort keys, and keeps only their beginnings.
 const SAMPLED_KEYS: usize = 32;
@@ -83,13 +87,14 @@ fn bounds(samples: &[Batch], ranges: usize) -> Vec<Vec<u8>> {
 enum Router {
     Hash(Vec<Evaluator>, usize),
     Range(SortKeys, Vec<Vec<u8>>),
-    Page { rows: u64, next_row: u64 },
+    /// The place in the whole result of the next byte, and of the first of the next task.
+    Page(Range<u64>),
     Fixed(usize),
 }
 
 impl Router {
     /// `None` if one has them all.
-    fn receivers(&mut self, rows: &Batch) -> Result<Option<Vec<u32>>> {
+    fn receivers(&mut self, rows: &Batch, bytes: u64) -> Result<Option<Vec<u32>>> {
         Ok(Some(match self {
             Self::Hash(keys, tasks) => {
                 // Mixed again, or the keys of one task would crowd a few of its own shards and slots.
@@ -105,9 +110,11 @@ impl Router {
             Self::Range(keys, bounds) => {
                 keys.each(rows, |key| bounds.partition_point(|bound| **bound <= *key) as u32)?
             }
-            Self::Page { rows: page_rows, next_row } => {
-                let first = std::mem::replace(next_row, *next_row + rows.rows as u64);
-                (first..*next_row).map(|row| (row / *page_rows) as u32).collect()
+            Self::Page(rest) => {
+                let (first, count) = (rest.start, rows.rows as u64);
+                rest.start += bytes;
+                let page = |row| ((first + bytes * row / count).min(rest.end) / PAGE_BYTES) as u32;
+                (0..count).map(page).collect()
             }
             Self::Fixed(_) => return Ok(None),
         }))
@@ -134,8 +141,9 @@ impl Sender {
         label: Label,
         layout: &Layout,
         samples: &[Batch],
-        environment: &Environment,
+        setup: &Setup,
     ) -> Result<Self> {
+        let environment = &setup.environment();
         let (router, receivers) = match route {
             Route::ByKey { keys, tasks } => {
                 (Router::Hash(Evaluator::each(keys, layout, environment)?, *tasks), *tasks)
@@ -144,9 +152,7 @@ impl Sender {
                 let keys = SortKeys::new(keys, layout, environment)?;
                 (Router::Range(keys, bounds(samples, *tasks)), *tasks)
             }
-            Route::ByPage { rows, rows_before } => {
-                (Router::Page { rows: *rows, next_row: rows_before[label.task] }, 1)
-            }
+            Route::ByPage(edges) => (Router::Page(edges[label.task]..edges[label.task + 1]), 1),
             Route::Onward(first) => (Router::Fixed(first + label.task), 1),
             Route::ToOne | Route::ToDriver(_) | Route::ToFiles { .. } => (Router::Fixed(0), 1),
         };
@@ -156,7 +162,7 @@ impl Sender {
             label,
             waiting: Vec::new(),
             waiting_bytes: 0,
-            most_waiting_bytes: wanted_bytes.min(environment.memory_limit / 8),
+            most_waiting_bytes: wanted_bytes.min(setup.spill_threshold / 2),
             allowance: Some(if let Route::ToDriver(bytes) = route { *bytes } else { usize::MAX }),
             ready: VecDeque::new(),
         })
@@ -172,19 +178,19 @@ impl Sender {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.waiting_bytes = 0;
+        let bytes = std::mem::take(&mut self.waiting_bytes) as u64;
         let rows = Batch::concat_like(&std::mem::take(&mut self.waiting))?;
         if rows.rows == 0 {
             return Ok(());
         }
-        let Some(receivers) = self.router.receivers(&rows)? else {
-            return self.send(self.usual_receiver(), Content::Rows, rows.into_bytes()?);
+        let Some(receivers) = self.router.receivers(&rows, bytes)? else {
+            return self.send(self.usual_receiver(), Content::Rows(rows.rows), rows.into_bytes()?);
         };
         let count = receivers.iter().max().map_or(0, |&last| last as usize + 1);
         let by_receiver = RowsByGroup::new(&receivers, count);
         for receiver in (0..count).filter(|&receiver| !by_receiver.range(receiver).is_empty()) {
             let own = by_receiver.rows[by_receiver.range(receiver)].to_vec();
-            self.send(receiver, Content::Rows, rows.take(&own.into())?.into_bytes()?)?;
+            self.send(receiver, Content::Rows(own.len()), rows.take(&own.into())?.into_bytes()?)?;
         }
         Ok(())
     }
@@ -195,7 +201,7 @@ impl Sender {
     }
 
     pub fn send(&mut self, receiver: usize, content: Content, body: Vec<u8>) -> Result<()> {
-        let counted = if content == Content::Rows { body.len() } else { 0 };
+        let counted = if matches!(content, Content::Rows(_)) { body.len() } else { 0 };
         self.allowance = self.allowance.and_then(|bytes| bytes.checked_sub(counted));
         let (content, body) = match self.allowance {
             Some(_) => (content, body),

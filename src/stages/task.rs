@@ -50,7 +50,7 @@ struct Sending {
 
 impl Task {
     /// From the stage's [program](super::Stage::program) and one of its [tasks](super::Stage::tasks).
-    /// It holds at most `memory_limit` bytes, or the query's own limit, and spills to `temp_dir`.
+    /// It spills to `temp_dir`, and fails if it would hold more than `memory_limit` bytes.
     pub fn open(
         program: &[u8],
         task: &[u8],
@@ -61,7 +61,11 @@ impl Task {
             let mut program = Program::from_bytes(program)?;
             let setup = &mut program.setup;
             setup.memory_limit = setup.memory_limit.min(memory_limit);
-            let spilling = Spilling::new(setup.memory_limit, setup.spill_threshold, 1, temp_dir);
+            let spilling = Spilling {
+                threshold: setup.spill_threshold,
+                threads: 1,
+                folder: temp_dir.to_owned(),
+            };
             let run = Run::new(1, MemoryPool::spilling(setup.memory_limit, spilling));
             let mut inbox = Inbox::new(&run);
             program.broadcast.drain(..).try_for_each(|block| inbox.receive(block))?;
@@ -130,10 +134,10 @@ impl Opened {
         let environment = setup.environment();
         let context =
             ReadContext { environment, disk: &Disk::Whole, temp_dir: &temp_dir, run: &run };
-        let label = Label { stage, task: share.number, number: 0, content: Content::Rows };
+        let label = Label { stage, task: share.number, number: 0, content: Content::Rows(0) };
         let mut work = match job {
             Job::Run(work) => *work,
-            Job::Survey(asked) => return survey(share.pieces, asked, label, context),
+            Job::Survey(asked) => return survey(share.pieces, asked, label, &setup, context),
         };
         let mut sources = Vec::new();
         give_sources(&mut work.plan, &mut share.pieces.into_iter(), context, &mut sources)?;
@@ -148,7 +152,7 @@ impl Opened {
         };
         let (rows, layout) = compile(&work, &mut compiler, share.number)?;
         let rows = seeded(&rows, &setup, label);
-        let sender = Sender::new(&work.route, label, &layout, &samples, &environment)?;
+        let sender = Sender::new(&work.route, label, &layout, &samples, &setup)?;
         let batches: Box<dyn Iterator<Item = _> + Send> = match (&work.gives, &work.route) {
             (_, Route::ToFiles { paths, options }) => {
                 let fields = layout.columns.iter().map(Column::field).collect();
@@ -194,25 +198,27 @@ fn seeded(
     })
 }
 
-/// One row: how many rows there are, and how many bytes.
-fn size_of(mut batches: impl Iterator<Item = Result<Batch>>) -> Result<Batch> {
-    let add = |[rows, bytes]: [usize; 2], batch: Batch| {
-        [rows + batch.rows, bytes + batch.compact().bytes()]
-    };
-    let sizes = batches.try_fold([0, 0], |sizes, batch| batch.map(|batch| add(sizes, batch)))?;
-    Ok(Batch::new(sizes.map(|size| array_of([Some(size as i64)])).into(), 1))
+/// One value: the bytes of all `batches`, as a [`Sender`] counts them.
+fn size_of(batches: impl Iterator<Item = Result<Batch>>) -> Result<Batch> {
+    let bytes: Result<usize> = batches.map(|batch| Ok(batch?.compact().bytes())).sum();
+    Ok(Batch::new(vec![array_of([Some(bytes? as i64)])], 1))
 }
 
 /// A split that fails is no failure of the task, since it may only have been cut in the wrong place.
-fn survey(pieces: Vec<Piece>, asked: Asked, label: Label, context: ReadContext) -> Result<Sending> {
+fn survey(
+    pieces: Vec<Piece>,
+    asked: Asked,
+    label: Label,
+    setup: &Setup,
+    context: ReadContext,
+) -> Result<Sending> {
     let splits = pieces.iter().flat_map(|piece| match piece {
         Piece::Files(_, splits) => splits.as_slice(),
         _ => &[],
     });
     let surveys =
         Vec::from_iter(splits.map(|split| split.survey(asked, context).map_err(TaskError::from)));
-    let mut sender =
-        Sender::new(&Route::ToOne, label, &Layout::default(), &[], &context.environment)?;
+    let mut sender = Sender::new(&Route::ToOne, label, &Layout::default(), &[], setup)?;
     sender.send(0, Content::Surveys, pack(&surveys)?)?;
     Ok(Sending { batches: None, sender, sources: Vec::new(), notes: BTreeSet::new() })
 }

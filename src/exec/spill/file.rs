@@ -33,10 +33,21 @@ impl SpillFile {
     }
 
     pub fn write(&mut self, batch: Batch) -> Result<Block> {
-        self.run.check()?;
-        let (rows, offset) = (batch.rows, self.length);
+        let rows = batch.rows;
         self.buffer.clear();
         encode_batch(&batch.into_record_batch()?, &mut self.buffer)?;
+        self.write_buffer(rows)
+    }
+
+    /// For a batch of so many `rows` that is an Arrow stream already.
+    pub fn write_encoded(&mut self, bytes: Vec<u8>, rows: usize) -> Result<Block> {
+        self.buffer = bytes;
+        self.write_buffer(rows)
+    }
+
+    fn write_buffer(&mut self, rows: usize) -> Result<Block> {
+        self.run.check()?;
+        let offset = self.length;
         let file = self.append().map_err(|cause| {
             let hint =
                 "choose a temporary folder with more room, or raise the memory limit".to_owned();

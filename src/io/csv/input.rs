@@ -222,6 +222,15 @@ impl CsvInput {
         self.file.as_ref().map_or(place as usize, |file| file.line_at(place))
     }
 
+    /// If every part of a huge file counted its lines from the start, that would take quadratic time.
+    fn line_for_a_note(&self, place: u64) -> String {
+        const FURTHEST_COUNTED: u64 = 1 << 30;
+        match self.part {
+            Some(_) if place > FURTHEST_COUNTED => format!("? (at byte {place})"),
+            _ => self.line_at(place).to_string(),
+        }
+    }
+
     fn is_legacy(&self, bytes: &[u8], is_utf8: bool, place: impl Fn(usize) -> u64) -> Result<bool> {
         let verdict = self.witness.is_legacy(bytes, is_utf8, place);
         verdict.map_err(|(place, fault)| fault.at_line(&self.input.path, self.line_at(place)))
@@ -229,9 +238,9 @@ impl CsvInput {
 
     pub fn notes(&self) -> Vec<String> {
         let decoded = self.witness.first_legacy_place().map(|place| {
-            format!("decoded as Windows-1252, since line {} is not UTF-8; encoding => 'NAME' picks another", self.line_at(place))
+            format!("decoded as Windows-1252, since line {} is not UTF-8; encoding => 'NAME' picks another", self.line_for_a_note(place))
         });
-        let rows = self.passes.notes(|place| self.line_at(place));
+        let rows = self.passes.notes(|place| self.line_for_a_note(place));
         let last_row = self.last_row.note(|place| self.line_at(place));
         decoded.into_iter().chain(self.layout.notes.clone()).chain(rows).chain(last_row).collect()
     }

@@ -1,5 +1,7 @@
 //! Counts the rows that the reader pads or leaves out, so that it can say so.
 
+use std::fmt::Display;
+
 use parking_lot::Mutex;
 
 #[derive(Clone, Copy)]
@@ -64,8 +66,8 @@ impl Passes {
         }
     }
 
-    /// `line` gives the line of a place.
-    pub fn notes(&self, line: impl Fn(u64) -> usize) -> Vec<String> {
+    /// `line` says on which line a place is.
+    pub fn notes<L: Display>(&self, line: impl Fn(u64) -> L) -> Vec<String> {
         let passes = self.0.lock().clone();
         let note = |event: Event| {
             let (count, first) = passes.iter().filter_map(|tally| tally.0[event as usize]).max()?;

@@ -197,7 +197,7 @@ pub(crate) fn open(
     let (mut survey, mut rows, mut memory) =
         (Survey::new(options)?, KeyedRows::default(), context.run.reserve("read_debezium"));
     let mut unknown_values = 0;
-    for path in &list(context.disk, paths)? {
+    for path in &list(context.disk, paths, context.run)? {
         let reader = input(path)?
             .unpack(context.temp_dir, context.run, |input| input.reader(context.run))?;
         for piece in Cutter::new(reader, path, line_rule(RECORD_BYTES), PIECE_BYTES) {

@@ -67,7 +67,7 @@ impl Files {
             .last_look
             .is_none_or(|last| !reading.once && (self.is_drained || last.elapsed() > BUSY_LOOK))
         {
-            self.look(reading)?;
+            self.look(reading, run)?;
         }
         let mut batches = Vec::new();
         for tail in &mut self.tails {
@@ -83,11 +83,11 @@ impl Files {
         Ok(batches)
     }
 
-    fn look(&mut self, reading: &Reading) -> Result<()> {
+    fn look(&mut self, reading: &Reading, run: &Run) -> Result<()> {
         let mut unseen: HashMap<_, usize> =
             self.tails.iter().map(|tail| tail.identity).zip(0..).collect();
         let mut seen = foldhash::HashSet::default();
-        for path in list_now(&reading.disk, &reading.paths)? {
+        for path in list_now(&reading.disk, &reading.paths, run)? {
             let metadata = match reading.disk.metadata(&path) {
                 Err(cause) if cause.kind() == NotFound => continue,
                 other => other.map_err(|cause| reading.disk.unreadable(&path, &cause))?,

@@ -242,7 +242,7 @@ impl Sampled<'_> {
             return Ok((self.detect(&self.paths[0], arrived, context)?, !has_ended));
         }
         let mut best = None;
-        for path in list_now(context.disk, self.paths)? {
+        for path in list_now(context.disk, self.paths, context.run)? {
             let start = |most: usize| {
                 let unreadable = |cause| context.disk.unreadable(&path, &cause);
                 let (file, mut bytes) = (context.disk.open(&path).map_err(unreadable)?, Vec::new());

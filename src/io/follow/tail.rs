@@ -175,8 +175,11 @@ impl Tail {
 
     /// A file that is still being written is tried again later.
     fn failed_whole(&mut self, error: Error, reading: &Reading) -> Result<Option<Batch>> {
-        let age =
-            std::fs::metadata(&self.path).ok().and_then(|now| now.modified().ok()?.elapsed().ok());
+        let age = reading
+            .disk
+            .metadata(&self.path)
+            .ok()
+            .and_then(|now| now.modified().ok()?.elapsed().ok());
         (self.whole, self.drained_version, self.read_to) = (None, None, 0);
         (self.beginning, self.ending) = (checksum(&[]), checksum(&[]));
         let may_be_unfinished = age.is_none_or(|age| age < GRACE) && !reading.takes_the_end();

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::pattern::{files_matching, is_wild};
 use crate::functions::percent;
 use crate::io::Disk;
+use crate::pipeline::Run;
 use crate::{Error, Result};
 
 /// What Hive and DuckDB call the folder of a NULL.
@@ -17,13 +18,13 @@ pub(crate) fn is_several(disk: &Disk, path: &str) -> bool {
 }
 
 /// In the order given, and each pattern or folder in the order of its names.
-pub(in crate::io) fn list(disk: &Disk, paths: &[String]) -> Result<Vec<String>> {
-    listing(disk, paths, false)
+pub(in crate::io) fn list(disk: &Disk, paths: &[String], run: &Run) -> Result<Vec<String>> {
+    listing(disk, paths, false, run)
 }
 
 /// As [`list`], where files may yet come.
-pub(in crate::io) fn list_now(disk: &Disk, paths: &[String]) -> Result<Vec<String>> {
-    listing(disk, paths, true)
+pub(in crate::io) fn list_now(disk: &Disk, paths: &[String], run: &Run) -> Result<Vec<String>> {
+    listing(disk, paths, true, run)
 }
 
 /// Whether a file at `target` is or would be among those of `paths`.
@@ -43,7 +44,7 @@ pub(crate) fn would_read(paths: &[String], target: &str) -> bool {
     paths.iter().any(|path| matches(path) == Some(true))
 }
 
-fn listing(disk: &Disk, paths: &[String], may_be_empty: bool) -> Result<Vec<String>> {
+fn listing(disk: &Disk, paths: &[String], may_be_empty: bool, run: &Run) -> Result<Vec<String>> {
     let mut files = Vec::new();
     for path in paths {
         if !is_several(disk, path) {
@@ -52,7 +53,7 @@ fn listing(disk: &Disk, paths: &[String], may_be_empty: bool) -> Result<Vec<Stri
         }
         let (folder, pattern) = folder_and_pattern(disk, path);
         let (is_folder, before) = (folder == Path::new(path), files.len());
-        for found in files_matching(disk, folder, &pattern)? {
+        for found in files_matching(disk, folder, &pattern, run)? {
             if !(is_folder && found.strip_prefix(folder).is_ok_and(is_bookkeeping)) {
                 files.push(found.into_os_string().into_string().map_err(|name| {
                     Error::file(&name.to_string_lossy(), "the path is not UTF-8")

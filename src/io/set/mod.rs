@@ -114,7 +114,7 @@ pub(crate) fn open(
             }
             vec![(path.clone(), source)]
         }
-        _ => open_each(&list(context.disk, paths)?, reader, &rest, context)?,
+        _ => open_each(&list(context.disk, paths, context.run)?, reader, &rest, context)?,
     };
     Ok(Arc::new(FileSet::new(members, own, context.environment)?))
 }

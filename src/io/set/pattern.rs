@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use crate::io::Disk;
+use crate::pipeline::Run;
 use crate::{Error, Result};
 
 enum Part<'a> {
@@ -23,7 +24,12 @@ pub(super) fn is_wild(path: &str) -> bool {
 }
 
 /// Those below `folder`, in the order of their names.
-pub(super) fn files_matching(disk: &Disk, folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+pub(super) fn files_matching(
+    disk: &Disk,
+    folder: &Path,
+    pattern: &str,
+    run: &Run,
+) -> Result<Vec<PathBuf>> {
     let part = |name| match name {
         "**" => Ok(Part::Descent),
         name if is_wild(name) => Pattern::new(name)
@@ -33,8 +39,16 @@ pub(super) fn files_matching(disk: &Disk, folder: &Path, pattern: &str) -> Resul
     };
     let names = Path::new(pattern).iter().filter_map(|name| name.to_str());
     let mut parts = names.map(part).collect::<Result<Vec<_>>>()?;
+    // Each such step would multiply the paths that lead to one file.
+    let mut after_a_wildcard = parts.iter().skip_while(|part| matches!(part, Part::Name(_)));
+    if after_a_wildcard.any(|part| matches!(part, Part::Name(".."))) {
+        return Err(Error::file(
+            &folder.join(pattern).to_string_lossy(),
+            "`..` cannot follow a wildcard",
+        ));
+    }
     parts.dedup_by(|a, b| matches!((a, b), (Part::Descent, Part::Descent)));
-    let mut search = Search { disk, found: Vec::new() };
+    let mut search = Search { disk, run, found: Vec::new() };
     search.visit(folder, &parts)?;
     search.found.sort();
     search.found.dedup();
@@ -43,12 +57,14 @@ pub(super) fn files_matching(disk: &Disk, folder: &Path, pattern: &str) -> Resul
 
 struct Search<'a> {
     disk: &'a Disk,
+    run: &'a Run,
     found: Vec<PathBuf>,
 }
 
 impl Search<'_> {
     /// `at` is the start, or is named in a folder that may be read.
     fn visit(&mut self, at: &Path, parts: &[Part]) -> Result<()> {
+        self.run.check()?;
         let disk = self.disk;
         let unreadable = |cause| disk.unreadable(&at.to_string_lossy(), &cause);
         let is_folder = disk.place(at).and_then(|place| place.metadata()).map(|own| own.is_dir());

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use super::{PlannedTable, QueryPlan};
 use crate::data::interchange::export_schema;
 use crate::data::{Field, Type};
+use crate::functions::cast::OnFailure;
 use crate::functions::coercion::common_type;
 use crate::pipeline::with_deep_stack;
 use crate::plan::{Expr, ExprKind, Plan, Stored};
@@ -82,7 +83,7 @@ fn describe(
         macros: texts(&mentions.macros),
         schema: export_schema(&planned.fields(), time_zone.name()),
         parameters: export_schema(&parameters, time_zone.name()),
-        tables: tables_read(&mentions, &query.plan),
+        tables: tables_read(&mentions, Some(&query.plan)),
         is_continuous: planned.is_continuous,
         lines: query.plan.explain(),
     })
@@ -93,7 +94,7 @@ fn wanted_types(planner: &Planner, planned: &Planned) -> HashMap<Arc<str>, Optio
     let (mentions, mut wanted) = (planner.mentions.borrow(), HashMap::default());
     let nodes = planned.command().query().into_iter().flat_map(|query| query.plan.nodes());
     for part in nodes.flat_map(Plan::exprs).chain(&mentions.open).flat_map(Expr::nodes) {
-        if let (ExprKind::Cast(_), [Expr { kind: ExprKind::Parameter(name), .. }]) =
+        if let (ExprKind::Cast(OnFailure::Error), [Expr { kind: ExprKind::Parameter(name), .. }]) =
             (&part.kind, &part.args[..])
             && part.ty.element() != Some(&Type::Null)
         {
@@ -104,9 +105,9 @@ fn wanted_types(planner: &Planner, planned: &Planned) -> HashMap<Arc<str>, Optio
     wanted
 }
 
-fn tables_read(mentions: &Mentions, plan: &Plan) -> Vec<PlannedTable> {
+pub(super) fn tables_read(mentions: &Mentions, plan: Option<&Plan>) -> Vec<PlannedTable> {
     let mut read = HashMap::<usize, BTreeSet<usize>>::default();
-    for node in mentions.plans.iter().chain([plan]).flat_map(Plan::nodes) {
+    for node in mentions.plans.iter().chain(plan).flat_map(Plan::nodes) {
         if let Plan::Scan(scan) = node {
             let positions = scan.columns.iter().map(|(_, position)| position);
             read.entry(Arc::as_ptr(&scan.source).addr()).or_default().extend(positions);

@@ -112,6 +112,13 @@ impl QueryPlan {
         }
         terms.planned_tables = self.tables.clone();
         let query = Session { state: Arc::new(state), terms }.sql(&self.sql)?;
+        // A file that is named by its path has the types that its reader finds.
+        for now in describe::tables_read(&query.planner.mentions.borrow(), None) {
+            let is_it = |own: &&PlannedTable| {
+                own.name == now.name && query.planner.state.get(&now.name).is_none()
+            };
+            self.tables.iter().find(is_it).map_or(Ok(()), |planned| planned.check_against(&now))?;
+        }
         match query.schema() {
             schema if schema == self.schema && query.has_result() => Ok(query),
             schema => Err(Error::types(format!(

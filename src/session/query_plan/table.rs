@@ -7,7 +7,6 @@ use foldhash::{HashMap, HashSet};
 
 use crate::data::interchange::export_schema;
 use crate::data::{Field, Type};
-use crate::functions::coercion::converts;
 use crate::plan::{Relation, Setting, SettingValue, TableSource};
 use crate::{Error, Result};
 
@@ -59,7 +58,7 @@ impl PlannedTable {
         if source.fields() == &*self.fields {
             return Ok(Relation::Table(source));
         }
-        let (read, table) = (HashSet::from_iter(&self.columns), &self.name);
+        let read = HashSet::from_iter(&self.columns);
         let mut shown = Vec::new();
         for (planned @ Field { name, ty }, position) in self.matched(source.fields()) {
             match position.map(|position| (position, &source.fields()[position].ty)) {
@@ -67,26 +66,48 @@ impl PlannedTable {
                     shown.push((planned.clone(), position))
                 }
                 _ if !read.contains(name) => {}
-                Some((_, actual)) => {
-                    return Err(Error::types(format!(
-                        "the plan reads `{name}` of `{table}` as {ty}, but it is {actual}"
-                    )));
-                }
-                None => {
-                    return Err(Error::name(format!(
-                        "the plan reads `{name}` of `{table}`, which has no such column"
-                    )));
-                }
+                found => return Err(self.changed(planned, found.map(|(_, actual)| actual))),
             }
         }
         Ok(Relation::Recast(source, shown))
+    }
+
+    /// Fails if a column that is read has another type in `now`, the same file as a later plan has it.
+    pub(super) fn check_against(&self, now: &Self) -> Result<()> {
+        let read = HashSet::from_iter(&self.columns);
+        for (planned, position) in
+            self.matched(&now.fields).filter(|(own, _)| read.contains(&own.name))
+        {
+            let actual = position.map(|position| &now.fields[position].ty);
+            if actual != Some(&planned.ty) {
+                return Err(self
+                    .changed(planned, actual)
+                    .with_hint("give its `types`, or plan it again".to_owned()));
+            }
+        }
+        Ok(())
+    }
+
+    fn changed(&self, Field { name, ty }: &Field, actual: Option<&Type>) -> Error {
+        let reads = format!("the plan reads `{name}` of `{}`", self.name);
+        match actual {
+            Some(actual) => Error::types(format!("{reads} as {ty}, but it is {actual}")),
+            None => Error::name(format!("{reads}, which has no such column")),
+        }
     }
 }
 
 /// Whether a cast to `planned` keeps each value of `actual`, or else fails.
 fn holds(planned: &Type, actual: &Type) -> bool {
-    match (planned.as_decimal(), actual.as_decimal()) {
-        (Some((_, planned_scale)), Some((_, actual_scale))) => planned_scale >= actual_scale,
-        _ => converts(actual, planned) && *planned != Type::Float || planned == actual,
+    /// A DOUBLE keeps so many digits.
+    const DOUBLE_DIGITS: u8 = 15;
+    match (planned, actual, actual.as_decimal()) {
+        (Type::Double, _, Some((digits, _))) => digits <= DOUBLE_DIGITS,
+        (_, _, Some((_, scale))) => planned.as_decimal().is_some_and(|(_, kept)| kept >= scale),
+        (Type::List(planned), Type::List(actual), _) => holds(planned, actual),
+        (_, Type::Null, _) | (Type::Double, Type::Float, _) | (Type::Timestamp, Type::Date, _) => {
+            true
+        }
+        _ => planned == actual,
     }
 }

@@ -43,6 +43,7 @@ fn a_parameter_has_the_type_that_its_place_asks_for() {
         ("FROM sales ORDER BY id LIMIT $x", "BIGINT"),
         ("SELECT $x::DOUBLE[]", "DOUBLE[]"),
         ("SELECT $x", "VARCHAR"),
+        ("SELECT TRY_CAST($x AS INTEGER)", "VARCHAR"),
     ] {
         assert_eq!(
             described(&declared(), sql)["parameters"],
@@ -130,6 +131,35 @@ fn a_table_that_no_longer_fits_is_an_error() {
     }
     let (session, _folder) = with_sales("id\n1\n2.5\n");
     assert!(outcome(plan.query(&session)).contains("line 3: column `id`: '2.5' is not INTEGER"));
+}
+
+#[test]
+fn a_plan_rounds_no_column_to_the_type_that_it_had() {
+    for (was, is) in
+        [("DOUBLE", "BIGINT"), ("DECIMAL(9,0)[]", "DECIMAL(9,2)[]"), ("FLOAT", "DOUBLE")]
+    {
+        let session = Session::new();
+        let create = |ty| session.execute(&format!("CREATE OR REPLACE TABLE t (n {ty})")).unwrap();
+        create(was);
+        let plan = session.plan("FROM t").unwrap();
+        create(is);
+        assert_eq!(
+            outcome(plan.query(&session)),
+            format!("the plan reads `n` of `t` as {was}, but it is {is}")
+        );
+    }
+}
+
+#[test]
+fn a_file_named_by_its_path_must_have_the_types_that_it_had() {
+    let (session, folder) = with_sales("code\n9\nx\n");
+    let path = folder.path().join("sales.csv");
+    let plan = session
+        .plan(&format!("SELECT count(*) FROM '{}' WHERE code > '10'", path.display()))
+        .unwrap();
+    assert_eq!(outcome(plan.query(&session)), "2");
+    std::fs::write(path, "code\n9\n").unwrap();
+    assert!(outcome(plan.query(&session)).ends_with("as VARCHAR, but it is BIGINT"));
 }
 
 fn plan_with_views_macros_and_a_time_zone() -> QueryPlan {

@@ -42,6 +42,7 @@ fn paths_start_at_the_root_and_keep_their_spelling() {
         ("FROM follow('s*/b.csv')", "2"),
         (&format!("SELECT n FROM '{}'", whole.display()), "1"),
         ("FROM 'sub/c.csv'", "sub/c.csv: no such file"),
+        ("FROM '*/../*/../a.csv'", "*/../*/../a.csv: `..` cannot follow a wildcard"),
         ("SELECT n FROM chosen", "666"),
     ] {
         assert_eq!(outcome(guest.sql(sql)), expected, "{sql}");
@@ -59,7 +60,6 @@ fn nothing_leads_outside_or_tells_what_is_there() {
         "../root-too/c.csv",
         "..",
         "sub/../../private/secret.csv",
-        "*/../../private/secret.csv",
         "linked/file.csv",
         "linked/nowhere.csv",
         "linked/f*.csv",
@@ -93,6 +93,15 @@ fn a_link_that_appears_while_a_pattern_is_followed_is_refused() {
     assert_eq!(changes.next().unwrap().unwrap().num_rows(), 1);
     symlink(root.join("../private/secret.csv"), root.join("new.csv")).unwrap();
     assert_eq!(changes.next().unwrap().unwrap_err().kind(), ErrorKind::Denied);
+}
+
+#[test]
+fn a_damaged_file_that_is_followed_under_a_root_is_reported() {
+    let folder = Folder::of(&[("1.csv", b"n\n1\n".as_slice()), ("2.csv.gz", b"\x1f\x8b\x08 cut")]);
+    let old = std::time::SystemTime::UNIX_EPOCH;
+    std::fs::File::open(folder.path().join("2.csv.gz")).unwrap().set_modified(old).unwrap();
+    let guest = Session::new().restricted(Policy::files_under(folder.path()).unwrap());
+    assert!(outcome(guest.sql("FROM follow('*.csv*')")).starts_with("2.csv.gz: "));
 }
 
 #[test]
