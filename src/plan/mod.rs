@@ -1,15 +1,20 @@
 //! Plans as plain data: what the binder builds, the optimiser rewrites and `exec` runs.
 
+mod aggregate;
 mod catalog;
+mod column;
 mod decorrelate;
 mod evaluate;
 mod explain;
 mod expr;
 mod expr_set;
+mod expr_walk;
 mod feed;
 mod file_format;
+mod function_ref;
 mod layout;
 mod node;
+mod node_walk;
 mod optimizer;
 mod scan_request;
 mod series;
@@ -19,7 +24,9 @@ mod time_window;
 mod window;
 mod wire;
 
+pub(crate) use aggregate::AggregateCall;
 pub(crate) use catalog::*;
+pub(crate) use column::{Column, ColumnId, ColumnSet, Substitution};
 pub(crate) use decorrelate::decorrelate;
 pub(crate) use evaluate::{Evaluator, needs_a_value};
 pub(crate) use explain::joined;
@@ -27,6 +34,7 @@ pub(crate) use expr::*;
 pub(crate) use expr_set::ExprSet;
 pub(crate) use feed::*;
 pub(crate) use file_format::{FileFormat, STDOUT};
+pub(crate) use function_ref::FunctionRef;
 pub(crate) use layout::Layout;
 pub(crate) use node::*;
 pub(crate) use optimizer::{Estimator, optimize, optimize_continuous};

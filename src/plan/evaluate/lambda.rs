@@ -7,7 +7,9 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{filter, take};
 
-use super::{Evaluator, Patchwork, Rows};
+use super::Evaluator;
+use super::patchwork::Patchwork;
+use super::rows::Rows;
 use crate::data::{Batch, Vector, array_of, concat_arrays, list_array, true_rows};
 use crate::plan::LambdaKind;
 use crate::{Error, Result};

@@ -4,6 +4,8 @@
 //! it, so `x <> 0 AND 1 // x > 0` never divides by zero.
 
 mod lambda;
+mod patchwork;
+mod rows;
 
 use std::sync::Arc;
 
@@ -11,12 +13,13 @@ use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, UInt32Array, new_empty_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::{interleave, take};
+use arrow::compute::take;
 
+use self::patchwork::Patchwork;
+use self::rows::Rows;
 use super::{Expr, ExprKind, LambdaKind, Layout};
-use crate::data::room;
 use crate::data::{
-    Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, set_rows,
+    Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, room, set_rows,
     true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
@@ -72,51 +75,6 @@ enum Step {
         members: Box<GroupTable>,
         has_null: bool,
     },
-}
-
-/// Some rows of a batch.
-#[derive(Clone)]
-struct Rows<'a> {
-    batch: &'a Batch,
-    selection: Option<UInt32Array>,
-    /// The value of the innermost `Let`, for just these rows.
-    shared: Option<Vector>,
-    /// The parameters of each lambda around the expression, innermost last, each with the selection
-    /// that gives these rows.
-    variables: Vec<(Batch, Option<UInt32Array>)>,
-}
-
-impl Rows<'_> {
-    fn len(&self) -> usize {
-        self.selection.as_ref().map_or(self.batch.rows, Array::len)
-    }
-
-    /// Those of these rows at the ascending `places`.
-    fn subset(&self, places: &[u32]) -> Result<Self> {
-        if places.len() == self.len() { Ok(self.clone()) } else { self.picked(places) }
-    }
-
-    /// Those of these rows at the ascending `places`, which may repeat.
-    fn picked(&self, places: &[u32]) -> Result<Self> {
-        let narrowed = |selection: &Option<UInt32Array>| {
-            let kept: Vec<u32> = match selection {
-                Some(rows) => places.iter().map(|&place| rows.value(place as usize)).collect(),
-                None => places.to_vec(),
-            };
-            Some(UInt32Array::from(kept))
-        };
-        let shared = match &self.shared {
-            Some(shared) if !shared.is_constant => Some(Vector::varying(take(
-                &shared.array,
-                &UInt32Array::from(places.to_vec()),
-                None,
-            )?)),
-            other => other.clone(),
-        };
-        let variables =
-            self.variables.iter().map(|(values, rows)| (values.clone(), narrowed(rows))).collect();
-        Ok(Self { batch: self.batch, selection: narrowed(&self.selection), shared, variables })
-    }
 }
 
 impl Expr {
@@ -392,42 +350,4 @@ fn scatter(bits: &BooleanBuffer, places: &[u32], count: usize) -> BooleanBuffer 
     all.append_n(count, false);
     bits.set_indices().for_each(|i| all.set_bit(places[i] as usize, true));
     all.finish()
-}
-
-/// A result whose rows come from several vectors.
-struct Patchwork {
-    pieces: Vec<ArrayRef>,
-    /// For each row, its piece and its index there.
-    origins: Vec<(usize, usize)>,
-    /// The rows that have no value yet.
-    open: Vec<u32>,
-}
-
-impl Patchwork {
-    fn new(rows: usize) -> Self {
-        Self { pieces: Vec::new(), origins: vec![(0, 0); rows], open: (0..rows as u32).collect() }
-    }
-
-    /// Removes and returns those of the open rows that are `chosen`.
-    fn close(&mut self, chosen: &BooleanBuffer) -> Vec<u32> {
-        let closed = chosen.set_indices().map(|i| self.open[i]).collect();
-        self.open = (!chosen).set_indices().map(|i| self.open[i]).collect();
-        closed
-    }
-
-    /// `targets` pairs an index in `values` with the row that gets it.
-    fn fill(&mut self, values: Vector, targets: impl Iterator<Item = (usize, u32)>) {
-        targets.for_each(|(index, row)| {
-            self.origins[row as usize] = (self.pieces.len(), values.index(index))
-        });
-        self.pieces.push(values.array);
-    }
-
-    /// `rest` has the values of the rows still open.
-    fn finish(mut self, rest: Vector) -> Result<ArrayRef> {
-        let open = std::mem::take(&mut self.open);
-        self.fill(rest, open.into_iter().enumerate());
-        let pieces: Vec<&dyn Array> = self.pieces.iter().map(AsRef::as_ref).collect();
-        Ok(interleave(&pieces, &self.origins)?)
-    }
 }
