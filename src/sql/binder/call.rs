@@ -1,20 +1,19 @@
 //! Calls by name: scalar functions, and the few that are forms of their own.
 
-use sqlparser::ast::{
-    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
-    FunctionArguments,
-};
+use sqlparser::ast::{DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, self};
 
-use super::macros::Expanded;
-use super::naming::column_name;
-use super::typing::sharing;
-use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
-use crate::data::{Comparison, Type, same_name};
-use crate::functions::listing;
-use crate::functions::scalar::SCALARS;
-use crate::functions::window::WINDOWS;
-use crate::plan::{Expr, ExprKind};
 use crate::{Error, Result, Span};
+use crate::data::{Comparison, Type, same_name};
+use crate::functions::{listing};
+use crate::functions::scalar::{SCALARS};
+use crate::functions::window::{WINDOWS};
+use crate::plan::{Expr, ExprKind};
+use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
+use super::macros::{Expanded};
+use super::naming::{column_name};
+use super::typing::{sharing};
+use super::unnest::{unnest};
+
 
 /// They decide which of their arguments to compute, or how many rows there are, so they have no
 /// kernel.
@@ -285,17 +284,4 @@ impl Binder<'_> {
             .at(span)),
         }
     }
-}
-
-/// The marker for the elements of `list`.
-pub(super) fn unnest(list: Expr) -> Result<Expr> {
-    let list = if list.ty == Type::Null { list.cast(&Type::list(Type::Null)) } else { list };
-    let Some(element) = list.ty.element().cloned() else {
-        let hint = (list.ty == Type::Varchar)
-            .then(|| "to make a list of text, use string_split(text, ',')".to_owned());
-        return Err(Error::types(format!("UNNEST needs a list, but this is {}", list.ty))
-            .at(list.span)
-            .with_hint(hint));
-    };
-    Ok(Expr::new(ExprKind::Unnest, vec![list], element))
 }

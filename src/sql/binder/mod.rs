@@ -3,16 +3,21 @@
 //!
 //! Every part of the syntax tree is either bound or refused by name; none is ignored.
 
+mod access;
 mod aggregate;
 mod asof;
 mod call;
+mod columns;
+mod command;
 mod copy;
+mod create_table;
 mod cte;
 mod custom;
 mod describe;
 mod expr;
 mod from;
 mod grouping;
+mod insert;
 mod join;
 mod key_subqueries;
 mod lambda;
@@ -20,8 +25,10 @@ mod lift;
 pub(crate) mod literal;
 mod macros;
 mod naming;
+mod operator;
 mod pivot;
 mod positional;
+mod predicate;
 mod presence;
 mod query;
 mod sample;
@@ -29,21 +36,26 @@ mod scope;
 mod select;
 mod select_list;
 mod set_operation;
+mod setting;
+mod star;
 mod statement;
+mod subquery;
 mod table_function;
 mod time_window;
 mod types;
 mod typing;
+mod unnest;
+mod unpivot;
 mod window;
 
 use sqlparser::ast::{self, Spanned};
 
+use self::columns::Expansion;
+pub(crate) use self::command::{Command, Creation, TableDefinition};
 use self::cte::Cte;
 use self::macros::Parameters;
 use self::scope::Scope;
 use self::select::Item;
-use self::select_list::Expansion;
-pub(crate) use self::statement::{Command, Creation, TableDefinition};
 pub(crate) use self::types::type_named;
 use super::Statement;
 use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};

@@ -6,12 +6,13 @@ use std::ops::ControlFlow;
 use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, CastKind, DataType, DuplicateTreatment, FunctionArg,
     FunctionArgExpr, FunctionArgumentClause, FunctionArguments, NamedWindowDefinition,
-    NamedWindowExpr, Subscript, TrimWhereField, UnaryOperator, VisitMut, VisitorMut, WindowFrame,
-    WindowFrameBound, WindowType,
+    NamedWindowExpr, Subscript, UnaryOperator, VisitMut, VisitorMut, WindowFrame, WindowFrameBound,
+    WindowType,
 };
 
-use super::expr::{comparison, regex_operator};
+use super::expr::trim_function;
 use super::literal::interval_function;
+use super::operator::{comparison, regex_operator};
 use super::window::mark_and_keys;
 use crate::data::{same_name, sql_identifier};
 use crate::plan::Expr;
@@ -298,11 +299,7 @@ impl Speller<'_> {
                 (name, [&**expr, start].into_iter().chain(substring_for.as_deref()).collect())
             }
             E::Trim { trim_where, trim_what, expr, trim_characters } => {
-                let name = match trim_where {
-                    Some(TrimWhereField::Leading) => "ltrim",
-                    Some(TrimWhereField::Trailing) => "rtrim",
-                    Some(TrimWhereField::Both) | None => "trim",
-                };
+                let name = trim_function(*trim_where);
                 let characters =
                     trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
                 (name, [&**expr].into_iter().chain(characters).collect())

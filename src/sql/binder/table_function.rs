@@ -1,25 +1,23 @@
 //! Functions in FROM: the file readers, UNNEST, and the series.
 
-use std::sync::Arc;
+use std::sync::{Arc};
 
-use arrow::array::{Array, AsArray};
-use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
+use sqlparser::ast::{BinaryOperator, FunctionArg, FunctionArgExpr, self};
 
-use super::call::unnest;
+use crate::{Error, Result};
+use crate::data::{Type, same_name};
+use crate::functions::{listing};
+use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
+use crate::sql::parser::{COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark};
+use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
 use super::describe::{functions, text_table};
 use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
-use super::macros::Expanded;
-use super::time_window::TIME_WINDOWS;
-use super::types::type_named;
-use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
-use crate::data::{Element, Field, Physical, Type, same_name};
-use crate::functions::listing;
-use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
-use crate::sql::parser::{
-    COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark,
-};
-use crate::{Error, Result};
+use super::macros::{Expanded};
+use super::time_window::{TIME_WINDOWS};
+use super::unnest::{unnest};
+
+
 
 const READERS: &[(&str, Option<Reader>)] = &[
     ("read_csv", Some(Reader::Csv)),
@@ -38,9 +36,6 @@ const READERS: &[(&str, Option<Reader>)] = &[
 ];
 
 pub(super) const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
-
-/// The options whose values are the names of types.
-const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns"];
 
 /// The name, if there is one, and the value of an argument.
 pub(super) fn split(arg: &FunctionArg) -> Result<(Option<&ast::Ident>, &ast::Expr)> {
@@ -251,78 +246,4 @@ impl Binder<'_> {
             Ok((paths, options))
         }
     }
-
-    pub(super) fn setting(&mut self, name: &ast::Ident, written: &ast::Expr) -> Result<Setting> {
-        let (span, name, value) =
-            (place_of(name), name.value.to_ascii_lowercase(), self.option_value(written)?);
-        let value = if TYPE_OPTIONS.contains(&name.as_str()) {
-            as_types(value).map_err(|error| error.at(span))?
-        } else {
-            value
-        };
-        Ok(Setting { name, value, span })
-    }
-
-    pub(super) fn option_value(&mut self, written: &ast::Expr) -> Result<SettingValue> {
-        match written {
-            ast::Expr::Identifier(word) if self.macro_parameter(word).is_none() => {
-                Ok(SettingValue::Text(word.value.clone()))
-            }
-            other => self
-                .expr(other)
-                .and_then(|expr| self.setting_of(&expr))
-                .map_err(|error| error.at(place(other))),
-        }
-    }
-
-    pub(super) fn setting_of(&self, expr: &Expr) -> Result<SettingValue> {
-        let value = self.constant(expr, "an option")?;
-        option_value(&value.array, &expr.ty, 0)
-            .ok_or_else(|| Error::types(format!("`{expr}` cannot be the value of an option")))
-    }
-}
-
-fn option_value(array: &dyn Array, ty: &Type, row: usize) -> Option<SettingValue> {
-    match ty {
-        _ if array.is_null(row) => None,
-        Type::Boolean => bool::at(array, row).map(SettingValue::Boolean),
-        Type::Varchar => <&str>::at(array, row).map(|text| SettingValue::Text(text.to_owned())),
-        Type::List(element) => {
-            let items = array.as_list::<i32>().value(row);
-            (0..items.len())
-                .map(|item| option_value(&items, element, item))
-                .collect::<Option<_>>()
-                .map(SettingValue::List)
-        }
-        Type::Struct(fields) => {
-            let member = |(field, values): (&Field, &Arc<dyn Array>)| {
-                Some((field.name.clone(), option_value(values, &field.ty, row)?))
-            };
-            fields
-                .iter()
-                .zip(array.as_struct().columns())
-                .map(member)
-                .collect::<Option<_>>()
-                .map(SettingValue::Struct)
-        }
-        _ if ty.is_integer() && ty.physical() == Physical::I64 => {
-            i64::at(array, row).map(SettingValue::Integer)
-        }
-        _ => None,
-    }
-}
-
-/// Reads the names of types in `{'zip': 'VARCHAR'}` or `['VARCHAR', 'DATE']`.
-fn as_types(value: SettingValue) -> Result<SettingValue> {
-    let malformed = || Error::types("types are given as {'name': 'TYPE', …} or ['TYPE', …]");
-    let entries = match value {
-        SettingValue::Struct(entries) => entries,
-        SettingValue::List(items) => items.into_iter().map(|item| (String::new(), item)).collect(),
-        _ => return Err(malformed()),
-    };
-    let field = |(name, value)| match value {
-        SettingValue::Text(text) => Ok(Field::new(name, type_named(&text)?)),
-        _ => Err(malformed()),
-    };
-    entries.into_iter().map(field).collect::<Result<_>>().map(SettingValue::Types)
 }
