@@ -1,5 +1,6 @@
 //! Reading and building arrays one Rust value at a time, so a kernel can be a plain closure.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::*;
@@ -8,7 +9,7 @@ use arrow::datatypes::{
     Decimal128Type, Float64Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
 };
 
-use super::Interval;
+use super::{Interval, view_array};
 
 /// A Rust type that the values of one physical type are read as.
 pub(crate) trait Element<'a>: Copy {
@@ -171,13 +172,20 @@ macro_rules! variable_width {
                 if nulls.is_none() {
                     return Arc::new(built);
                 }
+                let (views, buffers) = (built.views().clone(), built.data_buffers().clone());
                 // SAFETY: views and buffers come from a builder; only the validity is replaced.
-                let array: $array = unsafe { super::view_array(built.views().clone(), built.data_buffers().clone(), nulls) };
+                let array: $array = unsafe { view_array(views, buffers, nulls) };
                 Arc::new(array)
             }
         })*
     };
 }
 
-variable_width!(str, StringViewArray, StringViewBuilder, as_string_view, [&str, String, std::borrow::Cow<'_, str>]);
+variable_width!(
+    str,
+    StringViewArray,
+    StringViewBuilder,
+    as_string_view,
+    [&str, String, Cow<'_, str>]
+);
 variable_width!([u8], BinaryViewArray, BinaryViewBuilder, as_binary_view, [&[u8], Vec<u8>]);

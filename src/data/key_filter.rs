@@ -20,7 +20,8 @@ pub(crate) struct KeyFilter {
     /// The least and the greatest key, if they are integers.
     pub range: Option<RangeInclusive<i64>>,
     pub passes_nulls: bool,
-    /// If set, bit `i` of `words` stands for this value plus `i`. Otherwise they are a Bloom filter.
+    /// If set, bit `i` of `words` stands for this value plus `i`. Otherwise they are a Bloom
+    /// filter.
     exact_from: Option<i64>,
     words: Vec<u64>,
 }

@@ -158,7 +158,7 @@ impl KeyColumn {
     }
 
     /// Mixes this column into the hash of each row.
-    pub fn hash_into(&self, hashes: &mut [u64]) {
+    fn hash_into(&self, hashes: &mut [u64]) {
         #[inline(always)]
         fn each<T: Copy>(
             hashes: &mut [u64],

@@ -1,4 +1,5 @@
-//! A batch as the bytes of an Arrow stream, in the engine's own layouts, for spills and checkpoints.
+//! A batch as the bytes of an Arrow stream, in the engine's own layouts, for spills and
+//! checkpoints.
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 
 use arrow::datatypes::DECIMAL256_MAX_PRECISION;
 
-use crate::data::{Field, Foreign, MAX_PRECISION, Type, Vector, same_name};
+use crate::data::{Field, Foreign, MAX_PRECISION, Physical, Type, Vector, same_name};
 
 /// What is known of an operand when the query is planned.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ impl Operand {
 
     /// The value of a constant integer of up to 64 bits.
     pub fn constant_integer(&self) -> Option<i64> {
-        let fits = self.ty.is_integer() && self.ty.physical() == crate::data::Physical::I64;
+        let fits = self.ty.is_integer() && self.ty.physical() == Physical::I64;
         self.constant.as_ref().filter(|_| fits)?.get(0)
     }
 

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, BooleanArray, UInt32Array};
 use arrow::compute::kernels::zip::zip;
 
 use super::coercion::Operand;
-use super::{Registry, Signature, build_rows};
+use super::{Outcome, Registry, Signature, build_rows};
 use crate::data::Type::{BigInt, Double};
 use crate::data::{Element, RankedBits};
 use crate::{Error, Result};
@@ -150,7 +150,7 @@ impl WindowRows<'_> {
     }
 
     /// `compute(row, its partition, its peers)` for each row in turn.
-    fn each<R: super::Outcome>(
+    fn each<R: Outcome>(
         &self,
         mut compute: impl FnMut(i64, Range<i64>, Range<i64>) -> R,
     ) -> Result<ArrayRef> {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Expr, ExprKind, FunctionRef};
+use crate::Result;
 use crate::data::{SortOrder, Type, Vector};
 use crate::functions::Signature;
 use crate::functions::aggregate::{Aggregation, CustomAggregate, Factory};
@@ -43,8 +44,9 @@ impl AggregateCall {
 }
 
 impl Expr {
-    /// This result of the aggregate `call`, or if an outer join left it NULL, the result for no rows.
-    pub fn or_aggregate_of_nothing(self, call: &Expr) -> crate::Result<Self> {
+    /// This result of the aggregate `call`, or if an outer join left it NULL, the result for no
+    /// rows.
+    pub fn or_aggregate_of_nothing(self, call: &Expr) -> Result<Self> {
         let ExprKind::Aggregate(aggregate) = &call.kind else { return Ok(self) };
         let mut accumulator = aggregate.aggregation(&call.args, &call.ty).create(false);
         accumulator.create(1);

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
+use super::explain::operand;
 use super::{Expr, ExprKind};
 use crate::data::{Field, Type};
 
@@ -49,7 +50,7 @@ impl Column {
 
     /// As [`describing`](Self::describing), for a value that other expressions will read.
     pub fn for_operand(expr: &Expr) -> Self {
-        Self::called(super::explain::operand(expr).to_string(), &expr.ty)
+        Self::called(operand(expr).to_string(), &expr.ty)
     }
 
     fn called(text: String, ty: &Type) -> Self {

@@ -1,6 +1,6 @@
 //! The step from column ids to positions, which is taken only when a plan is about to run.
 
-use super::{Column, ColumnId, Expr};
+use super::{Column, ColumnId, ColumnSet, Expr};
 use crate::data::Type;
 use crate::{Error, Result};
 
@@ -40,7 +40,7 @@ impl Layout {
 
     /// The columns that `exprs` read, each once.
     pub fn read_by<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Self {
-        let mut seen = super::ColumnSet::default();
+        let mut seen = ColumnSet::default();
         Self::new(
             exprs
                 .into_iter()

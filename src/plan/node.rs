@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::wire::no_source;
 use super::{Column, ColumnId, Expr, SieveName, TableSource, TimeWindow, Window};
 use crate::data::SortOrder;
 
-/// Stands for a LIMIT or an OFFSET that is a parameter with no value yet. No written count is as large.
+/// Stands for a LIMIT or an OFFSET that is a parameter with no value yet. No written count is as
+/// large.
 pub(crate) const UNKNOWN_ROWS: usize = usize::MAX;
 
 /// A column and what computes it. A column that is only passed on keeps its id.
@@ -110,7 +112,7 @@ pub(crate) type CacheName = Column;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scan {
     pub name: String,
-    #[serde(skip, default = "super::wire::no_source")]
+    #[serde(skip, default = "no_source")]
     pub source: Arc<dyn TableSource>,
     /// Each with its position among the source's fields.
     pub columns: Vec<(Column, usize)>,

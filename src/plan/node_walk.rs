@@ -9,7 +9,9 @@ use super::{
 macro_rules! inputs {
     ($plan:expr, $iter:ident $(, $mutable:tt)?) => {
         match $plan {
-            Plan::Scan(_) | Plan::Values { .. } | Plan::Cached { .. } | Plan::Received(_) => Vec::new(),
+            Plan::Scan(_) | Plan::Values { .. } | Plan::Cached { .. } | Plan::Received(_) => {
+                Vec::new()
+            }
             Plan::Map { input, .. }
             | Plan::Filter { input, .. }
             | Plan::FlatMap(FlatMap { input, .. })

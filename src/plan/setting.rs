@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Field;
+use crate::error::quoted;
 use crate::{Error, Result, Span};
 
 /// `name => value` in the call of a reader, or in SET.
@@ -86,7 +87,7 @@ impl Setting {
         let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
         chosen.map(|(_, value)| *value).ok_or_else(|| {
             let listing = names().collect::<Vec<_>>().join(", ");
-            self.must_be(&format!("one of {listing}, not {}", crate::error::quoted(text)))
+            self.must_be(&format!("one of {listing}, not {}", quoted(text)))
                 .suggesting(text, names())
         })
     }

@@ -1,7 +1,7 @@
 //! What it takes to send a plan to another process of the same version.
 //!
-//! Most of a plan derives serde. A function goes by its name and a constant as Arrow. A scan's source
-//! stays behind, and the receiver gives it one of its own. This form is never stored.
+//! Most of a plan derives serde. A function goes by its name and a constant as Arrow. A scan's
+//! source stays behind, and the receiver gives it one of its own. This form is never stored.
 
 use std::sync::Arc;
 

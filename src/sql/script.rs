@@ -87,8 +87,8 @@ impl Script {
         Some((line.to_owned(), span_of(from.location.span_to(self.cursor.location))?))
     }
 
-    /// The tokens up to the next `;` and with it, and the place after it. Only as much is tokenised as it takes
-    /// to find one, so a long script costs no more memory than its longest statement.
+    /// The tokens up to the next `;` and with it, and the place after it. Only as much is tokenised
+    /// as it takes to find one, so a long script costs no more memory than its longest statement.
     fn next_tokens(&self) -> (Vec<TokenWithSpan>, Result<()>, Cursor) {
         let (start, rest) = (self.cursor, &self.text[self.cursor.offset..]);
         let mut least = 0;

@@ -18,9 +18,10 @@ use super::{
     UUID_EXTENSION, convert, foreign, packed, shared,
 };
 use crate::data::{
-    Field, Foreign, Interval, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND, NANOS_PER_MICRO,
-    Type, list_array, struct_array, unique_names,
+    Field, Foreign, Interval, MAX_COLUMNS, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND,
+    NANOS_PER_MICRO, Type, list_array, struct_array, unique_names,
 };
+use crate::error::quoted;
 use crate::{Error, Result};
 
 pub(super) const MICROS_PER_MILLI: i64 = 1_000;
@@ -137,7 +138,7 @@ pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     let mut texts =
         imported.as_string_view_opt().filter(|_| *ty == Type::Json).into_iter().flatten().flatten();
     match texts.find(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_err()) {
-        Some(broken) => Err(misfit(array, crate::error::quoted(broken), ty, "it is not JSON")),
+        Some(broken) => Err(misfit(array, quoted(broken), ty, "it is not JSON")),
         None => Ok(imported),
     }
 }
@@ -403,7 +404,7 @@ fn gathered<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>) -> Result<ListP
 
 /// The columns of a table with this schema.
 pub(crate) fn import_fields(schema: &datatypes::Schema) -> Result<Vec<Field>> {
-    if schema.fields().len() > crate::data::MAX_COLUMNS {
+    if schema.fields().len() > MAX_COLUMNS {
         return Err(Error::limit("a table can have at most 50,000 columns"));
     }
     schema.fields().iter().map(|field| Ok(Field::new(field.name(), import_type(field)?))).collect()

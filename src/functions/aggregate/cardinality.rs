@@ -1,8 +1,8 @@
 //! `approx_count_distinct`: a HyperLogLog, which keeps the hashes themselves while they are few.
 //!
 //! The first bits of a hash pick a register, which remembers the longest run of zeros that has
-//! followed them. A state takes at most 4 KB and depends only on the set of values, so the result is
-//! the same however the rows were shared among workers or frames.
+//! followed them. A state takes at most 4 KB and depends only on the set of values, so the result
+//! is the same however the rows were shared among workers or frames.
 
 use std::collections::BTreeMap;
 use std::f64::consts::LN_2;

@@ -1,7 +1,8 @@
 //! A pipeline's aggregate [`Operation`] as a SQL aggregate.
 //!
-//! One that can combine keeps an accumulator for each group, which leaves a worker as bytes. One that
-//! cannot, or a call with ORDER BY, gathers each group's rows as `list` does, and folds them at the end.
+//! One that can combine keeps an accumulator for each group, which leaves a worker as bytes. One
+//! that cannot, or a call with ORDER BY, gathers each group's rows as `list` does, and folds them
+//! at the end.
 
 use std::fmt;
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use super::frames::Block;
 use super::rows::any_null;
 use super::{Accumulator, Aggregation, cannot_deduct};
 use crate::Result;
-use crate::data::{Element, array_of};
+use crate::data::{Element, Storable, array_of};
 use crate::functions::{Outcome, Signature, build_rows};
 
 /// With this many rows of a batch for each group, a row would often wait for the one before it to
@@ -23,7 +23,7 @@ pub(super) trait Record: Copy {
 
 macro_rules! record {
     ($($member:ident $index:tt),*) => {
-        impl<$($member: for<'a> Element<'a> + crate::data::Storable),*> Record for ($($member,)*) {
+        impl<$($member: for<'a> Element<'a> + Storable),*> Record for ($($member,)*) {
             #[inline(always)]
             fn reader(arrays: &[ArrayRef]) -> impl Fn(usize) -> Self {
                 let readers = ($($member::reader(&arrays[$index]),)*);

@@ -122,8 +122,8 @@ pub(crate) trait Accumulator: Send {
         false
     }
 
-    /// The result for each frame of `block`, if this kind of state has a way to share the work among
-    /// them. Its own groups take no part. The call may have DISTINCT.
+    /// The result for each frame of `block`, if this kind of state has a way to share the work
+    /// among them. Its own groups take no part. The call may have DISTINCT.
     fn slide(&self, _block: &Block) -> Result<Option<ArrayRef>> {
         Ok(None)
     }

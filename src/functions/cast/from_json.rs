@@ -69,7 +69,8 @@ fn scalar<'a>(node: Node<'a>, to: &Type) -> Option<std::borrow::Cow<'a, str>> {
     })
 }
 
-/// What `node` holds for each field. CAST wants exactly those keys, and TRY_CAST takes what is there.
+/// What `node` holds for each field. CAST wants exactly those keys, and TRY_CAST takes what is
+/// there.
 fn field_nodes<'a>(
     node: Node<'a>,
     fields: &[Field],

@@ -177,7 +177,8 @@ fn members(call: &Call, member: usize) -> Result<ArrayRef> {
     })
 }
 
-/// The values of all entries, and for each row the first entry whose `member` is the second argument.
+/// The values of all entries, and for each row the first entry whose `member` is the second
+/// argument.
 fn find(call: &Call, member: usize) -> Result<(ArrayRef, Vec<Option<usize>>)> {
     let (maps, sought) = (Lists::of(&call.args[0]), &call.args[1]);
     let entries = maps.elements.as_struct();

@@ -13,6 +13,7 @@ use chrono_tz::Tz;
 use super::SCALARS;
 use crate::Result;
 use crate::data::{Element, Type, Vector};
+use crate::error::printable;
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::Operand;
 use crate::functions::scalar::operands::INTEGERS;
@@ -66,7 +67,7 @@ fn spelled(array: &ArrayRef, ty: &Type, row: usize) -> String {
     texts.to_data().validate_full().unwrap();
     match (<&str>::at(&texts, row), ty) {
         (None, _) => "NULL".to_owned(),
-        (Some(text), Type::Varchar) => format!("'{}'", crate::error::printable(text)),
+        (Some(text), Type::Varchar) => format!("'{}'", printable(text)),
         (Some(text), _) => text.to_owned(),
     }
 }

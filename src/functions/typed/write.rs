@@ -62,7 +62,8 @@ impl RowType {
         self.members().is_some_and(|(_, fields)| !is_a_tuple(fields))
     }
 
-    /// Those of a tuple are `column0`, `column1` and so on, and the only one of any other is `value`.
+    /// Those of a tuple are `column0`, `column1` and so on, and the only one of any other is
+    /// `value`.
     pub fn columns(&self) -> Vec<Field> {
         let numbered =
             |field: &Field| Field::new(format!("column{}", field.name), field.ty.clone());

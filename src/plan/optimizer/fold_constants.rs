@@ -5,6 +5,7 @@
 use super::Context;
 use crate::data::{Comparison, Type};
 use crate::functions::Environment;
+use crate::functions::coercion::converts;
 use crate::plan::{Expr, ExprKind, Plan};
 
 pub(super) fn fold_constants(plan: Plan, context: &Context) -> Plan {
@@ -97,9 +98,7 @@ fn compare_without_cast(comparison: &mut Expr, op: Comparison, environment: &Env
     let narrow = cast.args[0].ty.clone();
     let keeps_order = match (&narrow, &cast.ty) {
         (Type::Date, Type::Timestamp) => true,
-        (from, to) => {
-            from.is_integer() && to.is_integer() && crate::functions::coercion::converts(from, to)
-        }
+        (from, to) => from.is_integer() && to.is_integer() && converts(from, to),
     };
     if keeps_order
         && constant.as_literal().is_some()

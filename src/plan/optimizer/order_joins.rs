@@ -97,7 +97,8 @@ fn estimated(mut plan: Plan, input_rows: &[f64], estimator: &mut Estimator) -> E
 }
 
 fn is_reorderable(plan: &Plan) -> bool {
-    matches!(plan, Plan::Join(Join { kind: JoinKind::Inner, conditions, .. }) if !conditions.iter().any(Expr::is_volatile))
+    let Plan::Join(Join { kind: JoinKind::Inner, conditions, .. }) = plan else { return false };
+    !conditions.iter().any(Expr::is_volatile)
 }
 
 fn flatten(plan: Plan, tables: &mut Vec<Plan>, conditions: &mut Vec<Expr>) {

@@ -8,6 +8,7 @@
 
 use super::Context;
 use crate::data::{Physical, Type};
+use crate::functions::coercion::converts;
 use crate::plan::{
     Column, ColumnSet, Computed, Expr, ExprKind, Join, JoinKind, Plan, Side, SieveName, SieveUse,
 };
@@ -52,7 +53,7 @@ fn plain_column(expr: &Expr) -> Option<&Column> {
         (ExprKind::Cast(_), [inner])
             if is_small_integer(&expr.ty)
                 && is_small_integer(&inner.ty)
-                && crate::functions::coercion::converts(&inner.ty, &expr.ty) =>
+                && converts(&inner.ty, &expr.ty) =>
         {
             inner.as_column()
         }

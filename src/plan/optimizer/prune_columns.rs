@@ -46,7 +46,9 @@ fn prune(plan: &mut Plan, read: &mut ColumnSet) {
                 read.extend(own.iter().map(|column| column.id));
             }
         }
-        Plan::Join(join) if matches!(&join.kind, JoinKind::Mark { column, .. } if !read.contains(&column.id)) =>
+        Plan::Join(join)
+            if let JoinKind::Mark { column, .. } = &join.kind
+                && !read.contains(&column.id) =>
         {
             *plan = join.left.take();
             return prune(plan, read);

@@ -1,6 +1,6 @@
 //! Moves a limit below maps, so they compute only the rows that are kept, and turns a sort under a
-//! limit into a top-k, which holds k rows instead of all. A condition such as `rank() <= 3` does the
-//! like for each partition of a window.
+//! limit into a top-k, which holds k rows instead of all. A condition such as `rank() <= 3` does
+//! the like for each partition of a window.
 
 use super::Context;
 use crate::data::Comparison;

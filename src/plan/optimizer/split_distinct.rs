@@ -1,7 +1,8 @@
 //! Turns `count(DISTINCT x) … GROUP BY k` into a count over `GROUP BY k, x`.
 //!
 //! An aggregate's own set of values is combined by one worker for each group, while groups are
-//! combined by all. Every aggregate must be DISTINCT over the same values, and blind to their order.
+//! combined by all. Every aggregate must be DISTINCT over the same values, and blind to their
+//! order.
 
 use super::Context;
 use crate::plan::{Column, Computed, Expr, ExprKind, Plan};

@@ -5,7 +5,7 @@ use sqlparser::ast::{self, AccessExpr, Subscript};
 use super::literal::{integer, text};
 use super::typing::sharing;
 use super::{Binder, place_of, refuse_syntax};
-use crate::data::Type;
+use crate::data::{Type, same_name};
 use crate::plan::Expr;
 use crate::sql::parser::is_nothing;
 use crate::{Error, Result, Span};
@@ -28,7 +28,8 @@ impl Binder<'_> {
         self.call(function, vec![value, text(&name.value)], place_of(name))
     }
 
-    /// Packs the fields of the first argument again, with those that the others name replaced or added.
+    /// Packs the fields of the first argument again, with those that the others name replaced or
+    /// added.
     pub(super) fn struct_update(
         &self,
         args: Vec<(String, Expr)>,
@@ -45,10 +46,7 @@ impl Binder<'_> {
             let mut packed = Vec::new();
             for field in fields.iter() {
                 packed.push(
-                    match given
-                        .iter()
-                        .position(|(name, _)| crate::data::same_name(name, &field.name))
-                    {
+                    match given.iter().position(|(name, _)| same_name(name, &field.name)) {
                         Some(at) => given.remove(at),
                         None => (
                             field.name.clone(),

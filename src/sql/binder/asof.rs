@@ -70,7 +70,8 @@ impl Conditions {
         }
         let Ok([time]) = <[Link; 1]>::try_from(times) else {
             return Err(Error::syntax(
-                "an ASOF join needs one comparison with <, <=, > or >= between its sides, and no second",
+                "an ASOF join needs one comparison with <, <=, > or >= between its sides, \
+                 and no second",
             ));
         };
         Ok(Self { time, keys, of_left, of_right, has_others })
@@ -144,7 +145,8 @@ impl Binder<'_> {
         };
         links.push(time);
 
-        // Each right value is wrapped in a row, so that IGNORE NULLS can tell it from no row at all.
+        // Each right value is wrapped in a row, so that IGNORE NULLS can tell it from no row at
+        // all.
         let wrap = |value: Expr| self.call("row", vec![value], None);
         let wrapped = of_right
             .iter()

@@ -1,19 +1,23 @@
 //! Calls by name: scalar functions, and the few that are forms of their own.
 
-use sqlparser::ast::{DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, self};
+use sqlparser::ast::{
+    self, DuplicateTreatment, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
+    FunctionArguments,
+};
 
-use crate::{Error, Result, Span};
+use super::macros::Expanded;
+use super::naming::column_name;
+use super::types::from_json;
+use super::typing::sharing;
+use super::unnest::unnest;
+use super::{Binder, counted, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{Comparison, Type, same_name};
-use crate::functions::{listing};
-use crate::functions::scalar::{SCALARS};
-use crate::functions::window::{WINDOWS};
+use crate::functions::listing;
+use crate::functions::scalar::SCALARS;
+use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
-use super::{Binder, parts, place, place_of, refuse, refuse_syntax};
-use super::macros::{Expanded};
-use super::naming::{column_name};
-use super::typing::{sharing};
-use super::unnest::{unnest};
-
+use crate::sql::parser::lambda_kind;
+use crate::{Error, Result, Span};
 
 /// They decide which of their arguments to compute, or how many rows there are, so they have no
 /// kernel.
@@ -212,7 +216,7 @@ impl Binder<'_> {
 
     fn scalar(&mut self, mut written: Written) -> Result<Expr> {
         let (name, span) = (written.name.value.to_ascii_lowercase(), place_of(written.name));
-        let lambda = crate::sql::parser::lambda_kind(&name);
+        let lambda = lambda_kind(&name);
         let (function, custom) = (SCALARS.find(&name), self.catalog.scalar_named(&name));
         let is_form =
             || SPECIAL_FORMS.contains(&name.as_str()) || self.macro_named(&name).is_some();
@@ -274,12 +278,12 @@ impl Binder<'_> {
                     .unwrap_or_else(|| Expr::null(Type::Null)))
             }
             ("from_json" | "json_transform", [json, structure]) => {
-                super::types::from_json(json.take(), structure)
+                from_json(json.take(), structure)
             }
             ("unnest", [list]) => unnest(list.take()),
             _ => Err(Error::types(format!(
                 "`{name}` cannot take {}",
-                super::counted(args.len(), "argument")
+                counted(args.len(), "argument")
             ))
             .at(span)),
         }

@@ -5,10 +5,11 @@ use sqlparser::ast::{self, ColumnOption, TableConstraint};
 
 use super::command::{Command, Creation, TableDefinition};
 use super::insert::{conformed, finder};
+use super::lift::forbid_where;
 use super::types::bind_type;
 use super::typing::cast;
 use super::{Binder, BoundQuery, place, place_of, refuse, refuse_syntax, simple_name};
-use crate::data::{Field, Type, unique_names};
+use crate::data::{Field, MAX_COLUMNS, Type, unique_names};
 use crate::functions::cast::OnFailure;
 use crate::plan::Column;
 use crate::sql::parser::is_nothing;
@@ -82,7 +83,7 @@ impl Binder<'_> {
         constraints: &[TableConstraint],
     ) -> Result<TableDefinition> {
         let (mut table, mut names) = (TableDefinition::default(), foldhash::HashSet::default());
-        if !(1..=crate::data::MAX_COLUMNS).contains(&columns.len()) {
+        if !(1..=MAX_COLUMNS).contains(&columns.len()) {
             return Err(Error::limit("a table must have from 1 to 50,000 columns"));
         }
         for (index, ast::ColumnDef { name, data_type, options }) in columns.iter().enumerate() {
@@ -107,7 +108,7 @@ impl Binder<'_> {
                         if table.defaults.last().is_none_or(|(of, _)| *of != index) =>
                     {
                         let bound = cast(self.expr(value)?, &ty, OnFailure::Error, place(value))?;
-                        super::lift::forbid_where(&bound, "DEFAULT", |kind| kind.needs_a_node())?;
+                        forbid_where(&bound, "DEFAULT", |kind| kind.needs_a_node())?;
                         table.defaults.push((index, as_sql(value)));
                     }
                     other => {

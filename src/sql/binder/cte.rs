@@ -6,7 +6,7 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, visit_relations}
 
 use super::query::{column_aliases, refuse_query_extras, renamed};
 use super::typing::cast;
-use super::{Binder, BoundQuery, parts, place, place_of};
+use super::{Binder, BoundQuery, MAX_TABLES, parts, place, place_of};
 use crate::data::{Batch, Type, same_name};
 use crate::functions::cast::OnFailure;
 use crate::plan::{CacheName, Column, Plan, Recursive};
@@ -48,7 +48,10 @@ fn without_parentheses(mut query: &ast::Query) -> &ast::Query {
 }
 
 fn mentions(query: &ast::Query, table: &str) -> bool {
-    let is_it = |name: &ast::ObjectName| matches!(parts(name).as_deref(), Ok([only]) if same_name(&only.value, table));
+    let is_it = |name: &ast::ObjectName| match parts(name).as_deref() {
+        Ok([only]) => same_name(&only.value, table),
+        _ => false,
+    };
     visit_relations(query, |name| {
         if is_it(name) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })
@@ -72,7 +75,7 @@ impl Binder<'_> {
     }
 
     fn define_all(&mut self, with: &ast::With) -> Result<()> {
-        if with.cte_tables.len() > super::MAX_TABLES {
+        if with.cte_tables.len() > MAX_TABLES {
             return Err(Error::limit("a WITH can have at most 10,000 queries"));
         }
         let mut names = foldhash::HashSet::default();

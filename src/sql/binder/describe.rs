@@ -5,9 +5,11 @@ use foldhash::HashMap;
 use super::grouping::GroupBy;
 use super::literal::text;
 use super::select::Item;
+use super::typing::cast;
 use super::{Binder, BoundQuery};
 use crate::Result;
 use crate::data::Type;
+use crate::functions::cast::OnFailure;
 use crate::functions::listing::{Entry, entries};
 use crate::plan::{Column, ColumnId, ColumnRules, Computed, Expr, Plan};
 
@@ -96,7 +98,8 @@ impl Binder<'_> {
         Ok(text_table(DESCRIPTION, query.columns.iter().map(row)))
     }
 
-    /// One aggregate node computes every figure, and an UNNEST turns them into a row for each column.
+    /// One aggregate node computes every figure, and an UNNEST turns them into a row for each
+    /// column.
     pub(super) fn summarize(&self, query: BoundQuery) -> Result<BoundQuery> {
         let rows =
             query.columns.iter().map(|column| self.summary(column)).collect::<Result<Vec<_>>>()?;
@@ -146,12 +149,7 @@ impl Binder<'_> {
             ],
             None,
         )?;
-        let percentage = super::typing::cast(
-            share,
-            &Type::decimal(9, 2),
-            crate::functions::cast::OnFailure::Null,
-            None,
-        )?;
+        let percentage = cast(share, &Type::decimal(9, 2), OnFailure::Null, None)?;
         Ok([
             text(&column.name),
             text(&column.ty.to_string()),

@@ -54,7 +54,8 @@ fn ids<'a>(computed: impl IntoIterator<Item = &'a Computed>) -> ColumnSet {
     computed.into_iter().map(|(column, _)| column.id).collect()
 }
 
-/// A member of GROUPING SETS as an entry of GROUP BY. sqlparser reads ROLLUP or CUBE there as a call.
+/// A member of GROUPING SETS as an entry of GROUP BY. sqlparser reads ROLLUP or CUBE there as a
+/// call.
 fn as_entry(member: &[ast::Expr]) -> Result<ast::Expr> {
     let keys = |arg: &FunctionArg| match arg {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Tuple(keys))) => Ok(keys.clone()),
@@ -232,7 +233,8 @@ impl Binder<'_> {
                 .map(|(column, _)| column.expr())
         };
         for expr in above {
-            // A constant is a key only as a whole item: under `ROLLUP (1)`, `count(*) + 1` is not NULL.
+            // A constant is a key only as a whole item: under `ROLLUP (1)`, `count(*) + 1` is not
+            // NULL.
             if let Some(output) = output_for(expr) {
                 **expr = output;
             }

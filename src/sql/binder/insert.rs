@@ -35,6 +35,11 @@ pub(super) fn conformed(input: Plan, values: Vec<Expr>, fields: &[Field]) -> Res
     })
 }
 
+fn is_default(cell: &ast::Expr) -> bool {
+    let ast::Expr::Identifier(word) = cell else { return false };
+    word.quote_style.is_none() && same_name(&word.value, "default")
+}
+
 impl Binder<'_> {
     pub(super) fn insert(&mut self, insert: &ast::Insert) -> Result<Command> {
         let TableObject::TableName(written) = &insert.table else {
@@ -102,8 +107,11 @@ impl Binder<'_> {
             }) if let SetExpr::Values(values) = &**body => {
                 let rows = self.rows(values, |binder, column, cell| {
                     let Some(&target) = targets.get(column) else { return binder.expr(cell) };
-                    let is_default = matches!(cell, ast::Expr::Identifier(word) if word.quote_style.is_none() && same_name(&word.value, "default"));
-                    let value = if is_default { default(binder, target)? } else { binder.expr(cell)? };
+                    let value = if is_default(cell) {
+                        default(binder, target)?
+                    } else {
+                        binder.expr(cell)?
+                    };
                     let span = value.span;
                     cast(value, &fields[target].ty, OnFailure::Error, span)
                 })?;

@@ -5,7 +5,7 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 use super::lift::{filtered, forbid, has_subquery, lift_subqueries, reads};
 use super::positional::positional;
 use super::scope::{Entry, NameIndex, Scope};
-use super::{Binder, place, place_of, simple_name};
+use super::{Binder, MAX_TABLES, place, place_of, refuse_syntax, simple_name};
 use crate::data::Comparison;
 use crate::plan::{Column, Computed, Expr, ExprKind, JoinKind, Plan};
 use crate::sql::parser::{ASOF_MARK, POSITIONAL_MARK, SAMPLE_MARK, is_mark, is_marked};
@@ -32,7 +32,7 @@ fn written_kind(join: &ast::Join) -> Result<(Written, &JoinConstraint)> {
         FullOuter(constraint) => (Written::Full, constraint),
         Semi(constraint) | LeftSemi(constraint) => (Written::Semi, constraint),
         Anti(constraint) | LeftAnti(constraint) => (Written::Anti, constraint),
-        _ => return Err(super::refuse_syntax(join)),
+        _ => return Err(refuse_syntax(join)),
     };
     if *constraint == JoinConstraint::None {
         let hint = "for every pair of rows, write CROSS JOIN".to_owned();
@@ -69,7 +69,7 @@ impl Binder<'_> {
             let (plan, scope) = self.from(tables)?;
             return Ok((self.sampled(plan, sample.as_ref())?, scope));
         }
-        if items.len() > super::MAX_TABLES {
+        if items.len() > MAX_TABLES {
             return Err(Error::limit("a FROM can list at most 10,000 tables"));
         }
         let Some((first, rest)) = items.split_first() else {

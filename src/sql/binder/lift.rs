@@ -6,7 +6,8 @@ use crate::plan::{
 };
 use crate::{Error, Result};
 
-/// Fails if `expr` has an aggregate, a window function or an UNNEST, which cannot stand in `clause`.
+/// Fails if `expr` has an aggregate, a window function or an UNNEST, which cannot stand in
+/// `clause`.
 pub(super) fn forbid(expr: &Expr, clause: &str) -> Result<()> {
     forbid_where(expr, clause, |kind| kind.needs_a_node() && !matches!(kind, ExprKind::Subquery(_)))
 }
@@ -124,8 +125,8 @@ pub(super) fn extract(exprs: &mut [&mut Expr], is_wanted: impl Fn(&Expr) -> bool
     columns.into_iter().zip(extracted.into_vec()).collect()
 }
 
-/// `plan`, expanded by each UNNEST in `exprs`. Those at one depth, counted from the outside, advance
-/// side by side.
+/// `plan`, expanded by each UNNEST in `exprs`. Those at one depth, counted from the outside,
+/// advance side by side.
 pub(super) fn lift_unnests(plan: Plan, exprs: &mut [&mut Expr]) -> Plan {
     let mut lists = extract(exprs, |node| node.kind == ExprKind::Unnest);
     if lists.is_empty() {

@@ -33,15 +33,18 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("json_group_array", "(element) AS to_json(list(element))"),
     (
         "json_group_object",
-        "(k, v) AS ('{' || string_agg((json_object(k::VARCHAR, v)::VARCHAR)[2:-2], ',') || '}')::JSON",
+        "(k, v) AS ('{' || string_agg((json_object(k::VARCHAR, v)::VARCHAR)[2:-2], ',') \
+         || '}')::JSON",
     ),
     (
         "json_each",
-        "(document, path := '$') AS TABLE SELECT unnest(json_children(document, path), max_depth := 2)",
+        "(document, path := '$') AS TABLE \
+         SELECT unnest(json_children(document, path), max_depth := 2)",
     ),
     (
         "json_tree",
-        "(document, path := '$') AS TABLE SELECT unnest(json_descendants(document, path), max_depth := 2)",
+        "(document, path := '$') AS TABLE \
+         SELECT unnest(json_descendants(document, path), max_depth := 2)",
     ),
 ];
 

@@ -150,7 +150,8 @@ impl<'a> Binder<'a> {
 
     /// Binds something one level further in.
     fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        // One level as written can be several here: `1 + (SELECT …)` is a sum, a subquery and a query.
+        // One level as written can be several here: `1 + (SELECT …)` is a sum, a subquery and a
+        // query.
         if self.depth > 4 * MAX_NESTING {
             return Err(too_deep());
         }

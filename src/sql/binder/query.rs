@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::select::Item;
 use super::select_list::call_of;
 use super::set_operation::with_positions;
-use super::typing::cast;
+use super::typing::{cast, first_place};
 use super::{Binder, BoundQuery, MAX_LIST, counted, place, place_of, refuse, refuse_syntax};
 use crate::data::{Type, Vector};
 use crate::functions::cast::OnFailure;
@@ -249,11 +249,11 @@ impl Binder<'_> {
             ));
         }
         if let Some(name) = expr.open_parameter() {
-            return Err(needs_a_value(name).at(super::typing::first_place([expr])));
+            return Err(needs_a_value(name).at(first_place([expr])));
         }
         if !expr.is_constant() {
             return Err(Error::unsupported(format!("a value that is not constant in {clause}"))
-                .at(super::typing::first_place([expr])));
+                .at(first_place([expr])));
         }
         expr.evaluate(self.environment)
     }

@@ -1,5 +1,5 @@
-//! USING SAMPLE and TABLESAMPLE. Each row draws a number: a percentage keeps the rows below a bound,
-//! and a count keeps the lowest, by a top-k.
+//! USING SAMPLE and TABLESAMPLE. Each row draws a number: a percentage keeps the rows below a
+//! bound, and a count keeps the lowest, by a top-k.
 
 use sqlparser::ast::{self, TableSampleKind, TableSampleMethod, TableSampleUnit};
 

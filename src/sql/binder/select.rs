@@ -11,7 +11,7 @@ use super::select_list::call_of;
 use super::typing::condition;
 use super::window::{distinctly_named, lift_windows};
 use super::{Binder, BoundQuery, place, refuse};
-use crate::data::SortOrder;
+use crate::data::{SortOrder, Type};
 use crate::plan::{Column, ColumnSet, Computed, Expr, ExprSet, Plan, SortKey};
 use crate::{Error, Result};
 
@@ -248,7 +248,8 @@ impl Binder<'_> {
                 input.map(computed).limit_each(on, keys.clone(), 0, Some(1))?
             }
             Uniqueness::Rows => {
-                // Equal rows may differ in a key that is not shown. The one that sorts first counts.
+                // Equal rows may differ in a key that is not shown. The one that sorts first
+                // counts.
                 let mut carried = Vec::new();
                 let shown: ColumnSet = columns.iter().map(|column| column.id).collect();
                 for key in keys.iter_mut().filter(|key| !key.expr.reads_only(&shown)) {
@@ -348,7 +349,7 @@ impl Binder<'_> {
             return Ok(Key::Item(position));
         }
         let expr = self.expr(written)?;
-        if matches!(written, ast::Expr::Value(_)) && expr.ty == crate::data::Type::Varchar {
+        if matches!(written, ast::Expr::Value(_)) && expr.ty == Type::Varchar {
             let hint = "a name with spaces goes in double quotes".to_owned();
             return Err(Error::syntax(format!("{clause} a piece of text has no effect"))
                 .at(expr.span)

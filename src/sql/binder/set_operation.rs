@@ -1,19 +1,17 @@
 //! UNION, INTERSECT and EXCEPT, in terms of the union, aggregate and join nodes.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
-use sqlparser::ast::{SelectItem, SetExpr, SetOperator, SetQuantifier, self};
+use sqlparser::ast::{self, SelectItem, SetExpr, SetOperator, SetQuantifier};
 
-use crate::{Error, Result};
-use crate::data::{Comparison, Type, same_name, unique_names};
-use crate::functions::coercion::{common_type_or};
-use crate::plan::{Column, Expr, JoinKind, Plan};
+use super::lift::lift_unnests;
+use super::select_list::call_of;
+use super::unnest::unnest;
 use super::{Binder, BoundQuery, place};
-use super::lift::{lift_unnests};
-use super::select_list::{call_of};
-use super::unnest::{unnest};
-
-
+use crate::data::{Comparison, Type, same_name, unique_names};
+use crate::functions::coercion::common_type_or;
+use crate::plan::{Column, Expr, JoinKind, Plan};
+use crate::{Error, Result};
 
 /// Where no implicit cast joins two types, text can hold both.
 fn as_text(a: &Type, b: &Type) -> Option<Type> {

@@ -2,8 +2,8 @@
 
 use sqlparser::ast;
 
-use super::Binder;
 use super::typing::first_place;
+use super::{Binder, counted};
 use crate::data::{Comparison, Type};
 use crate::plan::{Column, Expr, ExprKind, Subquery, SubqueryKind};
 use crate::{Error, Result, Span};
@@ -43,7 +43,7 @@ impl Binder<'_> {
             if columns.len() == 1 && items.len() > 1 {
                 items = vec![binder.call("row", items, None)?];
             } else if columns.len() != items.len() {
-                let (given, wanted) = (super::counted(columns.len(), "column"), items.len());
+                let (given, wanted) = (counted(columns.len(), "column"), items.len());
                 return Err(Error::types(format!(
                     "the subquery gives {given}, but is compared with {wanted}"
                 )));

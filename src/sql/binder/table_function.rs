@@ -1,23 +1,23 @@
 //! Functions in FROM: the file readers, UNNEST, and the series.
 
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use sqlparser::ast::{BinaryOperator, FunctionArg, FunctionArgExpr, self};
+use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
-use crate::{Error, Result};
-use crate::data::{Type, same_name};
-use crate::functions::{listing};
-use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
-use crate::sql::parser::{COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark};
-use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
 use super::describe::{functions, text_table};
 use super::from::{scan, stem};
 use super::lift::{forbid, lift_subqueries};
-use super::macros::{Expanded};
-use super::time_window::{TIME_WINDOWS};
-use super::unnest::{unnest};
-
-
+use super::macros::Expanded;
+use super::time_window::TIME_WINDOWS;
+use super::unnest::unnest;
+use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
+use crate::data::{Type, same_name};
+use crate::functions::listing;
+use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
+use crate::sql::parser::{
+    COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark,
+};
+use crate::{Error, Result};
 
 const READERS: &[(&str, Option<Reader>)] = &[
     ("read_csv", Some(Reader::Csv)),

@@ -2,13 +2,12 @@
 
 use sqlparser::ast::{FunctionArg, FunctionArgExpr};
 
-use crate::{Error, Result};
-use crate::data::{Type};
-use crate::plan::{Expr, ExprKind};
-use super::{Binder};
+use super::Binder;
 use super::literal::{integer, text};
-use super::select::{Item};
-
+use super::select::Item;
+use crate::data::Type;
+use crate::plan::{Expr, ExprKind};
+use crate::{Error, Result};
 
 /// The marker for the elements of `list`.
 pub(super) fn unnest(list: Expr) -> Result<Expr> {

@@ -7,12 +7,14 @@ use sqlparser::ast::{
 
 use super::call::Written;
 use super::lift::{extract, forbid_where, lift_subqueries};
+use super::literal::integer;
 use super::select::sort_order;
 use super::typing::cast;
 use super::{Binder, place_of};
-use crate::data::{Comparison, SortOrder, Type, same_name};
+use crate::data::{Comparison, Interval, SortOrder, Type, same_name};
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::cast::OnFailure;
+use crate::functions::coercion::converts;
 use crate::functions::window::WINDOWS;
 use crate::plan::{
     Exclusion, Expr, ExprKind, Frame, FrameBound, FrameUnit, Plan, SortKey, Window, WindowCall,
@@ -251,12 +253,12 @@ impl Binder<'_> {
             offset
         };
         let zero = if offset.ty == Type::Interval {
-            Expr::literal(crate::data::Interval::default(), Type::Interval)
+            Expr::literal(Interval::default(), Type::Interval)
         } else {
-            super::literal::integer(0)
+            integer(0)
         };
         // Widened, so that a limit past the range of a narrow key is no overflow.
-        let key = if crate::functions::coercion::converts(&key.ty, &Type::BigInt) {
+        let key = if converts(&key.ty, &Type::BigInt) {
             key.clone().cast(&Type::BigInt)
         } else if key.ty.nearest() == Type::Time {
             // A time alone would wrap around at midnight.

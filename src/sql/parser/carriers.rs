@@ -7,6 +7,7 @@ use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Span, Token};
 
 use super::keywords::{begins_a_join, ends_an_item};
+use super::rewrite::rewrite_level;
 use super::tree::Tree;
 use super::{pivot, sample, span_of};
 use crate::{Error, Result};
@@ -88,7 +89,7 @@ fn definitions(trees: &mut Vec<Tree>) -> Result<()> {
         (TABLE, Some(_)) => {}
         // `CREATE TABLE t(a, b) AS q` is `CREATE TABLE t AS FROM (q) AS t(a, b)`.
         (TABLE, None) => {
-            let query = super::rewrite::rewrite_level(trees.split_off(body + 1))?;
+            let query = rewrite_level(trees.split_off(body + 1))?;
             let (names, table) = (trees.remove(body - 1), trees[body - 2].clone());
             let word = |text| Tree::word(text, span);
             trees.extend([
@@ -105,7 +106,10 @@ fn definitions(trees: &mut Vec<Tree>) -> Result<()> {
             );
         }
         (_, None) => {
-            let is_overload = |three: &&[Tree]| matches!(three, [comma, Tree::Group { .. }, word] if *comma.token() == Token::Comma && word.keyword() == AS);
+            let is_overload = |three: &&[Tree]| {
+                matches!(three, [comma, Tree::Group { .. }, word]
+                    if *comma.token() == Token::Comma && word.keyword() == AS)
+            };
             if trees[body + 1..].first().is_some_and(|first| first.keyword() != TABLE)
                 && let Some(overload) = trees.windows(3).find(is_overload)
             {
@@ -175,7 +179,7 @@ fn statements(trees: &mut Vec<Tree>) -> Result<()> {
             if !is_query {
                 query.insert(0, Tree::word("FROM", span));
             }
-            let query = super::rewrite::rewrite_level(query)?;
+            let query = rewrite_level(query)?;
             from(
                 if first.is_word("summarize") { SUMMARIZE_MARK } else { DESCRIBE_MARK },
                 vec![Tree::parenthesized(query, span)],
@@ -288,7 +292,8 @@ fn frame_exclusion(trees: &mut Vec<Tree>) {
     let mut end = start;
     let mut clause =
         vec![Tree::word("PARTITION", span), Tree::word("BY", span), mark(&words, span)];
-    if matches!(&trees[start..], [first, by, ..] if (first.keyword(), by.keyword()) == (PARTITION, BY))
+    if let [first, by, ..] = &trees[start..]
+        && (first.keyword(), by.keyword()) == (PARTITION, BY)
     {
         clause.push(Tree::made(Token::Comma, span));
         end += 2;

@@ -12,7 +12,7 @@ use super::carriers::{mark, position};
 use super::pivot::comma_separated;
 use super::span_of;
 use super::tree::Tree;
-use crate::plan::STDOUT;
+use crate::plan::{STDIN, STDOUT};
 use crate::{Error, Result};
 
 /// Its arguments are a query, a path and the options.
@@ -53,7 +53,7 @@ pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     };
     let path = match path.token() {
         _ if path.is_word("stdout") => text(STDOUT, path.span()),
-        _ if path.is_word("stdin") => text(crate::plan::STDIN, path.span()),
+        _ if path.is_word("stdin") => text(STDIN, path.span()),
         _ => path.clone(),
     };
     let mut args = vec![query, Tree::made(Token::Comma, span), path];

@@ -9,6 +9,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
 use super::keywords::{begins_a_clause, begins_a_join, is_column_next};
+use super::lambda;
 
 #[derive(Debug)]
 pub(super) struct Sipql;
@@ -50,7 +51,8 @@ impl Dialect for Sipql {
     }
 
     // Left out on purpose: `name = value` as a named argument, which would misread
-    // `f(a = 1 AND b)`, and `x -> y` as a lambda, which only its place tells from the JSON operator.
+    // `f(a = 1 AND b)`, and `x -> y` as a lambda, which only its place tells from the JSON
+    // operator.
     supported! {
         allow_extract_custom,
         allow_extract_single_quotes,
@@ -155,8 +157,8 @@ impl Dialect for Sipql {
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
-        if super::lambda::is_next(parser) {
-            return Some(super::lambda::parse(parser));
+        if lambda::is_next(parser) {
+            return Some(lambda::parse(parser));
         }
         if is_column_next(parser) {
             return Some(parser.parse_identifier().map(Expr::Identifier));
@@ -190,7 +192,8 @@ impl Dialect for Sipql {
             Token::Word(word)
                 if word.keyword == Keyword::NOT
                     && is_bare(2)
-                    && matches!(&parser.peek_nth_token_ref(1).token, Token::Word(next) if next.keyword == Keyword::IN) =>
+                    && let Token::Word(next) = &parser.peek_nth_token_ref(1).token
+                    && next.keyword == Keyword::IN =>
             {
                 parser.advance_token();
                 "NOT IN".to_owned()

@@ -58,7 +58,8 @@ pub(super) fn is_column_next(parser: &Parser) -> bool {
 
 fn is_unit(token: &Token) -> bool {
     const UNITS: [&str; 7] = ["year", "month", "week", "day", "hour", "minute", "second"];
-    matches!(token, Token::Word(word) if UNITS.contains(&word.value.to_ascii_lowercase().trim_end_matches('s')))
+    let Token::Word(word) = token else { return false };
+    UNITS.contains(&word.value.to_ascii_lowercase().trim_end_matches('s'))
 }
 
 /// Makes a plain name of each keyword that can mean nothing else where it stands.
@@ -85,7 +86,8 @@ pub(super) fn release(trees: &mut [Tree]) {
 
 /// Whether DuckDB quotes `name` when it spells an expression, as it does its own keywords.
 pub(crate) fn is_quoted_in_names(name: &str) -> bool {
-    const WORDS: &str = "access action add all and any array at by call case catalog century character \
+    const WORDS: &str = "\
+        access action add all and any array at by call case catalog century character \
         class close cluster column columns comment content copy cost csv current cycle data \
         database day days decade default desc distance document domain encoding end error event \
         exact filter first from full function glob group grouping grouping_id groups header hour \

@@ -4,6 +4,7 @@ use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Span, Token};
 
 use super::carriers::{NOTHING_MARK, mark, position};
+use super::rewrite::rewrite_level;
 use super::tree::Tree;
 use super::{span_of, stars};
 use crate::{Error, Result};
@@ -111,7 +112,7 @@ fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let mut source: Vec<Tree> = trees.drain(..source_length(&trees)).collect();
     if position(&source, &[JOIN]).is_some() {
         source.insert(0, Tree::word("FROM", span));
-        source = vec![Tree::parenthesized(super::rewrite::rewrite_level(source)?, span)];
+        source = vec![Tree::parenthesized(rewrite_level(source)?, span)];
     }
     let inside = if is_pivot {
         let groups = split_groups(&mut trees);

@@ -4,6 +4,7 @@ use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::{Span, Token};
 
 use super::carriers::{PERCENT_MARK, SAMPLE_MARK, mark, position};
+use super::rewrite::is_from_clause;
 use super::span_of;
 use super::tree::Tree;
 use crate::{Error, Result};
@@ -21,8 +22,9 @@ pub(super) fn percent_limit(trees: &mut Vec<Tree>) {
     }
 }
 
-/// Gives every sample the one spelling `TABLESAMPLE [BLOCK] (n [PERCENT]) [REPEATABLE (seed)]`. BLOCK
-/// stands for `reservoir`. The other methods both draw row by row, so their names are dropped.
+/// Gives every sample the one spelling `TABLESAMPLE [BLOCK] (n [PERCENT]) [REPEATABLE (seed)]`.
+/// BLOCK stands for `reservoir`. The other methods both draw row by row, so their names are
+/// dropped.
 pub(super) fn table_samples(trees: &mut Vec<Tree>) -> Result<()> {
     let mut index = 0;
     while index + 1 < trees.len() {
@@ -50,7 +52,7 @@ pub(super) fn table_samples(trees: &mut Vec<Tree>) -> Result<()> {
             at = (0..index)
                 .rev()
                 .take_while(|&at| !trees[at].is_set_operator())
-                .find(|&at| super::rewrite::is_from_clause(trees, at))
+                .find(|&at| is_from_clause(trees, at))
                 .ok_or_else(malformed)?
                 + 1;
             sample = [vec![mark(SAMPLE_MARK, span)], sample, vec![Tree::made(Token::Comma, span)]]

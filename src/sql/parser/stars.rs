@@ -21,7 +21,8 @@ pub(super) fn columns(selector: Vec<Tree>) -> [Tree; 2] {
 
 /// Whether `trees` start with `name.`.
 fn is_qualifier(trees: &[Tree]) -> bool {
-    matches!(trees, [name, dot, ..] if matches!((name.token(), dot.token()), (Token::Word(_), Token::Period)))
+    let [name, dot, ..] = trees else { return false };
+    matches!((name.token(), dot.token()), (Token::Word(_), Token::Period))
 }
 
 pub(super) fn respell(trees: &mut Vec<Tree>) {

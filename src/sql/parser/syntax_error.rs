@@ -142,7 +142,8 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
     Error::syntax(plain(message)).at(span.and_then(span_of)).with_hint(hint)
 }
 
-/// The name and the place of a form that is not parsed, if one is why the parser stopped at `index`.
+/// The name and the place of a form that is not parsed, if one is why the parser stopped at
+/// `index`.
 fn unparsed_feature(tokens: &[TokenWithSpan], index: usize) -> Option<Error> {
     let stands_at = |start: usize, words: &str| {
         let mut written = tokens[start..].iter().map(|token| token.token.to_string());

@@ -56,7 +56,8 @@ impl Tree {
 
     /// Whether it is this word, unquoted, which need not be a keyword of sqlparser's.
     pub fn is_word(&self, text: &str) -> bool {
-        matches!(self.token(), Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text))
+        let Token::Word(word) = self.token() else { return false };
+        word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text)
     }
 
     pub fn is_set_operator(&self) -> bool {

@@ -4,8 +4,9 @@
 //! is computed in the first of these ways that fits:
 //!
 //! 1. Frames that hardly overlap are accumulated one by one, as groups are.
-//! 2. The accumulator may have a way of its own: see [`Accumulator::slide`]. Those whose state grows
-//!    with their input all follow a [`Sweep`], which tells them the rows that enter and leave.
+//! 2. The accumulator may have a way of its own: see [`Accumulator::slide`]. Those whose state
+//!    grows with their input all follow a [`Sweep`], which tells them the rows that enter and
+//!    leave.
 //! 3. States of a fixed size are combined in a binary tree: see [`trees`].
 //!
 //! What is left are frames that jump back and forth, and they take the first way.

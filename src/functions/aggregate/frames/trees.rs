@@ -1,7 +1,7 @@
 //! Frames for states of a fixed size, which can be combined but not taken apart.
 //!
-//! A range of the leaves of a binary tree is at most two nodes of each level. Only one level is held
-//! at a time, as the groups of an accumulator.
+//! A range of the leaves of a binary tree is at most two nodes of each level. Only one level is
+//! held at a time, as the groups of an accumulator.
 
 use std::ops::Range;
 

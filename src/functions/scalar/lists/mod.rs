@@ -1,7 +1,9 @@
 //! Functions of lists.
 //!
 //! A kernel never looks at the element type: it works out which elements each result holds, and
-//! Arrow copies them. Where elements are compared, they are read as [`Key`](crate::functions::key::Key)s.
+//! Arrow copies them. Where elements are compared, they are read as [`Key`]s.
+//!
+//! [`Key`]: crate::functions::key::Key
 
 mod access;
 mod aggregate;
