@@ -5,134 +5,11 @@ use std::sync::OnceLock;
 
 use arrow::buffer::Buffer;
 
-use super::footnotes::RowShape;
+use super::dialect::Dialect;
 use super::options::NO_QUOTE;
 use super::tally::{Event, Tally};
+use super::text::{Fault, PADDING, Text};
 use super::{plain, vector};
-use crate::Error;
-
-/// Every buffer has this many readable bytes after its text, so a field can be loaded as whole
-/// words wherever it ends.
-pub(super) const PADDING: usize = 64;
-
-/// The delimiter of a file of one column.
-pub(super) const NO_DELIMITER: u8 = 0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Dialect {
-    pub delimiter: u8,
-    pub quote: u8,
-    /// What comes before a quote inside a quoted field: another quote, or a backslash.
-    pub escape: u8,
-    pub comment: Option<u8>,
-    /// Whether the spaces around a field are no part of it.
-    pub trims_spaces: bool,
-    /// The columns of the table.
-    pub width: usize,
-    /// How many empty fields may follow the last column, as trailing delimiters leave them.
-    pub spare_fields: usize,
-    pub row_shape: RowShape,
-    pub leniency: Leniency,
-    pub max_record_bytes: usize,
-}
-
-/// What becomes of the rows that are not plainly rows of the table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Leniency {
-    pub pads_short_rows: bool,
-    /// Rows of nothing but delimiters.
-    pub skips_empty_rows: bool,
-    pub skips_footnotes: bool,
-    pub skips_bad_rows: bool,
-}
-
-impl Default for Leniency {
-    fn default() -> Self {
-        Self {
-            pads_short_rows: true,
-            skips_empty_rows: true,
-            skips_footnotes: true,
-            skips_bad_rows: false,
-        }
-    }
-}
-
-impl Dialect {
-    /// Whether `bytes` have something that only the plain path knows of.
-    fn needs_plain_path(&self, bytes: &[u8]) -> bool {
-        let escape = Some(self.escape).filter(|escape| *escape != self.quote);
-        let false_quote = Some(self.quote).filter(|quote| *quote == NO_QUOTE);
-        self.trims_spaces
-            || escape
-                .into_iter()
-                .chain(self.comment)
-                .chain(false_quote)
-                .any(|byte| memchr::memchr(byte, bytes).is_some())
-    }
-}
-
-/// Something wrong with the text, and where in its buffer.
-#[derive(Debug)]
-pub(super) struct Fault {
-    pub offset: usize,
-    pub cause: String,
-    pub hint: Option<String>,
-}
-
-impl Fault {
-    pub fn new(offset: usize, cause: &str) -> Self {
-        Self { offset, cause: cause.to_owned(), hint: None }
-    }
-
-    pub fn with_hint(self, hint: &str) -> Self {
-        Self { hint: Some(hint.to_owned()), ..self }
-    }
-
-    pub fn too_long(offset: usize, limit: usize) -> Self {
-        let hint = "look for a quote that is never closed, or raise the limit with read_csv(…, max_line_size => BYTES)";
-        Self {
-            offset,
-            cause: format!("the record is longer than the limit of {limit} bytes"),
-            hint: Some(hint.to_owned()),
-        }
-    }
-
-    pub fn at_line(self, path: &str, line: usize) -> Error {
-        Error::file(path, format!("line {line}: {}", self.cause)).with_hint(self.hint)
-    }
-}
-
-/// Text to be cut into records. It starts at the start of one.
-#[derive(Clone)]
-pub(super) struct Text {
-    pub buffer: Buffer,
-    pub range: Range<usize>,
-    /// Whether the input ends here. If so, the text ends in a line end.
-    pub is_last: bool,
-}
-
-impl Text {
-    /// The text `bytes[start..end]`. Whatever follows it serves as padding.
-    pub fn new(mut bytes: Vec<u8>, start: usize, mut end: usize, is_last: bool) -> Self {
-        if bytes.len() < end + 1 + PADDING {
-            bytes.resize(end + 1 + PADDING, 0);
-        }
-        if is_last && end > start && bytes[end - 1] != b'\n' {
-            bytes[end] = b'\n';
-            end += 1;
-        }
-        Self { buffer: Buffer::from_vec(bytes), range: start..end, is_last }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.buffer[self.range.clone()]
-    }
-
-    /// The rest of the text, from `offset` in its buffer.
-    pub fn from(&self, offset: usize) -> Self {
-        Self { range: offset..self.range.end, ..self.clone() }
-    }
-}
 
 /// What is wanted of a text. Its quotes and the width of each record are checked either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -400,11 +277,4 @@ impl<'a> Cells<'a> {
     pub fn content(&self, row: usize) -> &'a [u8] {
         &self.data[self.unquoted(row).0]
     }
-}
-
-/// How many lines end in `bytes`, by LF, CRLF or CR. A CR at the very end counts.
-pub(super) fn count_lines(bytes: &[u8]) -> usize {
-    let lone_returns =
-        memchr::memchr_iter(b'\r', bytes).filter(|&at| bytes.get(at + 1) != Some(&b'\n'));
-    memchr::memchr_iter(b'\n', bytes).count() + lone_returns.count()
 }

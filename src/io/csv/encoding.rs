@@ -7,7 +7,7 @@
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use parking_lot::Mutex;
 
-use super::chunk::Fault;
+use super::text::Fault;
 
 /// Enough of a text to recognise UTF-16.
 pub(super) const TELLING_BYTES: usize = 1024;

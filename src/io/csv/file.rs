@@ -11,7 +11,9 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use super::chunk::{Chunk, Depth, Dialect, Fault, PADDING, Text, count_lines};
+use super::chunk::{Chunk, Depth};
+use super::dialect::Dialect;
+use super::text::{Fault, PADDING, Text, count_lines};
 use crate::io::{Part, StoredFile};
 use crate::{Error, Result};
 

@@ -6,8 +6,8 @@
 
 use std::borrow::Borrow;
 
-use super::chunk::Dialect;
-use super::dialect::RECORDS_READ;
+use super::candidate::RECORDS_READ;
+use super::dialect::Dialect;
 use super::last_row::is_total;
 use super::plain::Records;
 use super::record::{Record, column, is_among, starts_with_a_letter, words};

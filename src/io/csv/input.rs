@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 
-use super::chunk::{Chunk, Depth, Fault, Text, count_lines};
+use super::chunk::{Chunk, Depth};
 use super::encoding::{self, Witness};
 use super::file::CsvFile;
 use super::last_row::{LastRow, start_of_last_lines};
 use super::options::Options;
 use super::schema::Schema;
 use super::sniff::{Layout, sniff};
-use super::stream::{CsvStream, line_in};
+use super::stream::CsvStream;
 use super::tally::Passes;
+use super::text::{Fault, Text, count_lines, line_in};
 use crate::data::Type;
 use crate::io::open::format_extension;
 use crate::io::{Input, Part};

@@ -2,7 +2,7 @@
 
 use encoding_rs::Encoding;
 
-use super::chunk::Leniency;
+use super::dialect::Leniency;
 use super::reading::Spellings;
 use crate::data::Field;
 use crate::plan::{Setting, SettingValue};

@@ -6,10 +6,12 @@
 
 use std::ops::Range;
 
-use super::chunk::{Chunk, Dialect, Fault, NO_DELIMITER, Text, TidyCopy};
+use super::chunk::{Chunk, TidyCopy};
+use super::dialect::{Dialect, NO_DELIMITER};
 use super::footnotes;
 use super::options::NO_QUOTE;
 use super::tally::{Event, Tally};
+use super::text::{Fault, Text};
 use crate::data::MAX_COLUMNS;
 
 /// The fields that short rows lack take no room in the text, but five bytes each in a chunk.

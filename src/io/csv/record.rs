@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::chunk::{Dialect, Text};
+use super::dialect::Dialect;
 use super::encoding::to_text;
 use super::options::NO_QUOTE;
 use super::plain::{RawField, Records};
+use super::text::Text;
 
 struct Value {
     range: Range<usize>,

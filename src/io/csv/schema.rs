@@ -4,17 +4,19 @@ use arrow::array::{ArrayRef, UInt32Array};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::chunk::{Chunk, Fault};
+use super::chunk::Chunk;
 use super::convert::{Converter, Misfit};
+use super::declared::{column_names, declared_types};
 use super::infer::{Doubt, Evidence, type_of_value};
 use super::options::Options;
 use super::reading::{Reading, Spellings};
 use super::spelling::DecimalMark;
+use super::text::Fault;
+use crate::Result;
 use crate::data::wire::{pack, unpack};
-use crate::data::{Field, Type, same_name, unique_names};
+use crate::data::{Field, Type, sql_identifier};
 use crate::error::quoted;
 use crate::functions::Environment;
-use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Certainty {
@@ -51,48 +53,6 @@ pub(super) struct Schema {
     progress: Mutex<Progress>,
 }
 
-fn names(header: Option<Vec<String>>, width: usize, options: &Options) -> Result<Vec<String>> {
-    let given = options.names.len();
-    if given > width || options.names_all && given < width {
-        return Err(Error::value(format!("there are {width} columns, but {given} are named")));
-    }
-    // Padded as DuckDB pads them, so that they sort in order.
-    let digits = (width - 1).to_string().len();
-    let mut header = header.into_iter().flatten();
-    let name = |index: usize| {
-        let written = options
-            .names
-            .get(index)
-            .cloned()
-            .into_iter()
-            .chain(header.next())
-            .find(|name| !name.is_empty());
-        written.unwrap_or_else(|| format!("column{index:0digits$}"))
-    };
-    Ok(unique_names((0..width).map(name)))
-}
-
-fn declared_types(names: &[String], options: &Options) -> Result<Vec<Option<Type>>> {
-    let mut declared = vec![options.all_varchar.then_some(Type::Varchar); names.len()];
-    for (position, Field { name, ty }) in options.types.iter().enumerate() {
-        let index = if name.is_empty() || options.names_all {
-            Some(position).filter(|at| *at < names.len()).ok_or_else(|| {
-                Error::value(format!("there are {} columns, but more types", names.len()))
-            })
-        } else {
-            let unknown = || {
-                Error::name(format!("a type is given for `{name}`, but there is no such column"))
-            };
-            names
-                .iter()
-                .position(|known| same_name(known, name))
-                .ok_or_else(|| unknown().suggesting(name, names.iter().map(String::as_str)))
-        };
-        declared[index?] = Some(ty.clone());
-    }
-    Ok(declared)
-}
-
 impl Schema {
     /// The first of `samples` is the head. Only it decides a type, since the others may have been
     /// cut inside a quoted field; they can only cast doubt.
@@ -102,7 +62,7 @@ impl Schema {
         options: &Options,
         is_final: bool,
     ) -> Result<Self> {
-        let names = names(header, samples[0].dialect.width, options)?;
+        let names = column_names(header, samples[0].dialect.width, options)?;
         let declared = declared_types(&names, options)?;
         let column = |(index, (name, declared)): (usize, (String, Option<Type>))| {
             let head = Evidence::of_column(&samples[0], index, options);
@@ -285,7 +245,7 @@ impl Schema {
                 Doubt::DecimalMark => "its commas or points may mark decimals or thousands; say which with decimal_separator or thousands".to_owned(),
                 Doubt::DateOrder => "its dates may have the day or the month first; say which, as with dateformat => '%d/%m/%Y' or timestampformat".to_owned(),
                 Doubt::UnevenDates => "its values look like dates, but do not all read as such one way; say how, as with dateformat => '%d/%m/%y' or timestampformat, and make other values NULL with nullstr".to_owned(),
-                Doubt::StrayWords => format!("a few of its values are not numbers; make them NULL with nullstr, or find them with TRY_CAST({} AS DOUBLE) IS NULL", crate::data::sql_identifier(name)),
+                Doubt::StrayWords => format!("a few of its values are not numbers; make them NULL with nullstr, or find them with TRY_CAST({} AS DOUBLE) IS NULL", sql_identifier(name)),
             };
             Some(format!("column `{name}` is read as text: {why}"))
         };

@@ -1,12 +1,13 @@
 //! Works out from the head of a text how it is laid out: its dialect, its header, its first row.
 
-use super::chunk::{Dialect, Fault, NO_DELIMITER, Text, count_lines};
-use super::dialect::Candidate;
+use super::candidate::Candidate;
+use super::dialect::{Dialect, NO_DELIMITER};
 use super::footnotes::{self, RowShape};
 use super::header::may_start_with_names;
 use super::options::{NO_QUOTE, Options};
 use super::plain::Records;
 use super::record::{Record, column, records_of};
+use super::text::{Fault, Text, count_lines};
 use super::title;
 use crate::data::MAX_COLUMNS;
 

@@ -3,9 +3,11 @@
 
 use std::io::Read;
 
-use super::chunk::{Chunk, Dialect, Fault, PADDING, Text, count_lines};
+use super::chunk::Chunk;
+use super::dialect::Dialect;
 use super::last_row::start_of_last_lines;
-use crate::{Error, Result};
+use super::text::{Fault, PADDING, Text, count_lines};
+use crate::Result;
 
 pub(super) struct CsvStream<R> {
     /// `None` once it has ended or failed.
@@ -20,18 +22,6 @@ pub(super) struct CsvStream<R> {
     pub skip_last: usize,
     /// Whether a short read means that the writer has paused, so that what came should not wait.
     pub may_pause: bool,
-}
-
-/// The line of `offset` in the buffer of a text that has `lines_before` lines before it.
-pub(super) fn line_in(text: &Text, lines_before: usize, offset: usize) -> usize {
-    lines_before + count_lines(&text.buffer[text.range.start..offset]) + 1
-}
-
-impl Fault {
-    pub fn in_text(self, path: &str, text: &Text, lines_before: usize) -> Error {
-        let line = line_in(text, lines_before, self.offset);
-        self.at_line(path, line)
-    }
 }
 
 impl<R: Read> CsvStream<R> {

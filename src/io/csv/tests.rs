@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 
-use super::chunk::{Chunk, Depth, Dialect, Leniency, Text};
+use super::chunk::{Chunk, Depth};
 use super::convert::Converter;
+use super::dialect::{Dialect, Leniency};
 use super::file::CsvFile;
 use super::footnotes::RowShape;
 use super::stream::CsvStream;
 use super::tally::Passes;
+use super::text::Text;
 use crate::pipeline::{MemoryPool, Run};
 
 pub(super) const DIALECT: Dialect = Dialect {

@@ -7,7 +7,9 @@
 
 use std::mem::MaybeUninit;
 
-use super::chunk::{Depth, Dialect, Fields, Text};
+use super::chunk::{Depth, Fields};
+use super::dialect::Dialect;
+use super::text::Text;
 
 const BLOCK: usize = 64;
 

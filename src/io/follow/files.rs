@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::Reading;
 use super::format::fact;
+use super::reading::Reading;
 use super::tail::Tail;
 use crate::Result;
 use crate::data::Batch;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use arrow::array::new_null_array;
 
-use super::Reading;
 use super::decoder::Decoder;
 use super::detect::Packing;
 use super::format::{Format, Records, Stretch};
+use super::reading::Reading;
 use crate::data::{Batch, Field, Type, same_name};
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::common_type;

@@ -11,6 +11,7 @@ mod keys;
 mod layout;
 mod misfit;
 mod options;
+mod records;
 mod schema;
 mod shape;
 mod source;

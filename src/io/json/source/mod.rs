@@ -1,37 +1,31 @@
-//! A JSON file or pipe as a table: its columns as far as they are known, and its scan.
+//! A JSON file or pipe as a table: its columns as far as they are known.
 //!
-//! The columns are guessed from the head. A scan fails on the first value or key that the guess has
-//! no room for, and `settle` then learns the shape of the whole input.
+//! The columns are guessed from the head. A `scan` fails on the first value or key that the guess
+//! has no room for, and `settle` then learns the shape of the whole input.
+
+mod scan;
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::chunk::{Chunk, Splitter};
-use super::convert::Converter;
 use super::layout::Layout;
-use super::misfit::Misfit;
 use super::options::Options;
+use super::records::{observe, skip_misfits, split};
 use super::schema::Schema;
 use super::shape::Shape;
-use super::tape::Kind;
+use crate::Result;
 use crate::data::wire::{pack, unpack};
-use crate::data::{Batch, Field};
 use crate::functions::Environment;
-use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Place, Skipped, decoded_by_mark, piece_bytes};
+use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Skipped, decoded_by_mark};
 use crate::io::{Asked, FileSource, Input, Part, Pipe, Survey};
-use crate::pipeline::{Pipeline, Run, Source, source_of};
-use crate::plan::{ScanRequest, Setting, TableSource};
-use crate::{Error, Result};
+use crate::pipeline::Run;
+use crate::plan::Setting;
 
 /// A pipe cannot be read again, so its guess rests on much more than a file's first piece.
 const PIPE_HEAD_BYTES: usize = 4 << 20;
-
-/// The most values of a batch. Records that each use a few of many keys are mostly NULLs, which
-/// take no room in the text.
-const BATCH_CELLS: usize = 1 << 20;
 
 /// What stays the same when the types are settled.
 struct Shared {
@@ -97,22 +91,6 @@ pub(in crate::io) fn share_columns<'a>(
     Ok(())
 }
 
-/// Under `ignore_errors`, a record that is no object is left out if types are given for its keys.
-pub(super) fn split(splitter: &Splitter, options: &Options, piece: Piece) -> Result<Chunk> {
-    let mut chunk = splitter.split(piece)?;
-    if options.ignores_errors && options.has_records.unwrap_or(options.declares_keys()) {
-        let has_no_keys =
-            |&row: &usize| !matches!(chunk.record(row).kind(), Kind::Object | Kind::Null);
-        chunk.skip(&Vec::from_iter((0..chunk.rows()).filter(has_no_keys)));
-    }
-    Ok(chunk)
-}
-
-/// Leaves out each record that does not fit a given type, whether or not a query uses that key.
-pub(super) fn skip_misfits(chunk: &mut Chunk, schema: &Schema, environment: &Environment) {
-    chunk.skip(&Converter { chunk, environment }.misfit_rows(schema));
-}
-
 impl Shared {
     fn schema_of(&self, shape: &Shape) -> Result<Schema> {
         Schema::new(shape, &self.options).map_err(|error| error.within(&self.input.path))
@@ -124,25 +102,6 @@ impl Knowledge {
         let is_unchecked = vec![false; schema.fields.len()];
         Mutex::new(Self { shape, is_complete, is_scanned: false, is_unchecked })
     }
-}
-
-/// Tells when every piece of a scan is done.
-#[derive(Default)]
-struct Progress {
-    done: usize,
-    total: Option<usize>,
-}
-
-impl Progress {
-    fn is_ended_by(&mut self, place: Place) -> bool {
-        self.done += 1;
-        self.total = self.total.or(place.is_last.then_some(place.number + 1));
-        self.total == Some(self.done)
-    }
-}
-
-pub(super) fn observe(shape: &mut Shape, chunk: &Chunk) {
-    (0..chunk.rows()).for_each(|row| shape.observe_record(chunk.record(row)));
 }
 
 impl JsonSource {
@@ -244,59 +203,6 @@ impl JsonSource {
         by_worker.iter().for_each(|shape| whole.merge_records(shape, 0));
         Ok(whole)
     }
-
-    fn batch(
-        &self,
-        chunk: &Chunk,
-        rows: Range<usize>,
-        request: &ScanRequest,
-    ) -> Result<Option<Batch>> {
-        // No key can change a count, and a pipe could not be read again for it.
-        if request.columns.is_empty() && !self.shared.input.is_repeatable() {
-            return request
-                .assemble_whole(rows.len(), |_| Err(Error::internal("no column is used")));
-        }
-        let Shared { input, options, environment, .. } = &*self.shared;
-        let converter = Converter { chunk, environment };
-        let explain = |misfit: Misfit| misfit.error(&input.path, chunk, &self.group.shape, options);
-        let cells =
-            converter.cells(&self.schema, rows.clone(), &request.columns).map_err(explain)?;
-        request.assemble_whole(rows.len(), |column| {
-            converter.column(&self.schema.columns.forms[column], &cells[column]).map_err(explain)
-        })
-    }
-
-    fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
-        let forms = &self.schema.columns.forms;
-        let width: usize = request.columns.iter().map(|&column| forms[column].width()).sum();
-        let batch_rows = request.batch_rows.min(BATCH_CELLS / width.max(1)).max(1);
-        let pieces =
-            self.pieces(piece_bytes(self.shared.bytes_per_row, request.batch_rows), run)?;
-        let (skip, progress) = (self.shared.skipped.counter(), Arc::<Mutex<Progress>>::default());
-        Ok(source_of(pieces, move |piece| {
-            let chunk = self.chunk(piece?)?;
-            skip(chunk.skipped);
-            let (source, request, progress) = (self.clone(), request.clone(), progress.clone());
-            let batches = chunk.rows().div_ceil(batch_rows).max(1);
-            let mut fits = true;
-            Ok((0..batches).filter_map(move |number| {
-                let rows = number * batch_rows..chunk.rows().min((number + 1) * batch_rows);
-                let batch = source.batch(&chunk, rows, &request);
-                fits &= batch.is_ok();
-                if fits && number + 1 == batches && progress.lock().is_ended_by(chunk.place) {
-                    source.confirm(&request.columns);
-                }
-                batch.transpose()
-            }))
-        }))
-    }
-
-    /// Records that a scan found no new key, and nothing in `columns` that does not fit.
-    fn confirm(&self, columns: &[usize]) {
-        let mut knowledge = self.knowledge.lock();
-        columns.iter().for_each(|&column| knowledge.is_unchecked[column] = false);
-        knowledge.is_scanned = knowledge.is_unchecked.contains(&true);
-    }
 }
 
 impl FileSource for JsonSource {
@@ -375,28 +281,5 @@ impl FileSource for JsonSource {
             ("layout", self.shared.splitter.layout.name().to_owned()),
             ("records", self.schema.has_records.to_string()),
         ]
-    }
-}
-
-impl TableSource for JsonSource {
-    fn fields(&self) -> &[Field] {
-        &self.schema.fields
-    }
-
-    fn text_bytes(&self) -> Option<f64> {
-        Some(self.shared.estimated_rows * self.shared.bytes_per_row)
-    }
-
-    fn estimated_rows(&self) -> f64 {
-        self.shared.estimated_rows
-    }
-
-    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        let mut knowledge = self.knowledge.lock();
-        knowledge.is_scanned = true;
-        request.columns.iter().for_each(|&column| knowledge.is_unchecked[column] = true);
-        drop(knowledge);
-        let request = Arc::new(request);
-        Pipeline::new(move |run| self.clone().partitions(request.clone(), run))
     }
 }

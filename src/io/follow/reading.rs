@@ -1,0 +1,41 @@
+//! What all the files of a followed table are read with.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::format::{Count, Format};
+use crate::functions::Environment;
+use crate::io::{Disk, ReadContext};
+use crate::pipeline::Run;
+use crate::plan::{Reader, Setting};
+
+/// What a feed needs to read a file.
+#[derive(Clone)]
+pub(super) struct Reading {
+    pub paths: Arc<[String]>,
+    pub reader: Option<Reader>,
+    pub options: Arc<[Setting]>,
+    pub format: Arc<dyn Format>,
+    pub is_whole: bool,
+    pub columns: Vec<usize>,
+    pub once: bool,
+    pub is_checkpointed: bool,
+    pub environment: Environment,
+    pub disk: Disk,
+    pub temp_dir: PathBuf,
+    pub restarts: Arc<Count>,
+    /// The files of a checkpoint that are nowhere to be found.
+    pub losses: Arc<Count>,
+}
+
+impl Reading {
+    pub fn context<'a>(&'a self, run: &'a Run) -> ReadContext<'a> {
+        let Self { environment, disk, temp_dir, .. } = self;
+        ReadContext { environment: *environment, disk, temp_dir, run }
+    }
+
+    /// Whether the end of what is there now is the end of the input.
+    pub fn takes_the_end(&self) -> bool {
+        self.once && !self.is_checkpointed
+    }
+}

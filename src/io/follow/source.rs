@@ -1,0 +1,92 @@
+//! A followed table as the planner sees it: it has a feed, and cannot be scanned.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::detect::{Detected, WHOLE};
+use super::feed::FollowFeed;
+use super::reading::Reading;
+use super::sample::Sampled;
+use crate::data::{Batch, Field};
+use crate::io::debezium::ChangeLog;
+use crate::io::{FileSource, Pipe};
+use crate::pipeline::{Pipeline, Run};
+use crate::plan::{Feed, GrowingSource, SavedFeed, ScanRequest, TableSource};
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(super) struct FollowSource {
+    pub reading: Reading,
+    pub kind: &'static str,
+    pub change_log: Option<Arc<ChangeLog>>,
+    /// Those of the format, and perhaps the file's name.
+    pub fields: Vec<Field>,
+    pub pipe: Option<Arc<Pipe>>,
+    pub number: usize,
+    pub saved: Option<Arc<SavedFeed>>,
+    /// Whether the query reads any column.
+    pub is_read: Arc<AtomicBool>,
+}
+
+impl FileSource for FollowSource {
+    /// A header alone is enough for a query that reads no column. Any other waits for a row.
+    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
+        let Reading { paths, reader, options, format, once, is_checkpointed, .. } = &self.reading;
+        if format.is_typed() || !(all || self.is_read.load(Ordering::Relaxed)) {
+            return Ok(None);
+        }
+        let (reader, once, is_checkpointed) = (*reader, *once, *is_checkpointed);
+        let input =
+            Sampled { paths, pipe: self.pipe.as_deref(), reader, options, once, is_checkpointed };
+        let Detected { kind, format, change_log } = input.wait(true, self.reading.context(run))?;
+        let fields = [format.fields(), &self.fields[self.reading.format.fields().len()..]].concat();
+        let reading = Reading { format, is_whole: kind == WHOLE, ..self.reading.clone() };
+        let is_typed = reading.format.is_typed();
+        Ok(is_typed
+            .then(|| Arc::new(Self { reading, kind, change_log, fields, ..self.clone() }) as _))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let restarts = self.reading.restarts.note(|count| {
+            format!("a file was truncated or replaced, and is read from its start ({count} so far)")
+        });
+        let losses = self.reading.losses.note(|count| {
+            format!("{count} of the files that the last run read are gone or replaced; any rows that were added to them since are missed")
+        });
+        let notes = self.reading.format.notes().into_iter().chain(restarts).chain(losses);
+        notes.map(|note| format!("{}: {note}", self.reading.paths[0])).collect()
+    }
+}
+
+impl GrowingSource for FollowSource {
+    fn retracts(&self) -> bool {
+        self.change_log.is_some()
+    }
+
+    fn feed(&self, columns: &[usize]) -> Box<dyn Feed> {
+        self.is_read.fetch_or(!columns.is_empty(), Ordering::Relaxed);
+        Box::new(FollowFeed::new(self, columns))
+    }
+}
+
+impl TableSource for FollowSource {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        Pipe::ESTIMATED_ROWS
+    }
+
+    fn growing(&self) -> Option<&dyn GrowingSource> {
+        Some(self)
+    }
+
+    fn scan(self: Arc<Self>, _: ScanRequest) -> Pipeline<Batch> {
+        Pipeline::new(|_| {
+            Err(Error::unsupported(
+                "a followed table in a form that must read it all while planning",
+            ))
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The scan of a JSON table, which also confirms the guess at the columns that it reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{JsonSource, Shared};
+use crate::data::{Batch, Field};
+use crate::io::cutter::{Place, piece_bytes};
+use crate::io::json::chunk::Chunk;
+use crate::io::json::convert::Converter;
+use crate::io::json::misfit::Misfit;
+use crate::pipeline::{Pipeline, Run, Source, source_of};
+use crate::plan::{ScanRequest, TableSource};
+use crate::{Error, Result};
+
+/// The most values of a batch. Records that each use a few of many keys are mostly NULLs, which
+/// take no room in the text.
+const BATCH_CELLS: usize = 1 << 20;
+
+/// Tells when every piece of a scan is done.
+#[derive(Default)]
+struct Progress {
+    done: usize,
+    total: Option<usize>,
+}
+
+impl Progress {
+    fn is_ended_by(&mut self, place: Place) -> bool {
+        self.done += 1;
+        self.total = self.total.or(place.is_last.then_some(place.number + 1));
+        self.total == Some(self.done)
+    }
+}
+
+impl JsonSource {
+    fn batch(
+        &self,
+        chunk: &Chunk,
+        rows: Range<usize>,
+        request: &ScanRequest,
+    ) -> Result<Option<Batch>> {
+        // No key can change a count, and a pipe could not be read again for it.
+        if request.columns.is_empty() && !self.shared.input.is_repeatable() {
+            return request
+                .assemble_whole(rows.len(), |_| Err(Error::internal("no column is used")));
+        }
+        let Shared { input, options, environment, .. } = &*self.shared;
+        let converter = Converter { chunk, environment };
+        let explain = |misfit: Misfit| misfit.error(&input.path, chunk, &self.group.shape, options);
+        let cells =
+            converter.cells(&self.schema, rows.clone(), &request.columns).map_err(explain)?;
+        request.assemble_whole(rows.len(), |column| {
+            converter.column(&self.schema.columns.forms[column], &cells[column]).map_err(explain)
+        })
+    }
+
+    fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
+        let forms = &self.schema.columns.forms;
+        let width: usize = request.columns.iter().map(|&column| forms[column].width()).sum();
+        let batch_rows = request.batch_rows.min(BATCH_CELLS / width.max(1)).max(1);
+        let pieces =
+            self.pieces(piece_bytes(self.shared.bytes_per_row, request.batch_rows), run)?;
+        let (skip, progress) = (self.shared.skipped.counter(), Arc::<Mutex<Progress>>::default());
+        Ok(source_of(pieces, move |piece| {
+            let chunk = self.chunk(piece?)?;
+            skip(chunk.skipped);
+            let (source, request, progress) = (self.clone(), request.clone(), progress.clone());
+            let batches = chunk.rows().div_ceil(batch_rows).max(1);
+            let mut fits = true;
+            Ok((0..batches).filter_map(move |number| {
+                let rows = number * batch_rows..chunk.rows().min((number + 1) * batch_rows);
+                let batch = source.batch(&chunk, rows, &request);
+                fits &= batch.is_ok();
+                if fits && number + 1 == batches && progress.lock().is_ended_by(chunk.place) {
+                    source.confirm(&request.columns);
+                }
+                batch.transpose()
+            }))
+        }))
+    }
+
+    /// Records that a scan found no new key, and nothing in `columns` that does not fit.
+    fn confirm(&self, columns: &[usize]) {
+        let mut knowledge = self.knowledge.lock();
+        columns.iter().for_each(|&column| knowledge.is_unchecked[column] = false);
+        knowledge.is_scanned = knowledge.is_unchecked.contains(&true);
+    }
+}
+
+impl TableSource for JsonSource {
+    fn fields(&self) -> &[Field] {
+        &self.schema.fields
+    }
+
+    fn text_bytes(&self) -> Option<f64> {
+        Some(self.shared.estimated_rows * self.shared.bytes_per_row)
+    }
+
+    fn estimated_rows(&self) -> f64 {
+        self.shared.estimated_rows
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        let mut knowledge = self.knowledge.lock();
+        knowledge.is_scanned = true;
+        request.columns.iter().for_each(|&column| knowledge.is_unchecked[column] = true);
+        drop(knowledge);
+        let request = Arc::new(request);
+        Pipeline::new(move |run| self.clone().partitions(request.clone(), run))
+    }
+}

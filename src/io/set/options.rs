@@ -1,0 +1,43 @@
+//! The options that say how several files are put together.
+
+use crate::plan::Setting;
+use crate::{Error, Result};
+
+/// The options that any reader takes.
+#[derive(Clone, Default)]
+pub(super) struct Options {
+    /// The name of a column for the path of each row's file.
+    pub filename: Option<String>,
+    pub needs_same_columns: bool,
+    pub hive_partitioning: Option<bool>,
+}
+
+impl Options {
+    /// These options, and the rest, which are the format's.
+    pub fn split(given: &[Setting]) -> Result<(Self, Vec<Setting>)> {
+        let (mut own, mut rest) = (Self::default(), Vec::new());
+        for option in given {
+            match option.name.as_str() {
+                "filename" => match option.boolean() {
+                    Ok(is_wanted) => own.filename = is_wanted.then(|| "filename".to_owned()),
+                    Err(_) => own.filename = Some(option.text()?.to_owned()),
+                },
+                "union_by_name" => own.needs_same_columns = !option.boolean()?,
+                "hive_partitioning" => own.hive_partitioning = Some(option.boolean()?),
+                _ => rest.push(option.clone()),
+            }
+        }
+        Ok((own, rest))
+    }
+}
+
+/// For a followed set: the name of the column for each row's path, and the format's options.
+pub(in crate::io) fn filename_option(given: &[Setting]) -> Result<(Option<String>, Vec<Setting>)> {
+    let (own, rest) = Options::split(given)?;
+    if own.hive_partitioning == Some(true) || own.needs_same_columns {
+        return Err(Error::unsupported(
+            "following with `hive_partitioning`, or without `union_by_name`,",
+        ));
+    }
+    Ok((own.filename, rest))
+}
