@@ -12,7 +12,7 @@ use super::cutter::{
     BYTE_ORDER_MARK, Cutter, LONGEST_POSSIBLE_RECORD, Piece, Place, RECORD_BYTES, Rule, Skipped,
     decoded_by_mark, piece_bytes,
 };
-use super::follow::format::{Count, Format, Records, Stretch};
+use super::growing::{Count, Format, Records, Stretch};
 use super::{FileSource, Input, Pipe};
 use crate::data::{Batch, Field, Type, array_of};
 use crate::error::quoted;

@@ -9,7 +9,7 @@ use super::message::{Message, damaged, invalid, is_arrow, not_arrow};
 use super::stream::StreamDecoder;
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, Type, same_name};
-use crate::io::follow::format::{Format, Records, Stretch};
+use crate::io::growing::{Format, Records, Stretch};
 use crate::{Error, Result};
 
 pub(in crate::io) struct GrowingArrow(pub Vec<Field>);

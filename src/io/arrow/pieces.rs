@@ -17,7 +17,7 @@ use crate::Result;
 use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
-use crate::io::copy::Encoding;
+use crate::io::encoding::Encoding;
 
 /// The magic word is padded so that buffers are aligned as Arrow advises.
 const ALIGNMENT: usize = 64;

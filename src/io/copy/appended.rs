@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 
+use super::Export;
 use super::options::Output;
 use super::target::{Target, folder_of, is_written_in_place, sync_folder};
 use super::text::{Syntax, TextEncoding, TextFile};
-use super::{Encoding, Export};
 use crate::data::Batch;
+use crate::io::encoding::Encoding;
 use crate::io::positioned::mark_before;
 use crate::{Error, Result};
 

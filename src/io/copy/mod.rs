@@ -27,37 +27,12 @@ use self::target::Target;
 pub(crate) use self::target::sync_folder;
 use self::text::TextEncoding;
 use super::arrow::pieces::IpcEncoding;
+use super::encoding::Encoding;
 use super::parquet::writer::ParquetEncoding;
 use crate::data::Batch;
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::STDOUT;
 use crate::{Error, Result};
-
-/// A file format, split into the work that any thread can do and the work that is done in order.
-pub(super) trait Encoding: Send + Sync + 'static {
-    /// Rows that are encoded and compressed.
-    type Piece: Send + 'static;
-    /// What must be remembered of a file until its end.
-    type File;
-
-    fn encode(&self, rows: &[Batch]) -> Result<Self::Piece>;
-
-    fn begin(&self, out: &mut dyn Write) -> io::Result<Self::File>;
-
-    fn append(
-        &self,
-        file: &mut Self::File,
-        piece: Self::Piece,
-        out: &mut dyn Write,
-    ) -> io::Result<()>;
-
-    fn end(&self, file: Self::File, out: &mut dyn Write) -> io::Result<()>;
-
-    /// Roughly the memory that `file` holds, if that can add up.
-    fn held_bytes(&self, _file: &Self::File) -> usize {
-        0
-    }
-}
 
 impl Export {
     /// Whether a failed [`write`](Self::write) leaves no trace, so that it can be tried again.

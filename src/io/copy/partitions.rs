@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, UInt32Array};
 
-use super::Encoding;
 use super::folder::StagedFolder;
 use super::pieces::{PieceSize, gather};
 use crate::Result;
@@ -19,6 +18,7 @@ use crate::data::{Batch, Field, GroupTable, RowsByGroup, Type};
 use crate::error::quoted;
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::{Environment, percent};
+use crate::io::encoding::Encoding;
 use crate::pipeline::Pipeline;
 
 const ROUND: PieceSize = PieceSize { rows: 1 << 21, bytes: 32 << 20 };

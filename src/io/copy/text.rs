@@ -6,12 +6,12 @@ use std::io::{self, Write};
 use arrow::array::ArrayRef;
 use flate2::write::GzEncoder;
 
-use super::Encoding;
 use crate::data::{Batch, Element, Field, Type};
 use crate::functions::Environment;
 use crate::functions::calendar::Format;
 use crate::functions::cast::{OnFailure, Speller, cast, spell_all};
 use crate::io::csv::writer::Style;
+use crate::io::encoding::Encoding;
 use crate::io::json;
 use crate::io::rows::RowLayout;
 use crate::io::text::OutputColumn;

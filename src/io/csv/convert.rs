@@ -14,13 +14,13 @@ use arrow::compute::take;
 use arrow::datatypes::StringViewType;
 
 use super::chunk::{Cells, Chunk};
-use super::field::{self, Common, Parse};
 use super::plain::unescape;
 use super::reading::{Reading, Spellings};
 use super::spelling::{is_missing_mark, plain_number};
 use crate::data::{Element, Storable, Type, array_of, view_array};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
+use crate::io::field::{self, Common, Parse};
 
 /// The row of a field that is not of its column's type.
 pub(super) struct Misfit(pub usize);

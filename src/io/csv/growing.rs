@@ -21,7 +21,7 @@ use super::tally::Passes;
 use super::text::{Fault, PADDING, Text, line_in};
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
-use crate::io::follow::format::{Count, Format, Records, Stretch, fact};
+use crate::io::growing::{Count, Format, Records, Stretch, fact};
 use crate::io::lines::{check_followable, mark_length};
 use crate::io::open::format_extension;
 use crate::plan::Setting;

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
 use super::convert::{Converter, parse_quickly};
-use super::field::{self, Parse, integer_digits, is_exact_as_double};
 use super::options::Options;
 use super::reading::{Reading, Spellings};
 use super::spelling::{DateOrder, DecimalMark, has_a_short_year, is_missing_mark};
 use crate::data::Type;
+use crate::io::field::{self, Parse, integer_digits, is_exact_as_double};
 
 /// A text column with this many numbers for each word is reported as nearly all numbers.
 const NUMBERS_PER_WORD: u64 = 4;

@@ -1,13 +1,13 @@
 //! Parses the commonest spellings of numbers and dates four fields at a time, with AVX2.
 //!
 //! Each field has a 64-bit lane in two vectors, for its first eight bytes and its next eight. A
-//! field with any other spelling is only marked, and left to [`Parse`](super::field::Parse).
+//! field with any other spelling is only marked, and left to [`Parse`](crate::io::field::Parse).
 
 use std::arch::x86_64::*;
 use std::ops::Range;
 
-use super::field::Common;
 use super::vector::avx2::is_available;
+use crate::io::field::Common;
 
 const LANES: usize = 4;
 
@@ -296,7 +296,7 @@ fn dates(Fields { first, second, length }: Fields) -> Parsed {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::io::csv::field::{Date, Double, Integer, Parse};
+    use crate::io::field::{Date, Double, Integer, Parse};
 
     /// Whatever the lanes accept, the full parser reads as the same bits.
     fn agree<P: Parse>(samples: &[&str], bits: fn(P::Value) -> u64) {

@@ -15,7 +15,6 @@ mod convert;
 mod declared;
 mod dialect;
 mod encoding;
-pub(super) mod field;
 mod file;
 mod footnotes;
 mod growing;

@@ -1,12 +1,12 @@
 //! The ways in which a whole column can be read, and the options that rule some out.
 
-use super::field::{self, Parse};
 use super::spelling::{
     DateOrder, DecimalMark, grouped_double, grouped_integer, spelled_date, spelled_timestamp,
 };
 use crate::Result;
 use crate::data::Type;
 use crate::functions::calendar::{Format, date_of, shifted};
+use crate::io::field::{self, Parse};
 use crate::plan::Setting;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

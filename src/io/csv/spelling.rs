@@ -1,8 +1,8 @@
 //! Numbers and dates as people and spreadsheets write them, where that is not as programs do.
 
-use super::field::{Double, Integer, Parse, Time};
 use crate::data::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::functions::calendar::days_from_civil;
+use crate::io::field::{Double, Integer, Parse, Time};
 
 /// Words for a missing value. They are NULL among numbers or dates, and text among text.
 const MISSING_MARKS: [&str; 15] = [

@@ -7,7 +7,7 @@ use crate::data::{Batch, Field, Type, array_of, same_name};
 use crate::error::{closest, quoted};
 use crate::functions::coercion::common_type;
 use crate::functions::json::{Kind, Node};
-use crate::io::follow::format::Stretch;
+use crate::io::growing::Stretch;
 use crate::{Error, Result};
 
 /// Stands for a large value that an update did not change.

@@ -15,7 +15,7 @@ pub(super) use self::events::EVENT_TYPES;
 use self::events::{EventReader, Events};
 pub(super) use self::rows::KeyedRows;
 use super::cutter::{Cutter, PIECE_BYTES, RECORD_BYTES};
-use super::follow::format::{Count, Format, Records, Stretch, fact};
+use super::growing::{Count, Format, Records, Stretch, fact};
 use super::json::{GrowingJson, JsonSample};
 use super::lines::line_rule;
 use super::set::list;

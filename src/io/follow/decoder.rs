@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::format::{Format, Records, Stretch};
 use crate::data::Batch;
+use crate::io::growing::{Format, Records, Stretch};
 use crate::{Error, Result};
 
 /// Where reading goes on: so many rows after the record that starts at an offset.

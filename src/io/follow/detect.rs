@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::format::{Format, Stretch};
 use super::whole::WholeFiles;
 use crate::data::Field;
 use crate::io::archive::Codec;
@@ -13,6 +12,7 @@ use crate::io::arrow::{GrowingArrow, is_arrow};
 use crate::io::csv::GrowingCsv;
 use crate::io::cutter::BYTE_ORDER_MARK;
 use crate::io::debezium::ChangeLog;
+use crate::io::growing::{Format, Stretch};
 use crate::io::json::GrowingJson;
 use crate::io::lines::GrowingLines;
 use crate::io::open::format_extension;

@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::decoder::Decoder;
 use super::files::Files;
-use super::format::fact;
 use super::reading::Reading;
 use super::source::FollowSource;
 use crate::data::interchange::export_schema;
 use crate::data::{Batch, Change, Type, Vector};
 use crate::io::debezium::{EVENT_TYPES, KeyedRows};
+use crate::io::growing::fact;
 use crate::io::pipe::PipeReader;
 use crate::pipeline::Run;
 use crate::plan::{Feed, Flow, SavedFeed};

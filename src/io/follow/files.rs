@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::format::fact;
 use super::reading::Reading;
 use super::tail::Tail;
 use crate::Result;
 use crate::data::Batch;
 use crate::io::Disk;
+use crate::io::growing::fact;
 use crate::io::set::list_now;
 use crate::io::stored::identity;
 use crate::pipeline::Run;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::format::{Count, Format};
 use crate::functions::Environment;
+use crate::io::growing::{Count, Format};
 use crate::io::{Disk, ReadContext};
 use crate::pipeline::Run;
 use crate::plan::{Reader, Setting};

@@ -4,9 +4,9 @@ use std::io::Read;
 use std::time::Duration;
 
 use super::detect::{Detected, Packing};
-use super::format::Stretch;
 use super::whole;
 use crate::io::cutter::RECORD_BYTES;
+use crate::io::growing::Stretch;
 use crate::io::set::list_now;
 use crate::io::{Pipe, ReadContext};
 use crate::plan::{Reader, Setting};

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::decoder::{Decoder, Position};
 use super::detect::Packing;
-use super::format::fact;
 use super::reading::Reading;
 use super::whole;
 use crate::data::Batch;
 use crate::io::Disk;
 use crate::io::cutter::PIECE_BYTES;
+use crate::io::growing::fact;
 use crate::io::positioned::{MARK_BYTES, checksum, mark_before, read_vec_at};
 use crate::io::stored::identity;
 use crate::pipeline::Run;

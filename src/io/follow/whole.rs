@@ -8,11 +8,11 @@ use arrow::array::new_null_array;
 
 use super::decoder::Decoder;
 use super::detect::Packing;
-use super::format::{Format, Records, Stretch};
 use super::reading::Reading;
 use crate::data::{Batch, Field, Type, same_name};
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::common_type;
+use crate::io::growing::{Format, Records, Stretch};
 use crate::io::set::rounded_integer;
 use crate::io::{Input, ReadContext, read};
 use crate::pipeline::{Iter, Run};

@@ -6,8 +6,8 @@ use super::layout::{Layout, outer_marks};
 use super::tape::{Fault, Kind, Parser, Token};
 use crate::error::quoted;
 use crate::functions::json::Node;
-use crate::io::csv::field::Parse;
 use crate::io::cutter::{Piece, Place, Rule};
+use crate::io::field::Parse;
 use crate::{Error, Result};
 
 /// Takes the place of each byte that is not UTF-8. JSON allows it nowhere, so its record is broken.

@@ -17,7 +17,7 @@ use super::tape::Kind;
 use crate::data::{Storable, Type, list_array, struct_array};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
-use crate::io::csv::field::{self, Parse};
+use crate::io::field::{self, Parse};
 
 /// Converting tells only the first misfit, so they are sought among this many rows at a time.
 const MISFIT_SEARCH_ROWS: usize = 64;

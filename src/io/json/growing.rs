@@ -16,7 +16,7 @@ use crate::Result;
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
 use crate::io::cutter::{Piece, Place};
-use crate::io::follow::format::{Count, Format, Records, Stretch, fact};
+use crate::io::growing::{Count, Format, Records, Stretch, fact};
 use crate::io::lines::mark_length;
 use crate::plan::Setting;
 

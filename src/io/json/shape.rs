@@ -9,7 +9,7 @@ use super::chunk::Value;
 use super::keys::{Keys, Matcher};
 use super::tape::Kind;
 use crate::data::{MAX_COLUMNS, MAX_PRECISION, Type};
-use crate::io::csv::field::{self, is_exact_as_double};
+use crate::io::field::{self, is_exact_as_double};
 
 /// Inside a record, objects with more keys than this between them use their keys as data.
 pub(super) const MAX_STRUCT_FIELDS: usize = 1_000;

@@ -21,7 +21,7 @@ use parquet::schema::types::{Type as ParquetType, TypePtr};
 
 use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field, Foreign, Type};
-use crate::io::copy::Encoding;
+use crate::io::encoding::Encoding;
 use crate::{Error, Result};
 
 /// Months, days and milliseconds, each an unsigned number of four bytes.

@@ -1,5 +1,5 @@
-//! What the text of a field means as a number, a date and so on. Inference and conversion both ask
-//! here, so they cannot disagree.
+//! What the text of a field means as a number, a date and so on. Inference and conversion, of CSV
+//! and of JSON, all ask here, so they cannot disagree.
 //!
 //! These rules are stricter than CAST: a text is read as a value only if nothing is lost, so `007`
 //! is no number. The common spellings are parsed eight bytes at a time with no branch for each.
@@ -18,14 +18,14 @@ const POWERS_OF_TEN: [u64; 9] =
 
 /// The spellings that can be parsed for several fields at once.
 #[derive(Clone, Copy)]
-pub(in crate::io) enum Common {
+pub(super) enum Common {
     Integer,
     Double,
     Date,
 }
 
 /// A type that a column can be inferred to have, besides text.
-pub(in crate::io) trait Parse {
+pub(super) trait Parse {
     type Value: Storable<Values = Vec<Self::Value>> + Copy + Default;
 
     /// The spelling that most values have, if it is one of those.
@@ -95,7 +95,7 @@ pub(super) fn integer_digits(text: &str) -> Option<&str> {
     (!digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())).then_some(digits)
 }
 
-pub(in crate::io) struct Integer;
+pub(super) struct Integer;
 
 impl Parse for Integer {
     type Value = i64;
@@ -130,11 +130,11 @@ impl Parse for Integer {
     }
 }
 
-pub(in crate::io) fn is_exact_as_double(integer: i64) -> bool {
+pub(super) fn is_exact_as_double(integer: i64) -> bool {
     integer.unsigned_abs() <= LARGEST_EXACT
 }
 
-pub(in crate::io) struct Double;
+pub(super) struct Double;
 
 impl Parse for Double {
     type Value = f64;
@@ -192,7 +192,7 @@ impl Parse for Double {
     }
 }
 
-pub(in crate::io) struct Boolean;
+pub(super) struct Boolean;
 
 impl Parse for Boolean {
     type Value = bool;
@@ -227,7 +227,7 @@ fn window_of(text: &str) -> [u8; 24] {
     window
 }
 
-pub(in crate::io) struct Date;
+pub(super) struct Date;
 
 impl Parse for Date {
     type Value = i64;
@@ -278,7 +278,7 @@ fn date_and_time(text: &str) -> Option<(i64, Option<i32>)> {
     is_iso.then(|| calendar::parse_timestamp(text)).flatten()
 }
 
-pub(in crate::io) struct Timestamp;
+pub(super) struct Timestamp;
 
 impl Parse for Timestamp {
     type Value = i64;
@@ -313,7 +313,7 @@ impl Parse for Timestamp {
 }
 
 /// A timestamp with its offset from UTC.
-pub(in crate::io) struct Instant;
+pub(super) struct Instant;
 
 impl Parse for Instant {
     type Value = i64;

@@ -3,15 +3,17 @@
 //! The layout and the types are fixed when the query is planned, since its rows cannot be taken
 //! back to widen one. A checkpoint keeps them.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::cutter::RECORD_BYTES;
 use crate::data::{Batch, Field};
-use crate::io::cutter::RECORD_BYTES;
 use crate::{Error, Result};
 
-pub(in crate::io) trait Format: Send + Sync {
+pub(super) trait Format: Send + Sync {
     fn fields(&self) -> &[Field];
 
     /// Whether the types rest on some rows, or were given.
@@ -26,10 +28,7 @@ pub(in crate::io) trait Format: Send + Sync {
 
     /// How many bytes of `head`, the start of a file, come before its first record, and what reads
     /// its records. `None` if it takes more bytes to tell.
-    fn begin(
-        self: std::sync::Arc<Self>,
-        head: &Stretch,
-    ) -> Result<Option<(usize, Box<dyn Records>)>>;
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>>;
 
     fn longest_record(&self) -> usize {
         RECORD_BYTES
@@ -40,7 +39,7 @@ pub(in crate::io) trait Format: Send + Sync {
     }
 }
 
-pub(in crate::io) trait Records: Send {
+pub(super) trait Records: Send {
     /// These `columns` of the whole records that `text` starts with, and how many bytes they take.
     fn decode(&mut self, text: &Stretch, columns: &[usize]) -> Result<(Batch, usize)>;
 
@@ -51,7 +50,7 @@ pub(in crate::io) trait Records: Send {
 }
 
 /// Some bytes of a file.
-pub(in crate::io) struct Stretch<'a> {
+pub(super) struct Stretch<'a> {
     pub bytes: &'a [u8],
     pub path: &'a str,
     pub lines_before: usize,
@@ -68,7 +67,7 @@ impl Stretch<'_> {
 
 /// How often a reader has done something that the user should hear of.
 #[derive(Default)]
-pub(in crate::io) struct Count(AtomicUsize);
+pub(super) struct Count(AtomicUsize);
 
 impl Count {
     pub fn add(&self, more: usize) {
@@ -81,7 +80,7 @@ impl Count {
 }
 
 /// One of the `facts` that were saved.
-pub(in crate::io) fn fact<T: serde::de::DeserializeOwned>(facts: &Value, name: &str) -> Result<T> {
+pub(super) fn fact<T: DeserializeOwned>(facts: &Value, name: &str) -> Result<T> {
     T::deserialize(&facts[name]).map_err(|cause| {
         Error::file("the checkpoint", format!("it is damaged at `{name}`: {cause}"))
     })
