@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fmt::Arguments;
+use std::path::PathBuf;
 
 use super::Query;
 use super::planner::{Planned, Planner};
@@ -19,6 +20,8 @@ use crate::{Error, Result, Statement};
 pub(super) struct Resumption {
     /// A fault counts only if the statement turns out to be continuous.
     saved: Result<Option<Checkpoint>>,
+    /// The folder, if its checkpoint was left unread as that of another statement.
+    unread: Option<PathBuf>,
     /// Both are left empty if no checkpoint is kept.
     statement: String,
     context: RefCell<BTreeSet<String>>,
@@ -26,11 +29,23 @@ pub(super) struct Resumption {
 
 impl Resumption {
     pub fn new(statement: &Statement, settings: &Settings) -> Self {
-        let (saved, statement) = match &settings.checkpoint {
-            Some(folder) => (Checkpoint::read(folder), statement.normalised()),
-            None => (Ok(None), String::new()),
+        let folder = settings.checkpoint.as_deref();
+        let statement = folder.map(|_| statement.normalised()).unwrap_or_default();
+        let (saved, unread) = match folder {
+            Some(folder) if Checkpoint::is_of_another(folder, &statement) => {
+                (Ok(None), Some(folder.to_owned()))
+            }
+            Some(folder) => (Checkpoint::read(folder), None),
+            None => (Ok(None), None),
         };
-        Self { saved, statement, context: RefCell::default() }
+        Self { saved, unread, statement, context: RefCell::default() }
+    }
+
+    /// What the folder holds, now that the statement is known to be continuous.
+    fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        let Some(folder) = &self.unread else { return self.saved.clone() };
+        // The plan does not rest on one that was saved since, so `Keeper::claim` must refuse that.
+        Ok(Checkpoint::read(folder)?.filter(|saved| !saved.is_of(&self.statement)))
     }
 
     fn own(&self) -> Option<&Checkpoint> {
@@ -103,11 +118,11 @@ impl Planner {
         blueprint: Blueprint,
         presentation: Presentation,
     ) -> Result<Follower> {
-        let Resumption { saved, statement, context } = &self.resumption;
+        let Resumption { statement, context, .. } = &self.resumption;
         let mut context = Vec::from_iter(context.borrow().iter().cloned());
         context.push(format!("time zone {}", self.environment.time_zone));
-        let (saved, identity) =
-            (saved.clone()?, Identity { statement: statement.clone(), context });
+        let saved = self.resumption.checkpoint()?;
+        let identity = Identity { statement: statement.clone(), context };
         let kept = saved.as_ref().and_then(Checkpoint::output);
         let file = self.export(planned)?.map(|export| export.appended(kept)).transpose()?;
         let keeper = match (&self.settings.checkpoint, presentation) {

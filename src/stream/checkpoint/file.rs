@@ -10,7 +10,7 @@
 //! Numbers are little-endian.
 
 use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use arrow::array::RecordBatch;
@@ -93,6 +93,14 @@ fn contents(mut rest: &[u8], checksum: u32) -> Option<Contents> {
         tables: tables.iter().map(table).collect::<Option<_>>()?,
         checksum,
     })
+}
+
+/// The first section alone. Without the rest its checksum cannot be tested, so it may be wrong.
+pub(super) fn unchecked_manifest(path: &Path) -> Option<Value> {
+    let (mut file, mut length) = (File::open(path).ok()?, [0; 8]);
+    file.seek(SeekFrom::Start((MAGIC.len() + size_of_val(&VERSION)) as u64)).ok()?;
+    file.read_exact(&mut length).ok()?;
+    serde_json::from_reader(BufReader::new(file.take(u64::from_le_bytes(length)))).ok()
 }
 
 /// The one that the file at `path` ends with, if there is such a file.

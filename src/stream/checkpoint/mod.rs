@@ -67,6 +67,12 @@ impl Checkpoint {
         Ok(Some(Self { manifest, checksum, feeds, state: tables.collect() }))
     }
 
+    /// Whether `folder` seems to hold one of another statement. This reads none of its state.
+    pub fn is_of_another(folder: &Path, statement: &str) -> bool {
+        file::unchecked_manifest(&folder.join(CURRENT))
+            .is_some_and(|manifest| manifest["statement"] != statement)
+    }
+
     pub fn is_of(&self, statement: &str) -> bool {
         self.manifest["statement"] == statement
     }
