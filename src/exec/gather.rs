@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::sort::RowCounter;
 use crate::Result;
-use crate::data::{Batch, Type};
+use crate::data::{Batch, Type, concat_arrays};
 use crate::pipeline::{Blocking, Pipeline, Position, Reservation, Run, Source};
 
 pub(super) struct Gathered {
@@ -22,7 +22,7 @@ impl Gathered {
         for batch in self.batches {
             pieces.iter_mut().zip(batch.columns).for_each(|(pieces, piece)| pieces.push(piece));
         }
-        let concat = |(pieces, ty): (Vec<_>, _)| crate::data::concat_arrays(&pieces, ty);
+        let concat = |(pieces, ty): (Vec<_>, _)| concat_arrays(&pieces, ty);
         let columns = run.sized_for(rows).map_in_parallel(pieces.into_iter().zip(types), concat)?;
         Ok((Batch::new(columns, rows), self.memory))
     }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::{Compiler, Stream};
 use crate::Result;
 use crate::data::{Batch, GroupTable};
-use crate::pipeline::{Pipeline, Reservation, Run, source_of};
+use crate::pipeline::{Partition, Pipeline, Reservation, Run, source_of};
 use crate::plan::{Layout, Recursive};
 
 struct Rounds {
@@ -61,7 +61,7 @@ impl Compiler {
 impl Rounds {
     fn run(&mut self, pipeline: &Pipeline<Batch>) -> Result<Vec<Batch>> {
         let making = Mutex::new(self.run.reserve("recursive"));
-        let compacted = |partition: crate::pipeline::Partition<Batch>| {
+        let compacted = |partition: Partition<Batch>| {
             let kept = |batch: Batch| making.lock().grow(batch.bytes()).map(|()| batch);
             partition().map(|batch| kept(batch?.compact())).collect::<Result<Vec<_>>>()
         };

@@ -11,7 +11,7 @@ use zip::{CompressionMethod, ZipArchive};
 const BUFFER_BYTES: usize = 1 << 17;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Codec {
+pub(super) enum Codec {
     Gzip,
     Zstd,
     Zip { is_deflated: bool, checksum: u32 },

@@ -1,7 +1,7 @@
 //! Files in and out: a folder per format.
 
 mod archive;
-pub(crate) mod arrow;
+mod arrow;
 pub(crate) mod copy;
 mod csv;
 mod cutter;

@@ -1,5 +1,6 @@
 //! Picks the reader for an input: by its content, and where that does not tell, by its name.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::arrow::{ArrowFileSource, ArrowStreamSource, is_arrow};
@@ -19,11 +20,8 @@ const COMPRESSED_EXTENSIONS: &[&str] = &["gz", "zst", "zip"];
 
 /// The extension that tells the format, in lower case: `csv` for `a.CSV.gz`.
 pub(super) fn format_extension(path: &str) -> String {
-    let name = std::path::Path::new(path)
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_ascii_lowercase();
+    let name =
+        Path::new(path).file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     name.split('.')
         .skip(1)
         .filter(|extension| !COMPRESSED_EXTENSIONS.contains(extension))

@@ -17,6 +17,7 @@ use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use arrow::datatypes::{self, DataType};
 use chrono_tz::Tz;
 
+use super::arrow::children;
 use crate::data::interchange::{import_array, import_type};
 use crate::data::{Field, Type};
 pub use crate::error::{closest, printable};
@@ -81,7 +82,7 @@ fn zone_name(data_type: &DataType) -> Option<&str> {
     match data_type {
         DataType::Timestamp(_, zone) => zone.as_deref(),
         DataType::Dictionary(_, values) => zone_name(values),
-        nested => super::arrow::children(nested).into_iter().find_map(|c| zone_name(c.data_type())),
+        nested => children(nested).into_iter().find_map(|c| zone_name(c.data_type())),
     }
 }
 

@@ -1,5 +1,8 @@
 //! The calls that run a pipeline.
 
+use std::sync::Arc;
+
+use super::lineage::Blame;
 use super::{Cause, HANDOVER, Iter, MemoryPool, Pipeline, Run, available_threads};
 use crate::Result;
 
@@ -43,11 +46,11 @@ impl<T: Send + 'static> Pipeline<T> {
     /// but in no fixed grouping, so `merge` should be associative.
     #[track_caller]
     pub fn reduce(&self, merge: impl Fn(T, T) -> T + Send + Sync + 'static) -> Result<Option<T>> {
-        let merge = std::sync::Arc::new(merge);
+        let merge = Arc::new(merge);
         let within = merge.clone();
         let parts = self.each_partition(move |elements| elements.reduce(&*within));
         let parts = self.ending_in("reduce", parts);
-        let blame = super::lineage::Blame(parts.node.clone());
+        let blame = Blame(parts.node.clone());
         parts.iter().try_fold(None, |so_far, part| match (so_far, part?) {
             (Some(so_far), part) => blame.call(|| Some(merge(so_far, part))),
             (None, part) => Ok(Some(part)),

@@ -4,7 +4,7 @@
 use std::iter;
 use std::sync::{Arc, mpsc};
 
-use super::{HANDOVER, Pipeline};
+use super::{Cause, HANDOVER, Pipeline};
 use crate::Result;
 
 /// The elements of one partition. They never leave the worker that opened it.
@@ -142,7 +142,7 @@ impl<T: Send + 'static> Pipeline<T> {
     {
         let numbers = Pipeline::new(move |_| Ok(source_of(0..count, |number| Ok([Ok(number)]))));
         numbers
-            .calling_for_many(move |number| Ok::<_, super::Cause>(open(number)))
+            .calling_for_many(move |number| Ok::<_, Cause>(open(number)))
             .described("from_partitions", &[])
     }
 

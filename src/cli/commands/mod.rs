@@ -7,6 +7,7 @@ use std::io::{self, IsTerminal};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 
+use sipql::Format;
 use sipql::text::printable;
 
 use super::arguments::ScriptArgument;
@@ -139,7 +140,7 @@ fn mode(runner: &mut Runner, name: &str) -> Done {
 fn last(runner: &mut Runner, _: &str) -> Done {
     let kept = runner.previous.get()?;
     let mode = match runner.printer.chosen {
-        None | Some(Mode::Data(sipql::Format::Arrow)) => Mode::Table,
+        None | Some(Mode::Data(Format::Arrow)) => Mode::Table,
         Some(mode) => mode,
     };
     let interrupt = &runner.interrupt;

@@ -4,8 +4,8 @@ use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Duration;
 
-use sipql::Session;
 use sipql::arrow::datatypes::Fields;
+use sipql::{CancelHandle, Session};
 
 use crate::cli::execution::text_rows;
 
@@ -40,7 +40,7 @@ impl Names {
 
     /// The columns of `table`, as it is written in FROM. Planning only samples a file.
     pub fn columns(&self, table: &str) -> Fields {
-        let (cancel, (sender, answer)) = (sipql::CancelHandle::default(), channel());
+        let (cancel, (sender, answer)) = (CancelHandle::default(), channel());
         let (session, sql) = (self.session.cancelled_by(cancel.clone()), format!("FROM {table}"));
         _ = thread::Builder::new()
             .spawn(move || sender.send(session.sql(&sql).map(|q| q.schema())));

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use crate::data::{Batch, Type, decode_batch, encode_batch};
+use crate::data::{Batch, Type, encode_batch};
 use crate::io::positioned::read_vec_at;
 use crate::pipeline::Run;
 use crate::{Error, Result};
@@ -78,15 +78,15 @@ impl Block {
     pub fn read(&self) -> Result<Batch> {
         let bytes = read_vec_at(&self.file, self.bytes, self.offset);
         let bytes = bytes.map_err(|cause| Error::file("a spill file", cause))?;
-        Ok(decode_batch(bytes)?.into())
+        Batch::from_bytes(bytes)
     }
 }
 
-pub(crate) fn weight_of(blocks: &[Block]) -> usize {
+pub(in crate::exec) fn weight_of(blocks: &[Block]) -> usize {
     blocks.iter().map(Block::weight).sum()
 }
 
-pub(crate) fn read_all(blocks: &[Block], types: &[Type], run: &Run) -> Result<Batch> {
+pub(in crate::exec) fn read_all(blocks: &[Block], types: &[Type], run: &Run) -> Result<Batch> {
     let batches = blocks.iter().map(|block| run.check().and_then(|()| block.read()));
     Batch::concat(&batches.collect::<Result<Vec<_>>>()?, types)
 }

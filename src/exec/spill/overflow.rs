@@ -15,7 +15,7 @@ use crate::pipeline::Run;
 use crate::{Error, Result};
 
 /// An accumulator for `call` that spills if it can. It is only to be fed and finished.
-pub(crate) fn spillable(
+pub(in crate::exec) fn spillable(
     call: &Aggregation,
     is_grouped: bool,
     run: &Run,

@@ -25,7 +25,7 @@ type Cut = Option<Key>;
 
 /// The cuts of some neighbouring ranges, which together have whole partitions. If there is more than
 /// one range, they are of one partition, which is too large for a worker.
-pub(crate) type Stretch = Vec<Cut>;
+pub(in crate::exec) type Stretch = Vec<Cut>;
 
 struct Indexed {
     /// That of its first row, and how many bytes of that are the partition's.
@@ -35,7 +35,7 @@ struct Indexed {
 }
 
 /// What one worker has written.
-pub(crate) struct Runs {
+pub(in crate::exec) struct Runs {
     file: SpillFile,
     runs: Vec<Vec<Indexed>>,
 }
@@ -46,7 +46,7 @@ impl Runs {
     }
 }
 
-pub(crate) struct SortedRuns {
+pub(in crate::exec) struct SortedRuns {
     node: &'static str,
     /// Both end with the place.
     types: Vec<Type>,
@@ -140,14 +140,14 @@ fn after(prefix: &[u8]) -> Cut {
 }
 
 /// All the runs of a sort.
-pub(crate) struct Merge {
+pub(in crate::exec) struct Merge {
     sort: Arc<SortedRuns>,
     runs: Vec<Vec<Indexed>>,
     run: Run,
 }
 
 /// The rows of a range, and the order that sorts them.
-pub(crate) struct Loaded {
+pub(in crate::exec) struct Loaded {
     pub rows: Batch,
     pub order: Vec<u32>,
     pub memory: Reservation,

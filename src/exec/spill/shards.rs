@@ -9,12 +9,12 @@ const SHARD_BITS: usize = if cfg!(debug_assertions) { 2 } else { 6 };
 const SHARDS: usize = 1 << SHARD_BITS;
 
 /// A shard that is still too large is dealt again by the next bits, up to this level.
-pub(crate) const LAST_LEVEL: usize = 4;
+pub(in crate::exec) const LAST_LEVEL: usize = 4;
 
 /// Rows wait until there are so many bytes, or a share of a piece, to make blocks of a fair size.
 const MOST_WAITING_BYTES: usize = 8 << 20;
 
-pub(crate) struct Dealer {
+pub(in crate::exec) struct Dealer {
     file: SpillFile,
     level: usize,
     waiting: Vec<Batch>,
@@ -59,7 +59,9 @@ impl Dealer {
 }
 
 /// The blocks of each shard, from all of `dealers`.
-pub(crate) fn merged_shards(dealers: impl IntoIterator<Item = Dealer>) -> Result<Vec<Vec<Block>>> {
+pub(in crate::exec) fn merged_shards(
+    dealers: impl IntoIterator<Item = Dealer>,
+) -> Result<Vec<Vec<Block>>> {
     let mut all = vec![Vec::new(); SHARDS];
     for mut dealer in dealers {
         dealer.deal()?;

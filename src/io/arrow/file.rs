@@ -24,7 +24,7 @@ const SAMPLED_BATCHES: usize = 8;
 
 /// An open Arrow IPC file. Clones share it.
 #[derive(Clone)]
-pub(crate) struct IpcFile {
+pub(in crate::io) struct IpcFile {
     contents: Arc<Contents>,
     estimated_rows: usize,
 }
@@ -81,7 +81,7 @@ impl IpcFile {
 }
 
 /// One batch of an [`IpcFile`], whose columns are read when they are asked for.
-pub(crate) struct IpcBatch {
+pub(in crate::io) struct IpcBatch {
     contents: Arc<Contents>,
     index: usize,
     columns: Columns,

@@ -6,6 +6,7 @@ use arrow::ipc;
 
 use super::message::{
     IpcSchema, MAGIC, Message, damaged, invalid, is_arrow, non_negative, not_arrow, truncated,
+    verifier,
 };
 use crate::io::StoredFile;
 
@@ -78,8 +79,7 @@ impl Index {
 
     fn from_footer(file: &StoredFile, first_message: u64, length: u64) -> io::Result<Self> {
         let (footer_start, footer) = read_footer(file, length)?;
-        let footer =
-            ipc::root_as_footer_with_opts(&super::message::verifier(), &footer).map_err(damaged)?;
+        let footer = ipc::root_as_footer_with_opts(&verifier(), &footer).map_err(damaged)?;
         let schema = footer.schema().ok_or_else(|| damaged("the footer has no schema"))?;
         let schema = IpcSchema::parse(schema)?;
         let block = |block: &ipc::Block| {

@@ -21,7 +21,7 @@ const CONTINUATION: [u8; 4] = [0xff; 4];
 pub(super) const TRUSTED_BYTES: usize = 64 << 20;
 
 /// Whether `head`, the first 6 or more bytes of some input, starts either form of Arrow IPC.
-pub(crate) fn is_arrow(head: &[u8]) -> bool {
+pub(in crate::io) fn is_arrow(head: &[u8]) -> bool {
     head.starts_with(MAGIC) || head.starts_with(&CONTINUATION)
 }
 

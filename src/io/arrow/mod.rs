@@ -17,9 +17,9 @@ mod stream;
 mod tests;
 pub(super) mod writer;
 
-pub(crate) use file::{IpcBatch, IpcFile};
+pub(super) use file::{IpcBatch, IpcFile};
 pub(super) use growing::GrowingArrow;
 pub(super) use message::children;
-pub(crate) use message::is_arrow;
+pub(super) use message::is_arrow;
 pub(super) use source::{ArrowFileSource, ArrowStreamSource};
-pub(crate) use stream::IpcStream;
+pub(super) use stream::IpcStream;

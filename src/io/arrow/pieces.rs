@@ -4,6 +4,7 @@
 use std::io::{self, Write};
 
 use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
 use arrow::ipc::convert::IpcSchemaEncoder;
 use arrow::ipc::writer::{
     DictionaryTracker, EncodedData, IpcDataGenerator, IpcWriteContext, IpcWriteOptions,
@@ -56,7 +57,7 @@ impl IpcEncoding {
     ) -> io::Result<Block> {
         let (header, body) =
             write_message(out, message, &self.options).map_err(|error| match error {
-                arrow::error::ArrowError::IoError(_, cause) => cause,
+                ArrowError::IoError(_, cause) => cause,
                 other => io::Error::other(other),
             })?;
         let block = Block::new(file.length as i64, header as i32, body as i64);

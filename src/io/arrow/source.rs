@@ -50,7 +50,7 @@ fn import(array: &ArrayRef, field: &Field, path: &str) -> Result<ArrayRef> {
         .map_err(|error| Error::file(path, format!("column `{}`: {}", field.name, error.message())))
 }
 
-pub(crate) struct ArrowFileSource {
+pub(in crate::io) struct ArrowFileSource {
     file: IpcFile,
     path: String,
     fields: Vec<Field>,
@@ -157,7 +157,7 @@ impl FileSource for ArrowFileSource {
 }
 
 /// The stream form, from a pipe or an archive.
-pub(crate) struct ArrowStreamSource {
+pub(in crate::io) struct ArrowStreamSource {
     input: Input,
     fields: Vec<Field>,
 }

@@ -16,7 +16,7 @@ use super::message::{
 use crate::{Error, Result};
 
 /// The batches of Arrow IPC data in a pipe. Nothing follows an error.
-pub(crate) struct IpcStream {
+pub(in crate::io) struct IpcStream {
     schema: SchemaRef,
     batches: Box<dyn Iterator<Item = Result<RecordBatch>> + Send>,
 }

@@ -11,6 +11,7 @@ use arrow::ipc::writer::{DictionaryHandling, FileWriter, IpcWriteOptions, Stream
 use super::{IpcFile, IpcStream, is_arrow};
 use crate::data::interchange::tests::samples;
 use crate::data::interchange::{import_array, import_type};
+use crate::io::StoredFile;
 use crate::{ErrorKind, Result};
 
 const CODECS: [Option<CompressionType>; 3] =
@@ -50,7 +51,7 @@ fn both_forms(batches: &[RecordBatch], options: IpcWriteOptions) -> [Vec<u8>; 2]
 fn open(bytes: &[u8]) -> Result<IpcFile> {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
-    IpcFile::open(crate::io::StoredFile::new(file).unwrap().into(), "t.arrow")
+    IpcFile::open(StoredFile::new(file).unwrap().into(), "t.arrow")
 }
 
 /// The columns of each batch, read from the last batch to the first.

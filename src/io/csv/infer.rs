@@ -52,7 +52,7 @@ impl BitOrAssign for Evidence {
 }
 
 /// The type of a column of these values, each of which a CAST can read.
-pub(crate) fn type_of_texts<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Type {
+pub(in crate::io) fn type_of_texts<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Type {
     let spellings = Spellings::default();
     let fits = |reading: &Reading| {
         texts.clone().all(|text| reading.value(text, &spellings).is_some())

@@ -44,4 +44,4 @@ pub(super) mod writer;
 pub(super) use growing::GrowingCsv;
 pub(super) use infer::type_of_texts;
 pub(super) use options::encoding_named;
-pub(crate) use source::CsvSource;
+pub(super) use source::CsvSource;

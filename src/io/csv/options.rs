@@ -3,6 +3,7 @@
 use encoding_rs::Encoding;
 
 use super::dialect::Leniency;
+use super::encoding;
 use super::reading::Spellings;
 use crate::data::Field;
 use crate::plan::{Setting, SettingValue};
@@ -173,7 +174,7 @@ fn optional_character(option: &Setting) -> Result<Option<u8>> {
 
 pub(in crate::io) fn encoding_named(option: &Setting) -> Result<&'static Encoding> {
     let wanted = "the name of an encoding, such as 'utf-8', 'utf-16' or 'windows-1252'";
-    super::encoding::named(option.text()?).ok_or_else(|| option.must_be(wanted))
+    encoding::named(option.text()?).ok_or_else(|| option.must_be(wanted))
 }
 
 fn character(option: &Setting) -> Result<u8> {

@@ -64,7 +64,7 @@ impl<'a> Records<'a> {
     }
 
     /// Moves past the line that `at` is in, or returns false if its end is not in the text.
-    pub fn pass_line(&mut self, at: usize) -> bool {
+    fn pass_line(&mut self, at: usize) -> bool {
         let Some(end) = memchr::memchr2(b'\n', b'\r', &self.bytes[at..]).map(|found| at + found)
         else {
             return false;

@@ -39,7 +39,7 @@ struct Shared {
 }
 
 #[derive(Clone)]
-pub(crate) struct CsvSource {
+pub(in crate::io) struct CsvSource {
     shared: Arc<Shared>,
     schema: Arc<Schema>,
 }

@@ -13,6 +13,7 @@ use super::footnotes::RowShape;
 use super::stream::CsvStream;
 use super::tally::Passes;
 use super::text::Text;
+use crate::io::StoredFile;
 use crate::pipeline::{MemoryPool, Run};
 
 pub(super) const DIALECT: Dialect = Dialect {
@@ -95,7 +96,7 @@ fn read_both_ways(
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).unwrap();
     let file = CsvFile {
-        file: Arc::new(crate::io::StoredFile::new(file).unwrap()),
+        file: Arc::new(StoredFile::new(file).unwrap()),
         path: "file".into(),
         length: bytes.len() as u64,
         data_start: 0,

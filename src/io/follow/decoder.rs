@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::data::Batch;
+use crate::io::cutter::PIECE_BYTES;
 use crate::io::growing::{Format, Records, Stretch};
 use crate::{Error, Result};
 
@@ -86,7 +87,7 @@ impl Decoder {
 
     /// How many bytes to read next. A long record doubles it, so that it is looked at few times.
     pub fn appetite(&self) -> usize {
-        self.pending.len().max(crate::io::cutter::PIECE_BYTES)
+        self.pending.len().max(PIECE_BYTES)
     }
 
     pub fn has_a_remainder(&self) -> bool {

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType;
 use arrow::ipc::reader::StreamReader;
 
@@ -55,7 +56,7 @@ fn json_is_one_array_over_all_batches() {
 #[test]
 fn json_has_numbers_nesting_and_unique_keys() {
     let floats = array_of([Some(1e20), Some(f64::NAN), Some(f64::NEG_INFINITY), None]);
-    let floats = list_array(arrow::buffer::OffsetBuffer::from_lengths([4]), floats, None);
+    let floats = list_array(OffsetBuffer::from_lengths([4]), floats, None);
     let pair = struct_array(vec![array_of([Some(1_i64)]), array_of([Some(true)])], None);
     let pair_type =
         |a, b| Type::Struct([Field::new(a, Type::Date), Field::new(b, Type::Boolean)].into());

@@ -35,7 +35,7 @@ const HEADER_READ_BYTES: usize = 1024;
 
 /// Whether a file that starts with `head` is Parquet. Text may start with the magic word too, but
 /// does not go on with the control character that opens a page header or a footer.
-pub(crate) fn is_parquet(head: &[u8]) -> bool {
+pub(in crate::io) fn is_parquet(head: &[u8]) -> bool {
     matches!(head.strip_prefix(MAGIC), Some([0x15, ..]))
 }
 

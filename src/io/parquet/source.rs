@@ -25,7 +25,7 @@ use crate::plan::{ScanRequest, TableSource};
 const SAMPLED_GROUPS: usize = 3;
 const SAMPLED_ROWS: usize = 1024;
 
-pub(crate) struct ParquetSource {
+pub(in crate::io) struct ParquetSource {
     file: Arc<ParquetFile>,
     environment: Environment,
     /// The INT96 columns that are only taken for TIMESTAMP, and whether a scan uses each.

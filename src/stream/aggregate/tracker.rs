@@ -45,7 +45,7 @@ impl Rows<'_> {
 
 /// The results of one call for all groups. A group's result stays the same, bit for bit, until its
 /// rows change, and also when it is saved and loaded: that is how the old row can be taken back.
-pub(crate) trait Tracker: Send {
+pub(in crate::stream) trait Tracker: Send {
     /// Adds empty groups until there are so many.
     fn grow(&mut self, groups: usize);
 
@@ -63,7 +63,11 @@ pub(crate) trait Tracker: Send {
 }
 
 /// The tracker for `call` of the function `name`, whose input `retracts` or not.
-pub(crate) fn tracker(name: &str, call: &Aggregation, retracts: bool) -> Result<Box<dyn Tracker>> {
+pub(in crate::stream) fn tracker(
+    name: &str,
+    call: &Aggregation,
+    retracts: bool,
+) -> Result<Box<dyn Tracker>> {
     if call.is_distinct {
         let inner = tracker(name, &Aggregation { is_distinct: false, ..call.clone() }, retracts)?;
         return Ok(Box::new(Distinct::new(call, inner)?));

@@ -2,13 +2,13 @@
 
 use super::wire::Wire;
 use super::{Builder, refusal, refuse_volatile};
-use crate::Result;
 use crate::data::{Comparison, KeyCodec, RowCodec, Type};
 use crate::exec::{Alone, kept, null_tests, operands_by_side, wanting};
 use crate::plan::{Column, ColumnSet, Evaluator, Expr, ExprKind, Join, JoinKind, Layout};
 use crate::stream::join::{Expiry, JoinSide, SideSpec, StandingJoin};
 use crate::stream::kernel::{Kernel, Lookup, Slot};
 use crate::stream::time::upper_bounds;
+use crate::{Error, Result};
 
 /// One input of a standing join, and the parts of the condition that read only it.
 struct Half {
@@ -22,7 +22,7 @@ struct Half {
 /// Both halves, and what is left of `conditions`.
 fn split(wires: [&Wire; 2], conditions: Vec<Expr>) -> Result<([Half; 2], Vec<Expr>)> {
     let half = |own: &Wire, other| {
-        Ok::<_, crate::Error>(Half {
+        Ok::<_, Error>(Half {
             wire: own.clone(),
             guards: Vec::new(),
             keys: Vec::new(),

@@ -5,6 +5,7 @@
 
 mod file;
 
+use std::fmt::Display;
 use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -38,7 +39,7 @@ pub(crate) struct Checkpoint {
     state: Vec<RecordBatch>,
 }
 
-fn refusal(folder: &Path, cause: impl std::fmt::Display) -> Error {
+fn refusal(folder: &Path, cause: impl Display) -> Error {
     Error::file(&folder.to_string_lossy(), cause)
 }
 

@@ -16,12 +16,12 @@ use crate::stream::operator::{Tables, table_of_numbers};
 use crate::stream::time::Frontier;
 
 /// A row can be forgotten once its time in `column` is before `frontier`.
-pub(crate) struct Expiry {
+pub(in crate::stream) struct Expiry {
     pub column: usize,
     pub frontier: Frontier,
 }
 
-pub(crate) struct SideSpec {
+pub(in crate::stream) struct SideSpec {
     /// What a row must meet to have any match.
     pub guard: Option<Evaluator>,
     /// Each with whether NULL matches NULL.
@@ -55,7 +55,7 @@ pub(super) struct Keyed {
     values: Batch,
 }
 
-pub(crate) struct JoinSide {
+pub(in crate::stream) struct JoinSide {
     pub spec: SideSpec,
     held: BTreeMap<Entry, Held>,
     by_time: BTreeSet<(i64, Entry)>,

@@ -11,7 +11,7 @@ pub(super) type Clock = Arc<AtomicI64>;
 
 /// The least of some clocks, each moved by so many microseconds.
 #[derive(Clone)]
-pub(crate) struct Frontier(Vec<(Clock, i64)>);
+pub(in crate::stream) struct Frontier(Vec<(Clock, i64)>);
 
 impl Frontier {
     pub(super) fn of(clock: Clock) -> Self {
@@ -42,7 +42,7 @@ impl Frontier {
 }
 
 /// An expression that is a time column plus from `least` to `most` microseconds.
-pub(crate) struct Shifted<'a> {
+pub(in crate::stream) struct Shifted<'a> {
     pub column: &'a Column,
     pub least: i64,
     pub most: i64,
@@ -86,7 +86,7 @@ impl<'a> Shifted<'a> {
 }
 
 /// Each `(a, b, most)` such that `condition` holds only where `a <= b + most`.
-pub(crate) fn upper_bounds(condition: &Expr) -> Vec<(&Column, &Column, i64)> {
+pub(in crate::stream) fn upper_bounds(condition: &Expr) -> Vec<(&Column, &Column, i64)> {
     let (ExprKind::Compare(op), [a, b]) = (&condition.kind, &condition.args[..]) else {
         return Vec::new();
     };

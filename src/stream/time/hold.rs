@@ -8,7 +8,7 @@ use crate::data::{Batch, Change, Element, Type};
 use crate::pipeline::Run;
 use crate::stream::operator::{Message, Operator, Tables};
 
-pub(crate) struct Hold {
+pub(in crate::stream) struct Hold {
     /// The column with the end of a row's window.
     end: usize,
     types: Vec<Type>,

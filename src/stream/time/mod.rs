@@ -10,6 +10,8 @@ mod panes;
 mod sessions;
 mod watermark;
 
+use std::borrow::Cow;
+
 pub(super) use frontier::{Frontier, Shifted, upper_bounds};
 pub(super) use hold::Hold;
 pub(super) use panes::{PaneAggregate, PaneSpec};
@@ -21,7 +23,7 @@ use crate::data::Batch;
 
 /// `rows` cut into a batch for each of their `times`, the earliest first.
 fn by_time(rows: &Batch, times: &[i64]) -> Result<Vec<(i64, Batch)>> {
-    let (mut rows, mut times) = (rows.clone(), std::borrow::Cow::Borrowed(times));
+    let (mut rows, mut times) = (rows.clone(), Cow::Borrowed(times));
     if !times.is_sorted() {
         let mut order = Vec::from_iter(0..rows.rows as u32);
         order.sort_by_key(|&row| times[row as usize]);

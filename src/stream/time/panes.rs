@@ -19,7 +19,7 @@ use crate::stream::operator::{Message, Operator, Tables, column_of_numbers, tabl
 /// A total with fewer empty groups is not built anew.
 const FEWEST_FREED: usize = if cfg!(debug_assertions) { 2 } else { 1024 };
 
-pub(crate) struct PaneSpec {
+pub(in crate::stream) struct PaneSpec {
     pub hopping: Hopping,
     /// Its last call counts the rows. Its batches have the time as a further column.
     pub grouping: Grouping,
@@ -28,7 +28,7 @@ pub(crate) struct PaneSpec {
     pub types: Vec<Type>,
 }
 
-pub(crate) struct PaneAggregate {
+pub(in crate::stream) struct PaneAggregate {
     spec: PaneSpec,
     can_deduct: bool,
     /// By their starts, the panes that are in no finished window yet.

@@ -11,7 +11,7 @@ use crate::stream::entry::Entry;
 use crate::stream::leaders::Keys;
 use crate::stream::operator::{Message, Operator, Tables, column_of_numbers};
 
-pub(crate) struct SessionSpec {
+pub(in crate::stream) struct SessionSpec {
     pub time: usize,
     pub partition_by: Keys,
     pub gap: i64,
@@ -29,7 +29,7 @@ struct Session {
 }
 
 /// Gives each row with the start and the end of its session.
-pub(crate) struct Sessions {
+pub(in crate::stream) struct Sessions {
     spec: SessionSpec,
     open: BTreeMap<Name, Session>,
     by_end: BTreeSet<(i64, Name)>,

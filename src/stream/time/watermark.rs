@@ -16,7 +16,7 @@ use crate::pipeline::Run;
 use crate::plan::WindowShape;
 use crate::stream::operator::{Message, Operator, Tables, table_of_numbers};
 
-pub(crate) struct Watermark {
+pub(in crate::stream) struct Watermark {
     time: usize,
     /// What the note calls it.
     name: String,

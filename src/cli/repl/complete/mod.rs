@@ -8,6 +8,7 @@ mod sources;
 
 use rustyline::completion::Pair;
 use sipql::arrow::datatypes::{DataType, FieldRef};
+use sipql::text::printable;
 
 use self::paths::{last_part, paths_after};
 use self::sources::{Source, expects_a_table, sources};
@@ -39,7 +40,7 @@ pub fn complete(entry: &str, cursor: usize, names: &Names) -> (usize, Vec<Pair>)
         _ => in_statement(entry, cursor, names),
     };
     // Such a name would drive the terminal.
-    candidates.retain(|pair| sipql::text::printable(&pair.replacement) == pair.replacement);
+    candidates.retain(|pair| printable(&pair.replacement) == pair.replacement);
     candidates.sort_by(|a, b| a.display.cmp(&b.display));
     candidates.dedup_by(|a, b| a.replacement == b.replacement);
     (cursor - typed_length, candidates)

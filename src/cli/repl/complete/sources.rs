@@ -1,9 +1,11 @@
 //! Finds the tables and files that a statement names, though it is unfinished and does not parse.
 
+use std::path::Path;
+
 use crate::cli::lexer::{Kind, RESERVED, Token};
 
 /// The words after which a table stands.
-pub const BEFORE_A_TABLE: &str = "FROM JOIN INTO DESCRIBE SUMMARIZE PIVOT UNPIVOT COPY TABLE VIEW";
+const BEFORE_A_TABLE: &str = "FROM JOIN INTO DESCRIBE SUMMARIZE PIVOT UNPIVOT COPY TABLE VIEW";
 
 const CLAUSES: &str = "SELECT FROM WHERE GROUP HAVING QUALIFY WINDOW ORDER LIMIT VALUES";
 
@@ -51,7 +53,7 @@ fn source(tokens: &[Token]) -> Option<Source> {
     let alias = after.iter().find(|token| !token.is("AS")).filter(|token| !token.is(RESERVED));
     let stem = || {
         let path = written.iter().find(|token| token.kind == Kind::Text)?.unquoted();
-        Some(std::path::Path::new(&path).file_prefix()?.to_str()?.to_owned())
+        Some(Path::new(&path).file_prefix()?.to_str()?.to_owned())
     };
     let name = alias.and_then(Token::name).or_else(stem).or_else(|| first.name());
     // The two signs of `=>` and `:=` are tokens of their own, and must stay together.
