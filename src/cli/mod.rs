@@ -1,8 +1,8 @@
 //! From the command line to an exit status.
 //!
-//! `arguments` says what to do. SQL and `commands` come from `source`s or from the `repl`, and either
-//! way the `runner` starts an `execution` of each statement and has `output` print its rows. Results
-//! go to standard output, and all else to standard error.
+//! `arguments` says what to do. SQL and `commands` come from `source`s or from the `repl`, and
+//! either way the `runner` starts an `execution` of each statement and has `output` print its rows.
+//! Results go to standard output, and all else to standard error.
 
 pub mod arguments;
 mod commands;

@@ -45,7 +45,10 @@ impl Source {
 
     /// Keeping every result costs time and disk, which most scripts can be spared.
     pub fn may_use_a_previous_result(&self) -> bool {
-        let shows_it = |item| matches!(item, Item::Command(line, _) if commands::shows_a_previous_result(&line));
+        let shows_it = |item| match item {
+            Item::Command(line, _) => commands::shows_a_previous_result(&line),
+            _ => false,
+        };
         let lower_case = self.sql.to_ascii_lowercase();
         [".l", ".p"].iter().any(|start| lower_case.contains(start)) && self.items().any(shows_it)
             || tokens(&self.sql).any(|token| token.name().as_deref() == Some(previous::TABLE))

@@ -1,5 +1,5 @@
-//! Takes in a whole input: the first half of a sort, a window, a cache or a join's build. It is held
-//! in memory, in its order, unless memory runs short. Then all of it goes to the disk.
+//! Takes in a whole input: the first half of a sort, a window, a cache or a join's build. It is
+//! held in memory, in its order, unless memory runs short. Then all of it goes to the disk.
 
 use std::sync::Arc;
 

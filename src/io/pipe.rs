@@ -100,7 +100,8 @@ impl Pipe {
         Ok(wanted.end)
     }
 
-    /// Up to `most` of the first bytes, as far as they come without a pause, and whether it has closed.
+    /// Up to `most` of the first bytes, as far as they come without a pause, and whether it has
+    /// closed.
     pub fn arrived(&self, most: usize) -> Result<(Vec<u8>, bool)> {
         let mut reader = self.reader.lock();
         let reader = reader.as_mut().ok_or_else(|| self.used_up())?;

@@ -112,7 +112,8 @@ pub(crate) trait FileSource: TableSource + Any {
         Ok(Vec::new())
     }
 
-    /// Has a source that was just opened read with the `types` that another saved, and only a `part`.
+    /// Has a source that was just opened read with the `types` that another saved, and only a
+    /// `part`.
     fn confine(&mut self, _types: &[u8], _part: Option<Part>) -> Result<()> {
         Ok(())
     }

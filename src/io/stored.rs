@@ -1,4 +1,5 @@
-//! A file on disk, as it was when it was opened. Any number of threads read it at their own offsets.
+//! A file on disk, as it was when it was opened.
+//! Any number of threads read it at their own offsets.
 //!
 //! It may grow meanwhile, as a log does. After any other change a read is an error, since the new
 //! bytes would be taken apart by the layout of the old.

@@ -95,7 +95,8 @@ fn parse_zone(name: &str) -> Option<Tz> {
     })
 }
 
-/// The bytes in a size above zero, such as `512MB` or `1.5GiB`. KB is 1,000 bytes, and KiB is 1,024.
+/// The bytes in a size above zero, such as `512MB` or `1.5GiB`.
+/// KB is 1,000 bytes, and KiB is 1,024.
 pub fn byte_count(text: &str) -> Option<usize> {
     let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let unit = text[number.len()..].to_ascii_lowercase();

@@ -167,7 +167,11 @@ impl<T: Send + 'static> Pipeline<T> {
     /// let total = Pipeline::from_vec(vec![1, 2]).name("numbers")
     ///     .map(|n| n * n).name("square").parallelism(1)
     ///     .aggregate(aggregate::sum(|n: &i32| *n)).name("total");
-    /// let lines = ["aggregate `total`, two phases", "  map `square`, parallelism 1", "    from_vec `numbers`"];
+    /// let lines = [
+    ///     "aggregate `total`, two phases",
+    ///     "  map `square`, parallelism 1",
+    ///     "    from_vec `numbers`",
+    /// ];
     /// assert_eq!(total.explain(), lines.join("\n"));
     /// ```
     pub fn explain(&self) -> String {

@@ -67,7 +67,8 @@ impl fmt::Debug for Metrics {
 }
 
 impl<T: Send + 'static> Pipeline<T> {
-    /// This pipeline with a meter on each node so far, and their readings. Name the last node first.
+    /// This pipeline with a meter on each node so far, and their readings.
+    /// Name the last node first.
     ///
     /// The clock is too slow to read for each element, so a measured node works on up to 1,024
     /// before the next node sees the first.

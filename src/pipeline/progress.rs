@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-/// Tells any thread how far a query has come. Get one from [`Query::progress`](crate::Query::progress).
+/// Tells any thread how far a query has come.
+/// Get one from [`Query::progress`](crate::Query::progress).
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<Counts>);
 

@@ -139,7 +139,8 @@ impl Run {
         self.memory.how_to_spill()
     }
 
-    /// Whether a worker should spill the bytes that it has `held`, for which it will need `foreseen` more.
+    /// Whether a worker should spill the bytes that it has `held`, for which it will need
+    /// `foreseen` more.
     pub fn should_spill(&self, held: usize, foreseen: usize) -> bool {
         self.memory.should_spill(held, foreseen)
     }

@@ -1,8 +1,8 @@
 //! Continuous queries: the same plan, kept up to date as its input grows.
 //!
 //! `build` turns a plan into a `dataflow`: a list of operators, each of which is given the
-//! [`Change`](crate::data::Change) of its inputs in a micro-batch and gives its own. The law is that
-//! the changes so far add up to what the batch query gives on the input so far.
+//! [`Change`](crate::data::Change) of its inputs in a micro-batch and gives its own. The law is
+//! that the changes so far add up to what the batch query gives on the input so far.
 //!
 //! A node with no state runs as it does in a batch query (`kernel`). `aggregate`, `join` and
 //! `leaders` keep what they need to take rows back, and `time` decides when a window is over. The

@@ -15,7 +15,8 @@ pub struct Ends {
 }
 
 impl Ends {
-    /// Up to `most` rows are all kept. Of more, `at_each_end` are, or half of `most` if that is less.
+    /// Up to `most` rows are all kept. Of more, `at_each_end` are, or half of `most` if that is
+    /// less.
     pub fn of(rows: Rows, most: usize, at_each_end: usize) -> sipql::Result<Self> {
         let at_each_end = at_each_end.min(most / 2);
         let (mut head, mut last_batches, mut count) = (Vec::new(), VecDeque::new(), 0);

@@ -28,7 +28,8 @@ pub fn redraw(execution: &mut Execution) -> Result<(), Failure> {
             writeln!(frame, "{}", style(line).yellow())?;
         }
         if frame != drawn {
-            // Up to the first line of the last frame, and clear from there. One write does not flicker.
+            // Up to the first line of the last frame, and clear from there.
+            // One write does not flicker.
             let lines = drawn.iter().filter(|byte| **byte == b'\n').count();
             let wipe = if lines > 0 { format!("\r\x1b[{lines}A\x1b[J") } else { String::new() };
             io::stdout().write_all(&[wipe.as_bytes(), &frame].concat())?;

@@ -1,7 +1,7 @@
 //! Prints a result in the chosen mode, to standard output or to the file of `.output`.
 //!
-//! On a terminal, a table fits the screen and a long result shows only its ends. Anywhere else every
-//! row and cell is printed whole. Neither holds the result in memory.
+//! On a terminal, a table fits the screen and a long result shows only its ends. Anywhere else
+//! every row and cell is printed whole. Neither holds the result in memory.
 
 mod cells;
 mod ends;

@@ -51,7 +51,8 @@ fn chart(data: &Data, axis: &Column, values: &Column, height: usize) -> Lines {
     let mut canvas =
         Canvas::new(data.size.width.saturating_sub(margin + 3).max(1), ticks * rows_per_tick + 1);
 
-    // Each column of dots gets the first, the extremes and the last of its points, so no peak is lost.
+    // Each column of dots gets the first, the extremes and the last of its points, so no peak is
+    // lost.
     let (dots, span) = (2 * canvas.width - 1, (end - start).max(f64::MIN_POSITIVE));
     let column = format!("round((x - {start:e}) / {span:e} * {dots})");
     let figures = "arg_min(y, x), min(y), max(y), arg_max(y, x)";

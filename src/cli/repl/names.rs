@@ -1,4 +1,5 @@
-//! What there is to complete: the session's tables and functions, and the columns of a table or file.
+//! What there is to complete: the session's tables and functions, and the columns of a table or
+//! file.
 
 use std::sync::mpsc::channel;
 use std::thread;

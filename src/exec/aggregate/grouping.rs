@@ -78,7 +78,8 @@ impl Call {
         })
     }
 
-    /// What its accumulator is to be fed: the groups and the operands of the rows that pass its FILTER.
+    /// What its accumulator is to be fed: the groups and the operands of the rows that pass its
+    /// FILTER.
     pub fn operands<'a>(
         &self,
         groups: &'a [u32],

@@ -2,7 +2,8 @@
 //!
 //! Memory grows with the build side only, and output batches are bounded however many rows match.
 //! A NULL key matches nothing, but an outer join still gives its row. With no equality, every
-//! build row is a candidate for every probe row. If the build side does not fit, both are `spilled`.
+//! build row is a candidate for every probe row.
+//! If the build side does not fit, both are `spilled`.
 
 mod index;
 mod mark;

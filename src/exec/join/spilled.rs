@@ -1,8 +1,8 @@
 //! A join whose build side did not fit in memory.
 //!
-//! Both sides are dealt into shards by their keys, and each shard is joined alone. One that is still
-//! too large is dealt again. If that does not help, as when one key has most rows, its build side is
-//! taken a chunk at a time, and the probe side is read once for each.
+//! Both sides are dealt into shards by their keys, and each shard is joined alone. One that is
+//! still too large is dealt again. If that does not help, as when one key has most rows, its build
+//! side is taken a chunk at a time, and the probe side is read once for each.
 
 use std::cell::RefCell;
 use std::rc::Rc;

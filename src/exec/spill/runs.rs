@@ -1,9 +1,9 @@
 //! An external sort.
 //!
 //! Each spill is sorted and written as a run of blocks, whose first keys stay in memory. Those give
-//! the ranges of keys that have a piece's worth of rows. A worker reads the blocks of every run that
-//! overlap its range, and sorts what is within it. Each row carries its place in the input as a last
-//! key, so rows that tie keep their order, and a sort can cut between any two.
+//! the ranges of keys that have a piece's worth of rows. A worker reads the blocks of every run
+//! that overlap its range, and sorts what is within it. Each row carries its place in the input as
+//! a last key, so rows that tie keep their order, and a sort can cut between any two.
 
 use std::sync::Arc;
 
@@ -23,8 +23,8 @@ type Key = Box<[u8]>;
 /// `None` is before all keys for a start, and after all for an end.
 type Cut = Option<Key>;
 
-/// The cuts of some neighbouring ranges, which together have whole partitions. If there is more than
-/// one range, they are of one partition, which is too large for a worker.
+/// The cuts of some neighbouring ranges, which together have whole partitions. If there is more
+/// than one range, they are of one partition, which is too large for a worker.
 pub(in crate::exec) type Stretch = Vec<Cut>;
 
 struct Indexed {

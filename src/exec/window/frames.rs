@@ -94,8 +94,9 @@ impl Frames<'_> {
     }
 }
 
-/// For each of `limits`, the first of the sorted `keys` that is not before it, or for an end that is
-/// after it, `within` its range of them. A NULL key has a NULL limit, which finds the other NULLs.
+/// For each of `limits`, the first of the sorted `keys` that is not before it, or for an end that
+/// is after it, `within` its range of them. A NULL key has a NULL limit, which finds the other
+/// NULLs.
 pub(super) fn search(
     (keys, order): (&ArrayRef, SortOrder),
     limits: &ArrayRef,

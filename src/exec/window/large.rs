@@ -60,7 +60,8 @@ impl Chunks {
         self.run.check().and_then(|()| self.blocks[chunk].read())
     }
 
-    /// Calls `visit` with each chunk that is among `chunks`, its rows, and the places that ask for it.
+    /// Calls `visit` with each chunk that is among `chunks`, its rows, and the places that ask for
+    /// it.
     fn visit(
         &self,
         chunks: &[u32],

@@ -168,7 +168,8 @@ impl Summary {
         }
         segments.combine(&their_segments, &of_chunks.take(&whole_chunks.into())?.columns)?;
 
-        // At each level, a range takes the odd nodes at its ends, and leaves the rest to their parents.
+        // At each level, a range takes the odd nodes at its ends, and leaves the rest to their
+        // parents.
         let mut ranges = Vec::from_iter(
             ranges.iter().map(|range| segment_of(range.start) as u32..segment_of(range.end) as u32),
         );

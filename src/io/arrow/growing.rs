@@ -93,7 +93,8 @@ impl Records for Messages {
         while let Some((message, body, length)) =
             first_message(&text.bytes[taken..]).map_err(failed)?
         {
-            if matches!(&message, Message::Schema(next) if next.arrow.fields() != self.decoder.schema.arrow.fields())
+            if let Message::Schema(next) = &message
+                && next.arrow.fields() != self.decoder.schema.arrow.fields()
             {
                 return Err(failed(invalid("a second Arrow stream follows, with other columns")));
             }

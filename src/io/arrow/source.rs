@@ -23,7 +23,8 @@ const SAMPLED_ROWS: usize = 1024;
 /// Below this share of the rows, it is quicker to copy the selected ones than to convert all.
 const SPARSE_SELECTION: usize = 6;
 
-/// A longer batch is converted in parts: runs and NULLs can stand for billions of rows in a few bytes.
+/// A longer batch is converted in parts: runs and NULLs can stand for billions of rows in a few
+/// bytes.
 const PART_ROWS: usize = 1 << 20;
 
 /// The batches that `assemble` makes of each part of so many `rows`.

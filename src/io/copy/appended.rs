@@ -20,7 +20,8 @@ pub(crate) struct AppendedFile {
     encoding: TextEncoding,
     /// How much of it a checkpoint covers.
     kept: Option<Written>,
-    /// `None` until the first micro-batch has gone well, so that a failure leaves an old file whole.
+    /// `None` until the first micro-batch has gone well, so that a failure leaves an old file
+    /// whole.
     open: Option<(Out, TextFile)>,
 }
 

@@ -1,5 +1,5 @@
-//! The folder that PARTITION_BY or a cluster writes. It is filled under a hidden name, and takes its place only
-//! when every file is complete.
+//! The folder that PARTITION_BY or a cluster writes. It is filled under a hidden name, and takes
+//! its place only when every file is complete.
 
 use std::fs::{self, File};
 use std::io;
@@ -62,7 +62,8 @@ impl StagedFolder {
             Existing::Refuse if !is_empty => {
                 return refuse(
                     "the folder is not empty",
-                    "OVERWRITE replaces all that it holds, and OVERWRITE_OR_IGNORE only files of the same names",
+                    "OVERWRITE replaces all that it holds, and OVERWRITE_OR_IGNORE only files of \
+                     the same names",
                 );
             }
             Existing::Replace if is_in_use => {

@@ -36,7 +36,8 @@ const SPELLINGS: &[&[&str]] = &[
     &["write_partition_columns"],
 ];
 
-/// Each is both a value of COMPRESSION and an extension. The first of a kind is its usual extension.
+/// Each is both a value of COMPRESSION and an extension.
+/// The first of a kind is its usual extension.
 const COMPRESSIONS: &[(&str, Compression)] = &[
     ("gz", Compression::Gzip),
     ("gzip", Compression::Gzip),
@@ -146,7 +147,8 @@ impl<'a> Given<'a> {
             | (Some(FileFormat::Arrow), Some(format @ FileFormat::ArrowStream))
             | (Some(format), _) => format,
             (None, _) if FOREIGN_EXTENSIONS.contains(&&*own) => {
-                let hint = "the formats are csv, tsv, json, jsonl, arrow and parquet, and text can be .gz or .zst";
+                let hint = "the formats are csv, tsv, json, jsonl, arrow and parquet, and text \
+                            can be .gz or .zst";
                 return Err(
                     Error::unsupported(format!("writing a .{own} file")).with_hint(hint.to_owned())
                 );

@@ -178,7 +178,8 @@ impl<'a, E: Encoding> PartitionFiles<'a, E> {
         Ok(())
     }
 
-    /// Takes the first free name. Where the file system ignores case, partitions can share a folder.
+    /// Takes the first free name. Where the file system ignores case, partitions can share a
+    /// folder.
     fn create(&self, folder: &str) -> io::Result<(PathBuf, BufWriter<File>)> {
         fs::create_dir_all(self.root.path().join(folder))?;
         let mut number = 0;

@@ -143,7 +143,8 @@ impl Candidate {
         let is_phrase = first.values().any(|value| value.contains(&b' '));
         let is_plainly_split =
             self.dialect.delimiter == b',' && !first.is_spaced || split > 0 && !is_phrase;
-        // Tabs under an odd title are a table all the same, and must fail rather than be one column.
+        // Tabs under an odd title are a table all the same, and must fail rather than be one
+        // column.
         let is_table_below = self.dialect.delimiter == b'\t' && split > 1 && split == rows.len();
         if width == 1 && !is_table_below || split * 4 < rows.len() && !is_plainly_split {
             return None;

@@ -1,7 +1,7 @@
 //! Builds a column from the fields of a chunk.
 //!
-//! Every row of a column is checked against its type, selected or not, so whether a value fits never
-//! depends on the query's filters.
+//! Every row of a column is checked against its type, selected or not, so whether a value fits
+//! never depends on the query's filters.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! Works out how a text is encoded.
 //!
-//! UTF-16 shows in the first bytes, and is decoded as it is read. Windows-1252 may first show on the
-//! last row. It spells delimiters, quotes and line ends as UTF-8 does, so a chunk is cut up as it is
-//! and decoded afterwards: no query starts over, and a file is still read in parallel.
+//! UTF-16 shows in the first bytes, and is decoded as it is read. Windows-1252 may first show on
+//! the last row. It spells delimiters, quotes and line ends as UTF-8 does, so a chunk is cut up as
+//! it is and decoded afterwards: no query starts over, and a file is still read in parallel.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use parking_lot::Mutex;
@@ -60,7 +60,8 @@ pub(super) fn append_decoded(legacy: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(WINDOWS_1252.decode_without_bom_handling(legacy).0.as_bytes());
 }
 
-/// Whether `bytes` have UTF-8 beyond ASCII. The end of `Fuß“` in Windows-1252 is that only by chance.
+/// Whether `bytes` have UTF-8 beyond ASCII.
+/// The end of `Fuß“` in Windows-1252 is that only by chance.
 fn has_real_utf8(bytes: &[u8]) -> bool {
     let is_real = |text: &str, (at, character): (usize, char)| match &text.as_bytes()
         [at..at + character.len_utf8()]
@@ -143,7 +144,8 @@ impl Witness {
         } else if seen.has_utf8 {
             (
                 "the text here is not UTF-8, though the rest is",
-                "name the true encoding, as in read_csv(…, encoding => 'windows-1252'), or skip such rows with encoding => 'utf-8', ignore_errors => true",
+                "name the true encoding, as in read_csv(…, encoding => 'windows-1252'), or skip \
+                 such rows with encoding => 'utf-8', ignore_errors => true",
             )
         } else {
             return Ok(true);

@@ -17,7 +17,8 @@ use super::text::{Fault, PADDING, Text, count_lines};
 use crate::io::{Part, StoredFile};
 use crate::{Error, Result};
 
-/// How far before its range a chunk looks for the start of its first record, as a share of its size.
+/// How far before its range a chunk looks for the start of its first record, as a share of its
+/// size.
 const LOOK_BACK_SHARE: u64 = 64;
 
 /// How far the same search goes at the start of a part, where a wrong guess costs far more.
@@ -41,7 +42,8 @@ struct Boundary {
     patience: u64,
 }
 
-/// The right to read one chunk. Dropping it unread fails the chunks after it, so none waits for ever.
+/// The right to read one chunk. Dropping it unread fails the chunks after it, so none waits for
+/// ever.
 pub(super) struct Ticket {
     range: Range<u64>,
     /// The whole of what is being read.

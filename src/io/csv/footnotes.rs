@@ -1,8 +1,8 @@
 //! Tells the notes under a table from its last rows.
 //!
-//! Footnotes come after a blank row, or start with a line that closes a table, and run to the end of
-//! the input. The first must plainly be a note, and none may look like a row of the table. In doubt
-//! they are rows, so that none is lost.
+//! Footnotes come after a blank row, or start with a line that closes a table, and run to the end
+//! of the input. The first must plainly be a note, and none may look like a row of the table. In
+//! doubt they are rows, so that none is lost.
 
 use std::borrow::Borrow;
 

@@ -75,7 +75,12 @@ fn layout_of(head: &Stretch, options: &Options) -> Result<Option<(Layout, Text)>
 fn empty_columns(guess: &Schema) -> Option<String> {
     let empty = guess.fields.iter().enumerate().filter(|(column, _)| guess.is_untyped(*column));
     let names = Vec::from_iter(empty.map(|(_, field)| format!("`{}`", field.name))).join(", ");
-    (!names.is_empty()).then(|| format!("the first rows have no value for {names}, which will be text; `types` gives another type"))
+    (!names.is_empty()).then(|| {
+        format!(
+            "the first rows have no value for {names}, which will be text; `types` gives another \
+             type"
+        )
+    })
 }
 
 impl GrowingCsv {
@@ -251,14 +256,24 @@ impl Format for GrowingCsv {
     }
 
     fn notes(&self) -> Vec<String> {
-        let decoded = self.decoded.note(|_| "text that is not UTF-8 is decoded as Windows-1252; encoding => 'NAME' picks another".to_owned());
+        let decoded = self.decoded.note(|_| {
+            "text that is not UTF-8 is decoded as Windows-1252; encoding => 'NAME' picks \
+             another"
+                .to_owned()
+        });
         self.first_notes
             .iter()
             .cloned()
             .chain(self.passes.notes(|line| line as usize))
             .chain(decoded)
-            .chain(self.headless.note(|_| "a later file has none of the first one's names, so its first line is read as a row".to_owned()))
-            .chain(self.wider.note(|_| "a later file has columns that the first has not, and they are left out".to_owned()))
+            .chain(self.headless.note(|_| {
+                "a later file has none of the first one's names, so its first line is read as a \
+                 row"
+                .to_owned()
+            }))
+            .chain(self.wider.note(|_| {
+                "a later file has columns that the first has not, and they are left out".to_owned()
+            }))
             .collect()
     }
 }

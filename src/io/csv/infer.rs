@@ -137,7 +137,8 @@ impl Evidence {
                 narrowest = evidence.narrowest();
                 let values = evidence.numbers + evidence.dates;
                 if evidence.is_surely_text() && evidence.words > values + NUMBERS_PER_WORD {
-                    // The rest are taken for words, or the numbers in other chunks would count for too much.
+                    // The rest are taken for words, or the numbers in other chunks would count for
+                    // too much.
                     evidence.words += (chunk.rows() - row) as u64;
                     break;
                 }

@@ -96,7 +96,8 @@ fn sniff_head(input: &Input, options: &Options) -> Result<(Text, Layout)> {
             Some(layout) if arrived == wanted => return Ok((head, layout)),
             Some(mut layout) if settles_every_column(&head, &layout, options) => {
                 layout.notes.push(format!(
-                    "the pipe was slow, so its layout and types rest on its first {} lines; header and types set them",
+                    "the pipe was slow, so its layout and types rest on its first {} lines; \
+                     header and types set them",
                     count_lines(head.bytes())
                 ));
                 return Ok((head, layout));
@@ -239,7 +240,11 @@ impl CsvInput {
 
     pub fn notes(&self) -> Vec<String> {
         let decoded = self.witness.first_legacy_place().map(|place| {
-            format!("decoded as Windows-1252, since line {} is not UTF-8; encoding => 'NAME' picks another", self.line_for_a_note(place))
+            format!(
+                "decoded as Windows-1252, since line {} is not UTF-8; encoding => 'NAME' picks \
+                 another",
+                self.line_for_a_note(place)
+            )
         });
         let rows = self.passes.notes(|place| self.line_for_a_note(place));
         let last_row = self.last_row.note(|place| self.line_at(place));

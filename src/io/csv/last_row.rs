@@ -64,7 +64,8 @@ struct Seen {
 pub(super) struct LastRow(Mutex<Seen>);
 
 impl LastRow {
-    /// `origin` grows from one chunk to the next. `place` turns an offset into a place in the input.
+    /// `origin` grows from one chunk to the next.
+    /// `place` turns an offset into a place in the input.
     pub fn observe(&self, chunk: &Chunk, origin: u64, place: impl Fn(usize) -> u64) {
         let last = chunk.rows().checked_sub(1).map(|row| {
             let offset = chunk.offset_of(row);
@@ -84,7 +85,8 @@ impl LastRow {
         let seen = self.0.lock();
         let line = line(seen.odd.filter(|_| seen.has_ended)?);
         Some(format!(
-            "the last row, on line {line}, looks like a total or a note, and is read as data; skip_last => LINES leaves out lines at the end"
+            "the last row, on line {line}, looks like a total or a note, and is read as data; \
+             skip_last => LINES leaves out lines at the end"
         ))
     }
 }

@@ -1,9 +1,10 @@
 //! CSV and TSV.
 //!
 //! The reader works on chunks small enough to stay in a core's cache. `vector` finds every field of
-//! a `text` 64 bytes at a time, or gives up and leaves odd text to `plain`; either way the result is
-//! a `Chunk`, from which `convert` builds only the columns and rows that a query needs. `file` and
-//! `stream` cut their input into chunks at exact record boundaries, and `input` hides which it is.
+//! a `text` 64 bytes at a time, or gives up and leaves odd text to `plain`; either way the result
+//! is a `Chunk`, from which `convert` builds only the columns and rows that a query needs. `file`
+//! and `stream` cut their input into chunks at exact record boundaries, and `input` hides which it
+//! is.
 //!
 //! `sniff` works out the `dialect` and the layout from the first few records, with `candidate`,
 //! `title` and `header`; `footnotes` finds the end of the table, `last_row` a total left in it, and

@@ -181,7 +181,8 @@ pub(super) fn parse(text: Text, dialect: Dialect) -> Result<Chunk, Fault> {
     let Dialect { width, quote, leniency, .. } = dialect;
     let (mut records, mut fields) = (Records::new(&text, dialect), Vec::new());
     let (mut copy, mut tally) = (TidyCopy::of(&text), Tally::default());
-    // The start of the blank row just passed, or of a line that closes a table, and the tally before it.
+    // The start of the blank row just passed, or of a line that closes a table, and the tally
+    // before it.
     let mut blank = None;
     let mut missing_fields = 0;
     loop {
@@ -260,11 +261,15 @@ fn check_width(records: &Records, fields: &[RawField], offset: usize) -> Result<
         }
         None if leniency.pads_short_rows => return Ok(()),
         None => "to fill the row with NULL, use read_csv(…, null_padding => true)".to_owned(),
-        Some(spare) if spare.len() <= spare_fields => format!(
-            "a value with `{delimiter}` in it needs quotes; if this is a column without a name, give all {found} with read_csv(…, names => […])"
-        ),
+        Some(spare) if spare.len() <= spare_fields => {
+            format!(
+                "a value with `{delimiter}` in it needs quotes; if this is a column without a \
+                 name, give all {found} with read_csv(…, names => […])"
+            )
+        }
         Some(_) => format!(
-            "a value with `{delimiter}` in it needs quotes; use read_csv(…, skip => LINES) to pass over lines above the table, or ignore_errors => true to skip such rows"
+            "a value with `{delimiter}` in it needs quotes; use read_csv(…, skip => LINES) to \
+             pass over lines above the table, or ignore_errors => true to skip such rows"
         ),
     };
     let plural = if found == 1 { "" } else { "s" };

@@ -95,7 +95,8 @@ impl Schema {
         delimiter: u8,
         mut progress: Progress,
     ) -> Self {
-        // Between commas, `"3,5"` may as well be a list. Beside `3,5`, `1.250` may as well be whole.
+        // Between commas, `"3,5"` may as well be a list.
+        // Beside `3,5`, `1.250` may as well be whole.
         let has_comma = |column: &Column| {
             column.evidence.verdict(None).0 == Reading::GroupedDouble(DecimalMark::Comma)
         };
@@ -242,10 +243,27 @@ impl Schema {
         let note = |index: usize| {
             let name = &self.columns[index].name;
             let why = match self.verdicts[index].1? {
-                Doubt::DecimalMark => "its commas or points may mark decimals or thousands; say which with decimal_separator or thousands".to_owned(),
-                Doubt::DateOrder => "its dates may have the day or the month first; say which, as with dateformat => '%d/%m/%Y' or timestampformat".to_owned(),
-                Doubt::UnevenDates => "its values look like dates, but do not all read as such one way; say how, as with dateformat => '%d/%m/%y' or timestampformat, and make other values NULL with nullstr".to_owned(),
-                Doubt::StrayWords => format!("a few of its values are not numbers; make them NULL with nullstr, or find them with TRY_CAST({} AS DOUBLE) IS NULL", sql_identifier(name)),
+                Doubt::DecimalMark => {
+                    "its commas or points may mark decimals or thousands; say which with \
+                     decimal_separator or thousands"
+                        .to_owned()
+                }
+                Doubt::DateOrder => {
+                    "its dates may have the day or the month first; say which, as with dateformat \
+                     => '%d/%m/%Y' or timestampformat"
+                        .to_owned()
+                }
+                Doubt::UnevenDates => {
+                    "its values look like dates, but do not all read as such one way; say how, as \
+                     with dateformat => '%d/%m/%y' or timestampformat, and make other values NULL \
+                     with nullstr"
+                        .to_owned()
+                }
+                Doubt::StrayWords => format!(
+                    "a few of its values are not numbers; make them NULL with nullstr, or find \
+                     them with TRY_CAST({} AS DOUBLE) IS NULL",
+                    sql_identifier(name)
+                ),
             };
             Some(format!("column `{name}` is read as text: {why}"))
         };

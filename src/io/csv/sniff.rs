@@ -81,34 +81,43 @@ pub(super) fn sniff(head: &Text, options: &Options, is_tsv: bool) -> Result<Opti
     if top.title_rows > 0 || has_fence {
         let plural = if skipped_lines == 1 { "" } else { "s" };
         notes.push(format!(
-            "skipped {skipped_lines} line{plural} of title above the table; skip => LINES sets how many"
+            "skipped {skipped_lines} line{plural} of title above the table; skip => LINES sets \
+             how many"
         ));
     }
     let is_header_detected = options.header.is_none() && options.header_rows.is_none();
     if is_header_detected && top.header_rows > 1 {
         let last_line = lines_before(header_end);
         notes.push(format!(
-            "joined the header rows on lines {first_line} and {last_line} into one name a column; header => true takes only one row"
+            "joined the header rows on lines {first_line} and {last_line} into one name a column; \
+             header => true takes only one row"
         ));
     } else if top.is_doubtful {
         let (kind, other) = if header.is_some() { ("the header", false) } else { ("data", true) };
         notes.push(format!(
-            "line {first_line} may be names or values, and is read as {kind}; header => {other} reads it the other way"
+            "line {first_line} may be names or values, and is read as {kind}; header => {other} \
+             reads it the other way"
         ));
     } else if is_header_detected && header.is_some() && may_start_with_names(rows, options) {
         let line = lines_before(rows[0].start) + 1;
         notes.push(format!(
-            "line {line} has words above numbers or dates, and is read as data; header_rows => 2 joins it to the header, and skip => {} makes it the header",
+            "line {line} has words above numbers or dates, and is read as data; header_rows => 2 \
+             joins it to the header, and skip => {} makes it the header",
             line - 1
         ));
     }
     if rule.is_some() {
         notes.push(format!(
-            "skipped the dashes under the header, on line {lines_before_data}; header => true keeps them as a row"
+            "skipped the dashes under the header, on line {lines_before_data}; header => true \
+             keeps them as a row"
         ));
     }
     if may_hide_a_table {
-        notes.push("read as one column, as its first line has no delimiter; if that is a title, use skip => 1".to_owned());
+        notes.push(
+            "read as one column, as its first line has no delimiter; if that is a title, use skip \
+             => 1"
+                .to_owned(),
+        );
     }
     if options.quote.is_none() && dialect.quote == NO_QUOTE {
         notes.push(
@@ -237,7 +246,8 @@ fn past_opening_fence(text: Text, options: &Options) -> (Text, bool) {
     }
 }
 
-/// The text after a line such as `sep=;`, which spreadsheets write, and the delimiter that it names.
+/// The text after a line such as `sep=;`, which spreadsheets write, and the delimiter that it
+/// names.
 fn past_separator_line(text: Text) -> (Text, Option<u8>) {
     let (named, length) = match *text.bytes() {
         [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] => (named, 5),

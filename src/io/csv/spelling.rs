@@ -131,7 +131,8 @@ fn past_weekday(text: &str) -> &str {
     }
 }
 
-/// Whether `text` starts as `1/15/24` or `15-Jan-24` do, whose century and order only the user knows.
+/// Whether `text` starts as `1/15/24` or `15-Jan-24` do, whose century and order only the user
+/// knows.
 pub(super) fn has_a_short_year(text: &str) -> bool {
     let date = text.split(' ').next().unwrap_or(text);
     let Some((start, year)) = date.split_at_checked(date.len().saturating_sub(2)) else {

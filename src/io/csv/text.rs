@@ -60,7 +60,8 @@ impl Fault {
     }
 
     pub fn too_long(offset: usize, limit: usize) -> Self {
-        let hint = "look for a quote that is never closed, or raise the limit with read_csv(…, max_line_size => BYTES)";
+        let hint = "look for a quote that is never closed, or raise the limit with read_csv(…, \
+                    max_line_size => BYTES)";
         Self {
             offset,
             cause: format!("the record is longer than the limit of {limit} bytes"),

@@ -10,7 +10,8 @@ use super::record::{Record, column, is_among, starts_with_a_letter, words};
 /// A note may have this many cells, however narrow the table.
 const NOTE_CELLS: usize = 3;
 
-/// A small table above a longer and wider one, as a bank's balances are, has at most this many rows.
+/// A small table above a longer and wider one, as a bank's balances are, has at most this many
+/// rows.
 const SUMMARY_ROWS: usize = 12;
 
 /// What people write in place of a number. A row of these is data.
@@ -24,8 +25,9 @@ const HEADINGS: &str = "name id code key label type category description date ti
 
 const UNITS: &str = "% s ms sec min h hours days years m mm cm km nm ft g mg kg t lb l ml k c f \
                      degc degf °c °f v mv a ma w kw kwh hz pa hpa kpa bar ppm usd eur gbp $ € £ \
-                     m/s km/h mph count units km2 m2 m3 m² m³ µm µg µl mg/l mw mwh gb mb kb persons \
-                     thousands millions tonnes percent euros dollars seconds minutes metres meters";
+                     m/s km/h mph count units km2 m2 m3 m² m³ µm µg µl mg/l mw mwh gb mb kb \
+                     persons thousands millions tonnes percent euros dollars seconds minutes \
+                     metres meters";
 
 /// Which of the leading records are what.
 #[derive(Clone, Copy, Default)]

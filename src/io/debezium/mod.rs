@@ -165,7 +165,12 @@ impl Format for ChangeLog {
     }
 
     fn notes(&self) -> Vec<String> {
-        let unknown = self.unknown_values.note(|count| format!("{count} events call a value unchanged that no earlier one has for their key, so it is NULL"));
+        let unknown = self.unknown_values.note(|count| {
+            format!(
+                "{count} events call a value unchanged that no earlier one has for their key, so \
+                 it is NULL"
+            )
+        });
         self.json.notes().into_iter().chain(unknown).collect()
     }
 }

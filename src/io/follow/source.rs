@@ -51,7 +51,10 @@ impl FileSource for FollowSource {
             format!("a file was truncated or replaced, and is read from its start ({count} so far)")
         });
         let losses = self.reading.losses.note(|count| {
-            format!("{count} of the files that the last run read are gone or replaced; any rows that were added to them since are missed")
+            format!(
+                "{count} of the files that the last run read are gone or replaced; any rows that \
+                 were added to them since are missed"
+            )
         });
         let notes = self.reading.format.notes().into_iter().chain(restarts).chain(losses);
         notes.map(|note| format!("{}: {note}", self.reading.paths[0])).collect()

@@ -2,7 +2,8 @@
 //!
 //! `layout` tells which it is and where the text can be cut. Each piece is then checked and indexed
 //! in one pass (`tape`), and split into its records (`chunk`). `shape` gathers what kinds of value
-//! each key has shown, `schema` makes columns of that, and `convert` builds those that a query uses.
+//! each key has shown, `schema` makes columns of that, and `convert` builds those that a query
+//! uses.
 
 mod chunk;
 mod convert;

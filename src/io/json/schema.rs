@@ -51,8 +51,8 @@ impl Object {
         self.keys.iter().map(str::to_owned).chain(inner).collect()
     }
 
-    /// Takes the keys that [`all_keys`](Self::all_keys) gave, as far as they go. The name of a field
-    /// is not its key if that is empty or repeats another.
+    /// Takes the keys that [`all_keys`](Self::all_keys) gave, as far as they go. The name of a
+    /// field is not its key if that is empty or repeats another.
     fn restore_keys(&mut self, keys: &mut std::slice::Iter<'_, String>) {
         let restored: Keys =
             self.keys.iter().map(|name| keys.next().map_or(name, String::as_str)).collect();

@@ -58,7 +58,8 @@ impl Lanes {
         Self { chosen, lanes, places }
     }
 
-    /// One column of `batch`, which counts among the selected rows, and is the latest or a later one.
+    /// One column of `batch`, which counts among the selected rows, and is the latest or a later
+    /// one.
     pub fn column(&mut self, column: usize, batch: &Range<usize>) -> ParquetResult<ArrayRef> {
         let (lane, place) = self.places[&column];
         self.lanes[lane].column(place, batch, &self.chosen)

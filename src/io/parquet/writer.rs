@@ -1,7 +1,7 @@
 //! Parquet output. Any thread encodes a whole row group, and the groups are appended in order.
 //!
-//! Parquet's own types say what SQL's do, though a HUGEINT becomes a DECIMAL(38,0). The Arrow schema
-//! is stored as well only for a duration, which would otherwise be a bare number.
+//! Parquet's own types say what SQL's do, though a HUGEINT becomes a DECIMAL(38,0). The Arrow
+//! schema is stored as well only for a duration, which would otherwise be a bare number.
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -144,7 +144,8 @@ fn leaf_types(ty: &Type) -> Vec<&Type> {
     }
 }
 
-/// Labels the leaves that are JSON or UUID, which the conversion from Arrow takes for text and bytes.
+/// Labels the leaves that are JSON or UUID, which the conversion from Arrow takes for text and
+/// bytes.
 fn labelled<'a>(
     node: &TypePtr,
     leaves: &mut impl Iterator<Item = &'a Type>,
@@ -211,7 +212,8 @@ fn pack(interval: IntervalMonthDayNano) -> Result<Vec<u8>> {
         _ => {
             let seconds = nanoseconds as f64 / 1e9;
             let value = format!("{months} months, {days} days and {seconds} seconds");
-            let hint = "it holds whole milliseconds up to 1,193 hours, and no negative part: cast the column to VARCHAR";
+            let hint = "it holds whole milliseconds up to 1,193 hours, and no negative part: cast \
+                        the column to VARCHAR";
             Err(Error::value(format!("Parquet cannot hold an interval of {value}"))
                 .with_hint(hint.to_owned()))
         }

@@ -48,7 +48,8 @@ fn in_turn(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
                     .open(&run)
                     .unwrap_or_else(|error| Box::new(iter::once(partition(|| Ok([Err(error)])))));
             }
-            // Pieces are cut one at a time, so only whole files are opened and unpacked in parallel.
+            // Pieces are cut one at a time, so only whole files are opened and unpacked in
+            // parallel.
             let run = run.clone();
             let whole = move || Ok(scan.open(&run)?.flat_map(|piece| piece()));
             Box::new(iter::once(partition(whole)))
@@ -185,7 +186,8 @@ impl FileSet {
     }
 }
 
-/// A whole number, at any depth of `values`, that a cast `from` their type `to` another would round.
+/// A whole number, at any depth of `values`, that a cast `from` their type `to` another would
+/// round.
 pub(in crate::io) fn rounded_integer(values: &dyn Array, from: &Type, to: &Type) -> Option<i128> {
     match (from, to) {
         _ if from == to => None,

@@ -1,8 +1,9 @@
 //! A result for each key.
 //!
 //! In two phases, each worker accumulates into a table of its own. The tables are then cut into
-//! shards by key, and each shard is combined. In one phase the elements themselves go to the shards,
-//! a round at a time, and each key has only one accumulator. Either way memory grows with the keys.
+//! shards by key, and each shard is combined. In one phase the elements themselves go to the
+//! shards, a round at a time, and each key has only one accumulator. Either way memory grows with
+//! the keys.
 
 use std::collections::hash_map::Entry;
 use std::convert::Infallible;

@@ -3,8 +3,8 @@
 //! An [`Operation`] is built once and runs anywhere: over a whole pipeline
 //! ([`aggregate`](super::Pipeline::aggregate)), for each key
 //! ([`aggregate_by_key`](super::Pipeline::aggregate_by_key)), over several pipelines at once
-//! ([`co_aggregate`](super::Pipeline::co_aggregate)), in the windows of a [`stream`](super::stream),
-//! or in [SQL](crate::Session::register_aggregate).
+//! ([`co_aggregate`](super::Pipeline::co_aggregate)), in the windows of a
+//! [`stream`](super::stream), or in [SQL](crate::Session::register_aggregate).
 //!
 //! ```
 //! use sipql::pipeline::Pipeline;

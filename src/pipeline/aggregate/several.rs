@@ -47,10 +47,14 @@ impl<T: Send + 'static> Pipeline<T> {
     /// use sipql::pipeline::aggregate::Operation;
     ///
     /// let balance = Operation::create(|| 0)
-    ///     .accumulate2(|sum, paid: &i64| *sum += paid, |sum, bought: &(&str, i64)| *sum -= bought.1)
+    ///     .accumulate2(
+    ///         |sum, paid: &i64| *sum += paid,
+    ///         |sum, bought: &(&str, i64)| *sum -= bought.1,
+    ///     )
     ///     .combine(|sum, part| *sum += part)
     ///     .export(|sum| *sum);
-    /// let (paid, bought) = (Pipeline::from_vec(vec![10, 5]), Pipeline::from_vec(vec![("tea", 3)]));
+    /// let paid = Pipeline::from_vec(vec![10, 5]);
+    /// let bought = Pipeline::from_vec(vec![("tea", 3)]);
     /// assert_eq!(paid.co_aggregate(&bought, balance).collect()?, [12]);
     /// # Ok::<(), sipql::Error>(())
     /// ```

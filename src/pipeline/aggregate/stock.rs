@@ -103,8 +103,8 @@ pub fn count<T: 'static>() -> Operation<T, u64, u64> {
     sum(|_| 1_u64)
 }
 
-/// The sum, as an `i64`, `u64` or `f64`, or in 128 bits if the numbers have them. Overflow fails the
-/// run. A sum of floats has no `deduct`, since it would drift.
+/// The sum, as an `i64`, `u64` or `f64`, or in 128 bits if the numbers have them. Overflow fails
+/// the run. A sum of floats has no `deduct`, since it would drift.
 pub fn sum<T: 'static, N: Number>(
     value: impl Fn(&T) -> N + Send + Sync + 'static,
 ) -> Operation<T, N::Total, N::Total> {
@@ -159,7 +159,8 @@ fn extreme<T, V: PartialOrd + Clone + 'static>(
         .export(Option::clone)
 }
 
-/// The `n` greatest values, the greatest first. To rank by one thing and keep another, pick a tuple.
+/// The `n` greatest values, the greatest first.
+/// To rank by one thing and keep another, pick a tuple.
 pub fn top_n<T: 'static, V: PartialOrd + Clone + 'static>(
     n: usize,
     value: impl Fn(&T) -> V + Send + Sync + 'static,

@@ -1,8 +1,8 @@
 //! Micro-batch streams: a [`Pipeline`] for each tick of a clock.
 //!
 //! A [`Ticker`] makes the sources. As with pipelines, nothing happens until the
-//! [`ticks`](Stream::ticks) of a stream are pulled. Unlike a pipeline, a stream runs only once, since
-//! that uses up its sources.
+//! [`ticks`](Stream::ticks) of a stream are pulled. Unlike a pipeline, a stream runs only once,
+//! since that uses up its sources.
 //!
 //! ```
 //! use std::time::Duration;
@@ -12,10 +12,10 @@
 //! let second = Duration::from_secs(1);
 //! let ticker = Ticker::on_clock(second, VirtualClock::default());
 //! let clicks = ticker.from_iterator([vec!["home"], vec!["home", "home"], vec![]]);
-//! let lately = clicks.map(|page| (page, ())).aggregate_by_key_and_window(count(), 2 * second, second);
-//! let expected = [(second, 1), (2 * second, 3), (3 * second, 2)];
-//! assert_eq!(lately.collect()?, expected.map(|(time, clicks)| (time, vec![("home", clicks)])));
-//! # Ok::<(), sipql::Error>(())
+//! let lately = clicks.map(|page| (page, ())).aggregate_by_key_and_window(count(), 2 * second,
+//! second); let expected = [(second, 1), (2 * second, 3), (3 * second, 2)];
+//! assert_eq!(lately.collect()?, expected.map(|(time, clicks)| (time, vec![("home", clicks)]))); #
+//! Ok::<(), sipql::Error>(())
 //! ```
 
 mod clock;
@@ -35,7 +35,8 @@ use super::Pipeline;
 use super::lineage::Blame;
 use crate::{Error, Result};
 
-/// A sequence of pipelines, one for each tick, or for each slide of a window. See the [module](self).
+/// A sequence of pipelines, one for each tick, or for each slide of a window.
+/// See the [module](self).
 ///
 /// A stream can be built on more than once. Its branches share each tick, so pull them in step.
 #[must_use = "a stream does nothing until its ticks are pulled"]

@@ -44,7 +44,8 @@ impl<T: Send + 'static> Stream<T> {
         let (Some(parts), Some(steps)) = (steps_in(length), steps_in(slide)) else {
             let step = Duration::from_nanos_u128(step);
             let error = blame.refuse(format!(
-                "the length {length:?} and the slide {slide:?} must be multiples of the stream's {step:?}"
+                "the length {length:?} and the slide {slide:?} must be multiples of the stream's \
+                 {step:?}"
             ));
             return self.above(self.period, move |_, _| Err(error.clone()));
         };

@@ -1,7 +1,8 @@
-//! Sums of doubles from which values can be taken back: adding 1 and 1e17 and removing 1e17 leaves 1.
+//! Sums of doubles from which values can be taken back: adding 1 and 1e17 and removing 1e17 leaves
+//! 1.
 //!
-//! The sum is kept exactly, as a few doubles whose bits do not overlap (Shewchuk, "Adaptive Precision
-//! Floating-Point Arithmetic", 1997), and is rounded only when it is read.
+//! The sum is kept exactly, as a few doubles whose bits do not overlap (Shewchuk, "Adaptive
+//! Precision Floating-Point Arithmetic", 1997), and is rounded only when it is read.
 
 use arrow::array::{Array, ArrayRef};
 

@@ -18,7 +18,8 @@ fn name(aggregate: &Expr) -> &'static str {
 pub(super) fn refuse_lost_order(is_in_order: bool, aggregates: &[Computed]) -> Result<()> {
     let needs_order = |call: &&Expr| {
         ORDERED.contains(&name(call))
-            && matches!(&call.kind, ExprKind::Aggregate(own) if own.order.is_empty() && own.custom.is_none())
+            && matches!(&call.kind, ExprKind::Aggregate(own)
+                if own.order.is_empty() && own.custom.is_none())
     };
     let lost = aggregates.iter().map(|(_, call)| call).find(needs_order).filter(|_| !is_in_order);
     lost.map_or(Ok(()), |call| {

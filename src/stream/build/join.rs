@@ -170,9 +170,12 @@ impl Builder<'_> {
             || wires.iter().all(|wire| wire.is_summary)
             || (left.expiry.is_some() && right.expiry.is_some());
         if may_be_refused && !is_bounded {
-            let hint = "each new row would meet every old one. Tables are joined in the order written: give each an ON with an equality, or a bound on watermarked times";
+            let hint = "each new row would meet every old one. Tables are joined in the order \
+                        written: give each an ON with an equality, or a bound on watermarked \
+                        times";
             return Err(refusal(
-                "a join with no equality, or an uncorrelated subquery as a value, between two followed tables",
+                "a join with no equality, or an uncorrelated subquery as a value, between two \
+                 followed tables",
                 hint,
             )
             .at(place));

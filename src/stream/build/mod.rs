@@ -161,7 +161,10 @@ impl Builder<'_> {
     }
 
     fn is_static(&self, plan: &Plan) -> bool {
-        let is_shared = |node: &Plan| matches!(node, Plan::Cached { name, .. } if self.shared.contains_key(&name.id));
+        let is_shared = |node: &Plan| match node {
+            Plan::Cached { name, .. } => self.shared.contains_key(&name.id),
+            _ => false,
+        };
         !plan.is_continuous() && !plan.nodes().any(is_shared)
     }
 

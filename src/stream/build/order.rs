@@ -117,7 +117,8 @@ impl Builder<'_> {
                 .map_or("an aggregate with OVER".to_owned(), |name| {
                     format!("the window function `{name}`")
                 });
-            let hint = "a ranking works with a bound, as in QUALIFY rank() OVER (…) <= 3, and any function with PARTITION BY window_start of a tumble or a hop";
+            let hint = "a ranking works with a bound, as in QUALIFY rank() OVER (…) <= 3, and any \
+                        function with PARTITION BY window_start of a tumble or a hop";
             let origin =
                 if call.span.is_none() { ", as an ASOF or POSITIONAL join needs," } else { "" };
             return Err(refusal(format_args!("{name}{origin}"), hint).at(call.span));

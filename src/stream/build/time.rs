@@ -12,7 +12,8 @@ use crate::stream::time::{
 };
 
 impl Builder<'_> {
-    /// The rows of the window's input that are not late, the column of their times, and the watermark.
+    /// The rows of the window's input that are not late, the column of their times, and the
+    /// watermark.
     fn watermarked(
         &mut self,
         window: &mut TimeWindow,
@@ -34,7 +35,8 @@ impl Builder<'_> {
                 .at(window.time.span));
         }
         if inherited.is_none() && !input.is_in_order {
-            let hint = "put each followed table in watermark(table, time) before a UNION ALL, or in its window before a join";
+            let hint = "put each followed table in watermark(table, time) before a UNION ALL, or \
+                        in its window before a join";
             return Err(refusal("a time window over rows that come in no fixed order", hint)
                 .at(window.time.span));
         }

@@ -1,4 +1,5 @@
-//! The standing join: each side keeps its rows, and a change to one side meets the rows of the other.
+//! The standing join: each side keeps its rows, and a change to one side meets the rows of the
+//! other.
 //!
 //! A micro-batch is applied in four parts: the rows removed from the left, those removed from the
 //! right, and then those added to each. Every part meets what the parts before it have left, so

@@ -24,7 +24,8 @@ const FIRST_WORDS: &str = "SELECT FROM WITH VALUES CREATE INSERT DROP COPY DESCR
 
 /// The words that most often follow a value or a table.
 const NEXT_WORDS: &str = "AND AS ASC BETWEEN DESC ELSE END FROM GROUP HAVING ILIKE IN IS JOIN LEFT \
-                          LIKE LIMIT NOT ON OR ORDER OVER QUALIFY SELECT THEN UNION USING WHEN WHERE";
+                          LIKE LIMIT NOT ON OR ORDER OVER QUALIFY SELECT THEN UNION USING WHEN \
+                          WHERE";
 
 const INDENT: &str = "  ";
 

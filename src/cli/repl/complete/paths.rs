@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, is_separator};
 
-/// Each starts with the folder of `typed`, and a folder ends in a slash. Hidden ones must be asked for.
+/// Each starts with the folder of `typed`, and a folder ends in a slash.
+/// Hidden ones must be asked for.
 pub fn paths_after(typed: &str) -> Vec<String> {
     let (folder, start) = typed.split_at(name_start(typed));
     let path = |entry: fs::DirEntry| {

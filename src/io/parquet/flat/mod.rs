@@ -2,7 +2,8 @@
 //!
 //! The `parquet` crate cuts and decompresses the pages. Where its decoder would then build every
 //! value, this one stops at codes: places in a dictionary, or among the values of the page. Only
-//! the codes of selected rows are looked up, and a filter can test the dictionary instead of the rows.
+//! the codes of selected rows are looked up, and a filter can test the dictionary instead of the
+//! rows.
 
 mod plain;
 mod runs;

@@ -95,7 +95,9 @@ fn unpack(bytes: &[u8], bit: usize, width: usize, numbers: &mut [u32]) {
     macro_rules! by_width {
         ($($width:literal)*) => {
             match width {
-                $($width if bit.is_multiple_of(8) => unpack_groups::<$width>(&bytes[bit / 8..], numbers),)*
+                $($width if bit.is_multiple_of(8) => {
+                    unpack_groups::<$width>(&bytes[bit / 8..], numbers)
+                })*
                 _ => 0,
             }
         };
