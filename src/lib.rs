@@ -1,7 +1,7 @@
 //! A SQL engine for the files people already have.
 //!
-//! A [`Session`] runs SQL over CSV and Arrow files, and gives Arrow batches. It is built on
-//! [`pipeline`], whose lazy, parallel nodes also take closures over any Rust type.
+//! A [`Session`] runs SQL over CSV, JSON, Parquet and Arrow files, and gives Arrow batches. It is
+//! built on [`pipeline`], whose lazy, parallel nodes also take closures over any Rust type.
 //!
 //! # The way a query goes
 //!
@@ -61,7 +61,11 @@ pub use session::{
 };
 pub use sql::{Script, Statement};
 
-/// Has the code in the library's guide run as doctests.
+// These have the code in the guides run as doctests.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/pipelines.md")]
+struct PipelineGuide;

@@ -10,8 +10,8 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueHint};
 use clap_complete::Shell;
 use sipql::text::printable;
 
-use super::Status;
 use super::output::Mode;
+use crate::process::{Status, assignment, byte_count};
 
 const AFTER_HELP: &str = "\
 With no -c, -f or .sql file, sipql opens a REPL, or runs standard input if that is not a terminal.
@@ -179,17 +179,6 @@ pub fn print_completions(shell: Shell) -> Status {
 fn mode() -> impl TypedValueParser<Value = Mode> {
     PossibleValuesParser::new(Mode::all().map(Mode::name))
         .map(|name| Mode::named(&name).unwrap_or(Mode::Table))
-}
-
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-        _ => Err("expected a name, then `=`, then a value"),
-    }
-}
-
-pub fn byte_count(text: &str) -> Result<usize, &'static str> {
-    sipql::text::byte_count(text).ok_or("expected a size above zero, such as 512MB or 2GiB")
 }
 
 #[cfg(test)]

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sipql::CancelHandle;
 
-use super::Status;
-use super::terminal::tell;
+use crate::process::{Status, tell};
 
 #[derive(Clone, Default)]
 pub struct Interrupt(Arc<Mutex<State>>);

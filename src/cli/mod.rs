@@ -4,7 +4,7 @@
 //! either way the `runner` starts an `execution` of each statement and has `output` print its rows.
 //! Results go to standard output, and all else to standard error.
 
-pub mod arguments;
+mod arguments;
 mod commands;
 mod execution;
 mod failure;
@@ -18,10 +18,9 @@ mod progress;
 mod repl;
 mod runner;
 mod source;
-pub mod terminal;
+mod terminal;
 
 use std::io::{self, IsTerminal};
-use std::process::ExitCode;
 
 use sipql::{Session, Value};
 
@@ -32,23 +31,7 @@ use self::previous::Previous;
 use self::runner::Runner;
 use self::source::Source;
 use self::terminal::{note, report};
-
-/// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Success = 0,
-    /// A statement failed.
-    Failure = 1,
-    /// The command line is wrong, and nothing was run.
-    Usage = 2,
-    Interrupted = 130,
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
-    }
-}
+use crate::process::Status;
 
 pub fn main() -> Status {
     terminal::choose_colours();

@@ -16,7 +16,8 @@ use super::notes::Notes;
 use super::output::{Printer, redraw};
 use super::previous::{self, Previous};
 use super::source::{Item, Source};
-use super::terminal::{note, report, tell};
+use super::terminal::{note, report};
+use crate::process::tell;
 
 /// How deep `.read` goes, which is reached when a script reads itself.
 const DEEPEST_SCRIPT: usize = 16;

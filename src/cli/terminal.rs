@@ -2,9 +2,11 @@
 
 use std::env;
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 
 use console::{Term, style};
+
+use crate::process::tell;
 
 /// In cells.
 #[derive(Clone, Copy)]
@@ -29,11 +31,6 @@ pub fn choose_colours() {
     let is_wanted = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb();
     console::set_colors_enabled(is_wanted && io::stdout().is_terminal());
     console::set_colors_enabled_stderr(is_wanted && io::stderr().is_terminal());
-}
-
-/// Writes a line to standard error. If that is closed there is nobody left to tell.
-pub fn tell(line: impl Display) {
-    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 pub fn note(message: impl Display) {

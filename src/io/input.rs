@@ -143,7 +143,7 @@ impl Input {
         Self { encoding: Some(encoding), head: Weak::new(), ..self.clone() }
     }
 
-    pub fn codec(&self) -> Option<Codec> {
+    pub(super) fn codec(&self) -> Option<Codec> {
         self.codec
     }
 

@@ -20,8 +20,7 @@ use tokio::time::{sleep, timeout};
 use super::request::SENDING_TIME;
 use super::socket::{Abort, Socket};
 use super::{Server, memory, routes};
-use crate::cli::Status;
-use crate::cli::terminal::tell;
+use crate::process::{Status, tell};
 
 /// More wait in the system's queue, which is as long.
 const MOST_CONNECTIONS: u16 = 4096;

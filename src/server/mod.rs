@@ -25,7 +25,7 @@ use self::guard::Guard;
 use self::jobs::Jobs;
 pub use self::options::Options;
 use self::request::Bodies;
-use crate::cli::Status;
+use crate::process::Status;
 
 /// What all requests share. None of them can change the session that the jobs start from.
 struct Server {

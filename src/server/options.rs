@@ -10,7 +10,7 @@ use clap::{Args, ValueHint, value_parser};
 use sipql::text::printable;
 use sipql::{Policy, Session};
 
-use crate::cli::arguments::{assignment, byte_count};
+use crate::process::{assignment, byte_count};
 
 const AFTER_HELP: &str = "\
 Routes: POST /v1/query, POST /v1/plan, GET /v1/tables, GET /healthz, GET /openapi.json

@@ -113,7 +113,8 @@ impl Router {
             Self::Page(rest) => {
                 let (first, count) = (rest.start, rows.rows as u64);
                 rest.start += bytes;
-                let page = |row| ((first + bytes * row / count).min(rest.end) / PAGE_BYTES) as u32;
+                let page =
+                    |row: u64| ((first + bytes * row / count).min(rest.end) / PAGE_BYTES) as u32;
                 (0..count).map(page).collect()
             }
             Self::Fixed(_) => return Ok(None),

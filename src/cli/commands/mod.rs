@@ -17,7 +17,8 @@ use super::output::{Mode, OutputFile, page};
 use super::plot;
 use super::runner::{Runner, Stop};
 use super::source::Source;
-use super::terminal::{counted, note, tell};
+use super::terminal::{counted, note};
+use crate::process::tell;
 
 type Done = Result<(), Failure>;
 

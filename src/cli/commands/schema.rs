@@ -12,7 +12,7 @@ use crate::cli::failure::Failure;
 use crate::cli::lexer::{as_name, as_text};
 use crate::cli::previous;
 use crate::cli::runner::Runner;
-use crate::cli::terminal::tell;
+use crate::process::tell;
 
 fn table_names(runner: &Runner) -> Result<Vec<String>, Failure> {
     Ok(runner.ask("SHOW TABLES")?.into_iter().flatten().flatten().collect())

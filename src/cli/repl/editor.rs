@@ -21,7 +21,7 @@ use super::highlight::highlighted;
 use super::names::Names;
 use crate::cli::commands::meant_by;
 use crate::cli::source::{Item, items};
-use crate::cli::terminal::tell;
+use crate::process::tell;
 
 const PROMPT: &str = "sipql> ";
 

@@ -12,11 +12,12 @@ use rustyline::error::ReadlineError;
 use sipql::text::printable;
 
 use self::editor::Editor;
+use super::commands;
 use super::lexer::as_name;
 use super::runner::{Runner, Stop};
 use super::source::Source;
-use super::terminal::{report, tell};
-use super::{Status, commands};
+use super::terminal::report;
+use crate::process::{Status, tell};
 
 /// `tables` are those of the command line, with their files.
 pub fn run(mut runner: Runner<'_>, tables: &[(String, &Path)]) -> Status {
