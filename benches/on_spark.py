@@ -1,8 +1,8 @@
 """Times sipql on a local Spark cluster beside Spark SQL on the same, and checks its answers.
 
-Each answer must be the one that sipql gives on one machine. Spark SQL has its schemas beforehand, as
-many shuffle partitions as suit the cluster, and a first run of one query to warm its compiler; sipql
-detects the types for each query.
+Each answer must be the one that sipql gives on one machine. Spark SQL has its schemas beforehand,
+as many shuffle partitions as suit the cluster, and a first run of one query to warm its compiler;
+sipql detects the types for each query.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from suite import Table, agree, read_queries
 import sipql
 import sipql.spark
 
+Fetch = Callable[[str], Iterable[Iterable[object]]]
 Sent = tuple[int, bytes]
 RunTask = Callable[[bytes, bytes, Iterable[Sent]], Iterator[Sent]]
 
@@ -58,7 +59,7 @@ def counting(sent_bytes: Accumulator[int]) -> RunTask:
     return run_task
 
 
-def timed(fetch: Callable[[str], Iterable[Iterable[object]]], sql: str) -> tuple[float, Table]:
+def timed(fetch: Fetch, sql: str) -> tuple[float, Table]:
     start = time.perf_counter()
     rows = fetch(sql)
     return time.perf_counter() - start, [[str(cell) for cell in row] for row in rows]
@@ -76,7 +77,7 @@ def main() -> int:
     queries = [query for query in queries if query.name in (options.only or [query.name])]
 
     spark = local_cluster()
-    engines = {"sipql": lambda sql: sipql.spark.sql(spark, sql).fetchall()}
+    engines: dict[str, Fetch] = {"sipql": lambda sql: sipql.spark.sql(spark, sql).fetchall()}
     for path in options.tables.resolve().glob("*.csv"):
         sipql.register(path.stem, path)
         if not (options.kill or options.traffic):

@@ -38,7 +38,9 @@ def sql(
     """
     scheduler = _Scheduler(spark)
     own = sipql._default_session if session is None else session
-    return _sipql.on_cluster(own, scheduler, scheduler.context.defaultParallelism).sql(query, params)
+    return _sipql.on_cluster(own, scheduler, scheduler.context.defaultParallelism).sql(
+        query, params
+    )
 
 
 def _run_task(program: bytes, share: bytes, received: Iterable[_Sent]) -> Iterator[_Sent]:
@@ -57,7 +59,9 @@ class _Scheduler:
         try:
             self.context = spark.sparkContext
         except Exception as error:
-            raise TypeError("sipql.spark needs a classic SparkSession, not Spark Connect") from error
+            raise TypeError(
+                "sipql.spark needs a classic SparkSession, not Spark Connect"
+            ) from error
         self.pool = self.context.getLocalProperty("spark.scheduler.pool")
 
     def stage(self, program: bytes, shares: list[bytes], inputs: list[RDD[_Sent]]) -> RDD[_Sent]:

@@ -18,6 +18,7 @@ mod folder;
 mod grammar;
 mod json_files;
 mod keyed;
+mod layers;
 mod limits;
 mod memory;
 mod mutated_sql;
