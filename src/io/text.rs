@@ -38,6 +38,12 @@ pub fn spell_column(field: &datatypes::Field, array: &ArrayRef) -> Result<String
     Ok(text.as_string_view().clone())
 }
 
+/// `path` with the home folder in the place of the `~` of a leading `~/`, as SQL reads it.
+pub fn expand_home(path: &str) -> String {
+    let expanded = |rest| Some(format!("{}/{rest}", std::env::home_dir()?.to_str()?));
+    path.strip_prefix("~/").and_then(expanded).unwrap_or_else(|| path.to_owned())
+}
+
 /// What it takes to spell the values of an Arrow field.
 pub(super) struct OutputColumn {
     pub name: String,

@@ -394,3 +394,14 @@ fn ctrl_c_ends_a_script_with_130() {
     signal::kill(Pid::from_raw(child.id() as i32), signal::SIGINT).unwrap();
     assert_eq!(outcome(child).status, 130);
 }
+
+#[test]
+fn a_path_may_start_at_the_home_folder() {
+    let (folder, home) =
+        (Folder::new(), Folder::new().with("count.sql", "SELECT count(*) FROM '~/*.csv'"));
+    let script =
+        "COPY (FROM '~/trips.csv' LIMIT 1) TO '~/one.csv';\n.output ~/count.txt\n.read ~/count.sql";
+    let status = folder.command(&["-c", script]).env("HOME", home.0.path()).status().unwrap();
+    assert!(status.success());
+    assert_eq!(fs::read_to_string(home.0.path().join("count.txt")).unwrap(), "count_star()\n4\n");
+}

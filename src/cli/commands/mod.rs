@@ -8,7 +8,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 
 use sipql::Format;
-use sipql::text::printable;
+use sipql::text::{expand_home, printable};
 
 use super::arguments::ScriptArgument;
 use super::failure::Failure;
@@ -96,7 +96,7 @@ fn parse(line: &str) -> Result<(&'static Command, &str), Failure> {
 /// The script that `line` would read, if it is a file that is there now.
 pub fn script_read_by(line: &str) -> Option<Source> {
     let (_, operand) = parse(line).ok().filter(|(command, _)| command.name == ".read")?;
-    let path = Some(PathBuf::from(unquoted(operand))).filter(|path| path.is_file())?;
+    let path = Some(PathBuf::from(path_in(operand))).filter(|path| path.is_file())?;
     Source::load(&ScriptArgument::File(path)).ok()
 }
 
@@ -116,6 +116,10 @@ fn unquoted(operand: &str) -> String {
         Some(only) => only.unquoted(),
         None => operand.to_owned(),
     }
+}
+
+fn path_in(operand: &str) -> String {
+    expand_home(&unquoted(operand))
 }
 
 /// Says what a command did, if it was typed.
@@ -168,7 +172,7 @@ fn output(runner: &mut Runner, operand: &str) -> Done {
         runner.printer.file = None;
         return Ok(());
     }
-    let path = unquoted(operand);
+    let path = path_in(operand);
     let extension = Path::new(&path).extension().unwrap_or_default().to_ascii_lowercase();
     if ["parquet", "pq", "gz", "zst", "zip", "bz2", "xz", "xlsx"]
         .iter()
@@ -192,7 +196,7 @@ fn read(runner: &mut Runner, operand: &str) -> Result<ControlFlow<Stop>, Failure
     if operand.is_empty() {
         return Err(Failure::new(".read takes the path of a script"));
     }
-    let script = Source::load(&ScriptArgument::File(unquoted(operand).into()));
+    let script = Source::load(&ScriptArgument::File(path_in(operand).into()));
     runner.include(script.map_err(|message| match message.split_once("\nhint: ") {
         Some((message, hint)) => Failure::with_hint(message, hint),
         None => Failure::new(message),

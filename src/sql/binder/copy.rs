@@ -83,7 +83,7 @@ impl Binder<'_> {
             }
             options.push((option, arg));
         }
-        Ok(Carried { rows, path: text, options })
+        Ok(Carried { rows, path: self.full_path(&text), options })
     }
 }
 

@@ -187,11 +187,8 @@ impl Binder<'_> {
             || name.contains(['.', '/', '\\'])
             || parts(written)?[0].quote_style == Some('\'')
         {
-            let source = self.catalog.open(
-                &[if is_stdin { STDIN } else { &dotted }.to_owned()],
-                None,
-                &[],
-            )?;
+            let path = self.full_path(if is_stdin { STDIN } else { &dotted });
+            let source = self.catalog.open(&[path], None, &[])?;
             return Ok((scan(&dotted, source), stem(&dotted)));
         }
         let error = self.unknown_relation(&name);

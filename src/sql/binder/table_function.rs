@@ -17,6 +17,7 @@ use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, S
 use crate::sql::parser::{
     COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark,
 };
+use crate::text::expand_home;
 use crate::{Error, Result};
 
 const READERS: &[(&str, Option<Reader>)] = &[
@@ -243,7 +244,12 @@ impl Binder<'_> {
         if paths.is_empty() {
             Err(Error::types("a reader needs the path of a file"))
         } else {
-            Ok((paths, options))
+            Ok((paths.iter().map(|path| self.full_path(path)).collect(), options))
         }
+    }
+
+    /// SQL that is not trusted learns nothing of the environment.
+    pub(super) fn full_path(&self, path: &str) -> String {
+        if self.catalog.is_read_only() { path.to_owned() } else { expand_home(path) }
     }
 }

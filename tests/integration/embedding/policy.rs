@@ -42,6 +42,7 @@ fn paths_start_at_the_root_and_keep_their_spelling() {
         ("FROM follow('s*/b.csv')", "2"),
         (&format!("SELECT n FROM '{}'", whole.display()), "1"),
         ("FROM 'sub/c.csv'", "sub/c.csv: no such file"),
+        ("FROM '~/a.csv'", "~/a.csv: no such file"),
         ("FROM '*/../*/../a.csv'", "*/../*/../a.csv: `..` cannot follow a wildcard"),
         ("SELECT n FROM chosen", "666"),
     ] {

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, is_separator};
 
+use sipql::text::expand_home;
+
 /// Each starts with the folder of `typed`, and a folder ends in a slash.
 /// Hidden ones must be asked for.
 pub fn paths_after(typed: &str) -> Vec<String> {
@@ -12,7 +14,8 @@ pub fn paths_after(typed: &str) -> Vec<String> {
         let is_wanted = name.starts_with(start) && name.starts_with('.') == start.starts_with('.');
         is_wanted.then(|| format!("{folder}{name}{}", if entry.path().is_dir() { "/" } else { "" }))
     };
-    let entries = fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
+    let entries =
+        fs::read_dir(Path::new(".").join(expand_home(folder))).into_iter().flatten().flatten();
     entries.filter_map(path).collect()
 }
 
