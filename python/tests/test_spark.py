@@ -15,11 +15,11 @@ from pyspark.sql import SparkSession
 import sipql
 import sipql.spark
 
-REVENUE = "SELECT shop, sum(price / 7) AS total FROM sales GROUP BY shop"
+REVENUE = "SELECT shop, sum(price / 7 + shop) AS total FROM sales GROUP BY shop"
 QUERIES = [
     "SELECT city, count(*), max(note) FROM sales JOIN shops USING (shop) GROUP BY ALL ORDER BY ALL",
     "SELECT a.id, b.id FROM sales a JOIN sales b ON a.id = b.id + 1 ORDER BY a.price, 1 LIMIT 9",
-    f"WITH r AS ({REVENUE}) SELECT count(*) FROM r WHERE total = (SELECT max(total) FROM r)",
+    f"WITH r AS ({REVENUE}) SELECT shop FROM r WHERE total = (SELECT max(total) FROM r)",
     "SELECT id, rank() OVER (PARTITION BY shop ORDER BY price) FROM sales ORDER BY price, id",
     "SELECT id, note FROM sales",
 ]
