@@ -82,6 +82,19 @@ impl Mode {
         }
     }
 
+    /// Scaling can make a half of what is none, as of 2.675, whose double is a little less. Then
+    /// the sign of what it `lost` decides.
+    fn of_scaled(self, scaled: f64, lost: impl Fn(f64) -> f64) -> f64 {
+        if self == Self::TowardZero || scaled.fract().abs() != 0.5 {
+            return self.whole(scaled);
+        }
+        match lost(scaled) {
+            0.0 => self.whole(scaled),
+            ..0.0 => scaled.floor(),
+            _ => scaled.ceil(),
+        }
+    }
+
     fn quotient(self, value: i128, divisor: i128) -> i128 {
         let (quotient, rest) = (value / divisor, value % divisor);
         let against_half = rest.abs().cmp(&(divisor - rest.abs()));
@@ -171,9 +184,9 @@ fn round_floats(call: &Call, mode: Mode) -> Result<ArrayRef> {
             (last_places, factor) = (places, 10_f64.powf(places.unsigned_abs() as f64));
         }
         let rounded = match places {
-            0.. => mode.whole(x * factor) / factor,
+            0.. => mode.of_scaled(x * factor, |scaled| x.mul_add(factor, -scaled)) / factor,
             _ if factor.is_infinite() && x.is_finite() => 0.0,
-            _ => mode.whole(x / factor) * factor,
+            _ => mode.of_scaled(x / factor, |scaled| (-scaled).mul_add(factor, x)) * factor,
         };
         // Scaling overflows only if `x` has no digits that far down.
         let rounded = if rounded.is_finite() { rounded } else { x };
