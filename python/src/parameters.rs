@@ -40,7 +40,7 @@ fn value_of(object: &Bound<'_, PyAny>, level: usize) -> Result<Value> {
     Ok(if level > MOST_LEVELS {
         let message = format!("a value can have at most {MOST_LEVELS} levels of nesting");
         return Err(Failure::new(ErrorKind::Limit, message));
-    } else if object.is_none() {
+    } else if object.is_none() || object.get_type().name()? == "NAType" {
         Value::null()
     } else if let Ok(truth) = object.cast::<PyBool>() {
         truth.is_true().into()
@@ -74,19 +74,23 @@ fn value_of(object: &Bound<'_, PyAny>, level: usize) -> Result<Value> {
         Value::from(object.str()?.to_str()?).cast("UUID")?
     } else if is_a("os", "PathLike")? {
         value_of(&py.import("os")?.call_method1("fsdecode", (object,))?, level)?
-    } else if is_numpy_number(object)? {
-        value_of(&object.call_method0("tolist")?, level + 1)?
+    } else if let Some(plain) = from_numpy(object)? {
+        value_of(&plain, level + 1)?
     } else {
         let message = format!("`{}` has no SQL type", object.get_type().name()?);
         return Err(Failure::new(ErrorKind::Type, message));
     })
 }
 
-/// Or an array of them. NumPy's dates are left out, since `tolist` makes some of them integers.
-fn is_numpy_number(object: &Bound<'_, PyAny>) -> PyResult<bool> {
-    let Some(dtype) = object.getattr_opt("dtype")? else { return Ok(false) };
-    let Some(kind) = dtype.getattr_opt("kind")? else { return Ok(false) };
-    Ok(matches!(kind.extract(), Ok("b" | "i" | "u" | "f")) && object.hasattr("tolist")?)
+/// Numbers and text, or an array of them. Dates are left out, since `tolist` makes some integers.
+fn from_numpy<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+    let Some(dtype) = object.getattr_opt("dtype")? else { return Ok(None) };
+    let Some(kind) = dtype.getattr_opt("kind")? else { return Ok(None) };
+    if !matches!(kind.extract(), Ok("b" | "i" | "u" | "f" | "U")) || !object.hasattr("tolist")? {
+        return Ok(None);
+    }
+    // A long double stays what it is.
+    Ok(Some(object.call_method0("tolist")?).filter(|plain| !plain.get_type().is(object.get_type())))
 }
 
 fn only(array: impl Array + 'static) -> Result<Value> {

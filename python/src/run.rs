@@ -13,7 +13,8 @@ pub struct Run {
     runner: Option<Runner<Option<Batches>>>,
     pub schema: SchemaRef,
     pub cancel: CancelHandle,
-    is_continuous: bool,
+    pub is_continuous: bool,
+    is_cut_short: bool,
     notes: Vec<String>,
 }
 
@@ -25,6 +26,7 @@ impl Run {
             schema: arrow::datatypes::Schema::empty().into(),
             cancel: CancelHandle::default(),
             is_continuous: false,
+            is_cut_short: false,
             notes: Vec::new(),
         }
     }
@@ -42,10 +44,18 @@ impl Run {
             let query = plan(&session)?;
             Ok((query.is_continuous(), batches.insert(query.run()).schema()?))
         })?;
-        Ok(Self { runner: Some(runner), schema, cancel, is_continuous, notes: Vec::new() })
+        Ok(Self { runner: Some(runner), schema, cancel, is_continuous, ..Self::empty() })
+    }
+
+    /// Frees what it holds. If it had not ended, the next item is an error.
+    pub fn abandon(&mut self) {
+        self.is_cut_short |= self.runner.take().is_some();
     }
 
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
+        if std::mem::take(&mut self.is_cut_short) {
+            return Err(Failure::new(ErrorKind::Cancelled, "the query was cancelled"));
+        }
         let is_continuous = self.is_continuous;
         while let Some(runner) = self.runner.take() {
             let (batch, notes) = runner.call(move |batches| {

@@ -25,6 +25,8 @@ pub struct Runner<S> {
     /// Nothing is sent: it is disconnected when the thread has dropped its `S`.
     ended: Receiver<()>,
     cancel: CancelHandle,
+    /// A child of `fork` inherits this, but not the thread.
+    process: u32,
 }
 
 impl<S: Default + 'static> Runner<S> {
@@ -39,7 +41,12 @@ impl<S: Default + 'static> Runner<S> {
         thread.stack_size(STACK_BYTES).spawn(work).map_err(|error| {
             Failure::new(ErrorKind::Limit, format!("a thread cannot be started: {error}"))
         })?;
-        Ok(Self { jobs: Some(jobs), ended, cancel: CancelHandle::default() })
+        Ok(Self {
+            jobs: Some(jobs),
+            ended,
+            cancel: CancelHandle::default(),
+            process: std::process::id(),
+        })
     }
 
     pub fn cancel_handle(&self) -> CancelHandle {
@@ -50,6 +57,10 @@ impl<S: Default + 'static> Runner<S> {
         &self,
         job: impl FnOnce(&mut S) -> Result<R> + Send + 'static,
     ) -> Result<R> {
+        if self.process != std::process::id() {
+            let message = "this run of the query belongs to the process that started it";
+            return Err(Failure::hinted(ErrorKind::Unsupported, message, "use its result again"));
+        }
         let (answering, answer) = channel();
         if let Some(jobs) = &self.jobs {
             // If the thread is gone, so is `answering`.
@@ -65,7 +76,9 @@ impl<S> Drop for Runner<S> {
     fn drop(&mut self) {
         self.cancel.cancel();
         self.jobs = None;
-        receive_within(&mut self.ended, TIME_TO_STOP).ok();
+        if self.process == std::process::id() {
+            receive_within(&mut self.ended, TIME_TO_STOP).ok();
+        }
     }
 }
 

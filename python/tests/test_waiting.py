@@ -1,5 +1,7 @@
 """Continuous queries, the GIL and Ctrl-C."""
 
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -94,3 +96,28 @@ def test_ctrl_c_stops_the_work(action: str, log: Path) -> None:
     command = [sys.executable, "-c", INTERRUPTED.replace("ACTION", action)]
     ended = subprocess.run(command, cwd=log.parent, capture_output=True, text=True, timeout=120)
     assert (ended.stdout, ended.stderr) == ("[] None [(1,)]\n", "")
+
+
+def test_a_closed_iterator_does_not_pass_for_a_whole_one(session):
+    with iter(session.sql("FROM range(1000000000000)")) as batches:
+        next(batches)
+    with pytest.raises(sipql.Error) as caught:
+        next(batches)
+    assert caught.value.kind == "cancelled"
+    with iter(session.sql("SELECT 1")) as batches:
+        assert len(list(batches)) == 1
+    assert list(batches) == []
+
+
+def test_an_iterator_of_the_parent_fails_in_a_child(session):
+    batches = iter(session.sql("FROM range(1000000000000)"))
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        try:
+            next(batches)
+        except sipql.Error as error:
+            os._exit(int("belongs to the process" not in error.message))
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert len(next(batches)) > 0
