@@ -70,6 +70,7 @@ impl Options {
     /// The session as one request has it: held to the root, and to one share of the memory.
     pub(super) fn open_session(&self) -> Result<Session, String> {
         let policy = Policy::files_under(&self.root).map_err(|error| error.to_string())?;
+        self.check_paths()?;
         let mut builder = Session::builder();
         if let Some(threads) = self.threads {
             builder = builder.threads(threads.get());
@@ -90,6 +91,25 @@ impl Options {
         let total = self.memory_limit.unwrap_or_else(|| session.memory_limit());
         let share = (total / usize::from(self.max_queries)).max(1);
         Ok(session.restricted(policy).with_memory_limit(share))
+    }
+
+    /// Finds now what would otherwise fail a client later, or give it the token.
+    fn check_paths(&self) -> Result<(), String> {
+        let is_under_root = |path: &&PathBuf| match (path.canonicalize(), self.root.canonicalize())
+        {
+            (Ok(path), Ok(root)) => path.starts_with(root),
+            _ => false,
+        };
+        let mistake = match (self.token_file.as_ref().filter(is_under_root), &self.temp_dir) {
+            (Some(file), _) => {
+                format!("{}: a token file under the root could be queried", file.display())
+            }
+            (_, Some(folder)) if !folder.is_dir() => {
+                format!("{}: no such folder", folder.display())
+            }
+            _ => return Ok(()),
+        };
+        Err(printable(&mistake))
     }
 
     /// A path or pattern starts at the working directory, unless only the root has it.

@@ -47,6 +47,7 @@ fn folder() -> Folder {
         ("root/titled.csv", "Größen für 2024\n\nid,size\n1,2\n3,4\n"),
         ("outside.csv", "word\nsecret\n"),
         ("token", "sesame\n"),
+        ("root/word", "sesame\n"),
         ("blank", " \n"),
     ])
 }

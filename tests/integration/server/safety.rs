@@ -51,6 +51,8 @@ fn bad_options_are_usage_errors() {
         (&["--listen", "0.0.0.0:0"][..], "--token-file"),
         (&["--token-file", "blank"], "is empty"),
         (&["--token-file", "none"], "none"),
+        (&["--token-file", "root/../root/word"], "under the root"),
+        (&["--temp-dir", "none"], "no such folder"),
         (&["--table", "t=none.csv"], "no such file"),
         (&["--table", "t=/dev/stdin"], "standard input"),
         (&["-t", "t=trips.csv", "-t", "T=outside.csv"], "two tables"),
