@@ -39,11 +39,14 @@
 //! `session` leads a statement through these stages, and starts it over if a type that was guessed
 //! from the samples proves wrong.
 
+#![warn(missing_debug_implementations, missing_docs)]
+
 mod data;
 mod error;
 mod exec;
 mod functions;
 mod io;
+mod opaque;
 pub mod pipeline;
 mod plan;
 mod session;

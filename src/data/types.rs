@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::datatypes::{self, DataType, Decimal128Type, IntervalUnit};
 use serde::{Deserialize, Serialize};
 
-use super::Foreign;
+use super::{Foreign, sql_identifier};
 
 /// The most columns of a table or a query.
 pub(crate) const MAX_COLUMNS: usize = 50_000;
@@ -248,37 +248,6 @@ pub(super) fn list_item(storage: DataType) -> datatypes::FieldRef {
 /// Stored structs carry no names, so renaming a field never touches the data.
 pub(super) fn struct_members(storages: impl Iterator<Item = DataType>) -> datatypes::Fields {
     storages.map(|storage| datatypes::Field::new("", storage, true)).collect()
-}
-
-/// `name` as SQL spells it: in double quotes unless it is a plain word.
-pub(crate) fn sql_identifier(name: &str) -> String {
-    let starts_well = name.starts_with(|c: char| c.is_alphabetic() || c == '_');
-    if starts_well && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
-        name.to_owned()
-    } else {
-        format!("\"{}\"", name.replace('"', "\"\""))
-    }
-}
-
-/// Whether two names are the same to SQL, which ignores the case of ASCII letters.
-pub(crate) fn same_name(a: &str, b: &str) -> bool {
-    a.eq_ignore_ascii_case(b)
-}
-
-/// Appends `_1`, `_2` and so on to each name that repeats an earlier one.
-pub(crate) fn unique_names(names: impl IntoIterator<Item = String>) -> Vec<String> {
-    let mut suffixes = foldhash::HashMap::<String, usize>::default();
-    let mut claim = |name: String| {
-        let (key, mut candidate) = (name.to_ascii_lowercase(), name.clone());
-        while suffixes.contains_key(&candidate.to_ascii_lowercase()) {
-            let suffix = suffixes.entry(key.clone()).or_default();
-            *suffix += 1;
-            candidate = format!("{name}_{suffix}");
-        }
-        suffixes.insert(candidate.to_ascii_lowercase(), 0);
-        candidate
-    };
-    names.into_iter().map(&mut claim).collect()
 }
 
 impl fmt::Display for Type {

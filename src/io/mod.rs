@@ -30,6 +30,6 @@ pub(crate) use disk::Disk;
 pub(crate) use input::Input;
 use open::{read, read_unless_empty};
 use pipe::Pipe;
-pub(crate) use set::{Asked, OpenFiles, Split, is_several, open, would_read};
+pub(crate) use set::{Asked, OpenFiles, Split, existing_files, is_several, open, would_read};
 pub(crate) use source::{FileSource, Part, ReadContext, Survey};
 use stored::StoredFile;

@@ -123,6 +123,11 @@ pub(crate) trait FileSource: TableSource + Any {
         false
     }
 
+    /// What was assumed of a column that a scan uses, such as `the day first`.
+    fn convention(&self, _column: usize) -> Option<&'static str> {
+        None
+    }
+
     /// The same table with `columns` as text in its original spelling, if the format has one.
     fn with_text(&self, _columns: &[usize]) -> Option<Arc<dyn FileSource>> {
         None

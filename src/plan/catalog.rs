@@ -39,6 +39,9 @@ pub(crate) trait Catalog {
     /// Every decision that reading `paths` involves, each as a name and a value.
     fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>>;
 
+    /// The paths of the files that `patterns` stand for now.
+    fn files(&self, patterns: &[String]) -> Result<Vec<String>>;
+
     fn macro_named(&self, name: &str) -> Option<Stored>;
 
     fn aggregate_named(&self, name: &str) -> Option<CustomAggregate>;

@@ -17,8 +17,10 @@ pub(crate) struct Literal {
     pub value: Vector,
     /// Written as a bare number or string, and so free to adapt to the type beside it.
     pub is_bare: bool,
-    /// Given as `$name` with no type, so it is a number too if it reads as one.
+    /// Given as `$name`, so text is never rounded to fit a number beside it.
     pub is_parameter: bool,
+    /// Given with no type, so it is a number wherever it reads as one.
+    pub is_untyped: bool,
 }
 
 impl PartialEq for Literal {
@@ -143,7 +145,12 @@ impl Expr {
     pub fn constant(value: Vector, ty: Type) -> Self {
         let value = Vector::constant(compact(&value.array));
         Self::new(
-            ExprKind::Literal(Literal { value, is_bare: false, is_parameter: false }),
+            ExprKind::Literal(Literal {
+                value,
+                is_bare: false,
+                is_parameter: false,
+                is_untyped: false,
+            }),
             Vec::new(),
             ty,
         )

@@ -11,7 +11,7 @@ use crate::data::{Batch, same_name};
 use crate::exec::Profile;
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
-use crate::io::Disk;
+use crate::io::{Disk, existing_files};
 use crate::plan::{
     Catalog, Column, Expr, Plan, Reader, Relation, Setting, Stored, TableFunction, TableSource,
 };
@@ -117,6 +117,10 @@ impl Catalog for Planner {
             .chain(columns)
             .chain(source.notes().into_iter().map(|note| ["note".to_owned(), note]))
             .collect())
+    }
+
+    fn files(&self, patterns: &[String]) -> Result<Vec<String>> {
+        existing_files(self.disk(), patterns, &self.run)
     }
 
     fn macro_named(&self, name: &str) -> Option<Stored> {

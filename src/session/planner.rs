@@ -182,6 +182,7 @@ impl Planner {
         self.pipes.borrow_mut().clear();
         guarded(|| {
             self.mentions.take();
+            self.run.reserve("the statement's text").grow(self.statement.planning_bytes())?;
             let mut command = bind(&self.statement, self, &self.environment)?;
             if let Some(query) = command.query_mut() {
                 query.plan = self.runnable(query.plan.take(), &query.columns)?;

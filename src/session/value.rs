@@ -19,7 +19,8 @@ use crate::{Error, Result};
 /// A value of any SQL type. `Display` spells it as SQL would.
 ///
 /// As a parameter, text and whole numbers stand as if they were written in the statement: text that
-/// is compared with a DATE is read as one. No value is ever read as SQL.
+/// is compared with a DATE is read as one. Text beside a number is not rounded to fit it. No
+/// value is ever read as SQL.
 ///
 /// ```
 /// use sipql::Value;

@@ -37,7 +37,7 @@ pub struct Statement {
     span: Span,
     is_ended: bool,
     /// Without white space and comments.
-    tokens: Result<Vec<TokenWithSpan>>,
+    tokens: Result<Arc<Vec<TokenWithSpan>>>,
 }
 
 /// A place in a text, both in bytes and as the tokenizer counts.
@@ -162,7 +162,7 @@ impl Iterator for Script {
                 first_line: (from.location.line as usize, from.line_start),
                 span,
                 is_ended,
-                tokens: outcome.map(|()| tokens),
+                tokens: outcome.map(|()| tokens.into()),
             });
         }
         None
@@ -179,7 +179,7 @@ impl Statement {
             Some(second) => Err(second.annotate(
                 Error::syntax("there is more than one statement")
                     .at(second.span)
-                    .with_hint("split them with `Script`".to_owned()),
+                    .with_hint("give them one at a time".to_owned()),
             )),
         }
     }
@@ -206,19 +206,29 @@ impl Statement {
             Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_lowercase(),
             other => other.to_string(),
         };
-        Vec::from_iter(self.tokens.iter().flatten().map(spelled)).join(" ")
+        Vec::from_iter(self.token_slice().iter().map(spelled)).join(" ")
     }
 
     /// Each `$name`, without its `$`, and its place.
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&str, Option<Span>)> {
-        self.tokens.iter().flatten().filter_map(|token| match &token.token {
+        self.token_slice().iter().filter_map(|token| match &token.token {
             Token::Placeholder(written) => Some((written.strip_prefix('$')?, span_of(token.span))),
             _ => None,
         })
     }
 
     pub(super) fn tokens(&self) -> Result<Vec<TokenWithSpan>> {
-        self.tokens.clone()
+        self.tokens.clone().map(Arc::unwrap_or_clone)
+    }
+
+    fn token_slice(&self) -> &[TokenWithSpan] {
+        self.tokens.as_ref().map_or(&[], |tokens| tokens)
+    }
+
+    /// About how much memory it takes to parse and bind, if that is worth counting.
+    pub(crate) fn planning_bytes(&self) -> usize {
+        const BYTES_PER_TOKEN: usize = 600;
+        self.token_slice().len().saturating_sub(10_000) * BYTES_PER_TOKEN
     }
 
     /// Gives an error that has a place the line to show for it.

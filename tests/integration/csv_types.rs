@@ -183,3 +183,55 @@ fn a_zone_after_a_space_makes_a_timestamp_an_instant() {
         (&["2024-03-01 10:00:00 CST"], "VARCHAR 2024-03-01 10:00:00 CST"),
     ]);
 }
+
+#[test]
+fn a_format_that_is_given_is_never_overruled() {
+    for (values, options) in [
+        (&["25/01/2024", "02/01/2024"][..], ", dateformat => '%m/%d/%Y'"),
+        (&["01/25/2024 10:00"], ", timestampformat => '%d/%m/%Y %H:%M'"),
+        (&["5-Apr-24"], ", dateformat => '%d-%b-%Y'"),
+    ] {
+        let (column, notes) = read(values, options);
+        assert_eq!(column, format!("VARCHAR {}", values.join("|")));
+        assert!(notes[0].contains("look like dates"), "{notes:?}");
+    }
+    assert_eq!(read(&["25/01/2024"], ", dateformat => '%d.%m.%Y'").0, "DATE 2024-01-25");
+    assert_eq!(read(&["0024-04-05"], ", dateformat => '%Y-%m-%d'").0, "DATE 0024-04-05");
+}
+
+#[test]
+fn points_that_may_mark_thousands_and_amounts_with_signs_give_a_note() {
+    let (column, notes) = read(&["1.250", "980"], "");
+    assert_eq!(column, "DOUBLE 1.25|980.0");
+    assert!(notes[0].contains("may mark thousands"), "{notes:?}");
+    assert_eq!(
+        read(&["1.250", "980"], ", thousands => '.'"),
+        ("BIGINT 1250|980".to_owned(), vec![])
+    );
+    assert_read(&[
+        (&["1.250", "0.125"], "DOUBLE 1.25|0.125"),
+        (&["$5", "free", "ask"], "VARCHAR $5|free|ask"),
+    ]);
+    for values in [["$5.00", "($1,200.00)"], ["3,5 %", "12%"], ["7", "-€2"]] {
+        assert!(read(&values, "").1[0].contains("a sign such as"), "{values:?}");
+    }
+}
+
+#[test]
+fn files_that_spell_a_column_in_opposite_ways_give_a_note() {
+    let folder =
+        Folder::of(&[("1.csv", "d;n\n25/01/2024;1,5\n"), ("2.csv", "d;n\n01/25/2024;2.5\n")]);
+    let notes = |column| folder.run(&format!("SELECT {column} FROM '~/*.csv'")).unwrap().1;
+    assert!(
+        notes("d")[0].contains("the day first in ~/1.csv, and with the month first in ~/2.csv")
+    );
+    assert_eq!(["d", "n", "d, n", "1"].map(|column| notes(column).len()), [1, 1, 2, 0]);
+}
+
+#[test]
+fn names_are_normalised_as_duckdb_does() {
+    let folder =
+        Folder::of(&[("t.csv", "Größe (cm),  Margin % ,2024,Order,É x,,%\n1,2,3,4,5,6,7\n")]);
+    let sql = "FROM read_csv('~/t.csv', header => true, normalize_names => true, sample_size => -1) LIMIT 0";
+    assert_eq!(folder.run(sql).unwrap().0, "groe_cm,margin,_2024,_order,e_x,column5,_\n");
+}

@@ -222,3 +222,11 @@ fn a_file_that_changes_once_it_is_opened_is_an_error_unless_it_only_grew() {
         assert_fails(count_after(*count, replace), "replaced");
     }
 }
+
+#[test]
+fn glob_lists_the_files_that_are_there() {
+    let folder = Folder::of(&[("b.csv", ""), ("a.csv", "n\n"), ("c.txt", "")]);
+    let listed = |patterns| folder.run(&format!("FROM glob({patterns})")).unwrap().0;
+    assert_eq!(listed("'~/*.csv'"), "file\n~/a.csv\n~/b.csv\n");
+    assert_eq!(listed("['~/c.txt', '~/none.txt', '~/*.json']"), "file\n~/c.txt\n");
+}

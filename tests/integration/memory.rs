@@ -201,7 +201,7 @@ fn a_disk_that_fills_while_spilling_is_an_error_and_the_script_can_go_on() {
     assert_eq!(output.status.code(), Some(1));
     assert!(
         output.stdout.ends_with(b"n\n42\n")
-            && String::from_utf8_lossy(&output.stderr).contains("--temp-dir")
+            && String::from_utf8_lossy(&output.stderr).contains("temporary folder")
     );
 }
 

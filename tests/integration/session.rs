@@ -135,3 +135,34 @@ fn a_cancel_stops_the_copying_of_an_endless_pipe() {
     drop((batches, session, reader));
     feeder.join().unwrap();
 }
+
+#[test]
+fn habits_from_other_engines_get_a_hint() {
+    for (sql, hint) in [
+        ("UPDATE t SET a = 1", "REPLACE"),
+        ("FROM information_schema.columns", "DESCRIBE"),
+        ("FROM sniff_csv('a.csv')", "sniff(path)"),
+        ("SELECT to_date('1', 'D')", "strptime"),
+        ("SELECT filename FROM range(1)", "filename => true"),
+    ] {
+        let error = Session::new().execute(sql).unwrap_err();
+        assert!(error.hint().is_some_and(|own| own.contains(hint)), "{error}");
+    }
+}
+
+#[test]
+fn a_text_parameter_is_not_rounded_to_match_a_number() {
+    let rows = |value: &str| {
+        let sql = "FROM range(3) WHERE range = $x OR range IN ($x, 9) OR range::VARCHAR = $x";
+        let batches = Session::new().with_parameter("x", value).execute(sql).unwrap();
+        batches.iter().map(|batch| batch.num_rows()).sum::<usize>()
+    };
+    assert_eq!(["1.5", "1", "2.0"].map(rows), [0, 1, 1]);
+}
+
+#[test]
+fn a_long_statement_counts_against_the_memory_limit() {
+    let sql = format!("SELECT 1 IN ({})", vec!["1"; 50_000].join(","));
+    let error = Session::new().with_memory_limit(10 << 20).sql(&sql).unwrap_err();
+    assert!(error.message().contains("the statement's text"), "{error}");
+}

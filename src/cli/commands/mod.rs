@@ -64,12 +64,15 @@ const fn plain(
 }
 
 /// The command that someone who has not yet heard of the dot means by `entry`.
-pub fn meant_by(entry: &str) -> Option<&'static str> {
-    match entry.trim().trim_end_matches(';').to_ascii_lowercase().as_str() {
-        "help" | "?" | "\\?" => Some(".help"),
-        "quit" | "exit" | "\\q" => Some(".quit"),
-        _ => None,
-    }
+pub fn meant_by(entry: &str) -> Option<String> {
+    let entry = entry.trim().trim_end_matches(';');
+    let command = match entry.to_ascii_lowercase().as_str() {
+        "help" | "?" | "\\?" => ".help",
+        "quit" | "exit" | "\\q" => ".quit",
+        "\\d" | "\\dt" => ".tables",
+        _ => return entry.strip_prefix("\\d ").map(|table| format!(".schema {table}")),
+    };
+    Some(command.to_owned())
 }
 
 pub fn shows_a_previous_result(line: &str) -> bool {

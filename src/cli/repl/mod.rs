@@ -40,7 +40,7 @@ fn converse(runner: &mut Runner<'_>) -> rustyline::Result<()> {
     let mut editor = Editor::open(runner.session)?;
     loop {
         let entry = match editor.read_entry() {
-            Ok(entry) => commands::meant_by(&entry).map_or(entry, str::to_owned),
+            Ok(entry) => commands::meant_by(&entry).unwrap_or(entry),
             Err(ReadlineError::Interrupted | ReadlineError::Signal(_)) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
             Err(other) => return Err(other),

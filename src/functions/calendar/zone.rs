@@ -18,7 +18,8 @@ const LAST_LISTED_DATE: i64 = 47_481;
 /// A zone by its IANA name in any case, or by whole hours east as in `UTC+3`.
 pub(crate) fn zone_named(name: &str) -> Option<Tz> {
     Tz::from_str_insensitive(name).ok().or_else(|| {
-        let hours: i8 = name.to_ascii_uppercase().strip_prefix("UTC")?.parse().ok()?;
+        let name = name.to_ascii_uppercase();
+        let hours: i8 = name.strip_prefix("UTC").or(name.strip_prefix("GMT"))?.parse().ok()?;
         // The `Etc` zones count westwards.
         format!("Etc/GMT{:+}", hours.checked_neg()?).parse().ok()
     })

@@ -1,7 +1,9 @@
 //! The names and types that the header and the options give the columns.
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::options::Options;
-use crate::data::{Field, Type, same_name, unique_names};
+use crate::data::{Field, Type, is_keyword, same_name, unique_names};
 use crate::{Error, Result};
 
 pub(super) fn column_names(
@@ -15,7 +17,10 @@ pub(super) fn column_names(
     }
     // Padded as DuckDB pads them, so that they sort in order.
     let digits = (width - 1).to_string().len();
-    let mut header = header.into_iter().flatten();
+    let mut header = header.into_iter().flatten().map(|name| match options.normalizes_names {
+        true => normalized(&name),
+        false => name,
+    });
     let name = |index: usize| {
         let written = options
             .names
@@ -27,6 +32,15 @@ pub(super) fn column_names(
         written.unwrap_or_else(|| format!("column{index:0digits$}"))
     };
     Ok(unique_names((0..width).map(name)))
+}
+
+/// `Größe (cm)` as `groe_cm`, which needs no quotes.
+fn normalized(name: &str) -> String {
+    let is_kept = |c: &char| c.is_ascii_alphanumeric() || *c == '_' || c.is_whitespace();
+    let kept = String::from_iter(name.nfd().filter(is_kept)).to_ascii_lowercase();
+    let plain = Vec::from_iter(kept.split_whitespace()).join("_");
+    let starts_well = plain.starts_with(|c: char| !c.is_ascii_digit()) && !is_keyword(&plain);
+    if starts_well || name.is_empty() { plain } else { format!("_{plain}") }
 }
 
 pub(super) fn declared_types(names: &[String], options: &Options) -> Result<Vec<Option<Type>>> {

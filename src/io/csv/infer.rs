@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::chunk::Chunk;
 use super::convert::{Converter, parse_quickly};
+use super::doubt::Doubt;
 use super::options::Options;
 use super::reading::{Reading, Spellings};
-use super::spelling::{DateOrder, DecimalMark, has_a_short_year, is_missing_mark};
+use super::spelling::{DateOrder, DecimalMark, has_a_short_year, is_amount, is_missing_mark};
 use crate::data::Type;
 use crate::io::field::{self, Parse, integer_digits, is_exact_as_double};
 
@@ -22,9 +23,10 @@ const NUMBERS_PER_WORD: u64 = 4;
 pub(super) struct Evidence {
     /// A bit for each of [`Reading::ALL`] that some value does not fit.
     ruled_out: u32,
-    /// The values that are numbers in some spelling, those that look like dates, and those that
-    /// are no numeral of any kind.
+    /// The values that are numbers in some spelling, those that would be but for a sign such as `$`,
+    /// those that look like dates, and those that are no numeral of any kind.
     numbers: u64,
+    amounts: u64,
     dates: u64,
     words: u64,
     has_value: bool,
@@ -32,22 +34,12 @@ pub(super) struct Evidence {
 
 const ALL_RULED_OUT: u32 = (1 << Reading::ALL.len()) - 1;
 
-/// Why a column that looks typed was left as text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Doubt {
-    DecimalMark,
-    DateOrder,
-    StrayWords,
-    /// Dates that no one reading fits, or nearly all dates.
-    UnevenDates,
-}
-
 impl BitOrAssign for Evidence {
     fn bitor_assign(&mut self, other: Self) {
         (self.ruled_out, self.has_value) =
             (self.ruled_out | other.ruled_out, self.has_value | other.has_value);
         (self.numbers, self.words) = (self.numbers + other.numbers, self.words + other.words);
-        self.dates += other.dates;
+        (self.dates, self.amounts) = (self.dates + other.dates, self.amounts + other.amounts);
     }
 }
 
@@ -95,6 +87,7 @@ impl Evidence {
             Type::BigInt | Type::Double => self.numbers += u64::from(has_digit),
             Type::Date | Type::Timestamp | Type::TimestampTz => self.dates += 1,
             _ if has_digit && has_a_short_year(text) => self.dates += 1,
+            _ if has_digit && is_amount(text) => self.amounts += 1,
             _ => self.words += u64::from(integer_digits(text).is_none()),
         }
     }
@@ -107,7 +100,7 @@ impl Evidence {
     pub fn and_column(mut self, chunk: &Chunk, column: usize, options: &Options) -> Self {
         let (cells, converter, spellings) =
             (chunk.column(column), Converter::new(chunk, &options.null_texts), &options.spellings);
-        let mut evidence = Self { numbers: 0, dates: 0, words: 0, ..self };
+        let mut evidence = Self { numbers: 0, amounts: 0, dates: 0, words: 0, ..self };
         let mut narrowest = evidence.narrowest();
         for row in 0..chunk.rows() {
             let (content, _) = cells.unquoted(row);
@@ -135,7 +128,7 @@ impl Evidence {
             } else if !converter.is_null_text(bytes) {
                 evidence.add(bytes, spellings);
                 narrowest = evidence.narrowest();
-                let values = evidence.numbers + evidence.dates;
+                let values = evidence.numbers + evidence.amounts + evidence.dates;
                 if evidence.is_surely_text() && evidence.words > values + NUMBERS_PER_WORD {
                     // The rest are taken for words, or the numbers in other chunks would count for
                     // too much.
@@ -172,16 +165,27 @@ impl Evidence {
         self.ruled_out == ALL_RULED_OUT
     }
 
+    /// Whether its numbers have points, and all of them could mark thousands, as in `1.250`.
+    pub fn may_have_thousands_for_decimals(self) -> bool {
+        self.narrowest() == Some(Reading::Double)
+            && self.fits(Reading::GroupedDouble(DecimalMark::Comma))
+    }
+
     /// `likely_mark` is the decimal mark that the rest of the file suggests, if it suggests one.
     pub fn verdict(self, likely_mark: Option<DecimalMark>) -> (Reading, Option<Doubt>) {
         use DecimalMark::{Comma, Point};
         let fits_comma = self.fits(Reading::GroupedDouble(Comma));
         let doubt = match self.narrowest() {
+            None if self.amounts > 0
+                && self.amounts + self.numbers >= (self.words + self.dates) * NUMBERS_PER_WORD =>
+            {
+                Doubt::Amounts
+            }
             None if self.words > 0 && self.numbers >= self.words * NUMBERS_PER_WORD => {
                 Doubt::StrayWords
             }
             None if self.dates > 0
-                && self.dates >= (self.words + self.numbers) * NUMBERS_PER_WORD =>
+                && self.dates >= (self.words + self.numbers + self.amounts) * NUMBERS_PER_WORD =>
             {
                 Doubt::UnevenDates
             }

@@ -86,7 +86,7 @@ impl LastRow {
         let line = line(seen.odd.filter(|_| seen.has_ended)?);
         Some(format!(
             "the last row, on line {line}, looks like a total or a note, and is read as data; \
-             skip_last => LINES leaves out lines at the end"
+             skip_last => LINES leaves out lines at the end, footnotes counted"
         ))
     }
 }

@@ -15,6 +15,7 @@ mod chunk;
 mod convert;
 mod declared;
 mod dialect;
+mod doubt;
 mod encoding;
 mod file;
 mod footnotes;

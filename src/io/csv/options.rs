@@ -28,6 +28,7 @@ const NAMES: &[&str] = &[
     "ignore_errors",
     "max_line_size",
     "names",
+    "normalize_names",
     "null_padding",
     "nullstr",
     "quote",
@@ -76,6 +77,7 @@ pub(super) struct Options {
     pub types: Vec<Field>,
     /// Whether `names` must cover every column.
     pub names_all: bool,
+    pub normalizes_names: bool,
     pub all_varchar: bool,
     pub null_texts: Vec<String>,
     pub spellings: Spellings,
@@ -100,6 +102,7 @@ impl Options {
             names: Vec::new(),
             types: Vec::new(),
             names_all: false,
+            normalizes_names: false,
             all_varchar: false,
             null_texts: Vec::new(),
             spellings: Spellings::default(),
@@ -132,6 +135,10 @@ impl Options {
                 ("skip_last", _) => options.skip_last = option.count(0..=MOST_LAST_LINES)?,
                 ("skip", _) => options.skip = Some(option.count(0..=usize::MAX)?),
                 ("all_varchar", _) => options.all_varchar = option.boolean()?,
+                ("normalize_names", _) => options.normalizes_names = option.boolean()?,
+                // Types always hold for the whole file.
+                ("sample_size", SettingValue::Integer(-1 | 1..)) => {}
+                ("auto_detect", _) if option.boolean()? => {}
                 ("max_line_size", _) => {
                     options.max_record_bytes = option.count(1..=LONGEST_POSSIBLE_RECORD)?
                 }

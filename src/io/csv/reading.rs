@@ -9,6 +9,8 @@ use crate::functions::calendar::{Format, date_of, shifted};
 use crate::io::field::{self, Parse};
 use crate::plan::Setting;
 
+const FIRST_DAY_OF_1000: i64 = -354_285;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reading {
     /// By `dateformat` and by `timestampformat`.
@@ -35,6 +37,23 @@ pub(super) struct Spellings {
     pub grouper: Option<char>,
     pub date_format: Option<Format>,
     pub timestamp_format: Option<Format>,
+    /// How those two order day and month, where they have both as numbers before the year.
+    date_order: Option<DateOrder>,
+    timestamp_order: Option<DateOrder>,
+}
+
+fn order_in(format: &str) -> Option<DateOrder> {
+    let format = format.replace("%-", "%");
+    let (day, month) = (format.find("%d")?, format.find("%m")?);
+    let year = format.to_ascii_lowercase().find("%y").unwrap_or(format.len());
+    (year > day).then_some(if day < month { DateOrder::DayFirst } else { DateOrder::MonthFirst })
+}
+
+/// What `format` reads in `text`, unless its `%Y` has taken `24` for a year of antiquity.
+fn formatted(format: &Option<Format>, text: &str) -> Option<(i64, Option<i32>)> {
+    let has_four_digits = || text.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() >= 4);
+    let read = format.as_ref()?.read(text);
+    read.filter(|(time, _)| date_of(*time) >= FIRST_DAY_OF_1000 || has_four_digits())
 }
 
 impl Spellings {
@@ -58,8 +77,13 @@ impl Spellings {
                 self.grouper =
                     Some(grouper.ok_or_else(|| option.must_be("one character, such as ','"))?);
             }
-            "dateformat" | "date_format" => self.date_format = Some(format()?),
-            "timestampformat" | "timestamp_format" => self.timestamp_format = Some(format()?),
+            "dateformat" | "date_format" => {
+                (self.date_format, self.date_order) = (Some(format()?), order_in(option.text()?));
+            }
+            "timestampformat" | "timestamp_format" => {
+                self.timestamp_format = Some(format()?);
+                self.timestamp_order = order_in(option.text()?);
+            }
             _ => return Ok(false),
         }
         match (self.decimal_mark, self.grouper) {
@@ -68,6 +92,16 @@ impl Spellings {
             }
             _ => Ok(true),
         }
+    }
+
+    /// Whether `reading` has day and month the other way round than a format that was given.
+    pub fn contradicts(&self, reading: Reading) -> bool {
+        let (own, given) = match reading {
+            Reading::SpelledDate(own) => (own, self.date_order.or(self.timestamp_order)),
+            Reading::SpelledTimestamp(own) => (own, self.timestamp_order.or(self.date_order)),
+            _ => return false,
+        };
+        own != DateOrder::Either && given.is_some_and(|given| given != own)
     }
 
     /// The decimal mark, if an option gives or implies it.
@@ -124,6 +158,21 @@ impl Reading {
         ]
     };
 
+    /// What it assumes that another file might have the other way.
+    pub fn convention(self) -> Option<&'static str> {
+        use DateOrder::{DayFirst, MonthFirst};
+        use DecimalMark::{Comma, Point};
+        Some(match self {
+            Self::SpelledDate(DayFirst) | Self::SpelledTimestamp(DayFirst) => "the day first",
+            Self::SpelledDate(MonthFirst) | Self::SpelledTimestamp(MonthFirst) => "the month first",
+            Self::Double | Self::GroupedInteger(Point) | Self::GroupedDouble(Point) => {
+                "numbers as in 1,234.5"
+            }
+            Self::GroupedInteger(Comma) | Self::GroupedDouble(Comma) => "numbers as in 1.234,5",
+            _ => return None,
+        })
+    }
+
     pub fn ty(self, spellings: &Spellings) -> Type {
         match self {
             Self::Boolean => Type::Boolean,
@@ -163,11 +212,8 @@ impl Reading {
             Self::Time => field::Time::fully(text),
             Self::Timestamp => field::Timestamp::fully(text),
             Self::Instant => field::Instant::fully(text),
-            Self::FormattedDate => Some(date_of(spellings.date_format.as_ref()?.read(text)?.0)),
-            Self::FormattedTimestamp => spellings
-                .timestamp_format
-                .as_ref()?
-                .read(text)
+            Self::FormattedDate => Some(date_of(formatted(&spellings.date_format, text)?.0)),
+            Self::FormattedTimestamp => formatted(&spellings.timestamp_format, text)
                 .and_then(|(reading, offset)| shifted(reading, -offset.unwrap_or(0))),
             Self::SpelledDate(order) => spelled_date(text, order),
             Self::SpelledTimestamp(order) => spelled_timestamp(text, order),

@@ -7,14 +7,15 @@ use serde::{Deserialize, Serialize};
 use super::chunk::Chunk;
 use super::convert::{Converter, Misfit};
 use super::declared::{column_names, declared_types};
-use super::infer::{Doubt, Evidence, type_of_value};
+use super::doubt::Doubt;
+use super::infer::{Evidence, type_of_value};
 use super::options::Options;
 use super::reading::{Reading, Spellings};
 use super::spelling::DecimalMark;
 use super::text::Fault;
 use crate::Result;
 use crate::data::wire::{pack, unpack};
-use crate::data::{Field, Type, sql_identifier};
+use crate::data::{Field, Type};
 use crate::error::quoted;
 use crate::functions::Environment;
 
@@ -105,8 +106,13 @@ impl Schema {
             None if delimiter == b',' => Some(DecimalMark::Point),
             None => columns.iter().any(has_comma).then_some(DecimalMark::Comma),
         };
-        let verdicts: Vec<_> =
-            columns.iter().map(|column| column.evidence.verdict(likely_mark)).collect();
+        let verdict = |column: &Column| match column.evidence.verdict(likely_mark) {
+            (reading, _) if spellings.contradicts(reading) => {
+                (Reading::Text, Some(Doubt::UnevenDates))
+            }
+            verdict => verdict,
+        };
+        let verdicts: Vec<_> = columns.iter().map(verdict).collect();
         for (((_, doubt), column), certainty) in
             verdicts.iter().zip(&columns).zip(&mut progress.certainties)
         {
@@ -237,40 +243,38 @@ impl Schema {
         })
     }
 
-    /// A line for each column that looks typed and was left as text, if a scan uses it.
+    /// Whether a scan uses the column, or there is no scan, and the user has not given its type.
+    fn is_worth_a_note(&self, column: usize) -> bool {
+        !self.is_declared(column)
+            && self.progress.lock().is_used.as_ref().is_none_or(|used| used[column])
+    }
+
+    pub fn convention(&self, column: usize) -> Option<&'static str> {
+        self.verdicts[column].0.convention().filter(|_| self.is_worth_a_note(column))
+    }
+
+    /// A line for each column that looks typed and was left as text, or may be misread.
     pub fn notes(&self) -> Vec<String> {
-        let is_used = self.progress.lock().is_used.clone();
-        let note = |index: usize| {
-            let name = &self.columns[index].name;
-            let why = match self.verdicts[index].1? {
-                Doubt::DecimalMark => {
-                    "its commas or points may mark decimals or thousands; say which with \
-                     decimal_separator or thousands"
-                        .to_owned()
-                }
-                Doubt::DateOrder => {
-                    "its dates may have the day or the month first; say which, as with dateformat \
-                     => '%d/%m/%Y' or timestampformat"
-                        .to_owned()
-                }
-                Doubt::UnevenDates => {
-                    "its values look like dates, but do not all read as such one way; say how, as \
-                     with dateformat => '%d/%m/%y' or timestampformat, and make other values NULL \
-                     with nullstr"
-                        .to_owned()
-                }
-                Doubt::StrayWords => format!(
-                    "a few of its values are not numbers; make them NULL with nullstr, or find \
-                     them with TRY_CAST({} AS DOUBLE) IS NULL",
-                    sql_identifier(name)
-                ),
-            };
-            Some(format!("column `{name}` is read as text: {why}"))
+        let shows_a_point = |(column, (reading, _)): (&Column, &(Reading, _))| {
+            *reading == Reading::Double && !column.evidence.may_have_thousands_for_decimals()
         };
-        (0..self.columns.len())
-            .filter(|&at| !self.is_declared(at) && is_used.as_ref().is_none_or(|used| used[at]))
-            .filter_map(note)
-            .collect()
+        // Semicolons are the delimiter of the countries that write `1.250` for a whole number.
+        let is_point_unproven = self.delimiter == b';'
+            && self.spellings.mark().is_none()
+            && !self.columns.iter().zip(&self.verdicts).any(shows_a_point);
+        let note = |index: usize| {
+            let Column { name, evidence, .. } = &self.columns[index];
+            match self.verdicts[index].1 {
+                Some(doubt) => Some(format!("column `{name}` is read as text: {}", doubt.advice(name))),
+                None => (is_point_unproven && evidence.may_have_thousands_for_decimals()).then(|| {
+                    format!(
+                        "column `{name}` is read with a decimal point, though its points may mark \
+                         thousands; say which with decimal_separator or thousands"
+                    )
+                }),
+            }
+        };
+        (0..self.columns.len()).filter(|&at| self.is_worth_a_note(at)).filter_map(note).collect()
     }
 
     pub fn note_use(&self, columns: &[usize]) {

@@ -258,6 +258,10 @@ impl FileSource for CsvSource {
         self.schema.is_untyped(column)
     }
 
+    fn convention(&self, column: usize) -> Option<&'static str> {
+        self.schema.convention(column)
+    }
+
     fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
         Some(self.with_schema(self.schema.with_text(columns)))
     }

@@ -95,6 +95,15 @@ pub(super) fn grouped_double(text: &str, mark: DecimalMark, grouper: Option<char
     Double::fully(&plain_number(text, mark, grouper)?)
 }
 
+/// Whether `text` is a number with a currency or a percent sign, such as `($1,200.00)` or `3,5 %`.
+pub(super) fn is_amount(text: &str) -> bool {
+    const SIGNS: [char; 6] = ['$', '€', '£', '¥', '₹', '%'];
+    let number =
+        text.trim_matches(|c: char| SIGNS.contains(&c) || c.is_whitespace() || "()+-".contains(c));
+    let is_number = |mark| grouped_double(number, mark, None).is_some();
+    text.contains(SIGNS) && [DecimalMark::Point, DecimalMark::Comma].into_iter().any(is_number)
+}
+
 /// How to read a date whose day and month are both numbers before the year.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum DateOrder {

@@ -39,6 +39,9 @@ impl Options {
                 ("records", SettingValue::Text(text)) if text == "auto" => {}
                 ("records", _) => options.has_records = Some(option.boolean()?),
                 ("ignore_errors", _) => options.ignores_errors = option.boolean()?,
+                // Types always hold for the whole file.
+                ("sample_size", SettingValue::Integer(-1 | 1..)) => {}
+                ("auto_detect", _) if option.boolean()? => {}
                 ("maximum_object_size", _) => {
                     options.longest_record = option.count(1..=LONGEST_POSSIBLE_RECORD)?
                 }

@@ -27,6 +27,16 @@ pub(in crate::io) fn list_now(disk: &Disk, paths: &[String], run: &Run) -> Resul
     listing(disk, paths, true, run)
 }
 
+/// As [`list_now`], less a plain path that leads nowhere.
+pub(crate) fn existing_files(disk: &Disk, paths: &[String], run: &Run) -> Result<Vec<String>> {
+    let existing = |path: String| match disk.metadata(&path) {
+        Ok(_) => Some(Ok(path)),
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => None,
+        Err(cause) => Some(Err(disk.unreadable(&path, &cause))),
+    };
+    list_now(disk, paths, run)?.into_iter().filter_map(existing).collect()
+}
+
 /// Whether a file at `target` is or would be among those of `paths`.
 pub(crate) fn would_read(paths: &[String], target: &str) -> bool {
     let resolved =

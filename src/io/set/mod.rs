@@ -12,7 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::listing::partition_values;
-pub(crate) use self::listing::{is_several, would_read};
+pub(crate) use self::listing::{existing_files, is_several, would_read};
 pub(super) use self::listing::{list, list_now};
 use self::options::Options;
 pub(super) use self::options::filename_option;
@@ -99,6 +99,22 @@ fn open_each(
 }
 
 impl FileSet {
+    /// A note, if two files spell the values of `column` in opposite ways.
+    fn disagreement(&self, column: usize) -> Option<String> {
+        let mut conventions =
+            self.members.iter().filter_map(|member| match member.supplies[column] {
+                Supply::Column(own) => Some((member.source.convention(own)?, &member.path)),
+                Supply::Constant(_) => None,
+            });
+        let (first, first_path) = conventions.next()?;
+        let (other, other_path) = conventions.find(|(other, _)| *other != first)?;
+        Some(format!(
+            "column `{}` is read with {first} in {first_path}, and with {other} in {other_path}; \
+             dateformat or decimal_separator holds all files to one way",
+            self.fields[column].name
+        ))
+    }
+
     /// The set in which some members have new sources, if any has.
     fn with_members(
         &self,
@@ -137,8 +153,9 @@ impl FileSource for FileSet {
     }
 
     fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<String> =
-            self.members.iter().flat_map(|member| member.source.notes()).collect();
+        let of_members = self.members.iter().flat_map(|member| member.source.notes());
+        let of_columns = (0..self.own_columns).filter_map(|column| self.disagreement(column));
+        let mut notes: Vec<String> = of_columns.chain(of_members).collect();
         if notes.len() > MOST_NOTES + 1 {
             let more = notes.drain(MOST_NOTES..).count();
             notes.push(format!(

@@ -12,10 +12,11 @@
 //! let second = Duration::from_secs(1);
 //! let ticker = Ticker::on_clock(second, VirtualClock::default());
 //! let clicks = ticker.from_iterator([vec!["home"], vec!["home", "home"], vec![]]);
-//! let lately = clicks.map(|page| (page, ())).aggregate_by_key_and_window(count(), 2 * second,
-//! second); let expected = [(second, 1), (2 * second, 3), (3 * second, 2)];
-//! assert_eq!(lately.collect()?, expected.map(|(time, clicks)| (time, vec![("home", clicks)]))); #
-//! Ok::<(), sipql::Error>(())
+//! let pages = clicks.map(|page| (page, ()));
+//! let lately = pages.aggregate_by_key_and_window(count(), 2 * second, second);
+//! let expected = [(second, 1), (2 * second, 3), (3 * second, 2)];
+//! assert_eq!(lately.collect()?, expected.map(|(time, clicks)| (time, vec![("home", clicks)])));
+//! # Ok::<(), sipql::Error>(())
 //! ```
 
 mod clock;

@@ -8,10 +8,11 @@ use sqlparser::ast::{
 use super::macros::Expanded;
 use super::naming::column_name;
 use super::types::from_json;
-use super::typing::sharing;
+use super::typing::{cast, sharing};
 use super::unnest::unnest;
-use super::{Binder, counted, parts, place, place_of, refuse, refuse_syntax};
+use super::{Binder, counted, habits, parts, place, place_of, refuse, refuse_syntax};
 use crate::data::{Comparison, Type, same_name};
+use crate::functions::cast::OnFailure;
 use crate::functions::listing;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
@@ -35,6 +36,7 @@ const SPECIAL_FORMS: &[&str] = &[
     "json_transform",
     "struct_update",
     "alias",
+    "date",
 ];
 
 /// They may be written with no brackets.
@@ -223,7 +225,8 @@ impl Binder<'_> {
         if function.is_none() && custom.is_none() && lambda.is_none() && !is_form() {
             return Err(Error::name(format!("no function named `{}`", written.name.value))
                 .at(span)
-                .suggesting(&name, listing::names(false)));
+                .suggesting(&name, listing::names(false))
+                .with_hint(habits::for_function(&name)));
         }
         if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
             return Err(Error::syntax(format!(
@@ -280,6 +283,7 @@ impl Binder<'_> {
             ("from_json" | "json_transform", [json, structure]) => {
                 from_json(json.take(), structure)
             }
+            ("date", [value]) => cast(value.take(), &Type::Date, OnFailure::Error, span),
             ("unnest", [list]) => unnest(list.take()),
             _ => Err(Error::types(format!(
                 "`{name}` cannot take {}",

@@ -26,13 +26,19 @@ pub(crate) fn text(value: &str) -> Expr {
 pub(crate) fn untyped(value: &str) -> Expr {
     let mut expr = text(value);
     if let ExprKind::Literal(literal) = &mut expr.kind {
-        literal.is_parameter = true;
+        (literal.is_parameter, literal.is_untyped) = (true, true);
     }
     expr
 }
 
-/// A parameter as the number that it spells, if it is one and does.
+/// An untyped parameter as the number that it spells, if it is one and does.
 pub(crate) fn numeric_parameter(expr: &Expr) -> Option<Expr> {
+    matches!(&expr.kind, ExprKind::Literal(literal) if literal.is_untyped)
+        .then(|| spelled_number(expr))?
+}
+
+/// The same for any parameter that is text.
+pub(super) fn spelled_number(expr: &Expr) -> Option<Expr> {
     let ExprKind::Literal(literal) = &expr.kind else { return None };
     let written: &str = literal.is_parameter.then(|| literal.value.get(0))??;
     let digits = written.strip_prefix('-');
@@ -84,7 +90,12 @@ impl Binder<'_> {
             Value::Null => Expr::null(Type::Null),
             Value::Placeholder(written) => {
                 let name = written.strip_prefix('$').ok_or_else(|| refuse_syntax(value))?;
-                self.catalog.parameter(name).ok_or_else(|| missing_parameter(name).at(span))?
+                let value = self.catalog.parameter(name);
+                let mut value = value.ok_or_else(|| missing_parameter(name).at(span))?;
+                if let ExprKind::Literal(literal) = &mut value.kind {
+                    literal.is_parameter = literal.is_bare && value.ty == Type::Varchar;
+                }
+                value
             }
             _ => return Err(refuse_syntax(value)),
         };

@@ -17,6 +17,7 @@ mod describe;
 mod expr;
 mod from;
 mod grouping;
+mod habits;
 mod insert;
 mod join;
 mod key_subqueries;

@@ -14,9 +14,9 @@ use super::expr::trim_function;
 use super::literal::interval_function;
 use super::operator::{comparison, regex_operator};
 use super::window::mark_and_keys;
-use crate::data::{same_name, sql_identifier};
+use crate::data::{is_keyword, same_name, sql_identifier};
 use crate::plan::Expr;
-use crate::sql::parser::{EXCLUSION_MARKS, is_nothing, is_quoted_in_names};
+use crate::sql::parser::{EXCLUSION_MARKS, is_nothing};
 
 pub(super) fn column_name(
     written: &ast::Expr,
@@ -59,7 +59,7 @@ impl VisitorMut for Speller<'_> {
 }
 
 fn identifier(name: &str) -> String {
-    if is_quoted_in_names(name) { format!("\"{name}\"") } else { sql_identifier(name) }
+    if is_keyword(name) { format!("\"{name}\"") } else { sql_identifier(name) }
 }
 
 fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
@@ -358,6 +358,7 @@ impl Speller<'_> {
         let written = joined(parts.map(|part| identifier(&part.value.to_lowercase())), ".");
         let name = match written.as_str() {
             "count" if inside.is_empty() && call.over.is_none() => "count_star",
+            "date" => return format!("CAST({inside} AS DATE)"),
             "coalesce" | "ifnull" => "COALESCE",
             "\"grouping\"" | "\"grouping_id\"" => "GROUPING",
             "percentile_cont" => "quantile_cont",

@@ -10,7 +10,7 @@ use super::lift::{forbid, lift_subqueries};
 use super::macros::Expanded;
 use super::time_window::TIME_WINDOWS;
 use super::unnest::unnest;
-use super::{Binder, BoundQuery, place, place_of, refuse_syntax};
+use super::{Binder, BoundQuery, habits, place, place_of, refuse_syntax};
 use crate::data::{Type, same_name};
 use crate::functions::listing;
 use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
@@ -65,7 +65,7 @@ impl Binder<'_> {
         with_ordinality: bool,
     ) -> Result<(BoundQuery, String)> {
         let (name, span) = (written.value.to_ascii_lowercase(), place_of(written));
-        if with_ordinality && matches!(name.as_str(), "sniff" | "functions") {
+        if with_ordinality && matches!(name.as_str(), "sniff" | "glob" | "functions") {
             return Err(Error::unsupported(format!("WITH ORDINALITY after `{name}`")).at(span));
         }
         if let Some(table) = self.about_tables(written, args)? {
@@ -90,6 +90,9 @@ impl Binder<'_> {
             TIME_WINDOWS.iter().find(|(known, _)| *known == name && !with_ordinality)
         {
             return self.time_window(name, spans, args).map_err(|error| error.at(span));
+        }
+        if name == "glob" {
+            return Ok((self.glob(args).map_err(|error| error.at(span))?, name));
         }
         if name == "sniff" {
             let decisions = self
@@ -120,7 +123,8 @@ impl Binder<'_> {
         if !EXPANDERS.contains(&name.as_str()) {
             return Err(Error::name(format!("no table function named `{}`", written.value))
                 .at(span)
-                .suggesting(&name, listing::names(true)));
+                .suggesting(&name, listing::names(true))
+                .with_hint(habits::for_function(&name)));
         }
         let mut values = Vec::new();
         for arg in args {
@@ -190,6 +194,15 @@ impl Binder<'_> {
         };
         if is_mark(name, DESCRIBE_MARK) { self.describe(&query) } else { self.summarize(query) }
             .map(Some)
+    }
+
+    fn glob(&mut self, args: &[FunctionArg]) -> Result<BoundQuery> {
+        let (patterns, options) = self.paths_and_options(args)?;
+        if let Some(option) = options.first() {
+            return Err(option.unknown("glob", &[]));
+        }
+        let files = self.catalog.files(&patterns)?;
+        Ok(text_table(["file"], files.into_iter().map(|path| [Some(path)])))
     }
 
     /// The table whose name is a constant, such as the argument of a macro.

@@ -1,7 +1,7 @@
 //! Builds well-typed expressions: picks overloads, finds common types and inserts the casts.
 
 use super::Binder;
-use super::literal::{numbers_if_all_parameters, numeric_parameter};
+use super::literal::{numbers_if_all_parameters, numeric_parameter, spelled_number};
 use crate::data::{Comparison, Type};
 use crate::functions::Function;
 use crate::functions::aggregate::AGGREGATES;
@@ -220,7 +220,7 @@ impl Binder<'_> {
         // Beside a number, a parameter is the number that it spells: as text it would be rounded.
         if exprs.iter().any(|expr| expr.ty.is_numeric()) {
             for expr in exprs.iter_mut() {
-                if let Some(number) = numeric_parameter(expr) {
+                if let Some(number) = spelled_number(expr) {
                     *expr = number;
                 }
             }

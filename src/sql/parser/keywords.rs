@@ -83,22 +83,3 @@ pub(super) fn release(trees: &mut [Tree]) {
         }
     }
 }
-
-/// Whether DuckDB quotes `name` when it spells an expression, as it does its own keywords.
-pub(crate) fn is_quoted_in_names(name: &str) -> bool {
-    const WORDS: &str = "\
-        access action add all and any array at by call case catalog century character \
-        class close cluster column columns comment content copy cost csv current cycle data \
-        database day days decade default desc distance document domain encoding end error event \
-        exact filter first from full function glob group grouping grouping_id groups header hour \
-        hours if index input interval json key label language last left level like limit local \
-        location map match method microsecond millennium millisecond minute minutes mode month \
-        months name names new next nullif object offset old operator option options order out \
-        overlay owner partition password percent position program quarter range read ref release \
-        replace resource right role row rows rule sample schema scope search second seconds \
-        sequence server session set share similarity snapshot source start statement \
-        storage strip struct substring system table target temp template text time timestamp to \
-        transaction trim type user valid value values variable version view week weeks work year \
-        years zone";
-    WORDS.split(' ').any(|word| word.eq_ignore_ascii_case(name))
-}

@@ -24,7 +24,6 @@ pub(super) use self::carriers::{
 };
 pub(super) use self::copy::COPY_MARK;
 use self::dialect::Sipql;
-pub(super) use self::keywords::is_quoted_in_names;
 pub(crate) use self::lambda::lambda_kind;
 pub(super) use self::rewrite::READ_FILE;
 pub(super) use self::tree::{MAX_NESTING, too_deep};

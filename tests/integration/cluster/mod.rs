@@ -71,7 +71,7 @@ fn explain_shows_where_the_plan_is_cut() {
     assert_eq!(session.sql(sql).unwrap().explain(), plan.join("\n"));
     assert_eq!(
         stages(
-            "SELECT id, max(item) FROM sales JOIN (SELECT range AS id FROM range(9000)) USING (id) GROUP BY id"
+            "SELECT id, max(item) FROM sales JOIN (SELECT range AS id FROM range(90000)) USING (id) GROUP BY id"
         ),
         [
             "stage 3: 3 tasks, the result",

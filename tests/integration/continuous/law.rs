@@ -356,7 +356,7 @@ fn anything_else_is_refused_by_name_when_it_is_planned() {
         ("CREATE TABLE copy AS FROM a", "CREATE TABLE"),
         ("COPY a TO 'out.parquet'", "Parquet"),
     ] {
-        let error = session.sql(sql).err().expect(sql);
+        let error = session.sql(sql).expect_err(sql);
         assert!(
             error.kind() == sipql::ErrorKind::Unsupported && error.message().contains(name),
             "{sql}: {error}"

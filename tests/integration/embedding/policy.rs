@@ -41,9 +41,14 @@ fn paths_start_at_the_root_and_keep_their_spelling() {
         ("FROM 'sub'", "2\n1"),
         ("FROM follow('s*/b.csv')", "2"),
         (&format!("SELECT n FROM '{}'", whole.display()), "1"),
+        ("FROM glob('sub/b*')", "sub/b.csv"),
+        (
+            "FROM glob('../private/none.csv')",
+            "../private/none.csv: it is outside the folder that may be read",
+        ),
         ("FROM 'sub/c.csv'", "sub/c.csv: no such file"),
         ("FROM '~/a.csv'", "~/a.csv: no such file"),
-        ("FROM '*/../*/../a.csv'", "*/../*/../a.csv: `..` cannot follow a wildcard"),
+        ("FROM '*/../*/../*.csv'", "*/../*/../*.csv: `..` cannot follow a wildcard"),
         ("SELECT n FROM chosen", "666"),
     ] {
         assert_eq!(outcome(guest.sql(sql)), expected, "{sql}");

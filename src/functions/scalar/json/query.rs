@@ -86,6 +86,9 @@ fn with_path(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
     let constant = path.constant_text().map(Path::parse).transpose()?;
     let gives_many = form.is_nested() || constant.is_some_and(|path| path.has_wildcard());
     let returns = if gives_many { Type::list(returns) } else { returns };
+    if document.ty.is_nested() {
+        return Ok(Some(Signature::new([Json, form], returns)));
+    }
     let accepted = if document.ty == Json { Json } else { Varchar };
     Ok(document.cost_as(&accepted).map(|_| Signature::new([accepted, form], returns)))
 }

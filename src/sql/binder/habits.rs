@@ -1,0 +1,44 @@
+//! Hints for what people type by habit from other engines, and sipql spells another way.
+
+pub(super) fn for_statement(first_word: &str) -> Option<String> {
+    let hint = match first_word.to_ascii_uppercase().as_str() {
+        "UPDATE" => "make it anew: CREATE OR REPLACE TABLE t AS SELECT * REPLACE (… AS c) FROM t",
+        "DELETE" | "TRUNCATE" => "make it anew: CREATE OR REPLACE TABLE t AS FROM t WHERE …",
+        "ALTER" => "make it anew: CREATE OR REPLACE TABLE t AS SELECT * RENAME (a AS b) FROM t",
+        "PRAGMA" | "SHOW" => CATALOG,
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}
+
+const CATALOG: &str = "SHOW TABLES lists the tables, and DESCRIBE t the columns of one";
+
+/// For a table function too.
+pub(super) fn for_function(name: &str) -> Option<String> {
+    let hint = match name {
+        "to_date" | "str_to_date" | "parse_date" => "use strptime(text, '%d/%m/%Y')::DATE",
+        "to_char" | "date_format" | "format_date" => "use strftime(time, '%Y-%m'), or format",
+        "to_number" => "use CAST(text AS DOUBLE)",
+        "btrim" => "use trim",
+        "nvl" => "use coalesce",
+        "sniff_csv" => "use sniff(path)",
+        "duckdb_functions" => "use functions()",
+        "duckdb_tables" | "duckdb_views" | "duckdb_columns" | "pragma_table_info" => CATALOG,
+        "read_json_objects" | "read_ndjson_objects" => "use read_json(path, records => false)",
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}
+
+pub(super) fn for_column(name: &str) -> Option<&'static str> {
+    match name.to_ascii_lowercase().as_str() {
+        "filename" => Some("a reader adds it if asked, as in read_csv('*.csv', filename => true)"),
+        "rowid" => Some("number the rows with row_number() OVER ()"),
+        _ => None,
+    }
+}
+
+pub(super) fn for_schema(name: &str) -> Option<String> {
+    let is_catalog = |known: &&str| known.eq_ignore_ascii_case(name);
+    ["information_schema", "pg_catalog"].iter().any(is_catalog).then(|| CATALOG.to_owned())
+}
