@@ -113,12 +113,16 @@ fn a_first_row_of_data_is_no_header() {
     for rows in [
         "2024-01-01,main,410.5\n",
         "1,Ada,x\n",
-        "-£5.00,Grocer,card\n-£40.10,Garage,cash\n",
         "Ada,cook,ada@example.org\nBo,chef,bo@example.org\n",
     ] {
         assert_read_as(&[(rows, &format!("column0,column1,column2\n{rows}"))], &[]);
     }
-    assert_unchanged(&["land,2023,2024\n", "h1,h2\nv1,v2\n", "land,2023/24\nNO,$5\nSE,$6\n"]);
+    assert_unchanged(&["land,2023,2024\n", "h1,h2\nv1,v2\n"]);
+    let (paid, priced) = ("-£5.00,Grocer\n-£40.10,Garage\n", "land,2023/24\nNO,$5\nSE,$6\n");
+    assert_read_as(
+        &[(paid, &format!("column0,column1\n{paid}")), (priced, priced)],
+        &["a sign such as"],
+    );
 }
 
 #[test]

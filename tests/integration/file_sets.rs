@@ -123,6 +123,7 @@ fn a_folder_is_its_data_files_at_any_depth() {
         assert_eq!(folder.rows(&format!("FROM '~/_a[1]{path}'")), "n,_k\n1,1\n", "{path}");
     }
     folder.assert_fails("FROM '~/*/*/empty*'", &["empty.csv.gz", "is empty"]);
+    folder.assert_fails("FROM '~/*/../*/*.gz'", &["`..` cannot follow a wildcard"]);
 }
 
 #[test]

@@ -167,7 +167,8 @@ impl Evidence {
 
     /// Whether its numbers have points, and all of them could mark thousands, as in `1.250`.
     pub fn may_have_thousands_for_decimals(self) -> bool {
-        self.narrowest() == Some(Reading::Double)
+        self.numbers > 0
+            && self.narrowest() == Some(Reading::Double)
             && self.fits(Reading::GroupedDouble(DecimalMark::Comma))
     }
 

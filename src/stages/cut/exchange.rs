@@ -75,12 +75,12 @@ impl Cutter<'_> {
         keys: Vec<Expr>,
         wanted: &ColumnSet,
     ) -> Fragment {
-        if fragment.keys == keys {
+        if fragment.keys.contains(&keys) {
             return fragment;
         }
         let (route, tasks) =
             (Route::ByKey { keys: keys.clone(), tasks: self.shuffle_tasks }, self.shuffle_tasks);
-        Fragment { keys, ..self.sent(fragment, route, tasks, wanted) }
+        Fragment { keys: vec![keys], ..self.sent(fragment, route, tasks, wanted) }
     }
 
     /// With the rows that are equal in `keys` in one task.
@@ -90,7 +90,7 @@ impl Cutter<'_> {
         keys: &[Expr],
         wanted: &ColumnSet,
     ) -> Fragment {
-        match !fragment.keys.is_empty() && fragment.keys.iter().all(|own| keys.contains(own)) {
+        match fragment.keys.iter().any(|own| own.iter().all(|own| keys.contains(own))) {
             true => fragment,
             false => self.hashed_by(fragment, keys.to_vec(), wanted),
         }

@@ -8,8 +8,8 @@ pub(super) struct Fragment {
     pub plan: Plan,
     /// For each task, its piece of each scan, in the order of the plan's nodes.
     pub tasks: Vec<Vec<Piece>>,
-    /// If there are any, a row is in the task that their hash picks.
-    pub keys: Vec<Expr>,
+    /// A row is in the task that the hash of any of these picks. An inner join leaves several.
+    pub keys: Vec<Vec<Expr>>,
     /// An estimate.
     pub rows: f64,
     /// Whether its rows are in the order of an ORDER BY.

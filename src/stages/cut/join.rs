@@ -48,9 +48,7 @@ impl Cutter<'_> {
             inputs[side]
                 .keys
                 .iter()
-                .map(pair_of)
-                .collect::<Option<Vec<_>>>()
-                .filter(|own| !own.is_empty())
+                .find_map(|own| own.iter().map(pair_of).collect::<Option<Vec<_>>>())
         };
         let pairs = reused(0).or_else(|| reused(1)).unwrap_or(pairs);
         let keys = |side: usize| Vec::from_iter(pairs.iter().map(|pair| pair[side].clone()));
@@ -58,8 +56,14 @@ impl Cutter<'_> {
             .into_iter()
             .enumerate()
             .map(|(side, input)| self.hashed_by(input, keys(side), needed));
-        let hashed = hashed.collect();
-        let keys = if matches!(join.kind, JoinKind::Full) { Vec::new() } else { keys(0) };
+        let hashed = Vec::from_iter(hashed);
+        // A side that is padded with NULLs is no longer where its keys say.
+        let whole_sides = match join.kind {
+            JoinKind::Inner => 2,
+            JoinKind::Full => 0,
+            _ => 1,
+        };
+        let keys = hashed[..whole_sides].iter().flat_map(|side| side.keys.clone()).collect();
         Fragment { keys, ..Fragment::of(Plan::Join(join), hashed) }
     }
 

@@ -173,10 +173,10 @@ impl Cutter<'_> {
     fn aggregate(&mut self, node: Plan, input: Fragment, groups: f64) -> Fragment {
         let Plan::Aggregate { keys, .. } = &node else { unreachable!("the caller has matched it") };
         let given_as = |key: &Expr| Some(keys.iter().find(|(_, own)| own == key)?.0.expr());
-        if let Some(keys) = input.keys.iter().map(given_as).collect::<Option<Vec<_>>>()
-            && !keys.is_empty()
-        {
-            return Fragment { keys, ..Fragment::of(node, vec![input]) };
+        let kept =
+            Vec::from_iter(input.keys.iter().filter_map(|own| own.iter().map(given_as).collect()));
+        if !kept.is_empty() {
+            return Fragment { keys: kept, ..Fragment::of(node, vec![input]) };
         }
         let columns = Vec::from_iter(keys.iter().map(|(column, _)| column.clone()));
         let state_bytes = groups * input.tasks.len() as f64 * Estimator::row_bytes(&node.columns());
@@ -190,6 +190,7 @@ impl Cutter<'_> {
         let stage = self.close(Fragment::of(node.clone(), vec![input]), Gives::States, route);
         let columns = node.columns().into_iter().zip(0..).collect();
         let states = Received { stage, columns, holds_states: true, is_sorted: false };
+        let keys = Vec::from_iter((!keys.is_empty()).then_some(keys));
         Fragment { keys, ..Fragment::of(node, vec![Fragment::receiving(states, tasks, groups)]) }
     }
 

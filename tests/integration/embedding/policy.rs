@@ -48,7 +48,6 @@ fn paths_start_at_the_root_and_keep_their_spelling() {
         ),
         ("FROM 'sub/c.csv'", "sub/c.csv: no such file"),
         ("FROM '~/a.csv'", "~/a.csv: no such file"),
-        ("FROM '*/../*/../*.csv'", "*/../*/../*.csv: `..` cannot follow a wildcard"),
         ("SELECT n FROM chosen", "666"),
     ] {
         assert_eq!(outcome(guest.sql(sql)), expected, "{sql}");
