@@ -59,12 +59,18 @@ class _Scheduler:
         try:
             self.context = spark.sparkContext
         except Exception as error:
-            raise TypeError(
-                "sipql.spark needs a classic SparkSession, not Spark Connect"
-            ) from error
+            given = f"{type(spark).__module__}.{type(spark).__name__}"
+            raise TypeError(f"sipql.spark needs a classic SparkSession, not {given}") from error
+        self.check_running()
         self.pool = self.context.getLocalProperty("spark.scheduler.pool")
 
+    def check_running(self) -> None:
+        # PySpark has no public way to ask.
+        if self.context._jsc is None:
+            raise RuntimeError("the SparkSession is stopped")
+
     def stage(self, program: bytes, shares: list[bytes], inputs: list[RDD[_Sent]]) -> RDD[_Sent]:
+        self.check_running()
         if not inputs:
             own = self.context.parallelize(shares, len(shares))
             return own.flatMap(lambda share: _run_task(program, share, ()))

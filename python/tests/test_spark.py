@@ -112,6 +112,16 @@ def test_what_cannot_be_distributed_is_refused_at_once(spark, tmp_path):
         sipql.spark.sql(spark, "FROM follow($path)", {"path": tmp_path})
 
 
+def test_a_wrong_or_stopped_session_is_named(spark, monkeypatch):
+    with pytest.raises(TypeError, match="a classic SparkSession, not pyspark.*SparkContext"):
+        sipql.spark.sql(spark.sparkContext, "SELECT 1")
+    earlier = sipql.spark.sql(spark, "SELECT 1")
+    monkeypatch.setattr(spark.sparkContext, "_jsc", None)
+    for run in [earlier.fetchall, lambda: sipql.spark.sql(spark, "SELECT 1")]:
+        with pytest.raises(Exception, match="the SparkSession is stopped"):
+            run()
+
+
 def test_ctrl_c_cancels_the_job(spark):
     tracker = spark.sparkContext.statusTracker()
 

@@ -62,14 +62,14 @@ impl StagedFolder {
             Existing::Refuse if !is_empty => {
                 return refuse(
                     "the folder is not empty",
-                    "OVERWRITE replaces all that it holds, and OVERWRITE_OR_IGNORE only files of \
-                     the same names",
+                    "OVERWRITE replaces all that it holds; with PARTITION_BY, OVERWRITE_OR_IGNORE \
+                     replaces only files of the same names",
                 );
             }
             Existing::Replace if is_in_use => {
                 return refuse(
                     "OVERWRITE would remove the working folder",
-                    "name a folder of its own, or use OVERWRITE_OR_IGNORE",
+                    "name a folder of its own, or with PARTITION_BY use OVERWRITE_OR_IGNORE",
                 );
             }
             other => other,

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::Export;
-use super::folder::StagedFolder;
+use super::folder::{Existing, StagedFolder};
 use super::target::is_temporary_name;
 use crate::pipeline::Run;
 use crate::{Error, Result};
@@ -24,6 +24,10 @@ impl Export {
             Some(_) => Err(Error::unsupported("PARTITION_BY on a cluster")),
             None if !self.can_start_over() => {
                 Err(Error::unsupported("COPY to a pipe on a cluster"))
+            }
+            // Which old parts were left would depend on the number of tasks.
+            None if self.existing == Existing::Merge => {
+                Err(Error::unsupported("OVERWRITE_OR_IGNORE on a cluster"))
             }
             None => Ok(()),
         }

@@ -305,6 +305,7 @@ fn what_cannot_be_sent_is_refused_by_name() {
         ),
         ("EXPLAIN ANALYZE FROM range(3)", "EXPLAIN ANALYZE on a cluster"),
         ("COPY (SELECT 1 a, 2 b) TO 'out' (PARTITION_BY a)", "PARTITION_BY on a cluster"),
+        ("COPY (SELECT 1) TO 'out' (OVERWRITE_OR_IGNORE)", "OVERWRITE_OR_IGNORE on a cluster"),
         ("COPY (SELECT 1) TO '/dev/stdout'", "COPY to a pipe on a cluster"),
     ] {
         assert_eq!(session.sql(sql).err().unwrap().message(), format!("{what} is not supported"));
