@@ -10,6 +10,7 @@ mod foreign;
 mod group_table;
 pub(crate) mod interchange;
 mod interval;
+pub(crate) mod ipc_metadata;
 mod key_filter;
 mod key_index;
 mod keys;

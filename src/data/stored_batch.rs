@@ -8,13 +8,13 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Field, Schema};
 use arrow::error::ArrowError;
+use arrow::ipc::Message;
 use arrow::ipc::convert::try_fb_to_schema;
 use arrow::ipc::reader::read_record_batch;
 use arrow::ipc::writer::StreamWriter;
-use arrow::ipc::{Message, root_as_message_with_opts};
-use flatbuffers::VerifierOptions;
 
 use super::Batch;
+use super::ipc_metadata::parse_message;
 
 impl Batch {
     /// Its columns have no names.
@@ -66,8 +66,7 @@ fn split_message(bytes: &[u8]) -> Option<(Message<'_>, &[u8])> {
     const CONTINUATION: &[u8] = &[0xff; 4];
     let (length, rest) = bytes.strip_prefix(CONTINUATION)?.split_first_chunk::<4>()?;
     let (message, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-    let options = VerifierOptions { max_depth: usize::MAX, ..Default::default() };
-    Some((root_as_message_with_opts(&options, message).ok()?, rest))
+    Some((parse_message(message, usize::MAX).ok()?, rest))
 }
 
 fn unreadable() -> ArrowError {

@@ -11,6 +11,8 @@ use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use arrow::ipc::{self, CompressionType, MetadataVersion};
 use foldhash::HashMap;
 
+use crate::data::ipc_metadata::parse_message;
+
 /// What the file form starts and ends with.
 pub(super) const MAGIC: &[u8] = b"ARROW1";
 
@@ -20,6 +22,9 @@ const CONTINUATION: [u8; 4] = [0xff; 4];
 /// The most memory that is set aside on the word of a header alone.
 pub(super) const TRUSTED_BYTES: usize = 64 << 20;
 
+/// How deep metadata may be nested: enough for the types that JSON files give.
+pub(super) const MAX_DEPTH: usize = 300;
+
 /// Whether `head`, the first 6 or more bytes of some input, starts either form of Arrow IPC.
 pub(in crate::io) fn is_arrow(head: &[u8]) -> bool {
     head.starts_with(MAGIC) || head.starts_with(&CONTINUATION)
@@ -27,11 +32,6 @@ pub(in crate::io) fn is_arrow(head: &[u8]) -> bool {
 
 pub(super) fn invalid(cause: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause.into())
-}
-
-/// By default, types can be nested less deep than those that JSON files give.
-pub(super) fn verifier() -> flatbuffers::VerifierOptions {
-    flatbuffers::VerifierOptions { max_depth: 300, ..Default::default() }
 }
 
 pub(super) fn damaged(cause: impl Display) -> io::Error {
@@ -140,7 +140,7 @@ impl Message {
     }
 
     fn parse(bytes: &[u8]) -> io::Result<Self> {
-        let message = ipc::root_as_message_with_opts(&verifier(), bytes).map_err(damaged)?;
+        let message = parse_message(bytes, MAX_DEPTH).map_err(damaged)?;
         if message.version() < MetadataVersion::V4 {
             return Err(invalid("Arrow data from before version 0.8 is not supported"));
         }

@@ -11,7 +11,6 @@ use arrow::ipc::writer::{
     write_message,
 };
 use arrow::ipc::{Block, CompressionType, FooterBuilder, MetadataVersion};
-use flatbuffers::FlatBufferBuilder;
 
 use super::message::MAGIC;
 use crate::Result;
@@ -114,10 +113,11 @@ impl Encoding for IpcEncoding {
         if self.is_stream {
             return Ok(());
         }
-        let mut builder = FlatBufferBuilder::new();
+        // Its type has no name here, for the reason in `data/ipc_metadata.rs`.
+        let mut builder = Default::default();
+        let schema = IpcSchemaEncoder::new().schema_to_fb_offset(&mut builder, &self.schema);
         let dictionaries = builder.create_vector::<Block>(&[]);
         let batches = builder.create_vector(&file.batches);
-        let schema = IpcSchemaEncoder::new().schema_to_fb_offset(&mut builder, &self.schema);
         let mut footer = FooterBuilder::new(&mut builder);
         footer.add_version(MetadataVersion::V5);
         footer.add_schema(schema);
