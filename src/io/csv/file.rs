@@ -4,11 +4,11 @@
 //! depends on every quote before it, so a worker guesses from the bytes nearby and indexes from
 //! there. Before it uses a single row, it hears from the chunk before where the record really
 //! starts, and starts over if it guessed wrong. That wait is short: indexing is the first thing
-//! that each worker does, and it tells the next before it converts anything.
+//! that each worker does, and it tells the next before it converts anything. If the worker before
+//! is held up, as by a page fault, the one that waits indexes that chunk too, and goes on.
 
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::chunk::{Chunk, Depth};
@@ -42,27 +42,40 @@ struct Boundary {
     patience: u64,
 }
 
-/// The right to read one chunk. Dropping it unread fails the chunks after it, so none waits for
-/// ever.
+/// The boundary between two chunks once it is known, or `None` once it never will be.
+type Link = Arc<OnceLock<Option<Boundary>>>;
+
+/// The right to read one chunk. Dropping it unread fails the chunks that wait for it, so none waits
+/// for ever.
 pub(super) struct Ticket {
     range: Range<u64>,
     /// The whole of what is being read.
     part: Part,
-    previous: Receiver<Boundary>,
-    next: SyncSender<Boundary>,
+    start: Link,
+    end: Link,
+    /// The range and start of the chunk before.
+    previous: Option<(Range<u64>, Link)>,
 }
 
-/// To sleep and be woken takes about as long as to index a chunk, so a worker first stays awake.
-fn hear_from(previous: &Receiver<Boundary>) -> Result<Boundary> {
-    const AWAKE: Duration = Duration::from_micros(500);
-    let started = Instant::now();
-    while started.elapsed() < AWAKE {
-        match previous.try_recv() {
-            Ok(boundary) => return Ok(boundary),
-            Err(_) => std::thread::yield_now(),
-        }
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        _ = self.end.set(None);
     }
-    previous.recv().map_err(|_| Error::cancelled())
+}
+
+/// A range of the file, indexed from where its first record seems to start.
+struct Guess {
+    /// The offset in the file of the text's buffer.
+    origin: u64,
+    text: Text,
+    chunk: Option<Chunk>,
+}
+
+impl Guess {
+    fn take_if_right(&mut self, boundary: Boundary) -> Option<Chunk> {
+        let is_right = self.origin + self.text.range.start as u64 == boundary.start;
+        self.chunk.take_if(|_| is_right)
+    }
 }
 
 /// Bytes `range` of a file of `length` bytes, as a text with room around it.
@@ -104,50 +117,29 @@ impl CsvFile {
         let whole = Part { range: self.data_start..self.length, next_start: None };
         let part = part.cloned().unwrap_or(whole);
         let (start, length, step) = (part.range.start, part.range.end, chunk_bytes as u64);
-        let (first, mut previous) = sync_channel(1);
-        let _ = first.send(Boundary { start, patience: 0 });
+        let mut link = Link::new(Some(Boundary { start, patience: 0 }).into());
+        let mut previous = None;
         (0..length.saturating_sub(start).div_ceil(step) as usize).map(move |number| {
-            let (next, receiver) = sync_channel(1);
             let from = start + number as u64 * step;
-            Ticket {
-                range: from..length.min(from + step),
-                part: part.clone(),
-                previous: std::mem::replace(&mut previous, receiver),
-                next,
-            }
+            let (range, start) = (from..length.min(from + step), std::mem::take(&mut link));
+            let previous = previous.replace((range.clone(), start.clone()));
+            Ticket { range, part: part.clone(), start, end: link.clone(), previous }
         })
     }
 
     /// The chunk, if any record ends in it, and the offset in the file of its text's buffer.
-    pub fn read(
-        &self,
-        Ticket { range, part, previous, next }: Ticket,
-        depth: Depth,
-    ) -> Result<Option<(Chunk, u64)>> {
-        let (mut origin, mut text) = self.read_around(range.clone())?;
-        let guessed = Chunk::parse_quickly(text.clone(), self.dialect, depth);
-        let boundary = hear_from(&previous)?;
+    pub fn read(&self, ticket: Ticket, depth: Depth) -> Result<Option<(Chunk, u64)>> {
+        let Ticket { range, part, end, .. } = &ticket;
+        let started = Instant::now();
+        let mut guess = self.guess(range.clone(), depth)?;
+        let boundary = self.start_of(&ticket, depth, started.elapsed())?;
         if range.end < boundary.patience.min(part.range.end) {
-            let _ = next.send(boundary);
+            _ = end.set(Some(boundary));
             return Ok(None);
         }
-        let chunk = match guessed {
-            Some(chunk)
-                if origin + text.range.start as u64 == boundary.start
-                    && text.range.len() <= self.dialect.max_record_bytes =>
-            {
-                chunk
-            }
-            _ => {
-                if boundary.start < origin {
-                    (origin, text) = (
-                        boundary.start,
-                        read_text(&self.file, &self.path, boundary.start..range.end, self.length)?,
-                    );
-                }
-                Chunk::parse(text.from((boundary.start - origin) as usize), self.dialect)
-                    .map_err(|fault| self.error(origin, fault))?
-            }
+        let (chunk, origin) = match guess.take_if_right(boundary) {
+            Some(chunk) => (chunk, guess.origin),
+            None => self.parse_exactly(boundary.start..range.end, guess)?,
         };
         let start = origin + chunk.end as u64;
         if range.end == part.range.end && part.next_start.is_some_and(|guess| guess != start) {
@@ -160,8 +152,49 @@ impl CsvFile {
         } else {
             0
         };
-        let _ = next.send(Boundary { start, patience });
+        _ = end.set(Some(Boundary { start, patience }));
         Ok(Some((chunk, origin)))
+    }
+
+    fn guess(&self, range: Range<u64>, depth: Depth) -> Result<Guess> {
+        let (origin, text) = self.read_around(range)?;
+        let chunk = Chunk::parse_quickly(text.clone(), self.dialect, depth)
+            .filter(|_| text.range.len() <= self.dialect.max_record_bytes);
+        Ok(Guess { origin, text, chunk })
+    }
+
+    /// Waits awake for as long as a chunk took to index, since to sleep and be woken takes as long.
+    fn start_of(&self, ticket: &Ticket, depth: Depth, to_index: Duration) -> Result<Boundary> {
+        let started = Instant::now();
+        while ticket.start.get().is_none() && started.elapsed() < to_index {
+            std::thread::yield_now();
+        }
+        if ticket.start.get().is_none()
+            && let Some(boundary) = self.overtake(ticket, depth)
+        {
+            _ = ticket.start.set(Some(boundary));
+        }
+        ticket.start.wait().ok_or_else(Error::cancelled)
+    }
+
+    /// What the chunk before will tell, if it is an ordinary one. All else is left to its worker.
+    fn overtake(&self, ticket: &Ticket, depth: Depth) -> Option<Boundary> {
+        let (range, start) = ticket.previous.as_ref()?;
+        let start = start.get()?.filter(|start| start.patience == 0)?;
+        let mut guess = self.guess(range.clone(), depth).ok()?;
+        let chunk = guess.take_if_right(start).filter(|chunk| chunk.rows() > 0)?;
+        Some(Boundary { start: guess.origin + chunk.end as u64, patience: 0 })
+    }
+
+    /// The records of a range that starts at one, and the offset of their buffer.
+    fn parse_exactly(&self, range: Range<u64>, guess: Guess) -> Result<(Chunk, u64)> {
+        let (origin, text) = if range.start < guess.origin {
+            (range.start, read_text(&self.file, &self.path, range.clone(), self.length)?)
+        } else {
+            (guess.origin, guess.text)
+        };
+        let chunk = Chunk::parse(text.from((range.start - origin) as usize), self.dialect);
+        Ok((chunk.map_err(|fault| self.error(origin, fault))?, origin))
     }
 
     /// The text from the likely start of the first record that ends in `range`, and the offset of

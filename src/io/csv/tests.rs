@@ -76,6 +76,18 @@ fn records_of(chunk: &Chunk) -> Vec<Record> {
     (0..chunk.rows()).map(|row| columns.iter().map(|column| cell(row, column)).collect()).collect()
 }
 
+fn file_of(bytes: &[u8], dialect: Dialect) -> CsvFile {
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(bytes).unwrap();
+    CsvFile {
+        file: Arc::new(StoredFile::new(file).unwrap()),
+        path: "file".into(),
+        length: bytes.len() as u64,
+        data_start: 0,
+        dialect,
+    }
+}
+
 /// The records of a text, and its notes without their lines. A file and a pipe must agree on them.
 #[track_caller]
 fn read_both_ways(
@@ -93,15 +105,7 @@ fn read_both_ways(
     let stream = CsvStream::new(bytes, "pipe", dialect, chunk_bytes, 0);
     let from_pipe: Vec<Record> = stream.flat_map(|read| take(&of_pipe, read.unwrap().0)).collect();
 
-    let mut file = tempfile::tempfile().unwrap();
-    file.write_all(bytes).unwrap();
-    let file = CsvFile {
-        file: Arc::new(StoredFile::new(file).unwrap()),
-        path: "file".into(),
-        length: bytes.len() as u64,
-        data_start: 0,
-        dialect,
-    };
+    let file = file_of(bytes, dialect);
     let read = |ticket| {
         Ok(file.read(ticket, Depth::Fields)?.map_or(Vec::new(), |(chunk, _)| take(&of_file, chunk)))
     };
@@ -123,6 +127,21 @@ fn files_and_pipes_give_the_same_records_at_any_chunk_size() {
             read_both_ways(&bytes, DIALECT, rng.choice(CHUNK_SIZES).unwrap(), rng.usize(1..4));
         assert_eq!(records, expected, "seed {seed}");
     }
+}
+
+#[test]
+fn a_chunk_need_not_wait_for_a_worker_that_is_held_up() {
+    let text: String = (0..100).map(|row| format!("{row},\"a\nb\",c\n")).collect();
+    let file = file_of(text.as_bytes(), DIALECT);
+    let read = |ticket| records_of(&file.read(ticket, Depth::Fields).unwrap().unwrap().0);
+    let mut tickets = file.tickets(None, 100);
+    let mut records = Vec::new();
+    while let Some(held_up) = tickets.next() {
+        let later = tickets.next().map(read);
+        records.extend(read(held_up).into_iter().chain(later.into_iter().flatten()));
+    }
+    assert_eq!(records.len(), 100);
+    assert_eq!(records, read_both_ways(text.as_bytes(), DIALECT, 100_000, 1).0);
 }
 
 #[test]
