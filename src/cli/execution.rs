@@ -5,6 +5,7 @@
 //! of: it has been cancelled, so it changes nothing more, and is left to end by itself.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, SyncSender, channel, sync_channel};
 use std::thread;
 use std::time::Duration;
@@ -32,6 +33,14 @@ pub enum Gives {
     Changes,
     /// Its whole result so far, in each batch.
     Tables,
+}
+
+/// Where the result of a continuous query goes.
+pub enum Destination {
+    /// A terminal, on which it is drawn again as a table.
+    Screen,
+    Stream,
+    File(PathBuf),
 }
 
 /// So many rows of each end of a continuous result are enough for any screen.
@@ -71,18 +80,17 @@ enum Event {
 }
 
 impl Execution {
-    /// If it `may_redraw`, a continuous query gives tables, and not changes.
     pub fn start(
         session: &Session,
         statement: &Statement,
         interrupt: &Interrupt,
-        may_redraw: bool,
+        to: Destination,
     ) -> Result<Self> {
         let is_watched = io::stderr().is_terminal() || io::stdin().is_terminal();
         if !is_watched {
-            return Self::here(session.statement(statement)?, may_redraw);
+            return Self::here(session.statement(statement)?, to);
         }
-        let mut watch = Watch::start(session, statement, interrupt, may_redraw)?;
+        let mut watch = Watch::start(session, statement, interrupt, to)?;
         match watch.next_event() {
             Event::Started { gives, is_continuous, schema } => {
                 Ok(Self { gives, is_continuous, schema, rest: Rest::Elsewhere(watch) })
@@ -92,12 +100,20 @@ impl Execution {
         }
     }
 
-    fn here(query: Query, may_redraw: bool) -> Result<Self> {
+    fn here(query: Query, to: Destination) -> Result<Self> {
         let is_continuous = query.is_continuous();
+        if let Destination::File(path) = &to
+            && is_continuous
+            && query.has_result()
+            && query.reads_file(path)
+        {
+            let cause = "`.output` cannot write a file that a continuous query reads";
+            return Err(Error::new(ErrorKind::File, format!("{}: {cause}", path.display())));
+        }
         let gives = match query.has_result() {
             false => Gives::Nothing,
             true if query.is_explain() => Gives::Lines,
-            true if is_continuous && may_redraw => Gives::Tables,
+            true if is_continuous && matches!(to, Destination::Screen) => Gives::Tables,
             true if is_continuous => Gives::Changes,
             true => Gives::Rows,
         };
@@ -194,13 +210,13 @@ impl Watch {
         session: &Session,
         statement: &Statement,
         interrupt: &Interrupt,
-        may_redraw: bool,
+        to: Destination,
     ) -> Result<Self> {
         let (asks, asked) = channel();
         let (cancel, (sender, events)) = (interrupt.next_statement(), sync_channel(2));
         let (session, statement) = (session.cancelled_by(cancel.clone()), statement.clone());
         thread::Builder::new()
-            .spawn(move || _ = report(session.statement(&statement), may_redraw, &sender, &asked))
+            .spawn(move || _ = report(session.statement(&statement), to, &sender, &asked))
             .map_err(|cause| {
                 Error::new(ErrorKind::Limit, format!("cannot start a thread: {cause}"))
             })?;
@@ -246,7 +262,7 @@ impl Drop for Watch {
 /// Runs the statement for as long as anyone listens.
 fn report(
     query: Result<Query>,
-    may_redraw: bool,
+    to: Destination,
     events: &SyncSender<Event>,
     asked: &Receiver<()>,
 ) -> Option<()> {
@@ -254,7 +270,7 @@ fn report(
     if let Ok(query) = &query {
         send(Event::Planned(query.progress()))?;
     }
-    let mut execution = match query.and_then(|query| Execution::here(query, may_redraw)) {
+    let mut execution = match query.and_then(|query| Execution::here(query, to)) {
         Ok(execution) => execution,
         Err(error) => return send(Event::Failed(error)),
     };

@@ -9,7 +9,7 @@ use sipql::arrow::array::RecordBatch;
 use sipql::{ErrorKind, Script, Session, Span, Statement};
 
 use super::commands;
-use super::execution::{Execution, Gives, text_rows};
+use super::execution::{Destination, Execution, Gives, text_rows};
 use super::failure::Failure;
 use super::interrupt::Interrupt;
 use super::notes::Notes;
@@ -132,7 +132,9 @@ impl<'a> Runner<'a> {
 
     /// The rows of a query that a command needs, as text. They are not printed or kept.
     pub fn ask(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Failure> {
-        let start = |statement| Execution::start(self.session, &statement, &self.interrupt, false);
+        let start = |statement| {
+            Execution::start(self.session, &statement, &self.interrupt, Destination::Stream)
+        };
         Ok(Script::new(sql).next().map_or(Ok(Vec::new()), |only| text_rows(start(only)?))?)
     }
 
@@ -185,9 +187,13 @@ impl<'a> Runner<'a> {
             return self.check(statement);
         }
         let started = Instant::now();
-        // After a checkpoint only what is new is known, and that is no table.
-        let may_redraw = self.printer.can_redraw() && !self.has_checkpoint;
-        let mut execution = Execution::start(self.session, statement, &self.interrupt, may_redraw)?;
+        let to = match &self.printer.file {
+            Some(file) => Destination::File(file.path().to_owned()),
+            // After a checkpoint only what is new is known, and that is no table.
+            None if self.printer.can_redraw() && !self.has_checkpoint => Destination::Screen,
+            None => Destination::Stream,
+        };
+        let mut execution = Execution::start(self.session, statement, &self.interrupt, to)?;
         match execution.is_continuous {
             true => self.follow(&mut execution)?,
             false => self.print(&mut execution)?,

@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use super::Query;
 use super::planner::{Planned, Planner};
 use super::settings::Settings;
-use crate::io::would_read;
 use crate::plan::{SavedFeed, Stored};
 use crate::sql::{BoundQuery, Command};
 use crate::stream::{
@@ -84,9 +83,8 @@ impl Planner {
 
     /// Refuses what a continuous `command` cannot do, and tells whether its result takes rows back.
     pub(super) fn vet_continuous(&self, command: &Command, query: &BoundQuery) -> Result<bool> {
-        let is_read = |path: &str| self.paths().iter().any(|paths| would_read(paths, path));
         if let Some(folder) = &self.settings.checkpoint
-            && is_read(&folder.join(CURRENT).to_string_lossy())
+            && self.reads_file(&folder.join(CURRENT).to_string_lossy())
         {
             return Err(Error::file(
                 &folder.to_string_lossy(),
@@ -94,7 +92,7 @@ impl Planner {
             ));
         }
         let what = match command {
-            Command::Copy { path, .. } if is_read(path) => {
+            Command::Copy { path, .. } if self.reads_file(path) => {
                 return Err(Error::file(
                     path,
                     "a continuous COPY cannot write a file that it reads",

@@ -288,9 +288,8 @@ impl Planner {
         Ok(file.source.clone())
     }
 
-    /// Those of each table that is read from files.
-    pub fn paths(&self) -> Vec<Vec<String>> {
-        self.files.borrow().iter().map(|file| file.paths.clone()).collect()
+    pub fn reads_file(&self, path: &str) -> bool {
+        self.files.borrow().iter().any(|file| io::would_read(&file.paths, path))
     }
 
     pub fn sources(&self) -> Vec<Arc<dyn FileSource>> {

@@ -1,5 +1,6 @@
 //! A statement that is planned and not yet run.
 
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::SchemaRef;
@@ -48,6 +49,12 @@ impl Query {
     /// removed. A checkpoint covers a batch once the next has been asked for.
     pub fn is_continuous(&self) -> bool {
         self.planned.is_continuous && !self.is_explain()
+    }
+
+    /// Whether the file at `path` is among those that it reads, or would be if it existed. The changes
+    /// of a continuous query must not be written to such a file.
+    pub fn reads_file(&self, path: impl AsRef<Path>) -> bool {
+        self.planner.reads_file(&path.as_ref().to_string_lossy())
     }
 
     /// The columns of the result, which are none if it has no result.

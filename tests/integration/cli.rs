@@ -302,6 +302,27 @@ fn output_replaces_a_file_only_with_a_whole_result() {
 }
 
 #[test]
+fn changes_never_replace_a_file_that_their_query_reads() {
+    let folder = Folder::new();
+    let content = |name| fs::read_to_string(folder.0.path().join(name)).ok();
+    fs::write(folder.0.path().join("least.csv"), "n\n10\n").unwrap();
+    let above = "SELECT fare FROM follow('trips*.csv') JOIN 'least.csv' ON fare > n";
+    for target in ["trips.csv", "./trips.csv", "trips2.csv", "least.csv"] {
+        let before = content(target);
+        for script in
+            [format!(".output {target}\n{above}"), format!("COPY ({above}) TO '{target}'")]
+        {
+            let outcome = folder.run(&["--once", "-c", &script]);
+            assert_eq!(outcome.status, 1);
+            assert!(outcome.stderr.contains("cannot write a file that"), "{}", outcome.stderr);
+            assert_eq!(content(target), before);
+        }
+    }
+    folder.output(&["--once", "-c", &format!(".output dear.csv\n{above}")]);
+    assert_eq!(content("dear.csv").unwrap(), "fare\n12\n");
+}
+
+#[test]
 fn errors_teach() {
     for (sql, hint) in [
         ("selct 1", "did you mean `SELECT`"),

@@ -27,6 +27,10 @@ impl OutputFile {
         Ok(Self { path: target, file })
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// The mode that its extension names.
     pub fn mode(&self) -> Option<Mode> {
         Mode::named(self.path.extension()?.to_str()?)
