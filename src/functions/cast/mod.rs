@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::map::checked_maps;
 pub(crate) use self::spell::{Speller, spell, spell_all, speller};
+pub(crate) use self::text::has_fraction;
 pub(crate) use self::to_json::{json_keys, json_speller, value_or_null};
 use super::coercion::is_unnamed;
 use super::{Environment, build_rows};

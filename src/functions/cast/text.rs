@@ -103,22 +103,35 @@ fn parse_integer(text: &str) -> Option<i128> {
     i128::from_str_radix(&bare_number(text, u8::is_ascii_hexdigit)?[2..], radix).ok()
 }
 
-/// The number times ten to the `scale`, with a half rounded away from zero.
-fn parse_decimal(text: &str, scale: u8) -> Option<i128> {
-    let text = bare_number(text, u8::is_ascii_digit)?;
-    let sign = if text.starts_with('-') { -1 } else { 1 };
-    let text = text.strip_prefix(['-', '+']).unwrap_or(&text);
+/// The digits of a decimal number, and how many stand before the point once the exponent has moved it.
+fn digits_of(text: &str) -> Option<(impl Iterator<Item = u8>, i64)> {
+    let text = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (mantissa, exponent) = match text.split_once(['e', 'E']) {
         Some((mantissa, exponent)) => (mantissa, exponent.parse::<i16>().ok()?),
         None => (text, 0),
     };
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let mut digits = whole.bytes().chain(fraction.bytes());
+    let digits = whole.bytes().chain(fraction.bytes());
     if matches!(mantissa, "" | ".") || !digits.clone().all(|digit| digit.is_ascii_digit()) {
         return None;
     }
-    let kept = whole.len() as i64 + i64::from(exponent) + i64::from(scale);
-    let mut next_digit = || i128::from(digits.next().map_or(0, |digit| digit - b'0'));
+    Some((digits.map(|digit| digit - b'0'), whole.len() as i64 + i64::from(exponent)))
+}
+
+/// Whether a cast to a whole type would round it. A double is too coarse to tell.
+pub(crate) fn has_fraction(text: &str) -> bool {
+    let Some(text) = bare_number(text, u8::is_ascii_digit) else { return false };
+    digits_of(&text)
+        .is_some_and(|(digits, point)| digits.skip(point.max(0) as usize).any(|digit| digit != 0))
+}
+
+/// The number times ten to the `scale`, with a half rounded away from zero.
+fn parse_decimal(text: &str, scale: u8) -> Option<i128> {
+    let text = bare_number(text, u8::is_ascii_digit)?;
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    let (mut digits, point) = digits_of(&text)?;
+    let kept = point + i64::from(scale);
+    let mut next_digit = || i128::from(digits.next().unwrap_or(0));
     let value = (0..kept).try_fold(0_i128, |v, _| v.checked_mul(10)?.checked_add(next_digit()))?;
     let rounds_up = kept >= 0 && next_digit() >= 5;
     Some(sign * value.checked_add(rounds_up.into())?)

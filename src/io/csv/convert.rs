@@ -19,7 +19,7 @@ use super::reading::{Reading, Spellings};
 use super::spelling::{is_missing_mark, plain_number};
 use crate::data::{Element, Storable, Type, array_of, view_array};
 use crate::functions::Environment;
-use crate::functions::cast::{OnFailure, cast};
+use crate::functions::cast::{OnFailure, cast, has_fraction};
 use crate::io::field::{self, Common, Parse};
 
 /// The row of a field that is not of its column's type.
@@ -111,9 +111,7 @@ impl<'a> Converter<'a> {
         let values = cast(&texts, &Type::Varchar, ty, OnFailure::Null, environment)
             .map_err(|_| Misfit(0))?;
         // CAST would round a fraction to fit a whole type.
-        let is_rounded = |text: &str| {
-            ty.is_integer() && text.parse::<f64>().is_ok_and(|number| number.fract() != 0.0)
-        };
+        let is_rounded = |text: &str| ty.is_integer() && has_fraction(text);
         let has_failed = |&row: &usize| {
             <&str>::at(&texts, row).is_some_and(|text| values.is_null(row) || is_rounded(text))
         };
