@@ -102,14 +102,6 @@ impl Execution {
 
     fn here(query: Query, to: Destination) -> Result<Self> {
         let is_continuous = query.is_continuous();
-        if let Destination::File(path) = &to
-            && is_continuous
-            && query.has_result()
-            && query.reads_file(path)
-        {
-            let cause = "`.output` cannot write a file that a continuous query reads";
-            return Err(Error::new(ErrorKind::File, format!("{}: {cause}", path.display())));
-        }
         let gives = match query.has_result() {
             false => Gives::Nothing,
             true if query.is_explain() => Gives::Lines,
@@ -117,6 +109,13 @@ impl Execution {
             true if is_continuous => Gives::Changes,
             true => Gives::Rows,
         };
+        if let Destination::File(path) = &to
+            && gives == Gives::Changes
+            && query.reads_file(path)
+        {
+            let cause = "`.output` cannot write a file that a continuous query reads";
+            return Err(Error::new(ErrorKind::File, format!("{}: {cause}", path.display())));
+        }
         let mut batches =
             if gives == Gives::Tables { query.watch(WATCHED_ROWS) } else { query.run() };
         Ok(Self { gives, is_continuous, schema: batches.schema()?, rest: Rest::Here(batches) })
