@@ -147,6 +147,8 @@ fn a_declared_type_reads_the_file_s_spelling_and_rounds_nothing() {
         read(&["27/10/2023"], ", types => {x: 'TIMESTAMP'}").0,
         "TIMESTAMP 2023-10-27 00:00:00"
     );
+    Folder::of(&[("t.csv", "x\n1\n2.5\n")])
+        .assert_fails("FROM read_csv('~/t.csv', types => {x: 'INTEGER'})", &["line 3", "2.5"]);
     assert_eq!(
         read(&["9007199254740993.0", "1.5e3", "200e-2", "0x1e5"], ", types => {x: 'BIGINT'}").0,
         "BIGINT 9007199254740993|1500|2|485"
