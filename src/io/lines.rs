@@ -144,7 +144,8 @@ impl TableSource for LinesSource {
                 Cutter::new(self.input.reader(run)?, &self.input.path, self.lines.rule, size);
             Ok(source_of(pieces, move |piece| {
                 let piece = piece?;
-                let lines = source.lines.of(&piece, &source.input.path, &skip)?;
+                let lines = source.lines.of(&piece, &source.input.path, &skip);
+                let lines = lines.map_err(|error| source.input.decoding.explain(error))?;
                 let batch = request.assemble(lines.len(), |wanted, selection| {
                     let rows = selection.map(|rows| rows.values());
                     let selected = (0..rows.map_or(lines.len(), |rows| rows.len()))

@@ -101,7 +101,9 @@ fn read_unpacked(
         }
         _ => {
             let (encoding, options) = take_option(options)?;
-            read_text(input.decoded(encoding.or(context.encoding))?, reader, &options, context)
+            let text = input.decoded(encoding.or(context.encoding))?;
+            let decoding = text.decoding;
+            read_text(text, reader, &options, context).map_err(|error| decoding.explain(error))
         }
     }
 }

@@ -5,20 +5,28 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
-use crate::Result;
 use crate::plan::Setting;
+use crate::{Error, Result};
 
 /// The longest byte order mark.
-pub(crate) const MARK_BYTES: usize = 3;
+pub(crate) const MARK_BYTES: usize = 4;
 
 pub(crate) const NOT_UTF8: &str = "the text is not UTF-8";
 
+const NAME_IT: &str = "name its encoding, as in ";
+
 /// The next step for that error, where `reader` is the function that reads the file.
 pub(crate) fn encoding_hint(reader: &str) -> String {
-    format!(
-        "name its encoding, as in {reader}(…, encoding => 'windows-1252'); --encoding names that of \
-         every file"
-    )
+    format!("{NAME_IT}{reader}(…, encoding => 'windows-1252'); --encoding names that of every file")
+}
+
+/// The Encoding Standard has no UTF-32, and would take one of its marks for that of UTF-16.
+pub(crate) fn refuse_utf32(start: &[u8], path: &str) -> Result<()> {
+    if !matches!(start, [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..]) {
+        return Ok(());
+    }
+    let hint = "convert it first, as with: iconv -f UTF-32 -t UTF-8".to_owned();
+    Err(Error::file(path, "the text is in UTF-32, which cannot be read").with_hint(hint))
 }
 
 /// The encoding with this name, in any of its usual spellings.
@@ -59,6 +67,17 @@ impl Decoding {
     pub fn of(head: &[u8], given: Option<&'static Encoding>) -> Self {
         let (encoding, mark_bytes) = Encoding::for_bom(head).unwrap_or((given.unwrap_or(UTF_8), 0));
         Self { encoding, mark_bytes }
+    }
+
+    /// `error`, with a hint that works. No option overrules a byte order mark.
+    pub fn explain(self, error: Error) -> Error {
+        let reader = error.hint().and_then(|hint| hint.strip_prefix(NAME_IT)?.split_once('('));
+        let Some((reader, _)) = reader.filter(|_| self.mark_bytes > 0) else { return error };
+        let hint = format!(
+            "its byte order mark says UTF-8, so text in another encoding was added to it; \
+             {reader}(…, ignore_errors => true) skips such rows"
+        );
+        error.with_hint(hint)
     }
 
     /// Whether the stored bytes are the text. The readers then check them, and know the line.

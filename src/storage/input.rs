@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 use parking_lot::Mutex;
 
 use super::archive::{Codec, only_zip_entry, starts_with_tar_header};
-use super::decoding::{Decoding, MARK_BYTES};
+use super::decoding::{Decoding, MARK_BYTES, refuse_utf32};
 use super::stored::{FileReader, StoredFile};
 use super::{Disk, Pipe};
 use crate::pipeline::Run;
@@ -46,7 +46,7 @@ pub(crate) struct Input {
     pub path: String,
     origin: Origin,
     codec: Option<Codec>,
-    decoding: Decoding,
+    pub decoding: Decoding,
     /// Lives only while a reader is being opened, so that an open input takes little memory.
     head: Weak<Mutex<Option<Head>>>,
     /// Whether it is to hold no descriptor, and its reader no samples, once it is open.
@@ -152,7 +152,9 @@ impl Input {
     /// The text that the bytes are, in UTF-8 and without any byte order mark. They are in the
     /// `given` encoding unless such a mark says otherwise.
     pub fn decoded(self, given: Option<&'static Encoding>) -> Result<Self> {
-        let decoding = Decoding::of(&self.peek(self.wait_for(1..MARK_BYTES)?)?, given);
+        let start = self.peek(self.wait_for(1..MARK_BYTES)?)?;
+        refuse_utf32(&start, &self.path)?;
+        let decoding = Decoding::of(&start, given);
         if let Some(head) =
             self.head.upgrade().filter(|_| decoding.mark_bytes > 0 || !decoding.is_utf8())
         {

@@ -347,7 +347,8 @@ impl Piece<'_> {
 
     pub fn error(&self, fault: Fault) -> Error {
         let line = self.input.line_at(self.place(fault.offset));
-        fault.at_line(&self.input.input.path, line)
+        let input = &self.input.input;
+        input.decoding.explain(fault.at_line(&input.path, line))
     }
 
     fn map(self, change: impl FnOnce(Chunk) -> Chunk) -> Self {

@@ -58,3 +58,27 @@ fn bytes_that_the_given_encoding_lacks_are_not_replaced() {
     let sql = "FROM read_csv('~/f.csv', encoding => 'shift_jis')";
     file(b"town\nKobe\n\x93\xff\n").assert_fails(sql, &["Shift_JIS"]);
 }
+
+#[test]
+fn no_encoding_is_suggested_against_a_byte_order_mark() {
+    let marked = |text: &[u8]| ["\u{feff}".as_bytes(), text].concat();
+    for (name, text, reader) in [
+        ("f.csv", b"id,fruit\n1,pear\n2,p\xeache\n".to_vec(), "read_csv"),
+        ("f.csv", long_table(b"1,p\xeache,7\n"), "read_csv"),
+        ("f.jsonl", b"{\"a\":\"x\"}\n{\"a\":\"p\xeache\"}\n".to_vec(), "read_json"),
+        ("f.txt", b"pear\np\xeache\n".to_vec(), "read_lines"),
+    ] {
+        let folder = Folder::of(&[(name, marked(&text))]);
+        let skipping = format!("{reader}('~/{name}', ignore_errors => true)");
+        folder.assert_fails(&format!("FROM {reader}('~/{name}')"), &["byte order mark", &skipping]);
+        assert!(folder.rows(&format!("FROM {skipping}")).lines().count() > 1);
+    }
+}
+
+#[test]
+fn utf32_is_refused_by_name() {
+    for spell in [u32::to_le_bytes, u32::to_be_bytes] {
+        let bytes = Vec::from_iter("\u{feff}a\n1\n".chars().map(u32::from).flat_map(spell));
+        file(bytes).assert_fails("FROM '~/f.csv'", &["UTF-32", "iconv"]);
+    }
+}
