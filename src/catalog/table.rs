@@ -14,7 +14,7 @@ use crate::functions::calendar::Tz;
 use crate::functions::cast::{OnFailure, cast, format};
 use crate::functions::coercion::with_nulls_typed;
 use crate::pipeline::{MemoryPool, Pipeline, Reservation};
-use crate::plan::{ColumnRules, Portable, ScanRequest, TableSource, Unsettled};
+use crate::plan::{ColumnRules, Portable, ScanRequest, TableSource, Unsettled, UnsettledNames};
 use crate::sql::TableDefinition;
 use crate::{Error, Result};
 
@@ -53,8 +53,9 @@ impl MemoryTable {
     }
 
     pub fn import(schema: &Schema, batches: impl IntoIterator<Item = RecordBatch>) -> Result<Self> {
-        let mut table =
-            Self::new(TableDefinition { fields: import_fields(schema)?, ..Default::default() });
+        let fields = import_fields(schema)?;
+        let unsettled = UnsettledNames::read_schema(schema, "the batches", &fields);
+        let mut table = Self::new(TableDefinition { fields, unsettled, ..Default::default() });
         for (number, batch) in (1..).zip(batches) {
             if !batch
                 .columns()

@@ -32,6 +32,15 @@ pub(super) trait Encoding: Send + Sync + 'static {
 
     fn begin(&self, out: &mut dyn Write) -> io::Result<Self::File>;
 
+    /// As [`begin`](Self::begin), for a file whose start cannot be written again.
+    fn begin_for_good(
+        &self,
+        _first: Option<&Self::Piece>,
+        out: &mut dyn Write,
+    ) -> io::Result<Self::File> {
+        self.begin(out)
+    }
+
     fn append(
         &self,
         file: &mut Self::File,

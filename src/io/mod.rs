@@ -29,4 +29,4 @@ pub(crate) use json::{JsonScalars, MANY_KEYS};
 use open::{read, read_unless_empty};
 pub use parquet::is_panic_handled;
 pub(crate) use set::{Asked, OpenFiles, Split, open};
-pub(crate) use source::{FileSource, Part, ReadContext, Survey};
+pub(crate) use source::{FileSource, NestedField, Part, ReadContext, Survey};

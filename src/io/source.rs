@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Asked;
 use crate::Result;
+use crate::data::{Field, Type};
 use crate::functions::Environment;
 use crate::pipeline::Run;
 use crate::plan::TableSource;
@@ -61,6 +62,30 @@ pub(crate) struct Survey {
     pub findings: Vec<u8>,
     /// Where the first record starts that does not end in the part.
     pub next_start: Option<u64>,
+}
+
+/// A field of a struct, at any depth of a column.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct NestedField {
+    /// The names of the fields around it, each after a dot.
+    pub parent: String,
+    pub name: String,
+    /// It is false for a key that only some objects have.
+    pub is_always_there: bool,
+}
+
+impl NestedField {
+    pub fn all_in(ty: &Type, parent: &str) -> Vec<Self> {
+        let with_inner = |Field { name, ty }: &Field| {
+            let own = Self { parent: parent.into(), name: name.clone(), is_always_there: true };
+            [own].into_iter().chain(Self::all_in(ty, &format!("{parent}.{name}")))
+        };
+        match ty {
+            Type::List(element) => Self::all_in(element, parent),
+            Type::Struct(fields) => fields.iter().flat_map(with_inner).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// A table read from files. The defaults are for a format that states its own types; a text format
@@ -135,6 +160,11 @@ pub(crate) trait FileSource: TableSource + Any {
     /// Whether its rows have the column, or `None` if only some do, as with the keys of JSON.
     fn has_column(&self, _column: usize) -> Option<bool> {
         Some(true)
+    }
+
+    /// The fields of the structs in a column, as this file has them.
+    fn nested_fields(&self, column: usize) -> Vec<NestedField> {
+        NestedField::all_in(&self.fields()[column].ty, "")
     }
 
     /// The same table with `columns` as text in its original spelling, if the format has one.

@@ -6,7 +6,7 @@ use super::{
     Column, Computed, Expr, ExprKind, FlatMap, Join, JoinKind, Plan, Side, SortKey, TimeWindow,
     UNKNOWN_ROWS, Window, WindowFunction, WindowShape,
 };
-use crate::data::{SortOrder, Type};
+use crate::data::{SortOrder, Type, sql_string};
 use crate::functions::Environment;
 use crate::functions::calendar::Tz;
 use crate::functions::calendar::hopping::Hopping;
@@ -116,7 +116,7 @@ impl Display for Expr {
                     &mut text,
                 );
                 match &self.ty {
-                    Type::Varchar => write!(f, "'{}'", text.replace('\'', "''")),
+                    Type::Varchar => f.write_str(&sql_string(&text)),
                     Type::Boolean => f.write_str(&text),
                     ty if ty.is_numeric() || ty.is_nested() => f.write_str(&text),
                     ty => write!(f, "{ty} '{text}'"),

@@ -44,5 +44,5 @@ pub(crate) use scan_request::*;
 pub(crate) use series::Series;
 pub(crate) use setting::*;
 pub(crate) use time_window::*;
-pub(crate) use unsettled::Unsettled;
+pub(crate) use unsettled::{UNSETTLED_KEY, Unsettled, UnsettledList, UnsettledNames};
 pub(crate) use window::*;

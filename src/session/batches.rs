@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 
 use super::execution::Rows;
 use super::{Query, hints};
-use crate::data::interchange::{export_batch, export_schema};
+use crate::data::interchange::export_batch;
 use crate::data::{Batch, Field};
 use crate::io::OpenFiles;
 use crate::pipeline::{CancelHandle, Iter, guarded, with_deep_stack};
@@ -152,7 +152,7 @@ fn start(query: Query, presentation: Presentation) -> Result<Output> {
         (Command::Query(rows), Presentation::Table { .. }) => rows.fields(),
         _ => query.fields(),
     };
-    let schema = export_schema(&fields, query.planner.settings.time_zone.name());
+    let schema = query.schema_of(&fields);
     let files = query.planner.files.list().clone();
     let driver = query.planner.driver.clone();
     if !query.has_result() {

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Query, Session};
 use crate::data::interchange::import_array;
-use crate::data::{Batch, Field, Type, same_name};
+use crate::data::{Batch, Field, Type, same_name, sql_string};
 use crate::functions::typed::{RowType, read_rows};
 use crate::pipeline::{Pipeline, Run, Source, source_of};
 use crate::{Error, Result};
@@ -99,11 +99,7 @@ fn typed_rows<T: DeserializeOwned + 'static>(query: Query, run: &Run) -> Result<
 }
 
 fn path_literal(path: &Path) -> Result<String> {
-    super::path_text(path).map(literal)
-}
-
-fn literal(text: &str) -> String {
-    format!("'{}'", text.replace('\'', "''"))
+    super::path_text(path).map(sql_string)
 }
 
 /// The query that reads from a file what a `T` needs.
@@ -120,7 +116,7 @@ fn plan_for<T: DeserializeOwned>(session: &Session, path: &str) -> Result<Query>
         whole.planner.files.any(|file| file.decisions().contains(&("format", "csv".to_owned())));
     let as_text = |(wanted, own): (&Field, &Option<&Field>)| {
         let own = own.filter(|_| is_csv && wanted.ty == Type::Varchar)?;
-        Some(format!("{}: 'VARCHAR'", literal(&own.name)))
+        Some(format!("{}: 'VARCHAR'", sql_string(&own.name)))
     };
     let table = match Vec::from_iter(columns.iter().zip(&found).filter_map(as_text)).join(", ") {
         none if none.is_empty() => path.to_owned(),

@@ -3,12 +3,15 @@
 use super::lookup::Mentions;
 use crate::data::{Field, Type};
 use crate::pipeline::with_deep_stack;
-use crate::sql::Command;
+use crate::plan::{UnsettledList, UnsettledNames};
+use crate::sql::{BoundQuery, Command};
 
 /// It may be too deep to drop on an ordinary stack.
 pub(super) struct Planned {
     command: Option<Command>,
     pub mentions: Mentions,
+    /// Those of its query's columns, which stay so in a copy.
+    pub unsettled: UnsettledNames,
     pub is_continuous: bool,
     /// Whether it is continuous, and can take rows back.
     pub retracts: bool,
@@ -17,9 +20,18 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    pub fn new(command: Command, mentions: Mentions) -> Self {
+    pub fn new(command: Command, unsettled: &UnsettledList, mentions: Mentions) -> Self {
+        let fields = command.query().map(BoundQuery::fields).unwrap_or_default();
+        let unsettled = UnsettledNames::new(&fields, unsettled);
         let is_continuous = command.query().is_some_and(|query| query.plan.is_continuous());
-        Self { command: Some(command), mentions, is_continuous, retracts: false, stages: None }
+        Self {
+            command: Some(command),
+            mentions,
+            unsettled,
+            is_continuous,
+            retracts: false,
+            stages: None,
+        }
     }
 
     pub fn command(&self) -> &Command {

@@ -22,7 +22,7 @@ use crate::io::{FileSource, ReadContext};
 use crate::optimizer::{decorrelate, optimize, optimize_continuous};
 use crate::pipeline::{Pipeline, Run, guarded};
 use crate::plan::{Column, Plan};
-use crate::sql::{Command, bind};
+use crate::sql::{BoundStatement, Command, bind};
 use crate::stages::{self, Driver, Setup, Sizes};
 use crate::storage::Disk;
 use crate::{Error, Result, Statement};
@@ -72,11 +72,12 @@ impl Planner {
         guarded(|| {
             self.run.reserve("the statement's text").grow(self.statement.planning_bytes())?;
             let lookup = Lookup::new(self);
-            let mut command = bind(&self.statement, lookup.as_context(), &self.environment)?;
+            let BoundStatement { mut command, unsettled } =
+                bind(&self.statement, lookup.as_context(), &self.environment)?;
             if let Some(query) = command.query_mut() {
                 query.plan = self.runnable(query.plan.take(), &query.columns)?;
             }
-            let mut planned = Planned::new(command, lookup.into_mentions());
+            let mut planned = Planned::new(command, &unsettled, lookup.into_mentions());
             planned.stages = self.stages(planned.command())?;
             if planned.is_continuous {
                 planned.retracts = self.vet_continuous(planned.command())?;
@@ -114,7 +115,8 @@ impl Planner {
     /// What the statement writes, if it is a COPY to a file.
     pub fn export(&self, planned: &Planned) -> Result<Option<Export>> {
         let Command::Copy { path, options, .. } = planned.command() else { return Ok(None) };
-        Export::new(path, options, planned.fields(), self.environment).map(Some)
+        let export = Export::new(path, options, planned.fields(), self.environment)?;
+        Ok(Some(export.marking(planned.unsettled.clone())))
     }
 
     pub fn compile(

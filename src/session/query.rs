@@ -65,7 +65,11 @@ impl Query {
     /// schema without that risk, ask [`Batches::schema`].
     pub fn schema(&self) -> SchemaRef {
         self.is_schema_promised.store(true, Ordering::Relaxed);
-        export_schema(&self.fields(), self.planner.settings.time_zone.name())
+        self.schema_of(&self.fields())
+    }
+
+    pub(super) fn schema_of(&self, fields: &[Field]) -> SchemaRef {
+        self.planned.unsettled.mark(export_schema(fields, self.planner.settings.time_zone.name()))
     }
 
     /// The plan, as EXPLAIN prints it: a line for each node, above the nodes that it reads.

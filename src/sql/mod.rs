@@ -9,8 +9,8 @@ mod parser;
 mod script;
 
 pub(crate) use binder::{
-    BindContext, BoundQuery, Command, Creation, Files, Names, Relation, Runner, TableDefinition,
-    bind, literal, type_named,
+    BindContext, BoundQuery, BoundStatement, Command, Creation, Files, Names, Relation, Runner,
+    TableDefinition, bind, literal, type_named,
 };
 pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

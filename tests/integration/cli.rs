@@ -446,3 +446,14 @@ fn a_path_may_start_at_the_home_folder() {
     assert!(status.success());
     assert_eq!(fs::read_to_string(home.0.path().join("count.txt")).unwrap(), "count_star()\n4\n");
 }
+
+#[test]
+fn a_copy_to_standard_output_is_marked_by_its_first_rows() {
+    let folder = Folder::new();
+    let rows = "VALUES ('tea', 1), ('jam', 2), ('Total', 3)";
+    let copy = format!("COPY (FROM ({rows}) t(item, n)) TO '/dev/stdout'");
+    let written = folder.command(&["-c", &copy]).output().unwrap().stdout;
+    std::fs::write(folder.0.path().join("back.csv"), written).unwrap();
+    let count = folder.command(&["-c", "SELECT count(*) AS n FROM 'back.csv'"]).output().unwrap();
+    assert_eq!(count.stdout, b"n\n3\n");
+}

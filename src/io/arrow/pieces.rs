@@ -18,6 +18,7 @@ use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
 use crate::io::encoding::Encoding;
+use crate::plan::UnsettledNames;
 
 /// The magic word is padded so that buffers are aligned as Arrow advises.
 const ALIGNMENT: usize = 64;
@@ -39,12 +40,13 @@ pub(in crate::io) struct Written {
 impl IpcEncoding {
     pub fn new(
         fields: &[Field],
+        unsettled: &UnsettledNames,
         environment: &Environment,
         is_stream: bool,
         compression: Option<CompressionType>,
     ) -> Result<Self> {
         let options = IpcWriteOptions::default().try_with_compression(compression)?;
-        let schema = export_schema(fields, environment.time_zone.name());
+        let schema = unsettled.mark(export_schema(fields, environment.time_zone.name()));
         Ok(Self { fields: fields.to_vec(), schema, is_stream, options })
     }
 

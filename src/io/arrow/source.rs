@@ -13,7 +13,7 @@ use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, concat_arrays};
 use crate::io::{FileSource, Part};
 use crate::pipeline::{Pipeline, source_of};
-use crate::plan::{ScanRequest, TableSource};
+use crate::plan::{ScanRequest, TableSource, Unsettled, UnsettledList, UnsettledNames};
 use crate::storage::{Input, Pipe, StoredFile};
 use crate::{Error, Result};
 
@@ -56,6 +56,7 @@ pub(in crate::io) struct ArrowFileSource {
     file: IpcFile,
     path: String,
     fields: Vec<Field>,
+    unsettled: UnsettledList,
     sampled: OnceLock<Option<Vec<IpcBatch>>>,
     part: Option<Part>,
 }
@@ -63,8 +64,10 @@ pub(in crate::io) struct ArrowFileSource {
 impl ArrowFileSource {
     pub fn open(file: Arc<StoredFile>, path: &str) -> Result<Self> {
         let file = IpcFile::open(file, path)?;
+        let fields = fields_of(file.schema(), path)?;
         Ok(Self {
-            fields: fields_of(file.schema(), path)?,
+            unsettled: UnsettledNames::read_schema(file.schema(), path, &fields),
+            fields,
             file,
             path: path.to_owned(),
             sampled: OnceLock::new(),
@@ -94,6 +97,10 @@ impl ArrowFileSource {
 impl TableSource for ArrowFileSource {
     fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
+        self.unsettled[column].clone()
     }
 
     fn estimated_rows(&self) -> f64 {
@@ -163,12 +170,15 @@ impl FileSource for ArrowFileSource {
 pub(in crate::io) struct ArrowStreamSource {
     input: Input,
     fields: Vec<Field>,
+    unsettled: UnsettledList,
 }
 
 impl ArrowStreamSource {
     pub fn open(input: Input) -> Result<Self> {
         let stream = IpcStream::open(input.previewer()?, &input.path)?;
-        Ok(Self { fields: fields_of(stream.schema(), &input.path)?, input })
+        let fields = fields_of(stream.schema(), &input.path)?;
+        let unsettled = UnsettledNames::read_schema(stream.schema(), &input.path, &fields);
+        Ok(Self { input, fields, unsettled })
     }
 }
 
@@ -181,6 +191,10 @@ impl FileSource for ArrowStreamSource {
 impl TableSource for ArrowStreamSource {
     fn fields(&self) -> &[Field] {
         &self.fields
+    }
+
+    fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
+        self.unsettled[column].clone()
     }
 
     fn estimated_rows(&self) -> f64 {

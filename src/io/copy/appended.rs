@@ -45,7 +45,8 @@ impl Export {
         let refused = match &self.output {
             _ if self.partitioning.is_some() => "PARTITION_BY",
             Output::Text(options) if !matches!(options.syntax, Syntax::Json { is_array: true }) => {
-                let encoding = TextEncoding::new(&self.fields, &self.environment, options);
+                let encoding = TextEncoding::new(&self.fields, &self.environment, options)
+                    .proofread(&self.fields, options, &self.extension);
                 return Ok(AppendedFile { export: self, encoding, kept, open: None });
             }
             Output::Text(_) => "a JSON array",
@@ -65,14 +66,14 @@ impl AppendedFile {
 
     fn write(&mut self, piece: Option<TextPiece>) -> io::Result<()> {
         if self.open.is_none() {
-            self.open = Some(self.start()?);
+            self.open = Some(self.start(piece.as_ref())?);
         }
         let Some((out, file)) = &mut self.open else { return Ok(()) };
         piece.map_or(Ok(()), |piece| self.encoding.append(file, piece, out.writer()))?;
         out.writer().flush()
     }
 
-    fn start(&self) -> io::Result<(Out, TextFile)> {
+    fn start(&self, first: Option<&TextPiece>) -> io::Result<(Out, TextFile)> {
         let path = &self.export.path;
         let mut out = match self.kept {
             _ if is_written_in_place(path) => Out::InPlace(Target::open(path)?),
@@ -98,7 +99,7 @@ impl AppendedFile {
                 return Ok((Out::File(file), self.encoding.begin(&mut io::sink())?));
             }
         };
-        let file = self.encoding.begin(out.writer())?;
+        let file = self.encoding.begin_for_good(first, out.writer())?;
         Ok((out, file))
     }
 

@@ -62,12 +62,18 @@ impl Export {
             }
             Output::Arrow { is_stream, compression } => {
                 let is_stream = *is_stream || !self.can_start_over();
-                let encoding = IpcEncoding::new(fields, environment, is_stream, *compression)?;
+                let encoding = IpcEncoding::new(
+                    fields,
+                    &self.unsettled,
+                    environment,
+                    is_stream,
+                    *compression,
+                )?;
                 job.write(encoding, Some(PieceSize::RECORD_BATCH))
             }
             Output::Parquet { compression, row_group_rows } => {
                 let size = row_group_rows.map_or(PieceSize::ROW_GROUP, PieceSize::of_rows);
-                job.write(ParquetEncoding::new(fields, *compression)?, Some(size))
+                job.write(ParquetEncoding::new(fields, &self.unsettled, *compression)?, Some(size))
             }
         };
         match outcome {
@@ -133,7 +139,10 @@ fn write_file<E: Encoding>(
     let mut pieces = pieces.into_iter_in(run).map(|piece| piece.map_err(io::Error::other));
     // A query that fails at once leaves not even a header in a pipe.
     let first = pieces.next().transpose()?;
-    let mut file = encoding.begin(&mut target)?;
+    let mut file = match target {
+        Target::InPlace(_) => encoding.begin_for_good(first.as_ref(), &mut target)?,
+        Target::Staged { .. } => encoding.begin(&mut target)?,
+    };
     for piece in first.map(Ok).into_iter().chain(pieces) {
         encoding.append(&mut file, piece?, &mut target)?;
         target.flush()?;

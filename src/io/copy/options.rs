@@ -12,7 +12,7 @@ use crate::data::{Field, same_name, unique_names};
 use crate::functions::Environment;
 use crate::functions::calendar::Format;
 use crate::io::csv::writer::Style;
-use crate::plan::{FileFormat, Setting};
+use crate::plan::{FileFormat, Setting, UnsettledNames};
 use crate::{Error, Result};
 
 /// Every option, by its usual name and then its others.
@@ -54,6 +54,7 @@ pub(crate) struct Export {
     pub(super) path: String,
     /// The columns that the files hold.
     pub(super) fields: Vec<Field>,
+    pub(super) unsettled: UnsettledNames,
     pub(super) environment: Environment,
     pub(super) output: Output,
     pub(super) partitioning: Option<Partitioning>,
@@ -97,7 +98,13 @@ impl Export {
         }
         let path = path.to_owned();
         let extension = extension(format, &output);
-        Ok(Self { path, fields, environment, output, partitioning, existing, extension })
+        let unsettled = UnsettledNames::default();
+        Ok(Self { path, fields, unsettled, environment, output, partitioning, existing, extension })
+    }
+
+    /// Has a format that states types also state that these columns are `unsettled`.
+    pub fn marking(self, unsettled: UnsettledNames) -> Self {
+        Self { unsettled, ..self }
     }
 }
 

@@ -165,6 +165,18 @@ impl Encoding for TextEncoding {
         Ok(TextFile { has_rows: false, proof: Proof::default() })
     }
 
+    fn begin_for_good(
+        &self,
+        first: Option<&TextPiece>,
+        out: &mut dyn Write,
+    ) -> io::Result<TextFile> {
+        let no_rows = Proof::default();
+        let proof = first.map_or(&no_rows, |piece| &piece.proof);
+        let marked = self.proofreader.as_ref().and_then(|reader| reader.marked_header(proof));
+        self.write_punctuation(marked.as_ref().unwrap_or(&self.layout.header), out)?;
+        Ok(TextFile { has_rows: false, proof: Proof::default() })
+    }
+
     fn append(&self, file: &mut TextFile, piece: TextPiece, out: &mut dyn Write) -> io::Result<()> {
         if std::mem::replace(&mut file.has_rows, true) {
             self.write_punctuation(self.layout.between_rows, out)?;

@@ -17,7 +17,7 @@ use crate::data::{Batch, Field};
 use crate::functions::Environment;
 use crate::io::growing::{Count, Format, Records, Stretch, fact};
 use crate::io::open::format_extension;
-use crate::plan::{Setting, Unsettled};
+use crate::plan::{Setting, Unsettled, UnsettledList};
 use crate::{Error, Result};
 
 pub(in crate::io) struct GrowingCsv {
@@ -27,7 +27,7 @@ pub(in crate::io) struct GrowingCsv {
     preamble: String,
     header: Option<Vec<String>>,
     schema: Schema,
-    unsettled: Vec<Option<Arc<Unsettled>>>,
+    unsettled: UnsettledList,
     is_typed: bool,
     /// Whether a row with the label of a total may be one.
     may_have_totals: bool,

@@ -1,9 +1,13 @@
 //! Why a column of JSON is unsettled. Its strings are meant as text, unless most are dates.
 
+use std::sync::Arc;
+
+use super::schema::{Form, Object, Schema};
+use super::shape::{MapThreshold, Outline, Shape};
 use crate::data::sql_identifier;
 use crate::error::quoted;
 use crate::io::csv::format_of;
-use crate::plan::Unsettled;
+use crate::plan::{Unsettled, UnsettledList};
 
 #[derive(Clone, Copy)]
 pub(super) enum Doubt<'a> {
@@ -14,11 +18,57 @@ pub(super) enum Doubt<'a> {
     WordAmongDates(&'a str),
     /// Only some have an offset, or they have both nanoseconds and far years.
     MixedTimestamps,
+    /// Objects with too many keys for a struct. A member gets its type only where it is named.
+    ManyKeys,
+}
+
+/// Finds the unsettled values at any depth of a table.
+pub(super) struct Doubts<'a> {
+    pub path: &'a str,
+    pub threshold: MapThreshold,
+}
+
+impl Doubts<'_> {
+    /// For each column of `schema`, which was made from records of this `shape`.
+    pub fn of_columns(&self, schema: &Schema, shape: &Shape) -> UnsettledList {
+        match schema.has_records {
+            true => self.of_members(&schema.columns, shape, ""),
+            false => vec![self.of(&schema.columns.forms[0], shape, &schema.fields[0].name)],
+        }
+    }
+
+    fn of_members(&self, object: &Object, shape: &Shape, prefix: &str) -> UnsettledList {
+        let shapes: foldhash::HashMap<&str, &Shape> = shape.members().collect();
+        let member = |((key, name), form): ((&str, String), &Form)| {
+            self.of(form, shapes.get(key)?, &format!("{prefix}{}", sql_identifier(&name)))
+        };
+        object.keys.iter().zip(object.names()).zip(&object.forms).map(member).collect()
+    }
+
+    /// For the values of this `form` and `shape`, one of which the SQL `value` gives.
+    fn of(&self, form: &Form, shape: &Shape, value: &str) -> Option<Arc<Unsettled>> {
+        match (form, shape.outline()) {
+            (Form::Inferred(_), _) => Some(Arc::new(shape.doubt()?.explained(self.path, value))),
+            (Form::ManyKeys, _) => Some(Arc::new(Doubt::ManyKeys.explained(self.path, value))),
+            (Form::List(form), Outline::Array(element)) => {
+                self.of(form, element?, &format!("{value}[1]"))
+            }
+            (Form::Map(form), _) => {
+                self.of(form, &shape.all_values(self.threshold), &format!("map_values({value})[1]"))
+            }
+            (Form::Object(object), _) => {
+                let unsettled = self.of_members(object, shape, &format!("{value}."));
+                let named = object.names().into_iter().zip(unsettled);
+                Unsettled::of_struct(named.filter_map(|(name, it)| Some((name, it?))).collect())
+            }
+            _ => None,
+        }
+    }
 }
 
 impl Doubt<'_> {
-    pub fn of_column(self, path: &str, column: &str) -> Unsettled {
-        let name = sql_identifier(column);
+    /// `name` is SQL for one of the values.
+    fn explained(self, path: &str, name: &str) -> Unsettled {
         let tried = |ty: &str| format!("TRY_CAST({name} AS {ty}) makes the other values NULL");
         let (cause, reading) = match self {
             Self::MixedNumbers(Some(word)) => {
@@ -37,6 +87,10 @@ impl Doubt<'_> {
                     format_of(date)
                 ),
             ),
+            Self::ManyKeys => (
+                "it has too many keys for each to have a type here".to_owned(),
+                format!("a cast gives a member one, as in {name}['key']::DOUBLE"),
+            ),
             Self::MixedTimestamps => (
                 "no one type holds its timestamps, with their offsets, digits and years".to_owned(),
                 format!("{name}::TIMESTAMPTZ reads them to the microsecond"),
@@ -44,10 +98,11 @@ impl Doubt<'_> {
         };
         Unsettled {
             path: path.to_owned(),
-            column: column.to_owned(),
+            column: name.replace('"', ""),
             cause,
             remedy: format!("{reading}, and {name}::VARCHAR means text"),
             is_of_respelled_dates: matches!(self, Self::SpelledDates(_)),
+            members: Vec::new(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::options::Options;
 use super::schema::Schema;
 use super::shape::Shape;
 use crate::Error;
-use crate::data::{Field, Type, same_name};
+use crate::data::{Field, Type, same_name, sql_string};
 use crate::error::quoted;
 
 pub(super) struct Misfit {
@@ -67,9 +67,9 @@ fn remedy(record: Value, value: Value, shape: &Shape, options: &Options) -> Stri
             None => types.push(field),
         }
     }
-    let quote = |text: &str| text.replace('\'', "''");
-    let format =
-        |Field { name, ty }: &Field| format!("'{}': '{}'", quote(name), quote(&ty.to_string()));
+    let format = |Field { name, ty }: &Field| {
+        format!("{}: {}", sql_string(name), sql_string(&ty.to_string()))
+    };
     let entries: Vec<String> = types.iter().map(format).collect();
     let option = options.types_option();
     format!("give the type in `{option}`: read_json(…, {option} => {{{}}})", entries.join(", "))

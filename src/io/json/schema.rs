@@ -64,7 +64,7 @@ impl Object {
         }
     }
 
-    fn names(&self) -> Vec<String> {
+    pub fn names(&self) -> Vec<String> {
         let name = |(slot, key): (usize, &str)| match key {
             "" => format!("column{slot}"),
             key => key.to_owned(),
@@ -160,7 +160,7 @@ impl Form {
         }
     }
 
-    fn object(&self) -> Option<&Object> {
+    pub fn object(&self) -> Option<&Object> {
         if let Self::Object(object) = self.innermost() { Some(object) } else { None }
     }
 

@@ -11,6 +11,7 @@ use super::keys::{Keys, Matcher};
 use super::tape::Kind;
 use crate::data::{Foreign, MAX_COLUMNS, MAX_PRECISION, MICROS_PER_DAY, NANOS_PER_MICRO, Type};
 use crate::error::quoted;
+use crate::io::NestedField;
 use crate::io::csv::is_date_out_of_order;
 use crate::io::field::{self, InNanos, is_exact_as_double};
 
@@ -94,8 +95,9 @@ const TYPES: [(Type, u32); 10] = [
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Shape {
     kinds: u32,
-    /// How many values it has seen, `null` included.
+    /// How many values it has seen, `null` included, and how many were objects.
     count: u64,
+    objects: u64,
     /// How many of those were strings, other than dates and empty ones, and one such string.
     words: u64,
     word: String,
@@ -174,6 +176,7 @@ impl Shape {
         let kind = self.kind_of(value);
         self.kinds |= kind;
         self.count += 1;
+        self.objects += u64::from(kind == OBJECT);
         self.figures += u64::from(kind & (NUMBERS | MOMENTS | SPELLED_DATE) != 0);
         self.words += u64::from(kind == STRING);
         if kind == STRING && self.word.is_empty() {
@@ -214,6 +217,7 @@ impl Shape {
         let most_inner_keys = threshold.most_struct_fields();
         self.kinds |= other.kinds;
         self.count += other.count;
+        self.objects += other.objects;
         self.words += other.words;
         self.figures += other.figures;
         for (own, others) in
@@ -306,29 +310,47 @@ impl Shape {
         }
     }
 
-    /// Why the values under `key` have no order, if they are meant as numbers or dates but are read
-    /// as text or JSON.
-    pub fn doubt_under(&self, key: &str) -> Option<Doubt<'_>> {
-        let shape = self.of_key(key)?;
-        let has = |kinds: u32| shape.kinds & kinds != 0;
-        let is_typed = !matches!(shape.outline(), Outline::Flat(Type::Varchar | Type::Json));
-        let word = if shape.words > 0 { shape.word.as_str() } else { "''" };
-        let but_for_empty_strings = shape.kinds & !EMPTY_STRING;
+    /// Each key of its objects, with the shape of the values under it.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
+        self.keys.iter().zip(self.members.iter().map(|member| &member.shape))
+    }
+
+    /// The keys of the objects at any depth under `key`.
+    pub fn nested_keys(&self, key: &str) -> Vec<NestedField> {
+        let mut found = Vec::new();
+        self.of_key(key).inspect(|shape| shape.add_nested_keys("", &mut found));
+        found
+    }
+
+    fn add_nested_keys(&self, parent: &str, found: &mut Vec<NestedField>) {
+        self.element.as_ref().inspect(|element| element.add_nested_keys(parent, found));
+        for (key, shape) in self.members() {
+            let is_always_there = shape.count >= self.objects;
+            found.push(NestedField { parent: parent.into(), name: key.into(), is_always_there });
+            shape.add_nested_keys(&format!("{parent}.{key}"), found);
+        }
+    }
+
+    /// Why the values have no order, if they are meant as numbers or dates but are read as text or
+    /// JSON.
+    pub fn doubt(&self) -> Option<Doubt<'_>> {
+        let has = |kinds: u32| self.kinds & kinds != 0;
+        let is_typed = !matches!(self.outline(), Outline::Flat(Type::Varchar | Type::Json));
+        let word = if self.words > 0 { self.word.as_str() } else { "''" };
+        let but_for_empty_strings = self.kinds & !EMPTY_STRING;
+        let is_one_kind_of_date = TYPES
+            .iter()
+            .any(|(ty, holds)| *ty != Type::Varchar && but_for_empty_strings & !holds == 0);
         match () {
             () if is_typed || has(ARRAY | OBJECT) => None,
-            () if has(NUMBERS) && shape.words <= shape.figures * WORDS_PER_NUMBER => {
+            () if has(NUMBERS) && self.words <= self.figures * WORDS_PER_NUMBER => {
                 Some(Doubt::MixedNumbers(has(STRING | EMPTY_STRING).then_some(word)))
             }
-            () if shape.figures <= shape.words || has(BOOLEAN | NUMBERS) => None,
-            () if has(SPELLED_DATE) => Some(Doubt::SpelledDates(&shape.spelled_date)),
+            () if self.figures <= self.words || has(BOOLEAN | NUMBERS) => None,
+            () if has(SPELLED_DATE) => Some(Doubt::SpelledDates(&self.spelled_date)),
             () if has(STRING) => Some(Doubt::WordAmongDates(word)),
             // The empty string sorts before all dates of one kind.
-            () if TYPES
-                .iter()
-                .any(|(ty, holds)| *ty != Type::Varchar && but_for_empty_strings & !holds == 0) =>
-            {
-                None
-            }
+            () if is_one_kind_of_date => None,
             () => Some(Doubt::MixedTimestamps),
         }
     }

@@ -244,7 +244,7 @@ impl ParquetFile {
         let decoded = map_types(ty, &mut leaves.iter(), &as_decoded);
         let finish = |leaf: Leaf, values: &ArrayRef, ty: &Type| match leaf {
             Leaf { is_bare_text: true, .. } => as_text(values),
-            Leaf { is_hybrid: true, .. } => self.calendar.rebase(values, ty, &self.path),
+            Leaf { is_hybrid: true, .. } => self.calendar.rebase(values, ty),
             _ => Ok(values.clone()),
         };
         map_values(&import_array(values, &decoded)?, &decoded, &mut leaves.iter(), &finish)

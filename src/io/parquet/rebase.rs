@@ -79,8 +79,8 @@ impl SparkCalendar {
         }
     }
 
-    /// The `values` of a hybrid leaf of the file at `path`, in the Gregorian calendar.
-    pub fn rebase(&self, values: &ArrayRef, ty: &Type, path: &str) -> Result<ArrayRef> {
+    /// The `values` of a hybrid leaf, in the Gregorian calendar.
+    pub fn rebase(&self, values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         if !are_ancient(values, ty).has_true() {
             return Ok(values.clone());
         }
@@ -91,8 +91,7 @@ impl SparkCalendar {
                 values.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(rebase)?,
             ));
         }
-        let rebase_instant =
-            self.instant_rebaser().map_err(|cause| unknown_offset(&cause, path))?;
+        let rebase_instant = self.instant_rebaser().map_err(|cause| unknown_offset(&cause))?;
         let rebase = |micros| rebase_instant(micros).ok_or_else(out_of_range);
         if let Some(micros) = values.as_primitive_opt::<Int64Type>() {
             return Ok(Arc::new(micros.try_unary::<_, Int64Type, _>(rebase)?));
@@ -162,14 +161,12 @@ fn gregorian_date(hybrid: i64) -> Option<i64> {
     Some(days_from_civil(year, 3, 1)? + days_since_march)
 }
 
-fn unknown_offset(cause: &str, path: &str) -> Error {
+fn unknown_offset(cause: &str) -> Error {
     let message = format!(
         "a timestamp before 1900 is in Spark's old Julian and Gregorian calendar, where it depends \
          on the writer's time zone, but {cause}"
     );
-    let path = path.replace('\'', "''");
-    Error::value(message).with_hint(format!(
-        "name the zone that Spark ran in, or one with the offset that it had, as in: \
-         read_parquet('{path}', spark_time_zone => 'UTC')"
-    ))
+    let hint = "name the zone that Spark ran in, or one with the offset that it had, as in: \
+                read_parquet(…, spark_time_zone => 'UTC')";
+    Error::value(message).with_hint(hint.to_owned())
 }

@@ -20,7 +20,9 @@ use crate::data::{Batch, Field, Type, concat_arrays};
 use crate::functions::Environment;
 use crate::io::{Asked, FileSource, Part, ReadContext, Survey};
 use crate::pipeline::{Pipeline, Run, source_of};
-use crate::plan::{ScanRequest, Setting, TableSource, Unsettled};
+use crate::plan::{
+    ScanRequest, Setting, TableSource, UNSETTLED_KEY, Unsettled, UnsettledList, UnsettledNames,
+};
 use crate::storage::Input;
 
 /// The sample is the first rows of a few row groups.
@@ -34,6 +36,8 @@ pub(in crate::io) struct ParquetSource {
     guesses: Mutex<BTreeMap<usize, bool>>,
     /// Those that have proved to need another type.
     retyped: Vec<(usize, Type)>,
+    /// What the footer says of a copy.
+    unsettled: UnsettledList,
     part: Option<Part>,
 }
 
@@ -43,7 +47,11 @@ impl ParquetSource {
         let stored = input.whole_file(context.temp_dir, context.run)?;
         let file = ParquetFile::open(stored, &input.path, &options)?;
         let guesses = Mutex::new(file.int96_columns().map(|column| (column, false)).collect());
+        let mut notes = file.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let mark =
+            notes.find(|note| note.key == UNSETTLED_KEY).and_then(|note| note.value.as_deref());
         Ok(Self {
+            unsettled: UnsettledNames::read(mark, &input.path, &file.fields),
             file: file.into(),
             environment: context.environment,
             guesses,
@@ -120,15 +128,17 @@ impl TableSource for ParquetSource {
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
         let name = &self.file.fields[column].name;
-        self.file.spelled.contains(&column).then(|| {
+        let is_int96_as_text = self.file.spelled.contains(&column);
+        let of_int96 = is_int96_as_text.then(|| {
             Arc::new(Unsettled {
                 path: self.file.path.clone(),
                 column: name.clone(),
                 cause: "no type holds both the nanoseconds and the years of its timestamps".into(),
                 remedy: "a cast to TIMESTAMP drops the nanoseconds".to_owned(),
-                is_of_respelled_dates: false,
+                ..Unsettled::default()
             })
-        })
+        });
+        of_int96.or_else(|| self.unsettled[column].clone())
     }
 
     fn estimated_rows(&self) -> f64 {
@@ -202,6 +212,7 @@ impl FileSource for ParquetSource {
             file: self.file.with_int96_as(changes.into_iter()).into(),
             environment: self.environment,
             guesses: self.guesses.lock().clone().into(),
+            unsettled: self.unsettled.clone(),
             part: self.part.clone(),
         })))
     }

@@ -17,6 +17,7 @@ use parquet::arrow::arrow_writer::{
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, LogicalType};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type as ParquetType, TypePtr};
@@ -26,6 +27,7 @@ use super::leaves::leaf_types;
 use crate::data::interchange::{export_batch, export_schema};
 use crate::data::{Batch, Field, Foreign, Type};
 use crate::io::encoding::Encoding;
+use crate::plan::{UNSETTLED_KEY, UnsettledNames};
 use crate::{Error, Result};
 
 /// Months, days and milliseconds, each an unsigned number of four bytes.
@@ -51,7 +53,11 @@ fn refused(cause: ParquetError) -> Error {
 }
 
 impl ParquetEncoding {
-    pub fn new(fields: &[Field], compression: Compression) -> Result<Self> {
+    pub fn new(
+        fields: &[Field],
+        unsettled: &UnsettledNames,
+        compression: Compression,
+    ) -> Result<Self> {
         let leaves: Vec<_> = fields.iter().flat_map(|field| leaf_types(&field.ty)).collect();
         let has_no_form =
             |ty: &&&Type| matches!(ty, Type::Foreign(Foreign::Union(_) | Foreign::EmptyStruct));
@@ -68,7 +74,11 @@ impl ParquetEncoding {
         let converter = ArrowSchemaConverter::new().with_coerce_types(true);
         let root = converter.convert(&exported).map_err(refused)?.root_schema_ptr();
         let root = labelled(&root, &mut leaves.iter().copied()).map_err(refused)?;
-        let mut properties = WriterProperties::builder().set_compression(compression).build();
+        let mark = unsettled.to_json().map(|json| KeyValue::new(UNSETTLED_KEY.to_owned(), json));
+        let mut properties = WriterProperties::builder()
+            .set_compression(compression)
+            .set_key_value_metadata(mark.map(|mark| vec![mark]))
+            .build();
         if leaves.contains(&&Type::Foreign(Foreign::IntervalNs)) {
             add_encoded_arrow_schema_to_metadata(&stored, &mut properties);
         }

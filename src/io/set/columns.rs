@@ -151,8 +151,8 @@ impl FileSet {
 
 /// A column of text is unsettled if it is so in some file, or if another file has it typed.
 fn unsettled(field: &Field, column: usize, members: &[Member]) -> Option<Arc<Unsettled>> {
-    let is_text = matches!(field.ty, Type::Varchar | Type::Json);
-    let supplied = members.iter().filter(|_| is_text).filter_map(|member| {
+    let may_hold_text = matches!(field.ty, Type::Varchar | Type::Json) || field.ty.is_nested();
+    let supplied = members.iter().filter(|_| may_hold_text).filter_map(|member| {
         let Supply::Column(own) = member.supplies[column] else { return None };
         (!member.source.is_untyped(own)).then_some((member, own))
     });
@@ -175,7 +175,7 @@ fn unsettled(field: &Field, column: usize, members: &[Member]) -> Option<Arc<Uns
             remedy: format!(
                 "TRY_CAST({name} AS {ty}) takes the values that fit, and {name}::VARCHAR means text"
             ),
-            is_of_respelled_dates: false,
+            ..Unsettled::default()
         }))
     })
 }
@@ -197,7 +197,7 @@ fn stray_folder(field: &Field, column: usize, members: &[Member]) -> Option<Arc<
         remedy: format!(
             "TRY_CAST({name} AS BIGINT) makes that NULL, and {name}::VARCHAR means text"
         ),
-        is_of_respelled_dates: false,
+        ..Unsettled::default()
     }))
 }
 

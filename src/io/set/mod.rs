@@ -24,7 +24,7 @@ use super::{FileSource, ReadContext, read, read_unless_empty};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::pipeline::Run;
-use crate::plan::{Reader, Setting, SettingValue, Unsettled};
+use crate::plan::{Reader, Setting, SettingValue, UnsettledList};
 use crate::storage::{Disk, Input, is_several, list};
 use crate::{Error, Result};
 
@@ -54,7 +54,7 @@ pub(crate) struct FileSet {
     /// How many of the first fields come from the files, and not from their paths.
     own_columns: usize,
     /// For each field.
-    unsettled: Vec<Option<Arc<Unsettled>>>,
+    unsettled: UnsettledList,
     members: Vec<Member>,
     options: Options,
     environment: Environment,

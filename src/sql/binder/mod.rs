@@ -35,7 +35,7 @@ use super::Statement;
 use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
 use crate::data::Field;
 use crate::functions::Environment;
-use crate::plan::{Column, Plan, Substitution};
+use crate::plan::{Column, Plan, Substitution, UnsettledList};
 use crate::{Error, ErrorKind, Result, Span};
 
 /// The most items in an IN list, or rows in VALUES.
@@ -49,7 +49,7 @@ pub(crate) fn bind(
     statement: &Statement,
     context: BindContext,
     environment: &Environment,
-) -> Result<Command> {
+) -> Result<BoundStatement> {
     let syntax = parse_statement(statement.tokens()?)?;
     let is_query = matches!(syntax, ast::Statement::Query(_) | ast::Statement::Explain { .. });
     if !is_query && context.names.is_read_only() {
@@ -59,8 +59,18 @@ pub(crate) fn bind(
     }
     let mut binder = Binder::new(context, environment);
     let command = binder.statement(syntax, statement)?;
-    command.query().map_or(Ok(()), |query| binder.unsettled.check(&query.plan))?;
-    Ok(command)
+    let mut unsettled = Vec::new();
+    if let Some(query) = command.query() {
+        binder.unsettled.check(&query.plan)?;
+        unsettled.extend(query.columns.iter().map(|column| binder.unsettled.of(&column.expr())));
+    }
+    Ok(BoundStatement { command, unsettled })
+}
+
+pub(crate) struct BoundStatement {
+    pub command: Command,
+    /// For each column of the command's query.
+    pub unsettled: UnsettledList,
 }
 
 /// A plan, and those of its columns that the query gives, under their names and in their order.

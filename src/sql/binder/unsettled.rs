@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::data::{Comparison, Type};
+use crate::data::{Comparison, Field, Type};
 use crate::functions::Shape;
 use crate::functions::calendar::parse_timestamp;
 use crate::plan::{
@@ -53,6 +53,23 @@ fn has_text(ty: &Type) -> bool {
     }
 }
 
+/// The value that `expr` takes a part of, and the key or the index of that part.
+fn extraction(expr: &Expr) -> Option<(&Expr, &Expr)> {
+    let (ExprKind::Call(call), [whole, key]) = (&expr.kind, &expr.args[..]) else { return None };
+    let is_extraction = matches!(call.function.name, "struct_extract" | "array_extract");
+    (is_extraction && whole.ty != Type::Varchar).then_some((whole, key))
+}
+
+/// The name of the one of `fields` that a constant `key` picks, by name or by position from 1.
+fn field_name<'a>(fields: &'a [Field], key: &'a Expr) -> Option<&'a str> {
+    let literal = key.as_literal()?;
+    if key.ty == Type::Varchar {
+        return literal.get(0);
+    }
+    let position = usize::try_from(literal.get::<i64>(0)? - 1).ok()?;
+    fields.get(position).map(|field| field.name.as_str())
+}
+
 impl UnsettledColumns {
     pub fn add(&self, column: &Column, unsettled: Option<Arc<Unsettled>>) {
         self.0.borrow_mut().extend(unsettled.map(|unsettled| (column.id, unsettled)));
@@ -88,6 +105,15 @@ impl UnsettledColumns {
                 self.of_within(&expr.args[1], &[lists, &[of(&expr.args[0])]].concat())
             }
             ExprKind::Variable { depth, .. } => lists.iter().nth_back(*depth)?.clone(),
+            ExprKind::Call(call) if call.function.name == "struct_pack" => {
+                let Type::Struct(fields) = &expr.ty else { return None };
+                let member = |(field, arg): (&Field, &Expr)| Some((field.name.clone(), of(arg)?));
+                Unsettled::of_struct(fields.iter().zip(&expr.args).filter_map(member).collect())
+            }
+            ExprKind::Call(_) if let Some((whole, key)) = extraction(expr) => match &whole.ty {
+                Type::Struct(fields) => of(whole)?.of_member(field_name(fields, key)?, fields),
+                _ => of(whole),
+            },
             // These take values of any type into a list or a struct, or out of one.
             ExprKind::Call(call)
                 if let Shape::Generic { .. } = call.function.overloads[call.overload].shape =>
@@ -154,21 +180,23 @@ impl UnsettledColumns {
         }
     }
 
-    /// The error for the first of `exprs` that is unsettled.
+    /// The error for the first of `exprs` that is unsettled. A struct is no cause of a wrong type,
+    /// whatever its fields are.
     pub fn refusal<'a>(
         &self,
         exprs: impl IntoIterator<Item = &'a Expr>,
         span: Option<Span>,
     ) -> Option<Error> {
-        exprs.into_iter().find_map(|expr| Some(self.of(expr)?.refusal().at(expr.span.or(span))))
+        exprs.into_iter().find_map(|expr| {
+            let unsettled = self.of(expr).filter(|unsettled| unsettled.members.is_empty())?;
+            Some(unsettled.refusal().at(expr.span.or(span)))
+        })
     }
 
-    fn refuse<'a>(
-        &self,
-        exprs: impl IntoIterator<Item = &'a Expr>,
-        span: Option<Span>,
-    ) -> Result<()> {
-        self.refusal(exprs, span).map_or(Ok(()), Err)
+    /// Fails if any of `exprs`, which are to be ordered, is unsettled or has a field that is.
+    fn refuse<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<()> {
+        let refusal = |expr: &Expr| Some(self.of(expr)?.refusal().at(expr.span));
+        exprs.into_iter().find_map(refusal).map_or(Ok(()), Err)
     }
 
     /// Only equality with other text is a question about text. `'2024-03-04'` is no text beside
@@ -189,7 +217,7 @@ impl UnsettledColumns {
             && !(operands.iter().any(has_dates) && operands.iter().any(is_a_date));
         // JSON is cast to the type of the other side, which fails for a value that is not of it.
         let is_cast = operands.iter().any(|operand| operand.ty == Type::Json);
-        if is_about_text || is_cast { Ok(()) } else { self.refuse(operands, None) }
+        if is_about_text || is_cast { Ok(()) } else { self.refuse(operands) }
     }
 
     /// Fails if any node of a bound `plan` orders an unsettled value.
@@ -204,7 +232,7 @@ impl UnsettledColumns {
                 Plan::Window(window) => &window.order_by,
                 _ => &[],
             };
-            self.refuse(keys.iter().map(|key| &key.expr), None)?;
+            self.refuse(keys.iter().map(|key| &key.expr))?;
             node.exprs().into_iter().try_for_each(|expr| self.check_within(expr, &[]))?;
         }
         Ok(())

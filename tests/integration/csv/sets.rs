@@ -91,3 +91,21 @@ fn a_stray_word_among_numbered_folders_unsettles_their_column() {
         Folder::of(&["v=9/f.csv", "v=100/f.csv", "v=lost/f.csv"].map(|path| (path, "n\n1\n")));
     folder.assert_fails("SELECT max(v) FROM '~'", &["v=lost", "`v` is unsettled"]);
 }
+
+#[test]
+fn a_field_that_looks_renamed_is_refused_and_one_that_was_added_is_not() {
+    let folder = Folder::of(&[
+        ("1.jsonl", r#"{"id":1,"order":{"shop":"a","amt":5}}"#),
+        ("2.jsonl", r#"{"id":2,"order":{"shop":"a","amount":7}}"#),
+        ("3.jsonl", r#"{"id":3,"order":{"shop":"a","amount":1,"tip":2}}"#),
+    ]);
+    for name in ["1", "2"] {
+        folder.rows(&format!("COPY (FROM '~/{name}.jsonl') TO '~/{name}.parquet'"));
+    }
+    for files in ["[12].jsonl", "*.parquet"] {
+        let sql = format!("SELECT sum(\"order\".amt) FROM '~/{files}'");
+        folder.assert_fails(&sql, &["`order.amount`", "`order.amt`", "union_by_name"]);
+        assert_eq!(folder.rows(&format!("SELECT sum(id) AS s FROM '~/{files}'")), "s\n3\n");
+    }
+    assert_eq!(folder.rows("SELECT sum(\"order\".tip) AS s FROM '~/[23].jsonl'"), "s\n2\n");
+}

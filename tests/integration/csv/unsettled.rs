@@ -148,3 +148,65 @@ fn placeholders_unsettle_a_column_even_if_they_are_half_of_it() {
         run("id,x\n1,12\n2,9\n3,tbd\n4,?\n5,unknown\n", "SELECT max(x) FROM t").unwrap_err();
     assert!(error.contains("nullstr => ['?', 'tbd', 'unknown']"), "{error}");
 }
+
+const NESTED: &str = r#"{"s":{"day":"03/04/2024","name":"b"},"items":[{"price":9},{"price":12}]}
+{"s":{"day":"05/06/2024","name":"a"},"items":[{"price":"tbd"}]}"#;
+
+#[test]
+fn a_field_of_json_is_unsettled_apart_from_its_neighbours() {
+    let folder = Folder::of(&[("f.jsonl", NESTED), ("g.jsonl", NESTED)]);
+    for table in ["'~/f.jsonl'", "'~/*.jsonl'"] {
+        for (select, name) in [
+            ("max(s.day) FROM $", "`s.day`"),
+            ("max(s['day']) FROM $", "`s.day`"),
+            ("s FROM $ ORDER BY s", "`s.day`"),
+            ("max(day) FROM (SELECT unnest(s) FROM $)", "`s.day`"),
+            ("max(p.inner.day) FROM (SELECT {'inner': s} AS p FROM $)", "`s.day`"),
+            ("max(item.price) FROM (SELECT unnest(items) AS item FROM $)", "`items[1].price`"),
+        ] {
+            let sql = format!("SELECT {}", select.replace('$', table));
+            folder.assert_fails(&sql, &[name, "is unsettled"]);
+        }
+        assert_eq!(folder.rows(&format!("SELECT max(s.name) AS m FROM {table}")), "m\nb\n");
+        let hinted = format!("SELECT max(TRY_CAST(items[1].price AS DOUBLE)) AS m FROM {table}");
+        assert_eq!(folder.rows(&hinted), "m\n9.0\n");
+        folder.assert_fails(&format!("SELECT s.nmae FROM {table}"), &["nmae"]);
+    }
+}
+
+#[test]
+fn a_member_of_many_keys_is_not_ordered_once_its_type_is_lost() {
+    let record = |n| format!("{{\"fields\":{{\"level\":{n},\"key{n}\":1}}}}\n");
+    let folder = Folder::of(&[("f.jsonl", String::from_iter((0..1200).map(record)))]);
+    let both = "(FROM '~/f.jsonl' UNION ALL FROM '~/f.jsonl')";
+    folder.assert_fails(&format!("SELECT max(fields.level) FROM {both}"), &["too many keys"]);
+    let hinted = format!("SELECT max(fields['level']::DOUBLE) AS m FROM {both}");
+    assert_eq!(folder.rows(&hinted), "m\n1199.0\n");
+}
+
+#[test]
+fn it_stays_unsettled_in_a_copy_that_states_types() {
+    let folder = Folder::of(&[("f.csv", PRICES), ("f.jsonl", NESTED)]);
+    for format in ["parquet", "arrow", "arrows"] {
+        for (source, unsettled, settled) in [("csv", "price", "id"), ("jsonl", "s.day", "s.name")] {
+            let copy = format!("'~/{source}.{format}'");
+            folder.rows(&format!("COPY (FROM '~/f.{source}') TO {copy}"));
+            let sql = |column| format!("SELECT max({column}) FROM {copy}");
+            folder.assert_fails(&sql(unsettled), &["unsettled", "copied from"]);
+            assert_eq!(folder.rows(&sql(settled)).lines().count(), 2);
+        }
+    }
+}
+
+#[test]
+fn it_stays_unsettled_in_a_result_that_is_registered_again() {
+    let folder = file(PRICES);
+    let session = Session::new();
+    let path = folder.path().join("f.csv");
+    let batches = session.execute(&format!("FROM '{}'", path.display())).unwrap();
+    let schema = batches[0].schema();
+    assert!(!format!("{schema:?}").contains("tbd"));
+    session.register_batches("again", schema, batches).unwrap();
+    let error = csv_of(&session, "SELECT max(price) FROM again").unwrap_err().to_string();
+    assert!(error.contains("`price` is unsettled"), "{error}");
+}

@@ -22,7 +22,7 @@ use crate::io::csv::dialect::Separator;
 use crate::io::csv::options::Options;
 use crate::io::csv::rows::Shape;
 use crate::io::csv::scan::{Chunk, Converter, Fault, Misfit, WEB_LOG_COLUMNS};
-use crate::plan::Unsettled;
+use crate::plan::{Unsettled, UnsettledList};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Certainty {
@@ -75,7 +75,7 @@ pub(in crate::io::csv) struct Schema {
     pub fields: Vec<Field>,
     columns: Vec<Column>,
     readings: Vec<Reading>,
-    unsettled: Vec<Option<Arc<Unsettled>>>,
+    unsettled: UnsettledList,
     setup: Setup,
     progress: Mutex<Progress>,
 }
@@ -188,6 +188,7 @@ impl Schema {
                     cause,
                     remedy,
                     is_of_respelled_dates,
+                    members: Vec::new(),
                 })
             };
             let reading = verdict.ok().filter(|_| !column.shared.is_text).unwrap_or(Reading::Text);

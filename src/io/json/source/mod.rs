@@ -6,7 +6,7 @@
 mod scan;
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -20,9 +20,9 @@ use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::functions::Environment;
 use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Skipped};
-use crate::io::{Asked, FileSource, Part, Survey};
+use crate::io::{Asked, FileSource, NestedField, Part, Survey};
 use crate::pipeline::Run;
-use crate::plan::Setting;
+use crate::plan::{Setting, TableSource, UnsettledList};
 use crate::storage::{Input, Pipe};
 
 /// A pipe cannot be read again, so its guess rests on much more than a file's first piece.
@@ -69,6 +69,7 @@ pub(in crate::io) struct JsonSource {
     group: Group,
     schema: Arc<Schema>,
     knowledge: Mutex<Knowledge>,
+    unsettled: OnceLock<UnsettledList>,
 }
 
 /// Gives those of `sources` that are JSON the columns that their records would have in one file.
@@ -177,6 +178,7 @@ impl JsonSource {
             knowledge: Knowledge::new(shape.clone(), is_whole, &schema),
             group: Group { shape, number: 0, knows_the_others: true },
             schema,
+            unsettled: OnceLock::new(),
         })
     }
 
@@ -184,7 +186,13 @@ impl JsonSource {
     fn with(&self, group: Group, schema: Arc<Schema>) -> Arc<dyn FileSource> {
         let known = self.knowledge.lock();
         let knowledge = Knowledge::new(known.shape.clone(), known.is_complete, &schema);
-        Arc::new(Self { shared: self.shared.clone(), group, schema, knowledge })
+        Arc::new(Self {
+            shared: self.shared.clone(),
+            group,
+            schema,
+            knowledge,
+            unsettled: OnceLock::new(),
+        })
     }
 
     fn pieces(&self, piece_bytes: usize, run: &Run) -> Result<Cutter> {
@@ -193,8 +201,8 @@ impl JsonSource {
     }
 
     fn chunk(&self, piece: Piece) -> Result<Chunk> {
-        let Shared { splitter, options, environment, .. } = &*self.shared;
-        let mut chunk = split(splitter, options, piece)?;
+        let Shared { input, splitter, options, environment, .. } = &*self.shared;
+        let mut chunk = split(splitter, options, piece).map_err(|it| input.decoding.explain(it))?;
         if options.ignores_errors {
             skip_misfits(&mut chunk, &self.schema, environment);
         }
@@ -267,8 +275,11 @@ impl FileSource for JsonSource {
         knowledge.shape = Arc::new(own);
         knowledge.is_complete = true;
         drop(knowledge);
-        let group = Group { shape: Arc::new(shape), ..self.group };
-        Ok((schema != self.schema).then(|| self.with(group, schema)))
+        let is_the_same_schema = schema == self.schema;
+        let settled = self.with(Group { shape: Arc::new(shape), ..self.group }, schema);
+        let is_as_unsettled = |column| settled.unsettled(column) == self.unsettled(column);
+        let is_the_same = is_the_same_schema && (0..self.fields().len()).all(is_as_unsettled);
+        Ok((!is_the_same).then_some(settled))
     }
 
     fn is_untyped(&self, column: usize) -> bool {
@@ -278,6 +289,13 @@ impl FileSource for JsonSource {
     fn has_column(&self, column: usize) -> Option<bool> {
         let key = self.schema.columns.keys.iter().nth(column).filter(|_| self.schema.has_records);
         key.map_or(Some(true), |key| self.knowledge.lock().shape.has_key(key))
+    }
+
+    fn nested_fields(&self, column: usize) -> Vec<NestedField> {
+        let key = self.schema.columns.keys.iter().nth(column);
+        let is_of_structs = self.schema.columns.forms[column].object().is_some();
+        let key = key.filter(|_| self.schema.has_records && is_of_structs);
+        key.map_or(Vec::new(), |key| self.knowledge.lock().shape.nested_keys(key))
     }
 
     fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {

@@ -10,8 +10,8 @@ use crate::data::{Batch, Field};
 use crate::io::cutter::{Place, piece_bytes};
 use crate::io::json::chunk::Chunk;
 use crate::io::json::convert::Converter;
+use crate::io::json::doubt::Doubts;
 use crate::io::json::misfit::Misfit;
-use crate::io::json::schema::Form;
 use crate::pipeline::{Pipeline, Run, Source, source_of};
 use crate::plan::{ScanRequest, TableSource, Unsettled};
 use crate::{Error, Result};
@@ -103,10 +103,10 @@ impl TableSource for JsonSource {
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
-        let is_inferred = matches!(self.schema.columns.forms[column], Form::Inferred(_));
-        let key = self.schema.columns.keys.iter().nth(column).filter(|_| is_inferred)?;
-        let doubt = self.group.shape.doubt_under(key)?;
-        Some(Arc::new(doubt.of_column(&self.shared.input.path, &self.schema.fields[column].name)))
+        let Shared { input, options, .. } = &*self.shared;
+        let doubts = Doubts { path: &input.path, threshold: options.map_threshold };
+        let all = self.unsettled.get_or_init(|| doubts.of_columns(&self.schema, &self.group.shape));
+        all[column].clone()
     }
 
     fn estimated_rows(&self) -> f64 {

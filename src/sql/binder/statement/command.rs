@@ -1,9 +1,7 @@
 //! A bound statement: what the session is asked to do.
 
-use std::sync::Arc;
-
 use crate::data::Field;
-use crate::plan::{Setting, Stored, Unsettled};
+use crate::plan::{Setting, Stored, UnsettledList};
 use crate::sql::binder::BoundQuery;
 use crate::{Error, Result};
 
@@ -95,7 +93,7 @@ pub(crate) struct TableDefinition {
     /// The primary key is among them.
     pub unique_keys: Vec<Vec<usize>>,
     /// For each field of a table that was made from a query, whether it was unsettled there.
-    pub unsettled: Vec<Option<Arc<Unsettled>>>,
+    pub unsettled: UnsettledList,
 }
 
 impl TableDefinition {

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgOperator, FunctionArguments};
 
-use crate::data::same_name;
+use crate::data::{same_name, sql_string};
 use crate::plan::{Column, FileFormat, Setting, SettingValue};
 use crate::sql::binder::scope::Scope;
 use crate::sql::binder::{Binder, BoundQuery, Command, place, place_of, refuse_syntax};
@@ -94,7 +94,7 @@ fn named(name: &str, arg: FunctionArgExpr) -> FunctionArg {
 
 /// `['INTEGER', 'DATE']`
 fn type_names(columns: &[Column]) -> Result<ast::Expr> {
-    let name = |column: &Column| format!("'{}'", column.ty.to_string().replace('\'', "''"));
+    let name = |column: &Column| sql_string(&column.ty.to_string());
     parse_expr(&format!("[{}]", columns.iter().map(name).collect::<Vec<_>>().join(", ")))
 }
 

@@ -5,7 +5,7 @@ use sqlparser::ast::{self, ColumnOption, TableConstraint};
 
 use super::command::{Command, Creation, TableDefinition};
 use super::insert::{conformed, finder};
-use crate::data::{Field, MAX_COLUMNS, unique_names};
+use crate::data::{Field, MAX_COLUMNS, sql_string, unique_names};
 use crate::functions::cast::OnFailure;
 use crate::plan::Column;
 use crate::sql::binder::expr::types::bind_type;
@@ -140,7 +140,7 @@ fn as_sql(expr: &ast::Expr) -> String {
         if let ast::Expr::Value(literal) = node
             && let ast::Value::SingleQuotedString(text) = &literal.value
         {
-            literal.value = ast::Value::Placeholder(format!("'{}'", text.replace('\'', "''")));
+            literal.value = ast::Value::Placeholder(sql_string(text));
         }
         // No one can write the mark, but `a[1:-:2]` is a slice with no end too.
         if is_nothing(node) {
