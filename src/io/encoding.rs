@@ -1,7 +1,6 @@
 //! What COPY asks of a format.
 
-use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 
 use crate::Result;
 use crate::data::Batch;
@@ -10,15 +9,6 @@ use crate::data::Batch;
 pub(super) struct NewStart {
     pub old_length: u64,
     pub bytes: Vec<u8>,
-}
-
-impl NewStart {
-    /// Writes the `old` file to `out`, with this start.
-    pub fn write(&self, mut old: &File, out: &mut impl Write) -> io::Result<()> {
-        old.seek(SeekFrom::Start(self.old_length))?;
-        out.write_all(&self.bytes)?;
-        io::copy(&mut old, out).map(drop)
-    }
 }
 
 /// A file format, split into the work that any thread can do and the work that is done in order.

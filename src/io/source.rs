@@ -14,13 +14,13 @@ use crate::data::{Field, Type};
 use crate::functions::Environment;
 use crate::pipeline::Run;
 use crate::plan::TableSource;
-use crate::storage::Disk;
+use crate::storage::Storage;
 
 /// What a reader may need while it opens a file.
 #[derive(Clone, Copy)]
 pub(crate) struct ReadContext<'a> {
     pub environment: Environment,
-    pub disk: &'a Disk,
+    pub storage: &'a Storage,
     pub temp_dir: &'a Path,
     pub run: &'a Run,
     /// That of a text with no byte order mark and no `encoding` option, if it is not UTF-8.

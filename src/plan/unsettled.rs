@@ -25,6 +25,9 @@ pub(crate) struct Unsettled {
     pub remedy: String,
     /// Whether it has dates that no literal in SQL's spelling would equal.
     pub is_of_respelled_dates: bool,
+    /// Whether it has objects with too many keys for a struct, whose members are typed by name.
+    #[serde(default)]
+    pub has_many_keys: bool,
     /// For a struct, or a list or a map of structs: the fields that are unsettled, by name.
     #[serde(default)]
     pub members: Vec<(String, Arc<Unsettled>)>,
@@ -37,7 +40,8 @@ impl Unsettled {
     /// That of a struct with these unsettled `members`, if it has any. The first speaks for it.
     pub fn of_struct(members: Vec<(String, Arc<Self>)>) -> Option<Arc<Self>> {
         let first = Self::clone(&members.first()?.1);
-        Some(Arc::new(Self { members, ..first }))
+        let has_many_keys = members.iter().any(|(_, member)| member.has_many_keys);
+        Some(Arc::new(Self { members, has_many_keys, ..first }))
     }
 
     /// That of the field `name`, where this is that of a struct with `fields`.

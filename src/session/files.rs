@@ -12,7 +12,7 @@ use crate::io::{self, FileSource, OpenFiles, ReadContext};
 use crate::pipeline::Run;
 use crate::plan::{Reader, Setting};
 use crate::stages::Driver;
-use crate::storage::would_read;
+use crate::storage::disk::would_read;
 
 /// One mention of files, such as `read_csv('a.csv', skip => 1)`.
 #[derive(Clone, Copy)]
@@ -49,7 +49,7 @@ impl StatementFiles {
     ) -> Result<Arc<dyn FileSource>> {
         let FileCall { paths, reader, options } = call;
         let is_same = |file: &&OpenFiles| {
-            file.disk == *context.disk
+            file.storage == *context.storage
                 && file.paths == paths
                 && file.reader == reader
                 && file.options == options
@@ -57,7 +57,7 @@ impl StatementFiles {
         if let Some(known) = self.list().iter().find(is_same) {
             return Ok(known.source.clone());
         }
-        let input = |path: &str| state.input(context.disk, path);
+        let input = |path: &str| state.input(context.storage, path);
         let (is_followed, rest) = io::follow::is_asked_for(options)?;
         let source = if is_followed {
             let number = self.list().iter().filter(|file| file.source.growing().is_some()).count();
@@ -72,7 +72,7 @@ impl StatementFiles {
         self.0.borrow_mut().push(OpenFiles {
             encoding: context.encoding,
             cuts: Arc::default(),
-            disk: context.disk.clone(),
+            storage: context.storage.clone(),
             paths: paths.to_vec(),
             reader,
             options: options.to_vec(),

@@ -21,7 +21,7 @@ use crate::io::{FileSource, JsonScalars, MANY_KEYS};
 use crate::pipeline::Iter;
 use crate::plan::{Column, Expr, Plan, Reader, Setting, Stored, TableFunction, TableSource};
 use crate::sql::{BindContext, Files, Names, Relation, Runner};
-use crate::storage::{Disk, existing_files};
+use crate::storage::{Storage, existing_files};
 
 /// What a binding of a statement asked for, beyond what its plan shows.
 #[derive(Default)]
@@ -63,14 +63,14 @@ impl<'a> Lookup<'a> {
 
     fn open_files(
         &self,
-        disk: &Disk,
+        storage: &Storage,
         paths: &[String],
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
-        let source = self.planner.open_files(disk, FileCall { paths, reader, options })?;
+        let source = self.planner.open_files(storage, FileCall { paths, reader, options })?;
         // A pipe that is followed is read once for all its mentions.
-        if *disk == Disk::Whole && source.growing().is_none() {
+        if !storage.is_restricted() && source.growing().is_none() {
             let pipes = paths.iter().filter(|path| self.planner.state.is_pipe(path));
             pipes.for_each(|path| self.mentions.borrow_mut().pipes.add(path));
         }
@@ -103,10 +103,12 @@ impl<'a> Lookup<'a> {
         if let Some(table) = self.planner.state.dry_run_file(&paths[0]) {
             return Ok(table);
         }
-        let source = self.open_files(&Disk::Whole, &paths, None, &[])?;
+        let source = self.open_files(Storage::unrestricted(), &paths, None, &[])?;
         let planned = planned.filter(|_| takes_types(&*source));
         match planned.and_then(|planned| planned.with_planned_types(&[], &*source, true)) {
-            Some(options) => Ok(self.open_files(&Disk::Whole, &paths, None, &options)?),
+            Some(options) => {
+                Ok(self.open_files(Storage::unrestricted(), &paths, None, &options)?)
+            }
             None => Ok(source),
         }
     }
@@ -118,7 +120,7 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>> {
-        let source = self.open_files(self.planner.disk(), paths, reader, options)?;
+        let source = self.open_files(self.planner.storage(), paths, reader, options)?;
         let is_for_paths = |table: &&PlannedTable| paths.iter().any(|path| path == table.name());
         let is_first_mention = || {
             let files = self.planner.files.list();
@@ -128,7 +130,9 @@ impl<'a> Lookup<'a> {
         let planned = self.planner.overrides.planned_tables.iter().find(is_for_paths);
         let planned = planned.filter(|_| takes_types(&*source) && is_first_mention());
         match planned.and_then(|planned| planned.with_planned_types(options, &*source, false)) {
-            Some(options) => Ok(self.open_files(self.planner.disk(), paths, reader, &options)?),
+            Some(options) => {
+                Ok(self.open_files(self.planner.storage(), paths, reader, &options)?)
+            }
             None => Ok(source),
         }
     }
@@ -239,7 +243,7 @@ impl Files for Lookup<'_> {
     }
 
     fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
-        let source = self.open_files(self.planner.disk(), paths, None, options)?;
+        let source = self.open_files(self.planner.storage(), paths, None, options)?;
         self.settle_types()?;
         paths.iter().for_each(|path| self.mention(path, &(source.clone() as _)));
         let layout = source.decisions().into_iter().map(|(name, value)| [name.to_owned(), value]);
@@ -254,7 +258,7 @@ impl Files for Lookup<'_> {
     }
 
     fn list(&self, patterns: &[String]) -> Result<Vec<String>> {
-        existing_files(self.planner.disk(), patterns, &self.planner.run)
+        existing_files(self.planner.storage(), patterns, &self.planner.run)
     }
 
     fn settle_types(&self) -> Result<()> {

@@ -49,7 +49,7 @@ pub use self::value::Value;
 use crate::catalog::{Entry, MemoryTable};
 use crate::plan::STDIN;
 use crate::sql::missing_parameter;
-use crate::storage::{Disk, is_several};
+use crate::storage::{Storage, is_several};
 use crate::{Error, Result, Statement};
 
 /// Tables, views and settings, and the SQL that runs on them.
@@ -95,8 +95,9 @@ impl Session {
     pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let text = path_text(path)?;
-        if text != STDIN && !is_several(&Disk::Whole, text) {
-            path.metadata().map_err(|error| Disk::Whole.unreadable(text, &error))?;
+        if text != STDIN && !is_several(Storage::unrestricted(), text) {
+            let storage = Storage::unrestricted();
+            storage.stat(text).map_err(|error| storage.unreadable(text, &error))?;
         }
         self.state.catalog.commit(|names| names.put(name, Entry::File(text.to_owned())));
         Ok(())

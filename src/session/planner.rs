@@ -24,7 +24,7 @@ use crate::pipeline::{Pipeline, Run, guarded};
 use crate::plan::{Column, Plan};
 use crate::sql::{BoundStatement, Command, bind};
 use crate::stages::{self, Driver, Setup, Sizes};
-use crate::storage::Disk;
+use crate::storage::Storage;
 use crate::{Error, Result, Statement};
 
 pub(super) struct Planner {
@@ -135,17 +135,17 @@ impl Planner {
     }
 
     /// Where the paths in the statement lead.
-    pub fn disk(&self) -> &Disk {
-        self.overrides.policy.as_ref().map_or(&Disk::Whole, |policy| &policy.disk)
+    pub fn storage(&self) -> &Storage {
+        self.overrides.policy.as_ref().map_or(Storage::unrestricted(), |policy| &policy.storage)
     }
 
-    pub fn open_files(&self, disk: &Disk, call: FileCall) -> Result<Arc<dyn FileSource>> {
+    pub fn open_files(&self, storage: &Storage, call: FileCall) -> Result<Arc<dyn FileSource>> {
         if self.driver.is_some() {
-            stages::check_reader(disk, call.reader, call.options)?;
+            stages::check_reader(storage, call.reader, call.options)?;
         }
         let context = ReadContext {
             environment: self.environment,
-            disk,
+            storage,
             temp_dir: &self.settings.temp_dir,
             run: &self.run,
             encoding: self.settings.encoding,

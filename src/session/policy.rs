@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::Result;
-use crate::storage::Disk;
+use crate::storage::Storage;
 
 /// The bounds of a [restricted](crate::Session::restricted) session, which can be given SQL that
 /// is not trusted.
@@ -25,17 +25,17 @@ use crate::storage::Disk;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Policy {
-    pub(super) disk: Disk,
+    pub(super) storage: Storage,
 }
 
 impl Policy {
     /// Paths start at `root`, and no `..`, link, pattern or absolute path leads out of it.
     pub fn files_under(root: impl AsRef<Path>) -> Result<Self> {
-        Ok(Self { disk: Disk::under(root.as_ref())? })
+        Ok(Self { storage: Storage::under(root.as_ref())? })
     }
 
     /// Only the session's tables can be read.
     pub fn no_files() -> Self {
-        Self { disk: Disk::Closed }
+        Self { storage: Storage::closed() }
     }
 }

@@ -8,7 +8,7 @@ use super::files::Columns;
 use super::planned::Planned;
 use super::planner::Planner;
 use crate::error::Replan;
-use crate::storage::Disk;
+use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) enum Outcome<T> {
@@ -79,7 +79,7 @@ impl Planner {
 
     fn copy_pipes(&self, paths: &[String]) -> Result<()> {
         for path in paths {
-            let pipe = self.state.input(&Disk::Whole, path)?;
+            let pipe = self.state.input(Storage::unrestricted(), path)?;
             self.state.keep_input(path, pipe.spooled(&self.settings.temp_dir, &self.run)?);
             self.files.close(path);
         }

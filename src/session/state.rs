@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::Result;
 use crate::catalog::{Catalog, MemoryTable};
 use crate::pipeline::MemoryPool;
-use crate::storage::{Disk, Input};
+use crate::storage::{FileKind, Input, Storage};
 
 pub(super) struct State {
     pub catalog: Catalog,
@@ -48,18 +48,16 @@ impl State {
         }
     }
 
-    pub fn input(&self, disk: &Disk, path: &str) -> Result<Input> {
-        if *disk != Disk::Whole {
-            return Input::open(disk, path);
+    pub fn input(&self, storage: &Storage, path: &str) -> Result<Input> {
+        if storage.is_restricted() {
+            return Input::open(storage, path);
         }
         if let Some(open) = self.pipes.lock().get(path) {
             return Ok(open.clone());
         }
-        let input = Input::open(disk, path)?;
+        let input = Input::open(storage, path)?;
         // An empty file is read as a pipe is, but may have rows by the next statement.
-        if !input.is_repeatable()
-            && (path == crate::plan::STDIN || !std::path::Path::new(path).is_file())
-        {
+        if !input.is_repeatable() && !storage.has(path, FileKind::File) {
             self.keep_input(path, input.clone());
         }
         Ok(input)

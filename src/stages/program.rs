@@ -11,7 +11,7 @@ use crate::functions::{Environment, listing};
 use crate::io::{Asked, Split};
 use crate::pipeline::spill_threshold_for;
 use crate::plan::{Column, Expr, Plan, Series, Setting, SortKey};
-use crate::storage::positioned::checksum;
+use crate::storage::version::checksum;
 use crate::{Error, ErrorKind, Result};
 
 /// The first line of every program, in every release. A plan names a function's form by its number, so

@@ -18,7 +18,7 @@ use crate::io::copy::Export;
 use crate::io::{Asked, FileSource, ReadContext, Split};
 use crate::pipeline::{MemoryPool, Pipeline, Run, Spilling, guarded, with_deep_stack};
 use crate::plan::{Column, Layout, Plan, ScanRequest, TableSource};
-use crate::storage::Disk;
+use crate::storage::Storage;
 use crate::{Error, Result};
 
 /// One task of a [`Stage`](super::Stage). It first receives all its blocks, and is then an iterator of
@@ -135,7 +135,7 @@ impl Opened {
         let environment = setup.environment();
         let context = ReadContext {
             environment,
-            disk: &Disk::Whole,
+            storage: Storage::unrestricted(),
             temp_dir: &temp_dir,
             run: &run,
             encoding: None,

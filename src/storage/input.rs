@@ -1,6 +1,6 @@
 //! The bytes of a file or a pipe, after any decompression and decoding. Readers do not care which.
 
-use std::io::{self, BufRead, BufReader, IsTerminal, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -10,8 +10,11 @@ use parking_lot::Mutex;
 
 use super::archive::{Codec, only_zip_entry, starts_with_tar_header};
 use super::decoding::{Decoding, MARK_BYTES, refuse_utf32};
+use super::disk::scratch_file;
+use super::pipe::Pipe;
+use super::store::Opened;
 use super::stored::{FileReader, StoredFile};
-use super::{Disk, Pipe};
+use super::stores::Storage;
 use crate::pipeline::Run;
 use crate::plan::STDIN;
 use crate::{Error, Result};
@@ -63,38 +66,19 @@ struct Head {
 
 impl Input {
     /// The bytes as they are stored.
-    pub fn open(disk: &Disk, path: &str) -> Result<Self> {
-        Self::open_among(disk, path, 1)
+    pub fn open(storage: &Storage, path: &str) -> Result<Self> {
+        Self::open_among(storage, path, 1)
     }
 
     /// The same for one of `count` files that are read together.
-    pub fn open_among(disk: &Disk, path: &str, count: usize) -> Result<Self> {
+    pub fn open_among(storage: &Storage, path: &str, count: usize) -> Result<Self> {
         let is_one_of_many = count > MOST_KEPT_OPEN && path != STDIN;
-        let unreadable = |error| disk.unreadable(path, &error);
-        let mut file = disk.open(path).map_err(unreadable)?;
-        let metadata = file.metadata().map_err(unreadable)?;
-        if metadata.is_dir() {
-            return Err(Error::file(path, "this is a folder, not a file"));
-        }
-        if file.is_terminal() {
-            return Err(Error::file(path, "this is a terminal, not a file or a pipe").with_hint(
-                "pipe the data in, as in: cat data.csv | sipql -c 'FROM stdin'".to_owned(),
-            ));
-        }
-        // Standard input may be a file that someone has read a part of, and the system's own files
-        // claim to be empty whatever they hold.
-        let origin = if metadata.is_file()
-            && metadata.len() > 0
-            && file.stream_position().is_ok_and(|position| position == 0)
-        {
-            let file = StoredFile::new(file).map_err(unreadable)?;
-            let file = match is_one_of_many {
-                true => disk.locate(path).and_then(|place| file.closed(&place)),
-                false => Ok(file),
-            };
-            Origin::whole(Arc::new(file.map_err(unreadable)?))
-        } else {
-            Origin::Pipe(Arc::new(Pipe::new(file, path)?))
+        let origin = match storage.store_of(path).open(path, is_one_of_many)? {
+            Opened::Object(object) => {
+                let file = StoredFile::of(object).map_err(|it| storage.unreadable(path, &it))?;
+                Origin::whole(Arc::new(file))
+            }
+            Opened::Stream(stream) => Origin::Pipe(Arc::new(Pipe::new(stream, path)?)),
         };
         Ok(Self {
             path: path.to_owned(),
@@ -121,7 +105,8 @@ impl Input {
             b"PK\x03\x04" | b"PK\x05\x06" => {
                 // A zip is indexed at its end.
                 let file = input.whole_file(temp_dir, run)?;
-                let entry = file.read_with(|file| only_zip_entry(file).map_err(io::Error::other));
+                let entry =
+                    only_zip_entry(FileReader { file: file.clone(), range: 0..file.length() });
                 let (range, codec) = entry.map_err(|cause| Error::file(&input.path, cause))?;
                 if range.end > file.length() {
                     return Err(Error::file(
@@ -287,7 +272,7 @@ impl Input {
                 format!("cannot keep a copy in {}: {error}", temp_dir.display()),
             )
         };
-        let mut copy = tempfile::tempfile_in(temp_dir).map_err(failed)?;
+        let mut copy = scratch_file(temp_dir).map_err(failed)?;
         let mut block = Vec::new();
         loop {
             block.clear();

@@ -1,25 +1,28 @@
-//! The bytes of files and pipes. It knows no format.
+//! The bytes of files and pipes. No other folder of the library touches files, and this one knows
+//! no format.
 //!
-//! A `disk` is the files that a statement may reach, and `listing` finds those that a folder or a
-//! `pattern` stands for. A reader gets an `input`: a `stored` file, which is read at any offset through
-//! `positioned`, or a `pipe`, after any `archive` is unpacked and with any `decoding` to UTF-8. A writer
-//! gets a `target`, which takes the place of the old file only once it is whole, or for a folder of
-//! files a `workspace`.
+//! A `store` lists, describes, reads and writes files, and the local `disk` is one. `stores` picks
+//! the store for a path, and has `listing` find the files that a folder or a pattern stands for. A
+//! file's `version` tells whether it has changed.
+//!
+//! A reader gets an `input`: a `stored` file, which is read at any offset, or a `pipe`, after any
+//! `archive` is unpacked and with any `decoding` to UTF-8.
 
 pub(crate) mod archive;
 pub(crate) mod decoding;
-mod disk;
+pub(crate) mod disk;
 mod input;
 mod listing;
-mod pattern;
 pub(crate) mod pipe;
-pub(crate) mod positioned;
+mod store;
 pub(crate) mod stored;
-pub(crate) mod target;
-pub(crate) mod workspace;
+mod stores;
+pub(crate) mod version;
 
-pub(crate) use disk::Disk;
 pub(crate) use input::Input;
-pub(crate) use listing::{existing_files, is_several, list, list_now, would_read};
+pub(crate) use listing::{existing_files, is_several, list, list_now};
 pub(crate) use pipe::Pipe;
+pub(crate) use store::{FileKind, Object, Upload};
 pub(crate) use stored::StoredFile;
+pub(crate) use stores::Storage;
+pub(crate) use version::Version;

@@ -1,123 +1,75 @@
-//! A file on disk, as it was when it was opened.
-//! Any number of threads read it at their own offsets.
+//! A file as it was when it was opened. Any number of threads read it at their own offsets.
 //!
 //! It may grow meanwhile, as a log does. After any other change a read is an error, since the new
 //! bytes would be taken apart by the layout of the old.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use super::positioned::{mark_before, read_at, read_vec_at};
+use super::store::Object;
+use super::version::{Difference, Version, checksum};
 
-enum Handle {
-    Open(File),
-    /// Opened for each read, so that a set can have more files than a process has descriptors.
-    Closed(PathBuf),
+/// How many bytes tell whether a file still has what was read or written.
+pub(crate) const MARK_BYTES: u64 = 1024;
+
+/// The checksum of the bytes just before `end`, if the file is so long.
+pub(crate) fn mark_before(file: &dyn Object, end: u64) -> io::Result<Option<u32>> {
+    let wanted = end.min(MARK_BYTES);
+    let bytes = file.read_range(end - wanted, wanted as usize)?;
+    Ok((bytes.len() as u64 == wanted).then(|| checksum(&bytes)))
 }
 
 pub(crate) struct StoredFile {
-    handle: Handle,
+    object: Box<dyn Object>,
     version: Version,
-    /// A longer file is taken to have been appended to if it still has this.
+    /// A longer file is taken to have been appended to if it still has this mark at its old end.
     ending: Option<u32>,
 }
 
-#[derive(PartialEq)]
-struct Version {
-    length: u64,
-    modified: Option<SystemTime>,
-    identity: (u64, u64),
-    has_a_name: bool,
-}
-
-impl Version {
-    fn of(metadata: &Metadata) -> Self {
-        Self {
-            length: metadata.len(),
-            modified: metadata.modified().ok(),
-            identity: identity(metadata),
-            #[cfg(unix)]
-            has_a_name: std::os::unix::fs::MetadataExt::nlink(metadata) > 0,
-            #[cfg(not(unix))]
-            has_a_name: true,
-        }
-    }
-}
-
-/// What tells a file from any other, whatever its name.
-#[cfg(unix)]
-pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
-    use std::os::unix::fs::MetadataExt;
-    (metadata.dev(), metadata.ino())
-}
-
-#[cfg(not(unix))]
-pub(crate) fn identity(metadata: &Metadata) -> (u64, u64) {
-    let age =
-        metadata.created().ok().and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
-    age.map_or((0, 0), |age| (age.as_secs(), age.subsec_nanos().into()))
-}
-
 impl StoredFile {
-    pub fn new(file: File) -> io::Result<Self> {
-        let version = Version::of(&file.metadata()?);
-        Ok(Self {
-            ending: mark_before(&file, version.length)?,
-            version,
-            handle: Handle::Open(file),
-        })
+    pub fn new(object: impl Object + 'static) -> io::Result<Self> {
+        Self::of(Box::new(object))
     }
 
-    /// The same file, which is at `path`, without a descriptor of its own.
-    pub fn closed(self, path: &Path) -> io::Result<Self> {
-        Ok(Self { handle: Handle::Closed(std::path::absolute(path)?), ..self })
+    pub fn of(object: Box<dyn Object>) -> io::Result<Self> {
+        let version = object.version()?;
+        Ok(Self { ending: mark_before(&*object, version.length)?, version, object })
     }
 
-    /// When it was opened.
+    /// The length that it had when it was opened.
     pub fn length(&self) -> u64 {
         self.version.length
     }
 
     /// Fills `buffer` from `offset` on, unless the file ends first. Gives the number of bytes read.
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        self.read_with(|file| read_at(file, buffer, offset))
+        self.checked(self.object.read_into(buffer, offset))
     }
 
     /// Up to `length` bytes from `offset` on.
     pub fn read_vec_at(&self, length: usize, offset: u64) -> io::Result<Vec<u8>> {
-        self.read_with(|file| read_vec_at(file, length, offset))
+        self.checked(self.object.read_range(offset, length))
     }
 
-    /// The check comes last, so that it covers a change during `read` too.
-    pub fn read_with<T>(&self, read: impl FnOnce(&File) -> io::Result<T>) -> io::Result<T> {
-        let file = match &self.handle {
-            Handle::Open(file) => file,
-            Handle::Closed(path) => &File::open(path).map_err(|error| match error.kind() {
-                io::ErrorKind::NotFound => disturbed("was removed"),
-                _ => error,
-            })?,
-        };
-        let outcome = read(file);
-        self.check_unchanged(file).and(outcome)
-    }
-
-    fn check_unchanged(&self, file: &File) -> io::Result<()> {
-        let old = &self.version;
-        let new = Version::of(&file.metadata()?);
-        match () {
-            () if new == *old => Ok(()),
-            () if new.identity != old.identity => Err(disturbed("was replaced")),
-            () if old.has_a_name && !new.has_a_name => Err(disturbed("was removed or replaced")),
-            () if new.length < old.length => Err(disturbed("shrank")),
-            () if new.length > old.length && mark_before(file, old.length)? == self.ending => {
-                Ok(())
-            }
-            () => Err(disturbed("changed")),
+    /// The check comes after the read, so that it covers a change during the read too.
+    fn checked<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
+        let now = self.object.version().map_err(|cause| match cause.kind() {
+            io::ErrorKind::NotFound => disturbed("was removed"),
+            _ => cause,
+        })?;
+        match now.since(&self.version) {
+            Difference::None => outcome,
+            Difference::Longer if self.has_its_old_ending()? => outcome,
+            Difference::Longer | Difference::Rewritten => Err(disturbed("changed")),
+            Difference::Shorter => Err(disturbed("shrank")),
+            Difference::Replaced => Err(disturbed("was replaced")),
+            Difference::Removed => Err(disturbed("was removed or replaced")),
         }
+    }
+
+    fn has_its_old_ending(&self) -> io::Result<bool> {
+        Ok(mark_before(&*self.object, self.version.length)? == self.ending)
     }
 }
 
@@ -125,7 +77,7 @@ fn disturbed(how: &str) -> io::Error {
     io::Error::other(format!("the file {how} while it was being read"))
 }
 
-/// A part of a file, read without moving the position that its other readers share.
+/// The rest of a part of a file, read without moving a position that its other readers share.
 pub(crate) struct FileReader {
     pub file: Arc<StoredFile>,
     pub range: Range<u64>,
@@ -133,11 +85,25 @@ pub(crate) struct FileReader {
 
 impl Read for FileReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
+        let left = self.range.end.saturating_sub(self.range.start);
+        let wanted = left.min(buffer.len() as u64) as usize;
         if wanted > 0 && self.file.read_at(&mut buffer[..wanted], self.range.start)? < wanted {
             return Err(disturbed("shrank"));
         }
         self.range.start += wanted as u64;
         Ok(wanted)
+    }
+}
+
+/// Positions are offsets in the file.
+impl Seek for FileReader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let offset = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(step) => self.range.end.checked_add_signed(step),
+            SeekFrom::Current(step) => self.range.start.checked_add_signed(step),
+        };
+        self.range.start = offset.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.range.start)
     }
 }

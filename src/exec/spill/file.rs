@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use crate::data::{Batch, Type, encode_batch};
 use crate::pipeline::Run;
-use crate::storage::positioned::read_vec_at;
+use crate::storage::Object;
+use crate::storage::disk::scratch_file;
 use crate::{Error, Result};
 
 pub(crate) struct SpillFile {
@@ -61,7 +62,7 @@ impl SpillFile {
     fn append(&mut self) -> io::Result<Arc<File>> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(tempfile::tempfile_in(&self.run.spilling().folder)?.into()),
+            none => none.insert(scratch_file(&self.run.spilling().folder)?.into()),
         };
         file.write_all(&self.buffer)?;
         self.length += self.buffer.len() as u64;
@@ -76,7 +77,7 @@ impl Block {
     }
 
     pub fn read(&self) -> Result<Batch> {
-        let bytes = read_vec_at(&self.file, self.bytes, self.offset);
+        let bytes = self.file.read_range(self.offset, self.bytes);
         let bytes = bytes.map_err(|cause| Error::file("a spill file", cause))?;
         Batch::from_bytes(bytes)
     }

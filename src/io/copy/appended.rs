@@ -1,33 +1,30 @@
 //! The file of a continuous COPY, which grows by a micro-batch at a time.
 
-use std::fs::File;
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 
 use super::Export;
 use super::options::Output;
 use super::text::{Syntax, TextEncoding, TextFile, TextPiece};
 use crate::data::Batch;
 use crate::io::encoding::Encoding;
-use crate::storage::positioned::mark_before;
-use crate::storage::target::{Target, folder_of, is_written_in_place, sync_folder};
+use crate::storage::disk::appended::{Appended, Synced};
+use crate::storage::disk::is_written_in_place;
+use crate::storage::{Storage, Upload};
 use crate::{Error, Result};
-
-/// How long a file was, and the checksum of its last bytes.
-pub(crate) type Written = (u64, u32);
 
 pub(crate) struct AppendedFile {
     export: Export,
     encoding: TextEncoding,
     /// How much of it a checkpoint covers.
-    kept: Option<Written>,
+    kept: Option<Synced>,
     /// `None` until the first micro-batch has gone well, so that a failure leaves an old file
     /// whole.
     open: Option<(Out, TextFile)>,
 }
 
 enum Out {
-    File(File),
-    InPlace(Target),
+    File(Appended),
+    InPlace(Box<dyn Upload>),
 }
 
 impl Out {
@@ -41,7 +38,7 @@ impl Out {
 
 impl Export {
     /// It touches no file yet. It goes on from what is `kept`, and else from the start.
-    pub fn appended(self, kept: Option<Written>) -> Result<AppendedFile> {
+    pub fn appended(self, kept: Option<Synced>) -> Result<AppendedFile> {
         let refused = match &self.output {
             _ if self.partitioning.is_some() => "PARTITION_BY",
             Output::Text(options) if !matches!(options.syntax, Syntax::Json { is_array: true }) => {
@@ -76,27 +73,14 @@ impl AppendedFile {
     fn start(&self, first: Option<&TextPiece>) -> io::Result<(Out, TextFile)> {
         let path = &self.export.path;
         let mut out = match self.kept {
-            _ if is_written_in_place(path) => Out::InPlace(Target::open(path)?),
-            None => Out::File(
-                File::options()
-                    .read(true)
-                    .write(true)
-                    .create(true)
-                    .truncate(true)
-                    .open(path)
-                    .inspect(|_| sync_folder(folder_of(path.as_ref())))?,
-            ),
-            Some((length, mark)) => {
-                let mut file = File::options().read(true).write(true).open(path)?;
-                if mark_before(&file, length)? != Some(mark) {
-                    return Err(io::Error::other(format!(
-                        "it no longer starts with the {length} bytes that its checkpoint covers"
-                    )));
-                }
-                // What was written after the checkpoint is about to be written again.
-                file.set_len(length)?;
-                file.seek(SeekFrom::End(0))?;
-                return Ok((Out::File(file), self.encoding.begin(&mut io::sink())?));
+            _ if is_written_in_place(path) => {
+                Out::InPlace(Storage::unrestricted().store_of(path).put(path)?)
+            }
+            None => Out::File(Appended::create(path)?),
+            // What was written after the checkpoint is about to be written again.
+            Some(synced) => {
+                let out = Out::File(Appended::resume(path, synced)?);
+                return Ok((out, self.encoding.begin(&mut io::sink())?));
             }
         };
         let file = self.encoding.begin_for_good(first, out.writer())?;
@@ -104,14 +88,8 @@ impl AppendedFile {
     }
 
     /// Makes all that is written last.
-    pub fn sync(&self) -> Result<Option<Written>> {
+    pub fn sync(&self) -> Result<Option<Synced>> {
         let Some((Out::File(file), _)) = &self.open else { return Ok(self.kept) };
-        let written = || {
-            let length = file.sync_data().and_then(|()| file.metadata())?.len();
-            let mark = mark_before(file, length)?.unwrap_or_default();
-            // On some systems, reading moves the position.
-            (&mut &*file).seek(SeekFrom::End(0)).map(|_| Some((length, mark)))
-        };
-        written().map_err(|error| self.export.explain(error))
+        file.sync().map(Some).map_err(|error| self.export.explain(error))
     }
 }

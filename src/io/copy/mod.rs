@@ -9,7 +9,6 @@
 //! file is `appended` to.
 
 mod appended;
-mod folder;
 mod options;
 mod partitions;
 mod parts;
@@ -19,8 +18,7 @@ mod text;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-pub(crate) use self::appended::{AppendedFile, Written};
-use self::folder::StagedFolder;
+pub(crate) use self::appended::AppendedFile;
 pub(crate) use self::options::Export;
 use self::options::Output;
 use self::partitions::PartitionFiles;
@@ -32,13 +30,14 @@ use super::parquet::writer::ParquetEncoding;
 use crate::data::Batch;
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::STDOUT;
-use crate::storage::target::Target;
+use crate::storage::Storage;
+use crate::storage::disk::staged_folder::StagedFolder;
 use crate::{Error, Result};
 
 impl Export {
     /// Whether a failed [`write`](Self::write) leaves no trace, so that it can be tried again.
     pub fn can_start_over(&self) -> bool {
-        self.partitioning.is_some() || !crate::storage::target::is_written_in_place(&self.path)
+        self.partitioning.is_some() || !crate::storage::disk::is_written_in_place(&self.path)
     }
 
     /// Writes `rows`, in pieces that are smaller than usual if `memory_limit` is low.
@@ -135,13 +134,13 @@ fn write_file<E: Encoding>(
     path: &str,
     run: &Run,
 ) -> io::Result<()> {
-    let mut target = Target::open(path)?;
+    let mut target = Storage::unrestricted().store_of(path).put(path)?;
     let mut pieces = pieces.into_iter_in(run).map(|piece| piece.map_err(io::Error::other));
     // A query that fails at once leaves not even a header in a pipe.
     let first = pieces.next().transpose()?;
-    let mut file = match target {
-        Target::InPlace(_) => encoding.begin_for_good(first.as_ref(), &mut target)?,
-        Target::Staged { .. } => encoding.begin(&mut target)?,
+    let mut file = match target.is_in_place() {
+        true => encoding.begin_for_good(first.as_ref(), &mut target)?,
+        false => encoding.begin(&mut target)?,
     };
     for piece in first.map(Ok).into_iter().chain(pieces) {
         encoding.append(&mut file, piece?, &mut target)?;
@@ -149,11 +148,8 @@ fn write_file<E: Encoding>(
     }
     let new_start = encoding.new_start(&file)?;
     encoding.end(file, &mut target)?;
-    target.flush()?;
-    if let (Some(start), Target::Staged { file, .. }) = (new_start, &target) {
-        let mut again = Target::open(path)?;
-        start.write(file.get_ref(), &mut again)?;
-        return again.publish(run);
+    if let Some(start) = new_start.filter(|_| !target.is_in_place()) {
+        target.replace_start(start.old_length, &start.bytes)?;
     }
     target.publish(run)
 }

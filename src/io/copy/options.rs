@@ -5,7 +5,6 @@ use std::path::Path;
 use arrow::ipc::CompressionType;
 use parquet::basic::Compression as ParquetCompression;
 
-use super::folder::Existing;
 use super::partitions::Partitioning;
 use super::text::{Compression, Syntax, TextOptions};
 use crate::data::{Field, same_name, unique_names};
@@ -13,6 +12,7 @@ use crate::functions::Environment;
 use crate::functions::calendar::Format;
 use crate::io::csv::writer::Style;
 use crate::plan::{FileFormat, Setting, UnsettledNames};
+use crate::storage::disk::staged_folder::Existing;
 use crate::{Error, Result};
 
 /// Every option, by its usual name and then its others.

@@ -4,14 +4,12 @@
 //! it has. A file is open only while one piece is appended to it.
 
 use std::fmt::Write as _;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, UInt32Array};
 
-use super::folder::StagedFolder;
 use super::pieces::{PieceSize, gather};
 use crate::Result;
 use crate::data::{Batch, Field, GroupTable, RowsByGroup, Type};
@@ -20,6 +18,7 @@ use crate::functions::cast::{OnFailure, cast};
 use crate::functions::{Environment, percent};
 use crate::io::encoding::Encoding;
 use crate::pipeline::Pipeline;
+use crate::storage::disk::staged_folder::StagedFolder;
 
 const ROUND: PieceSize = PieceSize { rows: 1 << 21, bytes: 32 << 20 };
 
@@ -143,16 +142,17 @@ impl<'a, E: Encoding> PartitionFiles<'a, E> {
         let (path, mut file, mut out) = match self.unfinished.remove(&folder) {
             Some((path, file)) => {
                 self.held_bytes -= self.encoding.held_bytes(&file);
-                let out = self.reopen(&path)?;
+                let out = self.root.append_to(&path)?;
                 (path, file, out)
             }
             None => {
-                let (path, mut out) = self.create(&folder).map_err(|error| {
+                let path = self.create(&folder).map_err(|error| {
                     io::Error::new(
                         error.kind(),
                         format!("the partition {}: {error}", quoted(&folder)),
                     )
                 })?;
+                let mut out = self.root.append_to(&path)?;
                 (path, self.encoding.begin(&mut out)?, out)
             }
         };
@@ -170,15 +170,12 @@ impl<'a, E: Encoding> PartitionFiles<'a, E> {
 
     fn end_all(&mut self) -> io::Result<()> {
         for (path, file) in std::mem::take(&mut self.unfinished).into_values() {
-            let mut out = self.reopen(&path)?;
+            let mut out = self.root.append_to(&path)?;
             let new_start = self.encoding.new_start(&file)?;
             self.encoding.end(file, &mut out)?;
             out.flush()?;
             if let Some(start) = new_start {
-                let place = self.root.path().join(&path);
-                let draft = place.with_extension("draft");
-                start.write(&File::open(&place)?, &mut File::create(&draft)?)?;
-                fs::rename(draft, place)?;
+                self.root.replace_start(&path, start.old_length, &start.bytes)?;
             }
             self.finished.push(path);
         }
@@ -188,19 +185,14 @@ impl<'a, E: Encoding> PartitionFiles<'a, E> {
 
     /// Takes the first free name. Where the file system ignores case, partitions can share a
     /// folder.
-    fn create(&self, folder: &str) -> io::Result<(PathBuf, BufWriter<File>)> {
-        fs::create_dir_all(self.root.path().join(folder))?;
+    fn create(&self, folder: &str) -> io::Result<PathBuf> {
         let mut number = 0;
         loop {
             let path = PathBuf::from(format!("{folder}/data_{number}.{}", self.extension));
-            match File::create_new(self.root.path().join(&path)) {
+            match self.root.create_file(&path) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
-                created => return Ok((path, BufWriter::new(created?))),
+                created => return created.map(|()| path),
             }
         }
-    }
-
-    fn reopen(&self, path: &Path) -> io::Result<BufWriter<File>> {
-        File::options().append(true).open(self.root.path().join(path)).map(BufWriter::new)
     }
 }

@@ -1,13 +1,11 @@
 //! A folder to which many processes each write one file. It appears only when all have succeeded.
 
-use std::fs;
 use std::io;
 use std::path::PathBuf;
 
 use super::Export;
-use super::folder::{Existing, StagedFolder};
 use crate::pipeline::Run;
-use crate::storage::target::is_temporary_name;
+use crate::storage::disk::staged_folder::{Existing, StagedFolder};
 use crate::{Error, Result};
 
 /// Dropping it removes all that was written.
@@ -46,26 +44,13 @@ impl Export {
 impl PartsFolder<'_> {
     /// Where each file is to be written. One that is written twice is replaced whole.
     pub fn paths(&self) -> Result<Vec<String>> {
-        let whole =
-            |name| Ok(std::path::absolute(self.folder.path().join(name))?.display().to_string());
-        self.names
-            .iter()
-            .map(whole)
-            .collect::<io::Result<_>>()
-            .map_err(|error| self.export.explain(error))
+        let paths = self.names.iter().map(|name| self.folder.absolute_path_of(name));
+        paths.collect::<io::Result<_>>().map_err(|error| self.export.explain(error))
     }
 
     pub fn publish(self, run: &Run) -> Result<()> {
         let Self { export, folder, names } = self;
-        let publish = || {
-            // What a killed process left.
-            for entry in fs::read_dir(folder.path())?.flatten() {
-                if is_temporary_name(&entry.file_name()) {
-                    fs::remove_file(entry.path())?;
-                }
-            }
-            folder.publish(&names, run)
-        };
-        publish().map_err(|error| export.explain(error))
+        let published = folder.remove_drafts().and_then(|()| folder.publish(&names, run));
+        published.map_err(|error| export.explain(error))
     }
 }

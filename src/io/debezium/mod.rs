@@ -205,7 +205,7 @@ pub(crate) fn open(
     let mut rows = KeyedRows::default();
     let mut memory = context.run.reserve("read_debezium");
     let mut unknown_values = 0;
-    for path in &list(context.disk, paths, context.run)? {
+    for path in &list(context.storage, paths, context.run)? {
         let reader = input(path)?.unpack(context.temp_dir, context.run, |input| {
             input.decoded(context.encoding)?.reader(context.run)
         })?;

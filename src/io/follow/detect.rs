@@ -98,7 +98,7 @@ impl Detected {
             Some(_) if is_a_pipe => Arc::new(WholeFiles(Vec::new())).begin(sample).map(|_| None)?,
             Some(_) => {
                 let source =
-                    read(Input::open(context.disk, sample.path)?, reader, options, context)?;
+                    read(Input::open(context.storage, sample.path)?, reader, options, context)?;
                 let source = source.settle(true, context.run)?.unwrap_or(source);
                 Some(Self::of(WHOLE, WholeFiles(source.fields().to_vec())))
             }

@@ -8,13 +8,12 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use super::reading::Reading;
-use super::tail::Tail;
+use super::tail::{Tail, identity};
 use crate::Result;
 use crate::data::Batch;
 use crate::io::growing::fact;
 use crate::pipeline::Run;
-use crate::storage::stored::identity;
-use crate::storage::{Disk, list_now};
+use crate::storage::{Storage, list_now};
 
 /// While there is plenty to read, the files are looked at only this often.
 const BUSY_LOOK: Duration = Duration::from_millis(200);
@@ -41,7 +40,7 @@ impl Files {
                 (fact(saved, "path")?, fact(saved, "identity")?);
             // A file that was copied back has a new identity, and one that was rotated a new name.
             let mut found = None;
-            for path in renamed(&reading.disk, &path, own).into_iter().chain([path.clone()]) {
+            for path in renamed(&reading.storage, &path, own).into_iter().chain([path.clone()]) {
                 found = found
                     .map_or_else(|| Tail::resume(&path, saved, reading), |tail| Ok(Some(tail)))?;
             }
@@ -86,10 +85,10 @@ impl Files {
         let mut unseen: HashMap<_, usize> =
             self.tails.iter().map(|tail| tail.identity).zip(0..).collect();
         let mut seen = foldhash::HashSet::default();
-        for path in list_now(&reading.disk, &reading.paths, run)? {
-            let metadata = match reading.disk.metadata(&path) {
+        for path in list_now(&reading.storage, &reading.paths, run)? {
+            let metadata = match reading.storage.stat(&path).map(|found| found.version) {
                 Err(cause) if cause.kind() == NotFound => continue,
-                other => other.map_err(|cause| reading.disk.unreadable(&path, &cause))?,
+                other => other.map_err(|cause| reading.storage.unreadable(&path, &cause))?,
             };
             let own = identity(&metadata);
             match unseen.remove(&own).map(|place| &mut self.tails[place]) {
@@ -111,15 +110,15 @@ impl Files {
             let is_gone = unseen.contains_key(&tail.identity);
             if tail.file.is_none() && (are_few || is_gone) {
                 if let Some(path) =
-                    is_gone.then(|| renamed(&reading.disk, &tail.path, tail.identity)).flatten()
+                    is_gone.then(|| renamed(&reading.storage, &tail.path, tail.identity)).flatten()
                 {
                     tail.path = path;
                 }
-                tail.file = tail.open(&reading.disk)?;
+                tail.file = tail.open(&reading.storage)?;
             }
             if is_gone {
                 tail.gone_since.get_or_insert_with(Instant::now);
-                let metadata = tail.file.as_ref().and_then(|file| file.metadata().ok());
+                let metadata = tail.file.as_ref().and_then(|file| file.version().ok());
                 metadata.inspect(|metadata| tail.observe(metadata));
             }
         }
@@ -129,10 +128,12 @@ impl Files {
 }
 
 /// The name that the file which was at `path` has now in the same folder, if that is another.
-fn renamed(disk: &Disk, path: &str, own: (u64, u64)) -> Option<String> {
-    let is_it = |path: &Path| disk.metadata(path).is_ok_and(|metadata| identity(&metadata) == own);
+fn renamed(storage: &Storage, path: &str, own: (u64, u64)) -> Option<String> {
+    let is_it = |path: &Path| {
+        storage.stat(&path.to_string_lossy()).is_ok_and(|found| identity(&found.version) == own)
+    };
     let folder = Path::new(path).parent().filter(|_| !is_it(Path::new(path)))?;
-    let neighbours = disk.names_in(folder).ok()?.flatten();
+    let neighbours = storage.store_of(path).names_in(folder.to_str()?).ok()?.into_iter();
     let found = neighbours.map(|name| folder.join(name)).find(|path| is_it(path))?;
     found.into_os_string().into_string().ok()
 }

@@ -29,7 +29,7 @@ use crate::data::interchange::import_fields;
 use crate::data::{Field, Type};
 use crate::plan::{Reader, STDIN, SavedFeed, Setting};
 use crate::storage::decoding::take_option;
-use crate::storage::{Input, is_several};
+use crate::storage::{FileKind, Input, is_several};
 use crate::{Error, Result};
 
 /// How a statement follows its inputs.
@@ -69,11 +69,11 @@ pub(crate) fn open(
     };
     let saved = saved.iter().find(is_own);
     let mut pipe = None;
-    for path in paths.iter().filter(|path| !is_several(context.disk, path)) {
-        let is_a_pipe = match context.disk.metadata(path) {
-            Ok(metadata) => path == STDIN || !metadata.is_file(),
+    for path in paths.iter().filter(|path| !is_several(context.storage, path)) {
+        let is_a_pipe = match context.storage.stat(path) {
+            Ok(found) => found.kind != FileKind::File,
             Err(_) if saved.is_some() || path == STDIN => path == STDIN,
-            Err(cause) => return Err(context.disk.unreadable(path, &cause)),
+            Err(cause) => return Err(context.storage.unreadable(path, &cause)),
         };
         if is_a_pipe && (is_checkpointed || paths.len() > 1) {
             let what = if is_checkpointed {
@@ -132,7 +132,7 @@ pub(crate) fn open(
         is_checkpointed,
         environment: context.environment,
         encoding: context.encoding,
-        disk: context.disk.clone(),
+        storage: context.storage.clone(),
         temp_dir: context.temp_dir.to_owned(),
         restarts: Arc::default(),
         losses: Arc::default(),

@@ -1,11 +1,10 @@
 //! Whether a file can be read while it grows, as far as its first bytes tell.
 
 use crate::io::parquet::is_parquet;
+use crate::storage::Object;
 use crate::storage::archive::{self, is_archive};
 use crate::storage::decoding::Decoding;
-use crate::storage::positioned::read_vec_at;
 use crate::{Error, Result};
-use std::fs::File;
 
 /// How one file is stored. Only a plain one can be read as it grows.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,8 +32,8 @@ impl Packing {
         }
     }
 
-    pub fn of_file(file: &File, path: &str) -> Result<Self> {
-        let head = read_vec_at(file, Self::TELLING_BYTES as usize, 0);
+    pub fn of_file(file: &dyn Object, path: &str) -> Result<Self> {
+        let head = file.read_range(0, Self::TELLING_BYTES as usize);
         head.map(|head| Self::of(&head)).map_err(|cause| Error::file(path, cause))
     }
 }

@@ -10,7 +10,7 @@ use crate::io::ReadContext;
 use crate::io::growing::{Count, Format};
 use crate::pipeline::Run;
 use crate::plan::{Reader, Setting};
-use crate::storage::Disk;
+use crate::storage::Storage;
 
 /// What a feed needs to read a file.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub(super) struct Reading {
     pub is_checkpointed: bool,
     pub environment: Environment,
     pub encoding: Option<&'static Encoding>,
-    pub disk: Disk,
+    pub storage: Storage,
     pub temp_dir: PathBuf,
     pub restarts: Arc<Count>,
     /// The files of a checkpoint that are nowhere to be found.
@@ -34,8 +34,8 @@ pub(super) struct Reading {
 
 impl Reading {
     pub fn context<'a>(&'a self, run: &'a Run) -> ReadContext<'a> {
-        let Self { environment, disk, temp_dir, .. } = self;
-        ReadContext { environment: *environment, disk, temp_dir, run, encoding: self.encoding }
+        let Self { environment, storage, temp_dir, .. } = self;
+        ReadContext { environment: *environment, storage, temp_dir, run, encoding: self.encoding }
     }
 
     /// Whether the end of what is there now is the end of the input.

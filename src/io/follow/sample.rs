@@ -63,19 +63,22 @@ impl Sampled<'_> {
             return Ok((self.detect(&self.paths[0], arrived, context)?, !has_ended));
         }
         let mut best = None;
-        let files = list_now(context.disk, self.paths, context.run)?;
-        check_listed(context.disk, self.paths, &files)?;
+        let files = list_now(context.storage, self.paths, context.run)?;
+        check_listed(context.storage, self.paths, &files)?;
         for path in files {
             let start = |most: usize| {
-                let unreadable = |cause| context.disk.unreadable(&path, &cause);
-                let file = context.disk.open(&path).map_err(unreadable)?;
+                let unreadable = |cause| context.storage.unreadable(&path, &cause);
+                let file = context.storage.store_of(&path).object(&path).map_err(unreadable)?;
+                let is_compressed = Packing::of_file(&*file, &path)? == Packing::Compressed;
                 let mut bytes = Vec::new();
-                let is_compressed = Packing::of_file(&file, &path)? == Packing::Compressed;
-                let text =
-                    if is_compressed { whole::unpacked(&path, context)? } else { Box::new(file) };
-                text.take(most as u64)
-                    .read_to_end(&mut bytes)
-                    .map_err(|cause| Error::file(&path, cause))?;
+                let read = match is_compressed {
+                    true => whole::unpacked(&path, context)?
+                        .take(most as u64)
+                        .read_to_end(&mut bytes)
+                        .map(|_| bytes),
+                    false => file.read_range(0, most),
+                };
+                let bytes = read.map_err(|cause| Error::file(&path, cause))?;
                 Ok((bytes, is_compressed || (self.once && !self.is_checkpointed)))
             };
             match self.detect(&path, start, context)? {

@@ -1,6 +1,5 @@
 //! One followed file. It is known by its identity and not by its name, so a rename changes nothing.
 
-use std::fs::{File, Metadata};
 use std::io;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -14,9 +13,9 @@ use crate::data::Batch;
 use crate::io::cutter::PIECE_BYTES;
 use crate::io::growing::fact;
 use crate::pipeline::Run;
-use crate::storage::Disk;
-use crate::storage::positioned::{MARK_BYTES, checksum, mark_before, read_vec_at};
-use crate::storage::stored::identity;
+use crate::storage::stored::{MARK_BYTES, mark_before};
+use crate::storage::version::checksum;
+use crate::storage::{Object, Storage, Version};
 use crate::{Error, ErrorKind, Result};
 
 /// How long a writer may go on with a file that was renamed or removed, or leave one unfinished.
@@ -26,7 +25,7 @@ pub(super) struct Tail {
     pub path: String,
     pub identity: (u64, u64),
     /// Kept open if the files are few, so that one can be read to its end after it is removed.
-    pub file: Option<File>,
+    pub file: Option<Box<dyn Object>>,
     /// Its length and time when it was last looked at, and when it was last read up to there.
     version: (u64, Option<SystemTime>),
     drained_version: Option<(u64, Option<SystemTime>)>,
@@ -46,12 +45,12 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub fn new(path: String, metadata: &Metadata, reading: &Reading) -> Self {
+    pub fn new(path: String, found: &Version, reading: &Reading) -> Self {
         Self {
             path,
-            identity: identity(metadata),
+            identity: identity(found),
             file: None,
-            version: (metadata.len(), metadata.modified().ok()),
+            version: (found.length, found.modified),
             drained_version: None,
             gone_since: None,
             was_gone: false,
@@ -77,25 +76,24 @@ impl Tail {
 
     /// Goes on where `saved` left off, if the file at `path` still has what was read then.
     pub fn resume(path: &str, saved: &Value, reading: &Reading) -> Result<Option<Self>> {
-        let Ok(file) = reading.disk.open(path) else { return Ok(None) };
+        let Ok(file) = reading.storage.store_of(path).object(path) else { return Ok(None) };
         let (read_to, was): (u64, u32) = (fact(saved, "read_to")?, fact(saved, "ending")?);
         let failed = |cause| Error::file(path, cause);
-        let mark = |end| mark_before(&file, end).map_err(failed);
+        let mark = |end| mark_before(&*file, end).map_err(failed);
         if mark(read_to)? != Some(was)
             || mark(read_to.min(MARK_BYTES))? != Some(fact(saved, "beginning")?)
         {
             return Ok(None);
         }
-        let mut tail = Self::new(path.to_owned(), &file.metadata().map_err(failed)?, reading);
+        let mut tail = Self::new(path.to_owned(), &file.version().map_err(failed)?, reading);
         let (offset, lines, rows): (u64, _, _) =
             (fact(saved, "offset")?, fact(saved, "lines")?, fact(saved, "rows")?);
-        let head = read_vec_at(
-            &file,
-            if offset > 0 { PIECE_BYTES.max(offset.min(1 << 22) as usize) } else { 0 },
+        let head = file.read_range(
             0,
+            if offset > 0 { PIECE_BYTES.max(offset.min(1 << 22) as usize) } else { 0 },
         );
         tail.decoder.resume(Position { offset, lines, rows }, &head.map_err(failed)?, path)?;
-        tail.packing = Packing::of_file(&file, path)?;
+        tail.packing = Packing::of_file(&*file, path)?;
         tail.was_gone = fact(saved, "is_gone")?;
         tail.read_to = if tail.is_whole(reading) { read_to } else { offset };
         tail.ending = mark(tail.read_to)?.unwrap_or(was);
@@ -106,8 +104,8 @@ impl Tail {
         Ok(Some(tail))
     }
 
-    pub fn observe(&mut self, metadata: &Metadata) {
-        let version = (metadata.len(), metadata.modified().ok());
+    pub fn observe(&mut self, found: &Version) {
+        let version = (found.length, found.modified);
         if std::mem::replace(&mut self.version, version) != version {
             self.gone_since = self.gone_since.map(|_| Instant::now());
         }
@@ -178,10 +176,10 @@ impl Tail {
     /// A file that is still being written is tried again later.
     fn failed_whole(&mut self, error: Error, reading: &Reading) -> Result<Option<Batch>> {
         let age = reading
-            .disk
-            .metadata(&self.path)
+            .storage
+            .stat(&self.path)
             .ok()
-            .and_then(|now| now.modified().ok()?.elapsed().ok());
+            .and_then(|now| now.version.modified?.elapsed().ok());
         self.whole = None;
         self.drained_version = None;
         self.read_to = 0;
@@ -194,8 +192,9 @@ impl Tail {
     /// Reads on. Gives false if the file is out of reach.
     fn read(&mut self, reading: &Reading, run: &Run) -> Result<bool> {
         let path = self.path.clone();
-        let opened = self.file.is_none().then(|| self.open(&reading.disk)).transpose()?.flatten();
-        let Some(file) = self.file.as_ref().or(opened.as_ref()) else { return Ok(false) };
+        let opened =
+            self.file.is_none().then(|| self.open(&reading.storage)).transpose()?.flatten();
+        let Some(file) = self.file.as_deref().or(opened.as_deref()) else { return Ok(false) };
         let failed = |cause| Error::file(&path, cause);
         let overlap = self.read_to.min(MARK_BYTES) as usize;
         if self.read_to < Packing::TELLING_BYTES {
@@ -207,7 +206,7 @@ impl Tail {
         let wanted = left.min(self.decoder.appetite() as u64) as usize;
         // In one read, so that the new bytes surely follow the old.
         let bytes =
-            read_vec_at(file, overlap + wanted, self.read_to - overlap as u64).map_err(failed)?;
+            file.read_range(self.read_to - overlap as u64, overlap + wanted).map_err(failed)?;
         if bytes.get(..overlap).map(checksum) != Some(self.ending) {
             self.read_to = 0;
             self.ending = checksum(&[]);
@@ -244,11 +243,19 @@ impl Tail {
     }
 
     /// `None` if its name no longer leads to it.
-    pub fn open(&self, disk: &Disk) -> Result<Option<File>> {
-        match disk.open(&self.path).and_then(|file| Ok((identity(&file.metadata()?), file))) {
+    pub fn open(&self, storage: &Storage) -> Result<Option<Box<dyn Object>>> {
+        match storage
+            .store_of(&self.path)
+            .object(&self.path)
+            .and_then(|file| Ok((identity(&file.version()?), file)))
+        {
             Ok((own, file)) => Ok((own == self.identity).then_some(file)),
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(disk.unreadable(&self.path, &cause)),
+            Err(cause) => Err(storage.unreadable(&self.path, &cause)),
         }
     }
+}
+
+pub(super) fn identity(version: &Version) -> (u64, u64) {
+    (version.identity.device, version.identity.inode)
 }

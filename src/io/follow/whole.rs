@@ -51,8 +51,8 @@ pub(super) fn rows(path: &str, packing: Packing, reading: &Reading, run: &Run) -
 }
 
 pub(super) fn unpacked(path: &str, context: ReadContext) -> Result<Box<dyn Read + Send>> {
-    let ReadContext { disk, temp_dir, run, .. } = context;
-    Input::open(disk, path)?.unpack(temp_dir, run, |input| input.reader(run))
+    let ReadContext { storage, temp_dir, run, .. } = context;
+    Input::open(storage, path)?.unpack(temp_dir, run, |input| input.reader(run))
 }
 
 /// As if it were a plain file that has ended.
@@ -77,7 +77,7 @@ fn decoded(path: &str, reading: &Reading, run: &Run) -> Result<Rows> {
 
 fn matched_by_name(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batch>> {
     let environment = reading.environment;
-    let input = Input::open(&reading.disk, path)?;
+    let input = Input::open(&reading.storage, path)?;
     let source = read(input, reading.reader, &reading.options, reading.context(run))?;
     let source = source.settle(true, run)?.unwrap_or(source);
     let mut columns = Vec::new();

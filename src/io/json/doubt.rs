@@ -102,6 +102,7 @@ impl Doubt<'_> {
             cause,
             remedy: format!("{reading}, and {name}::VARCHAR means text"),
             is_of_respelled_dates: matches!(self, Self::SpelledDates(_)),
+            has_many_keys: matches!(self, Self::ManyKeys),
             members: Vec::new(),
         }
     }

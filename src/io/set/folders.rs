@@ -7,7 +7,7 @@ use foldhash::HashSet;
 
 use crate::functions::percent;
 use crate::io::open::format_extension;
-use crate::storage::Disk;
+use crate::storage::{FileKind, Storage};
 use crate::{Error, Result};
 
 /// What Hive and Spark call the folder of a NULL.
@@ -36,13 +36,13 @@ fn percent_decoded(text: &str) -> String {
 }
 
 /// The Parquet files of such a table include rows that were deleted, or replaced by newer ones.
-pub(super) fn refuse_table_formats(disk: &Disk, files: &[String]) -> Result<()> {
+pub(super) fn refuse_table_formats(storage: &Storage, files: &[String]) -> Result<()> {
     let mut seen = HashSet::default();
     for file in files.iter().filter(|file| format_extension(file) == "parquet") {
         let is_of_the_log = Path::new(file).iter().any(|name| name == "_delta_log");
         let folders = Path::new(file).ancestors().skip(1).take_while(|folder| seen.insert(*folder));
         for folder in folders.filter(|_| !is_of_the_log) {
-            let Some(format) = table_format(disk, folder) else { continue };
+            let Some(format) = table_format(storage, folder) else { continue };
             let place = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
             let cause = format!(
                 "this is {format} table, which cannot be read yet: its files have deleted rows too"
@@ -54,11 +54,13 @@ pub(super) fn refuse_table_formats(disk: &Disk, files: &[String]) -> Result<()> 
     Ok(())
 }
 
-fn table_format(disk: &Disk, folder: &Path) -> Option<&'static str> {
-    let has = |name: &str| disk.metadata(folder.join(name)).is_ok_and(|found| found.is_dir());
+fn table_format(storage: &Storage, folder: &Path) -> Option<&'static str> {
+    let within = |name: &str| folder.join(name).to_string_lossy().into_owned();
+    let has = |name: &str| storage.has(&within(name), FileKind::Folder);
     let has_iceberg_metadata = || {
-        let mut names = disk.names_in(&folder.join("metadata")).into_iter().flatten().flatten();
-        names.any(|name| name.to_string_lossy().contains(".metadata.json"))
+        let metadata = within("metadata");
+        let names = storage.store_of(&metadata).names_in(&metadata).unwrap_or_default();
+        names.iter().any(|name| name.contains(".metadata.json"))
     };
     match () {
         () if has("_delta_log") => Some("a Delta"),

@@ -25,7 +25,7 @@ use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::pipeline::Run;
 use crate::plan::{Reader, Setting, SettingValue, UnsettledList};
-use crate::storage::{Disk, Input, is_several, list};
+use crate::storage::{Input, Storage, is_several, list};
 use crate::{Error, Result};
 
 /// How many notes are shown before the rest are only counted.
@@ -70,7 +70,7 @@ pub(crate) fn open(
 ) -> Result<Arc<dyn FileSource>> {
     let (own, rest) = Options::split(options)?;
     let members = match paths {
-        [path] if !is_several(context.disk, path) => {
+        [path] if !is_several(context.storage, path) => {
             let source = read(input(path)?, reader, &rest, context)?;
             if own.filename.is_none()
                 && (own.hive_partitioning == Some(false) || partitions_of(path).is_empty())
@@ -80,8 +80,8 @@ pub(crate) fn open(
             vec![(path.clone(), source)]
         }
         _ => {
-            let files = list(context.disk, paths, context.run)?;
-            check_listed(context.disk, paths, &files)?;
+            let files = list(context.storage, paths, context.run)?;
+            check_listed(context.storage, paths, &files)?;
             open_each(&files, reader, &rest, context)?
         }
     };
@@ -91,9 +91,9 @@ pub(crate) fn open(
 }
 
 /// Whoever names each of the `files` has chosen them, but a folder or a pattern takes all there are.
-pub(super) fn check_listed(disk: &Disk, paths: &[String], files: &[String]) -> Result<()> {
-    let is_chosen = paths.iter().all(|path| !is_several(disk, path));
-    if is_chosen { Ok(()) } else { refuse_table_formats(disk, files) }
+pub(super) fn check_listed(storage: &Storage, paths: &[String], files: &[String]) -> Result<()> {
+    let is_chosen = paths.iter().all(|path| !is_several(storage, path));
+    if is_chosen { Ok(()) } else { refuse_table_formats(storage, files) }
 }
 
 /// Each file passes over a type that is given for a column of the others.
@@ -123,14 +123,14 @@ fn open_each(
     context: ReadContext,
 ) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
     let opened = context.run.map_in_parallel(files, |path| {
-        let input = Input::open_among(context.disk, path, files.len())?;
+        let input = Input::open_among(context.storage, path, files.len())?;
         Ok(read_unless_empty(input, reader, options, context)?.map(|source| (path.clone(), source)))
     })?;
     let mut members = Vec::from_iter(opened.into_iter().flatten());
     if let (true, Some(path)) = (members.is_empty(), files.first()) {
         members.push((
             path.clone(),
-            read(Input::open(context.disk, path)?, reader, options, context)?,
+            read(Input::open(context.storage, path)?, reader, options, context)?,
         ));
     }
     Ok(members)

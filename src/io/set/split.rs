@@ -8,7 +8,6 @@
 use std::any::Any;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use encoding_rs::Encoding;
 use foldhash::HashMap;
@@ -18,15 +17,16 @@ use serde::{Deserialize, Serialize};
 use super::{FileSet, Member, Options, Supply};
 use crate::data::Field;
 use crate::io::{FileSource, Part, ReadContext, Survey, read};
-use crate::plan::{Reader, STDIN, ScanRequest, Setting};
+use crate::plan::{Reader, ScanRequest, Setting};
 use crate::storage::decoding::encoding_named;
-use crate::storage::{Disk, Input};
+use crate::storage::version::Difference;
+use crate::storage::{FileKind, Input, Storage, Version};
 use crate::{Error, Result};
 
 /// Files as one statement reads them. Every mention with the same options shares it.
 #[derive(Clone)]
 pub(crate) struct OpenFiles {
-    pub disk: Disk,
+    pub storage: Storage,
     pub paths: Vec<String>,
     pub reader: Option<Reader>,
     pub options: Vec<Setting>,
@@ -39,16 +39,10 @@ pub(crate) struct OpenFiles {
 /// A file as it was when it was first cut.
 #[derive(Clone)]
 pub(crate) struct Cut {
-    stamp: Stamp,
+    version: Version,
     /// `None` is the whole file.
     parts: Vec<Option<Part>>,
     has_guessed_starts: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Stamp {
-    length: u64,
-    modified: Option<SystemTime>,
 }
 
 /// All that another process needs to read a file, or a part of one.
@@ -56,7 +50,7 @@ struct Stamp {
 pub(crate) struct Split {
     path: String,
     place: PathBuf,
-    stamp: Stamp,
+    version: Version,
     reader: Option<Reader>,
     options: Vec<Setting>,
     /// The name of the session's.
@@ -79,14 +73,13 @@ pub(crate) enum Asked {
     AllColumns,
 }
 
-impl Stamp {
-    fn of(path: &str) -> Result<Self> {
-        let found =
-            Disk::Whole.metadata(path).map_err(|cause| Disk::Whole.unreadable(path, &cause));
-        match found.map(|found| Some(found).filter(|found| found.is_file() && path != STDIN))? {
-            Some(found) => Ok(Self { length: found.len(), modified: found.modified().ok() }),
-            None => Err(Error::unsupported("reading a pipe on a cluster").within(path)),
-        }
+/// The version of a file that a cluster is to read.
+fn version_of(path: &str) -> Result<Version> {
+    let storage = Storage::unrestricted();
+    let found = storage.stat(path).map_err(|cause| storage.unreadable(path, &cause))?;
+    match found.kind {
+        FileKind::File => Ok(found.version),
+        _ => Err(Error::unsupported("reading a pipe on a cluster").within(path)),
     }
 }
 
@@ -114,36 +107,38 @@ impl OpenFiles {
         let members = self.members();
         let mut cuts = self.cuts.lock();
         if cuts.is_empty() {
-            let stamps =
-                members.iter().map(|member| Stamp::of(&member.path)).collect::<Result<Vec<_>>>()?;
-            let bytes = split_bytes(stamps.iter().map(|stamp| stamp.length).sum());
-            let cut = |(Member { path, source, .. }, stamp): (&Member, Stamp)| {
-                let parts = source.parts(stamp.length.div_ceil(bytes.max(1)))?;
+            let versions = members
+                .iter()
+                .map(|member| version_of(&member.path))
+                .collect::<Result<Vec<_>>>()?;
+            let bytes = split_bytes(versions.iter().map(|version| version.length).sum());
+            let cut = |(Member { path, source, .. }, version): (&Member, Version)| {
+                let parts = source.parts(version.length.div_ceil(bytes.max(1)))?;
                 let has_guessed_starts = parts.iter().any(|part| part.next_start.is_some());
                 let parts = if parts.len() > 1 {
                     parts.into_iter().map(Some).collect()
                 } else {
                     vec![None]
                 };
-                Ok((path.clone(), Cut { stamp, parts, has_guessed_starts }))
+                Ok((path.clone(), Cut { version, parts, has_guessed_starts }))
             };
-            *cuts = members.iter().zip(stamps).map(cut).collect::<Result<_>>()?;
+            *cuts = members.iter().zip(versions).map(cut).collect::<Result<_>>()?;
         }
         let (_, options) = crate::io::follow::is_asked_for(&self.options)?;
         let (_, options) = Options::split(&options)?;
         let of_file = |Member { path, source, supplies }: &Member| {
-            let Cut { stamp, parts, .. } = &cuts[path];
+            let Cut { version, parts, .. } = &cuts[path];
             let whole = Split {
                 path: path.clone(),
                 place: std::path::absolute(path).map_err(|cause| Error::file(path, cause))?,
-                stamp: *stamp,
+                version: *version,
                 reader: self.reader,
                 options: options.clone(),
                 encoding: self.encoding.map(|encoding| encoding.name().to_owned()),
                 types: source.saved_types()?,
                 part: None,
                 supplies: self.as_set().map(|_| supplies.clone()),
-                bytes: stamp.length / parts.len() as u64,
+                bytes: version.length / parts.len() as u64,
             };
             Ok(Vec::from_iter(
                 parts.iter().map(|part| Split { part: part.clone(), ..whole.clone() }),
@@ -241,13 +236,14 @@ impl Split {
     fn open(&self, part: Option<Part>, context: ReadContext) -> Result<Arc<dyn FileSource>> {
         let place = self.place.to_string_lossy();
         let unseen = "every machine of the cluster must see the file at this path".to_owned();
-        if Stamp::of(&place).map_err(|error| error.with_hint(unseen))? != self.stamp {
+        let now = version_of(&place).map_err(|error| error.with_hint(unseen))?;
+        if now.content_since(&self.version) != Difference::None {
             return Err(Error::file(
                 &self.path,
                 "the file is not as it was when the query was planned",
             ));
         }
-        let mut input = Input::open_among(&Disk::Whole, &place, usize::MAX)?;
+        let mut input = Input::open_among(Storage::unrestricted(), &place, usize::MAX)?;
         input.path.clone_from(&self.path);
         let encoding = self.encoding.as_deref().and_then(encoding_named);
         let mut source =

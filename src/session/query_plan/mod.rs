@@ -124,7 +124,7 @@ impl QueryPlan {
             self.tables.iter().find(is_it).map_or(Ok(()), |planned| planned.check_against(&now))?;
         }
         match query.schema() {
-            schema if schema == self.schema && query.has_result() => Ok(query),
+            schema if schema.fields() == self.schema.fields() && query.has_result() => Ok(query),
             schema => Err(Error::types(format!(
                 "the plan gives ({}), but its query now gives ({})",
                 print::columns(&self.schema),

@@ -61,7 +61,8 @@ impl PlannedTable {
             let Field { name, ty } = &source.fields()[position];
             let is_held =
                 is_strict || planned.ty == Type::Varchar || planned.ty == ty.null_as(&Type::Json);
-            if source.unsettled(position).is_some() || is_held && *ty != planned.ty {
+            let is_open = source.unsettled(position).is_some_and(|why| !why.has_many_keys);
+            if is_open || is_held && *ty != planned.ty {
                 types.push(Field::new(name, planned.ty.clone()));
             }
         }

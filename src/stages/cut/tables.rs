@@ -10,7 +10,7 @@ use crate::io::{OpenFiles, Split, follow};
 use crate::optimizer::Estimator;
 use crate::plan::{Plan, Portable, Reader, Scan, Setting};
 use crate::stages::program::Piece;
-use crate::storage::Disk;
+use crate::storage::Storage;
 use crate::{Error, Result};
 
 /// A split is made smaller than the most, to keep the cluster busy, down to this share of it.
@@ -20,11 +20,15 @@ const SMALLEST_SPLIT_SHARE: u64 = 16;
 const SPLITS_PER_SHUFFLE_TASK: u64 = 4;
 
 /// Refuses, before any of it is read, what only the driver could read.
-pub(crate) fn check_reader(disk: &Disk, reader: Option<Reader>, options: &[Setting]) -> Result<()> {
+pub(crate) fn check_reader(
+    storage: &Storage,
+    reader: Option<Reader>,
+    options: &[Setting],
+) -> Result<()> {
     let what = match reader {
         _ if follow::is_asked_for(options)?.0 => "a continuous query",
         Some(Reader::Debezium) => "`read_debezium`",
-        _ if *disk != Disk::Whole => "reading files under a policy",
+        _ if storage.is_restricted() => "reading files under a policy",
         _ => return Ok(()),
     };
     Err(Error::unsupported(format!("{what} on a cluster")))

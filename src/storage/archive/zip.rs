@@ -1,6 +1,6 @@
 //! Finds the only file in a zip.
 
-use std::fs::File;
+use std::io::{Read, Seek};
 use std::ops::Range;
 
 use zip::{CompressionMethod, ZipArchive};
@@ -10,7 +10,9 @@ use super::{Codec, is_macos_note};
 
 /// Where the data of the only file in a zip is, and how it is stored. Folders and the notes that
 /// macOS adds do not count.
-pub(in crate::storage) fn only_zip_entry(file: &File) -> Result<(Range<u64>, Codec), String> {
+pub(in crate::storage) fn only_zip_entry(
+    file: impl Read + Seek,
+) -> Result<(Range<u64>, Codec), String> {
     let damaged =
         |cause: zip::result::ZipError| format!("the zip data is truncated or damaged ({cause})");
     let mut archive = ZipArchive::new(file).map_err(damaged)?;

@@ -9,9 +9,7 @@
 //!
 //! Numbers are little-endian.
 
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
@@ -19,7 +17,7 @@ use flate2::CrcWriter;
 use serde_json::Value;
 
 use crate::data::{decode_batch, encode_batch};
-use crate::storage::positioned;
+use crate::storage::{Object, version};
 
 const MAGIC: &[u8] = b"sipql checkpoint";
 
@@ -32,13 +30,12 @@ pub(super) struct Contents {
     pub checksum: u32,
 }
 
-/// When it returns, the file is on the disk.
 pub(super) fn write(
-    path: &Path,
+    out: &mut dyn Write,
     manifest: &Value,
     tables: impl Iterator<Item = Result<RecordBatch, ArrowError>>,
 ) -> io::Result<()> {
-    let mut out = CrcWriter::new(BufWriter::new(File::create(path)?));
+    let mut out = CrcWriter::new(out);
     out.write_all(&[MAGIC, &VERSION.to_le_bytes()].concat())?;
     let encode = |table: RecordBatch| {
         let mut bytes = Vec::new();
@@ -52,8 +49,7 @@ pub(super) fn write(
         out.write_all(&(section.len() as u64).to_le_bytes())?;
         out.write_all(&section)?;
     }
-    out.write_all(&out.crc().sum().to_le_bytes())?;
-    out.into_inner().into_inner()?.sync_all()
+    out.write_all(&out.crc().sum().to_le_bytes())
 }
 
 /// Fails with what to tell the user.
@@ -65,7 +61,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Contents, String> {
         .and_then(<[u8]>::split_first_chunk)
         .ok_or_else(|| damaged("it does not start as one"))?;
     let checksum = u32::from_le_bytes(*checksum);
-    if positioned::checksum(covered) != checksum {
+    if version::checksum(covered) != checksum {
         return Err(damaged("its checksum is wrong"));
     }
     match u32::from_le_bytes(*version) {
@@ -96,20 +92,16 @@ fn contents(mut rest: &[u8], checksum: u32) -> Option<Contents> {
 }
 
 /// The first section alone. Without the rest its checksum cannot be tested, so it may be wrong.
-pub(super) fn unchecked_manifest(path: &Path) -> Option<Value> {
-    let mut file = File::open(path).ok()?;
-    let mut length = [0; 8];
-    file.seek(SeekFrom::Start((MAGIC.len() + size_of_val(&VERSION)) as u64)).ok()?;
-    file.read_exact(&mut length).ok()?;
-    serde_json::from_reader(BufReader::new(file.take(u64::from_le_bytes(length)))).ok()
+pub(super) fn unchecked_manifest(file: &dyn Object) -> Option<Value> {
+    let start = (MAGIC.len() + size_of_val(&VERSION)) as u64;
+    let length = u64::from_le_bytes(file.read_range(start, 8).ok()?.try_into().ok()?);
+    let length = length.min(file.version().ok()?.length);
+    serde_json::from_slice(&file.read_range(start + 8, length as usize).ok()?).ok()
 }
 
-/// The one that the file at `path` ends with, if there is such a file.
-pub(super) fn checksum(path: &Path) -> io::Result<Option<u32>> {
-    let (mut file, mut last) = match File::open(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-        other => (other?, [0; 4]),
-    };
-    file.seek(SeekFrom::End(-4))?;
-    file.read_exact(&mut last).map(|()| Some(u32::from_le_bytes(last)))
+/// The checksum that `file` ends with.
+pub(super) fn last_checksum(file: &dyn Object) -> io::Result<u32> {
+    let mut last = [0; 4];
+    file.read_into(&mut last, file.version()?.length.saturating_sub(4))?;
+    Ok(u32::from_le_bytes(last))
 }

@@ -6,9 +6,7 @@
 mod file;
 
 use std::fmt::Display;
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use arrow::array::RecordBatch;
 use serde_json::{Value, json};
@@ -16,14 +14,13 @@ use serde_json::{Value, json};
 use self::file::Contents;
 use super::Blueprint;
 use crate::data::Batch;
-use crate::io::copy::Written;
 use crate::plan::SavedFeed;
-use crate::storage::target::sync_folder;
+use crate::storage::Object;
+use crate::storage::disk::appended::Synced;
+use crate::storage::disk::durable::{self, LockedFolder};
 use crate::{Error, Result};
 
 pub(crate) const CURRENT: &str = "checkpoint";
-const DRAFT: &str = "checkpoint.new";
-const LOCK: &str = "lock";
 
 /// What makes two runs runs of the same query.
 pub(crate) struct Identity {
@@ -52,12 +49,13 @@ fn start_afresh(error: Error) -> Error {
 impl Checkpoint {
     /// The one in `folder`, if there is one.
     pub fn read(folder: &Path) -> Result<Option<Self>> {
-        let bytes = match fs::read(folder.join(CURRENT)) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-            other => other.map_err(|cause| {
-                refusal(folder, format_args!("the checkpoint cannot be read: {cause}"))
-            })?,
+        let unreadable =
+            |cause| refusal(folder, format_args!("the checkpoint cannot be read: {cause}"));
+        let Some(file) = durable::open(&folder.join(CURRENT)).map_err(unreadable)? else {
+            return Ok(None);
         };
+        let length = file.version().map_err(unreadable)?.length;
+        let bytes = file.read_range(0, length as usize).map_err(unreadable)?;
         let Contents { manifest, tables, checksum } =
             file::decode(&bytes).map_err(|cause| start_afresh(refusal(folder, cause)))?;
         let mut tables = tables.into_iter();
@@ -71,7 +69,8 @@ impl Checkpoint {
 
     /// Whether `folder` seems to hold one of another statement. This reads none of its state.
     pub fn is_of_another(folder: &Path, statement: &str) -> bool {
-        file::unchecked_manifest(&folder.join(CURRENT))
+        let file = durable::open(&folder.join(CURRENT)).ok().flatten();
+        file.and_then(|file| file::unchecked_manifest(&file))
             .is_some_and(|manifest| manifest["statement"] != statement)
     }
 
@@ -85,18 +84,17 @@ impl Checkpoint {
     }
 
     /// How much of the file of a COPY it covers.
-    pub fn output(&self) -> Option<Written> {
+    pub fn output(&self) -> Option<Synced> {
         serde_json::from_value(self.manifest["output"].clone()).ok()
     }
 }
 
 /// The sole right to a folder, for as long as the process lives or this does.
 pub(crate) struct Keeper {
-    folder: PathBuf,
+    folder: LockedFolder,
     /// The part of the manifest that stays the same.
     manifest: Value,
     state: Option<Vec<RecordBatch>>,
-    _lock: File,
 }
 
 impl Keeper {
@@ -126,27 +124,15 @@ impl Keeper {
         }
         let unusable =
             |cause| refusal(folder, format_args!("it cannot hold a checkpoint: {cause}"));
-        let lock = fs::create_dir_all(folder)
-            .and_then(|()| File::options().append(true).create(true).open(folder.join(LOCK)))
-            .map_err(unusable)?;
-        let is_in_use = match lock.try_lock() {
-            Err(TryLockError::Error(cause)) => return Err(unusable(cause)),
-            Err(TryLockError::WouldBlock) => true,
-            // Another run may have come and gone since it was read.
-            Ok(()) => {
-                file::checksum(&folder.join(CURRENT)).map_err(unusable)?
-                    != saved.as_ref().map(|saved| saved.checksum)
-            }
-        };
-        if is_in_use {
+        let locked = LockedFolder::acquire(folder).map_err(unusable)?;
+        // Another run may have come and gone since the checkpoint was read.
+        let current = durable::open(&folder.join(CURRENT)).map_err(unusable)?;
+        let current = current.map(|file| file::last_checksum(&file)).transpose();
+        let is_as_read = current.map_err(unusable)? == saved.as_ref().map(|saved| saved.checksum);
+        let Some(folder) = locked.filter(|_| is_as_read) else {
             return Err(refusal(folder, "the checkpoint is in use by another run"));
-        }
-        Ok(Self {
-            folder: folder.to_owned(),
-            manifest,
-            state: saved.map(|saved| saved.state),
-            _lock: lock,
-        })
+        };
+        Ok(Self { folder, manifest, state: saved.map(|saved| saved.state) })
     }
 
     /// The saved state of the nodes, if the query has run before.
@@ -158,7 +144,7 @@ impl Keeper {
         &self,
         feeds: &[SavedFeed],
         state: Vec<Batch>,
-        output: Option<Written>,
+        output: Option<Synced>,
     ) -> Result<()> {
         let mut manifest = self.manifest.clone();
         manifest["output"] = json!(output);
@@ -167,16 +153,9 @@ impl Keeper {
             .map(|feed| json!({ "facts": feed.facts, "tables": feed.tables.len() }))
             .collect();
         let of_feeds = feeds.iter().flat_map(|feed| &feed.tables).cloned().map(Ok);
-        let draft = self.folder.join(DRAFT);
-        file::write(
-            &draft,
-            &manifest,
-            of_feeds.chain(state.into_iter().map(Batch::into_record_batch)),
-        )
-        .and_then(|()| fs::rename(&draft, self.folder.join(CURRENT)))
-        .map(|()| sync_folder(&self.folder))
-        .map_err(|cause| {
-            refusal(&self.folder, format_args!("the checkpoint cannot be written: {cause}"))
+        let tables = of_feeds.chain(state.into_iter().map(Batch::into_record_batch));
+        self.folder.replace(CURRENT, |out| file::write(out, &manifest, tables)).map_err(|cause| {
+            refusal(self.folder.path(), format_args!("the checkpoint cannot be written: {cause}"))
         })
     }
 }

@@ -188,7 +188,7 @@ impl Schema {
                     cause,
                     remedy,
                     is_of_respelled_dates,
-                    members: Vec::new(),
+                    ..Unsettled::default()
                 })
             };
             let reading = verdict.ok().filter(|_| !column.shared.is_text).unwrap_or(Reading::Text);

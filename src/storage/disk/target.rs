@@ -5,13 +5,14 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
 
 use crate::pipeline::Run;
 use crate::plan::STDOUT;
+use crate::storage::store::Upload;
 
 /// As many symbolic links in a row as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -19,7 +20,7 @@ const MOST_LINKS: usize = 40;
 const TEMPORARY_PREFIX: &str = ".sipql-";
 const TEMPORARY_SUFFIX: &str = ".tmp";
 
-pub(crate) enum Target {
+pub(super) enum Target {
     /// A pipe, a device or an inherited descriptor, which a rename would cut off from its reader.
     InPlace(BufWriter<Box<dyn Write + Send>>),
     Staged {
@@ -40,7 +41,7 @@ fn is_descriptor(path: &Path) -> bool {
 }
 
 /// Where the symbolic links at `path` lead, even if nothing is there yet.
-pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn resolve(path: &Path) -> io::Result<PathBuf> {
     let mut place = path.to_owned();
     for _ in 0..MOST_LINKS {
         if is_descriptor(&place) || !place.is_symlink() {
@@ -51,12 +52,12 @@ pub(crate) fn resolve(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("its symbolic links form a loop"))
 }
 
-pub(crate) fn folder_of(path: &Path) -> &Path {
+pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// The folder that is to hold `path`, which must exist.
-pub(crate) fn existing_folder_of(path: &Path) -> io::Result<&Path> {
+pub(super) fn existing_folder_of(path: &Path) -> io::Result<&Path> {
     let folder = folder_of(path);
     match folder.try_exists()? {
         true => Ok(folder),
@@ -65,19 +66,19 @@ pub(crate) fn existing_folder_of(path: &Path) -> io::Result<&Path> {
 }
 
 /// Makes names that are hidden, and that no pattern for data files matches.
-pub(crate) fn temporary_names() -> Builder<'static, 'static> {
+pub(super) fn temporary_names() -> Builder<'static, 'static> {
     let mut names = Builder::new();
     names.prefix(TEMPORARY_PREFIX).suffix(TEMPORARY_SUFFIX);
     names
 }
 
-pub(crate) fn is_temporary_name(name: &OsStr) -> bool {
+pub(super) fn is_temporary_name(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     name.starts_with(TEMPORARY_PREFIX) && name.ends_with(TEMPORARY_SUFFIX)
 }
 
 /// Makes a rename in `folder` last. Not every system can, and by now the rename has succeeded.
-pub(crate) fn sync_folder(folder: &Path) {
+pub(super) fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
@@ -95,6 +96,10 @@ impl Target {
         if place.is_dir() || path.ends_with(std::path::is_separator) {
             return Err(io::Error::other("this is a folder, which only PARTITION_BY writes"));
         }
+        Self::staged(place)
+    }
+
+    fn staged(place: PathBuf) -> io::Result<Self> {
         // A rename would also replace a file that its permissions protect.
         let old = match File::options().write(true).open(&place) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -107,10 +112,33 @@ impl Target {
         Ok(Self::Staged { file: BufWriter::new(file), name, place })
     }
 
-    /// Puts the file in its place, unless `run` is cancelled. Dropping it instead discards it.
-    pub fn publish(mut self, run: &Run) -> io::Result<()> {
+    fn out(&mut self) -> &mut dyn Write {
+        match self {
+            Self::InPlace(out) => out,
+            Self::Staged { file, .. } => file,
+        }
+    }
+}
+
+impl Upload for Target {
+    fn is_in_place(&self) -> bool {
+        matches!(self, Self::InPlace(_))
+    }
+
+    fn replace_start(&mut self, old_length: u64, start: &[u8]) -> io::Result<()> {
         self.flush()?;
-        let Self::Staged { file, name, place } = self else { return Ok(()) };
+        let Self::Staged { file, place, .. } = self else {
+            return Err(io::Error::other("its start has been read already"));
+        };
+        let mut again = Self::staged(place.clone())?;
+        copy_with_start(file.get_ref(), old_length, start, &mut again)?;
+        *self = again;
+        Ok(())
+    }
+
+    fn publish(mut self: Box<Self>, run: &Run) -> io::Result<()> {
+        self.flush()?;
+        let Self::Staged { file, name, place } = *self else { return Ok(()) };
         file.get_ref().sync_all()?;
         run.check().map_err(io::Error::other)?;
         let folder = folder_of(&place);
@@ -118,13 +146,18 @@ impl Target {
         sync_folder(folder);
         Ok(())
     }
+}
 
-    fn out(&mut self) -> &mut dyn Write {
-        match self {
-            Self::InPlace(out) => out,
-            Self::Staged { file, .. } => file,
-        }
-    }
+/// Writes `start` to `out`, and then all of `old` but its first `old_length` bytes.
+pub(super) fn copy_with_start(
+    mut old: &File,
+    old_length: u64,
+    start: &[u8],
+    out: &mut impl Write,
+) -> io::Result<()> {
+    old.seek(SeekFrom::Start(old_length))?;
+    out.write_all(start)?;
+    io::copy(&mut old, out).map(drop)
 }
 
 impl Write for Target {
@@ -148,7 +181,7 @@ fn create_in(folder: &Path) -> io::Result<(File, Option<TempPath>)> {
 }
 
 /// Gives `new` the permissions of `old`, and its group and owner as far as this user may.
-pub(crate) fn inherit_access(new: &File, old: &fs::Metadata) -> io::Result<()> {
+pub(super) fn inherit_access(new: &File, old: &fs::Metadata) -> io::Result<()> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};

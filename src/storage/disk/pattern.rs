@@ -3,12 +3,13 @@
 //! It goes a folder at a time, so that it enters none that may not be read, and so that a folder
 //! which it cannot enter, or a link that leads nowhere, is an error and not a silent gap.
 
+use std::ffi::OsStr;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-use super::Disk;
+use super::reach::Disk;
 use crate::pipeline::Run;
 use crate::{Error, Result};
 
@@ -22,17 +23,66 @@ enum Part<'a> {
     Descent,
 }
 
-pub(super) fn is_wild(path: &str) -> bool {
+pub(in crate::storage) fn is_wild(path: &str) -> bool {
     path.contains(['*', '?', '['])
 }
 
-/// Those below `folder`, in the order of their names.
-pub(super) fn files_matching(
-    disk: &Disk,
-    folder: &Path,
-    pattern: &str,
-    run: &Run,
-) -> Result<Vec<PathBuf>> {
+/// The files that the folder or the pattern at `path` stands for, in the order of their names.
+pub(super) fn files_of(disk: &Disk, path: &str, run: &Run) -> Result<Vec<String>> {
+    let (folder, pattern) = folder_and_pattern(disk, path);
+    let mut found = files_matching(disk, folder, &pattern, run)?;
+    if folder == Path::new(path) {
+        found.retain(|file| !file.strip_prefix(folder).is_ok_and(is_bookkeeping));
+    }
+    let as_text = |file: PathBuf| {
+        let text = file.into_os_string().into_string();
+        text.map_err(|name| Error::file(&name.to_string_lossy(), "the path is not UTF-8"))
+    };
+    found.into_iter().map(as_text).collect()
+}
+
+/// Whether a file at `target` is or would be among those of `paths`.
+pub(crate) fn would_read(paths: &[String], target: &str) -> bool {
+    let resolved =
+        |path: &str| Path::new(path).canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let matches = |path: &String| {
+        let whole = resolved(path)?;
+        let target = resolved(target)?;
+        let is_several = Path::new(path).metadata().map_or(is_wild(path), |found| found.is_dir());
+        if !is_several {
+            return Some(whole == target);
+        }
+        let (folder, pattern) = folder_and_pattern(&Disk::Whole, whole.to_str()?);
+        let options = MatchOptions { require_literal_separator: true, ..Default::default() };
+        let within = target.strip_prefix(folder).ok()?;
+        Some(Pattern::new(&pattern).ok()?.matches_path_with(within, options))
+    };
+    paths.iter().any(|path| matches(path) == Some(true))
+}
+
+/// A folder that exists beats a pattern too, and a folder or a last `**` is all the files below.
+fn folder_and_pattern<'a>(disk: &Disk, path: &'a str) -> (&'a Path, String) {
+    let is_folder = |folder: &&Path| disk.metadata(folder).is_ok_and(|found| found.is_dir());
+    let folder = Path::new(path).ancestors().find(is_folder).unwrap_or(Path::new(""));
+    let rest = Path::new(path).strip_prefix(folder).unwrap_or(Path::new(path)).to_string_lossy();
+    let pattern = match &*rest {
+        "" => "**/*".to_owned(),
+        rest if rest.ends_with("**") => format!("{rest}/*"),
+        rest => rest.to_owned(),
+    };
+    (folder, pattern)
+}
+
+/// Writers keep markers and unfinished work beside their data: `_SUCCESS`, `_temporary/…`.
+fn is_bookkeeping(within: &Path) -> bool {
+    within
+        .iter()
+        .map(OsStr::as_encoded_bytes)
+        .any(|name| name.starts_with(b"_") && !name.contains(&b'='))
+}
+
+/// The files below `folder` that match, in the order of their names.
+fn files_matching(disk: &Disk, folder: &Path, pattern: &str, run: &Run) -> Result<Vec<PathBuf>> {
     let part = |name| match name {
         "**" => Ok(Part::Descent),
         name if is_wild(name) => Pattern::new(name)
@@ -69,7 +119,7 @@ impl Search<'_> {
     fn visit(&mut self, at: &Path, parts: &[Part]) -> Result<()> {
         self.run.check()?;
         let disk = self.disk;
-        let unreadable = |cause| disk.unreadable(&at.to_string_lossy(), &cause);
+        let unreadable = |cause| disk.explain(&at.to_string_lossy(), &cause);
         let is_folder = disk.place(at).and_then(|place| place.metadata()).map(|own| own.is_dir());
         let Some((part, rest)) = parts.split_first() else {
             // Opening it will tell what is wrong with it.
@@ -82,7 +132,7 @@ impl Search<'_> {
         }
         let names = || {
             let names = disk
-                .names_in(at)?
+                .entries_in(at)?
                 .filter(|name| !name.as_ref().is_ok_and(|name| name == UNFINISHED));
             names.collect::<Result<Vec<_>, _>>()
         };

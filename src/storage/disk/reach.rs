@@ -1,7 +1,7 @@
 //! The files that a statement may read: any, none, or those under one folder.
 //!
-//! Every reader reaches the file system through here. Under a root, a path keeps the user's
-//! spelling in messages, and no answer depends on what is or is not outside.
+//! Under a root, a path keeps the user's spelling in messages, and no answer depends on what is or
+//! is not outside.
 
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
@@ -15,9 +15,8 @@ use crate::{Error, ErrorKind, Result};
 /// How many neighbours of a missing file are searched for a near name.
 const MOST_NEIGHBOURS: usize = 10_000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Disk {
-    #[default]
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::storage) enum Disk {
     Whole,
     /// The root has no link in it. Relative paths start there.
     Under(Arc<Path>),
@@ -38,12 +37,12 @@ impl Disk {
         match root.canonicalize() {
             Ok(root) if root.is_dir() => Ok(Self::Under(root.into())),
             Ok(_) => Err(Error::file(&name, "this is not a folder")),
-            Err(cause) => Err(Self::Whole.unreadable(&name, &cause)),
+            Err(cause) => Err(Self::Whole.explain(&name, &cause)),
         }
     }
 
     /// Where `path` is by its spelling alone. Only its links can still lead outside.
-    pub(crate) fn place(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    pub fn place(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         let (path, root) = match self {
             Self::Whole if path.as_ref() == Path::new("") => return Ok(".".into()),
             Self::Whole => return Ok(path.as_ref().to_owned()),
@@ -66,7 +65,7 @@ impl Disk {
     }
 
     /// Where `path` leads, if that may be read.
-    pub(crate) fn locate(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    pub fn locate(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         let place = self.place(path)?;
         let Self::Under(root) = self else { return Ok(place) };
         let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
@@ -83,14 +82,14 @@ impl Disk {
     }
 
     /// The names in a folder, in no order.
-    pub(crate) fn names_in(
+    pub fn entries_in(
         &self,
         folder: &Path,
     ) -> io::Result<impl Iterator<Item = io::Result<OsString>> + use<>> {
         Ok(self.locate(folder)?.read_dir()?.map(|entry| Ok(entry?.file_name())))
     }
 
-    pub(crate) fn open(&self, path: &str) -> io::Result<File> {
+    pub fn open_file(&self, path: &str) -> io::Result<File> {
         match (self, self.locate(path)?) {
             (Self::Under(root), real) => {
                 let file = open_beneath(root, real.strip_prefix(root).map_err(|_| outside())?)?;
@@ -106,7 +105,7 @@ impl Disk {
     }
 
     /// The error for a path that cannot be opened, with a near name if it is missing.
-    pub fn unreadable(&self, path: &str, cause: &io::Error) -> Error {
+    pub fn explain(&self, path: &str, cause: &io::Error) -> Error {
         if let Some(refusal) = cause.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
             return refusal.clone().within(path);
         }
@@ -119,7 +118,7 @@ impl Disk {
         }
         let folder = Path::new(path).parent().unwrap_or(Path::new(""));
         let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-        let neighbours = self.names_in(folder).into_iter().flatten().take(MOST_NEIGHBOURS);
+        let neighbours = self.entries_in(folder).into_iter().flatten().take(MOST_NEIGHBOURS);
         let names: Vec<String> =
             neighbours.filter_map(|name| name.ok()?.into_string().ok()).collect();
         let near = crate::error::closest(&name, names.iter().map(String::as_str));

@@ -2,17 +2,20 @@
 //! its place only when every file is complete.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use super::target::{
+    copy_with_start, existing_folder_of, folder_of, inherit_access, is_temporary_name, resolve,
+    sync_folder,
+};
+use super::workspace::{Workspace, remove_abandoned};
 use crate::Error;
 use crate::pipeline::Run;
-use crate::storage::target::{existing_folder_of, folder_of, inherit_access, resolve, sync_folder};
-use crate::storage::workspace::{Workspace, remove_abandoned};
 
 /// What to do about a folder that already holds something.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Existing {
+pub(crate) enum Existing {
     Refuse,
     /// Removes all that it held.
     Replace,
@@ -28,7 +31,7 @@ impl Existing {
 }
 
 /// Dropping it removes all that was written.
-pub(super) struct StagedFolder {
+pub(crate) struct StagedFolder {
     workspace: Workspace,
     staging: PathBuf,
     place: PathBuf,
@@ -88,9 +91,39 @@ impl StagedFolder {
         Ok(Self { workspace, staging, place, existing })
     }
 
-    /// Where the files are written for now.
-    pub fn path(&self) -> &Path {
+    fn path(&self) -> &Path {
         &self.staging
+    }
+
+    /// Where another process is to write the file of this `name`.
+    pub fn absolute_path_of(&self, name: &Path) -> io::Result<String> {
+        Ok(std::path::absolute(self.path().join(name))?.display().to_string())
+    }
+
+    /// Removes the unfinished files of other processes that were killed.
+    pub fn remove_drafts(&self) -> io::Result<()> {
+        let entries = fs::read_dir(self.path())?.flatten();
+        let mut drafts = entries.filter(|entry| is_temporary_name(&entry.file_name()));
+        drafts.try_for_each(|draft| fs::remove_file(draft.path()))
+    }
+
+    /// Makes an empty file, and any folders around it. It fails if the name is taken.
+    pub fn create_file(&self, name: &Path) -> io::Result<()> {
+        let place = self.path().join(name);
+        fs::create_dir_all(folder_of(&place))?;
+        File::create_new(place).map(drop)
+    }
+
+    pub fn append_to(&self, name: &Path) -> io::Result<impl Write + use<>> {
+        File::options().append(true).open(self.path().join(name)).map(BufWriter::new)
+    }
+
+    /// Puts `start` in the place of the first `old_length` bytes of a file.
+    pub fn replace_start(&self, name: &Path, old_length: u64, start: &[u8]) -> io::Result<()> {
+        let place = self.path().join(name);
+        let draft = place.with_extension("draft");
+        copy_with_start(&File::open(&place)?, old_length, start, &mut File::create(&draft)?)?;
+        fs::rename(draft, place)
     }
 
     /// Puts `files`, which are all that it holds, in their place, unless `run` is cancelled.

@@ -11,7 +11,7 @@ use super::target::{is_temporary_name, temporary_names};
 
 const LOCK: &str = "lock";
 
-pub(crate) struct Workspace {
+pub(super) struct Workspace {
     /// Comes first, since some systems cannot remove a folder that has an open file.
     _lock: File,
     folder: TempDir,
@@ -41,7 +41,7 @@ impl Workspace {
 }
 
 /// Removes the workspaces in `parent` whose processes have ended, as far as this user may.
-pub(crate) fn remove_abandoned(parent: &Path) {
+pub(super) fn remove_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let is_workspace = is_temporary_name(&entry.file_name())
             && entry.file_type().is_ok_and(|kind| kind.is_dir());
