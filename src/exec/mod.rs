@@ -5,10 +5,11 @@
 //!
 //! Each kind of node has its file: `scan`, `flat_map`, `aggregate`, `join`, `sort`, `window`,
 //! `cache` and `recursive`. Those that need all their input `gather` it, and `spill` what does not
-//! fit. `profile` measures them for EXPLAIN ANALYZE.
+//! fit. `profile` measures them for EXPLAIN ANALYZE, and `drained` tells when a scan is through.
 
 mod aggregate;
 mod cache;
+mod drained;
 mod flat_map;
 mod gather;
 mod join;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub(crate) use self::aggregate::{Grouping, Table};
+pub(crate) use self::drained::WatchedScans;
 pub(crate) use self::join::{Alone, more_than_one_row, null_tests, operands_by_side};
 pub(crate) use self::profile::Profile;
 pub(crate) use self::spill::{Block as SpilledBatch, SpillFile};
@@ -34,16 +36,25 @@ use crate::pipeline::{Pipeline, Progress, source_of};
 use crate::plan::{Column, ColumnId, ColumnSet, Computed, Expr, Layout, Plan, Received};
 use crate::{Error, Result};
 
+/// What hears of a pipeline as it runs. The default hears nothing.
+#[derive(Default)]
+pub(crate) struct Observers {
+    pub profile: Profile,
+    pub progress: Progress,
+    pub scans: WatchedScans,
+}
+
 /// A pipeline whose batches have the `output` columns of `plan`, in that order. It may be run once.
 pub(crate) fn compile(
     plan: &Plan,
     output: &[Column],
     environment: Environment,
     batch_rows: usize,
-    profile: Profile,
-    progress: Progress,
+    observers: Observers,
 ) -> Result<Pipeline<Batch>> {
-    Compiler { profile, progress, ..Compiler::new(environment, batch_rows) }.exactly(plan, output)
+    let Observers { profile, progress, scans } = observers;
+    Compiler { profile, progress, scans, ..Compiler::new(environment, batch_rows) }
+        .exactly(plan, output)
 }
 
 /// A compiled node.
@@ -65,6 +76,7 @@ pub(crate) struct Compiler {
     pub received: HashMap<usize, Pipeline<Batch>>,
     profile: Profile,
     progress: Progress,
+    scans: WatchedScans,
 }
 
 /// `wanted`, and all that `exprs` read.
@@ -113,17 +125,16 @@ fn limited(batches: &Pipeline<Batch>, offset: usize, count: Option<usize>) -> Pi
 
 impl Compiler {
     pub fn new(environment: Environment, batch_rows: usize) -> Self {
-        let (caches, sorted_caches, dynamic_filters, received, profile, progress) =
-            Default::default();
         Self {
             environment,
             batch_rows,
-            caches,
-            sorted_caches,
-            dynamic_filters,
-            received,
-            profile,
-            progress,
+            caches: HashMap::default(),
+            sorted_caches: ColumnSet::default(),
+            dynamic_filters: HashMap::default(),
+            received: HashMap::default(),
+            profile: Profile::default(),
+            progress: Progress::default(),
+            scans: WatchedScans::default(),
         }
     }
 

@@ -18,7 +18,8 @@ impl Compiler {
     pub(super) fn scan(&mut self, scan: &Scan, wanted: &ColumnSet) -> Result<Stream> {
         let (mut request, layout) = self.scan_request(scan, wanted)?;
         request.pass = Some(self.progress.expect(scan.source.estimated_rows()));
-        Ok(Stream { batches: scan.source.clone().scan(request), layout })
+        let batches = scan.source.clone().scan(request);
+        Ok(Stream { batches: self.scans.watching(scan, batches), layout })
     }
 
     pub fn scan_request(

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 
-use super::FileSource;
 use super::cutter::{
     Cutter, LONGEST_POSSIBLE_RECORD, Piece, Place, RECORD_BYTES, Rule, Skipped, piece_bytes,
 };
 use super::growing::{Count, Format, Records, Stretch};
+use super::{FileSource, UsedColumns};
 use crate::data::{Batch, Field, Type, array_of};
 use crate::error::quoted;
 use crate::pipeline::{Pipeline, source_of};
@@ -113,7 +113,7 @@ impl Lines {
 }
 
 impl FileSource for LinesSource {
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, _: &UsedColumns) -> Vec<String> {
         let note = self.skipped.note("undecodable line");
         note.into_iter().map(|note| format!("{}: {note}", self.input.path)).collect()
     }

@@ -28,5 +28,6 @@ pub mod text;
 pub(crate) use json::{JsonScalars, MANY_KEYS};
 use open::{read, read_unless_empty};
 pub use parquet::is_panic_handled;
-pub(crate) use set::{Asked, OpenFiles, Split, open};
-pub(crate) use source::{FileSource, NestedField, Part, ReadContext, Survey};
+pub(crate) use set::{Needed, OpenFiles, Split, open};
+pub(crate) use source::{Certainty, FileSource, ReadContext, Survey, UsedColumns};
+use source::{GuessedTypes, InferredColumns, NestedField, Part, Settled, Splittable};

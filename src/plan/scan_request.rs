@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::buffer::BooleanBuffer;
@@ -24,6 +25,20 @@ pub(crate) struct ScanRequest {
     pub batch_rows: usize,
     /// Is told of the rows that are read.
     pub pass: Option<Arc<Pass>>,
+}
+
+/// Is set once a scan has given all its rows, with no error.
+#[derive(Clone, Default)]
+pub(crate) struct Drained(Arc<AtomicBool>);
+
+impl Drained {
+    pub fn set(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 #[derive(Clone)]

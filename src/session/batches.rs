@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
+use super::backend::Backend;
 use super::execution::Rows;
 use super::{Query, hints};
 use crate::data::interchange::export_batch;
@@ -12,7 +13,6 @@ use crate::data::{Batch, Field};
 use crate::io::OpenFiles;
 use crate::pipeline::{CancelHandle, Iter, guarded, with_deep_stack};
 use crate::sql::Command;
-use crate::stages::Driver;
 use crate::stream::{Follower, Presentation};
 use crate::{Error, Result, Statement};
 
@@ -42,7 +42,7 @@ struct Output {
     schema: SchemaRef,
     statement: Statement,
     files: Vec<OpenFiles>,
-    driver: Option<Driver>,
+    backend: Backend,
 }
 
 impl Drop for Output {
@@ -54,7 +54,7 @@ impl Drop for Output {
 impl Batches {
     pub(super) fn new(query: Query, presentation: Presentation) -> Self {
         Self {
-            cancel: query.planner.run.cancel.clone(),
+            cancel: query.context.run.cancel.clone(),
             stage: Stage::Unstarted(Box::new(query), presentation),
         }
     }
@@ -83,8 +83,8 @@ impl Batches {
             Stage::Failed(error, _) => return error.notes().to_vec(),
             Stage::Unstarted(..) => return Vec::new(),
         };
-        if let Some(driver) = &output.driver {
-            return driver.notes();
+        if let Some(notes) = output.backend.remote_notes() {
+            return notes;
         }
         let of_sources = hints::notes_of(&output.files).into_iter();
         of_sources.chain(output.follower.iter().flat_map(Follower::notes)).collect()
@@ -146,15 +146,15 @@ impl Iterator for Batches {
 }
 
 fn start(query: Query, presentation: Presentation) -> Result<Output> {
-    let statement = query.planner.statement.clone();
+    let statement = query.context.statement.clone();
     let (query, Rows { mut held, rest, follower }) = query.execute(presentation)?;
     let fields = match (query.planned.command(), presentation) {
         (Command::Query(rows), Presentation::Table { .. }) => rows.fields(),
         _ => query.fields(),
     };
     let schema = query.schema_of(&fields);
-    let files = query.planner.files.list().clone();
-    let driver = query.planner.driver.clone();
+    let files = query.context.files.list().clone();
+    let backend = query.context.backend.clone();
     if !query.has_result() {
         query.apply(std::mem::take(&mut held))?;
     }
@@ -167,6 +167,6 @@ fn start(query: Query, presentation: Presentation) -> Result<Output> {
         schema,
         statement,
         files,
-        driver,
+        backend,
     })
 }

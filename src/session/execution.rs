@@ -7,14 +7,15 @@ use std::time::Instant;
 
 use arrow::array::Array;
 
-use super::files::Columns;
+use super::context::Context;
+use super::continuous;
 use super::planned::Planned;
-use super::planner::Planner;
 use super::replan::Outcome;
 use crate::data::{Batch, array_of};
 use crate::error::Replan;
 use crate::exec::Profile;
 use crate::io::copy::Export;
+use crate::io::{Certainty, Needed};
 use crate::pipeline::{Iter, Pipeline};
 use crate::plan::Plan;
 use crate::sql::{BoundQuery, Command};
@@ -41,7 +42,7 @@ impl Rows {
 }
 
 pub(super) struct Execution<'a> {
-    pub planner: &'a Planner,
+    pub context: &'a Context,
     pub planned: &'a Planned,
     pub presentation: Presentation,
     /// It is false once the caller has been told the schema.
@@ -50,7 +51,7 @@ pub(super) struct Execution<'a> {
 
 impl Execution<'_> {
     pub fn start(&self) -> Result<Outcome<Rows>> {
-        self.planner.run.check()?;
+        self.context.run.check()?;
         let command = self.planned.command();
         match command {
             Command::Explain(_) => {
@@ -59,7 +60,7 @@ impl Execution<'_> {
             // IF NOT EXISTS, and it does.
             Command::CreateTable { creation, .. }
                 if self
-                    .planner
+                    .context
                     .state
                     .catalog
                     .snapshot()
@@ -75,36 +76,38 @@ impl Execution<'_> {
         }
         match command.query() {
             None => Ok(Outcome::Done(Rows::default())),
-            Some(_) if self.planned.is_continuous => self.follow(),
+            Some(query) if self.planned.is_continuous => self.follow(query),
             Some(query) => self.run(query),
         }
     }
 
     /// Reads the files through, if the types of the columns in use may still change.
     fn settle(&self) -> Result<Option<Replan>> {
-        if self.may_change_types { self.planner.settle(Columns::Used) } else { Ok(None) }
+        if self.may_change_types { self.context.settle(Needed::Scanned) } else { Ok(None) }
     }
 
     /// A continuous query cannot start over, so its static files are made sure of first.
-    fn follow(&self) -> Result<Outcome<Rows>> {
-        let blueprint = self.planner.blueprint(self.planned.command())?;
+    fn follow(&self, query: &BoundQuery) -> Result<Outcome<Rows>> {
+        self.context.files.add_scans_of(&query.plan, self.context.environment)?;
         if let Some(reason) = self.settle()? {
             return Ok(Outcome::Replan(reason));
         }
-        let follower = self.planner.follower(self.planned, blueprint, self.presentation)?;
+        let blueprint = continuous::blueprint(self.context, self.planned.command())?;
+        let follower =
+            continuous::follower(self.context, self.planned, blueprint, self.presentation)?;
         Ok(Outcome::Done(Rows { follower: Some(follower), ..Rows::default() }))
     }
 
     fn run(&self, query: &BoundQuery) -> Result<Outcome<Rows>> {
-        let Self { planner, planned, .. } = *self;
+        let Self { context, planned, .. } = *self;
         let profile = planned.is_explain().then(|| Profile::of(&query.plan));
         let reads_a_pipe = !planned.mentions.pipes.is_empty();
         let measured = profile.clone().unwrap_or_default();
-        let pipeline = planner.compile(&query.plan, &query.columns, measured, reads_a_pipe)?;
-        let export = planner.export(planned)?;
+        let pipeline = context.compile(&query.plan, &query.columns, measured, reads_a_pipe)?;
+        let export = planned.export(context.environment)?;
 
         let is_only_try = reads_a_pipe || export.as_ref().is_some_and(|it| !it.can_start_over());
-        let is_worth_trying = !planner.files.any(|source| source.uses_a_doubtful_column());
+        let is_worth_trying = context.files.certainty() != Certainty::Doubtful;
         if (is_only_try || !is_worth_trying)
             && let Some(reason) = self.settle()?
         {
@@ -119,7 +122,7 @@ impl Execution<'_> {
         };
         let may_rest_on_a_guess = match &result {
             // A cluster has read all that it will before it gives a row.
-            Ok(rows) => rows.rest.is_some() && planner.driver.is_none(),
+            Ok(rows) => rows.rest.is_some() && !context.backend.is_cluster(),
             // A misfit, or an overflow or a failed cast that the true types might not cause.
             Err(error) => matches!(error.kind(), ErrorKind::File | ErrorKind::Value),
         };
@@ -132,24 +135,19 @@ impl Execution<'_> {
     /// Runs the plan to its end, for its measurements alone.
     fn analyze(&self, plan: &Plan, pipeline: Pipeline<Batch>, profile: &Profile) -> Result<Rows> {
         let start = Instant::now();
-        let mut batches = pipeline.filter(|_| false).into_iter_in(&self.planner.run);
+        let mut batches = pipeline.filter(|_| false).into_iter_in(&self.context.run);
         batches.try_for_each(|batch| batch.map(drop))?;
         Ok(Rows::of_lines(profile.report(plan, start.elapsed())))
     }
 
     fn write(&self, pipeline: Pipeline<Batch>, export: &Export) -> Result<()> {
-        let Planner { driver, files, run, settings, .. } = self.planner;
-        match (driver, self.planned.command()) {
-            (Some(driver), Command::Copy { rows, options, .. }) => {
-                driver.write((&rows.plan, &rows.columns, &files.list()), export, options, run)
-            }
-            _ => export.write(pipeline, run, settings.memory_limit),
-        }
+        let Context { backend, files, run, .. } = self.context;
+        backend.write(self.planned.command(), pipeline, export, &files.list(), run)
     }
 
     /// Pulls all rows, for a table or a variable.
     fn collect(&self, pipeline: Pipeline<Batch>) -> Result<Rows> {
-        let run = &self.planner.run;
+        let run = &self.context.run;
         let mut memory = run.reserve("table");
         let mut held = Vec::new();
         for batch in pipeline.map(Batch::compact).into_iter_in(run) {
@@ -160,12 +158,12 @@ impl Execution<'_> {
 
     /// Pulls rows while their types might change, up to the budget.
     fn hold_back(&self, pipeline: Pipeline<Batch>) -> Result<Rows> {
-        let Planner { files, run, settings, .. } = self.planner;
+        let Context { files, run, settings, .. } = self.context;
         let budget = HELD_BACK_BYTES.min(settings.memory_limit / 8);
         let mut rest = pipeline.into_iter_in(run);
         let mut held = Vec::new();
         let mut bytes = 0;
-        while bytes < budget && self.may_change_types && files.any(|source| source.uses_a_guess()) {
+        while bytes < budget && self.may_change_types && files.certainty() != Certainty::Sure {
             match rest.next().transpose()? {
                 Some(batch) => bytes += held.push_mut(batch.compact()).bytes(),
                 None => return Ok(Rows { held, ..Rows::default() }),

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::hints;
 use super::state::State;
 use crate::Result;
+use crate::exec::{Compiler, WatchedScans};
+use crate::functions::Environment;
 use crate::io::follow::Following;
-use crate::io::{self, FileSource, OpenFiles, ReadContext};
-use crate::pipeline::Run;
-use crate::plan::{Reader, Setting};
-use crate::stages::Driver;
+use crate::io::{self, Certainty, FileSource, OpenFiles, ReadContext};
+use crate::plan::{Plan, Reader, Setting};
 use crate::storage::disk::would_read;
 
 /// One mention of files, such as `read_csv('a.csv', skip => 1)`.
@@ -21,13 +21,6 @@ pub(super) struct FileCall<'a> {
     /// With none, the content decides the format.
     pub reader: Option<Reader>,
     pub options: &'a [Setting],
-}
-
-/// Which of the columns whose types are guessed to make sure of.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Columns {
-    Used,
-    All,
 }
 
 #[derive(Default)]
@@ -69,15 +62,9 @@ impl StatementFiles {
             io::open(paths, reader, &rest, context, input)
         };
         let source = source.map_err(|error| hints::completed(error, paths, options))?;
-        self.0.borrow_mut().push(OpenFiles {
-            encoding: context.encoding,
-            cuts: Arc::default(),
-            storage: context.storage.clone(),
-            paths: paths.to_vec(),
-            reader,
-            options: options.to_vec(),
-            source: source.clone(),
-        });
+        let ReadContext { storage, encoding, .. } = context;
+        let opened = OpenFiles::new(storage, paths, reader, options, encoding, source.clone());
+        self.0.borrow_mut().push(opened);
         Ok(source)
     }
 
@@ -91,24 +78,45 @@ impl StatementFiles {
         self.list().iter().any(|file| would_read(&file.paths, path))
     }
 
-    pub fn any(&self, test: impl Fn(&dyn FileSource) -> bool) -> bool {
-        self.list().iter().any(|file| test(&*file.source))
+    /// Notes which columns `plan` reads of each file. Gives its scans, for `exec` to watch.
+    pub fn add_scans_of(&self, plan: &Plan, environment: Environment) -> Result<WatchedScans> {
+        let mut watched = WatchedScans::default();
+        let mut all = self.0.borrow_mut();
+        for node in plan.nodes() {
+            let Plan::Scan(scan) = node else { continue };
+            let Some(files) = all.iter_mut().find(|files| files.is_source_of(&scan.source)) else {
+                continue;
+            };
+            let columns = scan.columns.iter().map(|(_, position)| *position).collect();
+            let request = || {
+                let compiled =
+                    Compiler::new(environment, 1).scan_request(scan, &Default::default());
+                compiled.map(|(request, _)| request)
+            };
+            files.add_scan(columns, request, watched.add(scan))?;
+        }
+        Ok(watched)
     }
 
-    /// Learns the true types of `columns` by reading the files through, on the cluster if there is a
-    /// `driver`. Returns whether any changed, in which case the statement must be planned again.
-    pub fn settle(&self, columns: Columns, driver: Option<&Driver>, run: &Run) -> Result<bool> {
-        let all = columns == Columns::All;
+    pub fn forget_scans(&self) {
+        self.0.borrow_mut().iter_mut().for_each(OpenFiles::forget_scans);
+    }
+
+    /// Whether a later row of some file might bring a column.
+    pub fn guess_names(&self) -> bool {
+        self.list().iter().any(OpenFiles::guesses_names)
+    }
+
+    /// How sure the types are of all that the plan has yet to scan.
+    pub fn certainty(&self) -> Certainty {
+        self.list().iter().map(OpenFiles::certainty).max().unwrap_or(Certainty::Sure)
+    }
+
+    /// Has each learn its true types by `settle`. Returns whether any changed.
+    pub fn settle_each(&self, settle: impl Fn(&mut OpenFiles) -> Result<bool>) -> Result<bool> {
         let mut has_changed = false;
-        for file in self.0.borrow_mut().iter_mut() {
-            let settled = match driver {
-                Some(driver) => driver.settle(file, all, run)?,
-                None => file.source.settle(all, run)?,
-            };
-            if let Some(settled) = settled {
-                file.source = settled;
-                has_changed = true;
-            }
+        for files in self.0.borrow_mut().iter_mut() {
+            has_changed |= settle(files)?;
         }
         Ok(has_changed)
     }

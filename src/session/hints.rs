@@ -67,7 +67,7 @@ fn as_sql(value: &SettingValue) -> String {
 /// The notes of all `files`.
 pub(super) fn notes_of(files: &[OpenFiles]) -> Vec<String> {
     let of_one = |file: &OpenFiles| {
-        let notes = file.source.notes().into_iter();
+        let notes = file.notes().into_iter();
         notes.map(|note| with_arguments(&note, &file.paths, &file.options)).collect::<Vec<_>>()
     };
     files.iter().flat_map(of_one).collect()

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 
 use super::Value;
-use super::files::{Columns, FileCall};
+use super::context::Context;
+use super::files::FileCall;
 use super::pipes::PipeMentions;
-use super::planner::Planner;
 use super::query_plan::PlannedTable;
 use crate::Result;
 use crate::catalog::{Entry, Snapshot};
@@ -17,7 +17,7 @@ use crate::error::Replan;
 use crate::exec::Profile;
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
-use crate::io::{FileSource, JsonScalars, MANY_KEYS};
+use crate::io::{FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles};
 use crate::pipeline::Iter;
 use crate::plan::{Column, Expr, Plan, Reader, Setting, Stored, TableFunction, TableSource};
 use crate::sql::{BindContext, Files, Names, Relation, Runner};
@@ -38,7 +38,7 @@ pub(super) struct Mentions {
 
 /// Serves one binding of a statement.
 pub(super) struct Lookup<'a> {
-    planner: &'a Planner,
+    context: &'a Context,
     catalog: Arc<Snapshot>,
     mentions: RefCell<Mentions>,
 }
@@ -49,8 +49,8 @@ fn stop_for(reason: Option<Replan>) -> Result<()> {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(planner: &'a Planner) -> Self {
-        Self { planner, catalog: planner.state.catalog.snapshot(), mentions: RefCell::default() }
+    pub fn new(context: &'a Context) -> Self {
+        Self { context, catalog: context.state.catalog.snapshot(), mentions: RefCell::default() }
     }
 
     pub fn as_context(&self) -> BindContext<'_> {
@@ -68,10 +68,10 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
-        let source = self.planner.open_files(storage, FileCall { paths, reader, options })?;
+        let source = self.context.open_files(storage, FileCall { paths, reader, options })?;
         // A pipe that is followed is read once for all its mentions.
         if !storage.is_restricted() && source.growing().is_none() {
-            let pipes = paths.iter().filter(|path| self.planner.state.is_pipe(path));
+            let pipes = paths.iter().filter(|path| self.context.state.is_pipe(path));
             pipes.for_each(|path| self.mentions.borrow_mut().pipes.add(path));
         }
         Ok(source)
@@ -85,11 +85,11 @@ impl<'a> Lookup<'a> {
     fn run_now(&self, plan: Plan, columns: &[Column]) -> Result<Iter<Batch>> {
         // The statement itself will read the same pipes again.
         stop_for(self.mentions.borrow().pipes.to_copy(2))?;
-        let plan = self.planner.runnable(plan, columns)?;
-        let pipeline = self.planner.compile(&plan, columns, Profile::default(), false)?;
+        let plan = self.context.runnable(plan, columns)?;
+        let pipeline = self.context.compile(&plan, columns, Profile::default(), false)?;
         self.mentions.borrow_mut().plans.push(plan);
-        stop_for(self.planner.settle(Columns::Used)?)?;
-        Ok(pipeline.into_iter_in(&self.planner.run))
+        stop_for(self.context.settle(Needed::Scanned)?)?;
+        Ok(pipeline.into_iter_in(&self.context.run))
     }
 
     /// The program chose the path, so no policy applies. Text is read as a plan's types, if it has
@@ -100,7 +100,7 @@ impl<'a> Lookup<'a> {
         planned: Option<&PlannedTable>,
     ) -> Result<Arc<dyn TableSource>> {
         let paths = [path];
-        if let Some(table) = self.planner.state.dry_run_file(&paths[0]) {
+        if let Some(table) = self.context.state.dry_run_file(&paths[0]) {
             return Ok(table);
         }
         let source = self.open_files(Storage::unrestricted(), &paths, None, &[])?;
@@ -120,18 +120,18 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>> {
-        let source = self.open_files(self.planner.storage(), paths, reader, options)?;
+        let source = self.open_files(self.context.storage(), paths, reader, options)?;
         let is_for_paths = |table: &&PlannedTable| paths.iter().any(|path| path == table.name());
         let is_first_mention = || {
-            let files = self.planner.files.list();
+            let files = self.context.files.list();
             let first = files.iter().find(|files| files.paths == paths);
             first.is_some_and(|first| Arc::ptr_eq(&first.source, &source))
         };
-        let planned = self.planner.overrides.planned_tables.iter().find(is_for_paths);
+        let planned = self.context.overrides.planned_tables.iter().find(is_for_paths);
         let planned = planned.filter(|_| takes_types(&*source) && is_first_mention());
         match planned.and_then(|planned| planned.with_planned_types(options, &*source, false)) {
             Some(options) => {
-                Ok(self.open_files(self.planner.storage(), paths, reader, &options)?)
+                Ok(self.open_files(self.context.storage(), paths, reader, &options)?)
             }
             None => Ok(source),
         }
@@ -149,7 +149,7 @@ impl Names for Lookup<'_> {
     fn relation(&self, name: &str) -> Result<Option<Relation>> {
         let Some((name, entry)) = self.catalog.get(name) else { return Ok(None) };
         let planned = self
-            .planner
+            .context
             .overrides
             .planned_tables
             .iter()
@@ -158,13 +158,13 @@ impl Names for Lookup<'_> {
             Entry::Table(table) => table,
             Entry::Source(source) => source,
             Entry::File(path) => {
-                self.planner
+                self.context
                     .resumption
                     .rests_on(format_args!("table {} is {path}", name.to_ascii_lowercase()));
                 self.table_in_file(path, planned)?
             }
             Entry::View(view) => {
-                self.planner.resumption.rests_on_stored(&view);
+                self.context.resumption.rests_on_stored(&view);
                 self.mentions.borrow_mut().views.push((name, view.clone()));
                 return Ok(Some(Relation::View(view)));
             }
@@ -181,13 +181,13 @@ impl Names for Lookup<'_> {
     }
 
     fn is_read_only(&self) -> bool {
-        self.planner.overrides.policy.is_some()
+        self.context.overrides.policy.is_some()
     }
 
     fn macro_named(&self, name: &str) -> Option<Stored> {
         let name = name.to_ascii_lowercase();
         let definition = self.catalog.macros.get(&name).cloned()?;
-        self.planner.resumption.rests_on_stored(&definition);
+        self.context.resumption.rests_on_stored(&definition);
         self.mentions.borrow_mut().macros.push((name, definition.clone()));
         Some(definition)
     }
@@ -208,16 +208,16 @@ impl Names for Lookup<'_> {
         let name = name.to_ascii_lowercase();
         let value = self.catalog.variables.get(&name).cloned();
         value.inspect(|value| {
-            self.planner.resumption.rests_on(format_args!("variable {name} is {value}"))
+            self.context.resumption.rests_on(format_args!("variable {name} is {value}"))
         })
     }
 
     fn parameter(&self, name: &str) -> Option<Expr> {
         let name = name.to_ascii_lowercase();
-        let value = Value(self.planner.overrides.parameters.get(&name)?.clone());
+        let value = Value(self.context.overrides.parameters.get(&name)?.clone());
         match value.as_str() {
-            Some(text) => self.planner.resumption.rests_on(format_args!("${name} is {text}")),
-            None => self.planner.resumption.rests_on(format_args!("${name} is {value}")),
+            Some(text) => self.context.resumption.rests_on(format_args!("${name} is {text}")),
+            None => self.context.resumption.rests_on(format_args!("${name} is {value}")),
         }
         Some(value.0)
     }
@@ -235,7 +235,7 @@ impl Files for Lookup<'_> {
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>> {
         let source: Arc<dyn TableSource> = match paths {
-            [path] if let Some(table) = self.planner.state.dry_run_file(path) => table,
+            [path] if let Some(table) = self.context.state.dry_run_file(path) => table,
             _ => self.table_at_paths(paths, reader, options)?,
         };
         paths.iter().for_each(|path| self.mention(path, &source));
@@ -243,9 +243,12 @@ impl Files for Lookup<'_> {
     }
 
     fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
-        let source = self.open_files(self.planner.storage(), paths, None, options)?;
+        let source = self.open_files(self.context.storage(), paths, None, options)?;
         self.settle_types()?;
         paths.iter().for_each(|path| self.mention(path, &(source.clone() as _)));
+        let files = self.context.files.list();
+        let opened = files.iter().find(|files| Arc::ptr_eq(&files.source, &source));
+        let notes = opened.map(OpenFiles::notes).unwrap_or_default();
         let layout = source.decisions().into_iter().map(|(name, value)| [name.to_owned(), value]);
         let columns = source
             .fields()
@@ -253,24 +256,22 @@ impl Files for Lookup<'_> {
             .map(|field| [format!("column {}", field.name), field.ty.to_string()]);
         Ok(layout
             .chain(columns)
-            .chain(source.notes().into_iter().map(|note| ["note".to_owned(), note]))
+            .chain(notes.into_iter().map(|note| ["note".to_owned(), note]))
             .collect())
     }
 
     fn list(&self, patterns: &[String]) -> Result<Vec<String>> {
-        existing_files(self.planner.storage(), patterns, &self.planner.run)
+        existing_files(self.context.storage(), patterns, &self.context.run)
     }
 
     fn settle_types(&self) -> Result<()> {
-        stop_for(self.planner.settle(Columns::All)?)
+        stop_for(self.context.settle(Needed::All)?)
     }
 
     fn places_with_many_keys(&self, source: &Arc<dyn TableSource>) -> Vec<String> {
-        let is_source =
-            |file: &Arc<dyn FileSource>| std::ptr::addr_eq(Arc::as_ptr(file), Arc::as_ptr(source));
-        let files = self.planner.files.list();
-        let file = files.iter().map(|file| &file.source).find(|file| is_source(file));
-        let decisions = file.iter().flat_map(|file| file.decisions());
+        let files = self.context.files.list();
+        let opened = files.iter().find(|files| files.is_source_of(source));
+        let decisions = opened.into_iter().flat_map(|files| files.source.decisions());
         decisions.filter(|(name, _)| *name == MANY_KEYS).map(|(_, place)| place).collect()
     }
 }

@@ -1,14 +1,21 @@
 //! The front door for SQL: tables, views and settings, and the statements that use them.
 //!
-//! A `Session` has its `state`, with the catalog and the `settings`, and the `overrides` of one
-//! handle. For each statement a `planner` has the binder `lookup` its names, which opens its
-//! `files`, and gives it `planned`. A `query` is that, not yet run. `execution` makes one try at
-//! running it, or `continuous` starts it from any checkpoint that `resumption` finds, and `batches`
+//! A `Session`, from its `builder`, has a `state` with the catalog and the `settings`, and the
+//! `overrides` of one handle, such as a `policy`. Each statement has a `context`. The `planner` has
+//! the binder `lookup` its names, which opens its `files` and counts its `pipes`, and gives it
+//! `planned`. A `query` is that, not yet run. `execution` makes one try at running it on a
+//! `backend`, or `continuous` starts it from any checkpoint that `resumption` finds, and `batches`
 //! hands out the rows. `replan` has the loop around all of this, for a guess about a file that
-//! proves wrong.
+//! proves wrong, and `hints` completes what the readers advise.
+//!
+//! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
+//! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
+//! `machine` finds the default memory limit.
 
+mod backend;
 mod batches;
 mod builder;
+mod context;
 mod continuous;
 mod execution;
 pub mod extend;
@@ -39,8 +46,8 @@ use arrow::datatypes::SchemaRef;
 
 pub use self::batches::Batches;
 pub use self::builder::SessionBuilder;
+use self::context::Context;
 use self::overrides::Overrides;
-use self::planner::Planner;
 pub use self::policy::Policy;
 pub use self::query::Query;
 pub use self::query_plan::{PlannedTable, QueryPlan};
@@ -135,7 +142,7 @@ impl Session {
 
     /// As [`sql`](Self::sql), for a statement of a [`Script`](crate::Script).
     pub fn statement(&self, statement: &Statement) -> Result<Query> {
-        Query::new(Planner::new(self, statement.clone()))
+        Query::new(Context::new(self, statement.clone()))
     }
 
     /// Runs each statement of `script` to its end, and gives the rows of the last.

@@ -9,6 +9,7 @@ use super::{Query, Session};
 use crate::data::interchange::import_array;
 use crate::data::{Batch, Field, Type, same_name, sql_string};
 use crate::functions::typed::{RowType, read_rows};
+use crate::io::OpenFiles;
 use crate::pipeline::{Pipeline, Run, Source, source_of};
 use crate::{Error, Result};
 
@@ -77,7 +78,7 @@ fn typed_rows<T: DeserializeOwned + 'static>(query: Query, run: &Run) -> Result<
     if !query.has_result() {
         return Err(Error::types("the statement is no query, and gives no rows"));
     }
-    let environment = query.planner.environment;
+    let environment = query.context.environment;
     let blame = run.blame.clone();
     let mut batches = query.run();
     let fields = batches.fields()?;
@@ -112,8 +113,8 @@ fn plan_for<T: DeserializeOwned>(session: &Session, path: &str) -> Result<Query>
     };
     let columns = wanted.columns();
     let found: Vec<Option<&Field>> = columns.iter().enumerate().map(find).collect();
-    let is_csv =
-        whole.planner.files.any(|file| file.decisions().contains(&("format", "csv".to_owned())));
+    let is_csv = |files: &OpenFiles| files.source.decisions().contains(&("format", "csv".into()));
+    let is_csv = whole.context.files.list().iter().any(is_csv);
     let as_text = |(wanted, own): (&Field, &Option<&Field>)| {
         let own = own.filter(|_| is_csv && wanted.ty == Type::Varchar)?;
         Some(format!("{}: 'VARCHAR'", sql_string(&own.name)))

@@ -1,7 +1,10 @@
 //! A statement with its plan, for the types that the files had when it was made.
 
 use super::lookup::Mentions;
+use crate::Result;
 use crate::data::{Field, Type};
+use crate::functions::Environment;
+use crate::io::copy::Export;
 use crate::pipeline::with_deep_stack;
 use crate::plan::{UnsettledList, UnsettledNames};
 use crate::sql::{BoundQuery, Command};
@@ -44,6 +47,13 @@ impl Planned {
 
     pub fn has_result(&self) -> bool {
         matches!(self.command(), Command::Query(_)) || self.is_explain()
+    }
+
+    /// What the statement writes, if it is a COPY to a file.
+    pub fn export(&self, environment: Environment) -> Result<Option<Export>> {
+        let Command::Copy { path, options, .. } = self.command() else { return Ok(None) };
+        let export = Export::new(path, options, self.fields(), environment)?;
+        Ok(Some(export.marking(self.unsettled.clone())))
     }
 
     /// It needs a deep stack.

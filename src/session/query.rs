@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::datatypes::SchemaRef;
 
 use super::Batches;
+use super::context::Context;
 use super::execution::{Execution, Rows};
 use super::planned::Planned;
-use super::planner::Planner;
 use crate::Result;
 use crate::catalog::{Entry, MemoryTable};
 use crate::data::interchange::export_schema;
@@ -22,15 +22,15 @@ use crate::stream::Presentation;
 /// checked, and it has changed nothing and given no row.
 #[must_use = "a query does nothing until it is run"]
 pub struct Query {
-    pub(super) planner: Planner,
+    pub(super) context: Context,
     pub(super) planned: Planned,
     /// Whether the caller has been told the schema, which must then hold.
     is_schema_promised: AtomicBool,
 }
 
 impl Query {
-    pub(super) fn new(planner: Planner) -> Result<Self> {
-        Ok(Self { planned: planner.plan()?, planner, is_schema_promised: AtomicBool::new(false) })
+    pub(super) fn new(context: Context) -> Result<Self> {
+        Ok(Self { planned: context.plan()?, context, is_schema_promised: AtomicBool::new(false) })
     }
 
     /// Whether it gives rows, unlike CREATE or INSERT.
@@ -55,7 +55,7 @@ impl Query {
     /// Whether the file at `path` is among those that it reads, or would be if it existed. The changes
     /// of a continuous query must not be written to such a file.
     pub fn reads_file(&self, path: impl AsRef<Path>) -> bool {
-        self.planner.files.include(&path.as_ref().to_string_lossy())
+        self.context.files.include(&path.as_ref().to_string_lossy())
     }
 
     /// The columns of the result, which are none if it has no result.
@@ -69,7 +69,7 @@ impl Query {
     }
 
     pub(super) fn schema_of(&self, fields: &[Field]) -> SchemaRef {
-        self.planned.unsettled.mark(export_schema(fields, self.planner.settings.time_zone.name()))
+        self.planned.unsettled.mark(export_schema(fields, self.context.settings.time_zone.name()))
     }
 
     /// The plan, as EXPLAIN prints it: a line for each node, above the nodes that it reads.
@@ -97,12 +97,12 @@ impl Query {
 
     /// A handle with which another thread can stop the statement.
     pub fn cancel_handle(&self) -> CancelHandle {
-        self.planner.run.cancel.clone()
+        self.context.run.cancel.clone()
     }
 
     /// A handle that tells another thread how far the statement has run.
     pub fn progress(&self) -> Progress {
-        self.planner.run.progress.clone()
+        self.context.run.progress.clone()
     }
 
     /// Changes the session as the statement would if it read no rows, so that the statements after
@@ -120,7 +120,7 @@ impl Query {
             Command::Copy { path, .. } => {
                 let definition =
                     TableDefinition { fields: self.planned.fields(), ..Default::default() };
-                self.planner.state.add_dry_run_file(path, MemoryTable::new(definition));
+                self.context.state.add_dry_run_file(path, MemoryTable::new(definition));
             }
             _ => {}
         }
@@ -129,16 +129,16 @@ impl Query {
 
     /// Runs it until its types are sure. Gives it back with the plan that held.
     pub(super) fn execute(self, presentation: Presentation) -> Result<(Self, Rows)> {
-        let Self { planner, planned, is_schema_promised } = self;
+        let Self { context, planned, is_schema_promised } = self;
         let is_fixed = planned.has_result() && is_schema_promised.load(Ordering::Relaxed);
         let may_change_types = planned.is_explain() || !is_fixed;
-        let (planned, rows) = planner.drive(Some(planned), |planned| {
+        let (planned, rows) = context.drive(Some(planned), |planned| {
             let execution =
-                Execution { planner: &planner, planned, presentation, may_change_types };
+                Execution { context: &context, planned, presentation, may_change_types };
             let outcome = guarded(|| execution.start())?;
-            planner.run.check().map(|()| outcome)
+            context.run.check().map(|()| outcome)
         })?;
-        Ok((Self { planner, planned, is_schema_promised }, rows))
+        Ok((Self { context, planned, is_schema_promised }, rows))
     }
 
     pub(super) fn fields(&self) -> Vec<Field> {
@@ -151,7 +151,7 @@ impl Query {
 
     /// Makes the statement's change to the session, given the `rows` of its query if it has one.
     pub(super) fn apply(self, rows: Vec<Batch>) -> Result<()> {
-        let Planner { state, statement, .. } = &self.planner;
+        let Context { state, statement, .. } = &self.context;
         let catalog = &state.catalog;
         let outcome = match self.planned.command() {
             Command::Query(_)

@@ -4,10 +4,11 @@
 //! that finds out returns [`Outcome::Replan`], and the loop plans again. It ends, because each turn
 //! settles some column or copies some pipe for good.
 
-use super::files::Columns;
+use super::context::Context;
 use super::planned::Planned;
-use super::planner::Planner;
+use super::planner::plan_as_guessed;
 use crate::error::Replan;
+use crate::io::Needed;
 use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
@@ -16,7 +17,7 @@ pub(super) enum Outcome<T> {
     Replan(Replan),
 }
 
-impl Planner {
+impl Context {
     /// Plans the statement, and runs nothing of it.
     pub fn plan(&self) -> Result<Planned> {
         let (planned, ()) = self.drive(None, |_| Ok(Outcome::Done(())))?;
@@ -39,7 +40,7 @@ impl Planner {
         step: impl Fn(&Planned) -> Result<Outcome<T>>,
     ) -> Result<(Planned, T)> {
         loop {
-            let reason = match known.take().map_or_else(|| self.plan_as_guessed(), Ok) {
+            let reason = match known.take().map_or_else(|| plan_as_guessed(self), Ok) {
                 Ok(planned) => match step(&planned)? {
                     Outcome::Done(result) => return Ok((planned, result)),
                     Outcome::Replan(reason) => reason,
@@ -62,19 +63,13 @@ impl Planner {
         let may_rest_on_a_guess = match error.kind() {
             ErrorKind::Type | ErrorKind::Value => true,
             // The name that it lacks may be that of a key further down.
-            ErrorKind::Name => self.files.any(|source| source.guesses_names()),
+            ErrorKind::Name => self.files.guess_names(),
             _ => false,
         };
         if !may_rest_on_a_guess {
             return Err(error);
         }
-        self.settle(Columns::All)?.ok_or(error)
-    }
-
-    /// Reads the files through for the true types of `columns`. A plan made before may not hold.
-    pub fn settle(&self, columns: Columns) -> Result<Option<Replan>> {
-        let has_changed = self.files.settle(columns, self.driver.as_ref(), &self.run)?;
-        Ok(has_changed.then_some(Replan::TypesChanged))
+        self.settle(Needed::All)?.ok_or(error)
     }
 
     fn copy_pipes(&self, paths: &[String]) -> Result<()> {

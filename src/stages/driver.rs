@@ -21,7 +21,7 @@ use super::{Cluster, Stage, TaskError};
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Element};
 use crate::io::copy::Export;
-use crate::io::{Asked, FileSource, OpenFiles, Split, Survey};
+use crate::io::{Needed, OpenFiles, Split, Survey};
 use crate::pipeline::{Elements, Pipeline, Run, partition};
 use crate::plan::{Column, Plan, Received, Setting};
 use crate::{Error, ErrorKind, Result};
@@ -77,7 +77,7 @@ impl Driver {
     ) -> Result<Pipeline<Batch>> {
         let driver = self.clone();
         let query = self.query(plan, output, files);
-        // This also tells the sources which of their columns are used.
+        // What cannot be sent is refused before anything runs.
         cut(&query, &BTreeSet::new())?;
         Ok(Pipeline::new(move |run| {
             let driver = driver.clone();
@@ -103,7 +103,9 @@ impl Driver {
     /// Has each task of the last stage write a file of the folder that `export` names.
     pub fn write(
         &self,
-        (plan, output, files): (&Plan, &[Column], &[OpenFiles]),
+        plan: &Plan,
+        output: &[Column],
+        files: &[OpenFiles],
         export: &Export,
         options: &[Setting],
         run: &Run,
@@ -118,22 +120,17 @@ impl Driver {
         })
     }
 
-    /// As [`FileSource::settle`], with the reading done by tasks.
-    pub fn settle(
-        &self,
-        files: &OpenFiles,
-        all: bool,
-        run: &Run,
-    ) -> Result<Option<Arc<dyn FileSource>>> {
-        let survey = |splits, asked| self.survey(splits, asked, run);
-        files.settle(all, &|bytes| self.sizes.split_bytes_for(bytes), &survey)
+    /// As [`OpenFiles::settle`], with the reading done by tasks.
+    pub fn settle(&self, files: &mut OpenFiles, needed: Needed, run: &Run) -> Result<bool> {
+        let survey = |splits| self.survey(splits, run);
+        files.settle_with(needed, &|bytes| self.sizes.split_bytes_for(bytes), &survey)
     }
 
-    fn survey(&self, splits: Vec<Split>, asked: Asked, run: &Run) -> Result<Vec<Result<Survey>>> {
+    fn survey(&self, splits: Vec<Split>, run: &Run) -> Result<Vec<Result<Survey>>> {
         let tasks =
             packed(splits, self.sizes).into_iter().map(|own| vec![Piece::Files(Vec::new(), own)]);
         let stage =
-            self.stage_of(0, Job::Survey(asked), &Vec::from_iter(tasks), Vec::new(), Vec::new())?;
+            self.stage_of(0, Job::Survey, &Vec::from_iter(tasks), Vec::new(), Vec::new())?;
         let mut surveys = Vec::new();
         for block in self.collect_all(&stage, run)?.unwrap_or_default() {
             let own: Vec<Result<Survey, TaskError>> = unpack(&Label::take_off(block)?.1)?;
@@ -185,7 +182,7 @@ impl Driver {
     }
 
     fn moves_a_split(&self, query: &Query, run: &Run) -> Result<bool> {
-        let survey = |splits, asked| self.survey(splits, asked, run);
+        let survey = |splits| self.survey(splits, run);
         query.files.iter().try_fold(false, |has_moved, files| {
             Ok(files.find_starts(&|bytes| self.sizes.split_bytes_for(bytes), &survey)? || has_moved)
         })

@@ -8,7 +8,7 @@ use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field};
 use crate::functions::calendar::zone_named;
 use crate::functions::{Environment, listing};
-use crate::io::{Asked, Split};
+use crate::io::Split;
 use crate::pipeline::spill_threshold_for;
 use crate::plan::{Column, Expr, Plan, Series, Setting, SortKey};
 use crate::storage::version::checksum;
@@ -71,7 +71,7 @@ pub(super) struct Program {
 pub(super) enum Job {
     Run(Box<Work>),
     /// Of the splits of each task.
-    Survey(Asked),
+    Survey,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

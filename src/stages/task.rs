@@ -15,7 +15,7 @@ use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, array_of};
 use crate::exec::Compiler;
 use crate::io::copy::Export;
-use crate::io::{Asked, FileSource, ReadContext, Split};
+use crate::io::{FileSource, ReadContext, Split, UsedColumns};
 use crate::pipeline::{MemoryPool, Pipeline, Run, Spilling, guarded, with_deep_stack};
 use crate::plan::{Column, Layout, Plan, ScanRequest, TableSource};
 use crate::storage::Storage;
@@ -45,8 +45,13 @@ struct Sending {
     /// `None` once they have ended.
     batches: Option<Box<dyn Iterator<Item = Result<Batch>> + Send>>,
     sender: Sender,
-    sources: Vec<Arc<dyn FileSource>>,
+    sources: Vec<ScannedFiles>,
     notes: BTreeSet<String>,
+}
+
+struct ScannedFiles {
+    source: Arc<dyn FileSource>,
+    used: UsedColumns,
 }
 
 impl Task {
@@ -114,7 +119,10 @@ impl Sending {
             if !batches.next().map_or(Ok(false), |batch| self.sender.push(batch?))? {
                 self.batches = None;
                 self.sender.flush()?;
-                add_notes(&mut self.notes, self.sources.iter().flat_map(|source| source.notes()));
+                add_notes(
+                    &mut self.notes,
+                    self.sources.iter().flat_map(|files| files.source.notes(&files.used)),
+                );
                 if !self.notes.is_empty() {
                     self.sender.send(
                         self.sender.usual_receiver(),
@@ -143,7 +151,7 @@ impl Opened {
         let label = Label { stage, task: share.number, number: 0, content: Content::Rows(0) };
         let mut work = match job {
             Job::Run(work) => *work,
-            Job::Survey(asked) => return survey(share.pieces, asked, label, &setup, context),
+            Job::Survey => return survey(share.pieces, label, &setup, context),
         };
         let mut sources = Vec::new();
         give_sources(&mut work.plan, &mut share.pieces.into_iter(), context, &mut sources)?;
@@ -213,7 +221,6 @@ fn size_of(batches: impl Iterator<Item = Result<Batch>>) -> Result<Batch> {
 /// A split that fails is no failure of the task, since it may only have been cut in the wrong place.
 fn survey(
     pieces: Vec<Piece>,
-    asked: Asked,
     label: Label,
     setup: &Setup,
     context: ReadContext,
@@ -223,7 +230,7 @@ fn survey(
         _ => &[],
     });
     let surveys =
-        Vec::from_iter(splits.map(|split| split.survey(asked, context).map_err(TaskError::from)));
+        Vec::from_iter(splits.map(|split| split.survey(context).map_err(TaskError::from)));
     let mut sender = Sender::new(&Route::ToOne, label, &Layout::default(), &[], setup)?;
     sender.send(0, Content::Surveys, pack(&surveys)?)?;
     Ok(Sending { batches: None, sender, sources: Vec::new(), notes: BTreeSet::new() })
@@ -233,12 +240,14 @@ fn give_sources(
     plan: &mut Plan,
     pieces: &mut dyn Iterator<Item = Piece>,
     context: ReadContext,
-    files: &mut Vec<Arc<dyn FileSource>>,
+    files: &mut Vec<ScannedFiles>,
 ) -> Result<()> {
     if let Plan::Scan(scan) = plan {
         scan.source = match pieces.next().ok_or_else(|| Error::internal("a scan has no piece"))? {
             Piece::Files(fields, splits) => {
-                files.push_mut(Split::table(&splits, fields, context)?).clone()
+                let source = Split::table(&splits, fields, context)?;
+                let used = UsedColumns::of(scan.columns.iter().map(|(_, position)| *position));
+                files.push_mut(ScannedFiles { source, used }).source.clone()
             }
             Piece::Series(series) => Arc::new(series),
             Piece::Batches(batches) => Arc::new(SentTable(batches)),

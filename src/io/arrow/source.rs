@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use super::{IpcBatch, IpcFile, IpcStream};
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, concat_arrays};
-use crate::io::{FileSource, Part};
+use crate::io::{FileSource, Part, Splittable};
 use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, TableSource, Unsettled, UnsettledList, UnsettledNames};
 use crate::storage::{Input, Pipe, StoredFile};
@@ -52,25 +52,26 @@ fn import(array: &ArrayRef, field: &Field, path: &str) -> Result<ArrayRef> {
         .map_err(|error| Error::file(path, format!("column `{}`: {}", field.name, error.message())))
 }
 
+#[derive(Clone)]
 pub(in crate::io) struct ArrowFileSource {
-    file: IpcFile,
+    file: Arc<IpcFile>,
     path: String,
     fields: Vec<Field>,
     unsettled: UnsettledList,
-    sampled: OnceLock<Option<Vec<IpcBatch>>>,
+    sampled: Arc<OnceLock<Option<Vec<IpcBatch>>>>,
     part: Option<Part>,
 }
 
 impl ArrowFileSource {
     pub fn open(file: Arc<StoredFile>, path: &str) -> Result<Self> {
-        let file = IpcFile::open(file, path)?;
+        let file = Arc::new(IpcFile::open(file, path)?);
         let fields = fields_of(file.schema(), path)?;
         Ok(Self {
             unsettled: UnsettledNames::read_schema(file.schema(), path, &fields),
             fields,
             file,
             path: path.to_owned(),
-            sampled: OnceLock::new(),
+            sampled: Arc::default(),
             part: None,
         })
     }
@@ -151,14 +152,19 @@ impl TableSource for ArrowFileSource {
     }
 }
 
-impl FileSource for ArrowFileSource {
+impl Splittable for ArrowFileSource {
     fn parts(&self, count: u64) -> Result<Vec<Part>> {
         Ok(Part::evenly(0..self.file.batch_count() as u64, count))
     }
 
-    fn confine(&mut self, _: &[u8], part: Option<Part>) -> Result<()> {
-        self.part = part;
-        Ok(())
+    fn confined(&self, _: &[u8], part: Option<Part>) -> Result<Arc<dyn FileSource>> {
+        Ok(Arc::new(Self { part, ..self.clone() }))
+    }
+}
+
+impl FileSource for ArrowFileSource {
+    fn as_splittable(&self) -> Option<&dyn Splittable> {
+        Some(self)
     }
 
     fn decisions(&self) -> Vec<(&'static str, String)> {

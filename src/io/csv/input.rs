@@ -43,8 +43,6 @@ pub(super) struct CsvInput {
     /// `None` for a pipe, an archive or decoded text, which can be read only in order, or
     /// `skip_last`.
     file: Option<CsvFile>,
-    /// If set, a pass reads only this much of the `file`.
-    pub part: Option<Part>,
     passes: Passes,
     totals: Totals,
     /// The offsets of the totals in the text, once a row that may be one has been met.
@@ -85,7 +83,8 @@ fn settles_every_column(head: &Text, layout: &Layout, options: &Options) -> bool
     let rows = chunk.rows();
     Schema::guess("", layout.names.clone(), &[chunk], options, false).is_ok_and(|schema| {
         let is_all_text = schema.fields.iter().all(|field| field.ty == Type::Varchar);
-        !schema.has_a_doubtful_column() && rows >= if is_all_text { LEAST_TEXT_ROWS } else { 1 }
+        !schema.doubts_any(0..schema.fields.len())
+            && rows >= if is_all_text { LEAST_TEXT_ROWS } else { 1 }
     })
 }
 
@@ -138,7 +137,6 @@ impl CsvInput {
             options,
             layout,
             file,
-            part: None,
             passes: Passes::default(),
             totals: Totals::Absent,
             total_offsets: OnceLock::new(),
@@ -206,20 +204,16 @@ impl CsvInput {
         }
     }
 
-    /// How many partitions [`pieces`](Self::pieces) gives, if that is known.
-    pub fn piece_count(&self, chunk_bytes: usize) -> Option<usize> {
-        self.file.as_ref().map(|file| file.tickets(self.part.as_ref(), chunk_bytes).len())
-    }
-
     pub fn parts(&self, count: u64) -> Result<Vec<Part>> {
         self.file.as_ref().map_or(Ok(Vec::new()), |file| file.parts(count))
     }
 
-    /// One pass over the input: a partition for each chunk, of what `work` makes of it. `work` gets
-    /// `None` where no record ends. Rows are checked as their `usage` needs, and then `tidy` may
-    /// leave some out.
+    /// One pass over the input, or a `part` of it: a partition for each chunk, of what `work` makes
+    /// of it. `work` gets `None` where no record ends. Rows are checked as their `usage` needs, and
+    /// then `tidy` may leave some out.
     pub fn pieces<T: 'static>(
         self: &Arc<Self>,
+        part: Option<&Part>,
         chunk_bytes: usize,
         usage: Usage,
         run: &Run,
@@ -241,7 +235,7 @@ impl CsvInput {
             work(Some(&piece))
         };
         if let Some(file) = &self.file {
-            return Ok(source_of(file.tickets(self.part.as_ref(), chunk_bytes), move |ticket| {
+            return Ok(source_of(file.tickets(part, chunk_bytes), move |ticket| {
                 let read = this.file.as_ref().map_or(Ok(None), |file| file.read(ticket, depth))?;
                 Ok(finish(read.map(|read| this.file_piece(read)))?.map(Ok))
             }));
@@ -315,16 +309,17 @@ impl CsvInput {
     }
 
     /// If every part of a huge file counted its lines from the start, that would take quadratic time.
-    fn line_for_a_note(&self, place: u64) -> String {
+    fn line_for_a_note(&self, place: u64, part: Option<&Part>) -> String {
         const FURTHEST_COUNTED: u64 = 1 << 30;
-        match self.part {
+        match part {
             Some(_) if place > FURTHEST_COUNTED => format!("? (at byte {place})"),
             _ => self.line_at(place).to_string(),
         }
     }
 
-    pub fn notes(&self) -> Vec<String> {
-        [self.layout.notes.clone(), self.passes.notes(|place| self.line_for_a_note(place))].concat()
+    pub fn notes(&self, part: Option<&Part>) -> Vec<String> {
+        [self.layout.notes.clone(), self.passes.notes(|place| self.line_for_a_note(place, part))]
+            .concat()
     }
 
     pub fn decisions(&self) -> Vec<(&'static str, String)> {

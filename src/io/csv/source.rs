@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::{ArrayRef, UInt32Array};
 use foldhash::HashMap;
@@ -12,14 +11,17 @@ use super::input::{CsvInput, Piece, Usage};
 use super::options::Options;
 use super::rows::Kind;
 use super::scan::{Chunk, Converter, Event, Misfit};
+use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
-use crate::io::{Asked, FileSource, Part, ReadContext, Survey};
+use crate::io::{
+    Certainty, FileSource, GuessedTypes, InferredColumns, Part, ReadContext, Settled, Splittable,
+    Survey, UsedColumns,
+};
 use crate::pipeline::{Partition, Pipeline, Run, Source};
 use crate::plan::{ScanRequest, Setting, TableSource, Unsettled};
 use crate::storage::{Input, Pipe};
-use crate::{Error, Result};
 
 /// A chunk and its index should fit in a core's second-level cache together, and a chunk of very
 /// wide rows should still have enough of them to make a batch.
@@ -44,6 +46,8 @@ struct Opened {
 pub(in crate::io) struct CsvSource {
     opened: Arc<Opened>,
     schema: Arc<Schema>,
+    /// If set, a pass reads only this much of the file.
+    part: Option<Part>,
 }
 
 /// What a survey has found in some chunks.
@@ -125,11 +129,11 @@ impl CsvSource {
         }
         let opened =
             Opened { input: Arc::new(input), environment, samples, bytes_per_row, estimated_rows };
-        Ok(Self { opened: Arc::new(opened), schema: Arc::new(schema) })
+        Ok(Self { opened: Arc::new(opened), schema: Arc::new(schema), part: None })
     }
 
     fn with_schema(&self, schema: Schema) -> Arc<dyn FileSource> {
-        Arc::new(Self { opened: self.opened.clone(), schema: Arc::new(schema) })
+        Arc::new(Self { schema: Arc::new(schema), ..self.clone() })
     }
 
     fn options(&self) -> &Options {
@@ -185,15 +189,12 @@ impl CsvSource {
         let tidy = move |chunk| {
             without_misfits(chunk, &this.schema, this.options(), &this.opened.environment)
         };
-        self.opened.input.pieces(chunk_bytes, usage, run, tidy, work)
+        self.opened.input.pieces(self.part.as_ref(), chunk_bytes, usage, run, tidy, work)
     }
 
     fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
         let source = self.clone();
         let chunk_bytes = self.chunk_bytes(request.batch_rows);
-        // A scan of a file that reaches its end has checked every row, so no other pass need.
-        let unread =
-            AtomicUsize::new(self.opened.input.piece_count(chunk_bytes).unwrap_or(usize::MAX));
         let usage = match &request.columns[..] {
             [] => Usage::Count,
             used if used.iter().any(|&column| self.schema.may_go_beyond_ascii(column)) => {
@@ -202,11 +203,7 @@ impl CsvSource {
             _ => Usage::Figures,
         };
         self.pieces(chunk_bytes, usage, run, move |piece| {
-            let batch = piece.map_or(Ok(None), |piece| source.batch(piece, &request))?;
-            if unread.fetch_sub(1, Ordering::Relaxed) == 1 {
-                source.schema.confirm(&request.columns);
-            }
-            Ok(batch)
+            piece.map_or(Ok(None), |piece| source.batch(piece, &request))
         })
     }
 }
@@ -239,27 +236,45 @@ pub(in crate::io) fn share_evidence<'a>(
 }
 
 impl FileSource for CsvSource {
+    fn notes(&self, used: &UsedColumns) -> Vec<String> {
+        let input = &self.opened.input;
+        let notes = input.notes(self.part.as_ref()).into_iter().chain(self.schema.notes(used));
+        notes.map(|note| format!("{}: {note}", input.input.path)).collect()
+    }
+
+    fn decisions(&self) -> Vec<(&'static str, String)> {
+        self.opened.input.decisions()
+    }
+
+    fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
+        Some(self)
+    }
+
+    fn as_inferred(&self) -> Option<&dyn InferredColumns> {
+        Some(self)
+    }
+
+    fn as_splittable(&self) -> Option<&dyn Splittable> {
+        Some(self)
+    }
+}
+
+impl GuessedTypes for CsvSource {
     fn guesses_names(&self) -> bool {
         self.schema.guesses_names()
     }
 
-    fn uses_a_guess(&self) -> bool {
-        !self.schema.guessed_columns(false).is_empty()
+    fn certainty(&self, used: &UsedColumns) -> Certainty {
+        match self.schema.guessed_columns(used) {
+            none if none.is_empty() => Certainty::Sure,
+            guessed if self.schema.doubts_any(guessed.iter().copied()) => Certainty::Doubtful,
+            _ => Certainty::Guessed,
+        }
     }
 
-    fn uses_a_doubtful_column(&self) -> bool {
-        self.schema.uses_a_doubtful_column()
-    }
-
-    fn is_unsure(&self, all: bool) -> bool {
-        !self.schema.guessed_columns(all).is_empty()
-    }
-
-    fn survey(&self, asked: Asked, run: &Run) -> Result<Survey> {
-        let (columns, usage) = match asked {
-            Asked::EndsAlone => (Vec::new(), Usage::Count),
-            _ => (self.schema.guessed_columns(asked == Asked::AllColumns), Usage::Text),
-        };
+    fn survey(&self, used: &UsedColumns, run: &Run) -> Result<Survey> {
+        let columns = self.schema.guessed_columns(used);
+        let usage = if columns.is_empty() { Usage::Count } else { Usage::Text };
         let this = self.clone();
         let nothing = Seen { evidence: vec![Evidence::default(); columns.len()], end: 0 };
         let pass = run.progress.expect(self.opened.estimated_rows);
@@ -281,13 +296,16 @@ impl FileSource for CsvSource {
         Ok(Survey { findings: pack(&seen.evidence)?, next_start: Some(seen.end) })
     }
 
-    fn settled_by(&self, all: bool, surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
+    fn settled_by(&self, used: &UsedColumns, surveys: &[Survey]) -> Result<Settled> {
         let evidence =
             surveys.iter().map(|survey| unpack(&survey.findings)).collect::<Result<_>>()?;
-        let settled = self.schema.settled(&self.schema.guessed_columns(all), evidence);
-        Ok(settled.map(|schema| self.with_schema(schema)))
+        let settled = self.schema.settled(&self.schema.guessed_columns(used), evidence);
+        let has_changed = !self.schema.reads_as(&settled);
+        Ok(Settled { source: self.with_schema(settled), has_changed })
     }
+}
 
+impl Splittable for CsvSource {
     fn parts(&self, count: u64) -> Result<Vec<Part>> {
         self.opened.input.parts(count)
     }
@@ -296,14 +314,12 @@ impl FileSource for CsvSource {
         self.schema.save()
     }
 
-    fn confine(&mut self, types: &[u8], part: Option<Part>) -> Result<()> {
-        let input =
-            Arc::get_mut(&mut self.opened).and_then(|opened| Arc::get_mut(&mut opened.input));
-        input.ok_or_else(|| Error::internal("a new source is shared"))?.part = part;
-        self.schema = Arc::new(self.schema.restored(types)?);
-        Ok(())
+    fn confined(&self, types: &[u8], part: Option<Part>) -> Result<Arc<dyn FileSource>> {
+        Ok(Self { part, ..self.clone() }.with_schema(self.schema.restored(types)?))
     }
+}
 
+impl InferredColumns for CsvSource {
     fn is_untyped(&self, column: usize) -> bool {
         self.schema.is_untyped(column)
     }
@@ -312,22 +328,12 @@ impl FileSource for CsvSource {
         self.schema.evidence(column).has_strays()
     }
 
-    fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
+    fn with_text(&self, columns: &[usize]) -> Arc<dyn FileSource> {
         let shared = |column, shared: &Shared| Shared {
             is_text: columns.contains(&column),
             ..shared.clone()
         };
-        Some(self.with_schema(self.schema.sharing(shared)))
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let input = &self.opened.input;
-        let notes = input.notes().into_iter().chain(self.schema.notes());
-        notes.map(|note| format!("{}: {note}", input.input.path)).collect()
-    }
-
-    fn decisions(&self) -> Vec<(&'static str, String)> {
-        self.opened.input.decisions()
+        self.with_schema(self.schema.sharing(shared))
     }
 }
 
@@ -356,7 +362,6 @@ impl TableSource for CsvSource {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        self.schema.note_use(&request.columns);
         let request = Arc::new(request);
         Pipeline::new(move |run| self.clone().partitions(request.clone(), run))
     }

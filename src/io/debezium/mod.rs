@@ -18,7 +18,7 @@ use super::cutter::{Cutter, PIECE_BYTES, RECORD_BYTES};
 use super::growing::{Count, Format, Records, Stretch, fact};
 use super::json::{GrowingJson, JsonSample};
 use super::lines::line_rule;
-use super::{FileSource, ReadContext};
+use super::{FileSource, ReadContext, UsedColumns};
 use crate::data::{Batch, Field, same_name};
 use crate::functions::Environment;
 use crate::pipeline::{Pipeline, source_of};
@@ -230,7 +230,7 @@ pub(crate) fn open(
 }
 
 impl FileSource for FinalState {
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, _: &UsedColumns) -> Vec<String> {
         self.log.notes()
     }
 }

@@ -99,7 +99,7 @@ impl Detected {
             Some(_) => {
                 let source =
                     read(Input::open(context.storage, sample.path)?, reader, options, context)?;
-                let source = source.settle(true, context.run)?.unwrap_or(source);
+                let source = source.with_true_types(context.run)?;
                 Some(Self::of(WHOLE, WholeFiles(source.fields().to_vec())))
             }
         })

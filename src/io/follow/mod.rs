@@ -138,14 +138,5 @@ pub(crate) fn open(
         losses: Arc::default(),
     };
     let saved = saved.cloned().map(Arc::new);
-    Ok(Arc::new(FollowSource {
-        reading,
-        kind,
-        change_log,
-        fields,
-        pipe,
-        number,
-        saved,
-        is_read: Arc::default(),
-    }))
+    Ok(Arc::new(FollowSource { reading, kind, change_log, fields, pipe, number, saved }))
 }

@@ -1,15 +1,14 @@
 //! A followed table as the planner sees it: it has a feed, and cannot be scanned.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::detect::{Detected, WHOLE};
 use super::feed::FollowFeed;
 use super::reading::Reading;
 use super::sample::Sampled;
 use crate::data::{Batch, Field};
-use crate::io::FileSource;
 use crate::io::debezium::ChangeLog;
+use crate::io::{Certainty, FileSource, GuessedTypes, Settled, Survey, UsedColumns};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Feed, GrowingSource, SavedFeed, ScanRequest, TableSource, Unsettled};
 use crate::storage::Pipe;
@@ -25,17 +24,25 @@ pub(super) struct FollowSource {
     pub pipe: Option<Arc<Pipe>>,
     pub number: usize,
     pub saved: Option<Arc<SavedFeed>>,
-    /// Whether the query reads any column.
-    pub is_read: Arc<AtomicBool>,
 }
 
-impl FileSource for FollowSource {
-    /// A header alone is enough for a query that reads no column. Any other waits for a row.
-    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
-        let Reading { paths, reader, options, format, once, is_checkpointed, .. } = &self.reading;
-        if format.is_typed() || !(all || self.is_read.load(Ordering::Relaxed)) {
-            return Ok(None);
-        }
+/// A header alone is enough for a query that reads no column. Any other waits for a row.
+impl GuessedTypes for FollowSource {
+    fn certainty(&self, used: &UsedColumns) -> Certainty {
+        let is_enough = self.reading.format.is_typed() || *used == UsedColumns::of([]);
+        if is_enough { Certainty::Sure } else { Certainty::Doubtful }
+    }
+
+    fn survey(&self, _: &UsedColumns, _: &Run) -> Result<Survey> {
+        Err(Error::unsupported("a continuous query on a cluster"))
+    }
+
+    fn settled_by(&self, _: &UsedColumns, _: &[Survey]) -> Result<Settled> {
+        Err(Error::unsupported("a continuous query on a cluster"))
+    }
+
+    fn settle(&self, _: &UsedColumns, run: &Run) -> Result<Settled> {
+        let Reading { paths, reader, options, once, is_checkpointed, .. } = &self.reading;
         let reader = *reader;
         let once = *once;
         let is_checkpointed = *is_checkpointed;
@@ -44,12 +51,18 @@ impl FileSource for FollowSource {
         let Detected { kind, format, change_log } = input.wait(true, self.reading.context(run))?;
         let fields = [format.fields(), &self.fields[self.reading.format.fields().len()..]].concat();
         let reading = Reading { format, is_whole: kind == WHOLE, ..self.reading.clone() };
-        let is_typed = reading.format.is_typed();
-        Ok(is_typed
-            .then(|| Arc::new(Self { reading, kind, change_log, fields, ..self.clone() }) as _))
+        let has_changed = reading.format.is_typed();
+        let source = Arc::new(Self { reading, kind, change_log, fields, ..self.clone() });
+        Ok(Settled { source, has_changed })
+    }
+}
+
+impl FileSource for FollowSource {
+    fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
+        Some(self)
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn notes(&self, _: &UsedColumns) -> Vec<String> {
         let restarts = self.reading.restarts.note(|count| {
             format!("a file was truncated or replaced, and is read from its start ({count} so far)")
         });
@@ -70,7 +83,6 @@ impl GrowingSource for FollowSource {
     }
 
     fn feed(&self, columns: &[usize]) -> Box<dyn Feed> {
-        self.is_read.fetch_or(!columns.is_empty(), Ordering::Relaxed);
         Box::new(FollowFeed::new(self, columns))
     }
 }

@@ -79,7 +79,7 @@ fn matched_by_name(path: &str, reading: &Reading, run: &Run) -> Result<Iter<Batc
     let environment = reading.environment;
     let input = Input::open(&reading.storage, path)?;
     let source = read(input, reading.reader, &reading.options, reading.context(run))?;
-    let source = source.settle(true, run)?.unwrap_or(source);
+    let source = source.with_true_types(run)?;
     let mut columns = Vec::new();
     let mut supplies = Vec::new();
     for Field { name, ty } in reading.columns.iter().map(|&column| &reading.format.fields()[column])

@@ -1,11 +1,10 @@
 //! A Parquet file as a table. Each row group that the filters may match is a partition.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 
 use super::file::ParquetFile;
@@ -18,7 +17,10 @@ use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, Type, concat_arrays};
 use crate::functions::Environment;
-use crate::io::{Asked, FileSource, Part, ReadContext, Survey};
+use crate::io::{
+    Certainty, FileSource, GuessedTypes, Part, ReadContext, Settled, Splittable, Survey,
+    UsedColumns,
+};
 use crate::pipeline::{Pipeline, Run, source_of};
 use crate::plan::{
     ScanRequest, Setting, TableSource, UNSETTLED_KEY, Unsettled, UnsettledList, UnsettledNames,
@@ -29,11 +31,12 @@ use crate::storage::Input;
 const SAMPLED_GROUPS: usize = 3;
 const SAMPLED_ROWS: usize = 1024;
 
+#[derive(Clone)]
 pub(in crate::io) struct ParquetSource {
     file: Arc<ParquetFile>,
     environment: Environment,
-    /// The INT96 columns that are only taken for TIMESTAMP, and whether a scan uses each.
-    guesses: Mutex<BTreeMap<usize, bool>>,
+    /// The INT96 columns that are only taken for TIMESTAMP.
+    guesses: Vec<usize>,
     /// Those that have proved to need another type.
     retyped: Vec<(usize, Type)>,
     /// What the footer says of a copy.
@@ -46,7 +49,7 @@ impl ParquetSource {
         let options = Options::new(options)?;
         let stored = input.whole_file(context.temp_dir, context.run)?;
         let file = ParquetFile::open(stored, &input.path, &options)?;
-        let guesses = Mutex::new(file.int96_columns().map(|column| (column, false)).collect());
+        let guesses = file.int96_columns().collect();
         let mut notes = file.metadata().file_metadata().key_value_metadata().into_iter().flatten();
         let mark =
             notes.find(|note| note.key == UNSETTLED_KEY).and_then(|note| note.value.as_deref());
@@ -64,10 +67,9 @@ impl ParquetSource {
         Part::numbers(&self.part, self.file.metadata().num_row_groups())
     }
 
-    /// The INT96 columns, used ones or `all`, whose types are not sure.
-    fn guessed_columns(&self, all: bool) -> Vec<usize> {
-        let guesses = self.guesses.lock();
-        guesses.iter().filter(|(_, is_used)| all || **is_used).map(|(column, _)| *column).collect()
+    /// The `used` INT96 columns whose types are not sure.
+    fn guessed_columns(&self, used: &UsedColumns) -> Vec<usize> {
+        self.guesses.iter().copied().filter(|&column| used.contains(column)).collect()
     }
 
     /// Reads all of an INT96 column, to find the type that holds its timestamps.
@@ -158,9 +160,6 @@ impl TableSource for ParquetSource {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        for (column, is_used) in self.guesses.lock().iter_mut() {
-            *is_used |= request.columns.contains(column);
-        }
         let request = Arc::new(request);
         Pipeline::new(move |run| {
             let (groups, file) = self.row_groups_for(&request)?;
@@ -179,60 +178,61 @@ impl TableSource for ParquetSource {
     }
 }
 
-impl FileSource for ParquetSource {
-    fn uses_a_guess(&self) -> bool {
-        self.guesses.lock().values().any(|&is_used| is_used)
+impl GuessedTypes for ParquetSource {
+    fn certainty(&self, used: &UsedColumns) -> Certainty {
+        if self.guessed_columns(used).is_empty() { Certainty::Sure } else { Certainty::Guessed }
     }
 
-    fn is_unsure(&self, all: bool) -> bool {
-        !self.guessed_columns(all).is_empty()
-    }
-
-    fn survey(&self, asked: Asked, run: &Run) -> Result<Survey> {
-        let columns = self.guessed_columns(asked == Asked::AllColumns).into_iter();
+    fn survey(&self, used: &UsedColumns, run: &Run) -> Result<Survey> {
+        let columns = self.guessed_columns(used).into_iter();
         let evidence = columns.map(|column| self.int96_evidence(column, run));
         Ok(Survey { findings: pack(&evidence.collect::<Result<Vec<_>>>()?)?, next_start: None })
     }
 
-    fn settled_by(&self, all: bool, surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
+    fn settled_by(&self, used: &UsedColumns, surveys: &[Survey]) -> Result<Settled> {
         let surveys = surveys.iter().map(|survey| unpack(&survey.findings));
         let surveys = surveys.collect::<Result<Vec<Vec<Evidence>>>>()?;
         let mut changes = Vec::new();
-        for (place, column) in self.guessed_columns(all).into_iter().enumerate() {
-            let ty =
-                surveys.iter().fold(Evidence::default(), |seen, more| seen | more[place]).verdict();
+        for (place, column) in self.guessed_columns(used).into_iter().enumerate() {
+            let evidence =
+                surveys.iter().fold(Evidence::default(), |seen, more| seen | more[place]);
+            let ty = evidence.verdict();
             changes.extend((ty != Type::Timestamp).then_some((column, ty)));
-            self.guesses.lock().remove(&column);
         }
-        if changes.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Arc::new(Self {
-            retyped: [&self.retyped[..], &changes].concat(),
-            file: self.file.with_int96_as(changes.into_iter()).into(),
-            environment: self.environment,
-            guesses: self.guesses.lock().clone().into(),
-            unsettled: self.unsettled.clone(),
-            part: self.part.clone(),
-        })))
+        let mut settled = self.clone();
+        settled.guesses.retain(|&column| !used.contains(column));
+        settled.retyped.extend_from_slice(&changes);
+        settled.file = self.file.with_int96_as(changes.iter().cloned()).into();
+        Ok(Settled { source: Arc::new(settled), has_changed: !changes.is_empty() })
     }
+}
 
+impl Splittable for ParquetSource {
     fn parts(&self, count: u64) -> Result<Vec<Part>> {
         Ok(Part::evenly(0..self.groups().end as u64, count))
     }
 
     fn saved_types(&self) -> Result<Vec<u8>> {
-        pack(&(&*self.guesses.lock(), &self.retyped))
+        pack(&(&self.guesses, &self.retyped))
     }
 
-    fn confine(&mut self, types: &[u8], part: Option<Part>) -> Result<()> {
-        (*self.guesses.get_mut(), self.retyped) = unpack(types)?;
-        self.file = self.file.with_int96_as(self.retyped.iter().cloned()).into();
-        self.part = part;
-        Ok(())
+    fn confined(&self, types: &[u8], part: Option<Part>) -> Result<Arc<dyn FileSource>> {
+        let (guesses, retyped): (_, Vec<_>) = unpack(types)?;
+        let file = self.file.with_int96_as(retyped.iter().cloned()).into();
+        Ok(Arc::new(Self { file, guesses, retyped, part, ..self.clone() }))
+    }
+}
+
+impl FileSource for ParquetSource {
+    fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
+        Some(self)
     }
 
-    fn notes(&self) -> Vec<String> {
+    fn as_splittable(&self) -> Option<&dyn Splittable> {
+        Some(self)
+    }
+
+    fn notes(&self, _: &UsedColumns) -> Vec<String> {
         let unsettled = self.file.spelled.iter().filter_map(|&column| self.unsettled(column));
         unsettled.map(|column| format!("{}: {}", column.path, column.advice())).collect()
     }

@@ -139,10 +139,8 @@ impl FileSet {
             };
             let texts: Vec<usize> =
                 fields.iter().zip(&member.supplies).filter_map(became_text).collect();
-            if let Some(respelled) =
-                (!texts.is_empty()).then(|| member.source.with_text(&texts)).flatten()
-            {
-                member.source = respelled;
+            if let Some(inferred) = member.source.as_inferred().filter(|_| !texts.is_empty()) {
+                member.source = inferred.with_text(&texts);
             }
         }
         Ok(Self { fields, own_columns, unsettled, members, options, environment })
@@ -159,7 +157,8 @@ fn unsettled(field: &Field, column: usize, members: &[Member]) -> Option<Arc<Uns
     let type_in = |(member, own): &(&Member, usize)| member.source.fields()[*own].ty.clone();
     // The file with the stray value is the one to name.
     let known = supplied.clone().filter_map(|(member, own)| {
-        Some((member.source.has_strays(own), member.source.unsettled(own)?))
+        let has_strays = member.source.as_inferred().is_some_and(|it| it.has_strays(own));
+        Some((has_strays, member.source.unsettled(own)?))
     });
     let known = known.min_by_key(|(has_strays, _)| !has_strays).map(|(_, unsettled)| unsettled);
     known.or_else(|| stray_folder(field, column, members)).or_else(|| {

@@ -2,10 +2,11 @@
 //!
 //! The files' `columns` are matched by name, with those of their `folders`, and refused if they
 //! look `renamed`; the `options` say how. `scan` reads the files in turn, and `split` cuts them up
-//! for a cluster.
+//! for a cluster. A statement has them `opened`, with what it has learnt of their types.
 
 mod columns;
 mod folders;
+mod opened;
 mod options;
 mod renamed;
 mod scan;
@@ -16,14 +17,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use self::folders::{partitions_of, refuse_table_formats};
+pub(crate) use self::opened::{Needed, OpenFiles};
 use self::options::Options;
 pub(super) use self::options::filename_option;
 pub(super) use self::scan::rounded_integer;
-pub(crate) use self::split::{Asked, OpenFiles, Split};
-use super::{FileSource, ReadContext, read, read_unless_empty};
+pub(crate) use self::split::Split;
+use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
-use crate::pipeline::Run;
 use crate::plan::{Reader, Setting, SettingValue, UnsettledList};
 use crate::storage::{Input, Storage, is_several, list};
 use crate::{Error, Result};
@@ -49,6 +50,7 @@ struct Member {
     supplies: Vec<Supply>,
 }
 
+#[derive(Clone)]
 pub(crate) struct FileSet {
     fields: Vec<Field>,
     /// How many of the first fields come from the files, and not from their paths.
@@ -136,47 +138,21 @@ fn open_each(
     Ok(members)
 }
 
-impl FileSet {
-    /// The set in which some members have new sources, if any has.
-    fn with_members(
-        &self,
-        settled: Vec<Option<Arc<dyn FileSource>>>,
-    ) -> Result<Option<Arc<dyn FileSource>>> {
-        if settled.iter().all(Option::is_none) {
-            return Ok(None);
-        }
-        let files = self.members.iter().zip(settled).map(|(member, new)| {
-            (member.path.clone(), new.unwrap_or_else(|| member.source.clone()))
-        });
-        Ok(Some(Arc::new(Self::new(files.collect(), self.options.clone(), self.environment)?)))
+impl Member {
+    /// Its own columns that supply these of the set.
+    fn own_columns(&self, of_set: &UsedColumns) -> UsedColumns {
+        let UsedColumns::Only(columns) = of_set else { return UsedColumns::All };
+        UsedColumns::of(columns.iter().filter_map(|&column| match self.supplies[column] {
+            Supply::Column(own) => Some(own),
+            Supply::Constant(_) | Supply::Missing => None,
+        }))
     }
 }
 
 impl FileSource for FileSet {
-    fn guesses_names(&self) -> bool {
-        self.members.iter().any(|member| member.source.guesses_names())
-    }
-
-    fn uses_a_guess(&self) -> bool {
-        self.members.iter().any(|member| member.source.uses_a_guess())
-    }
-
-    fn uses_a_doubtful_column(&self) -> bool {
-        self.members.iter().any(|member| member.source.uses_a_doubtful_column())
-    }
-
-    fn settle(&self, all: bool, run: &Run) -> Result<Option<Arc<dyn FileSource>>> {
-        let settled = self
-            .members
-            .iter()
-            .map(|member| member.source.settle(all, run))
-            .collect::<Result<Vec<_>>>()?;
-        self.with_members(settled)
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let mut notes: Vec<String> =
-            self.members.iter().flat_map(|member| member.source.notes()).collect();
+    fn notes(&self, used: &UsedColumns) -> Vec<String> {
+        let of_member = |member: &Member| member.source.notes(&member.own_columns(used));
+        let mut notes: Vec<String> = self.members.iter().flat_map(of_member).collect();
         if notes.len() > MOST_NOTES + 1 {
             let more = notes.drain(MOST_NOTES..).count();
             notes.push(format!(

@@ -72,7 +72,9 @@ impl FileSet {
     /// For each column of the files, whether `member` has it, or `None` if only some rows do.
     fn presence_in(&self, member: &Member) -> Vec<Option<bool>> {
         let presence = |supply: &Supply| match supply {
-            Supply::Column(own) => member.source.has_column(*own),
+            Supply::Column(own) => {
+                member.source.as_inferred().map_or(Some(true), |it| it.has_column(*own))
+            }
             Supply::Constant(_) => Some(true),
             Supply::Missing => Some(false),
         };

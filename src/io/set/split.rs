@@ -5,40 +5,32 @@
 //! start of each part is a guess. The part before it checks that guess as it ends, and the first
 //! starts at a known place: if every part succeeds, all were exact. If not, a survey finds the truth.
 
-use std::any::Any;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::opened::{Needed, OpenFiles, Unsure};
 use super::{FileSet, Member, Options, Supply};
 use crate::data::Field;
-use crate::io::{FileSource, Part, ReadContext, Survey, read};
+use crate::io::{
+    FileSource, GuessedTypes, Part, ReadContext, Splittable, Survey, UsedColumns, read,
+};
 use crate::plan::{Reader, ScanRequest, Setting};
 use crate::storage::decoding::encoding_named;
 use crate::storage::version::Difference;
 use crate::storage::{FileKind, Input, Storage, Version};
 use crate::{Error, Result};
 
-/// Files as one statement reads them. Every mention with the same options shares it.
-#[derive(Clone)]
-pub(crate) struct OpenFiles {
-    pub storage: Storage,
-    pub paths: Vec<String>,
-    pub reader: Option<Reader>,
-    pub options: Vec<Setting>,
-    pub encoding: Option<&'static Encoding>,
-    pub source: Arc<dyn FileSource>,
-    /// By path. They outlast a change of types.
-    pub cuts: Arc<Mutex<HashMap<String, Cut>>>,
-}
+/// By path. They outlast a change of types.
+pub(super) type Cuts = Arc<Mutex<HashMap<String, Cut>>>;
 
 /// A file as it was when it was first cut.
 #[derive(Clone)]
-pub(crate) struct Cut {
+pub(super) struct Cut {
     version: Version,
     /// `None` is the whole file.
     parts: Vec<Option<Part>>,
@@ -57,21 +49,16 @@ pub(crate) struct Split {
     encoding: Option<String>,
     types: Vec<u8>,
     part: Option<Part>,
+    /// The columns that a survey is to observe.
+    surveyed: UsedColumns,
     /// Set if the file is one of a set.
     supplies: Option<Vec<Supply>>,
     /// About how much of the file it is.
     pub bytes: u64,
 }
 
-/// Runs a [survey](Split::survey) of each split, with or without its types.
-type Surveyor<'a> = dyn Fn(Vec<Split>, Asked) -> Result<Vec<Result<Survey>>> + 'a;
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Asked {
-    EndsAlone,
-    UsedColumns,
-    AllColumns,
-}
+/// Runs a [survey](Split::survey) of each split.
+type Surveyor<'a> = dyn Fn(Vec<Split>) -> Result<Vec<Result<Survey>>> + 'a;
 
 /// The version of a file that a cluster is to read.
 fn version_of(path: &str) -> Result<Version> {
@@ -84,24 +71,6 @@ fn version_of(path: &str) -> Result<Version> {
 }
 
 impl OpenFiles {
-    fn as_set(&self) -> Option<&FileSet> {
-        (&*self.source as &dyn Any).downcast_ref()
-    }
-
-    pub fn has_member(&self, path: &str) -> bool {
-        let is_in_set = |set: &FileSet| set.members.iter().any(|member| member.path == path);
-        self.paths.iter().any(|own| own == path) || self.as_set().is_some_and(is_in_set)
-    }
-
-    fn members(&self) -> Vec<Member> {
-        let only = || Member {
-            path: self.paths[0].clone(),
-            source: self.source.clone(),
-            supplies: Vec::new(),
-        };
-        self.as_set().map_or_else(|| vec![only()], |set| set.members.clone())
-    }
-
     /// The splits of each file. `split_bytes` gives their size for that of the table.
     fn splits_by_file(&self, split_bytes: &dyn Fn(u64) -> u64) -> Result<Vec<Vec<Split>>> {
         let members = self.members();
@@ -113,7 +82,8 @@ impl OpenFiles {
                 .collect::<Result<Vec<_>>>()?;
             let bytes = split_bytes(versions.iter().map(|version| version.length).sum());
             let cut = |(Member { path, source, .. }, version): (&Member, Version)| {
-                let parts = source.parts(version.length.div_ceil(bytes.max(1)))?;
+                let count = version.length.div_ceil(bytes.max(1));
+                let parts = source.as_splittable().map_or(Ok(Vec::new()), |it| it.parts(count))?;
                 let has_guessed_starts = parts.iter().any(|part| part.next_start.is_some());
                 let parts = if parts.len() > 1 {
                     parts.into_iter().map(Some).collect()
@@ -135,8 +105,9 @@ impl OpenFiles {
                 reader: self.reader,
                 options: options.clone(),
                 encoding: self.encoding.map(|encoding| encoding.name().to_owned()),
-                types: source.saved_types()?,
+                types: source.as_splittable().map_or(Ok(Vec::new()), Splittable::saved_types)?,
                 part: None,
+                surveyed: UsedColumns::of([]),
                 supplies: self.as_set().map(|_| supplies.clone()),
                 bytes: version.length / parts.len() as u64,
             };
@@ -155,8 +126,6 @@ impl OpenFiles {
     ) -> Result<Vec<Split>> {
         self.as_set().map_or(Ok(()), |set| set.refuse_renamed(&request))?;
         let scanned = self.as_set().map_or(vec![0], |set| set.scanned_by(&request));
-        // A source learns which of its columns matter from the scans that are compiled.
-        drop(self.source.clone().scan(request));
         let mut by_file = self.splits_by_file(split_bytes)?;
         Ok(scanned.into_iter().flat_map(|file| std::mem::take(&mut by_file[file])).collect())
     }
@@ -164,9 +133,9 @@ impl OpenFiles {
     /// Makes the start of every part exact, and tells whether any has moved. Each round settles at
     /// least the first that was wrong in each file, and most often all.
     pub fn find_starts(&self, split_bytes: &dyn Fn(u64) -> u64, survey: &Surveyor) -> Result<bool> {
-        let (mut has_moved, mut ends) =
-            (false, HashMap::<(String, u64, u64), Result<Survey>>::default());
-        let key = |path: &str, part: &Part| (path.to_owned(), part.range.start, part.range.end);
+        let mut has_moved = false;
+        let mut ends = HashMap::<(String, Range<u64>), Result<Survey>>::default();
+        let key = |path: &str, part: &Part| (path.to_owned(), part.range.clone());
         while self.cuts.lock().values().any(|cut| cut.has_guessed_starts) {
             let splits = self.splits_by_file(split_bytes)?.into_iter().flatten();
             let is_open = |split: &Split| self.cuts.lock()[&split.path].has_guessed_starts;
@@ -175,7 +144,7 @@ impl OpenFiles {
                 .filter_map(|split| Some((key(&split.path, split.part.as_ref()?), split)));
             let (keys, splits): (Vec<_>, _) =
                 unknown.filter(|(key, _)| !ends.contains_key(key)).unzip();
-            ends.extend(keys.into_iter().zip(survey(splits, Asked::EndsAlone)?));
+            ends.extend(keys.into_iter().zip(survey(splits)?));
             for (path, cut) in self.cuts.lock().iter_mut().filter(|(_, cut)| cut.has_guessed_starts)
             {
                 let mut is_sure = true;
@@ -200,35 +169,32 @@ impl OpenFiles {
         Ok(has_moved)
     }
 
-    /// As [`FileSource::settle`], with the reading done by others.
-    pub fn settle(
-        &self,
-        all: bool,
+    /// As [`settle`](Self::settle), with the reading done by others.
+    pub fn settle_with(
+        &mut self,
+        needed: Needed,
         split_bytes: &dyn Fn(u64) -> u64,
         survey: &Surveyor,
-    ) -> Result<Option<Arc<dyn FileSource>>> {
-        let members = self.members();
-        let are_unsure = Vec::from_iter(members.iter().map(|member| member.source.is_unsure(all)));
-        if !are_unsure.contains(&true) {
-            return Ok(None);
+    ) -> Result<bool> {
+        let unsure = self.unsure(needed);
+        if unsure.is_empty() {
+            return Ok(false);
         }
         self.splits_by_file(split_bytes).and_then(|_| self.find_starts(split_bytes, survey))?;
-        let mut by_file = self.splits_by_file(split_bytes)?;
-        by_file
-            .iter_mut()
-            .zip(&are_unsure)
-            .for_each(|(splits, &is_unsure)| splits.retain(|_| is_unsure));
-        let asked = if all { Asked::AllColumns } else { Asked::UsedColumns };
-        let mut surveys = survey(by_file.concat(), asked)?.into_iter();
+        let by_file = self.splits_by_file(split_bytes)?;
+        let mut splits = Vec::new();
+        for Unsure { member, used, .. } in &unsure {
+            let surveying = |split: &Split| Split { surveyed: used.clone(), ..split.clone() };
+            splits.extend(by_file[*member].iter().map(surveying));
+        }
+        let mut surveys = survey(splits)?.into_iter();
         let mut settled = Vec::new();
-        for (Member { source, .. }, splits) in members.into_iter().zip(by_file) {
-            let own = surveys.by_ref().take(splits.len()).collect::<Result<Vec<_>>>()?;
-            settled.push(if own.is_empty() { None } else { source.settled_by(all, &own)? });
+        for file in unsure {
+            let own = surveys.by_ref().take(by_file[file.member].len());
+            let own = own.collect::<Result<Vec<_>>>()?;
+            settled.push((file.member, file.guessed().settled_by(&file.used, &own)?));
         }
-        match self.as_set() {
-            Some(set) => set.with_members(settled),
-            None => Ok(settled.pop().flatten()),
-        }
+        self.take_in(settled)
     }
 }
 
@@ -246,18 +212,17 @@ impl Split {
         let mut input = Input::open_among(Storage::unrestricted(), &place, usize::MAX)?;
         input.path.clone_from(&self.path);
         let encoding = self.encoding.as_deref().and_then(encoding_named);
-        let mut source =
-            read(input, self.reader, &self.options, ReadContext { encoding, ..context })?;
-        let own =
-            Arc::get_mut(&mut source).ok_or_else(|| Error::internal("a new source is shared"))?;
-        own.confine(&self.types, part)?;
-        Ok(source)
+        let context = ReadContext { encoding, ..context };
+        let source = read(input, self.reader, &self.options, context)?;
+        source.as_splittable().map_or(Ok(source.clone()), |it| it.confined(&self.types, part))
     }
 
     /// Reads it through, to learn where the next part starts and perhaps its true types.
-    pub fn survey(&self, asked: Asked, context: ReadContext) -> Result<Survey> {
+    pub fn survey(&self, context: ReadContext) -> Result<Survey> {
         let unchecked = self.part.clone().map(|part| Part { next_start: None, ..part });
-        self.open(unchecked, context)?.survey(asked, context.run)
+        let source = self.open(unchecked, context)?;
+        let survey = |guessed: &dyn GuessedTypes| guessed.survey(&self.surveyed, context.run);
+        source.as_guessed().map_or(Ok(Survey::default()), survey)
     }
 
     /// One table of `splits`, all of a table that has these `fields`.

@@ -12,9 +12,9 @@ use crate::functions::cast::OnFailure;
 use crate::functions::coercion::common_type;
 use crate::pipeline::with_deep_stack;
 use crate::plan::{Expr, ExprKind, Plan, Stored};
+use crate::session::context::Context;
 use crate::session::lookup::Mentions;
 use crate::session::planned::Planned;
-use crate::session::planner::Planner;
 use crate::session::{Session, Value};
 use crate::sql::Command;
 use crate::{Error, Result, Statement};
@@ -26,11 +26,12 @@ impl Session {
     /// A parameter that shapes the plan, such as the path of a file, does need one. And a query that
     /// takes its columns from rows, as a PIVOT with no IN does, reads those rows now.
     pub fn plan(&self, sql: &str) -> Result<QueryPlan> {
-        let mut planner = Planner::new(self, Statement::only(sql)?);
-        planner.driver = None;
-        let values = std::mem::take(&mut planner.overrides.parameters);
-        with_deep_stack(|| match describe(&mut planner, sql, &values, false) {
-            Err(_) if !values.is_empty() => describe(&mut planner, sql, &values, true),
+        let mut local = self.clone();
+        local.overrides.cluster = None;
+        let mut context = Context::new(&local, Statement::only(sql)?);
+        let values = std::mem::take(&mut context.overrides.parameters);
+        with_deep_stack(|| match describe(&mut context, sql, &values, false) {
+            Err(_) if !values.is_empty() => describe(&mut context, sql, &values, true),
             outcome => outcome,
         })
     }
@@ -39,27 +40,27 @@ impl Session {
 /// Plans twice: to learn the types of the parameters, and then with those. Only if it `uses_values`
 /// are those that have one bound to it.
 fn describe(
-    planner: &mut Planner,
+    context: &mut Context,
     sql: &str,
     values: &BTreeMap<String, Expr>,
     uses_values: bool,
 ) -> Result<QueryPlan> {
     let mut seen = BTreeSet::new();
-    let names = planner.statement.parameters().map(|(name, _)| name.to_ascii_lowercase());
+    let names = context.statement.parameters().map(|(name, _)| name.to_ascii_lowercase());
     let names = names.filter(|name| seen.insert(name.clone()));
     let mut parameters = Vec::from_iter(names.map(|name| Field::new(name, Type::Null)));
-    let plan_with = |planner: &mut Planner, parameters: &[Field]| {
+    let plan_with = |context: &mut Context, parameters: &[Field]| {
         let bound = |Field { name, ty }: &Field| {
             let open =
                 || Expr::new(ExprKind::Parameter(name.as_str().into()), Vec::new(), ty.clone());
             (name.clone(), values.get(name).filter(|_| uses_values).cloned().unwrap_or_else(open))
         };
-        planner.overrides.parameters = parameters.iter().map(bound).collect();
-        planner.plan()
+        context.overrides.parameters = parameters.iter().map(bound).collect();
+        context.plan()
     };
-    let mut planned = plan_with(planner, &parameters)?;
+    let mut planned = plan_with(context, &parameters)?;
     let wanted = wanted_types(&planned);
-    let time_zone = planner.settings.time_zone;
+    let time_zone = context.settings.time_zone;
     for Field { name, ty } in &mut parameters {
         let value = values.get(name).cloned().map(Value).filter(|value| !value.is_null());
         let fits =
@@ -68,11 +69,11 @@ fn describe(
         *ty = wanted.cloned().or(value.map(|value| value.0.ty)).unwrap_or(Type::Varchar);
     }
     if !parameters.is_empty() {
-        planned = plan_with(planner, &parameters)?;
+        planned = plan_with(context, &parameters)?;
     }
     let Command::Query(query) = planned.command() else {
         let error = Error::unsupported("a plan of what is not a query");
-        return Err(planner.statement.annotate(error.at(planner.statement.span())));
+        return Err(context.statement.annotate(error.at(context.statement.span())));
     };
     let mentions = &planned.mentions;
     let texts = |all: &[(String, Stored)]| {

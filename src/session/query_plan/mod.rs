@@ -119,7 +119,7 @@ impl QueryPlan {
         for now in describe::tables_read(&query.planned.mentions, None) {
             let is_it = |own: &&PlannedTable| {
                 own.name == now.name
-                    && query.planner.state.catalog.snapshot().get(&now.name).is_none()
+                    && query.context.state.catalog.snapshot().get(&now.name).is_none()
             };
             self.tables.iter().find(is_it).map_or(Ok(()), |planned| planned.check_against(&now))?;
         }

@@ -1,7 +1,5 @@
 //! Distributes each table to tasks: files as splits, and a table in memory as its rows.
 
-use std::sync::Arc;
-
 use super::fragment::Fragment;
 use super::{Cutter, Query, Sizes};
 use crate::data::Batch;
@@ -71,9 +69,7 @@ pub(in crate::stages) fn packed(splits: Vec<Split>, sizes: Sizes) -> Vec<Vec<Spl
 
 impl Query {
     fn files_of(&self, scan: &Scan) -> Option<&OpenFiles> {
-        self.files
-            .iter()
-            .find(|files| std::ptr::addr_eq(Arc::as_ptr(&files.source), Arc::as_ptr(&scan.source)))
+        self.files.iter().find(|files| files.is_source_of(&scan.source))
     }
 
     pub(super) fn shuffle_tasks(&self) -> usize {

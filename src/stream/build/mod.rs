@@ -23,10 +23,10 @@ use super::operator::Operator;
 use super::plain::{Static, Union};
 use super::time::Frontier;
 use crate::data::Batch;
-use crate::exec::{Profile, compile, wanting};
+use crate::exec::{Observers, compile, wanting};
 use crate::functions::Environment;
 use crate::optimizer::optimize;
-use crate::pipeline::{Pipeline, Progress, Run};
+use crate::pipeline::{Pipeline, Run};
 use crate::plan::{
     CacheName, Column, ColumnId, ColumnSet, Expr, FlatMap, Layout, Plan, Scan, TableSource,
 };
@@ -195,14 +195,8 @@ impl Builder<'_> {
     fn compiled(&self, plan: &Plan, wanted: &ColumnSet) -> Result<(Layout, Pipeline<Batch>)> {
         let columns =
             Vec::from_iter(plan.columns().into_iter().filter(|column| wanted.contains(&column.id)));
-        let pipeline = compile(
-            plan,
-            &columns,
-            self.environment,
-            self.batch_rows,
-            Profile::default(),
-            Progress::default(),
-        )?;
+        let pipeline =
+            compile(plan, &columns, self.environment, self.batch_rows, Observers::default())?;
         Ok((Layout::new(columns), pipeline))
     }
 

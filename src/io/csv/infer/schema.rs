@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::cell::Cell;
@@ -18,6 +17,7 @@ use crate::data::wire::{pack, unpack};
 use crate::data::{Field, Type, sql_string};
 use crate::error::quoted;
 use crate::functions::Environment;
+use crate::io::UsedColumns;
 use crate::io::csv::dialect::Separator;
 use crate::io::csv::options::Options;
 use crate::io::csv::rows::Shape;
@@ -54,14 +54,6 @@ struct Column {
     shared: Shared,
 }
 
-/// What changes as scans are compiled and run.
-#[derive(Clone, Serialize, Deserialize)]
-struct Progress {
-    certainties: Vec<Certainty>,
-    /// `None` until there is a scan.
-    is_used: Option<Vec<bool>>,
-}
-
 /// What the verdicts rest on, besides the evidence.
 #[derive(Clone)]
 struct Setup {
@@ -77,7 +69,7 @@ pub(in crate::io::csv) struct Schema {
     readings: Vec<Reading>,
     unsettled: UnsettledList,
     setup: Setup,
-    progress: Mutex<Progress>,
+    certainties: Vec<Certainty>,
 }
 
 impl Column {
@@ -157,10 +149,10 @@ impl Schema {
             names.into_iter().zip(declared).enumerate().map(column).unzip();
         let setup =
             Setup { path: path.to_owned(), spellings: spellings.clone(), shape: shape.clone() };
-        Ok(Self::new(columns, setup, Progress { certainties, is_used: None }))
+        Ok(Self::new(columns, setup, certainties))
     }
 
-    fn new(columns: Vec<Column>, setup: Setup, mut progress: Progress) -> Self {
+    fn new(columns: Vec<Column>, setup: Setup, mut certainties: Vec<Certainty>) -> Self {
         let mut conventions = Conventions::of(&setup.shape.dialect.separator);
         columns.iter().for_each(|column| conventions.learn_from(&column.evidence));
         let is_shown = |column: &Column| !column.evidence.is_empty();
@@ -168,7 +160,7 @@ impl Schema {
         let mut fields = Vec::new();
         let mut readings = Vec::new();
         let mut unsettled = Vec::new();
-        for (column, certainty) in columns.iter().zip(&mut progress.certainties) {
+        for (column, certainty) in columns.iter().zip(&mut certainties) {
             let verdict = column.verdict(&setup, conventions);
             let is_visible = fields.len() < shown.max(setup.shape.named_width);
             let evidence = column.all_evidence();
@@ -197,7 +189,7 @@ impl Schema {
             readings.push(reading);
             fields.extend(is_visible.then(|| Field::new(&*column.name, ty)));
         }
-        Self { fields, columns, readings, unsettled, setup, progress: Mutex::new(progress) }
+        Self { fields, columns, readings, unsettled, setup, certainties }
     }
 
     /// For each of `origins` that column of this schema, or else one of text.
@@ -238,20 +230,19 @@ impl Schema {
             (field, column, reading)
         };
         let (fields, columns, readings): (Vec<_>, _, _) = all.map(parts).collect();
-        let progress =
-            Progress { certainties: vec![Certainty::Final; fields.len()], is_used: None };
+        let certainties = vec![Certainty::Final; fields.len()];
         let unsettled = vec![None; fields.len()];
-        Self { fields, columns, readings, unsettled, setup, progress: Mutex::new(progress) }
+        Self { fields, columns, readings, unsettled, setup, certainties }
     }
 
     pub fn save(&self) -> Result<Vec<u8>> {
-        pack(&(&self.columns, &*self.progress.lock()))
+        pack(&(&self.columns, &self.certainties))
     }
 
     /// The schema that was saved, of the same file.
     pub fn restored(&self, saved: &[u8]) -> Result<Self> {
-        let (columns, progress) = unpack(saved)?;
-        Ok(Self::new(columns, self.setup.clone(), progress))
+        let (columns, certainties) = unpack(saved)?;
+        Ok(Self::new(columns, self.setup.clone(), certainties))
     }
 
     pub fn readings(&self) -> &[Reading] {
@@ -260,9 +251,9 @@ impl Schema {
 
     fn changed(&self, change: impl FnOnce(&mut [Column], &mut [Certainty])) -> Self {
         let mut columns = self.columns.clone();
-        let mut progress = self.progress.lock().clone();
-        change(&mut columns, &mut progress.certainties);
-        Self::new(columns, self.setup.clone(), progress)
+        let mut certainties = self.certainties.clone();
+        change(&mut columns, &mut certainties);
+        Self::new(columns, self.setup.clone(), certainties)
     }
 
     /// The selected rows of a column of the converter's chunk.
@@ -312,12 +303,10 @@ impl Schema {
         })
     }
 
-    /// A line for each unsettled column that a scan uses, or for all if there is no scan.
-    pub fn notes(&self) -> Vec<String> {
-        let progress = self.progress.lock();
-        let is_used = |at: &usize| progress.is_used.as_ref().is_none_or(|used| used[*at]);
-        let unsettled = (0..self.fields.len()).filter(is_used).filter_map(|at| self.unsettled(at));
-        unsettled.map(|unsettled| unsettled.advice()).collect()
+    /// A line for each unsettled column that is `used`.
+    pub fn notes(&self, used: &UsedColumns) -> Vec<String> {
+        let columns = (0..self.fields.len()).filter(|&at| used.contains(at));
+        columns.filter_map(|at| Some(self.unsettled[at].as_ref()?.advice())).collect()
     }
 
     /// The columns with no name that are not shown, if a scan of these `columns` would show them.
@@ -328,67 +317,42 @@ impl Schema {
 
     /// Whether a later row may have a value under a blank name, and so bring a column.
     pub fn guesses_names(&self) -> bool {
-        self.progress.lock().certainties[self.fields.len()..].contains(&Certainty::Guessed)
+        self.certainties[self.fields.len()..].contains(&Certainty::Guessed)
     }
 
-    pub fn note_use(&self, columns: &[usize]) {
-        let mut progress = self.progress.lock();
-        let is_used = progress.is_used.get_or_insert_with(|| vec![false; self.columns.len()]);
-        for column in columns.iter().copied().chain(self.hidden_beside(columns)) {
-            is_used[column] = true;
-        }
+    /// Whether the samples gave no guess worth trying for any of `columns`.
+    pub fn doubts_any(&self, columns: impl IntoIterator<Item = usize>) -> bool {
+        columns.into_iter().any(|at| self.certainties[at] == Certainty::Doubtful)
     }
 
-    /// Records that every row of `columns` has the type that was guessed.
-    pub fn confirm(&self, columns: &[usize]) {
-        let mut progress = self.progress.lock();
-        for column in columns.iter().copied().chain(self.hidden_beside(columns)) {
-            progress.certainties[column] = Certainty::Final;
-        }
-    }
-
-    pub fn uses_a_doubtful_column(&self) -> bool {
-        let Progress { certainties, is_used } = &*self.progress.lock();
-        let mut columns = certainties.iter().zip(is_used.iter().flatten());
-        columns.any(|(certainty, is_used)| *certainty == Certainty::Doubtful && *is_used)
-    }
-
-    pub fn has_a_doubtful_column(&self) -> bool {
-        self.progress.lock().certainties.contains(&Certainty::Doubtful)
-    }
-
-    /// The used columns whose type a later row might change, or `all` that it might tell more of.
-    pub fn guessed_columns(&self, all: bool) -> Vec<usize> {
-        let Progress { certainties, is_used } = &*self.progress.lock();
-        let is_guessed = |&at: &usize| match certainties[at] {
-            Certainty::Final => false,
-            Certainty::Text => all,
-            Certainty::Guessed | Certainty::Doubtful => {
-                all || is_used.as_ref().is_some_and(|used| used[at])
-            }
+    /// The `used` columns of which a later row might tell more.
+    pub fn guessed_columns(&self, used: &UsedColumns) -> Vec<usize> {
+        let UsedColumns::Only(used) = used else {
+            let all = 0..self.columns.len();
+            return all.filter(|&at| self.certainties[at] != Certainty::Final).collect();
         };
-        (0..certainties.len()).filter(is_guessed).collect()
+        let may_change =
+            |&at: &usize| matches!(self.certainties[at], Certainty::Guessed | Certainty::Doubtful);
+        used.iter().copied().chain(self.hidden_beside(used)).filter(may_change).collect()
     }
 
-    /// Takes in what each survey saw in the columns `observed`. Gives a new schema if that changes
-    /// how any column is read or reported.
-    pub fn settled(&self, observed: &[usize], surveys: Vec<Vec<Evidence>>) -> Option<Self> {
-        let settled = self.changed(|columns, certainties| {
+    /// The schema that has taken in what each survey saw in the columns `observed`.
+    pub fn settled(&self, observed: &[usize], surveys: Vec<Vec<Evidence>>) -> Self {
+        self.changed(|columns, certainties| {
             for (place, &at) in observed.iter().enumerate() {
                 certainties[at] = Certainty::Final;
                 columns[at].evidence = Evidence::default();
                 surveys.iter().for_each(|seen| columns[at].evidence.merge(&seen[place]));
             }
-        });
-        let is_the_same = settled.fields == self.fields
-            && settled.readings == self.readings
-            && settled.unsettled == self.unsettled
-            && observed.iter().all(|&at| settled.is_untyped(at) == self.is_untyped(at));
-        if is_the_same {
-            observed.iter().for_each(|&at| self.progress.lock().certainties[at] = Certainty::Final);
-            return None;
-        }
-        Some(settled)
+        })
+    }
+
+    /// Whether `other` reads and reports every column as this does.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        other.fields == self.fields
+            && other.readings == self.readings
+            && other.unsettled == self.unsettled
+            && (0..self.columns.len()).all(|at| other.is_untyped(at) == self.is_untyped(at))
     }
 
     /// What to say of a field that is not of its column's type.

@@ -8,8 +8,6 @@ mod scan;
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
-
 use super::chunk::{Chunk, Splitter};
 use super::layout::Layout;
 use super::options::Options;
@@ -20,7 +18,10 @@ use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::functions::Environment;
 use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Skipped};
-use crate::io::{Asked, FileSource, NestedField, Part, Survey};
+use crate::io::{
+    Certainty, FileSource, GuessedTypes, InferredColumns, NestedField, Part, Settled, Splittable,
+    Survey, UsedColumns,
+};
 use crate::pipeline::Run;
 use crate::plan::{Setting, TableSource, UnsettledList};
 use crate::storage::{Input, Pipe};
@@ -43,15 +44,12 @@ struct Shared {
     skipped: Skipped,
 }
 
-/// What is known of this input.
+/// What this input's own records have shown.
+#[derive(Clone)]
 struct Knowledge {
     shape: Arc<Shape>,
     /// Whether `shape` is that of every record, and not only of the head.
     is_complete: bool,
-    /// Whether a scan was compiled that has not yet checked every record.
-    is_scanned: bool,
-    /// For each column, whether a scan uses it that has not yet checked every record.
-    is_unchecked: Vec<bool>,
 }
 
 /// The inputs whose records a schema is made from: most often, one alone.
@@ -68,7 +66,7 @@ pub(in crate::io) struct JsonSource {
     shared: Arc<Shared>,
     group: Group,
     schema: Arc<Schema>,
-    knowledge: Mutex<Knowledge>,
+    knowledge: Knowledge,
     unsettled: OnceLock<UnsettledList>,
 }
 
@@ -86,15 +84,15 @@ pub(in crate::io) fn share_columns<'a>(
     let mut shape = Shape::default();
     let mut knows_the_others = true;
     for (number, (_, json)) in members.iter().enumerate() {
-        let knowledge = json.knowledge.lock();
+        let knowledge = &json.knowledge;
         shape.merge_records(&knowledge.shape, number, first.shared.options.map_threshold);
         knows_the_others &= knowledge.is_complete;
     }
     let schema = Arc::new(first.shared.schema_of(&shape)?);
     let shape = Arc::new(shape);
     for (number, (source, json)) in members.into_iter().enumerate() {
-        *source =
-            json.with(Group { shape: shape.clone(), number, knows_the_others }, schema.clone());
+        let group = Group { shape: shape.clone(), number, knows_the_others };
+        *source = Arc::new(json.with(group, schema.clone()));
     }
     Ok(())
 }
@@ -102,13 +100,6 @@ pub(in crate::io) fn share_columns<'a>(
 impl Shared {
     fn schema_of(&self, shape: &Shape) -> Result<Schema> {
         Schema::new(shape, &self.options).map_err(|error| error.within(&self.input.path))
-    }
-}
-
-impl Knowledge {
-    fn new(shape: Arc<Shape>, is_complete: bool, schema: &Schema) -> Mutex<Self> {
-        let is_unchecked = vec![false; schema.fields.len()];
-        Mutex::new(Self { shape, is_complete, is_scanned: false, is_unchecked })
     }
 }
 
@@ -175,24 +166,17 @@ impl JsonSource {
         let shape = Arc::new(shape);
         Ok(Self {
             shared: Arc::new(shared),
-            knowledge: Knowledge::new(shape.clone(), is_whole, &schema),
+            knowledge: Knowledge { shape: shape.clone(), is_complete: is_whole },
             group: Group { shape, number: 0, knows_the_others: true },
             schema,
             unsettled: OnceLock::new(),
         })
     }
 
-    /// The same input with other columns, not yet scanned.
-    fn with(&self, group: Group, schema: Arc<Schema>) -> Arc<dyn FileSource> {
-        let known = self.knowledge.lock();
-        let knowledge = Knowledge::new(known.shape.clone(), known.is_complete, &schema);
-        Arc::new(Self {
-            shared: self.shared.clone(),
-            group,
-            schema,
-            knowledge,
-            unsettled: OnceLock::new(),
-        })
+    /// The same input with other columns.
+    fn with(&self, group: Group, schema: Arc<Schema>) -> Self {
+        let knowledge = self.knowledge.clone();
+        Self { shared: self.shared.clone(), group, schema, knowledge, unsettled: OnceLock::new() }
     }
 
     fn pieces(&self, piece_bytes: usize, run: &Run) -> Result<Cutter> {
@@ -227,85 +211,8 @@ impl JsonSource {
 }
 
 impl FileSource for JsonSource {
-    fn guesses_names(&self) -> bool {
-        let Shared { input, options, .. } = &*self.shared;
-        // A listed column that the head lacks may be a key further down, in another case.
-        let is_open = !options.names_all || !self.schema.unseen.is_empty();
-        input.is_repeatable() && is_open && !self.knowledge.lock().is_complete
-    }
-
-    fn uses_a_guess(&self) -> bool {
-        self.guesses_names() && self.knowledge.lock().is_scanned
-    }
-
-    fn uses_a_doubtful_column(&self) -> bool {
-        let is_used = self.knowledge.lock().is_unchecked.clone();
-        let is_doubtful = |column: usize| is_used[column] && self.schema.is_untyped(column);
-        self.uses_a_guess()
-            && (!self.schema.unseen.is_empty() || (0..is_used.len()).any(is_doubtful))
-    }
-
-    fn is_unsure(&self, all: bool) -> bool {
-        if all { self.guesses_names() } else { self.uses_a_guess() }
-    }
-
-    fn survey(&self, _: Asked, run: &Run) -> Result<Survey> {
-        Ok(Survey { findings: pack(&self.whole_shape(run)?)?, next_start: None })
-    }
-
-    fn saved_types(&self) -> Result<Vec<u8>> {
-        let Group { number, knows_the_others, .. } = self.group;
-        pack(&(&self.schema, number, knows_the_others, self.knowledge.lock().is_complete))
-    }
-
-    fn confine(&mut self, types: &[u8], _: Option<Part>) -> Result<()> {
-        let is_complete;
-        (self.schema, self.group.number, self.group.knows_the_others, is_complete) = unpack(types)?;
-        self.knowledge = Knowledge::new(self.group.shape.clone(), is_complete, &self.schema);
-        Ok(())
-    }
-
-    /// The file has no parts, so there is one survey.
-    fn settled_by(&self, _: bool, surveys: &[Survey]) -> Result<Option<Arc<dyn FileSource>>> {
-        let own = unpack(&surveys[0].findings)?;
-        let mut shape = Shape::clone(&self.group.shape);
-        shape.merge_records(&own, self.group.number, self.shared.options.map_threshold);
-        let schema = Arc::new(self.shared.schema_of(&shape)?);
-        let mut knowledge = self.knowledge.lock();
-        knowledge.shape = Arc::new(own);
-        knowledge.is_complete = true;
-        drop(knowledge);
-        let is_the_same_schema = schema == self.schema;
-        let settled = self.with(Group { shape: Arc::new(shape), ..self.group }, schema);
-        let is_as_unsettled = |column| settled.unsettled(column) == self.unsettled(column);
-        let is_the_same = is_the_same_schema && (0..self.fields().len()).all(is_as_unsettled);
-        Ok((!is_the_same).then_some(settled))
-    }
-
-    fn is_untyped(&self, column: usize) -> bool {
-        self.schema.is_untyped(column)
-    }
-
-    fn has_column(&self, column: usize) -> Option<bool> {
-        let key = self.schema.columns.keys.iter().nth(column).filter(|_| self.schema.has_records);
-        key.map_or(Some(true), |key| self.knowledge.lock().shape.has_key(key))
-    }
-
-    fn nested_fields(&self, column: usize) -> Vec<NestedField> {
-        let key = self.schema.columns.keys.iter().nth(column);
-        let is_of_structs = self.schema.columns.forms[column].object().is_some();
-        let key = key.filter(|_| self.schema.has_records && is_of_structs);
-        key.map_or(Vec::new(), |key| self.knowledge.lock().shape.nested_keys(key))
-    }
-
-    fn with_text(&self, columns: &[usize]) -> Option<Arc<dyn FileSource>> {
-        Some(
-            self.with(self.group.clone(), Arc::new(Schema::clone(&self.schema).with_text(columns))),
-        )
-    }
-
-    fn notes(&self) -> Vec<String> {
-        let is_complete = self.group.knows_the_others && self.knowledge.lock().is_complete;
+    fn notes(&self, _: &UsedColumns) -> Vec<String> {
+        let is_complete = self.group.knows_the_others && self.knowledge.is_complete;
         // The first input speaks for the columns of all.
         let mut notes =
             if self.group.number == 0 { self.schema.notes(is_complete) } else { Vec::new() };
@@ -324,5 +231,98 @@ impl FileSource for JsonSource {
         let places = self.schema.columns.places_with_many_keys();
         decisions.extend(places.into_iter().map(|place| (MANY_KEYS, place)));
         decisions
+    }
+
+    fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
+        Some(self)
+    }
+
+    fn as_inferred(&self) -> Option<&dyn InferredColumns> {
+        Some(self)
+    }
+
+    fn as_splittable(&self) -> Option<&dyn Splittable> {
+        Some(self)
+    }
+}
+
+impl GuessedTypes for JsonSource {
+    fn guesses_names(&self) -> bool {
+        let Shared { input, options, .. } = &*self.shared;
+        // A listed column that the head lacks may be a key further down, in another case.
+        let is_open = !options.names_all || !self.schema.unseen.is_empty();
+        input.is_repeatable() && is_open && !self.knowledge.is_complete
+    }
+
+    fn certainty(&self, used: &UsedColumns) -> Certainty {
+        let is_doubtful = |column: usize| used.contains(column) && self.schema.is_untyped(column);
+        if !self.guesses_names() {
+            Certainty::Sure
+        } else if !self.schema.unseen.is_empty() || (0..self.fields().len()).any(is_doubtful) {
+            Certainty::Doubtful
+        } else {
+            Certainty::Guessed
+        }
+    }
+
+    fn survey(&self, _: &UsedColumns, run: &Run) -> Result<Survey> {
+        Ok(Survey { findings: pack(&self.whole_shape(run)?)?, next_start: None })
+    }
+
+    /// The file has no parts, so there is one survey.
+    fn settled_by(&self, _: &UsedColumns, surveys: &[Survey]) -> Result<Settled> {
+        let own = unpack(&surveys[0].findings)?;
+        let mut shape = Shape::clone(&self.group.shape);
+        shape.merge_records(&own, self.group.number, self.shared.options.map_threshold);
+        let schema = Arc::new(self.shared.schema_of(&shape)?);
+        let group = Group { shape: Arc::new(shape), ..self.group };
+        let knowledge = Knowledge { shape: Arc::new(own), is_complete: true };
+        let settled = Self { knowledge, ..self.with(group, schema) };
+        let is_the_same = |column: usize| {
+            // A key that the head lacks may have been taken for a renamed one.
+            let lacks_it = |source: &Self| source.has_column(column) == Some(false);
+            settled.unsettled(column) == self.unsettled(column)
+                && lacks_it(&settled) == lacks_it(self)
+        };
+        let has_changed =
+            settled.schema != self.schema || !(0..self.fields().len()).all(is_the_same);
+        Ok(Settled { source: Arc::new(settled), has_changed })
+    }
+}
+
+impl Splittable for JsonSource {
+    fn saved_types(&self) -> Result<Vec<u8>> {
+        let Group { number, knows_the_others, .. } = self.group;
+        pack(&(&self.schema, number, knows_the_others, self.knowledge.is_complete))
+    }
+
+    fn confined(&self, types: &[u8], _: Option<Part>) -> Result<Arc<dyn FileSource>> {
+        let (schema, number, knows_the_others, is_complete) = unpack(types)?;
+        let group = Group { shape: self.group.shape.clone(), number, knows_the_others };
+        let knowledge = Knowledge { shape: group.shape.clone(), is_complete };
+        Ok(Arc::new(Self { knowledge, ..self.with(group, schema) }))
+    }
+}
+
+impl InferredColumns for JsonSource {
+    fn is_untyped(&self, column: usize) -> bool {
+        self.schema.is_untyped(column)
+    }
+
+    fn has_column(&self, column: usize) -> Option<bool> {
+        let key = self.schema.columns.keys.iter().nth(column).filter(|_| self.schema.has_records);
+        key.map_or(Some(true), |key| self.knowledge.shape.has_key(key))
+    }
+
+    fn nested_fields(&self, column: usize) -> Vec<NestedField> {
+        let key = self.schema.columns.keys.iter().nth(column);
+        let is_of_structs = self.schema.columns.forms[column].object().is_some();
+        let key = key.filter(|_| self.schema.has_records && is_of_structs);
+        key.map_or(Vec::new(), |key| self.knowledge.shape.nested_keys(key))
+    }
+
+    fn with_text(&self, columns: &[usize]) -> Arc<dyn FileSource> {
+        let schema = Schema::clone(&self.schema).with_text(columns);
+        Arc::new(self.with(self.group.clone(), Arc::new(schema)))
     }
 }

@@ -1,13 +1,11 @@
-//! The scan of a JSON table, which also confirms the guess at the columns that it reads.
+//! The scan of a JSON table.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::{JsonSource, Shared};
 use crate::data::{Batch, Field};
-use crate::io::cutter::{Place, piece_bytes};
+use crate::io::cutter::piece_bytes;
 use crate::io::json::chunk::Chunk;
 use crate::io::json::convert::Converter;
 use crate::io::json::doubt::Doubts;
@@ -19,21 +17,6 @@ use crate::{Error, Result};
 /// The most values of a batch. Records that each use a few of many keys are mostly NULLs, which
 /// take no room in the text.
 const BATCH_CELLS: usize = 1 << 20;
-
-/// Tells when every piece of a scan is done.
-#[derive(Default)]
-struct Progress {
-    done: usize,
-    total: Option<usize>,
-}
-
-impl Progress {
-    fn is_ended_by(&mut self, place: Place) -> bool {
-        self.done += 1;
-        self.total = self.total.or(place.is_last.then_some(place.number + 1));
-        self.total == Some(self.done)
-    }
-}
 
 impl JsonSource {
     fn batch(
@@ -64,32 +47,17 @@ impl JsonSource {
         let pieces =
             self.pieces(piece_bytes(self.shared.bytes_per_row, request.batch_rows), run)?;
         let skip = self.shared.skipped.counter();
-        let progress = Arc::<Mutex<Progress>>::default();
         Ok(source_of(pieces, move |piece| {
             let chunk = self.chunk(piece?)?;
             skip(chunk.skipped);
             let source = self.clone();
             let request = request.clone();
-            let progress = progress.clone();
             let batches = chunk.rows().div_ceil(batch_rows).max(1);
-            let mut fits = true;
             Ok((0..batches).filter_map(move |number| {
                 let rows = number * batch_rows..chunk.rows().min((number + 1) * batch_rows);
-                let batch = source.batch(&chunk, rows, &request);
-                fits &= batch.is_ok();
-                if fits && number + 1 == batches && progress.lock().is_ended_by(chunk.place) {
-                    source.confirm(&request.columns);
-                }
-                batch.transpose()
+                source.batch(&chunk, rows, &request).transpose()
             }))
         }))
-    }
-
-    /// Records that a scan found no new key, and nothing in `columns` that does not fit.
-    fn confirm(&self, columns: &[usize]) {
-        let mut knowledge = self.knowledge.lock();
-        columns.iter().for_each(|&column| knowledge.is_unchecked[column] = false);
-        knowledge.is_scanned = knowledge.is_unchecked.contains(&true);
     }
 }
 
@@ -114,10 +82,6 @@ impl TableSource for JsonSource {
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        let mut knowledge = self.knowledge.lock();
-        knowledge.is_scanned = true;
-        request.columns.iter().for_each(|&column| knowledge.is_unchecked[column] = true);
-        drop(knowledge);
         let request = Arc::new(request);
         Pipeline::new(move |run| self.clone().partitions(request.clone(), run))
     }

@@ -1,0 +1,117 @@
+//! What stays the same for one statement, however often it is [planned again](super::replan).
+
+use std::sync::Arc;
+
+use super::backend::Backend;
+use super::files::{FileCall, StatementFiles};
+use super::overrides::Overrides;
+use super::resumption::Resumption;
+use super::settings::Settings;
+use super::state::State;
+use super::{Session, hints};
+use crate::data::Batch;
+use crate::error::Replan;
+use crate::exec::{Observers, Profile};
+use crate::functions::Environment;
+use crate::io::follow::Following;
+use crate::io::{FileSource, Needed, ReadContext};
+use crate::optimizer::{decorrelate, optimize, optimize_continuous};
+use crate::pipeline::{Pipeline, Run};
+use crate::plan::{Column, Plan};
+use crate::storage::Storage;
+use crate::{Error, Result, Statement, stages};
+
+pub(super) struct Context {
+    pub state: Arc<State>,
+    pub overrides: Overrides,
+    pub statement: Statement,
+    pub settings: Settings,
+    pub environment: Environment,
+    pub run: Run,
+    pub files: StatementFiles,
+    pub resumption: Resumption,
+    pub backend: Backend,
+}
+
+impl Context {
+    pub fn new(session: &Session, statement: Statement) -> Self {
+        let Session { state, overrides } = session.clone();
+        let mut settings = state.settings.lock().clone();
+        settings.memory_limit = overrides.memory_limit.unwrap_or(settings.memory_limit);
+        settings.checkpoint.take_if(|_| overrides.policy.is_some());
+        let resumption = Resumption::new(&statement, &settings);
+
+        let mut environment = Environment::starting_now(settings.time_zone);
+        environment.now = resumption.now().unwrap_or(environment.now);
+        environment.memory_limit = settings.memory_limit;
+        let mut run = settings.new_run(state.table_memory.used());
+        run.cancel = overrides.cancel.child_within(overrides.timeout);
+
+        let backend = Backend::new(overrides.cluster.clone(), &settings, environment);
+        let files = StatementFiles::default();
+        Self { state, overrides, statement, settings, environment, run, files, resumption, backend }
+    }
+
+    /// A bound `plan`, after the optimiser.
+    pub fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
+        let plan = decorrelate(plan)?;
+        let Settings { optimizes, memory_limit, .. } = self.settings;
+        Ok(match optimizes {
+            _ if plan.is_continuous() => optimize_continuous(plan, output, &self.environment),
+            true => optimize(plan, output, &self.environment, memory_limit),
+            false => plan,
+        })
+    }
+
+    pub fn compile(
+        &self,
+        plan: &Plan,
+        output: &[Column],
+        profile: Profile,
+        reads_a_pipe: bool,
+    ) -> Result<Pipeline<Batch>> {
+        let progress = self.run.progress.clone();
+        progress.start_over(reads_a_pipe);
+        let scans = self.files.add_scans_of(plan, self.environment)?;
+        self.backend.rows(plan, output, &self.files.list(), Observers { profile, progress, scans })
+    }
+
+    /// Reads the files through for the true types of the `needed` columns. A plan that was made
+    /// before may not hold.
+    pub fn settle(&self, needed: Needed) -> Result<Option<Replan>> {
+        let settle = |files: &mut _| self.backend.settle(files, needed, &self.run);
+        Ok(self.files.settle_each(settle)?.then_some(Replan::TypesChanged))
+    }
+
+    /// Where the paths in the statement lead.
+    pub fn storage(&self) -> &Storage {
+        self.overrides.policy.as_ref().map_or(Storage::unrestricted(), |policy| &policy.storage)
+    }
+
+    pub fn open_files(&self, storage: &Storage, call: FileCall) -> Result<Arc<dyn FileSource>> {
+        if self.backend.is_cluster() {
+            stages::check_reader(storage, call.reader, call.options)?;
+        }
+        let context = ReadContext {
+            environment: self.environment,
+            storage,
+            temp_dir: &self.settings.temp_dir,
+            run: &self.run,
+            encoding: self.settings.encoding,
+        };
+        let following = Following {
+            once: self.settings.pace.once,
+            is_checkpointed: self.settings.checkpoint.is_some(),
+            number: 0,
+            saved: self.resumption.feeds(),
+        };
+        self.files.open(call, context, following, &self.state)
+    }
+
+    /// `error` as the user sees it. A cancel or a timeout comes first, whatever error it caused on
+    /// its way up.
+    pub fn explained(&self, error: Error) -> Error {
+        let error = self.run.check().err().unwrap_or(error);
+        self.statement.annotate(hints::explained(error, &self.files.list()))
+    }
+}
