@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::text::{check, tokens, unescape, write_compact};
+use super::scanner::tokens;
+use super::text::{check, unescape, write_compact};
 use crate::Result;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,25 +95,39 @@ impl<'a> Node<'a> {
 
     /// How many values and keys begin before `part`, which is within this value.
     pub fn items_before(self, part: Self) -> usize {
-        count_items(&self.0[..part.0.as_ptr().addr() - self.0.as_ptr().addr()])
+        count_items(&self.0[..offset_in(self.0, part.0)])
     }
 
     /// What stands between the commas and colons of this value, if it is of this `kind`.
     fn items(self, kind: Kind) -> impl Iterator<Item = Self> {
         let inside = if self.kind() == kind { &self.0[1..self.0.len() - 1] } else { "" };
-        let offset = move |token: &str| token.as_ptr().addr() - inside.as_ptr().addr();
         let mut tokens = tokens(inside).filter(|token| !matches!(*token, "," | ":"));
         std::iter::from_fn(move || {
             let first = tokens.next()?;
-            let mut depth = 0;
-            let last = std::iter::once(first).chain(&mut tokens).find(|token| {
-                depth +=
-                    i32::from(matches!(*token, "[" | "{")) - i32::from(matches!(*token, "]" | "}"));
-                depth == 0
-            })?;
-            Some(Self(&inside[offset(first)..offset(last) + last.len()]))
+            let mut last = first;
+            let mut depth = depth_change(first);
+            while depth != 0 {
+                last = tokens.next()?;
+                depth += depth_change(last);
+            }
+            let start = offset_in(inside, first);
+            let end = offset_in(inside, last) + last.len();
+            Some(Self(&inside[start..end]))
         })
     }
+}
+
+fn depth_change(token: &str) -> i32 {
+    match token {
+        "[" | "{" => 1,
+        "]" | "}" => -1,
+        _ => 0,
+    }
+}
+
+/// Where `part`, which is a slice of `whole`, starts in it.
+fn offset_in(whole: &str, part: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
 }
 
 fn count_items(text: &str) -> usize {

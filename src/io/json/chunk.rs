@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::layout::{Layout, outer_marks, past_remarks};
-use super::tape::{Fault, Kind, Parser, Token};
+use super::tape::{Kind, Parser, Token};
 use crate::error::quoted;
 use crate::functions::json::Node;
+use crate::functions::json::scanner::Fault;
 use crate::io::cutter::{Piece, Place, Rule};
 use crate::io::field::Parse;
 use crate::storage::decoding::{NOT_UTF8, encoding_hint};
@@ -61,7 +62,7 @@ impl Splitter {
     }
 }
 
-/// The work on one piece.
+/// The splitting of one piece, while it is under way.
 struct Split<'a> {
     splitter: &'a Splitter,
     text: &'a str,
@@ -81,42 +82,42 @@ impl<'a> Split<'a> {
 
     #[inline]
     fn peek_past_remarks(&mut self) -> Option<u8> {
-        if matches!(self.parser.cursor.peek(), Some(b'/' | b'`')) {
-            let rest = past_remarks(&self.text.as_bytes()[self.parser.cursor.at..]);
-            self.parser.cursor.at = self.text.len() - rest.len();
+        if matches!(self.parser.scanner.peek(), Some(b'/' | b'`')) {
+            let rest = past_remarks(&self.text.as_bytes()[self.parser.scanner.at..]);
+            self.parser.scanner.at = self.text.len() - rest.len();
         }
-        self.parser.cursor.peek()
+        self.parser.scanner.peek()
     }
 
     /// Every piece but the last ends after a comma.
     fn array(&mut self) -> Result<()> {
         let element = |parser: &mut Parser| {
             parser.value()?;
-            match parser.cursor.peek() {
+            match parser.scanner.peek() {
                 Some(b',' | b']') => Ok(()),
-                _ => Err(parser.cursor.fault("`,` or `]`")),
+                _ => Err(parser.scanner.fault("`,` or `]`")),
             }
         };
         let element_end = |text: &str, start: usize| {
-            let end = start + outer_marks(&text.as_bytes()[start..]).next()?;
-            (text.as_bytes()[end] != b'}').then_some(end)
+            let end = outer_marks(&text.as_bytes()[start..]).next()?;
+            (end.byte != b'}').then_some(start + end.offset)
         };
         let is_first = self.place.number == 0;
-        if is_first && self.peek_past_remarks().is_some() && !self.parser.cursor.accept(b'[') {
+        if is_first && self.peek_past_remarks().is_some() && !self.parser.scanner.accept(b'[') {
             return Err(self.misplaced("`[`"));
         }
         let is_empty =
-            is_first && (self.text.trim_ascii().is_empty() || self.parser.cursor.accept(b']'));
+            is_first && (self.text.trim_ascii().is_empty() || self.parser.scanner.accept(b']'));
         if !is_empty {
             loop {
-                if self.parser.cursor.peek().is_none() && !self.place.is_last {
+                if self.parser.scanner.peek().is_none() && !self.place.is_last {
                     return Ok(());
                 }
                 self.record(element, element_end)?;
-                if self.parser.cursor.accept(b']') {
+                if self.parser.scanner.accept(b']') {
                     break;
                 }
-                self.parser.cursor.accept(b',');
+                self.parser.scanner.accept(b',');
             }
         }
         match self.peek_past_remarks() {
@@ -132,11 +133,11 @@ impl<'a> Split<'a> {
         parse: impl Fn(&mut Parser<'a>) -> Result<(), Fault>,
         resume: impl Fn(&str, usize) -> Option<usize>,
     ) -> Result<()> {
-        let start = self.parser.cursor.at;
+        let start = self.parser.scanner.at;
         let first_token = self.parser.tokens.len();
         let Splitter { path, rule, ignores_errors, .. } = self.splitter;
         if let Err(fault) = parse(&mut self.parser) {
-            self.parser.cursor.at = match resume(self.text, start) {
+            self.parser.scanner.at = match resume(self.text, start) {
                 Some(next) if *ignores_errors => next,
                 next => {
                     let hint = next.map(|_| "ignore_errors => true skips such records".to_owned());
@@ -160,12 +161,12 @@ impl<'a> Split<'a> {
 
     fn misplaced(&self, expected: &'static str) -> Error {
         let hint = "to read a series of values, use format => 'newline_delimited'";
-        let start = self.parser.cursor.at;
+        let start = self.parser.scanner.at;
         let rest = &self.text.as_bytes()[start..];
         // A value may run on into the next piece.
         let is_value =
             Parser::new(rest).record().err().is_none_or(|fault| fault.offset == rest.len());
-        self.broken(start, &self.parser.cursor.fault(expected))
+        self.broken(start, &self.parser.scanner.fault(expected))
             .with_hint(is_value.then(|| hint.to_owned()))
     }
 
@@ -241,7 +242,7 @@ impl Chunk {
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a> {
     chunk: &'a Chunk,
-    /// Of its token.
+    /// The index of its token.
     pub index: u32,
 }
 
