@@ -1,14 +1,40 @@
 //! One call of an aggregate, described apart from the expressions that feed it.
 //!
 //! An accumulator is fed the arguments of the call. One whose result depends on the order of the
-//! rows is also fed the ORDER BY keys, and last the place of each row in the input. So rows may
-//! reach it in any order, from any worker, and the result is the same.
+//! rows is also fed the ORDER BY keys, and last each row's *place*: its position in the input. So
+//! rows may reach the accumulator in any order, from any worker, and the result is the same.
 
-use super::distinct::Distinct;
-use super::{Accumulator, CustomAggregate, Factory};
+use std::fmt;
+use std::sync::Arc;
+
+use super::distinct::{Distinct, DistinctRows};
+use super::sort_key::SortKey;
+use super::{Accumulator, Factory};
 use crate::Error;
 use crate::data::{Element, SortOrder, Type, Vector};
-use crate::functions::Signature;
+use crate::functions::{Function, Signature};
+
+/// A [`Factory`] that can capture values.
+type CustomFactory = dyn Fn(&Aggregation) -> Box<dyn Accumulator> + Send + Sync;
+
+/// An aggregate of the program that embeds the engine.
+#[derive(Clone)]
+pub(crate) struct CustomAggregate {
+    pub function: &'static Function<Factory>,
+    pub(super) create: Arc<CustomFactory>,
+}
+
+impl PartialEq for CustomAggregate {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.create, &other.create)
+    }
+}
+
+impl fmt::Debug for CustomAggregate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.function.name)
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Aggregation {
@@ -26,13 +52,17 @@ pub(crate) struct Aggregation {
 impl Aggregation {
     /// An accumulator with no groups yet. Unless `is_grouped`, it will have just one.
     pub fn create(&self, is_grouped: bool) -> Box<dyn Accumulator> {
-        match self.is_distinct {
-            true => Box::new(Distinct::new(self, is_grouped)),
-            false => self.create_plain(),
+        if !self.is_distinct {
+            return self.create_plain();
         }
+        // The binder allows only ORDER BY keys that follow from the arguments, so counting them
+        // among the values tells no more rows apart.
+        let seen = DistinctRows::new(&self.operand_types(), is_grouped, self.reads_order());
+        let call = self.clone();
+        Box::new(Distinct::new(seen, move || call.create_plain()))
     }
 
-    /// An accumulator with so many empty groups.
+    /// An accumulator with `groups` empty groups.
     pub fn empty_groups(&self, groups: usize) -> Box<dyn Accumulator> {
         let mut accumulator = self.create(true);
         accumulator.create(groups);
@@ -51,13 +81,16 @@ impl Aggregation {
 
     /// Whether its accumulators can `deduct`.
     pub fn can_deduct(&self) -> bool {
-        let mut one = self.empty_groups(1);
-        one.save().and_then(|nothing| one.deduct(&[0], &nothing)).is_ok()
+        let mut probe = self.empty_groups(1);
+        probe.save().and_then(|empty_state| probe.deduct(&[0], &empty_state)).is_ok()
     }
 
-    /// An accumulator for rows that are already distinct, if they must be.
+    /// An accumulator that ignores DISTINCT, for rows that are already distinct if they must be.
     pub(super) fn create_plain(&self) -> Box<dyn Accumulator> {
-        self.custom.as_ref().map_or_else(|| (self.factory)(self), |custom| (custom.create)(self))
+        match &self.custom {
+            Some(custom) => (custom.create)(self),
+            None => (self.factory)(self),
+        }
     }
 
     pub(super) fn constant<'a, T: Element<'a>>(&'a self, argument: usize) -> Option<T> {
@@ -78,9 +111,11 @@ impl Aggregation {
         self.signature.parameters.iter().chain(keys).cloned().chain([Type::BigInt]).collect()
     }
 
-    /// The columns of the [`ordered_input`](Self::ordered_input) that put the rows in order.
-    pub(super) fn sequence(&self) -> impl Iterator<Item = (usize, SortOrder)> {
+    /// The columns of the [`ordered_input`](Self::ordered_input) that put the rows in order: the
+    /// ORDER BY keys, and then the place.
+    pub(super) fn sort_keys(&self) -> Vec<SortKey> {
         let orders = self.order.iter().map(|(_, order)| *order).chain([SortOrder::default()]);
-        (self.signature.parameters.len()..).zip(orders)
+        let columns = self.signature.parameters.len()..;
+        columns.zip(orders).map(|(column, order)| SortKey { column, order }).collect()
     }
 }

@@ -1,15 +1,15 @@
 //! `histogram` with given bins. A bin is named by its upper bound, which belongs to it.
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{concat, take};
 
 use super::operands::require_constant;
-use super::rows::{check_list_length, lists};
+use super::rows::{check_list_length, list_elements, lists};
 use super::{Accumulator, Aggregates, Aggregation};
 use crate::data::{
     Element, MICROS_PER_DAY, Physical, RowsByGroup, SortOrder, Sorter, Type, Vector, array_of,
-    list_array, list_parts, struct_array,
+    list_array, struct_array,
 };
 use crate::functions::Signature;
 use crate::functions::calendar::{INFINITE_DATE, INFINITE_TIMESTAMP};
@@ -28,8 +28,8 @@ fn signature(operands: &[Operand]) -> Result<Option<Signature>> {
         Some(ty) if beyond_all_bounds(&ty).is_some() => ty,
         _ => return Ok(None),
     };
-    let bounds = &require_constant(bounds, "the list of bins")?.array;
-    if bounds.is_null(0) || list_parts(bounds.as_list()).1.null_count() > 0 {
+    let list = &require_constant(bounds, "the list of bins")?.array;
+    if list.is_null(0) || list_elements(list).null_count() > 0 {
         return Err(Error::value("the bins of a histogram cannot be NULL"));
     }
     Ok(Some(Signature::new([ty.clone(), Type::list(ty.clone())], Type::map(ty, Type::UBigInt))))
@@ -51,7 +51,7 @@ fn beyond_all_bounds(ty: &Type) -> Option<Vector> {
 fn binned(call: &Aggregation) -> Box<dyn Accumulator> {
     let ty = &call.signature.parameters[0];
     let bounds = match &call.constants[1] {
-        Some(list) => list_parts(list.array.as_list()).1,
+        Some(list) => list_elements(&list.array),
         None => new_empty_array(&ty.storage()),
     };
     let beyond = beyond_all_bounds(ty).unwrap_or_else(|| Vector::null(ty)).array;
@@ -61,9 +61,18 @@ fn binned(call: &Aggregation) -> Box<dyn Accumulator> {
 struct Binned {
     /// As they were written: in any order, and perhaps with repeats.
     bounds: ArrayRef,
+    /// The name of the bin for the values above the last bound.
     beyond: ArrayRef,
     /// For each group, [`width`](Self::width) counts, of which the first are those of the bins.
     counts: Vec<i64>,
+}
+
+struct Bins {
+    /// The distinct bounds in order. The name of the bin beyond them follows, unless the greatest
+    /// bound has that name too.
+    names: ArrayRef,
+    /// How many of the `names` are bounds.
+    bound_count: usize,
 }
 
 impl Binned {
@@ -71,9 +80,7 @@ impl Binned {
         self.bounds.len() + 1
     }
 
-    /// The names of the bins in order, and how many of them are bounds. A last one for the values
-    /// beyond is added unless the greatest bound has its name.
-    fn bins(&self) -> Result<(ArrayRef, usize)> {
+    fn bins(&self) -> Result<Bins> {
         let names = concat(&[&self.bounds, &self.beyond])?;
         let sorter = ascending(&names)?;
         let beyond = self.bounds.len() as u32;
@@ -81,8 +88,8 @@ impl Binned {
         sorter.sort(&mut rows, usize::MAX);
         rows.push(beyond);
         rows.dedup_by(|a, b| sorter.compare(*a, *b).is_eq());
-        let bounds = rows.len() - usize::from(rows.ends_with(&[beyond]));
-        Ok((take(&names, &UInt32Array::from(rows), None)?, bounds))
+        let bound_count = rows.len() - usize::from(rows.ends_with(&[beyond]));
+        Ok(Bins { names: take(&names, &UInt32Array::from(rows), None)?, bound_count })
     }
 }
 
@@ -96,8 +103,9 @@ impl Accumulator for Binned {
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let names = self.bins()?.0;
+        let names = self.bins()?.names;
         let width = self.width();
+        // With the names and the values in one array, a sorter compares them, whatever their type.
         let sorter = ascending(&concat(&[&names, &args[0]])?)?;
         let all_but_last = Vec::from_iter(0..names.len() as u32 - 1);
         for (row, &group) in groups.iter().enumerate().filter(|(row, _)| args[0].is_valid(*row)) {
@@ -109,7 +117,7 @@ impl Accumulator for Binned {
     }
 
     fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
-        let saved = list_parts(states[0].as_list()).1;
+        let saved = list_elements(&states[0]);
         let width = self.width();
         for (&group, part) in groups.iter().zip(i64::reader(&saved).chunks(width)) {
             let counts = &mut self.counts[group as usize * width..];
@@ -126,13 +134,13 @@ impl Accumulator for Binned {
 
     /// A group with any value shows each bound, and the bin beyond them only if that is not empty.
     fn export(&self) -> Result<ArrayRef> {
-        let (names, bounds) = self.bins()?;
+        let Bins { names, bound_count } = self.bins()?;
         let mut starts = vec![0];
         let mut bins = Vec::new();
         let mut shown_counts = Vec::new();
         for counts in self.counts.chunks(self.width()) {
             let last_used = counts.iter().rposition(|&count| count > 0);
-            let shown = last_used.map_or(0, |last| bounds.max(last + 1));
+            let shown = last_used.map_or(0, |last| bound_count.max(last + 1));
             bins.extend(0..shown as u32);
             shown_counts.extend(counts[..shown].iter().map(|&count| Some(i128::from(count))));
             starts.push(bins.len() as u32);

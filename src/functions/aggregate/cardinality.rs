@@ -22,7 +22,7 @@ const REGISTERS: usize = 1 << INDEX_BITS;
 
 /// The most hashes that are kept. They take less room than the registers, and that is how the two
 /// are told apart once saved.
-const FEW: usize = 500;
+const MAX_HASHES: usize = 500;
 
 pub(super) fn register(functions: &mut Aggregates) {
     let doc = "The number of distinct values: exact up to 500, then typically within 2%.";
@@ -33,8 +33,8 @@ pub(super) fn register(functions: &mut Aggregates) {
     );
 }
 
-/// The hash of tables spreads successive integers more evenly than chance would, which would skew
-/// the estimate. The last step of SplitMix64 undoes that.
+/// `hash_rows` is made for hash tables, and spreads successive integers more evenly than chance
+/// would. That would skew the estimate, so the last step of SplitMix64 scrambles it.
 fn hashes(values: &ArrayRef) -> Result<Vec<u64>> {
     let mut hashes = hash_rows(std::slice::from_ref(values), values.len())?;
     for hash in &mut hashes {
@@ -51,14 +51,15 @@ fn level(hash: u64) -> u8 {
 }
 
 /// How many registers hold each level.
-type Census = [u32; (u64::BITS - INDEX_BITS + 2) as usize];
+type LevelCounts = [u32; (u64::BITS - INDEX_BITS + 2) as usize];
 
-/// Ertl's estimator, which needs no table of corrections. There are more than a [`FEW`] values.
-fn estimate(census: &Census) -> i64 {
+/// Ertl's estimator, which needs no table of corrections. It is used only when there are more than
+/// [`MAX_HASHES`] values.
+fn estimate(level_counts: &LevelCounts) -> i64 {
     let registers = REGISTERS as f64;
-    let used = census[1..].iter().rfold(0.0, |sum, &count| (sum + f64::from(count)) / 2.0);
+    let used = level_counts[1..].iter().rfold(0.0, |sum, &count| (sum + f64::from(count)) / 2.0);
     // The weight of the share x of unused registers is x + x² + 2x⁴ + 4x⁸ + …
-    let share = f64::from(census[0]) / registers;
+    let share = f64::from(level_counts[0]) / registers;
     let mut unused = share;
     let mut power = share;
     for doublings in 0..2 * INDEX_BITS {
@@ -66,12 +67,12 @@ fn estimate(census: &Census) -> i64 {
         unused += power * f64::from(1 << doublings);
     }
     let estimate = registers * registers / (2.0 * LN_2) / (used + registers * unused);
-    (estimate.round() as i64).max(FEW as i64 + 1)
+    (estimate.round() as i64).max(MAX_HASHES as i64 + 1)
 }
 
 #[derive(Clone)]
 enum Sketch {
-    /// In order.
+    /// The distinct hashes, sorted.
     Hashes(Vec<u64>),
     Registers(Box<[u8; REGISTERS]>),
 }
@@ -86,8 +87,9 @@ impl Sketch {
             }
             Self::Hashes(hashes) => match hashes.binary_search(&hash) {
                 Ok(_) => {}
-                Err(position) if hashes.len() < FEW => hashes.insert(position, hash),
+                Err(position) if hashes.len() < MAX_HASHES => hashes.insert(position, hash),
                 Err(_) => {
+                    // Too many hashes: merging with empty registers turns them into registers.
                     self.merge_registers(&[0; REGISTERS]);
                     self.insert(hash);
                 }
@@ -126,9 +128,9 @@ impl Sketch {
         match self {
             Self::Hashes(hashes) => hashes.len() as i64,
             Self::Registers(registers) => {
-                let mut census: Census = [0; _];
-                registers.iter().for_each(|&level| census[usize::from(level)] += 1);
-                estimate(&census)
+                let mut level_counts: LevelCounts = [0; _];
+                registers.iter().for_each(|&level| level_counts[usize::from(level)] += 1);
+                estimate(&level_counts)
             }
         }
     }
@@ -194,29 +196,34 @@ impl Accumulator for Cardinalities {
 
     /// Counts the rows of each hash. The level of a register is that of the least hash in it.
     fn slide(&self, block: &Block) -> Result<Option<ArrayRef>> {
-        const REST: u64 = u64::MAX >> INDEX_BITS;
-        let level_around = |hash: u64, counts: &BTreeMap<u64, u32>| {
-            let least = counts.range(hash & !REST..=hash | REST).next();
+        const AFTER_INDEX: u64 = u64::MAX >> INDEX_BITS;
+        // The level of the register that `hash` falls in.
+        let register_level = |hash: u64, counts: &BTreeMap<u64, u32>| {
+            let least = counts.range(hash & !AFTER_INDEX..=hash | AFTER_INDEX).next();
             least.map_or(0, |(&least, _)| usize::from(level(least)))
         };
         let hashes = hashes(&block.inputs.columns[0])?;
         let mut sweep = Sweep::new(block, &[0])?;
         let mut counts = BTreeMap::new();
         let mut results = Vec::new();
-        let mut census: Census = [0; _];
-        census[0] = REGISTERS as u32;
+        let mut level_counts: LevelCounts = [0; _];
+        level_counts[0] = REGISTERS as u32;
         for frame in 0..block.frames.len() {
             block.run.check()?;
             sweep.move_to(frame, |row, direction| {
                 let hash = hashes[row as usize];
-                census[level_around(hash, &counts)] -= 1;
+                level_counts[register_level(hash, &counts)] -= 1;
                 match direction.applied_to(counts.get(&hash).copied().unwrap_or(0)) {
                     0 => counts.remove(&hash),
                     count => counts.insert(hash, count),
                 };
-                census[level_around(hash, &counts)] += 1;
+                level_counts[register_level(hash, &counts)] += 1;
             });
-            let count = if counts.len() <= FEW { counts.len() as i64 } else { estimate(&census) };
+            let count = if counts.len() <= MAX_HASHES {
+                counts.len() as i64
+            } else {
+                estimate(&level_counts)
+            };
             results.push(Some(count));
         }
         Ok(Some(array_of(results)))

@@ -1,10 +1,9 @@
 //! A pipeline's aggregate [`Operation`] as a SQL aggregate.
 //!
-//! One that can combine keeps an accumulator for each group, which leaves a worker as bytes. One
-//! that cannot, or a call with ORDER BY, gathers each group's rows as `list` does, and folds them
-//! at the end.
+//! An operation that can combine keeps an accumulator for each group, which leaves a worker as
+//! bytes. An operation that cannot, or a call with ORDER BY, gathers each group's rows as `list`
+//! does, and folds them at the end.
 
-use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
@@ -12,33 +11,13 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{AGGREGATES, Accumulator, Aggregation, Factory, cannot_deduct};
+use super::{AGGREGATES, Accumulator, Aggregation, CustomAggregate, Factory, cannot_deduct};
 use crate::data::{Batch, Element, Type, array_of, struct_array};
 use crate::functions::typed::{Arguments, RowType};
 use crate::functions::{Environment, Function, Signature, lasting_name};
 use crate::pipeline::aggregate::Operation;
 use crate::pipeline::catching_panics;
 use crate::{Error, Result};
-
-type Create = dyn Fn(&Aggregation) -> Box<dyn Accumulator> + Send + Sync;
-
-#[derive(Clone)]
-pub(crate) struct CustomAggregate {
-    pub function: &'static Function<Factory>,
-    pub(super) create: Arc<Create>,
-}
-
-impl PartialEq for CustomAggregate {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.create, &other.create)
-    }
-}
-
-impl fmt::Debug for CustomAggregate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.function.name)
-    }
-}
 
 /// What can be sent between workers as bytes.
 pub(crate) trait Saved: Serialize + DeserializeOwned + Send + 'static {}
@@ -53,7 +32,8 @@ impl CustomAggregate {
     ) -> Result<Self> {
         let arguments = Arguments::of::<T>()?;
         let output = RowType::of::<R>()?;
-        let function = function(name, Signature::new(arguments.types(), output.ty.clone()));
+        let signature = Signature::new(arguments.types(), output.ty.clone());
+        let function = interned_function(name, signature);
         let list = AGGREGATES.find("list").ok_or_else(|| Error::internal("no aggregate `list`"))?;
         let name = function.name;
         let typed = Arc::new(Typed { name, operation, arguments, output, environment });
@@ -76,23 +56,23 @@ impl CustomAggregate {
     }
 }
 
-/// Plans refer to functions that last for ever, so one is made for each name and signature, once.
-fn function(name: &str, signature: Signature) -> &'static Function<Factory> {
+/// Plans refer to `'static` functions, so each name and signature is leaked, but only once.
+fn interned_function(name: &str, signature: Signature) -> &'static Function<Factory> {
     static MADE: Mutex<Vec<(Signature, &Function<Factory>)>> = Mutex::new(Vec::new());
     let mut made = MADE.lock();
-    if let Some((_, known)) =
-        made.iter().find(|(own, known)| *own == signature && known.name == name)
-    {
-        return known;
+    let known = made.iter().find(|(own, function)| *own == signature && function.name == name);
+    if let Some((_, function)) = known {
+        return function;
     }
     let Signature { parameters, returns } = signature.clone();
     let function = Box::leak(Box::new(Function::<Factory>::new(lasting_name(name), "")));
-    // A call of it has its `custom` set, which is asked first.
+    // The factory is only a placeholder: a call has its `custom` set, which takes precedence.
     let function = &*function.form(parameters, returns, Aggregation::create_plain);
     made.push((signature, function));
     function
 }
 
+/// The operation, and what converts its input `T` and its result `R`. `A` is its accumulator.
 struct Typed<T, A, R> {
     name: &'static str,
     operation: Operation<T, A, R>,
@@ -102,12 +82,13 @@ struct Typed<T, A, R> {
 }
 
 impl<T: DeserializeOwned, A, R: Serialize> Typed<T, A, R> {
+    /// Runs the program's code, and names the aggregate in any error or panic.
     fn guarded<U>(&self, work: impl FnOnce() -> Result<U>) -> Result<U> {
         catching_panics(work)
             .map_err(|error| error.within(format_args!("the aggregate `{}`", self.name)))
     }
 
-    /// Calls `add` with each row that counts, and its number.
+    /// Calls `add` with the number and value of each row that has no NULL where `T` forbids one.
     fn each_row(&self, rows: &Batch, mut add: impl FnMut(usize, T)) -> Result<()> {
         self.arguments.each_row(rows, &self.environment, |row, value| {
             add(row, value);
@@ -116,9 +97,10 @@ impl<T: DeserializeOwned, A, R: Serialize> Typed<T, A, R> {
     }
 }
 
+/// For an operation that can combine: one of its accumulators for each group.
 struct Combining<T, A, R> {
     typed: Arc<Typed<T, A, R>>,
-    /// They are made when they are first needed, where a panic can be reported.
+    /// May be shorter than `groups`: each is made at first use, where a panic can be reported.
     accumulators: Vec<A>,
     groups: usize,
 }
@@ -137,14 +119,16 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Combining<T, A, R> {
 
     fn merge(&mut self, groups: &[u32], saved: &ArrayRef, how: &dyn Fn(&mut A, &A)) -> Result<()> {
         self.update(|_, accumulators| {
-            groups.iter().enumerate().try_for_each(|(row, &group)| {
-                let part = postcard::from_bytes(<&[u8]>::at(saved, row).unwrap_or_default());
-                part.map(|part| how(&mut accumulators[group as usize], &part)).map_err(unsavable)
-            })
+            for (row, &group) in groups.iter().enumerate() {
+                let bytes = <&[u8]>::at(saved, row).unwrap_or_default();
+                let part = postcard::from_bytes(bytes).map_err(unsavable)?;
+                how(&mut accumulators[group as usize], &part);
+            }
+            Ok(())
         })
     }
 
-    /// `read` of the accumulator of each group.
+    /// Applies `read` to the accumulator of each group, or to a fresh one if the group has none.
     fn each<U>(&self, read: impl Fn(&A) -> Result<U>) -> Result<Vec<U>> {
         let fresh = (self.accumulators.len()..self.groups)
             .map(|_| read(&(self.typed.operation.steps.create)()));
@@ -186,31 +170,29 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Combining<T, A, R>
     }
 
     fn export(&self) -> Result<ArrayRef> {
-        self.typed
-            .output
-            .array(&self.each(|accumulator| Ok((self.typed.operation.export)(accumulator)))?)
+        let results = self.each(|accumulator| Ok((self.typed.operation.export)(accumulator)))?;
+        self.typed.output.array(&results)
     }
 
     fn export_some(&self, groups: &[u32]) -> Option<Result<ArrayRef>> {
         let Operation { steps, export, .. } = &self.typed.operation;
-        let result = |&group: &u32| {
-            self.accumulators
-                .get(group as usize)
-                .map_or_else(|| export(&(steps.create)()), &**export)
+        let result = |&group: &u32| match self.accumulators.get(group as usize) {
+            Some(accumulator) => export(accumulator),
+            None => export(&(steps.create)()),
         };
-        Some(
-            self.typed
-                .guarded(|| self.typed.output.array(&Vec::from_iter(groups.iter().map(result)))),
-        )
+        Some(self.typed.guarded(|| {
+            let results: Vec<R> = groups.iter().map(result).collect();
+            self.typed.output.array(&results)
+        }))
     }
 
     fn finish(mut self: Box<Self>) -> Result<ArrayRef> {
+        // Makes the accumulators that are still missing.
         self.update(|_, _| Ok(()))?;
         let Self { typed, accumulators, .. } = *self;
         typed.guarded(|| {
-            typed
-                .output
-                .array(&Vec::from_iter(accumulators.into_iter().map(&*typed.operation.finish)))
+            let results: Vec<R> = accumulators.into_iter().map(&*typed.operation.finish).collect();
+            typed.output.array(&results)
         })
     }
 
@@ -219,6 +201,7 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Combining<T, A, R>
     }
 }
 
+/// For an operation that must see all rows of a group in order.
 struct Listing<T, A, R> {
     typed: Arc<Typed<T, A, R>>,
     /// A list for each group, of structs of the arguments.
@@ -232,7 +215,9 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Listing<T, A, R> {
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
         let (values, order) = args.split_at(self.typed.arguments.fields.len());
-        self.rows.accumulate(groups, &[&[struct_array(values.to_vec(), None)], order].concat())
+        let mut columns = vec![struct_array(values.to_vec(), None)];
+        columns.extend_from_slice(order);
+        self.rows.accumulate(groups, &columns)
     }
 
     fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
@@ -258,9 +243,8 @@ impl<T: DeserializeOwned, A: Saved, R: Saved> Accumulator for Listing<T, A, R> {
             Ok((operation.finish)(accumulator))
         };
         typed.guarded(|| {
-            typed
-                .output
-                .array(&lists.as_list::<i32>().iter().map(fold).collect::<Result<Vec<_>>>()?)
+            let results: Vec<R> = lists.as_list::<i32>().iter().map(fold).collect::<Result<_>>()?;
+            typed.output.array(&results)
         })
     }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 
+use super::Accumulator;
 use super::rows::Grouped;
-use super::{Accumulator, Aggregation};
 use crate::Result;
 use crate::data::{Element, GroupTable, Type, array_of};
 
@@ -13,7 +13,7 @@ use crate::data::{Element, GroupTable, Type, array_of};
 ///
 /// A row has its values, then its first place in the input if `places` are kept, and then how many
 /// times it came if `counts` are.
-pub(super) struct Seen {
+pub(super) struct DistinctRows {
     /// Keyed by the values and then, if there can be several groups, by the group.
     table: GroupTable,
     value_count: usize,
@@ -23,7 +23,7 @@ pub(super) struct Seen {
     pub group_count: usize,
 }
 
-impl Seen {
+impl DistinctRows {
     pub fn new(values: &[Type], is_grouped: bool, has_places: bool) -> Self {
         let keys: Vec<Type> =
             values.iter().cloned().chain(is_grouped.then_some(Type::BigInt)).collect();
@@ -37,11 +37,12 @@ impl Seen {
         }
     }
 
+    /// Also counts how many times each row comes.
     pub fn counting(self) -> Self {
         Self { counts: Some(Vec::new()), ..self }
     }
 
-    /// Without a column of counts, each row counts once.
+    /// `columns` are laid out as a row is. Without a column of counts, each row counts once.
     pub fn add(&mut self, groups: &[u32], columns: &[ArrayRef]) -> Result<()> {
         let (values, measures) = columns.split_at(self.value_count);
         let mut keys = values.to_vec();
@@ -86,22 +87,24 @@ impl Seen {
         self.table.bytes() + self.measures().map(Vec::capacity).sum::<usize>() * size_of::<i64>()
     }
 
+    /// The columns after the values: the places and the counts, as far as they are kept.
     fn measures(&self) -> impl Iterator<Item = &Vec<i64>> {
         self.places.iter().chain(&self.counts)
     }
 }
 
+/// Collects the distinct rows, and feeds them to the aggregate itself only when asked for results.
 pub(super) struct Distinct {
-    seen: Seen,
-    call: Aggregation,
+    seen: DistinctRows,
+    create_inner: Box<dyn Fn() -> Box<dyn Accumulator> + Send>,
 }
 
 impl Distinct {
-    pub fn new(call: &Aggregation, is_grouped: bool) -> Self {
-        // The binder allows only ORDER BY keys that follow from the arguments, so to count them
-        // among the values tells no more rows apart.
-        let seen = Seen::new(&call.operand_types(), is_grouped, call.reads_order());
-        Self { seen, call: call.clone() }
+    pub fn new(
+        seen: DistinctRows,
+        create_inner: impl Fn() -> Box<dyn Accumulator> + Send + 'static,
+    ) -> Self {
+        Self { seen, create_inner: Box::new(create_inner) }
     }
 }
 
@@ -124,7 +127,7 @@ impl Accumulator for Distinct {
 
     fn export(&self) -> Result<ArrayRef> {
         let distinct = self.seen.rows()?;
-        let mut inner = self.call.create_plain();
+        let mut inner = (self.create_inner)();
         inner.create(distinct.group_count);
         inner.accumulate(&distinct.groups, &distinct.rows.columns)?;
         inner.finish()

@@ -2,23 +2,24 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use super::gather::Choice;
-use super::operands::{counted, same_type};
+use super::gather::Selection;
+use super::operands::{same_type, values_and_count};
 use super::ordered::one_or_many;
 use super::reductions::{Operator, reducing};
+use super::sort_key::SortKey;
 use super::{Accumulator, Aggregates, Aggregation};
 use crate::Result;
-use crate::data::{Physical, SortOrder, array_of, float_rank};
+use crate::data::{Physical, array_of, float_rank};
 
 pub(super) fn register(functions: &mut Aggregates) {
     functions
         .add("min", "The least value, or a list of the n least.")
         .generic("(T) -> T", same_type, extreme::<false>)
-        .generic("(T, BIGINT) -> T[]", counted::<1>, by_sorting::<false>);
+        .generic("(T, BIGINT) -> T[]", values_and_count::<1>, by_sorting::<false>);
     functions
         .add("max", "The greatest value, or a list of the n greatest.")
         .generic("(T) -> T", same_type, extreme::<true>)
-        .generic("(T, BIGINT) -> T[]", counted::<1>, by_sorting::<true>);
+        .generic("(T, BIGINT) -> T[]", values_and_count::<1>, by_sorting::<true>);
 }
 
 fn extreme<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> {
@@ -33,8 +34,8 @@ fn extreme<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> {
 }
 
 fn by_sorting<const GREATEST: bool>(call: &Aggregation) -> Box<dyn Accumulator> {
-    let order = vec![(0, SortOrder { descending: GREATEST, nulls_first: false })];
-    one_or_many(call, Choice { order, limit: 1, required: &[0] }, 1)
+    let order = vec![SortKey::nulls_last(0, GREATEST)];
+    one_or_many(call, Selection { order, limit: 1, required: &[0] }, 1)
 }
 
 /// A value that SQL orders as Rust orders its rank.
@@ -74,7 +75,7 @@ struct TextExtreme<const GREATEST: bool> {
 }
 
 struct Best {
-    /// Settles most comparisons without a look at the text.
+    /// The first four bytes, big-endian. They settle most comparisons without a look at the text.
     prefix: u32,
     text: String,
 }
@@ -102,8 +103,8 @@ impl<const GREATEST: bool> Accumulator for TextExtreme<GREATEST> {
             };
             if texts.is_valid(row) && best.as_ref().is_none_or(beats) {
                 let replaced = best.replace(Best { prefix, text: texts.value(row).to_owned() });
-                self.text_bytes =
-                    self.text_bytes + length - replaced.map_or(0, |old| old.text.len());
+                self.text_bytes += length;
+                self.text_bytes -= replaced.map_or(0, |old| old.text.len());
             }
         }
         Ok(())

@@ -97,9 +97,8 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
         let input = F::Input::reader(args);
         match (any_null(args), self.states.as_mut_slice()) {
             (Some(nulls), states) => {
-                nulls
-                    .valid_indices()
-                    .for_each(|row| states[groups[row] as usize].accumulate(input(row)));
+                let accumulate = |row: usize| states[groups[row] as usize].accumulate(input(row));
+                nulls.valid_indices().for_each(accumulate);
             }
             (None, [only]) => {
                 // A local copy stays in registers.
@@ -155,7 +154,7 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
         Some(build_rows(groups.len(), None, result))
     }
 
-    /// Combining with an empty state may round.
+    /// Loads the states as they are, since combining each with an empty one may round.
     fn restore(&mut self, groups: usize, states: &[ArrayRef]) -> Result<()> {
         self.states = (0..groups).map(F::Saved::reader(states)).map(F::load).collect();
         Ok(())
@@ -165,9 +164,9 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
         self.states.capacity() * size_of::<F>()
     }
 
-    /// A frame is split at `middle`. The state of the rows after it grows with the end of the
-    /// frame; that of the rows before it was worked out for every start. So each row is accumulated
-    /// at most twice, and nothing is ever subtracted.
+    /// The two-stacks algorithm. A frame is split at `middle`: the state of the rows after it grows
+    /// with the end of the frame, and the state of the rows before it was worked out for every
+    /// start. So each row is accumulated at most twice, and nothing is ever subtracted.
     fn slide(&self, Block { call, inputs, frames, .. }: &Block) -> Result<Option<ArrayRef>> {
         if call.is_distinct || frames.parts > 1 || !frames.is_monotone() {
             return Ok(None);

@@ -6,18 +6,24 @@ use std::collections::BTreeSet;
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
-use super::distinct::Seen;
+use super::distinct::DistinctRows;
 use super::frames::{Block, Permutation, Sweep, Tallies, Tally, places};
 use super::gather::ALL_ROWS;
-use super::operands::{counted, of_any, same_type};
+use super::operands::{of_any, same_type, values_and_count};
 use super::rows::{Grouped, any_null, firsts, groups_of, lists};
+use super::sort_key::SortKey;
 use super::{Accumulator, Aggregates, Aggregation};
-use crate::data::{Element, SortOrder, Type, array_of, struct_array};
+use crate::data::{Element, Type, array_of, struct_array};
 use crate::functions::build_rows;
 use crate::{Error, Result};
 
-const UP: SortOrder = SortOrder { descending: false, nulls_first: false };
-const DOWN: SortOrder = SortOrder { descending: true, nulls_first: false };
+/// The columns of the tallies in [`Summary::results`], when places break ties.
+const VALUE: usize = 0;
+const FIRST_PLACE: usize = 1;
+const COUNT: usize = 2;
+
+const BY_VALUE: &[SortKey] = &[SortKey::ascending(VALUE)];
+const BY_FREQUENCY: &[SortKey] = &[SortKey::descending(COUNT), SortKey::ascending(FIRST_PLACE)];
 
 pub(super) fn register(functions: &mut Aggregates) {
     functions.add("mode", "The most frequent value; the first such, if several tie.").generic(
@@ -27,7 +33,7 @@ pub(super) fn register(functions: &mut Aggregates) {
     );
     functions.add("approx_top_k", "A list of the n most frequent values. It is exact.").generic(
         "(T, BIGINT) -> T[]",
-        counted::<1>,
+        values_and_count::<1>,
         |call| Summary::Top(call.constant::<i64>(1).unwrap_or(1) as usize).of(call),
     );
     functions.add("entropy", "The Shannon entropy of the values, in bits.").generic(
@@ -54,14 +60,17 @@ enum Summary {
 
 impl Summary {
     fn of(self, call: &Aggregation) -> Box<dyn Accumulator> {
-        let sequence: Vec<_> = call.sequence().filter(|_| self.breaks_ties()).collect();
+        let tie_breakers = if self.breaks_ties() { call.sort_keys() } else { Vec::new() };
         let input = call.ordered_input();
-        let keys = sequence.iter().take(call.order.len()).map(|&(column, _)| &input[column]);
-        let types: Vec<Type> = input[..1].iter().chain(keys).cloned().collect();
-        let seen = Seen::new(&types, true, self.breaks_ties()).counting();
-        Box::new(Frequencies { seen, summary: self, ty: input[0].clone(), sequence })
+        let ty = input[0].clone();
+        let order_by = tie_breakers.iter().take(call.order.len());
+        let mut types = vec![ty.clone()];
+        types.extend(order_by.map(|key| input[key.column].clone()));
+        let seen = DistinctRows::new(&types, true, self.breaks_ties()).counting();
+        Box::new(Frequencies { seen, summary: self, ty, tie_breakers })
     }
 
+    /// Whether the result ranks values by their counts, and so must know which came first.
     fn breaks_ties(self) -> bool {
         matches!(self, Self::Mode | Self::Top(_))
     }
@@ -76,40 +85,40 @@ impl Summary {
         }
     }
 
-    /// `tallies` has a value, its first place if that breaks ties, and its count.
+    /// A row of `tallies` has a value, its first place if that breaks ties, and its count.
     fn results(self, tallies: &Grouped) -> Result<ArrayRef> {
         let columns = &tallies.rows.columns;
-        let values = &columns[0];
+        let values = &columns[VALUE];
         let counts = i64::reader(&columns[columns.len() - 1]);
-        let by_frequency = || tallies.best(&[(2, DOWN), (1, UP)], self.values_shown());
+        let by_frequency = || tallies.top_k(BY_FREQUENCY, self.values_shown());
         match self {
             Self::Mode => firsts(values, by_frequency()?),
             Self::Top(_) => lists(values, by_frequency()?),
             Self::Histogram => {
                 let counts = array_of(counts.iter().map(|&count| Some(i128::from(count))));
                 let entries = struct_array(vec![values.clone(), counts], None);
-                lists(&entries, tallies.best(&[(0, UP)], ALL_ROWS)?)
+                lists(&entries, tallies.top_k(BY_VALUE, ALL_ROWS)?)
             }
             Self::Entropy => {
-                let mut spreads = vec![Spread::default(); tallies.group_count];
+                let mut sums = vec![EntropySums::default(); tallies.group_count];
                 for (&group, &count) in tallies.groups.iter().zip(counts) {
-                    spreads[group as usize].recount(0, count);
+                    sums[group as usize].recount(0, count);
                 }
-                Ok(array_of(spreads.iter().map(|spread| Some(spread.entropy()))))
+                Ok(array_of(sums.iter().map(|sums| Some(sums.entropy()))))
             }
         }
     }
 }
 
-/// How the rows of a group are spread over its values.
+/// The entropy of a group is `(weight(rows) - weights) / rows`.
 #[derive(Clone, Copy, Default)]
-struct Spread {
+struct EntropySums {
     rows: i64,
     /// The total [`weight`](Self::weight) of the counts.
     weights: i128,
 }
 
-impl Spread {
+impl EntropySums {
     const UNIT: f64 = (1_u64 << 52) as f64;
 
     /// `count * log2(count)` in fixed point, so that sums are exact in any order and can be undone.
@@ -120,6 +129,7 @@ impl Spread {
         }
     }
 
+    /// The count of one value changes from `old` to `new`.
     fn recount(&mut self, old: i64, new: i64) {
         self.rows += new - old;
         self.weights += Self::weight(new) - Self::weight(old);
@@ -130,28 +140,41 @@ impl Spread {
     }
 }
 
+/// A value in a frame. These sort in the order in which the result shows the values.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Standing {
+    /// The count, if the most frequent values come first.
+    frequency: Reverse<Option<u32>>,
+    /// The rank of the value's first row.
+    rank: u32,
+    count: u32,
+}
+
 struct Frequencies {
     /// The values, and the ORDER BY keys if those break ties.
-    seen: Seen,
+    seen: DistinctRows,
     summary: Summary,
     ty: Type,
     /// The columns of the input that say which of two values is first, if that breaks ties.
-    sequence: Vec<(usize, SortOrder)>,
+    tie_breakers: Vec<SortKey>,
 }
 
 impl Frequencies {
     /// A row for each value of each group: see [`Summary::results`].
     fn tallies(&self) -> Result<Grouped> {
         let seen = self.seen.rows()?;
-        if self.sequence.len() <= 1 {
+        let has_order_by = self.tie_breakers.len() > 1;
+        if !has_order_by {
             return Ok(seen);
         }
         // A value has a row for each of its ORDER BY keys. Once sorted, places can stand for those.
-        let order: Vec<_> = (1..).zip(self.sequence.iter().map(|&(_, order)| order)).collect();
-        let Grouped { rows, groups, group_count } = seen.take(seen.best(&order, ALL_ROWS)?.rows)?;
+        let after_value = (1..).zip(&self.tie_breakers);
+        let order: Vec<_> = after_value.map(|(column, key)| SortKey { column, ..*key }).collect();
+        let sorted = seen.top_k(&order, ALL_ROWS)?.rows;
+        let Grouped { rows, groups, group_count } = seen.take(sorted)?;
         let values = &rows.columns[0];
         let counts = &rows.columns[order.len() + 1];
-        let mut merged = Seen::new(std::slice::from_ref(&self.ty), true, true).counting();
+        let mut merged = DistinctRows::new(std::slice::from_ref(&self.ty), true, true).counting();
         merged.group_count = group_count;
         merged.add(&groups, &[values.clone(), places(rows.rows), counts.clone()])?;
         merged.rows()
@@ -160,15 +183,16 @@ impl Frequencies {
     /// Keeps the values of the frame in the order in which the result shows them.
     fn slide_values(&self, block: &Block) -> Result<ArrayRef> {
         let by_count = self.summary.breaks_ties();
-        let order = if by_count { self.sequence.as_slice() } else { &[(0, UP)] };
-        let order = Permutation::sorting(&block.inputs, order)?;
+        let keys = if by_count { self.tie_breakers.as_slice() } else { BY_VALUE };
+        let order = Permutation::sorting(&block.inputs, keys)?;
         let mut tallies = Tallies::new(&block.inputs, std::slice::from_ref(&self.ty), &order.rows)?;
         let standing = |Tally { count, first }| {
-            Some((Reverse(by_count.then_some(count)), order.ranks[first? as usize], count))
+            let rank = order.ranks[first? as usize];
+            Some(Standing { frequency: Reverse(by_count.then_some(count)), rank, count })
         };
         let mut sweep = Sweep::new(block, &[0])?;
         let mut standings = BTreeSet::new();
-        let choose = |frame, chosen: &mut Vec<(u32, u32)>| {
+        let choose = |frame, chosen: &mut Vec<Standing>| {
             sweep.move_to(frame, |row, direction| {
                 let [before, after] = tallies.apply(row, direction).map(standing);
                 if let Some(before) = before {
@@ -176,12 +200,12 @@ impl Frequencies {
                 }
                 standings.extend(after);
             });
-            let top_rows = standings.iter().take(self.summary.values_shown());
-            chosen.extend(top_rows.map(|&(_, rank, count)| (order.rows[rank as usize], count)));
+            chosen.extend(standings.iter().take(self.summary.values_shown()).copied());
         };
         block.in_pieces(choose, |starts, chosen| {
-            let rows = UInt32Array::from_iter_values(chosen.iter().map(|&(row, _)| row));
-            let counts = array_of(chosen.iter().map(|&(_, count)| Some(i64::from(count))));
+            let rows = chosen.iter().map(|value| order.rows[value.rank as usize]);
+            let rows = UInt32Array::from_iter_values(rows);
+            let counts = array_of(chosen.iter().map(|value| Some(i64::from(value.count))));
             let values = take(&block.inputs.columns[0], &rows, None)?;
             let columns = vec![values, places(chosen.len()), counts];
             self.summary.results(&Grouped::new(columns, groups_of(&starts), starts.len() - 1))
@@ -192,14 +216,14 @@ impl Frequencies {
         let rows = Vec::from_iter(0..block.inputs.rows as u32);
         let mut tallies = Tallies::new(&block.inputs, std::slice::from_ref(&self.ty), &rows)?;
         let mut sweep = Sweep::new(block, &[0])?;
-        let mut spread = Spread::default();
+        let mut sums = EntropySums::default();
         build_rows(block.frames.len(), None, |frame| {
             block.run.check()?;
             sweep.move_to(frame, |row, direction| {
                 let [before, after] = tallies.apply(row, direction);
-                spread.recount(before.count.into(), after.count.into());
+                sums.recount(before.count.into(), after.count.into());
             });
-            Ok::<_, Error>(spread.entropy())
+            Ok::<_, Error>(sums.entropy())
         })
     }
 }
@@ -210,8 +234,8 @@ impl Accumulator for Frequencies {
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let sequence = self.sequence.iter().map(|&(column, _)| &args[column]);
-        let columns = args[..1].iter().chain(sequence).cloned().collect();
+        let tie_breakers = self.tie_breakers.iter().map(|key| &args[key.column]);
+        let columns = args[..1].iter().chain(tie_breakers).cloned().collect();
         let rows = Grouped::new(columns, groups.to_vec(), self.seen.group_count);
         let rows = rows.without(any_null(&args[..1]))?;
         self.seen.add(&rows.groups, &rows.rows.columns)

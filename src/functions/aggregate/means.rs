@@ -36,6 +36,7 @@ pub(super) fn register(functions: &mut Aggregates) {
 #[derive(Clone, Copy, Default)]
 struct CompensatedSum {
     sum: f64,
+    /// What rounding has taken from `sum` so far.
     lost: f64,
     count: i64,
 }
@@ -72,6 +73,7 @@ impl Fold for CompensatedSum {
     }
 }
 
+/// The sum of the natural logarithms of the values.
 #[derive(Clone, Copy, Default)]
 struct LogSum(FloatSum);
 
@@ -156,7 +158,12 @@ impl Fold for IntervalSum {
     type Saved = (i128, i128, i128, i128);
 
     fn accumulate(&mut self, (Interval { months, days, micros },): (Interval,)) {
-        self.combine(Self::load((months.into(), days.into(), micros.into(), 1)));
+        self.combine(Self {
+            months: months.into(),
+            days: days.into(),
+            micros: micros.into(),
+            count: 1,
+        });
     }
 
     fn combine(&mut self, part: Self) {

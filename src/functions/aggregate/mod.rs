@@ -1,14 +1,18 @@
 //! Aggregate functions. Each keeps a vector of states, indexed by the group numbers that a
 //! [`GroupTable`](crate::data::GroupTable) hands out.
 //!
-//! Most functions are built on four kinds of state: a few numbers (`fold`), the first rows in some
-//! order (`gather`), all values (`quantiles`) and a count of each value (`frequencies`). DISTINCT
-//! wraps any of them, and `frames` computes any of them over the frames of a window.
+//! An `aggregation` describes one call, whose `operands` have been checked, and creates its
+//! [`Accumulator`]. There are five main kinds of state:
 //!
-//! An `aggregation` is one call, whose `operands` are checked first. A state is a few numbers
-//! (`fold`), or `rows` that `gather` keeps; `distinct` and `frames` wrap any of them. The families
-//! are `sums`, `means`, `extremes`, `reductions`, `statistics`, `quantiles`, `frequencies`, `bins`,
-//! `cardinality` and `ordered`, and `custom` is the embedder's.
+//! - A few numbers, driven by the loops in `fold`: `sums`, `means`, `statistics`, `reductions` and
+//!   most `extremes`.
+//! - The first rows by some `sort_key`, which `gather` keeps as `rows`: the `ordered` aggregates.
+//! - Every value: `quantiles`.
+//! - A count for each value, or for each range of values: `frequencies` and `bins`.
+//! - A sketch: `cardinality`.
+//!
+//! `custom` runs an aggregate that is written in Rust by the embedding program. `distinct` adds
+//! DISTINCT to any aggregate, and `frames` computes any of them over the frames of a window.
 
 mod aggregation;
 mod bins;
@@ -26,6 +30,7 @@ mod ordered;
 mod quantiles;
 mod reductions;
 mod rows;
+mod sort_key;
 mod statistics;
 mod sums;
 #[cfg(test)]
@@ -33,9 +38,8 @@ mod tests;
 
 use std::sync::LazyLock;
 
-pub(crate) use aggregation::Aggregation;
+pub(crate) use aggregation::{Aggregation, CustomAggregate};
 use arrow::array::ArrayRef;
-pub(crate) use custom::CustomAggregate;
 use frames::Block;
 pub(crate) use frames::Frames;
 pub(crate) use rows::saved_rows;
@@ -63,6 +67,7 @@ pub(crate) static AGGREGATES: LazyLock<Aggregates> = LazyLock::new(|| {
     ])
 });
 
+/// Fetches values for [`Accumulator::of_ranks`], each named by its set and its rank in that set.
 pub(crate) type PickByRank<'a> = dyn Fn(&[(usize, usize)]) -> Result<ArrayRef> + 'a;
 
 /// The states of one aggregate call, one for each group. `groups` gives the group of each row.
@@ -92,7 +97,8 @@ pub(crate) trait Accumulator: Send {
         None
     }
 
-    /// Takes exactly the `states` that were saved of so many groups. It has none so far.
+    /// Fills an accumulator that has no groups yet with exactly the saved `states` of `groups`
+    /// groups.
     fn restore(&mut self, groups: usize, states: &[ArrayRef]) -> Result<()> {
         self.create(groups);
         self.combine(&Vec::from_iter(0..groups as u32), states)
@@ -122,13 +128,13 @@ pub(crate) trait Accumulator: Send {
         false
     }
 
-    /// Whether it is always so large, and so nothing is saved by accumulating early.
+    /// Whether the state always holds every row, so that accumulating early saves nothing.
     fn keeps_every_row(&self) -> bool {
         false
     }
 
     /// The result for each frame of `block`, if this kind of state has a way to share the work
-    /// among them. Its own groups take no part. The call may have DISTINCT.
+    /// among them. The accumulator's own groups are not used. The call may have DISTINCT.
     fn slide(&self, _block: &Block) -> Result<Option<ArrayRef>> {
         Ok(None)
     }

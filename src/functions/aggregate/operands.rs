@@ -21,7 +21,9 @@ pub(super) fn same_type(operands: &[Operand]) -> Result<Option<Signature>> {
 
 /// The signature for `VALUES` operands of any type and then a count, which gives a list of the
 /// first.
-pub(super) fn counted<const VALUES: usize>(operands: &[Operand]) -> Result<Option<Signature>> {
+pub(super) fn values_and_count<const VALUES: usize>(
+    operands: &[Operand],
+) -> Result<Option<Signature>> {
     let Some((values, [count])) = operands.split_at_checked(VALUES) else { return Ok(None) };
     let Some(constant) = constant_as(count, &Type::BigInt, "the number of values to keep")? else {
         return Ok(None);
@@ -34,7 +36,8 @@ pub(super) fn counted<const VALUES: usize>(operands: &[Operand]) -> Result<Optio
     Ok(Some(Signature::new(parameters, Type::list(values[0].ty.clone()))))
 }
 
-/// The value of `operand`, which must be a constant and not NULL. `None` if it is no `ty`.
+/// The value of `operand`, which must be a constant and not NULL. `None` if it does not convert
+/// to `ty`. `role` names it in errors.
 pub(super) fn constant_as(operand: &Operand, ty: &Type, role: &str) -> Result<Option<Vector>> {
     if operand.cost_as(ty).is_none() {
         return Ok(None);

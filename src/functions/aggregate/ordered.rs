@@ -2,9 +2,10 @@
 
 use arrow::array::{ArrayRef, AsArray};
 
-use super::gather::{ALL_ROWS, Choice, gathering};
-use super::operands::{counted, of_any, require_constant, same_type};
+use super::gather::{ALL_ROWS, Selection, gathering};
+use super::operands::{of_any, require_constant, same_type, values_and_count};
 use super::rows::{firsts, lists};
+use super::sort_key::SortKey;
 use super::{Accumulator, Aggregates, Aggregation, Factory};
 use crate::data::{RowsByGroup, SortOrder, Type};
 use crate::functions::coercion::Operand;
@@ -15,30 +16,30 @@ pub(super) fn register(functions: &mut Aggregates) {
     functions.add("first", "The first value, NULL or not.").aliases(&["arbitrary"]).generic(
         "(T) -> T",
         same_type,
-        |call| gathering(call, in_sequence(call, 1, &[]), firsts),
+        |call| gathering(call, first_rows(call, 1, &[]), firsts),
     );
     functions.add("last", "The last value, NULL or not.").generic("(T) -> T", same_type, last);
     functions.add("any_value", "The first value that is not NULL.").generic(
         "(T) -> T",
         same_type,
-        |call| gathering(call, in_sequence(call, 1, &[0]), firsts),
+        |call| gathering(call, first_rows(call, 1, &[0]), firsts),
     );
     functions.add("list", "A list of the values, NULLs too.").aliases(&["array_agg"]).generic(
         "(T) -> T[]",
         |operands| Ok(of_any(operands, Type::list)),
-        |call| gathering(call, in_sequence(call, ALL_ROWS, &[]), lists),
+        |call| gathering(call, first_rows(call, ALL_ROWS, &[]), lists),
     );
     functions
         .add("string_agg", "The values as text, joined by a separator, which is ',' unless given.")
         .aliases(&["group_concat", "listagg"])
-        .generic("(T[, VARCHAR]) -> VARCHAR", joining, string_agg);
+        .generic("(T[, VARCHAR]) -> VARCHAR", string_agg_signature, string_agg);
 
     let mut by_key = |name, aliases, doc, factory: Factory| {
         functions
             .add(name, doc)
             .aliases(aliases)
             .generic("(T, K) -> T", value_and_key, factory)
-            .generic("(T, K, BIGINT) -> T[]", counted::<2>, factory);
+            .generic("(T, K, BIGINT) -> T[]", values_and_count::<2>, factory);
     };
     by_key(
         "arg_min",
@@ -66,29 +67,33 @@ pub(super) fn register(functions: &mut Aggregates) {
     });
 }
 
-fn in_sequence(call: &Aggregation, limit: usize, required: &'static [usize]) -> Choice {
-    Choice { order: call.sequence().collect(), limit, required }
+/// The first `limit` rows by the call's ORDER BY and then by their place in the input, of those
+/// that have no NULL in the `required` arguments.
+fn first_rows(call: &Aggregation, limit: usize, required: &'static [usize]) -> Selection {
+    Selection { order: call.sort_keys(), limit, required }
 }
 
-/// Gives the first value that `choice` picks or, if argument `count` says how many, a list.
+/// Gives the first value that `selection` picks or, if the call has a count, a list of so many.
 pub(super) fn one_or_many(
     call: &Aggregation,
-    choice: Choice,
-    count: usize,
+    selection: Selection,
+    count_argument: usize,
 ) -> Box<dyn Accumulator> {
-    match call.constant::<i64>(count) {
-        Some(count) => gathering(call, Choice { limit: count as usize, ..choice }, lists),
-        None => gathering(call, choice, firsts),
+    match call.constant::<i64>(count_argument) {
+        Some(count) => gathering(call, Selection { limit: count as usize, ..selection }, lists),
+        None => gathering(call, selection, firsts),
     }
 }
 
 /// Of the rows that tie on an ORDER BY, the earlier wins, as in `arg_max`.
 fn last(call: &Aggregation) -> Box<dyn Accumulator> {
-    let mut choice = in_sequence(call, 1, &[]);
-    for (_, order) in choice.order.iter_mut().take(call.order.len().max(1)) {
+    let mut selection = first_rows(call, 1, &[]);
+    // Reverses the ORDER BY keys or, if there are none, the place.
+    let reversed = call.order.len().max(1);
+    for SortKey { order, .. } in &mut selection.order[..reversed] {
         *order = SortOrder { descending: !order.descending, nulls_first: !order.nulls_first };
     }
-    gathering(call, choice, firsts)
+    gathering(call, selection, firsts)
 }
 
 fn value_and_key(operands: &[Operand]) -> Result<Option<Signature>> {
@@ -102,12 +107,12 @@ fn by_extreme_key(
     descending: bool,
     required: &'static [usize],
 ) -> Box<dyn Accumulator> {
-    let mut choice = in_sequence(call, 1, required);
-    choice.order.insert(0, (1, SortOrder { descending, nulls_first: false }));
-    one_or_many(call, choice, 2)
+    let mut selection = first_rows(call, 1, required);
+    selection.order.insert(0, SortKey::nulls_last(1, descending));
+    one_or_many(call, selection, 2)
 }
 
-fn joining(operands: &[Operand]) -> Result<Option<Signature>> {
+fn string_agg_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     match operands {
         [_] => {}
         [_, separator] if separator.cost_as(&Type::Varchar).is_some() => {
@@ -122,7 +127,7 @@ fn string_agg(call: &Aggregation) -> Box<dyn Accumulator> {
     // A NULL separator leaves no rows, and so gives NULL.
     let required: &[usize] = if call.signature.parameters.len() == 2 { &[0, 1] } else { &[0] };
     let separator = call.constant(1).unwrap_or(",").to_owned();
-    gathering(call, in_sequence(call, ALL_ROWS, required), move |texts, chosen| {
+    gathering(call, first_rows(call, ALL_ROWS, required), move |texts, chosen| {
         join(texts, &chosen, &separator)
     })
 }

@@ -88,7 +88,8 @@ macro_rules! operators {
 
 operators!(And: BitAnd::bitand, Or: BitOr::bitor, Xor: BitXor::bitxor, Times: Mul::mul);
 
-/// Not an `Option`: with a value that can always be read, a row needs no branch.
+/// The values so far, joined by `O`. Not an `Option`: with a value that can always be read, a
+/// row needs no branch.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Reduced<T, O> {
     so_far: T,

@@ -4,9 +4,8 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::take;
 
-use crate::data::{
-    Batch, RowsByGroup, SortOrder, Sorter, Type, list_array, list_parts, set_rows, struct_array,
-};
+use super::sort_key::{SortKey, sorter};
+use crate::data::{Batch, RowsByGroup, Type, list_array, list_parts, set_rows, struct_array};
 use crate::{Error, Result};
 
 /// Rows, each of which belongs to one of `group_count` groups.
@@ -21,7 +20,7 @@ impl Grouped {
         Self { rows: Batch::new(columns, groups.len()), groups, group_count }
     }
 
-    /// The rows in the saved `states`, each in the one of `groups` that its state is to join.
+    /// The rows in the saved `states`. The rows of state `i` go to the group `groups[i]`.
     pub fn load(groups: &[u32], states: &[ArrayRef], group_count: usize) -> Self {
         let (offsets, elements) = list_parts(states[0].as_list());
         let mut repeated = Vec::with_capacity(elements.len());
@@ -55,14 +54,13 @@ impl Grouped {
         }
     }
 
-    /// The first `limit` rows of each group, as the columns in `order` sort them.
-    pub fn best(&self, order: &[(usize, SortOrder)], limit: usize) -> Result<RowsByGroup> {
-        let keys = order.iter().map(|&(column, order)| (&self.rows.columns[column], order));
-        let sorter = Sorter::new(keys)?;
-        let mut best = RowsByGroup { starts: vec![0], rows: Vec::new() };
+    /// The first `limit` rows of each group, sorted by `keys`.
+    pub fn top_k(&self, keys: &[SortKey], limit: usize) -> Result<RowsByGroup> {
+        let sorter = sorter(&self.rows, keys)?;
+        let mut top = RowsByGroup { starts: vec![0], rows: Vec::new() };
         let mut add_group = |rows: &[u32]| {
-            best.rows.extend_from_slice(rows);
-            best.starts.push(best.rows.len() as u32);
+            top.rows.extend_from_slice(rows);
+            top.starts.push(top.rows.len() as u32);
         };
         if limit == 1 {
             let mut firsts = vec![None; self.group_count];
@@ -84,7 +82,7 @@ impl Grouped {
                 add_group(&rows[..limit.min(rows.len())]);
             }
         }
-        Ok(best)
+        Ok(top)
     }
 }
 
@@ -104,7 +102,13 @@ pub(super) fn any_null<'a>(columns: impl IntoIterator<Item = &'a ArrayRef>) -> O
     columns.into_iter().fold(None, union).filter(|nulls| nulls.null_count() > 0)
 }
 
-/// The one of `values` at the first row of each group, or NULL for a group with none.
+/// The elements of all `lists`, end to end.
+pub(super) fn list_elements(lists: &ArrayRef) -> ArrayRef {
+    let (_offsets, elements) = list_parts(lists.as_list());
+    elements
+}
+
+/// The value at the first row of each group, or NULL for a group with none.
 pub(super) fn firsts(values: &ArrayRef, chosen: RowsByGroup) -> Result<ArrayRef> {
     let first = |&[start, end]: &[u32; 2]| (start < end).then(|| chosen.rows[start as usize]);
     let rows: UInt32Array = chosen.starts.array_windows().map(first).collect();
@@ -131,15 +135,15 @@ pub(super) fn check_list_length(elements: usize) -> Result<()> {
     }
 }
 
-/// The group of each row, where the rows of each group begin at its one of `starts`.
+/// The group of each row, where the rows of group `g` are `starts[g]..starts[g + 1]`.
 pub(super) fn groups_of(starts: &[u32]) -> Vec<u32> {
     let mut groups = Vec::new();
     (0..).zip(&starts[1..]).for_each(|(group, &end)| groups.resize(end as usize, group));
     groups
 }
 
-/// Rows that are kept as they come.
-pub(super) struct Pile {
+/// Rows with their groups, kept in the batches in which they came.
+pub(super) struct RowBuffer {
     types: Vec<Type>,
     batches: Vec<Batch>,
     batch_bytes: usize,
@@ -147,7 +151,7 @@ pub(super) struct Pile {
     pub group_count: usize,
 }
 
-impl Pile {
+impl RowBuffer {
     pub fn new(types: Vec<Type>) -> Self {
         Self { types, batches: Vec::new(), batch_bytes: 0, groups: Vec::new(), group_count: 0 }
     }

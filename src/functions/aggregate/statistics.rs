@@ -26,16 +26,18 @@ pub(super) fn register(functions: &mut Aggregates) {
         folding(call, |x: Variance, _| x.population().map(f64::sqrt))
     });
     of_one("sem", &[], "The standard error of the mean.", |call| {
-        folding(call, |x: Variance, _| x.population().map(|it| it.sqrt() / x.count.sqrt()))
+        folding(call, |x: Variance, _| {
+            x.population().map(|variance| variance.sqrt() / x.count.sqrt())
+        })
     });
     of_one("skewness", &[], "The sample skewness.", |call| {
-        folding(call, |x: Shape, _| finite("skewness", x.skewness()))
+        folding(call, |x: Moments, _| finite("skewness", x.skewness()))
     });
     of_one("kurtosis", &[], "The sample excess kurtosis.", |call| {
-        folding(call, |x: Shape, _| finite("kurtosis", x.sample_kurtosis()))
+        folding(call, |x: Moments, _| finite("kurtosis", x.sample_kurtosis()))
     });
     of_one("kurtosis_pop", &[], "The population excess kurtosis.", |call| {
-        folding(call, |x: Shape, _| finite("kurtosis", x.kurtosis()))
+        folding(call, |x: Moments, _| finite("kurtosis", x.kurtosis()))
     });
 
     let mut of_pairs = |name, doc, factory: Factory| {
@@ -117,7 +119,7 @@ impl Variance {
         ratio(self.squares, self.count - 1.0)
     }
 
-    /// What the product of the gaps between two means adds to a second moment, when `part` joins.
+    /// When `part` joins, a second moment grows by the squared gap between the means times this.
     fn gap_weight(self, part: Self) -> f64 {
         self.count * part.count / (self.count + part.count)
     }
@@ -158,13 +160,13 @@ impl Fold for Variance {
 
 /// A [`Variance`], and the sums of the third and fourth powers of the deviations.
 #[derive(Clone, Copy, Default)]
-struct Shape {
+struct Moments {
     spread: Variance,
     cubes: f64,
     fourths: f64,
 }
 
-impl Shape {
+impl Moments {
     /// `None` for fewer than `least` values, or if they are all the same.
     fn variance(self, least: f64) -> Option<f64> {
         self.spread.population().filter(|&variance| variance != 0.0 && self.spread.count >= least)
@@ -172,11 +174,14 @@ impl Shape {
 
     fn skewness(self) -> Option<f64> {
         let n = self.spread.count;
-        Some((n * (n - 1.0)).sqrt() / (n - 2.0) * (self.cubes / n) / self.variance(3.0)?.powf(1.5))
+        let sample_correction = (n * (n - 1.0)).sqrt() / (n - 2.0);
+        let third_moment = self.cubes / n;
+        Some(sample_correction * third_moment / self.variance(3.0)?.powf(1.5))
     }
 
     fn kurtosis(self) -> Option<f64> {
-        Some(self.fourths / self.spread.count / self.variance(2.0)?.powi(2) - 3.0)
+        let fourth_moment = self.fourths / self.spread.count;
+        Some(fourth_moment / self.variance(2.0)?.powi(2) - 3.0)
     }
 
     fn sample_kurtosis(self) -> Option<f64> {
@@ -186,12 +191,13 @@ impl Shape {
     }
 }
 
-impl Fold for Shape {
+impl Fold for Moments {
     type Input = (f64,);
     type Saved = (f64, f64, f64, f64, f64);
 
     fn accumulate(&mut self, (value,): (f64,)) {
-        self.combine(Self::load((1.0, value, 0.0, 0.0, 0.0)));
+        let spread = Variance { count: 1.0, mean: value, squares: 0.0 };
+        self.combine(Self { spread, cubes: 0.0, fourths: 0.0 });
     }
 
     /// Moves the moments of each side to the common mean, by the binomial theorem, and adds them.
@@ -246,11 +252,17 @@ impl Pairs {
     }
 
     fn intercept(self) -> Option<f64> {
-        Some(self.y.mean - self.slope().filter(|_| self.x.squares != 0.0)? * self.x.mean)
+        if self.x.squares == 0.0 {
+            return None;
+        }
+        Some(self.y.mean - self.slope()? * self.x.mean)
     }
 
     fn determination(self) -> Option<f64> {
-        let correlation = self.correlation().filter(|_| self.x.squares != 0.0)?;
+        if self.x.squares == 0.0 {
+            return None;
+        }
+        let correlation = self.correlation()?;
         Some(if self.y.squares == 0.0 { 1.0 } else { correlation * correlation })
     }
 }

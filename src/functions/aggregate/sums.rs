@@ -33,13 +33,13 @@ pub(super) fn register(functions: &mut Aggregates) {
         .add("sum", "The total of the values, or NULL if there are none.")
         .generic(
             "(integer) -> HUGEINT",
-            |o| Ok(narrow(o, HugeInt)),
+            |operands| Ok(narrow_signature(operands, HugeInt)),
             |call| folding(call, ExactSum::<i64>::total),
         )
         .generic(
             "(DECIMAL(p,s)) -> DECIMAL(38,s)",
             |operands| {
-                Ok(wide(operands, |ty| match ty {
+                Ok(wide_signature(operands, |ty| match ty {
                     Type::Decimal { scale, .. } => Type::decimal(MAX_PRECISION, *scale),
                     _ => HugeInt,
                 }))
@@ -52,12 +52,12 @@ pub(super) fn register(functions: &mut Aggregates) {
         .aliases(&["mean"])
         .generic(
             "(integer) -> DOUBLE",
-            |o| Ok(narrow(o, Double)),
+            |operands| Ok(narrow_signature(operands, Double)),
             |call| folding(call, ExactSum::<i64>::mean),
         )
         .generic(
             "(DECIMAL) -> DOUBLE",
-            |o| Ok(wide(o, |_| Double)),
+            |operands| Ok(wide_signature(operands, |_| Double)),
             |call| folding(call, ExactSum::<i128>::mean),
         )
         .form([Double], Double, |call| folding(call, |sum: FloatSum, _| sum.mean()));
@@ -76,7 +76,7 @@ pub(super) fn rounded_quotient(total: i128, count: i128) -> i128 {
 }
 
 /// The signature for one operand that is held in, or counts as, an `i64`.
-fn narrow(operands: &[Operand], returns: Type) -> Option<Signature> {
+fn narrow_signature(operands: &[Operand], returns: Type) -> Option<Signature> {
     match operands {
         [Operand { ty: Type::Boolean, .. }] => Some(Signature::new([BigInt], returns)),
         [Operand { ty, .. }]
@@ -89,7 +89,7 @@ fn narrow(operands: &[Operand], returns: Type) -> Option<Signature> {
 }
 
 /// The signature for one operand that is held in an `i128`.
-fn wide(operands: &[Operand], returns: fn(&Type) -> Type) -> Option<Signature> {
+fn wide_signature(operands: &[Operand], returns: fn(&Type) -> Type) -> Option<Signature> {
     match operands {
         [Operand { ty, .. }] if ty.is_numeric() && ty.physical() == Physical::I128 => {
             Some(Signature::new([ty.clone()], returns(ty)))
@@ -127,12 +127,13 @@ impl Fold for Count {
     }
 }
 
-/// A sum of integers or decimals. It wraps and counts its laps, so whether it overflows depends on
-/// the total alone, and not on how the rows were shared among workers.
+/// A sum of integers or decimals. It wraps around and counts how often, so whether it overflows
+/// depends on the total alone, and not on how the rows were shared among workers.
 #[derive(Clone, Copy, Default)]
 struct ExactSum<T> {
     sum: i128,
-    laps: i64,
+    /// The true total is `sum + wraps * 2^128`.
+    wraps: i64,
     count: i64,
     input: PhantomData<T>,
 }
@@ -143,12 +144,13 @@ impl<T> ExactSum<T> {
         let (sum, has_wrapped) = self.sum.overflowing_add(value);
         self.sum = sum;
         if has_wrapped {
-            self.laps += value.signum() as i64;
+            self.wraps += value.signum() as i64;
         }
     }
 
     fn total(self, signature: &Signature) -> Result<Option<i128>> {
-        if self.laps != 0 || self.sum.unsigned_abs() >= 10_u128.pow(MAX_PRECISION.into()) {
+        let has_too_many_digits = self.sum.unsigned_abs() >= 10_u128.pow(MAX_PRECISION.into());
+        if self.wraps != 0 || has_too_many_digits {
             return Err(Error::value(format!(
                 "overflow: a sum does not fit in {}",
                 signature.returns
@@ -161,9 +163,9 @@ impl<T> ExactSum<T> {
         let scale = signature.parameters[0].as_decimal().map_or(0, |(_, scale)| scale);
         let one = 10_i128.pow(scale.into());
         (self.count > 0).then(|| match one.checked_mul(self.count.into()) {
-            Some(divisor) if self.laps == 0 => nearest_double(self.sum, divisor),
+            Some(divisor) if self.wraps == 0 => nearest_double(self.sum, divisor),
             _ => {
-                let sum = i256::from_i128(self.sum) + i256::from_parts(0, self.laps.into());
+                let sum = i256::from_i128(self.sum) + i256::from_parts(0, self.wraps.into());
                 nearest_double_of_wide(sum, i256::from_i128(one) * i256::from(self.count))
             }
         })
@@ -185,29 +187,29 @@ where
 
     fn combine(&mut self, part: Self) {
         self.add(part.sum);
-        self.laps += part.laps;
+        self.wraps += part.wraps;
         self.count += part.count;
     }
 
     fn deduct(&mut self, part: Self) -> Result<()> {
         let (sum, has_wrapped) = self.sum.overflowing_sub(part.sum);
-        let lap = if has_wrapped { part.sum.signum() as i64 } else { 0 };
+        let wrap = if has_wrapped { part.sum.signum() as i64 } else { 0 };
         self.sum = sum;
-        self.laps = self.laps - part.laps - lap;
+        self.wraps = self.wraps - part.wraps - wrap;
         self.count -= part.count;
         Ok(())
     }
 
     fn save(self) -> Self::Saved {
-        (self.sum, self.laps, self.count)
+        (self.sum, self.wraps, self.count)
     }
 
-    fn load((sum, laps, count): Self::Saved) -> Self {
-        Self { sum, laps, count, input: PhantomData }
+    fn load((sum, wraps, count): Self::Saved) -> Self {
+        Self { sum, wraps, count, input: PhantomData }
     }
 }
 
-/// It has no `deduct`: subtracting does not undo a rounding.
+/// A sum of doubles. It has no `deduct`, since subtracting does not undo a rounding.
 #[derive(Clone, Copy, Default)]
 pub(super) struct FloatSum {
     sum: f64,

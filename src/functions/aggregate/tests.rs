@@ -93,18 +93,24 @@ fn cases(mut check: impl FnMut(&str, &Aggregation, &Batch, &mut Rng)) {
 }
 
 /// What an accumulator takes for these `rows` of `inputs`.
-fn fed(call: &Aggregation, inputs: &Batch, rows: Vec<u32>) -> Batch {
+fn accumulator_input(call: &Aggregation, inputs: &Batch, rows: Vec<u32>) -> Batch {
     let mut inputs = inputs.clone();
-    match call.reads_order() {
-        true => inputs.columns.push(places(inputs.rows)),
-        false => inputs.columns.truncate(call.signature.parameters.len()),
+    if call.reads_order() {
+        inputs.columns.push(places(inputs.rows));
+    } else {
+        inputs.columns.truncate(call.signature.parameters.len());
     }
     inputs.take(&rows.into()).unwrap()
 }
 
-fn plainly(call: &Aggregation, inputs: &Batch, sets: impl Iterator<Item = Vec<u32>>) -> ArrayRef {
+/// The reference results: a fresh accumulator for each set of rows.
+fn each_set_alone(
+    call: &Aggregation,
+    inputs: &Batch,
+    sets: impl Iterator<Item = Vec<u32>>,
+) -> ArrayRef {
     let result = |rows| {
-        let rows = fed(call, inputs, rows);
+        let rows = accumulator_input(call, inputs, rows);
         let mut accumulator = call.create(false);
         accumulator.create(1);
         accumulator.accumulate(&vec![0; rows.rows], &rows.columns).unwrap();
@@ -165,9 +171,10 @@ fn check_frames(case: &str, call: &Aggregation, inputs: &Batch, frames: Frames, 
     let filter = rng.bool().then(|| BooleanBuffer::collect_bool(inputs.rows, |_| rng.u8(..4) > 0));
     let passes = |row: &u32| filter.as_ref().is_none_or(|it| it.value(*row as usize));
     let rows = |frame: &[Range<u32>]| frame.iter().cloned().flatten().filter(passes).collect();
-    // The plain way is slow, so it checks a sample.
+    // The reference is slow, so it checks a sample.
     let sample: Vec<u32> = (0..12).map(|_| rng.u32(..frames.len() as u32)).collect();
-    let expected = plainly(call, inputs, sample.iter().map(|&it| rows(frames.get(it as usize))));
+    let expected =
+        each_set_alone(call, inputs, sample.iter().map(|&it| rows(frames.get(it as usize))));
     let all = call.over_frames(inputs.clone(), filter.as_ref(), frames, &unlimited()).unwrap();
     assert_same(case, call, &take(&all, &UInt32Array::from(sample), None).unwrap(), &expected);
 }
@@ -183,7 +190,8 @@ fn frames_give_what_their_rows_give_alone() {
 }
 
 fn call_of_integers(name: &str) -> Aggregation {
-    calls().find(|(it, call)| *it == name && call.signature.parameters == [Type::BigInt]).unwrap().1
+    let mut overloads = calls().filter(|(known, _)| *known == name).map(|(_, call)| call);
+    overloads.find(|call| call.signature.parameters == [Type::BigInt]).unwrap()
 }
 
 fn integers(values: impl Iterator<Item = i64>) -> Batch {
@@ -209,10 +217,10 @@ fn lists_over_frames_count_against_the_memory_limit() {
 fn approximate_counts_are_close_and_their_states_small() {
     let call = call_of_integers("approx_count_distinct");
     for (count, step) in [(500, 1), (501, 3), (4000, 1 << 32), (12_000, 1000), (100_000, 1)] {
-        let mut total = call.with_groups(1);
+        let mut total = call.plain_groups(1);
         for share in [0..count / 50, 0..count * 2 / 3, count / 2..count, 0..7] {
             let rows = integers(share.map(|n| n * step));
-            let mut part = call.with_groups(1);
+            let mut part = call.plain_groups(1);
             part.accumulate(&vec![0; rows.rows], &rows.columns).unwrap();
             total.combine(&[0], &part.save().unwrap()).unwrap();
         }
@@ -246,11 +254,12 @@ fn results_do_not_depend_on_how_rows_are_shared_among_workers() {
             let groups = Vec::from_iter(share.iter().map(group_of));
             let mut part = call.create(true);
             part.create(GROUPS as usize);
-            part.accumulate(&groups, &fed(call, inputs, share.to_vec()).columns).unwrap();
+            part.accumulate(&groups, &accumulator_input(call, inputs, share.to_vec()).columns)
+                .unwrap();
             total.combine(&Vec::from_iter(0..GROUPS), &part.save().unwrap()).unwrap();
         }
         let sets =
             (0..GROUPS).map(|group| (0..ROWS).filter(|row| group_of(row) == group).collect());
-        assert_same(case, call, &total.finish().unwrap(), &plainly(call, inputs, sets));
+        assert_same(case, call, &total.finish().unwrap(), &each_set_alone(call, inputs, sets));
     });
 }

@@ -10,6 +10,9 @@
 //! 3. States of a fixed size are combined in a binary tree: see [`trees`].
 //!
 //! What is left are frames that jump back and forth, and they take the first way.
+//!
+//! Whatever follows a `sweep` can keep the rows of the frame in order with `sorted_rows`, and count
+//! their values with `tallies`.
 
 mod sorted_rows;
 mod sweep;
@@ -23,8 +26,8 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 
-pub(super) use self::sorted_rows::{Permutation, SortedRows};
-pub(super) use self::sweep::{Move, Sweep};
+pub(super) use self::sorted_rows::{Move, Permutation, SortedRows};
+pub(super) use self::sweep::Sweep;
 pub(super) use self::tallies::{Tallies, Tally};
 use super::rows::{check_list_length, groups_of};
 use super::{Accumulator, Aggregation};
@@ -76,8 +79,8 @@ impl Frames {
         }
     }
 
-    /// Drops the frames that are empty or repeat the one before. Tells for each frame which it has
-    /// become: counted from 1, with 0 for an empty one.
+    /// Drops the frames that are empty or repeat the one before. Gives the new number of each
+    /// frame, counted from 1, with 0 for an empty one.
     fn deduplicate(&mut self) -> UInt32Array {
         let mut kept = 0;
         let numbers = UInt32Array::from_iter_values((0..self.len()).map(|frame| {
@@ -103,7 +106,9 @@ impl Frames {
         let mut span = extent(first);
         let mut count = 0;
         for next in (first..self.len()).map(extent) {
-            if count >= BLOCK_FRAMES && (2 * count >= span.len() || next.start >= span.end) {
+            let pays_for_its_rows = 2 * count >= span.len();
+            let shares_no_rows = next.start >= span.end;
+            if count >= BLOCK_FRAMES && (pays_for_its_rows || shares_no_rows) {
                 break;
             }
             span = span.start.min(next.start)..span.end.max(next.end);
@@ -126,16 +131,18 @@ impl Aggregation {
         run: &Run,
     ) -> Result<ArrayRef> {
         let mut memory = reserve(run, size_of_val(frames.ranges.as_slice()))?;
-        match self.reads_order() {
-            true => inputs.columns.push(places(inputs.rows)),
-            false => inputs.columns.truncate(self.signature.parameters.len()),
+        if self.reads_order() {
+            inputs.columns.push(places(inputs.rows));
+        } else {
+            inputs.columns.truncate(self.signature.parameters.len());
         }
         if let Some(filter) = filter {
             inputs = inputs.filter(filter)?;
             frames.narrow(filter);
         }
         let result_of_frame = frames.deduplicate();
-        let mut results = vec![self.with_groups(1).finish()?];
+        let result_of_no_rows = self.plain_groups(1).finish()?;
+        let mut results = vec![result_of_no_rows];
         let mut done = 0;
         while done < frames.len() {
             run.check()?;
@@ -143,9 +150,11 @@ impl Aggregation {
             let inputs = inputs.slice(span.start as usize, span.len());
             done += frames.len();
             let block = Block { call: self, inputs, frames, run };
-            memory.grow(result_bytes(results.push_mut(block.compute()?)))?;
+            let of_block = block.compute()?;
+            memory.grow(result_bytes(&of_block))?;
+            results.push(of_block);
         }
-        let results = self.joined(results)?;
+        let results = self.concat_results(results)?;
         // Rows that share a frame each get a copy of its list.
         let elements = results.as_list_opt::<i32>().map_or(0, |lists| {
             let length = |&result: &u32| lists.value_length(result as usize) as usize;
@@ -156,12 +165,13 @@ impl Aggregation {
         Ok(take(&results, &result_of_frame, None)?)
     }
 
-    fn joined(&self, results: Vec<ArrayRef>) -> Result<ArrayRef> {
+    fn concat_results(&self, results: Vec<ArrayRef>) -> Result<ArrayRef> {
         check_list_length(results.iter().map(element_count).sum())?;
         concat_arrays(&results, &self.signature.returns)
     }
 
-    pub(super) fn with_groups(&self, groups: usize) -> Box<dyn Accumulator> {
+    /// As [`empty_groups`](Self::empty_groups), but the accumulator ignores DISTINCT.
+    pub(super) fn plain_groups(&self, groups: usize) -> Box<dyn Accumulator> {
         let mut accumulator = self.create_plain();
         accumulator.create(groups);
         accumulator
@@ -228,9 +238,11 @@ impl Block<'_> {
                 choose(frame, &mut rows);
                 starts.push(rows.len() as u32);
             }
-            memory.grow(result_bytes(results.push_mut(finish(starts, rows)?)))?;
+            let of_piece = finish(starts, rows)?;
+            memory.grow(result_bytes(&of_piece))?;
+            results.push(of_piece);
         }
-        self.call.joined(results)
+        self.call.concat_results(results)
     }
 }
 

@@ -1,8 +1,24 @@
 //! The rows of a block in some order, and a changing set of them that is read by position.
 
-use super::Move;
 use crate::Result;
-use crate::data::{Batch, SortOrder, Sorter};
+use crate::data::Batch;
+use crate::functions::aggregate::sort_key::{SortKey, sorter};
+
+/// Whether a row enters a set or leaves it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Move {
+    In,
+    Out,
+}
+
+impl Move {
+    pub fn applied_to(self, count: u32) -> u32 {
+        match self {
+            Self::In => count + 1,
+            Self::Out => count - 1,
+        }
+    }
+}
 
 /// An order of rows, which can be looked up both ways.
 pub(crate) struct Permutation {
@@ -19,11 +35,10 @@ impl Permutation {
         Self { rows, ranks }
     }
 
-    /// As the columns in `order` sort the rows of `batch`. Those that tie stay as they are.
-    pub fn sorting(batch: &Batch, order: &[(usize, SortOrder)]) -> Result<Self> {
-        let keys = order.iter().map(|&(column, order)| (&batch.columns[column], order));
+    /// The rows of `batch` sorted by `keys`. Rows that tie keep their order.
+    pub fn sorting(batch: &Batch, keys: &[SortKey]) -> Result<Self> {
         let mut rows = Vec::from_iter(0..batch.rows as u32);
-        Sorter::new(keys)?.sort(&mut rows, usize::MAX);
+        sorter(batch, keys)?.sort(&mut rows, usize::MAX);
         Ok(Self::new(rows))
     }
 }
@@ -31,12 +46,11 @@ impl Permutation {
 /// A set of rows in order, as a Fenwick tree over their ranks. Each step takes logarithmic time.
 pub(crate) struct SortedRows {
     order: Permutation,
-    /// `counts[end]` is how many rows of the set have one of the [`reach`] ranks before `end`.
+    /// `counts[end]` is how many rows of the set have a rank in `end - lowest_bit(end)..end`.
     counts: Vec<u32>,
 }
 
-/// The lowest set bit.
-fn reach(end: usize) -> usize {
+fn lowest_bit(end: usize) -> usize {
     end & end.wrapping_neg()
 }
 
@@ -50,7 +64,7 @@ impl SortedRows {
         let mut end = self.rank(row) + 1;
         while let Some(count) = self.counts.get_mut(end) {
             *count = direction.applied_to(*count);
-            end += reach(end);
+            end += lowest_bit(end);
         }
     }
 
@@ -68,7 +82,7 @@ impl SortedRows {
         let mut count = 0;
         while rank > 0 {
             count += self.counts[rank] as usize;
-            rank -= reach(rank);
+            rank -= lowest_bit(rank);
         }
         count
     }

@@ -2,36 +2,23 @@
 //!
 //! While no bound moves back, a row enters and leaves each part of the frames once, however wide
 //! they are. Under DISTINCT only the first row of each value counts as being in the frame, and one
-//! move changes that for one value at most. So whatever follows a sweep has EXCLUDE and DISTINCT.
+//! move changes that for one value at most. So an aggregate that follows a sweep supports EXCLUDE
+//! and DISTINCT with no code of its own.
 
 use std::ops::Range;
 
 use arrow::buffer::NullBuffer;
 
-use super::{Block, Frames, Tallies};
+use super::{Block, Frames, Move, Tallies};
 use crate::Result;
 use crate::functions::aggregate::rows::any_null;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Move {
-    In,
-    Out,
-}
-
-impl Move {
-    pub fn applied_to(self, count: u32) -> u32 {
-        match self {
-            Self::In => count + 1,
-            Self::Out => count - 1,
-        }
-    }
-}
 
 pub(crate) struct Sweep<'a> {
     frames: &'a Frames,
     current: Vec<Range<u32>>,
+    /// The rows that are NULL here never enter.
     passed_over: Option<NullBuffer>,
-    /// Of the arguments, under DISTINCT.
+    /// Under DISTINCT, the count and the first row of each value of the arguments.
     tallies: Option<Tallies>,
 }
 

@@ -7,7 +7,7 @@ use crate::data::{Batch, GroupTable, RowsByGroup, Type};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tally {
     pub count: u32,
-    /// `None` when the count is 0.
+    /// The first row that has the value. `None` when the count is 0.
     pub first: Option<u32>,
 }
 
@@ -47,6 +47,8 @@ impl Tallies {
             (_, Move::In) => Some(row),
             (_, Move::Out) => (count > 0).then(|| present.nth(present.count_below(rank))),
         };
-        [std::mem::replace(tally, Tally { count, first }), *tally]
+        let after = Tally { count, first };
+        let before = std::mem::replace(tally, after);
+        [before, after]
     }
 }

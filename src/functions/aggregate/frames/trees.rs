@@ -14,15 +14,15 @@ use crate::functions::aggregate::Accumulator;
 
 /// A segment tree: the leaves are the rows, and each frame combines the nodes that cover it.
 pub(super) fn over_rows(Block { call, inputs, frames, run }: &Block) -> Result<ArrayRef> {
-    let mut leaves = call.with_groups(inputs.rows);
+    let mut leaves = call.plain_groups(inputs.rows);
     leaves.accumulate(&Vec::from_iter(0..inputs.rows as u32), &inputs.columns)?;
     let mut nodes = Batch::new(leaves.save()?, inputs.rows);
-    let mut results = call.with_groups(frames.len());
+    let mut results = call.plain_groups(frames.len());
     let _states = reserve(run, 2 * leaves.bytes() + results.bytes())?;
     for level in 0..height(frames.ranges.iter()) {
         run.check()?;
         if level > 0 {
-            let mut parents = call.with_groups(nodes.rows.div_ceil(2));
+            let mut parents = call.plain_groups(nodes.rows.div_ceil(2));
             parents.combine(parents_of(nodes.rows).values(), &nodes.columns)?;
             nodes = Batch::new(parents.save()?, nodes.rows.div_ceil(2));
         }
@@ -46,7 +46,7 @@ pub(super) fn over_frames(block: &Block) -> Result<ArrayRef> {
     for level in (0..height(stays.iter().map(|stay| &stay.frames))).rev() {
         run.check()?;
         let count = frames.len().div_ceil(1 << level);
-        let mut nodes = call.with_groups(count);
+        let mut nodes = call.plain_groups(count);
         let _states = reserve(run, size_of_val(stays.as_slice()) + 2 * nodes.bytes())?;
         if let Some(parents) = above {
             let inherited = Batch::new(parents.save()?, count.div_ceil(2));
@@ -62,7 +62,7 @@ pub(super) fn over_frames(block: &Block) -> Result<ArrayRef> {
         nodes.accumulate(&covering, &inputs.take(&rows.into())?.columns)?;
         above = Some(nodes);
     }
-    above.unwrap_or_else(|| call.with_groups(frames.len())).finish()
+    above.unwrap_or_else(|| call.plain_groups(frames.len())).finish()
 }
 
 /// A run of frames in all of which a row counts.
@@ -93,6 +93,7 @@ fn height<'a>(ranges: impl Iterator<Item = &'a Range<u32>>) -> u32 {
     ranges.map(Range::len).max().and_then(usize::checked_ilog2).map_or(0, |top| top + 1)
 }
 
+/// The parent of each node, in a level that has this many `nodes`.
 fn parents_of(nodes: usize) -> UInt32Array {
     UInt32Array::from_iter_values((0..nodes as u32).map(|node| node / 2))
 }
@@ -102,5 +103,6 @@ fn covering_nodes(leaves: &Range<u32>, level: u32) -> impl Iterator<Item = u32> 
     let start = leaves.start.div_ceil(1 << level);
     let end = leaves.end >> level;
     let left = (start < end && start % 2 == 1).then_some(start);
-    left.into_iter().chain((start < end && end % 2 == 1).then(|| end - 1))
+    let right = (start < end && end % 2 == 1).then(|| end - 1);
+    left.into_iter().chain(right)
 }

@@ -1,18 +1,21 @@
 //! Medians and quantiles. They are exact: the state of a group is all its values but the NULLs.
+//!
+//! A `statistic` says which ranks make the result, a `ranking` finds the value at a rank, and
+//! `point` interpolates between two values.
 
 mod point;
 mod ranking;
 mod statistic;
 
-use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef};
 
 use self::ranking::{AskedRanks, FrameRanking, GroupRanking, Ranking, SweepRanking};
 use self::statistic::{Method, Statistic};
 use super::frames::Block;
 use super::operands::constant_as;
-use super::rows::{Grouped, Pile, any_null};
+use super::rows::{Grouped, RowBuffer, any_null, list_elements};
 use super::{Accumulator, Aggregates, Aggregation, PickByRank};
-use crate::data::{Element, Physical, Type, Vector, list_parts};
+use crate::data::{Element, Physical, Type, Vector};
 use crate::functions::Signature;
 use crate::functions::coercion::Operand;
 use crate::{Error, Result};
@@ -70,6 +73,7 @@ fn continuous(ty: &Type) -> Option<Type> {
     }
 }
 
+/// `ty` itself, if there are points between its values.
 fn measurable(ty: &Type) -> Option<Type> {
     continuous(ty).map(|_| ty.clone())
 }
@@ -82,10 +86,9 @@ fn median_signature(operands: &[Operand]) -> Result<Option<Signature>> {
 
 fn deviation_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let [value] = operands else { return Ok(None) };
-    Ok(continuous(&value.ty).map(|ty| match ty.is_numeric() {
-        true => Signature::new([ty.clone()], ty),
-        false => Signature::new([ty], Type::Interval),
-    }))
+    let Some(ty) = continuous(&value.ty) else { return Ok(None) };
+    let distance = if ty.is_numeric() { ty.clone() } else { Type::Interval };
+    Ok(Some(Signature::new([ty], distance)))
 }
 
 /// The signature for a value, which is taken as `taken_as` says, and one fraction or a list.
@@ -96,7 +99,8 @@ fn with_fractions(
     let [value, fractions] = operands else { return Ok(None) };
     let shaped = |ty| if fractions.ty.element().is_some() { Type::list(ty) } else { ty };
     let constant = constant_as(fractions, &shaped(Type::Double), "the fraction of a quantile")?;
-    let (Some(ty), Some(constant)) = (taken_as(&value.ty), constant) else { return Ok(None) };
+    let Some(constant) = constant else { return Ok(None) };
+    let Some(ty) = taken_as(&value.ty) else { return Ok(None) };
     let given = fraction_array(&constant);
     if given.null_count() > 0 {
         return Err(Error::value("the fraction of a quantile cannot be NULL"));
@@ -106,8 +110,9 @@ fn with_fractions(
         let message = format!("the fraction of a quantile must be from -1 to 1, but is {wrong}");
         return Err(Error::value(message));
     }
-    if given.iter().any(|&fraction| fraction < 0.0) && given.iter().any(|&fraction| fraction > 0.0)
-    {
+    let has_negative = given.iter().any(|&fraction| fraction < 0.0);
+    let has_positive = given.iter().any(|&fraction| fraction > 0.0);
+    if has_negative && has_positive {
         return Err(Error::value("the fractions of a quantile must all have the same sign"));
     }
     Ok(Some(Signature::new([ty.clone(), shaped(Type::Double)], shaped(ty))))
@@ -115,7 +120,7 @@ fn with_fractions(
 
 fn fraction_array(constant: &Vector) -> ArrayRef {
     match Physical::of(&constant.array) {
-        Physical::List => list_parts(constant.array.as_list()).1,
+        Physical::List => list_elements(&constant.array),
         _ => constant.array.clone(),
     }
 }
@@ -127,20 +132,21 @@ fn quantiles(call: &Aggregation, method: Method) -> Box<dyn Accumulator> {
         Some(constant) => f64::reader(&fraction_array(constant)).to_vec(),
         None => vec![0.5],
     };
-    let is_ordered_down = matches!(call.order[..], [(_, order)] if order.descending);
+    // ORDER BY … DESC and a negative fraction each count from the top, and together cancel out.
+    let is_descending = matches!(call.order[..], [(_, order)] if order.descending);
+    let is_negative = fractions.iter().any(|&fraction| fraction < 0.0);
     let statistic = Statistic {
         method,
-        from_the_top: given.is_some()
-            && is_ordered_down != fractions.iter().any(|&fraction| fraction < 0.0),
+        from_the_top: given.is_some() && is_descending != is_negative,
         fractions: fractions.into_iter().map(f64::abs).collect(),
         gives_lists: parameters.get(1).is_some_and(|ty| ty.element().is_some()),
         ty: parameters[0].clone(),
     };
-    Box::new(Quantiles { values: Pile::new(parameters[..1].to_vec()), statistic })
+    Box::new(Quantiles { values: RowBuffer::new(parameters[..1].to_vec()), statistic })
 }
 
 struct Quantiles {
-    values: Pile,
+    values: RowBuffer,
     statistic: Statistic,
 }
 
@@ -166,18 +172,20 @@ impl Accumulator for Quantiles {
 
     fn export(&self) -> Result<ArrayRef> {
         let all = self.values.all()?;
-        let mut ranking = GroupRanking::new(&all, self.statistic.asks_often())?;
+        let mut ranking = GroupRanking::new(&all, self.statistic.needs_many_ranks())?;
         self.statistic.results(&all.rows.columns[0], &mut ranking)
     }
 
-    /// A first pass, over a stand-in for the values, learns which are asked for.
+    /// A dry run, over a stand-in for the values, learns which ranks are needed. A second run then
+    /// reads the values that `pick` gave for them.
     fn of_ranks(&self, sizes: &[usize], pick: &PickByRank) -> Option<Result<ArrayRef>> {
         (self.statistic.method != Method::Deviation).then(|| {
-            let mut first = AskedRanks { sizes, set: 0, asked: Vec::new(), has_answers: false };
-            self.statistic.results(&Vector::null(&self.statistic.ty).array, &mut first)?;
-            let values = pick(&first.asked)?;
-            self.statistic
-                .results(&values, &mut AskedRanks { asked: Vec::new(), has_answers: true, ..first })
+            let stand_in = Vector::null(&self.statistic.ty).array;
+            let mut dry_run = AskedRanks { sizes, set: 0, asked: Vec::new(), has_answers: false };
+            self.statistic.results(&stand_in, &mut dry_run)?;
+            let values = pick(&dry_run.asked)?;
+            let mut real_run = AskedRanks { asked: Vec::new(), has_answers: true, ..dry_run };
+            self.statistic.results(&values, &mut real_run)
         })
     }
 
@@ -194,10 +202,14 @@ impl Accumulator for Quantiles {
     }
 
     fn slide(&self, block: &Block) -> Result<Option<ArrayRef>> {
-        let ranking: &mut dyn Ranking = match block.call.is_distinct {
-            true if !block.frames.is_monotone() => return Ok(None),
-            true => &mut SweepRanking::new(block)?,
-            false => &mut FrameRanking::new(block)?,
+        let is_distinct = block.call.is_distinct;
+        if is_distinct && !block.frames.is_monotone() {
+            return Ok(None);
+        }
+        let ranking: &mut dyn Ranking = if is_distinct {
+            &mut SweepRanking::new(block)?
+        } else {
+            &mut FrameRanking::new(block)?
         };
         self.statistic.results(&block.inputs.columns[0], ranking).map(Some)
     }

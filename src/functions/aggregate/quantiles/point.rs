@@ -4,7 +4,7 @@
 use crate::data::{DAYS_PER_MONTH, Element, Interval, MICROS_PER_DAY, Type};
 
 /// Gives the point that is some share of the way from one value to another.
-pub(super) type Toward<T> = fn(T, T, f64) -> T;
+pub(super) type Interpolation<T> = fn(T, T, f64) -> T;
 
 pub(super) fn double(from: f64, to: f64, share: f64) -> f64 {
     if from == to { from } else { from * (1.0 - share) + to * share }
@@ -22,8 +22,8 @@ pub(super) fn interval(from: Interval, to: Interval, share: f64) -> Interval {
     days_and_micros(nearest(from.nominal_micros(), to.nominal_micros(), share))
 }
 
-/// For values that are held as `i128`s.
-pub(super) fn decimal(ty: &Type) -> Toward<i128> {
+/// The interpolation for a type whose values are held as `i128`s.
+pub(super) fn decimal(ty: &Type) -> Interpolation<i128> {
     const NARROW_PRECISION: u8 = 18;
     match ty {
         Type::Decimal { precision: ..=NARROW_PRECISION, .. } => cut_toward_zero,
@@ -39,10 +39,10 @@ fn nearest(from: i128, to: i128, share: f64) -> i128 {
 
 fn cut_toward_zero(from: i128, to: i128, share: f64) -> i128 {
     const EXACT_IN_A_DOUBLE: i128 = 1 << 52;
-    match from.abs().max(to.abs()) <= EXACT_IN_A_DOUBLE {
-        true => ((to - from) as f64).mul_add(share, from as f64) as i128,
-        false => cut_toward_start(from, to, share),
+    if from.abs().max(to.abs()) > EXACT_IN_A_DOUBLE {
+        return cut_toward_start(from, to, share);
     }
+    ((to - from) as f64).mul_add(share, from as f64) as i128
 }
 
 fn cut_toward_start(from: i128, to: i128, share: f64) -> i128 {

@@ -6,11 +6,12 @@ use arrow::array::Array;
 use arrow::buffer::BooleanBuffer;
 
 use crate::Result;
-use crate::data::{Batch, Element, Physical, RowsByGroup, SortOrder, float_rank};
+use crate::data::{Batch, Element, Physical, RowsByGroup, float_rank};
 use crate::functions::aggregate::frames::{
     Block, Frames, Permutation, SortedRows, Sweep, set_before,
 };
 use crate::functions::aggregate::rows::Grouped;
+use crate::functions::aggregate::sort_key::SortKey;
 
 /// Sets of rows, each of which can be read in the order of its values. NULLs are in no set.
 pub(super) trait Ranking {
@@ -28,7 +29,7 @@ pub(super) struct AskedRanks<'a> {
     pub sizes: &'a [usize],
     pub set: usize,
     pub asked: Vec<(usize, usize)>,
-    /// Until then, every answer is row 0.
+    /// False in the dry run, where every answer is row 0.
     pub has_answers: bool,
 }
 
@@ -50,7 +51,7 @@ impl Ranking for AskedRanks<'_> {
 
 /// The rows in the order of the values in their first column, NULLs last.
 fn by_value(rows: &Batch) -> Result<Permutation> {
-    Permutation::sorting(rows, &[(0, SortOrder::default())])
+    Permutation::sorting(rows, &[SortKey::ascending(0)])
 }
 
 /// Selects within a group in linear time, and sorts it only if many ranks will be asked for.
@@ -59,10 +60,15 @@ pub(super) struct GroupRanking {
     keys: Vec<i64>,
     groups: RowsByGroup,
     sorts: bool,
-    /// The keys and rows of the open group.
-    entries: Vec<(i64, u32)>,
+    /// The rows of the open group.
+    entries: Vec<Entry>,
     /// The entry that was last put in its place, with no greater one before it and no less after.
     pivot: Option<usize>,
+}
+
+struct Entry {
+    key: i64,
+    row: u32,
 }
 
 impl GroupRanking {
@@ -93,9 +99,9 @@ impl Ranking for GroupRanking {
         let rows = &self.groups.rows[self.groups.range(group)];
         self.pivot = None;
         self.entries.clear();
-        self.entries.extend(rows.iter().map(|&row| (self.keys[row as usize], row)));
+        self.entries.extend(rows.iter().map(|&row| Entry { key: self.keys[row as usize], row }));
         if self.sorts {
-            self.entries.sort_unstable_by_key(|&(key, _)| key);
+            self.entries.sort_unstable_by_key(|entry| entry.key);
         }
         rows.len()
     }
@@ -108,15 +114,16 @@ impl Ranking for GroupRanking {
                 None => 0..self.entries.len(),
             };
             let within = rank - side.start;
-            self.entries[side].select_nth_unstable_by_key(within, |&(key, _)| key);
+            self.entries[side].select_nth_unstable_by_key(within, |entry| entry.key);
         }
-        self.entries[rank].1
+        self.entries[rank].row
     }
 }
 
 /// A wavelet matrix over the ranks of the rows: it finds the k-th least in any ranges of rows a bit
 /// at a time, from the highest. How far apart the frames lie costs nothing.
 pub(super) struct FrameRanking<'a> {
+    /// The row that has each rank.
     sorted: Vec<u32>,
     levels: Vec<Level>,
     /// See [`set_before`]; `None` if no value is NULL.
@@ -129,9 +136,15 @@ pub(super) struct FrameRanking<'a> {
 
 /// One bit of each rank. The next level has the ranks whose bit is 0 here, then the others.
 struct Level {
-    /// Each word of bits, and how many are set in the words before it.
-    words: Vec<(u64, u32)>,
+    words: Vec<Word>,
     zeros: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Word {
+    bits: u64,
+    /// How many bits are set in the words before this one.
+    ones_before: u32,
 }
 
 impl Level {
@@ -139,15 +152,16 @@ impl Level {
         let mut words = Vec::new();
         let mut ones = 0;
         for word in bits.bit_chunks().iter_padded().chain([0]) {
-            words.push((word, ones));
+            words.push(Word { bits: word, ones_before: ones });
             ones += word.count_ones();
         }
         Self { words, zeros: bits.len() as u32 - ones }
     }
 
     fn ones_before(&self, position: u32) -> u32 {
-        let (word, before) = self.words[position as usize / 64];
-        before + (word & ((1 << (position % 64)) - 1)).count_ones()
+        let word = self.words[position as usize / 64];
+        let lower_bits = (1 << (position % 64)) - 1;
+        word.ones_before + (word.bits & lower_bits).count_ones()
     }
 
     /// Where the next level has those of `range` whose bit is 0 here, and those whose bit is 1.
@@ -165,8 +179,8 @@ impl<'a> FrameRanking<'a> {
         for bit in (0..sorted.len().next_power_of_two().ilog2()).rev() {
             run.check()?;
             let is_set = |rank: u32| rank >> bit & 1 == 1;
-            levels
-                .push(Level::new(&BooleanBuffer::collect_bool(ranks.len(), |i| is_set(ranks[i]))));
+            let bits = BooleanBuffer::collect_bool(ranks.len(), |index| is_set(ranks[index]));
+            levels.push(Level::new(&bits));
             let (ones, zeros): (Vec<u32>, Vec<u32>) = ranks.iter().partition(|&&rank| is_set(rank));
             ranks = [zeros, ones].concat();
         }
@@ -203,7 +217,7 @@ impl Ranking for FrameRanking<'_> {
     }
 }
 
-/// For frames under DISTINCT, whose rows are no few ranges.
+/// For frames under DISTINCT, where the rows that count are scattered and not a few ranges.
 pub(super) struct SweepRanking<'a> {
     sweep: Sweep<'a>,
     frame_count: usize,

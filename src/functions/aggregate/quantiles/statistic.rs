@@ -3,7 +3,7 @@
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
-use super::point::{self, Point, Toward, days_and_micros};
+use super::point::{self, Interpolation, Point, days_and_micros};
 use super::ranking::Ranking;
 use crate::Result;
 use crate::data::{Physical, Type, array_of, list_array};
@@ -34,8 +34,8 @@ pub(super) struct Statistic {
 }
 
 impl Statistic {
-    /// Whether to sort a set is cheaper than to select each value that will be asked of it.
-    pub fn asks_often(&self) -> bool {
+    /// Whether sorting a set is cheaper than selecting each value that will be asked of it.
+    pub fn needs_many_ranks(&self) -> bool {
         self.method == Method::Deviation || self.fractions.len() > 4
     }
 
@@ -45,7 +45,8 @@ impl Statistic {
         let flat = match (self.method, self.ty.physical()) {
             (Method::Discrete | Method::Lower, _) => {
                 let rows = self.each(&mut sets, |ranking, count, fraction| {
-                    ranking.nth(self.rank(self.position(count, fraction) as usize, count))
+                    let position = self.position(count, fraction) as usize;
+                    ranking.nth(self.rank(position, count))
                 });
                 take(values, &UInt32Array::from(rows), None)?
             }
@@ -74,7 +75,8 @@ impl Statistic {
         Ok(list_array(offsets(&starts)?, flat, Some(sets.has_values.into())))
     }
 
-    /// `compute` of each set, its size and each fraction. An empty set gives NULLs.
+    /// Calls `compute(ranking, size, fraction)` for each set and each fraction. An empty set gives
+    /// NULLs.
     fn each<T>(
         &self,
         Sets { ranking, has_values }: &mut Sets,
@@ -95,7 +97,7 @@ impl Statistic {
         &self,
         values: &ArrayRef,
         sets: &mut Sets,
-        toward: Toward<T>,
+        toward: Interpolation<T>,
     ) -> Vec<Option<T>> {
         let reader = T::reader(values);
         self.each(sets, |ranking, count, fraction| {
@@ -124,6 +126,7 @@ impl Statistic {
         }
     }
 
+    /// The rank from the least value, for a `position` that may count from the greatest.
     fn rank(&self, position: usize, count: usize) -> usize {
         if self.from_the_top { count - 1 - position } else { position }
     }
@@ -135,7 +138,12 @@ struct Sets<'a> {
     has_values: Vec<bool>,
 }
 
-fn interpolate<T: Point>(position: f64, toward: Toward<T>, mut nth: impl FnMut(usize) -> T) -> T {
+/// The point at a `position` that may fall between two values.
+fn interpolate<T: Point>(
+    position: f64,
+    toward: Interpolation<T>,
+    mut nth: impl FnMut(usize) -> T,
+) -> T {
     let before = nth(position as usize);
     match position.fract() {
         0.0 => before,
@@ -155,6 +163,7 @@ fn nth_distance<T: Point>(
     let mut latest = count - 1 - rank;
     while start < latest {
         let middle = start.midpoint(latest);
+        // Moving the run up by one, from `middle`, drops one value and gains another.
         let dropped = nth(middle);
         let gained = nth(middle + rank + 1);
         let is_nearer = gained.distance(median).is_at_most(dropped.distance(median));
