@@ -23,7 +23,8 @@ pub(crate) fn add_interval(timestamp: i64, interval: Interval) -> Option<i64> {
     if interval.months != 0 {
         let (date, _) = split_timestamp(timestamp);
         let civil = Civil::of(date);
-        days += day_in_month(civil.months() + i64::from(interval.months), civil.day)? - date;
+        let moved = day_in_month(civil.months() + i64::from(interval.months), civil.day)?;
+        days += moved - date;
     }
     let shift = i128::from(days) * i128::from(MICROS_PER_DAY) + i128::from(interval.micros);
     finite_timestamp(i128::from(timestamp) + shift)
@@ -47,7 +48,7 @@ fn add_dates_in(instant: i64, dates: Interval, zone: Tz) -> Option<i64> {
     }
     let offset = zone.utc_offset(instant);
     let local = add_interval(shifted(instant, offset)?, dates)?;
-    // Of a reading that occurs twice, the one with the offset of the start is meant.
+    // If the local time occurs twice, the one with the same offset as `instant` is meant.
     let same_offset = shifted(local, -offset).filter(|&moved| zone.utc_offset(moved) == offset);
     same_offset.or_else(|| from_local(local, zone))
 }

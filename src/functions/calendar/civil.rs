@@ -66,14 +66,18 @@ impl Civil {
     pub fn of(date: i64) -> Self {
         let days = date + DAYS_BEFORE_EPOCH;
         let cycle = days.div_euclid(DAYS_PER_CYCLE);
-        let day = days.rem_euclid(DAYS_PER_CYCLE) as u32;
-        let year = (day - day / 1_460 + day / 36_524 - day / 146_096) / 365;
-        let day = day - days_before_year(year);
-        let month = (5 * day + 2) / 153;
+        let day_of_cycle = days.rem_euclid(DAYS_PER_CYCLE) as u32;
+        // Leaving out the leap days, by the rules of 4, 100 and 400 years, makes every year 365.
+        let without_leap_days =
+            day_of_cycle - day_of_cycle / 1_460 + day_of_cycle / 36_524 - day_of_cycle / 146_096;
+        let year_of_cycle = without_leap_days / 365;
+        let days_since_march = day_of_cycle - days_before_year(year_of_cycle);
+        let months_since_march = (5 * days_since_march + 2) / 153;
+        let is_next_year = months_since_march >= 10;
         Self {
-            year: cycle * 400 + i64::from(year + u32::from(month >= 10)),
-            month: if month < 10 { month + 3 } else { month - 9 },
-            day: day - days_before_month(month) + 1,
+            year: cycle * 400 + i64::from(year_of_cycle + u32::from(is_next_year)),
+            month: if is_next_year { months_since_march - 9 } else { months_since_march + 3 },
+            day: days_since_march - days_before_month(months_since_march) + 1,
         }
     }
 
@@ -135,10 +139,17 @@ pub(crate) fn iso_weekday(date: i64) -> i64 {
     (date + 3).rem_euclid(7) + 1
 }
 
-/// The ISO year and week. A week belongs to the year of its Thursday.
-pub(crate) fn iso_week(date: i64) -> (i64, i64) {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct IsoWeek {
+    pub year: i64,
+    /// From 1 to 53.
+    pub week: i64,
+}
+
+/// The ISO week of `date`. A week belongs to the year of its Thursday.
+pub(crate) fn iso_week(date: i64) -> IsoWeek {
     let thursday = Civil::of(date + 4 - iso_weekday(date));
-    (thursday.year, (thursday.ordinal() + 6) / 7)
+    IsoWeek { year: thursday.year, week: (thursday.ordinal() + 6) / 7 }
 }
 
 /// The Monday that starts week 1 of an ISO year, which is the week of January 4.
@@ -162,12 +173,20 @@ pub(crate) fn split_timestamp(timestamp: i64) -> (i64, i64) {
     (timestamp.div_euclid(MICROS_PER_DAY), timestamp.rem_euclid(MICROS_PER_DAY))
 }
 
+/// The date of a timestamp. An infinity stays infinite.
 #[inline]
 pub(crate) fn date_of(timestamp: i64) -> i64 {
-    match is_finite_timestamp(timestamp) {
-        true => split_timestamp(timestamp).0,
-        false => timestamp.signum() * INFINITE_DATE,
+    if is_finite_timestamp(timestamp) {
+        timestamp.div_euclid(MICROS_PER_DAY)
+    } else {
+        timestamp.signum() * INFINITE_DATE
     }
+}
+
+/// The time of day of a finite timestamp.
+#[inline]
+pub(crate) fn time_of(timestamp: i64) -> i64 {
+    timestamp.rem_euclid(MICROS_PER_DAY)
 }
 
 #[inline]
@@ -188,7 +207,8 @@ mod tests {
     fn fields_agree_with_chrono() {
         for date in (-800_000..800_000).step_by(37).chain(-1_500..1_500) {
             let known = NaiveDate::from_epoch_days(date).unwrap();
-            let (date, civil) = (i64::from(date), Civil::of(date.into()));
+            let date = i64::from(date);
+            let civil = Civil::of(date);
             let year = known.year().into();
             let month = known.month();
             let day = known.day();
@@ -196,7 +216,10 @@ mod tests {
             assert_eq!(days_from_civil(year, month, day), Some(date));
             assert_eq!(civil.ordinal(), i64::from(known.ordinal()));
             let week = known.iso_week();
-            assert_eq!(iso_week(date), (week.year().into(), week.week().into()));
+            assert_eq!(
+                iso_week(date),
+                IsoWeek { year: week.year().into(), week: week.week().into() }
+            );
         }
     }
 

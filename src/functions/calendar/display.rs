@@ -1,7 +1,7 @@
 //! Writing dates, times and intervals as text, as CAST does.
 
 use super::{
-    Civil, Tz, date_of, is_finite_date, is_finite_timestamp, local_date_and_time, split_timestamp,
+    Civil, Tz, date_of, is_finite_date, is_finite_timestamp, local_date_and_time, time_of,
 };
 use crate::data::{Interval, MICROS_PER_SECOND};
 
@@ -56,7 +56,7 @@ pub(crate) fn write_timestamp(timestamp: i64, out: &mut String) {
     write_date(date_of(timestamp), out);
     if is_finite_timestamp(timestamp) {
         out.push(' ');
-        write_time(split_timestamp(timestamp).1, out);
+        write_time(time_of(timestamp), out);
     }
 }
 

@@ -11,27 +11,29 @@ const LONGEST_SPAN: i128 = 1000 * 366 * 86_400 * 1_000_000;
 /// The most windows that one time can be in.
 const MOST_OVERLAP: i64 = 100_000;
 
-/// Both are in microseconds. Tumbling windows are those whose slide is their size.
+/// The slide and the size are in microseconds. Tumbling windows slide by their size.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Hopping {
     pub slide: i64,
     pub size: i64,
 }
 
-/// The microseconds of an interval that is `what`, and at least `least` of them.
+/// The microseconds of `interval`, which must be at least `least`. `what` names it in an error.
 pub(crate) fn span(interval: Interval, least: i64, what: &str) -> Result<i64> {
     let micros = interval.nominal_micros();
-    let problem = match () {
-        () if interval.months != 0 => "cannot have months or years, whose length varies",
-        () if micros < least.into() && least > 0 => "must be more than zero",
-        () if micros < least.into() => "cannot be negative",
-        () if micros > LONGEST_SPAN => "cannot be more than a thousand years",
-        () => return Ok(micros as i64),
+    let problem = if interval.months != 0 {
+        "cannot have months or years, whose length varies"
+    } else if micros < least.into() {
+        if least > 0 { "must be more than zero" } else { "cannot be negative" }
+    } else if micros > LONGEST_SPAN {
+        "cannot be more than a thousand years"
+    } else {
+        return Ok(micros as i64);
     };
     Err(Error::value(format!("{what} {problem}")))
 }
 
-/// Whether a time is near enough to the epoch to have windows, as the infinities are not.
+/// Whether a time is near enough to the epoch to have windows. The infinities are not.
 pub(crate) fn has_windows(time: i64) -> bool {
     i128::from(time).abs() < i128::from(i64::MAX) - 4 * LONGEST_SPAN
 }
@@ -57,6 +59,7 @@ impl Hopping {
     }
 
     /// The length of a pane: the longest stretch of time that no window starts or ends within.
+    /// That is the greatest common divisor of the slide and the size.
     pub fn pane(self) -> i64 {
         let mut a = self.slide;
         let mut b = self.size;

@@ -5,9 +5,10 @@
 //! `infinity` and its negation for `-infinity`, so both sort where they should. A function that
 //! returns `None` was given an invalid value, or would have left the range.
 //!
-//! `civil` turns counts into fields, each a `part`; `arithmetic` and `hopping` compute with them,
-//! and `zone` converts by the rules in `tz`. Text is written by `display` and read by `parse` with
-//! a `scanner`, or both by a `format`.
+//! `civil` turns counts into years, months and days, and `part` names those fields and units.
+//! `arithmetic` adds intervals, and `hopping` finds the windows that a time is in. `zone` converts
+//! between instants and local times, by the rules in `tz`. For CAST, `display` writes text and
+//! `parse` reads it with a `scanner`; `format` does both for `strftime` and `strptime`.
 
 mod arithmetic;
 mod civil;

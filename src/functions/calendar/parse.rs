@@ -9,7 +9,7 @@ use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// `2024-01-31`, or the date of a timestamp as it is written.
 pub(crate) fn parse_date(text: &str) -> Option<i64> {
-    Scanner::whole(text, date_and_time).map(|(date, ..)| date)
+    Scanner::whole(text, date_and_time).map(|written| written.date)
 }
 
 /// `13:45[:00[.5]]`, or the time of a timestamp as it is written.
@@ -19,32 +19,47 @@ pub(crate) fn parse_time(text: &str) -> Option<i64> {
         (scanner.is_done() || scanner.utc_offset().is_some()).then_some(time)
     };
     Scanner::whole(text, alone).or_else(|| {
-        let (date, time, _) = Scanner::whole(text, date_and_time)?;
+        let Written { date, time, .. } = Scanner::whole(text, date_and_time)?;
         (date.abs() != INFINITE_DATE).then_some(time)
     })
 }
 
 /// The clock reading as it is written, and its seconds east of UTC if an offset or zone follows.
 pub(crate) fn parse_timestamp(text: &str) -> Option<(i64, Option<i32>)> {
-    let (date, time, offset) = Scanner::whole(text, date_and_time)?;
+    let Written { date, time, offset } = Scanner::whole(text, date_and_time)?;
     Some((timestamp_at(date, time)?, offset))
 }
 
 /// The date that a word such as `infinity` stands for.
 pub(super) fn named_date(text: &str) -> Option<i64> {
-    let after = INFINITE_DATE;
-    let before = -INFINITE_DATE;
-    [("infinity", after), ("inf", after), ("-infinity", before), ("-inf", before), ("epoch", 0)]
-        .into_iter()
-        .find_map(|(name, date)| name.eq_ignore_ascii_case(text).then_some(date))
+    const NAMES: [(&str, i64); 5] = [
+        ("infinity", INFINITE_DATE),
+        ("inf", INFINITE_DATE),
+        ("-infinity", -INFINITE_DATE),
+        ("-inf", -INFINITE_DATE),
+        ("epoch", 0),
+    ];
+    NAMES.into_iter().find_map(|(name, date)| name.eq_ignore_ascii_case(text).then_some(date))
 }
 
-fn date_and_time(scanner: &mut Scanner) -> Option<(i64, i64, Option<i32>)> {
+/// A timestamp as the text has it, before any conversion between zones.
+struct Written {
+    date: i64,
+    time: i64,
+    /// Seconds east of UTC, if an offset or a zone follows the time.
+    offset: Option<i32>,
+}
+
+fn date_and_time(scanner: &mut Scanner) -> Option<Written> {
     let date = date(scanner)?;
     if scanner.is_done() {
-        return Some((date, 0, None));
+        return Some(Written { date, time: 0, offset: None });
     }
-    (scanner.eat(" ") || scanner.eat("T")).then(|| scanner.skip_spaces())?;
+    let has_separator = scanner.eat(" ") || scanner.eat("T");
+    if !has_separator {
+        return None;
+    }
+    scanner.skip_spaces();
     let time = time(scanner)?;
     scanner.skip_spaces();
     let offset = match scanner.rest.as_bytes() {
@@ -55,7 +70,7 @@ fn date_and_time(scanner: &mut Scanner) -> Option<(i64, i64, Option<i32>)> {
             Some(local_offset(timestamp_at(date, time)?, zone))
         }
     };
-    Some((date, time, offset))
+    Some(Written { date, time, offset })
 }
 
 fn date(scanner: &mut Scanner) -> Option<i64> {
@@ -63,8 +78,8 @@ fn date(scanner: &mut Scanner) -> Option<i64> {
         scanner.rest = "";
         return Some(date);
     }
-    let mut year =
-        if scanner.eat("-") { -scanner.number(1..=9)? } else { scanner.number(1..=9)? };
+    let sign = if scanner.eat("-") { -1 } else { 1 };
+    let mut year = sign * scanner.number(1..=9)?;
     let separator = scanner.take(1, |byte| b"-/\\ ".contains(byte));
     let month = scanner.number(1..=2).filter(|_| !separator.is_empty())?;
     scanner.expect(separator)?;
@@ -76,12 +91,20 @@ fn date(scanner: &mut Scanner) -> Option<i64> {
 }
 
 fn time(scanner: &mut Scanner) -> Option<i64> {
-    let (hour, within_hour) = clock(scanner)?;
-    time_from_clock(hour, 0, 0).map(|time| time + within_hour).filter(|&t| t <= MICROS_PER_DAY)
+    let Clock { hours, micros } = clock(scanner)?;
+    let time = time_from_clock(hours, 0, 0)? + micros;
+    (time <= MICROS_PER_DAY).then_some(time)
 }
 
-/// `H:MM[:SS[.f]]`, as any number of hours and the microseconds past the last.
-fn clock(scanner: &mut Scanner) -> Option<(i64, i64)> {
+struct Clock {
+    /// Any number of them, since an interval is written this way too.
+    hours: i64,
+    /// What is past the last whole hour.
+    micros: i64,
+}
+
+/// `H:MM[:SS[.f]]`.
+fn clock(scanner: &mut Scanner) -> Option<Clock> {
     let hours = scanner.number(1..=10)?;
     scanner.expect(":")?;
     let minutes = scanner.number(1..=2)?;
@@ -92,7 +115,7 @@ fn clock(scanner: &mut Scanner) -> Option<(i64, i64)> {
             micros += scanner.fraction();
         }
     }
-    Some((hours, time_from_clock(0, minutes, micros)?))
+    Some(Clock { hours, micros: time_from_clock(0, minutes, micros)? })
 }
 
 /// Amounts such as `1 year`, `-1.5h` or `04:05:06`, which add up; `ago` at the end negates the sum.
@@ -117,7 +140,7 @@ pub(crate) fn parse_interval(text: &str) -> Option<Interval> {
 fn amount(scanner: &mut Scanner, default_unit: Option<Part>) -> Option<Interval> {
     let sign = if scanner.eat("-") { -1 } else { 1 };
     let mut ahead = *scanner;
-    if let Some((hours, micros)) = clock(&mut ahead) {
+    if let Some(Clock { hours, micros }) = clock(&mut ahead) {
         *scanner = ahead;
         let micros = hours.checked_mul(MICROS_PER_HOUR)?.checked_add(micros)?;
         return Some(Interval::of_micros(sign * micros));

@@ -69,8 +69,8 @@ const NAMES: &[(Part, &[&str])] = &[
 
 impl Part {
     pub fn find(name: &str) -> Option<Self> {
-        let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
-        NAMES.iter().find(|(_, names)| names.iter().any(is_it)).map(|(part, _)| *part)
+        let is_match = |known: &&str| known.eq_ignore_ascii_case(name);
+        NAMES.iter().find(|(_, names)| names.iter().any(is_match)).map(|(part, _)| *part)
     }
 
     pub fn named(name: &str) -> Result<Self> {

@@ -23,9 +23,13 @@ impl<'a> Scanner<'a> {
     /// Consumes `expected`, in any case, if it comes next.
     #[inline]
     pub fn eat(&mut self, expected: &str) -> bool {
-        let next = self.rest.split_at_checked(expected.len());
-        let found = next.filter(|(head, _)| head.eq_ignore_ascii_case(expected));
-        found.map(|(_, rest)| self.rest = rest).is_some()
+        match self.rest.split_at_checked(expected.len()) {
+            Some((head, rest)) if head.eq_ignore_ascii_case(expected) => {
+                self.rest = rest;
+                true
+            }
+            _ => false,
+        }
     }
 
     #[inline]

@@ -27,7 +27,7 @@ pub(crate) fn to_local(instant: i64, zone: Tz) -> Option<i64> {
     shifted(instant, zone.utc_offset(instant))
 }
 
-/// The date and time `offset` seconds after a finite `instant`, even where that is no timestamp.
+/// The date and time `offset` seconds after a finite `instant`, even past the last timestamp.
 pub(super) fn local_date_and_time(instant: i64, offset: i32) -> (i64, i64) {
     let (date, time) = split_timestamp(instant);
     let (days, time) = split_timestamp(time + i64::from(offset) * MICROS_PER_SECOND);
@@ -37,9 +37,10 @@ pub(super) fn local_date_and_time(instant: i64, offset: i32) -> (i64, i64) {
 /// The offset under which the clocks of `zone` show `local`. A reading that occurs twice is the
 /// later one, and one that is skipped keeps the offset from before the jump.
 pub(crate) fn local_offset(local: i64, zone: Tz) -> i32 {
-    let next = zone.utc_offset(local.saturating_add(MICROS_PER_DAY));
-    match shifted(local, -next) {
-        Some(instant) if zone.utc_offset(instant) == next => next,
+    // The offsets a day later and a day earlier are those on either side of any jump near `local`.
+    let later = zone.utc_offset(local.saturating_add(MICROS_PER_DAY));
+    match shifted(local, -later) {
+        Some(instant) if zone.utc_offset(instant) == later => later,
         _ => zone.utc_offset(local.saturating_sub(MICROS_PER_DAY)),
     }
 }

@@ -1,12 +1,14 @@
-//! Casts to text: how each value is spelled.
+//! Casts to text: how each value is formatted.
 
 use std::fmt::{Debug, Write};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewBuilder};
 
-use super::foreign::foreign_formatter;
-use crate::data::{Element, Field, Physical, Type};
+use super::foreign_text::{
+    write_duration, write_fine_interval, write_moment, write_uuid, write_wide_decimal,
+};
+use crate::data::{Element, Field, FineInterval, Foreign, Physical, Type, unpack_wide};
 use crate::functions::coercion::is_unnamed;
 use crate::functions::{Environment, calendar};
 
@@ -24,7 +26,7 @@ pub(crate) fn format(
     formatter(array, ty, environment)(row, out);
 }
 
-/// Looks at the type once, for all rows of `array`.
+/// The formatter for the rows of `array`. The type is looked at once, and not for each row.
 pub(crate) fn formatter<'a>(
     array: &'a dyn Array,
     ty: &'a Type,
@@ -83,7 +85,7 @@ pub(crate) fn format_all(array: &dyn Array, format: &ValueFormatter) -> ArrayRef
     Arc::new(texts.finish())
 }
 
-pub(super) fn by_value<'a, T: Element<'a> + 'a>(
+fn by_value<'a, T: Element<'a> + 'a>(
     array: &'a dyn Array,
     write: impl Fn(T, &mut String) + 'a,
 ) -> ValueFormatter<'a> {
@@ -113,7 +115,8 @@ fn write_float<F: ryu::Float + Debug + Into<f64>>(value: F, out: &mut String) {
     } else if double == 0.0 || (1e-4..1e13).contains(&double.abs()) {
         out.push_str(ryu::Buffer::new().format_finite(value));
     } else {
-        // `Debug` turns to an exponent at the right sizes, which ryu does not.
+        // `Debug` turns to an exponent at the right sizes, which ryu does not. The exponent then
+        // gets a sign and two digits: `1e-7` becomes `1e-07`, and `1e16` becomes `1e+16`.
         let start = out.len();
         _ = write!(out, "{value:?}");
         if let Some(exponent) = out[start..].find('e').map(|at| start + at + 1) {
@@ -155,6 +158,7 @@ pub(super) fn joined<'a>(
     })
 }
 
+/// Formats the entries of a map.
 pub(super) fn paired<'a>(
     key: ValueFormatter<'a>,
     separator: char,
@@ -177,10 +181,13 @@ fn struct_formatter<'a>(
     let formatters: Vec<_> =
         members.map(|(member, field)| item_formatter(member, &field.ty, environment)).collect();
     let has_names = !is_unnamed(fields);
-    let (open, close) = match fields.len() {
-        _ if has_names => ("{", "}"),
-        1 => ("(", ",)"),
-        _ => ("(", ")"),
+    let open = if has_names { "{" } else { "(" };
+    let close = if has_names {
+        "}"
+    } else if fields.len() == 1 {
+        ",)"
+    } else {
+        ")"
     };
     Box::new(move |row, out| {
         for (index, (field, format_member)) in fields.iter().zip(&formatters).enumerate() {
@@ -193,6 +200,47 @@ fn struct_formatter<'a>(
         }
         out.push_str(close);
     })
+}
+
+fn foreign_formatter<'a>(
+    array: &'a dyn Array,
+    ty: &'a Foreign,
+    environment: &Environment,
+) -> ValueFormatter<'a> {
+    let environment = *environment;
+    match ty {
+        Foreign::Uuid => by_value(array, write_uuid),
+        Foreign::WideDecimal { scale, .. } => {
+            by_value(array, |bytes, out| write_wide_decimal(unpack_wide(bytes), *scale, out))
+        }
+        Foreign::Union(members) => union_formatter(array, members, |values, member| {
+            formatter(values, &member.ty, &environment)
+        }),
+        Foreign::CalendarIntervalNs => Box::new(move |row, out| {
+            if let Some(interval) = FineInterval::at(array, row) {
+                write_fine_interval(interval, out);
+            }
+        }),
+        Foreign::EmptyStruct => Box::new(|_, out| out.push_str("{}")),
+        Foreign::IntervalNs => by_value(array, write_duration),
+        _ => by_value(array, move |nanos, out| write_moment(nanos, ty, &environment, out)),
+    }
+}
+
+/// Formats a union: each row by the formatter that `formatter_of` gave for the member it holds.
+pub(super) fn union_formatter<'a>(
+    array: &'a dyn Array,
+    members: &'a [Field],
+    formatter_of: impl Fn(&'a dyn Array, &'a Field) -> ValueFormatter<'a>,
+) -> ValueFormatter<'a> {
+    let held = array.as_struct().columns();
+    let tags = i64::reader(&held[0]);
+    let formatters: Vec<_> = held[1..]
+        .iter()
+        .zip(members)
+        .map(|(values, member)| formatter_of(values, member))
+        .collect();
+    Box::new(move |row, out| formatters[tags[row] as usize](row, out))
 }
 
 /// Formats values inside a list or struct: NULLs too, and in quotes what could be misread.

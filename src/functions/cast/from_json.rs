@@ -14,6 +14,7 @@ pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
     values(cast, &nodes.collect::<Result<Vec<_>>>()?, cast.to)
 }
 
+/// Casts `nodes` to `to`. JSON's `null` becomes NULL.
 fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
     let present = nodes.iter().map(|node| node.filter(|node| node.kind() != Kind::Null));
     if !to.is_nested() && *to != Type::Json {
@@ -37,11 +38,8 @@ fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
                 rows.iter().flatten().map(|(key, member)| (Some(&**key), Some(*member))).unzip();
             let entries = struct_array(vec![array_of(keys), values(cast, &members, value)?], None);
             let maps = list_array(offsets_of(&rows)?, entries, nulls);
-            map::convert(
-                Cast { array: &maps, from: &Type::map(Type::Varchar, Type::clone(value)), ..cast },
-                key,
-                value,
-            )
+            let text_keyed = Type::map(Type::Varchar, Type::clone(value));
+            map::convert(Cast { array: &maps, from: &text_keyed, ..cast }, key, value)
         }
         Type::Struct(fields) => {
             let (rows, nulls) = split_rows(cast, |json| {
@@ -60,11 +58,10 @@ fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
 /// The text from which `node` is cast to the flat type `to`.
 fn scalar<'a>(node: Node<'a>, to: &Type) -> Option<std::borrow::Cow<'a, str>> {
     let text = node.text()?;
+    let as_digit = |truth: bool| if truth { "1" } else { "0" }.into();
     Some(match node.kind() {
-        Kind::Boolean if to.is_numeric() => if text == "true" { "1" } else { "0" }.into(),
-        Kind::Number if *to == Type::Boolean => {
-            if text.parse() == Ok(0.0) { "0" } else { "1" }.into()
-        }
+        Kind::Boolean if to.is_numeric() => as_digit(text == "true"),
+        Kind::Number if *to == Type::Boolean => as_digit(text.parse() != Ok(0.0)),
         _ => text,
     })
 }
@@ -76,9 +73,10 @@ fn field_nodes<'a>(
     fields: &[Field],
     on_failure: OnFailure,
 ) -> Option<Vec<Option<Node<'a>>>> {
-    let nodes: Vec<_> = match is_unnamed(fields) {
-        true => (0..fields.len()).map(|index| node.elements().nth(index)).collect(),
-        false => fields.iter().map(|field| node.member(&field.name)).collect(),
+    let nodes: Vec<_> = if is_unnamed(fields) {
+        (0..fields.len()).map(|index| node.elements().nth(index)).collect()
+    } else {
+        fields.iter().map(|field| node.member(&field.name)).collect()
     };
     let is_exact = || nodes.iter().all(Option::is_some) && node.children().count() == fields.len();
     (on_failure == OnFailure::Null || is_exact()).then_some(nodes)

@@ -21,17 +21,14 @@ pub(super) fn convert(cast: Cast, key: &Type, value: &Type) -> Result<ArrayRef> 
         }
         Type::Struct(fields) => {
             let maps = from_fields(cast, fields, value)?;
-            convert(
-                Cast { array: &maps, from: &Type::map(Type::Varchar, value.clone()), ..cast },
-                key,
-                value,
-            )
+            let text_keyed = Type::map(Type::Varchar, value.clone());
+            convert(Cast { array: &maps, from: &text_keyed, ..cast }, key, value)
         }
         other => Err(Error::internal(format!("{other} was taken for a map"))),
     }
 }
 
-/// Maps from the name of each field to its value, as a `value`.
+/// Turns each struct into a map from the names of its fields to their values, cast to `value`.
 fn from_fields(cast: Cast, fields: &[Field], value: &Type) -> Result<ArrayRef> {
     let alike: Vec<Field> =
         fields.iter().map(|field| Field::new(&field.name, value.clone())).collect();
@@ -72,13 +69,18 @@ pub(crate) fn checked_maps(
     let mut seen = foldhash::HashSet::default();
     for (row, ends) in offsets.windows(2).enumerate() {
         let span = ends[0] as usize..ends[1] as usize;
+        // Clearing takes time for the whole capacity, so one large map must not slow all the rest.
         seen.clear();
         seen.shrink_to(4 * span.len().max(16));
-        let is_valid = lists.is_valid(row)
-            && match span.clone().find(|&at| is_missing(at) || !seen.insert(keys[at])) {
+        let mut is_valid = lists.is_valid(row);
+        if is_valid {
+            let bad_key = span.clone().find(|&at| is_missing(at) || !seen.insert(keys[at]));
+            match bad_key {
                 Some(at) if on_failure == OnFailure::Error => return Err(fault(at)),
-                faulty => faulty.is_none(),
-            };
+                Some(_) => is_valid = false,
+                None => {}
+            }
+        }
         valid.push(is_valid);
         kept.append_n(span.len(), is_valid);
     }

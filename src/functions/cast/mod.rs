@@ -3,11 +3,12 @@
 //! A cast that changes no stored value returns the array it was given. Whatever lies under a NULL
 //! row is never a reason to fail.
 //!
-//! Flat values are cast by `number`, `temporal` and `foreign`, and others by `nested` and `map`.
-//! Text is read by `text` and `nested_text`, and written by `format`; JSON by `from_json` and
-//! `to_json`.
+//! Flat values are cast by `number`, `temporal` and `foreign`; lists and structs by `nested`; and
+//! maps by `map`. Text is read by `text` and `nested_text`, and written by `format` and
+//! `foreign_text`. JSON is read by `from_json` and written by `to_json`.
 
 mod foreign;
+mod foreign_text;
 mod format;
 mod from_json;
 mod map;
@@ -95,9 +96,9 @@ impl<'a> Cast<'a> {
             (Type::Null, _) => Ok(new_null_array(&to.storage(), array.len())),
             (Type::Json, Type::Varchar) => Ok(array.clone()),
             (Type::Json, _) => from_json::convert(self),
-            (_, Type::Varchar) => self.spelled(formatter(array, from, self.environment)),
+            (_, Type::Varchar) => self.formatted(formatter(array, from, self.environment)),
             (Type::Varchar, _) => text::from_text(self),
-            (_, Type::Json) => self.spelled(json_formatter(array, from, self.environment)),
+            (_, Type::Json) => self.formatted(json_formatter(array, from, self.environment)),
             (Type::Foreign(_), _) | (_, Type::Foreign(_)) => foreign::convert(self),
             (_, Type::Map(key, value)) => map::convert(self, key, value),
             (Type::List(from), Type::List(to)) => nested::cast_lists(self, from, to),
@@ -112,7 +113,7 @@ impl<'a> Cast<'a> {
         cast(array, from, to, self.on_failure, self.environment)
     }
 
-    fn spelled(self, format: ValueFormatter) -> Result<ArrayRef> {
+    fn formatted(self, format: ValueFormatter) -> Result<ArrayRef> {
         Ok(format::format_all(self.array, &format))
     }
 

@@ -48,9 +48,13 @@ fn sources<'a>(
     to: &'a [Field],
 ) -> impl Iterator<Item = (&'a Field, Option<usize>)> {
     let by_position = is_unnamed(from) || is_unnamed(to);
-    to.iter().enumerate().map(move |(index, target)| match by_position {
-        true => (target, (from.len() == to.len()).then_some(index)),
-        false => (target, from.iter().position(|field| same_name(&field.name, &target.name))),
+    to.iter().enumerate().map(move |(index, target)| {
+        let source = if by_position {
+            (from.len() == to.len()).then_some(index)
+        } else {
+            from.iter().position(|field| same_name(&field.name, &target.name))
+        };
+        (target, source)
     })
 }
 

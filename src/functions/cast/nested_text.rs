@@ -25,11 +25,8 @@ pub(super) fn to_maps(cast: Cast, key: &Type, value: &Type) -> Result<ArrayRef> 
     let keys = array_of(rows.iter().flatten().map(|(key, _)| Some(key.as_str())));
     let values = array_of(rows.iter().flatten().map(|(_, value)| value.as_deref()));
     let maps = list_array(offsets_of(&rows)?, struct_array(vec![keys, values], None), nulls);
-    map::convert(
-        Cast { array: &maps, from: &Type::map(Type::Varchar, Type::Varchar), ..cast },
-        key,
-        value,
-    )
+    let of_texts = Type::map(Type::Varchar, Type::Varchar);
+    map::convert(Cast { array: &maps, from: &of_texts, ..cast }, key, value)
 }
 
 /// The offsets of lists with the items of `rows`.
@@ -53,7 +50,8 @@ pub(super) fn to_structs(cast: Cast, fields: &[Field]) -> Result<ArrayRef> {
     Ok(struct_array(fields.iter().enumerate().map(member).collect::<Result<_>>()?, nulls))
 }
 
-/// The items of each row, and which rows are NULL. Those have no items.
+/// The items of each row, and which rows are NULL. A NULL row has no items. `split` gives `None`
+/// for text that fails the cast.
 pub(super) fn split_rows<'a, T>(
     cast: Cast<'a>,
     split: impl Fn(&'a str) -> Option<Vec<T>>,
@@ -71,6 +69,7 @@ pub(super) fn split_rows<'a, T>(
     Ok((rows, valid.contains(&false).then(|| valid.into())))
 }
 
+/// What stands between `open` and `close`, without white space around it.
 fn enclosed(text: &str, open: char, close: char) -> Option<&str> {
     Some(text.trim_ascii().strip_prefix(open)?.strip_suffix(close)?.trim_ascii())
 }

@@ -29,10 +29,6 @@ impl Exact {
         let (min, max) = ty.exact_range().unwrap_or((0, 1));
         Self { scale: ty.as_decimal().map_or(0, |(_, scale)| scale), range: min..=max }
     }
-
-    fn covers(&self, other: &Self) -> bool {
-        self.range.contains(other.range.start()) && self.range.contains(other.range.end())
-    }
 }
 
 pub(super) fn power_of_ten(exponent: u8) -> i128 {
@@ -44,6 +40,7 @@ pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
         Physical::F64 => from_float(cast),
         Physical::I64 => from_exact::<Int64Type>(cast),
         Physical::I128 => from_exact::<Decimal128Type>(cast),
+        // What is left is a boolean.
         _ if cast.to.is_float() => cast.each(|value: bool| Some(f64::from(value))),
         _ => {
             let one = power_of_ten(Exact::of(cast.to).scale);
@@ -92,21 +89,28 @@ where
             let rest = value.into() % factor;
             Some(whole + if rest.abs() >= factor / 2 { rest.signum() } else { 0 })
         }),
-        _ => {
-            let unscaled = to.range.start() / factor..=to.range.end() / factor;
-            let fits = Exact { scale: from.scale, range: unscaled.clone() }.covers(&from)
-                || values.values().iter().all(|&value| unscaled.contains(&value.into()));
-            match cast.to.physical() {
-                same if fits && factor == 1 && same == cast.from.physical() => {
-                    Ok(cast.array.clone())
-                }
-                // Only a value under a NULL can wrap.
-                Physical::I128 if fits => Ok(Arc::new(
-                    values.unary::<_, Decimal128Type>(|value| value.into().wrapping_mul(factor)),
-                )),
-                _ => to_exact(cast, |value: T::Native| value.into().checked_mul(factor)),
-            }
-        }
+        _ => scale_up::<T>(cast, &from, &to, factor),
+    }
+}
+
+/// Casts to an exact type whose scale is no less, which multiplies each stored value by `factor`.
+/// If every value is known to fit, no row needs a check of its own.
+fn scale_up<'a, T>(cast: Cast<'a>, from: &Exact, to: &Exact, factor: i128) -> Result<ArrayRef>
+where
+    T: ArrowPrimitiveType<Native: Element<'a> + Into<i128>>,
+{
+    let values = cast.array.as_primitive::<T>();
+    let fitting = to.range.start() / factor..=to.range.end() / factor;
+    let type_fits = fitting.contains(from.range.start()) && fitting.contains(from.range.end());
+    let all_fit = type_fits || values.values().iter().all(|&value| fitting.contains(&value.into()));
+    let is_stored_alike = factor == 1 && cast.to.physical() == cast.from.physical();
+    if all_fit && is_stored_alike {
+        Ok(cast.array.clone())
+    } else if all_fit && cast.to.physical() == Physical::I128 {
+        // Only a value under a NULL can wrap.
+        Ok(Arc::new(values.unary::<_, Decimal128Type>(|value| value.into().wrapping_mul(factor))))
+    } else {
+        to_exact(cast, |value: T::Native| value.into().checked_mul(factor))
     }
 }
 

@@ -9,7 +9,7 @@ use super::Cast;
 use crate::Result;
 use crate::data::{MICROS_PER_DAY, Type};
 use crate::functions::calendar::{
-    date_of, from_local, is_finite_timestamp, split_timestamp, timestamp_at, to_local,
+    date_of, from_local, is_finite_timestamp, time_of, timestamp_at, to_local,
 };
 
 /// The midnight of every date up to this far from 1970 is a timestamp.
@@ -27,7 +27,7 @@ pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
         (Type::Date, _) => cast.each(|date| from_local(timestamp_at(date, 0)?, zone)),
         (Type::Timestamp, Type::Date) => Ok(Arc::new(values.unary::<_, Int64Type>(date_of))),
         (Type::Timestamp, Type::Time) => {
-            cast.each(|local| is_finite_timestamp(local).then(|| split_timestamp(local).1))
+            cast.each(|local| is_finite_timestamp(local).then(|| time_of(local)))
         }
         (Type::Timestamp, _) => cast.each(|local| from_local(local, zone)),
         (_, Type::Date) => cast.each(|instant| to_local(instant, zone).map(date_of)),

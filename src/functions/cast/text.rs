@@ -103,7 +103,8 @@ fn parse_integer(text: &str) -> Option<i128> {
     i128::from_str_radix(&bare_number(text, u8::is_ascii_hexdigit)?[2..], radix).ok()
 }
 
-/// The digits of a decimal number, and how many stand before the point once the exponent has moved it.
+/// The digits of a decimal number, and how many stand before the point once the exponent has moved
+/// it: `1.25e1` has the digits 1, 2 and 5, two of them before the point.
 fn digits_of(text: &str) -> Option<(impl Iterator<Item = u8>, i64)> {
     let text = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (mantissa, exponent) = match text.split_once(['e', 'E']) {
@@ -118,11 +119,12 @@ fn digits_of(text: &str) -> Option<(impl Iterator<Item = u8>, i64)> {
     Some((digits.map(|digit| digit - b'0'), whole.len() as i64 + i64::from(exponent)))
 }
 
-/// Whether a cast to a whole type would round it. A double is too coarse to tell.
+/// Whether a cast to an integer would round the number in `text`. Its digits are read, since a
+/// double is too coarse to tell.
 pub(crate) fn has_fraction(text: &str) -> bool {
     let Some(text) = bare_number(text, u8::is_ascii_digit) else { return false };
-    digits_of(&text)
-        .is_some_and(|(digits, point)| digits.skip(point.max(0) as usize).any(|digit| digit != 0))
+    let Some((digits, point)) = digits_of(&text) else { return false };
+    digits.skip(point.max(0) as usize).any(|digit| digit != 0)
 }
 
 /// The number times ten to the `scale`, with a half rounded away from zero.
@@ -132,7 +134,10 @@ fn parse_decimal(text: &str, scale: u8) -> Option<i128> {
     let (mut digits, point) = digits_of(&text)?;
     let kept = point + i64::from(scale);
     let mut next_digit = || i128::from(digits.next().unwrap_or(0));
-    let value = (0..kept).try_fold(0_i128, |v, _| v.checked_mul(10)?.checked_add(next_digit()))?;
+    let mut value = 0_i128;
+    for _ in 0..kept {
+        value = value.checked_mul(10)?.checked_add(next_digit())?;
+    }
     let rounds_up = kept >= 0 && next_digit() >= 5;
     Some(sign * value.checked_add(rounds_up.into())?)
 }

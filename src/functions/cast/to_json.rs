@@ -5,8 +5,7 @@
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::Float64Type;
 
-use super::foreign::union_formatter;
-use super::format::{ValueFormatter, formatter, joined, paired};
+use super::format::{ValueFormatter, formatter, joined, paired, union_formatter};
 use crate::data::{Field, Foreign, Type, unique_names};
 use crate::functions::coercion::is_unnamed;
 use crate::functions::{Environment, json};
@@ -47,7 +46,7 @@ pub(crate) fn json_formatter<'a>(
         }
         Type::Foreign(Foreign::WideDecimal { .. } | Foreign::EmptyStruct) => text(),
         Type::Float | Type::Double => float(array, text()),
-        Type::Decimal { precision, scale } if precision == scale => led_by_zero(text()),
+        Type::Decimal { precision, scale } if precision == scale => with_leading_zero(text()),
         _ if ty.is_numeric() || *ty == Type::Boolean => text(),
         _ => string(text()),
     }
@@ -62,6 +61,7 @@ pub(crate) fn json_keys(names: impl Iterator<Item = String>) -> Vec<String> {
     unique_names(names).into_iter().enumerate().map(key).collect()
 }
 
+/// Like [`json_formatter`], but a row may be NULL.
 pub(crate) fn value_or_null<'a>(
     array: &'a dyn Array,
     ty: &'a Type,
@@ -83,8 +83,8 @@ fn float<'a>(array: &'a dyn Array, format: ValueFormatter<'a>) -> ValueFormatter
     })
 }
 
-/// SQL spells a DECIMAL(1,1) as `.5`, which JSON does not allow.
-fn led_by_zero(format: ValueFormatter<'_>) -> ValueFormatter<'_> {
+/// SQL writes a DECIMAL(1,1) as `.5`, which JSON does not allow.
+fn with_leading_zero(format: ValueFormatter<'_>) -> ValueFormatter<'_> {
     Box::new(move |row, out| {
         let start = out.len();
         format(row, out);
@@ -108,10 +108,13 @@ fn object<'a>(
     fields: &'a [Field],
     environment: &Environment,
 ) -> ValueFormatter<'a> {
-    let (open, starts, close) = if is_unnamed(fields) {
-        ('[', (0..fields.len()).map(|index| ",".repeat(index.min(1))).collect(), ']')
+    let is_array = is_unnamed(fields);
+    let [open, close] = if is_array { ['[', ']'] } else { ['{', '}'] };
+    // What is written before each value: a comma but for the first, and in an object its key.
+    let starts = if is_array {
+        (0..fields.len()).map(|index| if index == 0 { "" } else { "," }.to_owned()).collect()
     } else {
-        ('{', json_keys(fields.iter().map(|field| field.name.clone())), '}')
+        json_keys(fields.iter().map(|field| field.name.clone()))
     };
     let members = array.as_struct().columns().iter().zip(fields);
     let formatters = members.map(|(member, field)| value_or_null(member, &field.ty, environment));

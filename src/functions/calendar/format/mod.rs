@@ -1,4 +1,6 @@
 //! Formats such as `%d/%m/%Y`, which `strftime` writes and `strptime` reads.
+//!
+//! A format is parsed here into pieces, which `write` and `read` then follow for each value.
 
 mod read;
 mod write;

@@ -23,8 +23,7 @@ struct Found {
     day: Option<i64>,
     day_of_year: Option<i64>,
     iso_week: Option<i64>,
-    /// The number of the week, and the ISO weekday on which weeks start.
-    week: Option<(i64, i64)>,
+    week: Option<Week>,
     iso_weekday: Option<i64>,
     hour: i64,
     is_pm: Option<bool>,
@@ -34,15 +33,27 @@ struct Found {
     zone: Option<Tz>,
 }
 
+/// A week by `%U` or `%W`. Week 1 starts on the year's first `first_weekday`.
+#[derive(Clone, Copy)]
+struct Week {
+    number: i64,
+    /// Monday is 1 and Sunday is 7.
+    first_weekday: i64,
+}
+
 impl Format {
     /// The clock reading as it is written, and its seconds east of UTC if the format has a zone.
     pub fn read(&self, text: &str) -> Option<(i64, Option<i32>)> {
         let mut found = Found::default();
-        if Scanner::whole(text, |scanner| found.read_all(&self.pieces, scanner)).is_none() {
-            return Some((timestamp_at(named_date(text.trim_ascii())?, 0)?, None));
+        let fits = Scanner::whole(text, |scanner| found.read_all(&self.pieces, scanner)).is_some();
+        if !fits {
+            // A word such as `infinity` is read in any format.
+            let date = named_date(text.trim_ascii())?;
+            return Some((timestamp_at(date, 0)?, None));
         }
         let local = timestamp_at(found.date()?, found.time()?)?;
-        Some((local, found.offset.or_else(|| Some(local_offset(local, found.zone?)))))
+        let offset = found.offset.or_else(|| found.zone.map(|zone| local_offset(local, zone)));
+        Some((local, offset))
     }
 }
 
@@ -52,10 +63,14 @@ impl Found {
         let mut after_space = true;
         for &piece in pieces {
             let is_space = matches!(piece, Piece::Literal(c) if c.is_ascii_whitespace());
-            if !is_space {
+            if is_space {
+                let spaces = scanner.take(usize::MAX, u8::is_ascii_whitespace);
+                let may_be_missing = after_space || scanner.is_done();
+                if spaces.is_empty() && !may_be_missing {
+                    return None;
+                }
+            } else {
                 self.read(piece, scanner)?;
-            } else if scanner.take(usize::MAX, u8::is_ascii_whitespace).is_empty() {
-                (after_space || scanner.is_done()).then_some(())?;
             }
             after_space = is_space;
         }
@@ -63,6 +78,7 @@ impl Found {
     }
 
     fn read(&mut self, piece: Piece, scanner: &mut Scanner) -> Option<()> {
+        // Reads one of `names`, and gives its number from 1.
         let mut one_of = |names: &[&str], is_short| {
             (1..)
                 .zip(names)
@@ -77,8 +93,11 @@ impl Found {
             Piece::Literal(c) => scanner.rest = scanner.rest.strip_prefix(c)?,
             Piece::Number { field, .. } => self.set(field, scanner.number(1..=field.width())?)?,
             Piece::Fraction { digits } => {
-                let digits = Some(scanner.take(digits, u8::is_ascii_digit));
-                self.micros += Scanner { rest: digits.filter(|d| !d.is_empty())? }.fraction();
+                let written = scanner.take(digits, u8::is_ascii_digit);
+                if written.is_empty() {
+                    return None;
+                }
+                self.micros += Scanner { rest: written }.fraction();
             }
             Piece::UtcOffset => self.offset = Some(scanner.utc_offset()?),
             Piece::ZoneName => {
@@ -101,8 +120,12 @@ impl Found {
             Field::Day => self.day = Some(value),
             Field::DayOfYear => self.day_of_year = Some(within(1, 366)?),
             Field::IsoWeek => self.iso_week = Some(within(1, 53)?),
-            Field::SundayWeek => self.week = Some((within(0, 53)?, 7)),
-            Field::MondayWeek => self.week = Some((within(0, 53)?, 1)),
+            Field::SundayWeek => {
+                self.week = Some(Week { number: within(0, 53)?, first_weekday: 7 })
+            }
+            Field::MondayWeek => {
+                self.week = Some(Week { number: within(0, 53)?, first_weekday: 1 })
+            }
             Field::Weekday => self.iso_weekday = Some((within(0, 6)? + 6) % 7 + 1),
             Field::IsoWeekday => self.iso_weekday = Some(within(1, 7)?),
             Field::Hour => self.hour = within(0, 23)?,
@@ -124,6 +147,7 @@ impl Found {
             return days_from_civil(year, month as u32, day as u32);
         }
         let new_year = days_from_civil(year, 1, 1)?;
+        // The date in `week`, where week 1 starts on the date `first_week`.
         let in_week = |first_week: i64, week: i64| {
             let weekday = self.iso_weekday.map_or(0, |day| day - iso_weekday(first_week));
             first_week + (week - 1) * 7 + weekday.rem_euclid(7)
@@ -131,8 +155,9 @@ impl Found {
         if let Some(day) = self.day_of_year {
             let next_year = days_from_civil(year + 1, 1, 1)?;
             Some(new_year + day - 1).filter(|&date| date < next_year)
-        } else if let Some((week, first_weekday)) = self.week {
-            Some(in_week(new_year + (first_weekday - iso_weekday(new_year)).rem_euclid(7), week))
+        } else if let Some(week) = self.week {
+            let first_week = new_year + (week.first_weekday - iso_weekday(new_year)).rem_euclid(7);
+            Some(in_week(first_week, week.number))
         } else if self.iso_year.is_some() || self.iso_week.is_some() {
             Some(in_week(iso_year_start(self.iso_year?)?, self.iso_week.unwrap_or(1)))
         } else {

@@ -26,17 +26,16 @@ impl Format {
                     write_padded(value, width, out);
                 }
                 Piece::Fraction { digits } => {
-                    write_padded(time % MICROS_PER_SECOND * 1_000, 9, out);
+                    let nanos = time % MICROS_PER_SECOND * 1_000;
+                    write_padded(nanos, 9, out);
                     out.truncate(out.len() - (9 - digits));
                 }
                 Piece::MonthName { is_short } => {
                     out.push_str(shortened(MONTH_NAMES[civil.month as usize - 1], is_short));
                 }
                 Piece::WeekdayName { is_short } => {
-                    out.push_str(shortened(
-                        WEEKDAY_NAMES[iso_weekday(date) as usize - 1],
-                        is_short,
-                    ));
+                    let name = WEEKDAY_NAMES[iso_weekday(date) as usize - 1];
+                    out.push_str(shortened(name, is_short));
                 }
                 Piece::AmPm => out.push_str(if time < 12 * MICROS_PER_HOUR { "AM" } else { "PM" }),
                 Piece::UtcOffset => write_offset(offset, out),
@@ -51,11 +50,11 @@ impl Field {
         match self {
             Self::Year => civil.year,
             Self::YearOfCentury => civil.year.abs() % 100,
-            Self::IsoYear => iso_week(date).0,
+            Self::IsoYear => iso_week(date).year,
             Self::Month => civil.month.into(),
             Self::Day => civil.day.into(),
             Self::DayOfYear => civil.ordinal(),
-            Self::IsoWeek => iso_week(date).1,
+            Self::IsoWeek => iso_week(date).week,
             Self::SundayWeek => (civil.ordinal() + 6 - iso_weekday(date) % 7) / 7,
             Self::MondayWeek => (civil.ordinal() + 7 - iso_weekday(date)) / 7,
             Self::Weekday => iso_weekday(date) % 7,

@@ -75,17 +75,18 @@ fn add_days(date: i64, days: i64) -> Option<i64> {
     Some(date + days).filter(|&moved| is_finite_date(moved))
 }
 
-/// Moves one operand by what `directed` makes of the other, the interval. A time wraps around.
+/// Moves a date or time by an interval, whichever operand is which. `directed` negates the interval
+/// for a subtraction. A time of day wraps around.
 fn shift(
     call: &Call,
     symbol: &str,
     directed: impl Fn(Interval) -> Option<Interval>,
 ) -> Result<ArrayRef> {
-    let moved = usize::from(call.types[0] == INTERVAL);
-    let value = call.reader::<i64>(moved);
-    let interval = call.reader::<Interval>(1 - moved);
-    let ty = &call.types[moved];
-    let add = add_to(call, moved);
+    let value_index = if call.types[0] == INTERVAL { 1 } else { 0 };
+    let value = call.reader::<i64>(value_index);
+    let interval = call.reader::<Interval>(1 - value_index);
+    let ty = &call.types[value_index];
+    let add = add_to(call, value_index);
     checked(call, symbol, |row| {
         let value = value(row);
         let interval = directed(interval(row))?;

@@ -10,8 +10,8 @@ use crate::data::Type::{
 use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::functions::calendar::{
     MICROS_PER_MILLISECOND, Part, Tz, add_interval_in, date_of, days_from_civil, finite_timestamp,
-    from_local, is_finite_date, nearest_integer, split_timestamp, time_from_clock, timestamp_at,
-    to_local,
+    from_local, is_finite_date, nearest_integer, split_timestamp, time_from_clock, time_of,
+    timestamp_at, to_local,
 };
 use crate::functions::{Call, Kernel};
 
@@ -72,8 +72,8 @@ fn register_makers(functions: &mut Scalars) {
     );
     functions
         .extend("timezone")
-        .form([Varchar, Timestamp], TimestampTz, |call| rezone(call, from_local))
-        .form([Varchar, TimestampTz], Timestamp, |call| rezone(call, to_local));
+        .form([Varchar, Timestamp], TimestampTz, |call| at_time_zone(call, from_local))
+        .form([Varchar, TimestampTz], Timestamp, |call| at_time_zone(call, to_local));
 }
 
 fn register_intervals(functions: &mut Scalars) {
@@ -127,7 +127,7 @@ fn register_clock(functions: &mut Scalars) {
     functions
         .add("current_localtime", "The time of day in the session's time zone.")
         .aliases(&["localtime", "current_time", "get_current_time"])
-        .form([], Time, |call| local_now(call, |now| split_timestamp(now).1));
+        .form([], Time, |call| local_now(call, time_of));
     functions.add("ago", "The instant that is an interval before now.").form(
         [Type::Interval],
         TimestampTz,
@@ -161,12 +161,13 @@ fn time_reader(call: &Call, first: usize) -> impl Fn(usize) -> Option<i64> {
     move |row| {
         let second = Some(second(row)).filter(|second| (0.0..61.0).contains(second))?;
         let micros = (second * MICROS_PER_SECOND as f64).round() as i64;
-        Some(time_from_clock(hour(row), minute(row), 0)? + micros).filter(|&t| t <= MICROS_PER_DAY)
+        let time = time_from_clock(hour(row), minute(row), 0)? + micros;
+        (time <= MICROS_PER_DAY).then_some(time)
     }
 }
 
 fn make_instant(call: &Call, zone: Tz) -> Result<ArrayRef> {
-    // Here alone, year −1 is 1 BC.
+    // In `make_timestamptz` year −1 is 1 BC, which everywhere else is year 0.
     let date = date_reader(call, |year| year + i64::from(year < 0));
     let time = time_reader(call, 3);
     checked(call, "make_timestamptz", |row| from_local(timestamp_at(date(row)?, time(row)?)?, zone))
@@ -177,7 +178,7 @@ fn since_epoch(call: &Call, name: &str, unit: i64) -> Result<ArrayRef> {
     checked(call, name, |row| finite_timestamp(i128::from(count(row)) * i128::from(unit)))
 }
 
-fn rezone(call: &Call, convert: fn(i64, Tz) -> Option<i64>) -> Result<ArrayRef> {
+fn at_time_zone(call: &Call, convert: fn(i64, Tz) -> Option<i64>) -> Result<ArrayRef> {
     with_text(call, 0, |zone, call| {
         let zone = zone_called(zone)?;
         let timestamp = call.reader(1);

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 
-use super::truncate::{truncate_time, unit_named};
+use super::truncate::{Unit, truncate_time, unit_named};
 use super::{Scalars, TIMESTAMPS, out_of_range, with_text, zone_of};
 use crate::Result;
 use crate::data::Type::{self, BigInt, Time, Varchar};
@@ -26,7 +26,9 @@ pub(super) fn register(functions: &mut Scalars) {
             .extend("date_diff")
             .form(parameters.clone(), BigInt, |call| in_units(call, "date_diff", boundaries));
         functions.extend("date_sub").form(parameters, BigInt, |call| {
-            in_units(call, "date_sub", |start, end, (_, unit), zone| whole(start, end, unit, zone))
+            in_units(call, "date_sub", |start, end, unit, zone| {
+                whole_units(start, end, unit.length, zone)
+            })
         });
     }
     let function = functions.add(
@@ -62,7 +64,7 @@ fn between<T: Storable>(
 fn in_units(
     call: &Call,
     name: &str,
-    count: impl Fn(i64, i64, (Part, Interval), Tz) -> Option<i64>,
+    count: impl Fn(i64, i64, Unit, Tz) -> Option<i64>,
 ) -> Result<ArrayRef> {
     with_text(call, 0, |unit, call| {
         let unit = unit_named(unit, &call.types[1])?;
@@ -73,32 +75,40 @@ fn in_units(
     })
 }
 
-/// Weeks are the exception: they are whole weeks between the two dates.
-fn boundaries(start: i64, end: i64, (part, unit): (Part, Interval), zone: Tz) -> Option<i64> {
-    if unit.micros > 0 {
-        let truncated = |instant| truncate_time(instant, unit.micros, zone);
-        return Some(truncated(end)?.checked_sub(truncated(start)?)? / unit.micros);
+/// How many starts of `unit` lie between two instants. Weeks are the exception: they are whole
+/// weeks between the two dates.
+fn boundaries(start: i64, end: i64, unit: Unit, zone: Tz) -> Option<i64> {
+    let Interval { months, days, micros } = unit.length;
+    if micros > 0 {
+        let truncated = |instant| truncate_time(instant, micros, zone);
+        return Some(truncated(end)?.checked_sub(truncated(start)?)? / micros);
     }
     let start = date_of(to_local(start, zone)?);
     let end = date_of(to_local(end, zone)?);
-    let number = |date| match i64::from(unit.months) {
-        _ if part == Part::IsoYear => iso_week(date).0,
-        months @ ..12 => Civil::of(date).months() / months,
-        months => Civil::of(date).year * 12 / months,
+    if days > 0 {
+        return Some((end - start) / i64::from(days));
+    }
+    let months = i64::from(months);
+    // Which unit a date is in, counted from year 0.
+    let number = |date| {
+        if unit.part == Part::IsoYear {
+            iso_week(date).year
+        } else if months < 12 {
+            Civil::of(date).months() / months
+        } else {
+            Civil::of(date).year * 12 / months
+        }
     };
-    Some(if unit.days > 0 {
-        (end - start) / i64::from(unit.days)
-    } else {
-        number(end) - number(start)
-    })
+    Some(number(end) - number(start))
 }
 
 /// The most times that `unit` can be added to the earlier value without passing the later.
-fn whole(start: i64, end: i64, unit: Interval, zone: Tz) -> Option<i64> {
+fn whole_units(start: i64, end: i64, unit: Interval, zone: Tz) -> Option<i64> {
     if unit.micros > 0 {
         return Some(end.checked_sub(start)? / unit.micros);
-    } else if start > end {
-        return Some(-whole(end, start, unit, zone)?);
+    }
+    if start > end {
+        return Some(-whole_units(end, start, unit, zone)?);
     }
     let first = date_of(to_local(start, zone)?);
     let last = date_of(to_local(end, zone)?);
@@ -106,6 +116,7 @@ fn whole(start: i64, end: i64, unit: Interval, zone: Tz) -> Option<i64> {
         0 => (last - first) / i64::from(unit.days),
         months => (Civil::of(last).months() - Civil::of(first).months()) / i64::from(months),
     };
+    // The count by the calendar is one too many if the last unit is not complete.
     let passes = add_interval_in(start, unit.checked_mul(count)?, zone).is_none_or(|at| at > end);
     Some((count - i64::from(passes)).max(0))
 }
@@ -114,12 +125,15 @@ fn whole(start: i64, end: i64, unit: Interval, zone: Tz) -> Option<i64> {
 pub(super) fn elapsed(start: i64, end: i64, zone: Tz) -> Option<Interval> {
     if !is_finite_timestamp(start) || !is_finite_timestamp(end) {
         return None;
-    } else if zone == Tz::UTC {
+    }
+    if zone == Tz::UTC {
         return end.checked_sub(start).map(Interval::of_days_and_micros);
-    } else if start > end {
+    }
+    if start > end {
         return elapsed(end, start, zone)?.checked_neg();
     }
-    let days = Interval::of_days(whole(start, end, Interval::of_days(1), zone)?.try_into().ok()?);
+    let day_count = whole_units(start, end, Interval::of_days(1), zone)?;
+    let days = Interval::of_days(day_count.try_into().ok()?);
     Some(Interval { micros: end - add_interval_in(start, days, zone)?, ..days })
 }
 
@@ -127,9 +141,10 @@ pub(super) fn elapsed(start: i64, end: i64, zone: Tz) -> Option<Interval> {
 fn age(start: i64, end: i64, zone: Tz) -> Option<Interval> {
     let start = to_local(start, zone)?;
     let end = to_local(end, zone)?;
-    let [(first, first_time), (last, last_time)] = [start.min(end), start.max(end)]
-        .map(split_timestamp)
-        .map(|(date, time)| (Civil::of(date), time));
+    let (first_date, first_time) = split_timestamp(start.min(end));
+    let (last_date, last_time) = split_timestamp(start.max(end));
+    let first = Civil::of(first_date);
+    let last = Civil::of(last_date);
     let days = last.day as i32 - first.day as i32 - i32::from(last_time < first_time);
     let age = Interval {
         months: (last.months() - first.months()) as i32 - i32::from(days < 0),

@@ -9,9 +9,9 @@ use crate::data::Type::{
 };
 use crate::data::{Field, Foreign, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, struct_array};
 use crate::functions::calendar::{
-    Civil, INFINITE_DATE, INFINITE_TIMESTAMP, MICROS_PER_HOUR, MICROS_PER_MILLISECOND,
+    Civil, INFINITE_DATE, INFINITE_TIMESTAMP, IsoWeek, MICROS_PER_HOUR, MICROS_PER_MILLISECOND,
     MICROS_PER_MINUTE, MONTH_NAMES, Part, WEEKDAY_NAMES, is_finite_date, is_finite_timestamp,
-    iso_week, iso_weekday, split_timestamp,
+    iso_week, iso_weekday, split_timestamp, time_of,
 };
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::Operand;
@@ -33,7 +33,8 @@ pub(super) fn register(functions: &mut Scalars) {
         .generic("(VARCHAR[], temporal) -> STRUCT", date_parts_signature, date_parts);
     macro_rules! parts {
         ($($part:ident $aliases:tt $doc:literal)*) => {$(
-            let (part, kernel): (_, Kernel) = (Part::$part, |call| extract(Part::$part, call, 0));
+            let part = Part::$part;
+            let kernel: Kernel = |call| extract(Part::$part, call, 0);
             let function = functions.add(part.name(), $doc).aliases(&$aliases);
             for ty in TEMPORAL.into_iter().filter(|ty| has_part(ty, part)) {
                 function.form([ty], type_of(part), kernel);
@@ -66,6 +67,12 @@ pub(super) fn register(functions: &mut Scalars) {
         TimezoneHour [] "The hours of the UTC offset."
         TimezoneMinute [] "The minutes of the UTC offset."
     }
+    register_epochs(functions);
+    register_calendar(functions);
+    register_finiteness(functions);
+}
+
+fn register_epochs(functions: &mut Scalars) {
     let epochs: [(_, _, Kernel); 3] = [
         ("epoch_ms", "Milliseconds since 1970-01-01, or the timestamp for that many.", epoch_ms),
         ("epoch_us", "Microseconds since 1970-01-01.", |call| epoch_in(call, "epoch_us", Some)),
@@ -85,6 +92,9 @@ pub(super) fn register(functions: &mut Scalars) {
             checked(call, "epoch_ns", |row| i64::try_from(nanos(row)).ok())
         });
     }
+}
+
+fn register_calendar(functions: &mut Scalars) {
     let of_dates: [(_, _, _, Kernel); 4] = [
         ("dayname", "The English name of the weekday.", Varchar, |call| {
             each_date(call, 0, |date| WEEKDAY_NAMES[iso_weekday(date) as usize - 1])
@@ -95,18 +105,7 @@ pub(super) fn register(functions: &mut Scalars) {
         ("days_in_month", "The number of days in the month.", BigInt, |call| {
             each_date(call, 0, |date| i64::from(Civil::of(date).days_in_month()))
         }),
-        ("last_day", "The last date of the month.", Date, |call| {
-            each_date(call, 0, |date| {
-                let civil = Civil::of(date);
-                let last = date + i64::from(civil.days_in_month() - civil.day);
-                match is_finite_date(last) {
-                    true => Ok(last),
-                    false => {
-                        Err(Error::value("the last day of the month is out of range for DATE"))
-                    }
-                }
-            })
-        }),
+        ("last_day", "The last date of the month.", Date, |call| each_date(call, 0, last_day)),
     ];
     for (name, doc, returns, kernel) in of_dates {
         let function = functions.add(name, doc);
@@ -114,7 +113,6 @@ pub(super) fn register(functions: &mut Scalars) {
             function.form([ty], returns.clone(), kernel);
         }
     }
-    register_finiteness(functions);
 }
 
 fn register_finiteness(functions: &mut Scalars) {
@@ -130,15 +128,26 @@ fn register_finiteness(functions: &mut Scalars) {
     }
 }
 
+fn last_day(date: i64) -> Result<i64> {
+    let civil = Civil::of(date);
+    let last = date + i64::from(civil.days_in_month() - civil.day);
+    if !is_finite_date(last) {
+        return Err(Error::value("the last day of the month is out of range for DATE"));
+    }
+    Ok(last)
+}
+
 fn type_of(part: Part) -> Type {
     if matches!(part, Part::Epoch | Part::Julian) { Double } else { BigInt }
 }
 
 fn has_part(ty: &Type, part: Part) -> bool {
     let is_of_zone = matches!(part, Part::Timezone | Part::TimezoneHour | Part::TimezoneMinute);
+    let is_of_clock = part.length().is_some_and(|length| length.micros > 0);
+    let is_interval_field = part.length().is_some() && part != Part::Week;
     match ty {
-        Time => is_of_zone || part == Part::Epoch || part.length().is_some_and(|l| l.micros > 0),
-        Type::Interval => part == Part::Epoch || part != Part::Week && part.length().is_some(),
+        Time => part == Part::Epoch || is_of_zone || is_of_clock,
+        Type::Interval => part == Part::Epoch || is_interval_field,
         _ => true,
     }
 }
@@ -191,7 +200,8 @@ fn extract(part: Part, call: &Call, index: usize) -> Result<ArrayRef> {
     let ty = &call.types[index];
     if !has_part(ty, part) {
         return Err(no_such_part(part, ty));
-    } else if *ty == Type::Interval {
+    }
+    if *ty == Type::Interval {
         let interval = call.reader(index);
         return match part {
             Part::Epoch => call.map_rows(|row| interval_seconds(interval(row))),
@@ -200,26 +210,24 @@ fn extract(part: Part, call: &Call, index: usize) -> Result<ArrayRef> {
     }
     let year = |date| Civil::of(date).year;
     let offset = |instant| i64::from(zone_of(call, index).utc_offset(instant));
-    // A TIME is a timestamp on the first day as it stands.
-    let (local, unzoned) = match ty {
-        Time => (ty, ty),
-        TimestampTz => (&Timestamp, ty),
-        _ => (&Timestamp, &Timestamp),
-    };
+    // The types to read the argument as: `local` for what the clocks show, and `absolute` for the
+    // microseconds since 1970. A TIME needs no cast, as it is stored like a time on 1970-01-01.
+    let local = if *ty == Time { ty } else { &Timestamp };
+    let absolute = if matches!(ty, Time | TimestampTz) { ty } else { &Timestamp };
     match part {
         Part::Era => each_date(call, index, |date| i64::from(year(date) > 0)),
         Part::Millennium => each_date(call, index, |date| period_number(year(date), 1_000)),
         Part::Century => each_date(call, index, |date| period_number(year(date), 100)),
         Part::Decade => each_date(call, index, |date| year(date) / 10),
         Part::Year => each_date(call, index, year),
-        Part::IsoYear => each_date(call, index, |date| iso_week(date).0),
+        Part::IsoYear => each_date(call, index, |date| iso_week(date).year),
         Part::Quarter => {
             each_date(call, index, |date| i64::from(Civil::of(date).month.div_ceil(3)))
         }
         Part::Month => each_date(call, index, |date| i64::from(Civil::of(date).month)),
-        Part::Week => each_date(call, index, |date| iso_week(date).1),
+        Part::Week => each_date(call, index, |date| iso_week(date).week),
         Part::YearWeek => each_date(call, index, |date| {
-            let (year, week) = iso_week(date);
+            let IsoWeek { year, week } = iso_week(date);
             year * 100 + if year > 0 { week } else { -week }
         }),
         Part::Day => each_date(call, index, |date| i64::from(Civil::of(date).day)),
@@ -228,19 +236,19 @@ fn extract(part: Part, call: &Call, index: usize) -> Result<ArrayRef> {
         Part::IsoDayOfWeek => each_date(call, index, iso_weekday),
         Part::Hour | Part::Minute | Part::Second | Part::Millisecond | Part::Microsecond => {
             each(call, index, local, |reading| {
-                clock_part(part, if *ty == Time { reading } else { split_timestamp(reading).1 })
+                clock_part(part, if *ty == Time { reading } else { time_of(reading) })
             })
         }
         Part::Epoch => {
-            each(call, index, unzoned, |micros| micros as f64 / MICROS_PER_SECOND as f64)
+            each(call, index, absolute, |micros| micros as f64 / MICROS_PER_SECOND as f64)
         }
         Part::Julian => each(call, index, local, |reading| {
             let (date, time) = split_timestamp(reading);
             (date + JULIAN_EPOCH) as f64 + time as f64 / MICROS_PER_DAY as f64
         }),
-        Part::Timezone => each(call, index, unzoned, offset),
-        Part::TimezoneHour => each(call, index, unzoned, |instant| offset(instant) / 3_600),
-        Part::TimezoneMinute => each(call, index, unzoned, |instant| offset(instant) / 60 % 60),
+        Part::Timezone => each(call, index, absolute, offset),
+        Part::TimezoneHour => each(call, index, absolute, |instant| offset(instant) / 3_600),
+        Part::TimezoneMinute => each(call, index, absolute, |instant| offset(instant) / 60 % 60),
     }
 }
 
@@ -300,8 +308,12 @@ fn interval_seconds(interval: Interval) -> f64 {
 
 /// A timestamp is rounded to the millisecond, and a time or an interval is cut.
 fn epoch_ms(call: &Call) -> Result<ArrayRef> {
-    let rounds = i64::from(TIMESTAMPS.contains(&call.types[0]));
-    epoch_in(call, "epoch_ms", |micros| Some(micros / 1_000 + rounds * (micros % 1_000 / 500)))
+    let rounds = TIMESTAMPS.contains(&call.types[0]);
+    epoch_in(call, "epoch_ms", |micros| {
+        // From half a millisecond on, this is 1 or -1.
+        let carry = if rounds { micros % 1_000 / 500 } else { 0 };
+        Some(micros / 1_000 + carry)
+    })
 }
 
 /// What `convert` makes of the microseconds since 1970, or in a time or an interval.

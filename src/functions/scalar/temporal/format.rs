@@ -41,15 +41,16 @@ pub(super) fn register(functions: &mut Scalars) {
 }
 
 fn strftime(call: &Call) -> Result<ArrayRef> {
-    let value = usize::from(call.types[0] == Varchar);
-    let zone = (call.types[value] == TimestampTz).then_some(call.environment.time_zone);
-    with_text(call, 1 - value, |format, call| {
+    // The format may come first or second.
+    let value_index = if call.types[0] == Varchar { 1 } else { 0 };
+    let zone = (call.types[value_index] == TimestampTz).then_some(call.environment.time_zone);
+    with_text(call, 1 - value_index, |format, call| {
         let format = Format::new(format)?;
         let mut made = Made::default();
         let mut texts = StringViewBuilder::with_capacity(call.rows);
         let mut text = String::new();
         for row in 0..call.rows {
-            let Some(timestamp) = call.args[value].get(row) else {
+            let Some(timestamp) = call.args[value_index].get(row) else {
                 texts.append_null();
                 continue;
             };
@@ -91,9 +92,9 @@ fn strptime(call: &Call, on_failure: OnFailure) -> Result<ArrayRef> {
     let formats = formats_in(&call.args[1])?;
     call.map1(|text: &str| {
         let reading = formats.iter().find_map(|(_, format)| format.read(text));
-        let timestamp = reading.and_then(|reading| match call.returns {
-            TimestampTz => instant_of(reading, call.environment.time_zone),
-            _ => Some(reading.0),
+        let timestamp = reading.and_then(|(local, offset)| match call.returns {
+            TimestampTz => instant_of((local, offset), call.environment.time_zone),
+            _ => Some(local),
         });
         if timestamp.is_some() || on_failure == OnFailure::Null {
             return Ok(timestamp);

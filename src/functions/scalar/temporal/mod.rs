@@ -2,6 +2,10 @@
 //!
 //! A TIMESTAMP behaves as a TIMESTAMPTZ would in UTC, so one kernel serves both: it asks
 //! [`zone_of`] whose calendar to use. A function with no form for DATE gets its midnight.
+//!
+//! `construct` makes values and `extract` takes them apart. `arithmetic` has the operators,
+//! `difference` measures between two values, `truncate` rounds down, `series` makes lists, and
+//! `format` has `strftime` and `strptime`.
 
 mod arithmetic;
 mod construct;
@@ -77,9 +81,12 @@ fn with_text(
     while start < call.rows {
         let text = texts.get(start);
         let rows = (start..call.rows).take_while(|&row| texts.get(row) == text).count();
-        let slice = |arg: &Vector| match arg.is_constant {
-            true => arg.clone(),
-            false => Vector::varying(arg.array.slice(start, rows)),
+        let slice = |arg: &Vector| {
+            if arg.is_constant {
+                arg.clone()
+            } else {
+                Vector::varying(arg.array.slice(start, rows))
+            }
         };
         let args: Vec<Vector> = call.args.iter().map(slice).collect();
         results.push(run(text, &Call { args: &args, rows, ..*call })?);

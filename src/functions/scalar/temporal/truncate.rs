@@ -10,8 +10,8 @@ use crate::data::{Interval, MICROS_PER_DAY};
 use crate::functions::Call;
 use crate::functions::calendar::{
     Civil, Part, Tz, add_interval, date_of, day_in_month, finite_timestamp, from_local,
-    is_finite_timestamp, iso_week, iso_weekday, iso_year_start, split_timestamp, timestamp_at,
-    to_local, write_interval,
+    is_finite_timestamp, iso_week, iso_weekday, iso_year_start, time_of, timestamp_at, to_local,
+    write_interval,
 };
 use crate::{Error, Result};
 
@@ -40,8 +40,15 @@ pub(super) fn register(functions: &mut Scalars) {
     });
 }
 
-/// A part taken as a unit of time, and its length: `dow` counts days, and `epoch` seconds.
-pub(super) fn unit_named(name: &str, ty: &Type) -> Result<(Part, Interval)> {
+/// A part taken as a unit of time: `dow` counts days, and `epoch` seconds.
+#[derive(Clone, Copy)]
+pub(super) struct Unit {
+    pub part: Part,
+    /// Only one of its months, days and microseconds is not zero.
+    pub length: Interval,
+}
+
+pub(super) fn unit_named(name: &str, ty: &Type) -> Result<Unit> {
     let part = Part::named(name)?;
     let unit = match part {
         Part::IsoYear => Part::Year,
@@ -51,21 +58,21 @@ pub(super) fn unit_named(name: &str, ty: &Type) -> Result<(Part, Interval)> {
         unit => unit,
     };
     let length = unit.length().filter(|length| *ty != Time || length.micros > 0);
-    Ok((part, length.ok_or_else(|| no_such_part(part, ty))?))
+    Ok(Unit { part, length: length.ok_or_else(|| no_such_part(part, ty))? })
 }
 
 fn truncate(name: &str, call: &Call) -> Result<ArrayRef> {
-    let (part, unit) = unit_named(name, &call.types[1])?;
+    let unit = unit_named(name, &call.types[1])?;
     if call.types[1] == Type::Interval {
-        return call.map2(|_: &str, interval| truncate_interval(interval, unit));
+        return call.map2(|_: &str, interval| truncate_interval(interval, unit.length));
     }
     let timestamp = call.reader(1);
     let zone = zone_of(call, 1);
     checked(call, "date_trunc", |row| match timestamp(row) {
         infinity if !is_finite_timestamp(infinity) => Some(infinity),
-        instant if unit.micros > 0 => truncate_time(instant, unit.micros, zone),
+        instant if unit.length.micros > 0 => truncate_time(instant, unit.length.micros, zone),
         instant => {
-            let date = truncate_date(date_of(to_local(instant, zone)?), part, unit)?;
+            let date = truncate_date(date_of(to_local(instant, zone)?), unit)?;
             from_local(timestamp_at(date, 0)?, zone)
         }
     })
@@ -79,10 +86,12 @@ pub(super) fn truncate_time(instant: i64, unit: i64, zone: Tz) -> Option<i64> {
 }
 
 #[inline]
-fn truncate_date(date: i64, part: Part, unit: Interval) -> Option<i64> {
-    let months = i64::from(unit.months);
-    match unit {
-        _ if part == Part::IsoYear => iso_year_start(iso_week(date).0),
+fn truncate_date(date: i64, unit: Unit) -> Option<i64> {
+    if unit.part == Part::IsoYear {
+        return iso_year_start(iso_week(date).year);
+    }
+    let months = i64::from(unit.length.months);
+    match unit.length {
         Interval { days: 1, .. } => Some(date),
         Interval { days: 7, .. } => Some(date + 1 - iso_weekday(date)),
         Interval { months: ..12, .. } => {
@@ -113,15 +122,16 @@ fn buckets(call: &Call, zone: Tz) -> Result<ArrayRef> {
     let as_timestamp = |value| if *ty == Date { timestamp_at(value, 0) } else { Some(value) };
     let from_timestamp = |timestamp| match ty {
         Date => date_of(timestamp),
-        Time => split_timestamp(timestamp).1,
+        Time => time_of(timestamp),
         _ => timestamp,
     };
     call.map_rows(|row| {
         let width = bucket_width(width(row))?;
         let failed = || out_of_range(call, "time_bucket", row);
-        let origin =
-            origin.as_ref().map_or(Some(BUCKET_ORIGIN), |origin| as_timestamp(origin(row)));
-        let origin = origin.ok_or_else(failed)?;
+        let origin = match &origin {
+            Some(origin) => as_timestamp(origin(row)).ok_or_else(failed)?,
+            None => BUCKET_ORIGIN,
+        };
         let start = || {
             let offset = offset.as_ref().map(|offset| offset(row)).unwrap_or_default();
             let timestamp = add_interval(as_timestamp(value(row))?, offset.checked_neg()?)?;
@@ -146,13 +156,13 @@ fn bucket_width(width: Interval) -> Result<Interval> {
 /// `origin` is a reading of the clocks there.
 fn bucket_start(instant: i64, width: Interval, origin: i64, zone: Tz) -> Option<i64> {
     let round_down = |value: i64, origin: i64, width: i128| {
-        finite_timestamp(
-            i128::from(value) - (i128::from(value) - i128::from(origin)).rem_euclid(width),
-        )
+        let excess = (i128::from(value) - i128::from(origin)).rem_euclid(width);
+        finite_timestamp(i128::from(value) - excess)
     };
     if !is_finite_timestamp(instant) {
         return Some(instant);
-    } else if width.micros != 0 {
+    }
+    if width.micros != 0 {
         return round_down(instant, from_local(origin, zone)?, width.nominal_micros());
     }
     let local = to_local(instant, zone)?;
