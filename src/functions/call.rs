@@ -80,10 +80,12 @@ pub(crate) fn build_rows<R: Outcome>(
     let mut nulls = NullBufferBuilder::new(rows);
     for row in 0..rows {
         let is_skipped = skip.is_some_and(|skip| skip.is_null(row));
-        match if is_skipped { None } else { compute(row).resolve()? } {
+        let computed = if is_skipped { None } else { compute(row).resolve()? };
+        match computed {
             Some(value) => value.push(&mut values),
             None => {
                 R::Value::push_filler(&mut values);
+                // Valid rows are noted in runs, so that a row with a value costs nothing here.
                 nulls.append_n_non_nulls(row - nulls.len());
                 nulls.append_null();
             }
@@ -105,6 +107,7 @@ impl<'a> Call<'a> {
     pub fn reader<T: Element<'a>>(&self, index: usize) -> impl Fn(usize) -> T + use<'a, T> {
         let arg = &self.args[index];
         let reader = T::reader(&arg.array);
+        // A constant has only row 0. The mask leads every row there without a branch.
         let mask = if arg.is_constant { 0 } else { usize::MAX };
         move |row| T::read(reader, row & mask)
     }

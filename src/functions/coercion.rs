@@ -23,7 +23,8 @@ impl Operand {
         Self { ty, constant: None, is_literal: false, name: String::new() }
     }
 
-    /// The operand as a function sees it that has no form for its foreign type.
+    /// The operand with its foreign type replaced by the nearest native one, for a function that
+    /// has no form for the foreign type.
     pub fn nearest(&self) -> Self {
         match self.ty {
             Type::Foreign(_) => {
@@ -48,15 +49,13 @@ impl Operand {
     }
 
     fn is_integer_literal_within(&self, target: &Type) -> bool {
-        let (Some(value), Some((min, max))) = (self.constant_integer(), target.integer_range())
-        else {
-            return false;
-        };
+        let Some(value) = self.constant_integer() else { return false };
+        let Some((min, max)) = target.integer_range() else { return false };
         self.is_literal && (min..=max).contains(&value.into())
     }
 
-    /// What it costs to pass this operand as `target` unasked, if that is allowed. Overloads are
-    /// chosen by the least total.
+    /// The cost of converting this operand to `target` implicitly, if that is allowed. Overloads
+    /// are chosen by the least total.
     pub fn cost_as(&self, target: &Type) -> Option<u32> {
         if self.ty == *target {
             Some(0)
@@ -86,10 +85,12 @@ fn preference(target: &Type) -> u32 {
     }
 }
 
-/// Whether a value of type `from` becomes a `to` without being asked.
+/// Whether a value of type `from` is converted to `to` implicitly.
 pub(crate) fn converts(from: &Type, to: &Type) -> bool {
-    if let (Some(from), Some(to)) = (from.integer_range(), to.integer_range()) {
-        return to.0 <= from.0 && from.1 <= to.1;
+    if let Some((from_min, from_max)) = from.integer_range()
+        && let Some((to_min, to_max)) = to.integer_range()
+    {
+        return to_min <= from_min && from_max <= to_max;
     }
     match (from, to) {
         _ if from == to => true,
@@ -102,17 +103,32 @@ pub(crate) fn converts(from: &Type, to: &Type) -> bool {
         (Type::Map(key, value), Type::Map(to_key, to_value)) => {
             converts(key, to_key) && converts(value, to_value)
         }
-        (Type::Struct(from), Type::Struct(to)) => {
-            let by_position = is_unnamed(from) || is_unnamed(to);
-            let target = |index: usize, field: &Field| match by_position {
-                true => to.get(index).filter(|_| from.len() == to.len()),
-                false => to.iter().find(|other| same_name(&other.name, &field.name)),
-            };
-            let fits =
-                |(index, field)| target(index, field).is_some_and(|t| converts(&field.ty, &t.ty));
-            from.iter().enumerate().all(fits)
-        }
+        (Type::Struct(from), Type::Struct(to)) => fields_convert(from, to),
         _ => false,
+    }
+}
+
+/// Whether each field of `from` has a counterpart in `to` that it converts to.
+fn fields_convert(from: &[Field], to: &[Field]) -> bool {
+    let by_position = is_unnamed(from) || is_unnamed(to);
+    from.iter().enumerate().all(|(index, field)| {
+        let target = counterpart(to, index, field, by_position);
+        let widths_agree = !by_position || from.len() == to.len();
+        widths_agree && target.is_some_and(|target| converts(&field.ty, &target.ty))
+    })
+}
+
+/// The field of `others` that goes with `field`, which is at `index` in its own struct.
+fn counterpart<'a>(
+    others: &'a [Field],
+    index: usize,
+    field: &Field,
+    by_position: bool,
+) -> Option<&'a Field> {
+    if by_position {
+        others.get(index)
+    } else {
+        others.iter().find(|other| same_name(&other.name, &field.name))
     }
 }
 
@@ -169,22 +185,24 @@ pub(crate) fn common_type_or(
 
 /// Where either type is foreign, the one in which both stay exact, if there is one.
 fn common_foreign(a: &Type, b: &Type) -> Option<Type> {
-    let foreign = a.as_foreign().or(b.as_foreign()).filter(|_| ![a, b].contains(&&Type::Null))?;
+    if *a == Type::Null || *b == Type::Null {
+        return None;
+    }
+    let foreign = a.as_foreign().or(b.as_foreign())?;
+    let has_native_form = |ty: &Type| ty.nearest().as_foreign().is_none();
     let scale = |ty: &Type| match ty {
         Type::Foreign(Foreign::WideDecimal { scale, .. }) => Some(*scale),
         exact => exact.as_decimal().map(|(_, scale)| scale as i8),
     };
     let calendar = Type::Foreign(Foreign::CalendarIntervalNs);
     match foreign {
-        _ if [a, b].contains(&&calendar) => (a.nearest() == b.nearest()).then_some(calendar),
+        _ if *a == calendar || *b == calendar => (a.nearest() == b.nearest()).then_some(calendar),
         Foreign::WideDecimal { .. } if a.is_float() || b.is_float() => Some(Type::Double),
         Foreign::WideDecimal { .. } => Some(Type::Foreign(Foreign::WideDecimal {
             precision: DECIMAL256_MAX_PRECISION,
             scale: scale(a)?.max(scale(b)?),
         })),
-        _ if foreign.counts_nanos()
-            && [a, b].iter().all(|ty| ty.nearest().as_foreign().is_none()) =>
-        {
+        _ if foreign.counts_nanos() && has_native_form(a) && has_native_form(b) => {
             Foreign::in_nanos(&common_type(&a.nearest(), &b.nearest())?).map(Type::Foreign)
         }
         _ => None,
@@ -203,11 +221,7 @@ pub(crate) fn without_rounding(common: Type, other: &Type) -> Type {
         }
         (Type::Struct(common), Type::Struct(others)) => {
             let exact = |(index, field): (usize, &Field)| {
-                let other = match is_unnamed(others) {
-                    true => others.get(index),
-                    false => others.iter().find(|other| same_name(&other.name, &field.name)),
-                };
-                let other = other.unwrap_or(field);
+                let other = counterpart(others, index, field, is_unnamed(others)).unwrap_or(field);
                 Field::new(&*field.name, without_rounding(field.ty.clone(), &other.ty))
             };
             Type::Struct(common.iter().enumerate().map(exact).collect())
@@ -227,11 +241,8 @@ pub(crate) fn with_nulls_typed(ty: &Type, other: &Type) -> Type {
         (Type::Struct(fields), Type::Struct(others)) => {
             let by_position = is_unnamed(fields) || is_unnamed(others);
             let typed = |(index, field): (usize, &Field)| {
-                let other = match by_position {
-                    true => others.get(index),
-                    false => others.iter().find(|other| same_name(&other.name, &field.name)),
-                };
-                Field::new(&field.name, with_nulls_typed(&field.ty, &other.unwrap_or(field).ty))
+                let other = counterpart(others, index, field, by_position).unwrap_or(field);
+                Field::new(&field.name, with_nulls_typed(&field.ty, &other.ty))
             };
             Type::Struct(fields.iter().enumerate().map(typed).collect())
         }
@@ -254,8 +265,12 @@ fn common_fields(
     let (first, second) = if is_unnamed(a) { (b, a) } else { (a, b) };
     let mut fields = first.to_vec();
     for (index, other) in second.iter().enumerate() {
-        let named = || fields.iter().position(|field| same_name(&field.name, &other.name));
-        match if by_position { Some(index) } else { named() } {
+        let position = if by_position {
+            Some(index)
+        } else {
+            fields.iter().position(|field| same_name(&field.name, &other.name))
+        };
+        match position {
             Some(at) => fields[at].ty = common_type_or(&fields[at].ty, &other.ty, otherwise)?,
             None => fields.push(other.clone()),
         }

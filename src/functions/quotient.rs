@@ -8,8 +8,8 @@ use arrow::datatypes::i256;
 /// Integers up to this size are doubles exactly.
 const EXACT_IN_DOUBLE: u128 = 1 << f64::MANTISSA_DIGITS;
 
-/// What the whole part of a quotient needs to be rounded rightly: a double's bits, the bit that
-/// decides the rounding, and one that tells whether anything follows.
+/// The bits that an integer quotient needs for correct rounding: a double's, the bit that decides
+/// the rounding, and a sticky bit that tells whether anything follows.
 const QUOTIENT_BITS: u32 = f64::MANTISSA_DIGITS + 2;
 
 /// `numerator / denominator`, where the denominator is positive.
@@ -31,24 +31,28 @@ fn by_long_division(numerator: i128, denominator: i128) -> f64 {
     let shift = numerator.unsigned_abs().leading_zeros();
     let dividend = numerator.unsigned_abs() << shift;
     let whole = dividend / divisor;
-    let size = rounded(whole, whole * divisor != dividend, shift.cast_signed());
-    if numerator < 0 { -size } else { size }
+    let magnitude = rounded(whole, whole * divisor != dividend, shift.cast_signed());
+    if numerator < 0 { -magnitude } else { magnitude }
 }
 
 /// As [`nearest_double`], for integers of up to 192 bits.
 pub(crate) fn nearest_double_of_wide(numerator: i256, denominator: i256) -> f64 {
+    if numerator == i256::ZERO {
+        return 0.0;
+    }
     let mut dividend = numerator.wrapping_abs();
     let mut divisor = denominator;
+    // Scales by `2^shift`, so that the integer quotient has at least `QUOTIENT_BITS` bits.
     let shift = (QUOTIENT_BITS + dividend.leading_zeros()).cast_signed()
         - divisor.leading_zeros().cast_signed();
-    match shift {
-        _ if numerator == i256::ZERO => return 0.0,
-        0.. => dividend = dividend << shift as u8,
-        _ => divisor = divisor << shift.unsigned_abs() as u8,
+    if shift >= 0 {
+        dividend = dividend << shift as u8;
+    } else {
+        divisor = divisor << shift.unsigned_abs() as u8;
     }
     let whole = dividend / divisor;
-    let size = rounded(whole.as_i128().unsigned_abs(), whole * divisor != dividend, shift);
-    if numerator.is_negative() { -size } else { size }
+    let magnitude = rounded(whole.as_i128().unsigned_abs(), whole * divisor != dividend, shift);
+    if numerator.is_negative() { -magnitude } else { magnitude }
 }
 
 /// `whole / 2^shift`. A remainder sets the last bit, so that what is just over a tie is no tie.

@@ -34,6 +34,26 @@ pub(crate) enum Shape {
     },
 }
 
+impl Shape {
+    fn signature_for(&self, operands: &[Operand]) -> Result<Option<Signature>> {
+        let signature = match self {
+            Self::Fixed(signature) => Some(signature.clone()),
+            Self::Generic { resolve, .. } => resolve(operands)?,
+        };
+        Ok(signature.filter(|signature| signature.parameters.len() == operands.len()))
+    }
+
+    /// The total cost of casting `operands` to the parameters. Only a generic form may ask for a
+    /// cast that is not implicit.
+    fn cost(&self, operands: &[Operand], signature: &Signature) -> Option<u32> {
+        /// Dearer than any implicit cast.
+        const FORCED_CAST: u32 = 1_000;
+        let forced = matches!(self, Self::Generic { .. }).then_some(FORCED_CAST);
+        let casts = operands.iter().zip(&signature.parameters);
+        casts.map(|(operand, parameter)| operand.cost_as(parameter).or(forced)).sum()
+    }
+}
+
 /// One form of a function, and the code `K` that carries it out.
 pub(crate) struct Overload<K> {
     pub shape: Shape,
@@ -54,7 +74,7 @@ pub(crate) struct Function<K> {
 }
 
 impl<K> Function<K> {
-    /// It has no form yet.
+    /// A function with no forms yet.
     pub fn new(name: &'static str, doc: &'static str) -> Self {
         let overloads = Vec::new();
         Self { name, aliases: &[], doc, overloads, is_volatile: false, takes_names: false }
@@ -94,7 +114,8 @@ impl<K> Function<K> {
         self
     }
 
-    /// The overload for these operands, by its index, or else for the types nearest to them.
+    /// The index and signature of the overload for these operands. If none fits, foreign types are
+    /// replaced by the nearest native ones for a second try.
     pub fn resolve(&self, operands: &[Operand]) -> Result<(usize, Signature)> {
         self.cheapest(operands).or_else(|error| {
             let nearest: Vec<Operand> = operands.iter().map(Operand::nearest).collect();
@@ -104,26 +125,18 @@ impl<K> Function<K> {
 
     /// The overload whose casts cost least. The earlier one wins a tie.
     fn cheapest(&self, operands: &[Operand]) -> Result<(usize, Signature)> {
-        /// Dearer than any implicit cast.
-        const FORCED_CAST: u32 = 1_000;
-        let mut best: Option<(u32, usize, Signature)> = None;
+        let mut best = None;
+        let mut least_cost = u32::MAX;
         for (index, overload) in self.overloads.iter().enumerate() {
-            let (signature, forced) = match &overload.shape {
-                Shape::Fixed(signature) => (Some(signature.clone()), None),
-                Shape::Generic { resolve, .. } => (resolve(operands)?, Some(FORCED_CAST)),
-            };
-            let Some(signature) = signature.filter(|s| s.parameters.len() == operands.len()) else {
-                continue;
-            };
-            let costs =
-                operands.iter().zip(&signature.parameters).map(|(o, p)| o.cost_as(p).or(forced));
-            if let Some(cost) = costs.sum::<Option<u32>>()
-                && best.as_ref().is_none_or(|(least, ..)| cost < *least)
+            let Some(signature) = overload.shape.signature_for(operands)? else { continue };
+            if let Some(cost) = overload.shape.cost(operands, &signature)
+                && cost < least_cost
             {
-                best = Some((cost, index, signature));
+                least_cost = cost;
+                best = Some((index, signature));
             }
         }
-        best.map(|(_, index, signature)| (index, signature)).ok_or_else(|| self.no_match(operands))
+        best.ok_or_else(|| self.no_match(operands))
     }
 
     /// Each form as people read it: `upper(VARCHAR) -> VARCHAR`.
@@ -150,8 +163,8 @@ impl<K> Function<K> {
     }
 }
 
-/// The names of functions last for ever. That of a program's own is kept once, however often it is
-/// registered.
+/// Interns the name of an embedding program's function. Names are `'static`, so it is leaked, but
+/// only once however often it is registered.
 pub(crate) fn lasting_name(name: &str) -> &'static str {
     static KEPT: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut kept = KEPT.lock();
@@ -190,8 +203,8 @@ impl<K> Registry<K> {
     }
 
     pub fn find(&self, name: &str) -> Option<&Function<K>> {
-        let is_it = |known: &&str| known.eq_ignore_ascii_case(name);
-        self.functions.iter().find(|f| is_it(&f.name) || f.aliases.iter().any(is_it))
+        let is_match = |known: &&str| known.eq_ignore_ascii_case(name);
+        self.functions.iter().find(|f| is_match(&f.name) || f.aliases.iter().any(is_match))
     }
 
     pub fn functions(&self) -> &[Function<K>] {

@@ -16,10 +16,10 @@ use crate::{Error, Result};
 /// Rows are numbered within all of those.
 pub(crate) struct WindowRows<'a> {
     pub first_row: u32,
-    /// How many sets of peers start before it.
+    /// How many sets of peers start before `first_row`.
     pub earlier_peers: u32,
     pub args: &'a [ArrayRef],
-    /// Gives the first argument for any rows, or NULL for a NULL.
+    /// Fetches the first argument at any row numbers. A NULL number gives NULL.
     pub values: &'a dyn Fn(&UInt32Array) -> Result<ArrayRef>,
     /// Under IGNORE NULLS, the rows that have a value.
     pub counted: Option<&'a RankedBits>,
@@ -54,15 +54,19 @@ fn ranks(functions: &mut Registry<WindowKernel>) {
         .form([], BigInt, |rows| {
             let mut rank = i64::from(rows.earlier_peers);
             rows.each(|row, partition, peers| {
-                rank =
-                    if row == partition.start { 1 } else { rank + i64::from(row == peers.start) };
+                if row == partition.start {
+                    rank = 1;
+                } else if row == peers.start {
+                    rank += 1;
+                }
                 rank
             })
         });
     functions.add("percent_rank", "The rank, on a scale from 0 to 1.").form([], Double, |rows| {
         rows.each(|_, partition, peers| {
-            (peers.start - partition.start) as f64
-                / (partition.end - partition.start - 1).max(1) as f64
+            let rows_before = peers.start - partition.start;
+            let other_rows = partition.end - partition.start - 1;
+            rows_before as f64 / other_rows.max(1) as f64
         })
     });
     functions
@@ -76,16 +80,16 @@ fn ranks(functions: &mut Registry<WindowKernel>) {
         .add("ntile", "Which of n nearly equal parts of the partition the row is in, from 1.")
         .form([BigInt], BigInt, |rows| {
             rows.each(|row, partition, _| {
-                i64::at(&rows.args[0], row as usize - rows.first_row as usize)
-                    .map(|parts| {
-                        ntile(row - partition.start, partition.end - partition.start, parts)
-                    })
-                    .transpose()
+                let parts = i64::at(&rows.args[0], row as usize - rows.first_row as usize);
+                let place = row - partition.start;
+                let size = partition.end - partition.start;
+                parts.map(|parts| ntile(place, size, parts)).transpose()
             })
         });
 }
 
-/// The first parts are the ones that have a row more.
+/// The part, from 1, of the row at `place`, from 0. Where the rows do not divide evenly, the first
+/// parts have a row more.
 fn ntile(place: i64, rows: i64, parts: i64) -> Result<i64> {
     if parts < 1 {
         return Err(Error::value(format!("ntile needs at least 1 part, not {parts}")));
@@ -100,46 +104,49 @@ fn ntile(place: i64, rows: i64, parts: i64) -> Result<i64> {
     })
 }
 
-fn neighbours(functions: &mut Registry<WindowKernel>) {
-    fn value_then(operands: &[Operand], least: usize, most: usize) -> Result<Option<Signature>> {
-        let Some(value) = operands.first().filter(|_| (least..=most).contains(&operands.len()))
-        else {
-            return Ok(None);
-        };
-        let default = operands.get(2).unwrap_or(value);
-        let ty = with_nulls_typed(&value.ty, &default.ty);
-        Ok(Some(Signature::new(&[ty.clone(), BigInt, ty.clone()][..operands.len()], ty)))
+/// The first `least` to `most` of the parameters `(T, BIGINT, T)`: a value, an offset, a default.
+fn value_signature(operands: &[Operand], least: usize, most: usize) -> Result<Option<Signature>> {
+    if !(least..=most).contains(&operands.len()) {
+        return Ok(None);
     }
+    let value = &operands[0];
+    let default = operands.get(2).unwrap_or(value);
+    let ty = with_nulls_typed(&value.ty, &default.ty);
+    let parameters = [ty.clone(), BigInt, ty.clone()];
+    Ok(Some(Signature::new(&parameters[..operands.len()], ty)))
+}
+
+fn neighbours(functions: &mut Registry<WindowKernel>) {
     const SHIFTED: &str = "(T [, offset [, default]]) -> T";
     functions.add("lag", "The value some rows earlier in the partition, or the default.").generic(
         SHIFTED,
-        |o| value_then(o, 1, 3),
+        |operands| value_signature(operands, 1, 3),
         |rows| rows.shifted(-1),
     );
     functions.add("lead", "The value some rows later in the partition, or the default.").generic(
         SHIFTED,
-        |o| value_then(o, 1, 3),
+        |operands| value_signature(operands, 1, 3),
         |rows| rows.shifted(1),
     );
     functions.add("first_value", "The value in the first row of the frame.").generic(
         "(T) -> T",
-        |o| value_then(o, 1, 1),
+        |operands| value_signature(operands, 1, 1),
         |rows| rows.of_frame(|_, _| Some(0)),
     );
     functions.add("last_value", "The value in the last row of the frame.").generic(
         "(T) -> T",
-        |o| value_then(o, 1, 1),
+        |operands| value_signature(operands, 1, 1),
         |rows| rows.of_frame(|_, count| Some(count - 1)),
     );
     functions.add("nth_value", "The value in the n-th row of the frame, from 1.").generic(
         "(T, n) -> T",
-        |o| value_then(o, 2, 2),
+        |operands| value_signature(operands, 2, 2),
         |rows| rows.of_frame(|row, _| i64::at(&rows.args[1], row)?.checked_sub(1)),
     );
 }
 
 impl WindowRows<'_> {
-    /// The numbers, among the rows that count, of those in `rows`.
+    /// Renumbers `rows` among the rows that count. Under IGNORE NULLS only those with a value do.
     fn numbers(&self, rows: &Range<u32>) -> Range<i64> {
         let before = |row: u32| i64::from(self.counted.map_or(row, |counted| counted.before(row)));
         before(rows.start)..before(rows.end)
@@ -165,18 +172,25 @@ impl WindowRows<'_> {
         })
     }
 
+    /// `lag` for a `direction` of -1, and `lead` for 1.
     fn shifted(&self, direction: i64) -> Result<ArrayRef> {
         let mut is_outside = vec![false; self.partitions.len()];
-        let origin = |(place, partition): (usize, &Range<u32>)| {
+        let source_row = |(place, partition): (usize, &Range<u32>)| {
             let offset = self.args.get(1).map_or(Some(1), |offsets| i64::at(offsets, place))?;
             let row = self.first_row + place as u32;
             let steps = offset.saturating_mul(direction);
+            if steps == 0 {
+                return Some(row);
+            }
+            // Empty if the row itself does not count. The steps then start between its neighbours.
             let own = self.numbers(&(row..row + 1));
-            let target = if steps < 0 { own.start } else { own.end - 1 }.saturating_add(steps);
-            is_outside[place] = steps != 0 && !self.numbers(partition).contains(&target);
-            (!is_outside[place]).then(|| if steps == 0 { row } else { self.row(target) })
+            let start = if steps < 0 { own.start } else { own.end - 1 };
+            let target = start.saturating_add(steps);
+            is_outside[place] = !self.numbers(partition).contains(&target);
+            (!is_outside[place]).then(|| self.row(target))
         };
-        let values = (self.values)(&self.partitions.iter().enumerate().map(origin).collect())?;
+        let source_rows: UInt32Array = self.partitions.iter().enumerate().map(source_row).collect();
+        let values = (self.values)(&source_rows)?;
         match self.args.get(2) {
             Some(defaults) => Ok(zip(&BooleanArray::from(is_outside), defaults, &values)?),
             None => Ok(values),
@@ -195,6 +209,9 @@ impl WindowRows<'_> {
                 (number < numbers.end).then(|| self.row(number))
             })
         };
-        (self.values)(&(self.frames)()?.chunks(self.frame_parts).enumerate().map(chosen).collect())
+        let frames = (self.frames)()?;
+        let source_rows: UInt32Array =
+            frames.chunks(self.frame_parts).enumerate().map(chosen).collect();
+        (self.values)(&source_rows)
     }
 }

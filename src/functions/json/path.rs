@@ -36,8 +36,10 @@ impl Path {
         } else if let Some(pointer) = text.strip_prefix('/') {
             let step = |part: &str| Step::KeyOrIndex(part.replace("~1", "/").replace("~0", "~"));
             pointer.split('/').map(step).collect()
+        } else if text.is_empty() {
+            Vec::new()
         } else {
-            (!text.is_empty()).then(|| Step::Key(text.to_owned())).into_iter().collect()
+            vec![Step::Key(text.to_owned())]
         };
         Ok(Self(steps))
     }
@@ -46,7 +48,7 @@ impl Path {
         &self.0
     }
 
-    /// Whether it can name several values.
+    /// Whether the path can name several values.
     pub fn has_wildcard(&self) -> bool {
         self.0
             .iter()
@@ -62,9 +64,8 @@ impl Path {
                     Step::Key(key) => next.extend(node.member(key)),
                     Step::Index(index) => next.extend(element(node, *index)),
                     Step::KeyOrIndex(part) => {
-                        next.extend(
-                            node.member(part).or_else(|| node.elements().nth(part.parse().ok()?)),
-                        );
+                        let by_index = || node.elements().nth(part.parse().ok()?);
+                        next.extend(node.member(part).or_else(by_index));
                     }
                     Step::End => {}
                     Step::AllMembers => next.extend(node.members().map(|(_, value)| value)),
@@ -101,6 +102,7 @@ fn steps(mut text: &str) -> Option<Vec<Step>> {
             };
             (step, rest)
         } else if let Some(rest) = text.strip_prefix("..") {
+            // In `..key`, the second dot also starts the next step.
             (Step::Descendants, if rest.starts_with('[') { rest } else { &text[1..] })
         } else if let Some(rest) = text.strip_prefix(".\"") {
             let (key, rest) = rest.split_once('"')?;

@@ -14,7 +14,7 @@ pub(crate) type CustomBody = dyn Fn(&Batch, &Environment) -> Result<ArrayRef> + 
 
 #[derive(Clone)]
 pub(crate) struct CustomScalar {
-    /// It has one form.
+    /// A function with exactly one form.
     pub function: Arc<Function<Box<CustomBody>>>,
 }
 

@@ -3,8 +3,8 @@
 use arrow::array::{Array, ArrayRef};
 use arrow::compute::interleave;
 
-use super::Scalars;
 use super::operands::{meeting_type, own_types, uniform};
+use super::{Scalars, is_valid};
 use crate::data::{Comparison, Type, Vector, compare, true_rows};
 use crate::functions::coercion::Operand;
 use crate::functions::key::{Key, Keys};
@@ -71,10 +71,11 @@ fn extreme(call: &Call, beats: Comparison) -> Result<ArrayRef> {
     let mut best = call.args[0].clone();
     for rival in &call.args[1..] {
         let wins = true_rows(&compare(beats, rival, &best, call.rows)?);
-        let unset = best.nulls(call.rows);
-        let pick = |row| match wins.value(row) || unset.as_ref().is_some_and(|n| n.is_null(row)) {
-            true => (1, rival.index(row)),
-            false => (0, best.index(row)),
+        let best_nulls = best.nulls(call.rows);
+        // A pick is an index into `sources`, and a row of that source.
+        let pick = |row| {
+            let is_replaced = wins.value(row) || !is_valid(&best_nulls, row);
+            if is_replaced { (1, rival.index(row)) } else { (0, best.index(row)) }
         };
         let picks: Vec<_> = (0..call.rows).map(pick).collect();
         let sources: [&dyn Array; 2] = [&best.array, &rival.array];
@@ -90,7 +91,7 @@ const BYTES_SEED: u64 = 0xe17a_1465;
 const LENGTH_MULTIPLIER: u64 = 0xc6a4_a793_5bd1_e995;
 
 fn hash(call: &Call) -> Result<ArrayRef> {
-    // Stirring keeps zero, so the first argument's hash is taken as it is.
+    // `stir(0)` is 0, so the first argument's hash is taken as it is.
     let mut hashes = vec![0; call.rows];
     for (arg, ty) in call.args.iter().zip(call.types) {
         let keys = Keys::of(&arg.array)?;

@@ -58,14 +58,14 @@ pub(super) fn register(functions: &mut Scalars) {
         .aliases(&["element_at"])
         .generic(
             "(MAP(K, V), K) -> V[]",
-            |operands| map_and(operands, KEY, Type::list),
+            |operands| lookup_signature(operands, KEY, Type::list),
             extract_list,
         );
     functions.add("map_extract_value", "The key's value, or NULL, as `map[key]` gives.");
     for name in ["map_extract_value", "array_extract"] {
         functions.extend(name).generic(
             "(MAP(K, V), K) -> V",
-            |operands| map_and(operands, KEY, |value| value),
+            |operands| lookup_signature(operands, KEY, |value| value),
             extract,
         );
     }
@@ -73,13 +73,13 @@ pub(super) fn register(functions: &mut Scalars) {
     for name in ["map_contains", "contains"] {
         functions.extend(name).generic(
             "(MAP(K, V), K) -> BOOLEAN",
-            |operands| map_and(operands, KEY, |_| Type::Boolean),
+            |operands| lookup_signature(operands, KEY, |_| Type::Boolean),
             |call| contains(call, KEY),
         );
     }
     functions.add("map_contains_value", "Whether any key of the map has the value.").generic(
         "(MAP(K, V), V) -> BOOLEAN",
-        |operands| map_and(operands, VALUE, |_| Type::Boolean),
+        |operands| lookup_signature(operands, VALUE, |_| Type::Boolean),
         |call| contains(call, VALUE),
     );
     functions
@@ -103,7 +103,7 @@ fn one_map(operands: &[Operand], returns: fn(Type, Type) -> Type) -> Option<Sign
 
 /// A map, and something to look for in one `member` of its entries. `returns` is given the type of
 /// the values.
-fn map_and(
+fn lookup_signature(
     operands: &[Operand],
     member: usize,
     returns: fn(Type) -> Type,
@@ -140,6 +140,7 @@ fn concat_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(types.map(|[key, value]| uniform(operands.len(), Type::map(key, value))))
 }
 
+/// Lists of `entries` as maps. Fails on a key that is NULL or repeated.
 fn checked(call: &Call, entries: &ArrayRef) -> Result<ArrayRef> {
     let Type::Map(key, _) = call.returns else {
         return Err(Error::internal("a map has another type"));
@@ -181,9 +182,15 @@ fn members(call: &Call, member: usize) -> Result<ArrayRef> {
     })
 }
 
-/// The values of all entries, and for each row the first entry whose `member` is the second
-/// argument.
-fn find(call: &Call, member: usize) -> Result<(ArrayRef, Vec<Option<usize>>)> {
+struct Lookup {
+    /// The values of the entries of all the maps.
+    values: ArrayRef,
+    /// For each row, the position in `values` of the entry that matched.
+    found: Vec<Option<usize>>,
+}
+
+/// Finds in each map the first entry whose `member` equals the second argument.
+fn find(call: &Call, member: usize) -> Result<Lookup> {
     let maps = Lists::of(&call.args[0]);
     let sought = &call.args[1];
     let entries = maps.elements.as_struct();
@@ -193,30 +200,30 @@ fn find(call: &Call, member: usize) -> Result<(ArrayRef, Vec<Option<usize>>)> {
     let wanted = wanted.read();
     let found =
         (0..call.rows).map(|row| maps.span(row).find(|&at| held[at] == wanted[sought.index(row)]));
-    Ok((entries.column(VALUE).clone(), found.collect()))
+    Ok(Lookup { values: entries.column(VALUE).clone(), found: found.collect() })
 }
 
 fn contains(call: &Call, member: usize) -> Result<ArrayRef> {
-    let (_, found) = find(call, member)?;
+    let found = find(call, member)?.found;
     call.map_rows(|row| found[row].is_some())
 }
 
 fn extract(call: &Call) -> Result<ArrayRef> {
-    let (values, found) = find(call, KEY)?;
+    let Lookup { values, found } = find(call, KEY)?;
     let mut picks = Picks::default();
     found.into_iter().for_each(|entry| picks.push(entry));
     picks.take_from(&values)
 }
 
 fn extract_list(call: &Call) -> Result<ArrayRef> {
-    let (values, found) = find(call, KEY)?;
+    let Lookup { values, found } = find(call, KEY)?;
     gather(call.rows, call.args[0].nulls(call.rows), &values, |row, picks| {
         picks.extend(found[row]);
         Ok(())
     })
 }
 
-/// NULL only where all the maps are.
+/// The result is NULL only where all the maps are.
 fn concat(call: &Call) -> Result<ArrayRef> {
     let mut maps: Vec<Lists> = call.args.iter().map(Lists::of).collect();
     let entries = Lists::pool(&mut maps)?;
@@ -228,9 +235,12 @@ fn concat(call: &Call) -> Result<ArrayRef> {
         let mut places = foldhash::HashMap::default();
         let mut kept = Vec::new();
         for at in maps.iter().flat_map(|map| map.span(row)) {
-            match *places.entry(keys[at]).or_insert(kept.len()) {
-                place if place < kept.len() => kept[place] = at,
-                _ => kept.push(at),
+            // A repeated key stays where it first stood, but takes the later entry.
+            let place = *places.entry(keys[at]).or_insert(kept.len());
+            if place < kept.len() {
+                kept[place] = at;
+            } else {
+                kept.push(at);
             }
         }
         picks.extend(kept);

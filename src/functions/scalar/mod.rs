@@ -1,4 +1,8 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
+//!
+//! The families are `numbers`, `text`, `temporal`, `lists`, `structs`, `maps`, `json`, and
+//! `general` for values of any type. They share the checks in `operands` and the 1-based indexing
+//! in `position`. `custom` runs a function of the embedding program.
 
 mod custom;
 mod general;

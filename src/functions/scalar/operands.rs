@@ -10,7 +10,7 @@ pub(super) const SIGNED_INTEGERS: [Type; 5] = [TinyInt, SmallInt, Integer, BigIn
 pub(super) const INTEGERS: [Type; 9] =
     [TinyInt, SmallInt, Integer, BigInt, HugeInt, UTinyInt, USmallInt, UInteger, UBigInt];
 
-/// The one of `candidates` that all `operands` become at the least cost.
+/// The type among `candidates` that all `operands` convert to at the least cost.
 pub(super) fn cheapest_type<'a>(
     operands: &[Operand],
     candidates: impl IntoIterator<Item = &'a Type>,
@@ -43,7 +43,7 @@ pub(super) fn own_types(operands: &[Operand]) -> Vec<Type> {
     operands.iter().map(|operand| operand.ty.clone()).collect()
 }
 
-/// Whether each of `operands` becomes a `ty` without being asked.
+/// Whether each of `operands` converts to `ty` implicitly.
 pub(super) fn all_become(operands: &[Operand], ty: &Type) -> bool {
     operands.iter().all(|operand| operand.cost_as(ty).is_some())
 }

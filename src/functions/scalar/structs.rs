@@ -57,11 +57,9 @@ pub(super) fn register(functions: &mut Scalars) {
     functions.add("struct_values", "The struct as a row value, without its names.").generic(
         "(STRUCT) -> STRUCT",
         |operands| {
-            let fields = only_struct(operands).unwrap_or_default().iter();
-            Ok(struct_signature(
-                operands,
-                fields.map(|field| Field::new("", field.ty.clone())).collect(),
-            ))
+            let fields = only_struct(operands).unwrap_or_default();
+            let unnamed = fields.iter().map(|field| Field::new("", field.ty.clone()));
+            Ok(struct_signature(operands, unnamed.collect()))
         },
         |call| call.args[0].expand(call.rows),
     );
@@ -159,9 +157,9 @@ fn keys(call: &Call) -> Result<ArrayRef> {
     let mut names = Vec::new();
     let mut offsets = Offsets::new(call.rows);
     for row in 0..call.rows {
-        names.extend(
-            fields.iter().filter(|_| is_valid(&nulls, row)).map(|field| Some(field.name.as_str())),
-        );
+        if is_valid(&nulls, row) {
+            names.extend(fields.iter().map(|field| Some(field.name.as_str())));
+        }
         offsets.end_list(names.len())?;
     }
     Ok(offsets.finish(array_of(names), nulls))

@@ -41,9 +41,9 @@ pub(super) fn check_in(zone: Tz, table: &str) {
     let mut failures = String::new();
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (expression, expected) = line.split_once(" => ").expect("an expected result");
-        let actual = match Parser(expression).expression() {
+        let actual = match (Parser { rest: expression }).expression() {
             Ok(Operand { ty, constant, .. }) => {
-                format!("{ty} {}", spelled(&constant.unwrap().array, &ty, 0))
+                format!("{ty} {}", formatted(&constant.unwrap().array, &ty, 0))
             }
             Err(error) => format!("error: {}", error.message()),
         };
@@ -62,7 +62,7 @@ fn converted(array: &ArrayRef, from: &Type, to: &Type) -> Result<ArrayRef> {
     cast(array, from, to, OnFailure::Error, &environment())
 }
 
-fn spelled(array: &ArrayRef, ty: &Type, row: usize) -> String {
+fn formatted(array: &ArrayRef, ty: &Type, row: usize) -> String {
     let texts = converted(array, ty, &Type::Varchar).unwrap();
     texts.to_data().validate_full().unwrap();
     match (<&str>::at(&texts, row), ty) {
@@ -100,9 +100,9 @@ fn call(name: &str, operands: &[Operand]) -> Result<Operand> {
     let result = run(kernel, &signature, &args, 1);
 
     let last_row = |args: &[Vector]| {
-        run(kernel, &signature, args, ROWS).map(|array| spelled(&array, returns, ROWS - 1)).ok()
+        run(kernel, &signature, args, ROWS).map(|array| formatted(&array, returns, ROWS - 1)).ok()
     };
-    let expected = result.as_ref().map(|array| spelled(array, returns, 0)).ok();
+    let expected = result.as_ref().map(|array| formatted(array, returns, 0)).ok();
     let sliced = |arg: &Vector| arg.expand(ROWS + 2).unwrap().slice(1, ROWS);
     for varying in 0..1_usize << args.len().min(4) {
         let shape = |(at, arg): (usize, &Vector)| match varying >> at & 1 {
@@ -123,16 +123,19 @@ fn call(name: &str, operands: &[Operand]) -> Result<Operand> {
     Ok(value(returns.clone(), result?))
 }
 
-struct Parser<'a>(&'a str);
+struct Parser<'a> {
+    rest: &'a str,
+}
 
 impl<'a> Parser<'a> {
     fn eat(&mut self, token: &str) -> bool {
-        self.0.strip_prefix(token).map(|rest| self.0 = rest).is_some()
+        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
     fn take(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
-        let taken;
-        (taken, self.0) = self.0.split_at(self.0.find(|c| !belongs(c)).unwrap_or(self.0.len()));
+        let length = self.rest.find(|c| !belongs(c)).unwrap_or(self.rest.len());
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
         taken
     }
 

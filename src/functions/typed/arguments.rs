@@ -11,6 +11,7 @@ use crate::{Error, Result};
 /// The fields of a struct or a tuple, none for `()`, and else the one value.
 pub(crate) struct Arguments {
     pub fields: Vec<Field>,
+    /// For each field, whether it is an `Option`.
     optional: Vec<bool>,
 }
 
@@ -25,8 +26,8 @@ impl Arguments {
         self.fields.iter().map(|field| field.ty.clone()).collect()
     }
 
-    /// Calls `take` with the number and the value of each row, but for those that have NULL for an
-    /// argument that is no `Option`.
+    /// Calls `take` with the number and the value of each row. A row is skipped if it has NULL for
+    /// an argument that is not an `Option`.
     pub fn each_row<T: DeserializeOwned>(
         &self,
         rows: &Batch,
@@ -40,10 +41,10 @@ impl Arguments {
         }
         let required =
             || rows.columns.iter().zip(&self.optional).filter(|(_, optional)| !**optional);
-        let counts = |row: &usize| required().all(|(column, _)| column.is_valid(*row));
-        let numbers: Vec<u32> = (0..rows.rows).filter(counts).map(|row| row as u32).collect();
-        let counted = rows.take(&numbers.clone().into())?;
-        let mut values = numbers.iter().zip(read_rows(&counted, &self.fields, environment));
+        let is_complete = |row: &usize| required().all(|(column, _)| column.is_valid(*row));
+        let numbers: Vec<u32> = (0..rows.rows).filter(is_complete).map(|row| row as u32).collect();
+        let complete = rows.take(&numbers.clone().into())?;
+        let mut values = numbers.iter().zip(read_rows(&complete, &self.fields, environment));
         values.try_for_each(|(&row, value)| take(row as usize, value?))
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! A struct or a tuple is a row, and anything else is the value of a row's only column.
 //!
-//! `read` makes Rust values of arrays and `write` the reverse; `arguments` are those of a function
-//! in Rust.
+//! `read` makes Rust values from arrays, and `write` makes arrays from Rust values. `arguments`
+//! reads the rows that are passed to a function written in Rust.
 
 mod arguments;
 mod read;

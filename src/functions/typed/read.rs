@@ -32,6 +32,7 @@ struct Row<'a> {
     environment: &'a Environment,
 }
 
+/// One value of a column.
 #[derive(Clone, Copy)]
 struct Cell<'a> {
     array: &'a dyn Array,
@@ -64,7 +65,7 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Has a row pass these requests on to its only column.
+/// Defines methods of a row that pass the request on to its only column.
 macro_rules! of_the_only_cell {
     ($($request:ident)*) => {$(
         fn $request<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
@@ -142,7 +143,7 @@ impl<'de> Deserializer<'de> for Row<'_> {
 struct Members<'a> {
     row: Row<'a>,
     next: usize,
-    /// Those of the struct's fields. As in SQL, a column matches one in any case.
+    /// The field names of the Rust struct. As in SQL, a column matches one in any case.
     names: &'static [&'static str],
 }
 
@@ -189,24 +190,38 @@ impl<'a> Cell<'a> {
         T::read(T::reader(self.array), self.row)
     }
 
-    /// As SQL spells it, but for timestamps, which are as in RFC 3339.
+    fn holds(self, ty: &Type) -> bool {
+        self.ty == ty && !self.is_null()
+    }
+
+    /// Whether the value is a decimal or a 128-bit integer. Such a number is read as a float by way
+    /// of its text, which rounds only once.
+    fn is_wide_number(self) -> bool {
+        self.ty.is_numeric() && self.ty.physical() == Physical::I128 && !self.is_null()
+    }
+
+    /// The value as CAST writes it, except that timestamps follow RFC 3339.
     fn text(self) -> String {
         let mut text = String::new();
         format(self.array, self.ty, self.row, self.environment, &mut text);
         if matches!(self.ty, Type::Timestamp | Type::TimestampTz) {
             text = text.replacen(' ', "T", 1);
         }
+        // RFC 3339 wants `+02:00` where CAST writes `+02`.
         let has_whole_hours = text.bytes().nth_back(2).is_some_and(|sign| b"+-".contains(&sign));
         if *self.ty == Type::TimestampTz && has_whole_hours { text + ":00" } else { text }
     }
 
     fn as_row(self) -> Option<Row<'a>> {
-        let (Type::Struct(fields), false) = (self.ty, self.is_null()) else { return None };
+        let Type::Struct(fields) = self.ty else { return None };
+        if self.is_null() {
+            return None;
+        }
         let Self { row, environment, .. } = self;
         Some(Row { columns: self.array.as_struct().columns(), fields, row, environment })
     }
 
-    /// The elements of a list, or one half of each entry of a map.
+    /// The elements of a list or, for a `half` of 0 or 1, the keys or the values of a map.
     fn elements(self, ty: &'a Type, half: Option<usize>) -> impl Iterator<Item = Self> {
         let lists = self.array.as_list::<i32>();
         let array = half.map_or(lists.values(), |half| lists.values().as_struct().column(half));
@@ -259,16 +274,18 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match self.ty.is_numeric() && self.ty.physical() == Physical::I128 && !self.is_null() {
-            true => visitor.visit_f64(self.text().parse().map_err(Misfit::custom)?),
-            false => self.deserialize_any(visitor),
+        if self.is_wide_number() {
+            visitor.visit_f64(self.text().parse().map_err(Misfit::custom)?)
+        } else {
+            self.deserialize_any(visitor)
         }
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match self.ty.is_numeric() && self.ty.physical() == Physical::I128 && !self.is_null() {
-            true => visitor.visit_f32(self.text().parse().map_err(Misfit::custom)?),
-            false => self.deserialize_any(visitor),
+        if self.is_wide_number() {
+            visitor.visit_f32(self.text().parse().map_err(Misfit::custom)?)
+        } else {
+            self.deserialize_any(visitor)
         }
     }
 
@@ -277,11 +294,10 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match *self.ty == Type::Blob && !self.is_null() {
-            true => {
-                SeqDeserializer::new(self.get::<&[u8]>().iter().copied()).deserialize_any(visitor)
-            }
-            false => self.deserialize_any(visitor),
+        if self.holds(&Type::Blob) {
+            SeqDeserializer::new(self.get::<&[u8]>().iter().copied()).deserialize_any(visitor)
+        } else {
+            self.deserialize_any(visitor)
         }
     }
 
@@ -331,9 +347,10 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         _: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Misfit> {
-        match *self.ty == Type::Varchar && !self.is_null() {
-            true => visitor.visit_enum(StrDeserializer::new(self.get())),
-            false => self.deserialize_any(visitor),
+        if self.holds(&Type::Varchar) {
+            visitor.visit_enum(StrDeserializer::new(self.get()))
+        } else {
+            self.deserialize_any(visitor)
         }
     }
 

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 #[derive(Clone)]
 pub(crate) struct RowType {
     arrow: FieldRef,
-    /// That of one whole value.
+    /// The SQL type of one whole value: a STRUCT for a struct or a tuple.
     pub ty: Type,
 }
 
@@ -28,7 +28,7 @@ fn is_a_tuple(fields: &[Field]) -> bool {
 }
 
 impl RowType {
-    /// Found by watching what `T` asks of a deserializer.
+    /// The type of `T`, found by watching what `T` asks of a deserializer.
     pub fn of<T: DeserializeOwned>() -> Result<Self> {
         let options =
             TracingOptions::new().map_as_struct(false).enums_without_data_as_strings(true);
@@ -62,8 +62,8 @@ impl RowType {
         self.members().is_some_and(|(_, fields)| !is_a_tuple(fields))
     }
 
-    /// Those of a tuple are `column0`, `column1` and so on, and the only one of any other is
-    /// `value`.
+    /// A struct's columns are named as its fields are, and a tuple's `column0`, `column1` and so
+    /// on. Any other type has one column, `value`.
     pub fn columns(&self) -> Vec<Field> {
         let numbered =
             |field: &Field| Field::new(format!("column{}", field.name), field.ty.clone());

@@ -51,10 +51,7 @@ pub(super) fn register(functions: &mut Scalars) {
             let is_pair = |pair: &[Operand]| matches!(pair, [Operand { ty: Varchar, .. }, _]);
             Ok(any_values(operands).filter(|_| operands.chunks(2).all(is_pair)))
         },
-        |call| match call.args.iter().step_by(2).any(|key| key.nulls(call.rows).is_some()) {
-            true => Err(Error::value("the key of a JSON object cannot be NULL")),
-            false => enclose(call, ['{', '}'], [',', ':']),
-        },
+        json_object,
     );
     functions.add("json_contains", "Whether the second document is found within the first.").form(
         [Varchar, Varchar],
@@ -93,6 +90,14 @@ fn to_json(call: &Call) -> Result<ArrayRef> {
     })
 }
 
+fn json_object(call: &Call) -> Result<ArrayRef> {
+    let mut keys = call.args.iter().step_by(2);
+    if keys.any(|key| key.nulls(call.rows).is_some()) {
+        return Err(Error::value("the key of a JSON object cannot be NULL"));
+    }
+    enclose(call, ['{', '}'], [',', ':'])
+}
+
 /// The arguments between brackets. The `separators` go before those at even and at odd places.
 fn enclose(call: &Call, [open, close]: [char; 2], separators: [char; 2]) -> Result<ArrayRef> {
     let typed = call.args.iter().zip(call.types);
@@ -112,31 +117,33 @@ fn enclose(call: &Call, [open, close]: [char; 2], separators: [char; 2]) -> Resu
 
 /// Whether `whole` has all that `part` has, in any order.
 fn covers(whole: Node, part: Node) -> bool {
-    whole.kind() == part.kind()
-        && match part.kind() {
-            Kind::Array => {
-                part.elements().all(|wanted| whole.elements().any(|held| covers(held, wanted)))
-            }
-            Kind::Object => part
-                .members()
-                .all(|(key, wanted)| whole.member(&key).is_some_and(|held| covers(held, wanted))),
-            _ => whole.text() == part.text(),
+    if whole.kind() != part.kind() {
+        return false;
+    }
+    match part.kind() {
+        Kind::Array => {
+            part.elements().all(|wanted| whole.elements().any(|held| covers(held, wanted)))
         }
+        Kind::Object => part
+            .members()
+            .all(|(key, wanted)| whole.member(&key).is_some_and(|held| covers(held, wanted))),
+        _ => whole.text() == part.text(),
+    }
 }
 
+/// A NULL argument discards what came before it, and the next document starts afresh.
 fn merge_all(call: &Call) -> Result<ArrayRef> {
     let mut made = Made::default();
     build_rows(call.rows, None, |row| -> Result<Option<String>> {
-        let merged =
-            call.args.iter().try_fold(None, |target: Option<String>, patch| -> Result<_> {
-                let Some(patch) = patch.get(row).map(Node::parse).transpose()? else {
-                    return Ok(None);
-                };
-                Ok(Some(match target {
-                    Some(target) => merge(Some(Node::parse(&target)?), patch),
-                    None => patch.compact(),
-                }))
-            })?;
+        let mut merged: Option<String> = None;
+        for arg in call.args {
+            let patch = arg.get(row).map(Node::parse).transpose()?;
+            merged = match (&merged, patch) {
+                (_, None) => None,
+                (None, Some(patch)) => Some(patch.compact()),
+                (Some(target), Some(patch)) => Some(merge(Some(Node::parse(target)?), patch)),
+            };
+        }
         merged.map(|json| made.text(json)).transpose()
     })
 }

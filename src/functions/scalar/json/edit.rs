@@ -10,7 +10,7 @@ use crate::functions::json::{self, Kind, MAX_DEPTH, Node, Path, Step};
 use crate::functions::scalar::Scalars;
 use crate::{Error, Result};
 
-/// Makes the JSON that is to be at a path from what is there. `None` is nothing, on either side.
+/// Gives the new JSON at a path, from the old value there. `None` stands for no value, both ways.
 type Change<'a> = &'a dyn Fn(Option<Node>) -> Option<String>;
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -57,9 +57,10 @@ fn edit(document: &str, path: &str, change: Change, made: &mut Made) -> Result<O
         return Err(Error::limit("a JSON path that changes a document can have at most 256 steps"));
     }
     let edited = edited(Some(Node::parse(document)?), path.steps(), change);
+    let Some(edited) = edited else { return Ok(None) };
     // The new value may lie too deep.
-    edited.as_deref().map(json::check).transpose()?;
-    edited.map(|json| made.text(json)).transpose()
+    json::check(&edited)?;
+    made.text(edited).map(Some)
 }
 
 /// Objects and arrays that are missing on the way are made, if something is put into them.
@@ -67,6 +68,7 @@ fn edited(node: Option<Node>, steps: &[Step], change: Change) -> Option<String> 
     let [step, rest @ ..] = steps else { return change(node) };
     let children: Vec<Node> = node.into_iter().flat_map(Node::children).collect();
     let mut keys: Vec<_> = node.into_iter().flat_map(Node::members).map(|(key, _)| key).collect();
+    // The child that the step leads to. One past the last stands for a new child.
     let place = match (step, node.map(Node::kind)) {
         (Step::Key(key) | Step::KeyOrIndex(key), None | Some(Kind::Object)) => {
             keys.push(key.as_str().into());
@@ -74,7 +76,8 @@ fn edited(node: Option<Node>, steps: &[Step], change: Change) -> Option<String> 
         }
         (Step::KeyOrIndex(index), Some(Kind::Array)) => index.parse().ok(),
         (Step::Index(index), None | Some(Kind::Array)) => {
-            usize::try_from(if *index < 0 { index + children.len() as i64 } else { *index }).ok()
+            let from_start = if *index < 0 { index + children.len() as i64 } else { *index };
+            usize::try_from(from_start).ok()
         }
         (Step::End, None | Some(Kind::Array)) => Some(children.len()),
         _ => None,
@@ -85,11 +88,13 @@ fn edited(node: Option<Node>, steps: &[Step], change: Change) -> Option<String> 
     let mut values: Vec<_> =
         children.iter().map(|child| Some(child.compact())).chain([None]).collect();
     values[place] = edited(children.get(place).copied(), rest, change);
-    (node.is_some() || values[place].is_some()).then(|| {
-        if keys.is_empty() {
-            format!("[{}]", values.into_iter().flatten().collect::<Vec<_>>().join(","))
-        } else {
-            object(keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))))
-        }
+    if node.is_none() && values[place].is_none() {
+        return None;
+    }
+    let is_array = keys.is_empty();
+    Some(if is_array {
+        format!("[{}]", values.into_iter().flatten().collect::<Vec<_>>().join(","))
+    } else {
+        object(keys.into_iter().zip(values).filter_map(|(key, value)| Some((key, value?))))
     })
 }

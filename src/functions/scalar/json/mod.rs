@@ -1,4 +1,8 @@
 //! Functions of JSON. Wherever they take a document, text will do.
+//!
+//! `query` reads the value at a path and `edit` changes it. `build` makes and merges documents,
+//! `structure` describes their types, and `walk` lists their values for `json_each` and
+//! `json_tree`.
 
 mod build;
 mod edit;

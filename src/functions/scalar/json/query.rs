@@ -92,44 +92,75 @@ fn with_path(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
     Ok(document.cost_as(&accepted).map(|_| Signature::new([accepted, form], returns)))
 }
 
+/// What one path gives in one document.
+#[derive(Clone, Copy)]
+enum Found<'a> {
+    /// The document or the path is NULL.
+    NullInput,
+    /// The document has nothing at the path.
+    Nothing,
+    Value(Node<'a>),
+}
+
+impl<'a> Found<'a> {
+    /// For a path without a wildcard.
+    fn at(path: &Path, root: Node<'a>) -> Result<Self> {
+        Ok(only(path, root)?.map_or(Self::Nothing, Self::Value))
+    }
+
+    fn node(self) -> Option<Node<'a>> {
+        match self {
+            Self::Value(node) => Some(node),
+            Self::NullInput | Self::Nothing => None,
+        }
+    }
+}
+
 /// Gives `build` what the paths find, and makes its result into lists if the call `gives_many`.
 fn search<'a>(
     call: &Call<'a>,
     gives_many: bool,
-    build: impl FnOnce(Vec<Option<Option<Node<'a>>>>) -> Result<ArrayRef>,
+    build: impl FnOnce(Vec<Found<'a>>) -> Result<ArrayRef>,
 ) -> Result<ArrayRef> {
     let document = call.reader::<&str>(0);
     let nulls = call.nulls();
-    let lists = call.types.get(1).is_some_and(Type::is_nested).then(|| Lists::of(&call.args[1]));
-    let mut found = Vec::new();
+    let has_one_path = call.args.get(1).is_none_or(|arg| arg.is_constant);
+    let path_lists =
+        call.types.get(1).is_some_and(Type::is_nested).then(|| Lists::of(&call.args[1]));
+    let mut found: Vec<Found> = Vec::new();
     let mut offsets = Offsets::new(call.rows);
     let mut path = None;
     for row in 0..call.rows {
         if !is_valid(&nulls, row) {
-            found.extend((!gives_many).then_some(None));
-        } else if let Some(lists) = &lists {
+            if !gives_many {
+                found.push(Found::NullInput);
+            }
+        } else if let Some(lists) = &path_lists {
             let root = Node::parse(document(row))?;
             for at in lists.span(row) {
-                let path =
-                    <&str>::at(lists.elements.as_string_view(), at).map(Path::parse).transpose()?;
-                found.push(path.map(|path| only(&path, root)).transpose()?);
+                found.push(match <&str>::at(lists.elements.as_string_view(), at) {
+                    Some(path) => Found::at(&Path::parse(path)?, root)?,
+                    None => Found::NullInput,
+                });
             }
         } else {
             let root = Node::parse(document(row))?;
             let path = match &mut path {
-                Some(known) if call.args.get(1).is_none_or(|arg| arg.is_constant) => known,
+                Some(known) if has_one_path => known,
                 stale => stale.insert(path_at(call, row)?),
             };
-            match gives_many {
-                true => found.extend(path.find(root)?.into_iter().map(|node| Some(Some(node)))),
-                false => found.push(Some(only(path, root)?)),
+            if gives_many {
+                found.extend(path.find(root)?.into_iter().map(Found::Value));
+            } else {
+                found.push(Found::at(path, root)?);
             }
         }
         offsets.end_list(found.len())?;
     }
     if gives_many {
         // The answers may overlap, and so be far larger than their documents.
-        room::check(found.iter().flatten().flatten().map(|node| node.written().len()).sum())?;
+        let nodes = found.iter().copied().filter_map(Found::node);
+        room::check(nodes.map(|node| node.written().len()).sum())?;
     }
     let answers = build(found)?;
     Ok(if gives_many { offsets.finish(answers, nulls) } else { answers })
@@ -143,6 +174,7 @@ fn path_at(call: &Call, row: usize) -> Result<Path> {
     }
 }
 
+/// The value at `path`, which may not have a wildcard.
 pub(super) fn only<'a>(path: &Path, root: Node<'a>) -> Result<Option<Node<'a>>> {
     if path.has_wildcard() {
         return Err(Error::value("a JSON path with a wildcard must be a single constant"));
@@ -156,7 +188,10 @@ fn answer<'a, T: Storable>(
     describe: impl Fn(Option<Node<'a>>) -> Option<T>,
 ) -> Result<ArrayRef> {
     search(call, call.returns.is_nested(), |found| {
-        Ok(array_of(found.into_iter().map(|node| describe(node?))))
+        Ok(array_of(found.into_iter().map(|found| match found {
+            Found::NullInput => None,
+            _ => describe(found.node()),
+        })))
     })
 }
 
@@ -165,19 +200,18 @@ fn extract(call: &Call) -> Result<ArrayRef> {
 }
 
 fn keys(call: &Call) -> Result<ArrayRef> {
-    search(call, *call.returns != Type::list(Varchar), |found| {
+    let gives_many = *call.returns != Type::list(Varchar);
+    search(call, gives_many, |found| {
         let mut keys = Vec::new();
         let mut offsets = Offsets::new(found.len());
-        for node in &found {
-            keys.extend(
-                node.flatten().into_iter().flat_map(Node::members).map(|(key, _)| Some(key)),
-            );
+        for found in &found {
+            if let Some(node) = found.node() {
+                keys.extend(node.members().map(|(key, _)| Some(key)));
+            }
             offsets.end_list(keys.len())?;
         }
-        Ok(offsets.finish(
-            array_of(keys),
-            Some(found.iter().map(|node| node.flatten().is_some()).collect()),
-        ))
+        let nulls = found.iter().map(|found| found.node().is_some()).collect();
+        Ok(offsets.finish(array_of(keys), Some(nulls)))
     })
 }
 

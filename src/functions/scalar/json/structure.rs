@@ -1,4 +1,4 @@
-//! The types in a document, drawn as `from_json` reads them.
+//! The types in a document, in the form that `from_json` takes: `{"a": ["VARCHAR"]}`.
 
 use std::borrow::Cow;
 
@@ -26,10 +26,8 @@ fn structure(mut values: Vec<Node>) -> String {
         None => "NULL",
         Some(kind) if values.iter().any(|value| value.kind() != kind) => "JSON",
         Some(Kind::Array) => {
-            return format!(
-                "[{}]",
-                structure(values.into_iter().flat_map(Node::elements).collect())
-            );
+            let elements = values.into_iter().flat_map(Node::elements).collect();
+            return format!("[{}]", structure(elements));
         }
         Some(Kind::Object) => match by_key(&values) {
             members if members.is_empty() => "JSON",
@@ -44,14 +42,15 @@ fn structure(mut values: Vec<Node>) -> String {
 
 /// The values of each key in `objects`, in the order that the keys first appear.
 fn by_key<'a>(objects: &[Node<'a>]) -> Vec<(Cow<'a, str>, Vec<Node<'a>>)> {
-    let mut members = Vec::new();
+    let mut members: Vec<(_, Vec<Node>)> = Vec::new();
     let mut places = HashMap::default();
     for (key, value) in objects.iter().copied().flat_map(Node::members) {
         let place = *places.entry(key.clone()).or_insert(members.len());
         if place == members.len() {
             members.push((key, Vec::new()));
         }
-        members[place].1.push(value);
+        let (_, values) = &mut members[place];
+        values.push(value);
     }
     members
 }

@@ -44,29 +44,40 @@ struct Entry<'a> {
     path: String,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
     fn is_container(&self) -> bool {
         matches!(self.value.kind(), Kind::Array | Kind::Object)
     }
 
     /// Each child repeats the keys above it, so they can be far larger than the document.
     fn children(&self, made: &mut Made) -> Result<Vec<Self>> {
-        let elements = self.value.elements().enumerate();
-        let elements =
-            elements.map(|(index, value)| (index.to_string(), format!("[{index}]"), value));
-        let members =
-            self.value.members().map(|(key, value)| (key.to_string(), member_step(&key), value));
+        let mut children = Vec::new();
         let mut next_id = self.id + 1;
         let has_keys = self.value.kind() == Kind::Object;
-        let child = |(key, step, value): (String, String, _)| -> Result<Self> {
+        let mut add = |key: String, step: String, value: Node<'a>| -> Result<()> {
+            // A key takes an id of its own, just before its value.
             let id = next_id + usize::from(has_keys);
-            next_id = id + Node::size(value);
+            next_id = id + value.size();
             let full_key = format!("{}{step}", self.full_key);
             let path = self.full_key.clone();
-            made.add(full_key.len() + path.len() + Node::written(value).len())?;
-            Ok(Self { key: Some(key), value, id, parent: Some(self.id), full_key, path })
+            made.add(full_key.len() + path.len() + value.written().len())?;
+            children.push(Self {
+                key: Some(key),
+                value,
+                id,
+                parent: Some(self.id),
+                full_key,
+                path,
+            });
+            Ok(())
         };
-        elements.chain(members).map(child).collect()
+        for (index, value) in self.value.elements().enumerate() {
+            add(index.to_string(), format!("[{index}]"), value)?;
+        }
+        for (key, value) in self.value.members() {
+            add(key.to_string(), member_step(&key), value)?;
+        }
+        Ok(children)
     }
 
     /// Any other value than an array or an object stands for itself.
@@ -88,6 +99,7 @@ impl Entry<'_> {
     }
 }
 
+/// The step of a path to the member `key`: `.name`, or `."two words"`.
 fn member_step(key: &str) -> String {
     let is_plain = key.starts_with(|c: char| c.is_ascii_alphabetic())
         && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');

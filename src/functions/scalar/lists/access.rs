@@ -141,19 +141,20 @@ fn slice(
     })
 }
 
-/// Lets each element of the second list, given its own position, choose a position in the first.
+/// Picks from the first list by the elements of the second. `chosen` is given the position and the
+/// value of each of those, and says which position of the first list to take, if any.
 fn choose<T>(call: &Call, chosen: impl Fn(i64, T) -> Option<i64>) -> Result<ArrayRef>
 where
     T: for<'a> Element<'a>,
 {
     let lists = Lists::of(&call.args[0]);
-    let choosers = Lists::of(&call.args[1]);
+    let selectors = Lists::of(&call.args[1]);
     gather(call.rows, call.nulls(), &lists.elements, |row, picks| {
         let span = lists.span(row);
-        for (position, at) in (1..).zip(choosers.span(row)) {
-            let chooser = T::at(&choosers.elements, at)
+        for (position, at) in (1..).zip(selectors.span(row)) {
+            let selector = T::at(&selectors.elements, at)
                 .ok_or_else(|| Error::value("the list that chooses elements cannot hold NULL"))?;
-            if let Some(position) = chosen(position, chooser) {
+            if let Some(position) = chosen(position, selector) {
                 picks.push(element_at(&span, position));
             }
         }

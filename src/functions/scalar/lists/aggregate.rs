@@ -43,8 +43,8 @@ pub(super) fn register(functions: &mut Scalars) {
 
 fn named_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let [list, name, others @ ..] = operands else { return Ok(None) };
-    let (Some(name), true) = (name.constant_text(), others.iter().all(|o| o.constant.is_some()))
-    else {
+    let others_are_constant = others.iter().all(|other| other.constant.is_some());
+    let Some(name) = name.constant_text().filter(|_| others_are_constant) else {
         let message = "the name of the aggregate, and any argument after it, must be a constant";
         return Err(Error::types(message));
     };
@@ -100,11 +100,17 @@ fn aggregate(call: &Call, name: &str, first_other: usize) -> Result<ArrayRef> {
     for value in others.iter().flat_map(|other| &other.constant) {
         inputs.push(value.expand(count)?);
     }
-    inputs.extend(accumulator.reads_order().then(|| array_of((0..count as i64).map(Some))));
+    if accumulator.reads_order() {
+        let places = array_of((0..count as i64).map(Some));
+        inputs.push(places);
+    }
+    // The elements that lie under a NULL list are left out.
+    let inputs = Batch::new(inputs, count).take(&positions.into())?;
     accumulator.create(list.array.len());
-    accumulator.accumulate(&groups, &Batch::new(inputs, count).take(&positions.into())?.columns)?;
+    accumulator.accumulate(&groups, &inputs.columns)?;
 
     let nulls = list.nulls(call.rows);
-    let result_of = |row| is_valid(&nulls, row).then(|| list.index(row) as u32);
-    Ok(take(&accumulator.finish()?, &(0..call.rows).map(result_of).collect::<UInt32Array>(), None)?)
+    let group_of = |row| is_valid(&nulls, row).then(|| list.index(row) as u32);
+    let group_of_row: UInt32Array = (0..call.rows).map(group_of).collect();
+    Ok(take(&accumulator.finish()?, &group_of_row, None)?)
 }

@@ -149,9 +149,10 @@ fn join<'a>(
     parts: impl IntoIterator<Item = Lists<'a>>,
 ) -> Result<ArrayRef> {
     let mut parts: Vec<Lists> = parts.into_iter().collect();
-    let elements = match parts.is_empty() {
-        true => new_empty_array(&Type::Null.storage()),
-        false => Lists::pool(&mut parts)?,
+    let elements = if parts.is_empty() {
+        new_empty_array(&Type::Null.storage())
+    } else {
+        Lists::pool(&mut parts)?
     };
     gather(call.rows, nulls, &elements, |row, picks| {
         parts.iter().for_each(|part| picks.extend(part.span(row)));
@@ -222,11 +223,12 @@ fn range(call: &Call, includes_end: bool) -> Result<ArrayRef> {
     let mut offsets = Offsets::new(call.rows);
     let nulls = call.nulls();
     for row in 0..call.rows {
-        let (start, end, step) = match &args[..] {
-            [end] => (0, end(row), 1),
-            _ => (args[0](row), args[1](row), args.get(2).map_or(1, |step| step(row))),
-        };
+        // A lone argument is the end.
+        let start = if args.len() == 1 { 0 } else { args[0](row) };
+        let end = args.get(1).unwrap_or(&args[0])(row);
+        let step = args.get(2).map_or(1, |step| step(row));
         let distance = (i128::from(end) - i128::from(start)) * i128::from(step.signum());
+        // How far the last value may be from the start.
         let reach = distance - i128::from(!includes_end);
         let is_empty = step == 0 || reach < 0 || !is_valid(&nulls, row);
         let count = if is_empty { 0 } else { reach / i128::from(step).abs() + 1 };

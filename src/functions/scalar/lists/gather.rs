@@ -35,8 +35,8 @@ impl<'a> Lists<'a> {
         Self { elements: values.array.clone(), vector: values, offsets: None, base: 0 }
     }
 
-    /// Gives `all`, of which there is at least one, the same `elements`, so one result can draw on
-    /// any of them.
+    /// Concatenates the elements of `all`, which is not empty, and points each at the result. One
+    /// output list can then draw on any of them.
     pub fn pool(all: &mut [Self]) -> Result<ArrayRef> {
         let arrays: Vec<&dyn Array> = all.iter().map(|lists| lists.elements.as_ref()).collect();
         let pooled = concat(&arrays)?;
@@ -52,12 +52,12 @@ impl<'a> Lists<'a> {
     /// The positions in `elements` of the list at `row`. A NULL list has none.
     pub fn span(&self, row: usize) -> Range<usize> {
         let index = self.vector.index(row);
-        let (start, end) = match &self.offsets {
-            None => (index, index + 1),
-            Some(_) if self.vector.array.is_null(index) => (0, 0),
-            Some(offsets) => (offsets[index] as usize, offsets[index + 1] as usize),
+        let own = match &self.offsets {
+            None => index..index + 1,
+            Some(_) if self.vector.array.is_null(index) => 0..0,
+            Some(offsets) => offsets[index] as usize..offsets[index + 1] as usize,
         };
-        self.base + start..self.base + end
+        self.base + own.start..self.base + own.end
     }
 }
 
@@ -132,9 +132,10 @@ impl Picks {
 
     pub fn take_from(self, elements: &ArrayRef) -> Result<ArrayRef> {
         self.check_repeats(elements)?;
-        let positions: UInt32Array = match self.0.contains(&NO_ELEMENT) {
-            true => self.0.into_iter().map(|at| (at != NO_ELEMENT).then_some(at)).collect(),
-            false => self.0.into(),
+        let positions: UInt32Array = if self.0.contains(&NO_ELEMENT) {
+            self.0.into_iter().map(|at| (at != NO_ELEMENT).then_some(at)).collect()
+        } else {
+            self.0.into()
         };
         Ok(take(elements, &positions, None)?)
     }

@@ -3,6 +3,9 @@
 //! A kernel never looks at the element type: it works out which elements each result holds, and
 //! Arrow copies them. Where elements are compared, they are read as [`Key`]s.
 //!
+//! `gather` has the tools for that. The functions are in `access` (elements and slices), `build`,
+//! `search`, `sort`, `aggregate` (an aggregate of each list) and `vectors` (distances).
+//!
 //! [`Key`]: crate::functions::key::Key
 
 mod access;

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::data::Type::{self, Boolean, Integer, UBigInt};
 use crate::functions::coercion::Operand;
 use crate::functions::key::{Key, Keys};
-use crate::functions::scalar::Scalars;
+use crate::functions::scalar::{Scalars, is_valid};
 use crate::functions::{Call, Signature, build_rows};
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -90,11 +90,9 @@ fn find(
 
 fn contains(call: &Call) -> Result<ArrayRef> {
     let lists = Lists::of(&call.args[0]);
-    let values = call.args[1].nulls(call.rows);
-    // Whether a list has an unknown value is unknown, unless it has nothing.
-    let is_known = |row: usize| {
-        values.as_ref().is_none_or(|values| values.is_valid(row)) || lists.span(row).is_empty()
-    };
+    let null_values = call.args[1].nulls(call.rows);
+    // Looking for NULL gives NULL, except in an empty list, where it gives false.
+    let is_known = |row: usize| is_valid(&null_values, row) || lists.span(row).is_empty();
     let null_lists = call.args[0].nulls(call.rows);
     find(call, |index| {
         build_rows(call.rows, null_lists.as_ref(), |row| {
@@ -143,6 +141,7 @@ fn test_sets(call: &Call, set: usize, need: Need) -> Result<ArrayRef> {
     let mut set = KeySet::default();
     let mut filled_from = Range::default();
     call.map_rows(|row| {
+        // A constant list has the same span in every row, and so is hashed once.
         if members.span(row) != filled_from {
             filled_from = members.span(row);
             set.fill(&member_keys[filled_from.clone()]);
@@ -185,13 +184,13 @@ fn intersect(call: &Call) -> Result<ArrayRef> {
     let elements = Lists::pool(&mut both)?;
     let keys = Keys::of(&elements)?;
     let keys = keys.read();
-    let mut unmet = KeySet::default();
+    let mut unmatched = KeySet::default();
     gather(call.rows, call.args[0].nulls(call.rows), &elements, |row, picks| {
         let a = both[0].span(row);
         let b = both[1].span(row);
         let (shorter, longer) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-        unmet.fill(&keys[shorter]);
-        picks.extend(longer.filter(|&at| keys[at].is_some_and(|key| unmet.keys.remove(&key))));
+        unmatched.fill(&keys[shorter]);
+        picks.extend(longer.filter(|&at| keys[at].is_some_and(|key| unmatched.keys.remove(&key))));
         Ok(())
     })
 }

@@ -21,7 +21,7 @@ pub(super) fn register(functions: &mut Scalars) {
         .generic(
             "(T[][, VARCHAR[, VARCHAR]]) -> T[]",
             |operands| Ok(list_and_up_to(operands, 2, &Varchar, Type::list)),
-            |call| sort(call, |row| choice(call, 1, row, DIRECTIONS), 2),
+            |call| sort(call, |row| is_opposite(call, 1, row, DIRECTIONS), 2),
         );
     functions
         .add("list_reverse_sort", "Sorts the list downward, with 'NULLS LAST' or 'NULLS FIRST'.")
@@ -41,22 +41,33 @@ pub(super) fn register(functions: &mut Scalars) {
         );
 }
 
-/// The spellings of the default, and then those of its opposite.
-type Choices = [[&'static str; 2]; 2];
+/// The two settings of an option, each with the words that name it.
+struct Choices {
+    default: [&'static str; 2],
+    opposite: [&'static str; 2],
+}
 
-const DIRECTIONS: Choices = [["ASC", "ASCENDING"], ["DESC", "DESCENDING"]];
-const NULL_ORDERS: Choices = [["NULLS LAST", "NULLS_LAST"], ["NULLS FIRST", "NULLS_FIRST"]];
+const DIRECTIONS: Choices =
+    Choices { default: ["ASC", "ASCENDING"], opposite: ["DESC", "DESCENDING"] };
+const NULL_ORDERS: Choices =
+    Choices { default: ["NULLS LAST", "NULLS_LAST"], opposite: ["NULLS FIRST", "NULLS_FIRST"] };
 
 /// Whether argument `index` is given, and asks for the opposite of the default.
-fn choice(call: &Call, index: usize, row: usize, choices: Choices) -> Result<bool> {
+fn is_opposite(call: &Call, index: usize, row: usize, choices: Choices) -> Result<bool> {
     let Some(word) = call.args.get(index).and_then(|arg| arg.get::<&str>(row)) else {
         return Ok(false);
     };
-    let is_it = |spellings: &[&str; 2]| spellings.iter().any(|s| s.eq_ignore_ascii_case(word));
-    choices.iter().position(is_it).map(|chosen| chosen == 1).ok_or_else(|| {
-        let [[default, _], [opposite, _]] = choices;
-        Error::value(format!("the order {} is neither '{default}' nor '{opposite}'", quoted(word)))
-    })
+    let is_among = |words: [&str; 2]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    if is_among(choices.default) {
+        Ok(false)
+    } else if is_among(choices.opposite) {
+        Ok(true)
+    } else {
+        let default = choices.default[0];
+        let opposite = choices.opposite[0];
+        let word = quoted(word);
+        Err(Error::value(format!("the order {word} is neither '{default}' nor '{opposite}'")))
+    }
 }
 
 fn sort(
@@ -74,10 +85,10 @@ fn grade(call: &Call) -> Result<ArrayRef> {
     for row in 0..call.args[0].array.len() {
         lists.span(row).zip(1_i64..).for_each(|(at, position)| positions[at] = Some(position));
     }
-    arrange(call, &lists, &array_of(positions), |row| choice(call, 1, row, DIRECTIONS), 2)
+    arrange(call, &lists, &array_of(positions), |row| is_opposite(call, 1, row, DIRECTIONS), 2)
 }
 
-/// Lists of `values`, of which each element has one, in the sorted order of the elements.
+/// Sorts each list, and gives the `values` in that order. There is one for each element.
 fn arrange(
     call: &Call,
     lists: &Lists,
@@ -90,7 +101,7 @@ fn arrange(
     let mut order = Vec::new();
     gather(call.rows, call.nulls(), values, |row, picks| {
         let is_descending = is_descending(row)?;
-        let nulls_first = choice(call, null_order_index, row, NULL_ORDERS)?;
+        let nulls_first = is_opposite(call, null_order_index, row, NULL_ORDERS)?;
         let flipped_if = |flip, order: Ordering| if flip { order.reverse() } else { order };
         order.extend(lists.span(row));
         order.sort_by(|&a, &b| match (keys[a], keys[b]) {

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 const UNARY: &str = "(number) -> number";
 const BINARY: &str = "(number, number) -> number";
 
-/// A product of decimals of up to this many digits has no more itself, as in DuckDB.
+/// If neither factor has more digits than this, their product has no more either, as in DuckDB.
 const SHORT_PRECISION: u8 = 18;
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -56,8 +56,30 @@ fn pair_of(ty: Type) -> Signature {
     uniform(2, ty)
 }
 
-/// A precision and a scale.
-type Digits = (u8, u8);
+/// The precision and scale of a DECIMAL. While a type is worked out, the precision may be more than
+/// a DECIMAL can have.
+#[derive(Clone, Copy)]
+struct Digits {
+    precision: u8,
+    scale: u8,
+}
+
+impl Digits {
+    /// An integer counts as a decimal of scale 0.
+    fn of(ty: &Type) -> Option<Self> {
+        ty.as_decimal().map(|(precision, scale)| Self { precision, scale })
+    }
+
+    /// The same digits before the point, with a `scale` that is no less.
+    fn with_scale(self, scale: u8) -> Self {
+        Self { precision: self.precision - self.scale + scale, scale }
+    }
+
+    /// The DECIMAL with these digits, or with as many as it can have.
+    fn ty(self) -> Type {
+        Type::decimal(self.precision.min(MAX_PRECISION), self.scale)
+    }
+}
 
 /// The signature of a binary operator. `decimal` decides if a decimal meets an exact number.
 fn binary_signature(
@@ -69,25 +91,33 @@ fn binary_signature(
         if *a == Type::Null || *b == Type::Null {
             return Ok(Some(Signature::new([a.clone(), b.clone()], Type::Null)));
         }
-        if let (Some(a), Some(b)) = (a.as_decimal(), b.as_decimal()) {
+        if let (Some(a), Some(b)) = (Digits::of(a), Digits::of(b)) {
             return decimal(a, b).map(Some);
         }
     }
     Ok(number_type(operands).map(pair_of))
 }
 
-/// Both decimals at the larger scale, and the precision that holds either, which may be too much.
-fn aligned(a: Digits, b: Digits) -> ([Type; 2], Digits) {
-    let scale = a.1.max(b.1);
-    let precisions = [a, b].map(|(precision, own_scale)| precision - own_scale + scale);
-    let parameters = precisions.map(|precision| Type::decimal(precision.min(MAX_PRECISION), scale));
-    (parameters, (precisions[0].max(precisions[1]), scale))
+/// Two decimals brought to the larger of their scales.
+struct Aligned {
+    parameters: [Type; 2],
+    /// The digits that hold either.
+    common: Digits,
+}
+
+fn aligned(a: Digits, b: Digits) -> Aligned {
+    let scale = a.scale.max(b.scale);
+    let a = a.with_scale(scale);
+    let b = b.with_scale(scale);
+    let common = Digits { precision: a.precision.max(b.precision), scale };
+    Aligned { parameters: [a.ty(), b.ty()], common }
 }
 
 fn sum_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let signature = binary_signature(operands, |a, b| {
-        let (parameters, (precision, scale)) = aligned(a, b);
-        Ok(Signature::new(parameters, Type::decimal((precision + 1).min(MAX_PRECISION), scale)))
+        let Aligned { parameters, common } = aligned(a, b);
+        let with_carry = Digits { precision: common.precision + 1, ..common };
+        Ok(Signature::new(parameters, with_carry.ty()))
     })?;
     // Beside an integer a quoted value may be a date, and as an integer it would lose a fraction.
     let has_text = operands.iter().any(Operand::is_text_literal);
@@ -96,8 +126,8 @@ fn sum_signature(operands: &[Operand]) -> Result<Option<Signature>> {
 
 fn product_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     binary_signature(operands, |a, b| {
-        let parameters = [Type::decimal(a.0, a.1), Type::decimal(b.0, b.1)];
-        let scale = a.1 + b.1;
+        let parameters = [a, b].map(|digits| Type::decimal(digits.precision, digits.scale));
+        let scale = a.scale + b.scale;
         if scale > MAX_PRECISION {
             let [a, b] = parameters;
             let message = format!(
@@ -107,19 +137,19 @@ fn product_signature(operands: &[Operand]) -> Result<Option<Signature>> {
             let hint = "cast an operand to DOUBLE, or to a DECIMAL with fewer places";
             return Err(Error::types(message).with_hint(hint.to_owned()));
         }
-        let is_short = a.0.max(b.0) <= SHORT_PRECISION && scale < SHORT_PRECISION;
+        let is_short = a.precision.max(b.precision) <= SHORT_PRECISION && scale < SHORT_PRECISION;
         let most = if is_short { SHORT_PRECISION } else { MAX_PRECISION };
-        Ok(Signature::new(parameters, Type::decimal((a.0 + b.0).min(most), scale)))
+        Ok(Signature::new(parameters, Type::decimal((a.precision + b.precision).min(most), scale)))
     })
 }
 
 fn remainder_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     binary_signature(operands, |a, b| {
-        Ok(match aligned(a, b) {
-            (_, (precision, _)) if precision > MAX_PRECISION => pair_of(Type::Double),
-            (parameters, (precision, scale)) => {
-                Signature::new(parameters, Type::decimal(precision, scale))
-            }
+        let Aligned { parameters, common } = aligned(a, b);
+        Ok(if common.precision > MAX_PRECISION {
+            pair_of(Type::Double)
+        } else {
+            Signature::new(parameters, common.ty())
         })
     })
 }
@@ -130,6 +160,7 @@ type Fault = u64;
 fn add(call: &Call) -> Result<ArrayRef> {
     let narrow = |a: i64, b: i64| {
         let sum = a.wrapping_add(b);
+        // The sum has wrapped if its sign differs from both operands'.
         (sum, ((a ^ sum) & (b ^ sum)) as Fault >> 63)
     };
     apply(call, "+", narrow, i128::checked_add, f64::add)
@@ -138,6 +169,7 @@ fn add(call: &Call) -> Result<ArrayRef> {
 fn subtract(call: &Call) -> Result<ArrayRef> {
     let narrow = |a: i64, b: i64| {
         let difference = a.wrapping_sub(b);
+        // The difference has wrapped if the operands' signs differ, and its own differs from `a`'s.
         (difference, ((a ^ b) & (a ^ difference)) as Fault >> 63)
     };
     apply(call, "-", narrow, i128::checked_sub, f64::sub)
@@ -160,8 +192,8 @@ fn divide(call: &Call) -> Result<ArrayRef> {
     if call.returns.is_float() {
         let divisor = call.reader::<f64>(1);
         let nulls = call.nulls();
-        if let Some(row) = (0..call.rows).find(|&row| divisor(row) == 0.0 && is_valid(&nulls, row))
-        {
+        let divides_by_zero = |&row: &usize| divisor(row) == 0.0 && is_valid(&nulls, row);
+        if let Some(row) = (0..call.rows).find(divides_by_zero) {
             return Err(division_by_zero(call, "//", row));
         }
     }
@@ -190,7 +222,8 @@ fn faulted<T: Default>(result: Option<T>) -> (T, Fault) {
     result.map_or((T::default(), 1), |value| (value, 0))
 }
 
-/// Runs the one of an operator's three bodies that fits the result type, and checks the range.
+/// Runs an operator's body for `i64`, `i128` or `f64`, as the result type is stored, and checks
+/// the range.
 #[inline(always)]
 fn apply(
     call: &Call,
@@ -211,8 +244,9 @@ fn apply(
             (value, fault | Fault::from((value < min) | (value > max)))
         });
     }
-    // An integer type has a power of two of values, so a mask finds the ones outside it.
-    let (min, outside) = (min as i64, !((max - min) as u64));
+    // An integer type has 2^n values, so `value - min` is in range if no higher bit is set.
+    let outside = !((max - min) as u64);
+    let min = min as i64;
     exact(call, symbol, |a, b| {
         let (value, fault) = narrow(a, b);
         (value, fault | (value.wrapping_sub(min) as u64 & outside))
@@ -236,9 +270,11 @@ where
     let (values, fault) = each_pair(call, &op);
     if fault != 0 {
         for row in 0..call.rows {
-            if let (Some(a), Some(b)) = (call.args[0].get(row), call.args[1].get(row))
-                && op(a, b).1 != 0
-            {
+            let (Some(a), Some(b)) = (call.args[0].get(row), call.args[1].get(row)) else {
+                continue;
+            };
+            let (_, fault_of_row) = op(a, b);
+            if fault_of_row != 0 {
                 let blame = if b == T::default() { division_by_zero } else { overflow };
                 return Err(blame(call, symbol, row));
             }

@@ -94,6 +94,7 @@ fn shift_right(call: &Call) -> Result<ArrayRef> {
 }
 
 fn flip_bits(call: &Call) -> Result<ArrayRef> {
+    // In an unsigned type, only the bits that the type has are flipped.
     let all_set = match call.returns.integer_range() {
         Some((0, max)) => max,
         _ => -1,

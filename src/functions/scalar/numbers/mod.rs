@@ -1,4 +1,7 @@
 //! Functions of numbers, and what they share: range checks and the wording of an overflow.
+//!
+//! `arithmetic` has the operators, `rounding` has `round` and its kin, `integers` has bits and
+//! divisors, and `math` has powers, logarithms and angles.
 
 mod arithmetic;
 mod integers;
@@ -34,11 +37,18 @@ fn same_number(operands: &[Operand]) -> Result<Option<Signature>> {
 
 /// Reads an integer or decimal argument of either width by row.
 fn exact_reader<'a>(call: &Call<'a>, index: usize) -> impl Fn(usize) -> i128 + use<'a> {
+    enum Reader<Narrow, Wide> {
+        Narrow(Narrow),
+        Wide(Wide),
+    }
     let reader = match call.types[index].physical() {
-        Physical::I128 => Ok(call.reader::<i128>(index)),
-        _ => Err(call.reader::<i64>(index)),
+        Physical::I128 => Reader::Wide(call.reader::<i128>(index)),
+        _ => Reader::Narrow(call.reader::<i64>(index)),
     };
-    move |row| reader.as_ref().map_or_else(|narrow| narrow(row).into(), |wide| wide(row))
+    move |row| match &reader {
+        Reader::Narrow(narrow) => narrow(row).into(),
+        Reader::Wide(wide) => wide(row),
+    }
 }
 
 /// Computes integers or decimals. `None`, or a value outside the result type, is an overflow.

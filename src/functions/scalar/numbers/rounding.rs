@@ -83,8 +83,9 @@ impl Mode {
         }
     }
 
-    /// Scaling can make a half of what is none, as of 2.675, whose double is a little less. Then
-    /// the sign of what it `lost` decides.
+    /// Rounds a number that has been scaled by a power of ten. Scaling can make a false tie: the
+    /// double for 2.675 is a little less than that, yet times 100 it is 267.5. So a tie is decided
+    /// by the sign of the error of the scaling, which `lost` gives.
     fn of_scaled(self, scaled: f64, lost: impl Fn(f64) -> f64) -> f64 {
         if self == Self::TowardZero || scaled.fract().abs() != 0.5 {
             return self.whole(scaled);
@@ -96,6 +97,7 @@ impl Mode {
         }
     }
 
+    /// `value / divisor`, rounded in this mode.
     fn quotient(self, value: i128, divisor: i128) -> i128 {
         let quotient = value / divisor;
         let rest = value % divisor;
@@ -130,11 +132,9 @@ fn signature(operands: &[Operand], mode: Mode) -> Result<Option<Signature>> {
         Type::Decimal { precision, scale } => {
             let places = places.first().map_or(Ok(0), constant_places)?;
             // A fraction that is dropped leaves room for the carry; without one, a digit is added.
-            let carry = u8::from(scale == 0 && places < 0 && mode != Mode::TowardZero);
-            Type::decimal(
-                (precision + carry).min(MAX_PRECISION),
-                places.clamp(0, scale.into()) as u8,
-            )
+            let needs_carry_digit = scale == 0 && places < 0 && mode != Mode::TowardZero;
+            let precision = (precision + u8::from(needs_carry_digit)).min(MAX_PRECISION);
+            Type::decimal(precision, places.clamp(0, scale.into()) as u8)
         }
         _ => parameter.clone(),
     };
@@ -148,7 +148,7 @@ fn constant_places(places: &Operand) -> Result<i64> {
         return Err(Error::types("a DECIMAL can be rounded only to a constant number of places")
             .with_hint("cast it to DOUBLE first".to_owned()));
     };
-    // They may be quoted, and must be read as the kernel will get them.
+    // The places may be quoted, and must be read as the kernel will get them.
     let environment = Environment::starting_now(Tz::UTC);
     let count = cast(&constant.array, &places.ty, &Type::BigInt, OnFailure::Error, &environment)?;
     Ok(Vector::constant(count).get::<i64>(0).unwrap_or(0))

@@ -62,8 +62,9 @@ pub(super) fn rewrite<'a>(
 pub(super) struct Parts<'a> {
     vector: &'a Vector,
     source: &'a StringViewArray,
-    /// The value that is being cut, and its view.
-    whole: (&'a str, u128),
+    /// The value that is being cut.
+    whole: &'a str,
+    whole_view: u128,
     views: Vec<u128>,
     nulls: NullBufferBuilder,
 }
@@ -72,29 +73,37 @@ impl<'a> Parts<'a> {
     pub fn of(vector: &'a Vector, capacity: usize) -> Self {
         let source = vector.array.as_string_view();
         let views = Vec::with_capacity(capacity);
-        Self { vector, source, whole: ("", 0), views, nulls: NullBufferBuilder::new(capacity) }
+        Self {
+            vector,
+            source,
+            whole: "",
+            whole_view: 0,
+            views,
+            nulls: NullBufferBuilder::new(capacity),
+        }
     }
 
     /// Moves on to the value at `row`, and returns it.
     #[inline]
     pub fn start(&mut self, row: usize) -> &'a str {
         let index = self.vector.index(row);
-        self.whole = (self.source.value(index), self.source.views()[index]);
-        self.whole.0
+        self.whole = self.source.value(index);
+        self.whole_view = self.source.views()[index];
+        self.whole
     }
 
     /// Adds `part`, which is a slice of the current value unless it is short enough to be inlined.
     #[inline]
     pub fn push(&mut self, part: &str) {
-        let (whole, view) = self.whole;
+        let whole = self.whole;
         let start = part.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
         let rest = whole.as_bytes().get(start..).unwrap_or_default();
         self.views.push(if part.len() > INLINE_BYTES {
             assert!(part.len() <= rest.len(), "the part lies outside its text");
-            let view = ByteView::from(view);
+            let view = ByteView::from(self.whole_view);
             make_view(part.as_bytes(), view.buffer_index, view.offset + start as u32)
         } else if let Some(word) = rest.first_chunk() {
-            // Loading too much and masking has no branch on the length, which words make random.
+            // Loading 16 bytes and masking avoids a branch on the length, which is hard to predict.
             let mask = (1_u128 << (8 * part.len())) - 1;
             (u128::from_le_bytes(*word) & mask) << 32 | part.len() as u128
         } else {

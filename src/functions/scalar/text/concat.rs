@@ -64,18 +64,18 @@ fn two_blobs(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(operands.iter().all(|operand| operand.ty == Blob).then(|| uniform(2, Blob)))
 }
 
-/// A list stands for its elements.
+/// A separator and then values, of which a list stands for its elements.
 fn separated_signature(operands: &[Operand]) -> Result<Option<Signature>> {
-    let is_fit = operands.len() > 1 && all_become(&operands[..1], &Varchar);
+    let fits = operands.len() > 1 && all_become(&operands[..1], &Varchar);
     let parameter =
         |operand: &Operand| operand.ty.element().map_or(Varchar, |_| Type::list(Varchar));
-    Ok(is_fit.then(|| Signature::new(Vec::from_iter(operands.iter().map(parameter)), Varchar)))
+    Ok(fits.then(|| Signature::new(Vec::from_iter(operands.iter().map(parameter)), Varchar)))
 }
 
 fn join_signature(operands: &[Operand]) -> Result<Option<Signature>> {
-    let is_fit =
+    let fits =
         operands.first().and_then(element_type).is_some() && all_become(&operands[1..], &Varchar);
-    Ok(is_fit.then(|| Signature::new([Type::list(Varchar), Varchar], Varchar)))
+    Ok(fits.then(|| Signature::new([Type::list(Varchar), Varchar], Varchar)))
 }
 
 fn concat(call: &Call) -> Result<ArrayRef> {

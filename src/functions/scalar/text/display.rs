@@ -58,10 +58,12 @@ fn bar(call: &Call) -> Result<ArrayRef> {
             let message = format!("a bar is from 1 to {MAX_BAR_WIDTH} wide, not {width}");
             return Err(Error::value(message));
         }
-        let filled = match value {
-            _ if value <= min => 0.0,
-            _ if value >= max => width,
-            _ => width * (value - min) / (max - min),
+        let filled = if value <= min {
+            0.0
+        } else if value >= max {
+            width
+        } else {
+            width * (value - min) / (max - min)
         };
         let eighths = (filled.clamp(0.0, width) * 8.0) as usize;
         out.extend(repeat_n('█', eighths / 8));

@@ -29,9 +29,12 @@ pub(super) fn register(functions: &mut Scalars) {
         [Varchar],
         Varchar,
         |call| {
-            edit(call, |text, out| match text.is_ascii() {
-                true => out.extend(text.chars().rev()),
-                false => out.extend(text.graphemes(true).rev()),
+            edit(call, |text, out| {
+                if text.is_ascii() {
+                    out.extend(text.chars().rev());
+                } else {
+                    out.extend(text.graphemes(true).rev());
+                }
             })
         },
     );
@@ -39,9 +42,12 @@ pub(super) fn register(functions: &mut Scalars) {
         [Varchar],
         Varchar,
         |call| {
-            edit(call, |text, out| match text.is_ascii() {
-                true => out.push_str(text),
-                false => out.extend(text.nfd().filter(|&c| !is_combining_mark(c)).nfc()),
+            edit(call, |text, out| {
+                if text.is_ascii() {
+                    out.push_str(text);
+                } else {
+                    out.extend(text.nfd().filter(|&c| !is_combining_mark(c)).nfc());
+                }
             })
         },
     );
@@ -49,9 +55,12 @@ pub(super) fn register(functions: &mut Scalars) {
         [Varchar],
         Varchar,
         |call| {
-            edit(call, |text, out| match text.is_ascii() {
-                true => out.push_str(text),
-                false => out.extend(text.nfc()),
+            edit(call, |text, out| {
+                if text.is_ascii() {
+                    out.push_str(text);
+                } else {
+                    out.extend(text.nfc());
+                }
             })
         },
     );
@@ -145,7 +154,7 @@ fn translate(call: &Call) -> Result<ArrayRef> {
     })
 }
 
-/// How many copies of `bytes` bytes to make, if `times` of them are not too large.
+/// How many copies to make of a value of this many `bytes`. Fails if the result would be too large.
 fn copies(bytes: usize, times: i64) -> Result<usize> {
     let times = if bytes == 0 { 0 } else { times.max(0) as usize };
     check_size(bytes.saturating_mul(times)).map(|()| times)

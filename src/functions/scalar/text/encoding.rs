@@ -158,7 +158,7 @@ fn push_digits(bytes: &[u8], bits: usize, out: &mut String) {
     }
 }
 
-/// The bytes that digits of `bits` bits each spell. The first byte may have fewer digits.
+/// The bytes that digits of `bits` bits each stand for. The first byte may have fewer digits.
 fn parse_digits(text: &str, bits: usize) -> Option<Vec<u8>> {
     text.as_bytes().rchunks(8 / bits).rev().map(|digits| parse_byte(digits, bits)).collect()
 }

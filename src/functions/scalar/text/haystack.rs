@@ -12,40 +12,40 @@ use memchr::memmem::Finder;
 
 use crate::functions::Call;
 
-/// How far one search goes.
-const REACH: usize = 1 << 14;
+/// How many bytes one search may go past the value that it is for.
+const MAX_LOOKAHEAD: usize = 1 << 14;
 
 /// Values that are out of order or far apart gain nothing, so at most this many bytes are searched
 /// for each of theirs.
 const MOST_WASTE: usize = 8;
 
-/// The first argument, if only that varies and some row has no NULL.
-pub(super) fn among_constants<'a>(call: &Call<'a>) -> Option<&'a StringViewArray> {
+/// The first argument, if all the others are constant and it is not, and some row has no NULL.
+pub(super) fn only_varying_text<'a>(call: &Call<'a>) -> Option<&'a StringViewArray> {
     let (texts, others) = call.args.split_first()?;
     let has_a_row = call.nulls().is_none_or(|nulls| nulls.null_count() < call.rows);
-    (!texts.is_constant && others.iter().all(|other| other.is_constant) && has_a_row)
-        .then(|| texts.array.as_string_view())
+    let only_texts_vary = !texts.is_constant && others.iter().all(|other| other.is_constant);
+    (only_texts_vary && has_a_row).then(|| texts.array.as_string_view())
 }
 
 /// Which of `texts` have `needle` in them and pass `test`. A NULL gives either answer.
-pub(super) fn holders(
+pub(super) fn rows_containing(
     texts: &StringViewArray,
     needle: &Finder,
     test: impl Fn(&str) -> bool,
 ) -> BooleanBuffer {
     let mut search =
-        Search { needle, buffer: 0, clear: 0..0, ends_at_a_match: false, credit: REACH };
+        Search { needle, buffer: 0, clear: 0..0, ends_at_a_match: false, budget: MAX_LOOKAHEAD };
     let views = texts.views();
     BooleanBuffer::collect_bool(texts.len(), |row| {
         let ByteView { length, buffer_index, offset, .. } = views[row].into();
-        let holds = if (length as usize) < needle.needle().len() || texts.is_null(row) {
+        let contains = if (length as usize) < needle.needle().len() || texts.is_null(row) {
             false
         } else if length <= MAX_INLINE_VIEW_LEN {
             needle.find(texts.value(row).as_bytes()).is_some()
         } else {
-            search.holds(texts, buffer_index, offset as usize..offset as usize + length as usize)
+            search.contains(texts, buffer_index, offset as usize..offset as usize + length as usize)
         };
-        holds && test(texts.value(row))
+        contains && test(texts.value(row))
     })
 }
 
@@ -55,21 +55,22 @@ struct Search<'a> {
     buffer: u32,
     /// No match starts in this part of the buffer.
     clear: Range<usize>,
+    /// Whether a match starts at `clear.end`. If not, the search just stopped there.
     ends_at_a_match: bool,
     /// How many bytes may yet be searched beyond the values themselves.
-    credit: usize,
+    budget: usize,
 }
 
 impl Search<'_> {
     /// `value` is at least as long as the needle.
     #[inline(always)]
-    fn holds(&mut self, texts: &StringViewArray, buffer: u32, value: Range<usize>) -> bool {
+    fn contains(&mut self, texts: &StringViewArray, buffer: u32, value: Range<usize>) -> bool {
         let last_start = value.end - self.needle.needle().len();
-        self.credit += value.len() * MOST_WASTE;
-        let is_known = buffer == self.buffer
-            && self.clear.start <= value.start
-            && (last_start < self.clear.end
-                || self.ends_at_a_match && value.start <= self.clear.end);
+        self.budget += value.len() * MOST_WASTE;
+        let starts_in_clear = buffer == self.buffer && self.clear.start <= value.start;
+        let is_all_clear = last_start < self.clear.end;
+        let next_match_is_known = self.ends_at_a_match && value.start <= self.clear.end;
+        let is_known = starts_in_clear && (is_all_clear || next_match_is_known);
         if !is_known {
             self.buffer = buffer;
             self.search(&texts.data_buffers()[buffer as usize], value);
@@ -78,10 +79,11 @@ impl Search<'_> {
     }
 
     fn search(&mut self, bytes: &[u8], value: Range<usize>) {
-        let ahead = &bytes[value.start..bytes.len().min(value.end + self.credit.min(REACH))];
+        let ahead =
+            &bytes[value.start..bytes.len().min(value.end + self.budget.min(MAX_LOOKAHEAD))];
         let found = self.needle.find(ahead);
         let passed = found.unwrap_or(ahead.len() + 1 - self.needle.needle().len());
-        self.credit = self.credit.saturating_sub(passed);
+        self.budget = self.budget.saturating_sub(passed);
         self.clear = value.start..value.start + passed;
         self.ends_at_a_match = found.is_some();
     }
@@ -106,7 +108,11 @@ mod tests {
         for texts in [&in_order, shuffled.as_string_view()] {
             for needle in &needles {
                 let expected = texts.iter().map(|text| text.unwrap().contains(needle)).collect();
-                assert_eq!(holders(texts, &Finder::new(needle), |_| true), expected, "{needle}");
+                assert_eq!(
+                    rows_containing(texts, &Finder::new(needle), |_| true),
+                    expected,
+                    "{needle}"
+                );
             }
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray};
 
 use super::edit::{lower, push_lower};
-use super::haystack::{among_constants, holders};
+use super::haystack::{only_varying_text, rows_containing};
 use super::prepared::Prepared;
 use super::wildcard::{Atom, Pattern};
 use crate::data::Type::{Boolean, Varchar};
@@ -29,14 +29,15 @@ pub(super) fn register(functions: &mut Scalars) {
     add("not_ilike_escape", 3, ilike::<false>, "The opposite of `ilike_escape`.");
 }
 
+/// LIKE or, if `WANTED` is false, NOT LIKE.
 fn like<const WANTED: bool>(call: &Call) -> Result<ArrayRef> {
     let text = call.reader(0);
     let mut pattern =
         Prepared::new(call, [1, 2], |[pattern, escape]| parse_like(pattern, escape, |c| c));
-    if let Some(texts) = among_constants(call) {
+    if let Some(texts) = only_varying_text(call) {
         let pattern = &*pattern.at(0)?;
         if let Some(needle) = pattern.needle() {
-            let matches = holders(texts, needle, |text| pattern.matches(text));
+            let matches = rows_containing(texts, needle, |text| pattern.matches(text));
             let answers = if WANTED { matches } else { !&matches };
             return Ok(Arc::new(BooleanArray::new(answers, call.nulls())));
         }
@@ -74,9 +75,12 @@ fn parse_like(pattern: &str, escape: &str, fold: fn(char) -> char) -> Result<Pat
     let mut atoms = Vec::new();
     while let Some(c) = chars.next() {
         match c {
-            _ if Some(c) == escape => atoms.push(Atom::Char(chars.next().ok_or_else(|| {
-                Error::value(format!("the pattern {} ends with its escape", quoted(pattern)))
-            })?)),
+            _ if Some(c) == escape => {
+                let escaped = chars.next().ok_or_else(|| {
+                    Error::value(format!("the pattern {} ends with its escape", quoted(pattern)))
+                })?;
+                atoms.push(Atom::Char(escaped));
+            }
             '%' => segments.push(mem::take(&mut atoms)),
             '_' => atoms.push(Atom::Any),
             _ => atoms.push(Atom::Char(c)),
@@ -117,6 +121,7 @@ fn parse_class(chars: &mut Chars) -> Option<Atom> {
             return Some(Atom::Class { ranges, is_negated });
         }
         let is_range = chars.as_str().starts_with('-') && !chars.as_str().starts_with("-]");
-        ranges.push(first..=if is_range { chars.nth(1)? } else { first });
+        let last = if is_range { chars.nth(1)? } else { first };
+        ranges.push(first..=last);
     }
 }

@@ -1,4 +1,12 @@
 //! Functions of text and blobs. Lengths and positions count Unicode code points.
+//!
+//! `slice` measures and cuts text, `edit` rewrites it, and `concat` joins it. `search` finds plain
+//! text, `like` matches the patterns of `wildcard`, and `regexp` matches the regular expressions
+//! that `re2` compiles. `format` fills templates, `display` draws sizes and bars, `encoding`
+//! converts to and from bytes, `paths` splits file paths, and `similarity` compares two texts.
+//!
+//! The kernels make their results with `build`, compile each pattern once with `prepared`, and
+//! search a whole column at a time with `haystack`.
 
 mod build;
 mod concat;

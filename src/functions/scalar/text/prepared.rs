@@ -10,6 +10,7 @@ pub(super) struct Prepared<'a, 'c, const N: usize, T, F> {
     indices: [usize; N],
     is_constant: bool,
     prepare: F,
+    /// The arguments that were last prepared, and what came of them.
     last: Option<([&'a str; N], T)>,
 }
 

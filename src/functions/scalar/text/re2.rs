@@ -52,28 +52,39 @@ impl Options {
     }
 }
 
+struct Compiled {
+    pattern: String,
+    options: Options,
+    regex: Rc<Regex>,
+}
+
 thread_local! {
     /// The most recently used comes last.
-    static CACHE: RefCell<Vec<(String, Options, Rc<Regex>)>> = const { RefCell::new(Vec::new()) };
+    static CACHE: RefCell<Vec<Compiled>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Regex>> {
     CACHE.with_borrow_mut(|cache| {
-        let entry = match cache.iter().position(|entry| entry.0 == pattern && entry.1 == options) {
+        let is_match = |entry: &Compiled| entry.pattern == pattern && entry.options == options;
+        let entry = match cache.iter().position(is_match) {
             Some(index) => cache.remove(index),
-            None => (pattern.to_owned(), options, Rc::new(build(pattern, options)?)),
+            None => {
+                let regex = Rc::new(build(pattern, options)?);
+                Compiled { pattern: pattern.to_owned(), options, regex }
+            }
         };
         if cache.len() == CACHE_SIZE {
             cache.remove(0);
         }
-        Ok(cache.push_mut(entry).2.clone())
+        Ok(cache.push_mut(entry).regex.clone())
     })
 }
 
 fn build(pattern: &str, options: Options) -> Result<Regex> {
     let mut source = if options.is_literal { regex::escape(pattern) } else { translate(pattern) };
     if options.is_anchored {
-        // The group around it would balance the parentheses of `a)|(b`.
+        // The group that is put around the pattern would make the broken `a)|(b` valid, so the
+        // pattern is first compiled alone.
         if source.contains(')') {
             build(pattern, Options { is_anchored: false, ..options })?;
         }
@@ -155,7 +166,7 @@ impl Translator<'_> {
                 self.out.push_str(&regex::escape(quoted));
                 self.rest = rest;
             }
-            // A lone digit would be a backreference. `\8` has the crate refuse it as one.
+            // A lone digit would be a backreference. `\8` makes the crate refuse it as one.
             Some('1'..='9') if !self.rest.starts_with(|c: char| c.is_digit(8)) => {
                 self.out.push_str(r"\8");
             }
@@ -180,7 +191,9 @@ impl Translator<'_> {
                 return self.out.push(c);
             }
             is_first = false;
-            if self.class_item(c) && self.rest.starts_with('-') && !self.rest.starts_with("-]") {
+            let is_single = self.class_item(c);
+            let starts_range = self.rest.starts_with('-') && !self.rest.starts_with("-]");
+            if is_single && starts_range {
                 self.copy(1);
                 if let Some(end) = self.next() {
                     self.class_item(end);
@@ -191,6 +204,7 @@ impl Translator<'_> {
 
     /// Translates the item that starts with `c`, and says whether it is a single character.
     fn class_item(&mut self, c: char) -> bool {
+        // The length of the `:alpha:]` in a named class, `[:alpha:]`.
         let name_end = |rest: &str| {
             let after =
                 rest.strip_prefix(':')?.trim_start_matches(|c: char| c == '^' || c.is_alphabetic());

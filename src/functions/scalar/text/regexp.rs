@@ -64,6 +64,13 @@ pub(super) fn register(functions: &mut Scalars) {
     );
 }
 
+/// Where a match is in its text, in bytes.
+#[derive(Clone, Copy)]
+struct Match {
+    start: usize,
+    end: usize,
+}
+
 /// A regular expression, and room for the groups of one match.
 struct Matcher {
     regex: Rc<Regex>,
@@ -78,17 +85,21 @@ impl Matcher {
     }
 
     /// The first match at or after `from`. Groups cost more, so are found only if needed.
-    fn find(&mut self, text: &str, from: usize, needs_groups: bool) -> Option<(usize, usize)> {
-        let found = match needs_groups {
-            true => self.regex.captures_read_at(&mut self.groups, text, from),
-            false => self.regex.find_at(text, from),
+    fn find(&mut self, text: &str, from: usize, needs_groups: bool) -> Option<Match> {
+        let found = if needs_groups {
+            self.regex.captures_read_at(&mut self.groups, text, from)
+        } else {
+            self.regex.find_at(text, from)
         };
-        found.map(|found| (found.start(), found.end()))
+        found.map(|found| Match { start: found.start(), end: found.end() })
     }
 
     /// Group `number` of the match just `found`, if it took part.
-    fn group<'a>(&self, text: &'a str, found: (usize, usize), number: usize) -> Option<&'a str> {
-        let (start, end) = if number == 0 { found } else { self.groups.get(number)? };
+    fn group<'a>(&self, text: &'a str, found: Match, number: usize) -> Option<&'a str> {
+        if number == 0 {
+            return Some(&text[found.start..found.end]);
+        }
+        let (start, end) = self.groups.get(number)?;
         Some(&text[start..end])
     }
 
@@ -103,7 +114,7 @@ impl Matcher {
 }
 
 /// The offset of the character after the one at `offset`, if `offset` is not the end.
-fn step(text: &str, offset: usize) -> Option<usize> {
+fn next_char_offset(text: &str, offset: usize) -> Option<usize> {
     text[offset..].chars().next().map(|c| offset + c.len_utf8())
 }
 
@@ -162,12 +173,10 @@ fn replace(call: &Call) -> Result<ArrayRef> {
         let needs_groups = pieces.iter().any(|piece| matches!(piece, Piece::Group(1..)));
         let mut from = Some(0);
         let mut last_end = None;
-        while let Some(found @ (start, end)) =
-            from.and_then(|at| matcher.find(text, at, needs_groups))
-        {
+        while let Some(found) = from.and_then(|at| matcher.find(text, at, needs_groups)) {
             // An empty match straight after another match does not count.
-            if last_end != Some(end) {
-                out.push_str(&text[last_end.unwrap_or(0)..start]);
+            if last_end != Some(found.end) {
+                out.push_str(&text[last_end.unwrap_or(0)..found.start]);
                 for piece in pieces.iter() {
                     out.push_str(match piece {
                         Piece::Text(text) => text,
@@ -175,7 +184,7 @@ fn replace(call: &Call) -> Result<ArrayRef> {
                     });
                     check_size(out.len())?;
                 }
-                last_end = Some(end);
+                last_end = Some(found.end);
             }
             from = resume_after(text, found).filter(|_| matcher.options.is_global);
         }
@@ -185,8 +194,8 @@ fn replace(call: &Call) -> Result<ArrayRef> {
 }
 
 /// Where to look for the match after this one.
-fn resume_after(text: &str, (start, end): (usize, usize)) -> Option<usize> {
-    if start == end { step(text, end) } else { Some(end) }
+fn resume_after(text: &str, Match { start, end }: Match) -> Option<usize> {
+    if start == end { next_char_offset(text, end) } else { Some(end) }
 }
 
 /// Reads the group number, which is the third argument if that is a number.
@@ -274,17 +283,18 @@ fn extract_all(call: &Call) -> Result<ArrayRef> {
 /// A NULL pattern leaves the text whole. An empty match at a part's start cuts one character.
 fn split(call: &Call) -> Result<ArrayRef> {
     let mut matcher = Prepared::new(call, [1, 2], matcher);
-    let unsplit = call.args[1].nulls(call.rows);
+    let null_patterns = call.args[1].nulls(call.rows);
     map_parts(call, call.args[0].nulls(call.rows), |row, text, parts| {
         let mut from = 0;
-        if is_valid(&unsplit, row) {
+        if is_valid(&null_patterns, row) {
             let matcher = matcher.at(row)?;
             if text.is_empty() && matcher.regex.is_match(text) {
                 return Ok(());
             }
-            while let Some((mut start, mut end)) = matcher.find(text, from, false) {
+            while let Some(Match { mut start, mut end }) = matcher.find(text, from, false) {
                 if end == from {
-                    let Some(next) = step(text, from).filter(|&next| next < text.len()) else {
+                    let Some(next) = next_char_offset(text, from).filter(|&next| next < text.len())
+                    else {
                         break;
                     };
                     start = next;

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray};
 use memchr::memmem::Finder;
 
 use super::build::{check_size, map_part, map_parts, rewrite};
-use super::haystack::{among_constants, holders};
+use super::haystack::{only_varying_text, rows_containing};
 use super::prepared::Prepared;
 use super::slice::{Chars, Unit};
 use crate::Result;
@@ -53,8 +53,8 @@ fn finder([needle]: [&str; 1]) -> Result<Finder<'_>> {
 fn contains(call: &Call) -> Result<ArrayRef> {
     let text = call.reader::<&str>(0);
     let mut needle = Prepared::new(call, [1], finder);
-    if let Some(texts) = among_constants(call) {
-        let answers = holders(texts, needle.at(0)?, |_| true);
+    if let Some(texts) = only_varying_text(call) {
+        let answers = rows_containing(texts, needle.at(0)?, |_| true);
         return Ok(Arc::new(BooleanArray::new(answers, call.nulls())));
     }
     call.map_rows(|row| Ok(needle.at(row)?.find(text(row).as_bytes()).is_some()))
@@ -105,11 +105,12 @@ fn each_part<'a>(text: &'a str, separator: &Finder, mut visit: impl FnMut(&'a st
 /// A NULL separator leaves the text whole.
 fn split(call: &Call) -> Result<ArrayRef> {
     let mut separator = Prepared::new(call, [1], finder);
-    let unsplit = call.args[1].nulls(call.rows);
+    let null_separators = call.args[1].nulls(call.rows);
     map_parts(call, call.args[0].nulls(call.rows), |row, text, parts| {
-        match is_valid(&unsplit, row) {
-            true => each_part(text, separator.at(row)?, |part| parts.push(part)),
-            false => parts.push(text),
+        if is_valid(&null_separators, row) {
+            each_part(text, separator.at(row)?, |part| parts.push(part));
+        } else {
+            parts.push(text);
         }
         Ok(())
     })

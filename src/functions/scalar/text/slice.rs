@@ -153,7 +153,9 @@ fn substring<U: Unit>(call: &Call) -> Result<ArrayRef> {
             position => U::count(text) as i64 + position,
         };
         let to = length.as_ref().map_or(i64::MAX, |length| from.saturating_add(length(row)));
-        Ok(U::cut(text, from.min(to).max(0) as usize..from.max(to).max(0) as usize))
+        let start = from.min(to).max(0) as usize;
+        let end = from.max(to).max(0) as usize;
+        Ok(U::cut(text, start..end))
     })
 }
 
@@ -193,9 +195,9 @@ fn trim<const START: bool, const END: bool>(call: &Call) -> Result<ArrayRef> {
     let unwanted = (call.args.len() > 1).then(|| call.reader::<&str>(1));
     map_part(call, |row, text| {
         let unwanted = unwanted.as_ref().map(|unwanted| unwanted(row));
-        let goes = |c| unwanted.map_or_else(|| is_space(c), |unwanted| unwanted.contains(c));
-        let text = if START { text.trim_start_matches(goes) } else { text };
-        Ok(if END { text.trim_end_matches(goes) } else { text })
+        let is_trimmed = |c| unwanted.map_or_else(|| is_space(c), |unwanted| unwanted.contains(c));
+        let text = if START { text.trim_start_matches(is_trimmed) } else { text };
+        Ok(if END { text.trim_end_matches(is_trimmed) } else { text })
     })
 }
 

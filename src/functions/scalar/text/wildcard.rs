@@ -95,6 +95,7 @@ impl Segment {
 /// The text after the leftmost match of `atoms`, found 64 atoms at a time: bit `i` of the state
 /// says whether the first `i + 1` atoms match up to here.
 fn shift_and<'a>(atoms: &[Atom], text: &'a str) -> Option<&'a str> {
+    // Bit `i` of the mask for `c` says whether atom `i` matches `c`.
     let accepting = |c: char| -> Vec<u64> {
         let bit = |word: u64, atom: &Atom| word << 1 | u64::from(atom.matches(c));
         atoms.chunks(64).map(|atoms| atoms.iter().rfold(0, bit)).collect()
@@ -104,8 +105,11 @@ fn shift_and<'a>(atoms: &[Atom], text: &'a str) -> Option<&'a str> {
     let last = atoms.len() - 1;
     for (offset, c) in text.char_indices() {
         let mut carry = 1;
-        for (word, mask) in state.iter_mut().zip(&*masks.entry(c).or_insert_with(|| accepting(c))) {
-            (*word, carry) = ((*word << 1 | carry) & mask, *word >> 63);
+        let mask_words = masks.entry(c).or_insert_with(|| accepting(c));
+        for (word, mask) in state.iter_mut().zip(&*mask_words) {
+            let top_bit = *word >> 63;
+            *word = (*word << 1 | carry) & mask;
+            carry = top_bit;
         }
         if state[last / 64] >> (last % 64) & 1 == 1 {
             return Some(&text[offset + c.len_utf8()..]);

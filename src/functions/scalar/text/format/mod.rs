@@ -99,12 +99,14 @@ impl<'a> Template<'a> {
         while self.eat("hlLjzt").is_some() {}
         spec.kind = Some(self.next().ok_or_else(|| self.broken("ends inside a field"))?);
         match (has_point, precision, spec.kind) {
+            // In `%.d` the point separates the thousands.
             (true, None, Some('d' | 'i')) => spec.thousands = Some('.'),
             _ => spec.precision = has_point.then(|| precision.unwrap_or(0)),
         }
         Ok(spec)
     }
 
+    /// Reads a width or a precision: digits, or `*` for the next value.
     fn printf_size(&mut self) -> Result<Option<usize>> {
         if self.eat("*").is_some() { self.size(None).map(Some) } else { Ok(self.number()) }
     }
@@ -129,9 +131,9 @@ impl<'a> Template<'a> {
 
     fn format_spec(&mut self) -> Result<Spec> {
         let mut spec = Spec::default();
-        if !self.rest.starts_with('}')
-            && self.rest.chars().nth(1).is_some_and(|c| "<>^=".contains(c))
-        {
+        // In `{:*>8}`, the character before the alignment is the fill.
+        let aligns_next = self.rest.chars().nth(1).is_some_and(|c| "<>^=".contains(c));
+        if aligns_next && !self.rest.starts_with('}') {
             spec.fill = self.next();
         }
         spec.align = self.eat("<>^=").map(|align| match align {
@@ -163,6 +165,7 @@ impl<'a> Template<'a> {
         self.eat(",_'t").and_then(|mark| if mark == 't' { self.next() } else { Some(mark) })
     }
 
+    /// Reads a width or a precision: digits, or a field such as `{}` that names a value.
     fn format_size(&mut self) -> Result<Option<usize>> {
         if self.eat("{").is_none() {
             return Ok(self.number());

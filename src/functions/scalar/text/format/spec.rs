@@ -79,12 +79,12 @@ impl Spec {
     }
 
     fn write_integer(&self, number: i128, out: &mut String) {
-        let size = number.unsigned_abs();
+        let magnitude = number.unsigned_abs();
         let (radix, digits) = match self.kind {
-            Some('x' | 'X') => ("0x", format!("{size:x}")),
-            Some('b' | 'B') => ("0b", format!("{size:b}")),
-            Some('o') => (if size == 0 { "" } else { "0" }, format!("{size:o}")),
-            _ => ("", size.to_string()),
+            Some('x' | 'X') => ("0x", format!("{magnitude:x}")),
+            Some('b' | 'B') => ("0b", format!("{magnitude:b}")),
+            Some('o') => (if magnitude == 0 { "" } else { "0" }, format!("{magnitude:o}")),
+            _ => ("", magnitude.to_string()),
         };
         let zeros = "0".repeat(self.precision.unwrap_or(0).saturating_sub(digits.len()));
         let radix = if self.is_alternate { radix } else { "" };
@@ -92,23 +92,22 @@ impl Spec {
     }
 
     fn write_float(&self, number: f64, out: &mut String) -> Result<()> {
-        let size = number.abs();
+        let magnitude = number.abs();
         let precision = self.precision.unwrap_or(DEFAULT_PRECISION);
         if precision > MAX_FLOAT_PRECISION {
             return Err(Error::limit("a number cannot be written with more than 10,000 places"));
         }
         let mut digits = match self.kind.map(|kind| kind.to_ascii_lowercase()) {
-            _ if size.is_nan() => "nan".to_owned(),
-            _ if size.is_infinite() => "inf".to_owned(),
-            Some('f') => format!("{size:.precision$}"),
-            Some('e') => with_exponent(scientific(size, Some(precision))),
+            _ if magnitude.is_nan() => "nan".to_owned(),
+            _ if magnitude.is_infinite() => "inf".to_owned(),
+            Some('f') => format!("{magnitude:.precision$}"),
+            Some('e') => Scientific::of(magnitude, Some(precision)).text(),
             None if self.precision.is_none_or(|precision| precision == 0) => {
-                match scientific(size, None) {
-                    (_, -4..SHORTEST_EXPONENT) => size.to_string(),
-                    parts => with_exponent(parts),
-                }
+                let shortest = Scientific::of(magnitude, None);
+                let is_plain = (-4..SHORTEST_EXPONENT).contains(&shortest.exponent);
+                if is_plain { magnitude.to_string() } else { shortest.text() }
             }
-            _ => self.significant(size, precision.max(1)),
+            _ => self.significant(magnitude, precision.max(1)),
         };
         if digits.bytes().all(|byte| byte.is_ascii_digit()) {
             match self.kind {
@@ -122,15 +121,18 @@ impl Spec {
     }
 
     /// C's `%g`: `count` significant digits, with an exponent only if the number needs one.
-    fn significant(&self, size: f64, count: usize) -> String {
-        let trimmed = |digits: String| match digits.contains('.') && !self.is_alternate {
-            true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-            false => digits,
+    fn significant(&self, magnitude: f64, count: usize) -> String {
+        let trimmed = |digits: String| {
+            if digits.contains('.') && !self.is_alternate {
+                digits.trim_end_matches('0').trim_end_matches('.').to_owned()
+            } else {
+                digits
+            }
         };
-        let (mantissa, exponent) = scientific(size, Some(count - 1));
+        let Scientific { mantissa, exponent } = Scientific::of(magnitude, Some(count - 1));
         match usize::try_from(count as i32 - 1 - exponent) {
-            Ok(places) if exponent >= -4 => trimmed(format!("{size:.places$}")),
-            _ => with_exponent((trimmed(mantissa), exponent)),
+            Ok(places) if exponent >= -4 => trimmed(format!("{magnitude:.places$}")),
+            _ => Scientific { mantissa: trimmed(mantissa), exponent }.text(),
         }
     }
 
@@ -152,13 +154,14 @@ impl Spec {
 
     fn pad(&self, prefix: &str, body: &str, align: Align, fill: Option<char>, out: &mut String) {
         let room = self.width.saturating_sub(prefix.len() + Chars::count(body));
-        let (before, between) = match align {
-            Align::Left => (0, 0),
-            Align::Right => (room, 0),
-            Align::Center => (room / 2, 0),
-            Align::AfterSign => (0, room),
+        let before = match align {
+            Align::Left | Align::AfterSign => 0,
+            Align::Right => room,
+            Align::Center => room / 2,
         };
-        for (count, text) in [(before, prefix), (between, body), (room - before - between, "")] {
+        let between = if align == Align::AfterSign { room } else { 0 };
+        let after = room - before - between;
+        for (count, text) in [(before, prefix), (between, body), (after, "")] {
             out.extend(repeat_n(fill.unwrap_or(' '), count));
             out.push_str(text);
         }
@@ -177,15 +180,24 @@ fn misfit(kind: char, value: Value) -> Error {
     )
 }
 
-/// The mantissa, to `places` or in its shortest form, and the exponent of a finite number.
-fn scientific(size: f64, places: Option<usize>) -> (String, i32) {
-    let text = places.map_or_else(|| format!("{size:e}"), |places| format!("{size:.places$e}"));
-    let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-    (mantissa.to_owned(), exponent.parse().unwrap_or(0))
+/// A finite number in scientific notation.
+struct Scientific {
+    mantissa: String,
+    exponent: i32,
 }
 
-fn with_exponent((mantissa, exponent): (String, i32)) -> String {
-    format!("{mantissa}e{exponent:+03}")
+impl Scientific {
+    /// The mantissa has `places` decimal places, or else as few as it needs.
+    fn of(magnitude: f64, places: Option<usize>) -> Self {
+        let text = places
+            .map_or_else(|| format!("{magnitude:e}"), |places| format!("{magnitude:.places$e}"));
+        let (mantissa, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+        Self { mantissa: mantissa.to_owned(), exponent: exponent.parse().unwrap_or(0) }
+    }
+
+    fn text(&self) -> String {
+        format!("{}e{:+03}", self.mantissa, self.exponent)
+    }
 }
 
 /// `digits` with `mark` between the thousands. If that is a point, the decimal point is a comma.
