@@ -1,23 +1,27 @@
 //! A batch as the bytes of an Arrow stream, in the engine's own layouts, for spills and
 //! checkpoints.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Field, Schema};
 use arrow::error::ArrowError;
-use arrow::ipc::Message;
-use arrow::ipc::convert::try_fb_to_schema;
-use arrow::ipc::reader::read_record_batch;
+use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 
-use super::Batch;
-use super::ipc_metadata::parse_message;
+use super::{Batch, check_ipc_depth};
+use crate::Result;
 
 impl Batch {
-    /// Its columns have no names.
+    /// Appends the batch to `bytes`, as a stream that [`decode_batch`] reads.
+    pub fn encode_into(self, bytes: &mut Vec<u8>) -> Result<()> {
+        let batch = self.into_record_batch()?;
+        check_ipc_depth(batch.schema_ref())?;
+        Ok(write_stream(&batch, bytes)?)
+    }
+
+    /// The same rows, compacted, in columns that have no names.
     pub fn into_record_batch(self) -> Result<RecordBatch, ArrowError> {
         let Self { columns, rows } = self.compact();
         let fields = columns.iter().map(|column| Field::new("", column.data_type().clone(), true));
@@ -37,40 +41,21 @@ impl From<RecordBatch> for Batch {
     }
 }
 
-/// Adds the stream to `bytes`.
+/// As [`Batch::encode_into`], for a batch whose columns have names.
 pub(crate) fn encode_batch(batch: &RecordBatch, bytes: &mut Vec<u8>) -> Result<(), ArrowError> {
+    check_ipc_depth(batch.schema_ref()).map_err(|error| ArrowError::ExternalError(error.into()))?;
+    write_stream(batch, bytes)
+}
+
+fn write_stream(batch: &RecordBatch, bytes: &mut Vec<u8>) -> Result<(), ArrowError> {
     let mut writer = StreamWriter::try_new(bytes, batch.schema_ref())?;
     writer.write(batch).and_then(|()| writer.finish())
 }
 
 /// The batch keeps `bytes`, and does not copy them.
 pub(crate) fn decode_batch(bytes: Vec<u8>) -> Result<RecordBatch, ArrowError> {
-    let stream = Buffer::from_vec(bytes);
-    let (first, rest) = split_message(stream.as_slice()).ok_or_else(unreadable)?;
-    let (second, body) = split_message(rest).ok_or_else(unreadable)?;
-    let schema = try_fb_to_schema(first.header_as_schema().ok_or_else(unreadable)?)?;
-    read_record_batch(
-        &stream.slice(stream.len() - body.len()),
-        second.header_as_record_batch().ok_or_else(unreadable)?,
-        Arc::new(schema),
-        &HashMap::new(),
-        None,
-        &second.version(),
-    )
-}
-
-/// The message that `bytes` start with, and what follows it. Arrow's own readers would refuse the
-/// schema of a type nested some 60 deep, which its writer takes.
-fn split_message(bytes: &[u8]) -> Option<(Message<'_>, &[u8])> {
-    /// The mark that comes before the length of a message.
-    const CONTINUATION: &[u8] = &[0xff; 4];
-    let (length, rest) = bytes.strip_prefix(CONTINUATION)?.split_first_chunk::<4>()?;
-    let (message, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
-    Some((parse_message(message, usize::MAX).ok()?, rest))
-}
-
-fn unreadable() -> ArrowError {
-    ArrowError::IpcError("the stream is not a schema and a batch".to_owned())
+    let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
+    batch.ok_or_else(|| ArrowError::IpcError("the stream has no batch".to_owned()))
 }
 
 #[cfg(test)]
@@ -78,23 +63,43 @@ mod tests {
     use arrow::buffer::OffsetBuffer;
 
     use super::*;
+    use crate::ErrorKind;
     use crate::data::{array_of, list_array};
-    use crate::pipeline::with_deep_stack;
+
+    fn nested_lists(depth: usize) -> Batch {
+        let text = array_of([Some("a text too long to be inline")]);
+        let in_a_list = |inner, _| list_array(OffsetBuffer::from_lengths([1]), inner, None);
+        Batch::new(vec![(0..depth).fold(text, in_a_list)], 1)
+    }
 
     #[test]
-    fn a_batch_comes_back_however_deep_its_types_are() {
-        with_deep_stack(|| {
-            let deep = (0..100)
-                .fold(array_of([Some("a text too long to be inline")]), |inner, _| {
-                    list_array(OffsetBuffer::from_lengths([1]), inner, None)
-                });
-            let deep = Batch::new(vec![deep], 1);
-            for batch in [deep.slice(0, 0), deep, Batch::unit()] {
-                let stored = batch.into_record_batch().unwrap();
-                let mut bytes = Vec::new();
-                encode_batch(&stored, &mut bytes).unwrap();
-                assert_eq!(decode_batch(bytes).unwrap(), stored);
-            }
-        });
+    fn a_batch_nested_60_deep_comes_back() {
+        for batch in [nested_lists(60), nested_lists(60).slice(0, 0), Batch::unit()] {
+            let stored = batch.into_record_batch().unwrap();
+            let mut bytes = Vec::new();
+            encode_batch(&stored, &mut bytes).unwrap();
+            assert_eq!(decode_batch(bytes).unwrap(), stored);
+        }
+    }
+
+    #[test]
+    fn a_deeper_batch_is_refused_since_arrow_could_not_read_it() {
+        let error = nested_lists(61).encode_into(&mut Vec::new()).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Limit);
+
+        let too_deep = nested_lists(61).into_record_batch().unwrap();
+        assert!(encode_batch(&too_deep, &mut Vec::new()).is_err());
+        let mut unchecked = Vec::new();
+        write_stream(&too_deep, &mut unchecked).unwrap();
+        assert!(decode_batch(unchecked).is_err());
+    }
+
+    #[test]
+    fn decoding_does_not_copy_the_body() {
+        let mut bytes = Vec::new();
+        Batch::new(vec![array_of([Some(7_i64)])], 1).encode_into(&mut bytes).unwrap();
+        let stream = bytes.as_ptr_range();
+        let values = decode_batch(bytes).unwrap().column(0).to_data();
+        assert!(stream.contains(&values.buffers()[0].as_ptr()));
     }
 }

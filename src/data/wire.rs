@@ -4,7 +4,7 @@ use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Batch, Vector, decode_batch, encode_batch};
+use super::{Batch, Vector, decode_batch};
 use crate::{Error, Result};
 
 pub(crate) fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
@@ -19,7 +19,7 @@ impl Batch {
     /// An Arrow IPC stream.
     pub fn into_bytes(self) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        encode_batch(&self.into_record_batch()?, &mut bytes)?;
+        self.encode_into(&mut bytes)?;
         Ok(bytes)
     }
 

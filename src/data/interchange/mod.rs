@@ -18,6 +18,7 @@ mod views;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray};
+use arrow::datatypes::{DataType, FieldRef};
 pub(crate) use export::{export_batch, export_schema};
 pub(crate) use import::{import_array, import_fields, import_type};
 pub(crate) use views::view_at;
@@ -39,6 +40,22 @@ pub(crate) const JSON_EXTENSION: &str = "arrow.json";
 pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 
 const UUID_BYTES: i32 = 16;
+
+/// The fields of the arrays that an array of this type is made of, in the order of an IPC batch.
+pub(crate) fn children(data_type: &DataType) -> Vec<&FieldRef> {
+    match data_type {
+        DataType::List(item)
+        | DataType::LargeList(item)
+        | DataType::ListView(item)
+        | DataType::LargeListView(item)
+        | DataType::FixedSizeList(item, _)
+        | DataType::Map(item, _) => vec![item],
+        DataType::Struct(members) => members.iter().collect(),
+        DataType::Union(variants, _) => variants.iter().map(|(_, variant)| variant).collect(),
+        DataType::RunEndEncoded(ends, values) => vec![ends, values],
+        _ => Vec::new(),
+    }
+}
 
 /// Converts every value of `array`, failing with `refuse(value)` at the first that gives `None`.
 fn convert<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use crate::data::{Batch, Type, encode_batch};
+use crate::data::{Batch, Type};
 use crate::pipeline::Run;
 use crate::storage::Object;
 use crate::storage::disk::scratch_file;
@@ -36,7 +36,7 @@ impl SpillFile {
     pub fn write(&mut self, batch: Batch) -> Result<Block> {
         let rows = batch.rows;
         self.buffer.clear();
-        encode_batch(&batch.into_record_batch()?, &mut self.buffer)?;
+        batch.encode_into(&mut self.buffer)?;
         self.write_buffer(rows)
     }
 

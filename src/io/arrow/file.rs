@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::column::{Body, Columns};
 use super::index::{Block, DictionaryBlock, Index, misplaced};
-use super::message::{IpcSchema, Message, damaged, truncated};
+use super::message::{IpcSchema, Message, cannot_open, damaged, truncated};
 use crate::storage::StoredFile;
 use crate::{Error, Result};
 
@@ -54,7 +54,7 @@ impl IpcFile {
             let contents = Contents::read(file, path)?;
             Ok(Self { estimated_rows: contents.estimate_rows()?, contents: Arc::new(contents) })
         };
-        open().map_err(|cause: io::Error| Error::file(path, cause))
+        open().map_err(|cause| cannot_open(path, cause))
     }
 
     pub fn schema(&self) -> &SchemaRef {

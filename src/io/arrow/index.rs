@@ -5,10 +5,9 @@ use std::io::{self, BufReader, Read};
 use arrow::ipc;
 
 use super::message::{
-    IpcSchema, MAGIC, MAX_DEPTH, Message, damaged, invalid, is_arrow, non_negative, not_arrow,
-    truncated,
+    IpcSchema, MAGIC, Message, damaged, invalid, is_arrow, non_negative, not_arrow, truncated,
+    unverified,
 };
-use crate::data::ipc_metadata::parse_footer;
 use crate::storage::StoredFile;
 
 /// Enough for the header of a batch of some dozens of columns to take one read.
@@ -83,7 +82,7 @@ impl Index {
 
     fn from_footer(file: &StoredFile, first_message: u64, length: u64) -> io::Result<Self> {
         let (footer_start, footer) = read_footer(file, length)?;
-        let footer = parse_footer(&footer, MAX_DEPTH).map_err(damaged)?;
+        let footer = ipc::root_as_footer(&footer).map_err(unverified)?;
         let schema = footer.schema().ok_or_else(|| damaged("the footer has no schema"))?;
         let schema = IpcSchema::parse(schema)?;
         let block = |block: &ipc::Block| {

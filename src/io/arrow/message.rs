@@ -11,7 +11,9 @@ use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
 use arrow::ipc::{self, CompressionType, MetadataVersion};
 use foldhash::HashMap;
 
-use crate::data::ipc_metadata::parse_message;
+pub(in crate::io) use crate::data::interchange::children;
+use crate::data::too_deep_for_ipc;
+use crate::{Error, ErrorKind};
 
 /// What the file form starts and ends with.
 pub(super) const MAGIC: &[u8] = b"ARROW1";
@@ -21,9 +23,6 @@ const CONTINUATION: [u8; 4] = [0xff; 4];
 
 /// The most memory that is set aside on the word of a header alone.
 pub(super) const TRUSTED_BYTES: usize = 64 << 20;
-
-/// How deep metadata may be nested: enough for the types that JSON files give.
-pub(super) const MAX_DEPTH: usize = 300;
 
 /// Whether `head`, the first 6 or more bytes of some input, starts either form of Arrow IPC.
 pub(in crate::io) fn is_arrow(head: &[u8]) -> bool {
@@ -37,6 +36,23 @@ pub(super) fn invalid(cause: impl Into<String>) -> io::Error {
 pub(super) fn damaged(cause: impl Display) -> io::Error {
     // The flatbuffer verifier appends a trace of many lines.
     invalid(format!("damaged Arrow data: {}", cause.to_string().lines().next().unwrap_or_default()))
+}
+
+/// The error for metadata that Arrow's verifier refuses.
+pub(super) fn unverified(cause: impl Display) -> io::Error {
+    // The type of `cause` is from a crate that Arrow does not export, so only its text can be read.
+    let is_too_deep = cause.to_string().contains("depth limit");
+    if is_too_deep { io::Error::other(too_deep_for_ipc()) } else { damaged(cause) }
+}
+
+/// The error for a schema that cannot be read from `path`. A limit keeps its kind.
+pub(super) fn cannot_open(path: &str, cause: io::Error) -> Error {
+    match cause.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+        Some(limit) if limit.kind() == ErrorKind::Limit => {
+            limit.clone().within(path).about_file(path)
+        }
+        _ => Error::file(path, cause),
+    }
 }
 
 pub(super) fn truncated() -> io::Error {
@@ -140,7 +156,7 @@ impl Message {
     }
 
     fn parse(bytes: &[u8]) -> io::Result<Self> {
-        let message = parse_message(bytes, MAX_DEPTH).map_err(damaged)?;
+        let message = ipc::root_as_message(bytes).map_err(unverified)?;
         if message.version() < MetadataVersion::V4 {
             return Err(invalid("Arrow data from before version 0.8 is not supported"));
         }
@@ -210,22 +226,6 @@ impl IpcSchema {
 #[expect(deprecated, reason = "Arrow offers no other way to learn the id that it parsed")]
 pub(super) fn dictionary_id(field: &FieldRef) -> i64 {
     field.dict_id().unwrap_or_default()
-}
-
-/// The fields whose arrays follow an array of this type in a batch.
-pub(in crate::io) fn children(data_type: &DataType) -> Vec<&FieldRef> {
-    match data_type {
-        DataType::List(item)
-        | DataType::LargeList(item)
-        | DataType::ListView(item)
-        | DataType::LargeListView(item)
-        | DataType::FixedSizeList(item, _)
-        | DataType::Map(item, _) => vec![item],
-        DataType::Struct(members) => members.iter().collect(),
-        DataType::Union(variants, _) => variants.iter().map(|(_, variant)| variant).collect(),
-        DataType::RunEndEncoded(ends, values) => vec![ends, values],
-        _ => Vec::new(),
-    }
 }
 
 /// The size of one array of a batch.

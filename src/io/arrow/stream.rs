@@ -11,7 +11,7 @@ use foldhash::HashMap;
 
 use super::column::{Body, Columns};
 use super::message::{
-    IpcSchema, MAGIC, Message, damaged, is_arrow, not_arrow, read_exactly, read_up_to,
+    IpcSchema, MAGIC, Message, cannot_open, damaged, is_arrow, not_arrow, read_exactly, read_up_to,
 };
 use crate::{Error, Result};
 
@@ -24,7 +24,7 @@ pub(in crate::io) struct IpcStream {
 impl IpcStream {
     /// Reads the schema from `reader`, and not a byte more. Errors name it as `path`.
     pub fn open(mut reader: Box<dyn Read + Send>, path: &str) -> Result<Self> {
-        let failed = |cause| Error::file(path, cause);
+        let failed = |cause| cannot_open(path, cause);
         let head = read_up_to(&mut reader, MAGIC.len()).map_err(failed)?;
         if !is_arrow(&head) {
             return Err(failed(not_arrow(&head)));

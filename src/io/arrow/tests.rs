@@ -4,15 +4,18 @@ use std::io::{Cursor, Write};
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{Int8Type, Schema};
 use arrow::ipc::CompressionType;
 use arrow::ipc::writer::{DictionaryHandling, FileWriter, IpcWriteOptions, StreamWriter};
 
+use super::writer::IpcEncoder;
 use super::{IpcFile, IpcStream, is_arrow};
 use crate::data::interchange::tests::samples;
 use crate::data::interchange::{import_array, import_type};
+use crate::data::list_array;
 use crate::storage::StoredFile;
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 const CODECS: [Option<CompressionType>; 3] =
     [None, Some(CompressionType::LZ4_FRAME), Some(CompressionType::ZSTD)];
@@ -109,6 +112,34 @@ fn dictionaries_grow_and_are_replaced() {
     assert_reads_as(&stream_form(&batches, deltas.clone()), &batches);
     assert_reads_as(&stream_form(&batches, compressed(None)), &batches);
     assert_reads_as(&file_form(&batches[..2], deltas), &batches[..2]);
+}
+
+#[test]
+fn reading_and_writing_stop_at_the_same_depth() {
+    let nested = |leaf: &ArrayRef, depth| {
+        let in_a_list = |inner, _| list_array(OffsetBuffer::from_lengths([1]), inner, None);
+        [batch_of([(0..depth).fold(leaf.clone(), in_a_list)])]
+    };
+    let number: ArrayRef = Arc::new(Int64Array::from(vec![7]));
+    let dictionary: ArrayRef = Arc::new(DictionaryArray::<Int8Type>::from_iter(["a"]));
+    for (leaf, limit) in [(number, 60), (dictionary, 59)] {
+        let deepest = nested(&leaf, limit);
+        assert!(IpcEncoder::new(deepest[0].schema()).is_ok());
+        for bytes in both_forms(&deepest, compressed(None)) {
+            assert_reads_as(&bytes, &deepest);
+        }
+
+        let too_deep = nested(&leaf, limit + 1);
+        let refusal = IpcEncoder::new(too_deep[0].schema()).err().unwrap();
+        assert_eq!(refusal.downcast::<Error>().unwrap().kind(), ErrorKind::Limit);
+        for bytes in both_forms(&too_deep, compressed(None)) {
+            for read in [read_file, read_pipe] {
+                let error = read(&bytes).unwrap_err();
+                assert_eq!(error.kind(), ErrorKind::Limit);
+                assert!(error.message().starts_with("t.arrow: a type can be nested at most 60"));
+            }
+        }
+    }
 }
 
 #[test]

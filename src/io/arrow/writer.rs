@@ -11,6 +11,7 @@ use arrow::error::ArrowError;
 use arrow::ipc::writer::StreamEncoder;
 
 use crate::Error;
+use crate::data::check_ipc_depth;
 use crate::io::rows::unwritable;
 
 pub(in crate::io) struct IpcEncoder {
@@ -20,6 +21,7 @@ pub(in crate::io) struct IpcEncoder {
 
 impl IpcEncoder {
     pub fn new(schema: SchemaRef) -> io::Result<Self> {
+        check_ipc_depth(&schema).map_err(unwritable)?;
         Ok(Self { encoder: StreamEncoder::try_new(&schema).map_err(refused)?, schema })
     }
 
