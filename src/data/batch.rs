@@ -16,7 +16,7 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Batch {
     pub columns: Vec<ArrayRef>,
-    /// Kept apart because a batch may have no columns, as under `count(*)`.
+    /// A field of its own, because a batch may have no columns, as under `count(*)`.
     pub rows: usize,
 }
 
@@ -33,12 +33,18 @@ impl Batch {
 
     /// All rows of `batches` in one. Their columns have the given `types`.
     pub fn concat(batches: &[Batch], types: &[Type]) -> Result<Self> {
+        let rows = Self::total_rows(batches)?;
+        let column = |(index, ty)| concat_arrays(batches.iter().map(|b| &b.columns[index]), ty);
+        Ok(Self::new(types.iter().enumerate().map(column).collect::<Result<_>>()?, rows))
+    }
+
+    /// How many rows `batches` have together. Fails if a `u32` cannot number them.
+    pub fn total_rows(batches: &[Batch]) -> Result<usize> {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         if rows >= u32::MAX as usize {
             return Err(Error::limit("one node cannot hold more than 4,294,967,294 rows"));
         }
-        let column = |(index, ty)| concat_arrays(batches.iter().map(|b| &b.columns[index]), ty);
-        Ok(Self::new(types.iter().enumerate().map(column).collect::<Result<_>>()?, rows))
+        Ok(rows)
     }
 
     /// As [`concat`](Self::concat), with the columns of the first of `batches`.
@@ -46,8 +52,9 @@ impl Batch {
         let column = |index: usize| {
             concat(&Vec::from_iter(batches.iter().map(|batch| batch.columns[index].as_ref())))
         };
-        let columns = (0..batches.first().map_or(0, |first| first.columns.len())).map(column);
-        Ok(Self::new(columns.collect::<Result<_, _>>()?, Self::concat(batches, &[])?.rows))
+        let width = batches.first().map_or(0, |first| first.columns.len());
+        let columns = (0..width).map(column).collect::<Result<_, _>>()?;
+        Ok(Self::new(columns, Self::total_rows(batches)?))
     }
 
     pub fn project(&self, positions: &[usize]) -> Self {
@@ -75,7 +82,8 @@ impl Batch {
         Ok(Self::new(columns.collect::<Result<_, _>>()?, filter.count()))
     }
 
-    /// The same rows, fit to be kept: text no longer pins the buffers that it was cut from.
+    /// The same rows with their text copied, so that keeping them does not keep alive the larger
+    /// buffers that they were cut from.
     pub fn compact(self) -> Self {
         Self::new(self.columns.iter().map(compact).collect(), self.rows)
     }
@@ -98,18 +106,16 @@ fn bytes(array: &dyn Array) -> usize {
     let text = |blocks: &[arrow::buffer::Buffer]| {
         16 * array.len() + blocks.iter().map(|block| block.len()).sum::<usize>()
     };
-    HEADER
-        + match Physical::of(array) {
-            Physical::Bool => array.len() / 8,
-            Physical::I64 | Physical::F64 => 8 * array.len(),
-            Physical::I128 | Physical::Interval => 16 * array.len(),
-            Physical::Text => text(array.as_string_view().data_buffers()),
-            Physical::Bytes => text(array.as_binary_view().data_buffers()),
-            Physical::List => 4 * array.len() + bytes(array.as_list::<i32>().values()),
-            Physical::Struct => {
-                array.as_struct().columns().iter().map(|member| bytes(member)).sum()
-            }
-        }
+    let values = match Physical::of(array) {
+        Physical::Bool => array.len() / 8,
+        Physical::I64 | Physical::F64 => 8 * array.len(),
+        Physical::I128 | Physical::Interval => 16 * array.len(),
+        Physical::Text => text(array.as_string_view().data_buffers()),
+        Physical::Bytes => text(array.as_binary_view().data_buffers()),
+        Physical::List => 4 * array.len() + bytes(array.as_list::<i32>().values()),
+        Physical::Struct => array.as_struct().columns().iter().map(|member| bytes(member)).sum(),
+    };
+    HEADER + values
 }
 
 pub(crate) fn concat_arrays<'a>(
@@ -173,7 +179,8 @@ pub(crate) fn true_rows(array: &dyn Array) -> BooleanBuffer {
 
 /// The numbers of the rows that are set.
 pub(crate) fn set_rows(rows: &BooleanBuffer) -> Vec<u32> {
-    /// Numbers are written this many at a time, real or not, so that the branches are few.
+    /// Numbers are written this many at a time, to save branches. Those past the last set bit of a
+    /// word are garbage, which the next word overwrites or the end cuts off.
     const STRIDE: usize = 8;
     vectorised(
         #[inline(always)]

@@ -11,7 +11,7 @@ use crate::Result;
 #[derive(Clone)]
 pub(crate) struct Change {
     pub added: Batch,
-    /// Each was added before, or is among `added`.
+    /// Each of these rows was added by an earlier change, or is among `added`.
     pub removed: Batch,
 }
 
@@ -33,12 +33,16 @@ impl Change {
         }
         let added = codec.encode(&self.added)?;
         let removed = codec.encode(&self.removed)?;
+        // For each distinct row, how much more often it is added than removed.
         let mut surplus = HashMap::<&[u8], isize>::default();
         added.iter().for_each(|row| *surplus.entry(row).or_default() += 1);
         removed.iter().for_each(|row| *surplus.entry(row).or_default() -= 1);
-        let mut stays = |row, sign: isize| {
-            let left = surplus.get_mut(row).filter(|left| left.signum() == sign);
-            left.map(|left| *left -= sign).is_some()
+        let mut stays = |row, sign: isize| match surplus.get_mut(row) {
+            Some(weight) if weight.signum() == sign => {
+                *weight -= sign;
+                true
+            }
+            _ => false,
         };
         Ok(Self {
             added: self.added.filter(&added.iter().map(|row| stays(row, 1)).collect())?,

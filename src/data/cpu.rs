@@ -1,4 +1,4 @@
-//! Lets safe code use the instructions of the processor that it runs on, in a binary built for all.
+//! Lets safe code use newer instructions where the processor has them, in a portable binary.
 
 /// Calls `work`, compiled for AVX2 if this processor has it. That reaches only the code that is
 /// inlined here, so mark the closure `#[inline(always)]`. It is the same safe code either way.

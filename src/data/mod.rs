@@ -1,13 +1,16 @@
 //! Types and columns: the vocabulary that functions, plans, readers and operators share.
 //!
-//! A `batch` is columns of the `types`, and a `vector` one column or constant; `element` reads and
-//! builds them a value at a time. `hash` and `sort` have the tables and the orders that operators
-//! need, with `rows_by_group` and `ranked_bits` beside them. `interchange` converts to and from
-//! other programs' Arrow, `stored_batch` and `wire` to bytes. `bulk` and `room` keep results within
-//! memory, and a `change` is a micro-batch's rows.
+//! - Values: a `batch` is columns of the `types`, a `vector` is one column or a constant, and a
+//!   `change` is the rows that a micro-batch adds and removes. `element` reads and builds arrays
+//!   a value at a time.
+//! - Algorithms: `hash` has the hash tables, `sort` the order of rows, `rows_by_group` a counting
+//!   sort, and `ranked_bits` rank and select over a bitmap.
+//! - Conversions: `interchange` is to and from other programs' Arrow, `stored_batch` to Arrow IPC
+//!   within the limit of `ipc_depth`, and `wire` to bytes for another process.
+//! - Memory: `row_sizes` and `room` bound the output of a node and of a function.
+//! - Unsafe code for speed: `cpu` and `unchecked`.
 
 mod batch;
-mod bulk;
 mod change;
 mod cpu;
 mod element;
@@ -16,6 +19,7 @@ pub(crate) mod interchange;
 mod ipc_depth;
 mod ranked_bits;
 pub(crate) mod room;
+mod row_sizes;
 mod rows_by_group;
 mod sort;
 mod stored_batch;
@@ -25,13 +29,13 @@ mod vector;
 pub(crate) mod wire;
 
 pub(crate) use batch::*;
-pub(crate) use bulk::{Bulk, REPEATED_BYTES, rows_that_fit};
 pub(crate) use change::Change;
 pub(crate) use cpu::vectorised;
 pub(crate) use element::*;
 pub(crate) use hash::*;
 pub(crate) use ipc_depth::{check_ipc_depth, too_deep_for_ipc};
 pub(crate) use ranked_bits::RankedBits;
+pub(crate) use row_sizes::{REPEATED_BYTES, RowSizes, rows_that_fit};
 pub(crate) use rows_by_group::*;
 pub(crate) use sort::*;
 pub(crate) use stored_batch::{decode_batch, encode_batch};

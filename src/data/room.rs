@@ -1,12 +1,14 @@
 //! Keeps one call of a function, such as `repeat` or `range`, from making more than memory holds.
 //!
-//! The builders that many kernels share check it, so it is known to the thread and not passed down.
+//! The limit is checked by builders that many kernels share, so it is a thread-local and not an
+//! argument.
 
 use std::cell::Cell;
 
 use crate::{Error, Result};
 
-/// A result is copied as it is built, and other workers build theirs.
+/// One result may take the memory limit divided by this, since it is copied as it is built and
+/// other workers build theirs.
 const SHARE_OF_LIMIT: usize = 4;
 
 /// An ordinary batch passes however low the limit is.
@@ -17,6 +19,7 @@ thread_local! {
     static CURRENT: Cell<(&'static str, usize)> = const { Cell::new(("", usize::MAX)) };
 }
 
+/// Runs `kernel` under `memory_limit`. A [`check`] that fails meanwhile names `function`.
 pub(crate) fn calling<R>(
     function: &'static str,
     memory_limit: usize,
@@ -28,6 +31,7 @@ pub(crate) fn calling<R>(
     result
 }
 
+/// Fails if the running function may not make a result of `bytes` bytes.
 #[inline]
 pub(crate) fn check(bytes: usize) -> Result<()> {
     if bytes <= ALWAYS_ALLOWED_BYTES {

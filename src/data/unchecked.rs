@@ -6,7 +6,7 @@ use arrow::array::GenericByteViewArray;
 use arrow::buffer::{Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::ByteViewType;
 
-/// A debug build takes the safe way, so each test of a caller also checks what that promises.
+/// A debug build validates the array, so the tests of each caller also check its safety claim.
 ///
 /// # Safety
 /// Each view is laid out as Arrow's, lies within the buffer that it names, and is UTF-8 if `T` is

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 
-use super::bulk::bytes_in;
+use super::row_sizes::bytes_in;
 use super::{Element, Storable, Type, array_of, room};
 use crate::Result;
 

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::gather::{Gathered, Gathering, Placed, gather};
+use super::gather::{Gathered, Gathering, gather};
+use super::places::Placed;
 use super::spill::{Block, SpillFile};
 use super::{Compiler, Stream};
 use crate::data::Batch;
@@ -15,7 +16,18 @@ enum Kept {
     OnDisk(Vec<Block>),
 }
 
-/// Is filled by the first reader.
+/// What one worker has written.
+struct Spilled {
+    file: SpillFile,
+    blocks: Vec<PlacedBlock>,
+}
+
+struct PlacedBlock {
+    first_place: i64,
+    block: Block,
+}
+
+/// The rows of the shared plan, once its first reader has run it.
 #[derive(Clone, Default)]
 struct Cache(Arc<OnceLock<Arc<Kept>>>);
 
@@ -39,26 +51,28 @@ fn replay(kept: Arc<Kept>) -> Source<Batch> {
 impl Gathering for Cache {
     const NAME: &'static str = "cache";
     const BYTES_PER_ROW: usize = 0;
-    type Spilled = (SpillFile, Vec<(i64, Block)>);
+    type Spilled = Spilled;
 
     fn in_memory(self: Arc<Self>, all: Gathered, _: &Run) -> Result<Source<Batch>> {
         self.keep(Kept::InMemory(all))
     }
 
-    fn start_spilling(&self, run: &Run) -> Self::Spilled {
-        (SpillFile::new(run), Vec::new())
+    fn start_spilling(&self, run: &Run) -> Spilled {
+        Spilled { file: SpillFile::new(run), blocks: Vec::new() }
     }
 
-    fn spill(&self, (file, blocks): &mut Self::Spilled, batches: Vec<Placed>) -> Result<()> {
-        batches.into_iter().try_for_each(|(place, batch)| {
-            file.write(batch).map(|block| blocks.push((place, block)))
-        })
+    fn spill(&self, spilled: &mut Spilled, batches: Vec<Placed>) -> Result<()> {
+        for Placed { first_place, batch } in batches {
+            let block = spilled.file.write(batch)?;
+            spilled.blocks.push(PlacedBlock { first_place, block });
+        }
+        Ok(())
     }
 
-    fn on_disk(self: Arc<Self>, all: Vec<Self::Spilled>, _: &Run) -> Result<Source<Batch>> {
-        let mut blocks = Vec::from_iter(all.into_iter().flat_map(|(_, blocks)| blocks));
-        blocks.sort_by_key(|(place, _)| *place);
-        self.keep(Kept::OnDisk(blocks.into_iter().map(|(_, block)| block).collect()))
+    fn on_disk(self: Arc<Self>, all: Vec<Spilled>, _: &Run) -> Result<Source<Batch>> {
+        let mut blocks = Vec::from_iter(all.into_iter().flat_map(|spilled| spilled.blocks));
+        blocks.sort_by_key(|placed| placed.first_place);
+        self.keep(Kept::OnDisk(blocks.into_iter().map(|placed| placed.block).collect()))
     }
 }
 
@@ -71,12 +85,15 @@ impl Compiler {
         wanted: &ColumnSet,
     ) -> Result<Stream> {
         let Stream { batches, layout } = self.compile(shared, &body.read_from_cache(name))?;
-        self.sorted_caches.extend(self.is_sorted(shared).then_some(name.id));
+        if self.is_sorted(shared) {
+            self.sorted_caches.insert(name.id);
+        }
         let cache = Cache::default();
         let filling = gather(&batches, cache.clone());
         let Cache(kept) = cache;
-        let batches = Pipeline::new(move |run| {
-            kept.get().map_or_else(|| filling.open(run), |all| Ok(replay(all.clone())))
+        let batches = Pipeline::new(move |run| match kept.get() {
+            Some(all) => Ok(replay(all.clone())),
+            None => filling.open(run),
         });
         self.caches.insert(name.id, Stream { batches, layout });
         self.compile(body, wanted)

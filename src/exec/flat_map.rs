@@ -11,7 +11,7 @@ use arrow::compute::take;
 
 use super::{Compiler, Stream, kept, non_empty, wanting};
 use crate::Result;
-use crate::data::{Batch, Bulk, REPEATED_BYTES, Type, array_of, set_rows};
+use crate::data::{Batch, REPEATED_BYTES, RowSizes, Type, array_of, set_rows};
 use crate::eval::Evaluator;
 use crate::plan::{ColumnSet, Expr, FlatMap, Layout};
 
@@ -22,9 +22,9 @@ struct Unnest {
     has_ordinality: bool,
     /// The types of the columns that are added.
     added: Vec<Type>,
-    /// An empty list gives one row of NULLs, in its place.
+    /// Whether an empty list gives one row of NULLs, where its elements would have been.
     pads_empty: bool,
-    /// With one, the rows that no element met follow the others of their batch.
+    /// The ON of an outer join. Rows with no element that meets it follow the rest of their batch.
     condition: Option<Evaluator>,
     batch_rows: usize,
 }
@@ -36,9 +36,8 @@ impl Compiler {
         let lists = || node.lists.iter().map(|(_, list)| list);
         let input = self.compile(&node.input, &wanting(&wanted, lists()))?;
         let (mut columns, repeated) = kept(&input.layout, &wanted);
-        columns.extend(
-            node.lists.iter().map(|(column, _)| column.clone()).chain(node.ordinality.clone()),
-        );
+        columns.extend(node.lists.iter().map(|(column, _)| column.clone()));
+        columns.extend(node.ordinality.clone());
         let layout = Layout::new(columns);
         let condition = (!conditions.is_empty())
             .then(|| Evaluator::new(&Expr::all(conditions), &layout, &self.environment));
@@ -62,13 +61,19 @@ impl Compiler {
 struct Expansion {
     unnest: Arc<Unnest>,
     repeated: Batch,
-    bulk: Bulk,
+    row_sizes: RowSizes,
     lists: Vec<ListArray>,
-    /// The next output is for this row and this element of it.
+    /// The input row, and the element of its lists, that the next output row comes from.
     row: usize,
     element: u32,
-    /// Until the unmatched rows have been given, which rows met the condition.
+    /// Which rows have met the condition. `None` without one, or once the others have been given.
     matched: Option<BooleanBufferBuilder>,
+}
+
+/// For each row of an output batch, the input row that it repeats and the number of its element.
+struct Origins {
+    rows: Vec<u32>,
+    elements: Vec<u32>,
 }
 
 fn length(lists: &ListArray, row: usize) -> u32 {
@@ -81,45 +86,63 @@ impl Expansion {
             .iter()
             .map(|lists| lists.as_list().clone())
             .collect();
-        let mut matched = unnest.condition.is_some().then(|| BooleanBufferBuilder::new(batch.rows));
-        matched.iter_mut().for_each(|matched| matched.append_n(batch.rows, false));
+        let matched = unnest.condition.is_some().then(|| {
+            let mut matched = BooleanBufferBuilder::new(batch.rows);
+            matched.append_n(batch.rows, false);
+            matched
+        });
         let repeated = batch.project(&unnest.repeated);
-        Ok(Self { bulk: Bulk::of(&repeated), repeated, unnest, lists, row: 0, element: 0, matched })
+        Ok(Self {
+            row_sizes: RowSizes::of(&repeated),
+            repeated,
+            unnest,
+            lists,
+            row: 0,
+            element: 0,
+            matched,
+        })
     }
 
     fn longest(&self, row: usize) -> u32 {
         self.lists.iter().map(|lists| length(lists, row)).max().unwrap_or(0)
     }
 
-    /// The row and the element number of each of the next outputs.
-    fn advance(&mut self) -> (Vec<u32>, Vec<u32>) {
+    /// Moves on by as many elements as make a batch, in rows or in bytes.
+    fn advance(&mut self) -> Origins {
         let room = self.unnest.batch_rows;
         let mut bytes = 0_usize;
         let mut rows = Vec::new();
         let mut elements = Vec::new();
         while self.row < self.repeated.rows && rows.len() < room && bytes < REPEATED_BYTES {
             let count = self.longest(self.row).max(self.unnest.pads_empty.into());
-            let size = self.bulk.row(self.row as u32);
+            let size = self.row_sizes.row(self.row as u32);
+            let rows_left = room - rows.len();
             let most = match size {
-                0 => room - rows.len(),
-                _ => (room - rows.len()).min((REPEATED_BYTES - bytes).div_ceil(size)),
+                0 => rows_left,
+                _ => rows_left.min((REPEATED_BYTES - bytes).div_ceil(size)),
             };
             let end = (count as usize).min(self.element as usize + most) as u32;
-            bytes += size * (end - self.element) as usize;
-            rows.resize(rows.len() + (end - self.element) as usize, self.row as u32);
+            let taken = (end - self.element) as usize;
+            bytes += size * taken;
+            rows.resize(rows.len() + taken, self.row as u32);
             elements.extend(self.element..end);
-            (self.row, self.element) =
-                if end == count { (self.row + 1, 0) } else { (self.row, end) };
+            if end == count {
+                self.row += 1;
+                self.element = 0;
+            } else {
+                self.element = end;
+            }
         }
-        (rows, elements)
+        Origins { rows, elements }
     }
 
     fn expand(&mut self) -> Result<Batch> {
-        let (rows, elements) = self.advance();
+        let Origins { rows, elements } = self.advance();
         let places = || rows.iter().map(|&row| row as usize).zip(elements.iter().copied());
         let elements_of = |lists: &ListArray| -> Result<ArrayRef> {
             let offsets = lists.value_offsets();
-            let indices: UInt32Array = if self.lists.len() == 1 && !self.unnest.pads_empty {
+            let needs_no_padding = self.lists.len() == 1 && !self.unnest.pads_empty;
+            let indices: UInt32Array = if needs_no_padding {
                 places()
                     .map(|(row, element)| offsets[row] as u32 + element)
                     .collect::<Vec<_>>()
@@ -149,10 +172,10 @@ impl Expansion {
     }
 
     fn unmatched(&self, mut matched: BooleanBufferBuilder) -> Result<Batch> {
-        let mut batch = self.repeated.take(&set_rows(&!&matched.finish()).into())?;
-        batch
-            .columns
-            .extend(self.unnest.added.iter().map(|ty| new_null_array(&ty.storage(), batch.rows)));
+        let unmatched = !&matched.finish();
+        let mut batch = self.repeated.take(&set_rows(&unmatched).into())?;
+        let padding = self.unnest.added.iter().map(|ty| new_null_array(&ty.storage(), batch.rows));
+        batch.columns.extend(padding);
         Ok(batch)
     }
 }

@@ -1,9 +1,9 @@
-//! Takes in a whole input: the first half of a sort, a window, a cache or a join's build. It is
-//! held in memory, in its order, unless memory runs short. Then all of it goes to the disk.
+//! Takes in a whole input: the first half of a sort, a window, a cache or a join's build. The rows
+//! are held in memory, in their order. If memory runs short, all of them go to the disk instead.
 
 use std::sync::Arc;
 
-use super::sort::RowCounter;
+use super::places::{Placed, RowCounter};
 use crate::Result;
 use crate::data::{Batch, Type, concat_arrays};
 use crate::pipeline::{Blocking, Pipeline, Position, Reservation, Run, Source};
@@ -17,7 +17,7 @@ pub(super) struct Gathered {
 impl Gathered {
     /// All rows in one batch, with its columns made in parallel.
     pub fn concat(self, types: &[Type], run: &Run) -> Result<(Batch, Reservation)> {
-        let rows = Batch::concat(&self.batches, &[])?.rows;
+        let rows = Batch::total_rows(&self.batches)?;
         let mut pieces: Vec<Vec<_>> = types.iter().map(|_| Vec::new()).collect();
         for batch in self.batches {
             pieces.iter_mut().zip(batch.columns).for_each(|(pieces, piece)| pieces.push(piece));
@@ -28,15 +28,12 @@ impl Gathered {
     }
 }
 
-/// A batch, after the place of its first row. Places ascend in the order of the input.
-pub(super) type Placed = (i64, Batch);
-
 /// What a node does with its whole input.
 pub(super) trait Gathering: Send + Sync + 'static {
-    /// Its memory is counted under this.
+    /// The name of the node in an error about memory.
     const NAME: &'static str;
 
-    /// About what it builds for each row, besides the row.
+    /// About how many bytes the node will build for each row, besides the row itself.
     const BYTES_PER_ROW: usize;
 
     /// What one worker has on the disk.
@@ -86,16 +83,15 @@ impl<N: Gathering> Blocking<Batch> for Gather<N> {
     }
 
     fn push(&self, worker: &mut Worker<N>, batch: Batch, position: Position) -> Result<()> {
-        let (_, batch) = worker
-            .held
-            .push_mut((worker.counter.places(batch.rows, position).start, batch.compact()));
-        worker.memory.grow(batch.bytes())?;
-        worker.rows += batch.rows;
+        let rows = batch.rows;
+        let first_place = worker.counter.places(rows, position).start;
+        let held = worker.held.push_mut(Placed { first_place, batch: batch.compact() });
+        worker.memory.grow(held.batch.bytes())?;
+        worker.rows += rows;
         if worker.run.should_spill(worker.memory.bytes(), worker.rows * N::BYTES_PER_ROW) {
-            worker.spill(&self.0)
-        } else {
-            Ok(())
+            worker.spill(&self.0)?;
         }
+        Ok(())
     }
 
     fn merge(self: Arc<Self>, workers: Vec<Worker<N>>, run: &Run) -> Result<Source<Batch>> {
@@ -111,10 +107,8 @@ impl<N: Gathering> Blocking<Batch> for Gather<N> {
             batches.extend(worker.held);
             memory.absorb(worker.memory);
         }
-        batches.sort_by_key(|(place, _)| *place);
-        self.0.clone().in_memory(
-            Gathered { batches: batches.into_iter().map(|(_, batch)| batch).collect(), memory },
-            run,
-        )
+        batches.sort_by_key(|placed| placed.first_place);
+        let batches = batches.into_iter().map(|placed| placed.batch).collect();
+        self.0.clone().in_memory(Gathered { batches, memory }, run)
     }
 }

@@ -13,6 +13,7 @@ mod drained;
 mod flat_map;
 mod gather;
 mod join;
+mod places;
 mod profile;
 mod recursive;
 mod scan;

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use crate::pipeline::{Meter, Report};
 use crate::plan::Plan;
 
-/// Nodes are known by their addresses, so the plan must not move while this is in use. The default
-/// measures nothing.
+/// A meter for each node. Nodes are known by their addresses, so the plan must not move while its
+/// profile is in use. The default profile measures nothing.
 #[derive(Clone, Default)]
 pub(crate) struct Profile {
     meters: Arc<HashMap<usize, Arc<Meter>>>,

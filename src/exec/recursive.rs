@@ -16,7 +16,7 @@ use crate::plan::{Layout, Recursive};
 struct Rounds {
     compiler: Compiler,
     plan: Arc<Recursive>,
-    /// What gives the next round, until one is empty or fails.
+    /// The pipeline of the next round. `None` once a round has been empty or has failed.
     next: Option<Pipeline<Batch>>,
     /// For UNION without ALL, every row so far.
     seen: Option<GroupTable>,
@@ -26,14 +26,16 @@ struct Rounds {
 
 impl Compiler {
     pub(super) fn recursive(&mut self, plan: &Recursive) -> Result<Stream> {
-        let seed = self.exactly(&plan.seed.0, &plan.seed.1)?;
+        let (seed, seed_columns) = &plan.seed;
+        let seed = self.exactly(seed, seed_columns)?;
         let layout = Layout::new(plan.columns.clone());
-        let original = plan;
-        let plan = Arc::new(plan.clone());
         let types = layout.types();
-        let profile = self.profile.for_copy(&original.step.0, &plan.step.0);
+        let (original_step, _) = &plan.step;
+        let plan = Arc::new(plan.clone());
+        let (copied_step, _) = &plan.step;
+        let profile = self.profile.for_copy(original_step, copied_step);
         let mut compiler = Self { profile, ..self.clone() };
-        // Compiled once now, so that its sources know which of their columns the query uses.
+        // The step is compiled once up front, so that its sources learn which columns are used.
         drop(compiler.step(&plan, Vec::new())?);
         let batches = Pipeline::new(move |run| {
             let seen = plan.is_distinct.then(|| GroupTable::new(&types));
@@ -57,8 +59,21 @@ impl Compiler {
         self.dynamic_filters.clear();
         self.caches
             .insert(plan.name.id, Stream { batches, layout: Layout::new(plan.columns.clone()) });
-        self.exactly(&plan.step.0, &plan.step.1)
+        let (step, step_columns) = &plan.step;
+        self.exactly(step, step_columns)
     }
+}
+
+/// The distinct `rows` that `seen` did not have. They are added to it.
+fn first_seen(rows: &Batch, seen: &mut GroupTable) -> Result<Batch> {
+    let known = seen.len();
+    let groups = seen.insert(&rows.columns, rows.rows)?;
+    // For each new group, whether its first row is still to come.
+    let mut is_awaited = vec![true; seen.len() - known];
+    let is_first = |group: u32| {
+        (group as usize).checked_sub(known).is_some_and(|new| take(&mut is_awaited[new]))
+    };
+    rows.filter(&groups.into_iter().map(is_first).collect())
 }
 
 impl Rounds {
@@ -68,20 +83,12 @@ impl Rounds {
             let kept = |batch: Batch| making.lock().grow(batch.bytes()).map(|()| batch);
             partition().map(|batch| kept(batch?.compact())).collect::<Result<Vec<_>>>()
         };
-        let made = self
-            .run
-            .sized_for(self.memory.bytes() / size_of::<i64>())
-            .map_in_parallel(pipeline.open(&self.run)?, compacted)?
-            .concat();
+        // The size of the last round tells whether this one is worth more than one thread.
+        let workers = self.run.sized_for(self.memory.bytes() / size_of::<i64>());
+        let made = workers.map_in_parallel(pipeline.open(&self.run)?, compacted)?.concat();
         let mut round = Batch::concat(&made, &Layout::new(self.plan.columns.clone()).types())?;
         if let Some(seen) = &mut self.seen {
-            let known = seen.len();
-            let groups = seen.insert(&round.columns, round.rows)?;
-            let mut is_awaited = vec![true; seen.len() - known];
-            let is_new = |group: u32| {
-                (group as usize).checked_sub(known).is_some_and(|new| take(&mut is_awaited[new]))
-            };
-            round = round.filter(&groups.into_iter().map(is_new).collect())?;
+            round = first_seen(&round, seen)?;
         }
         drop((made, making));
         self.memory.resize(round.bytes() + self.seen.as_ref().map_or(0, GroupTable::bytes))?;

@@ -1,18 +1,19 @@
 //! ORDER BY. Rows that tie keep the order of the input, however many workers there are.
 //!
 //! A full sort gathers its input and distributes the rows into ranges of keys; each range is a
-//! partition that a worker sorts. A top-k holds about k rows for each worker, and drops a row
-//! unseen if its first key is worse than that of some worker's k-th so far.
+//! partition that a worker sorts. A top-k holds about k rows for each worker, and drops a row at
+//! once if its first key is worse than that of the k-th best row that any worker has.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
+use arrow::array::{Array, Int64Array, UInt32Array};
 
-use super::gather::{Gathered, Gathering, Placed, gather};
+use super::gather::{Gathered, Gathering, gather};
+use super::places::{Placed, RowCounter};
 use super::spill::{Runs, SortedRuns};
 use super::{Compiler, Stream, kept, limited, wanting};
 use crate::Result;
-use crate::data::{Batch, SortOrder, Sorter, Type, Vector};
+use crate::data::{Batch, SortColumn, Sorter, Type, Vector};
 use crate::eval::DynamicFilter;
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
 use crate::plan::{Column, ColumnSet, ExprSet, Layout, Plan, SortKey, Top};
@@ -20,26 +21,20 @@ use crate::plan::{Column, ColumnSet, ExprSet, Layout, Plan, SortKey, Top};
 /// About how many batches' worth of rows one range of a full sort has.
 const BATCHES_PER_RANGE: usize = 8;
 
-/// A top-k cannot spill, so a longer one is the start of a full sort.
+/// A top-k cannot spill, so a larger k is done as a full sort and a limit.
 const MOST_TOP_ROWS: usize = if cfg!(debug_assertions) { 10_000 } else { 100_000 };
 
-/// Batches of the output columns, followed by those keys that are not among them.
+/// The batches that are sorted: the output columns, followed by the keys that are not among them.
 #[derive(Clone)]
 struct Shape {
     types: Vec<Type>,
     output: Vec<usize>,
-    keys: Vec<(usize, SortOrder)>,
+    keys: Vec<SortColumn>,
     batch_rows: usize,
 }
 
-impl Shape {
-    fn sorter(&self, rows: &Batch) -> Result<Sorter> {
-        Sorter::new(self.keys.iter().map(|&(column, order)| (&rows.columns[column], order)))
-    }
-}
-
 impl Compiler {
-    /// Whether its rows are in the order of an ORDER BY.
+    /// Whether the rows of `plan` are in the order of an ORDER BY.
     pub(super) fn is_sorted(&self, plan: &Plan) -> bool {
         match plan {
             Plan::Sort { .. } => true,
@@ -65,7 +60,9 @@ impl Compiler {
         let input = self.compile(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
         let (columns, _) = kept(&input.layout, wanted);
         let mut exprs: ExprSet = columns.iter().map(|column| column.expr()).collect();
-        let keys = keys.iter().map(|key| (exprs.place(&key.expr), key.order)).collect();
+        let column =
+            |key: &SortKey| SortColumn { position: exprs.place(&key.expr), order: key.order };
+        let keys = keys.iter().map(column).collect();
         let types = exprs.iter().map(|expr| expr.ty.clone()).collect();
         let shape = Shape {
             types,
@@ -99,15 +96,13 @@ pub(super) struct FullSort {
 
 impl FullSort {
     fn new(shape: Shape) -> Result<Self> {
-        Ok(Self {
-            runs: SortedRuns::new(Self::NAME, &shape.types, &shape.keys, None)?.into(),
-            shape,
-        })
+        let runs = SortedRuns::new(Self::NAME, &shape.types, &shape.keys, None)?;
+        Ok(Self { shape, runs: Arc::new(runs) })
     }
 
     pub fn by_column(layout: &Layout, key: &Column, batch_rows: usize) -> Result<Self> {
         let output = (0..layout.columns.len()).collect();
-        let keys = vec![(layout.position(key.id)?, SortOrder::default())];
+        let keys = vec![SortColumn::ascending(layout.position(key.id)?)];
         Self::new(Shape { types: layout.types(), output, keys, batch_rows })
     }
 }
@@ -141,7 +136,7 @@ impl Gathering for FullSort {
         let (all, mut memory) = all.concat(&self.shape.types, run)?;
         let shape = &self.shape;
         memory.grow(all.rows * size_of::<u32>())?;
-        let sorter = shape.sorter(&all)?;
+        let sorter = Sorter::by_columns(&all, &shape.keys)?;
         let output = all.project(&shape.output);
         let batch_rows = shape.batch_rows;
         let ranges = sorter.split(all.rows, all.rows / (batch_rows * BATCHES_PER_RANGE));
@@ -173,11 +168,7 @@ impl Gathering for FullSort {
 }
 
 /// The given `rows` of `all`, gathered a batch at a time.
-pub(super) fn in_pieces(
-    all: Batch,
-    rows: Vec<u32>,
-    batch_rows: usize,
-) -> impl Iterator<Item = Result<Batch>> {
+fn in_pieces(all: Batch, rows: Vec<u32>, batch_rows: usize) -> impl Iterator<Item = Result<Batch>> {
     let rows = UInt32Array::from(rows);
     (0..rows.len())
         .step_by(batch_rows)
@@ -199,29 +190,9 @@ struct Candidates {
     memory: Reservation,
 }
 
-/// Numbers rows so that the numbers ascend in the order of the input, whichever worker has them.
-#[derive(Default)]
-pub(super) struct RowCounter {
-    next: i64,
-}
-
-impl RowCounter {
-    pub fn number(&mut self, rows: usize, position: Position) -> ArrayRef {
-        Arc::new(Int64Array::from_iter_values(self.places(rows, position)))
-    }
-
-    pub fn places(&mut self, rows: usize, position: Position) -> std::ops::Range<i64> {
-        if position.element == 0 {
-            self.next = (position.partition as i64) << 36;
-        }
-        self.next += rows as i64;
-        self.next - rows as i64..self.next
-    }
-}
-
 impl TopK {
     fn new(mut shape: Shape, k: usize, bound: Arc<DynamicFilter>) -> Self {
-        shape.keys.push((shape.types.len(), SortOrder::default()));
+        shape.keys.push(SortColumn::ascending(shape.types.len()));
         shape.types.push(Type::BigInt);
         Self { shape, k, bound }
     }
@@ -230,9 +201,25 @@ impl TopK {
     fn best(&self, batches: &[Batch]) -> Result<Batch> {
         let all = Batch::concat(batches, &self.shape.types)?;
         let mut rows: Vec<u32> = (0..all.rows as u32).collect();
-        self.shape.sorter(&all)?.sort(&mut rows, self.k);
+        Sorter::by_columns(&all, &self.shape.keys)?.sort(&mut rows, self.k);
         rows.truncate(self.k);
         Ok(all.take(&rows.into())?.compact())
+    }
+
+    /// Keeps only the best k of a worker's candidates, and tightens the bound to the last of them.
+    fn prune(&self, candidates: &mut Candidates) -> Result<()> {
+        let best = self.best(&candidates.batches)?;
+        let first_key = self.shape.keys[0];
+        let values = &best.columns[first_key.position];
+        if let Some(last) = best.rows.checked_sub(1)
+            && values.is_valid(last)
+        {
+            self.bound.tighten(Vector::constant(values.slice(last, 1)), first_key.order)?;
+        }
+        candidates.memory.resize(best.bytes())?;
+        candidates.rows = best.rows;
+        candidates.batches = vec![best];
+        Ok(())
     }
 }
 
@@ -248,24 +235,16 @@ impl Blocking<Batch> for TopK {
 
     fn push(&self, state: &mut Candidates, mut batch: Batch, position: Position) -> Result<()> {
         batch.columns.push(state.counter.number(batch.rows, position));
-        let (first_key, order) = self.shape.keys[0];
-        let batch = batch.filter(&self.bound.test(&batch.columns[first_key])?)?;
+        let first_key = &batch.columns[self.shape.keys[0].position];
+        let batch = batch.filter(&self.bound.test(first_key)?)?;
         if batch.rows == 0 {
             return Ok(());
         }
         state.rows += batch.rows;
         state.memory.grow(state.batches.push_mut(batch.compact()).bytes())?;
+        // Sorting only at twice k rows spreads its cost over at least k new ones.
         if state.rows / 2 >= self.k.max(1) {
-            let best = self.best(&state.batches)?;
-            if let Some(last) = best.rows.checked_sub(1)
-                && best.columns[first_key].is_valid(last)
-            {
-                let bound = Vector::constant(best.columns[first_key].slice(last, 1));
-                self.bound.tighten(bound, order)?;
-            }
-            state.memory.resize(best.bytes())?;
-            state.rows = best.rows;
-            state.batches = vec![best];
+            self.prune(state)?;
         }
         Ok(())
     }

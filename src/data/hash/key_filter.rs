@@ -1,4 +1,4 @@
-//! A small summary of a column of keys, which tells of most other values that they are not in it.
+//! A bitmap or a Bloom filter of a column of keys. Every key passes it, and few other values do.
 
 use std::ops::RangeInclusive;
 
@@ -9,11 +9,12 @@ use super::keys::integer_range;
 use crate::Result;
 use crate::data::{Element, hash_rows, pack_bits};
 
-/// Integers get a bit for each value if they span at most this many, or this many for each key.
+/// Integer keys get an exact bitmap if they span less than `EXACT_SPAN` values, or less than
+/// `EXACT_SPAN_PER_KEY` for each key.
 const EXACT_SPAN: u64 = if cfg!(debug_assertions) { 64 } else { 1 << 23 };
 const EXACT_SPAN_PER_KEY: u64 = 32;
 
-/// With three bits set for a key, about one stranger in a hundred passes.
+/// With three bits set for a key, about one in a hundred other values passes.
 const BLOOM_BITS_PER_KEY: usize = 16;
 
 pub(crate) struct KeyFilter {

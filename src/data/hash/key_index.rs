@@ -22,8 +22,8 @@ use crate::pipeline::Run;
 /// How many rows a worker adds at once: few enough for their hashes to stay cached.
 const PIECE_ROWS: usize = if cfg!(debug_assertions) { 64 } else { 1 << 13 };
 
-/// An integer key is its own address if the keys span at most this many values, or this many for
-/// each row. Debug builds use less, so that small tests reach hashing.
+/// An integer key is its own address if the keys span less than `DIRECT_SPAN` values, or less than
+/// `DIRECT_SPAN_PER_ROW` for each row. Debug builds use less, so that small tests reach hashing.
 const DIRECT_SPAN: u64 = if cfg!(debug_assertions) { 16 } else { 1 << 18 };
 const DIRECT_SPAN_PER_ROW: u64 = 32;
 
@@ -38,13 +38,13 @@ enum Lookup {
     Hashed(Hashed),
 }
 
-/// Tables hold a row plus one, so that zeroed memory is empty and gives [`NO_GROUP`].
+/// A slot holds its row plus one, so that zeroed memory is empty and gives [`NO_GROUP`].
 #[inline(always)]
 fn row_in(slot: u32) -> u32 {
     slot.wrapping_sub(1)
 }
 
-/// What is done for some rows, given their keys. It may give a number for each.
+/// A worker's job for a range of rows, given their keys. It gives the group of each, or nothing.
 type PieceWork<'a> = dyn Fn(Range<usize>, &[KeyColumn]) -> Vec<u32> + Sync + 'a;
 
 impl KeyIndex {
@@ -75,9 +75,12 @@ impl KeyIndex {
                 direct.insert(&columns[0], piece, is_present);
                 Vec::new()
             })?;
-            let groups =
-                (direct.len() < added).then(|| in_pieces(&|_, keys| direct.find(&keys[0])));
-            let groups = groups.transpose()?.map(|pieces| pieces.concat());
+            let has_repeats = direct.len() < added;
+            let groups = if has_repeats {
+                Some(in_pieces(&|_, columns| direct.find(&columns[0]))?.concat())
+            } else {
+                None
+            };
             return Ok((index(Lookup::Direct(direct)), groups));
         }
         let hashed = Hashed::new(key_columns(keys)?, added);
@@ -138,7 +141,11 @@ impl Direct {
             } else {
                 slot_of(&self.slots, self.least, key)
             };
-            slot.filter(|_| is_present(row)).inspect(|slot| slot.store(row as u32 + 1, Relaxed));
+            if let Some(slot) = slot
+                && is_present(row)
+            {
+                slot.store(row as u32 + 1, Relaxed);
+            }
         }
     }
 
@@ -162,8 +169,8 @@ impl Direct {
     }
 }
 
-/// Open addressing with linear probing, at most half full. A slot has a tag above a row, and never
-/// changes once it is set, so two workers with equal keys end at the same one.
+/// Open addressing with linear probing, at most half full. A slot has a tag in its high half and a
+/// row in its low. It never changes once it is set, so two workers with equal keys end at the same.
 struct Hashed {
     slots: Vec<AtomicU64>,
     keys: Vec<KeyColumn>,
@@ -200,7 +207,7 @@ impl Hashed {
     }
 
     /// Searches by tag alone, checks the keys a column at a time, and searches again, with the
-    /// keys, for the few rows that were misled.
+    /// keys, for the few rows whose tags collided.
     #[inline(always)]
     fn resolve(
         &self,

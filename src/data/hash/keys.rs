@@ -9,7 +9,10 @@ use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
 
 use crate::Result;
 use crate::data::cpu::prefetch;
-use crate::data::{NO_GROUP, Physical, comparable, vectorised};
+use crate::data::{Physical, comparable, vectorised};
+
+/// The group of a key that a table does not have.
+pub(crate) const NO_GROUP: u32 = u32::MAX;
 
 const NULL_HASH: u64 = 0x6a09_e667_f3bc_c908;
 
@@ -25,7 +28,7 @@ fn mix_wide(hash: u64, value: u128) -> u64 {
     mix(mix(hash, value as u64), (value >> 64) as u64)
 }
 
-/// `bytes` are too many to stand inside a view.
+/// For a value that is too long to be inline in its view, and so has at least 8 bytes.
 #[inline]
 fn mix_long(hash: u64, bytes: &[u8]) -> u64 {
     let (words, _) = bytes.as_chunks::<8>();
@@ -262,8 +265,8 @@ pub(super) fn mismatches(
     let mut rows = Vec::new();
     for (column, known) in columns.iter().zip(known) {
         let found = places.iter().enumerate().filter(|(_, place)| **place != NO_GROUP);
-        column
-            .verify(known, found.map(|(row, &place)| (row, place as usize)), |row| rows.push(row));
+        let pairs = found.map(|(row, &place)| (row, place as usize));
+        column.verify(known, pairs, |row| rows.push(row));
     }
     rows.sort_unstable();
     rows.dedup();

@@ -80,7 +80,7 @@ fn export_type(ty: &Type, time_zone: &str) -> DataType {
     }
 }
 
-/// `batch` as Arrow's own, where `schema` is what [`export_schema`] gave for its `fields`.
+/// `batch` in Arrow's usual types, where `schema` is what [`export_schema`] gave for its `fields`.
 pub(crate) fn export_batch(
     batch: &Batch,
     fields: &[Field],
@@ -155,16 +155,15 @@ where
 }
 
 fn intervals(array: &dyn Array) -> Result<ArrayRef> {
-    Ok(shared(convert::<IntervalMonthDayNanoType, IntervalMonthDayNanoType>(
-        array,
-        |stored| {
-            let Interval { months, days, micros } = Interval::from_stored(stored);
-            Some(IntervalMonthDayNano::new(months, days, micros.checked_mul(NANOS_PER_MICRO)?))
-        },
-        |stored| {
-            let micros = Interval::from_stored(stored).micros;
-            Error::value(format!("an interval of {micros} microseconds is too long for Arrow"))
-                .with_hint("cast it to VARCHAR".to_owned())
-        },
-    )?))
+    let in_nanos = |stored| {
+        let Interval { months, days, micros } = Interval::from_stored(stored);
+        Some(IntervalMonthDayNano::new(months, days, micros.checked_mul(NANOS_PER_MICRO)?))
+    };
+    let refuse = |stored| {
+        let micros = Interval::from_stored(stored).micros;
+        Error::value(format!("an interval of {micros} microseconds is too long for Arrow"))
+            .with_hint("cast it to VARCHAR".to_owned())
+    };
+    convert::<IntervalMonthDayNanoType, IntervalMonthDayNanoType>(array, in_nanos, refuse)
+        .map(shared)
 }

@@ -10,15 +10,15 @@ use arrow::compute::{is_null, nullif, take};
 use arrow::datatypes::{self, *};
 
 use super::export::{export_array, export_field};
-use super::import::{counts, import_array, micros, misfit, mismatch};
-use super::{UUID_BYTES, convert, shared};
+use super::import::{counts, import_array, micros, misfit};
+use super::{UUID_BYTES, convert, mismatch, shared};
 use crate::data::{
     Field, FineInterval, Foreign, MICROS_PER_DAY, NANOS_PER_MICRO, Type, array_of, pack_wide,
     struct_array, unpack_wide,
 };
 use crate::{Error, Result};
 
-/// `array` is not a dictionary or runs.
+/// `array` must not be a dictionary or run-end encoded.
 pub(super) fn import(array: &ArrayRef, foreign: &Foreign, ty: &Type) -> Result<ArrayRef> {
     Ok(match (foreign, array.data_type()) {
         (Foreign::TimeNs, _) => shared(convert::<Int64Type, Decimal128Type>(
@@ -77,7 +77,8 @@ fn import_union(
             false => take(&import_array(unions.child(id), &member.ty)?, &places, None)?,
         };
         for row in (0..rows).filter(|&row| values.is_valid(row)) {
-            (tags[row], is_valid[row]) = (tag, true);
+            tags[row] = tag;
+            is_valid[row] = true;
         }
         arrays.push(values);
     }
@@ -150,7 +151,7 @@ fn nanos<T: ArrowPrimitiveType<Native = i64>>(
     Ok(shared(counts.with_data_type(target.clone())))
 }
 
-/// An Arrow union has no NULL of its own, so a NULL row is one of the first member.
+/// An Arrow union has no NULL of its own, so a NULL row becomes a NULL of the first member.
 fn export_union(held: &StructArray, members: &[Field], variants: &UnionFields) -> Result<ArrayRef> {
     let tags = held.column(0).as_primitive::<Int64Type>();
     let null_rows = is_null(held)?;

@@ -14,8 +14,8 @@ use arrow::error::ArrowError;
 
 use super::views::views_of;
 use super::{
-    EXTENSION_KEY, HUGEINT_MARK, INTERVAL_MARK, JSON_EXTENSION, ROW_MARK, TYPE_KEY, UUID_BYTES,
-    UUID_EXTENSION, convert, foreign, packed, shared,
+    EXTENSION_KEY, HUGEINT_MARK, INTERVAL_MARK, JSON_EXTENSION, MICROS_PER_MILLI, ROW_MARK,
+    TYPE_KEY, UUID_BYTES, UUID_EXTENSION, convert, foreign, mismatch, packed, shared,
 };
 use crate::data::{
     Field, Foreign, Interval, MAX_COLUMNS, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND,
@@ -24,7 +24,6 @@ use crate::data::{
 use crate::error::quoted;
 use crate::{Error, Result};
 
-pub(super) const MICROS_PER_MILLI: i64 = 1_000;
 const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / MICROS_PER_MILLI;
 
 /// Runs and NULLs take no room in Arrow, but 8 bytes or more each once they are imported.
@@ -136,18 +135,24 @@ fn struct_type(names: Vec<String>, members: &Fields) -> Result<Type> {
 ///
 /// 64-bit numbers, booleans and views are shared, and other text keeps its bytes where they are.
 pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
-    if array.len() > MOST_UNSTORED_VALUES && array.get_buffer_memory_size() < array.len() / 8 {
+    let takes_under_a_bit_each = || array.get_buffer_memory_size() < array.len() / 8;
+    if array.len() > MOST_UNSTORED_VALUES && takes_under_a_bit_each() {
         return Err(Error::limit(
             "the runs or NULLs of one Arrow batch can stand for at most 268,435,456 values",
         ));
     }
     let imported = in_own_layout(array, ty)?;
-    let mut texts =
-        imported.as_string_view_opt().filter(|_| *ty == Type::Json).into_iter().flatten().flatten();
-    match texts.find(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_err()) {
-        Some(broken) => Err(misfit(array, quoted(broken), ty, "it is not JSON")),
-        None => Ok(imported),
+    if *ty == Type::Json
+        && let Some(broken) = first_invalid_json(&imported)
+    {
+        return Err(misfit(array, quoted(broken), ty, "it is not JSON"));
     }
+    Ok(imported)
+}
+
+fn first_invalid_json(texts: &ArrayRef) -> Option<&str> {
+    let is_invalid = |text: &&str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_err();
+    texts.as_string_view_opt()?.iter().flatten().find(is_invalid)
 }
 
 fn in_own_layout(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
@@ -223,7 +228,8 @@ fn decimals<T: DecimalType>(
     let zeros = scale.min(0).unsigned_abs();
     let factor = 10_i128.pow(zeros.into());
     let bound = 10_u128.pow(precision.saturating_sub(zeros).into());
-    if let (Some(wide), 0) = (array.as_primitive_opt::<Decimal128Type>(), zeros)
+    if zeros == 0
+        && let Some(wide) = array.as_primitive_opt::<Decimal128Type>()
         && wide.values().iter().all(|value| value.unsigned_abs() < bound)
     {
         return Ok(shared(Decimal128Array::new(wide.values().clone(), wide.nulls().cloned())));
@@ -247,7 +253,7 @@ pub(super) fn counts(array: &dyn Array) -> Int64Array {
     Int64Array::new(counts, array.nulls().cloned())
 }
 
-/// The same as a number of microseconds.
+/// A time, timestamp or duration array as a number of microseconds.
 pub(super) fn micros(array: &dyn Array, unit: TimeUnit, ty: &Type) -> Result<Int64Array> {
     let counts = counts(array);
     let scale_up = |factor: i64| {
@@ -280,21 +286,15 @@ fn intervals(array: &dyn Array, unit: IntervalUnit) -> Result<ArrayRef> {
             .as_primitive::<IntervalDayTimeType>()
             .unary(|span| stored(0, span.days, i64::from(span.milliseconds) * MICROS_PER_MILLI)),
         IntervalUnit::MonthDayNano => {
-            convert::<IntervalMonthDayNanoType, IntervalMonthDayNanoType>(
-                array,
-                |span| {
-                    let micros = exact_quotient(span.nanoseconds, NANOS_PER_MICRO)?;
-                    Some(stored(span.months, span.days, micros))
-                },
-                |span| {
-                    misfit(
-                        array,
-                        span.nanoseconds,
-                        &Type::Interval,
-                        "it has a fraction of a microsecond",
-                    )
-                },
-            )?
+            let in_micros = |span: IntervalMonthDayNano| {
+                let micros = exact_quotient(span.nanoseconds, NANOS_PER_MICRO)?;
+                Some(stored(span.months, span.days, micros))
+            };
+            let refuse = |span: IntervalMonthDayNano| {
+                let why = "it has a fraction of a microsecond";
+                misfit(array, span.nanoseconds, &Type::Interval, why)
+            };
+            convert::<IntervalMonthDayNanoType, IntervalMonthDayNanoType>(array, in_micros, refuse)?
         }
     }))
 }
@@ -313,7 +313,7 @@ fn import_nested(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
         (DataType::Struct(_), Type::Struct(fields)) => {
             let members = array.as_struct().columns().iter().zip(fields.iter());
             let members =
-                members.map(|(member, field)| import_array(&shown(member, array)?, &field.ty));
+                members.map(|(member, field)| import_array(&masked(member, array)?, &field.ty));
             return Ok(struct_array(members.collect::<Result<_>>()?, array.nulls().cloned()));
         }
         (DataType::List(_), _) => {
@@ -338,19 +338,15 @@ fn import_nested(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(list_array(offsets, import_array(&elements, element)?, array.nulls().cloned()))
 }
 
-/// `member` without what the NULL rows of `structs` hide, which need not be a value of its type.
-fn shown(member: &ArrayRef, structs: &ArrayRef) -> Result<ArrayRef> {
-    // These have no NULLs of their own.
+/// `member` with a NULL wherever `structs` has one. What lay there need not be a valid value.
+fn masked(member: &ArrayRef, structs: &ArrayRef) -> Result<ArrayRef> {
+    // Runs and unions have no validity bitmap of their own.
     let is_indirect =
         matches!(member.data_type(), DataType::RunEndEncoded(..) | DataType::Union(..));
     if is_indirect || structs.null_count() == 0 {
         return Ok(member.clone());
     }
     Ok(nullif(member.as_ref(), &is_null(structs.as_ref())?)?)
-}
-
-pub(super) fn mismatch(array: &dyn Array, ty: &Type) -> Error {
-    Error::internal(format!("an Arrow {} array was taken for {ty}", array.data_type()))
 }
 
 fn look_up(array: &dyn Array, ty: &Type) -> Result<ArrayRef> {
@@ -400,7 +396,8 @@ fn spanned<O: OffsetSizeTrait>(offsets: &[O], elements: &dyn Array) -> Result<Li
 fn gathered<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>) -> Result<ListParts> {
     let range = |row: usize| -> Range<usize> {
         let start = lists.value_offset(row).as_usize();
-        start..start + if lists.is_valid(row) { lists.value_size(row).as_usize() } else { 0 }
+        let length = if lists.is_valid(row) { lists.value_size(row).as_usize() } else { 0 };
+        start..start + length
     };
     let ends = (0..lists.len()).scan(0, |end, row| {
         *end += range(row).len();

@@ -4,8 +4,8 @@
 //! the way in and on the way out. A value crosses intact or not at all: one that the other side
 //! cannot hold, such as a time of day past midnight, is an error.
 //!
-//! Arrays come in by `import` and go out by `export`. Both leave the rarer types to `foreign` and
-//! `packed`, and text becomes `views`.
+//! Arrays come in by `import` and go out by `export`. `foreign` converts the types that the engine
+//! only carries, `packed` Parquet's types of 12 bytes, and `views` text with offsets.
 
 mod export;
 mod foreign;
@@ -23,6 +23,7 @@ pub(crate) use export::{export_batch, export_schema};
 pub(crate) use import::{import_array, import_fields, import_type};
 pub(crate) use views::view_at;
 
+use crate::data::Type;
 use crate::{Error, Result};
 
 /// The key of field metadata that tells apart SQL types with the same Arrow type.
@@ -34,11 +35,12 @@ const ROW_MARK: &str = "ROW";
 /// Marks an INTERVAL: 12 bytes as Parquet packs one, or Arrow's with no fraction of a microsecond.
 pub(crate) const INTERVAL_MARK: &str = "INTERVAL";
 
-/// Arrow's own key for a type that is layered on another, and its names for two such.
+/// Arrow's own key for a type that is layered on another, and its names for JSON and UUID.
 pub(crate) const EXTENSION_KEY: &str = "ARROW:extension:name";
 pub(crate) const JSON_EXTENSION: &str = "arrow.json";
 pub(crate) const UUID_EXTENSION: &str = "arrow.uuid";
 
+const MICROS_PER_MILLI: i64 = 1_000;
 const UUID_BYTES: i32 = 16;
 
 /// The fields of the arrays that an array of this type is made of, in the order of an IPC batch.
@@ -77,6 +79,10 @@ fn convert<I: ArrowPrimitiveType, O: ArrowPrimitiveType>(
         return Err(refuse(misfit));
     }
     Ok(converted)
+}
+
+fn mismatch(array: &dyn Array, ty: &Type) -> Error {
+    Error::internal(format!("an Arrow {} array was taken for {ty}", array.data_type()))
 }
 
 fn shared(array: impl Array + 'static) -> ArrayRef {

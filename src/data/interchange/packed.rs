@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use super::import::{MICROS_PER_MILLI, mismatch};
+use super::{MICROS_PER_MILLI, mismatch};
 use crate::data::{Foreign, Interval, MICROS_PER_DAY, NANOS_PER_MICRO, Type, array_of};
 use crate::{Error, Result};
 
@@ -15,13 +15,13 @@ pub(super) fn import(array: &dyn Array, ty: &Type) -> Result<ArrayRef> {
     let moments = || values().map(|bytes| bytes.map(int96));
     match ty {
         Type::Interval => Ok(array_of(values().map(|bytes| bytes.map(interval)))),
-        Type::Timestamp if moments().flatten().any(|(_, rest)| rest != 0) => {
+        Type::Timestamp if moments().flatten().any(|moment| moment.extra_nanos != 0) => {
             Err(Error::value("a timestamp has a fraction of a microsecond, so it is no TIMESTAMP"))
         }
-        Type::Timestamp => Ok(array_of(moments().map(|moment| Some(moment?.0)))),
+        Type::Timestamp => Ok(array_of(moments().map(|moment| Some(moment?.micros)))),
         Type::Foreign(Foreign::TimestampNs) => Ok(array_of(moments().map(|moment| {
-            let (micros, rest) = moment?;
-            Some(i128::from(micros) * i128::from(NANOS_PER_MICRO) + i128::from(rest))
+            let Moment { micros, extra_nanos } = moment?;
+            Some(i128::from(micros) * i128::from(NANOS_PER_MICRO) + i128::from(extra_nanos))
         }))),
         _ => Err(mismatch(array, ty)),
     }
@@ -35,11 +35,17 @@ fn interval(bytes: &[u8]) -> Interval {
     Interval { months, days, micros: i64::from(u32::from_le_bytes(words[2])) * MICROS_PER_MILLI }
 }
 
-/// The nanoseconds of a day and its Julian number, as microseconds and the nanoseconds left over.
-fn int96(bytes: &[u8]) -> (i64, i64) {
+/// A time since 1970.
+struct Moment {
+    micros: i64,
+    extra_nanos: i64,
+}
+
+/// An INT96 is the nanoseconds since midnight in 8 bytes, and then the Julian day in 4.
+fn int96(bytes: &[u8]) -> Moment {
     let nanos = i64::from_le_bytes(bytes.as_chunks().0[0]);
     let days = i64::from(i32::from_le_bytes(bytes.as_chunks().0[2])) - JULIAN_DAY_OF_EPOCH;
     // Spark's sum wraps around in the last years of its range, and so does the way back.
     let micros = days.wrapping_mul(MICROS_PER_DAY).wrapping_add(nanos / NANOS_PER_MICRO);
-    (micros, nanos % NANOS_PER_MICRO)
+    Moment { micros, extra_nanos: nanos % NANOS_PER_MICRO }
 }

@@ -20,7 +20,8 @@ where
     let buffer = array.values().slice_with_length(first, last - first);
     let bytes = buffer.as_slice();
     let views = offsets.windows(2).map(|ends| {
-        view_at(bytes, ends[0].as_usize() - first, ends[1].as_usize() - ends[0].as_usize())
+        let start = ends[0].as_usize();
+        view_at(bytes, start - first, ends[1].as_usize() - start)
     });
     let views = views.collect::<Vec<_>>().into();
     // SAFETY: each view covers exactly one value of `array`, which is valid for the same native

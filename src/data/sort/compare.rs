@@ -32,7 +32,7 @@ pub(crate) enum Comparison {
 }
 
 impl Comparison {
-    /// Whether it asks which is greater, and not only whether they are equal.
+    /// Whether the comparison asks which is greater, and not only whether they are equal.
     pub fn is_ordering(self) -> bool {
         matches!(self, Self::Lt | Self::LtEq | Self::Gt | Self::GtEq)
     }
@@ -148,12 +148,13 @@ pub(crate) fn compare(
         same = &same & nulls.inner();
     }
     if let (Some(left), Some(right)) = (left_nulls, right_nulls) {
-        same = &same | &!&(left.inner() | right.inner());
+        let both_null = !&(left.inner() | right.inner());
+        same = &same | &both_null;
     }
     Ok(BooleanArray::new(if op == Comparison::Distinct { !&same } else { same }, None))
 }
 
-/// The answer for a NULL is arbitrary. `left` varies.
+/// The answer for a NULL is arbitrary. `left` must not be a constant.
 fn compare_values(op: Comparison, left: &Vector, right: &Vector) -> Result<BooleanBuffer> {
     Ok(match Physical::of(&left.array) {
         Physical::I64 => compare_numbers(op, left, right, |value: i64| value),
@@ -211,7 +212,7 @@ where
     }
 }
 
-/// `test` of each pair of values side by side.
+/// A bitmap whose bit `i` is `test(a[i], b[i])`.
 #[inline(always)]
 pub(crate) fn pack_bits<T: Copy>(a: &[T], b: &[T], test: impl Fn(T, T) -> bool) -> BooleanBuffer {
     let mut words = vec![0_u64; a.len().div_ceil(64)];

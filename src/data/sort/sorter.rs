@@ -12,7 +12,7 @@ use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::data::{Physical, comparable, float_rank};
+use crate::data::{Batch, Physical, comparable, float_rank};
 
 /// The eighth byte of a text digit tells how many of the seven are real, or that more follow.
 const BYTES_PER_DIGIT: usize = 7;
@@ -23,8 +23,21 @@ pub(crate) struct SortOrder {
     pub nulls_first: bool,
 }
 
+/// A sort key that is a column of a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct SortColumn {
+    pub position: usize,
+    pub order: SortOrder,
+}
+
+impl SortColumn {
+    pub fn ascending(position: usize) -> Self {
+        Self { position, order: SortOrder::default() }
+    }
+}
+
 enum Digits {
-    /// Sets NULLs apart. It comes before the values of its key.
+    /// Whether each value is not NULL. A column with NULLs is sorted by this, and then by value.
     Validity(BooleanBuffer),
     Bools(BooleanBuffer),
     Words(ScalarBuffer<i64>),
@@ -40,15 +53,20 @@ struct Key {
     flip: u64,
 }
 
+struct Digit {
+    bits: u64,
+    /// Whether the value has another digit after this one.
+    has_more: bool,
+}
+
 impl Key {
-    /// The digit of `row` at `depth`, and whether the value has more.
     #[inline(always)]
-    fn digit(&self, row: usize, depth: usize) -> (u64, bool) {
+    fn digit(&self, row: usize, depth: usize) -> Digit {
         const SIGN: u64 = 1 << 63;
         if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return (0, false);
+            return Digit { bits: 0, has_more: false };
         }
-        let (digit, has_more) = match &self.digits {
+        let (bits, has_more) = match &self.digits {
             Digits::Validity(bits) | Digits::Bools(bits) => (bits.value(row).into(), false),
             Digits::Words(words) => (words[row] as u64 ^ SIGN, false),
             Digits::Floats(floats) => (float_rank(floats[row]) as u64 ^ SIGN, false),
@@ -63,10 +81,11 @@ impl Key {
                         .enumerate()
                         .fold(0, |digit, (i, &b)| digit | u64::from(b) << (56 - 8 * i)),
                 };
-                (leading | rest.len().min(BYTES_PER_DIGIT + 1) as u64, rest.len() > BYTES_PER_DIGIT)
+                let length = rest.len().min(BYTES_PER_DIGIT + 1);
+                (leading | length as u64, rest.len() > BYTES_PER_DIGIT)
             }
         };
-        (digit ^ self.flip, has_more)
+        Digit { bits: bits ^ self.flip, has_more }
     }
 }
 
@@ -96,17 +115,22 @@ impl Sorter {
         Ok(Self { keys })
     }
 
+    pub fn by_columns(rows: &Batch, keys: &[SortColumn]) -> Result<Self> {
+        Self::new(keys.iter().map(|key| (&rows.columns[key.position], key.order)))
+    }
+
     /// The level after `level`, for the rows that tie with `row` there.
     fn level_after(&self, level: Level, row: u32) -> Level {
-        match self.keys[level.key].digit(row as usize, level.depth) {
-            (_, true) => Level { depth: level.depth + 1, ..level },
-            (_, false) => Level { key: level.key + 1, depth: 0 },
+        if self.keys[level.key].digit(row as usize, level.depth).has_more {
+            Level { depth: level.depth + 1, ..level }
+        } else {
+            Level { key: level.key + 1, depth: 0 }
         }
     }
 
-    /// Puts the first `wanted` of `rows` in order, and leaves the others behind them in any.
+    /// Moves the least `wanted` of `rows` to the front, in order. The others follow in any order.
     pub fn sort(&self, rows: &mut [u32], wanted: usize) {
-        // A digit above a row number: one integer comparison orders both.
+        // An entry has a digit in its high half and a row in its low, so ties keep their order.
         let mut entries: Vec<u128> = vec![0; rows.len()];
         let mut unsorted: Vec<(Range<usize>, Level)> = vec![(0..rows.len(), Level::default())];
         while let Some((range, level)) = unsorted.pop() {
@@ -115,7 +139,8 @@ impl Sorter {
             let rows = &mut rows[range.clone()];
             let entries = &mut entries[range];
             for (entry, &row) in entries.iter_mut().zip(rows.iter()) {
-                *entry = u128::from(key.digit(row as usize, level.depth).0) << 64 | u128::from(row);
+                let digit = key.digit(row as usize, level.depth);
+                *entry = u128::from(digit.bits) << 64 | u128::from(row);
             }
             entries.sort_unstable();
             rows.iter_mut().zip(entries.iter()).for_each(|(row, entry)| *row = *entry as u32);
@@ -124,8 +149,8 @@ impl Sorter {
                     break;
                 }
                 if ties.len() > 1 {
-                    unsorted
-                        .push((start..start + ties.len(), self.level_after(level, ties[0] as u32)));
+                    let next_level = self.level_after(level, ties[0] as u32);
+                    unsorted.push((start..start + ties.len(), next_level));
                 }
                 start += ties.len();
             }
@@ -145,7 +170,7 @@ impl Sorter {
         self.sort(&mut sample, usize::MAX);
         let bounds: Vec<u32> = sample.into_iter().step_by(SAMPLES_PER_PART).skip(1).collect();
         let first_digit =
-            |row: u32| self.keys.first().map_or(0, |key| key.digit(row as usize, 0).0);
+            |row: u32| self.keys.first().map_or(0, |key| key.digit(row as usize, 0).bits);
         let bound_digits: Vec<u64> = bounds.iter().map(|&bound| first_digit(bound)).collect();
         let mut lists = vec![Vec::new(); parts];
         for row in 0..count as u32 {
@@ -159,7 +184,7 @@ impl Sorter {
         lists
     }
 
-    /// Of so many sorted rows, those that do not tie with the one before.
+    /// Which of the rows `0..rows`, which are sorted, do not tie with the row before.
     pub fn first_of_ties(&self, rows: usize) -> BooleanBuffer {
         BooleanBuffer::collect_bool(rows, |row| {
             row == 0 || self.compare(row as u32 - 1, row as u32).is_ne()
@@ -170,8 +195,9 @@ impl Sorter {
     pub fn compare(&self, a: u32, b: u32) -> std::cmp::Ordering {
         let mut level = Level::default();
         while let Some(key) = self.keys.get(level.key) {
-            let order =
-                key.digit(a as usize, level.depth).0.cmp(&key.digit(b as usize, level.depth).0);
+            let of_a = key.digit(a as usize, level.depth);
+            let of_b = key.digit(b as usize, level.depth);
+            let order = of_a.bits.cmp(&of_b.bits);
             if order.is_ne() {
                 return order;
             }
@@ -193,7 +219,7 @@ pub(crate) fn coarse_ranks(array: &ArrayRef, order: SortOrder) -> Result<Vec<u64
         other => other,
     };
     let key = Key { digits, nulls: None, flip: if order.descending { u64::MAX } else { 0 } };
-    let mut ranks: Vec<u64> = (0..array.len()).map(|row| key.digit(row, 0).0).collect();
+    let mut ranks: Vec<u64> = (0..array.len()).map(|row| key.digit(row, 0).bits).collect();
     if let Some(nulls) = array.nulls() {
         let rank = if order.nulls_first { 0 } else { u64::MAX };
         (!nulls.inner()).set_indices().for_each(|row| ranks[row] = rank);

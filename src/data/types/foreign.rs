@@ -36,7 +36,7 @@ pub(crate) enum Foreign {
 }
 
 impl Foreign {
-    /// The type like `micros` that counts nanoseconds.
+    /// The counterpart in nanoseconds of a type that counts microseconds.
     pub fn in_nanos(micros: &Type) -> Option<Self> {
         match micros {
             Type::Timestamp => Some(Self::TimestampNs),
@@ -160,11 +160,8 @@ impl fmt::Display for Foreign {
             Self::Union(members) => {
                 let format =
                     |member: &Field| format!("{} {}", sql_identifier(&member.name), member.ty);
-                return write!(
-                    f,
-                    "UNION({})",
-                    Vec::from_iter(members.iter().map(format)).join(", ")
-                );
+                let members: Vec<String> = members.iter().map(format).collect();
+                return write!(f, "UNION({})", members.join(", "));
             }
         })
     }

@@ -4,8 +4,8 @@
 //! so a kernel is written once per [`Physical`] type. An array does not know its logical type: the
 //! plan does, and `interchange` converts at the border with other Arrow users.
 //!
-//! `foreign` has those that only files have, `interval` the value of an INTERVAL, and `names` the
-//! rules for the names of columns and fields.
+//! `foreign` has the types that only files have, `interval` the value of an INTERVAL, and `names`
+//! the rules for the names of columns and fields.
 
 mod foreign;
 mod interval;
@@ -68,7 +68,7 @@ pub(crate) enum Type {
     Struct(Arc<[Field]>),
     /// Keys and values, held as a list of [`Type::entry`]s. No key is NULL or repeated.
     Map(Arc<Type>, Arc<Type>),
-    /// One that Arrow or Parquet has, held as one of the above.
+    /// A type of Arrow or Parquet, held as one of the above.
     Foreign(Foreign),
 }
 
@@ -220,7 +220,7 @@ impl Type {
         self.integer_range().is_some()
     }
 
-    /// Whether equal values cannot be told apart, unlike 0.0 and −0.0.
+    /// Whether equal values are always identical. Doubles are not: 0.0 equals −0.0.
     pub fn has_one_spelling(&self) -> bool {
         !matches!(
             self.physical(),

@@ -37,7 +37,7 @@ pub(crate) fn unique_names(names: impl IntoIterator<Item = String>) -> Vec<Strin
     names.into_iter().map(&mut claim).collect()
 }
 
-/// Whether it is one of DuckDB's keywords that a function or a column is likely to be called.
+/// Whether `name` is one of DuckDB's keywords that a function or a column is likely to be called.
 pub(crate) fn is_keyword(name: &str) -> bool {
     const WORDS: &str = "\
         access action add all and any array as asc at by call case catalog century character \

@@ -6,20 +6,21 @@
 
 use foldhash::HashSet;
 
-use super::shards::{PARTITIONED_ROWS, Partitioned, Sharding};
+use super::shards::{PARTITIONED_ROWS, Partitioned, Sharded, Sharding};
 use super::table::Table;
 use crate::Result;
 use crate::data::{Batch, hash_rows};
 use crate::pipeline::{Reservation, Run};
 
-/// It opens when a table has this many groups, and less than so many rows for each.
+/// The bypass opens once a table has `LARGE_TABLE` groups, with fewer than `OPENING_ROWS_PER_KEY`
+/// rows for each.
 const LARGE_TABLE: usize = if cfg!(debug_assertions) { 32 } else { 1 << 17 };
 const OPENING_ROWS_PER_KEY: f64 = 1.3;
 
-/// It closes when it has taken more than this many rows for each key.
+/// The bypass closes once it has taken more than this many rows for each key.
 const CLOSING_ROWS_PER_KEY: usize = 3;
 
-/// The keys are counted by remembering one hash in so many.
+/// Distinct keys are estimated from a sample: the hashes that are a multiple of this.
 const SAMPLED_ONE_IN: usize = if cfg!(debug_assertions) { 2 } else { 512 };
 
 pub(super) struct Bypass {
@@ -51,13 +52,16 @@ impl Bypass {
 
     pub fn is_open(&self, table: &Table) -> bool {
         let groups = table.groups.len();
-        groups >= LARGE_TABLE
-            && (table.rows as f64) < groups as f64 * OPENING_ROWS_PER_KEY
-            && table.groups.dense_span().is_none()
-            && self.partitioned_rows <= self.sampled.len() * SAMPLED_ONE_IN * CLOSING_ROWS_PER_KEY
+        let is_large = groups >= LARGE_TABLE;
+        let most_keys_are_new = (table.rows as f64) < groups as f64 * OPENING_ROWS_PER_KEY;
+        // A table of dense integers is not hashed, and stays fast however large it is.
+        let is_dense = table.groups.dense_span().is_some();
+        let bypassed_keys = self.sampled.len() * SAMPLED_ONE_IN;
+        let bypassed_keys_repeat = self.partitioned_rows > bypassed_keys * CLOSING_ROWS_PER_KEY;
+        is_large && most_keys_are_new && !is_dense && !bypassed_keys_repeat
     }
 
-    /// How many it has taken.
+    /// How many rows the bypass has taken.
     pub fn rows(&self) -> usize {
         self.partitioned_rows + self.waiting_rows
     }
@@ -67,11 +71,10 @@ impl Bypass {
         // A small batch is likely what a filter left, and would pin all the text it came from.
         let batch = if batch.rows < PARTITIONED_ROWS / 64 { batch.compact() } else { batch };
         self.waiting_bytes += self.waiting.push_mut(batch).bytes();
-        if self.waiting_rows < PARTITIONED_ROWS && self.waiting_bytes < self.most_waiting_bytes {
-            Ok(())
-        } else {
-            self.distribute(keys)
+        if self.waiting_rows >= PARTITIONED_ROWS || self.waiting_bytes >= self.most_waiting_bytes {
+            self.distribute(keys)?;
         }
+        Ok(())
     }
 
     pub fn bytes(&self) -> usize {
@@ -82,7 +85,7 @@ impl Bypass {
         self.partitioned.into_iter().map(|partitioned| partitioned.rows).chain(self.waiting)
     }
 
-    /// The rows that are not partitioned yet.
+    /// Removes and returns the rows that are not partitioned yet.
     pub fn take_back(&mut self) -> impl Iterator<Item = Batch> + use<> {
         self.waiting_rows = 0;
         self.waiting_bytes = 0;
@@ -105,8 +108,8 @@ impl Bypass {
         Ok(())
     }
 
-    pub fn finish(mut self, keys: &[usize]) -> Result<(Vec<Partitioned>, Reservation)> {
+    pub fn finish(mut self, keys: &[usize]) -> Result<Sharded> {
         self.distribute(keys)?;
-        Ok((self.partitioned, self.memory))
+        Ok(Sharded::new(self.partitioned, self.memory))
     }
 }

@@ -12,18 +12,20 @@ use crate::functions::aggregate::Aggregation;
 use crate::plan::{Column, Computed, Expr, ExprKind, ExprSet, Layout};
 use crate::{Error, Result};
 
-/// Works on batches of the columns that the calls read, and then the other keys.
+/// The keys and calls of an aggregate. Its input batches have the columns that the calls read, and
+/// then the keys that are not among those.
 #[derive(Clone)]
 pub(crate) struct Grouping {
     pub keys: Vec<usize>,
     pub key_types: Vec<Type>,
     pub calls: Arc<[Call]>,
-    /// If so, a last column is added with the place of each row in the input.
+    /// Whether a call depends on the order of its rows. If so, the batches end with one more
+    /// column: the place of each row in the input.
     pub reads_order: bool,
 }
 
 impl Grouping {
-    /// Also gives the expressions for the columns of its batches.
+    /// The grouping, and the expressions for the columns of its input batches.
     pub fn new(
         keys: &[Computed],
         aggregates: &[Computed],
@@ -68,7 +70,8 @@ impl Call {
         let aggregation = call.aggregation(&expr.args, &expr.ty);
         let (values, keys, filter) = call.split(&expr.args);
         let reads_order = aggregation.reads_order();
-        let args = &expr.args[..values.len() + if reads_order { keys.len() } else { 0 }];
+        let order_keys = if reads_order { keys.len() } else { 0 };
+        let args = &expr.args[..values.len() + order_keys];
         let inputs = Layout::read_by(args);
         Ok(Self {
             aggregation,
@@ -79,8 +82,7 @@ impl Call {
         })
     }
 
-    /// What its accumulator is to be fed: the groups and the operands of the rows that pass its
-    /// FILTER.
+    /// The input of the call's accumulator: the groups and operands of the rows that pass FILTER.
     pub fn operands<'a>(
         &self,
         groups: &'a [u32],
@@ -88,7 +90,10 @@ impl Call {
     ) -> Result<(Cow<'a, [u32]>, Vec<ArrayRef>)> {
         let mut inputs = batch.project(&self.inputs);
         let mut groups = Cow::Borrowed(groups);
-        inputs.columns.extend(batch.columns.last().filter(|_| self.reads_order).cloned());
+        if self.reads_order {
+            // The places go through the filter with the other inputs.
+            inputs.columns.extend(batch.columns.last().cloned());
+        }
         if let Some(filter) = &self.filter {
             let rows = set_rows(&filter.test(batch)?);
             groups = rows.iter().map(|&row| groups[row as usize]).collect();

@@ -1,10 +1,11 @@
 //! GROUP BY in two phases.
 //!
-//! Each worker accumulates its batches into a `table` of its own. The tables are then saved as
-//! arrays and cut into `shards` by their keys; each shard is a partition, where the saved states
-//! are combined and finished. While nearly every key is new, a worker's table saves nothing, and it
-//! sends its rows to the shards as they are (`bypass`). Memory grows with the groups, not the rows,
-//! and when it runs short the shards go to the disk (`spilled`).
+//! The `grouping` gives the keys and operands of each row, and each worker accumulates them into a
+//! `table` of its own. The tables are then saved as arrays and cut into `shards` by their keys;
+//! each shard is a partition, where the saved states are combined and finished. While nearly every
+//! key is new, a table reduces nothing, so its worker sends rows to the shards as they are
+//! (`bypass`). Memory grows with the groups, not the rows, and when it runs short the shards go to
+//! the disk (`spilled`). On a cluster, a task may run the first phase alone (`partial`).
 
 mod bypass;
 mod grouping;
@@ -18,17 +19,17 @@ use std::sync::Arc;
 use self::bypass::Bypass;
 use self::grouping::Call;
 pub(crate) use self::grouping::Grouping;
-use self::shards::{PARTITIONED_ROWS, Sharding};
+use self::shards::{PARTITIONED_ROWS, Sharded, Sharding};
 use self::spilled::Spilled;
 pub(crate) use self::table::Table;
-use super::sort::RowCounter;
+use super::places::RowCounter;
 use super::{Compiler, Stream, wanting};
 use crate::Result;
 use crate::data::Batch;
 use crate::pipeline::{Blocking, Position, Run, Source, source_of};
 use crate::plan::{ColumnSet, Computed, Layout, Plan};
 
-/// Tables that hold less than this, besides the largest, are combined by one worker.
+/// If all tables but the largest hold less than this together, one worker combines them.
 const WORTH_SHARDING_BYTES: usize = if cfg!(debug_assertions) { 1 << 10 } else { 1 << 20 };
 
 impl Compiler {
@@ -57,7 +58,7 @@ struct Aggregate {
     grouping: Grouping,
     /// Whether a worker's table would have to keep every row anyway, as for a median.
     always_bypasses: bool,
-    /// Whether other tasks have done the first phase, and it is given what they saved (`partial`).
+    /// Whether the input is the states that other tasks saved in their first phase (`partial`).
     takes_states: bool,
     batch_rows: usize,
 }
@@ -75,10 +76,19 @@ impl Worker {
         let table = std::mem::replace(&mut self.table, Table::new(grouping, 0, &self.run)?);
         let bypass = std::mem::replace(&mut self.bypass, Bypass::new(&self.run));
         let spilled = self.spilled.get_or_insert_with(|| Spilled::new(0, &self.run));
-        spilled.takes_rows |= bypass.rows() > 0 || table.rows < 2 * table.groups.len();
-        spilled.add_states(table.save()?.0, grouping)?;
+        let table_reduces_little = bypass.rows() > 0 || table.rows < 2 * table.groups.len();
+        spilled.takes_rows |= table_reduces_little;
+        let (states, memory) = table.save()?;
+        spilled.add_states(states, grouping)?;
+        drop(memory);
         bypass.into_rows().try_for_each(|rows| spilled.add_rows(rows, grouping))
     }
+}
+
+/// What one worker brings to the second phase.
+struct Contribution {
+    states: Sharded,
+    bypassed_rows: Sharded,
 }
 
 impl Blocking<Batch> for Aggregate {
@@ -98,15 +108,19 @@ impl Blocking<Batch> for Aggregate {
     }
 
     fn push(&self, worker: &mut Worker, mut batch: Batch, position: Position) -> Result<()> {
-        let is_numbered = self.grouping.reads_order && !self.takes_states;
-        batch.columns.extend(is_numbered.then(|| worker.counter.number(batch.rows, position)));
-        match &mut worker.spilled {
-            _ if self.takes_states => worker.table.combine(&batch)?,
-            Some(spilled) if spilled.takes_rows => return spilled.add_rows(batch, &self.grouping),
-            _ if self.always_bypasses || worker.bypass.is_open(&worker.table) => {
-                worker.bypass.push(batch, &self.grouping.keys)?
-            }
-            _ => worker.table.accumulate(&self.grouping, &batch)?,
+        if self.grouping.reads_order && !self.takes_states {
+            batch.columns.push(worker.counter.number(batch.rows, position));
+        }
+        if self.takes_states {
+            worker.table.combine(&batch)?;
+        } else if let Some(spilled) = &mut worker.spilled
+            && spilled.takes_rows
+        {
+            return spilled.add_rows(batch, &self.grouping);
+        } else if self.always_bypasses || worker.bypass.is_open(&worker.table) {
+            worker.bypass.push(batch, &self.grouping.keys)?;
+        } else {
+            worker.table.accumulate(&self.grouping, &batch)?;
         }
         let held = worker.table.bytes() + worker.bypass.bytes();
         if worker.run.should_spill(held, 0) { worker.spill(&self.grouping) } else { Ok(()) }
@@ -114,15 +128,11 @@ impl Blocking<Batch> for Aggregate {
 
     fn merge(self: Arc<Self>, mut workers: Vec<Worker>, run: &Run) -> Result<Source<Batch>> {
         if workers.iter().any(|worker| worker.spilled.is_some()) {
-            let spill_the_rest =
-                |mut worker: Worker| worker.spill(&self.grouping).map(|()| worker.spilled);
-            let shards = Spilled::shards(
-                run.map_in_parallel(workers, spill_the_rest)?.into_iter().flatten(),
-            )?;
-            let run = run.clone();
-            return Ok(source_of(shards, move |shard| shard.finish(&self, &run)));
+            return self.merge_on_disk(workers, run);
         }
-        if workers.iter().map(|worker| worker.bypass.rows()).sum::<usize>() < PARTITIONED_ROWS {
+        let bypassed_rows: usize = workers.iter().map(|worker| worker.bypass.rows()).sum();
+        if bypassed_rows < PARTITIONED_ROWS {
+            // These few rows are not worth partitioning, so they go into the tables after all.
             for Worker { table, bypass, .. } in &mut workers {
                 bypass
                     .take_back()
@@ -131,41 +141,66 @@ impl Blocking<Batch> for Aggregate {
         }
         let has_bypassed = workers.iter().any(|worker| worker.bypass.rows() > 0);
         workers.sort_by_key(|worker| worker.table.bytes());
-        let lesser_bytes: usize = workers.iter().rev().skip(1).map(|w| w.table.bytes()).sum();
-        if !has_bypassed && (self.grouping.keys.is_empty() || lesser_bytes < WORTH_SHARDING_BYTES) {
-            let mut largest = workers.remove(workers.len() - 1).table;
-            workers.into_iter().try_for_each(|worker| largest.combine(&worker.table.save()?.0))?;
-            return Ok(source_of(largest.finish()?.split(self.batch_rows), |batch| {
-                Ok([Ok(batch)])
-            }));
+        if has_bypassed {
+            return self.merge_by_shard(workers, Sharding::finest(run), run);
         }
-        let sharding = match has_bypassed {
-            true => Sharding::finest(run),
-            false => Sharding::of_tables(workers.iter().map(|worker| &worker.table), run),
-        };
+        let lesser_bytes: usize = workers.iter().rev().skip(1).map(|w| w.table.bytes()).sum();
+        if self.grouping.keys.is_empty() || lesser_bytes < WORTH_SHARDING_BYTES {
+            return self.merge_into_last(workers);
+        }
+        let sharding = Sharding::of_tables(workers.iter().map(|worker| &worker.table), run);
+        self.merge_by_shard(workers, sharding, run)
+    }
+}
+
+impl Aggregate {
+    fn merge_on_disk(self: Arc<Self>, workers: Vec<Worker>, run: &Run) -> Result<Source<Batch>> {
+        let spill_the_rest =
+            |mut worker: Worker| worker.spill(&self.grouping).map(|()| worker.spilled);
+        let spilled = run.map_in_parallel(workers, spill_the_rest)?;
+        let shards = Spilled::shards(spilled.into_iter().flatten())?;
+        let run = run.clone();
+        Ok(source_of(shards, move |shard| shard.finish(&self, &run)))
+    }
+
+    /// Combines all tables into that of the last worker, on this thread.
+    fn merge_into_last(&self, mut workers: Vec<Worker>) -> Result<Source<Batch>> {
+        let mut table = workers.remove(workers.len() - 1).table;
+        for worker in workers {
+            let (states, _memory) = worker.table.save()?;
+            table.combine(&states)?;
+        }
+        Ok(source_of(table.finish()?.split(self.batch_rows), |batch| Ok([Ok(batch)])))
+    }
+
+    /// Makes a partition of each shard, where its states and its bypassed rows meet in one table.
+    fn merge_by_shard(
+        self: Arc<Self>,
+        workers: Vec<Worker>,
+        sharding: Sharding,
+        run: &Run,
+    ) -> Result<Source<Batch>> {
         let saved_keys: Vec<usize> = (0..self.grouping.keys.len()).collect();
-        let parts = run.map_in_parallel(workers, |Worker { table, bypass, .. }| {
+        let contributions = run.map_in_parallel(workers, |Worker { table, bypass, .. }| {
             let (saved, memory) = table.save()?;
-            Ok((
-                sharding.cut(saved, &saved_keys, run)?,
-                bypass.finish(&self.grouping.keys)?,
-                memory,
-            ))
+            let states = Sharded::new(sharding.cut(saved, &saved_keys, run)?, memory);
+            Ok(Contribution { states, bypassed_rows: bypass.finish(&self.grouping.keys)? })
         })?;
         let run = run.clone();
         Ok(source_of(0..sharding.count, move |shard| {
-            let saved =
-                || parts.iter().flat_map(|(saved, ..)| saved).filter_map(|all| all.shard(shard));
-            let rows = || {
-                parts.iter().flat_map(|(_, (rows, _), _)| rows).filter_map(|all| all.shard(shard))
-            };
-            let most_groups = saved().chain(rows()).map(|batch| batch.rows).sum();
+            let states = || contributions.iter().flat_map(|own| own.states.shard(shard));
+            let rows = || contributions.iter().flat_map(|own| own.bypassed_rows.shard(shard));
+            let most_groups = states().chain(rows()).map(|batch| batch.rows).sum();
             let expected_groups = if self.always_bypasses { 0 } else { most_groups };
             let mut table = Table::new(&self.grouping, expected_groups, &run)?;
-            saved().try_for_each(|batch| run.check().and_then(|()| table.combine(&batch)))?;
-            rows().try_for_each(|batch| {
-                run.check().and_then(|()| table.accumulate(&self.grouping, &batch))
-            })?;
+            for batch in states() {
+                run.check()?;
+                table.combine(&batch)?;
+            }
+            for batch in rows() {
+                run.check()?;
+                table.accumulate(&self.grouping, &batch)?;
+            }
             Ok(table.finish()?.split(self.batch_rows).map(Ok))
         }))
     }

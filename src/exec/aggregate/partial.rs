@@ -3,7 +3,7 @@
 use super::{Grouping, Table};
 use crate::Result;
 use crate::data::Batch;
-use crate::exec::sort::RowCounter;
+use crate::exec::places::RowCounter;
 use crate::exec::{Compiler, wanting};
 use crate::pipeline::{Pipeline, Position, Run, partition};
 use crate::plan::{ColumnSet, Computed, Plan};
@@ -22,28 +22,25 @@ impl Compiler {
         let input = self.compile(input, &wanting(&ColumnSet::default(), read))?;
         let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
         let batch_rows = self.batch_rows;
-        Ok(self
-            .computing(&input, &exprs)?
-            .above(move |rows, run| {
-                let rows = rows.open(run)?;
-                let grouping = grouping.clone();
-                let run = run.clone();
-                let open = move || {
-                    let rows =
-                        Some(Box::new(rows.flat_map(|partition| partition()).enumerate()) as _);
-                    let mut tables =
-                        Tables { rows, grouping, counter: RowCounter::default(), task, run };
-                    Ok(std::iter::from_fn(move || tables.next().transpose()))
-                };
-                Ok(Box::new(std::iter::once(partition(open))))
-            })
-            .expand(move |saved: Batch| Ok(saved.split(batch_rows).map(Ok))))
+        let tables = self.computing(&input, &exprs)?.above(move |input, run| {
+            let partitions = input.open(run)?;
+            let grouping = grouping.clone();
+            let run = run.clone();
+            let open = move || {
+                let batches = Box::new(partitions.flat_map(|open| open()).enumerate());
+                let counter = RowCounter::default();
+                let mut tables = Tables { batches: Some(batches), grouping, counter, task, run };
+                Ok(std::iter::from_fn(move || tables.next().transpose()))
+            };
+            Ok(Box::new(std::iter::once(partition(open))))
+        });
+        Ok(tables.expand(move |saved: Batch| Ok(saved.split(batch_rows).map(Ok))))
     }
 }
 
 struct Tables {
-    /// Each with its number, until they end.
-    rows: Option<Box<dyn Iterator<Item = (usize, Result<Batch>)>>>,
+    /// The input batches with their numbers. `None` once they have ended.
+    batches: Option<Box<dyn Iterator<Item = (usize, Result<Batch>)>>>,
     grouping: Grouping,
     counter: RowCounter,
     task: usize,
@@ -51,10 +48,11 @@ struct Tables {
 }
 
 impl Tables {
+    /// Accumulates until the input ends or memory runs short, and gives the saved table.
     fn next(&mut self) -> Result<Option<Batch>> {
-        let Some(mut rows) = self.rows.take() else { return Ok(None) };
+        let Some(mut batches) = self.batches.take() else { return Ok(None) };
         let mut table = Table::new(&self.grouping, 0, &self.run)?;
-        while let Some((element, batch)) = rows.next() {
+        while let Some((element, batch)) = batches.next() {
             let mut batch = self.run.check().and(batch)?;
             if self.grouping.reads_order {
                 let position = Position { partition: self.task, element };
@@ -62,7 +60,7 @@ impl Tables {
             }
             table.accumulate(&self.grouping, &batch)?;
             if self.run.should_spill(table.bytes(), 0) {
-                self.rows = Some(rows);
+                self.batches = Some(batches);
                 break;
             }
         }

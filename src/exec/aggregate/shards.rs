@@ -7,12 +7,12 @@ use arrow::array::Array;
 use super::table::Table;
 use crate::Result;
 use crate::data::{Batch, Element, RowsByGroup, hash_rows};
-use crate::pipeline::Run;
+use crate::pipeline::{Reservation, Run};
 
 /// How many rows are partitioned at once: enough for every shard to get a fair batch of them.
 pub(super) const PARTITIONED_ROWS: usize = if cfg!(debug_assertions) { 64 } else { 1 << 16 };
 
-/// About how many groups a shard should have, unless that takes more than so many shards.
+/// About how many groups a shard should have, unless that takes more than `MOST_SHARDS`.
 const GROUPS_PER_SHARD: usize = 1 << 14;
 const MOST_SHARDS: usize = if cfg!(debug_assertions) { 8 } else { 128 };
 
@@ -22,9 +22,16 @@ const SHARDS_PER_WORKER: usize = 4;
 #[derive(Clone, Copy)]
 pub(super) struct Sharding {
     pub count: usize,
-    /// If set, shard `i` has the integer keys that are `i` when counted from the first number and
-    /// shifted by the second. They stay close together, and so need no hashing there either.
-    ranges: Option<(i64, u32)>,
+    /// `None` if keys go to shards by their hashes.
+    ranges: Option<KeyRanges>,
+}
+
+/// An integer key goes to shard `(key - first) >> shift`. The keys of a shard stay close together,
+/// so its table needs no hashing either.
+#[derive(Clone, Copy)]
+struct KeyRanges {
+    first: i64,
+    shift: u32,
 }
 
 /// Rows in the order of their shards.
@@ -34,15 +41,31 @@ pub(super) struct Partitioned {
 }
 
 impl Partitioned {
-    pub fn shard(&self, shard: usize) -> Option<Batch> {
+    fn shard(&self, shard: usize) -> Option<Batch> {
         let start = self.starts[shard] as usize;
         let end = self.starts[shard + 1] as usize;
         (start < end).then(|| self.rows.slice(start, end - start))
     }
 }
 
+/// One worker's states or rows, all partitioned, with the memory that they hold.
+pub(super) struct Sharded {
+    pieces: Vec<Partitioned>,
+    _memory: Reservation,
+}
+
+impl Sharded {
+    pub fn new(pieces: Vec<Partitioned>, memory: Reservation) -> Self {
+        Self { pieces, _memory: memory }
+    }
+
+    pub fn shard(&self, shard: usize) -> impl Iterator<Item = Batch> {
+        self.pieces.iter().filter_map(move |piece| piece.shard(shard))
+    }
+}
+
 impl Sharding {
-    /// For any number of groups. It is the same for every worker of a run.
+    /// The sharding for an unknown number of groups, on which all workers of a run agree.
     pub fn finest(run: &Run) -> Self {
         Self { count: MOST_SHARDS.max(run.threads * SHARDS_PER_WORKER), ranges: None }
     }
@@ -58,7 +81,7 @@ impl Sharding {
         let span = spans.reduce(|a, b| Some(both(a?, b?))).flatten();
         let ranges = span.map(|span| {
             let width = span.end().abs_diff(*span.start()) / count as u64;
-            (*span.start(), u64::BITS - width.leading_zeros())
+            KeyRanges { first: *span.start(), shift: u64::BITS - width.leading_zeros() }
         });
         Self { count, ranges }
     }
@@ -79,17 +102,15 @@ impl Sharding {
         let distribute = |piece: Batch| {
             run.check()?;
             let keys = piece.project(keys).columns;
-            let Some((first, shift)) = self.ranges else {
+            let Some(KeyRanges { first, shift }) = self.ranges else {
                 return self.partition_by_hash(&piece, &hash_rows(&keys, piece.rows)?);
             };
             let shard = |(row, key): (usize, &i64)| match keys[0].is_null(row) {
                 true => 0,
                 false => (key.abs_diff(first) >> shift) as u32,
             };
-            self.distribute(
-                &piece,
-                &Vec::from_iter(i64::reader(&keys[0]).iter().enumerate().map(shard)),
-            )
+            let shards = Vec::from_iter(i64::reader(&keys[0]).iter().enumerate().map(shard));
+            self.distribute(&piece, &shards)
         };
         rows.split(PARTITIONED_ROWS).map(distribute).collect()
     }

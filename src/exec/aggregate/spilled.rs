@@ -21,7 +21,7 @@ pub(super) struct Spilled {
     level: usize,
     states: Partitioner,
     rows: Partitioner,
-    /// Set once a table has shown that it would save little.
+    /// Whether rows go straight to the disk, since a table has shown that it reduces them little.
     pub takes_rows: bool,
 }
 
@@ -29,6 +29,12 @@ pub(super) struct Shard {
     level: usize,
     states: Vec<Block>,
     rows: Vec<Block>,
+}
+
+/// A batch that is read back from a shard.
+enum Content {
+    States(Batch),
+    Rows(Batch),
 }
 
 fn distribute(partitioner: &mut Partitioner, all: Batch, keys: &[usize]) -> Result<()> {
@@ -60,9 +66,13 @@ impl Spilled {
     /// The shards that are not empty. All of `spilled` are of one level.
     pub fn shards(spilled: impl IntoIterator<Item = Self>) -> Result<Vec<Shard>> {
         let mut level = 0;
-        let partitioners =
-            spilled.into_iter().inspect(|own| level = own.level).map(|own| (own.states, own.rows));
-        let (states, rows): (Vec<_>, Vec<_>) = partitioners.unzip();
+        let mut states = Vec::new();
+        let mut rows = Vec::new();
+        for own in spilled {
+            level = own.level;
+            states.push(own.states);
+            rows.push(own.rows);
+        }
         let shards = merged_shards(states)?.into_iter().zip(merged_shards(rows)?);
         let filled = shards.filter(|(states, rows)| !(states.is_empty() && rows.is_empty()));
         Ok(filled.map(|(states, rows)| Shard { level, states, rows }).collect())
@@ -70,14 +80,11 @@ impl Spilled {
 }
 
 impl Shard {
-    /// Each batch, with whether it has states.
-    fn batches(&self, run: &Run) -> impl Iterator<Item = Result<(bool, Batch)>> {
-        let blocks = self
-            .states
-            .iter()
-            .map(|block| (true, block))
-            .chain(self.rows.iter().map(|block| (false, block)));
-        blocks.map(|(has_states, block)| run.check().and_then(|()| Ok((has_states, block.read()?))))
+    fn batches(&self, run: &Run) -> impl Iterator<Item = Result<Content>> {
+        let read = move |block: &Block| run.check().and_then(|()| block.read());
+        let states = self.states.iter().map(move |block| read(block).map(Content::States));
+        let rows = self.rows.iter().map(move |block| read(block).map(Content::Rows));
+        states.chain(rows)
     }
 
     pub fn finish(self, node: &Arc<Aggregate>, run: &Run) -> Result<Elements<Batch>> {
@@ -86,25 +93,26 @@ impl Shard {
         }
         let mut again = Spilled::new(self.level + 1, run);
         self.batches(run).try_for_each(|batch| match batch? {
-            (true, saved) => again.add_states(saved, &node.grouping),
-            (false, rows) => again.add_rows(rows, &node.grouping),
+            Content::States(saved) => again.add_states(saved, &node.grouping),
+            Content::Rows(rows) => again.add_rows(rows, &node.grouping),
         })?;
         let node = node.clone();
         let run = run.clone();
         Ok(each_in_turn(Spilled::shards([again])?, move |shard| shard.finish(&node, &run)))
     }
 
-    /// `None` if it grows too large, and smaller shards would not.
+    /// The shard as one table, or `None` if that grows too large and partitioning again may help.
     fn table(&self, grouping: &Grouping, run: &Run) -> Result<Option<Table>> {
         let mut table = Table::spilling(grouping, run)?;
         for batch in self.batches(run) {
             match batch? {
-                (true, saved) => table.combine(&saved)?,
-                (false, rows) => table.accumulate(grouping, &rows)?,
+                Content::States(saved) => table.combine(&saved)?,
+                Content::Rows(rows) => table.accumulate(grouping, &rows)?,
             }
-            let may_deal =
+            let may_partition =
                 self.level < LAST_LEVEL && table.groups.len() >= FEWEST_PARTITIONED_GROUPS;
-            if may_deal && table.bytes() / 2 > run.spilling().piece_bytes() {
+            let is_too_large = table.bytes() / 2 > run.spilling().piece_bytes();
+            if may_partition && is_too_large {
                 return Ok(None);
             }
         }

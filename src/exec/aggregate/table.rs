@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 
-use super::grouping::{Call, Grouping};
+use super::grouping::Grouping;
 use crate::Result;
 use crate::data::{Batch, GroupTable};
 use crate::exec::spill::spillable;
@@ -11,11 +11,12 @@ use crate::pipeline::{Reservation, Run};
 
 pub(crate) struct Table {
     pub groups: GroupTable,
-    /// How many rows it has accumulated.
+    /// How many rows have been accumulated.
     pub rows: usize,
     key_count: usize,
-    /// Each with the number of arrays that it is saved as.
-    accumulators: Vec<(Box<dyn Accumulator>, usize)>,
+    accumulators: Vec<Box<dyn Accumulator>>,
+    /// For each accumulator, how many arrays it is saved as.
+    saved_widths: Vec<usize>,
     memory: Reservation,
 }
 
@@ -35,15 +36,19 @@ impl Table {
         run: &Run,
         create: impl Fn(&Aggregation, bool) -> Result<Box<dyn Accumulator>>,
     ) -> Result<Self> {
-        let create = |call: &Call| {
+        let mut accumulators = Vec::new();
+        let mut saved_widths = Vec::new();
+        for call in node.calls.iter() {
             let accumulator = create(&call.aggregation, !node.keys.is_empty())?;
-            accumulator.save().map(|arrays| (accumulator, arrays.len()))
-        };
+            saved_widths.push(accumulator.save()?.len());
+            accumulators.push(accumulator);
+        }
         let mut table = Self {
             groups: GroupTable::expecting(&node.key_types, expected_groups),
             rows: 0,
             key_count: node.keys.len(),
-            accumulators: node.calls.iter().map(create).collect::<Result<_>>()?,
+            accumulators,
+            saved_widths,
             memory: run.reserve("aggregate"),
         };
         if node.keys.is_empty() {
@@ -60,18 +65,18 @@ impl Table {
     /// The group of each row, with states made for the new ones.
     fn groups_of(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         let groups = self.groups.insert(keys, rows)?;
-        self.accumulators.iter_mut().for_each(|(states, _)| states.create(self.groups.len()));
+        self.accumulators.iter_mut().for_each(|states| states.create(self.groups.len()));
         Ok(groups)
     }
 
     fn account(&mut self) -> Result<()> {
-        let states = self.accumulators.iter().map(|(states, _)| states.bytes());
+        let states = self.accumulators.iter().map(|states| states.bytes());
         self.memory.resize(self.groups.bytes() + states.sum::<usize>())
     }
 
     pub fn accumulate(&mut self, node: &Grouping, batch: &Batch) -> Result<()> {
         let groups = self.groups_of(&batch.project(&node.keys).columns, batch.rows)?;
-        for (call, (accumulator, _)) in node.calls.iter().zip(&mut self.accumulators) {
+        for (call, accumulator) in node.calls.iter().zip(&mut self.accumulators) {
             let (groups, args) = call.operands(&groups, batch)?;
             accumulator.accumulate(&groups, &args)?;
         }
@@ -96,7 +101,7 @@ impl Table {
     ) -> Result<()> {
         let (keys, mut rest) = saved.columns.split_at(self.key_count);
         let groups = self.groups_of(keys, saved.rows)?;
-        for (accumulator, width) in &mut self.accumulators {
+        for (accumulator, width) in self.accumulators.iter_mut().zip(&self.saved_widths) {
             let states;
             (states, rest) = rest.split_at(*width);
             merge(accumulator.as_mut(), &groups, states)?;
@@ -108,7 +113,7 @@ impl Table {
     pub fn save(self) -> Result<(Batch, Reservation)> {
         let rows = self.groups.len();
         let mut columns = self.groups.into_keys()?;
-        for (accumulator, _) in self.accumulators {
+        for accumulator in self.accumulators {
             columns.extend(accumulator.save()?);
         }
         Ok((Batch::new(columns, rows), self.memory))
@@ -126,7 +131,7 @@ impl Table {
 
     fn keys_with(&self, read: fn(&dyn Accumulator) -> Result<Vec<ArrayRef>>) -> Result<Batch> {
         let mut columns = self.groups.keys()?;
-        for (accumulator, _) in &self.accumulators {
+        for accumulator in &self.accumulators {
             columns.extend(read(accumulator.as_ref())?);
         }
         Ok(Batch::new(columns, self.groups.len()))
@@ -136,7 +141,7 @@ impl Table {
     pub fn finish(self) -> Result<Batch> {
         let rows = self.groups.len();
         let mut columns = self.groups.into_keys()?;
-        for (accumulator, _) in self.accumulators {
+        for accumulator in self.accumulators {
             columns.push(accumulator.finish()?);
         }
         Ok(Batch::new(columns, rows))

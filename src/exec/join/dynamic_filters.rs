@@ -10,9 +10,10 @@ use crate::pipeline::Reservation;
 use crate::plan::{DynamicFilterName, ExprKind, Join, Layout};
 use crate::{Error, Result};
 
-/// The filter of more keys than this would not stay in a cache, and so be no quicker than the join.
+/// A filter of more keys than this would not stay in a cache, and so be no quicker than the join.
 const MOST_KEYS: usize = 2 << 20;
 
+/// Sets one dynamic filter to the values of one build key.
 pub(super) struct KeyFilterSetter {
     dynamic_filter: Arc<DynamicFilter>,
     key: Evaluator,

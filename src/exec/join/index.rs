@@ -7,7 +7,7 @@ use arrow::array::{Array, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::Result;
-use crate::data::{Batch, Bulk, Comparison, KeyIndex, NO_GROUP, RowsByGroup, rows_that_fit};
+use crate::data::{Batch, Comparison, KeyIndex, NO_GROUP, RowSizes, RowsByGroup, rows_that_fit};
 use crate::eval::Evaluator;
 use crate::functions::Environment;
 use crate::pipeline::Run;
@@ -22,8 +22,9 @@ pub(super) struct Condition {
     residual: Option<Residual>,
 }
 
+/// The conditions that are not hash keys.
 struct Residual {
-    /// Reads the given columns of the probe side, then those of the build side.
+    /// Reads `probe_columns` of the probe side, and then `build_columns` of the build side.
     condition: Evaluator,
     probe_columns: Vec<usize>,
     build_columns: Vec<usize>,
@@ -62,11 +63,8 @@ impl Condition {
                 Layout::read_by(&rest).columns.into_iter().partition(|c| probe.has(c.id));
             let probe_columns = probe.positions(&of_probe)?;
             let build_columns = build.positions(&of_build)?;
-            let condition = Evaluator::new(
-                &Expr::all(rest),
-                &Layout::new([of_probe, of_build].concat()),
-                environment,
-            )?;
+            let both = Layout::new([of_probe, of_build].concat());
+            let condition = Evaluator::new(&Expr::all(rest), &both, environment)?;
             Ok(Residual { condition, probe_columns, build_columns })
         };
         Ok(Self {
@@ -101,7 +99,7 @@ impl Condition {
     }
 }
 
-/// Row numbers, side by side.
+/// Pairs of row numbers: `probe[i]` goes with `build[i]`.
 #[derive(Default)]
 pub(super) struct Pairs {
     pub probe: Vec<u32>,
@@ -110,7 +108,7 @@ pub(super) struct Pairs {
 
 impl Pairs {
     /// Takes out the first pairs: as many as make a batch, given the sizes of their rows.
-    pub fn take_batch(&mut self, probe: &Bulk, build: &Bulk) -> Self {
+    pub fn take_batch(&mut self, probe: &RowSizes, build: &RowSizes) -> Self {
         if probe.is_small() && build.is_small() {
             return std::mem::take(self);
         }
@@ -126,14 +124,15 @@ impl Pairs {
 /// The build rows, by key.
 pub(super) struct Index {
     pub rows: Batch,
-    pub bulk: Bulk,
+    pub row_sizes: RowSizes,
     groups: KeyIndex,
     /// `None` if each row has a key of its own, and so is its own group.
     members: Option<RowsByGroup>,
 }
 
 impl Index {
-    /// If it `is_for_existence` alone, one row may stand for all that have its key.
+    /// An index that `is_for_existence` only tells whether a probe row has a match, so one build
+    /// row may stand for all that have its key.
     pub fn new(
         rows: Batch,
         condition: &Condition,
@@ -141,22 +140,24 @@ impl Index {
         run: &Run,
     ) -> Result<Self> {
         let keys = Evaluator::arrays(&condition.build_keys, &rows)?;
+        // A row with a NULL in a key that is compared by `=` matches nothing, and is left out.
         let strict = keys.iter().zip(&condition.null_matches).filter(|(_, matches)| !**matches);
         let can_match =
             strict.fold(None, |so_far, (key, _)| NullBuffer::union(so_far.as_ref(), key.nulls()));
-        let (groups, of_rows) = KeyIndex::new(&keys, rows.rows, can_match.as_ref(), run)?;
-        let of_rows = of_rows.filter(|_| !(is_for_existence && condition.is_only_keys()));
-        let members = of_rows.map(|of_rows| RowsByGroup::new(&of_rows, rows.rows));
-        Ok(Self { bulk: Bulk::of(&rows), rows, groups, members })
+        let (groups, group_of_row) = KeyIndex::new(&keys, rows.rows, can_match.as_ref(), run)?;
+        let one_row_is_enough = is_for_existence && condition.is_only_keys();
+        let members = match group_of_row {
+            Some(group_of_row) if !one_row_is_enough => {
+                Some(RowsByGroup::new(&group_of_row, rows.rows))
+            }
+            _ => None,
+        };
+        Ok(Self { row_sizes: RowSizes::of(&rows), rows, groups, members })
     }
 
     pub fn bytes(&self) -> usize {
-        self.groups.bytes()
-            + self.bulk.bytes()
-            + self
-                .members
-                .as_ref()
-                .map_or(0, |all| (all.starts.len() + all.rows.len()) * size_of::<u32>())
+        let member_words = self.members.as_ref().map_or(0, |all| all.starts.len() + all.rows.len());
+        self.groups.bytes() + self.row_sizes.bytes() + member_words * size_of::<u32>()
     }
 
     /// Whether the group of a probe row is the number of its only candidate.
@@ -172,8 +173,10 @@ impl Index {
     /// Where the candidates of a group are, for [`row_at`](Self::row_at).
     #[inline]
     pub fn places(&self, group: u32) -> Range<usize> {
+        if group == NO_GROUP {
+            return 0..0;
+        }
         match &self.members {
-            _ if group == NO_GROUP => 0..0,
             Some(members) => members.range(group as usize),
             None => group as usize..group as usize + 1,
         }
@@ -207,23 +210,24 @@ impl Index {
             return Ok(BooleanBuffer::collect_bool(probe.rows, |row| groups[row] != NO_GROUP));
         }
         let mut is_matched = vec![false; probe.rows];
-        let bulk = Bulk::of(probe);
+        let row_sizes = RowSizes::of(probe);
         let mut untried: Vec<(usize, Range<usize>)> =
             groups.iter().map(|&group| self.places(group)).enumerate().collect();
         loop {
             untried.retain(|(row, places)| !is_matched[*row] && !places.is_empty());
-            let Some(share) = batch_rows.checked_div(untried.len()) else {
+            if untried.is_empty() {
                 return Ok(is_matched.into());
-            };
+            }
+            let tries_per_row = (batch_rows / untried.len()).max(1);
             let mut candidates = Pairs::default();
             for (row, places) in &mut untried {
-                let end = places.end.min(places.start + share.max(1));
+                let end = places.end.min(places.start + tries_per_row);
                 self.pair_up(&mut candidates, *row, places.start..end);
                 places.start = end;
             }
             while !candidates.probe.is_empty() {
                 run.check()?;
-                let some = candidates.take_batch(&bulk, &self.bulk);
+                let some = candidates.take_batch(&row_sizes, &self.row_sizes);
                 let pairs = condition.check(some, probe, &self.rows)?;
                 pairs.probe.into_iter().for_each(|row| is_matched[row as usize] = true);
             }

@@ -16,12 +16,13 @@ use crate::pipeline::Run;
 use crate::plan::{Expr, Layout};
 
 pub(super) struct MarkTest {
-    /// The join's conditions, and that the test is NULL.
+    /// The join's conditions, and `test IS NULL`.
     is_unknown: Condition,
     probe_has_null: Evaluator,
     build_has_null: Evaluator,
 }
 
+/// The indexes for the two searches: of all build rows, and of those that have a NULL.
 pub(super) struct Unknowns {
     all: Index,
     with_null: Index,
@@ -33,7 +34,8 @@ impl Unknowns {
     }
 }
 
-/// For each side, the condition without which a row of it cannot make `test` NULL.
+/// A condition on probe rows and one on build rows. `test` can be NULL for a pair only if one of
+/// them holds: for `a = b`, they are `a IS NULL` and `b IS NULL`.
 pub(crate) fn null_tests(test: &Expr, probe: &Layout, build: &Layout) -> (Expr, Expr) {
     let null_tests = |comparison: &Expr| match operands_by_side(comparison, probe, build) {
         Some((of_probe, of_build)) => (of_probe.clone().null_test(), of_build.clone().null_test()),
@@ -78,10 +80,9 @@ impl MarkTest {
         let unmatched = !matched;
         let has_null = self.probe_has_null.test(probe)?;
         let mut is_unknown = vec![false; probe.rows];
-        for (index, rows) in [
-            (&unknowns.all, &unmatched & &has_null),
-            (&unknowns.with_null, &unmatched & &!&has_null),
-        ] {
+        let with_null = &unmatched & &has_null;
+        let without_null = &unmatched & &!&has_null;
+        for (index, rows) in [(&unknowns.all, with_null), (&unknowns.with_null, without_null)] {
             if index.rows.rows > 0 {
                 let found =
                     index.has_match(&probe.filter(&rows)?, &self.is_unknown, batch_rows, run)?;

@@ -3,7 +3,6 @@
 //! Memory grows with the build side only, and output batches are bounded however many rows match.
 //! A NULL key matches nothing, but an outer join still gives its row. With no equality, every
 //! build row is a candidate for every probe row.
-//! If the build side does not fit, both are `spilled`.
 //!
 //! The `index` finds the pairs that match, and `probe` makes rows of them, or `mark` a truth value.
 //! `dynamic_filters` passes the build side's keys to the scans, and `spilled` joins what does not
@@ -25,7 +24,8 @@ pub(crate) use self::mark::null_tests;
 use self::probe::Table;
 pub(crate) use self::probe::more_than_one_row;
 use self::spilled::SpilledJoin;
-use super::gather::{Gathered, Gathering, Placed, gather};
+use super::gather::{Gathered, Gathering, gather};
+use super::places::Placed;
 use super::sort::FullSort;
 use super::spill::{Partitioner, merged_shards};
 use super::{Compiler, Stream, kept, wanting};
@@ -40,12 +40,12 @@ pub(crate) enum Alone {
     Nothing,
     Unmatched,
     Matched,
-    /// All, each with its mark.
+    /// Every row, with a column that tells whether it has a match.
     Marked,
 }
 
 impl Alone {
-    /// For the left side and for the right.
+    /// What this kind of join gives of its left side, and of its right.
     pub fn of(kind: &JoinKind) -> [Self; 2] {
         match kind {
             JoinKind::Inner => [Self::Nothing, Self::Nothing],
@@ -62,10 +62,11 @@ struct HashJoin {
     condition: Condition,
     mark_test: Option<MarkTest>,
     gives_pairs: bool,
+    /// Whether a second match is an error, as for a subquery that is used as a value.
     is_single: bool,
     probe_alone: Alone,
     build_alone: Alone,
-    /// The columns of each side that are given.
+    /// The positions, in each side, of its output columns.
     probe_output: Vec<usize>,
     build_output: Vec<usize>,
     probe_output_types: Vec<Type>,
@@ -85,6 +86,22 @@ impl HashJoin {
     }
 }
 
+/// One compiled input of a join, and what the join gives of it.
+struct JoinInput {
+    stream: Stream,
+    alone: Alone,
+    output_columns: Vec<Column>,
+    /// Where the output columns are in the stream.
+    output_positions: Vec<usize>,
+}
+
+impl JoinInput {
+    fn new(stream: Stream, alone: Alone, wanted: &ColumnSet) -> Self {
+        let (output_columns, output_positions) = kept(&stream.layout, wanted);
+        Self { stream, alone, output_columns, output_positions }
+    }
+}
+
 impl Compiler {
     pub(super) fn join(&mut self, join: &Join, wanted: &ColumnSet) -> Result<Stream> {
         let (mark, test) = match &join.kind {
@@ -101,59 +118,59 @@ impl Compiler {
         let needed = wanting(wanted, &conditions);
         let mut left = self.compile(&join.left, &needed)?;
         let right = self.compile(&join.right, &needed)?;
+        // A join that spills loses the order of its rows, so sorted rows are numbered beforehand.
         let place = self.is_sorted(&join.left).then(|| left.number());
-        let wanted = &wanting(wanted, &place.as_ref().map(Column::expr));
-        let [left_alone, right_alone] = Alone::of(&join.kind);
-        let gives_pairs = join.kind.gives_pairs();
-        let right_output =
-            if gives_pairs { kept(&right.layout, wanted) } else { Default::default() };
-        let left = (kept(&left.layout, wanted), left, left_alone);
-        let right = (right_output, right, right_alone);
-        let (probe, build) = if join.build == Side::Right { (left, right) } else { (right, left) };
-        let ((mut columns, probe_output), probe, probe_alone) = probe;
-        let ((build_columns, build_output), build, build_alone) = build;
+        let wanted = wanting(wanted, &place.as_ref().map(Column::expr));
 
-        let dynamic_filters = self.key_filter_setters(join, &probe.layout, &build.layout)?;
-        let condition = |all| Condition::new(all, &probe.layout, &build.layout, &self.environment);
-        let node = Arc::new(HashJoin {
-            mark_test: test
-                .map(|test| {
-                    MarkTest::new(
-                        test,
-                        &join.conditions,
-                        &probe.layout,
-                        &build.layout,
-                        &self.environment,
-                    )
-                })
-                .transpose()?,
-            condition: condition(conditions)?,
+        let gives_pairs = join.kind.gives_pairs();
+        let wanted_of_right = if gives_pairs { &wanted } else { &ColumnSet::default() };
+        let [left_alone, right_alone] = Alone::of(&join.kind);
+        let left = JoinInput::new(left, left_alone, &wanted);
+        let right = JoinInput::new(right, right_alone, wanted_of_right);
+        let (probe, build) = match join.build {
+            Side::Right => (left, right),
+            Side::Left => (right, left),
+        };
+
+        let probe_layout = &probe.stream.layout;
+        let build_layout = &build.stream.layout;
+        let dynamic_filters = self.key_filter_setters(join, probe_layout, build_layout)?;
+        let environment = &self.environment;
+        let mark_test = test
+            .map(|test| {
+                MarkTest::new(test, &join.conditions, probe_layout, build_layout, environment)
+            })
+            .transpose()?;
+        let hash_join = Arc::new(HashJoin {
+            condition: Condition::new(conditions, probe_layout, build_layout, environment)?,
+            mark_test,
             gives_pairs,
             is_single: matches!(join.kind, JoinKind::Single),
-            probe_alone,
-            build_alone,
-            probe_output,
-            build_output,
-            probe_output_types: columns.iter().map(|column| column.ty.clone()).collect(),
-            build_types: build.layout.types(),
+            probe_alone: probe.alone,
+            build_alone: build.alone,
+            probe_output: probe.output_positions,
+            build_output: build.output_positions,
+            probe_output_types: probe
+                .output_columns
+                .iter()
+                .map(|column| column.ty.clone())
+                .collect(),
+            build_types: build_layout.types(),
             batch_rows: self.batch_rows,
         });
-        columns.extend(build_columns.into_iter().chain(mark.cloned()));
 
+        let mut columns = probe.output_columns;
+        columns.extend(build.output_columns);
+        columns.extend(mark.cloned());
         let layout = Layout::new(columns);
         let order =
             place.map(|place| FullSort::by_column(&layout, &place, self.batch_rows)).transpose()?;
-        Ok(Stream {
-            batches: gather(
-                &build.batches,
-                Build { join: node, dynamic_filters, probe: probe.batches, order },
-            ),
-            layout,
-        })
+        let node = Build { join: hash_join, dynamic_filters, probe: probe.stream.batches, order };
+        Ok(Stream { batches: gather(&build.stream.batches, node), layout })
     }
 }
 
-/// What becomes of the build side.
+/// Takes the gathered build side, and then runs the probe side against it.
 struct Build {
     join: Arc<HashJoin>,
     dynamic_filters: Vec<KeyFilterSetter>,
@@ -172,9 +189,9 @@ impl Gathering for Build {
             return Ok(Box::new(std::iter::empty()));
         }
         let (rows, mut memory) = all.concat(&self.join.build_types, run)?;
-        self.dynamic_filters
-            .iter()
-            .try_for_each(|dynamic_filter| dynamic_filter.set(&rows, &mut memory))?;
+        for dynamic_filter in &self.dynamic_filters {
+            dynamic_filter.set(&rows, &mut memory)?;
+        }
         let table = Arc::new(Table::new(self.join.clone(), rows, memory, run)?);
         let probed = table.clone();
         let matches = self.probe.expand(move |batch| probed.probe(batch)).open(run)?;
@@ -189,7 +206,9 @@ impl Gathering for Build {
     }
 
     fn spill(&self, partitioner: &mut Partitioner, batches: Vec<Placed>) -> Result<()> {
-        batches.into_iter().try_for_each(|(_, batch)| self.join.partition_build(partitioner, batch))
+        batches
+            .into_iter()
+            .try_for_each(|placed| self.join.partition_build(partitioner, placed.batch))
     }
 
     fn on_disk(
@@ -197,9 +216,11 @@ impl Gathering for Build {
         partitioners: Vec<Partitioner>,
         run: &Run,
     ) -> Result<Source<Batch>> {
-        let rows = self
-            .probe
-            .blocking(SpilledJoin { join: self.join.clone(), build: merged_shards(partitioners)? });
-        self.order.clone().map_or(rows.clone(), |order| gather(&rows, order)).open(run)
+        let build = merged_shards(partitioners)?;
+        let rows = self.probe.blocking(SpilledJoin { join: self.join.clone(), build });
+        match &self.order {
+            Some(order) => gather(&rows, order.clone()).open(run),
+            None => rows.open(run),
+        }
     }
 }

@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use super::index::{Index, Pairs};
 use super::mark::Unknowns;
 use super::{Alone, HashJoin};
-use crate::data::{Batch, Bulk, NO_GROUP, rows_that_fit, side_by_side};
+use crate::data::{Batch, NO_GROUP, RowSizes, rows_that_fit, side_by_side};
 use crate::exec::non_empty;
 use crate::pipeline::{Elements, Reservation, Run, Source, source_of};
 use crate::{Error, Result};
@@ -20,9 +20,9 @@ pub(super) struct Table {
     join: Arc<HashJoin>,
     index: Index,
     unknowns: Option<Unknowns>,
-    /// The build columns that are given.
+    /// The output columns of the build side.
     output: Batch,
-    /// For each build row, if any are given on their own.
+    /// Whether each build row has had a match. Empty unless build rows are given on their own.
     is_matched: Vec<AtomicBool>,
     run: Run,
     _memory: Reservation,
@@ -32,6 +32,18 @@ pub(super) struct Table {
 pub(super) struct Verdicts {
     pub matched: BooleanBuffer,
     pub unknown: Option<BooleanBuffer>,
+}
+
+impl Verdicts {
+    /// Adds the verdicts on the same rows from another chunk of the build side.
+    pub fn absorb(&mut self, other: Self, is_single: bool) -> Result<()> {
+        if is_single && (&self.matched & &other.matched).count_set_bits() > 0 {
+            return Err(more_than_one_row());
+        }
+        self.matched = &self.matched | &other.matched;
+        self.unknown = self.unknown.as_ref().zip(other.unknown).map(|(own, other)| own | &other);
+        Ok(())
+    }
 }
 
 impl HashJoin {
@@ -78,12 +90,16 @@ impl Table {
     }
 
     pub fn probe(self: &Arc<Self>, batch: Batch) -> Result<Elements<Batch>> {
-        self.meet(batch, true)
+        self.probe_rows(batch, true)
     }
 
-    /// Unless this table `is_whole`, other parts of the build side may match a probe row too, and
-    /// so none is given on its own.
-    pub fn meet(self: &Arc<Self>, batch: Batch, is_whole: bool) -> Result<Elements<Batch>> {
+    /// As [`probe`](Self::probe), for a table of only one chunk of the build side. Another
+    /// chunk may match a probe row too, so none is given on its own.
+    pub fn probe_chunk(self: &Arc<Self>, batch: Batch) -> Result<Elements<Batch>> {
+        self.probe_rows(batch, false)
+    }
+
+    fn probe_rows(self: &Arc<Self>, batch: Batch, is_whole: bool) -> Result<Elements<Batch>> {
         let join = &self.join;
         let only = |batch: Batch| -> Result<Elements<Batch>> {
             Ok(Box::new(non_empty(batch).map(Ok).into_iter()))
@@ -101,7 +117,7 @@ impl Table {
             return Ok(Box::new(iter::empty()));
         }
         if is_whole && join.condition.is_only_keys() && self.index.is_unique() {
-            return match self.index.bulk.is_small() {
+            return match self.index.row_sizes.is_small() {
                 true => only(self.by_lookup(&batch, groups)?),
                 false => Ok(self.by_lookup_in_pieces(batch, groups)),
             };
@@ -109,14 +125,14 @@ impl Table {
         let is_matched = vec![false; batch.rows];
         Ok(Box::new(Matches {
             table: self.clone(),
-            bulk: Bulk::of(&batch),
+            row_sizes: RowSizes::of(&batch),
             waiting: Pairs::default(),
             batch,
             groups,
             row: 0,
             tried: 0,
             is_matched,
-            is_whole,
+            owes_unmatched: is_whole && join.probe_alone == Alone::Unmatched,
         }))
     }
 
@@ -139,6 +155,7 @@ impl Table {
         }
         let probe = batch.project(&self.join.probe_output);
         if self.join.probe_alone == Alone::Unmatched {
+            // The index of a row with no match is NULL, but is kept within bounds all the same.
             build_rows.iter_mut().for_each(|row| *row = if *row == NO_GROUP { 0 } else { *row });
             let build_rows = UInt32Array::new(build_rows.into(), Some(NullBuffer::new(found)));
             return Ok(side_by_side(probe, self.output.take(&build_rows)?));
@@ -147,13 +164,14 @@ impl Table {
         Ok(side_by_side(probe.filter(&found)?, self.output.take(&build_rows.into())?))
     }
 
-    /// For build rows so long that a copy for each probe row may be too much at once.
+    /// As [`by_lookup`](Self::by_lookup), in smaller batches, since the build rows are long.
     fn by_lookup_in_pieces(self: &Arc<Self>, batch: Batch, groups: Vec<u32>) -> Elements<Batch> {
         let table = self.clone();
         let mut done = 0_usize;
         let pieces = iter::from_fn(move || {
             let start = done;
-            done += rows_that_fit(groups[start..].iter().map(|&row| table.index.bulk.row(row)));
+            done +=
+                rows_that_fit(groups[start..].iter().map(|&row| table.index.row_sizes.row(row)));
             (start < done).then(|| {
                 table.by_lookup(&batch.slice(start, done - start), groups[start..done].to_vec())
             })
@@ -192,7 +210,8 @@ impl Table {
                 .probe_output_types
                 .iter()
                 .map(|ty| new_null_array(&ty.storage(), build.rows));
-            Ok(non_empty(side_by_side(Batch::new(padding.collect(), build.rows), build)).map(Ok))
+            let padding = Batch::new(padding.collect(), build.rows);
+            Ok(non_empty(side_by_side(padding, build)).map(Ok))
         })
     }
 }
@@ -201,16 +220,16 @@ impl Table {
 struct Matches {
     table: Arc<Table>,
     batch: Batch,
-    bulk: Bulk,
+    row_sizes: RowSizes,
     groups: Vec<u32>,
     /// Candidates that were found, but would have made the last batch too large.
     waiting: Pairs,
-    /// The next candidate is for this row, which has had `tried` already. One past the last row,
-    /// the unmatched rows are next.
+    /// The probe row that the next candidate is for, and how many of its candidates came before.
     row: usize,
     tried: usize,
     is_matched: Vec<bool>,
-    is_whole: bool,
+    /// Whether the unmatched rows are still to be given, after the pairs.
+    owes_unmatched: bool,
 }
 
 impl Matches {
@@ -223,8 +242,12 @@ impl Matches {
             let start = places.start + self.tried;
             let end = places.end.min(start + room - pairs.probe.len());
             index.pair_up(&mut pairs, self.row, start..end);
-            (self.row, self.tried) =
-                if end == places.end { (self.row + 1, 0) } else { (self.row, end - places.start) };
+            if end == places.end {
+                self.row += 1;
+                self.tried = 0;
+            } else {
+                self.tried = end - places.start;
+            }
         }
         pairs
     }
@@ -233,7 +256,7 @@ impl Matches {
         if self.waiting.probe.is_empty() {
             self.waiting = self.candidates();
         }
-        let candidates = self.waiting.take_batch(&self.bulk, &self.table.index.bulk);
+        let candidates = self.waiting.take_batch(&self.row_sizes, &self.table.index.row_sizes);
         let table = &self.table;
         let join = &self.table.join;
         table.run.check()?;
@@ -243,7 +266,8 @@ impl Matches {
         }
         if join.probe_alone == Alone::Unmatched {
             for &row in &pairs.probe {
-                if std::mem::replace(&mut self.is_matched[row as usize], true) && join.is_single {
+                let was_matched = std::mem::replace(&mut self.is_matched[row as usize], true);
+                if was_matched && join.is_single {
                     return Err(more_than_one_row());
                 }
             }
@@ -270,11 +294,11 @@ impl Iterator for Matches {
                 return Some(batch);
             }
         }
-        self.row += 1;
-        let gives_unmatched = self.is_whole
-            && self.row == self.batch.rows + 1
-            && self.table.join.probe_alone == Alone::Unmatched;
-        gives_unmatched.then(|| self.unmatched().transpose()).flatten()
+        if !self.owes_unmatched {
+            return None;
+        }
+        self.owes_unmatched = false;
+        self.unmatched().transpose()
     }
 }
 

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::probe::{Table, Verdicts, more_than_one_row};
+use super::probe::{Table, Verdicts};
 use super::{Alone, HashJoin};
 use crate::Result;
 use crate::data::{Batch, hash_rows};
@@ -20,7 +20,7 @@ use crate::exec::spill::{
 use crate::pipeline::{Blocking, Elements, Position, Run, Source, source_of};
 
 impl HashJoin {
-    /// A NULL in a mark's test bears on rows with any key, so all of those go to one shard.
+    /// In a mark join with a test, a NULL bears on rows with any key, so all go to one shard.
     fn distribute(
         &self,
         keys: &[Evaluator],
@@ -46,7 +46,7 @@ impl HashJoin {
     }
 }
 
-/// Takes the probe side.
+/// Partitions the probe side to match the shards of `build`, and then joins shard with shard.
 pub(super) struct SpilledJoin {
     pub join: Arc<HashJoin>,
     pub build: Vec<Vec<Block>>,
@@ -65,10 +65,9 @@ impl Blocking<Batch> for SpilledJoin {
     }
 
     fn merge(self: Arc<Self>, partitioners: Vec<Partitioner>, run: &Run) -> Result<Source<Batch>> {
-        Ok(source_of(
-            Shard::all(&self.join, self.build.clone(), merged_shards(partitioners)?, 0, run),
-            Shard::joined,
-        ))
+        let probe = merged_shards(partitioners)?;
+        let shards = Shard::all(&self.join, self.build.clone(), probe, 0, run);
+        Ok(source_of(shards, Shard::joined))
     }
 }
 
@@ -76,12 +75,13 @@ struct Shard {
     join: Arc<HashJoin>,
     build: Vec<Block>,
     probe: Vec<Block>,
-    /// `None` if partitioning it again would not help.
+    /// `None` if partitioning the shard again would not help.
     next_level: Option<usize>,
     run: Run,
 }
 
 impl Shard {
+    /// The shards of one level of partitioning that can give any rows.
     fn all(
         join: &Arc<HashJoin>,
         build: Vec<Vec<Block>>,
@@ -92,7 +92,9 @@ impl Shard {
         let rows = |blocks: &[Block]| blocks.iter().map(|block| block.rows).sum::<usize>();
         let all_rows: usize = build.iter().map(|blocks| rows(blocks)).sum();
         let shard = |(build, probe): (Vec<Block>, _)| {
-            let may_help = level < LAST_LEVEL && rows(&build) < all_rows / 10 * 9;
+            // A shard that got nearly all the rows most likely has one key, which no hash splits.
+            let has_shrunk = rows(&build) < all_rows / 10 * 9;
+            let may_help = level < LAST_LEVEL && has_shrunk;
             Self {
                 join: join.clone(),
                 build,
@@ -101,29 +103,36 @@ impl Shard {
                 run: run.clone(),
             }
         };
-        let gives_rows =
-            |Self { build, probe, .. }: &Self| match (build.is_empty(), probe.is_empty()) {
-                (true, is_empty) => !is_empty && !join.needs_a_match(),
-                (false, is_empty) => !is_empty || join.build_alone == Alone::Unmatched,
-            };
-        build.into_iter().zip(probe).map(shard).filter(gives_rows).collect()
+        build.into_iter().zip(probe).map(shard).filter(Self::may_give_rows).collect()
+    }
+
+    fn may_give_rows(&self) -> bool {
+        let has_build = !self.build.is_empty();
+        let has_probe = !self.probe.is_empty();
+        match (has_build, has_probe) {
+            (true, true) => true,
+            (true, false) => self.join.build_alone == Alone::Unmatched,
+            (false, true) => !self.join.needs_a_match(),
+            (false, false) => false,
+        }
     }
 
     fn joined(self) -> Result<Elements<Batch>> {
+        if weight_of(&self.build) <= self.run.spilling().piece_bytes() {
+            return self.pass(&self.build, |table, _, batch| table.probe(batch));
+        }
         match self.next_level {
-            _ if weight_of(&self.build) <= self.run.spilling().piece_bytes() => {
-                self.pass(&self.build, |table, _, batch| table.probe(batch))
-            }
             Some(level) => self.partitioned_again(level),
             None => Ok(self.in_chunks()),
         }
     }
 
-    /// Calls `meet` with a table of `build`, for each probe batch and its number.
+    /// One pass over the probe side: makes a table of `build`, and calls `probe` with that table,
+    /// the number of each probe batch and the batch.
     fn pass(
         &self,
         build: &[Block],
-        meet: impl Fn(&Arc<Table>, usize, Batch) -> Result<Elements<Batch>> + 'static,
+        probe: impl Fn(&Arc<Table>, usize, Batch) -> Result<Elements<Batch>> + 'static,
     ) -> Result<Elements<Batch>> {
         let mut memory = self.run.reserve("join");
         memory.grow(weight_of(build))?;
@@ -131,12 +140,15 @@ impl Shard {
         let table = Arc::new(Table::new(self.join.clone(), rows, memory, &self.run.sized_for(0))?);
         let probed = table.clone();
         let run = self.run.clone();
-        let matches =
-            each_in_turn(self.probe.clone().into_iter().enumerate(), move |(number, block)| {
-                meet(&probed, number, run.check().and_then(|()| block.read())?)
-            });
-        let alone = (self.join.build_alone != Alone::Nothing).then(|| table.build_rows_alone());
-        Ok(Box::new(matches.chain(alone.into_iter().flatten().flat_map(|open| open()))))
+        let blocks = self.probe.clone().into_iter().enumerate();
+        let matches = each_in_turn(blocks, move |(number, block)| {
+            run.check()?;
+            probe(&probed, number, block.read()?)
+        });
+        if self.join.build_alone == Alone::Nothing {
+            return Ok(matches);
+        }
+        Ok(Box::new(matches.chain(table.build_rows_alone().flat_map(|open| open()))))
     }
 
     fn partitioned_again(self, level: usize) -> Result<Elements<Batch>> {
@@ -153,18 +165,28 @@ impl Shard {
         Ok(each_in_turn(Self::all(&self.join, build, probe, level, &self.run), Self::joined))
     }
 
-    /// What a probe row gives on its own is known only when it has met every chunk.
-    fn in_chunks(self) -> Elements<Batch> {
-        let mut chunks = vec![Vec::new()];
+    /// The blocks of the build side, in chunks that each fit in memory.
+    fn build_chunks(&self) -> Vec<Vec<Block>> {
+        let mut chunks = Vec::new();
+        let mut chunk = Vec::new();
         let mut bytes = 0;
         for block in &self.build {
             if bytes >= self.run.spilling().piece_bytes() {
-                chunks.push(Vec::new());
+                chunks.push(std::mem::take(&mut chunk));
                 bytes = 0;
             }
             bytes += block.weight();
-            chunks.last_mut().into_iter().for_each(|chunk| chunk.push(block.clone()));
+            chunk.push(block.clone());
         }
+        chunks.push(chunk);
+        chunks
+    }
+
+    /// Gives the pairs of each chunk in turn. The probe rows that are given on their own come last,
+    /// since a row is known to have no match only when it has met every chunk.
+    fn in_chunks(self) -> Elements<Batch> {
+        let chunks = self.build_chunks();
+        // For each probe batch, over the chunks so far.
         let verdicts = Rc::new(RefCell::new(Vec::<Verdicts>::new()));
         let join = self.join.clone();
         let probe = self.probe.clone();
@@ -177,21 +199,11 @@ impl Shard {
                     let new = table.verdicts(&batch)?;
                     let mut so_far = so_far.borrow_mut();
                     match so_far.get_mut(number) {
-                        Some(old)
-                            if join.is_single
-                                && (&old.matched & &new.matched).count_set_bits() > 0 =>
-                        {
-                            return Err(more_than_one_row());
-                        }
-                        Some(old) => {
-                            old.matched = &old.matched | &new.matched;
-                            old.unknown =
-                                old.unknown.as_ref().zip(new.unknown).map(|(old, new)| old | &new);
-                        }
+                        Some(old) => old.absorb(new, join.is_single)?,
                         None => so_far.push(new),
                     }
                 }
-                table.meet(batch, false)
+                table.probe_chunk(batch)
             })
         });
         let judged = std::iter::once_with(move || probe.into_iter().zip(verdicts.take())).flatten();

@@ -40,7 +40,7 @@ impl SpillFile {
         self.write_buffer(rows)
     }
 
-    /// For a batch of so many `rows` that is an Arrow stream already.
+    /// As [`write`](Self::write), for a batch of `rows` rows that is an Arrow stream already.
     pub fn write_encoded(&mut self, bytes: Vec<u8>, rows: usize) -> Result<Block> {
         self.buffer = bytes;
         self.write_buffer(rows)

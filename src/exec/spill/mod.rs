@@ -3,7 +3,7 @@
 //! A worker writes batches to a `file` of its own, and keeps a block for each. An aggregate or a
 //! join has them partitioned into `shards` by the hashes of their keys, and a sort or a window
 //! writes sorted `runs`. Either way the rows come back in pieces that one worker can finish alone.
-//! The values of a single group `overflow` into runs.
+//! `overflow` uses such runs for an aggregate whose single groups are too large, as a median's is.
 
 mod file;
 mod overflow;

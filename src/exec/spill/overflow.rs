@@ -9,34 +9,36 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 
 use super::{Merge, Runs, SortedRuns};
-use crate::data::{Element, SortOrder, Sorter, Type, array_of, compact, concat_arrays};
+use crate::data::{Element, SortColumn, Sorter, Type, array_of, compact, concat_arrays};
+use crate::exec::places::Placed;
 use crate::functions::aggregate::{Accumulator, Aggregation, saved_rows};
 use crate::pipeline::Run;
 use crate::{Error, Result};
 
-/// An accumulator for `call` that spills if it can. It is only to be fed and finished.
+/// An accumulator for `call` that spills if it can. Once it has, it cannot be saved or exported.
 pub(in crate::exec) fn spillable(
     call: &Aggregation,
     is_grouped: bool,
     run: &Run,
 ) -> Result<Box<dyn Accumulator>> {
     let states = call.create(is_grouped);
-    let values = match call.is_distinct {
-        true => call.operand_types(),
-        false if call.is_by_rank() => call.signature.parameters[..1].to_vec(),
-        false => return Ok(states),
+    let values = if call.is_distinct {
+        call.operand_types()
+    } else if call.is_by_rank() {
+        call.signature.parameters[..1].to_vec()
+    } else {
+        return Ok(states);
     };
-    // The group, the values, and the first place of each if that matters.
-    let types = Vec::from_iter(
-        [Type::BigInt]
-            .into_iter()
-            .chain(values.clone())
-            .chain(states.reads_order().then_some(Type::BigInt)),
-    );
-    let keys = Vec::from_iter((0..types.len()).map(|column| (column, SortOrder::default())));
-    let sort =
-        SortedRuns::new("aggregate", &types, &keys, call.is_distinct.then_some(1 + values.len()))?
-            .into();
+    // A spilled row is the group, the values, and the first place of those if the order matters.
+    let mut types = vec![Type::BigInt];
+    types.extend(values);
+    // Equal values must come back together for DISTINCT to see that they are.
+    let partition_keys = call.is_distinct.then_some(types.len());
+    if states.reads_order() {
+        types.push(Type::BigInt);
+    }
+    let keys = Vec::from_iter((0..types.len()).map(SortColumn::ascending));
+    let sort = Arc::new(SortedRuns::new("aggregate", &types, &keys, partition_keys)?);
     Ok(Box::new(Overflow {
         call: call.clone(),
         is_grouped,
@@ -61,6 +63,15 @@ struct Overflow {
     run: Run,
 }
 
+/// A value that is asked for by its rank.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Request {
+    /// Where the value is among the sorted values of all groups.
+    row: usize,
+    /// Where its answer goes.
+    number: usize,
+}
+
 impl Overflow {
     fn spill(&mut self) -> Result<()> {
         let saved =
@@ -69,9 +80,10 @@ impl Overflow {
         let (groups, mut rows) = saved_rows(&saved);
         groups.iter().for_each(|&group| self.sizes[group as usize] += 1);
         rows.columns.insert(0, array_of(groups.iter().map(|&group| Some(i64::from(group)))));
-        let first = self.spilled_rows;
+        let first_place = self.spilled_rows;
         self.spilled_rows += rows.rows as i64;
-        self.sort.spill(self.runs.get_or_insert_with(|| Runs::new(&self.run)), vec![(first, rows)])
+        let runs = self.runs.get_or_insert_with(|| Runs::new(&self.run));
+        self.sort.spill(runs, vec![Placed { first_place, batch: rows }])
     }
 
     fn spill_if_large(&mut self) -> Result<()> {
@@ -82,20 +94,17 @@ impl Overflow {
         }
     }
 
+    /// Feeds each distinct value once to the same aggregate without DISTINCT.
     fn of_distinct_values(&self, merge: &Merge) -> Result<ArrayRef> {
-        let mut plain = spillable(
-            &Aggregation { is_distinct: false, ..self.call.clone() },
-            self.is_grouped,
-            &self.run,
-        )?;
+        let plain_call = Aggregation { is_distinct: false, ..self.call.clone() };
+        let mut plain = spillable(&plain_call, self.is_grouped, &self.run)?;
         plain.create(self.sizes.len());
         let width = 1 + self.call.operand_types().len();
+        let group_and_values = Vec::from_iter((0..width).map(SortColumn::ascending));
         let mut memory = self.run.reserve("aggregate");
         for cuts in merge.stretches() {
             let sorted = merge.load(&cuts)?.sorted()?;
-            let sorter = Sorter::new(
-                sorted.columns[..width].iter().map(|column| (column, SortOrder::default())),
-            )?;
+            let sorter = Sorter::by_columns(&sorted, &group_and_values)?;
             let distinct = sorted.filter(&sorter.first_of_ties(sorted.rows))?;
             let groups =
                 Vec::from_iter(i64::reader(&distinct.columns[0]).iter().map(|&group| group as u32));
@@ -107,42 +116,49 @@ impl Overflow {
 
     /// The value of each group and rank that is `asked` for.
     fn pick(&self, merge: &Merge, asked: &[(usize, usize)]) -> Result<ArrayRef> {
-        let starts = Vec::from_iter(
-            self.sizes.iter().scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size))),
-        );
-        let mut wanted =
-            Vec::from_iter(asked.iter().map(|&(group, rank)| starts[group] + rank).zip(0..));
-        wanted.sort_unstable();
+        // Where each group starts among all the sorted values.
+        let mut starts = Vec::with_capacity(self.sizes.len());
+        let mut total = 0;
+        for size in &self.sizes {
+            starts.push(total);
+            total += size;
+        }
+        let request = |(number, &(group, rank)): (usize, &(usize, usize))| Request {
+            row: starts[group] + rank,
+            number,
+        };
+        let mut requests = Vec::from_iter(asked.iter().enumerate().map(request));
+        requests.sort_unstable();
+
         let mut found = Vec::new();
-        let mut places = vec![0; asked.len()];
-        let mut done = 0;
-        let mut passed = 0;
+        let mut waiting = requests.as_slice();
+        let mut first_row = 0;
         for cuts in merge.stretches() {
             let range = merge.load(&cuts)?;
-            let here =
-                &wanted[done..wanted.partition_point(|(row, _)| *row < passed + range.rows.rows)];
-            let rows = UInt32Array::from_iter_values(
-                here.iter().map(|(row, _)| range.order[row - passed]),
-            );
+            let end_row = first_row + range.rows.rows;
+            let (here, later) =
+                waiting.split_at(waiting.partition_point(|next| next.row < end_row));
+            let rows = here.iter().map(|request| range.order[request.row - first_row]);
+            let rows = UInt32Array::from_iter_values(rows);
             found.push(compact(&take(&range.rows.columns[1], &rows, None)?));
-            here.iter()
-                .zip(done as u32..)
-                .for_each(|(&(_, question), place): (&(usize, usize), _)| places[question] = place);
-            done += here.len();
-            passed += range.rows.rows;
+            waiting = later;
+            first_row = end_row;
         }
-        Ok(take(
-            &concat_arrays(&found, &self.call.signature.parameters[0])?,
-            &UInt32Array::from(places),
-            None,
-        )?)
+
+        // The values were found in sorted order, and go back in the order that was asked.
+        let mut places = vec![0; asked.len()];
+        for (place, request) in (0..).zip(&requests) {
+            places[request.number] = place;
+        }
+        let found = concat_arrays(&found, &self.call.signature.parameters[0])?;
+        Ok(take(&found, &UInt32Array::from(places), None)?)
     }
 
     fn in_memory(&self) -> Result<&dyn Accumulator> {
-        self.runs
-            .is_none()
-            .then_some(&*self.states)
-            .ok_or_else(|| Error::internal("an aggregate that has spilled can only be finished"))
+        if self.runs.is_some() {
+            return Err(Error::internal("an aggregate that has spilled can only be finished"));
+        }
+        Ok(&*self.states)
     }
 }
 

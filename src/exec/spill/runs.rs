@@ -9,29 +9,55 @@ use std::sync::Arc;
 
 use super::{Block, SpillFile};
 use crate::Result;
-use crate::data::{Batch, KeyCodec, SortOrder, Sorter, Type, array_of};
-use crate::exec::gather::Placed;
+use crate::data::{Batch, KeyCodec, SortColumn, Sorter, Type, array_of};
+use crate::exec::places::Placed;
 use crate::pipeline::{Reservation, Run};
 
-/// A piece has about so many blocks, so that those which lie across its ends add little.
+/// A piece is what a worker loads at once. With this many blocks to a piece, those that lie across
+/// its ends add little.
 const BLOCKS_PER_PIECE: usize = 128;
 const MOST_BLOCK_BYTES: usize = 1 << 20;
 const FEWEST_BLOCK_ROWS: usize = if cfg!(debug_assertions) { 4 } else { 64 };
 
 type Key = Box<[u8]>;
 
-/// `None` is before all keys for a start, and after all for an end.
+/// The key at which a range starts or ends. `None` leaves that side of the range unbounded.
 type Cut = Option<Key>;
 
-/// The cuts of some neighbouring ranges, which together have whole partitions. If there is more
-/// than one range, they are of one partition, which is too large for a worker.
+/// Whole partitions, as the cuts that bound them. Two cuts are one range, which a worker can load.
+/// More cuts are the ranges of a single partition that is too large for that.
 pub(in crate::exec) type Stretch = Vec<Cut>;
 
+/// A block of a run, with the key of its first row.
 struct Indexed {
-    /// That of its first row, and how many bytes of that are the partition's.
     key: Key,
+    /// How many of the first bytes of `key` are the partition keys.
     partition_length: usize,
     block: Block,
+}
+
+impl Indexed {
+    fn partition(&self) -> &[u8] {
+        &self.key[..self.partition_length]
+    }
+}
+
+/// Turns some columns of a row into bytes that sort as the row does.
+struct KeyEncoder {
+    columns: Vec<usize>,
+    codec: KeyCodec,
+}
+
+impl KeyEncoder {
+    fn new(types: &[Type], keys: &[SortColumn]) -> Result<Self> {
+        let codec = KeyCodec::new(keys.iter().map(|key| (&types[key.position], key.order)))?;
+        Ok(Self { columns: keys.iter().map(|key| key.position).collect(), codec })
+    }
+
+    fn key(&self, rows: &Batch, row: usize) -> Result<Key> {
+        let values = rows.project(&self.columns).slice(row, 1);
+        Ok(self.codec.encode(&values)?.get(0).into())
+    }
 }
 
 /// What one worker has written.
@@ -46,13 +72,15 @@ impl Runs {
     }
 }
 
+/// How the rows of one sort are ordered and written.
 pub(in crate::exec) struct SortedRuns {
     node: &'static str,
-    /// Both end with the place.
+    /// `types` and `keys` both end with the place of the row in the input.
     types: Vec<Type>,
-    keys: Vec<(usize, SortOrder)>,
-    /// For all keys, and for those of the partition, whose bytes come first.
-    codecs: [(Vec<usize>, KeyCodec); 2],
+    keys: Vec<SortColumn>,
+    whole_key: KeyEncoder,
+    /// Its bytes are a prefix of those of `whole_key`.
+    partition_key: KeyEncoder,
 }
 
 impl SortedRuns {
@@ -60,33 +88,27 @@ impl SortedRuns {
     pub fn new(
         node: &'static str,
         types: &[Type],
-        keys: &[(usize, SortOrder)],
+        keys: &[SortColumn],
         partition_keys: Option<usize>,
     ) -> Result<Self> {
-        let keys = [keys, &[(types.len(), SortOrder::default())]].concat();
+        let keys = [keys, &[SortColumn::ascending(types.len())]].concat();
         let types = [types, &[Type::BigInt]].concat();
-        let codec = |keys: &[(usize, SortOrder)]| {
-            let codec = KeyCodec::new(keys.iter().map(|&(column, order)| (&types[column], order)));
-            codec.map(|codec| (keys.iter().map(|(column, _)| *column).collect(), codec))
-        };
-        let codecs = [codec(&keys)?, codec(&keys[..partition_keys.unwrap_or(keys.len())])?];
-        Ok(Self { node, types, keys, codecs })
+        let whole_key = KeyEncoder::new(&types, &keys)?;
+        let partition_key = KeyEncoder::new(&types, &keys[..partition_keys.unwrap_or(keys.len())])?;
+        Ok(Self { node, types, keys, whole_key, partition_key })
     }
 
     fn order(&self, rows: &Batch) -> Result<Vec<u32>> {
         let mut order = Vec::from_iter(0..rows.rows as u32);
-        Sorter::new(self.keys.iter().map(|&(column, order)| (&rows.columns[column], order)))?
-            .sort(&mut order, usize::MAX);
+        Sorter::by_columns(rows, &self.keys)?.sort(&mut order, usize::MAX);
         Ok(order)
     }
 
-    fn key((columns, codec): &(Vec<usize>, KeyCodec), rows: &Batch, row: usize) -> Result<Key> {
-        Ok(codec.encode(&rows.project(columns).slice(row, 1))?.get(0).into())
-    }
-
+    /// Sorts `batches`, and adds them to `runs` as one more run.
     pub fn spill(&self, runs: &mut Runs, batches: Vec<Placed>) -> Result<()> {
-        let with_places = |(first, mut batch): Placed| {
-            batch.columns.push(array_of((first..first + batch.rows as i64).map(Some)));
+        let with_places = |Placed { first_place, mut batch }| {
+            let places = first_place..first_place + batch.rows as i64;
+            batch.columns.push(array_of(places.map(Some)));
             batch
         };
         let all =
@@ -96,10 +118,9 @@ impl SortedRuns {
         let block_rows = (block_bytes * all.rows / all.bytes()).max(FEWEST_BLOCK_ROWS);
         let write = |rows: &[u32]| {
             let rows = all.take(&rows.to_vec().into())?;
-            let [key, partition] = self.codecs.each_ref().map(|codec| Self::key(codec, &rows, 0));
             Ok(Indexed {
-                key: key?,
-                partition_length: partition?.len(),
+                key: self.whole_key.key(&rows, 0)?,
+                partition_length: self.partition_key.key(&rows, 0)?.len(),
                 block: runs.file.write(rows)?,
             })
         };
@@ -122,7 +143,7 @@ impl SortedRuns {
         let mut high = sorted.rows;
         while low < high {
             let middle = low.midpoint(high);
-            if *Self::key(&self.codecs[0], sorted, middle)? < *key {
+            if *self.whole_key.key(sorted, middle)? < *key {
                 low = middle + 1
             } else {
                 high = middle
@@ -159,29 +180,30 @@ impl Loaded {
 }
 
 impl Merge {
-    /// In order, and with every row in one.
+    /// Cuts the keys into stretches, in order, such that every row is in exactly one.
     pub fn stretches(&self) -> Vec<Stretch> {
         let mut blocks = Vec::from_iter(self.runs.iter().flatten());
         blocks.sort_unstable_by_key(|indexed| &indexed.key);
-        let partition =
-            |indexed: &'_ Indexed| -> Key { indexed.key[..indexed.partition_length].into() };
         let most = self.run.spilling().piece_bytes() / 2;
         let mut stretches = Vec::new();
+        // Where the open range starts, and the weight of its blocks so far.
         let mut start = None;
         let mut weight = 0;
-        for blocks in
-            blocks.chunk_by(|a, b| a.key[..a.partition_length] == b.key[..b.partition_length])
-        {
-            let prefix = partition(blocks[0]);
-            let own = blocks.iter().map(|indexed| indexed.block.weight()).sum::<usize>();
-            if weight >= most || own > most {
-                stretches.push(vec![start.replace(prefix.clone()), Some(prefix.clone())]);
+        for blocks in blocks.chunk_by(|a, b| a.partition() == b.partition()) {
+            let prefix = Key::from(blocks[0].partition());
+            let partition_weight: usize = blocks.iter().map(|indexed| indexed.block.weight()).sum();
+            let is_large = partition_weight > most;
+            if weight >= most || is_large {
+                let end = Some(prefix.clone());
+                stretches.push(vec![start, end.clone()]);
+                start = end;
                 weight = 0;
             }
-            if own <= most {
-                weight += own;
+            if !is_large {
+                weight += partition_weight;
                 continue;
             }
+            // A large partition is a stretch of its own, with cuts inside it.
             let within = stretches.push_mut(vec![start]);
             for Indexed { key, block, .. } in blocks {
                 if weight >= most {
@@ -190,7 +212,8 @@ impl Merge {
                 }
                 weight += block.weight();
             }
-            start = within.push_mut(after(&prefix)).clone();
+            start = after(&prefix);
+            within.push(start.clone());
             weight = 0;
             if start.is_none() {
                 return stretches;
@@ -202,28 +225,33 @@ impl Merge {
 
     /// The rows from the first of `cuts` up to the last.
     pub fn load(&self, cuts: &[Cut]) -> Result<Loaded> {
-        let [start, end] = [cuts.first(), cuts.last()].map(|cut| cut.and_then(Option::as_deref));
+        let start = cuts.first().and_then(Option::as_deref);
+        let end = cuts.last().and_then(Option::as_deref);
         let sort = &self.sort;
         let mut batches = Vec::new();
         let mut memory = self.run.reserve(self.sort.node);
         for blocks in &self.runs {
             let before = |key: &[u8]| blocks.partition_point(|indexed| *indexed.key < *key);
-            let overlapping =
-                start.map_or(0, before).saturating_sub(1)..end.map_or(blocks.len(), before);
-            for number in overlapping.clone() {
-                let rows = self.run.check().and_then(|()| blocks[number].block.read())?;
-                let start = start
-                    .filter(|_| number == overlapping.start)
-                    .map_or(Ok(0), |key| sort.rows_before(&rows, key))?;
-                let end = end
-                    .filter(|_| number + 1 == overlapping.end)
-                    .map_or(Ok(rows.rows), |key| sort.rows_before(&rows, key))?;
-                // A copy of a small part lets the block go.
-                let within = match end - start {
-                    few if few < rows.rows / 2 => {
-                        rows.take(&(start as u32..end as u32).collect())?.compact()
-                    }
-                    many => rows.slice(start, many),
+            // The last block that starts before the range may reach into it.
+            let first_block = start.map_or(0, before).saturating_sub(1);
+            let end_block = end.map_or(blocks.len(), before);
+            for (number, indexed) in blocks.iter().enumerate().take(end_block).skip(first_block) {
+                self.run.check()?;
+                let rows = indexed.block.read()?;
+                let first_row = match start {
+                    Some(key) if number == first_block => sort.rows_before(&rows, key)?,
+                    _ => 0,
+                };
+                let end_row = match end {
+                    Some(key) if number + 1 == end_block => sort.rows_before(&rows, key)?,
+                    _ => rows.rows,
+                };
+                let count = end_row - first_row;
+                // A small part is copied, so that the rest of the block can be freed.
+                let within = if count < rows.rows / 2 {
+                    rows.take(&(first_row as u32..end_row as u32).collect())?.compact()
+                } else {
+                    rows.slice(first_row, count)
                 };
                 if within.rows > 0 {
                     memory.grow(batches.push_mut(within).bytes())?;

@@ -11,13 +11,14 @@ const SHARDS: usize = 1 << SHARD_BITS;
 /// A shard that is still too large is partitioned again by the next bits, up to this level.
 pub(in crate::exec) const LAST_LEVEL: usize = 4;
 
-/// Rows wait until there are so many bytes, or a share of a piece, to make blocks of a fair size.
+/// Rows are buffered up to this, or half a piece if that is less, so that blocks are not tiny.
 const MOST_WAITING_BYTES: usize = 8 << 20;
 
 pub(in crate::exec) struct Partitioner {
     file: SpillFile,
     level: usize,
     waiting: Vec<Batch>,
+    /// The shard of each waiting row.
     waiting_shards: Vec<u32>,
     waiting_bytes: usize,
     shards: Vec<Vec<Block>>,
@@ -25,13 +26,12 @@ pub(in crate::exec) struct Partitioner {
 
 impl Partitioner {
     pub fn new(level: usize, run: &Run) -> Self {
-        let (waiting, waiting_shards, waiting_bytes) = Default::default();
         Self {
             file: SpillFile::new(run),
             level,
-            waiting,
-            waiting_shards,
-            waiting_bytes,
+            waiting: Vec::new(),
+            waiting_shards: Vec::new(),
+            waiting_bytes: 0,
             shards: vec![Vec::new(); SHARDS],
         }
     }

@@ -11,27 +11,37 @@ use crate::data::{RankedBits, SortOrder, Sorter};
 use crate::plan::{Exclusion, Frame, FrameBound, FrameUnit};
 use crate::{Error, Result};
 
-/// The edges for the operands of a frame's start, or with `true` of its end.
+/// The operands of a RANGE offset, by their positions: see [`Frame::operands`].
+const IS_NEGATIVE: usize = 0;
+pub(super) const MOVED_KEY: usize = 1;
+pub(super) const OWN_KEY: usize = 2;
+
+/// Given the operands of a RANGE offset and whether it ends the frame, finds each row's edge.
 type EdgesByValue<'a> = dyn Fn(&[ArrayRef], bool) -> Result<Vec<u32>> + 'a;
 
+/// The operands of the start of a frame, and of its end.
+pub(super) struct Bounds<T> {
+    pub start: Vec<T>,
+    pub end: Vec<T>,
+}
+
+/// What is needed to find the frames of some consecutive rows.
 pub(super) struct Frames<'a> {
     pub frame: Frame,
     /// For each row, the rows of its partition, and those that tie with it.
     pub partitions: &'a [Range<u32>],
     pub peers: &'a [Range<u32>],
     pub first_row: u32,
-    /// For a GROUPS offset.
+    /// Gives the rows that start a group of peers. Only a GROUPS offset calls it.
     pub peer_starts: &'a dyn Fn() -> Arc<RankedBits>,
-    /// For a RANGE offset.
     pub by_value: &'a EdgesByValue<'a>,
 }
 
 impl Frames<'_> {
-    /// [`Frame::parts`] ranges for each row. `operands` are those of the start and of the end:
-    /// see [`Frame::operands`].
-    pub fn compute(&self, [start, end]: &[Vec<ArrayRef>; 2]) -> Result<Vec<Range<u32>>> {
-        let starts = self.edges(self.frame.start, start, false)?;
-        let ends = self.edges(self.frame.end, end, true)?;
+    /// The frame of each row, as [`Frame::parts`] consecutive ranges.
+    pub fn compute(&self, operands: &Bounds<ArrayRef>) -> Result<Vec<Range<u32>>> {
+        let starts = self.edges(self.frame.start, &operands.start, false)?;
+        let ends = self.edges(self.frame.end, &operands.end, true)?;
         let frames = starts.into_iter().zip(ends).map(|(start, end)| start.min(end)..end);
         let Some(exclusion) = self.frame.exclusion else { return Ok(frames.collect()) };
         let split = |((row, peers), frame): ((u32, &Range<u32>), Range<u32>)| {
@@ -67,7 +77,7 @@ impl Frames<'_> {
             return Err(Error::value("the offset of a window frame cannot be NULL"));
         }
         if self.frame.unit == FrameUnit::Range {
-            if operands[0].as_boolean().true_count() > 0 {
+            if operands[IS_NEGATIVE].as_boolean().true_count() > 0 {
                 return Err(negative_offset(""));
             }
             return (self.by_value)(operands, is_end);
@@ -76,6 +86,7 @@ impl Frames<'_> {
         if let Some(negative) = offsets.iter().find(|offset| **offset < 0) {
             return Err(negative_offset(&format!(", but is {negative}")));
         }
+        // `from` is the number of the row, or of its group of peers. An end lies one past it.
         let moved = |from: u32, row: u32| {
             (i64::from(from) + i64::from(is_end))
                 .saturating_add(direction * offsets[(row - self.first_row) as usize])
@@ -87,29 +98,31 @@ impl Frames<'_> {
         }
         let starts = (self.peer_starts)();
         let edge_of = |(row, partition): (u32, &Range<u32>)| {
-            let target = moved(starts.before(row + 1) - 1, row).clamp(0, u32::MAX.into());
+            let own_group = starts.before(row + 1) - 1;
+            let target = moved(own_group, row).clamp(0, u32::MAX.into());
             starts.nth(target as u32).clamp(partition.start, partition.end)
         };
         Ok(rows.map(edge_of).collect())
     }
 }
 
-/// For each of `limits`, the first of the sorted `keys` that is not before it, or for an end that
-/// is after it, `within` its range of them. A NULL key has a NULL limit, which finds the other
-/// NULLs.
+/// Searches the sorted `keys` for each of `limits`, `within` that limit's range of them. A start
+/// is the first key that is not before its limit, and an end the first that is after it.
+///
+/// A NULL key has a NULL limit, which finds the other NULLs.
 pub(super) fn search(
-    (keys, order): (&ArrayRef, SortOrder),
+    keys: &ArrayRef,
+    order: SortOrder,
     limits: &ArrayRef,
     within: impl Iterator<Item = Range<u32>>,
     is_end: bool,
 ) -> Result<Vec<u32>> {
     let both = arrow::compute::concat(&[keys, limits])?;
     let sorter = Sorter::new([(&both, order)])?;
+    let stop_at = if is_end { Ordering::Greater } else { Ordering::Equal };
     let mut previous = 0;
     let edge = |(limit, within): (u32, Range<u32>)| {
-        let is_before = |key: u32| {
-            sorter.compare(key, limit) < if is_end { Ordering::Greater } else { Ordering::Equal }
-        };
+        let is_before = |key: u32| sorter.compare(key, limit) < stop_at;
         previous = first_not(is_before, within, previous);
         previous
     };

@@ -9,7 +9,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 
 use super::Call;
-use super::large::Chunks;
+use super::chunks::Chunks;
 use crate::Result;
 use crate::data::{Batch, array_of, true_rows};
 use crate::exec::spill::spillable;
@@ -19,43 +19,42 @@ use crate::plan::{Frame, FrameBound, FrameUnit};
 /// Frames that span more chunks are not read whole, if there is another way.
 const MOST_CHUNKS_READ: usize = 4;
 
+/// What is computed of an aggregate once for the whole partition, ahead of its frames.
 pub(super) struct Summary {
     aggregation: Aggregation,
     known: Known,
 }
 
 enum Known {
-    /// Every frame is the whole partition.
+    /// The one result, since every frame is the whole partition.
     Result(ArrayRef),
     /// The saved state of each chunk.
     States(Batch),
-    /// A state would be as large as its rows.
+    /// No state is kept, since it would be as large as its rows.
     Nothing,
 }
 
 /// Adds these `rows` of the partition, which lie within `chunk`, to the group of each.
 fn accumulate(
     states: &mut dyn Accumulator,
-    (call, aggregation): (&Call, &Aggregation),
-    (chunks, chunk): (&Chunks, usize),
+    call: &Call,
+    aggregation: &Aggregation,
+    chunks: &Chunks,
+    chunk: usize,
     rows: Range<u32>,
     group_of: impl FnMut(u32) -> u32,
 ) -> Result<()> {
-    let all = chunks.read(chunk)?;
-    let (mut inputs, filter) =
-        call.inputs(&all.slice((rows.start - chunks.rows(chunk).start) as usize, rows.len()))?;
-    match states.reads_order() {
-        true => inputs.columns.push(array_of(rows.clone().map(|row| Some(i64::from(row))))),
-        false => inputs.columns.truncate(aggregation.signature.parameters.len()),
+    let offset = (rows.start - chunks.rows(chunk).start) as usize;
+    let (mut inputs, filter) = call.inputs(&chunks.read(chunk)?.slice(offset, rows.len()))?;
+    if states.reads_order() {
+        inputs.columns.push(array_of(rows.clone().map(|row| Some(i64::from(row)))));
+    } else {
+        inputs.columns.truncate(aggregation.signature.parameters.len());
     }
     let groups = Vec::from_iter(rows.map(group_of));
-    match filter {
-        Some(filter) => states.accumulate(
-            &Vec::from_iter(filter.set_indices().map(|row| groups[row])),
-            &inputs.filter(&filter)?.columns,
-        ),
-        None => states.accumulate(&groups, &inputs.columns),
-    }
+    let Some(filter) = filter else { return states.accumulate(&groups, &inputs.columns) };
+    let passing_groups = Vec::from_iter(filter.set_indices().map(|row| groups[row]));
+    states.accumulate(&passing_groups, &inputs.filter(&filter)?.columns)
 }
 
 impl Summary {
@@ -67,35 +66,40 @@ impl Summary {
     ) -> Result<Self> {
         let Frame { unit, start, end, exclusion } = call.frame;
         let run = &chunks.run;
+        // In RANGE and GROUPS, CURRENT ROW takes in the row's peers.
+        let peers_reach_the_ends = unit != FrameUnit::Rows && are_all_peers;
         let is_at_an_end = |bound| {
             bound == FrameBound::Unbounded
-                || (bound == FrameBound::CurrentRow && unit != FrameUnit::Rows && are_all_peers)
+                || (bound == FrameBound::CurrentRow && peers_reach_the_ends)
         };
+        let is_whole_partition = exclusion.is_none() && is_at_an_end(start) && is_at_an_end(end);
         let add = |states: &mut dyn Accumulator, chunk| {
-            accumulate(states, (call, aggregation), (chunks, chunk), chunks.rows(chunk), |_| 0)
+            accumulate(states, call, aggregation, chunks, chunk, chunks.rows(chunk), |_| 0)
         };
-        let mut summary = Self { aggregation: aggregation.clone(), known: Known::Nothing };
-        if exclusion.is_none() && is_at_an_end(start) && is_at_an_end(end) {
+        let known = if is_whole_partition {
             let mut states = spillable(aggregation, false, run)?;
             let mut memory = run.reserve("window");
             states.create(1);
-            (0..chunks.len()).try_for_each(|chunk| {
-                add(&mut *states, chunk).and_then(|()| memory.resize(states.bytes()))
-            })?;
-            summary.known = Known::Result(states.finish()?);
-        } else if !aggregation.create(true).grows_with_input() {
+            for chunk in 0..chunks.len() {
+                add(&mut *states, chunk)?;
+                memory.resize(states.bytes())?;
+            }
+            Known::Result(states.finish()?)
+        } else if aggregation.create(true).grows_with_input() {
+            Known::Nothing
+        } else {
             let state_of = |chunk| {
                 let mut states = aggregation.empty_groups(1);
-                add(&mut *states, chunk)
-                    .and_then(|()| states.save())
-                    .map(|saved| Batch::new(saved, 1).compact())
+                add(&mut *states, chunk)?;
+                Ok(Batch::new(states.save()?, 1).compact())
             };
-            let each = run.map_in_parallel(0..chunks.len(), state_of)?;
-            summary.known = Known::States(Batch::concat_like(&each)?);
-        }
-        Ok(summary)
+            let by_chunk = run.map_in_parallel(0..chunks.len(), state_of)?;
+            Known::States(Batch::concat_like(&by_chunk)?)
+        };
+        Ok(Self { aggregation: aggregation.clone(), known })
     }
 
+    /// The aggregate over each frame, where `ranges` has [`Frame::parts`] ranges for each.
     pub fn results(
         &self,
         call: &Call,
@@ -103,9 +107,9 @@ impl Summary {
         mut ranges: Vec<Range<u32>>,
     ) -> Result<ArrayRef> {
         let filled = || ranges.iter().filter(|range| !range.is_empty());
-        let span = filled().map(|range| range.start).min().unwrap_or(0)
-            ..filled().map(|range| range.end).max().unwrap_or(0);
-        let spanned = chunks.overlapping(&span);
+        let first_row = filled().map(|range| range.start).min().unwrap_or(0);
+        let end_row = filled().map(|range| range.end).max().unwrap_or(0);
+        let spanned = chunks.overlapping(&(first_row..end_row));
         let parts = call.frame.parts();
         let mut memory = chunks.run.reserve("window");
         match &self.known {
@@ -122,6 +126,7 @@ impl Summary {
         }
         let mut pieces = Vec::new();
         let first = chunks.rows(spanned.start).start;
+        // One chunk is read even if all frames are empty, since the inputs need their types.
         for chunk in spanned.start..spanned.end.max(spanned.start + 1) {
             let (mut inputs, filter) = call.inputs(&chunks.read(chunk)?)?;
             inputs.columns.extend(filter.map(|filter| array_of(filter.iter().map(Some))));
@@ -134,6 +139,8 @@ impl Summary {
         self.aggregation.over_frames(inputs, filter.as_ref(), Frames { ranges, parts }, &chunks.run)
     }
 
+    /// Cuts the partition at every edge of `ranges`, and finds the state of each segment between
+    /// two edges. A chunk that lies within one segment is not read: `of_chunks` has its state.
     fn by_segments(
         &self,
         call: &Call,
@@ -159,47 +166,55 @@ impl Summary {
                 whole_chunks.push(chunk as u32);
                 their_segments.push(segment as u32);
             } else {
-                accumulate(
-                    &mut *segments,
-                    (call, &self.aggregation),
-                    (chunks, chunk),
-                    rows,
-                    |row| {
-                        segment += usize::from(row == edges[segment + 1]);
-                        segment as u32
-                    },
-                )?;
+                let group_of = |row| {
+                    segment += usize::from(row == edges[segment + 1]);
+                    segment as u32
+                };
+                accumulate(&mut *segments, call, &self.aggregation, chunks, chunk, rows, group_of)?;
             }
         }
         segments.combine(&their_segments, &of_chunks.take(&whole_chunks.into())?.columns)?;
 
-        // At each level, a range takes the odd nodes at its ends, and leaves the rest to their
-        // parents.
-        let mut ranges = Vec::from_iter(
-            ranges.iter().map(|range| segment_of(range.start) as u32..segment_of(range.end) as u32),
-        );
+        let in_segments =
+            |rows: &Range<u32>| segment_of(rows.start) as u32..segment_of(rows.end) as u32;
+        let leaves = Batch::new(segments.save()?, count);
+        self.combine_in_tree(leaves, ranges.iter().map(in_segments).collect(), parts)
+    }
+
+    /// Combines the states of each range of `leaves`, as a segment tree that is built a level at a
+    /// time. A range takes the nodes at its ends whose sibling is outside it, and leaves the rest
+    /// to their parents.
+    fn combine_in_tree(
+        &self,
+        leaves: Batch,
+        mut ranges: Vec<Range<u32>>,
+        parts: usize,
+    ) -> Result<ArrayRef> {
         let mut results = self.aggregation.empty_groups(ranges.len() / parts);
-        let mut level = Batch::new(segments.save()?, count);
+        let mut level = leaves;
         while ranges.iter().any(|range| !range.is_empty()) {
             let mut frames = Vec::new();
             let mut nodes = Vec::new();
-            for (number, range) in
-                ranges.iter_mut().enumerate().filter(|(_, range)| range.start < range.end)
-            {
-                let taken = [range.start, range.end - 1]
-                    .into_iter()
-                    .zip([range.start % 2 == 1, range.end % 2 == 1]);
-                nodes.extend(taken.filter(|(_, is_odd)| *is_odd).map(|(node, _)| node));
+            for (number, range) in ranges.iter_mut().enumerate() {
+                if range.start >= range.end {
+                    continue;
+                }
+                if range.start % 2 == 1 {
+                    nodes.push(range.start);
+                }
+                if range.end % 2 == 1 {
+                    nodes.push(range.end - 1);
+                }
                 frames.resize(nodes.len(), (number / parts) as u32);
                 *range = range.start.div_ceil(2)..range.end / 2;
             }
             results.combine(&frames, &level.take(&nodes.into())?.columns)?;
-            let mut parents = self.aggregation.empty_groups(level.rows.div_ceil(2));
-            parents.combine(
-                &Vec::from_iter((0..level.rows as u32).map(|node| node / 2)),
-                &level.columns,
-            )?;
-            level = Batch::new(parents.save()?, level.rows.div_ceil(2));
+
+            let parent_count = level.rows.div_ceil(2);
+            let parent_of_node = Vec::from_iter((0..level.rows as u32).map(|node| node / 2));
+            let mut parents = self.aggregation.empty_groups(parent_count);
+            parents.combine(&parent_of_node, &level.columns)?;
+            level = Batch::new(parents.save()?, parent_count);
         }
         results.finish()
     }

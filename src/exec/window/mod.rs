@@ -3,11 +3,13 @@
 //! The input is gathered and partitioned into ranges of its partition keys. Each range is a
 //! partition of the pipeline, where a worker sorts the rows and computes every function over them.
 //! With no partition keys there is one range, and only its sort is shared among the workers. An
-//! input that does not fit is sorted on the disk, where a partition that is too `large` stays.
+//! input that does not fit in memory is sorted on the disk.
 //!
 //! `frames` finds the rows that each function sees, and `top_k` drops early those that a bound on a
-//! rank rules out. A partition that does not fit in memory goes to `large` and `large_frames`.
+//! rank rules out. A single partition that does not fit is `large`: it stays on the disk in
+//! `chunks`, and `large_frames` computes aggregates over those.
 
+mod chunks;
 mod frames;
 mod large;
 mod large_frames;
@@ -20,13 +22,14 @@ use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 
-use self::frames::{Frames, search};
+use self::frames::{Bounds, Frames, MOVED_KEY, OWN_KEY, search};
 use self::large::LargePartition;
 use self::top_k::{MOST_TOP_ROWS, TopKFilter};
-use super::gather::{Gathered, Gathering, Placed, gather};
+use super::gather::{Gathered, Gathering, gather};
+use super::places::Placed;
 use super::spill::{Runs, SortedRuns};
 use super::{Compiler, Stream, kept, wanting};
-use crate::data::{Batch, RankedBits, SortOrder, Sorter, Type, true_rows};
+use crate::data::{Batch, RankedBits, SortColumn, SortOrder, Sorter, Type, true_rows};
 use crate::eval::Evaluator;
 use crate::functions::aggregate::{self, Aggregation};
 use crate::functions::window::{WindowKernel, WindowRows};
@@ -53,15 +56,15 @@ struct Call {
     args: Vec<Evaluator>,
     ignores_nulls: bool,
     frame: Frame,
-    /// The operands of the frame's start and end.
-    bounds: [Vec<Evaluator>; 2],
+    bounds: Bounds<Evaluator>,
 }
 
-/// Works on batches of the input's columns followed by the keys.
+/// The calls over one window. Its input batches have the columns that are read, and then the keys.
 struct WindowNode {
     types: Vec<Type>,
     runs: Arc<SortedRuns>,
-    keys: Vec<(usize, SortOrder)>,
+    /// The partition keys, and then the ORDER BY keys.
+    keys: Vec<SortColumn>,
     partition_key_count: usize,
     output: Vec<usize>,
     calls: Vec<Call>,
@@ -77,9 +80,11 @@ impl Compiler {
         let carried = wanting(wanted, window.functions.iter().map(|(_, call)| call));
         let input =
             self.compile(&window.input, &wanting(&carried, keys.iter().map(|(key, _)| *key)))?;
-        let layout = Layout::new(kept(&input.layout, &carried).0);
+        let (carried_columns, _) = kept(&input.layout, &carried);
+        let layout = Layout::new(carried_columns);
         let mut exprs: ExprSet = layout.columns.iter().map(Column::expr).collect();
-        let keys: Vec<_> = keys.into_iter().map(|(key, order)| (exprs.place(key), order)).collect();
+        let column = |(key, order)| SortColumn { position: exprs.place(key), order };
+        let keys: Vec<SortColumn> = keys.into_iter().map(column).collect();
         let (mut columns, output) = kept(&layout, wanted);
         columns.extend(window.functions.iter().map(|(column, _)| column.clone()));
         let calls = window
@@ -88,17 +93,13 @@ impl Compiler {
             .map(|(_, call)| self.window_call(call, &layout))
             .collect::<Result<_>>()?;
         let types: Vec<_> = exprs.iter().map(|expr| expr.ty.clone()).collect();
+        let partition_key_count = window.partition_by.len();
+        let runs = SortedRuns::new(WindowNode::NAME, &types, &keys, Some(partition_key_count))?;
         let node = WindowNode {
-            runs: SortedRuns::new(
-                WindowNode::NAME,
-                &types,
-                &keys,
-                Some(window.partition_by.len()),
-            )?
-            .into(),
+            runs: Arc::new(runs),
             types,
             keys,
-            partition_key_count: window.partition_by.len(),
+            partition_key_count,
             output,
             calls,
             batch_rows: self.batch_rows,
@@ -106,15 +107,17 @@ impl Compiler {
 
         let mut keyed = self.computing(&input, exprs.iter())?;
         let (partition_keys, order_keys) = node.keys.split_at(node.partition_key_count);
-        if let (Some(k @ 1..=MOST_TOP_ROWS), Some(&key)) = (window.last_rank, order_keys.first()) {
+        if let Some(k @ 1..=MOST_TOP_ROWS) = window.last_rank
+            && let Some(&key) = order_keys.first()
+        {
             let top_k = TopKFilter {
-                partition_keys: partition_keys.iter().map(|(column, _)| *column).collect(),
+                partition_keys: partition_keys.iter().map(|key| key.position).collect(),
                 partition_types: window.partition_by.iter().map(|key| key.ty.clone()).collect(),
                 key,
                 k,
                 merges_ties: window.function_names().any(|name| name == Some("dense_rank")),
             };
-            keyed = top_k.hold(&keyed);
+            keyed = top_k.apply(&keyed);
         }
         Ok(Stream { batches: gather(&keyed, node), layout: Layout::new(columns) })
     }
@@ -131,7 +134,8 @@ impl Compiler {
                 has_filter: call.has_filter,
             },
         };
-        let bounds = [self.evaluators(start, layout)?, self.evaluators(end, layout)?];
+        let bounds =
+            Bounds { start: self.evaluators(start, layout)?, end: self.evaluators(end, layout)? };
         Ok(Call {
             computation,
             args: self.evaluators(args, layout)?,
@@ -154,8 +158,8 @@ impl Gathering for WindowNode {
         let run = run.clone();
         let sorter = self.sorter(&all, self.keys.len())?;
         let range_count = all.rows / (node.batch_rows * BATCHES_PER_RANGE);
-        let is_whole = node.partition_key_count == 0;
-        let ranges = if is_whole {
+        let is_one_partition = node.partition_key_count == 0;
+        let ranges = if is_one_partition {
             let sort = |mut rows: Vec<u32>| {
                 sorter.sort(&mut rows, usize::MAX);
                 Ok(rows)
@@ -166,7 +170,7 @@ impl Gathering for WindowNode {
         };
         Ok(source_of(ranges.into_iter().filter(|rows| !rows.is_empty()), move |mut rows| {
             let _held = &memory;
-            if !is_whole {
+            if !is_one_partition {
                 sorter.sort(&mut rows, usize::MAX);
             }
             Ok(node.compute(&all.take(&rows.into())?, &run)?.split(node.batch_rows).map(Ok))
@@ -188,14 +192,14 @@ impl Gathering for WindowNode {
             let node = self.clone();
             let merge = merge.clone();
             let run = run.clone();
-            sources.push(match cuts.len() {
-                3.. => LargePartition::new(node, &merge, &cuts, &run)?.results(),
-                _ => source_of([cuts], move |cuts| {
-                    Ok(node
-                        .compute(&merge.load(&cuts)?.sorted()?, &run)?
-                        .split(node.batch_rows)
-                        .map(Ok))
-                }),
+            let is_large_partition = cuts.len() > 2;
+            sources.push(if is_large_partition {
+                LargePartition::new(node, &merge, &cuts, &run)?.results()
+            } else {
+                source_of([cuts], move |cuts| {
+                    let sorted = merge.load(&cuts)?.sorted()?;
+                    Ok(node.compute(&sorted, &run)?.split(node.batch_rows).map(Ok))
+                })
             });
         }
         Ok(Box::new(sources.into_iter().flatten()))
@@ -207,24 +211,24 @@ impl Call {
         matches!(self.computation, Computation::Aggregate { has_filter: true, .. })
     }
 
-    /// What an aggregate is fed for these rows, and which of them pass its FILTER.
+    /// The arguments for these rows, and which of the rows pass the FILTER, if there is one.
     fn inputs(&self, rows: &Batch) -> Result<(Batch, Option<BooleanBuffer>)> {
         let mut args = Evaluator::arrays(&self.args, rows)?;
         let filter = args.pop_if(|_| self.has_filter()).map(|filter| true_rows(&filter));
         Ok((Batch::new(args, rows.rows), filter))
     }
 
-    fn bounds(&self, rows: &Batch) -> Result<[Vec<ArrayRef>; 2]> {
-        Ok([Evaluator::arrays(&self.bounds[0], rows)?, Evaluator::arrays(&self.bounds[1], rows)?])
+    fn bounds(&self, rows: &Batch) -> Result<Bounds<ArrayRef>> {
+        let start = Evaluator::arrays(&self.bounds.start, rows)?;
+        let end = Evaluator::arrays(&self.bounds.end, rows)?;
+        Ok(Bounds { start, end })
     }
 }
 
 impl WindowNode {
-    /// By the first `count` keys.
+    /// A sorter of `rows` by the first `count` keys.
     fn sorter(&self, rows: &Batch, count: usize) -> Result<Sorter> {
-        Sorter::new(
-            self.keys[..count].iter().map(|&(column, order)| (&rows.columns[column], order)),
-        )
+        Sorter::by_columns(rows, &self.keys[..count])
     }
 
     /// For each of the `sorted` rows, those that have the same first `count` keys.
@@ -240,22 +244,22 @@ impl WindowNode {
         Ok(ties)
     }
 
-    /// That of the one key that a RANGE offset needs.
-    fn order(&self) -> SortOrder {
-        self.keys.last().map(|(_, order)| *order).unwrap_or_default()
+    /// The order of the single ORDER BY key that a frame with a RANGE offset has.
+    fn range_order(&self) -> SortOrder {
+        self.keys.last().map(|key| key.order).unwrap_or_default()
     }
 
-    /// For whole partitions.
+    /// The output for `sorted`, which has whole partitions.
     fn compute(&self, sorted: &Batch, run: &Run) -> Result<Batch> {
         let partitions = self.ties(sorted, self.partition_key_count)?;
         let peers = self.ties(sorted, self.keys.len())?;
         let peer_starts = || {
-            Arc::new(RankedBits::new(&BooleanBuffer::collect_bool(sorted.rows, |row| {
-                peers[row].start as usize == row
-            })))
+            let starts_peers = |row: usize| peers[row].start as usize == row;
+            Arc::new(RankedBits::new(&BooleanBuffer::collect_bool(sorted.rows, starts_peers)))
         };
         let by_value = |operands: &[ArrayRef], is_end| {
-            search((&operands[2], self.order()), &operands[1], partitions.iter().cloned(), is_end)
+            let within = partitions.iter().cloned();
+            search(&operands[OWN_KEY], self.range_order(), &operands[MOVED_KEY], within, is_end)
         };
         let mut output = sorted.project(&self.output);
         for call in &self.calls {

@@ -9,23 +9,25 @@ use arrow::buffer::BooleanBuffer;
 use parking_lot::Mutex;
 
 use crate::Result;
-use crate::data::{Batch, GroupTable, SortOrder, Type, coarse_ranks};
+use crate::data::{Batch, GroupTable, SortColumn, Type, coarse_ranks};
 use crate::exec::non_empty;
 use crate::pipeline::{Pipeline, Reservation};
 
-/// Past this, k values for each partition may be more than the rows themselves.
+/// The largest k. With more, k values for each partition may outweigh the rows themselves.
 pub(super) const MOST_TOP_ROWS: usize = 32;
 
-/// A worker gives up if it has seen this many rows, and its partitions have fewer than k each.
+/// A worker stops filtering once it remembers more values than this, and than it has seen rows.
+/// Its partitions then have fewer than k rows each, so there is little to drop.
 const TRIAL_ROWS: usize = 1 << 20;
 
 #[derive(Clone)]
 pub(super) struct TopKFilter {
     pub partition_keys: Vec<usize>,
     pub partition_types: Vec<Type>,
-    pub key: (usize, SortOrder),
+    /// The first ORDER BY key.
+    pub key: SortColumn,
     pub k: usize,
-    /// For `dense_rank`, under which rows that tie take one place.
+    /// Whether rows that tie take one place together, as they do under `dense_rank`.
     pub merges_ties: bool,
 }
 
@@ -38,9 +40,9 @@ struct BestValues {
 }
 
 impl TopKFilter {
-    pub fn hold(self, input: &Pipeline<Batch>) -> Pipeline<Batch> {
+    pub fn apply(self, input: &Pipeline<Batch>) -> Pipeline<Batch> {
         input.above(move |input, run| {
-            // What any worker has seen is true for all, so each takes whichever record is free.
+            // What any worker has seen is true for all, so each takes whichever state is free.
             let idle = Arc::new(Mutex::new(Vec::new()));
             let top_k = self.clone();
             let in_run = run.clone();
@@ -60,6 +62,7 @@ impl TopKFilter {
         })
     }
 
+    /// The rows of `batch` that may still be among the first k of their partition.
     fn contenders(&self, batch: Batch, best_values: &mut BestValues) -> Result<Batch> {
         if best_values.best.len() > best_values.rows.max(TRIAL_ROWS) {
             return Ok(batch);
@@ -68,11 +71,10 @@ impl TopKFilter {
         let partitions = best_values.partitions.insert(&keys.columns, batch.rows)?;
         best_values.best.resize(best_values.partitions.len() * self.k, u64::MAX);
         best_values.rows += batch.rows;
-        best_values
-            .memory
-            .resize(best_values.partitions.bytes() + size_of_val(&best_values.best[..]))?;
-        let ranks = coarse_ranks(&batch.columns[self.key.0], self.key.1)?;
-        // The lookups come first and alone, so that their cache misses overlap.
+        let bytes = best_values.partitions.bytes() + size_of_val(&best_values.best[..]);
+        best_values.memory.resize(bytes)?;
+        let ranks = coarse_ranks(&batch.columns[self.key.position], self.key.order)?;
+        // The lookups get a pass of their own, so that their cache misses overlap.
         let last_of = |row: usize| (partitions[row] as usize + 1) * self.k - 1;
         let passes = BooleanBuffer::collect_bool(batch.rows, |row| {
             ranks[row] <= best_values.best[last_of(row)]
@@ -86,6 +88,7 @@ impl TopKFilter {
                 best[place] = rank;
             }
         }
+        // Tested again, since later rows of the batch may have displaced earlier ones.
         batch.filter(&BooleanBuffer::collect_bool(batch.rows, |row| {
             ranks[row] <= best_values.best[last_of(row)]
         }))

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use super::NO_GROUP;
 use crate::data::hash::keys::{KeyColumn, KnownKeys, integer_range};
 
-/// The keys may span this many values, or this many for each group. Debug builds allow less, so
-/// that small tests reach the change to hashing.
+/// The keys may span `DIRECT_SPAN` values, or `DIRECT_SPAN_PER_GROUP` for each group if that is
+/// more. Debug builds allow less, so that small tests reach the change to hashing.
 const DIRECT_SPAN: u64 = if cfg!(debug_assertions) { 16 } else { 1 << 18 };
 const DIRECT_SPAN_PER_GROUP: u64 = 16;
 
@@ -38,7 +38,8 @@ impl DirectIndex {
         self.first..=self.first.saturating_add(self.groups.len() as i64)
     }
 
-    /// Widens the index to all keys of `column`, unless it would be too sparse for `groups` groups.
+    /// Widens the index to all keys of `column`. Returns `false`, and does not, if it would then be
+    /// too sparse for `groups` groups.
     pub fn cover(&mut self, column: &KeyColumn, groups: usize) -> bool {
         let Some((least, greatest)) =
             integer_range(&column.original).map(RangeInclusive::into_inner)
@@ -52,8 +53,8 @@ impl DirectIndex {
         let held = self.groups.len() as i128;
         let below = (first - i128::from(least)).max(0);
         let above = (i128::from(greatest) + 1 - first - held).max(0);
-        if below + held + above > i128::from(DIRECT_SPAN.max(groups as u64 * DIRECT_SPAN_PER_GROUP))
-        {
+        let widest = DIRECT_SPAN.max(groups as u64 * DIRECT_SPAN_PER_GROUP);
+        if below + held + above > i128::from(widest) {
             return false;
         }
         if below > 0 {
@@ -72,7 +73,7 @@ impl DirectIndex {
         first_new: usize,
         new_rows: &mut Vec<u32>,
     ) -> Vec<u32> {
-        // Finding alone has no branch, so its cache misses overlap.
+        // Lookups get a pass of their own: it has no branch, so its cache misses overlap.
         let mut groups = self.find(column);
         let words = column.words().unwrap_or_default();
         for (row, found) in groups.iter_mut().enumerate().filter(|(_, group)| **group == NO_GROUP) {

@@ -2,10 +2,10 @@
 //!
 //! A batch goes through it in passes, each a tight loop whose cache misses overlap: hash the keys,
 //! find a slot by the hash alone, store the new keys, then check every row against its group's key.
-//! The rare row that shares its hash with another key is settled afterwards, alone.
+//! The rare row whose hash collides with that of another key is looked up again afterwards.
 //!
 //! A table starts with a quicker index if its types allow one (`direct`, `packed`), and changes to
-//! `hashed` for good when a key does not suit that.
+//! `hashed` for good when a key does not suit that. The keys themselves are in the `store`.
 
 mod direct;
 mod hashed;
@@ -20,12 +20,9 @@ use self::direct::DirectIndex;
 use self::hashed::HashIndex;
 use self::packed::{Packed, PackedIndex};
 use self::store::KeyStore;
-use super::keys::{KeyColumn, hash_keys, is_same_key, key_columns, mismatches, tag};
+use super::keys::{KeyColumn, NO_GROUP, hash_keys, is_same_key, key_columns, mismatches, tag};
 use crate::data::{Physical, Type};
 use crate::{Error, Result};
-
-/// The group of a key that the table does not have.
-pub(crate) const NO_GROUP: u32 = u32::MAX;
 
 pub(crate) struct GroupTable {
     keys: Vec<KeyStore>,
@@ -48,11 +45,10 @@ impl GroupTable {
 
     /// A table sized for about `groups` groups.
     pub fn expecting(types: &[Type], groups: usize) -> Self {
+        let may_pack = types.len() <= packed::MOST_COLUMNS && groups <= packed::MOST_GROUPS;
         let index = match types {
             [ty] if ty.physical() == Physical::I64 => Index::Direct(DirectIndex::default()),
-            _ if types.len() <= packed::MOST_COLUMNS && groups <= packed::MOST_GROUPS => {
-                Index::Packed(PackedIndex::default())
-            }
+            _ if may_pack => Index::Packed(PackedIndex::default()),
             _ => Index::Hashed(HashIndex::default()),
         };
         Self {
@@ -126,8 +122,11 @@ impl GroupTable {
 
     /// The group of each row, or [`NO_GROUP`].
     pub fn find(&self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
-        if keys.is_empty() || self.groups == 0 {
-            return Ok(vec![if self.groups == 0 { NO_GROUP } else { 0 }; rows]);
+        if self.groups == 0 {
+            return Ok(vec![NO_GROUP; rows]);
+        }
+        if keys.is_empty() {
+            return Ok(vec![0; rows]);
         }
         let columns = key_columns(keys)?;
         let index = match &self.index {
@@ -148,13 +147,14 @@ impl GroupTable {
         self.keys.iter_mut().zip(columns).try_for_each(|(store, column)| store.append(column, rows))
     }
 
+    /// The group of one row whose hash has collided, found by comparing keys.
     fn find_exactly(&self, columns: &[KeyColumn], row: usize, hash: u64) -> u32 {
         let Index::Hashed(index) = &self.index else { return NO_GROUP };
         let has_the_key = |&group: &u32| is_same_key(columns, row, &self.keys, group);
         index.candidates(tag(hash)).find(has_the_key).unwrap_or(NO_GROUP)
     }
 
-    /// `None` if the keys must be hashed.
+    /// Inserts by the direct or the packed index, or gives `None` if the keys must be hashed.
     fn insert_quickly(
         &mut self,
         columns: &[KeyColumn],
@@ -174,12 +174,13 @@ impl GroupTable {
         }
     }
 
-    /// The hashed index, made now if there was another, with room for so many groups.
+    /// The hashed index, with room for `room` groups. It replaces a direct or a packed one.
     fn hash_index(&mut self, room: usize) -> Result<&mut HashIndex> {
         if !matches!(self.index, Index::Hashed(_)) {
             let mut index = HashIndex::default();
             index.reserve(room);
-            for (group, hash) in (0..).zip(hash_keys(&key_columns(&self.keys()?)?, self.groups)) {
+            let hashes = hash_keys(&key_columns(&self.keys()?)?, self.groups);
+            for (group, hash) in (0..).zip(hashes) {
                 index.add(tag(hash), group);
             }
             self.index = Index::Hashed(index);

@@ -9,13 +9,19 @@ use crate::data::hash::keys::{KeyColumn, KnownKeys, Slices, is_inline};
 
 pub(super) const MOST_COLUMNS: usize = 8;
 
-/// Beyond this the table leaves the cache, where one that fetches ahead does better.
+/// With more groups the table outgrows the cache, and the hashed index wins by prefetching.
 pub(super) const MOST_GROUPS: usize = if cfg!(debug_assertions) { 100 } else { 1 << 15 };
 
-/// So many are free that a search rarely has to go on to a second.
+/// Most slots stay free, so a search rarely has to probe a second one.
 const SLOTS_PER_GROUP: usize = 8;
 
 type Key = [u64; 2];
+
+/// The length of an inline view in the low byte, and its first seven bytes above that.
+#[inline(always)]
+fn length_and_bytes(view: u128) -> u64 {
+    ((view >> 32) as u64) << 8 | view as u64 & 0xff
+}
 
 /// The keys of some rows, and which of them did not fit.
 pub(super) struct Packed {
@@ -29,7 +35,7 @@ impl Packed {
         if let [column] = columns
             && let Slices::Bytes { views, .. } = column.slices()
         {
-            // A short view has all its value, and is never all ones.
+            // An inline view holds its whole value. It is never all ones, so that can mean NULL.
             packed.fill(column, views, |key, view| {
                 let bits = view.unwrap_or(u128::MAX);
                 *key = [bits as u64, (bits >> 64) as u64];
@@ -39,7 +45,8 @@ impl Packed {
         }
         let per_word = columns.len().div_ceil(2);
         let bits = u64::BITS / per_word as u32 / 8 * 8;
-        // This is no length of a text. As a number it is the least, which counts as a misfit.
+        // No value packs to this: as text it is empty and yet has a bit of content, and as a
+        // number it is the least, which `fits` refuses.
         let null = 1 << (bits - 1);
         let mask = u64::MAX >> (u64::BITS - bits);
         let fits = |number: i64| number.unsigned_abs() < null;
@@ -59,7 +66,7 @@ impl Packed {
                     number.is_none_or(|number| i64::try_from(number).is_ok_and(fits))
                 }),
                 Slices::Bytes { views, .. } => packed.fill(column, views, |key, view| {
-                    put(key, view.map(|view| ((view >> 32) as u64) << 8 | view as u64 & 0xff));
+                    put(key, view.map(length_and_bytes));
                     view.is_none_or(|view| (view as u32) < bits / 8)
                 }),
             }
@@ -116,10 +123,9 @@ fn locate(slots: &[u32], keys: &[Key], key: Key) -> usize {
         u128::from(key[0] ^ 0xbb67_ae85_84ca_a73b) * u128::from(key[1] ^ 0x9e37_79b9_7f4a_7c15);
     let hash = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x6a09_e667_f3bc_c909) >> 40;
     let mut at = hash as usize & (slots.len() - 1);
-    while keys
-        .get(slots[at] as usize)
-        .is_some_and(|known| (known[0] ^ key[0]) | (known[1] ^ key[1]) != 0)
-    {
+    let differs = |known: &Key| (known[0] ^ key[0]) | (known[1] ^ key[1]) != 0;
+    // An empty slot holds `NO_GROUP`, which is past the end of `keys`.
+    while keys.get(slots[at] as usize).is_some_and(differs) {
         at = (at + 1) & (slots.len() - 1);
     }
     at

@@ -9,16 +9,16 @@ use arrow::array::{Array, AsArray};
 
 use super::{Batch, Physical};
 
-/// A batch of repeated rows ends once it has this much.
+/// A batch of repeated rows ends once it has this many bytes.
 pub(crate) const REPEATED_BYTES: usize = 8 << 20;
 
-/// A whole batch of rows this small is within that, so they need not be measured.
+/// A full batch of rows this small is within [`REPEATED_BYTES`], so they need not be measured.
 const SMALL_BYTES: usize = 1 << 10;
 
 /// About how many bytes each row of a batch has. Empty if all are small.
-pub(crate) struct Bulk(Vec<usize>);
+pub(crate) struct RowSizes(Vec<usize>);
 
-impl Bulk {
+impl RowSizes {
     pub fn of(batch: &Batch) -> Self {
         let mut sizes: Vec<usize> = Vec::new();
         for column in batch.columns.iter().filter(|column| may_be_long(column.as_ref())) {
@@ -44,7 +44,7 @@ impl Bulk {
     }
 }
 
-/// How many of the first rows with these `sizes` make a batch. Never none of them.
+/// How many of the first rows with these `sizes` make a batch: at least one, if there are any.
 pub(crate) fn rows_that_fit(sizes: impl Iterator<Item = usize>) -> usize {
     let mut total = 0;
     let has_room = |size: &usize| {
@@ -70,6 +70,7 @@ fn may_be_long(array: &dyn Array) -> bool {
         || lengths(array, 0..array.len()).any(|length| length > SMALL_BYTES)
 }
 
+/// About how many bytes these `rows` of `array` have.
 pub(super) fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
     match Physical::of(array) {
         Physical::List => {
