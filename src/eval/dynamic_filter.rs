@@ -18,11 +18,11 @@ use crate::Result;
 use crate::data::{Batch, Comparison, KeyFilter, SortOrder, Vector, compare, true_rows};
 use crate::plan::{Check, Expr, Turn};
 
-/// A dynamic filter that passes less than this share of the rows, in percent, goes before other
-/// filters.
+/// A dynamic filter that passes less than this percentage of the rows runs before other filters.
 const SELECTIVE_PERCENT: u32 = 20;
 
-/// One that passes more costs more than it saves, and runs on only one batch in `PROBE_INTERVAL`.
+/// A dynamic filter that passes more than this percentage costs more than it saves. It then runs
+/// on only one batch in `PROBE_INTERVAL`, to notice if it becomes selective.
 const USELESS_PERCENT: u32 = 60;
 const PROBE_INTERVAL: usize = 32;
 
@@ -63,8 +63,9 @@ impl FilterState {
         let (within, passes_nulls) = match self {
             Self::Keys(KeyFilter { range, passes_nulls, .. }) => {
                 let (least, greatest) = range.clone()?.into_inner();
-                let ends = [(Comparison::GtEq, least), (Comparison::LtEq, greatest)];
-                (Expr::all(ends.map(|(op, end)| limit(op, Vector::of(end))).into()), *passes_nulls)
+                let lower = limit(Comparison::GtEq, Vector::of(least));
+                let upper = limit(Comparison::LtEq, Vector::of(greatest));
+                (Expr::all(vec![lower, upper]), *passes_nulls)
             }
             Self::Bound(bound, order) => {
                 (limit(no_later(*order), bound.clone()), order.nulls_first)
@@ -83,19 +84,20 @@ impl DynamicFilter {
         *self.state.write() = Some(state);
     }
 
-    /// Sets a bound, unless the one that is there is as strict.
+    /// Sets a bound, unless the current one is stricter.
     pub fn tighten(&self, bound: Vector, order: SortOrder) -> Result<()> {
         let mut state = self.state.write();
-        if state
-            .as_ref()
-            .map_or(Ok(true), |state| state.test(&bound.array).map(|is| is.value(0)))?
-        {
+        let passes_current_bound = match &*state {
+            Some(current) => current.test(&bound.array)?.value(0),
+            None => true,
+        };
+        if passes_current_bound {
             *state = Some(FilterState::Bound(bound, order));
         }
         Ok(())
     }
 
-    /// The values that pass, which are all until the dynamic filter is set.
+    /// The values that pass. Until the dynamic filter is set, all do.
     pub fn test(&self, values: &ArrayRef) -> Result<BooleanBuffer> {
         let all = || Ok(BooleanBuffer::new_set(values.len()));
         self.state.read().as_ref().map_or_else(all, |state| state.test(values))
@@ -107,10 +109,12 @@ impl DynamicFilter {
     }
 }
 
-/// A dynamic filter in one scan, and how well it has done there lately.
+/// A dynamic filter in one scan, which runs early, late or rarely by how selective it is there.
 pub(crate) struct AdaptiveFilter {
     dynamic_filter: Arc<DynamicFilter>,
+    /// See [`DynamicFilterUse::is_mandatory`](crate::plan::DynamicFilterUse::is_mandatory).
     is_mandatory: bool,
+    /// A moving average over the recent batches.
     passing_percent: AtomicU32,
     batches: AtomicUsize,
 }
@@ -123,13 +127,17 @@ impl AdaptiveFilter {
 
 impl Check for AdaptiveFilter {
     fn turn(&self) -> Option<Turn> {
-        self.dynamic_filter.state.read().as_ref()?;
+        if self.dynamic_filter.state.read().is_none() {
+            return None;
+        }
         match self.passing_percent.load(Relaxed) {
             ..SELECTIVE_PERCENT => Some(Turn::First),
             SELECTIVE_PERCENT..=USELESS_PERCENT => Some(Turn::AsWritten),
-            _ => (self.is_mandatory
-                || self.batches.fetch_add(1, Relaxed).is_multiple_of(PROBE_INTERVAL))
-            .then_some(Turn::AsWritten),
+            _ if self.is_mandatory => Some(Turn::AsWritten),
+            _ => {
+                let batch = self.batches.fetch_add(1, Relaxed);
+                batch.is_multiple_of(PROBE_INTERVAL).then_some(Turn::AsWritten)
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 
 use super::patchwork::Patchwork;
-use super::rows::Rows;
+use super::rows::{Parameters, Rows};
 use crate::data::{
     Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, room, set_rows,
     true_rows,
@@ -50,7 +50,7 @@ enum Step {
     Parameter(Arc<str>),
     Cast(OnFailure, Environment),
     Compare(Comparison),
-    /// AND or OR, by the value that settles it.
+    /// AND or OR. One `decisive` operand settles the result: FALSE for AND, and TRUE for OR.
     Connective {
         decisive: bool,
     },
@@ -129,10 +129,11 @@ impl Evaluator {
             _ => return Err(Error::internal(format!("`{expr}` was left for the evaluator"))),
         };
         let args = Self::each(operands, layout, environment)?;
-        let can_fail = matches!(
+        let step_can_fail = matches!(
             step,
             Step::Call { .. } | Step::CustomCall(..) | Step::Cast(..) | Step::Lambda(_)
-        ) || args.iter().any(|arg| arg.can_fail);
+        );
+        let can_fail = step_can_fail || args.iter().any(|arg| arg.can_fail);
         Ok(Self {
             step,
             args,
@@ -178,8 +179,8 @@ impl Evaluator {
             }
             Step::Connective { decisive } => self.connect(*decisive, rows)?,
             Step::Let => {
-                return self.args[1]
-                    .on(&Rows { shared: Some(self.args[0].on(rows)?), ..rows.clone() });
+                let shared = Some(self.args[0].on(rows)?);
+                return self.args[1].on(&Rows { shared, ..rows.clone() });
             }
             Step::Shared => {
                 return rows
@@ -189,13 +190,13 @@ impl Evaluator {
             }
             Step::Lambda(kind) => self.lambda(*kind, rows).map_err(|error| error.at(self.span))?,
             Step::Variable { depth, position } => match rows.variables.iter().nth_back(*depth) {
-                Some((values, selection)) => {
+                Some(Parameters { values, selection }) => {
                     return self.selected(&values.columns[*position], selection.as_ref());
                 }
                 None => return Err(Error::internal("a parameter of a lambda is out of reach")),
             },
             Step::Parameter(name) => return Err(needs_a_value(name).at(self.span)),
-            Step::Try => self.attempt(rows)?,
+            Step::Try => self.null_on_error(rows)?,
             Step::Case => self.case(rows)?,
             Step::Coalesce => self.coalesce(rows)?,
             step => {
@@ -216,11 +217,13 @@ impl Evaluator {
         Ok(Vector::varying(array))
     }
 
-    /// A list that one row gives to every element of a lambda is not copied for each.
+    /// The rows of `column` at the ascending `selection`. A nested value that all of them share
+    /// becomes a constant, so a list that a lambda captures is not copied for each element.
     fn selected(&self, column: &ArrayRef, selection: Option<&UInt32Array>) -> Result<Vector> {
         let Some(selection) = selection else { return Ok(Vector::varying(column.clone())) };
         let count = selection.len();
-        if self.ty.is_nested() && count > 1 && selection.value(0) == selection.value(count - 1) {
+        let repeats_one_row = count > 1 && selection.value(0) == selection.value(count - 1);
+        if self.ty.is_nested() && repeats_one_row {
             return Ok(Vector::constant(take(column, &selection.slice(0, 1), None)?));
         }
         Ok(Vector::varying(take(column, selection, None)?))
@@ -246,38 +249,38 @@ impl Evaluator {
                 let unknown = has_null.then(|| NullBuffer::new(found.clone()));
                 BooleanArray::new(found, NullBuffer::union(args[0].array.nulls(), unknown.as_ref()))
             }
-            _ => args[1..].iter().try_fold(
-                BooleanArray::new(BooleanBuffer::new_unset(rows), None),
-                |found, item| {
-                    Ok::<_, Error>(arrow::compute::or_kleene(
-                        &found,
-                        &compare(Comparison::Eq, &args[0], item, rows)?,
-                    )?)
-                },
-            )?,
+            _ => in_list(&args[0], &args[1..], rows)?,
         };
         Ok(Arc::new(answer))
     }
 
+    /// AND or OR, in three-valued logic.
     fn connect(&self, decisive: bool, rows: &Rows) -> Result<ArrayRef> {
         let count = rows.len();
+        // The rows that no operand has settled, and those for which none has been NULL.
         let mut open = BooleanBuffer::new_set(count);
         let mut known = BooleanBuffer::new_set(count);
         for arg in &self.args {
+            // An operand that can fail must not see the settled rows. For any other, picking out
+            // the open ones pays only if they are few.
             let open_count = open.count_set_bits();
             let is_narrowed = open_count < count && (arg.can_fail || open_count < count / 8);
             let places = is_narrowed.then(|| set_rows(&open));
-            let seen =
-                places.as_ref().map_or_else(|| Ok(rows.clone()), |places| rows.subset(places))?;
+            let seen = match &places {
+                Some(places) => rows.subset(places)?,
+                None => rows.clone(),
+            };
             let answers = arg.on(&seen)?.expand(seen.len())?;
             let values = answers.as_boolean().values();
             let mut settled = if decisive { values.clone() } else { !values };
-            let widen = |bits: BooleanBuffer| {
-                places.as_ref().map_or(bits.clone(), |places| scatter(&bits, places, count))
+            let widen = |bits: BooleanBuffer| match &places {
+                Some(places) => scatter(&bits, places, count),
+                None => bits,
             };
             if let Some(nulls) = answers.nulls() {
                 settled = &settled & nulls.inner();
-                known = &known & &!&widen(!nulls.inner());
+                let null_rows = widen(!nulls.inner());
+                known = &known & &!&null_rows;
             }
             open = &open & &!&widen(settled);
         }
@@ -299,8 +302,8 @@ impl Evaluator {
         result.finish(rest)
     }
 
-    /// Halves the rows until each failure stands alone, so rows that pass still run together.
-    fn attempt(&self, rows: &Rows) -> Result<ArrayRef> {
+    /// TRY. Halves the rows until each failure stands alone, so rows that pass still run together.
+    fn null_on_error(&self, rows: &Rows) -> Result<ArrayRef> {
         match self.args[0].on(rows) {
             Ok(values) => values.expand(rows.len()),
             Err(error) if error.kind() != ErrorKind::Value => Err(error),
@@ -308,9 +311,9 @@ impl Evaluator {
             Err(_) => {
                 let places: Vec<u32> = (0..rows.len() as u32).collect();
                 let (first, second) = places.split_at(places.len() / 2);
-                let halves =
-                    [self.attempt(&rows.subset(first)?)?, self.attempt(&rows.subset(second)?)?];
-                concat_arrays(&halves, &self.ty)
+                let first = self.null_on_error(&rows.subset(first)?)?;
+                let second = self.null_on_error(&rows.subset(second)?)?;
+                concat_arrays(&[first, second], &self.ty)
             }
         }
     }
@@ -337,6 +340,16 @@ pub(crate) fn needs_a_value(parameter: &str) -> Error {
         .with_hint("give it one before the query is planned".to_owned())
 }
 
+/// `value IN (items)`, as an OR of equalities.
+fn in_list(value: &Vector, items: &[Vector], rows: usize) -> Result<BooleanArray> {
+    let mut found = BooleanArray::new(BooleanBuffer::new_unset(rows), None);
+    for item in items {
+        found = arrow::compute::or_kleene(&found, &compare(Comparison::Eq, value, item, rows)?)?;
+    }
+    Ok(found)
+}
+
+/// A lookup in a hash table of `items`, if all are literals and there are enough of them.
 fn constant_set(items: &[Expr]) -> Result<Option<Step>> {
     let values: Option<Vec<&ArrayRef>> =
         items.iter().map(|item| Some(&item.as_literal()?.array)).collect();

@@ -9,7 +9,7 @@ use arrow::compute::{filter, take};
 
 use super::evaluator::Evaluator;
 use super::patchwork::Patchwork;
-use super::rows::Rows;
+use super::rows::{Parameters, Rows};
 use crate::data::{Batch, Vector, array_of, concat_arrays, list_array, true_rows};
 use crate::plan::LambdaKind;
 use crate::{Error, Result};
@@ -17,9 +17,16 @@ use crate::{Error, Result};
 /// The most elements that a body sees at once, since a captured column is copied for each.
 const ELEMENTS_AT_ONCE: usize = 2048;
 
-/// The elements of a list this long are seen apart from those of other rows, so that to the body
-/// the lists of their row are constants.
+/// The body runs on a list this long apart from the other lists. The nested values that it captures
+/// from that row are then constants, and are not copied for each element.
 const LONG_LIST: usize = 256;
+
+/// One element: the row that has its list, and its index in that list.
+#[derive(Clone, Copy)]
+struct Cell {
+    row: u32,
+    index: usize,
+}
 
 /// The list of each row.
 struct Lists(ArrayRef);
@@ -31,13 +38,13 @@ impl Lists {
         if self.0.is_null(row) { 0..0 } else { offsets[row] as usize..offsets[row + 1] as usize }
     }
 
-    /// The element and its position, for each pair of a row and an index in its list.
-    fn parameters(&self, cells: &[(u32, usize)]) -> Result<Vec<ArrayRef>> {
-        let places =
-            cells.iter().map(|&(row, index)| (self.span(row as usize).start + index) as u32);
-        let elements =
-            take(self.0.as_list::<i32>().values(), &UInt32Array::from_iter_values(places), None)?;
-        Ok(vec![elements, array_of(cells.iter().map(|&(_, index)| Some(index as i64 + 1)))])
+    /// The element at each of `cells`, and its position in its list, counted from 1.
+    fn parameters(&self, cells: &[Cell]) -> Result<Vec<ArrayRef>> {
+        let place = |cell: &Cell| (self.span(cell.row as usize).start + cell.index) as u32;
+        let places = UInt32Array::from_iter_values(cells.iter().map(place));
+        let elements = take(self.0.as_list::<i32>().values(), &places, None)?;
+        let positions = array_of(cells.iter().map(|cell| Some(cell.index as i64 + 1)));
+        Ok(vec![elements, positions])
     }
 }
 
@@ -48,19 +55,19 @@ impl Evaluator {
             return self.reduce(&lists, rows);
         }
         let mut lengths: Vec<usize> = (0..rows.len()).map(|row| lists.span(row).len()).collect();
-        let cells = (0..)
+        let cells: Vec<Cell> = (0..)
             .zip(&lengths)
-            .flat_map(|(row, &length)| (0..length).map(move |index| (row, index)));
-        let cells: Vec<(u32, usize)> = cells.collect();
+            .flat_map(|(row, &length)| (0..length).map(move |index| Cell { row, index }))
+            .collect();
         let mut pieces = Vec::new();
         let is_short = |row: u32| lists.span(row as usize).len() < LONG_LIST;
-        let runs = cells.chunk_by(|a, b| a.0 == b.0 || is_short(a.0) && is_short(b.0));
+        let runs = cells.chunk_by(|a, b| a.row == b.row || (is_short(a.row) && is_short(b.row)));
         for cells in runs.flat_map(|run| run.chunks(ELEMENTS_AT_ONCE)) {
             let parameters = lists.parameters(cells)?;
             let results = self.body(rows, cells, parameters.clone())?;
             pieces.push(if kind == LambdaKind::Filter {
                 let kept = true_rows(&results);
-                (!&kept).set_indices().for_each(|at| lengths[cells[at].0 as usize] -= 1);
+                (!&kept).set_indices().for_each(|at| lengths[cells[at].row as usize] -= 1);
                 filter(&parameters[0], &BooleanArray::new(kept, None))?
             } else {
                 results
@@ -70,14 +77,11 @@ impl Evaluator {
         Ok(list_array(OffsetBuffer::from_lengths(lengths), elements, lists.0.nulls().cloned()))
     }
 
-    fn body(
-        &self,
-        rows: &Rows,
-        cells: &[(u32, usize)],
-        parameters: Vec<ArrayRef>,
-    ) -> Result<ArrayRef> {
-        let mut inner = rows.picked(&cells.iter().map(|&(row, _)| row).collect::<Vec<_>>())?;
-        inner.variables.push((Batch::new(parameters, cells.len()), None));
+    /// The value of the lambda's body for each of `cells`.
+    fn body(&self, rows: &Rows, cells: &[Cell], parameters: Vec<ArrayRef>) -> Result<ArrayRef> {
+        let mut inner = rows.picked(&cells.iter().map(|cell| cell.row).collect::<Vec<_>>())?;
+        let values = Batch::new(parameters, cells.len());
+        inner.variables.push(Parameters { values, selection: None });
         self.args[1].on(&inner)?.expand(cells.len())
     }
 
@@ -88,14 +92,17 @@ impl Evaluator {
             result.close(&BooleanBuffer::collect_bool(rows.len(), |row| lists.0.is_null(row)));
         result.fill(Vector::null(&self.ty), null_rows.into_iter().enumerate());
         let cells_at =
-            |open: &[u32], index| open.iter().map(|&row| (row, index)).collect::<Vec<_>>();
-        let (mut so_far, mut index) = match self.args.get(2) {
-            Some(start) => (start.on(&rows.subset(&result.open)?)?.expand(result.open.len())?, 0),
+            |open: &[u32], index| open.iter().map(|&row| Cell { row, index }).collect::<Vec<_>>();
+        let start = self.args.get(2);
+        // With no starting value, the reduction starts from the first element.
+        let mut index = if start.is_some() { 0 } else { 1 };
+        let mut so_far = match start {
+            Some(start) => start.on(&rows.subset(&result.open)?)?.expand(result.open.len())?,
             None if result.open.iter().any(|&row| lists.span(row as usize).is_empty()) => {
                 return Err(Error::value("`list_reduce` cannot reduce an empty list")
                     .with_hint("give it a starting value as its third argument".to_owned()));
             }
-            None => (lists.parameters(&cells_at(&result.open, 0))?.swap_remove(0), 1),
+            None => lists.parameters(&cells_at(&result.open, 0))?.swap_remove(0),
         };
         while !result.open.is_empty() {
             let is_done = |at: usize| lists.span(result.open[at] as usize).len() == index;
@@ -106,7 +113,8 @@ impl Evaluator {
                 so_far = filter(&so_far, &BooleanArray::new(!&done, None))?;
             }
             let cells = cells_at(&result.open, index);
-            so_far = self.body(rows, &cells, [vec![so_far], lists.parameters(&cells)?].concat())?;
+            let parameters = [vec![so_far], lists.parameters(&cells)?].concat();
+            so_far = self.body(rows, &cells, parameters)?;
             index += 1;
         }
         result.finish(Vector::null(&self.ty))

@@ -9,7 +9,7 @@ use crate::data::Vector;
 
 pub(super) struct Patchwork {
     pieces: Vec<ArrayRef>,
-    /// For each row, its piece and its index there.
+    /// For each row, its piece and its index there, as Arrow's `interleave` takes them.
     origins: Vec<(usize, usize)>,
     /// The rows that have no value yet.
     pub open: Vec<u32>,

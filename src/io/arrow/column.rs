@@ -23,7 +23,7 @@ pub(super) trait Body {
     fn dictionary(&self, id: i64) -> io::Result<Option<ArrayRef>>;
 }
 
-/// A place in the lists of a [`BatchHeader`].
+/// An index into each of the lists of a [`BatchHeader`].
 #[derive(Clone, Copy, Default)]
 struct Position {
     node: usize,
@@ -42,16 +42,17 @@ impl Position {
     /// Steps over one array of type `data_type`, to its first child or else the next array.
     fn advance<'a>(&mut self, header: &'a BatchHeader, data_type: &DataType) -> Option<Entry<'a>> {
         let layout = layout(data_type);
-        let has_validity = layout.can_contain_null_mask
-            || header.version < MetadataVersion::V5 && *data_type != DataType::Null;
+        // Before version 5 of the format, unions had a validity buffer too.
+        let has_old_validity = header.version < MetadataVersion::V5 && *data_type != DataType::Null;
+        let has_validity = layout.can_contain_null_mask || has_old_validity;
         let mut count = usize::from(has_validity) + layout.buffers.len();
         if layout.variadic {
             count += header.view_buffer_counts.get(self.view_array)?;
             self.view_array += 1;
         }
         let node = header.nodes.get(self.node)?;
-        let (validity, buffers) =
-            header.buffers[self.buffer..].get(..count)?.split_at(has_validity.into());
+        let own_buffers = header.buffers[self.buffer..].get(..count)?;
+        let (validity, buffers) = own_buffers.split_at(has_validity.into());
         self.node += 1;
         self.buffer += count;
         Some(Entry { node, validity: validity.first(), buffers })
@@ -141,10 +142,13 @@ impl Decoder<'_> {
     }
 
     fn buffer(&self, range: &Range<usize>) -> io::Result<Buffer> {
+        if range.is_empty() {
+            return Ok(Buffer::default());
+        }
+        let bytes = self.body.bytes(range.clone())?;
         match self.header.compression {
-            _ if range.is_empty() => Ok(Buffer::default()),
-            Some(codec) => decompress(&self.body.bytes(range.clone())?, codec),
-            None => self.body.bytes(range.clone()),
+            Some(codec) => decompress(&bytes, codec),
+            None => Ok(bytes),
         }
     }
 
@@ -185,10 +189,12 @@ fn is_valid_text(data_type: &DataType, length: usize, buffers: &[Buffer]) -> boo
     }
 }
 
+/// Whether `offsets` cut `bytes` into `length` strings of valid UTF-8.
 fn cuts_text<O: OffsetSizeTrait>(offsets: &[O], length: usize, bytes: &[u8]) -> bool {
     let Some(offsets) = offsets.get(..=length) else { return false };
     let ends = offsets[0].to_usize().zip(offsets[length].to_usize());
     let Some(text) = ends.and_then(|(first, last)| bytes.get(first..last)) else { return false };
+    // A fold with no early exit, so that it is vectorised.
     let ascend = offsets.iter().zip(&offsets[1..]).fold(true, |so_far, (a, b)| so_far & (a <= b));
     let cut_between_characters = |text: &str| {
         offsets.iter().all(|&offset| text.is_char_boundary((offset - offsets[0]).as_usize()))

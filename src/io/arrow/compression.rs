@@ -27,10 +27,11 @@ pub(super) fn decompress(buffer: &Buffer, codec: CompressionType) -> io::Result<
         CompressionType::ZSTD => drain(&mut zstd::Decoder::with_buffer(frame)?),
         other => return Err(damaged(format!("compression method {} is unknown", other.0))),
     };
-    match content.map_err(|cause| damaged(format!("a buffer cannot be decompressed: {cause}")))? {
-        content if content.len() == length => Ok(Buffer::from_vec(content)),
-        _ => {
-            Err(damaged(format!("a compressed buffer does not hold the {length} bytes it claims")))
-        }
+    let content =
+        content.map_err(|cause| damaged(format!("a buffer cannot be decompressed: {cause}")))?;
+    if content.len() != length {
+        let cause = format!("a compressed buffer does not hold the {length} bytes it claims");
+        return Err(damaged(cause));
     }
+    Ok(Buffer::from_vec(content))
 }

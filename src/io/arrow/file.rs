@@ -40,11 +40,16 @@ struct Contents {
 /// The messages for one dictionary id.
 #[derive(Default)]
 struct Dictionary {
-    /// Each is a whole dictionary, then its deltas. As deltas only append, a batch can use all
-    /// those of its version, even the ones that follow it, and a version is decoded only once.
+    /// A version is a whole dictionary and then its deltas. Deltas only append, so a batch can use
+    /// all those of its version, even the ones that follow it, and a version is decoded only once.
     versions: Vec<Vec<Block>>,
-    /// The version used last, and its values. Keeping all would make memory grow with the file.
-    latest: Mutex<Option<(usize, ArrayRef)>>,
+    /// The version that was used last. Keeping all would make memory grow with the file.
+    latest: Mutex<Option<DecodedVersion>>,
+}
+
+struct DecodedVersion {
+    number: usize,
+    values: ArrayRef,
 }
 
 impl IpcFile {
@@ -173,9 +178,10 @@ impl Body for FileBody<'_> {
         let earlier = versions.partition_point(|version| version[0].start < self.block.start);
         let wanted = earlier.saturating_sub(1);
         let mut latest = latest.lock();
-        if latest.as_ref().is_none_or(|(version, _)| *version != wanted) {
-            *latest = Some((wanted, self.contents.dictionary_values(&versions[wanted])?));
+        if latest.as_ref().is_none_or(|decoded| decoded.number != wanted) {
+            let values = self.contents.dictionary_values(&versions[wanted])?;
+            *latest = Some(DecodedVersion { number: wanted, values });
         }
-        Ok(latest.as_ref().map(|(_, values)| values.clone()))
+        Ok(latest.as_ref().map(|decoded| decoded.values.clone()))
     }
 }

@@ -88,12 +88,9 @@ impl Index {
         let block = |block: &ipc::Block| {
             let start: u64 = non_negative(block.offset())?;
             let body_start = start + non_negative::<u64>(block.metaDataLength())?;
-            match body_start.saturating_add(non_negative(block.bodyLength())?) {
-                end if start < body_start && end <= footer_start => {
-                    Ok(Block { start, body_start, end })
-                }
-                _ => Err(misplaced()),
-            }
+            let end = body_start.saturating_add(non_negative(block.bodyLength())?);
+            let is_sound = start < body_start && end <= footer_start;
+            if is_sound { Ok(Block { start, body_start, end }) } else { Err(misplaced()) }
         };
         let dictionary = |listed: &ipc::Block| {
             let block = block(listed)?;
@@ -114,7 +111,7 @@ impl Index {
         Ok(index)
     }
 
-    /// Whether a batch follows the last that is listed, as it does if the footer's count is hit.
+    /// Whether a batch follows the last one listed, as when the count in the footer is damaged.
     fn omits_last_batch(&self, file: &StoredFile, first_message: u64) -> bool {
         let mut offset = self.batches.iter().map(|block| block.end).max().unwrap_or(first_message);
         loop {

@@ -21,7 +21,7 @@ pub(super) const MAGIC: &[u8] = b"ARROW1";
 /// What each message starts with, unless it was written before Arrow 0.15.
 const CONTINUATION: [u8; 4] = [0xff; 4];
 
-/// The most memory that is set aside on the word of a header alone.
+/// The most memory that is allocated for a length in a header, before the bytes have arrived.
 pub(super) const TRUSTED_BYTES: usize = 64 << 20;
 
 /// Whether `head`, the first 6 or more bytes of some input, starts either form of Arrow IPC.
@@ -89,7 +89,8 @@ pub(super) fn read_up_to(reader: &mut dyn Read, length: usize) -> io::Result<Vec
 }
 
 pub(super) fn read_exactly(reader: &mut dyn Read, length: usize) -> io::Result<Vec<u8>> {
-    Some(read_up_to(reader, length)?).filter(|bytes| bytes.len() == length).ok_or_else(truncated)
+    let bytes = read_up_to(reader, length)?;
+    if bytes.len() == length { Ok(bytes) } else { Err(truncated()) }
 }
 
 /// The header of a message. The body follows it in the input.
@@ -114,7 +115,8 @@ impl Message {
         } else if word == CONTINUATION {
             word = read_up_to(reader, 4)?;
         }
-        match non_negative(i32::from_le_bytes(word.try_into().map_err(|_| truncated())?))? {
+        let length = i32::from_le_bytes(word.try_into().map_err(|_| truncated())?);
+        match non_negative(length)? {
             0 => Ok(Some(Self::End)),
             length => Self::parse(&read_exactly(reader, length)?).map(Some),
         }
@@ -174,7 +176,7 @@ impl Message {
     }
 }
 
-/// A schema that Arrow's array types can be trusted with.
+/// A schema whose types have been checked, so that arrays can be built for them.
 pub(super) struct IpcSchema {
     /// Every column is nullable, since writers do not enforce that flag.
     pub arrow: SchemaRef,
@@ -206,8 +208,10 @@ impl IpcSchema {
             DataType::Dictionary(_, values) => {
                 let values = Arc::new(arrow::datatypes::Field::new("", (**values).clone(), true));
                 self.admit(&values)?;
-                let known = self.dictionaries.entry(dictionary_id(field));
-                known.or_insert_with(|| [values.clone()].into())[0] == values
+                // Fields that share a dictionary must agree on the type of its values.
+                let entry = self.dictionaries.entry(dictionary_id(field));
+                let known = entry.or_insert_with(|| [values.clone()].into());
+                known[0] == values
             }
             _ => true,
         };
@@ -256,10 +260,11 @@ impl BatchHeader {
         };
         let buffer = |buffer: &ipc::Buffer| {
             let start: usize = non_negative(buffer.offset())?;
-            match start.saturating_add(non_negative(buffer.length())?) {
-                end if end <= body_length => Ok(start..end),
-                _ => Err(damaged("a buffer lies outside its batch")),
+            let end = start.saturating_add(non_negative(buffer.length())?);
+            if end > body_length {
+                return Err(damaged("a buffer lies outside its batch"));
             }
+            Ok(start..end)
         };
         let counts = batch.variadicBufferCounts().into_iter().flatten();
         Ok(Self {
