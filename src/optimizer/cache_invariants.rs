@@ -9,14 +9,15 @@ pub(super) fn cache_invariants(plan: Plan, _context: &Context) -> Plan {
     let mut plan = plan.map_inputs(|input| cache_invariants(input, _context));
     let mut invariants = Vec::new();
     if let Plan::Recursive(recursive) = &mut plan {
+        let (step, _) = &mut recursive.step;
         // Whatever the step shares within itself may change with the round too.
-        let inner = recursive.step.0.nodes().filter_map(|node| match node {
+        let inner = step.nodes().filter_map(|node| match node {
             Plan::Cache { name, .. } => Some(name.clone()),
             Plan::Recursive(inner) => Some(inner.name.clone()),
             _ => None,
         });
         let varying: Vec<CacheName> = inner.chain([recursive.name.clone()]).collect();
-        extract(&mut recursive.step.0, &varying, &mut invariants);
+        extract(step, &varying, &mut invariants);
     }
     invariants.into_iter().fold(plan, |body, (name, shared)| Plan::Cache {
         name,
@@ -25,6 +26,8 @@ pub(super) fn cache_invariants(plan: Plan, _context: &Context) -> Plan {
     })
 }
 
+/// Replaces each largest part of `plan` that is the same in every round by a reader of a new cache,
+/// and adds that cache to `invariants`.
 fn extract(plan: &mut Plan, varying: &[CacheName], invariants: &mut Vec<(CacheName, Plan)>) {
     let varies = |node: &Plan| {
         matches!(node, Plan::Cached { name, .. } if varying.contains(name))

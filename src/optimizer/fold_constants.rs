@@ -29,10 +29,8 @@ pub(super) fn fold_constants(plan: Plan, context: &Context) -> Plan {
 
 fn fold(expr: &mut Expr, environment: &Environment) {
     expr.args.iter_mut().for_each(|arg| fold(arg, environment));
-    if expr.as_literal().is_none()
-        && expr.args.iter().all(|arg| arg.as_literal().is_some())
-        && expr.is_constant()
-    {
+    let is_literal = |expr: &Expr| expr.as_literal().is_some();
+    if !is_literal(expr) && expr.args.iter().all(is_literal) && expr.is_constant() {
         if let Ok(value) = expr.evaluate(environment) {
             *expr = Expr::constant(value, expr.ty.clone());
         }
@@ -47,12 +45,13 @@ fn fold(expr: &mut Expr, environment: &Environment) {
 }
 
 fn simplify_connective(Expr { kind, mut args, .. }: Expr) -> Expr {
+    // One TRUE settles an OR, and one FALSE an AND.
     let decisive = kind == ExprKind::Or;
     if args.iter().any(|arg| arg.as_boolean() == Some(decisive)) {
         return Expr::boolean(decisive);
     }
     args.retain(|arg| arg.as_boolean().is_none());
-    if decisive && args.len() > 1 { factor(args) } else { Expr::connect(kind, args) }
+    if kind == ExprKind::Or && args.len() > 1 { factor(args) } else { Expr::connect(kind, args) }
 }
 
 /// `(a AND b) OR (a AND c)` becomes `a AND (b OR c)`, which frees `a` to be a join key or to move.
@@ -102,12 +101,17 @@ fn compare_without_cast(comparison: &mut Expr, op: Comparison, environment: &Env
     };
     if keeps_order
         && constant.as_literal().is_some()
-        && let Ok(value) = constant.clone().cast(&narrow).evaluate(environment)
-        && let narrowed = Expr::constant(value, narrow)
-        && let Ok(back) = narrowed.clone().cast(&constant.ty).evaluate(environment)
-        && Expr::constant(back, constant.ty.clone()) == *constant
+        && let Some(narrowed) = cast_without_loss(constant, narrow, environment)
     {
         *cast = cast.args[0].take();
         *constant = narrowed;
     }
+}
+
+/// `literal` as a literal of type `ty`, if casting that back gives `literal` again.
+fn cast_without_loss(literal: &Expr, ty: Type, environment: &Environment) -> Option<Expr> {
+    let value = literal.clone().cast(&ty).evaluate(environment).ok()?;
+    let converted = Expr::constant(value, ty);
+    let back = converted.clone().cast(&literal.ty).evaluate(environment).ok()?;
+    (Expr::constant(back, literal.ty.clone()) == *literal).then_some(converted)
 }

@@ -26,6 +26,7 @@ fn count_readers(plan: &Plan, readers: &mut HashMap<ColumnId, usize>) {
     }
 }
 
+/// `waiting` has each shared plan that has been taken out, until its one reader is reached.
 fn inline(
     plan: Plan,
     readers: &HashMap<ColumnId, usize>,

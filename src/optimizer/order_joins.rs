@@ -2,7 +2,7 @@
 //!
 //! The order is greedy: of the pairs that a condition connects, join the one that gives the fewest
 //! rows, and repeat. A cross product is made only when no condition connects anything. A semi join
-//! above inner joins goes down to the table that it tests, if it leaves much less of that.
+//! above inner joins goes down to the table that it tests, if it drops most of its rows.
 
 use std::collections::BTreeMap;
 
@@ -50,22 +50,25 @@ fn ordered_tables(joins: Plan, estimator: &mut Estimator) -> (Vec<Estimated>, Ve
 
 fn order_below_semi_join(semi: Join, estimator: &mut Estimator) -> Estimated {
     let (mut tables, conditions) = ordered_tables(*semi.left, estimator);
-    let wanted = order(*semi.right, estimator);
+    let right = order(*semi.right, estimator);
     let tests = semi.conditions;
     // A test that can fail must not meet the rows that the joins would have dropped.
     let can_move = !tests.iter().any(|test| test.can_fail() || test.is_volatile());
-    let is_cut_short = |table: &Estimated| {
-        let columns = &table.plan.column_ids() | &wanted.plan.column_ids();
-        can_move
-            && tests.iter().all(|test| test.reads_only(&columns))
-            && wanted.rows < table.rows
-            && estimator.join(table.rows, wanted.rows, tests.iter())
+    let has_tested_columns = |table: &Estimated| {
+        let columns = &table.plan.column_ids() | &right.plan.column_ids();
+        tests.iter().all(|test| test.reads_only(&columns))
+    };
+    let mut loses_most_rows = |table: &Estimated| {
+        right.rows < table.rows
+            && estimator.join(table.rows, right.rows, tests.iter())
                 <= table.rows * SELECTIVE_SEMI_JOIN
     };
-    let tested = tables.iter().position(is_cut_short);
+    let tested = tables
+        .iter()
+        .position(|table| can_move && has_tested_columns(table) && loses_most_rows(table));
     let semi_join = |left: Estimated, estimator: &mut Estimator| {
-        let plan = left.plan.join(JoinKind::Semi, wanted.plan, tests);
-        estimated(plan, &[left.rows, wanted.rows], estimator)
+        let plan = left.plan.join(JoinKind::Semi, right.plan, tests);
+        estimated(plan, &[left.rows, right.rows], estimator)
     };
     let Some(place) = tested else {
         return semi_join(join_greedily(tables, conditions, estimator), estimator);
@@ -82,12 +85,15 @@ fn order_inputs(mut plan: Plan, estimator: &mut Estimator) -> Estimated {
         let Estimated { plan, rows } = order(input.take(), estimator);
         *input = plan;
         input_rows.push(rows);
-        cache.inspect(|name| estimator.note_cache(*name, input_rows[0]));
+        // The shared plan is the first input, and the body needs its estimate.
+        if let Some(name) = cache {
+            estimator.note_cache(name, input_rows[0]);
+        }
     }
     estimated(plan, &input_rows, estimator)
 }
 
-/// Also has a join hold its smaller side.
+/// `plan` with its estimate. If it is a join, its smaller input becomes the build side.
 fn estimated(mut plan: Plan, input_rows: &[f64], estimator: &mut Estimator) -> Estimated {
     if let Plan::Join(join) = &mut plan
         && !matches!(join.kind, JoinKind::Mark { .. } | JoinKind::Single)
@@ -115,10 +121,42 @@ fn flatten(plan: Plan, tables: &mut Vec<Plan>, conditions: &mut Vec<Expr>) {
     }
 }
 
-/// A condition, and the parts that it reads, in ascending order.
+/// A condition, and the parts that it reads, in ascending order. A part is a table, or the join of
+/// several, and has the number of the first of them.
 struct Edge {
     condition: Expr,
     parts: Vec<usize>,
+}
+
+/// A join that could be made next.
+struct Candidate {
+    parts: [usize; 2],
+    has_equality: bool,
+    rows: f64,
+}
+
+/// Of the pairs of parts that a condition connects, the one whose join gives the fewest rows.
+fn best_candidate(
+    parts: &BTreeMap<usize, Estimated>,
+    edges: &[Edge],
+    estimator: &mut Estimator,
+) -> Option<Candidate> {
+    let mut connected: BTreeMap<[usize; 2], Vec<&Expr>> = BTreeMap::new();
+    for edge in edges {
+        if let [a, b] = edge.parts[..] {
+            connected.entry([a, b]).or_default().push(&edge.condition);
+        }
+    }
+    if connected.is_empty() {
+        connected.insert(smallest_pair(parts, edges), Vec::new());
+    }
+    let candidates = connected.into_iter().map(|([a, b], conditions)| Candidate {
+        parts: [a, b],
+        has_equality: conditions.iter().any(|condition| condition.is_equality()),
+        rows: estimator.join(parts[&a].rows, parts[&b].rows, conditions.into_iter()),
+    });
+    // A join with no equality compares every pair, however few it keeps, so it comes last.
+    candidates.min_by(|x, y| y.has_equality.cmp(&x.has_equality).then(x.rows.total_cmp(&y.rows)))
 }
 
 fn join_greedily(
@@ -137,42 +175,19 @@ fn join_greedily(
     let mut edges: Vec<Edge> = conditions.into_iter().map(edge).collect();
     let mut parts: BTreeMap<usize, Estimated> = tables.into_iter().enumerate().collect();
     while parts.len() > 1 {
-        let mut connected: BTreeMap<[usize; 2], Vec<&Expr>> = Default::default();
-        for edge in &edges {
-            if let [a, b] = edge.parts[..] {
-                connected.entry([a, b]).or_default().push(&edge.condition);
-            }
-        }
-        if connected.is_empty() {
-            connected.insert(smallest_pair(&parts, &edges), Vec::new());
-        }
-        let sized = connected.into_iter().map(|([a, b], conditions)| {
-            let is_hashed = conditions.iter().any(|condition| condition.is_equality());
-            (
-                is_hashed,
-                estimator.join(parts[&a].rows, parts[&b].rows, conditions.into_iter()),
-                [a, b],
-            )
-        });
-        // A join with no equality compares every pair, however few it keeps, so it comes last.
-        let Some((_, rows, [a, b])) = sized.min_by(|x, y| y.0.cmp(&x.0).then(x.1.total_cmp(&y.1)))
-        else {
-            break;
-        };
+        let Some(best) = best_candidate(&parts, &edges, estimator) else { break };
+        let [a, b] = best.parts;
         let (Some(first), Some(second)) = (parts.remove(&a), parts.remove(&b)) else { break };
         for edge in edges.iter_mut().filter(|edge| edge.parts.contains(&b)) {
-            edge.parts = ascending(
-                edge.parts.iter().map(|&part| if part == b { a } else { part }).collect(),
-            );
+            let merged = edge.parts.iter().map(|&part| if part == b { a } else { part });
+            edge.parts = ascending(merged.collect());
         }
         let met = edges.extract_if(.., |edge| edge.parts.iter().all(|&part| part == a));
         let conditions = met.map(|edge| edge.condition).collect();
         let (probe, build) =
             if first.rows < second.rows { (second, first) } else { (first, second) };
-        parts.insert(
-            a,
-            Estimated { plan: probe.plan.join(JoinKind::Inner, build.plan, conditions), rows },
-        );
+        let plan = probe.plan.join(JoinKind::Inner, build.plan, conditions);
+        parts.insert(a, Estimated { plan, rows: best.rows });
     }
     parts.into_values().next().unwrap_or(Estimated { plan: Plan::unit(), rows: 1.0 })
 }
@@ -183,8 +198,8 @@ fn ascending(mut parts: Vec<usize>) -> Vec<usize> {
     parts
 }
 
-/// The two parts to multiply when no condition joins just two: the smallest of those that a wider
-/// condition is waiting for, or of all.
+/// The parts for a cross product, when no condition connects just two. They are the smallest of
+/// those that a condition on more parts reads, or else the smallest of all.
 fn smallest_pair(parts: &BTreeMap<usize, Estimated>, edges: &[Edge]) -> [usize; 2] {
     let awaited = edges.iter().find(|edge| edge.parts.len() > 2);
     let mut candidates =

@@ -14,8 +14,8 @@ use crate::plan::{
     JoinKind, Plan, Side,
 };
 
-/// Only the nearest so many dynamic filters go on down, or a long chain of joins would cost its
-/// square.
+/// At most this many dynamic filters, the nearest ones, go on down. Otherwise a chain of joins
+/// would cost the square of its length.
 const MOST_WAITING: usize = 12;
 
 pub(super) fn place_dynamic_filters(mut plan: Plan, _: &Context) -> Plan {
@@ -28,7 +28,8 @@ pub(super) fn place_dynamic_filters(mut plan: Plan, _: &Context) -> Plan {
 struct Waiting {
     filter: DynamicFilterUse,
     column: Column,
-    /// The bound of a top-k moves while the scan runs, so it could cut a group in two.
+    /// Whether this is the bound of a top-k, which moves while the scan runs. Such a filter could
+    /// cut a group in two, so it stays above an aggregate or a window.
     is_moving: bool,
 }
 
@@ -42,6 +43,7 @@ impl Waiting {
         Self { column: column.clone(), ..self.clone() }
     }
 
+    /// The filter as a condition. Its name is added to `placed`.
     fn condition(self, placed: &mut ColumnSet) -> Expr {
         placed.insert(self.filter.name.id);
         Expr::new(ExprKind::DynamicFilter(self.filter), vec![self.column.expr()], Type::Boolean)
@@ -63,8 +65,8 @@ fn plain_column(expr: &Expr) -> Option<&Column> {
     }
 }
 
-/// Removes the dynamic filters for which `below` gives a column of the input, and gives them on
-/// that.
+/// Takes out of `waiting` each filter for which `below` gives a column of the input, and returns it
+/// as a filter on that column.
 fn pass_down<'a>(
     waiting: &mut Vec<Waiting>,
     below: impl Fn(&Waiting) -> Option<&'a Column>,
@@ -74,10 +76,13 @@ fn pass_down<'a>(
     passed
 }
 
+/// The input column that `computed` passes on as `column`.
 fn source_of<'a>(column: &Column, computed: &'a [Computed]) -> Option<&'a Column> {
-    plain_column(&computed.iter().find(|(given, _)| given == column)?.1)
+    let (_, expr) = computed.iter().find(|(given, _)| given == column)?;
+    plain_column(expr)
 }
 
+/// Takes out of `waiting` the filters on columns of `plan`.
 fn given_by(plan: &Plan, waiting: &mut Vec<Waiting>) -> Vec<Waiting> {
     let given = if waiting.is_empty() { ColumnSet::default() } else { plan.column_ids() };
     waiting.extract_if(.., |filter| given.contains(&filter.column.id)).collect()
@@ -88,7 +93,8 @@ fn mandatory(mut filters: Vec<Waiting>) -> Vec<Waiting> {
     filters
 }
 
-/// Adds to `placed` the name of each dynamic filter that some node now asks.
+/// Takes the `waiting` filters down into `plan`, along with those of its own joins and top-ks. The
+/// name of each that becomes a condition somewhere is added to `placed`.
 fn place(plan: &mut Plan, mut waiting: Vec<Waiting>, placed: &mut ColumnSet) {
     let surplus = waiting.len().saturating_sub(MOST_WAITING);
     let mut stopped: Vec<Waiting> = waiting.drain(..surplus).collect();
@@ -97,21 +103,27 @@ fn place(plan: &mut Plan, mut waiting: Vec<Waiting>, placed: &mut ColumnSet) {
             scan.conditions.extend(waiting.drain(..).map(|filter| filter.condition(placed)))
         }
         Plan::Cached { .. } => {
-            *plan = plan.take().filter(waiting.drain(..).map(|s| s.condition(placed)).collect())
+            *plan = plan
+                .take()
+                .filter(waiting.drain(..).map(|filter| filter.condition(placed)).collect())
         }
         Plan::Filter { input, conditions } if matches!(**input, Plan::Cached { .. }) => {
             conditions.extend(waiting.drain(..).map(|filter| filter.condition(placed)))
         }
-        Plan::Map { input, columns } => {
-            place(input, pass_down(&mut waiting, |s| source_of(&s.column, columns)), placed)
-        }
+        Plan::Map { input, columns } => place(
+            input,
+            pass_down(&mut waiting, |filter| source_of(&filter.column, columns)),
+            placed,
+        ),
         Plan::Aggregate { input, keys, .. } => {
-            let key = |s: &Waiting| source_of(&s.column, keys).filter(|_| !s.is_moving);
+            let key =
+                |filter: &Waiting| source_of(&filter.column, keys).filter(|_| !filter.is_moving);
             place(input, mandatory(pass_down(&mut waiting, key)), placed);
         }
         Plan::Window(window) => {
             let keys = || window.partition_by.iter().filter_map(Expr::as_column);
-            let key = |s: &Waiting| keys().find(|key| **key == s.column && !s.is_moving);
+            let key =
+                |filter: &Waiting| keys().find(|key| **key == filter.column && !filter.is_moving);
             place(&mut window.input, mandatory(pass_down(&mut waiting, key)), placed);
         }
         Plan::Filter { input, .. } | Plan::Sort { input, limit: None, .. } => {
@@ -123,14 +135,17 @@ fn place(plan: &mut Plan, mut waiting: Vec<Waiting>, placed: &mut ColumnSet) {
         }
         Plan::Sort { input, keys, limit: Some(top) } => {
             let name = Column::new(format!("top {}", top.count), Type::Null);
-            let first = keys.first().and_then(|key| plain_column(&key.expr));
-            place(input, Vec::from_iter(first.map(|key| Waiting::new(&name, key, true))), placed);
+            let first_key = keys.first().and_then(|key| plain_column(&key.expr));
+            let bound = first_key.map(|key| Waiting::new(&name, key, true));
+            place(input, Vec::from_iter(bound), placed);
             top.dynamic_filter = placed.contains(&name.id).then_some(name);
         }
         Plan::Union { inputs, columns } => {
             for (input, own) in inputs {
-                let position = |s: &Waiting| columns.iter().position(|column| *column == s.column);
-                let below = waiting.iter().filter_map(|s| Some(s.on(&own[position(s)?])));
+                let position =
+                    |filter: &Waiting| columns.iter().position(|column| *column == filter.column);
+                let below =
+                    waiting.iter().filter_map(|filter| Some(filter.on(&own[position(filter)?])));
                 place(input, below.collect(), placed);
             }
             waiting.clear();
@@ -146,20 +161,45 @@ fn place(plan: &mut Plan, mut waiting: Vec<Waiting>, placed: &mut ColumnSet) {
     // group.
     stopped.append(&mut waiting);
     stopped.retain(|waiting| waiting.filter.is_mandatory);
-    *plan = plan.take().filter(stopped.into_iter().map(|s| s.condition(placed)).collect());
+    *plan =
+        plan.take().filter(stopped.into_iter().map(|filter| filter.condition(placed)).collect());
+}
+
+/// An equality of a join that can be hashed, with its operand on each side.
+struct JoinKey<'a> {
+    /// Where the equality is among the join's conditions.
+    position: usize,
+    left: &'a Expr,
+    right: &'a Expr,
+}
+
+fn join_keys(join: &Join) -> Vec<JoinKey<'_>> {
+    let left_ids = join.left.column_ids();
+    let right_ids = join.right.column_ids();
+    let mut keys = Vec::new();
+    for (position, condition) in join.conditions.iter().enumerate() {
+        if !condition.is_equality() || condition.is_volatile() {
+            continue;
+        }
+        let a = &condition.args[0];
+        let b = &condition.args[1];
+        if a.reads_only(&left_ids) && b.reads_only(&right_ids) {
+            keys.push(JoinKey { position, left: a, right: b });
+        } else if b.reads_only(&left_ids) && a.reads_only(&right_ids) {
+            keys.push(JoinKey { position, left: b, right: a });
+        }
+    }
+    keys
+}
+
+/// Those of `filters` that are on `from` and do not move, as filters on `to`, which equals it.
+fn across(from: &Column, to: &Column, filters: &[Waiting]) -> Vec<Waiting> {
+    let on_key = filters.iter().filter(|filter| filter.column == *from && !filter.is_moving);
+    on_key.map(|filter| filter.on(to)).collect()
 }
 
 fn place_in_join(join: &mut Join, waiting: &mut Vec<Waiting>, placed: &mut ColumnSet) {
-    let left = join.left.column_ids();
-    let right = join.right.column_ids();
-    // Each equality that can be hashed: its place, and its operands on the left and on the right.
-    let equalities = || {
-        let equalities = join.conditions.iter().enumerate();
-        equalities.filter(|(_, c)| c.is_equality() && !c.is_volatile()).filter_map(|(place, c)| {
-            let mut ways = [(&c.args[0], &c.args[1]), (&c.args[1], &c.args[0])].into_iter();
-            Some((place, ways.find(|(a, b)| a.reads_only(&left) && b.reads_only(&right))?))
-        })
-    };
+    let keys = join_keys(join);
     let (mut to_left, mut to_right) = match join.kind {
         JoinKind::Full => (Vec::new(), Vec::new()),
         JoinKind::Inner => (given_by(&join.left, waiting), given_by(&join.right, waiting)),
@@ -168,14 +208,13 @@ fn place_in_join(join: &mut Join, waiting: &mut Vec<Waiting>, placed: &mut Colum
     if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) {
         let own_left = to_left.clone();
         let own_right = to_right.clone();
-        let columns = equalities().filter_map(|(_, (a, b))| plain_column(a).zip(plain_column(b)));
-        for (a, b) in columns {
-            let across = |from: &Column, to: &Column, filters: &[Waiting]| -> Vec<Waiting> {
-                let on_key = filters.iter().filter(|s| s.column == *from && !s.is_moving);
-                on_key.map(|filter| filter.on(to)).collect()
-            };
-            to_right.extend(across(a, b, &own_left));
-            to_left.extend(across(b, a, &own_right));
+        for key in &keys {
+            if let Some(left) = plain_column(key.left)
+                && let Some(right) = plain_column(key.right)
+            {
+                to_right.extend(across(left, right, &own_left));
+                to_left.extend(across(right, left, &own_right));
+            }
         }
     }
     let drops_unmatched_probes = match join.kind {
@@ -184,12 +223,17 @@ fn place_in_join(join: &mut Join, waiting: &mut Vec<Waiting>, placed: &mut Colum
         _ => false,
     };
     let mut own = Vec::new();
-    for (place, (a, b)) in equalities().filter(|_| drops_unmatched_probes) {
-        let (probe, build, to_probe) =
-            if join.build == Side::Right { (a, b, &mut to_left) } else { (b, a, &mut to_right) };
-        if let Some(column) = plain_column(probe) {
-            let (name, _) = own.push_mut((Column::describing(build), place));
-            to_probe.push(Waiting::new(name, column, false));
+    if drops_unmatched_probes {
+        for key in keys {
+            let (probe, build, to_probe) = match join.build {
+                Side::Right => (key.left, key.right, &mut to_left),
+                Side::Left => (key.right, key.left, &mut to_right),
+            };
+            if let Some(column) = plain_column(probe) {
+                let name = Column::describing(build);
+                to_probe.push(Waiting::new(&name, column, false));
+                own.push((name, key.position));
+            }
         }
     }
     place(&mut join.left, to_left, placed);

@@ -8,7 +8,8 @@ pub(super) fn prune_columns(mut plan: Plan, context: &Context) -> Plan {
     plan
 }
 
-/// Ids are unique and readers are visited before what they read, so one growing set serves.
+/// `read` is the columns that the nodes so far read. Ids are unique, and a node is visited before
+/// its inputs, so one growing set serves the whole plan.
 fn prune(plan: &mut Plan, read: &mut ColumnSet) {
     match plan {
         Plan::Map { columns, .. } => columns.retain(|(column, _)| read.contains(&column.id)),
@@ -23,7 +24,9 @@ fn prune(plan: &mut Plan, read: &mut ColumnSet) {
             }
         }
         Plan::Recursive(node) => {
-            read.extend(node.seed.1.iter().chain(&node.step.1).map(|column| column.id))
+            let (_, seed_columns) = &node.seed;
+            let (_, step_columns) = &node.step;
+            read.extend(seed_columns.iter().chain(step_columns).map(|column| column.id));
         }
         Plan::FlatMap(node) => {
             read.extend(node.outer.iter().flatten().flat_map(Expr::column_ids));

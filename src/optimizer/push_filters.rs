@@ -40,10 +40,9 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
             push(*input, below).map(columns)
         }
         Plan::Aggregate { input, keys, aggregates } if !keys.is_empty() => {
-            let below = rewritten_through(
-                &mut conditions,
-                keys.iter().filter(|(key, _)| key.ty.has_one_spelling()),
-            );
+            // A condition could tell apart keys that group together, such as 0.0 and −0.0.
+            let exact_keys = keys.iter().filter(|(key, _)| key.ty.has_one_spelling());
+            let below = rewritten_through(&mut conditions, exact_keys);
             push(*input, below).aggregate(keys, aggregates)
         }
         Plan::FlatMap(mut node) => {
@@ -65,11 +64,10 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
             *window.input = push(*window.input, below);
             Plan::Window(window)
         }
-        Plan::Sort { input, keys, limit: None } => Plan::Sort {
-            input: Box::new(push(*input, std::mem::take(&mut conditions))),
-            keys,
-            limit: None,
-        },
+        Plan::Sort { input, keys, limit: None } => {
+            let input = push(*input, std::mem::take(&mut conditions));
+            Plan::Sort { input: Box::new(input), keys, limit: None }
+        }
         Plan::Cache { name, shared, body } => {
             let shared = push(*shared, Vec::new());
             let body = push(*body, std::mem::take(&mut conditions));
@@ -97,16 +95,20 @@ fn sink_into_product(node: &mut FlatMap) -> bool {
     else {
         return false;
     };
+    if !conditions.is_empty() {
+        return false;
+    }
     let exprs = || node.lists.iter().map(|(_, list)| list).chain(node.outer.iter().flatten());
     let is_unread = |side: &Plan| {
         let columns = side.column_ids();
         !exprs().any(|expr| expr.reads_any(&columns) || expr.is_volatile())
     };
-    let side = match (is_unread(left), is_unread(right)) {
-        _ if !conditions.is_empty() => return false,
-        (_, true) => left,
-        (true, _) => right,
-        _ => return false,
+    let side = if is_unread(right) {
+        left
+    } else if is_unread(left) {
+        right
+    } else {
+        return false;
     };
     let lists = std::mem::take(&mut node.lists);
     let ordinality = node.ordinality.take();
@@ -125,7 +127,8 @@ fn substituted(mut conditions: Vec<Expr>, substitution: &Substitution) -> Vec<Ex
 fn extract(conditions: &mut Vec<Expr>, movable: impl Fn(&Expr) -> bool) -> Vec<Expr> {
     let mut one_stays = false;
     let moves = |condition: &mut Expr| {
-        let moves = movable(condition) && !(one_stays && condition.can_fail());
+        let may_lose_its_guard = one_stays && condition.can_fail();
+        let moves = !may_lose_its_guard && movable(condition);
         one_stays |= !moves;
         moves
     };
@@ -136,6 +139,10 @@ fn extract_reading_only(conditions: &mut Vec<Expr>, available: &ColumnSet) -> Ve
     extract(conditions, |condition| condition.reads_only(available))
 }
 
+fn is_larger_than(expr: &Expr, nodes: usize) -> bool {
+    expr.nodes().nth(nodes).is_some()
+}
+
 /// Removes the conditions that read only `computed`, and gives them in terms of the input.
 fn rewritten_through<'a>(
     conditions: &mut Vec<Expr>,
@@ -143,15 +150,13 @@ fn rewritten_through<'a>(
 ) -> Vec<Expr> {
     let read: ColumnSet = conditions.iter().flat_map(Expr::column_ids).collect();
     let is_inlined = |(column, expr): &&Computed| {
-        read.contains(&column.id)
-            && expr.nodes().nth(LARGEST_INLINED).is_none()
-            && !expr.is_volatile()
+        read.contains(&column.id) && !is_larger_than(expr, LARGEST_INLINED) && !expr.is_volatile()
     };
     let definitions: Substitution =
         computed.filter(is_inlined).map(|(c, expr)| (c.id, expr.clone())).collect();
     let grows_too_large = |condition: &Expr| {
-        condition.nodes().nth(LARGEST_INLINED * LARGEST_INLINED).is_some()
-            && condition.column_ids().any(|id| !definitions[&id].args.is_empty())
+        let grows = || condition.column_ids().any(|id| !definitions[&id].args.is_empty());
+        is_larger_than(condition, LARGEST_INLINED * LARGEST_INLINED) && grows()
     };
     let movable = |condition: &Expr| {
         condition.column_ids().all(|id| definitions.contains_key(&id))
@@ -172,24 +177,29 @@ fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
     }
 }
 
-/// Leaves in `above` the conditions that must stay there.
-fn push_into_join(mut join: Join, above: &mut Vec<Expr>) -> Plan {
-    // Padded rows that a condition above would remove need not be made.
+/// Stops an outer join from padding a side, if a condition `above` would drop the padded rows. So
+/// `a LEFT JOIN b ON … WHERE b.x > 0` becomes an inner join.
+fn simplify_outer_join(join: &mut Join, above: &[Expr]) {
     let is_rejected = |side: &Plan| {
         let columns = side.column_ids();
         above.iter().any(|condition| rejects_nulls(condition, &columns))
     };
-    if matches!(join.kind, JoinKind::Full) && (is_rejected(&join.left) || is_rejected(&join.right))
-    {
-        if !is_rejected(&join.left) {
+    if matches!(join.kind, JoinKind::Full) {
+        if is_rejected(&join.left) {
+            join.kind = JoinKind::Left;
+        } else if is_rejected(&join.right) {
             std::mem::swap(&mut join.left, &mut join.right);
+            join.kind = JoinKind::Left;
         }
-        join.kind = JoinKind::Left;
     }
     if matches!(join.kind, JoinKind::Left) && is_rejected(&join.right) {
         join.kind = JoinKind::Inner;
     }
+}
 
+/// Leaves in `above` the conditions that must stay there.
+fn push_into_join(mut join: Join, above: &mut Vec<Expr>) -> Plan {
+    simplify_outer_join(&mut join, above);
     let left = join.left.column_ids();
     let right = join.right.column_ids();
     let only = |conditions: &mut Vec<Expr>, side: &ColumnSet| -> Vec<Expr> {
@@ -208,7 +218,11 @@ fn push_into_join(mut join: Join, above: &mut Vec<Expr>) -> Plan {
             to_right.extend(implied_by_or(&join.conditions, &right));
         }
         JoinKind::Full => {}
-        _ => (to_left, to_right) = (only(above, &left), only(&mut join.conditions, &right)),
+        // These joins give unmatched left rows, so their own conditions must not filter the left.
+        _ => {
+            to_left = only(above, &left);
+            to_right = only(&mut join.conditions, &right);
+        }
     }
     let carried_right = carried_across(&to_left, &join.conditions, &right);
     if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) {
@@ -239,15 +253,18 @@ fn carried_across(conditions: &[Expr], equalities: &[Expr], other: &ColumnSet) -
     for equality in equalities.iter().filter(|e| e.kind == ExprKind::Compare(Comparison::Eq)) {
         if let (Some(a), Some(b)) = (equality.args[0].as_column(), equality.args[1].as_column()) {
             let (from, to) = if other.contains(&a.id) { (b, a) } else { (a, b) };
-            counterparts.extend(other.contains(&to.id).then(|| (from.id, to.expr())));
+            if other.contains(&to.id) {
+                counterparts.insert(from.id, to.expr());
+            }
         }
     }
     let is_carried = |condition: &&Expr| {
-        matches!(condition.kind, ExprKind::Compare(_) | ExprKind::InList)
-            && condition.args[0]
-                .as_column()
-                .is_some_and(|column| counterparts.contains_key(&column.id))
-            && condition.args[1..].iter().all(|arg| arg.as_literal().is_some())
+        if !matches!(condition.kind, ExprKind::Compare(_) | ExprKind::InList) {
+            return false;
+        }
+        let column = condition.args[0].as_column();
+        let has_counterpart = column.is_some_and(|column| counterparts.contains_key(&column.id));
+        has_counterpart && condition.args[1..].iter().all(|arg| arg.as_literal().is_some())
     };
     substituted(conditions.iter().filter(is_carried).cloned().collect(), &counterparts)
 }

@@ -1,6 +1,6 @@
 //! Moves a limit below maps, so they compute only the rows that are kept, and turns a sort under a
 //! limit into a top-k, which holds k rows instead of all. A condition such as `rank() <= 3` does
-//! the like for each partition of a window.
+//! the same for each partition of a window.
 
 use super::Context;
 use crate::data::Comparison;
@@ -51,12 +51,12 @@ fn limited(plan: Plan, offset: usize, count: Option<usize>) -> Plan {
         }
         (other, _) => other,
     };
-    match input {
-        Plan::Sort { limit: Some(Top { count: k, .. }), .. }
-            if offset == 0 && count.is_some_and(|count| count >= k) =>
-        {
-            input
-        }
-        input => Plan::Limit { input: Box::new(input), offset, count },
+    // A top-k needs no limit above it, unless that skips rows or keeps fewer than k.
+    if let Plan::Sort { limit: Some(top), .. } = &input
+        && offset == 0
+        && count.is_some_and(|count| count >= top.count)
+    {
+        return input;
     }
+    Plan::Limit { input: Box::new(input), offset, count }
 }

@@ -27,6 +27,7 @@ fn share_in(plan: &mut Plan) {
         return;
     }
     let mut shared: Vec<Computed> = Vec::new();
+    // From a part's position in the tally to its place in `shared`.
     let mut places: HashMap<usize, usize> = HashMap::default();
     let mut column_for = |part: &Expr| {
         let position = tally.repeated(part)?;
@@ -34,7 +35,8 @@ fn share_in(plan: &mut Plan) {
             shared.push((Column::for_operand(part), part.clone()));
             shared.len() - 1
         });
-        Some(shared[place].0.expr())
+        let (column, _) = &shared[place];
+        Some(column.expr())
     };
     plan.exprs_mut().into_iter().for_each(|expr| replace_parts(expr, &mut column_for));
     let read = Layout::read_by(plan.exprs()).columns;
@@ -47,7 +49,7 @@ fn share_in(plan: &mut Plan) {
     }
 }
 
-/// The operands that are computed for every row that `expr` is.
+/// How many of the first operands of `expr` are computed for every row that reaches it.
 fn always_computed(expr: &Expr) -> usize {
     match &expr.kind {
         ExprKind::Call(_)
@@ -63,8 +65,11 @@ fn always_computed(expr: &Expr) -> usize {
         | ExprKind::Coalesce
         | ExprKind::Let
         | ExprKind::Lambda(_) => expr.args.len().min(1),
-        // Keys that the aggregate has no use for are never computed.
-        ExprKind::Aggregate(call) if !call.has_filter => call.split(&expr.args).0.len(),
+        // ORDER BY keys do not count: an aggregate that has no use for them never computes them.
+        ExprKind::Aggregate(call) if !call.has_filter => {
+            let (values, _order_keys, _) = call.split(&expr.args);
+            values.len()
+        }
         _ => 0,
     }
 }
@@ -107,8 +112,12 @@ impl Tally {
         expr.args[..always_computed(expr)].iter().for_each(|arg| self.count(arg));
     }
 
+    /// The position of `part`, if it is computed more than once.
     fn repeated(&self, part: &Expr) -> Option<usize> {
-        let position = is_shareable(part).then(|| self.parts.position(part))??;
+        if !is_shareable(part) {
+            return None;
+        }
+        let position = self.parts.position(part)?;
         (self.counts[position] > 1).then_some(position)
     }
 }

@@ -1,8 +1,8 @@
 //! Turns `count(DISTINCT x) … GROUP BY k` into a count over `GROUP BY k, x`.
 //!
-//! An aggregate's own set of values is combined by one worker for each group, while groups are
-//! combined by all. Every aggregate must be DISTINCT over the same values, and blind to their
-//! order.
+//! The set of values in a DISTINCT aggregate is merged by one worker for each group, while the
+//! groups of a GROUP BY are merged by all workers. The rule applies only if every aggregate is
+//! DISTINCT over the same value, and none depends on the order of its rows.
 
 use super::Context;
 use crate::plan::{Column, Computed, Expr, ExprKind, Plan};
@@ -16,7 +16,8 @@ pub(super) fn split_distinct(plan: Plan, _context: &Context) -> Plan {
     let column = Column::describing(&value);
     for (_, expr) in &mut aggregates {
         if let ExprKind::Aggregate(call) = &mut expr.kind {
-            (call.is_distinct, expr.args[0]) = (false, column.expr());
+            call.is_distinct = false;
+            expr.args[0] = column.expr();
         }
     }
     let passed = keys.iter().map(|(key, _)| key.passed()).collect();
@@ -25,11 +26,13 @@ pub(super) fn split_distinct(plan: Plan, _context: &Context) -> Plan {
 }
 
 fn only_distinct_value(aggregates: &[Computed]) -> Option<&Expr> {
-    let value = aggregates.first()?.1.args.first().filter(|value| !value.is_volatile())?;
+    let (_, first) = aggregates.first()?;
+    let value = first.args.first().filter(|value| !value.is_volatile())?;
     let fits = |(_, expr): &Computed| {
-        matches!(&expr.kind, ExprKind::Aggregate(call) if call.is_distinct
+        let ExprKind::Aggregate(call) = &expr.kind else { return false };
+        call.is_distinct
             && expr.args == std::slice::from_ref(value)
-            && !call.aggregation(&expr.args, &expr.ty).reads_order())
+            && !call.aggregation(&expr.args, &expr.ty).reads_order()
     };
     aggregates.iter().all(fits).then_some(value)
 }

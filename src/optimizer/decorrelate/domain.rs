@@ -14,14 +14,29 @@ use crate::{Error, Result};
 pub(super) struct Domain {
     outer: Vec<Column>,
     outer_ids: ColumnSet,
-    /// Shares the left side between the join and the domain, if that is needed at all.
+    /// Shares the left side between the join and the domain.
     cache: CacheName,
+    /// Whether any plan reads `cache`. If none does, the left side is not cached.
     is_read: bool,
 }
 
-/// A plan that no longer reads the outer columns, and the columns in it that stand in for them.
-type Pushed = (Plan, Vec<Column>);
+/// A plan that the domain has been pushed into, so that it does not read the outer columns.
+pub(super) struct Pushed {
+    pub plan: Plan,
+    /// The columns of `plan` that stand in for the outer columns.
+    pub stand_ins: Vec<Column>,
+}
 
+/// An aggregate with no keys, computed for each row of the domain.
+pub(super) struct Grouped {
+    /// Groups by the stand-ins. A row of the domain that has no input has no group.
+    pub plan: Plan,
+    pub stand_ins: Vec<Column>,
+    /// The aggregate's columns after a LEFT join with `plan`: a missing `count` is 0, not NULL.
+    pub totals: Vec<Computed>,
+}
+
+/// `a[i] IS NOT DISTINCT FROM b[i]`, for each `i`.
 fn same(a: &[Column], b: &[Column]) -> Vec<Expr> {
     a.iter().zip(b).map(|(a, b)| a.expr().compare(Comparison::NotDistinct, b.expr())).collect()
 }
@@ -49,11 +64,12 @@ impl Domain {
         Plan::Cache { name: self.cache, shared: Box::new(left), body: Box::new(body) }
     }
 
+    /// The domain itself.
     fn rows(&mut self) -> Pushed {
         self.is_read = true;
         let values = Plan::cached(&self.cache, &self.outer);
         let stand_ins = values.columns();
-        (values.distinct(&stand_ins), stand_ins)
+        Pushed { plan: values.distinct(&stand_ins), stand_ins }
     }
 
     fn substitution(&self, stand_ins: &[Column]) -> Substitution {
@@ -64,35 +80,25 @@ impl Domain {
             .collect()
     }
 
-    /// An aggregate with no keys, for each row of the domain. A row with no input has no group, so
-    /// the third part computes each result after a LEFT join: `count` is then 0, not NULL.
-    pub fn grouped(
-        &mut self,
-        input: Plan,
-        mut aggregates: Vec<Computed>,
-    ) -> Result<(Plan, Vec<Column>, Vec<Computed>)> {
-        let (input, stand_ins) = self.push(input)?;
+    pub fn grouped(&mut self, mut input: Plan, mut aggregates: Vec<Computed>) -> Result<Grouped> {
+        let stand_ins = self.push_in_place(&mut input)?;
         let substitution = self.substitution(&stand_ins);
         let mut totals = Vec::new();
         for (column, call) in &mut aggregates {
             call.substitute(&substitution);
             let of_group = column.twin();
-            totals.push((
-                std::mem::replace(column, of_group),
-                column.expr().or_aggregate_of_nothing(call)?,
-            ));
+            let total = of_group.expr().or_aggregate_of_nothing(call)?;
+            totals.push((std::mem::replace(column, of_group), total));
         }
-        Ok((
-            input.aggregate(stand_ins.iter().map(Column::passed).collect(), aggregates),
-            stand_ins,
-            totals,
-        ))
+        let keys = stand_ins.iter().map(Column::passed).collect();
+        Ok(Grouped { plan: input.aggregate(keys, aggregates), stand_ins, totals })
     }
 
+    /// Rewrites `plan` to give its rows for every row of the domain at once.
     pub fn push(&mut self, plan: Plan) -> Result<Pushed> {
         if !plan.reads_any(&self.outer_ids) {
-            let (domain, stand_ins) = self.rows();
-            return Ok((plan.join(JoinKind::Inner, domain, Vec::new()), stand_ins));
+            let Pushed { plan: domain, stand_ins } = self.rows();
+            return Ok(Pushed { plan: plan.join(JoinKind::Inner, domain, Vec::new()), stand_ins });
         }
         match plan {
             Plan::Filter { input, conditions }
@@ -101,61 +107,46 @@ impl Domain {
                 // Each outer column equals a value of the row itself, so no domain is needed. Rows
                 // for values outside it find no partner in the end.
                 let stand_ins = twins(&self.outer);
-                let mut filter = input
-                    .extend(stand_ins.iter().cloned().zip(equals).collect())
-                    .filter(conditions);
-                self.rename(&mut filter, &stand_ins);
-                Ok((filter, stand_ins))
+                let computed = stand_ins.iter().cloned().zip(equals).collect();
+                let mut plan = input.extend(computed).filter(conditions);
+                self.rename(&mut plan, &stand_ins);
+                Ok(Pushed { plan, stand_ins })
             }
             Plan::Aggregate { input, keys, aggregates } if keys.is_empty() => {
-                let (grouped, of_groups, totals) = self.grouped(*input, aggregates)?;
-                let (domain, stand_ins) = self.rows();
-                let joined = domain.join(JoinKind::Left, grouped, same(&stand_ins, &of_groups));
-                Ok((
-                    joined.map(stand_ins.iter().map(Column::passed).chain(totals).collect()),
-                    stand_ins,
-                ))
+                let grouped = self.grouped(*input, aggregates)?;
+                let Pushed { plan: domain, stand_ins } = self.rows();
+                let on = same(&stand_ins, &grouped.stand_ins);
+                let columns = stand_ins.iter().map(Column::passed).chain(grouped.totals).collect();
+                let plan = domain.join(JoinKind::Left, grouped.plan, on).map(columns);
+                Ok(Pushed { plan, stand_ins })
             }
             Plan::Limit { input, offset, count } => {
-                let (input, mut order) = match *input {
+                let (mut input, mut order) = match *input {
                     Plan::Sort { input, keys, limit: None } => (*input, keys),
                     other => (other, Vec::new()),
                 };
-                let (input, stand_ins) = self.push(input)?;
-                order
-                    .iter_mut()
-                    .for_each(|key| key.expr.substitute(&self.substitution(&stand_ins)));
-                Ok((
-                    input.limit_each(
-                        stand_ins.iter().map(Column::expr).collect(),
-                        order,
-                        offset,
-                        count,
-                    )?,
-                    stand_ins,
-                ))
+                let stand_ins = self.push_in_place(&mut input)?;
+                let substitution = self.substitution(&stand_ins);
+                order.iter_mut().for_each(|key| key.expr.substitute(&substitution));
+                let partition_by = stand_ins.iter().map(Column::expr).collect();
+                let plan = input.limit_each(partition_by, order, offset, count)?;
+                Ok(Pushed { plan, stand_ins })
             }
-            Plan::Union { inputs, mut columns } => {
-                let push = |(input, own): (Plan, Vec<Column>)| {
-                    self.push(input).map(|(input, stand_ins)| (input, [own, stand_ins].concat()))
-                };
-                let inputs = inputs.into_iter().map(push).collect::<Result<_>>()?;
+            Plan::Union { mut inputs, mut columns } => {
+                for (input, own_columns) in &mut inputs {
+                    own_columns.extend(self.push_in_place(input)?);
+                }
                 let stand_ins = twins(&self.outer);
                 columns.extend_from_slice(&stand_ins);
-                Ok((Plan::Union { inputs, columns }, stand_ins))
+                Ok(Pushed { plan: Plan::Union { inputs, columns }, stand_ins })
             }
-            Plan::Cache { name, shared, mut body } if shared.reads_any(&self.outer_ids) => {
-                let (shared, carried) = self.push(*shared)?;
-                self.read_own_rows(&mut body, &name, &carried);
-                let (body, stand_ins) = self.push(*body)?;
-                Ok((
-                    Plan::Cache { name, shared: Box::new(shared), body: Box::new(body) },
-                    stand_ins,
-                ))
-            }
-            Plan::Cache { name, shared, body } => {
-                let (body, stand_ins) = self.push(*body)?;
-                Ok((Plan::Cache { name, shared, body: Box::new(body) }, stand_ins))
+            Plan::Cache { name, mut shared, mut body } => {
+                if shared.reads_any(&self.outer_ids) {
+                    let carried = self.push_in_place(&mut shared)?;
+                    self.read_own_rows(&mut body, &name, &carried);
+                }
+                let stand_ins = self.push_in_place(&mut body)?;
+                Ok(Pushed { plan: Plan::Cache { name, shared, body }, stand_ins })
             }
             Plan::Recursive(recursive) => self.push_into_recursive(*recursive),
             Plan::Join(join) => self.push_into_join(join),
@@ -163,14 +154,20 @@ impl Domain {
         }
     }
 
-    /// For the nodes that have one input and can carry more columns.
+    /// As [`push`](Self::push), and gives the stand-ins.
+    fn push_in_place(&mut self, plan: &mut Plan) -> Result<Vec<Column>> {
+        let pushed = self.push(plan.take())?;
+        *plan = pushed.plan;
+        Ok(pushed.stand_ins)
+    }
+
+    /// Pushes into a node that has one input and can carry more columns.
     fn push_through(&mut self, mut plan: Plan) -> Result<Pushed> {
         let input = plan
             .inputs_mut()
             .pop()
             .ok_or_else(|| Error::internal("a leaf reads an outer column"))?;
-        let stand_ins;
-        (*input, stand_ins) = self.push(input.take())?;
+        let stand_ins = self.push_in_place(input)?;
         self.rename(&mut plan, &stand_ins);
         match &mut plan {
             Plan::Map { columns, .. } | Plan::Aggregate { keys: columns, .. } => {
@@ -179,48 +176,54 @@ impl Domain {
             Plan::Window(window) => window.partition_by.extend(stand_ins.iter().map(Column::expr)),
             _ => {}
         }
-        Ok((plan, stand_ins))
+        Ok(Pushed { plan, stand_ins })
     }
 
     fn push_into_join(&mut self, mut join: Join) -> Result<Pushed> {
-        let stand_ins;
-        if matches!(join.kind, JoinKind::Inner) && !join.left.reads_any(&self.outer_ids) {
-            (*join.right, stand_ins) = self.push(*join.right)?;
-        } else if matches!(join.kind, JoinKind::Full) {
-            let (of_left, of_right);
-            ((*join.left, of_left), (*join.right, of_right)) =
-                (self.push(*join.left)?, self.push(*join.right)?);
-            join.conditions.extend(same(&of_left, &of_right));
-            let mut plan = Plan::Join(join);
-            let stand_ins = twins(&self.outer);
-            self.rename(&mut plan, &of_left);
-            let either = |(a, b): (&Column, &Column)| {
-                Expr::new(ExprKind::Coalesce, vec![a.expr(), b.expr()], a.ty.clone())
-            };
-            let merged =
-                stand_ins.iter().cloned().zip(of_left.iter().zip(&of_right).map(either)).collect();
-            return Ok((plan.extend(merged), stand_ins));
-        } else {
-            // The right side now reads the left instead: a correlation for a later step.
-            (*join.left, stand_ins) = self.push(*join.left)?;
-            join.right.substitute(&self.substitution(&stand_ins));
-        }
+        let stand_ins = match join.kind {
+            JoinKind::Full => return self.push_into_full_join(join),
+            JoinKind::Inner if !join.left.reads_any(&self.outer_ids) => {
+                self.push_in_place(&mut join.right)?
+            }
+            _ => {
+                let stand_ins = self.push_in_place(&mut join.left)?;
+                // This makes the right side read the left: a correlation for a later step.
+                join.right.substitute(&self.substitution(&stand_ins));
+                stand_ins
+            }
+        };
         let mut plan = Plan::Join(join);
         self.rename(&mut plan, &stand_ins);
-        Ok((plan, stand_ins))
+        Ok(Pushed { plan, stand_ins })
+    }
+
+    /// Either side may be padded, so both get the domain, and a row takes the stand-ins of
+    /// whichever side it has.
+    fn push_into_full_join(&mut self, mut join: Join) -> Result<Pushed> {
+        let of_left = self.push_in_place(&mut join.left)?;
+        let of_right = self.push_in_place(&mut join.right)?;
+        join.conditions.extend(same(&of_left, &of_right));
+        let mut plan = Plan::Join(join);
+        let stand_ins = twins(&self.outer);
+        self.rename(&mut plan, &of_left);
+        let either = |(a, b): (&Column, &Column)| {
+            Expr::new(ExprKind::Coalesce, vec![a.expr(), b.expr()], a.ty.clone())
+        };
+        let values = of_left.iter().zip(&of_right).map(either);
+        let plan = plan.extend(stand_ins.iter().cloned().zip(values).collect());
+        Ok(Pushed { plan, stand_ins })
     }
 
     /// Every row of the recursion carries the domain's row that it grew from.
     fn push_into_recursive(&mut self, mut recursive: Recursive) -> Result<Pushed> {
-        let (stand_ins, of_seed, of_step);
-        (recursive.seed.0, of_seed) = self.push(recursive.seed.0)?;
-        recursive.seed.1.extend(of_seed);
-        stand_ins = twins(&self.outer);
+        let (seed, seed_columns) = &mut recursive.seed;
+        seed_columns.extend(self.push_in_place(seed)?);
+        let stand_ins = twins(&self.outer);
         recursive.columns.extend_from_slice(&stand_ins);
-        self.read_own_rows(&mut recursive.step.0, &recursive.name, &stand_ins);
-        (recursive.step.0, of_step) = self.push(recursive.step.0)?;
-        recursive.step.1.extend(of_step);
-        Ok((Plan::Recursive(Box::new(recursive)), stand_ins))
+        let (step, step_columns) = &mut recursive.step;
+        self.read_own_rows(step, &recursive.name, &stand_ins);
+        step_columns.extend(self.push_in_place(step)?);
+        Ok(Pushed { plan: Plan::Recursive(Box::new(recursive)), stand_ins })
     }
 
     /// Limits each reader of `cache` to the rows that were made for the current outer row.
@@ -246,22 +249,17 @@ impl Domain {
 
     /// For each outer column, what `conditions` say that it equals, if they say so for all.
     fn equated(&self, input: &Plan, conditions: &[Expr]) -> Option<Vec<Expr>> {
+        let is_inner = |value: &Expr| !value.reads_any(&self.outer_ids) && !value.can_fail();
         let equal_to = |outer: &Column| {
-            let sides = conditions.iter().filter(|condition| condition.is_equality()).flat_map(
-                |equality| {
-                    [(&equality.args[0], &equality.args[1]), (&equality.args[1], &equality.args[0])]
-                },
-            );
-            let is_inner = |value: &Expr| !value.reads_any(&self.outer_ids) && !value.can_fail();
-            sides
-                .into_iter()
-                .find(|(side, value)| side.as_column() == Some(outer) && is_inner(value))
-                .map(|(_, value)| value.clone())
+            let equalities = conditions.iter().filter(|condition| condition.is_equality());
+            let mut both_ways = equalities.flat_map(|equality| {
+                [(&equality.args[0], &equality.args[1]), (&equality.args[1], &equality.args[0])]
+            });
+            let (_, value) = both_ways
+                .find(|(side, value)| side.as_column() == Some(outer) && is_inner(value))?;
+            Some(value.clone())
         };
-        self.outer
-            .iter()
-            .map(equal_to)
-            .collect::<Option<_>>()
-            .filter(|_| !input.reads_any(&self.outer_ids))
+        let values = self.outer.iter().map(equal_to).collect::<Option<_>>()?;
+        if input.reads_any(&self.outer_ids) { None } else { Some(values) }
     }
 }

@@ -1,8 +1,9 @@
 //! The easy case: a subquery reads the outer row only in conditions that could as well be checked
 //! after it. They become conditions of the join, whatever their form.
 
-use crate::plan::{Column, ColumnSet, Expr, Join, JoinKind, Plan, Substitution};
+use crate::plan::{ColumnSet, Expr, Join, JoinKind, Plan, Substitution};
 
+/// Whether [`hoist`] would leave nothing in `plan` that reads `outer`, and change no result.
 pub(super) fn is_possible(plan: &Plan, outer: &ColumnSet) -> bool {
     let is_free = || !plan.exprs().iter().any(|expr| expr.reads_any(outer));
     match plan {
@@ -30,16 +31,16 @@ pub(super) fn hoist(plan: &mut Plan, outer: &ColumnSet) -> Vec<Expr> {
             hoisted.extend(conditions.extract_if(.., |condition| condition.reads_any(outer)));
         }
         Plan::Map { input, columns } if !hoisted.is_empty() => {
-            // Under new ids, since another copy of this plan may have the same ones inside it.
+            // The map passes on what the conditions read. It does so under new ids, since another
+            // copy of this plan may have the same ones inside it.
             let available = input.column_ids();
             let mut exposed = Substitution::default();
-            for column in hoisted
-                .iter()
-                .flat_map(Expr::columns)
-                .filter(|column| available.contains(&column.id))
-            {
+            let read = hoisted.iter().flat_map(Expr::columns);
+            for column in read.filter(|column| available.contains(&column.id)) {
                 exposed.entry(column.id).or_insert_with(|| {
-                    columns.push_mut((Column::twin(column), column.expr())).0.expr()
+                    let twin = column.twin();
+                    columns.push((twin.clone(), column.expr()));
+                    twin.expr()
                 });
             }
             hoisted.iter_mut().for_each(|condition| condition.substitute(&exposed));

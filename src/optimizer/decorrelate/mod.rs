@@ -8,7 +8,7 @@
 mod domain;
 mod hoist;
 
-use self::domain::Domain;
+use self::domain::{Domain, Grouped, Pushed};
 use crate::Result;
 use crate::plan::{Column, ColumnSet, Expr, Join, JoinKind, Plan};
 
@@ -46,7 +46,7 @@ fn gives_one_row(plan: &Plan) -> bool {
     }
 }
 
-/// One step: what is left of the join may still be correlated.
+/// Takes one step, after which the plan may still have correlated joins.
 fn unnest(
     Join { left, right, mut kind, mut conditions, .. }: Join,
     outer: Vec<Column>,
@@ -54,10 +54,9 @@ fn unnest(
     let left = *left;
     let mut right = *right;
     let outer_ids: ColumnSet = outer.iter().map(|column| column.id).collect();
-    if matches!(kind, JoinKind::Single | JoinKind::Left)
-        && conditions.is_empty()
-        && gives_one_row(&right)
-    {
+    let pads_unmatched = matches!(kind, JoinKind::Single | JoinKind::Left);
+    // If every row has exactly one match, none is padded.
+    if pads_unmatched && conditions.is_empty() && gives_one_row(&right) {
         kind = JoinKind::Inner;
     }
     let cross = |left: Plan, right: Plan| {
@@ -79,7 +78,8 @@ fn unnest(
             }
             Plan::Aggregate { input, keys, aggregates } if keys.is_empty() => {
                 let mut domain = Domain::new(outer);
-                let (grouped, stand_ins, totals) = domain.grouped(*input, aggregates)?;
+                let Grouped { plan: grouped, stand_ins, totals } =
+                    domain.grouped(*input, aggregates)?;
                 let on = domain.same_as_outer(&stand_ins);
                 let columns = left.columns().iter().map(Column::passed).chain(totals).collect();
                 return Ok(domain.around(left, |left| {
@@ -94,7 +94,7 @@ fn unnest(
         return Ok(left.join(kind, right, conditions));
     }
     let mut domain = Domain::new(outer);
-    let (right, stand_ins) = domain.push(right)?;
+    let Pushed { plan: right, stand_ins } = domain.push(right)?;
     conditions.splice(0..0, domain.same_as_outer(&stand_ins));
     Ok(domain.around(left, |left| left.join(kind, right, conditions)))
 }
