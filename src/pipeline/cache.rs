@@ -12,7 +12,7 @@ use crate::Result;
 const CANCEL_POLL: Duration = Duration::from_millis(20);
 
 impl<T: Clone + Send + Sync + 'static> Pipeline<T> {
-    /// Keeps the elements in memory, from the first run that needs any and ends well. Later runs
+    /// Keeps the elements in memory, from the first run that needs any and succeeds. Later runs
     /// and other branches get clones, in the same partitions, and nothing before this runs again.
     ///
     /// ```

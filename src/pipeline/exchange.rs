@@ -15,18 +15,18 @@ pub(super) fn exchange<T: Send + 'static>(
 }
 
 impl<T: Send + 'static> Pipeline<T> {
-    /// Deals the elements out to all workers in small partitions, and keeps their order. Use it
+    /// Spreads the elements over all workers in small partitions, and keeps their order. Use it
     /// before costly work on an input of few or uneven partitions.
     ///
     /// A keyed aggregate that follows, at once or after other streaming nodes, has one phase:
     /// see [`aggregate_by_key`](Self::aggregate_by_key).
     #[track_caller]
     pub fn rebalance(&self) -> Self {
-        let dealt = self.above(|parent, run| {
+        let spread = self.above(|parent, run| {
             let parent = parent.clone();
             Ok(exchange(run, move |run| parent.open(run)))
         });
-        dealt
+        spread
             .described("rebalance", &[self.as_parent()])
             .with_node(|node| node.is_rebalanced = true)
     }

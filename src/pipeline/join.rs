@@ -11,11 +11,15 @@ use foldhash::HashMap;
 use super::aggregate::OneOf2;
 use super::{HANDOVER, Partitioner, Pipeline};
 
-/// Enough for many workers. It is fixed so that the order of the result is.
+/// Enough for many workers. The number is fixed so that the order of the result is fixed too.
 const DEFAULT_PARTITIONS: usize = 64;
 
 /// A value of each side with one key, or of one side only if the other has none.
-type Match<K, V, W> = (K, Option<V>, Option<W>);
+struct Match<K, V, W> {
+    key: K,
+    left: Option<V>,
+    right: Option<W>,
+}
 
 /// What a full join gives for a key: never `None` twice.
 type Either<V, W> = (Option<V>, Option<W>);
@@ -158,7 +162,7 @@ where
         self.grouped(other, partitioner).described(kind, &[self.as_parent(), other.as_parent()])
     }
 
-    /// The node of the `matches` of which `select` makes a pair.
+    /// The node of a join. `select` makes the output of each of `matches`, or drops it.
     #[track_caller]
     fn joined<W: Send + 'static, P: Send + 'static>(
         &self,
@@ -167,19 +171,21 @@ where
         matches: Pipeline<Match<K, V, W>>,
         select: fn(Option<V>, Option<W>) -> Option<P>,
     ) -> Pipeline<(K, P)> {
-        let pairs =
-            matches.step(move |(key, left, right)| Ok(select(left, right).map(|pair| (key, pair))));
+        let pairs = matches.step(move |Match { key, left, right }| {
+            Ok(select(left, right).map(|pair| (key, pair)))
+        });
         pairs.described(kind, &[self.as_parent(), other.as_parent()])
     }
 
-    /// The matches of each of this pipeline's values.
+    /// The matches of each of this pipeline's values, from a hash table of `other`.
     fn looked_up<W: Clone + Send + Sync + 'static>(
         &self,
         other: &Pipeline<(K, W)>,
     ) -> Pipeline<Match<K, V, W>> {
         let other = other.clone();
         self.above(move |probe, run| {
-            let (mut table, mut memory) = (HashMap::<K, Vec<W>>::default(), run.reserve("join"));
+            let mut table = HashMap::<K, Vec<W>>::default();
+            let mut memory = run.reserve("join");
             for pairs in other.in_groups(HANDOVER).into_iter_in(run) {
                 let pairs = pairs?;
                 memory.grow(size_of_val(pairs.as_slice()))?;
@@ -195,27 +201,30 @@ where
                 let count = found.as_ref().map_or(1, |found| found.len());
                 let matches = std::iter::repeat_n((key, left), count).enumerate();
                 Ok(matches.map(move |(place, (key, left))| {
-                    Ok((key, Some(left), found.as_ref().map(|found| found[place].clone())))
+                    let right = found.as_ref().map(|found| found[place].clone());
+                    Ok(Match { key, left: Some(left), right })
                 }))
             });
             matches.open(run)
         })
     }
 
-    /// The matches of the values of both sides.
+    /// The matches of the values of both sides, from a shuffle of both.
     fn all_pairs<W: Clone + Send + 'static>(
         &self,
         other: &Pipeline<(K, W)>,
         partitioner: impl Partitioner<K>,
     ) -> Pipeline<Match<K, V, W>> {
         self.grouped(other, partitioner).expand(|(key, (left, right))| {
+            // A side with no values counts as one, which is `None`.
             let width = right.len().max(1);
-            Ok((0..left.len().max(1) * width).map(move |place| {
-                Ok((
-                    key.clone(),
-                    left.get(place / width).cloned(),
-                    right.get(place % width).cloned(),
-                ))
+            let height = left.len().max(1);
+            Ok((0..height * width).map(move |place| {
+                Ok(Match {
+                    key: key.clone(),
+                    left: left.get(place / width).cloned(),
+                    right: right.get(place % width).cloned(),
+                })
             }))
         })
     }

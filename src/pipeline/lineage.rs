@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Result};
 
 #[derive(Clone)]
 pub(super) struct Node {
-    /// What it does, such as `map`. What follows a colon is for `explain` alone.
+    /// What the node does, such as `map`. What follows a colon is for `explain` alone.
     kind: String,
     name: Option<String>,
     site: &'static Location<'static>,
@@ -22,12 +22,16 @@ pub(super) struct Node {
 }
 
 /// A parent of a node, whatever its elements are.
-pub(crate) struct Parent<'a>(&'a Option<Arc<Node>>, &'a Settings);
+pub(crate) struct Parent<'a> {
+    node: Option<&'a Arc<Node>>,
+    settings: &'a Settings,
+}
 
 /// One place of a node in the lineage of a pipeline.
 pub(super) struct Line<'a> {
     pub node: &'a Arc<Node>,
     pub text: String,
+    /// Whether an earlier line has the same node.
     pub is_repeat: bool,
 }
 
@@ -48,7 +52,7 @@ impl Node {
         Self { kind, name: None, site, parallelism: None, is_rebalanced: false, parents }
     }
 
-    /// The name that it was given, or else its call site.
+    /// The name that the node was given, or else its call site.
     pub fn name(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.site.to_string())
     }
@@ -102,20 +106,23 @@ impl Blame {
 
     #[cold]
     pub fn name_on(&self, error: Error) -> Error {
-        self.0.iter().fold(error, |error, node| error.within(node))
+        match &self.0 {
+            Some(node) => error.within(node),
+            None => error,
+        }
     }
 }
 
 impl<T: Send + 'static> Pipeline<T> {
     pub(crate) fn as_parent(&self) -> Parent<'_> {
-        Parent(&self.node, &self.settings)
+        Parent { node: self.node.as_ref(), settings: &self.settings }
     }
 
     /// Makes the steps since its `parents` one node, which the caller's call site names.
     #[track_caller]
     pub(crate) fn described(self, kind: impl Into<String>, parents: &[Parent]) -> Self {
-        let settings = || parents.iter().map(|Parent(_, settings)| settings);
-        let nodes = parents.iter().filter_map(|Parent(node, _)| (*node).clone());
+        let settings = || parents.iter().map(|parent| parent.settings);
+        let nodes = parents.iter().filter_map(|parent| parent.node.cloned());
         let node = Node::new(kind.into(), nodes.collect());
         let settings = Settings {
             parallelism: settings().find_map(|settings| settings.parallelism),
@@ -133,11 +140,13 @@ impl<T: Send + 'static> Pipeline<T> {
 
     pub(super) fn with_node(&self, change: impl FnOnce(&mut Node)) -> Self {
         let mut changed = self.clone();
-        changed.node.as_mut().map(Arc::make_mut).map(change);
+        if let Some(node) = &mut changed.node {
+            change(Arc::make_mut(node));
+        }
         changed
     }
 
-    /// Has the last node known by the call site of `blame`, which made it on the user's behalf.
+    /// Gives the last node the call site of `blame`: the user's call on whose behalf it was made.
     pub(super) fn sited_as(&self, blame: &Blame) -> Self {
         self.with_node(|node| node.site = blame.0.as_ref().map_or(node.site, |own| own.site))
     }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::Meter;
 use crate::{Error, Result};
 
-/// What is held is copied once or twice on its way to a table or a disk, so spilling starts early.
+/// Spilling starts at the limit divided by this, since the rows that are held get copied once or
+/// twice on their way to a table or a disk.
 const SPILL_AT_ONE_IN: usize = 3;
 
 /// However low the threshold, a worker takes this much back from the disk at a time.
@@ -59,10 +60,13 @@ impl MemoryPool {
         &self.spilling
     }
 
-    /// One that holds little would free nothing, and would only cut its data into crumbs.
+    /// See [`Run::should_spill`](super::Run::should_spill).
     pub(super) fn should_spill(&self, held: usize, foreseen: usize) -> bool {
         let Spilling { threshold, threads, .. } = self.spilling;
-        held + foreseen > threshold / (8 * threads) && self.used() + foreseen * threads > threshold
+        // A worker that holds little would free nothing, and would only write tiny blocks.
+        let holds_enough = held + foreseen > threshold / (8 * threads);
+        // Every other worker is taken to need as much more as this one.
+        holds_enough && self.used() + foreseen * threads > threshold
     }
 
     pub fn used(&self) -> usize {
@@ -112,7 +116,9 @@ impl Reservation {
     /// Records that the node now holds `bytes`, and fails if that takes the pool past its limit.
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let held = std::mem::replace(&mut self.bytes, bytes);
-        self.meter.as_ref().inspect(|meter| meter.resize(held, bytes));
+        if let Some(meter) = &self.meter {
+            meter.resize(held, bytes);
+        }
         if bytes <= held {
             if bytes < held {
                 self.pool.used.fetch_sub(held - bytes, Ordering::Relaxed);

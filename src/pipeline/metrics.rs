@@ -1,4 +1,4 @@
-//! The readings of each node of a pipeline, and the table that shows them, as it does those of SQL.
+//! The readings of each node of a pipeline, and the table that shows them, which SQL uses too.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,30 +6,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::{Meter, Node, Pipeline};
-
-/// What one node has done. `EXPLAIN ANALYZE` shows the same figures.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct NodeMetrics {
-    /// The name that it was given, or else its call site.
-    pub name: String,
-    /// How many elements it took, from all its parents.
-    pub rows_in: usize,
-    /// How many it gave.
-    pub rows_out: usize,
-    /// Its own time, summed over the workers: not that of its parents, nor any waiting.
-    pub time: Duration,
-    /// The most that its tables held at once. What their elements own is not counted.
-    pub peak_bytes: usize,
-}
+use super::{Meter, Node, NodeMetrics, Pipeline};
 
 /// The readings of a [measured](Pipeline::measured) pipeline, summed over its runs so far. They can
 /// be read during a run. `Display` gives the table of `EXPLAIN ANALYZE`.
 #[derive(Clone)]
 pub struct Metrics {
     last: Option<Arc<Node>>,
-    /// By the address of each node, which `last` keeps alive.
+    /// The meter of each node by its address, which `last` keeps alive.
     meters: Arc<HashMap<usize, Arc<Meter>>>,
 }
 
@@ -54,7 +38,8 @@ impl fmt::Display for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut report = Report::new();
         for line in self.last.iter().flat_map(Node::lines) {
-            report.add((!line.is_repeat).then(|| self.meter(line.node)).as_deref(), &line.text);
+            let meter = (!line.is_repeat).then(|| self.meter(line.node));
+            report.add(meter.as_deref(), &line.text);
         }
         f.write_str(&report.lines.join("\n"))
     }
@@ -107,10 +92,8 @@ impl Report {
         let cells = |NodeMetrics { rows_in, rows_out, time, peak_bytes, .. }| {
             [rows_in.to_string(), rows_out.to_string(), millis(time), size(peak_bytes)]
         };
-        self.push(
-            meter.map(|meter| cells(meter.readings(String::new()))).unwrap_or_default(),
-            node,
-        );
+        let readings = meter.map(|meter| meter.readings(String::new()));
+        self.push(readings.map(cells).unwrap_or_default(), node);
     }
 
     pub fn add_time(&mut self, time: Duration, label: &str) {

@@ -23,6 +23,15 @@
 //! # Ok::<(), sipql::Error>(())
 //! ```
 
+// The files, for those who work on them:
+//
+// - Nodes: a `source` starts a pipeline, `transform` and `operator` stream, `blocking` is the
+//   protocol of `aggregate`, `shuffle` and `join`, and `cache` keeps elements. `actions` run them.
+// - Running: a `run` is what the nodes of one action share, with its `memory` and its `progress`.
+//   `workers` run a stage, `ordered` brings its elements to the consumer, and `exchange` to other
+//   workers.
+// - Describing: `lineage` names the nodes, a `meter` measures one, and `metrics` shows the figures.
+
 mod actions;
 pub mod aggregate;
 mod blocking;
@@ -49,8 +58,9 @@ pub(crate) use blocking::{Blocking, Position};
 use lineage::Node;
 pub(crate) use memory::{MemoryPool, Reservation, Spilling, spill_threshold_for};
 pub(crate) use meter::Meter;
+pub use meter::NodeMetrics;
+pub use metrics::Metrics;
 pub(crate) use metrics::Report;
-pub use metrics::{Metrics, NodeMetrics};
 pub use operator::Operator;
 pub use ordered::Iter;
 pub(crate) use progress::Pass;
@@ -84,7 +94,7 @@ pub struct Pipeline<T> {
     settings: Settings,
 }
 
-/// What an action is told by any of the pipelines that it is built on.
+/// Settings for an action. A pipeline inherits them from the pipelines that it is built on.
 #[derive(Clone, Default)]
 struct Settings {
     parallelism: Option<usize>,
@@ -126,6 +136,7 @@ impl<T: Send + 'static> Pipeline<T> {
             Some(meter) => meter.open(run, &*factory, |_| 1, HANDOVER),
             None => factory(run),
         };
+        // A node with another number of workers than its reader runs as a stage of its own.
         if own.threads == run.threads { open(&own) } else { Ok(exchange::exchange(&own, open)) }
     }
 

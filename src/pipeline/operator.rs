@@ -1,4 +1,4 @@
-//! A user's own operator, with a life of its own on each worker.
+//! A user's own operator, which each worker makes, opens and closes for itself.
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -70,7 +70,7 @@ pub trait Operator<T>: 'static {
 
 /// An operator that lives on this thread.
 struct Resident {
-    /// Stands for one opening of its node.
+    /// Identifies, by its address, the one opening of the node that the operator belongs to.
     owner: Arc<()>,
     operator: Rc<dyn Any>,
     close: Box<dyn FnOnce() -> Result<()>>,
@@ -99,9 +99,8 @@ fn resident<T, O: Operator<T>>(
     blame: &Blame,
 ) -> Result<Rc<RefCell<O>>> {
     let is_own = |resident: &&Resident| Arc::ptr_eq(&resident.owner, owner);
-    if let Some(known) =
-        RESIDENTS.with_borrow(|all| Some(all.iter().find(is_own)?.operator.clone()))
-    {
+    let known = RESIDENTS.with_borrow(|all| Some(all.iter().find(is_own)?.operator.clone()));
+    if let Some(known) = known {
         return known.downcast().map_err(|_| Error::internal("an operator has changed its type"));
     }
     let operator = Rc::new(RefCell::new(blame.call(make)?));
@@ -124,10 +123,15 @@ impl<T: Send + 'static> Pipeline<T> {
         let make = Arc::new(make);
         let operated = self.above(move |parent, run| {
             let source = parent.open(run)?;
-            let shared = (Arc::new(()), make.clone(), run.clone());
+            let owner = Arc::new(());
+            let make = make.clone();
+            let run = run.clone();
             Ok(Box::new(source.map(move |open| {
-                let (owner, make, run) = shared.clone();
+                let owner = owner.clone();
+                let make = make.clone();
+                let run = run.clone();
                 partition(move || {
+                    // A last `None` marks the end of the partition, where the operator is flushed.
                     let input = open().map(|element| element.map(Some)).chain([Ok(None)]);
                     let operator = resident(&owner, &*make, &run.blame)?;
                     let blame = run.blame.clone();

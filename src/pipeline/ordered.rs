@@ -27,15 +27,19 @@ const POLL: Duration = Duration::from_millis(20);
 
 struct Slot<T> {
     handovers: VecDeque<Vec<T>>,
-    /// The next handover so far. The element that would fill it may never come.
+    /// The elements of the next handover so far. A consumer that has waited long takes them, since
+    /// the element that would complete the handover may never come.
     gathered: Arc<Mutex<Vec<T>>>,
+    /// How the partition ended, once it has.
     ending: Option<Result<()>>,
 }
 
 impl<T> Slot<T> {
     fn hand_over(&mut self) {
         let gathered = std::mem::take(&mut *self.gathered.lock());
-        self.handovers.extend((!gathered.is_empty()).then_some(gathered));
+        if !gathered.is_empty() {
+            self.handovers.push_back(gathered);
+        }
     }
 }
 
@@ -45,14 +49,15 @@ struct Queue<T> {
     slots: VecDeque<Slot<T>>,
     /// How the whole stage ended, once all workers have.
     ending: Option<Result<()>>,
+    /// Whether the consumer is gone.
     is_abandoned: bool,
 }
 
 impl<T> Queue<T> {
     fn slot(&mut self, partition: usize) -> &mut Slot<T> {
         while self.slots.len() <= partition - self.head {
-            let (handovers, gathered) = Default::default();
-            self.slots.push_back(Slot { handovers, gathered, ending: None });
+            let slot = Slot { handovers: VecDeque::new(), gathered: Arc::default(), ending: None };
+            self.slots.push_back(slot);
         }
         &mut self.slots[partition - self.head]
     }
@@ -102,6 +107,7 @@ impl<T> Exchange<T> {
         Ok(())
     }
 
+    /// Runs the partition with this `number` on a worker, and puts its elements in its slot.
     fn deliver(
         &self,
         number: usize,
@@ -147,8 +153,9 @@ impl<T> Exchange<T> {
     fn receive(&self, run: &Run) -> Result<Option<Vec<T>>> {
         let mut queue = self.queue.lock();
         while !queue.has_news() {
-            if self.has_news.wait_for(&mut queue, POLL).timed_out() {
-                queue.slots.front_mut().map(Slot::hand_over);
+            let timed_out = self.has_news.wait_for(&mut queue, POLL).timed_out();
+            if timed_out && let Some(first) = queue.slots.front_mut() {
+                first.hand_over();
             }
             run.check()?;
         }
@@ -158,9 +165,12 @@ impl<T> Exchange<T> {
             self.has_room.notify_all();
             return Ok(Some(elements));
         }
-        let ending =
-            queue.slots.front().and_then(|slot| slot.ending.as_ref()).or(queue.ending.as_ref());
-        ending.cloned().transpose().map(|_| None)
+        // With no elements, the news is a failure of the first partition or the end of the stage.
+        let first_ending = queue.slots.front().and_then(|slot| slot.ending.as_ref());
+        match first_ending.or(queue.ending.as_ref()) {
+            Some(Err(error)) => Err(error.clone()),
+            _ => Ok(None),
+        }
     }
 }
 
@@ -224,7 +234,7 @@ impl<T: Send + 'static> Iter<T> {
         let largest = self.largest_handover;
         let seed = fastrand::u64(..);
         let drive = move || {
-            // So a task that is seeded draws the same random numbers when it is run again.
+            // The seed is the caller's, so a seeded task draws the same numbers when it runs again.
             fastrand::seed(seed);
             let deliver =
                 |_: &mut (), number, partition| exchange.deliver(number, partition, largest, &run);

@@ -13,7 +13,7 @@ pub struct Progress(Arc<Counts>);
 struct Counts {
     read: AtomicU64,
     expected: AtomicU64,
-    /// Of those that were expected.
+    /// The rows read, but for each pass no more than it was expected to have.
     done: AtomicU64,
     is_open_ended: AtomicBool,
 }
@@ -30,8 +30,8 @@ impl Progress {
     pub fn fraction(&self) -> Option<f64> {
         let done = self.0.done.load(Relaxed);
         let expected = self.0.expected.load(Relaxed);
-        (expected > 0 && !self.0.is_open_ended.load(Relaxed))
-            .then(|| (done as f64 / expected as f64).min(1.0))
+        let is_size_known = expected > 0 && !self.0.is_open_ended.load(Relaxed);
+        is_size_known.then(|| (done as f64 / expected as f64).min(1.0))
     }
 
     /// Forgets what an earlier try expected.
@@ -41,7 +41,7 @@ impl Progress {
         self.0.is_open_ended.store(is_open_ended, Relaxed);
     }
 
-    /// Adds a pass over about so many rows.
+    /// Adds a pass over about `rows` rows.
     pub(crate) fn expect(&self, rows: f64) -> Arc<Pass> {
         let rows = rows as u64;
         self.0.expected.update(Relaxed, Relaxed, |expected| expected.saturating_add(rows));

@@ -26,8 +26,13 @@ pub struct CancelHandle(Arc<Flag>);
 struct Flag {
     is_set: AtomicBool,
     parent: Option<CancelHandle>,
-    /// When the work started, and how long it may take.
-    timeout: Option<(Instant, Duration)>,
+    timeout: Option<Timeout>,
+}
+
+#[derive(Debug)]
+struct Timeout {
+    start: Instant,
+    length: Duration,
 }
 
 impl CancelHandle {
@@ -38,7 +43,7 @@ impl CancelHandle {
 
     /// A child that also stops by itself, when `timeout` has passed.
     pub(crate) fn child_within(&self, timeout: Option<Duration>) -> Self {
-        let timeout = timeout.map(|timeout| (Instant::now(), timeout));
+        let timeout = timeout.map(|length| Timeout { start: Instant::now(), length });
         Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()), timeout }))
     }
 
@@ -54,12 +59,19 @@ impl CancelHandle {
 
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        let mut handles = std::iter::successors(Some(self), |handle| handle.0.parent.as_ref());
-        handles.try_for_each(|Self(flag)| match flag.timeout {
-            _ if flag.is_set.load(Ordering::Relaxed) => Err(Error::cancelled()),
-            Some((start, timeout)) if start.elapsed() > timeout => Err(timed_out(timeout)),
-            _ => Ok(()),
-        })
+        let mut next = Some(self);
+        while let Some(Self(flag)) = next {
+            if flag.is_set.load(Ordering::Relaxed) {
+                return Err(Error::cancelled());
+            }
+            if let Some(timeout) = &flag.timeout
+                && timeout.start.elapsed() > timeout.length
+            {
+                return Err(timed_out(timeout.length));
+            }
+            next = flag.parent.as_ref();
+        }
+        Ok(())
     }
 }
 
@@ -75,12 +87,12 @@ pub(crate) struct Run {
     pub cancel: CancelHandle,
     pub progress: Progress,
     memory: Arc<MemoryPool>,
-    /// That of the node which was given this run, if it is measured.
+    /// The meter of the node that was given this run, if that node is measured.
     pub(super) meter: Option<Arc<Meter>>,
-    /// For the closures of that node.
+    /// Names that node in the errors of its closures.
     pub blame: Blame,
     pub(super) metrics: Option<Metrics>,
-    /// The workers of a node with no number of its own, if that may not be `threads`.
+    /// How many workers a node with no parallelism of its own gets. `None` means `threads`.
     default_threads: Option<usize>,
 }
 
@@ -98,7 +110,7 @@ impl Run {
         }
     }
 
-    /// This run as `node` has it.
+    /// This run with the parallelism and the name of `node`.
     pub(super) fn at(&self, node: &Arc<Node>) -> Self {
         let default = self.default_threads.unwrap_or(self.threads);
         Self {
@@ -139,8 +151,8 @@ impl Run {
         self.memory.how_to_spill()
     }
 
-    /// Whether a worker should spill the bytes that it has `held`, for which it will need
-    /// `foreseen` more.
+    /// Whether a worker should spill, given the bytes that it holds (`held`) and those that it will
+    /// need on top of them (`foreseen`), such as for an index.
     pub fn should_spill(&self, held: usize, foreseen: usize) -> bool {
         self.memory.should_spill(held, foreseen)
     }

@@ -9,7 +9,7 @@ use super::lineage::Blame;
 use super::{Blocking, HANDOVER, Pipeline, Position, Reservation, Run, Source, source_of};
 use crate::Result;
 
-/// Each worker has a list for every partition.
+/// The number is limited because each worker has a list for every partition.
 const MOST_PARTITIONS: usize = 1 << 20;
 
 /// Says which partition each key goes to, for [`join_with`](Pipeline::join_with) and its kin.
@@ -77,11 +77,14 @@ impl<K: Send + 'static, V: Send + 'static, P: Partitioner<K>> Blocking<Vec<(K, V
         let Partitioned { partitions, blame, memory } = partitioned;
         let count = self.0.partitions();
         memory.grow(pairs.len() * size_of::<(Position, K, V)>())?;
-        for pair in pairs {
-            let number = blame.call(|| self.0.partition(&pair.0))?;
-            let beyond =
-                || format!("the partitioner gave partition {number}, but has only {count}");
-            partitions.get_mut(number).ok_or_else(|| blame.refuse(beyond()))?.push((place, pair));
+        for (key, value) in pairs {
+            let number = blame.call(|| self.0.partition(&key))?;
+            let Some(partition) = partitions.get_mut(number) else {
+                let message =
+                    format!("the partitioner gave partition {number}, but has only {count}");
+                return Err(blame.refuse(message));
+            };
+            partition.push((place, (key, value)));
         }
         Ok(())
     }
@@ -102,7 +105,8 @@ impl<K: Send + 'static, V: Send + 'static, P: Partitioner<K>> Blocking<Vec<(K, V
 
 /// The first of each of `lists`, then the second of each, and so on.
 pub(super) fn transposed<T>(lists: Vec<Vec<T>>) -> Vec<Vec<T>> {
-    let mut across: Vec<Vec<T>> = lists.iter().take(1).flatten().map(|_| Vec::new()).collect();
+    let length = lists.first().map_or(0, Vec::len);
+    let mut across: Vec<Vec<T>> = (0..length).map(|_| Vec::new()).collect();
     for list in lists {
         across.iter_mut().zip(list).for_each(|(same_place, item)| same_place.push(item));
     }

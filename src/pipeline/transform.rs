@@ -135,7 +135,7 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 
     /// Calls `f` once for each partition, with an iterator over its elements. For set-up that is
-    /// too dear even for each partition, write an [`Operator`](super::Operator).
+    /// too costly even for each partition, write an [`Operator`](super::Operator).
     #[track_caller]
     pub fn map_partitions<U: Send + 'static, I>(
         &self,
@@ -156,7 +156,7 @@ impl<T: Send + 'static> Pipeline<T> {
     {
         let f = Arc::new(f);
         self.streaming(move |elements, run| {
-            // `f` sees an error as the end of its input. What it makes of that is replaced.
+            // `f` sees an error as the end of its input. The error then replaces its next output.
             let failure = Rc::new(Cell::new(None));
             let report = failure.clone();
             let run = run.clone();
@@ -166,7 +166,10 @@ impl<T: Send + 'static> Pipeline<T> {
             Box::new(iter::from_fn(move || {
                 let next = output.as_mut().map_err(|panic| panic.clone());
                 let next = next.and_then(|output| run.blame.call(|| output.next())).transpose();
-                failure.take().map(Err).or_else(|| next.map(|element| run.check().and(element)))
+                match failure.take() {
+                    Some(error) => Some(Err(error)),
+                    None => next.map(|element| run.check().and(element)),
+                }
             }))
         })
     }
@@ -196,8 +199,8 @@ impl<T: Send + 'static> Pipeline<T> {
     {
         let expand = Arc::new(expand);
         self.streaming(move |elements, run| {
-            // Counted on this worker alone, since it is cloned for each element.
             let expand = expand.clone();
+            // An `Rc`, since it is cloned for each element and an atomic count would be contended.
             let blame = Rc::new(run.blame.clone());
             flatten(elements, run.clone(), move |element| {
                 let mut expansion = blame.try_call(|| expand(element).map(I::into_iter))?;
@@ -213,10 +216,17 @@ impl<T: Send + 'static> Pipeline<T> {
         self.streaming(move |mut elements, _| {
             let mut has_ended = false;
             Box::new(iter::from_fn(move || {
-                let mut group = (!has_ended).then(|| Vec::with_capacity(most))?;
+                if has_ended {
+                    return None;
+                }
+                let mut group = Vec::with_capacity(most);
                 let outcome = elements.as_mut().pull_into(&mut group, most);
                 has_ended = group.len() < most;
-                outcome.map(|()| Some(group).filter(|group| !group.is_empty())).transpose()
+                match outcome {
+                    Ok(()) if group.is_empty() => None,
+                    Ok(()) => Some(Ok(group)),
+                    Err(error) => Some(Err(error)),
+                }
             }))
         })
     }

@@ -46,6 +46,16 @@ fn error_of(panic: Box<dyn Any + Send>) -> Error {
     Error::internal(format!("a panic: {}", text.unwrap_or("no message")))
 }
 
+/// The error of one worker.
+struct Failure {
+    /// The number of the piece that the worker was on, or [`NO_PIECE`].
+    piece: usize,
+    error: Error,
+}
+
+/// Comes after every piece, so a failure between pieces never hides one within a piece.
+const NO_PIECE: usize = usize::MAX;
+
 impl Run {
     /// Calls `work` with each of `pieces` and its number, and returns the state that each worker
     /// built. There is always at least one.
@@ -59,22 +69,22 @@ impl Run {
         let pieces = Mutex::new(pieces.fuse().enumerate());
         let has_failed = AtomicBool::new(false);
         let worker = || {
-            let mut current = usize::MAX;
+            let mut current = NO_PIECE;
             let outcome = hosting(|| {
                 let mut state = start()?;
                 while !has_failed.load(Ordering::Relaxed) {
-                    current = usize::MAX;
+                    current = NO_PIECE;
                     self.check()?;
-                    let Some((number, piece)) = charging(None, || pieces.lock()).next() else {
-                        break;
-                    };
+                    // Waiting for the lock is charged to no node.
+                    let claimed = charging(None, || pieces.lock()).next();
+                    let Some((number, piece)) = claimed else { break };
                     current = number;
                     work(&mut state, number, piece)?;
                 }
                 Ok(state)
             });
             has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
-            outcome.map_err(|error| (current, error))
+            outcome.map_err(|error| Failure { piece: current, error })
         };
         let worker = || charging(self.meter.as_ref(), worker);
         let outcomes: Vec<_> = thread::scope(|scope| {
@@ -83,13 +93,14 @@ impl Run {
                 .map_while(|_| worker_thread().spawn_scoped(scope, worker).ok())
                 .collect();
             let own = worker();
-            let lost = |_| Err((usize::MAX, Error::internal("a worker was lost")));
+            let lost =
+                |_| Err(Failure { piece: NO_PIECE, error: Error::internal("a worker was lost") });
             let others = others.into_iter().map(|other| other.join().unwrap_or_else(lost));
             charging(None, || others.chain([own]).collect())
         });
         let failures = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
-        match failures.min_by_key(|(number, _)| *number) {
-            Some((_, error)) => Err(error.clone()),
+        match failures.min_by_key(|failure| failure.piece) {
+            Some(first) => Err(first.error.clone()),
             None => Ok(outcomes.into_iter().flatten().collect()),
         }
     }

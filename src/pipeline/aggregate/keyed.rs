@@ -20,7 +20,7 @@ use crate::pipeline::{
     Blocking, Partitioner, Pipeline, Position, Reservation, Run, Source, source_of,
 };
 
-/// More shards than workers, so that they end evenly.
+/// More shards than workers, so that the workers finish at about the same time.
 const SHARDS_PER_WORKER: usize = 4;
 
 /// How many elements are partitioned to the shards at once, and how many such chunks make a round.
@@ -52,7 +52,7 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> Pipeline<(K, V)> {
         groups.described(kind, &[self.as_parent()])
     }
 
-    /// The steps of a node, and what `explain` says of it.
+    /// The result for each key, not yet described as a node, and what `explain` is to say of it.
     pub(super) fn by_key<A: Send + 'static, R: Send + 'static>(
         &self,
         kind: &str,
@@ -71,10 +71,13 @@ impl<K: Hash + Eq + Send + 'static, V: Send + 'static> Pipeline<(K, V)> {
         steps: Builder<V, A>,
         wants_one_phase: bool,
     ) -> (Pipeline<(K, A)>, bool) {
-        match steps.combine.is_some() && !wants_one_phase {
-            true => (self.in_groups(GROUP).blocking(TwoPhases(steps)), true),
-            false => (self.above(move |parent, run| one_phase(parent, &steps, run)), false),
-        }
+        let has_two_phases = steps.combine.is_some() && !wants_one_phase;
+        let accumulators = if has_two_phases {
+            self.in_groups(GROUP).blocking(TwoPhases(steps))
+        } else {
+            self.above(move |parent, run| one_phase(parent, &steps, run))
+        };
+        (accumulators, has_two_phases)
     }
 }
 
@@ -110,7 +113,9 @@ fn distribute<K: Hash, V>(
     shards: usize,
 ) -> Vec<Vec<(K, V)>> {
     let mut partitioned: Vec<Vec<_>> = (0..shards).map(|_| Vec::new()).collect();
-    pairs.into_iter().for_each(|pair| partitioned[shards.partition(&pair.0)].push(pair));
+    pairs
+        .into_iter()
+        .for_each(|(key, value)| partitioned[shards.partition(&key)].push((key, value)));
     partitioned
 }
 
@@ -184,11 +189,9 @@ where
         if round.is_empty() {
             return Ok(source_of(tables, |table| Ok(table.accumulators.into_iter().map(Ok))));
         }
-        run.sized_for(elements).map_in_parallel(
-            tables.iter_mut().zip(transposed(round)),
-            |(table, chunks)| {
-                chunks.into_iter().try_for_each(|pairs| table.accumulate(steps, pairs))
-            },
-        )?;
+        let by_shard = tables.iter_mut().zip(transposed(round));
+        run.sized_for(elements).map_in_parallel(by_shard, |(table, chunks)| {
+            chunks.into_iter().try_for_each(|pairs| table.accumulate(steps, pairs))
+        })?;
     }
 }

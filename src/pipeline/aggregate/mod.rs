@@ -18,20 +18,22 @@
 //! # Ok::<(), sipql::Error>(())
 //! ```
 
+// `operation` defines an operation, and `stock` has the common ones. `global` runs one over a whole
+// pipeline, `keyed` for each key, and `several` over two or three pipelines.
+
 mod global;
 mod keyed;
 mod operation;
 mod several;
 mod stock;
 
-pub use operation::{Builder, Operation, Start};
-pub use several::{OneOf2, OneOf3};
+pub use operation::{Builder, OneOf2, OneOf3, Operation, Start};
 pub use stock::{Number, count, max, mean, min, sum, to_vec, top_n};
 
 /// How many elements are accumulated in one tight loop. They stay in the first-level cache.
 const GROUP: usize = 256;
 
-/// For `explain`.
+/// The kind of a node as `explain` shows it, with its number of phases.
 fn phases(kind: &str, has_two: bool) -> String {
     format!("{kind}: {}", if has_two { "two phases" } else { "one phase" })
 }

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use super::{OneOf2, OneOf3};
-
 type Create<A> = Arc<dyn Fn() -> A + Send + Sync>;
 type Update<A, With> = Arc<dyn Fn(&mut A, &With) + Send + Sync>;
 
@@ -13,7 +11,7 @@ type Update<A, With> = Arc<dyn Fn(&mut A, &With) + Send + Sync>;
 /// | --- | --- | --- |
 /// | `create` | Makes an accumulator that has seen nothing. | |
 /// | `accumulate` | Adds one element. | |
-/// | `combine` | Adds all that another accumulator has seen. | Two phases: each worker accumulates alone. |
+/// | `combine` | Adds another accumulator. | Two phases: each worker accumulates alone. |
 /// | `deduct` | Undoes a `combine`. | A sliding window whose cost does not grow with its length. |
 /// | `export` | Gives the result so far, and leaves the accumulator usable. | |
 /// | `finish` | Gives the last result, and may consume the accumulator. | |
@@ -37,6 +35,26 @@ pub struct Operation<T, A, R> {
     pub(crate) steps: Builder<T, A>,
     pub(crate) export: Arc<dyn Fn(&A) -> R + Send + Sync>,
     pub(crate) finish: Arc<dyn Fn(A) -> R + Send + Sync>,
+}
+
+/// An element of one of two inputs. [`accumulate2`](Start::accumulate2) takes it apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OneOf2<T, U> {
+    /// From the first.
+    First(T),
+    /// From the second.
+    Second(U),
+}
+
+/// An element of one of three inputs. [`accumulate3`](Start::accumulate3) takes it apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OneOf3<T, U, V> {
+    /// From the first.
+    First(T),
+    /// From the second.
+    Second(U),
+    /// From the third.
+    Third(V),
 }
 
 /// An [`Operation`] that has only its `create`.
@@ -146,9 +164,9 @@ impl<T: 'static, A: 'static, R: 'static> Operation<T, A, R> {
     ) -> Operation<T, (A, B), (R, S)> {
         let both = |first: Option<Update<A, A>>, second: Option<Update<B, B>>| {
             let (first, second) = first.zip(second)?;
-            Some(Arc::new(move |(a, b): &mut (A, B), part: &(A, B)| {
-                first(a, &part.0);
-                second(b, &part.1);
+            Some(Arc::new(move |(a, b): &mut (A, B), (part_a, part_b): &(A, B)| {
+                first(a, part_a);
+                second(b, part_b);
             }) as Update<_, _>)
         };
         let first = self.steps;

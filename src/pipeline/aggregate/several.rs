@@ -2,28 +2,8 @@
 
 use std::hash::Hash;
 
-use super::{Operation, phases};
+use super::{OneOf2, OneOf3, Operation, phases};
 use crate::pipeline::Pipeline;
-
-/// An element of one of two inputs. [`accumulate2`](super::Start::accumulate2) takes it apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OneOf2<T, U> {
-    /// From the first.
-    First(T),
-    /// From the second.
-    Second(U),
-}
-
-/// An element of one of three inputs. [`accumulate3`](super::Start::accumulate3) takes it apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum OneOf3<T, U, V> {
-    /// From the first.
-    First(T),
-    /// From the second.
-    Second(U),
-    /// From the third.
-    Third(V),
-}
 
 fn tagged<T: Send + 'static, U: Send + 'static>(
     input: &Pipeline<T>,

@@ -10,7 +10,7 @@ pub trait Number: sealed::Widen {}
 mod sealed {
     pub trait Widen: Copy + 'static {
         type Total: Total;
-        /// For a total that nobody sees, and so should not overflow.
+        /// The type in which a mean is summed. Nobody sees that sum, so it should not overflow.
         type Widest: super::Number;
 
         fn widen(self) -> Self::Total;

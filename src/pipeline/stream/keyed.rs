@@ -58,11 +58,12 @@ where
 
     /// Each key of each [`window`](Self::window), with the result of `operation` over its values.
     ///
-    /// | the operation has | at each slide |
-    /// | --- | --- |
-    /// | `combine` and `deduct` | The ticks that enter are combined and those that leave deducted, so the cost does not grow with the length. |
-    /// | only `combine` | The accumulators of the window's ticks are combined afresh. |
-    /// | neither | The window's elements are accumulated afresh. |
+    /// What is done at each slide depends on the steps that the operation has:
+    ///
+    /// - With `combine` and `deduct`, the ticks that enter are combined and those that leave are
+    ///   deducted, so the cost does not grow with the length.
+    /// - With only `combine`, the accumulators of the window's ticks are combined afresh.
+    /// - With neither, the window's elements are accumulated afresh.
     #[track_caller]
     pub fn aggregate_by_key_and_window<A, R>(
         &self,
@@ -82,20 +83,22 @@ where
         }
         let blame = Blame::here("aggregate_by_key_and_window");
         let mut totals = Totals::new(operation, blame.clone());
-        self.sliding((length, slide), blame, move |window, own, is_due| {
+        self.sliding(length, slide, blame, move |window, own, is_due| {
             let entering = totals.parts_of(&own)?;
             if totals.operation.steps.deduct.is_some() {
                 // Deducted first, so that a total never holds more than a window.
-                window.push(entering).map_or(Ok(()), |leaving| totals.deduct(&leaving))?;
-                window.parts.back().map_or(Ok(()), |entering| totals.combine(entering))?;
+                if let Some(leaving) = window.push(entering) {
+                    totals.deduct(&leaving)?;
+                }
+                if let Some(entering) = window.parts.back() {
+                    totals.combine(entering)?;
+                }
             } else {
                 window.push(entering);
                 totals.by_key.clear();
-                window
-                    .parts
-                    .iter()
-                    .filter(|_| is_due)
-                    .try_for_each(|parts| totals.combine(parts))?;
+                if is_due {
+                    window.parts.iter().try_for_each(|parts| totals.combine(parts))?;
+                }
             }
             is_due.then(|| totals.export()).transpose()
         })
@@ -119,9 +122,20 @@ where
 /// An accumulator for each key, which lasts from tick to tick.
 struct Totals<K, V, A, R> {
     operation: Operation<V, A, R>,
-    /// Each with the number of parts that it has now, so that a key can leave with its last.
-    by_key: HashMap<K, (A, usize)>,
+    by_key: HashMap<K, Total<A>>,
     blame: Blame,
+}
+
+struct Total<A> {
+    accumulator: A,
+    /// How many parts are combined in the accumulator, so that a key can leave with its last.
+    parts: usize,
+}
+
+impl<A> Total<A> {
+    fn new(accumulator: A) -> Self {
+        Self { accumulator, parts: 0 }
+    }
 }
 
 impl<K, V, A, R> Totals<K, V, A, R>
@@ -150,8 +164,8 @@ where
         tick.iter().try_for_each(|pair| {
             let (key, value) = pair?;
             self.blame.call(|| {
-                let (all, _) = self.by_key.entry(key).or_insert_with(|| ((steps.create)(), 0));
-                (steps.accumulate)(all, &value);
+                let total = self.by_key.entry(key).or_insert_with(|| Total::new((steps.create)()));
+                (steps.accumulate)(&mut total.accumulator, &value);
             })
         })
     }
@@ -160,10 +174,12 @@ where
         let steps = &self.operation.steps;
         self.blame.call(|| {
             for (key, part) in parts {
-                let (all, count) =
-                    self.by_key.entry(key.clone()).or_insert_with(|| ((steps.create)(), 0));
-                steps.combine.iter().for_each(|combine| combine(all, part));
-                *count += 1;
+                let total =
+                    self.by_key.entry(key.clone()).or_insert_with(|| Total::new((steps.create)()));
+                if let Some(combine) = &steps.combine {
+                    combine(&mut total.accumulator, part);
+                }
+                total.parts += 1;
             }
         })
     }
@@ -172,9 +188,11 @@ where
         self.blame.call(|| {
             for (key, part) in parts {
                 match self.by_key.get_mut(key) {
-                    Some((all, count @ 2..)) => {
-                        self.operation.steps.deduct.iter().for_each(|deduct| deduct(all, part));
-                        *count -= 1;
+                    Some(total) if total.parts > 1 => {
+                        if let Some(deduct) = &self.operation.steps.deduct {
+                            deduct(&mut total.accumulator, part);
+                        }
+                        total.parts -= 1;
                     }
                     _ => _ = self.by_key.remove(key),
                 }
@@ -183,8 +201,9 @@ where
     }
 
     fn export(&self) -> Result<Pipeline<(K, R)>> {
-        let result =
-            |(key, (all, _)): (&K, &(A, usize))| (key.clone(), (self.operation.export)(all));
+        let result = |(key, total): (&K, &Total<A>)| {
+            (key.clone(), (self.operation.export)(&total.accumulator))
+        };
         let results = self.blame.call(|| self.by_key.iter().map(result).collect())?;
         Ok(Pipeline::from_vec(results).sited_as(&self.blame))
     }

@@ -19,6 +19,9 @@
 //! # Ok::<(), sipql::Error>(())
 //! ```
 
+// The `ticker` makes sources and ticks by a `clock`. `window` takes the last few ticks together,
+// and `keyed` has the joins and aggregates.
+
 mod clock;
 mod keyed;
 mod ticker;
@@ -43,7 +46,7 @@ use crate::{Error, Result};
 #[must_use = "a stream does nothing until its ticks are pulled"]
 pub struct Stream<T> {
     timeline: Arc<Timeline>,
-    /// It has a pipeline at each tick whose number this divides.
+    /// The stream has a pipeline at each tick whose number is a multiple of this.
     period: u64,
     state: Arc<Mutex<State<T>>>,
 }
@@ -66,8 +69,13 @@ type Advance<T> = Box<dyn FnMut(Tick) -> Result<Step<T>> + Send>;
 
 struct State<T> {
     advance: Advance<T>,
-    /// The number of the last tick, and what it gave, for the other branches.
-    last: Option<(u64, Result<Step<T>>)>,
+    /// Kept for the branches that have not asked for it yet.
+    last: Option<LastTick<T>>,
+}
+
+struct LastTick<T> {
+    number: u64,
+    outcome: Result<Step<T>>,
 }
 
 impl<T> Clone for Stream<T> {
@@ -92,16 +100,18 @@ impl<T: Send + 'static> Stream<T> {
 
     fn at(&self, tick: Tick) -> Result<Step<T>> {
         let State { advance, last } = &mut *self.state.lock();
-        if tick.number == last.as_ref().map_or(0, |(number, _)| *number) + 1 {
-            *last = Some((tick.number, advance(tick)));
+        let next_number = last.as_ref().map_or(1, |last| last.number + 1);
+        if tick.number == next_number {
+            *last = Some(LastTick { number: tick.number, outcome: advance(tick) });
         }
-        match last.as_ref().filter(|(number, _)| *number == tick.number) {
-            Some((_, Ok(step))) => Ok(Step { pipeline: step.pipeline.clone(), ..*step }),
-            Some((_, Err(error))) => Err(error.clone()),
-            None => Err(Error::value("a stream runs only once, and this one is past that tick")
-                .with_hint(
-                    "pull its branches in step, or join them with transform_with".to_owned(),
-                )),
+        let Some(last) = last.as_ref().filter(|last| last.number == tick.number) else {
+            let hint = "pull its branches in step, or join them with transform_with".to_owned();
+            let error = Error::value("a stream runs only once, and this one is past that tick");
+            return Err(error.with_hint(hint));
+        };
+        match &last.outcome {
+            Ok(step) => Ok(Step { pipeline: step.pipeline.clone(), ..*step }),
+            Err(error) => Err(error.clone()),
         }
     }
 
@@ -131,8 +141,10 @@ impl<T: Send + 'static> Stream<T> {
             while let Some(running) = stream.take() {
                 number += 1;
                 let time = running.timeline.wait_for(number);
+                // A slide that has begun is completed, so that its window shows the last elements.
+                let starts_a_slide = (number - 1) % running.period == 0;
                 match running.at(Tick { number, time }) {
-                    Ok(Step { has_ended: true, .. }) if (number - 1) % running.period == 0 => {}
+                    Ok(Step { has_ended: true, .. }) if starts_a_slide => return None,
                     Ok(Step { pipeline, .. }) => {
                         stream = Some(running);
                         if let Some(pipeline) = pipeline {
@@ -175,9 +187,10 @@ impl<T: Send + 'static> Stream<T> {
         let second = other.clone();
         let blame = Blame::here("transform_with");
         Stream::new(self.timeline.clone(), self.period, move |tick| {
-            if !Arc::ptr_eq(&first.timeline, &second.timeline) || first.period != second.period {
-                return Err(blame
-                    .refuse("the two streams must be of one ticker, and slide alike".to_owned()));
+            let tick_together = Arc::ptr_eq(&first.timeline, &second.timeline);
+            if !tick_together || first.period != second.period {
+                let message = "the two streams must be of one ticker, and slide alike";
+                return Err(blame.refuse(message.to_owned()));
             }
             let first = first.at(tick)?;
             let second = second.at(tick)?;

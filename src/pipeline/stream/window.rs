@@ -15,19 +15,20 @@ pub(super) struct Window<P> {
 }
 
 impl<P> Window<P> {
-    /// Gives the part that leaves.
+    /// Adds `part`. If the window was full, returns the oldest part, which leaves it.
     pub fn push(&mut self, part: P) -> Option<P> {
         self.parts.push_back(part);
-        (self.parts.len() > self.length).then(|| self.parts.pop_front()).flatten()
+        if self.parts.len() > self.length { self.parts.pop_front() } else { None }
     }
 }
 
 impl<T: Send + 'static> Stream<T> {
     /// A stream with a pipeline at each `slide`. `advance` is given each of this one's pipelines,
-    /// and whether one is due.
+    /// and whether a slide ends with it.
     pub(super) fn sliding<P: Send + 'static, U: Send + 'static>(
         &self,
-        (length, slide): (Duration, Duration),
+        length: Duration,
+        slide: Duration,
         blame: Blame,
         mut advance: impl FnMut(&mut Window<P>, Pipeline<T>, bool) -> Result<Option<Pipeline<U>>>
         + Send
@@ -35,11 +36,9 @@ impl<T: Send + 'static> Stream<T> {
     ) -> Stream<U> {
         let step = self.timeline.interval.as_nanos() * u128::from(self.period);
         let steps_in = |time: Duration| {
-            let steps = time
-                .as_nanos()
-                .checked_div(step)
-                .filter(|steps| *steps > 0 && steps * step == time.as_nanos());
-            steps.and_then(|steps| u32::try_from(steps).ok())
+            let steps = time.as_nanos().checked_div(step)?;
+            let is_multiple = steps > 0 && steps * step == time.as_nanos();
+            if is_multiple { u32::try_from(steps).ok() } else { None }
         };
         let (Some(parts), Some(steps)) = (steps_in(length), steps_in(slide)) else {
             let step = Duration::from_nanos_u128(step);
@@ -67,7 +66,7 @@ impl<T: Send + 'static> Stream<T> {
         T: Clone + Sync,
     {
         let site = Blame::here("window");
-        self.sliding((length, slide), site.clone(), move |window, own, is_due| {
+        self.sliding(length, slide, site.clone(), move |window, own, is_due| {
             window.push(own.cache().sited_as(&site));
             Ok(is_due.then(|| {
                 let parents: Vec<_> = window.parts.iter().map(Pipeline::as_parent).collect();
