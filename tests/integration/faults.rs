@@ -61,10 +61,10 @@ fn a_file_of_any_format_that_is_truncated_once_it_is_opened_is_an_error() {
 #[test]
 fn deeply_nested_lists_come_back_from_arrow() {
     let bytes =
-        written(&format!("SELECT {}7{} AS c", "[".repeat(70), "]".repeat(70)), "a.arrow", "");
+        written(&format!("SELECT {}7{} AS c", "[".repeat(60), "]".repeat(60)), "a.arrow", "");
     assert_eq!(
         Folder::of(&[("a.arrow", bytes)]).rows("SELECT length(c::VARCHAR) AS n FROM '~/a.arrow'"),
-        "n\n141\n"
+        "n\n121\n"
     );
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::new_null_array;
 
-use super::message::{Message, damaged, invalid, is_arrow, not_arrow};
+use super::message::{Message, cannot_open, damaged, invalid, is_arrow, not_arrow};
 use super::stream::StreamDecoder;
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, Type, same_name};
@@ -31,7 +31,7 @@ fn first_message(bytes: &[u8]) -> io::Result<Option<(Message, &[u8], usize)>> {
 fn schema_of(head: &Stretch) -> Result<Option<(StreamDecoder, Vec<Field>, usize)>> {
     let is_foreign = head.bytes.len() >= 8 && !is_arrow(head.bytes);
     let first = if is_foreign { Err(not_arrow(head.bytes)) } else { first_message(head.bytes) };
-    match first.map_err(|cause| Error::file(head.path, cause))? {
+    match first.map_err(|cause| cannot_open(head.path, cause))? {
         Some((Message::Schema(schema), _, length)) => {
             let fields = import_fields(&schema.arrow).map_err(|error| error.within(head.path))?;
             Ok(Some((StreamDecoder::new(schema), fields, length)))

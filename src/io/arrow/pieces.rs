@@ -15,7 +15,7 @@ use arrow::ipc::{Block, CompressionType, FooterBuilder, MetadataVersion};
 use super::message::MAGIC;
 use crate::Result;
 use crate::data::interchange::{export_batch, export_schema};
-use crate::data::{Batch, Field};
+use crate::data::{Batch, Field, check_ipc_depth};
 use crate::functions::Environment;
 use crate::io::encoding::Encoding;
 use crate::plan::UnsettledNames;
@@ -47,6 +47,7 @@ impl IpcEncoding {
     ) -> Result<Self> {
         let options = IpcWriteOptions::default().try_with_compression(compression)?;
         let schema = unsettled.mark(export_schema(fields, environment.time_zone.name()));
+        check_ipc_depth(&schema)?;
         Ok(Self { fields: fields.to_vec(), schema, is_stream, options })
     }
 
@@ -115,7 +116,7 @@ impl Encoding for IpcEncoding {
         if self.is_stream {
             return Ok(());
         }
-        // Its type has no name here, for the reason in `data/ipc_metadata.rs`.
+        // The builder's type is inferred: to name it would tie us to Arrow's version of its crate.
         let mut builder = Default::default();
         let schema = IpcSchemaEncoder::new().schema_to_fb_offset(&mut builder, &self.schema);
         let dictionaries = builder.create_vector::<Block>(&[]);
