@@ -1,6 +1,6 @@
 //! Functions, operators and casts. Each function keeps its signature, doc line and kernel together.
 //!
-//! The registries are `scalar`, `aggregate` and `window`, and `listing` describes them for users.
+//! The registries are `scalar`, `aggregate` and `window`.
 //! The binder picks an overload by its `signature`, at the least cost in implicit conversions
 //! (`coercion`), and converts the arguments with `cast`. A scalar kernel then gets a `call` for
 //! each batch.
@@ -16,11 +16,8 @@ pub(crate) mod cast;
 pub(crate) mod coercion;
 pub(crate) mod json;
 mod key;
-pub(crate) mod listing;
 pub(crate) mod percent;
 mod quotient;
-#[cfg(test)]
-mod reference;
 pub(crate) mod scalar;
 mod signature;
 pub(crate) mod typed;

@@ -3,6 +3,7 @@
 //! The layout and the types are fixed when the query is planned, since its rows cannot be taken
 //! back to widen one. A checkpoint keeps them.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,10 +12,25 @@ use serde_json::Value;
 
 use super::cutter::RECORD_BYTES;
 use crate::data::{Batch, Field};
-use crate::plan::Unsettled;
+use crate::functions::Environment;
+use crate::plan::{Setting, Unsettled};
 use crate::{Error, Result};
 
-pub(super) trait Format: Send + Sync {
+/// How a format's files are read while they grow.
+pub(super) struct Follow {
+    /// Whether a text that starts with these bytes, and whose name says nothing, is in this format.
+    pub recognises: fn(&[u8]) -> bool,
+    /// Whether one that starts so can be read before its end, with these options.
+    pub can_grow: fn(&[u8], &[Setting]) -> bool,
+    /// `None` if the sample is too short to tell the columns by.
+    pub detect: fn(&Stretch, &[Setting], Environment) -> Result<Option<Growing>>,
+    /// From the [facts](GrowingFormat::facts) and the fields that were saved.
+    pub restore: fn(&Value, Vec<Field>, &[Setting], Environment) -> Result<Growing>,
+}
+
+pub(super) type Growing = Arc<dyn GrowingFormat>;
+
+pub(super) trait GrowingFormat: Any + Send + Sync {
     fn fields(&self) -> &[Field];
 
     /// Whether the types rest on some rows, or were given.

@@ -9,7 +9,8 @@ use arrow::array::ArrayRef;
 use super::cutter::{
     Cutter, LONGEST_POSSIBLE_RECORD, Piece, Place, RECORD_BYTES, Rule, Skipped, piece_bytes,
 };
-use super::growing::{Count, Format, Records, Stretch};
+use super::format::{Content, FileFormat, Open, ReadFunction};
+use super::growing::{Count, Follow, GrowingFormat, Records, Stretch};
 use super::{FileSource, UsedColumns};
 use crate::data::{Batch, Field, Type, array_of};
 use crate::error::quoted;
@@ -18,6 +19,27 @@ use crate::plan::{ScanRequest, Setting, TableSource};
 use crate::storage::decoding::encoding_hint;
 use crate::storage::{Input, Pipe};
 use crate::{Error, Result};
+
+pub(super) static FORMAT: FileFormat = FileFormat {
+    functions: &[ReadFunction {
+        form: "read_lines(path, option => value, ...)",
+        aliases: &[],
+        doc: "A row for each line of text.",
+        implied: None,
+    }],
+    content: Content::Text { recognises: None, keeps_blank_lines: true },
+    follow: Some(Follow {
+        recognises: |_| false,
+        can_grow: |_, _| true,
+        detect: |_, options, _| Ok(Some(Arc::new(GrowingLines::new(options)?))),
+        restore: |_, _, options, _| Ok(Arc::new(GrowingLines::new(options)?)),
+    }),
+    ..FileFormat::text(
+        "lines",
+        "text",
+        Open::EachFile(|input, options, _| Ok(Arc::new(LinesSource::open(input, options)?))),
+    )
+};
 
 const OPTIONS: &[&str] = &["encoding", "ignore_errors", "max_line_size"];
 
@@ -170,7 +192,7 @@ impl GrowingLines {
     }
 }
 
-impl Format for GrowingLines {
+impl GrowingFormat for GrowingLines {
     fn fields(&self) -> &[Field] {
         &self.lines.fields
     }

@@ -1,18 +1,20 @@
 //! Turns the bytes that `storage` gives into tables, and results into bytes: a folder per format.
 //!
-//! `open` picks the reader for an input, which gives a `source`, and a `set` makes one table of
-//! several. `follow` reads those that grow, through `growing`. `copy` writes files with an
-//! `encoding` for each format, and `output` writes a result to any stream. The text formats share
-//! `cutter` and `field` for reading, and `rows` and `text` for writing.
+//! Each describes itself as a `format`, and the `registry` lists them. `open` picks the one for an
+//! input, which gives a `source`, and a `set` makes one table of several. `follow` reads those that
+//! grow, through `growing`. `copy` writes files with an `encoding` for each format, and `output`
+//! writes a result to any stream. The text formats share `cutter` and `field` for reading, and
+//! `rows` and `text` for writing.
 
 mod arrow;
 pub(crate) mod copy;
 mod csv;
 mod cutter;
-pub(crate) mod debezium;
+mod debezium;
 mod encoding;
 mod field;
 pub(crate) mod follow;
+mod format;
 mod growing;
 mod json;
 mod lines;
@@ -20,11 +22,13 @@ mod markdown;
 mod open;
 pub(crate) mod output;
 mod parquet;
+pub(crate) mod registry;
 mod rows;
 mod set;
 mod source;
 pub mod text;
 
+pub(crate) use format::{Reader, Typing};
 pub(crate) use json::{JsonScalars, MANY_KEYS};
 use open::{read, read_unless_empty};
 pub use parquet::is_panic_handled;

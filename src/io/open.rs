@@ -3,13 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::arrow::{ArrowFileSource, ArrowStreamSource, is_arrow};
-use super::csv::CsvSource;
-use super::json::{JsonSource, is_json};
-use super::lines::LinesSource;
-use super::parquet::{ParquetSource, is_parquet};
-use super::{FileSource, ReadContext};
-use crate::plan::{ARCHIVE_EXTENSIONS, Reader, Setting};
+use super::format::{Content, Open, Reader, format_extension};
+use super::registry::{self, NamedLayout};
+use super::source::{FileSource, ReadContext};
+use crate::plan::Setting;
 use crate::storage::Input;
 use crate::storage::decoding::{Decoding, take_option};
 use crate::{Error, Result};
@@ -17,31 +14,31 @@ use crate::{Error, Result};
 /// Enough of a file to recognise a binary format.
 const MAGIC_BYTES: usize = 8;
 
-/// The extension that tells the format, in lower case: `csv` for `a.CSV.gz`.
-pub(super) fn format_extension(path: &str) -> String {
-    let name =
-        Path::new(path).file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-    name.split('.')
-        .skip(1)
-        .filter(|extension| !ARCHIVE_EXTENSIONS.contains(extension))
-        .last()
-        .unwrap_or_default()
-        .to_owned()
+/// The format that the extension of `path` names.
+pub(super) fn format_by_name(path: &str) -> Option<Reader> {
+    NamedLayout::of_extension(&format_extension(path)).map(|layout| layout.format)
 }
 
 /// The format that is not text, if the content or the name shows one.
 fn binary_format(input: &Input) -> Result<Option<Reader>> {
     let head = input.peek(MAGIC_BYTES)?;
-    Ok(match format_extension(&input.path).as_str() {
-        _ if is_arrow(&head) => Some(Reader::Arrow),
-        _ if is_parquet(&head) => Some(Reader::Parquet),
-        "parquet" | "parq" => Some(Reader::Parquet),
-        "arrow" | "arrows" | "feather" | "ipc" => Some(Reader::Arrow),
-        _ => None,
-    })
+    let by_name = format_by_name(&input.path).filter(|format| !format.is_text());
+    Ok(registry::all().find(|format| format.has_magic(&head)).or(by_name))
 }
 
-pub(crate) fn read(
+/// The format that the content of a text shows, other than the one that it is `said_to_be` in.
+fn text_format(input: &Input, said_to_be: Option<Reader>) -> Result<Option<Reader>> {
+    for format in registry::all().filter(|format| Some(*format) != said_to_be) {
+        if let Content::Text { recognises: Some(recognises), .. } = format.content
+            && recognises(input, said_to_be.is_some())?
+        {
+            return Ok(Some(format));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn read(
     input: Input,
     reader: Option<Reader>,
     options: &[Setting],
@@ -63,20 +60,22 @@ pub(super) fn read_unless_empty(
     input.unpack(context.temp_dir, context.run, |input| {
         let head = input.peek(MAGIC_BYTES)?;
         let text = &head[Decoding::of(&head, None).mark_bytes..];
-        let text = if reader == Some(Reader::Lines) { text } else { text.trim_ascii() };
+        let text = match reader.map(|format| &format.content) {
+            Some(Content::Text { keeps_blank_lines: true, .. }) => text,
+            _ => text.trim_ascii(),
+        };
         if head.len() == MAGIC_BYTES || !text.is_empty() {
             return read_unpacked(input, reader, options, context).map(Some);
         }
         let name = Path::new(&input.path).file_name().unwrap_or_default();
         let is_a_marker = name.as_encoded_bytes().starts_with(b"_");
-        match binary_format(&input)?.or(reader) {
-            Some(Reader::Parquet | Reader::Arrow) if !is_a_marker => {
-                let hint = "write it again, or remove it to read the other files without its rows";
-                Err(Error::file(&input.path, "the file is empty, so its writer did not finish")
-                    .with_hint(hint.to_owned()))
-            }
-            _ => Ok(None),
+        let is_binary = binary_format(&input)?.or(reader).is_some_and(|format| !format.is_text());
+        if is_a_marker || !is_binary {
+            return Ok(None);
         }
+        let hint = "write it again, or remove it to read the other files without its rows";
+        Err(Error::file(&input.path, "the file is empty, so its writer did not finish")
+            .with_hint(hint.to_owned()))
     })
 }
 
@@ -87,65 +86,43 @@ fn read_unpacked(
     context: ReadContext,
 ) -> Result<Arc<dyn FileSource>> {
     let binary = binary_format(&input)?;
-    match (reader, binary) {
-        (Some(Reader::Csv), Some(Reader::Arrow)) => Err(not_csv(&input, "Arrow", "read_arrow")),
-        (Some(Reader::Csv), Some(Reader::Parquet)) => {
-            Err(not_csv(&input, "Parquet", "read_parquet"))
-        }
-        (Some(Reader::Parquet), _) | (None, Some(Reader::Parquet)) => {
-            Ok(Arc::new(ParquetSource::open(&input, options, context)?))
-        }
-        (Some(Reader::Arrow), _) | (None, Some(Reader::Arrow)) => {
-            options.first().map_or(Ok(()), |option| Err(option.unknown("read_arrow", &[])))?;
-            open_arrow(&input, context)
-        }
-        _ => {
-            let (encoding, options) = take_option(options)?;
-            let text = input.decoded(encoding.or(context.encoding))?;
-            let decoding = text.decoding;
-            read_text(text, reader, &options, context).map_err(|error| decoding.explain(error))
-        }
+    refuse_other_format(&input, reader, binary)?;
+    if let Some(format) = reader.or(binary).filter(|format| !format.is_text()) {
+        return open_as(format, input, options, context);
     }
+    let (encoding, options) = take_option(options)?;
+    let text = input.decoded(encoding.or(context.encoding))?;
+    let decoding = text.decoding;
+    let format = match reader {
+        // Whoever gives options may mean to cut the lines as text.
+        Some(format) if format == registry::DEFAULT && options.is_empty() => {
+            refuse_other_format(&text, reader, text_format(&text, reader)?)?;
+            format
+        }
+        Some(format) => format,
+        None => {
+            let by_name = format_by_name(&text.path);
+            text_format(&text, by_name)?.or(by_name).unwrap_or(registry::DEFAULT)
+        }
+    };
+    open_as(format, text, &options, context).map_err(|error| decoding.explain(error))
 }
 
-fn read_text(
+/// The default format would make a table of any bytes, where the others fail by themselves.
+fn refuse_other_format(input: &Input, asked: Option<Reader>, found: Option<Reader>) -> Result<()> {
+    let Some(found) = found.filter(|_| asked == Some(registry::DEFAULT)) else { return Ok(()) };
+    let cause = format!("this is {}, not {}", found.title, registry::DEFAULT.title);
+    Err(Error::file(&input.path, cause).with_hint(format!("use {}", found.functions[0].name())))
+}
+
+fn open_as(
+    format: Reader,
     input: Input,
-    reader: Option<Reader>,
     options: &[Setting],
     context: ReadContext,
 ) -> Result<Arc<dyn FileSource>> {
-    let reader = match (reader, format_extension(&input.path).as_str()) {
-        // Whoever gives options may mean to cut the lines as text.
-        (Some(Reader::Csv), _) if options.is_empty() && is_json(&input, true)? => {
-            return Err(not_csv(&input, "JSON", "read_json"));
-        }
-        (Some(reader), _) => reader,
-        (None, "json" | "jsonl" | "ndjson") => Reader::Json,
-        (None, other) if is_json(&input, matches!(other, "csv" | "tsv"))? => Reader::Json,
-        (None, _) => Reader::Csv,
-    };
-    Ok(match reader {
-        Reader::Csv => Arc::new(CsvSource::open(input, options, context)?),
-        Reader::Json | Reader::JsonLines => {
-            let is_series = reader == Reader::JsonLines;
-            Arc::new(JsonSource::open(input, is_series, options, context.environment)?)
-        }
-        _ => Arc::new(LinesSource::open(input, options)?),
-    })
-}
-
-fn not_csv(input: &Input, format: &str, function: &str) -> Error {
-    Error::file(&input.path, format!("this is {format}, not CSV"))
-        .with_hint(format!("use {function}"))
-}
-
-/// The file form is indexed at its end, so only the stream form can be read as it arrives.
-fn open_arrow(input: &Input, context: ReadContext) -> Result<Arc<dyn FileSource>> {
-    if input.as_file().is_none() && !input.peek(MAGIC_BYTES)?.starts_with(b"ARROW1") {
-        return Ok(Arc::new(ArrowStreamSource::open(input.clone())?));
+    match format.open {
+        Open::EachFile(open) => open(input, options, context),
+        Open::AllFiles(_) => Err(Error::internal("a file of a log is read alone")),
     }
-    Ok(Arc::new(ArrowFileSource::open(
-        input.whole_file(context.temp_dir, context.run)?,
-        &input.path,
-    )?))
 }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use serde::{Deserialize, Serialize};
 
 use super::{GrowingSource, ScanRequest, Series, Unsettled};
 use crate::Result;
@@ -12,8 +11,9 @@ use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
 use crate::pipeline::Pipeline;
 
-/// The path that means standard input, on any system.
+/// The paths that mean standard input and output, on any system.
 pub(crate) const STDIN: &str = "/dev/stdin";
+pub(crate) const STDOUT: &str = "/dev/stdout";
 
 type OpenTable = dyn Fn(Batch, &Environment) -> Result<Arc<dyn TableSource>> + Send + Sync;
 
@@ -30,19 +30,6 @@ pub(crate) struct TableFunction {
 pub(crate) struct Stored {
     /// The whole statement that created it.
     pub sql: Arc<str>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Reader {
-    Csv,
-    Json,
-    /// JSON that is a series of records, even if the first is an array.
-    JsonLines,
-    /// Any text, a row for each line.
-    Lines,
-    Arrow,
-    Parquet,
-    Debezium,
 }
 
 /// What CREATE TABLE said of a column besides its type.

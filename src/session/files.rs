@@ -10,8 +10,8 @@ use crate::Result;
 use crate::exec::{Compiler, WatchedScans};
 use crate::functions::Environment;
 use crate::io::follow::Following;
-use crate::io::{self, Certainty, FileSource, OpenFiles, ReadContext};
-use crate::plan::{Plan, Reader, Setting};
+use crate::io::{self, Certainty, FileSource, OpenFiles, ReadContext, Reader};
+use crate::plan::{Plan, Setting};
 use crate::storage::disk::would_read;
 
 /// One mention of files, such as `read_csv('a.csv', skip => 1)`.
@@ -56,8 +56,6 @@ impl StatementFiles {
             let number = self.list().iter().filter(|file| file.source.growing().is_some()).count();
             let following = Following { number, ..following };
             io::follow::open(paths, reader, &rest, context, following, input)
-        } else if reader == Some(Reader::Debezium) {
-            io::debezium::open(paths, &rest, context, input)
         } else {
             io::open(paths, reader, &rest, context, input)
         };

@@ -17,9 +17,9 @@ use crate::error::Replan;
 use crate::exec::Profile;
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
-use crate::io::{FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles};
+use crate::io::{FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles, Reader, Typing, registry};
 use crate::pipeline::Iter;
-use crate::plan::{Column, Expr, Plan, Reader, Setting, Stored, TableFunction, TableSource};
+use crate::plan::{Column, Expr, Plan, Setting, Stored, TableFunction, TableSource};
 use crate::sql::{BindContext, Files, Names, Relation, Runner};
 use crate::storage::{Storage, existing_files};
 
@@ -140,7 +140,7 @@ impl<'a> Lookup<'a> {
 
 fn takes_types(source: &dyn FileSource) -> bool {
     let is_text = |(name, value): &(&str, String)| {
-        *name == "format" && matches!(value.as_str(), "csv" | "json")
+        *name == "format" && registry::named(value).is_some_and(|it| it.typing != Typing::Stated)
     };
     source.decisions().iter().any(is_text)
 }

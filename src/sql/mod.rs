@@ -5,7 +5,10 @@
 //! anything runs.
 
 mod binder;
+pub(crate) mod listing;
 mod parser;
+#[cfg(test)]
+mod reference;
 mod script;
 
 pub(crate) use binder::{

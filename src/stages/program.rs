@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field};
+use crate::functions::Environment;
 use crate::functions::calendar::zone_named;
-use crate::functions::{Environment, listing};
 use crate::io::Split;
 use crate::pipeline::spill_threshold_for;
 use crate::plan::{Column, Expr, Plan, Series, Setting, SortKey};
+use crate::sql::listing;
 use crate::storage::version::checksum;
 use crate::{Error, ErrorKind, Result};
 

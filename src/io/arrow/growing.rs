@@ -9,7 +9,7 @@ use super::message::{Message, cannot_open, damaged, invalid, is_arrow, not_arrow
 use super::stream::StreamDecoder;
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, Type, same_name};
-use crate::io::growing::{Format, Records, Stretch};
+use crate::io::growing::{GrowingFormat, Records, Stretch};
 use crate::{Error, Result};
 
 pub(in crate::io) struct GrowingArrow(pub Vec<Field>);
@@ -47,7 +47,7 @@ impl GrowingArrow {
     }
 }
 
-impl Format for GrowingArrow {
+impl GrowingFormat for GrowingArrow {
     fn is_text(&self) -> bool {
         false
     }

@@ -6,15 +6,17 @@
 //!
 //! Both are made of `message`s, whose buffers may have `compression`. A `file` is read by its
 //! `index`, a `column` at a time, and a `stream` in order; `source` is the table of either, and
-//! `growing` one that is followed. `writer` and `pieces` write them.
+//! `growing` one that is followed. `writer` and `pieces` write them, and `format` is the
+//! entry in the registry.
 
 mod column;
 mod compression;
 mod file;
+mod format;
 mod growing;
 mod index;
 mod message;
-pub(super) mod pieces;
+mod pieces;
 mod source;
 mod stream;
 #[cfg(test)]
@@ -22,8 +24,6 @@ mod tests;
 pub(super) mod writer;
 
 pub(super) use file::{IpcBatch, IpcFile};
-pub(super) use growing::GrowingArrow;
+pub(super) use format::FORMAT;
 pub(super) use message::children;
-pub(super) use message::is_arrow;
-pub(super) use source::{ArrowFileSource, ArrowStreamSource};
 pub(super) use stream::IpcStream;

@@ -9,8 +9,9 @@ use arrow::datatypes::{Int8Type, Schema};
 use arrow::ipc::CompressionType;
 use arrow::ipc::writer::{DictionaryHandling, FileWriter, IpcWriteOptions, StreamWriter};
 
+use super::message::is_arrow;
 use super::writer::IpcEncoder;
-use super::{IpcFile, IpcStream, is_arrow};
+use super::{IpcFile, IpcStream};
 use crate::data::interchange::tests::samples;
 use crate::data::interchange::{import_array, import_type};
 use crate::data::list_array;

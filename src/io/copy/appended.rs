@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use super::Export;
-use super::options::Output;
 use super::text::{Syntax, TextEncoding, TextFile, TextPiece};
 use crate::data::Batch;
 use crate::io::encoding::Encoding;
+use crate::io::registry::NamedLayout;
 use crate::storage::disk::appended::{Appended, Synced};
 use crate::storage::disk::is_written_in_place;
 use crate::storage::{Storage, Upload};
@@ -39,16 +39,14 @@ impl Out {
 impl Export {
     /// It touches no file yet. It goes on from what is `kept`, and else from the start.
     pub fn appended(self, kept: Option<Synced>) -> Result<AppendedFile> {
-        let refused = match &self.output {
+        let refused = match self.exporter.as_text() {
             _ if self.partitioning.is_some() => "PARTITION_BY",
-            Output::Text(options) if !matches!(options.syntax, Syntax::Json { is_array: true }) => {
-                let encoding = TextEncoding::new(&self.fields, &self.environment, options)
-                    .proofread(&self.fields, options, &self.extension);
+            Some(options) if !matches!(options.syntax, Syntax::Json { is_array: true }) => {
+                let encoding = self.text_encoding(options);
                 return Ok(AppendedFile { export: self, encoding, kept, open: None });
             }
-            Output::Text(_) => "a JSON array",
-            Output::Arrow { .. } => "Arrow",
-            Output::Parquet { .. } => "Parquet",
+            Some(_) => "a JSON array",
+            None => NamedLayout::of_extension(&self.extension).map_or("", |it| it.format.title),
         };
         let hint = "CSV and JSON Lines (.jsonl) can be read while they grow".to_owned();
         Err(Error::unsupported(format!("{refused} in a continuous COPY")).with_hint(hint))

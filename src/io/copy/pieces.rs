@@ -8,7 +8,7 @@ use crate::pipeline::Pipeline;
 
 /// A piece ends when it has exactly `rows`, or with the batch that takes it past `bytes` of memory.
 #[derive(Clone, Copy)]
-pub(super) struct PieceSize {
+pub(in crate::io) struct PieceSize {
     pub rows: usize,
     pub bytes: usize,
 }

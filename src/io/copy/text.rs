@@ -1,11 +1,12 @@
 //! CSV and JSON in pieces. Gzip members and zstd frames may follow one another in a file, so each
-//! piece is compressed by the worker that spelled it.
+//! piece is compressed by the worker that formatted it.
 
 use std::io::{self, Write};
 
 use arrow::array::ArrayRef;
 use flate2::write::GzEncoder;
 
+use super::given::{COMPRESSIONS, Compression, Given, Layout};
 use crate::data::{Batch, Element, Field, Type};
 use crate::functions::Environment;
 use crate::functions::calendar::Format;
@@ -16,24 +17,46 @@ use crate::io::encoding::{Encoding, NewStart};
 use crate::io::json;
 use crate::io::rows::RowLayout;
 use crate::io::text::OutputColumn;
+use crate::plan::Setting;
 use crate::{Error, Result};
 
-pub(super) struct TextOptions {
+pub(in crate::io) struct TextOptions {
     pub syntax: Syntax,
-    pub compression: Option<Compression>,
-    pub date_format: Option<Format>,
-    pub timestamp_format: Option<Format>,
+    compression: Option<Compression>,
+    date_format: Option<Format>,
+    timestamp_format: Option<Format>,
 }
 
-pub(super) enum Syntax {
+pub(in crate::io) enum Syntax {
     Csv(Style),
     Json { is_array: bool },
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Compression {
-    Gzip,
-    Zstd,
+impl TextOptions {
+    pub fn new(syntax: Syntax, layout: Layout, given: &mut Given) -> Result<Self> {
+        let by_name = layout.outer_compression();
+        let choices = [
+            ("auto", by_name),
+            ("none", None),
+            ("uncompressed", None),
+            ("gzip", Some(Compression::Gzip)),
+            ("zstd", Some(Compression::Zstd)),
+        ];
+        let compression = given.read("compression", |option| option.choice(&choices))?;
+        let time_format = |option: &Setting| Format::new(option.text()?);
+        Ok(Self {
+            syntax,
+            compression: compression.unwrap_or(by_name),
+            date_format: given.read("dateformat", time_format)?,
+            timestamp_format: given.read("timestampformat", time_format)?,
+        })
+    }
+
+    /// What compression adds to the name of a file, such as `gz`.
+    pub(super) fn compression_suffix(&self) -> Option<&'static str> {
+        let usual = COMPRESSIONS.iter().find(|(_, kind)| Some(*kind) == self.compression);
+        usual.map(|(suffix, _)| *suffix)
+    }
 }
 
 impl Compression {
@@ -64,7 +87,12 @@ pub(super) struct TextEncoding {
 }
 
 impl TextEncoding {
-    pub fn new(fields: &[Field], environment: &Environment, options: &TextOptions) -> Self {
+    pub fn new(
+        fields: &[Field],
+        environment: &Environment,
+        options: &TextOptions,
+        extension: &str,
+    ) -> Self {
         let mut columns: Vec<_> =
             fields.iter().map(|field| OutputColumn::stored(field, *environment)).collect();
         let mut formatted = Vec::new();
@@ -82,18 +110,14 @@ impl TextEncoding {
             Syntax::Json { is_array: true } => json::writer::array_layout(&columns),
             Syntax::Json { is_array: false } => json::writer::lines_layout(&columns),
         };
-        Self { columns, formatted, layout, proofreader: None, compression: options.compression }
-    }
-
-    /// Has CSV in the usual style checked as it is written, and marked if it would be misread.
-    pub fn proofread(self, fields: &[Field], options: &TextOptions, extension: &str) -> Self {
+        // CSV in the usual style is checked as it is written, and marked if it would be misread.
         let proofreader = match &options.syntax {
-            Syntax::Csv(style) if self.formatted.is_empty() => {
+            Syntax::Csv(style) if formatted.is_empty() => {
                 Proofreader::new(style, fields, extension)
             }
             _ => None,
         };
-        Self { proofreader, ..self }
+        Self { columns, formatted, layout, proofreader, compression: options.compression }
     }
 
     /// The arrays of `batch`, with text in the place of those that have a format.

@@ -15,8 +15,8 @@ use super::sniff::{Layout, sniff};
 use super::source::without_misfits;
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
-use crate::io::growing::{Count, Format, Records, Stretch, fact};
-use crate::io::open::format_extension;
+use crate::io::format::format_extension;
+use crate::io::growing::{Count, GrowingFormat, Records, Stretch, fact};
 use crate::plan::{Setting, Unsettled, UnsettledList};
 use crate::{Error, Result};
 
@@ -236,7 +236,7 @@ impl GrowingCsv {
     }
 }
 
-impl Format for GrowingCsv {
+impl GrowingFormat for GrowingCsv {
     fn fields(&self) -> &[Field] {
         &self.schema.fields
     }

@@ -13,7 +13,7 @@ use super::scan::{
 use super::sniff::{Layout, sniff};
 use crate::data::Type;
 use crate::io::Part;
-use crate::io::open::format_extension;
+use crate::io::format::format_extension;
 use crate::pipeline::{Run, Source, source_of};
 use crate::storage::Input;
 use crate::{Error, Result};

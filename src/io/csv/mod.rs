@@ -4,9 +4,11 @@
 //! leave them open. `scan` cuts the text into chunks of fields, `rows` tells the table's rows from
 //! notes and totals, and `infer` works out the types. `input` makes one pass over a file or a pipe
 //! of all that, and `source` is the table that a query sees. `growing` is one that is followed.
-//! `writer` writes CSV, with the mark of `verbatim` where it would be read otherwise.
+//! `writer` writes CSV as the options of an `export` say, with the mark of `verbatim` where it
+//! would be read otherwise.
 
 mod dialect;
+mod export;
 mod growing;
 mod infer;
 mod input;
@@ -18,6 +20,42 @@ mod source;
 pub(super) mod verbatim;
 pub(super) mod writer;
 
-pub(super) use growing::GrowingCsv;
 pub(super) use infer::{format_of, is_date_out_of_order, type_of_texts};
-pub(super) use source::{CsvSource, share_evidence};
+
+use std::sync::Arc;
+
+use self::growing::GrowingCsv;
+use self::source::{CsvSource, share_evidence};
+use super::format::{FileFormat, Open, ReadFunction, Typing, Write};
+use super::growing::Follow;
+
+pub(super) static FORMAT: FileFormat = FileFormat {
+    functions: &[ReadFunction {
+        form: "read_csv(path, option => value, ...)",
+        aliases: &["read_csv_auto"],
+        doc: "CSV files, with options such as `delim`, `header`, `skip`, `types`, `nullstr` and \
+              `ignore_errors`.",
+        implied: None,
+    }],
+    extensions: &[&["csv"], &["tsv"]],
+    typing: Typing::GuessedInOrder,
+    reconcile: Some(share_evidence),
+    follow: Some(Follow {
+        recognises: |_| false,
+        can_grow: |_, _| true,
+        detect: |sample, options, environment| {
+            Ok(GrowingCsv::detect(sample, options, environment)?.map(|own| Arc::new(own) as _))
+        },
+        restore: |facts, fields, options, environment| {
+            Ok(Arc::new(GrowingCsv::restore(facts, fields, options, environment)?))
+        },
+    }),
+    write: Some(Write { options: export::OPTIONS, exporter: export::exporter }),
+    ..FileFormat::text(
+        "csv",
+        "CSV",
+        Open::EachFile(|input, options, context| {
+            Ok(Arc::new(CsvSource::open(input, options, context)?))
+        }),
+    )
+};

@@ -210,12 +210,15 @@ impl CsvSource {
 
 /// Has the CSV files among `sources` read each column as one file with all their rows would. So one
 /// file settles day against month for the others. Only those with the same delimiter have a say.
-pub(in crate::io) fn share_evidence<'a>(
-    sources: impl Iterator<Item = &'a mut Arc<dyn FileSource>>,
-) {
+pub(super) fn share_evidence(
+    sources: &mut dyn Iterator<Item = &mut Arc<dyn FileSource>>,
+) -> Result<()> {
     let as_csv =
         |source: &Arc<dyn FileSource>| (&**source as &dyn Any).downcast_ref::<CsvSource>().cloned();
     let mut files: Vec<_> = sources.filter_map(|source| Some((as_csv(source)?, source))).collect();
+    if files.len() < 2 {
+        return Ok(());
+    }
     let key = |file: &CsvSource, column: usize| {
         let delimiter = file.opened.input.layout.shape.dialect.separator.byte();
         (delimiter, file.fields()[column].name.to_ascii_lowercase())
@@ -233,6 +236,7 @@ pub(in crate::io) fn share_evidence<'a>(
         };
         **source = file.with_schema(file.schema.sharing(shared));
     }
+    Ok(())
 }
 
 impl FileSource for CsvSource {

@@ -15,7 +15,8 @@ pub(super) use self::events::EVENT_TYPES;
 use self::events::{EventReader, Events};
 pub(super) use self::rows::KeyedRows;
 use super::cutter::{Cutter, PIECE_BYTES, RECORD_BYTES};
-use super::growing::{Count, Format, Records, Stretch, fact};
+use super::format::{FileFormat, Open, ReadFunction};
+use super::growing::{Count, Follow, GrowingFormat, Records, Stretch, fact};
 use super::json::{GrowingJson, JsonSample};
 use super::lines::line_rule;
 use super::{FileSource, ReadContext, UsedColumns};
@@ -25,6 +26,26 @@ use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, Setting, SettingValue, TableSource};
 use crate::storage::{Input, list};
 use crate::{Error, Result};
+
+pub(super) static FORMAT: FileFormat = FileFormat {
+    functions: &[ReadFunction {
+        form: "read_debezium(path, key => [name, ...])",
+        aliases: &[],
+        doc: "The table that a Debezium change log describes.",
+        implied: None,
+    }],
+    follow: Some(Follow {
+        recognises: |_| false,
+        can_grow: |_, _| true,
+        detect: |sample, options, environment| {
+            Ok(ChangeLog::detect(sample, options, environment)?.map(|own| Arc::new(own) as _))
+        },
+        restore: |facts, fields, options, environment| {
+            Ok(Arc::new(ChangeLog::restore(facts, fields, options, environment)?))
+        },
+    }),
+    ..FileFormat::text("debezium", "a change log", Open::AllFiles(open))
+};
 
 const OPTIONS: &[&str] = &["columns", "follow", "key", "types"];
 
@@ -148,7 +169,7 @@ impl ChangeLog {
     }
 }
 
-impl Format for ChangeLog {
+impl GrowingFormat for ChangeLog {
     fn fields(&self) -> &[Field] {
         self.json.fields()
     }
@@ -195,11 +216,11 @@ struct FinalState {
 }
 
 /// Reads all of the log now, since any event may change any row. `input` opens one of its files.
-pub(crate) fn open(
+fn open(
     paths: &[String],
     options: &[Setting],
     context: ReadContext,
-    input: impl Fn(&str) -> Result<Input>,
+    input: &dyn Fn(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
     let mut survey = Survey::new(options)?;
     let mut rows = KeyedRows::default();

@@ -8,7 +8,7 @@ use super::reading::Reading;
 use super::text::Decoded;
 use crate::data::Batch;
 use crate::io::cutter::PIECE_BYTES;
-use crate::io::growing::{Format, Records, Stretch};
+use crate::io::growing::{GrowingFormat, Records, Stretch};
 use crate::storage::decoding::{Decoding, MARK_BYTES};
 use crate::{Error, Result};
 
@@ -52,7 +52,7 @@ impl Ready {
 }
 
 pub(super) struct Decoder {
-    format: Arc<dyn Format>,
+    format: Arc<dyn GrowingFormat>,
     /// The one that was given, and then that of this file.
     encoding: Option<&'static Encoding>,
     /// `None` until the start of the file has been understood.

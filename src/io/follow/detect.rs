@@ -1,5 +1,6 @@
 //! Works out the format of a followed input from what it has so far, or from a checkpoint.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,61 +9,29 @@ use super::packing::Packing;
 use super::text::Decoded;
 use super::whole::WholeFiles;
 use crate::data::Field;
-use crate::io::arrow::{GrowingArrow, is_arrow};
-use crate::io::csv::GrowingCsv;
 use crate::io::debezium::ChangeLog;
-use crate::io::growing::{Format, Stretch};
-use crate::io::json::GrowingJson;
-use crate::io::lines::GrowingLines;
-use crate::io::open::format_extension;
-use crate::io::{ReadContext, read};
-use crate::plan::{Reader, Setting};
+use crate::io::growing::{Growing, GrowingFormat, Stretch};
+use crate::io::open::format_by_name;
+use crate::io::{ReadContext, Reader, read, registry};
+use crate::plan::Setting;
 use crate::storage::Input;
 use crate::storage::decoding::Decoding;
 use crate::{Error, Result};
 
-/// A checkpoint keeps these names.
-const CSV: &str = "csv";
-const JSON: &str = "json";
-const LINES: &str = "lines";
-const ARROW: &str = "arrow";
-const DEBEZIUM: &str = "debezium";
+/// What a checkpoint has in the place of a format's name, for files that are read whole.
 pub(super) const WHOLE: &str = "whole";
 
 pub(super) struct Detected {
     pub kind: &'static str,
-    pub format: Arc<dyn Format>,
+    pub format: Growing,
     /// The same format, if it is one.
     pub change_log: Option<Arc<ChangeLog>>,
 }
 
-fn kind_of(sample: &Stretch, reader: Option<Reader>) -> Option<&'static str> {
-    let head = sample.bytes;
-    let extension = format_extension(sample.path);
-    let first = head[Decoding::of(head, None).mark_bytes..].trim_ascii_start().first();
-    Some(match (reader, extension.as_str()) {
-        (Some(Reader::Debezium), _) => DEBEZIUM,
-        _ if Packing::of(head) != Packing::Plain => WHOLE,
-        (Some(Reader::Lines), _) => LINES,
-        (Some(Reader::Parquet), _) | (None, "parquet" | "parq") => first.map(|_| WHOLE)?,
-        (Some(Reader::Arrow), _) | (None, "arrow" | "arrows" | "feather" | "ipc") => ARROW,
-        (None, _) if is_arrow(head) => ARROW,
-        (Some(Reader::Json), _) | (None, "json") if first == Some(&b'[') => WHOLE,
-        (Some(Reader::Json | Reader::JsonLines), _) | (None, "json" | "jsonl" | "ndjson") => JSON,
-        (Some(Reader::Csv), _) | (None, "csv" | "tsv") => CSV,
-        (None, _) if *first? == b'{' => JSON,
-        (None, _) => CSV,
-    })
-}
-
 impl Detected {
-    fn of(kind: &'static str, format: impl Format + 'static) -> Self {
-        Self { kind, format: Arc::new(format), change_log: None }
-    }
-
-    fn of_log(log: ChangeLog) -> Self {
-        let log = Arc::new(log);
-        Self { kind: DEBEZIUM, format: log.clone(), change_log: Some(log) }
+    fn of(kind: &'static str, format: Growing) -> Self {
+        let change_log = (format.clone() as Arc<dyn Any + Send + Sync>).downcast().ok();
+        Self { kind, format, change_log }
     }
 
     /// `None` if the `sample` of a file, or of a pipe, is too short to tell.
@@ -73,36 +42,33 @@ impl Detected {
         options: &[Setting],
         context: ReadContext,
     ) -> Result<Option<Self>> {
-        let environment = context.environment;
-        let kind = kind_of(sample, reader);
-        let decoding = match kind {
-            Some(CSV | JSON | DEBEZIUM) => Decoding::of(sample.bytes, context.encoding),
-            _ => Decoding::none(),
-        };
-        let decoded = Decoded::new(sample, decoding)?;
-        let sample = &decoded.stretch();
-        Ok(match kind {
-            None => None,
-            Some(CSV) => {
-                GrowingCsv::detect(sample, options, environment)?.map(|own| Self::of(CSV, own))
-            }
-            Some(JSON) => {
-                GrowingJson::detect(sample, options, environment)?.map(|own| Self::of(JSON, own))
-            }
-            Some(LINES) => Some(Self::of(LINES, GrowingLines::new(options)?)),
-            Some(ARROW) => {
-                options.first().map_or(Ok(()), |option| Err(option.unknown("read_arrow", &[])))?;
-                GrowingArrow::detect(sample)?.map(|own| Self::of(ARROW, own))
-            }
-            Some(DEBEZIUM) => ChangeLog::detect(sample, options, environment)?.map(Self::of_log),
-            Some(_) if is_a_pipe => Arc::new(WholeFiles(Vec::new())).begin(sample).map(|_| None)?,
-            Some(_) => {
-                let source =
-                    read(Input::open(context.storage, sample.path)?, reader, options, context)?;
-                let source = source.with_true_types(context.run)?;
-                Some(Self::of(WHOLE, WholeFiles(source.fields().to_vec())))
-            }
-        })
+        let head = sample.bytes;
+        let text = head[Decoding::of(head, None).mark_bytes..].trim_ascii_start();
+        let recognises =
+            |format: &Reader| format.follow.as_ref().is_some_and(|it| (it.recognises)(text));
+        let named = reader.or(format_by_name(sample.path));
+        let format = named.or(registry::all().find(recognises)).unwrap_or(registry::DEFAULT);
+        let is_plain = Packing::of(head) == Packing::Plain || !format.is_read_by_file();
+        let follow = format.follow.as_ref().filter(|it| is_plain && (it.can_grow)(text, options));
+        if text.is_empty() && (named.is_none() || follow.is_none()) {
+            return Ok(None);
+        }
+        if let Some(follow) = follow {
+            let decoding = if format.is_text() {
+                Decoding::of(head, context.encoding)
+            } else {
+                Decoding::none()
+            };
+            let decoded = Decoded::new(sample, decoding)?;
+            let detected = (follow.detect)(&decoded.stretch(), options, context.environment)?;
+            return Ok(detected.map(|growing| Self::of(format.name, growing)));
+        }
+        if is_a_pipe {
+            return Arc::new(WholeFiles(Vec::new())).begin(sample).map(|_| None);
+        }
+        let source = read(Input::open(context.storage, sample.path)?, reader, options, context)?;
+        let fields = source.with_true_types(context.run)?.fields().to_vec();
+        Ok(Some(Self::of(WHOLE, Arc::new(WholeFiles(fields)))))
     }
 
     pub fn restore(
@@ -112,20 +78,13 @@ impl Detected {
         options: &[Setting],
         context: ReadContext,
     ) -> Result<Self> {
-        let environment = context.environment;
-        Ok(match kind {
-            CSV => Self::of(CSV, GrowingCsv::restore(facts, fields, options, environment)?),
-            JSON => Self::of(JSON, GrowingJson::restore(facts, fields, options, environment)?),
-            LINES => Self::of(LINES, GrowingLines::new(options)?),
-            ARROW => Self::of(ARROW, GrowingArrow(fields)),
-            DEBEZIUM => Self::of_log(ChangeLog::restore(facts, fields, options, environment)?),
-            WHOLE => Self::of(WHOLE, WholeFiles(fields)),
-            other => {
-                return Err(Error::file(
-                    "the checkpoint",
-                    format!("it has the unknown format `{other}`"),
-                ));
-            }
-        })
+        if kind == WHOLE {
+            return Ok(Self::of(WHOLE, Arc::new(WholeFiles(fields))));
+        }
+        let unknown =
+            || Error::file("the checkpoint", format!("it has the unknown format `{kind}`"));
+        let format = registry::named(kind).ok_or_else(unknown)?;
+        let restore = format.follow.as_ref().ok_or_else(unknown)?.restore;
+        Ok(Self::of(format.name, restore(facts, fields, options, context.environment)?))
     }
 }

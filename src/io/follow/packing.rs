@@ -1,6 +1,6 @@
 //! Whether a file can be read while it grows, as far as its first bytes tell.
 
-use crate::io::parquet::is_parquet;
+use crate::io::registry;
 use crate::storage::Object;
 use crate::storage::archive::{self, is_archive};
 use crate::storage::decoding::Decoding;
@@ -22,7 +22,8 @@ impl Packing {
     pub fn of(head: &[u8]) -> Self {
         match () {
             () if is_archive(head) => Self::Compressed,
-            () if is_parquet(head)
+            () if registry::all()
+                .any(|format| format.follow.is_none() && format.has_magic(head))
                 || head.starts_with(b"ARROW1")
                 || !Decoding::of(head, None).is_utf8() =>
             {

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 
 use crate::functions::Environment;
-use crate::io::ReadContext;
-use crate::io::growing::{Count, Format};
+use crate::io::growing::{Count, GrowingFormat};
+use crate::io::{ReadContext, Reader};
 use crate::pipeline::Run;
-use crate::plan::{Reader, Setting};
+use crate::plan::Setting;
 use crate::storage::Storage;
 
 /// What a feed needs to read a file.
@@ -18,7 +18,7 @@ pub(super) struct Reading {
     pub paths: Arc<[String]>,
     pub reader: Option<Reader>,
     pub options: Arc<[Setting]>,
-    pub format: Arc<dyn Format>,
+    pub format: Arc<dyn GrowingFormat>,
     pub is_whole: bool,
     pub columns: Vec<usize>,
     pub once: bool,

@@ -6,11 +6,11 @@ use std::time::Duration;
 use super::detect::Detected;
 use super::packing::Packing;
 use super::whole;
-use crate::io::ReadContext;
 use crate::io::cutter::RECORD_BYTES;
 use crate::io::growing::Stretch;
 use crate::io::set::check_listed;
-use crate::plan::{Reader, Setting};
+use crate::io::{ReadContext, Reader};
+use crate::plan::Setting;
 use crate::storage::{Pipe, list_now};
 use crate::{Error, Result};
 

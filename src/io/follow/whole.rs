@@ -12,11 +12,11 @@ use super::reading::Reading;
 use crate::data::{Batch, Field, Type, same_name};
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::common_type;
-use crate::io::growing::{Format, Records, Stretch};
+use crate::io::growing::{GrowingFormat, Records, Stretch};
 use crate::io::set::rounded_integer;
 use crate::io::{ReadContext, read};
 use crate::pipeline::{Iter, Run};
-use crate::plan::{Reader, ScanRequest};
+use crate::plan::ScanRequest;
 use crate::storage::Input;
 use crate::{Error, Result};
 
@@ -24,7 +24,7 @@ const BATCH_ROWS: usize = 8192;
 
 pub(super) struct WholeFiles(pub Vec<Field>);
 
-impl Format for WholeFiles {
+impl GrowingFormat for WholeFiles {
     fn fields(&self) -> &[Field] {
         &self.0
     }
@@ -43,7 +43,7 @@ pub(super) type Rows = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 pub(super) fn rows(path: &str, packing: Packing, reading: &Reading, run: &Run) -> Result<Rows> {
     match packing {
         Packing::Compressed if !reading.is_whole => decoded(path, reading, run),
-        _ if reading.reader == Some(Reader::Debezium) => {
+        _ if reading.reader.is_some_and(|format| !format.is_read_by_file()) => {
             Err(Error::types("a change log must be JSON Lines in UTF-8").within(path))
         }
         _ => Ok(Box::new(matched_by_name(path, reading, run)?)),

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
 use crate::io::cutter::{Piece, Place};
-use crate::io::growing::{Count, Format, Records, Stretch, fact};
+use crate::io::growing::{Count, GrowingFormat, Records, Stretch, fact};
 use crate::plan::Setting;
 
 pub(in crate::io) struct GrowingJson {
@@ -50,11 +50,11 @@ fn chunk_of(text: &Stretch, options: &Options) -> Result<Chunk> {
 
 impl JsonSample {
     pub fn new(options: &[Setting]) -> Result<Self> {
-        Ok(Self { options: Options::new(options, None)?, shape: Shape::default(), has_rows: false })
+        Ok(Self { options: Options::new(options)?, shape: Shape::default(), has_rows: false })
     }
 
     pub fn with_options(self, options: &[Setting]) -> Result<Self> {
-        Ok(Self { options: Options::new(options, None)?, ..self })
+        Ok(Self { options: Options::new(options)?, ..self })
     }
 
     pub fn observe(&mut self, text: &Stretch) -> Result<()> {
@@ -120,7 +120,7 @@ impl GrowingJson {
     ) -> Result<Self> {
         let (keys, has_records): (Vec<String>, _) =
             (fact(facts, "keys")?, fact(facts, "has_records")?);
-        Ok(Self::new(fields, &keys, has_records, Options::new(options, None)?, environment))
+        Ok(Self::new(fields, &keys, has_records, Options::new(options)?, environment))
     }
 
     /// These `columns` of the whole lines of `text`.
@@ -152,7 +152,7 @@ impl GrowingJson {
     }
 }
 
-impl Format for GrowingJson {
+impl GrowingFormat for GrowingJson {
     fn fields(&self) -> &[Field] {
         &self.schemas[0].fields
     }

@@ -33,9 +33,9 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub fn new(given: &[Setting], layout: Option<Layout>) -> Result<Self> {
+    pub fn new(given: &[Setting]) -> Result<Self> {
         let mut options = Self {
-            layout,
+            layout: None,
             has_records: None,
             types: Vec::new(),
             names_all: false,

@@ -8,13 +8,15 @@
 //! A `file` is opened by its `footer`, whose `nesting` is checked and whose `leaves` get a
 //! `schema`. The `source` has `prune` choose rows by the `zones` of statistics, and reads each
 //! `row_group` with `flat` or `column_groups`, under a `guard`. `int96` and `rebase` are for
-//! Spark's timestamps, and `float_order` for the `writer`.
+//! Spark's timestamps, and `float_order` for the `writer`. `format` is the entry in the registry,
+//! and `options` are those of the reader.
 
 mod column_groups;
 mod file;
 mod flat;
 mod float_order;
 mod footer;
+mod format;
 mod guard;
 mod int96;
 mod leaves;
@@ -25,9 +27,8 @@ mod rebase;
 mod row_group;
 mod schema;
 mod source;
-pub(super) mod writer;
+mod writer;
 mod zones;
 
-pub(super) use file::is_parquet;
+pub(super) use format::FORMAT;
 pub use guard::is_panic_handled;
-pub(super) use source::ParquetSource;

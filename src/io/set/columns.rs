@@ -14,9 +14,8 @@ use crate::data::{Field, MAX_COLUMNS, Type, same_name, sql_identifier};
 use crate::error::quoted;
 use crate::functions::Environment;
 use crate::functions::coercion::{common_type_or, without_rounding};
-use crate::io::FileSource;
-use crate::io::csv::{share_evidence, type_of_texts};
-use crate::io::json::share_columns;
+use crate::io::csv::type_of_texts;
+use crate::io::{FileSource, registry};
 use crate::plan::Unsettled;
 use crate::{Error, Result};
 
@@ -62,9 +61,8 @@ impl FileSet {
             .into_iter()
             .map(|(path, source)| Member { path, source, supplies: Vec::new() })
             .collect();
-        share_columns(members.iter_mut().map(|member| &mut member.source))?;
-        if members.len() > 1 {
-            share_evidence(members.iter_mut().map(|member| &mut member.source));
+        for reconcile in registry::all().filter_map(|format| format.reconcile) {
+            reconcile(&mut members.iter_mut().map(|member| &mut member.source))?;
         }
         let mut columns = Columns::default();
         let mut first_width = None;

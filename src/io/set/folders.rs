@@ -6,7 +6,7 @@ use std::path::Path;
 use foldhash::HashSet;
 
 use crate::functions::percent;
-use crate::io::open::format_extension;
+use crate::io::format::format_extension;
 use crate::storage::{FileKind, Storage};
 use crate::{Error, Result};
 

@@ -22,10 +22,12 @@ use self::options::Options;
 pub(super) use self::options::filename_option;
 pub(super) use self::scan::rounded_integer;
 pub(crate) use self::split::Split;
+use super::format::Open;
 use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
-use crate::plan::{Reader, Setting, SettingValue, UnsettledList};
+use crate::io::Reader;
+use crate::plan::{Setting, SettingValue, UnsettledList};
 use crate::storage::{Input, Storage, is_several, list};
 use crate::{Error, Result};
 
@@ -68,8 +70,11 @@ pub(crate) fn open(
     reader: Option<Reader>,
     options: &[Setting],
     context: ReadContext,
-    input: impl FnOnce(&str) -> Result<Input>,
+    input: impl Fn(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
+    if let Some(Open::AllFiles(open)) = reader.map(|format| &format.open) {
+        return open(paths, options, context, &input);
+    }
     let (own, rest) = Options::split(options)?;
     let members = match paths {
         [path] if !is_several(context.storage, path) => {

@@ -9,9 +9,9 @@ use encoding_rs::Encoding;
 use super::split::Cuts;
 use super::{FileSet, Member, Supply};
 use crate::Result;
-use crate::io::{Certainty, FileSource, GuessedTypes, Settled, UsedColumns};
+use crate::io::{Certainty, FileSource, GuessedTypes, Reader, Settled, UsedColumns};
 use crate::pipeline::Run;
-use crate::plan::{Drained, Reader, ScanRequest, Setting, TableSource};
+use crate::plan::{Drained, ScanRequest, Setting, TableSource};
 use crate::storage::Storage;
 
 /// One call of a reader. Every mention with the same options shares it.

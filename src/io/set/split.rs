@@ -17,9 +17,9 @@ use super::opened::{Needed, OpenFiles, Unsure};
 use super::{FileSet, Member, Options, Supply};
 use crate::data::Field;
 use crate::io::{
-    FileSource, GuessedTypes, Part, ReadContext, Splittable, Survey, UsedColumns, read,
+    FileSource, GuessedTypes, Part, ReadContext, Splittable, Survey, UsedColumns, read, registry,
 };
-use crate::plan::{Reader, ScanRequest, Setting};
+use crate::plan::{ScanRequest, Setting};
 use crate::storage::decoding::encoding_named;
 use crate::storage::version::Difference;
 use crate::storage::{FileKind, Input, Storage, Version};
@@ -43,7 +43,8 @@ pub(crate) struct Split {
     path: String,
     place: PathBuf,
     version: Version,
-    reader: Option<Reader>,
+    /// The name of the format, if the call gives one.
+    reader: Option<String>,
     options: Vec<Setting>,
     /// The name of the session's.
     encoding: Option<String>,
@@ -102,7 +103,7 @@ impl OpenFiles {
                 path: path.clone(),
                 place: std::path::absolute(path).map_err(|cause| Error::file(path, cause))?,
                 version: *version,
-                reader: self.reader,
+                reader: self.reader.map(|format| format.name.to_owned()),
                 options: options.clone(),
                 encoding: self.encoding.map(|encoding| encoding.name().to_owned()),
                 types: source.as_splittable().map_or(Ok(Vec::new()), Splittable::saved_types)?,
@@ -213,7 +214,8 @@ impl Split {
         input.path.clone_from(&self.path);
         let encoding = self.encoding.as_deref().and_then(encoding_named);
         let context = ReadContext { encoding, ..context };
-        let source = read(input, self.reader, &self.options, context)?;
+        let reader = self.reader.as_deref().and_then(registry::named);
+        let source = read(input, reader, &self.options, context)?;
         source.as_splittable().map_or(Ok(source.clone()), |it| it.confined(&self.types, part))
     }
 

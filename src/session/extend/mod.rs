@@ -27,12 +27,13 @@ pub use self::scalar::ScalarFunction;
 use super::Session;
 use crate::catalog::Entry;
 use crate::data::{Batch, same_name};
+use crate::functions::Environment;
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::typed::Arguments;
-use crate::functions::{Environment, listing};
 use crate::pipeline::aggregate::Operation;
 use crate::pipeline::{Cause, catching_panics};
 use crate::plan::{TableFunction, TableSource};
+use crate::sql::listing;
 use crate::{Error, Result};
 
 /// A function takes the place of an earlier one of yours, but never of one of the engine's.

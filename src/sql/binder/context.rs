@@ -6,7 +6,8 @@ use crate::Result;
 use crate::data::{Batch, Field, Type};
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
-use crate::plan::{Column, Expr, Plan, Reader, Setting, Stored, TableFunction, TableSource};
+use crate::io::Reader;
+use crate::plan::{Column, Expr, Plan, Setting, Stored, TableFunction, TableSource};
 
 #[derive(Clone, Copy)]
 pub(crate) struct BindContext<'a> {

@@ -4,9 +4,9 @@ use super::fragment::Fragment;
 use super::{Cutter, Query, Sizes};
 use crate::data::Batch;
 use crate::exec::Compiler;
-use crate::io::{OpenFiles, Split, follow};
+use crate::io::{OpenFiles, Reader, Split, follow};
 use crate::optimizer::Estimator;
-use crate::plan::{Plan, Portable, Reader, Scan, Setting};
+use crate::plan::{Plan, Portable, Scan, Setting};
 use crate::stages::program::Piece;
 use crate::storage::Storage;
 use crate::{Error, Result};
@@ -24,9 +24,9 @@ pub(crate) fn check_reader(
     options: &[Setting],
 ) -> Result<()> {
     let what = match reader {
-        _ if follow::is_asked_for(options)?.0 => "a continuous query",
-        Some(Reader::Debezium) => "`read_debezium`",
-        _ if storage.is_restricted() => "reading files under a policy",
+        _ if follow::is_asked_for(options)?.0 => "a continuous query".to_owned(),
+        Some(format) if !format.is_read_by_file() => format!("`{}`", format.functions[0].name()),
+        _ if storage.is_restricted() => "reading files under a policy".to_owned(),
         _ => return Ok(()),
     };
     Err(Error::unsupported(format!("{what} on a cluster")))

@@ -72,14 +72,13 @@ pub(in crate::io) struct JsonSource {
 
 /// Gives those of `sources` that are JSON the columns that their records would have in one file.
 /// Types alone could not be widened so well: they do not tell an empty list from a mixed one.
-pub(in crate::io) fn share_columns<'a>(
-    sources: impl Iterator<Item = &'a mut Arc<dyn FileSource>>,
+pub(super) fn share_columns(
+    sources: &mut dyn Iterator<Item = &mut Arc<dyn FileSource>>,
 ) -> Result<()> {
-    let with_json = |source: &'a mut Arc<dyn FileSource>| {
-        let json = (source.clone() as Arc<dyn Any + Send + Sync>).downcast::<JsonSource>().ok()?;
-        Some((source, json))
+    let as_json = |source: &Arc<dyn FileSource>| {
+        (source.clone() as Arc<dyn Any + Send + Sync>).downcast::<JsonSource>().ok()
     };
-    let members: Vec<_> = sources.filter_map(with_json).collect();
+    let members = Vec::from_iter(sources.filter_map(|it| as_json(it).map(|json| (it, json))));
     let Some((_, first)) = members.first() else { return Ok(()) };
     let mut shape = Shape::default();
     let mut knows_the_others = true;
@@ -104,14 +103,8 @@ impl Shared {
 }
 
 impl JsonSource {
-    /// With `is_series`, an array at the start is a record and not a list of them.
-    pub fn open(
-        input: Input,
-        is_series: bool,
-        options: &[Setting],
-        environment: Environment,
-    ) -> Result<Self> {
-        let options = Options::new(options, is_series.then_some(Layout::Series))?;
+    pub fn open(input: Input, options: &[Setting], environment: Environment) -> Result<Self> {
+        let options = Options::new(options)?;
         let path = input.path.clone();
         let layout = options.layout.map_or_else(|| Layout::of(&input), Ok)?;
         let rule = layout.rule(options.longest_record);

@@ -11,7 +11,6 @@ use super::typing::{cast, sharing};
 use super::unnest::unnest;
 use crate::data::{Comparison, Type, same_name};
 use crate::functions::cast::OnFailure;
-use crate::functions::listing;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
@@ -19,6 +18,7 @@ use crate::sql::binder::statement::macros::Expanded;
 use crate::sql::binder::{
     Binder, counted, dialect_hints, parts, place, place_of, refuse, refuse_syntax,
 };
+use crate::sql::listing;
 use crate::sql::parser::lambda_kind;
 use crate::{Error, Result, Span};
 

@@ -5,13 +5,13 @@ use foldhash::HashMap;
 use crate::Result;
 use crate::data::Type;
 use crate::functions::cast::OnFailure;
-use crate::functions::listing::{Entry, entries};
 use crate::plan::{Column, ColumnId, ColumnRules, Computed, Expr, Plan};
 use crate::sql::binder::expr::literal::text;
 use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::select::Item;
 use crate::sql::binder::select::grouping::GroupBy;
 use crate::sql::binder::{Binder, BoundQuery};
+use crate::sql::listing::{Entry, entries};
 
 const DESCRIPTION: [&str; 6] = ["column_name", "column_type", "null", "key", "default", "extra"];
 

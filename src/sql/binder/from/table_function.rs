@@ -6,37 +6,55 @@ use sqlparser::ast::{self, BinaryOperator, FunctionArg, FunctionArgExpr};
 
 use super::describe::{functions, text_table};
 use super::stem;
-use super::time_window::TIME_WINDOWS;
 use crate::data::{Type, same_name};
-use crate::functions::listing;
-use crate::plan::{Column, Expr, FlatMap, Plan, Reader, STDIN, Series, Setting, SettingValue};
+use crate::io::{Reader, registry};
+use crate::plan::{Column, Expr, FlatMap, Plan, STDIN, Series, Setting, SettingValue};
 use crate::sql::binder::expr::unnest::unnest;
 use crate::sql::binder::select::lift::{forbid, lift_subqueries};
 use crate::sql::binder::statement::macros::Expanded;
 use crate::sql::binder::{Binder, BoundQuery, dialect_hints, place, place_of, refuse_syntax};
+use crate::sql::listing;
 use crate::sql::parser::{
     COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark,
 };
 use crate::text::expand_home;
 use crate::{Error, Result};
 
-const READERS: &[(&str, Option<Reader>)] = &[
-    ("read_csv", Some(Reader::Csv)),
-    ("read_csv_auto", Some(Reader::Csv)),
-    ("read_json", Some(Reader::Json)),
-    ("read_json_auto", Some(Reader::Json)),
-    ("read_ndjson", Some(Reader::JsonLines)),
-    ("read_ndjson_auto", Some(Reader::JsonLines)),
-    ("read_lines", Some(Reader::Lines)),
-    ("read_arrow", Some(Reader::Arrow)),
-    ("read_parquet", Some(Reader::Parquet)),
-    ("parquet_scan", Some(Reader::Parquet)),
-    ("read_debezium", Some(Reader::Debezium)),
-    ("follow", None),
-    (READ_FILE, None),
+/// The functions of time windows, each with what follows its table and its time.
+const TIME_WINDOWS: &[(&str, &[&str])] = &[
+    ("tumble", &["size"]),
+    ("hop", &["slide", "size"]),
+    ("session", &["gap"]),
+    ("watermark", &[]),
 ];
 
 pub(in crate::sql::binder) const EXPANDERS: &[&str] = &["unnest", "range", "generate_series"];
+
+/// What the name of a reader says, before its arguments.
+#[derive(Default)]
+pub(in crate::sql::binder) struct Reading {
+    reader: Option<Reader>,
+    implied: Option<Setting>,
+}
+
+impl Reading {
+    fn of_function(name: &str) -> Option<Self> {
+        let setting = |name: &str, value| Setting { name: name.to_owned(), value, span: None };
+        match name {
+            READ_FILE => Some(Self::default()),
+            "follow" => Some(Self {
+                reader: None,
+                implied: Some(setting(name, SettingValue::Boolean(true))),
+            }),
+            _ => {
+                let (function, format) = registry::function_named(name)?;
+                let text =
+                    |(name, value): (_, &str)| setting(name, SettingValue::Text(value.into()));
+                Some(Self { reader: Some(format), implied: function.implied.map(text) })
+            }
+        }
+    }
+}
 
 /// The name, if there is one, and the value of an argument.
 pub(in crate::sql::binder) fn split(
@@ -109,11 +127,11 @@ impl Binder<'_> {
                 name,
             ));
         }
-        if let Some((_, reader)) = READERS.iter().find(|(known, _)| *known == name) {
+        if let Some(reading) = Reading::of_function(&name) {
             if with_ordinality {
                 return Err(Error::unsupported("WITH ORDINALITY after a reader").at(span));
             }
-            return self.read(*reader, args, name == "follow").map_err(|error| error.at(span));
+            return self.read(reading, args).map_err(|error| error.at(span));
         }
         if let Some(function) = self.context.names.table_function_named(&name) {
             if with_ordinality {
@@ -221,13 +239,11 @@ impl Binder<'_> {
 
     pub(in crate::sql::binder) fn read(
         &mut self,
-        reader: Option<Reader>,
+        Reading { reader, implied }: Reading,
         args: &[FunctionArg],
-        follows: bool,
     ) -> Result<(BoundQuery, String)> {
-        let (paths, mut options) = self.paths_and_options(args)?;
-        let value = SettingValue::Boolean(true);
-        options.extend(follows.then(|| Setting { name: "follow".to_owned(), value, span: None }));
+        let (paths, given) = self.paths_and_options(args)?;
+        let options = Vec::from_iter(implied.into_iter().chain(given));
         let name = if paths.len() > 1 { format!("{}, …", paths[0]) } else { paths[0].clone() };
         Ok((self.scan(&name, self.context.files.open(&paths, reader, &options)?), stem(&paths[0])))
     }

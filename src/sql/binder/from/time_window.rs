@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, FunctionArg};
 
-use super::table_function::split;
+use super::table_function::{Reading, split};
 use crate::data::{Interval, Type, same_name};
 use crate::functions::calendar::hopping::{Hopping, span};
 use crate::functions::cast::OnFailure;
@@ -13,14 +13,6 @@ use crate::sql::binder::select::lift::{forbid, has_subquery};
 use crate::sql::binder::select::select_list::call_of;
 use crate::sql::binder::{Binder, BoundQuery, place, place_of, refuse_syntax, simple_name};
 use crate::{Error, Result};
-
-/// Each with what follows its table and its time.
-pub(in crate::sql::binder) const TIME_WINDOWS: &[(&str, &[&str])] = &[
-    ("tumble", &["size"]),
-    ("hop", &["slide", "size"]),
-    ("session", &["gap"]),
-    ("watermark", &[]),
-];
 
 const EDGES: [&str; 2] = ["window_start", "window_end"];
 
@@ -106,9 +98,8 @@ impl Binder<'_> {
                 self.table_function(name, args, false)
             }
             path => self.read(
-                None,
+                Reading::default(),
                 &[FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(path.clone()))],
-                false,
             ),
         };
         table.map_err(|error| error.at(place(written)))

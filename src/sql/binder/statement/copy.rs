@@ -3,7 +3,9 @@
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgOperator, FunctionArguments};
 
 use crate::data::{same_name, sql_string};
-use crate::plan::{Column, FileFormat, Setting, SettingValue};
+use crate::io::Typing;
+use crate::io::registry::{self, NamedLayout};
+use crate::plan::{Column, Setting, SettingValue};
 use crate::sql::binder::scope::Scope;
 use crate::sql::binder::{Binder, BoundQuery, Command, place, place_of, refuse_syntax};
 use crate::sql::parser::parse_expr;
@@ -27,31 +29,25 @@ impl Binder<'_> {
     /// The rows that `COPY … FROM` inserts. The carried query has the columns that they fill.
     pub(in crate::sql::binder) fn copy_from(&mut self, args: &[FunctionArg]) -> Result<BoundQuery> {
         let Carried { rows: table, path, options } = self.carried(args)?;
-        let mut format = FileFormat::of_path(&path);
+        let mut format = NamedLayout::of_path(&path);
         let mut reader_args = vec![args[1].clone()];
         for (option, written) in options {
             match (option.name.as_str(), written) {
-                ("format", _) => format = Some(FileFormat::of_setting(&option)?),
+                ("format", _) => format = Some(NamedLayout::of_setting(&option)?),
                 ("null", FunctionArg::Named { arg, .. }) => {
                     reader_args.push(named("nullstr", arg.clone()))
                 }
                 _ => reader_args.push(written.clone()),
             }
         }
-        let reader = match format.unwrap_or(FileFormat::Csv) {
-            FileFormat::Csv | FileFormat::Tsv => {
-                // Through a guessed type, `1.50` would reach a VARCHAR column as `1.5`.
-                reader_args
-                    .push(named("types", FunctionArgExpr::Expr(type_names(&table.columns)?)));
-                "read_csv"
-            }
-            FileFormat::Json | FileFormat::JsonLines => "read_json",
-            FileFormat::Arrow | FileFormat::ArrowStream => "read_arrow",
-            FileFormat::Parquet => "read_parquet",
-        };
-        let (mut file, _) = self.table_function(&ast::Ident::new(reader), &reader_args, false)?;
-        // The keys of an object have no order.
-        if reader == "read_json" {
+        let format = format.map_or(registry::DEFAULT, |layout| layout.format);
+        if format.typing == Typing::GuessedInOrder {
+            // Through a guessed type, `1.50` would reach a VARCHAR column as `1.5`.
+            reader_args.push(named("types", FunctionArgExpr::Expr(type_names(&table.columns)?)));
+        }
+        let reader = ast::Ident::new(format.functions[0].name());
+        let (mut file, _) = self.table_function(&reader, &reader_args, false)?;
+        if format.typing == Typing::GuessedByName {
             let find = |wanted: &Column| column_named(&file.columns, &wanted.name);
             file.columns = table.columns.iter().map(find).collect::<Result<_>>()?;
         }

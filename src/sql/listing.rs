@@ -1,10 +1,11 @@
 //! Everything that can be called by name, as people read of it: for `functions()`, the reference,
 //! and the hints for a mistyped name.
 
-use super::Registry;
-use super::aggregate::AGGREGATES;
-use super::scalar::SCALARS;
-use super::window::WINDOWS;
+use crate::functions::Registry;
+use crate::functions::aggregate::AGGREGATES;
+use crate::functions::scalar::SCALARS;
+use crate::functions::window::WINDOWS;
+use crate::io::registry;
 
 /// A form that starts with the name, the other names, and what it gives.
 type Described = (&'static str, &'static [&'static str], &'static str);
@@ -35,13 +36,6 @@ const SPECIAL_FORMS: &[Described] = &[
 
 #[rustfmt::skip]
 const TABLE_FUNCTIONS: &[Described] = &[
-    ("read_csv(path, option => value, ...)", &["read_csv_auto"], "CSV files, with options such as `delim`, `header`, `skip`, `types`, `nullstr` and `ignore_errors`."),
-    ("read_json(path, option => value, ...)", &["read_json_auto"], "JSON files, with options such as `columns`, `types` and `ignore_errors`."),
-    ("read_ndjson(path, option => value, ...)", &["read_ndjson_auto"], "As `read_json`, for a series of records even if the first is an array."),
-    ("read_lines(path, option => value, ...)", &[], "A row for each line of text."),
-    ("read_parquet(path, option => value, ...)", &["parquet_scan"], "Parquet files."),
-    ("read_arrow(path, option => value, ...)", &[], "Arrow IPC files or streams."),
-    ("read_debezium(path, key => [name, ...])", &[], "The table that a Debezium change log describes."),
     ("follow(path, option => value, ...)", &[], "The rows of a file or a pattern, and then those that are added to it."),
     ("tumble(rel, time, size[, lateness => interval])", &[], "Each row with the `window_start` and `window_end` of its window."),
     ("hop(rel, time, slide, size[, lateness => interval])", &[], "As `tumble`, once for each of the overlapping windows that the row is in."),
@@ -72,6 +66,7 @@ pub(crate) fn entries() -> impl Iterator<Item = Entry> {
         .chain(registered("aggregate", &AGGREGATES))
         .chain(registered("window", &WINDOWS))
         .chain(described("special", SPECIAL_FORMS))
+        .chain(readers())
         .chain(described("table", TABLE_FUNCTIONS))
 }
 
@@ -95,5 +90,15 @@ fn described(kind: &'static str, all: &[Described]) -> impl Iterator<Item = Entr
     all.iter().map(move |&(form, aliases, doc)| {
         let name = form.split_once('(').map_or(form, |(name, _)| name);
         Entry { name, kind, forms: vec![form.to_owned()], aliases, doc }
+    })
+}
+
+fn readers() -> impl Iterator<Item = Entry> {
+    registry::all().flat_map(|format| format.functions).map(|function| Entry {
+        name: function.name(),
+        kind: "table",
+        forms: vec![function.form.to_owned()],
+        aliases: function.aliases,
+        doc: function.doc,
     })
 }

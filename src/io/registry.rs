@@ -1,0 +1,75 @@
+//! Every file format. Reading, writing, following, the list of functions and completion all go by
+//! this list.
+
+use std::path::Path;
+
+use super::format::{FileFormat, ReadFunction, Reader};
+use super::{arrow, csv, debezium, json, lines, parquet};
+use crate::Result;
+use crate::plan::Setting;
+
+pub(crate) static FORMATS: &[&FileFormat] = &[
+    &csv::FORMAT,
+    &json::FORMAT,
+    &arrow::FORMAT,
+    &parquet::FORMAT,
+    &lines::FORMAT,
+    &debezium::FORMAT,
+];
+
+/// The format of a file that nothing shows to be in another.
+pub(crate) static DEFAULT: Reader = &csv::FORMAT;
+
+/// One of a format's ways to lay out a file, such as `jsonl`.
+#[derive(Clone, Copy)]
+pub(crate) struct NamedLayout {
+    pub format: Reader,
+    pub name: &'static str,
+}
+
+pub(crate) fn all() -> impl Iterator<Item = Reader> + Clone {
+    FORMATS.iter().copied()
+}
+
+pub(crate) fn named(name: &str) -> Option<Reader> {
+    all().find(|format| format.name == name)
+}
+
+/// The table function called `name`, in lower case, and the format that it reads.
+pub(crate) fn function_named(name: &str) -> Option<(&'static ReadFunction, Reader)> {
+    let is_it =
+        |function: &&ReadFunction| function.name() == name || function.aliases.contains(&name);
+    all().find_map(|format| Some((format.functions.iter().find(is_it)?, format)))
+}
+
+/// Each extension, with the layout that it stands for.
+fn layouts() -> impl Iterator<Item = (&'static str, NamedLayout)> {
+    all().flat_map(|format| {
+        format.extensions.iter().flat_map(move |group| {
+            group.iter().map(move |extension| (*extension, NamedLayout { format, name: group[0] }))
+        })
+    })
+}
+
+impl NamedLayout {
+    /// The layout that is written unless a name says otherwise.
+    pub fn usual_of(format: Reader) -> Self {
+        Self { format, name: format.extensions.first().map_or(format.name, |group| group[0]) }
+    }
+
+    pub fn of_extension(extension: &str) -> Option<Self> {
+        layouts().find(|(own, _)| own.eq_ignore_ascii_case(extension)).map(|(_, layout)| layout)
+    }
+
+    /// By COPY's option FORMAT.
+    pub fn of_setting(option: &Setting) -> Result<Self> {
+        option.choice(&Vec::from_iter(layouts()))
+    }
+
+    /// By the last extension, or by the one before it, as in `.csv.gz`. A `.tar` does not count.
+    pub fn of_path(path: &str) -> Option<Self> {
+        let (_, extensions) = Path::new(path).file_name()?.to_str()?.split_once('.')?;
+        let extensions = extensions.rsplit('.').filter(|part| !part.eq_ignore_ascii_case("tar"));
+        extensions.take(2).find_map(Self::of_extension)
+    }
+}
