@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use datafusion_common::{ResolvedTableReference, TableReference};
 use foldhash::HashMap;
 
 use super::table::MemoryTable;
@@ -11,7 +12,7 @@ use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
 use crate::pipeline::MemoryPool;
 use crate::plan::{Expr, Stored, TableFunction, TableSource};
-use crate::sql::Creation;
+use crate::sql::{Creation, DEFAULT_SCHEMA};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -28,7 +29,7 @@ pub(crate) enum Entry {
 #[derive(Clone, Default)]
 pub(crate) struct Snapshot {
     /// Each with its name as written.
-    entries: BTreeMap<String, (String, Entry)>,
+    entries: BTreeMap<ResolvedTableReference, (String, Entry)>,
     pub macros: HashMap<String, Stored>,
     pub variables: HashMap<String, Expr>,
     pub scalars: HashMap<String, CustomScalar>,
@@ -36,10 +37,23 @@ pub(crate) struct Snapshot {
     pub table_functions: HashMap<String, TableFunction>,
 }
 
+/// The catalog of a name that gives none, as DuckDB calls it.
+const DEFAULT_CATALOG: &str = "memory";
+
+/// `name` with all three of its parts, in lower case.
+fn key_of(name: &TableReference) -> ResolvedTableReference {
+    let whole = name.clone().resolve(DEFAULT_CATALOG, DEFAULT_SCHEMA);
+    ResolvedTableReference {
+        catalog: whole.catalog.to_ascii_lowercase().into(),
+        schema: whole.schema.to_ascii_lowercase().into(),
+        table: whole.table.to_ascii_lowercase().into(),
+    }
+}
+
 impl Snapshot {
     /// With its name as it was first written.
-    pub fn get(&self, name: &str) -> Option<(String, Entry)> {
-        self.entries.get(&name.to_ascii_lowercase()).cloned()
+    pub fn get(&self, name: &TableReference) -> Option<(String, Entry)> {
+        self.entries.get(&key_of(name)).cloned()
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -49,7 +63,7 @@ impl Snapshot {
     /// Whether a CREATE is to go ahead, or to do nothing. Fails if the name is taken.
     pub fn may_create(&self, creation: &Creation) -> Result<bool> {
         let Creation { name, or_replace, if_not_exists } = creation;
-        let is_free = *or_replace || !self.entries.contains_key(&name.to_ascii_lowercase());
+        let is_free = *or_replace || !self.entries.contains_key(&key_of(name));
         if is_free || *if_not_exists {
             return Ok(is_free);
         }
@@ -58,8 +72,8 @@ impl Snapshot {
     }
 
     /// Keeps a statement about a view from removing a table, and the reverse. A file passes for either.
-    fn expect_kind(&self, name: &str, is_view: bool) -> Result<()> {
-        let (kind, word) = match self.entries.get(&name.to_ascii_lowercase()) {
+    fn expect_kind(&self, name: &TableReference, is_view: bool) -> Result<()> {
+        let (kind, word) = match self.entries.get(&key_of(name)) {
             Some((_, Entry::Table(_))) if is_view => ("table", "TABLE"),
             Some((_, Entry::View(_))) if !is_view => ("view", "VIEW"),
             _ => return Ok(()),
@@ -69,13 +83,17 @@ impl Snapshot {
     }
 
     pub fn put(&mut self, name: &str, entry: Entry) {
-        self.entries.insert(name.to_ascii_lowercase(), (name.to_owned(), entry));
+        self.put_at(TableReference::bare(name), entry);
+    }
+
+    fn put_at(&mut self, name: TableReference, entry: Entry) {
+        self.entries.insert(key_of(&name), (name.table().to_owned(), entry));
     }
 
     pub fn create(&mut self, creation: &Creation, entry: Entry) -> Result<()> {
         if self.may_create(creation)? {
             self.expect_kind(&creation.name, matches!(entry, Entry::View(_)))?;
-            self.put(&creation.name, entry);
+            self.put_at(creation.name.clone(), entry);
         }
         Ok(())
     }
@@ -85,7 +103,7 @@ impl Snapshot {
         Creation { name, or_replace, if_not_exists }: &Creation,
         definition: &Stored,
     ) -> Result<()> {
-        let key = name.to_ascii_lowercase();
+        let key = name.table().to_ascii_lowercase();
         if self.macros.contains_key(&key) && !or_replace {
             if *if_not_exists {
                 return Ok(());
@@ -100,19 +118,19 @@ impl Snapshot {
     /// Adds all of `rows`, which were planned for a table with `fields`, or none.
     pub fn insert(
         &mut self,
-        name: &str,
+        name: &TableReference,
         fields: &[Field],
         rows: Vec<Batch>,
         memory: &Arc<MemoryPool>,
     ) -> Result<()> {
-        match self.entries.get_mut(&name.to_ascii_lowercase()) {
+        match self.entries.get_mut(&key_of(name)) {
             // A query that is still reading the table keeps the rows that it began with.
             Some((_, Entry::Table(table))) if table.definition.fields == fields => {
-                Arc::make_mut(table).append(name, rows, memory)
+                Arc::make_mut(table).append(name.table(), rows, memory)
             }
             Some((_, Entry::Table(table))) if table.can_become(fields) => {
-                let mut typed = table.cast_to(name, fields, memory)?;
-                typed.append(name, rows, memory)?;
+                let mut typed = table.cast_to(name.table(), fields, memory)?;
+                typed.append(name.table(), rows, memory)?;
                 *table = Arc::new(typed);
                 Ok(())
             }
@@ -132,9 +150,9 @@ impl Snapshot {
     }
 
     /// Drops all of `names` that exist, or none.
-    pub fn drop_all(&mut self, names: &[String], is_view: bool) -> Result<()> {
+    pub fn drop_all(&mut self, names: &[TableReference], is_view: bool) -> Result<()> {
         names.iter().try_for_each(|name| self.expect_kind(name, is_view))?;
-        names.iter().for_each(|name| drop(self.entries.remove(&name.to_ascii_lowercase())));
+        names.iter().for_each(|name| drop(self.entries.remove(&key_of(name))));
         Ok(())
     }
 }

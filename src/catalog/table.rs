@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::Schema;
+use datafusion_common::stats::Precision;
 use parking_lot::Mutex;
 
 use crate::data::interchange::{import_array, import_fields};
@@ -199,8 +200,8 @@ impl TableSource for MemoryTable {
         &self.definition.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.rows as f64
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Exact(self.rows)
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use datafusion_common::stats::Precision;
 
 use super::cutter::{
     Cutter, LONGEST_POSSIBLE_RECORD, Piece, Place, RECORD_BYTES, Rule, Skipped, piece_bytes,
@@ -150,9 +151,11 @@ impl TableSource for LinesSource {
         &self.lines.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
+    fn row_count(&self) -> Precision<usize> {
         let bytes = self.input.estimated_bytes();
-        bytes.map_or(Pipe::ESTIMATED_ROWS, |bytes| bytes as f64 / BYTES_PER_LINE)
+        Precision::Inexact(
+            bytes.map_or(Pipe::ESTIMATED_ROWS, |bytes| bytes as f64 / BYTES_PER_LINE) as usize,
+        )
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

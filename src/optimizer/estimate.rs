@@ -1,9 +1,11 @@
-//! Guesses how many rows a plan gives, from samples of its tables. A bad guess costs only time.
+//! Guesses how many rows a plan gives, from the statistics and samples of its tables. A bad guess
+//! costs only time.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::Int64Type;
+use datafusion_common::{ColumnStatistics, ScalarValue};
 use foldhash::HashMap;
 
 use crate::data::{Batch, Physical, hash_rows};
@@ -24,7 +26,14 @@ const VARYING_BYTES: f64 = 40.0;
 #[derive(Clone)]
 enum Domain {
     Sampled(Arc<dyn TableSource>, usize),
-    Counted { distinct: f64, table_rows: f64 },
+    Counted(Cardinality),
+}
+
+#[derive(Clone, Copy)]
+struct Cardinality {
+    /// The distinct values of a column, and the rows of its table.
+    distinct: f64,
+    table_rows: f64,
 }
 
 pub(crate) struct Estimator<'a> {
@@ -72,7 +81,7 @@ impl<'a> Estimator<'a> {
                 keys.iter().for_each(|(column, expr)| self.derive(column.id, expr));
                 let groups: f64 = keys
                     .iter()
-                    .map(|(_, key)| self.domain(key).map_or(inputs[0], |d| d.0))
+                    .map(|(_, key)| self.domain(key).map_or(inputs[0], |it| it.distinct))
                     .product();
                 groups.min(inputs[0])
             }
@@ -96,7 +105,9 @@ impl<'a> Estimator<'a> {
     }
 
     /// The pairs that meet `conditions`. An equality is taken to find each value of the side with
-    /// fewer in the side with more, as a foreign key does.
+    /// fewer in the side with more, as a foreign key does:
+    ///
+    /// pairs = left rows × right rows × selectivity of the other conditions ÷ distinct keys
     pub fn join<'e>(
         &mut self,
         left_rows: f64,
@@ -112,14 +123,17 @@ impl<'a> Estimator<'a> {
                 continue;
             }
             let smaller = left_rows.min(right_rows);
-            let [a, b] =
-                [0, 1].map(|side| self.domain(&condition.args[side]).unwrap_or((smaller, smaller)));
-            combinations *= a.0.max(b.0);
+            let unknown = Cardinality { distinct: smaller, table_rows: smaller };
+            let left = self.domain(&condition.args[0]).unwrap_or(unknown);
+            let right = self.domain(&condition.args[1]).unwrap_or(unknown);
+            let distinct = left.distinct.max(right.distinct);
+            combinations *= distinct;
             // A key of several columns has no more values than the smaller table has rows.
-            most_combinations = most_combinations.max(a.1.min(b.1)).max(a.0.max(b.0));
+            let smaller_table = left.table_rows.min(right.table_rows);
+            most_combinations = most_combinations.max(smaller_table).max(distinct);
         }
-        (left_rows * right_rows * selectivity / combinations.min(most_combinations))
-            .clamp(1.0, f64::MAX.sqrt())
+        let distinct_keys = combinations.min(most_combinations);
+        (left_rows * right_rows * selectivity / distinct_keys).clamp(1.0, f64::MAX.sqrt())
     }
 
     fn inherit(&mut self, column: ColumnId, from: ColumnId) {
@@ -132,20 +146,15 @@ impl<'a> Estimator<'a> {
         expr.column_ids().take(1).for_each(|from| self.inherit(column, from));
     }
 
-    /// The distinct values of the first column that `expr` reads, and the rows of its table.
-    fn domain(&mut self, expr: &Expr) -> Option<(f64, f64)> {
+    /// The cardinality of the first column that `expr` reads.
+    fn domain(&mut self, expr: &Expr) -> Option<Cardinality> {
         let domain = self.domains.get_mut(&expr.column_ids().next()?)?;
-        if let Domain::Sampled(source, column) = domain {
-            let table_rows = source.estimated_rows().max(1.0);
-            let distinct =
-                source.sample(*column).and_then(|sample| distinct_values(&sample, table_rows));
-            *domain = Domain::Counted { distinct: distinct.unwrap_or(table_rows), table_rows };
-        }
-        if let Domain::Counted { distinct, table_rows } = domain {
-            Some((*distinct, *table_rows))
-        } else {
-            None
-        }
+        let cardinality = match domain {
+            Domain::Sampled(source, column) => cardinality_of(&**source, *column),
+            Domain::Counted(cardinality) => *cardinality,
+        };
+        *domain = Domain::Counted(cardinality);
+        Some(cardinality)
     }
 
     pub fn scan(&mut self, scan: &Scan) -> f64 {
@@ -175,6 +184,31 @@ impl<'a> Estimator<'a> {
     }
 }
 
+fn cardinality_of(source: &(dyn TableSource + 'static), column: usize) -> Cardinality {
+    let table_rows = source.estimated_rows().max(1.0);
+    let sample = source.sample(column);
+    let sampled = sample.as_ref().and_then(|sample| distinct_values(sample, table_rows));
+    let span = stated_span(&source.column_statistics(column)).or_else(|| sampled_span(&sample?));
+    let distinct = sampled.unwrap_or(table_rows).min(span.unwrap_or(f64::INFINITY));
+    Cardinality { distinct, table_rows }
+}
+
+/// How many integers lie between a column's bounds.
+fn stated_span(statistics: &ColumnStatistics) -> Option<f64> {
+    match (statistics.min_value.get_value()?, statistics.max_value.get_value()?) {
+        (ScalarValue::Int64(Some(least)), ScalarValue::Int64(Some(most))) => {
+            Some(*most as f64 - *least as f64 + 1.0)
+        }
+        _ => None,
+    }
+}
+
+/// How many integers lie between the least and the greatest of a sample.
+fn sampled_span(sample: &ArrayRef) -> Option<f64> {
+    let integers = sample.as_primitive_opt::<Int64Type>()?;
+    Some(arrow::compute::max(integers)? as f64 - arrow::compute::min(integers)? as f64 + 1.0)
+}
+
 /// Haas and Stokes's estimator, from how many sampled values were seen only once. Samples are runs
 /// of neighbouring rows, so a value repeated on the next row counts as one sighting.
 fn distinct_values(sample: &ArrayRef, table_rows: f64) -> Option<f64> {
@@ -187,11 +221,5 @@ fn distinct_values(sample: &ArrayRef, table_rows: f64) -> Option<f64> {
     let runs = || hashes.chunk_by(|a, b| a == b);
     let distinct = runs().count() as f64;
     let once = runs().filter(|run| run.len() == 1).count() as f64;
-    let estimate = sightings * distinct / (sightings - once + once * sightings / population);
-    if Physical::of(sample) != Physical::I64 {
-        return Some(estimate);
-    }
-    let integers = sample.as_primitive::<Int64Type>();
-    let span = arrow::compute::max(integers)? as f64 - arrow::compute::min(integers)? as f64 + 1.0;
-    Some(estimate.min(span))
+    Some(sightings * distinct / (sightings - once + once * sightings / population))
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use datafusion_common::stats::Precision;
+use datafusion_common::{ColumnStatistics, Statistics};
 
 use super::{GrowingSource, ScanRequest, Series, Unsettled};
 use crate::Result;
@@ -14,6 +16,9 @@ use crate::pipeline::Pipeline;
 /// The paths that mean standard input and output, on any system.
 pub(crate) const STDIN: &str = "/dev/stdin";
 pub(crate) const STDOUT: &str = "/dev/stdout";
+
+/// A table that does not tell its size is taken to be fairly large.
+const UNKNOWN_SIZE: f64 = 1e6;
 
 type OpenTable = dyn Fn(Batch, &Environment) -> Result<Arc<dyn TableSource>> + Send + Sync;
 
@@ -51,7 +56,12 @@ pub(crate) enum Portable {
 pub(crate) trait TableSource: Send + Sync {
     fn fields(&self) -> &[Field];
 
-    fn estimated_rows(&self) -> f64;
+    fn row_count(&self) -> Precision<usize>;
+
+    /// What is known of a column without reading it. Bounds leave out NULL and NaN.
+    fn column_statistics(&self, _column: usize) -> ColumnStatistics {
+        ColumnStatistics::new_unknown()
+    }
 
     /// The values of a column in some rows from across the table, the same rows for every column.
     /// Only estimates rest on it.
@@ -86,6 +96,21 @@ pub(crate) trait TableSource: Send + Sync {
 
     /// The rows that the request asks for, in the table's order. Reads nothing until it is pulled.
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch>;
+}
+
+impl dyn TableSource {
+    /// What a scan of these `columns` tells the optimiser.
+    pub fn statistics(&self, columns: &[usize]) -> Statistics {
+        Statistics {
+            num_rows: self.row_count(),
+            total_byte_size: Precision::Absent,
+            column_statistics: columns.iter().map(|&at| self.column_statistics(at)).collect(),
+        }
+    }
+
+    pub fn estimated_rows(&self) -> f64 {
+        self.row_count().get_value().map_or(UNKNOWN_SIZE, |rows| *rows as f64)
+    }
 }
 
 impl fmt::Debug for dyn TableSource {

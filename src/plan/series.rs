@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
+use datafusion_common::stats::Precision;
 use serde::{Deserialize, Serialize};
 
 use super::{Portable, ScanRequest, TableSource};
@@ -68,8 +69,8 @@ impl TableSource for Series {
         &self.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.count as f64
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Inexact(self.count as f64 as usize)
     }
 
     fn portable(&self) -> Option<Portable> {

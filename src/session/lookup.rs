@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
+use datafusion_common::TableReference;
 
 use super::Value;
 use super::context::Context;
@@ -146,7 +147,7 @@ fn takes_types(source: &dyn FileSource) -> bool {
 }
 
 impl Names for Lookup<'_> {
-    fn relation(&self, name: &str) -> Result<Option<Relation>> {
+    fn relation(&self, name: &TableReference) -> Result<Option<Relation>> {
         let Some((name, entry)) = self.catalog.get(name) else { return Ok(None) };
         let planned = self
             .context

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use datafusion_common::stats::Precision;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Session;
-use super::extend::UNKNOWN_SIZE;
 use crate::Result;
 use crate::catalog::Entry;
 use crate::data::{Batch, Field};
@@ -77,8 +77,8 @@ impl<T: Serialize + Send + 'static> TableSource for PipelineTable<T> {
         &self.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        UNKNOWN_SIZE
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Absent
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

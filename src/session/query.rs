@@ -160,7 +160,7 @@ impl Query {
             | Command::Copy { .. } => Ok(()),
             Command::CreateTable { creation, definition, .. } => {
                 let mut table = MemoryTable::new(definition.clone());
-                table.append(&creation.name, rows, &state.table_memory).and_then(|()| {
+                table.append(creation.name.table(), rows, &state.table_memory).and_then(|()| {
                     catalog.commit(|names| names.create(creation, Entry::Table(table.into())))
                 })
             }

@@ -12,8 +12,8 @@ mod reference;
 mod script;
 
 pub(crate) use binder::{
-    BindContext, BoundQuery, BoundStatement, Command, Creation, Files, Names, Relation, Runner,
-    TableDefinition, bind, literal, type_named,
+    BindContext, BoundQuery, BoundStatement, Command, Creation, DEFAULT_SCHEMA, Files, Names,
+    Relation, Runner, TableDefinition, bind, literal, type_named,
 };
 pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use datafusion_common::stats::Precision;
+
 use super::TaskError;
 use super::blocks::{Content, Inbox, Label, add_notes};
 use super::program::{Gives, Job, Piece, Program, Route, Setup, Share, Work};
@@ -264,8 +266,8 @@ impl TableSource for SentTable {
         &[]
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.0.iter().map(|batch| batch.rows as f64).sum()
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Exact(self.0.iter().map(|batch| batch.rows).sum())
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

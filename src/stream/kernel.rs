@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion_common::stats::Precision;
 use parking_lot::Mutex;
 
 use super::operator::{Message, Operator, Tables, column_of_numbers};
@@ -42,8 +43,8 @@ impl TableSource for Slot {
         &self.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        0.0
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Absent
     }
 
     /// A partition for each time that it is filled.

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
 use arrow::compute::take;
 use arrow::datatypes::Schema;
+use datafusion_common::stats::Precision;
 use foldhash::HashMap;
 
 use super::{IpcBatch, IpcFile, IpcStream};
@@ -104,8 +105,8 @@ impl TableSource for ArrowFileSource {
         self.unsettled[column].clone()
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.file.estimated_rows() as f64
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Inexact(self.file.estimated_rows())
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {
@@ -203,8 +204,8 @@ impl TableSource for ArrowStreamSource {
         self.unsettled[column].clone()
     }
 
-    fn estimated_rows(&self) -> f64 {
-        Pipe::ESTIMATED_ROWS
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Inexact(Pipe::ESTIMATED_ROWS as usize)
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
+use datafusion_common::stats::Precision;
 use foldhash::HashMap;
 
 use super::infer::{Evidence, Schema, Shared};
@@ -346,8 +347,8 @@ impl TableSource for CsvSource {
         &self.schema.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.opened.estimated_rows
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Inexact(self.opened.estimated_rows as usize)
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {

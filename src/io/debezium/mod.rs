@@ -12,6 +12,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub(super) use self::events::EVENT_TYPES;
+use datafusion_common::stats::Precision;
+
 use self::events::{EventReader, Events};
 pub(super) use self::rows::KeyedRows;
 use super::cutter::{Cutter, PIECE_BYTES, RECORD_BYTES};
@@ -261,8 +263,8 @@ impl TableSource for FinalState {
         self.log.fields()
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.rows.len() as f64
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Exact(self.rows.len())
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use datafusion_common::stats::Precision;
+
 use super::detect::{Detected, WHOLE};
 use super::feed::FollowFeed;
 use super::reading::Reading;
@@ -92,8 +94,8 @@ impl TableSource for FollowSource {
         &self.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        Pipe::ESTIMATED_ROWS
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Inexact(Pipe::ESTIMATED_ROWS as usize)
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {

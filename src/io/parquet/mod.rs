@@ -6,7 +6,7 @@
 //! the code here decides which of them a query needs.
 //!
 //! A `file` is opened by its `footer`, whose `nesting` is checked and whose `leaves` get a
-//! `schema`. The `source` has `prune` choose rows by the `zones` of statistics, and reads each
+//! `schema`. The `source` chooses rows by the `zones` of statistics, and reads each
 //! `row_group` with `flat` or `column_groups`, under a `guard`. `int96` and `rebase` are for
 //! Spark's timestamps, and `float_order` for the `writer`. `format` is the entry in the registry,
 //! and `options` are those of the reader.
@@ -22,7 +22,6 @@ mod int96;
 mod leaves;
 mod nesting;
 mod options;
-mod prune;
 mod rebase;
 mod row_group;
 mod schema;

@@ -5,17 +5,20 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use datafusion_common::ColumnStatistics;
+use datafusion_common::stats::Precision;
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 
 use super::file::ParquetFile;
 use super::int96::{self, Evidence};
 use super::options::Options;
-use super::prune::candidates;
 use super::row_group::read_row_group;
 use super::zones::Zones;
 use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, Type, concat_arrays};
+use crate::eval::prune::candidates;
 use crate::functions::Environment;
 use crate::io::{
     Certainty, FileSource, GuessedTypes, Part, ReadContext, Settled, Splittable, Survey,
@@ -97,9 +100,8 @@ impl ParquetSource {
             return Ok((groups, file.clone()));
         }
         let zones_of = |column| Zones::of_row_groups(file, column);
-        if let Some(mut rows) = candidates(request, &self.environment, zones_of) {
-            rows.split_off((0..self.groups().start).map(|group| file.rows_in(group)).sum());
-            groups.retain(|&group| rows.split_off(file.rows_in(group)).selects_any());
+        if let Some(kept) = candidates::<BooleanBuffer, _>(request, &self.environment, zones_of) {
+            groups.retain(|&group| kept.value(group));
         }
         let indexed = file.with_page_index(&groups, &request.columns)?;
         Ok((groups, indexed.into()))
@@ -143,8 +145,13 @@ impl TableSource for ParquetSource {
         of_int96.or_else(|| self.unsettled[column].clone())
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.file.metadata().file_metadata().num_rows() as f64
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Exact(self.file.metadata().file_metadata().num_rows() as usize)
+    }
+
+    fn column_statistics(&self, column: usize) -> ColumnStatistics {
+        let zones = Zones::of_row_groups(&self.file, column);
+        zones.map_or_else(ColumnStatistics::new_unknown, |zones| zones.summary())
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {

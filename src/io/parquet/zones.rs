@@ -3,9 +3,17 @@
 //! Only what can be trusted is passed on. Bounds need not be values of the column: those of long
 //! text are cut short, and the upper one is then rounded up.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef, BooleanArray, UInt64Array, new_null_array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::nullif;
+use datafusion_common::pruning::PruningStatistics;
+use datafusion_common::stats::Precision;
+use datafusion_common::{Column, ColumnStatistics, ScalarValue};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 use parquet::basic::{ColumnOrder, Encoding, SortOrder, Type as PhysicalType};
 use parquet::file::metadata::RowGroupMetaData;
 
@@ -13,6 +21,7 @@ use super::file::ParquetFile;
 use super::rebase::are_ancient;
 use crate::data::interchange::import_array;
 use crate::data::{Comparison, Type, Vector, compare};
+use crate::eval::prune::Selection;
 
 /// Runs of rows, one after another. Each array has an entry for each, which is NULL if unknown.
 #[derive(Clone)]
@@ -25,7 +34,76 @@ pub(super) struct Zones {
     pub nans: UInt64Array,
 }
 
+/// It answers for its one column, by whatever name.
+impl PruningStatistics for Zones {
+    fn num_containers(&self) -> usize {
+        self.rows.len()
+    }
+
+    fn min_values(&self, _: &Column) -> Option<ArrayRef> {
+        Some(self.lower.clone())
+    }
+
+    fn max_values(&self, _: &Column) -> Option<ArrayRef> {
+        Some(self.upper.clone())
+    }
+
+    fn null_counts(&self, _: &Column) -> Option<ArrayRef> {
+        Some(Arc::new(self.nulls.clone()))
+    }
+
+    fn row_counts(&self) -> Option<ArrayRef> {
+        Some(Arc::new(UInt64Array::from_iter_values(self.rows.iter().map(|&rows| rows as u64))))
+    }
+
+    /// The only value that a file counts is NaN.
+    fn contained(&self, _: &Column, values: &HashSet<ScalarValue>) -> Option<BooleanArray> {
+        let is_nan = |value: &_| matches!(value, ScalarValue::Float64(Some(it)) if it.is_nan());
+        let has_none = |nans: Option<u64>| (nans == Some(0)).then_some(false);
+        values.iter().all(is_nan).then(|| self.nans.iter().map(has_none).collect())
+    }
+}
+
+/// The pages of two columns end at different rows, so what is kept of them is runs of rows.
+impl Selection for RowSelection {
+    fn of(kept: &BooleanBuffer, rows: &UInt64Array) -> Self {
+        let selector = |(&rows, is_kept): (&u64, bool)| RowSelector {
+            row_count: rows as usize,
+            skip: !is_kept,
+        };
+        rows.values().iter().zip(kept).map(selector).collect()
+    }
+
+    fn and(&self, other: &Self) -> Self {
+        self.intersection(other)
+    }
+
+    fn or(&self, other: &Self) -> Self {
+        self.union(other)
+    }
+}
+
 impl Zones {
+    /// What holds for all the zones together.
+    pub fn summary(&self) -> ColumnStatistics {
+        let bound = |bounds: &ArrayRef, outer: fn(&Precision<ScalarValue>, &_) -> _| {
+            let of_zone = |zone| match ScalarValue::try_from_array(bounds, zone) {
+                Ok(ScalarValue::Float64(Some(value))) if value.is_nan() => Precision::Absent,
+                Ok(value) if value.is_null() => Precision::Absent,
+                Ok(cut @ (ScalarValue::Utf8View(_) | ScalarValue::BinaryView(_))) => {
+                    Precision::Inexact(cut)
+                }
+                other => other.map_or(Precision::Absent, Precision::Exact),
+            };
+            (0..bounds.len()).map(of_zone).reduce(|a, b| outer(&a, &b)).unwrap_or_default()
+        };
+        let nulls = self.nulls.iter().try_fold(0_usize, |all, own| all.checked_add(own? as usize));
+        ColumnStatistics::new_unknown()
+            .with_min_value(bound(&self.lower, Precision::min))
+            .with_max_value(bound(&self.upper, Precision::max))
+            .with_null_count(nulls.map_or(Precision::Absent, Precision::Exact))
+    }
+
     pub fn of_row_groups(file: &ParquetFile, column: usize) -> Option<Self> {
         Self::of_chunks(file, file.metadata().row_groups(), column)?.trusted(file, column)
     }

@@ -1,14 +1,19 @@
-//! Scans the files of a set in turn. A filter goes into a file's own scan where it can, and one on
-//! folder names alone decides whether the file is scanned at all.
+//! Scans the files of a set in turn. A filter goes into a file's own scan where it can. A file is
+//! not scanned at all if its folders' names or its statistics rule it out.
 
 use std::iter;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
-use arrow::datatypes::{Decimal128Type, Int64Type};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{self, Decimal128Type, Int64Type, Schema};
+use datafusion_common::pruning::PrunableStatistics;
+use datafusion_common::stats::Precision;
+use datafusion_common::{ColumnStatistics, Statistics};
 
 use super::{FileSet, Member, Supply};
 use crate::data::{Batch, Field, Type, Vector, array_of, list_parts, same_name};
+use crate::eval::prune::{candidates, statistics_name};
 use crate::functions::cast::{OnFailure, cast};
 use crate::pipeline::{Pipeline, Source, partition};
 use crate::plan::{ScanFilter, ScanRequest, TableSource, Unsettled};
@@ -23,8 +28,9 @@ impl TableSource for FileSet {
         &self.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.members.iter().map(|member| member.source.estimated_rows()).sum()
+    fn row_count(&self) -> Precision<usize> {
+        let of_each = self.members.iter().map(|member| member.source.row_count());
+        of_each.fold(Precision::Exact(0), |all, rows| all.add(&rows))
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
@@ -36,7 +42,10 @@ impl TableSource for FileSet {
             return Pipeline::new(move |_| Err(error.clone()));
         }
         let scan = |index: usize| {
-            (self.members[index].source.estimated_rows(), self.clone().scan_member(index, &request))
+            (
+                (&*self.members[index].source as &dyn TableSource).estimated_rows(),
+                self.clone().scan_member(index, &request),
+            )
         };
         in_turn(self.scanned_by(&request).into_iter().map(scan).collect())
     }
@@ -68,12 +77,35 @@ impl FileSet {
     /// The members that may have a row for `request`.
     pub(super) fn scanned_by(&self, request: &ScanRequest) -> Vec<usize> {
         let shows_every_name = self.is_read_whole_by(request);
+        let may_match = candidates::<BooleanBuffer, _>(request, &self.environment, |column| {
+            self.statistics_by_file(column)
+        });
         let is_scanned = |&index: &usize| {
             let member = &self.members[index];
+            let is_pruned = || {
+                may_match.as_ref().is_some_and(|kept| !kept.value(index))
+                    || self.is_pruned(member, request)
+            };
             // A key that only this file has, and only far down, is a column of the others too.
-            shows_every_name && member.source.guesses_names() || !self.is_pruned(member, request)
+            shows_every_name && member.source.guesses_names() || !is_pruned()
         };
         (0..self.members.len()).filter(is_scanned).collect()
+    }
+
+    /// The statistics of a column, with a container for each file. `None` if no file has any.
+    fn statistics_by_file(&self, column: usize) -> Option<PrunableStatistics> {
+        let ty = &self.fields[column].ty;
+        let of_file = |member: &Member| match member.supplies[column] {
+            Supply::Column(own) if member.source.fields()[own].ty == *ty => {
+                Arc::new((&*member.source as &dyn TableSource).statistics(&[own]))
+            }
+            _ => Arc::default(),
+        };
+        let by_file: Vec<Arc<Statistics>> = self.members.iter().map(of_file).collect();
+        let mut columns = by_file.iter().flat_map(|file| &file.column_statistics);
+        columns.find(|known| **known != ColumnStatistics::new_unknown())?;
+        let field = datatypes::Field::new(statistics_name(column), ty.storage(), true);
+        Some(PrunableStatistics::new(by_file, Arc::new(Schema::new([Arc::new(field)]))))
     }
 
     fn constant(&self, text: Option<&str>, column: usize) -> Result<Vector> {

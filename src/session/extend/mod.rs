@@ -20,7 +20,6 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::filter::{Comparison, Filter};
-pub(super) use self::provider::UNKNOWN_SIZE;
 pub use self::provider::{BatchStream, Scan, TableProvider};
 use self::provider::{Declared, Provided};
 pub use self::scalar::ScalarFunction;

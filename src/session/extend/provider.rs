@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use datafusion_common::stats::Precision;
 
 use super::Filter;
 use crate::data::interchange::{import_array, import_fields, import_type};
@@ -11,9 +12,6 @@ use crate::data::{Batch, Field};
 use crate::pipeline::{Cause, Pipeline, catching_panics, source_of};
 use crate::plan::{ColumnId, ScanRequest, TableSource};
 use crate::{Error, Result};
-
-/// A table that does not tell its size is taken to be fairly large.
-pub(in crate::session) const UNKNOWN_SIZE: f64 = 1e6;
 
 /// What a [`TableProvider`] gives. Workers take turns to pull it, and it is dropped as soon as the
 /// query needs no more.
@@ -131,8 +129,9 @@ impl TableSource for Provided {
         &self.fields
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.provider.estimated_rows().map_or(UNKNOWN_SIZE, |rows| rows as f64)
+    fn row_count(&self) -> Precision<usize> {
+        let estimate = self.provider.estimated_rows();
+        estimate.map_or(Precision::Absent, |rows| Precision::Inexact(rows as usize))
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

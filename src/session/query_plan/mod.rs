@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use datafusion_common::TableReference;
 
 pub use self::table::PlannedTable;
 use super::{Query, Session, Value};
@@ -119,7 +120,13 @@ impl QueryPlan {
         for now in describe::tables_read(&query.planned.mentions, None) {
             let is_it = |own: &&PlannedTable| {
                 own.name == now.name
-                    && query.context.state.catalog.snapshot().get(&now.name).is_none()
+                    && query
+                        .context
+                        .state
+                        .catalog
+                        .snapshot()
+                        .get(&TableReference::bare(&*now.name))
+                        .is_none()
             };
             self.tables.iter().find(is_it).map_or(Ok(()), |planned| planned.check_against(&now))?;
         }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use datafusion_common::TableReference;
+
 use crate::Result;
 use crate::data::{Batch, Field, Type};
 use crate::functions::aggregate::CustomAggregate;
@@ -26,7 +28,7 @@ pub(crate) enum Relation {
 /// Looks names up. That reads no rows.
 pub(crate) trait Names {
     /// The table or view called `name`, in any case.
-    fn relation(&self, name: &str) -> Result<Option<Relation>>;
+    fn relation(&self, name: &TableReference) -> Result<Option<Relation>>;
 
     fn relation_names(&self) -> Vec<String>;
 

@@ -18,6 +18,7 @@ mod select;
 mod statement;
 mod unsettled;
 
+use datafusion_common::TableReference;
 use sqlparser::ast::{self, Spanned};
 
 pub(crate) use self::context::{BindContext, Files, Names, Relation, Runner};
@@ -33,10 +34,13 @@ use self::statement::macros::Parameters;
 use self::unsettled::UnsettledColumns;
 use super::Statement;
 use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
-use crate::data::Field;
+use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::plan::{Column, Plan, Substitution, UnsettledList};
 use crate::{Error, ErrorKind, Result, Span};
+
+/// The schema of a name that gives none. There is no other.
+pub(crate) const DEFAULT_SCHEMA: &str = "main";
 
 /// The most items in an IN list, or rows in VALUES.
 const MAX_LIST: usize = 100_000;
@@ -205,7 +209,17 @@ fn parts(name: &ast::ObjectName) -> Result<Vec<&ast::Ident>> {
 fn simple_name(name: &ast::ObjectName) -> Result<&ast::Ident> {
     match parts(name)?[..] {
         [only] => Ok(only),
-        [schema, last] if schema.value.eq_ignore_ascii_case("main") => Ok(last),
+        [schema, last] if same_name(&schema.value, DEFAULT_SCHEMA) => Ok(last),
         _ => Err(Error::unsupported(format!("the qualified name `{name}`")).at(place(name))),
+    }
+}
+
+/// The name of a table or a view, with any schema before it.
+fn table_reference(name: &ast::ObjectName) -> Result<TableReference> {
+    match parts(name)?[..] {
+        [schema, table] if same_name(&schema.value, DEFAULT_SCHEMA) => {
+            Ok(TableReference::partial(&*schema.value, &*table.value))
+        }
+        _ => Ok(TableReference::bare(&*simple_name(name)?.value)),
     }
 }

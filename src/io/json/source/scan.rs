@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use datafusion_common::stats::Precision;
+
 use super::{JsonSource, Shared};
 use crate::data::{Batch, Field};
 use crate::io::cutter::piece_bytes;
@@ -77,8 +79,8 @@ impl TableSource for JsonSource {
         all[column].clone()
     }
 
-    fn estimated_rows(&self) -> f64 {
-        self.shared.estimated_rows
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Inexact(self.shared.estimated_rows as usize)
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

@@ -16,6 +16,7 @@ pub(super) mod unpivot;
 use std::path::Path;
 use std::sync::Arc;
 
+use datafusion_common::TableReference;
 use sqlparser::ast::{self, TableFactor};
 
 use self::table_function::EXPANDERS;
@@ -23,7 +24,10 @@ use super::scope::Scope;
 use super::select::Item;
 use super::select::query::{column_aliases, renamed};
 use super::statement::macros::MAX_EXPANSIONS;
-use super::{Binder, BoundQuery, dialect_hints, parts, place, refuse, refuse_syntax, simple_name};
+use super::{
+    Binder, BoundQuery, dialect_hints, parts, place, refuse, refuse_syntax, simple_name,
+    table_reference,
+};
 use crate::data::{Field, same_name};
 use crate::plan::{Column, Plan, STDIN, Scan, Stored, TableSource};
 use crate::sql::Relation;
@@ -189,11 +193,13 @@ impl Binder<'_> {
     ) -> Result<(BoundQuery, String)> {
         let dotted =
             parts(written)?.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
-        let name = simple_name(written).map_or(dotted.clone(), |name| name.value.clone());
+        // `orders.csv` is in no schema, and is taken whole.
+        let reference = table_reference(written).unwrap_or_else(|_| TableReference::bare(&*dotted));
+        let name = reference.table().to_owned();
         if let Some(cte) = self.cte(&dotted) {
             return Ok((cte, name));
         }
-        match self.context.names.relation(&name)? {
+        match self.context.names.relation(&reference)? {
             Some(Relation::Table(source)) => return Ok((self.scan(&name, source), name)),
             Some(Relation::Recast(source, fields)) => {
                 let BoundQuery { plan, columns } = self.scan(&name, source);

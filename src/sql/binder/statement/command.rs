@@ -1,5 +1,7 @@
 //! A bound statement: what the session is asked to do.
 
+use datafusion_common::TableReference;
+
 use crate::data::Field;
 use crate::plan::{Setting, Stored, UnsettledList};
 use crate::sql::binder::BoundQuery;
@@ -23,7 +25,7 @@ pub(crate) enum Command {
     },
     /// `rows` has the columns of the table.
     Insert {
-        table: String,
+        table: TableReference,
         rows: BoundQuery,
     },
     /// Writes `rows` to a file.
@@ -33,7 +35,7 @@ pub(crate) enum Command {
         options: Vec<Setting>,
     },
     Drop {
-        names: Vec<String>,
+        names: Vec<TableReference>,
         is_view: bool,
     },
     Set(Setting),
@@ -77,7 +79,7 @@ impl Command {
 
 /// A new name, and what to do if it is taken.
 pub(crate) struct Creation {
-    pub name: String,
+    pub name: TableReference,
     pub or_replace: bool,
     pub if_not_exists: bool,
 }

@@ -11,7 +11,9 @@ use crate::plan::Column;
 use crate::sql::binder::expr::types::bind_type;
 use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::select::lift::forbid_where;
-use crate::sql::binder::{Binder, BoundQuery, place, place_of, refuse, refuse_syntax, simple_name};
+use crate::sql::binder::{
+    Binder, BoundQuery, place, place_of, refuse, refuse_syntax, table_reference,
+};
 use crate::sql::parser::is_nothing;
 use crate::{Error, Result};
 
@@ -32,7 +34,7 @@ impl Binder<'_> {
             return Err(Error::unsupported(format!("`{}`", create.to_string().replace(" ()", ""))));
         }
         let creation = Creation {
-            name: simple_name(&create.name)?.value.clone(),
+            name: table_reference(&create.name)?,
             or_replace: create.or_replace,
             if_not_exists: create.if_not_exists,
         };

@@ -15,7 +15,7 @@ use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::scope::{NameIndex, Scope};
 use crate::sql::binder::select::query::refuse_query_extras;
 use crate::sql::binder::{
-    Binder, BoundQuery, counted, place_of, refuse, refuse_syntax, simple_name,
+    Binder, BoundQuery, counted, place_of, refuse, refuse_syntax, simple_name, table_reference,
 };
 use crate::sql::parser::parse_expr;
 use crate::{Error, Result};
@@ -83,7 +83,8 @@ impl Binder<'_> {
         )?;
         insert.source.as_deref().map_or(Ok(()), refuse_query_extras)?;
         let name = simple_name(written)?;
-        let table = match self.context.names.relation(&name.value)? {
+        let reference = table_reference(written)?;
+        let table = match self.context.names.relation(&reference)? {
             Some(Relation::Table(table)) => table,
             Some(Relation::View(_) | Relation::Recast(..)) => {
                 return Err(Error::types(format!("`{}` is a view, and takes no rows", name.value))
@@ -167,6 +168,6 @@ impl Binder<'_> {
         };
         let fields: Vec<Field> = fields.iter().zip(&values).map(typed).collect();
         let rows = conformed(source.plan, values, &fields)?;
-        Ok(Command::Insert { table: name.value.clone(), rows })
+        Ok(Command::Insert { table: reference, rows })
     }
 }

@@ -11,12 +11,16 @@ pub(super) mod insert;
 pub(super) mod macros;
 pub(super) mod setting;
 
+use datafusion_common::TableReference;
 use sqlparser::ast::{self, DescribeAlias, ObjectType};
 
 use self::command::{Command, Creation};
 use super::select::Item;
 use super::select::lift::{forbid, lift_subqueries};
-use super::{Binder, BoundQuery, counted, dialect_hints, parts, place_of, refuse, simple_name};
+use super::{
+    Binder, BoundQuery, counted, dialect_hints, parts, place_of, refuse, simple_name,
+    table_reference,
+};
 use crate::data::same_name;
 use crate::plan::{Plan, Stored};
 use crate::sql::Statement;
@@ -71,8 +75,8 @@ impl Binder<'_> {
                 table: None,
                 ..
             } => {
-                let name = |name: &ast::ObjectName| {
-                    let name = simple_name(name)?;
+                let name = |written: &ast::ObjectName| {
+                    let name = simple_name(written)?;
                     let exists = self
                         .context
                         .names
@@ -80,7 +84,7 @@ impl Binder<'_> {
                         .iter()
                         .any(|known| same_name(known, &name.value));
                     if exists || if_exists {
-                        Ok(name.value.clone())
+                        table_reference(written)
                     } else {
                         Err(self.unknown_relation(&name.value).at(place_of(name)))
                     }
@@ -109,7 +113,8 @@ impl Binder<'_> {
                     [mark, name] if is_mark(mark, IF_NEW_MARK) => (name, true),
                     _ => (simple_name(&name)?, false),
                 };
-                let creation = Creation { name: name.value.clone(), or_replace, if_not_exists };
+                let name = TableReference::bare(&*name.value);
+                let creation = Creation { name, or_replace, if_not_exists };
                 Ok(Command::CreateMacro {
                     creation,
                     definition: Stored { sql: written.text().into() },
@@ -200,8 +205,8 @@ impl Binder<'_> {
             ],
             name,
         )?;
-        let name = simple_name(name)?.value.clone();
-        self.views.push(name.clone());
+        let name = table_reference(name)?;
+        self.views.push(name.table().to_owned());
         let available = self.query(query)?.columns.len();
         if let Some(extra) = columns.get(available) {
             return Err(Error::name(format!(
