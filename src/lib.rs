@@ -42,6 +42,7 @@
 #![warn(missing_debug_implementations, missing_docs)]
 
 mod catalog;
+mod cluster;
 mod data;
 mod error;
 mod eval;

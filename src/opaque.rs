@@ -3,11 +3,11 @@
 
 use std::fmt;
 
+use crate::cluster::{Stage, Task};
 use crate::extend::ScalarFunction;
 use crate::pipeline::Iter;
 use crate::pipeline::aggregate::{Builder, Operation, Start};
 use crate::pipeline::stream::{Stream, Ticker};
-use crate::stages::{Stage, Task};
 use crate::{Batches, Query, Session, SessionBuilder};
 
 macro_rules! shown_by_name {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::settings::Settings;
+use crate::cluster::{Cluster, Driver, Setup, Sizes};
 use crate::data::Batch;
 use crate::exec::{Observers, compile};
 use crate::functions::Environment;
@@ -11,7 +12,6 @@ use crate::io::{Needed, OpenFiles};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan};
 use crate::sql::Command;
-use crate::stages::{Cluster, Driver, Setup, Sizes};
 use crate::{Error, Result};
 
 #[derive(Clone)]

@@ -19,7 +19,7 @@ use crate::optimizer::{decorrelate, optimize, optimize_continuous};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan};
 use crate::storage::Storage;
-use crate::{Error, Result, Statement, stages};
+use crate::{Error, Result, Statement, cluster};
 
 pub(super) struct Context {
     pub state: Arc<State>,
@@ -90,7 +90,7 @@ impl Context {
 
     pub fn open_files(&self, storage: &Storage, call: FileCall) -> Result<Arc<dyn FileSource>> {
         if self.backend.is_cluster() {
-            stages::check_reader(storage, call.reader, call.options)?;
+            cluster::check_reader(storage, call.reader, call.options)?;
         }
         let context = ReadContext {
             environment: self.environment,

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::query_plan::PlannedTable;
 use super::{Policy, Session, Value};
+use crate::cluster::Cluster;
 use crate::pipeline::CancelHandle;
 use crate::plan::Expr;
-use crate::stages::Cluster;
 
 #[derive(Clone, Default)]
 pub(super) struct Overrides {

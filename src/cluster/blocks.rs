@@ -1,8 +1,8 @@
 //! What travels between tasks, and how the receiver puts it back in order.
 //!
-//! A block is an Arrow IPC stream with a label after it: the stage and the task that sent it, and its
-//! number among that task's. Reading blocks in the order of their labels gives rows in the order of
-//! the input, and adds up partial sums in the same order each time.
+//! A block is an Arrow IPC stream with a label after it: the stage and the task that sent it, and
+//! its number among that task's. Reading blocks in the order of their labels gives rows in the
+//! order of the input, and adds up partial sums in the same order each time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -15,8 +15,8 @@ use crate::sql::listing;
 use crate::storage::version::checksum;
 use crate::{Error, ErrorKind, Result};
 
-/// The first line of every program, in every release. A plan names a function's form by its number, so
-/// two builds of one version differ if their functions do.
+/// The first line of every program, in every release. A plan names a function's form by its number,
+/// so two builds of one version differ if their functions do.
 static VERSION: LazyLock<String> = LazyLock::new(|| {
     let forms: String = listing::entries().flat_map(|entry| entry.forms).collect();
     format!("sipql {} (functions {:08x})", env!("CARGO_PKG_VERSION"), checksum(forms.as_bytes()))

@@ -14,8 +14,8 @@ use crate::{Error, ErrorKind, Span};
 const OPENING: &str = "[sipql error ";
 const CLOSING: char = ']';
 
-/// Why a [`Task`](super::Task) failed. Its text has the message for people, and all the error for the
-/// driver.
+/// Why a [`Task`](super::Task) failed. Its text has the message for people, and all the error for
+/// the driver.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct TaskError {
     kind: ErrorKind,

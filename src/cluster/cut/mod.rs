@@ -1,8 +1,9 @@
 //! Cuts a plan into stages, from its leaves up.
 //!
-//! Each node is added to the `fragment` below it while that has the rows it needs in the right tasks.
-//! When not, the fragment is closed as a stage that sends its rows where they are needed, and a new
-//! one starts by receiving them. Tasks are in the order of their rows wherever one machine keeps one.
+//! Each node is added to the `fragment` below it while that has the rows it needs in the right
+//! tasks. When not, the fragment is closed as a stage that sends its rows where they are needed,
+//! and a new one starts by receiving them. Tasks are in the order of their rows wherever one
+//! machine keeps one.
 //!
 //! `tables` start each `fragment`, and an `exchange` ends it where rows must move, as they must for
 //! a `join`.
@@ -212,7 +213,8 @@ impl Cutter<'_> {
         Fragment::of(node, inputs.into_iter().map(onward).collect())
     }
 
-    /// A shared plan becomes a stage that each reader receives from, unless it is part of a recursion.
+    /// A shared plan becomes a stage that each reader receives from, unless it is part of a
+    /// recursion.
     fn cache(
         &mut self,
         name: CacheName,

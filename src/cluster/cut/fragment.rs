@@ -1,7 +1,7 @@
 //! A stage that is still being built: a plan, and how its rows are spread over tasks.
 
+use crate::cluster::program::Piece;
 use crate::plan::{ColumnSet, Expr, Plan, Received};
-use crate::stages::program::Piece;
 
 #[derive(Clone)]
 pub(super) struct Fragment {

@@ -2,10 +2,10 @@
 
 use super::fragment::Fragment;
 use super::{CutStage, Cutter, TOLERATED_ERROR};
+use crate::cluster::program::{Gives, Route, Work};
 use crate::exec::wanting;
 use crate::optimizer::Estimator;
 use crate::plan::{Column, ColumnId, ColumnSet, Expr, ExprKind, Plan, Received, SortKey, Top};
-use crate::stages::program::{Gives, Route, Work};
 
 fn sent_columns(fragment: &Fragment, wanted: &ColumnSet) -> Vec<Column> {
     let mut unsent = wanted.clone();

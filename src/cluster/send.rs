@@ -102,7 +102,8 @@ impl Router {
     fn receivers(&mut self, rows: &Batch, bytes: u64) -> Result<Option<Vec<u32>>> {
         Ok(Some(match self {
             Self::Hash(keys, tasks) => {
-                // Mixed again, or the keys of one task would crowd a few of its own shards and slots.
+                // Mixed again, or the keys of one task would crowd a few of its own shards and
+                // slots.
                 let task = |hash: u64| {
                     (((hash.wrapping_mul(0xd6e8_feb8_6659_fd93) >> 32) * *tasks as u64) >> 32)
                         as u32

@@ -1,7 +1,7 @@
 //! One task of a stage, on whichever machine the cluster has chosen.
 //!
-//! It has one worker, so that its sums of doubles, its order and its random numbers are the same when
-//! it is run again. The cluster gets its parallelism from running many.
+//! It has one worker, so that its sums of doubles, its order and its random numbers are the same
+//! when it is run again. The cluster gets its parallelism from running many.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -23,8 +23,8 @@ use crate::plan::{Column, Layout, Plan, ScanRequest, TableSource};
 use crate::storage::Storage;
 use crate::{Error, Result};
 
-/// One task of a [`Stage`](super::Stage). It first receives all its blocks, and is then an iterator of
-/// those that it sends, each with the number of the task that it is for.
+/// One task of a [`Stage`](super::Stage). It first receives all its blocks, and is then an iterator
+/// of those that it sends, each with the number of the task that it is for.
 pub struct Task {
     phase: Phase,
 }
@@ -57,8 +57,9 @@ struct ScannedFiles {
 }
 
 impl Task {
-    /// From the stage's [program](super::Stage::program) and one of its [tasks](super::Stage::tasks).
-    /// It spills to `temp_dir`, and fails if it would hold more than `memory_limit` bytes.
+    /// From the stage's [program](super::Stage::program) and one of its
+    /// [tasks](super::Stage::tasks). It spills to `temp_dir`, and fails if it would hold more than
+    /// `memory_limit` bytes.
     pub fn open(
         program: &[u8],
         task: &[u8],
@@ -220,7 +221,8 @@ fn size_of(batches: impl Iterator<Item = Result<Batch>>) -> Result<Batch> {
     Ok(Batch::new(vec![array_of([Some(bytes? as i64)])], 1))
 }
 
-/// A split that fails is no failure of the task, since it may only have been cut in the wrong place.
+/// A split that fails is no failure of the task, since it may only have been cut in the wrong
+/// place.
 fn survey(
     pieces: Vec<Piece>,
     label: Label,

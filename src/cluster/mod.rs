@@ -1,19 +1,9 @@
-//! Runs a query on many machines, by way of a scheduler that already exists.
+//! Runs a query on many machines. Users know it as [`stages`](crate::stages).
 //!
-//! [`Session::on_cluster`](crate::Session::on_cluster) has each plan cut into [`Stage`]s at the
-//! places where rows must change machines. A [`Cluster`] runs their [`Task`]s anywhere, and moves
-//! blocks of bytes between them. It may deliver blocks in any order and run a task again: a block says
-//! where it came from, and a task gives the same blocks each time.
-//!
-//! ```text
-//! SELECT city, avg(fare) FROM 'trips/*.csv' GROUP BY city
-//!
-//! stage 2: 8 tasks, to the driver          combines the states of its share of the cities
-//!   stage 1: 40 tasks, by city to 8        scans some splits, and accumulates
-//! ```
+//! On the driver, `cut` makes the stages, `explain` prints them, and `driver` has them run. On an
+//! executor, a `task` puts its `blocks` in order, runs its `program`, and distributes the rows in
+//! `send`. A `failure` is an error on its way back.
 
-// On the driver, `cut` makes the stages and `driver` has them run. On an executor, a `task` puts its
-// `blocks` in order, runs its `program`, and distributes the rows in `send`.
 mod blocks;
 mod cut;
 mod driver;
@@ -42,8 +32,8 @@ pub trait Cluster: Send + Sync + 'static {
     /// Runs these `tasks` of `stage`, and gives the blocks that they send, in any order.
     ///
     /// Before that it runs all the tasks of the stage's [inputs](Stage::inputs), and of theirs, and
-    /// has each task [receive](Task::receive) the blocks that were sent to its number. What an input
-    /// has sent should be kept, since a later call may need it again.
+    /// has each task [receive](Task::receive) the blocks that were sent to its number. What an
+    /// input has sent should be kept, since a later call may need it again.
     ///
     /// It should stop soon after `cancel` [is cancelled](CancelHandle::is_cancelled). If a task has
     /// failed, the text of the error must contain that of its [`TaskError`].

@@ -1,8 +1,8 @@
 //! Has a cluster run the stages of a query, and takes in little of what they give.
 //!
 //! The driver holds a broadcast table or a small result, each within a bound, and a large result a
-//! page at a time. It starts over if a table proves too large to broadcast, or if a file was split in
-//! the middle of a record. No row leaves before every task that reads a file has succeeded.
+//! page at a time. It starts over if a table proves too large to broadcast, or if a file was split
+//! in the middle of a record. No row leaves before every task that reads a file has succeeded.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

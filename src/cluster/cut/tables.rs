@@ -2,12 +2,12 @@
 
 use super::fragment::Fragment;
 use super::{Cutter, Query, Sizes};
+use crate::cluster::program::Piece;
 use crate::data::Batch;
 use crate::exec::Compiler;
 use crate::io::{OpenFiles, Reader, Split, follow};
 use crate::optimizer::Estimator;
 use crate::plan::{Plan, Portable, Scan, Setting};
-use crate::stages::program::Piece;
 use crate::storage::Storage;
 use crate::{Error, Result};
 
@@ -43,13 +43,13 @@ impl Sizes {
             .max(1)
     }
 
-    pub(in crate::stages) fn split_bytes_for(self, bytes: u64) -> u64 {
+    pub(in crate::cluster) fn split_bytes_for(self, bytes: u64) -> u64 {
         bytes.div_ceil(self.tasks_for(bytes))
     }
 }
 
 /// The splits of each task, in order. There is at least one task.
-pub(in crate::stages) fn packed(splits: Vec<Split>, sizes: Sizes) -> Vec<Vec<Split>> {
+pub(in crate::cluster) fn packed(splits: Vec<Split>, sizes: Sizes) -> Vec<Vec<Split>> {
     let all: u64 = splits.iter().map(|split| split.bytes).sum();
     let each = sizes.split_bytes_for(all).max(1);
     let mut before = 0;
