@@ -3,7 +3,8 @@
 //! A result may have a row of NULLs, a row labelled `Total`, or text such as `45%`, which a reader
 //! would rightly take for a gap, a total or a number in a spreadsheet's file. COPY then puts quotes
 //! that are not needed around one name of the header, or around those that are numbers. Any other
-//! program reads the same names. No other writer quotes so little and yet more than it must.
+//! program reads the same names. Other writers quote either only what they must or much more, so
+//! their files do not have the mark by chance.
 //!
 //! Where every field is quoted, `""` would be read as NULL. One bare name then says that it is not.
 
@@ -19,16 +20,19 @@ use crate::io::csv::dialect::{BACKSLASH_N, Separator};
 /// As much of a file as a reader works out its layout from.
 const OPENING_BYTES: usize = 1 << 16;
 
+/// How many rows of each odd kind are kept from one batch.
+const ODD_ROWS_PER_KIND: usize = 16;
+
 fn needs_quotes(value: &[u8], delimiter: u8) -> bool {
     value.is_empty() || value.iter().any(|byte| b"\"\r\n".contains(byte) || *byte == delimiter)
 }
 
 /// The places of the `names` that the mark quotes.
 fn marked_names(names: &[&[u8]], delimiter: u8) -> Vec<usize> {
-    let free = || (0..names.len()).filter(|&at| !needs_quotes(names[at], delimiter));
-    let values: Vec<usize> = free().filter(|&at| Kind::of(names[at]).is_value()).collect();
+    let bare = || (0..names.len()).filter(|&at| !needs_quotes(names[at], delimiter));
+    let values: Vec<usize> = bare().filter(|&at| Kind::of(names[at]).is_value()).collect();
     // Some writers quote every name that has a space.
-    let word = free().find(|&at| !names[at].contains(&b' ')).or(free().next());
+    let word = bare().find(|&at| !names[at].contains(&b' ')).or(bare().next());
     if values.is_empty() { word.into_iter().collect() } else { values }
 }
 
@@ -63,7 +67,8 @@ pub(in crate::io) struct Proofreader {
     screen: Screen,
 }
 
-/// The text of the rows that decide how a file is read: the first ones, the odd ones and the last.
+/// A sample of a file's text, with the rows that decide how it is read: the first ones, those that
+/// a reader might skip or change, and the last.
 #[derive(Default)]
 pub(in crate::io) struct Proof {
     opening: Vec<u8>,
@@ -94,12 +99,19 @@ impl Proofreader {
         let names: Vec<&[u8]> = fields.iter().map(|field| field.name.as_bytes()).collect();
         let all: Vec<usize> = (0..fields.len()).collect();
         let quotes_all = *style == Style { always_quoted: all.clone(), ..usual.clone() };
+        let is_detectable = (*style == usual || quotes_all) && DELIMITERS.contains(&delimiter);
+        if !is_detectable {
+            return None;
+        }
         let marked = marked_names(&names, delimiter);
-        let unmarked = all.iter().copied().filter(|place| !marked.contains(place)).collect();
-        let (quoted, quoted_if_marked) =
-            if quotes_all { (all, unmarked) } else { (Vec::new(), marked) };
-        ((*style == usual || quotes_all) && DELIMITERS.contains(&delimiter)).then(|| Self {
-            header: usual.header(fields, &quoted),
+        let quoted: &[usize] = if quotes_all { &all } else { &[] };
+        // Where every name is quoted, the mark leaves the quotes off instead.
+        let quoted_if_marked: Vec<usize> = match quotes_all {
+            true => all.iter().copied().filter(|place| !marked.contains(place)).collect(),
+            false => marked,
+        };
+        Some(Self {
+            header: usual.header(fields, quoted),
             marked_header: usual.header(fields, &quoted_if_marked),
             quotes_all,
             delimiter,
@@ -109,7 +121,7 @@ impl Proofreader {
         })
     }
 
-    /// For some rows, of which each ends at one of `ends` in `text`.
+    /// The sample of a batch of rows, each of which ends at one of `ends` in `text`.
     pub fn proof(&self, text: &[u8], ends: &[usize]) -> Proof {
         let row_at = |place: usize| {
             let row = ends.partition_point(|end| *end <= place);
@@ -125,8 +137,11 @@ impl Proofreader {
         };
         let quoted_text = if self.quotes_all { text } else { &[] };
         let empty_strings = memchr::memmem::find_iter(quoted_text, b"\"\"").filter(is_a_field);
-        let odd = screened.take(16).chain(escapes.take(16)).chain(formulas.take(16));
-        let odd = odd.chain(empty_strings.take(1));
+        let odd = screened
+            .take(ODD_ROWS_PER_KIND)
+            .chain(escapes.take(ODD_ROWS_PER_KIND))
+            .chain(formulas.take(ODD_ROWS_PER_KIND))
+            .chain(empty_strings.take(1));
         let opening_end = ends.get(ends.partition_point(|end| *end < OPENING_BYTES));
         Proof {
             opening: text[..opening_end.copied().unwrap_or(text.len())].to_vec(),
@@ -146,6 +161,8 @@ impl Proofreader {
         (self.reads_back(&text, is_whole) != Some(true)).then(|| self.marked_header.clone())
     }
 
+    /// Whether a reader finds in `text` what was written, or `None` if it fails. `is_whole` says
+    /// that `text` is the whole file.
     fn reads_back(&self, text: &Text, is_whole: bool) -> Option<bool> {
         let options = Options::new(&[]).ok()?;
         let layout = sniff(text, &options, &self.extension).ok()??;
@@ -155,40 +172,41 @@ impl Proofreader {
             let has_an_empty_field = |column: usize| {
                 (0..chunk.rows()).any(|row| chunk.column(column).content(row).is_empty())
             };
-            let changes =
+            let loses_empty_strings =
                 shape.dialect.is_quoted_empty_null && (0..shape.width).any(has_an_empty_field);
-            return Some(!changes);
+            return Some(!loses_empty_strings);
         }
         let separator =
             if self.fields.len() == 1 { Separator::None } else { Separator::Byte(self.delimiter) };
         let mut plain = options.dialect(separator);
         plain.is_backslash_n_null = shape.dialect.is_backslash_n_null;
-        if shape.dialect != plain
-            || layout.data_start != self.header.len()
-            || !layout.notes.is_empty()
-            || shape.named_width != self.fields.len()
-        {
+        let has_the_same_layout = shape.dialect == plain
+            && layout.data_start == self.header.len()
+            && layout.notes.is_empty()
+            && shape.named_width == self.fields.len();
+        if !has_the_same_layout {
             return Some(false);
         }
         let suspects = Totals::Likely.suspects(&chunk);
         let are_all_rows =
             || Ledger::of(&chunk, &suspects).totals().is_ok_and(|totals| totals.is_empty());
         let has_no_totals = suspects.is_empty() || is_whole && are_all_rows();
-        let keeps_its_text = |(column, field): (usize, &Field)| {
-            let is_changed = |row: usize| {
-                let cell = chunk.column(column).content(row);
-                cell == BACKSLASH_N && shape.dialect.is_backslash_n_null || cell.starts_with(b"=\"")
-            };
-            let is_respelled = || {
-                Evidence::of_column(&chunk, column, &options.spellings)
-                    .may_be_respelled(self.delimiter)
-            };
-            field.ty != Type::Varchar || !(0..chunk.rows()).any(is_changed) && !is_respelled()
+        let is_text = |&column: &usize| self.fields[column].ty == Type::Varchar;
+        let mut text_columns = (0..self.fields.len()).filter(is_text);
+        let keeps_its_text = |column: usize| self.keeps_text(&chunk, column, &options);
+        Some(chunk.tally.is_empty() && has_no_totals && text_columns.all(keeps_its_text))
+    }
+
+    /// Whether a reader leaves a column of text as it is, which it would not with `\N`, `="0042"`
+    /// or `45%`.
+    fn keeps_text(&self, chunk: &Chunk, column: usize, options: &Options) -> bool {
+        let is_changed = |row: usize| {
+            let cell = chunk.column(column).content(row);
+            let is_null = cell == BACKSLASH_N && chunk.shape.dialect.is_backslash_n_null;
+            is_null || cell.starts_with(b"=\"")
         };
-        Some(
-            chunk.tally.is_empty()
-                && has_no_totals
-                && self.fields.iter().enumerate().all(keeps_its_text),
-        )
+        !(0..chunk.rows()).any(is_changed)
+            && !Evidence::of_column(chunk, column, &options.spellings)
+                .may_be_respelled(self.delimiter)
     }
 }

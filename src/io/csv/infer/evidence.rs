@@ -10,8 +10,8 @@ use super::moment::{DateOrder, Moment, Zone};
 use super::number::{DecimalMark, Figure, Sign, Unit};
 use super::reading::{Reading, Spellings};
 use crate::data::NANOS_PER_MICRO;
+use crate::io::csv::rows::is_placeholder;
 use crate::io::csv::scan::{Chunk, parse_quickly};
-use crate::io::csv::sniff::is_placeholder;
 use crate::io::field::{self, Parse, is_exact_as_double};
 
 /// So many different stray values are kept, for the `nullstr` of a hint.

@@ -1,15 +1,19 @@
-//! A record with its values copied out and classed, for the few that need a closer look.
+//! A record with its values copied out and classified, for the few that need a closer look.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::io::csv::dialect::Dialect;
-use crate::io::csv::infer::Cell;
+use crate::io::csv::infer::{Cell, is_among};
 use crate::io::csv::scan::{RawField, Text, Tokenizer};
 use crate::io::field::{self, Parse};
 
-/// A checkpoint keeps those of a table's columns.
+/// What people write in place of a number.
+const PLACEHOLDERS: &str = "unknown missing absent pending nil tbd tba tbc error closed n.a. nd x \
+                            yes no free ask lost";
+
+/// The rough type of a cell or a column. Checkpoints hold the kinds of a table's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(in crate::io::csv) enum Kind {
     Missing,
@@ -22,7 +26,7 @@ pub(in crate::io::csv) enum Kind {
 impl Kind {
     pub fn of(cell: &[u8]) -> Self {
         let Ok(text) = str::from_utf8(cell) else { return Self::Word };
-        // The commonest spellings take no time.
+        // The commonest formats are tried first, since their parsers are fast.
         if field::Double::fully(text).is_some() {
             return Self::Number;
         } else if field::Date::fully(text).is_some() {
@@ -36,6 +40,7 @@ impl Kind {
         }
     }
 
+    /// Whether this is a typed value, as opposed to text or nothing.
     pub fn is_value(self) -> bool {
         matches!(self, Self::Number | Self::Other)
     }
@@ -55,16 +60,17 @@ pub(in crate::io::csv) struct Record {
     /// The values, one after another.
     bytes: Vec<u8>,
     values: Vec<Value>,
-    /// How many of them are not blank. There is at least one.
+    /// How many values are not blank. There is at least one.
     pub filled: usize,
-    /// Whether it has values after the first, and a space before each.
+    /// Whether a space follows each delimiter that has a value after it, as in `Ng, Ada`.
     pub is_spaced: bool,
-    /// Whether it made no sense in its dialect, and was read as well as it could be.
+    /// Whether the record is malformed in its dialect, and was read as well as it could be.
     pub is_broken: bool,
+    /// Whether a blank line or an empty row comes right before the record.
     pub follows_a_gap: bool,
-    /// Whether it is only a line of dashes, as under the header of a database client's table.
+    /// Whether the record is a line of dashes, as under the header of a database client's table.
     pub is_rule: bool,
-    /// Whether it is what a program puts below a table.
+    /// See [`closes_a_table`].
     pub closes_a_table: bool,
 }
 
@@ -77,7 +83,8 @@ impl Record {
             let start = tokenizer.offset;
             let read = tokenizer.read(&mut fields);
             let is_broken = read.is_err();
-            if !read.unwrap_or_else(|_| tokenizer.read_broken(&mut fields)) {
+            let is_complete = read.unwrap_or_else(|_| tokenizer.read_broken(&mut fields));
+            if !is_complete {
                 return None;
             }
             let record = Self::new(tokenizer, start, &fields);
@@ -100,7 +107,7 @@ impl Record {
         };
         let values: Vec<Value> = fields.iter().map(copy).collect();
         let is_filled = |value: &Value| !bytes[value.range.clone()].trim_ascii().is_empty();
-        // Some writers put no space before a quote.
+        // Some writers put no space before a quote, so a quoted value without one is passed over.
         let mut later = fields.iter().zip(&values).skip(1).filter(|(field, value)| {
             is_filled(value) && (field.follows_a_space || !field.is_quoted)
         });
@@ -143,7 +150,7 @@ impl Record {
         self.values.len()
     }
 
-    /// Its width without the blank cells at its end.
+    /// The width without the blank cells at the end: 2 for `a,b,,`.
     pub fn extent(&self) -> usize {
         (0..self.width()).rfind(|&index| !self.cell(index).is_empty()).map_or(0, |last| last + 1)
     }
@@ -153,6 +160,7 @@ impl Record {
         self.values.get(index).map_or(&[], |value| &self.bytes[value.range.clone()])
     }
 
+    /// A value without the spaces around it.
     pub fn cell(&self, index: usize) -> &[u8] {
         self.value(index).trim_ascii()
     }
@@ -173,6 +181,7 @@ impl Record {
         self.values.get(index).map_or(Kind::Missing, |value| value.kind)
     }
 
+    /// Whether any cell is a number, a date, a time or a boolean.
     pub fn has_values(&self) -> bool {
         self.values.iter().any(|value| value.kind.is_value())
     }
@@ -185,20 +194,24 @@ impl Record {
         self.values.iter().filter(|value| value.is_quoted).count()
     }
 
+    pub fn is_all_quoted(&self) -> bool {
+        self.values.iter().all(|value| value.is_quoted)
+    }
+
     /// Whether a value outside quotes starts with `byte`.
     pub fn has_value_opened_by(&self, byte: u8) -> bool {
         (0..self.width()).any(|at| self.value(at).first() == Some(&byte) && !self.is_quoted(at))
     }
 
-    /// Whether it starts as `Period:` or `Source: the census` do.
+    /// Whether the record starts as `Period:` or `Source: the census` do.
     pub fn is_labelled(&self) -> bool {
         let first = self.first_filled();
         first.ends_with(b":") || first.windows(2).any(|pair| pair == b": ")
     }
 }
 
-/// The fence of a Markdown block, the end-of-file mark of DOS, the NULs that pad a logger's file, a
-/// rule, or a count such as `(3 rows)`.
+/// Whether `line` is what a program puts below a table: the fence of a Markdown block, the
+/// end-of-file mark of DOS, the NULs that pad a logger's file, a count like `(3 rows)`, or a rule.
 pub(in crate::io::csv) fn closes_a_table(line: &[u8]) -> bool {
     let is_count = || words(line).nth(1).is_some_and(|word| word.starts_with(b"row"));
     match line {
@@ -210,12 +223,21 @@ pub(in crate::io::csv) fn closes_a_table(line: &[u8]) -> bool {
     }
 }
 
+pub(in crate::io::csv) fn is_placeholder(cell: &[u8]) -> bool {
+    is_among(cell, PLACEHOLDERS)
+}
+
+/// Whether `names`, such as `key,value`, head a list of settings, whose values are of any kind.
+pub(in crate::io::csv) fn is_of_keys_and_values(names: &Record) -> bool {
+    names.width() == 2 && is_among(names.cell(1), "value val setting")
+}
+
 pub(in crate::io::csv) fn words(cell: &[u8]) -> impl Iterator<Item = &[u8]> {
     cell.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 /// The kind of most values in each of `width` columns. Rows at the top that have no value may be
-/// more rows of the header, and have no say.
+/// more rows of the header, and are not counted.
 pub(in crate::io::csv) fn column_kinds(rows: &[Record], width: usize) -> Vec<Kind> {
     const MOST_ROWS_OF_WORDS: usize = 3;
     let first = rows.iter().take(MOST_ROWS_OF_WORDS + 1).position(Record::has_values);

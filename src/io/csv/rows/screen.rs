@@ -1,7 +1,9 @@
-//! Tells in a few instructions that a record is no empty row, no repeat of the header and no total.
+//! A quick filter on the first bytes of a record. It tells in a few instructions that the record is
+//! no empty row, no repeat of the header and no total.
 
 use super::totals::first_words;
 
+/// The bits in the hash set of prefixes.
 const SLOTS: usize = 1 << 13;
 
 /// Letters in lower case, digits and the bytes beyond ASCII as they are, and 0 for all others.
@@ -17,49 +19,63 @@ const FOLDED: [u8; 256] = {
     folded
 };
 
-/// The ways in which those records start, with a bit for the hash of each one's first letters.
-#[derive(Clone)]
+/// The prefixes of the records that need a closer look. Each of three tests is slower and more
+/// exact than the one before, and a record passes as soon as one rules it out.
 pub(in crate::io::csv) struct Screen {
-    /// For each first byte, a bit for each second byte with which one of them may start. Most rows
-    /// pass by that alone, with no branch that is hard to predict.
+    /// For each first byte, a bit for each second byte with which such a record may start. Most
+    /// rows pass by that alone, with no branch that is hard to predict.
     pairs: Box<[[u64; 4]; 256]>,
+    /// A bit for the [`slot_of`] each prefix.
     is_taken: Box<[u64; SLOTS / 64]>,
-    starts: Vec<(usize, Vec<u8>)>,
+    prefixes: Vec<Prefix>,
+}
+
+struct Prefix {
+    slot: usize,
+    text: Vec<u8>,
 }
 
 impl Screen {
     /// `cells` are the first of each line above the table, and the header's names.
     pub fn new(cells: &[&[u8]]) -> Self {
         let mut screen = Self {
+            // A record that starts with punctuation is left to the later tests.
             pairs: Box::new(FOLDED.map(|folded| [if folded == 0 { u64::MAX } else { 0 }; 4])),
             is_taken: Box::new([0; SLOTS / 64]),
-            starts: Vec::new(),
+            prefixes: Vec::new(),
         };
-        let labels = first_words().map(|word| word.as_bytes().to_vec());
-        // Files that are joined end to end may each have their byte order mark.
-        let mark = "\u{feff}".as_bytes();
-        let marked = cells.iter().take(1).flat_map(|first| [[mark, first].concat(), mark.to_vec()]);
-        for cell in cells.iter().map(|cell| cell.to_vec()).chain(labels).chain(marked) {
-            let padded = [&cell[..], b",,,,"].concat();
-            let Some(start) = from_first_word(&padded) else { continue };
-            screen.take_pairs(start[0], start[1]);
-            let slot = slot_of(start);
-            screen.is_taken[slot / 64] |= 1 << (slot % 64);
-            screen.starts.push((slot, start[..start.len() - 4].to_vec()));
+        cells.iter().for_each(|cell| screen.add(cell));
+        first_words().for_each(|word| screen.add(word.as_bytes()));
+        if let Some(first) = cells.first() {
+            // Files that are joined end to end may each have their byte order mark.
+            let mark = "\u{feff}".as_bytes();
+            screen.add(&[mark, first].concat());
+            screen.add(mark);
         }
         screen
     }
 
-    /// Takes the first two bytes of a word in any case. After a word of one, any byte may follow.
-    fn take_pairs(&mut self, first: u8, second: u8) {
+    fn add(&mut self, cell: &[u8]) {
+        let Some(text) = from_first_word(cell) else { return };
+        // As in a record, a delimiter ends a word that is shorter than the bytes that are hashed.
+        let padded = [text, b",,"].concat();
+        self.add_pair(padded[0], padded[1]);
+        let slot = slot_of(&padded);
+        self.is_taken[slot / 64] |= 1 << (slot % 64);
+        self.prefixes.push(Prefix { slot, text: text.to_vec() });
+    }
+
+    /// Adds the first two bytes of a word, in either case. Any byte may follow a word of one.
+    fn add_pair(&mut self, first: u8, second: u8) {
         let cases = |byte: u8| [byte.to_ascii_lowercase(), byte.to_ascii_uppercase()];
         for first in cases(first) {
             let seconds = &mut self.pairs[usize::from(first)];
-            match FOLDED[usize::from(second)] {
-                0 => *seconds = [u64::MAX; 4],
-                _ => cases(second)
-                    .iter()
-                    .for_each(|it| seconds[usize::from(it / 64)] |= 1 << (it % 64)),
+            if FOLDED[usize::from(second)] == 0 {
+                *seconds = [u64::MAX; 4];
+                continue;
+            }
+            for second in cases(second) {
+                seconds[usize::from(second / 64)] |= 1 << (second % 64);
             }
         }
     }
@@ -74,14 +90,14 @@ impl Screen {
         }
         let Some(text) = from_first_word(text) else { return false };
         let slot = slot_of(text);
-        self.is_taken[slot / 64] >> (slot % 64) & 1 == 0 || !self.has_start_of(text, slot)
+        self.is_taken[slot / 64] >> (slot % 64) & 1 == 0 || !self.has_prefix_of(text, slot)
     }
 
     #[inline(never)]
-    fn has_start_of(&self, text: &[u8], slot: usize) -> bool {
-        self.starts.iter().filter(|(own, _)| *own == slot).any(|(_, start)| {
-            text.split_at_checked(start.len()).is_some_and(|(leading, rest)| {
-                leading.eq_ignore_ascii_case(start)
+    fn has_prefix_of(&self, text: &[u8], slot: usize) -> bool {
+        self.prefixes.iter().filter(|prefix| prefix.slot == slot).any(|prefix| {
+            text.split_at_checked(prefix.text.len()).is_some_and(|(leading, rest)| {
+                leading.eq_ignore_ascii_case(&prefix.text)
                     && !rest.first().is_some_and(u8::is_ascii_alphanumeric)
             })
         })

@@ -13,15 +13,16 @@ static TOTALS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     words.split(' ').collect()
 });
 
-/// What may stand before one of those, or before `balance`.
+/// The words that may stand before one of [`TOTALS`], or before `balance`.
 const GRAND: &str = "grand sub overall closing ending";
 
 /// A label stands in one of a row's first so many cells.
 const LABEL_COLUMNS: usize = 3;
 
-/// A last row is weighed against so many rows above it.
+/// A last row's numbers are compared with the sum of so many rows above it.
 const WEIGHED_ROWS: usize = 8;
 
+/// Sums are kept for both, since a column's decimal mark is not known yet.
 pub(super) const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 
 /// Which rows of an input are looked at for the label of a total.
@@ -31,6 +32,7 @@ pub(in crate::io::csv) enum Totals {
     Absent,
     /// The last, and those that start with a label, as the screen finds them.
     Unlikely,
+    /// All of them.
     Likely,
 }
 
@@ -47,14 +49,20 @@ pub(super) enum Label {
     Unknown,
 }
 
+/// The label of a row, and the column that it stands in.
+pub(super) struct RowLabel {
+    pub label: Label,
+    pub column: usize,
+}
+
 /// A number in a row, and how far rounding may have moved it.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct Amount {
     pub value: f64,
     pub tolerance: f64,
 }
 
-impl Entry {
+impl Amount {
     /// A duration such as `4:30:00` counts in seconds.
     pub fn of(cell: &[u8], mark: DecimalMark) -> Option<Self> {
         let text = str::from_utf8(cell).ok()?.trim();
@@ -88,6 +96,7 @@ impl Label {
         let is_grand = |last: &[u8]| {
             (is_total(last) || last.eq_ignore_ascii_case(b"balance")) && is_among(first, GRAND)
         };
+        // The last word and a middle word, if the cell has so many.
         match (words.next_back(), words.next()) {
             (None, _) if is_total(first) => Some(Self::Total),
             (None, _) if is_among(first, "average avg mean") => Some(Self::Average),
@@ -97,43 +106,54 @@ impl Label {
             (Some(last), _) => (is_total(first) || is_total(last)).then_some(Self::Loose),
         }
     }
+}
 
-    /// That of a row, and the column that it stands in.
-    pub fn of_row(chunk: &Chunk, row: usize) -> Option<(Self, usize)> {
-        let is_figure = |cell: &[u8]| {
-            cell.first()
-                .zip(cell.last())
-                .is_none_or(|(a, b)| a.is_ascii_digit() && b.is_ascii_digit())
-        };
+impl RowLabel {
+    /// The label of a row that [`Totals::suspects`] picked.
+    pub fn of_suspect(chunk: &Chunk, row: usize) -> Option<Self> {
+        Self::known(chunk, row).or_else(|| Self::of_last_row(chunk, row))
+    }
+
+    /// The first cell of `row` that has the wording of a total.
+    fn known(chunk: &Chunk, row: usize) -> Option<Self> {
         (0..chunk.shape.width.min(LABEL_COLUMNS)).find_map(|column| {
             let cell = chunk.column(column).content(row).trim_ascii();
-            Some((Self::of_cell(Some(cell).filter(|cell| !is_figure(cell))?)?, column))
+            let is_figure = cell.first().is_none_or(u8::is_ascii_digit)
+                && cell.last().is_none_or(u8::is_ascii_digit);
+            if is_figure {
+                return None;
+            }
+            Some(Self { label: Label::of_cell(cell)?, column })
         })
     }
 
-    /// That of the last `row` of a table, where it has none of the known ones.
-    pub fn of_last_row(chunk: &Chunk, row: usize) -> Option<Self> {
+    /// What marks the last `row` of a table as a possible total, though it has no known wording.
+    fn of_last_row(chunk: &Chunk, row: usize) -> Option<Self> {
         let record = chunk.record(row)?;
+        // `,69,15`.
         let is_figure = |at: usize| matches!(record.kind(at), Kind::Missing | Kind::Number);
         if record.cell(0).is_empty() && (0..record.width()).all(is_figure) {
-            return Some(Self::Blank);
+            return Some(Self { label: Label::Blank, column: 0 });
         }
-        let is_bare =
-            row > 0 && chunk.record(row - 1).is_some_and(|above| record.filled < above.filled);
-        let needed = if is_bare || row >= WEIGHED_ROWS { 1 } else { 2 };
-        let stands_out =
-            record.kind(0) == Kind::Word && row > 2 && outweighing_cells(chunk, row) >= needed;
-        stands_out.then_some(Self::Unknown)
+        // `I alt,69,15`.
+        if row < 3 || record.kind(0) != Kind::Word {
+            return None;
+        }
+        // In a full row of a short table, one large number is too often chance.
+        let is_emptier = chunk.record(row - 1).is_some_and(|above| record.filled < above.filled);
+        let needed = if is_emptier || row >= WEIGHED_ROWS { 1 } else { 2 };
+        (outweighing_cells(chunk, row) >= needed)
+            .then_some(Self { label: Label::Unknown, column: 0 })
     }
 }
 
 /// How many numbers of `row` are at least the sum of the few above them.
 pub(super) fn outweighing_cells(chunk: &Chunk, row: usize) -> usize {
     let outweighs = |&column: &usize| {
-        let entry = |row: usize| Entry::of(chunk.column(column).content(row), DecimalMark::Point);
-        let above = (row.saturating_sub(WEIGHED_ROWS)..row).filter_map(entry);
-        let sum: f64 = above.map(|entry| entry.value).sum();
-        entry(row).is_some_and(|own| sum > 0.0 && own.value + own.tolerance >= sum)
+        let amount = |row: usize| Amount::of(chunk.column(column).content(row), DecimalMark::Point);
+        let above = (row.saturating_sub(WEIGHED_ROWS)..row).filter_map(amount);
+        let sum: f64 = above.map(|amount| amount.value).sum();
+        amount(row).is_some_and(|own| sum > 0.0 && own.value + own.tolerance >= sum)
     };
     let kinds = &chunk.shape.kinds;
     (0..kinds.len()).filter(|&column| kinds[column] == Kind::Number).filter(outweighs).count()
@@ -145,18 +165,19 @@ impl Totals {
         let last = chunk.rows().checked_sub(1).filter(|_| chunk.text.is_last);
         let is_searched = self == Self::Likely || chunk.may_have_totals;
         let has_figures = chunk.shape.kinds.iter().any(|kind| kind.is_value());
-        if self == Self::Absent || !is_searched && last.is_none() || !has_figures {
+        let has_rows_to_look_at = is_searched || last.is_some();
+        if self == Self::Absent || !has_rows_to_look_at || !has_figures {
             return Vec::new();
         }
         chunk.with_fields(|chunk| {
             let is_suspect = |&row: &usize| {
-                let is_last = Some(row) == last;
-                let starts_as_one =
+                if Some(row) == last {
+                    return RowLabel::of_suspect(chunk, row).is_some();
+                }
+                let starts_like_a_total =
                     || !chunk.shape.screen.passes(&chunk.text.buffer[chunk.offset_of(row)..]);
-                let is_looked_at =
-                    self == Self::Likely || is_last || is_searched && starts_as_one();
-                is_looked_at && Label::of_row(chunk, row).is_some()
-                    || is_last && Label::of_last_row(chunk, row).is_some()
+                let is_looked_at = self == Self::Likely || is_searched && starts_like_a_total();
+                is_looked_at && RowLabel::known(chunk, row).is_some()
             };
             (0..chunk.rows()).filter(is_suspect).collect()
         })
@@ -165,7 +186,7 @@ impl Totals {
     /// The rows that the user means by `skip_totals => true`.
     pub fn labelled(chunk: &Chunk) -> Vec<usize> {
         chunk.with_fields(|chunk| {
-            (0..chunk.rows()).filter(|&row| Label::of_row(chunk, row).is_some()).collect()
+            (0..chunk.rows()).filter(|&row| RowLabel::known(chunk, row).is_some()).collect()
         })
     }
 }

@@ -5,42 +5,24 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::buffer::Buffer;
 
+use super::field::{Depth, Fields};
 use super::tally::{Event, Tally};
-use super::text::{Fault, PADDING, Text};
-use super::{plain, vector};
+use super::text::{PADDING, Text};
+use super::vector;
 use crate::io::csv::dialect::NO_QUOTE;
-use crate::io::csv::rows::{Record, Shape};
+use crate::io::csv::rows::{Record, Screen, Shape};
 
-/// The quote of a tidied copy, whatever that of its text.
+/// The quote character of a [`TidyCopy`], whichever its text has.
 pub(super) const TIDY_QUOTE: u8 = b'"';
 
-/// What is wanted of a text. Its quotes and the width of each record are checked either way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::io::csv) enum Depth {
-    /// Only how many records there are, and where: no column will be read.
-    Records,
-    Fields,
-}
-
-/// Where the fields of some records are in a buffer.
-#[derive(Debug, PartialEq)]
-pub(in crate::io::csv) struct Fields {
-    /// The start of each field, record by record, and then of the next record. One byte separates
-    /// a field from the next. A quoted field includes its quotes.
-    pub starts: Vec<u32>,
-    /// Whether a quoted field may have doubled quotes in it.
-    pub has_escapes: bool,
-    /// Whether the last field of a record may be followed by the CR of a CRLF.
-    pub has_returns: bool,
-}
-
 pub(in crate::io::csv) struct Chunk {
-    /// The buffer of `text`, or a tidied copy of it.
+    /// The buffer of `text`, or a [`TidyCopy`] of it.
     pub data: Buffer,
     pub fields: Fields,
-    /// The starts for each record: of the columns and any spare fields, or just its own.
+    /// How many of `fields.starts` each record has: one for each column and spare field, or just
+    /// one at [`Depth::Records`].
     stride: usize,
-    /// What is around the quoted fields of `data`.
+    /// The quote character in `data`.
     pub quote: u8,
     pub shape: Arc<Shape>,
     pub text: Text,
@@ -50,7 +32,7 @@ pub(in crate::io::csv) struct Chunk {
     pub end: usize,
     /// The rows that were padded or left out.
     pub tally: Tally<usize>,
-    /// It is false only if no row starts with the label of a total.
+    /// False only if no row starts with the label of a total.
     pub may_have_totals: bool,
     is_utf8: OnceLock<bool>,
 }
@@ -111,31 +93,17 @@ impl TidyCopy {
 }
 
 impl Chunk {
-    /// The complete records of `text`.
-    pub fn parse(text: Text, shape: &Arc<Shape>) -> Result<Self, Fault> {
-        let chunk = Self::parse_quickly(text.clone(), shape, Depth::Fields)
-            .map_or_else(|| plain::parse(text, shape), Ok)?;
-        let limit = shape.dialect.max_record_bytes;
-        if chunk.text.range.len() > limit {
-            let starts = (0..chunk.rows()).map(|row| chunk.offset_of(row));
-            let bounds: Vec<usize> = starts.chain([chunk.end, chunk.text.range.end]).collect();
-            if let Some(record) = bounds.windows(2).find(|record| record[1] - record[0] > limit) {
-                return Err(Fault::too_long(record[0], limit));
-            }
-        }
-        Ok(chunk)
-    }
-
-    /// `None` if the text is broken, or odd enough to need the plain path.
+    /// Parses by the vector path. `None` if the text is broken, or so odd as to need the plain one.
     pub fn parse_quickly(text: Text, shape: &Arc<Shape>, depth: Depth) -> Option<Self> {
         let delimiter = shape.dialect.vector_delimiter(text.bytes())?;
         let quote = shape.dialect.quote;
         let width = shape.width + shape.spare_fields;
         let depth = if shape.spare_fields > 0 { Depth::Fields } else { depth };
         let bytes = text.buffer.as_slice();
-        let is_unusual = |start: usize| !shape.screen.passes(&bytes[start..]);
+        let screen: &Screen = &shape.screen;
+        let is_unusual = |start: usize| !screen.passes(&bytes[start..]);
         let format = vector::Format { delimiter, quote, width };
-        let (fields, screened_out) = vector::index(&text, format, depth, is_unusual)?;
+        let vector::Index { fields, unusual } = vector::index(&text, format, depth, is_unusual)?;
         let chunk = Self {
             data: text.buffer.clone(),
             end: *fields.starts.last()? as usize,
@@ -147,7 +115,7 @@ impl Chunk {
             text,
             record_offsets: None,
             tally: Tally::default(),
-            may_have_totals: !screened_out.is_empty(),
+            may_have_totals: !unusual.is_empty(),
             is_utf8: OnceLock::new(),
         };
         let is_cut_short = chunk.text.is_last && chunk.end < chunk.text.range.end;
@@ -158,25 +126,22 @@ impl Chunk {
         if is_cut_short || !(shape.width..width).all(is_unused) {
             return None;
         }
-        chunk.has_only_rows_of_the_table(&screened_out).then_some(chunk)
+        chunk.has_only_rows_of_the_table(&unusual).then_some(chunk)
     }
 
-    /// Looks closer at the few records that start as an empty row, a header or a total does, and at
-    /// the last, where notes would be.
-    fn has_only_rows_of_the_table(&self, screened_out: &[usize]) -> bool {
-        for &offset in screened_out {
-            match Record::at(&self.text, offset, &self.shape.dialect) {
-                None if self.shape.width > 1 && self.shape.leniency.skips_empty_rows => {
-                    return false;
-                }
-                Some(record) if record.is_rule || self.shape.is_like_the_header(&record) => {
-                    return false;
-                }
-                _ => {}
-            }
+    /// Looks closer at the few records that the screen found `unusual`, and at the last, where
+    /// notes would be.
+    fn has_only_rows_of_the_table(&self, unusual: &[usize]) -> bool {
+        let shape = &self.shape;
+        let is_no_row = |&offset: &usize| match Record::at(&self.text, offset, &shape.dialect) {
+            Some(record) => record.is_rule || shape.is_like_the_header(&record),
+            None => shape.width > 1 && shape.leniency.skips_empty_rows,
+        };
+        if unusual.iter().any(is_no_row) {
+            return false;
         }
         let last = self.rows().checked_sub(1).and_then(|row| self.record(row));
-        !last.is_some_and(|last| self.shape.leniency.skips_footnotes && self.shape.is_note(&last))
+        !last.is_some_and(|last| shape.leniency.skips_footnotes && shape.is_note(&last))
     }
 
     /// A row as it was written, unless it is empty.
@@ -184,10 +149,14 @@ impl Chunk {
         Record::at(&self.text, self.offset_of(row), &self.shape.dialect)
     }
 
-    /// Calls `f` with these records and their fields, which are found now if they were not before.
+    /// Calls `f` with this chunk, which is indexed again if only its records are known.
     pub fn with_fields<R>(&self, f: impl FnOnce(&Self) -> R) -> R {
-        let again = || Self::parse_quickly(self.text.clone(), &self.shape, Depth::Fields);
-        f((self.stride < self.shape.width).then(again).flatten().as_ref().unwrap_or(self))
+        if self.stride < self.shape.width
+            && let Some(chunk) = Self::parse_quickly(self.text.clone(), &self.shape, Depth::Fields)
+        {
+            return f(&chunk);
+        }
+        f(self)
     }
 
     pub fn rows(&self) -> usize {
@@ -263,7 +232,8 @@ impl Chunk {
         self.without(&bad, Event::BadRow)
     }
 
-    /// Whether a field may be a formula, whose quotes the vector path takes only in other quotes.
+    /// Whether a field may be a formula such as `="0042"`. The vector path accepts its quotes only
+    /// as escapes inside a quoted field.
     pub fn may_have_formulas(&self) -> bool {
         !self.shape.is_verbatim && (self.fields.has_escapes || self.record_offsets.is_some())
     }
@@ -304,7 +274,14 @@ impl<'a> Cells<'a> {
         (raw.start + usize::from(is_quoted)..raw.end - usize::from(is_quoted), is_quoted)
     }
 
+    /// The field without its quotes.
+    #[inline(always)]
+    pub fn content_range(&self, row: usize) -> Range<usize> {
+        let (content, _) = self.unquoted(row);
+        content
+    }
+
     pub fn content(&self, row: usize) -> &'a [u8] {
-        &self.data[self.unquoted(row).0]
+        &self.data[self.content_range(row)]
     }
 }

@@ -61,12 +61,12 @@ impl<'a> Converter<'a> {
             Reading::Timestamp => self.parsed::<field::Timestamp>(column, selection),
             Reading::Instant => self.parsed::<field::Instant>(column, selection),
             Reading::Text => self.text(column, selection),
-            _ => selected(self.respelled(column, reading, spellings)?, selection),
+            _ => selected(self.parsed_slowly(column, reading, spellings)?, selection),
         }
     }
 
-    /// All rows of a column in a spelling that has no fast parser.
-    fn respelled(
+    /// All rows of a column in a format that has no fast parser.
+    fn parsed_slowly(
         &self,
         column: usize,
         reading: Reading,
@@ -102,22 +102,14 @@ impl<'a> Converter<'a> {
         if *ty == Type::Varchar {
             return self.text(column, selection);
         }
-        let own = reading.ty(spellings);
-        let holds_each = own == Type::Date && matches!(ty, Type::Timestamp | Type::TimestampTz)
-            || own == Type::Timestamp && *ty == Type::TimestampTz
-            || Foreign::in_nanos(&own).is_some_and(|finer| *ty == Type::Foreign(finer));
-        if (own == *ty || holds_each)
+        let inferred = reading.ty(spellings);
+        if (inferred == *ty || widens_to(&inferred, ty))
             && let Ok(values) = self.read(column, reading, spellings, selection)
         {
-            return cast(&values, &own, ty, OnFailure::Error, environment).map_err(|_| Misfit(0));
+            let widened = cast(&values, &inferred, ty, OnFailure::Error, environment);
+            return widened.map_err(|_| Misfit(0));
         }
-        let formatted = match ty {
-            Type::Date => spellings.date_format.as_ref().map(|_| Reading::FormattedDate),
-            _ => Some(Reading::FormattedTimestamp).filter(|reading| {
-                spellings.timestamp_format.is_some() && reading.ty(spellings) == *ty
-            }),
-        };
-        if let Some(formatted) = formatted {
+        if let Some(formatted) = reading_in_given_format(ty, spellings) {
             return self.read(column, formatted, spellings, selection);
         }
         let texts = self.each_value(column, |text| match ty.is_numeric() {
@@ -126,30 +118,31 @@ impl<'a> Converter<'a> {
         })?;
         let values = cast(&texts, &Type::Varchar, ty, OnFailure::Null, environment)
             .map_err(|_| Misfit(0))?;
-        // CAST would round a fraction to fit a whole type.
+        // CAST would round a fraction to fit an integer type.
         let is_rounded = |text: &str| ty.is_integer() && has_fraction(text);
         let has_failed = |&row: &usize| {
             <&str>::at(&texts, row).is_some_and(|text| values.is_null(row) || is_rounded(text))
         };
-        (0..values.len())
-            .find(has_failed)
-            .map_or_else(|| selected(values.clone(), selection), |row| Err(Misfit(row)))
+        match (0..values.len()).find(has_failed) {
+            Some(row) => Err(Misfit(row)),
+            None => selected(values, selection),
+        }
     }
 
-    /// All rows of a column that is not text, by `parse` of each that is not missing.
+    /// All rows of a column that is not text. `parse` is given each value that is not missing.
     fn each_value<T: Storable>(
         &self,
         column: usize,
         parse: impl Fn(&str) -> Option<T>,
     ) -> Result<ArrayRef, Misfit> {
         let cells = self.chunk.column(column);
-        let value = |row: usize| match cells.content(row) {
-            bytes if self.is_missing(bytes) => Ok(None),
-            bytes => str::from_utf8(bytes.trim_ascii())
-                .ok()
-                .and_then(&parse)
-                .map(Some)
-                .ok_or(Misfit(row)),
+        let value = |row: usize| {
+            let bytes = cells.content(row);
+            if self.is_missing(bytes) {
+                return Ok(None);
+            }
+            let parsed = str::from_utf8(bytes.trim_ascii()).ok().and_then(&parse);
+            parsed.map(Some).ok_or(Misfit(row))
         };
         Ok(array_of((0..self.chunk.rows()).map(value).collect::<Result<Vec<_>, _>>()?))
     }
@@ -180,10 +173,8 @@ impl<'a> Converter<'a> {
         if quick.is_none() && self.is_missing(bytes) {
             return Ok(None);
         }
-        quick
-            .or_else(|| P::fully(str::from_utf8(bytes.trim_ascii()).ok()?))
-            .map(Some)
-            .ok_or(Misfit(row))
+        let parsed = quick.or_else(|| P::fully(str::from_utf8(bytes.trim_ascii()).ok()?));
+        parsed.map(Some).ok_or(Misfit(row))
     }
 
     #[inline(always)]
@@ -207,8 +198,8 @@ impl<'a> Converter<'a> {
         let cells = self.chunk.column(column);
         let rows = self.chunk.rows();
         let common = P::COMMON.filter(|_| self.null_texts.is_empty());
-        let all = match common.and_then(|spelling| parse_common(spelling, cells, rows)) {
-            Some((bits, unread)) => {
+        let all = match common.and_then(|format| parse_common(format, cells, rows)) {
+            Some(PartlyParsed { bits, unread }) => {
                 let values = bits.into_iter().map(P::from_bits).collect();
                 self.parse_rows::<P>(cells, values, unread.into_iter())
             }
@@ -256,6 +247,7 @@ impl<'a> Converter<'a> {
     fn views(&self, cells: Cells, rows: impl ExactSizeIterator<Item = usize>) -> ArrayRef {
         let mut views = vec![0; rows.len()];
         let mut nulls = Nulls::new(rows.len());
+        // Buffer 1, for the values that differ from their text in the chunk.
         let mut unescaped = Vec::new();
         let quote = self.chunk.quote;
         let has_escapes = self.chunk.fields.has_escapes;
@@ -272,10 +264,12 @@ impl<'a> Converter<'a> {
             let is_backslash_n = view as u64 == backslash_n;
             if !(may_change | content.is_empty() | is_backslash_n) {
                 *slot = view;
-            } else if content.is_empty() && (!is_quoted || is_quoted_empty_null)
+                continue;
+            }
+            let is_null = content.is_empty() && (!is_quoted || is_quoted_empty_null)
                 || is_backslash_n && is_backslash_n_null && !is_quoted
-                || has_null_texts && self.is_null_text(&cells.data[content.clone()])
-            {
+                || has_null_texts && self.is_null_text(&cells.data[content.clone()]);
+            if is_null {
                 nulls.set(index);
             } else if has_escapes && is_quoted && cells.data[content.clone()].contains(&quote) {
                 let start = unescaped.len();
@@ -301,20 +295,45 @@ impl<'a> Converter<'a> {
     }
 }
 
-/// The bits of each value that has the common `spelling`, and the rows of the others.
+/// Whether `wider` holds every date or timestamp of the type `own`.
+fn widens_to(own: &Type, wider: &Type) -> bool {
+    *own == Type::Date && matches!(wider, Type::Timestamp | Type::TimestampTz)
+        || *own == Type::Timestamp && *wider == Type::TimestampTz
+        || Foreign::in_nanos(own).is_some_and(|finer| *wider == Type::Foreign(finer))
+}
+
+/// The reading for a column of `ty`, if the user gave a `dateformat` or `timestampformat` for it.
+fn reading_in_given_format(ty: &Type, spellings: &Spellings) -> Option<Reading> {
+    if *ty == Type::Date {
+        return spellings.date_format.is_some().then_some(Reading::FormattedDate);
+    }
+    let reading = Reading::FormattedTimestamp;
+    (spellings.timestamp_format.is_some() && reading.ty(spellings) == *ty).then_some(reading)
+}
+
+/// A column after the SIMD parser.
+struct PartlyParsed {
+    /// The bits of each row's value.
+    bits: Vec<u64>,
+    /// The rows in another format, whose bits mean nothing.
+    unread: Vec<usize>,
+}
+
 #[cfg(target_arch = "x86_64")]
-fn parse_common(spelling: Common, cells: Cells, rows: usize) -> Option<(Vec<u64>, Vec<usize>)> {
+fn parse_common(format: Common, cells: Cells, rows: usize) -> Option<PartlyParsed> {
     use super::simd::parse;
     let mut bits = vec![0; rows];
-    let unread = match rows > 0 && cells.unquoted(0).0 == cells.between_separators(0) {
-        true => parse(spelling, cells.data, move |row| cells.between_separators(row), &mut bits),
-        false => parse(spelling, cells.data, move |row| cells.unquoted(row).0, &mut bits),
+    // If the first field has no quotes and no CR, the others are not checked for them: any that has
+    // them is just left unread.
+    let unread = match rows > 0 && cells.content_range(0) == cells.between_separators(0) {
+        true => parse(format, cells.data, move |row| cells.between_separators(row), &mut bits),
+        false => parse(format, cells.data, move |row| cells.content_range(row), &mut bits),
     };
-    Some((bits, unread?))
+    Some(PartlyParsed { bits, unread: unread? })
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn parse_common(_: Common, _: Cells, _: usize) -> Option<(Vec<u64>, Vec<usize>)> {
+fn parse_common(_: Common, _: Cells, _: usize) -> Option<PartlyParsed> {
     None
 }
 

@@ -11,7 +11,8 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::chunk::{Chunk, Depth};
+use super::chunk::Chunk;
+use super::field::Depth;
 use super::text::{Fault, PADDING, Text, count_lines};
 use crate::io::Part;
 use crate::io::csv::dialect::Dialect;

@@ -25,6 +25,10 @@ pub(in crate::io::csv) const WEB_LOG_COLUMNS: [(&str, Type); 11] = [
     ("user_agent", Type::Varchar),
 ];
 
+// Indices into `WEB_LOG_COLUMNS`.
+const STATUS_COLUMN: usize = 7;
+const REFERRER_COLUMN: usize = 9;
+
 /// Puts the fields of `bytes[line]` in `fields`. A blank line is one blank field.
 pub(super) fn split(
     bytes: &[u8],
@@ -73,11 +77,9 @@ fn by_widths(text: &str, widths: &[usize], has_gaps: bool) -> Option<Vec<Range<u
             screen_column += character.width().unwrap_or(1);
         }
         let end = characters.peek().map_or(text.len(), |(at, _)| *at);
-        if has_gaps
-            && end < text.len()
-            && !text[..end].ends_with(' ')
-            && !text[end..].starts_with(' ')
-        {
+        let cuts_a_value =
+            || end < text.len() && !text[..end].ends_with(' ') && !text[end..].starts_with(' ');
+        if has_gaps && cuts_a_value() {
             return None;
         }
         ranges.push(start..end);
@@ -87,15 +89,17 @@ fn by_widths(text: &str, widths: &[usize], has_gaps: bool) -> Option<Vec<Range<u
     Some(ranges)
 }
 
-/// A border has no fields, and a line with no bar at its start is one.
-fn between_bars(text: &str) -> Vec<Range<usize>> {
+/// `+---+---+`, `|:-|-:|` or `├───┼───┤`, but not `| - | - |`, which has values.
+fn is_border(text: &str) -> bool {
     let is_stroke = |c: char| "-=".contains(c) || ('─'..='╿').contains(&c) && !BARS.contains(&c);
     let is_drawing = text.chars().all(|c| is_stroke(c) || BARS.contains(&c) || "+: ".contains(c));
-    let has_two_strokes = text
-        .chars()
-        .zip(text.chars().skip(1))
-        .any(|(a, b)| is_stroke(a) && (is_stroke(b) || b == ':' || BARS.contains(&b)));
-    if is_drawing && has_two_strokes {
+    let is_joined = |(a, b)| is_stroke(a) && (is_stroke(b) || b == ':' || BARS.contains(&b));
+    is_drawing && text.chars().zip(text.chars().skip(1)).any(is_joined)
+}
+
+/// A border has no fields, and a line with no bar at its start is a single field.
+fn between_bars(text: &str) -> Vec<Range<usize>> {
+    if is_border(text) {
         return Vec::new();
     } else if !text.trim_start().starts_with(BARS) {
         return vec![0..text.len(); 1];
@@ -105,7 +109,9 @@ fn between_bars(text: &str) -> Vec<Range<usize>> {
     let mut ranges: Vec<_> = bars.windows(2).map(|pair| pair[0].end..pair[1].start).collect();
     // Markdown does not need the last bar.
     let rest = bars.last().map_or(0, |bar| bar.end)..text.len();
-    ranges.extend((ranges.is_empty() || !text[rest.clone()].trim().is_empty()).then_some(rest));
+    if ranges.is_empty() || !text[rest.clone()].trim().is_empty() {
+        ranges.push(rest);
+    }
     ranges
 }
 
@@ -137,23 +143,23 @@ fn web_log(text: &str, start: usize, fields: &mut Vec<RawField>) -> Option<()> {
         _ => (target, nothing),
     };
     [method, path, protocol].into_iter().for_each(|part| push(part, true));
-    let mut count = 7;
+    let mut column = STATUS_COLUMN;
     while let Some(next) = rest.strip_prefix(' ').filter(|next| !next.trim().is_empty()) {
         let (part, after) = match next.starts_with('"') {
             true => leading_quoted(next)?,
             false => next.split_at(next.find(' ').unwrap_or(next.len())),
         };
         let is_figure = part == "-" || part.bytes().all(|byte| byte.is_ascii_digit());
-        if count < 9 && !is_figure {
+        if column < REFERRER_COLUMN && !is_figure {
             return None;
         }
         push(part, next.starts_with('"'));
         rest = after;
-        count += 1;
+        column += 1;
     }
     // The common format has no referrer and no user agent.
-    (count..WEB_LOG_COLUMNS.len()).for_each(|_| push(nothing, false));
-    (count >= 9).then_some(())
+    (column..WEB_LOG_COLUMNS.len()).for_each(|_| push(nothing, false));
+    (column >= REFERRER_COLUMN).then_some(())
 }
 
 /// The inside of the quotes that `text` starts with, and what follows them.

@@ -1,16 +1,18 @@
 //! From text to columns, in chunks small enough to stay in a core's cache.
 //!
-//! `file` and `stream` cut their input into `text`s at exact record boundaries. `vector` finds every
-//! field of one 64 bytes at a time, or gives up and leaves odd text to `plain`, which takes it a
-//! record at a time from the `tokenizer` and, for layouts with no delimiter, from `lines`. Either
-//! way the result is a `chunk`, with a `tally` of the rows that were left out. `convert` builds from
-//! it only the columns and rows that a query needs, the commonest spellings with `simd`.
+//! `file` and `stream` cut their input into `text`s at exact record boundaries, and `parse` finds
+//! each `field` of one. The `vector` path does that 64 bytes at a time, or gives up and leaves odd
+//! text to the `plain` path, which takes it a record at a time from the `tokenizer` and, for
+//! layouts with no delimiter, from `lines`. Either way the result is a `chunk`, with a `tally` of
+//! the rows that were left out. `convert` builds from it only the columns and rows that a query
+//! needs, and parses the commonest formats with `simd`.
 
 mod chunk;
 mod convert;
 mod field;
 mod file;
 mod lines;
+mod parse;
 mod plain;
 #[cfg(target_arch = "x86_64")]
 mod simd;
@@ -22,9 +24,9 @@ mod text;
 mod tokenizer;
 mod vector;
 
-pub(super) use chunk::{Chunk, Depth};
+pub(super) use chunk::Chunk;
 pub(super) use convert::{Converter, Misfit, parse_quickly};
-pub(super) use field::RawField;
+pub(super) use field::{Depth, RawField};
 pub(super) use file::CsvFile;
 pub(super) use lines::{BARS, WEB_LOG_COLUMNS};
 pub(super) use stream::CsvStream;

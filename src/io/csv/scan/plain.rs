@@ -12,7 +12,8 @@ use super::text::{Fault, Text};
 use super::tokenizer::Tokenizer;
 use crate::io::csv::rows::{Record, Shape, closes_a_table, opens_a_note};
 
-/// The fields that short rows lack take no room in the text, but five bytes each in a chunk.
+/// Bounds the memory of a chunk: the fields that short rows lack take no room in the text, but five
+/// bytes each in the chunk.
 const MOST_MISSING_FIELDS: usize = if cfg!(test) { 1 << 20 } else { 1 << 27 };
 
 /// Where the rows so far end, and their tally up to there.
@@ -46,22 +47,34 @@ pub(super) fn parse(text: Text, shape: &Arc<Shape>) -> Result<Chunk, Fault> {
             _ => {}
         }
         let mut verdict = read.map(drop);
-        if verdict.is_err() || gap.is_some() || !is_ordinary(&tokenizer, &fields, offset, shape) {
-            let mut record = Record::next(&mut before.clone()).filter(|next| next.start == offset);
-            record.iter_mut().for_each(|record| record.follows_a_gap = gap.is_some());
-            if record.as_ref().is_some_and(|record| shape.repeats_the_top(record)) {
+        let needs_a_closer_look =
+            verdict.is_err() || gap.is_some() || !is_ordinary(&tokenizer, &fields, offset, shape);
+        if needs_a_closer_look {
+            // `None` for an empty row that is kept.
+            let record = Record::next(&mut before.clone()).filter(|next| next.start == offset).map(
+                |mut record| {
+                    record.follows_a_gap = gap.is_some();
+                    record
+                },
+            );
+            if let Some(record) = &record
+                && shape.repeats_the_top(record)
+            {
                 tally.count(Event::RepeatedHeader, offset, 1);
-                tokenizer.offset = record.map_or(offset, |record| record.end);
+                tokenizer.offset = record.end;
                 gap = None;
                 continue;
             }
             if let Some(notes) = shape.notes_to_the_end(before, gap.is_some()) {
+                // An empty row right above the notes only sets them apart, and is not counted.
                 tally = gap.get_or_insert(Progress { end: offset, tally }).tally;
                 tally.count(Event::Footnote, offset, notes);
                 tokenizer.offset = text.range.end;
                 break;
             }
-            verdict = verdict.and_then(|()| record.map_or(Ok(()), |row| shape.admit(&row, &text)));
+            if let Some(record) = &record {
+                verdict = verdict.and_then(|()| shape.admit(record, &text));
+            }
         }
         gap = None;
         match verdict {
@@ -72,13 +85,21 @@ pub(super) fn parse(text: Text, shape: &Arc<Shape>) -> Result<Chunk, Fault> {
                 }
                 tally.count(Event::ShortRow, offset, usize::from(fields.len() < shape.named_width));
                 copy.push(offset, shape.width, |column, out| {
-                    fields.get(column).into_iter().for_each(|field| append(&tokenizer, field, out))
+                    if let Some(field) = fields.get(column) {
+                        append(&tokenizer, field, out);
+                    }
                 });
             }
             Err(fault) if !shape.leniency.skips_bad_rows => return Err(fault),
-            // A broken quote costs its own line, not those up to the next quote.
-            Err(fault) if tokenizer.offset == offset && !tokenizer.pass_line(fault.offset) => break,
-            Err(_) => tally.count(Event::BadRow, offset, 1),
+            Err(fault) => {
+                // A broken quote costs its own line, not those up to the next quote.
+                let is_past_the_row =
+                    tokenizer.offset != offset || tokenizer.pass_line(fault.offset);
+                if !is_past_the_row {
+                    break;
+                }
+                tally.count(Event::BadRow, offset, 1);
+            }
         }
     }
     let held_back = gap.filter(|_| !text.is_last && shape.leniency.skips_footnotes);
@@ -86,7 +107,7 @@ pub(super) fn parse(text: Text, shape: &Arc<Shape>) -> Result<Chunk, Fault> {
     Ok(copy.finish(text, shape.clone(), end, tally))
 }
 
-/// Whether the record is a line of spaces or of dashes, or a row of delimiters that is to be skipped.
+/// Whether the record is a line of spaces or of dashes, or an empty row that is to be skipped.
 fn is_blank(tokenizer: &Tokenizer, fields: &[RawField], shape: &Shape) -> bool {
     let is_bare = |field: &RawField| !field.is_quoted && field.range.is_empty();
     let is_a_rule = |line: &[u8]| line.len() > 2 && line.iter().all(|byte| b"-=_+".contains(byte));
@@ -104,15 +125,17 @@ fn is_ordinary(tokenizer: &Tokenizer, fields: &[RawField], offset: usize, shape:
     let ends_empty = !is_filled(&fields[shape.named_width.min(fields.len()) - 1]);
     let may_be_a_note = (ends_empty || fields.get(1).is_some_and(is_spaced))
         && opens_a_note(tokenizer.written(&fields[0]));
-    (shape.named_width..=shape.width + shape.spare_fields).contains(&fields.len())
-        && !fields.iter().skip(shape.width).any(is_filled)
+    let has_the_width = (shape.named_width..=shape.width + shape.spare_fields)
+        .contains(&fields.len())
+        && !fields.iter().skip(shape.width).any(is_filled);
+    has_the_width
         && !may_be_a_note
         && (shape.width > 1 || !closes_a_table(tokenizer.written(&fields[0])))
         && shape.screen.passes(&tokenizer.bytes[offset..])
 }
 
-/// Appends a field to a tidied copy. Its quotes tell that it is no NULL, and that any quote at the
-/// start of its value is data.
+/// Appends a field to a [`TidyCopy`]. Quotes there say that a value is literal, so they are also
+/// put around one that had escapes, lest it be read as `\N`, or that starts with a quote itself.
 fn append(tokenizer: &Tokenizer, field: &RawField, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend(field.is_quoted.then_some(TIDY_QUOTE));

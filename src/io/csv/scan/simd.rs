@@ -1,7 +1,7 @@
-//! Parses the commonest spellings of numbers and dates four fields at a time, with AVX2.
+//! Parses the commonest formats of numbers and dates four fields at a time, with AVX2.
 //!
 //! Each field has a 64-bit lane in two vectors, for its first eight bytes and its next eight. A
-//! field with any other spelling is only marked, and left to [`Parse`](crate::io::field::Parse).
+//! field in any other format is only marked, and left to [`Parse`](crate::io::field::Parse).
 
 use std::arch::x86_64::*;
 use std::ops::Range;
@@ -15,23 +15,23 @@ const LANES: usize = 4;
 /// could not read, in order. `None` if the processor lacks the instructions.
 #[inline(always)]
 pub(super) fn parse(
-    spelling: Common,
+    format: Common,
     data: &[u8],
     field: impl Fn(usize) -> Range<usize>,
     values: &mut [u64],
 ) -> Option<Vec<usize>> {
     // SAFETY: the processor has the features that the function is compiled for.
-    is_available().then(|| unsafe { parse_with_avx2(spelling, data, field, values) })
+    is_available().then(|| unsafe { parse_with_avx2(format, data, field, values) })
 }
 
 #[target_feature(enable = "avx2")]
 fn parse_with_avx2(
-    spelling: Common,
+    format: Common,
     data: &[u8],
     field: impl Fn(usize) -> Range<usize>,
     values: &mut [u64],
 ) -> Vec<usize> {
-    match spelling {
+    match format {
         Common::Integer => each_four(data, field, values, |fields| integers(fields)),
         Common::Double => each_four(data, field, values, |fields| doubles(fields)),
         Common::Date => each_four(data, field, values, |fields| dates(fields)),
@@ -47,8 +47,12 @@ struct Fields {
     length: __m256i,
 }
 
-/// Four values, and for each a lane that is zero if it is right.
-type Parsed = (__m256i, __m256i);
+/// The values of four fields.
+struct Parsed {
+    values: __m256i,
+    /// A lane is zero if its value is right.
+    faults: __m256i,
+}
 
 #[inline]
 #[target_feature(enable = "avx2")]
@@ -74,7 +78,7 @@ fn each_four(
         let even = _mm256_set_m128i(load(&c), load(&a));
         let odd = _mm256_set_m128i(load(&d), load(&b));
         let length = |field: Range<usize>| field.end.wrapping_sub(field.start) as i64;
-        let (parsed, faults) = parse(Fields {
+        let Parsed { values: parsed, faults } = parse(Fields {
             first: _mm256_unpacklo_epi64(even, odd),
             second: _mm256_unpackhi_epi64(even, odd),
             length: _mm256_slli_epi64::<3>(_mm256_setr_epi64x(
@@ -87,9 +91,9 @@ fn each_four(
         // SAFETY: the store is of exactly the four slots, and needs no alignment.
         unsafe { _mm256_storeu_si256(slots.as_mut_ptr().cast(), parsed) };
         if _mm256_testz_si256(faults, faults) == 0 {
-            let right =
+            let valid_lanes =
                 _mm256_movemask_pd(_mm256_castsi256_pd(_mm256_cmpeq_epi64(faults, words(0))));
-            note_unread(&mut unread, row, right);
+            note_unread(&mut unread, row, valid_lanes);
         }
     }
     unread.extend(rows - rows % LANES..rows);
@@ -97,8 +101,9 @@ fn each_four(
 }
 
 #[inline(never)]
-fn note_unread(unread: &mut Vec<usize>, first_row: usize, right: i32) {
-    unread.extend((0..LANES).filter(|lane| right >> lane & 1 == 0).map(|lane| first_row + lane));
+fn note_unread(unread: &mut Vec<usize>, first_row: usize, valid_lanes: i32) {
+    let faulty = (0..LANES).filter(|lane| valid_lanes >> lane & 1 == 0);
+    unread.extend(faulty.map(|lane| first_row + lane));
 }
 
 #[inline]
@@ -144,7 +149,7 @@ fn pairs(digits: __m256i) -> __m256i {
     _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10))
 }
 
-/// The number that sixteen digits spell, the eight of `high` and then those of `low`.
+/// The value of sixteen digits, the eight of `high` and then those of `low`.
 #[inline]
 #[target_feature(enable = "avx2")]
 fn number(high: __m256i, low: __m256i) -> __m256i {
@@ -177,8 +182,7 @@ impl Signed {
         Self { first: as_digits(_mm256_xor_si256(first, as_zero)), is_negative, sign }
     }
 
-    /// Not zero unless the first `length` bits are the whole part of a number, if they are digits:
-    /// there is one, and no padding zero.
+    /// Not zero if the whole part, in the first `length` bits, has no digit or a leading zero.
     #[inline]
     #[target_feature(enable = "avx2")]
     fn bad_whole_part(&self, length: __m256i) -> __m256i {
@@ -209,9 +213,10 @@ fn integers(Fields { first, second, length }: Fields) -> Parsed {
     ]);
     let too_long = _mm256_cmpgt_epi64(length, words(128));
     let magnitude = number(high, low);
-    let value =
+    let values =
         _mm256_sub_epi64(_mm256_xor_si256(magnitude, signed.is_negative), signed.is_negative);
-    (value, any([non_digits(high, low), too_long, signed.bad_whole_part(length)]))
+    let faults = any([non_digits(high, low), too_long, signed.bad_whole_part(length)]);
+    Parsed { values, faults }
 }
 
 /// A sign and digits, seven bytes at most, and a point and up to eight more digits. A hundred
@@ -243,11 +248,12 @@ fn doubles(Fields { first, second, length }: Fields) -> Parsed {
     let offset = _mm256_set1_pd((1_u64 << 52) as f64);
     let raised = _mm256_or_pd(_mm256_castsi256_pd(number(whole, fraction)), offset);
     let magnitude = _mm256_div_pd(_mm256_sub_pd(raised, offset), _mm256_set1_pd(1e8));
-    let value = _mm256_or_si256(
+    let values = _mm256_or_si256(
         _mm256_castpd_si256(magnitude),
         _mm256_slli_epi64::<63>(signed.is_negative),
     );
-    (value, any([non_digits(whole, fraction), too_long, signed.bad_whole_part(whole_length)]))
+    let faults = any([non_digits(whole, fraction), too_long, signed.bad_whole_part(whole_length)]);
+    Parsed { values, faults }
 }
 
 /// `YYYY-MM-DD`, but for 29 February and the first century.
@@ -275,6 +281,7 @@ fn dates(Fields { first, second, length }: Fields) -> Parsed {
     let extra_days = by_month(_mm_setr_epi8(0, 6, 7, 0, 1, 1, 2, 2, 3, 4, 4, 5, 5, 0, 0, 0));
     let civil_year = _mm256_madd_epi16(parts, words(1 << 16 | 100));
     let year = _mm256_add_epi64(civil_year, _mm256_cmpgt_epi64(words(3), month));
+    // 5243 / 2^19 is close enough to 1 / 100 for any year of four digits.
     let centuries = _mm256_srli_epi64::<19>(_mm256_mul_epu32(year, words(5243)));
     let mut date = _mm256_sub_epi64(day, _mm256_add_epi64(centuries, words(DAYS_TO_EPOCH)));
     for days in [
@@ -295,7 +302,7 @@ fn dates(Fields { first, second, length }: Fields) -> Parsed {
         _mm256_cmpgt_epi64(day, last_day),
         _mm256_cmpeq_epi64(day, words(0)),
     ];
-    (date, any(faults))
+    Parsed { values: date, faults: any(faults) }
 }
 
 #[cfg(test)]

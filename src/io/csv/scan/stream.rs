@@ -46,9 +46,9 @@ impl<R: Read> CsvStream<R> {
     }
 
     fn read(&mut self, mut input: R) -> Result<(Chunk, usize)> {
-        // At least as much again as is pending, so a long record is indexed only a few times.
         let kept = self.pending.len();
-        let wanted = self.chunk_bytes.max(self.pending.len());
+        // At least as much again as is pending, so a long record is indexed only a few times.
+        let wanted = self.chunk_bytes.max(kept);
         let mut bytes = Vec::with_capacity(kept + wanted + 1 + PADDING);
         bytes.append(&mut self.pending);
         let has_ended = if self.may_pause {

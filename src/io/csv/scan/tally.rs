@@ -23,93 +23,101 @@ const EVENTS: [Event; 6] = [
     Event::BadRow,
 ];
 
-/// For each event, how many rows it befell and the place `P` of the first.
+/// How many rows an event happened to, and the place of the first. Counts compare by their rows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Count<P> {
+    rows: usize,
+    first: P,
+}
+
+/// The count of each event. A place `P` is an offset in a chunk, or in a whole input.
 #[derive(Clone, Copy)]
-pub(in crate::io::csv) struct Tally<P>([Option<(usize, P)>; EVENTS.len()]);
+pub(in crate::io::csv) struct Tally<P> {
+    counts: [Option<Count<P>>; EVENTS.len()],
+}
 
 impl<P> Default for Tally<P> {
     fn default() -> Self {
-        Self([const { None }; EVENTS.len()])
+        Self { counts: [const { None }; EVENTS.len()] }
     }
 }
 
 impl<P: Copy + Ord> Tally<P> {
     pub fn count(&mut self, event: Event, place: P, rows: usize) {
         if rows > 0 {
-            let (total, first) = self.0[event as usize].get_or_insert((0, place));
-            *total += rows;
-            *first = place.min(*first);
+            let count = self.counts[event as usize].get_or_insert(Count { rows: 0, first: place });
+            count.rows += rows;
+            count.first = place.min(count.first);
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries().next().is_none()
-    }
-
-    fn entries(&self) -> impl Iterator<Item = (Event, usize, P)> {
-        EVENTS
-            .into_iter()
-            .zip(self.0)
-            .filter_map(|(event, entry)| entry.map(|(rows, first)| (event, rows, first)))
+        self.counts.iter().all(Option::is_none)
     }
 }
 
 /// The tally of each pass over an input. Passes meet the same rows, so their counts do not add up:
 /// the one that went furthest has the largest.
 #[derive(Default)]
-pub(in crate::io::csv) struct Passes(Mutex<Vec<Tally<u64>>>);
+pub(in crate::io::csv) struct Passes {
+    tallies: Mutex<Vec<Tally<u64>>>,
+}
 
 impl Passes {
-    /// With the pass that has the number 0.
+    /// Starts with one pass begun, whose number is 0.
     pub fn of_one() -> Self {
-        Self(Mutex::new(vec![Tally::default()]))
+        Self { tallies: Mutex::new(vec![Tally::default()]) }
     }
 
     /// The number of a new pass.
     pub fn begin(&self) -> usize {
-        let mut passes = self.0.lock();
-        passes.push(Tally::default());
-        passes.len() - 1
+        let mut tallies = self.tallies.lock();
+        tallies.push(Tally::default());
+        tallies.len() - 1
     }
 
     /// `place` turns an offset in the chunk into a place in the input.
     pub fn add(&self, pass: usize, of_chunk: &Tally<usize>, place: impl Fn(usize) -> u64) {
-        for (event, rows, first) in of_chunk.entries() {
-            let first = place(first);
-            self.0.lock()[pass].count(event, first, rows);
+        for event in EVENTS {
+            if let Some(Count { rows, first }) = of_chunk.counts[event as usize] {
+                let first = place(first);
+                self.tallies.lock()[pass].count(event, first, rows);
+            }
         }
     }
 
     /// `line` says on which line a place is.
     pub fn notes<L: Display>(&self, line: impl Fn(u64) -> L) -> Vec<String> {
-        let passes = self.0.lock().clone();
+        let tallies = self.tallies.lock().clone();
         let note = |event: Event| {
-            let (count, first) = passes.iter().filter_map(|tally| tally.0[event as usize]).max()?;
-            let (did, kind, option) = match event {
-                Event::ShortRow => {
-                    ("padded", "short row", "null_padding => false makes that an error")
-                }
-                Event::EmptyRow => {
-                    ("skipped", "empty row", "skip_empty_rows => false keeps such rows")
-                }
-                Event::Footnote => {
-                    ("skipped", "footnote row", "skip_footnotes => false keeps such rows")
-                }
-                Event::RepeatedHeader => {
-                    ("skipped", "repeated header row", "header => false reads every row as data")
-                }
-                Event::Total => ("skipped", "total row", "skip_totals => false keeps such rows"),
-                Event::BadRow => {
-                    ("skipped", "bad row", "ignore_errors => false shows what is wrong")
-                }
-            };
-            let how = if matches!(event, Event::ShortRow) { " with NULL" } else { "" };
-            let (plural, which) = if count == 1 { ("", "") } else { ("s", ", the first") };
-            Some(format!(
-                "{did} {count} {kind}{plural}{how}{which} on line {}; {option}",
-                line(first)
-            ))
+            let count = tallies.iter().filter_map(|tally| tally.counts[event as usize]).max()?;
+            Some(event.note(count.rows, line(count.first)))
         };
         EVENTS.into_iter().filter_map(note).collect()
+    }
+}
+
+impl Event {
+    fn note(self, rows: usize, first_line: impl Display) -> String {
+        let plural = if rows == 1 { "" } else { "s" };
+        let skipped = |kind: &str| format!("skipped {rows} {kind} row{plural}");
+        let done = match self {
+            Self::ShortRow => format!("padded {rows} short row{plural} with NULL"),
+            Self::EmptyRow => skipped("empty"),
+            Self::Footnote => skipped("footnote"),
+            Self::RepeatedHeader => skipped("repeated header"),
+            Self::Total => skipped("total"),
+            Self::BadRow => skipped("bad"),
+        };
+        let option = match self {
+            Self::ShortRow => "null_padding => false makes that an error",
+            Self::EmptyRow => "skip_empty_rows => false keeps such rows",
+            Self::Footnote => "skip_footnotes => false keeps such rows",
+            Self::RepeatedHeader => "header => false reads every row as data",
+            Self::Total => "skip_totals => false keeps such rows",
+            Self::BadRow => "ignore_errors => false shows what is wrong",
+        };
+        let which = if rows == 1 { "" } else { ", the first" };
+        format!("{done}{which} on line {first_line}; {option}")
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::AsArray;
 
-use super::chunk::{Chunk, Depth};
+use super::chunk::Chunk;
 use super::convert::Converter;
+use super::field::Depth;
 use super::file::CsvFile;
 use super::stream::CsvStream;
 use super::tally::Passes;
@@ -46,7 +47,7 @@ fn strict_table() -> Arc<Shape> {
 
 type Record = Vec<Option<String>>;
 
-/// A text and its records. Some texts are tidy, and some have everything that needs the plain path.
+/// A text and its records. Some texts suit the vector path, and some need the plain path.
 pub(super) fn random_csv(rng: &mut fastrand::Rng) -> (Vec<u8>, Vec<Record>) {
     let is_odd = rng.bool();
     let line_ends: &[&str] =

@@ -41,7 +41,7 @@ impl Text {
         &self.buffer[self.range.clone()]
     }
 
-    /// Its lines, up to the first byte that is not UTF-8. A CRLF ends one line.
+    /// The lines, up to the first byte that is not UTF-8. A CRLF ends one line.
     pub fn lines(&self) -> impl Iterator<Item = &str> + Clone {
         let mut rest = self.bytes();
         std::iter::from_fn(move || {
@@ -56,7 +56,7 @@ impl Text {
         line.as_ptr().addr() - self.buffer.as_ptr().addr()
     }
 
-    /// How many lines it has that are not blank.
+    /// How many lines are not blank.
     pub fn filled_lines(&self) -> usize {
         let lines = self.bytes().split(|byte| matches!(byte, b'\n' | b'\r'));
         lines.filter(|line| !line.trim_ascii().is_empty()).count()

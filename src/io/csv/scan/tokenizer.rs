@@ -19,6 +19,12 @@ pub(in crate::io::csv) struct Tokenizer<'a> {
     pub offset: usize,
 }
 
+/// A field, and the offset of the delimiter, comment or line end after it.
+struct Token {
+    field: RawField,
+    end: usize,
+}
+
 impl<'a> Tokenizer<'a> {
     pub fn new(text: &'a Text, dialect: &'a Dialect) -> Self {
         Self {
@@ -65,10 +71,11 @@ impl<'a> Tokenizer<'a> {
         let is_spaced = self.dialect.separator == Separator::Spaces;
         let mut at = self.offset + if is_spaced { self.blanks_at(self.offset) } else { 0 };
         loop {
-            let Some((field, end)) = self.field(at)? else { return Ok(false) };
+            let Some(Token { field, end }) = self.token(at)? else { return Ok(false) };
             // One too many is enough to refuse the record.
             fields.extend((fields.len() <= MAX_COLUMNS).then_some(field));
             at = end + self.delimiter_length(end);
+            // The record ends where no delimiter follows a field, or only trailing spaces do.
             if at == end || is_spaced && matches!(self.bytes.get(at), Some(b'\n' | b'\r')) {
                 return Ok(self.pass_line(at));
             }
@@ -79,7 +86,7 @@ impl<'a> Tokenizer<'a> {
         self.bytes[at..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
     }
 
-    /// It is 0 if there is none `at` this place.
+    /// The length of the delimiter that starts `at` this offset, or 0 if none does.
     #[inline]
     fn delimiter_length(&self, at: usize) -> usize {
         match &self.dialect.separator {
@@ -110,24 +117,24 @@ impl<'a> Tokenizer<'a> {
         let mut at = start;
         loop {
             let rest = &self.bytes[at..];
-            let end = at
-                + match &self.dialect.separator {
-                    Separator::Byte(delimiter) => memchr::memchr3(*delimiter, b'\n', b'\r', rest),
-                    Separator::Text(text) => {
-                        memchr::memchr3(text.as_bytes()[0], b'\n', b'\r', rest)
-                    }
-                    Separator::Spaces => rest.iter().position(|byte| b" \t\n\r".contains(byte)),
-                    _ => memchr::memchr2(b'\n', b'\r', rest),
-                }?;
+            let length = match &self.dialect.separator {
+                Separator::Byte(delimiter) => memchr::memchr3(*delimiter, b'\n', b'\r', rest),
+                Separator::Text(text) => memchr::memchr3(text.as_bytes()[0], b'\n', b'\r', rest),
+                Separator::Spaces => rest.iter().position(|byte| b" \t\n\r".contains(byte)),
+                _ => memchr::memchr2(b'\n', b'\r', rest),
+            };
+            let end = at + length?;
             let before = &self.bytes[at..end];
             if let Some(comment) =
                 self.dialect.comment.and_then(|mark| memchr::memchr(mark, before))
             {
                 return Some(at + comment);
             }
+            // The last line end of an input ends its record, whatever is before it.
             let is_escaped = self.dialect.has_backslash_escapes
                 && before.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
                 && !(self.is_last && end + 1 == self.bytes.len());
+            // Of a long delimiter, only the first byte has been found.
             let is_whole =
                 matches!(self.bytes[end], b'\n' | b'\r') || self.delimiter_length(end) > 0;
             if is_whole && !is_escaped {
@@ -137,8 +144,8 @@ impl<'a> Tokenizer<'a> {
         }
     }
 
-    /// The field that starts at `first`, and the place of the separator after it.
-    fn field(&self, first: usize) -> Result<Option<(RawField, usize)>, Fault> {
+    /// The field that starts at `first`, or `None` if the text ends before it does.
+    fn token(&self, first: usize) -> Result<Option<Token>, Fault> {
         let trims = self.dialect.trims_spaces && self.dialect.separator != Separator::Byte(b' ');
         let is_padding = |byte: &&u8| trims && **byte == b' ';
         let start = first + self.bytes[first..].iter().take_while(is_padding).count();
@@ -146,7 +153,8 @@ impl<'a> Tokenizer<'a> {
         if self.quote == NO_QUOTE || self.bytes.get(start) != Some(&self.quote) {
             return Ok(self.separator_from(start).map(|end| {
                 let padding = self.bytes[start..end].iter().rev().take_while(is_padding).count();
-                (RawField { range: start..end - padding, is_quoted: false, follows_a_space }, end)
+                let range = start..end - padding;
+                Token { field: RawField { range, is_quoted: false, follows_a_space }, end }
             }));
         }
         let Some(closing) = self.closing_quote(start) else {
@@ -160,7 +168,8 @@ impl<'a> Tokenizer<'a> {
             let cause = "a quoted field is not closed, or goes on after its closing quote";
             return Err(quoting_fault(start, cause));
         }
-        Ok(Some((RawField { range: start + 1..closing, is_quoted: true, follows_a_space }, end)))
+        let field = RawField { range: start + 1..closing, is_quoted: true, follows_a_space };
+        Ok(Some(Token { field, end }))
     }
 
     fn closing_quote(&self, opening: usize) -> Option<usize> {
@@ -174,6 +183,7 @@ impl<'a> Tokenizer<'a> {
         }
     }
 
+    /// A field as it is in the text, with its escapes.
     pub fn written(&self, field: &RawField) -> &'a [u8] {
         &self.bytes[field.range.clone()]
     }
@@ -186,13 +196,14 @@ impl<'a> Tokenizer<'a> {
     pub fn append_value(&self, field: &RawField, out: &mut Vec<u8>) {
         let written = self.written(field);
         let Dialect { quote, escape, has_backslash_escapes, .. } = *self.dialect;
-        match self.dialect.separator {
-            _ if has_backslash_escapes && written != BACKSLASH_N => {
-                decode_backslashes(written, out)
-            }
-            _ if field.is_quoted => unescape(written, quote, escape, out),
-            Separator::Bars => unescape_bars(written, out),
-            _ => out.extend_from_slice(written),
+        if has_backslash_escapes && written != BACKSLASH_N {
+            decode_backslashes(written, out);
+        } else if field.is_quoted {
+            unescape(written, quote, escape, out);
+        } else if matches!(self.dialect.separator, Separator::Bars) {
+            unescape_bars(written, out);
+        } else {
+            out.extend_from_slice(written);
         }
     }
 }

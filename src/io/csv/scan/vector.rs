@@ -7,7 +7,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::chunk::{Depth, Fields};
+use super::field::{Depth, Fields};
 use super::text::Text;
 
 const BLOCK: usize = 64;
@@ -40,14 +40,19 @@ enum LineEnds {
     LfOrCrLf,
 }
 
-/// The fields of a text, and the starts of the records that `is_unusual` picks out. `None` if the
-/// text needs the plain path.
+pub(super) struct Index {
+    pub fields: Fields,
+    /// The starts of the records that `is_unusual` picked out.
+    pub unusual: Vec<usize>,
+}
+
+/// `None` if the text needs the plain path.
 pub(super) fn index(
     text: &Text,
     format: Format,
     depth: Depth,
     is_unusual: impl Fn(usize) -> bool,
-) -> Option<(Fields, Vec<usize>)> {
+) -> Option<Index> {
     let stride = if depth == Depth::Fields { format.width } else { 1 };
     let buffer = text.buffer.as_slice();
     let attempt = |expected: LineEnds| {
@@ -65,11 +70,14 @@ pub(super) fn index(
             }
             start = end;
         }
-        Some((fields, unusual))
+        Some(Index { fields, unusual })
     };
     let first_end = memchr::memchr2(b'\n', b'\r', text.bytes());
     let starts_with_lf = first_end.is_some_and(|at| text.bytes()[at] == b'\n');
-    starts_with_lf.then(|| attempt(LineEnds::Lf)).flatten().or_else(|| attempt(LineEnds::LfOrCrLf))
+    if starts_with_lf && let Some(index) = attempt(LineEnds::Lf) {
+        return Some(index);
+    }
+    attempt(LineEnds::LfOrCrLf)
 }
 
 fn find_separators(
@@ -117,12 +125,21 @@ struct Scanner {
     was_separator: u64,
     was_closing: u64,
     was_return: u64,
-    /// Each is not zero once there was such a thing.
+    /// Not zero once a block has had a misplaced quote, a lone CR or a record of the wrong width.
     faults: u64,
+    /// Not zero once a block has had a doubled quote.
     escapes: u64,
+    /// Not zero once a block has had a CR outside quotes.
     returns: u64,
     records: usize,
     separators: usize,
+}
+
+/// The bytes of a block that end something.
+struct Ends {
+    /// Delimiters and line ends, each of which ends a field.
+    separators: u64,
+    line_ends: u64,
 }
 
 /// Slots for the starts in one block, the first of whose bytes ends at `origin`.
@@ -148,16 +165,14 @@ impl Scanner {
     /// The ends of the fields and of the records among the `real` bytes of a block. Unless `CRLF`,
     /// a CR ends a record as LF does.
     #[inline(always)]
-    fn ends<const CRLF: bool>(&mut self, masks: Masks, quoted: u64, real: u64) -> (u64, u64) {
+    fn ends<const CRLF: bool>(&mut self, masks: Masks, quoted: u64, real: u64) -> Ends {
         // An opening quote counts as inside, and a closing one as outside.
         let inside = quoted ^ self.was_inside.wrapping_neg();
         let outside = !inside & real;
         let opening = masks.quotes & inside;
         let closing = masks.quotes & outside;
-        let (line_ends, returns) = match CRLF {
-            true => (masks.line_feeds & outside, masks.returns & outside),
-            false => (masks.line_ends & outside, 0),
-        };
+        let line_ends = (if CRLF { masks.line_feeds } else { masks.line_ends }) & outside;
+        let returns = if CRLF { masks.returns & outside } else { 0 };
         let separators = masks.delimiters & outside | line_ends;
 
         let after_closing = closing << 1 | self.was_closing;
@@ -171,7 +186,7 @@ impl Scanner {
         self.was_separator = separators >> 63;
         self.was_closing = closing >> 63;
         self.was_return = returns >> 63;
-        (separators, line_ends)
+        Ends { separators, line_ends }
     }
 
     /// Starts are written several at a time, real or not, so that the branches are few.
@@ -223,8 +238,10 @@ fn scan<const CRLF: bool, const FIELDS: bool>(
     let (blocks, _) =
         text.buffer[text.range.start..][..(length / BLOCK + 1) * BLOCK].as_chunks::<BLOCK>();
     let (last, blocks) = blocks.split_last()?;
+    // Every offset must fit in 32 bits.
+    u32::try_from(text.range.end).ok()?;
     let mut starts: Vec<u32> = Vec::with_capacity(length + 1 + BLOCK);
-    starts.push(u32::try_from(text.range.end).ok().map(|_| text.range.start as u32)?);
+    starts.push(text.range.start as u32);
     let spare = starts.spare_capacity_mut();
     let mut origin = text.range.start as u32 + 1;
     let mut scanner = Scanner { was_separator: 1, ..Scanner::default() };
@@ -232,15 +249,16 @@ fn scan<const CRLF: bool, const FIELDS: bool>(
     macro_rules! step {
         ($block:expr, $real:expr) => {
             let masks = classify($block);
-            let (separators, ends) = scanner.ends::<CRLF>(masks, running_xor(masks.quotes), $real);
+            let quoted = running_xor(masks.quotes);
+            let Ends { separators, line_ends } = scanner.ends::<CRLF>(masks, quoted, $real);
             let written = if FIELDS { scanner.separators } else { scanner.records };
             let starts = Starts { slots: spare.get_mut(written..)?.first_chunk_mut()?, origin };
             match FIELDS {
                 true => Scanner::write_fields(separators, starts),
-                false => scanner.write_records(separators, ends, width, starts),
+                false => scanner.write_records(separators, line_ends, width, starts),
             }
             scanner.separators += separators.count_ones() as usize;
-            scanner.records += ends.count_ones() as usize;
+            scanner.records += line_ends.count_ones() as usize;
         };
     }
     for block in blocks {
@@ -249,7 +267,8 @@ fn scan<const CRLF: bool, const FIELDS: bool>(
     }
     step!(last, (1 << (length % BLOCK)) - 1);
 
-    let (stride, written) = if FIELDS { (width, scanner.separators) } else { (1, scanner.records) };
+    let stride = if FIELDS { width } else { 1 };
+    let written = if FIELDS { scanner.separators } else { scanner.records };
     let complete = scanner.records.checked_mul(stride).filter(|starts| *starts <= written)?;
     // SAFETY: each block wrote a slot for each of its ends, right after those of the block before.
     unsafe { starts.set_len(1 + complete) };
@@ -324,13 +343,10 @@ pub(super) mod avx2 {
             -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 10, 0, 0, 13, 0, 0,
         ));
         let classify = |block: &[u8; BLOCK]| {
-            // SAFETY: both loads are within the block, and neither needs alignment.
-            let (low, high) = unsafe {
-                (
-                    _mm256_loadu_si256(block.as_ptr().cast()),
-                    _mm256_loadu_si256(block[32..].as_ptr().cast()),
-                )
-            };
+            // SAFETY: the load is of the first half of the block, and needs no alignment.
+            let low = unsafe { _mm256_loadu_si256(block.as_ptr().cast()) };
+            // SAFETY: the load is of the second half of the block, and needs no alignment.
+            let high = unsafe { _mm256_loadu_si256(block[32..].as_ptr().cast()) };
             let half = |bytes, wanted| {
                 u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, wanted)) as u32)
             };
@@ -416,11 +432,11 @@ mod tests {
                     "seed {seed}"
                 );
             }
-            let fields = index(&text, FORMAT, Depth::Fields, |_| false).map(|(fields, _)| fields);
+            let fields = index(&text, FORMAT, Depth::Fields, |_| false).map(|it| it.fields);
             let every_record =
                 |all: &Fields| all.starts.iter().copied().step_by(FORMAT.width).collect();
             let records =
-                index(&text, FORMAT, Depth::Records, |_| false).map(|(records, _)| records.starts);
+                index(&text, FORMAT, Depth::Records, |_| false).map(|it| it.fields.starts);
             assert_eq!(records, fields.as_ref().map(every_record), "seed {seed}");
             indexed += usize::from(fields.is_some());
         }

@@ -1,37 +1,19 @@
 //! Tells the rows of a header from rows of data, by how their cells differ from the values below.
+//!
+//! A column is "typed" if most of its values are numbers, dates, times or booleans.
 
 use std::collections::HashSet;
 
 use crate::io::csv::infer::{is_among, is_measure};
-use crate::io::csv::rows::{Kind, Record, column_kinds};
-
-/// What people write in place of a number.
-const PLACEHOLDERS: &str = "unknown missing absent pending nil tbd tba tbc error closed n.a. nd x \
-                            yes no free ask lost";
+use crate::io::csv::rows::{Kind, Record, column_kinds, is_of_keys_and_values, is_placeholder};
 
 /// Words that name a column more often than they are a value in one.
 const HEADINGS: &str = "name id code key label type category description date time year unit units \
                         total sum mean average median min max number percent rate amount value \
                         price cost quantity score response country land region place item";
 
-/// What a row of words below the names is.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Data,
-    /// Units, or the lower part of the names.
-    Names,
-    /// The wording of questions, or formats.
-    Annotation,
-    Unclear,
-}
-
-pub(in crate::io::csv) fn is_placeholder(cell: &[u8]) -> bool {
-    is_among(cell, PLACEHOLDERS)
-}
-
-/// Whether these `names` are those of a list of settings, whose values are of any kind.
-pub(in crate::io::csv) fn is_of_keys_and_values(names: &Record) -> bool {
-    names.width() == 2 && is_among(names.cell(1), "value val setting")
+fn is_heading(cell: &[u8]) -> bool {
+    is_among(cell, HEADINGS)
 }
 
 fn is_year(cell: &[u8]) -> bool {
@@ -41,10 +23,21 @@ fn is_year(cell: &[u8]) -> bool {
     )
 }
 
-/// The columns of numbers or dates that `first` has a cell above, and their kinds.
-fn typed_columns(first: &Record, rows: &[Record]) -> Vec<(usize, Kind)> {
-    let kinds = column_kinds(rows, first.width()).into_iter().enumerate();
-    kinds.filter(|&(at, kind)| kind.is_value() && first.kind(at) != Kind::Missing).collect()
+/// Whether a cell is text or a year, either of which may be a name.
+fn may_be_a_name(record: &Record, column: usize) -> bool {
+    !record.kind(column).is_value() || is_year(record.cell(column))
+}
+
+struct TypedColumn {
+    index: usize,
+    kind: Kind,
+}
+
+/// The typed columns of `rows` in which `first` has a cell.
+fn typed_columns(first: &Record, rows: &[Record]) -> Vec<TypedColumn> {
+    let kinds = column_kinds(rows, first.width());
+    let columns = kinds.into_iter().enumerate().map(|(index, kind)| TypedColumn { index, kind });
+    columns.filter(|it| it.kind.is_value() && first.kind(it.index) != Kind::Missing).collect()
 }
 
 /// Whether the numbers in `first` are names: years over values that are not, or the `,0,1,2` that
@@ -59,53 +52,52 @@ fn has_numbered_names(first: &Record, rows: &[Record]) -> bool {
     numbers.len() > 1 && (is_counting || are_years)
 }
 
-/// Whether the first record is a header beyond doubt: some columns are not text, and it fits none.
+/// Whether the first record is a header beyond doubt: it has names above all the typed columns, of
+/// which there is at least one.
 pub(super) fn has_plain_header(records: &[Record]) -> bool {
     let Some((first, rows)) = records.split_first() else { return false };
     let typed = typed_columns(first, rows);
-    let is_name = |&(at, kind): &(usize, Kind)| ![kind, Kind::Number].contains(&first.kind(at));
-    !typed.is_empty() && (typed.iter().all(is_name) || has_numbered_names(first, rows))
+    let is_named =
+        |column: &TypedColumn| ![column.kind, Kind::Number].contains(&first.kind(column.index));
+    !typed.is_empty() && (typed.iter().all(is_named) || has_numbered_names(first, rows))
 }
 
 /// Whether `first` has names and not values, or `None` if it could be either.
 pub(super) fn is_header(first: &Record, rows: &[Record]) -> Option<bool> {
-    let has_only_years =
-        (0..first.width()).all(|at| !first.kind(at).is_value() || is_year(first.cell(at)));
     let typed = typed_columns(first, rows);
-    let (fitting, others): (Vec<_>, Vec<_>) =
-        typed.iter().partition(|(at, kind)| first.kind(*at) == *kind);
-    let is_named = first.cells().any(|cell| is_among(cell, HEADINGS));
-    let are_all_years_below = || {
-        fitting.iter().all(|&&(at, _)| {
-            rows.iter().all(|row| !row.kind(at).is_value() || is_year(row.cell(at)))
-        })
-    };
-    match () {
-        () if !first.has_values() => Some(!typed.is_empty() || !has_an_identifier(first, rows)),
-        () if rows.is_empty() => Some(has_only_years && !first.filled_cells().all(is_year)),
-        () if fitting.is_empty() || has_numbered_names(first, rows) => Some(true),
-        // `land,2024` above `NO,5`.
-        () if others.is_empty()
-            && has_only_years
-            && first.kind(0) == Kind::Word
-            && !are_all_years_below() =>
-        {
-            is_named.then_some(true)
-        }
-        () if others.iter().all(|(at, _)| is_placeholder(first.cell(*at))) => Some(false),
-        () => (has_only_years || is_named).then_some(true),
+    if !first.has_values() {
+        return Some(!typed.is_empty() || !has_an_identifier(first, rows));
     }
+    let are_values_years = (0..first.width()).all(|at| may_be_a_name(first, at));
+    if rows.is_empty() {
+        // `land,2023,2024` is a header, and `2023,2024` a row.
+        return Some(are_values_years && !first.filled_cells().all(is_year));
+    }
+    let (fitting, misfitting): (Vec<_>, Vec<_>) =
+        typed.iter().partition(|column| first.kind(column.index) == column.kind);
+    if fitting.is_empty() || has_numbered_names(first, rows) {
+        return Some(true);
+    }
+    let has_a_heading = first.cells().any(is_heading);
+    let has_only_years =
+        |column: &&TypedColumn| rows.iter().all(|row| may_be_a_name(row, column.index));
+    // `land,2024` above `NO,5` is a header, but `Ada,2024` above `Bo,5` could be a row.
+    let is_a_word_and_years = first.kind(0) == Kind::Word && are_values_years;
+    if is_a_word_and_years && misfitting.is_empty() && !fitting.iter().all(has_only_years) {
+        return has_a_heading.then_some(true);
+    }
+    // `1,absent` above `2,7`.
+    let is_like_a_row = misfitting.iter().all(|column| is_placeholder(first.cell(column.index)));
+    if is_like_a_row {
+        return Some(false);
+    }
+    // Some cells fit their columns and some do not, as in `id,1,2` above `7,8,9`.
+    (are_values_years || has_a_heading).then_some(true)
 }
 
 /// Whether a cell of `first` is an address or a version as those below it are, or differs from them
 /// only in its digits, as `INV-7` does from `INV-12`.
 fn has_an_identifier(first: &Record, rows: &[Record]) -> bool {
-    let is_address = |cell: &[u8]| {
-        let is_dotted = cell.first().is_some_and(u8::is_ascii_digit) && cell.contains(&b'.');
-        cell.starts_with(b"http") && cell.contains(&b'/')
-            || cell.contains(&b'@')
-            || is_dotted && !cell.contains(&b' ')
-    };
     let has_addresses = |at: usize| rows.iter().chain([first]).all(|row| is_address(row.cell(at)));
     let has_serials = |at: usize| {
         let letters = |row| Record::cell(row, at).iter().filter(|byte| !byte.is_ascii_digit());
@@ -115,80 +107,195 @@ fn has_an_identifier(first: &Record, rows: &[Record]) -> bool {
     !rows.is_empty() && (0..first.width()).any(|at| has_addresses(at) || has_serials(at))
 }
 
-/// Whether `upper`, which has too few cells for a header, groups the names in `lower` as merged
-/// cells do: they leave gaps between them, where a title has its few cells side by side.
+/// `https://example.org`, `ada@example.org` or `10.0.0.7`.
+fn is_address(cell: &[u8]) -> bool {
+    let is_url = cell.starts_with(b"http") && cell.contains(&b'/');
+    let is_dotted = cell.first().is_some_and(u8::is_ascii_digit)
+        && cell.contains(&b'.')
+        && !cell.contains(&b' ');
+    is_url || cell.contains(&b'@') || is_dotted
+}
+
+/// Whether `upper`, which has too few cells for a header, groups the names in `lower`, as
+/// `,2023,,2024,` does `shop,in,out,in,out`. Merged cells leave gaps between them, where a title
+/// has its few cells side by side.
 pub(super) fn is_a_row_of_groups(upper: &Record, lower: &Record) -> bool {
+    let is_prose = upper.is_labelled() || upper.is_spaced;
+    let spans_the_names = (2..=lower.width() + 1).contains(&upper.extent());
     let has_gaps = upper.filled > 1 && (upper.extent() > upper.filled || lower.cell(0).is_empty());
-    let is_a_name = |at: usize| !upper.kind(at).is_value() || is_year(upper.cell(at));
     !lower.follows_a_gap
-        && !upper.is_labelled()
-        && !upper.is_spaced
-        && (1..=lower.width()).contains(&(upper.extent() - 1))
-        && (0..upper.width()).all(is_a_name)
+        && !is_prose
+        && spans_the_names
+        && (0..upper.width()).all(|at| may_be_a_name(upper, at))
         && (has_gaps || has_repeats(lower.filled_cells()))
 }
 
-/// What `lower` is, below the `names`, and below `between` other rows of the header.
+/// What a row below the names is.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Data,
+    /// Units, or the lower part of the names.
+    Names,
+    /// A part of the header that adds nothing to the names: the wording of questions, or formats.
+    Annotation,
+    Unclear,
+}
+
+/// The role of `lower`, which comes after `names` and `between` other rows of the header, and
+/// before `rows`.
 pub(super) fn role(names: &Record, between: usize, lower: &Record, rows: &[Record]) -> Role {
-    let kinds = column_kinds(rows, lower.width());
-    let (typed, texts): (Vec<usize>, Vec<usize>) =
-        (0..kinds.len()).partition(|&at| kinds[at].is_value());
-    let parts = |columns: &[usize]| {
-        Vec::from_iter(columns.iter().map(|&at| lower.cell(at)).filter(|cell| is_a_part(cell)))
-    };
-    let over_values = parts(&typed);
-    let labels = parts(&texts);
-    let are_incomplete = has_repeats(names.filled_cells())
-        || (1..kinds.len()).any(|at| names.cell(at).is_empty() && !lower.cell(at).is_empty());
-    let has_heading = lower.cells().any(|cell| is_among(cell, HEADINGS));
-    let is_a_question = |&at: &usize| {
-        lower.cell(at).ends_with(b"?") && !rows.iter().any(|row| row.cell(at).ends_with(b"?"))
-    };
-    let are_years = (are_incomplete || labels.is_empty()) && has_numbered_names(lower, rows);
-    let is_wording = |cell: &&[u8]| {
-        Kind::of(cell) == Kind::Word && !is_placeholder(cell) && !cell.starts_with(b"<")
-    };
-    let are_distinct = over_values.len() > 1 && !has_repeats(over_values.iter());
-    match () {
-        () if lower.follows_a_gap || rows.is_empty() || is_of_keys_and_values(names) => Role::Data,
-        () if are_years && !lower.kind(0).is_value() => Role::Names,
-        () if lower.has_values() => Role::Data,
-        () if lower.filled > 1 && lower.filled_cells().all(is_a_format)
-            || typed.iter().any(is_a_question) =>
-        {
-            Role::Annotation
+    if lower.follows_a_gap || rows.is_empty() || is_of_keys_and_values(names) {
+        return Role::Data;
+    }
+    let row = LowerRow::new(names, between, lower, rows);
+    if row.has_years_for_names() {
+        Role::Names
+    } else if lower.has_values() {
+        Role::Data
+    } else if row.has_formats() || row.has_questions() {
+        Role::Annotation
+    } else if row.is_the_name_of_an_index() || row.has_the_choices_of_a_survey() {
+        Role::Names
+    } else if !row.has_words_over_values() {
+        Role::Data
+    } else {
+        row.role_of_words_over_values()
+    }
+}
+
+/// A row below the names, compared with the columns of the rows below it.
+struct LowerRow<'a> {
+    record: &'a Record,
+    names: &'a Record,
+    /// Whether other rows of the header stand between the names and this one.
+    is_third_or_later: bool,
+    rows: &'a [Record],
+    typed_columns: Vec<usize>,
+    text_columns: Vec<usize>,
+    /// The row's cells in the typed columns, without blanks and dashes.
+    over_values: Vec<&'a [u8]>,
+    /// Whether the row has such a cell in a column of text, as a row of data would.
+    has_text: bool,
+    /// Whether the names repeat, as `shop,Sales,Sales` does, or have a blank that this row fills.
+    are_names_incomplete: bool,
+}
+
+impl<'a> LowerRow<'a> {
+    fn new(names: &'a Record, between: usize, record: &'a Record, rows: &'a [Record]) -> Self {
+        let kinds = column_kinds(rows, record.width());
+        let (typed_columns, text_columns): (Vec<usize>, Vec<usize>) =
+            (0..kinds.len()).partition(|&at| kinds[at].is_value());
+        let typed_cells = typed_columns.iter().map(|&at| record.cell(at));
+        let fills_a_blank = |at: usize| names.cell(at).is_empty() && !record.cell(at).is_empty();
+        Self {
+            record,
+            names,
+            is_third_or_later: between > 0,
+            rows,
+            over_values: typed_cells.filter(|cell| adds_to_a_name(cell)).collect(),
+            has_text: text_columns.iter().any(|&at| adds_to_a_name(record.cell(at))),
+            are_names_incomplete: has_repeats(names.filled_cells())
+                || (1..kinds.len()).any(fills_a_blank),
+            typed_columns,
+            text_columns,
         }
-        () if rows.len() > 1 && texts.iter().filter(|at| is_a_question(at)).count() > 1 => {
-            Role::Annotation
+    }
+
+    fn has_a_heading(&self) -> bool {
+        self.record.cells().any(is_heading)
+    }
+
+    fn is_first_column_typed(&self) -> bool {
+        self.typed_columns.first() == Some(&0)
+    }
+
+    /// `,2023,2024` below `shop,Sales,Sales`.
+    fn has_years_for_names(&self) -> bool {
+        (self.are_names_incomplete || !self.has_text)
+            && !self.record.kind(0).is_value()
+            && has_numbered_names(self.record, self.rows)
+    }
+
+    /// `8s,10d,12n` or `str,i64`.
+    fn has_formats(&self) -> bool {
+        self.record.filled > 1 && self.record.filled_cells().all(is_a_format)
+    }
+
+    /// `End date,How many beds do you sow?`. Among text, one question alone may be a value.
+    fn has_questions(&self) -> bool {
+        let is_a_question = |&at: &usize| {
+            let asks = |row: &Record| row.cell(at).ends_with(b"?");
+            asks(self.record) && !self.rows.iter().any(asks)
+        };
+        self.typed_columns.iter().any(is_a_question)
+            || self.rows.len() > 1
+                && self.text_columns.iter().copied().filter(is_a_question).count() > 1
+    }
+
+    /// `k,,` below `,a,a` and `,min,max`: pandas gives the name of its index a row of its own.
+    fn is_the_name_of_an_index(&self) -> bool {
+        self.is_third_or_later && self.record.extent() == 1 && self.names.cell(0).is_empty()
+    }
+
+    /// `,,Response` below `id,ended,Do you sow?`. It lacks the id, which every answer has.
+    fn has_the_choices_of_a_survey(&self) -> bool {
+        let have_rows_an_id =
+            self.is_first_column_typed() && self.rows.iter().all(|row| row.kind(0).is_value());
+        self.over_values.is_empty()
+            && have_rows_an_id
+            && (self.are_names_incomplete || self.has_a_heading())
+    }
+
+    /// Whether the typed columns have words here, and none that stands for a value, as `unknown`
+    /// and `<5` do.
+    fn has_words_over_values(&self) -> bool {
+        let is_wording = |cell: &[u8]| {
+            Kind::of(cell) == Kind::Word && !is_placeholder(cell) && !cell.starts_with(b"<")
+        };
+        !self.over_values.is_empty()
+            && self.over_values.iter().all(|cell| is_wording(cell) || is_unit(cell))
+    }
+
+    /// `s,mm` below `time,depth`. Beside text, as in `Ada,m`, single letters may be values.
+    fn has_units(&self) -> bool {
+        self.over_values.iter().all(|cell| is_unit(cell))
+            && (!self.has_text || self.over_values.iter().any(|cell| cell.len() > 1))
+    }
+
+    fn role_of_words_over_values(&self) -> Role {
+        let words = self.over_values.len();
+        let fills_typed_columns = words == self.typed_columns.len();
+        // A remark in a row of data tends to repeat, as in `Ada,sick,sick`.
+        let are_distinct = words > 1 && !has_repeats(self.over_values.iter());
+        if self.has_units() {
+            return Role::Names;
         }
-        // Below several rows of names, pandas gives that of its index a row of its own.
-        () if between > 0 && lower.extent() == 1 && names.cell(0).is_empty() => Role::Names,
-        // A survey leaves it blank under the id and the date, which every answer has.
-        () if over_values.is_empty() => {
-            let lacks_the_key =
-                typed.first() == Some(&0) && rows.iter().all(|row| row.kind(0).is_value());
-            if lacks_the_key && (are_incomplete || has_heading) { Role::Names } else { Role::Data }
+        // `,Avg,Tot` below a logger's names and units.
+        if self.is_third_or_later && (!self.has_text || fills_typed_columns) {
+            return Role::Annotation;
         }
-        () if !over_values.iter().all(|cell| is_wording(cell) || is_unit(cell)) => Role::Data,
-        () if over_values.iter().all(|cell| is_unit(cell))
-            && (labels.is_empty() || over_values.iter().any(|cell| cell.len() > 1)) =>
-        {
-            Role::Names
+        // `,total` below `city,People`.
+        if !self.has_text && (are_distinct || !self.text_columns.is_empty()) {
+            return Role::Names;
         }
-        () if between > 0 && (labels.is_empty() || over_values.len() == typed.len()) => {
-            Role::Annotation
+        // `Ada,sick,` below `name,day 1,day 2`.
+        if !fills_typed_columns {
+            return Role::Data;
         }
-        () if labels.is_empty() && (are_distinct || !texts.is_empty()) => Role::Names,
-        () if over_values.len() < typed.len() => Role::Data,
-        () if has_heading
-            && (are_distinct || lower.filled_cells().all(|cell| is_among(cell, HEADINGS))) =>
-        {
-            Role::Names
+        // `name,total,peak` below `site,rain,wind`, or `name,price` below `Product,Unit`.
+        let reads_as_names =
+            self.has_a_heading() && are_distinct || self.record.filled_cells().all(is_heading);
+        // `shop,bought,sold` below `Our,Goods,Goods`.
+        let completes_the_names = self.are_names_incomplete && self.has_text && words > 1;
+        if reads_as_names || completes_the_names {
+            return Role::Names;
         }
-        () if are_incomplete && !labels.is_empty() && over_values.len() > 1 => Role::Names,
-        () if (are_distinct || over_values.len() > 2) && typed[0] == 0 => Role::Annotation,
-        () if are_distinct || has_heading => Role::Unclear,
-        () => Role::Data,
+        // `Respondent,Beds sown` below `id,Q1`: a row of data would have its id.
+        if self.is_first_column_typed() && (are_distinct || words > 2) {
+            return Role::Annotation;
+        }
+        // `place,fathoms` below `site,depth`.
+        if are_distinct || self.has_a_heading() { Role::Unclear } else { Role::Data }
     }
 }
 
@@ -209,7 +316,7 @@ fn is_a_format(cell: &[u8]) -> bool {
 }
 
 /// Whether a cell below a name adds to it. A dash stands for no unit.
-fn is_a_part(cell: &[u8]) -> bool {
+fn adds_to_a_name(cell: &[u8]) -> bool {
     !matches!(cell, b"" | b"-")
 }
 
@@ -228,7 +335,7 @@ pub(super) fn names(header: &[Record]) -> Option<Vec<String>> {
         names.resize(names.len().max(upper.width()), String::new());
         let mut group = String::new();
         for (at, name) in names.iter_mut().enumerate() {
-            if !is_a_part(name.as_bytes()) {
+            if !adds_to_a_name(name.as_bytes()) {
                 *name = text(upper.cell(at));
                 group.clear();
                 continue;

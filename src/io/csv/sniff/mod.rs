@@ -1,22 +1,24 @@
 //! Works out from the head of a text how it is laid out.
 //!
-//! Each `candidate` separator, with the `quoting` that goes with it, gives some records; `aligned`
-//! adds those that only spaces split. The `top` of those is any `title` and the `header`. The rows
-//! below give the table its shape, against which every later record is classed.
+//! `separator` tries each likely separator on the `leading` records, and `aligned` tries spaces.
+//! Each try is a `candidate`: the records in the `quoting` that suits them, and their `top`, which
+//! is any `title` and `header`. The rows of the best candidate give the table its shape, against
+//! which every later record is checked.
 
 mod aligned;
 mod candidate;
 mod header;
 mod leading;
 mod quoting;
+mod separator;
 mod title;
 mod top;
 
 use std::sync::Arc;
 
 use self::candidate::Candidate;
-pub(super) use self::candidate::DELIMITERS;
-pub(super) use self::header::{is_of_keys_and_values, is_placeholder};
+pub(super) use self::separator::DELIMITERS;
+use self::separator::best_candidate;
 use super::dialect::{NO_QUOTE, Separator};
 use super::options::Options;
 use super::rows::{Record, Shape};
@@ -36,7 +38,7 @@ pub(super) struct Layout {
     pub lines_before_data: usize,
 }
 
-/// `None` if `head` is too short to tell, and the input has more. `extension` is that of its name.
+/// `None` if `head` is too short to tell, and the input has more. `extension` is the file's.
 pub(super) fn sniff(
     head: &Text,
     options: &Options,
@@ -45,9 +47,8 @@ pub(super) fn sniff(
     refuse_what_is_not_text(head.bytes())?;
     let skip = options.skip.unwrap_or(0);
     let Some(text) = past_lines(head, skip) else { return Ok(None) };
-    let (text, has_fence) = past_opening_fence(text, options);
-    let (text, named) = past_separator_line(text);
-    let best = Candidate::best(&text, options.separator.clone().or(named), options, extension);
+    let Preamble { rest: text, has_fence, separator } = Preamble::of(text, options);
+    let best = best_candidate(&text, options.separator.clone().or(separator), options, extension);
     let top = best.top;
     if best.records.len() <= options.header_rows.unwrap_or(1) && !head.is_last {
         return Ok(None);
@@ -58,44 +59,33 @@ pub(super) fn sniff(
     };
     let (title, table) = best.records.split_at(top.title.rows);
     let (header, rows) = table.split_at(top.header_rows);
-    let is_all_data =
+    let keeps_leading_blanks =
         options.header == Some(false) || title.is_empty() && !options.leniency.skips_empty_rows;
-    let table_start = if is_all_data { text.range.start } else { first.start };
+    let table_start = if keeps_leading_blanks { text.range.start } else { first.start };
     let data_start = header.last().map_or(table_start, |last| last.end);
     if let Err(error) = str::from_utf8(&head.buffer[text.range.start..data_start]) {
         return Err(Fault::not_utf8(text.range.start + error.valid_up_to()));
     }
     for record in header.iter().filter(|record| record.is_broken) {
+        // Reading it again gives the fault.
         Tokenizer::new(&text.from(record.start), &best.dialect).read(&mut Vec::new())?;
     }
-    refuse_what_is_unclear(&best, options)?;
+    refuse_unclear_header(&best)?;
+    refuse_unclear_title(&best, options)?;
 
-    let mut names = header::names(&header[..top.name_rows]);
-    if best.has_row_names() {
-        names.iter_mut().for_each(|names| names.insert(0, String::new()));
-    } else if best.dialect.separator == Separator::WebLog {
-        names = Some(WEB_LOG_COLUMNS.map(|(name, _)| name.to_owned()).into());
-    }
+    let mut names = column_names(&best);
     let mut shape = shape_of(&best, names.as_deref(), options).below(title, header);
     if shape.width > MAX_COLUMNS {
         return Err(Fault::new(first.start, "a table can have at most 50,000 columns"));
     }
-    names.iter_mut().for_each(|names| names.resize(shape.width, String::new()));
-    let data = text.from(data_start);
-    shape.dialect.is_backslash_n_null =
-        !shape.is_verbatim && quoting::is_backslash_n_null(&data, &shape.dialect, &shape.kinds);
-    let is_all_quoted = table.iter().all(|record| record.quoted_values() == record.width());
-    shape.dialect.is_quoted_empty_null =
-        options.allows_quoted_nulls.unwrap_or(is_all_quoted && !shape.is_verbatim);
-    let is_bare_table = title.is_empty() && header.len() < 2 && shape.spare_fields == 0;
-    if !options.settles_empty_rows
-        && (shape.is_verbatim || is_bare_table && has_rows_of_nulls(&text, &data, &shape))
-    {
-        shape.leniency.skips_empty_rows = false;
+    if let Some(names) = &mut names {
+        names.resize(shape.width, String::new());
     }
+    decide_what_is_null(&mut shape, table, &text, data_start, options);
 
     let lines_before = |offset: usize| count_lines(&head.buffer[head.range.start..offset]);
     let skipped_lines = lines_before(first.start.min(data_start));
+    let lines_before_data = lines_before(data_start);
     let mut notes = Vec::new();
     if !title.is_empty() || has_fence {
         let plural = if skipped_lines == 1 { "" } else { "s" };
@@ -105,21 +95,17 @@ pub(super) fn sniff(
     }
     if options.header_rows.is_none() && header.len() > 1 {
         notes.push(format!(
-            "lines {} to {} are the header; header => true takes only one row",
-            skipped_lines + 1,
-            lines_before(data_start)
+            "lines {} to {lines_before_data} are the header; header => true takes only one row",
+            skipped_lines + 1
         ));
     }
-    if options.quote.is_none()
-        && rows.iter().any(|row| row.has_value_opened_by(b'"'))
-        && shape.dialect.quote == NO_QUOTE
-    {
+    let has_dropped_quoting = options.quote.is_none() && shape.dialect.quote == NO_QUOTE;
+    if has_dropped_quoting && rows.iter().any(|row| row.has_value_opened_by(b'"')) {
         notes.push(
             "quotes are read as data, since they enclose no field; quote => '\"' makes them quotes"
                 .to_owned(),
         );
     }
-    let lines_before_data = lines_before(data_start);
     Ok(Some(Layout {
         shape: Arc::new(shape),
         names,
@@ -130,64 +116,108 @@ pub(super) fn sniff(
     }))
 }
 
+fn column_names(best: &Candidate) -> Option<Vec<String>> {
+    let names = header::names(&best.table()[..best.top.name_rows]);
+    if best.has_row_names() {
+        names.map(|names| [String::new()].into_iter().chain(names).collect())
+    } else if best.dialect.separator == Separator::WebLog {
+        Some(WEB_LOG_COLUMNS.map(|(name, _)| name.to_owned()).into())
+    } else {
+        names
+    }
+}
+
 fn shape_of(best: &Candidate, names: Option<&[String]>, options: &Options) -> Shape {
-    let table = &best.records[best.top.title.rows..];
+    let table = best.table();
     let rows = &table[best.top.header_rows..];
-    let is_common =
+    let is_majority =
         |width: &usize| rows.iter().filter(|row| row.width() == *width).count() * 2 > rows.len();
-    let commonest = rows.iter().map(Record::width).find(is_common).unwrap_or(0);
-    let named = names.map_or(commonest.max(table[0].width()), <[String]>::len);
+    let usual_width = rows.iter().map(Record::width).find(is_majority).unwrap_or(0);
+    let least_width = names.map_or(usual_width.max(table[0].width()), <[String]>::len);
+    // Fields past the header are columns only in a log, or if the user has names for them.
     let is_log = best.dialect.separator == Separator::WebLog;
-    let width = if is_log { commonest } else { options.names.len().min(commonest) }.max(named);
+    let wanted_width = if is_log { usual_width } else { usual_width.min(options.names.len()) };
+    let width = wanted_width.max(least_width);
     let mut shape = Shape::new(best.dialect.clone(), options.leniency, width, rows);
     if let Some(names) = names {
         let last_named = names.iter().rposition(|name| !name.is_empty()).unwrap_or(0);
         shape.named_width = options.names.len().min(width).max(last_named + 1);
         // Rows that have values past the header are faults, not what is usual in the file.
         let is_usual = rows.iter().filter(|row| row.extent() > width).count() * 2 <= rows.len();
-        shape.spare_fields = if is_usual { commonest.saturating_sub(width) } else { 0 };
+        shape.spare_fields = if is_usual { usual_width.saturating_sub(width) } else { 0 };
     }
     shape.is_verbatim = best.is_verbatim;
     shape.leniency.skips_footnotes &= !best.is_verbatim;
     shape
 }
 
-/// Fails where a careful person would have to ask.
-fn refuse_what_is_unclear(best: &Candidate, options: &Options) -> Result<(), Fault> {
-    let top = best.top;
-    if top.is_unclear {
-        let hint = match top.header_rows {
-            0 => "say which with read_csv(…, header => true) or read_csv(…, header => false)"
-                .to_owned(),
-            rows => format!(
-                "read_csv(…, header_rows => {}) joins it to the header, read_csv(…, header_rows => \
-                 {rows}) reads it as data, and read_csv(…, skip => {{above}}) makes it the header",
-                rows + 1
-            ),
-        };
-        let start = best.records[top.rows()].start;
-        return Err(Fault::new(start, "the row may have names or values").with_hint(&hint));
+/// Decides whether `\N` and `""` are NULL, and whether a row of bare delimiters is a row of NULLs.
+fn decide_what_is_null(
+    shape: &mut Shape,
+    table: &[Record],
+    text: &Text,
+    data_start: usize,
+    options: &Options,
+) {
+    let data = text.from(data_start);
+    shape.dialect.is_backslash_n_null =
+        !shape.is_verbatim && quoting::is_backslash_n_null(&data, &shape.dialect, shape.width);
+    let is_all_quoted = table.iter().all(Record::is_all_quoted);
+    shape.dialect.is_quoted_empty_null =
+        options.allows_quoted_nulls.unwrap_or(is_all_quoted && !shape.is_verbatim);
+    if options.settles_empty_rows {
+        return;
     }
-    // `Ng, Ada` and `2,5` are single values, but `name,role` is a row below a title of one word.
+    let is_bare_table = shape.title.is_empty() && shape.header.len() < 2 && shape.spare_fields == 0;
+    if shape.is_verbatim || is_bare_table && has_rows_of_nulls(text, &data, shape) {
+        shape.leniency.skips_empty_rows = false;
+    }
+}
+
+/// Fails if a row could as well be a part of the header as data.
+fn refuse_unclear_header(best: &Candidate) -> Result<(), Fault> {
+    if !best.top.is_unclear {
+        return Ok(());
+    }
+    let hint = match best.top.header_rows {
+        0 => {
+            "say which with read_csv(…, header => true) or read_csv(…, header => false)".to_owned()
+        }
+        rows => format!(
+            "read_csv(…, header_rows => {}) joins it to the header, read_csv(…, header_rows => \
+             {rows}) reads it as data, and read_csv(…, skip => {{above}}) makes it the header",
+            rows + 1
+        ),
+    };
+    let start = best.records[best.top.rows()].start;
+    Err(Fault::new(start, "the row may have names or values").with_hint(&hint))
+}
+
+/// Fails if what was taken for the name of a single column could be the title of a wider table, as
+/// `Staff` above `name,role`. Rows such as `Ng, Ada` and `2,5` are single values.
+fn refuse_unclear_title(best: &Candidate, options: &Options) -> Result<(), Fault> {
+    let is_guessed_one_column = options.separator.is_none()
+        && best.dialect.separator == Separator::None
+        && !best.is_verbatim;
     let rows = &best.records[1..];
-    let splits = |delimiter: &u8| {
+    if !is_guessed_one_column || rows.len() < 2 || rows[0].has_values() {
+        return Ok(());
+    }
+    let splits_evenly = |delimiter: &u8| {
         let count = |row: &Record| memchr::memchr_iter(*delimiter, row.cell(0)).count();
         let is_prose = |row: &Record| row.cell(0).windows(2).any(|pair| pair == [*delimiter, b' ']);
         let is_split =
             |row: &Record| !row.is_quoted(0) && !is_prose(row) && count(row) == count(&rows[0]);
         count(&rows[0]) > 0 && rows.iter().all(is_split)
     };
-    let is_guessed = options.separator.is_none()
-        && best.dialect.separator == Separator::None
-        && !best.is_verbatim;
-    if is_guessed && rows.len() > 1 && !rows[0].has_values() && DELIMITERS.iter().any(splits) {
-        let cause = "the rows have a delimiter from here on, but the line above has none";
-        return Err(Fault::new(rows[0].start, cause).with_hint(
-            "read_csv(…, skip => {above}) takes that line for a title, and read_csv(…, delim => '') \
-             for the name of one column",
-        ));
+    if !DELIMITERS.iter().any(splits_evenly) {
+        return Ok(());
     }
-    Ok(())
+    let cause = "the rows have a delimiter from here on, but the line above has none";
+    Err(Fault::new(rows[0].start, cause).with_hint(
+        "read_csv(…, skip => {above}) takes that line for a title, and read_csv(…, delim => '') \
+         for the name of one column",
+    ))
 }
 
 /// Whether rows of bare delimiters are rows of NULLs, as a program writes them, and not the gaps of
@@ -204,19 +234,19 @@ fn has_rows_of_nulls(text: &Text, data: &Text, shape: &Shape) -> bool {
 }
 
 impl Layout {
-    /// Each under the name of the option that overrules it.
+    /// What was decided, each under the name of the option that overrules it.
     pub fn decisions(&self) -> Vec<(&'static str, String)> {
         let Shape { dialect, leniency, .. } = &*self.shape;
-        let spelled = |byte: Option<u8>| match byte {
+        let shown = |byte: Option<u8>| match byte {
             None | Some(NO_QUOTE) => "none".to_owned(),
             Some(byte) => char::from(byte).to_string(),
         };
         vec![
             dialect.separator.as_option(),
-            ("quote", spelled(Some(dialect.quote))),
-            ("escape", spelled(Some(dialect.escape))),
+            ("quote", shown(Some(dialect.quote))),
+            ("escape", shown(Some(dialect.escape))),
             ("backslash_escapes", dialect.has_backslash_escapes.to_string()),
-            ("comment", spelled(dialect.comment)),
+            ("comment", shown(dialect.comment)),
             ("trim_spaces", dialect.trims_spaces.to_string()),
             ("skip", self.skipped_lines.to_string()),
             ("header", (!self.shape.header.is_empty()).to_string()),
@@ -234,6 +264,7 @@ impl Layout {
 fn refuse_what_is_not_text(head: &[u8]) -> Result<(), Fault> {
     let first_line = head[..head.len().min(1024)].split(|&byte| byte == b'\n').next();
     match head {
+        // The magic numbers of gzip, zstd and zip.
         [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [b'P', b'K', 3, 4, ..] => {
             Err(Fault::new(0, "there is an archive inside the archive"))
         }
@@ -246,6 +277,7 @@ fn refuse_what_is_not_text(head: &[u8]) -> Result<(), Fault> {
     }
 }
 
+/// The text after its first `lines`, or `None` if more input is needed to get there.
 fn past_lines(head: &Text, lines: usize) -> Option<Text> {
     let bytes = head.bytes();
     let mut start = 0;
@@ -261,23 +293,44 @@ fn past_lines(head: &Text, lines: usize) -> Option<Text> {
     Some(head.from(head.range.start + start))
 }
 
-/// The text after the line that opens a Markdown block, and whether it has one.
-fn past_opening_fence(text: Text, options: &Options) -> (Text, bool) {
-    let language = text.lines().next().and_then(|line| line.strip_prefix("```"));
-    let is_fence = language.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()));
-    match past_lines(&text, 1).filter(|_| is_fence && options.skip.is_none()) {
-        Some(rest) => (rest, true),
-        None => (text, false),
+/// The lines at the start of a text that only say what follows.
+struct Preamble {
+    /// Whether a line opens a Markdown block.
+    has_fence: bool,
+    /// The delimiter named by a line such as `sep=;`, which spreadsheets write.
+    separator: Option<Separator>,
+    rest: Text,
+}
+
+impl Preamble {
+    fn of(text: Text, options: &Options) -> Self {
+        let mut preamble = Self { has_fence: false, separator: None, rest: text };
+        if options.skip.is_none()
+            && preamble.rest.lines().next().is_some_and(is_opening_fence)
+            && let Some(rest) = past_lines(&preamble.rest, 1)
+        {
+            preamble.has_fence = true;
+            preamble.rest = rest;
+        }
+        let named = preamble.rest.lines().next().and_then(delimiter_named_by);
+        if let Some(delimiter) = named
+            && let Some(rest) = past_lines(&preamble.rest, 1)
+        {
+            preamble.separator = Some(Separator::Byte(delimiter));
+            preamble.rest = rest;
+        }
+        preamble
     }
 }
 
-/// The text after a line such as `sep=;`, which spreadsheets write, and the delimiter that it names.
-fn past_separator_line(text: Text) -> (Text, Option<Separator>) {
-    let line = text.lines().next().unwrap_or_default().trim_matches('"').to_ascii_lowercase();
-    match (line.as_bytes(), past_lines(&text, 1)) {
-        ([b's', b'e', b'p', b'=', named], Some(rest)) if !named.is_ascii_alphanumeric() => {
-            (rest, Some(Separator::Byte(*named)))
-        }
-        _ => (text, None),
+fn is_opening_fence(line: &str) -> bool {
+    let language = line.strip_prefix("```");
+    language.is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
+}
+
+fn delimiter_named_by(line: &str) -> Option<u8> {
+    match *line.trim_matches('"').to_ascii_lowercase().as_bytes() {
+        [b's', b'e', b'p', b'=', named] if !named.is_ascii_alphanumeric() => Some(named),
+        _ => None,
     }
 }

@@ -6,16 +6,18 @@ use crate::io::csv::options::Options;
 use crate::io::csv::rows::{Kind, Record, column_kinds};
 use crate::io::csv::scan::Text;
 
-/// Gives a change to the dialect, if that explains the text better than the records read so far.
+/// Proposes a changed dialect, if that explains the text better than the current records do.
 type Variant = fn(&Text, &Dialect, &[Record], &Options) -> Option<Dialect>;
 
-/// The dialect with this `separator`, and the leading records in it. A variant is tried only if the
-/// records hint at it, so a clean text is read once.
-pub(super) fn dialect_of(
-    text: &Text,
-    separator: Separator,
-    options: &Options,
-) -> (Dialect, Vec<Record>) {
+/// A dialect, and the leading records of a text in it.
+pub(super) struct Reading {
+    pub dialect: Dialect,
+    pub records: Vec<Record>,
+}
+
+/// Reads `text` in the dialect with this `separator` that suits it best. A variant is tried only if
+/// the records hint at it, so a clean text is read once.
+pub(super) fn read_with(text: &Text, separator: Separator, options: &Options) -> Reading {
     let is_delimited =
         !matches!(separator, Separator::Widths { .. } | Separator::Bars | Separator::WebLog);
     let mut dialect = options.dialect(separator);
@@ -27,9 +29,10 @@ pub(super) fn dialect_of(
             dialect = better;
         }
     }
-    (dialect, records)
+    Reading { dialect, records }
 }
 
+/// Whether the records are equally wide, but for any of one field at the start.
 fn is_even(records: &[Record]) -> bool {
     let mut widths = records.iter().map(Record::width).skip_while(|width| *width == 1);
     widths.next().is_none_or(|first| widths.all(|width| width == first))
@@ -41,34 +44,43 @@ fn has_broken(records: &[Record]) -> bool {
 
 /// Spaces after delimiters are dropped if they are usual in the file, or stand before quotes
 /// that are plainly meant as such. Otherwise they are a part of some values.
-fn trimmed(text: &Text, dialect: &Dialect, usual: &[Record], options: &Options) -> Option<Dialect> {
-    if options.trims_spaces.is_some() || !usual.iter().any(|row| row.has_value_opened_by(b' ')) {
+fn trimmed(
+    text: &Text,
+    dialect: &Dialect,
+    current: &[Record],
+    options: &Options,
+) -> Option<Dialect> {
+    if options.trims_spaces.is_some() || !current.iter().any(|row| row.has_value_opened_by(b' ')) {
         return None;
     }
     let trimmed = Dialect { trims_spaces: true, ..dialect.clone() };
     let records = leading_records(text, &trimmed);
-    let has_a_say = |record: &&Record| {
+    // A record whose later values are all quoted or empty shows no habit either way.
+    let is_telling = |record: &&Record| {
         let is_bare = |index: usize| !record.is_quoted(index) && !record.cell(index).is_empty();
         !record.is_rule && (record.is_spaced || (1..record.width()).any(is_bare))
     };
-    let split = || records.iter().filter(has_a_say);
-    let spaced = split().filter(|record| record.is_spaced).count();
+    let telling = records.iter().filter(is_telling).count();
+    let spaced = records.iter().filter(is_telling).filter(|record| record.is_spaced).count();
+    let is_a_habit = spaced > 0 && spaced * 4 >= telling * 3;
+
+    // `2, "Ng, Ada"`.
     let quoted = |records: &[Record]| records.iter().map(Record::quoted_values).sum::<usize>();
-    let frees_quotes = quoted(&records) > quoted(usual)
-        && !has_broken(&records)
-        && (is_even(&records) && !is_even(usual) || spaced + 1 >= split().count());
-    (spaced > 0 && spaced * 4 >= split().count() * 3 || frees_quotes).then_some(trimmed)
+    let reveals_quotes = quoted(&records) > quoted(current) && !has_broken(&records);
+    let evens_the_rows = is_even(&records) && !is_even(current);
+    let are_quotes_meant = reveals_quotes && (evens_the_rows || spaced + 1 >= telling);
+    (is_a_habit || are_quotes_meant).then_some(trimmed)
 }
 
-/// Apostrophes are data, unless they never fail as quotes, no field has the usual ones, and they
-/// are around all of some column or around delimiters that would make the rows uneven.
+/// Apostrophes are data, as in `'90s`, unless they work as quotes throughout and are plainly meant
+/// as such: around every name, all of some column, or a delimiter, as in `'Ng, Ada',1`.
 fn single_quoted(
     text: &Text,
     dialect: &Dialect,
-    usual: &[Record],
+    current: &[Record],
     options: &Options,
 ) -> Option<Dialect> {
-    if options.quote.is_some() || !usual.iter().any(|row| row.has_value_opened_by(b'\'')) {
+    if options.quote.is_some() || !current.iter().any(|row| row.has_value_opened_by(b'\'')) {
         return None;
     }
     let single =
@@ -76,17 +88,17 @@ fn single_quoted(
     let single = backslashed(text, &single, &[], options).unwrap_or(single);
     let records = leading_records(text, &single);
     let (header, rows) = records.split_first()?;
-    let is_all_quoted = |index: usize| {
+    let is_quoted_column = |index: usize| {
         let cells = || rows.iter().filter(move |record| !record.cell(index).is_empty());
         cells().count() > 1 && cells().all(|record| record.is_quoted(index))
     };
-    let are_quotes = records.iter().any(|record| record.quoted_values() > 0)
+    let work_as_quotes = records.iter().any(|record| record.quoted_values() > 0)
         && !has_broken(&records)
-        && !records.iter().any(|record| record.has_value_opened_by(b'"'))
-        && (header.quoted_values() == header.width()
-            || is_even(&records) && !is_even(usual)
-            || (0..header.width()).any(is_all_quoted));
-    are_quotes.then_some(single)
+        && !records.iter().any(|record| record.has_value_opened_by(b'"'));
+    let evens_the_rows = is_even(&records) && !is_even(current);
+    let are_meant =
+        header.is_all_quoted() || evens_the_rows || (0..header.width()).any(is_quoted_column);
+    (work_as_quotes && are_meant).then_some(single)
 }
 
 /// A backslash is the escape if fewer records of the whole text are broken that way.
@@ -99,72 +111,79 @@ fn backslashed(text: &Text, dialect: &Dialect, _: &[Record], options: &Options) 
     is_better.then_some(with_backslash)
 }
 
-/// MySQL and PostgreSQL write tabs with no quotes, and backslashes before what would need them.
-/// Their `\N` shows it, or a line that goes on. Any other backslash, as in a path, denies it.
+/// The text format of MySQL and PostgreSQL has tabs, no quotes, and backslash escapes. It is known
+/// by a `\N`, or by an escaped line end that makes the rows uneven. A backslash that is no escape,
+/// as in `C:\data`, rules it out.
 fn database_text(
     text: &Text,
     dialect: &Dialect,
-    usual: &[Record],
+    current: &[Record],
     options: &Options,
 ) -> Option<Dialect> {
+    let escaped = escaped_bytes(text.bytes());
+    let is_escapable =
+        |byte: &u8| b"N\\ntr0bvfZ\"\n\r".contains(byte) || dialect.separator.byte() == Some(*byte);
+    let has_only_escapes = !escaped.is_empty() && escaped.iter().all(is_escapable);
+    if options.has_backslash_escapes.is_some() || !has_only_escapes {
+        return None;
+    }
     let is_tabbed = dialect.separator == Separator::Byte(b'\t');
-    let bytes = text.bytes();
+    let may_have_quotes =
+        options.quote.is_some() || !is_tabbed || current.iter().any(|row| row.quoted_values() > 1);
+    let escaping = Dialect {
+        has_backslash_escapes: true,
+        quote: if may_have_quotes { dialect.quote } else { NO_QUOTE },
+        escape: if may_have_quotes { b'\\' } else { NO_QUOTE },
+        ..dialect.clone()
+    };
+    let has_nulls = current.iter().any(|row| row.cells().any(|cell| cell == BACKSLASH_N));
+    let is_known_by_nulls = has_nulls && (is_tabbed || dialect.escape == b'\\');
+    let evens_the_rows = || !is_even(current) && is_even(&leading_records(text, &escaping));
+    (is_known_by_nulls || evens_the_rows()).then_some(escaping)
+}
+
+/// The byte after each backslash that is not itself escaped.
+fn escaped_bytes(bytes: &[u8]) -> Vec<u8> {
     let mut escaped = Vec::new();
     let mut at = 0;
     while let Some(found) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         escaped.extend(bytes.get(at + found + 1));
         at += found + 2;
     }
-    if options.has_backslash_escapes.is_some() || escaped.is_empty() {
-        return None;
-    }
-    let is_an_escape =
-        |byte: &u8| b"N\\ntr0bvfZ\"\n\r".contains(byte) || dialect.separator.byte() == Some(*byte);
-    let has_nulls = usual.iter().any(|row| row.cells().any(|cell| cell == BACKSLASH_N));
-    let escaping = Dialect { has_backslash_escapes: true, ..dialect.clone() };
-    let escaping = match options.quote {
-        None if is_tabbed && !usual.iter().any(|row| row.quoted_values() > 1) => {
-            Dialect { quote: NO_QUOTE, escape: NO_QUOTE, ..escaping }
-        }
-        _ => Dialect { escape: b'\\', ..escaping },
-    };
-    let mends_rows = || !is_even(usual) && is_even(&leading_records(text, &escaping));
-    let is_database_text = escaped.iter().all(is_an_escape)
-        && (has_nulls && (is_tabbed || dialect.escape == b'\\') || mends_rows());
-    is_database_text.then_some(escaping)
+    escaped
 }
 
-/// Many who write tabs quote nothing. So quotes are data if they enclose no field, and those that
+/// Many writers of TSV quote nothing. So quotes are data if they enclose no field, and those that
 /// start one close within it, as in `"Hi" she said`.
-fn unquoted(_: &Text, dialect: &Dialect, usual: &[Record], options: &Options) -> Option<Dialect> {
+fn unquoted(_: &Text, dialect: &Dialect, current: &[Record], options: &Options) -> Option<Dialect> {
     let is_paired =
         |value: &[u8]| memchr::memchr_iter(dialect.quote, value).count().is_multiple_of(2);
     let is_plain =
         |row: &Record| row.quoted_values() == 0 && (!row.is_broken || row.cells().all(is_paired));
     let are_data = dialect.separator == Separator::Byte(b'\t')
         && options.quote.is_none()
-        && has_broken(usual)
-        && is_even(usual)
-        && usual.iter().all(is_plain);
+        && has_broken(current)
+        && is_even(current)
+        && current.iter().all(is_plain);
     are_data.then(|| Dialect { quote: NO_QUOTE, escape: NO_QUOTE, ..dialect.clone() })
 }
 
-/// Whether a bare `\N` is NULL in the columns of text. It is text only in a file that shows it there
-/// alone, among values that are as bare, and that is not between tabs as a database's text is.
-pub(super) fn is_backslash_n_null(rows: &Text, dialect: &Dialect, kinds: &[Kind]) -> bool {
-    let is_a_database_s =
+/// Whether an unquoted `\N` is NULL in the columns of text. It is, unless the file is not in a
+/// database's text format and has `\N` only among other unquoted words.
+pub(super) fn is_backslash_n_null(rows: &Text, dialect: &Dialect, width: usize) -> bool {
+    let may_be_database_text =
         dialect.has_backslash_escapes || dialect.separator == Separator::Byte(b'\t');
-    if is_a_database_s || memchr::memmem::find(rows.bytes(), BACKSLASH_N).is_none() {
+    if may_be_database_text || memchr::memmem::find(rows.bytes(), BACKSLASH_N).is_none() {
         return true;
     }
     let rows: Vec<Record> = Record::all(rows, dialect).collect();
-    let has_it =
+    let kinds = column_kinds(&rows, width);
+    let has_backslash_n =
         |&at: &usize| rows.iter().any(|row| row.cell(at) == BACKSLASH_N && !row.is_quoted(at));
-    let kinds = column_kinds(&rows, kinds.len());
-    let stands_out = |at: usize| {
+    let has_no_bare_words = |at: usize| {
         kinds[at] != Kind::Word
             || rows.iter().all(|row| row.is_quoted(at) || row.kind(at) == Kind::Missing)
     };
-    let mut columns = (0..kinds.len()).filter(has_it).peekable();
-    columns.peek().is_none() || columns.any(stands_out)
+    let mut columns = (0..width).filter(has_backslash_n).peekable();
+    columns.peek().is_none() || columns.any(has_no_bare_words)
 }
