@@ -32,8 +32,10 @@ pub struct Script {
 pub struct Statement {
     script: Arc<str>,
     range: Range<usize>,
-    /// The number of the line on which it starts, and where that line does.
-    first_line: (usize, usize),
+    /// The number of the line on which the statement starts.
+    first_line: usize,
+    /// The offset of that line in `script`.
+    first_line_start: usize,
     span: Span,
     is_ended: bool,
     /// Without white space and comments.
@@ -48,6 +50,14 @@ struct Cursor {
     location: Location,
 }
 
+/// The tokens of one statement, with any `;`.
+struct Tokenized {
+    tokens: Vec<TokenWithSpan>,
+    /// An error if the text after `tokens` is malformed, or the statement is too long.
+    outcome: Result<()>,
+    end: Cursor,
+}
+
 impl Cursor {
     /// Moves on through `text` until `has_arrived`, or to its end.
     fn advance(mut self, text: &str, has_arrived: impl Fn(&Self) -> bool) -> Self {
@@ -56,13 +66,13 @@ impl Cursor {
                 break;
             }
             let Location { line, column } = self.location;
-            self.location = if c == '\n' {
-                Location::new(line + 1, 1)
-            } else {
-                Location::new(line, column + 1)
-            };
             self.offset += c.len_utf8();
-            self.line_start = if c == '\n' { self.offset } else { self.line_start };
+            if c == '\n' {
+                self.location = Location::new(line + 1, 1);
+                self.line_start = self.offset;
+            } else {
+                self.location = Location::new(line, column + 1);
+            }
         }
         self
     }
@@ -87,37 +97,34 @@ impl Script {
         Some((line.to_owned(), span_of(from.location.span_to(self.cursor.location))?))
     }
 
-    /// The tokens up to the next `;` and with it, and the place after it. Only as much is tokenised
-    /// as it takes to find one, so a long script costs no more memory than its longest statement.
-    fn next_tokens(&self) -> (Vec<TokenWithSpan>, Result<()>, Cursor) {
+    /// Tokenises only as much as it takes to find the next `;`, so a long script costs no more
+    /// memory than its longest statement.
+    fn next_tokens(&self) -> Tokenized {
         let start = self.cursor;
         let rest = &self.text[self.cursor.offset..];
-        let mut least = 0;
+        let mut search_from = 0;
         loop {
-            let end = memchr::memchr(b';', &rest.as_bytes()[least..])
-                .map_or(rest.len(), |at| least + at + 1);
+            let end = memchr::memchr(b';', &rest.as_bytes()[search_from..])
+                .map_or(rest.len(), |at| search_from + at + 1);
             let readable = rest.floor_char_boundary(end.min(MAX_STATEMENT_BYTES + 1));
             let (mut tokens, outcome) = tokenize(&rest[..readable], start.location);
             if let Some(at) = tokens.iter().position(|token| token.token == Token::SemiColon) {
                 let after = tokens[at].span.end;
                 tokens.truncate(at + 1);
-                return (
-                    tokens,
-                    Ok(()),
-                    start.advance(&self.text, |cursor| cursor.location >= after),
-                );
+                let end = start.advance(&self.text, |cursor| cursor.location >= after);
+                return Tokenized { tokens, outcome: Ok(()), end };
             }
-            let is_too_long = end > MAX_STATEMENT_BYTES;
-            if is_too_long || end == rest.len() {
-                let too_long = || Error::limit("a statement can be at most 16 MB long");
+            let end_of_text = || start.advance(&self.text, |_| false);
+            if end > MAX_STATEMENT_BYTES {
                 // Where an overlong statement ends is unknown, so nothing after it is run.
-                return (
-                    tokens,
-                    if is_too_long { Err(too_long()) } else { outcome },
-                    start.advance(&self.text, |_| false),
-                );
+                let outcome = Err(Error::limit("a statement can be at most 16 MB long"));
+                return Tokenized { tokens, outcome, end: end_of_text() };
             }
-            least = (2 * end).min(rest.len());
+            if end == rest.len() {
+                return Tokenized { tokens, outcome, end: end_of_text() };
+            }
+            // That `;` was in a string or a comment. Doubling keeps many of those linear.
+            search_from = (2 * end).min(rest.len());
         }
     }
 }
@@ -141,7 +148,7 @@ impl Iterator for Script {
 
     fn next(&mut self) -> Option<Statement> {
         while self.cursor.offset < self.text.len() {
-            let (mut tokens, outcome, after) = self.next_tokens();
+            let Tokenized { mut tokens, outcome, end: after } = self.next_tokens();
             let is_ended = tokens.pop_if(|last| last.token == Token::SemiColon).is_some();
             let start = std::mem::replace(&mut self.cursor, after);
             if tokens.is_empty() && outcome.is_ok() {
@@ -150,17 +157,17 @@ impl Iterator for Script {
             let first =
                 tokens.first().map_or(start.location.span_to(start.location), |token| token.span);
             let from = start.advance(&self.text, |cursor| cursor.location >= first.start);
-            let last = tokens
-                .last()
-                .filter(|_| outcome.is_ok())
-                .map_or(after.location, |token| token.span.end);
-            let range =
-                from.offset..from.advance(&self.text, |cursor| cursor.location >= last).offset;
+            let end = match tokens.last() {
+                Some(last) if outcome.is_ok() => last.span.end,
+                _ => after.location,
+            };
+            let to = from.advance(&self.text, |cursor| cursor.location >= end);
             let span = span_of(first).unwrap_or(Span { line: 1, column: 1, length: 0 });
             return Some(Statement {
                 script: self.text.clone(),
-                range,
-                first_line: (from.location.line as usize, from.line_start),
+                range: from.offset..to.offset,
+                first_line: from.location.line as usize,
+                first_line_start: from.line_start,
                 span,
                 is_ended,
                 tokens: outcome.map(|()| tokens.into()),
@@ -203,11 +210,11 @@ impl Statement {
 
     /// Its words and symbols, whatever their case and the space and comments between them.
     pub(crate) fn normalised(&self) -> String {
-        let spelled = |token: &TokenWithSpan| match &token.token {
+        let normal = |token: &TokenWithSpan| match &token.token {
             Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_lowercase(),
             other => other.to_string(),
         };
-        Vec::from_iter(self.token_slice().iter().map(spelled)).join(" ")
+        Vec::from_iter(self.token_slice().iter().map(normal)).join(" ")
     }
 
     /// Each `$name`, without its `$`, and its place.
@@ -229,13 +236,13 @@ impl Statement {
     /// About how much memory it takes to parse and bind, if that is worth counting.
     pub(crate) fn planning_bytes(&self) -> usize {
         const BYTES_PER_TOKEN: usize = 600;
-        self.token_slice().len().saturating_sub(10_000) * BYTES_PER_TOKEN
+        const UNCOUNTED_TOKENS: usize = 10_000;
+        self.token_slice().len().saturating_sub(UNCOUNTED_TOKENS) * BYTES_PER_TOKEN
     }
 
     /// Gives an error that has a place the line to show for it.
     pub(crate) fn annotate(&self, error: Error) -> Error {
-        let (number, start) = self.first_line;
-        error.in_sql(&self.script[start..], number)
+        error.in_sql(&self.script[self.first_line_start..], self.first_line)
     }
 }
 

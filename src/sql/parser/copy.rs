@@ -8,20 +8,19 @@
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::{Span, Token};
 
-use super::markers::{mark, position};
-use super::pivot::comma_separated;
+use super::markers::mark;
 use super::span_of;
-use super::tree::Tree;
+use super::tree::{Tree, comma_separated, position, starts_with};
 use crate::plan::{STDIN, STDOUT};
 use crate::{Error, Result};
 
-/// Its arguments are a query, a path and the options.
+/// The function that stands for COPY. Its arguments are a query, a path and the options.
 pub(crate) const COPY_MARK: &str = "copy";
 
 /// Leaves any other statement as it is.
-pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
-    let start = usize::from(trees.first().is_some_and(|first| first.keyword() == EXPLAIN));
-    if trees.get(start).is_none_or(|first| first.keyword() != COPY) {
+pub(super) fn rewrite(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
+    let start = usize::from(starts_with(&trees, &[EXPLAIN]));
+    if !starts_with(&trees[start..], &[COPY]) {
         return Ok(trees);
     }
     let statement = trees.split_off(start);
@@ -35,27 +34,13 @@ pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let table = &statement[1..at];
     let is_export = statement[at].keyword() == TO;
     let (path, options) = statement[at + 1..].split_first().ok_or_else(malformed)?;
-    let query = match table {
-        [first, ..] if matches!(first.keyword(), SELECT | WITH | FROM) => return Err(malformed()),
-        // As an argument, sqlparser would take VALUES for the name of a function.
-        [values @ Tree::Group { inside, .. }]
-            if is_export && position(inside, &[VALUES]) == Some(0) =>
-        {
-            Tree::parenthesized(vec![Tree::word("FROM", span), values.clone()], span)
-        }
-        [query @ Tree::Group { .. }] if is_export => query.clone(),
-        [Tree::Group { .. }, ..] => return Err(malformed()),
-        [name @ .., Tree::Group { inside, .. }] => {
-            let clauses =
-                [&[Tree::word("SELECT", span)], &**inside, &[Tree::word("FROM", span)], name];
-            Tree::parenthesized(clauses.concat(), span)
-        }
-        name => Tree::parenthesized([&[Tree::word("FROM", span)], name].concat(), span),
-    };
-    let path = match path.token() {
-        _ if path.is_word("stdout") => text(STDOUT, path.span()),
-        _ if path.is_word("stdin") => text(STDIN, path.span()),
-        _ => path.clone(),
+    let query = as_query(table, is_export, span).ok_or_else(malformed)?;
+    let path = if path.is_word("stdout") {
+        text(STDOUT, path.span())
+    } else if path.is_word("stdin") {
+        text(STDIN, path.span())
+    } else {
+        path.clone()
     };
     let mut args = vec![query, Tree::made(Token::Comma, span), path];
     for option in split_options(options) {
@@ -72,6 +57,26 @@ pub(super) fn carry(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     }
     trees.extend([mark(COPY_MARK, span), Tree::parenthesized(args, span)]);
     Ok(trees)
+}
+
+/// What stands between COPY and TO or FROM, as a query in brackets. `None` if it is malformed.
+fn as_query(table: &[Tree], is_export: bool, span: Span) -> Option<Tree> {
+    let from = Tree::word("FROM", span);
+    let query = match table {
+        [first, ..] if matches!(first.keyword(), SELECT | WITH | FROM) => return None,
+        // As an argument, sqlparser would take VALUES for the name of a function.
+        [values @ Tree::Group { inside, .. }] if is_export && starts_with(inside, &[VALUES]) => {
+            vec![from, values.clone()]
+        }
+        [query @ Tree::Group { .. }] if is_export => return Some(query.clone()),
+        [Tree::Group { .. }, ..] => return None,
+        // `t (a, b)`.
+        [name @ .., Tree::Group { inside: columns, .. }] => {
+            [&[Tree::word("SELECT", span)], &**columns, &[from], name].concat()
+        }
+        name => [&[from], name].concat(),
+    };
+    Some(Tree::parenthesized(query, span))
 }
 
 fn text(value: &str, span: Span) -> Tree {
@@ -96,14 +101,12 @@ fn split_options(trees: &[Tree]) -> Vec<Vec<Tree>> {
 /// `NAME [=] value` as `"NAME" => value`.
 fn named_argument(option: &[Tree]) -> Result<Vec<Tree>> {
     let span = option.first().map_or(Span::empty(), Tree::span);
-    let Some((Token::Word(name), value)) =
-        option.split_first().map(|(name, value)| (name.token(), value))
-    else {
+    let Some(Token::Word(name)) = option.first().map(Tree::token) else {
         return Err(Error::syntax("an option of COPY starts with its name").at(span_of(span)));
     };
     let name = Tree::made(Token::make_word(&name.value, Some('"')), span);
-    let has_equals_sign = value.len() > 1 && *value[0].token() == Token::Eq;
-    let value = &value[usize::from(has_equals_sign)..];
+    let has_equals_sign = option.len() > 2 && *option[1].token() == Token::Eq;
+    let value = &option[1 + usize::from(has_equals_sign)..];
     let value = match value {
         [] => vec![Tree::word("true", span)],
         [list @ Tree::Group { inside, .. }] if *list.token() == Token::LParen => {

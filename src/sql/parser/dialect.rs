@@ -14,7 +14,8 @@ use super::lambda;
 #[derive(Debug)]
 pub(super) struct Sipql;
 
-/// Every symbol that has no place of its own: `||`, `&`, `<<`, `~~` and so on.
+// Precedences on sqlparser's scale, where a higher one binds tighter.
+/// For every symbol that has none of its own: `||`, `&`, `<<`, `~~` and so on.
 const OTHER_OPERATOR: u8 = 25;
 const POWER: u8 = 42;
 const AT_TIME_ZONE: u8 = 44;
@@ -101,9 +102,9 @@ impl Dialect for Sipql {
 
     /// EXPORT_STATE is no keyword of sqlparser's, but it changes the call before it.
     fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
-        !begins_a_clause(*keyword)
-            && !matches!(&parser.get_current_token().token, Token::Word(word)
-                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("export_state"))
+        let is_export_state = matches!(&parser.get_current_token().token, Token::Word(word)
+            if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("export_state"));
+        !begins_a_clause(*keyword) && !is_export_state
     }
 
     fn is_table_alias(&self, keyword: &Keyword, _: &mut Parser) -> bool {
@@ -139,19 +140,18 @@ impl Dialect for Sipql {
         match &parser.peek_token_ref().token {
             Token::Caret => Some(Ok(POWER)),
             Token::CustomBinaryOperator(symbol) if symbol == "**" => Some(Ok(POWER)),
-            Token::StringConcat | Token::CaretAt | Token::ExclamationMark => {
-                Some(Ok(OTHER_OPERATOR))
-            }
-            Token::Tilde
+            Token::StringConcat
+            | Token::CaretAt
+            | Token::ExclamationMark
+            | Token::Tilde
             | Token::TildeAsterisk
             | Token::ExclamationMarkTilde
             | Token::ExclamationMarkTildeAsterisk
             | Token::TwoWayArrow
             | Token::DoubleTilde
-            | Token::DoubleTildeAsterisk => Some(Ok(OTHER_OPERATOR)),
-            Token::ExclamationMarkDoubleTilde | Token::ExclamationMarkDoubleTildeAsterisk => {
-                Some(Ok(OTHER_OPERATOR))
-            }
+            | Token::DoubleTildeAsterisk
+            | Token::ExclamationMarkDoubleTilde
+            | Token::ExclamationMarkDoubleTildeAsterisk => Some(Ok(OTHER_OPERATOR)),
             _ => None,
         }
     }
@@ -170,9 +170,8 @@ impl Dialect for Sipql {
             _ => return None,
         };
         parser.advance_token();
-        Some(
-            parser.parse_subexpr(precedence).map(|expr| Expr::UnaryOp { op, expr: Box::new(expr) }),
-        )
+        let operand = parser.parse_subexpr(precedence);
+        Some(operand.map(|operand| Expr::UnaryOp { op, expr: Box::new(operand) }))
     }
 
     fn parse_infix(
@@ -207,11 +206,8 @@ impl Dialect for Sipql {
         parser.advance_token();
         let left = Box::new(left.clone());
         let op = BinaryOperator::Custom(symbol);
-        Some(parser.parse_subexpr(precedence).map(|right| Expr::BinaryOp {
-            left,
-            op,
-            right: Box::new(right),
-        }))
+        let right = parser.parse_subexpr(precedence);
+        Some(right.map(|right| Expr::BinaryOp { left, op, right: Box::new(right) }))
     }
 }
 

@@ -1,41 +1,32 @@
-//! DuckDB's shorter spellings within a query, respelled as the standard ones.
+//! DuckDB's shorthands within a query, rewritten in their standard forms.
 
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
 
 use super::keywords::{begins_a_join, ends_an_item};
-use super::markers::{NOTHING_MARK, mark, position};
-use super::tree::Tree;
+use super::markers::{NOTHING_MARK, mark};
+use super::tree::{Tree, position};
 
 /// `name: x` in a select list or a FROM clause becomes `x AS name`.
 pub(super) fn prefix_aliases(trees: Vec<Tree>) -> Vec<Tree> {
-    let is_comma = |tree: &Tree| *tree.token() == Token::Comma;
     let mut rewritten = Vec::<Tree>::with_capacity(trees.len());
+    // The `AS name` that goes at the end of the current item.
     let mut pending = None;
     let mut trees = trees.into_iter().peekable();
     let mut is_in_query = false;
     while let Some(tree) = trees.next() {
         let is_call = matches!(tree.keyword(), LEFT | RIGHT)
             && trees.peek().is_some_and(|next| *next.token() == Token::LParen);
-        if is_comma(&tree)
+        let has_item_ended = tree.is_comma()
             || begins_a_join(tree.keyword()) && !is_call
-            || rewritten.last().is_some_and(|before| ends_an_item(before, &tree))
-        {
+            || rewritten.last().is_some_and(|before| ends_an_item(before, &tree));
+        if has_item_ended {
             rewritten.extend(pending.take().into_iter().flatten());
         }
         is_in_query |= matches!(tree.keyword(), SELECT | FROM);
-        let starts_an_item = match &rewritten[..] {
-            [.., distinct, on, _] if (distinct.keyword(), on.keyword()) == (DISTINCT, ON) => true,
-            [.., last] => {
-                is_comma(last) || matches!(last.keyword(), SELECT | ALL | DISTINCT | FROM | JOIN)
-            }
-            [] => false,
-        };
-        if is_in_query
-            && starts_an_item
-            && matches!(tree.token(), Token::Word(_))
-            && trees.next_if(|next| *next.token() == Token::Colon).is_some()
-        {
+        let may_be_an_alias =
+            is_in_query && is_item_next(&rewritten) && matches!(tree.token(), Token::Word(_));
+        if may_be_an_alias && trees.next_if(|next| *next.token() == Token::Colon).is_some() {
             pending = Some([Tree::word("AS", tree.span()), tree]);
         } else {
             rewritten.push(tree);
@@ -43,6 +34,17 @@ pub(super) fn prefix_aliases(trees: Vec<Tree>) -> Vec<Tree> {
     }
     rewritten.extend(pending.into_iter().flatten());
     rewritten
+}
+
+/// Whether an item of a select list, or a table, starts after these trees.
+fn is_item_next(before: &[Tree]) -> bool {
+    match before {
+        [.., distinct, on, _] if (distinct.keyword(), on.keyword()) == (DISTINCT, ON) => true,
+        [.., last] => {
+            last.is_comma() || matches!(last.keyword(), SELECT | ALL | DISTINCT | FROM | JOIN)
+        }
+        [] => false,
+    }
 }
 
 /// `FILTER (x)` gets its WHERE.
@@ -68,7 +70,8 @@ pub(super) fn nulls_before_order(trees: &mut [Tree]) {
     }
 }
 
-/// Within square brackets, `a:nothing:-1` and `a:-:-1` are slices with a step and no end: `a: :-1`.
+/// Within square brackets, `a::-1` and `a:-:-1` are slices with a step and no end. Each becomes
+/// `a:nothing:-1`.
 pub(super) fn slice_steps(inside: &mut Vec<Tree>) {
     let tokens: Vec<&Token> = inside.iter().map(Tree::token).collect();
     let gap = (0..tokens.len()).find_map(|at| match tokens[at..] {
@@ -82,7 +85,7 @@ pub(super) fn slice_steps(inside: &mut Vec<Tree>) {
     }
 }
 
-/// GROUPING SETS inside GROUPING SETS gives way to its members.
+/// A GROUPING SETS inside another is replaced by its members.
 pub(super) fn nested_sets(trees: &mut [Tree]) {
     let opens_sets = |a: &Tree, b: &Tree| (a.keyword(), b.keyword()) == (GROUPING, SETS);
     for index in 0..trees.len() {

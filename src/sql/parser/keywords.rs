@@ -19,10 +19,19 @@ pub(super) fn begins_a_clause(keyword: Keyword) -> bool {
 /// Whether `tree` is the first word of a clause. The GROUP of WITHIN GROUP is not, nor is the FROM
 /// of IS DISTINCT FROM, nor the ON of DISTINCT ON.
 pub(super) fn ends_an_item(before: &Tree, tree: &Tree) -> bool {
-    !matches!(
+    let continues_the_item = matches!(
         (before.keyword(), tree.keyword()),
         (WITHIN, GROUP) | (DISTINCT, FROM | ON) | (_, END | WITH)
-    ) && begins_a_clause(tree.keyword())
+    );
+    begins_a_clause(tree.keyword()) && !continues_the_item
+}
+
+/// Whether the token at `index` begins a FROM clause, unlike the FROM of `IS DISTINCT FROM`.
+pub(super) fn is_from_clause(trees: &[Tree], index: usize) -> bool {
+    let before =
+        |steps: usize| index.checked_sub(steps).map_or(NoKeyword, |at| trees[at].keyword());
+    let is_comparison = before(1) == DISTINCT && matches!(before(2), IS | NOT);
+    trees[index].keyword() == FROM && !is_comparison
 }
 
 pub(super) fn begins_a_join(keyword: Keyword) -> bool {
@@ -40,19 +49,13 @@ pub(super) fn is_column_next(parser: &Parser) -> bool {
         (INTERVAL, Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_)) => {
             false
         }
+        // `INTERVAL n DAY` and `INTERVAL -1 DAY`.
         (INTERVAL, Token::Word(count)) => count.keyword != NoKeyword || !is_unit(token(2)),
         (INTERVAL, Token::Minus) => !is_unit(token(3)),
-        (keyword, _) => [
-            INTERVAL,
-            EXISTS,
-            TRIM,
-            CURRENT_DATE,
-            CURRENT_TIME,
-            CURRENT_TIMESTAMP,
-            LOCALTIME,
-            LOCALTIMESTAMP,
-        ]
-        .contains(&keyword),
+        (INTERVAL | EXISTS | TRIM, _) => true,
+        // The binder makes a call of these, unless a column has the name.
+        (CURRENT_DATE | CURRENT_TIME | CURRENT_TIMESTAMP | LOCALTIME | LOCALTIMESTAMP, _) => true,
+        _ => false,
     }
 }
 
@@ -63,7 +66,7 @@ fn is_unit(token: &Token) -> bool {
 }
 
 /// Makes a plain name of each keyword that can mean nothing else where it stands.
-pub(super) fn release(trees: &mut [Tree]) {
+pub(super) fn unreserve(trees: &mut [Tree]) {
     for index in 0..trees.len() {
         let next = trees.get(index + 1).map(Tree::token);
         let is_name = match trees[index].keyword() {

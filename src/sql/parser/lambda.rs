@@ -1,4 +1,4 @@
-//! Lambdas. `x -> body` and list comprehensions are respelled with `lambda x: body`, and that one
+//! Lambdas. `x -> body` and list comprehensions are rewritten with `lambda x: body`, and that one
 //! form is parsed. An arrow is a lambda only where a function expects one; elsewhere it reads JSON.
 
 use sqlparser::ast::{
@@ -32,13 +32,12 @@ pub(crate) fn lambda_kind(name: &str) -> Option<LambdaKind> {
 pub(super) fn is_next(parser: &Parser) -> bool {
     let token = |ahead| &parser.peek_nth_token_ref(ahead).token;
     let is_name = |ahead| matches!(token(ahead), Token::Word(_));
-    matches!(token(0), Token::Word(word) if word.keyword == Keyword::LAMBDA)
-        && (1..)
-            .step_by(2)
-            .take_while(|&at| is_name(at))
-            .map(|at| token(at + 1))
-            .find(|next| **next != Token::Comma)
-            == Some(&Token::Colon)
+    if !matches!(token(0), Token::Word(word) if word.keyword == Keyword::LAMBDA) {
+        return false;
+    }
+    let names = (1..).step_by(2).take_while(|&at| is_name(at));
+    let after_last_name = names.map(|at| token(at + 1)).find(|next| **next != Token::Comma);
+    after_last_name == Some(&Token::Colon)
 }
 
 pub(super) fn parse(parser: &mut Parser) -> Result<Expr, ParserError> {
@@ -54,34 +53,36 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Expr, ParserError> {
     }))
 }
 
-pub(super) fn respell(trees: Vec<Tree>) -> Vec<Tree> {
-    let mut respelled: Vec<Tree> = Vec::with_capacity(trees.len());
+pub(super) fn rewrite(trees: Vec<Tree>) -> Vec<Tree> {
+    let mut rewritten: Vec<Tree> = Vec::with_capacity(trees.len());
     for mut tree in trees {
         if let Tree::Group { open, inside, .. } = &mut tree {
             if open.token == Token::LBracket
                 && let Some(call) = comprehension(inside, open.span)
             {
-                respelled.extend(call);
+                rewritten.extend(call);
                 continue;
             }
-            if let [before @ .., callee] = &respelled[..]
+            if let [before @ .., callee] = &rewritten[..]
                 && matches!(callee.token(), Token::Word(name) if lambda_kind(&name.value).is_some())
             {
-                arrow(inside, before.last().is_some_and(|tree| *tree.token() == Token::Period));
+                let is_chained = before.last().is_some_and(|tree| *tree.token() == Token::Period);
+                rewrite_arrow(inside, is_chained);
             }
         }
-        respelled.push(tree);
+        rewritten.push(tree);
     }
-    respelled
+    rewritten
 }
 
+/// `lambda parameters:`
 fn header(parameters: Vec<Tree>, span: Span) -> Vec<Tree> {
     [vec![Tree::word("lambda", span)], parameters, vec![Tree::made(Token::Colon, span)]].concat()
 }
 
 /// The lambda is the second of the `arguments`, or the first in `list.f(…)`.
-fn arrow(arguments: &mut Vec<Tree>, is_chained: bool) {
-    let second = arguments.iter().position(|tree| *tree.token() == Token::Comma).map(|at| at + 1);
+fn rewrite_arrow(arguments: &mut Vec<Tree>, is_chained: bool) {
+    let second = arguments.iter().position(Tree::is_comma).map(|at| at + 1);
     let Some(start) = (if is_chained { Some(0) } else { second }) else { return };
     let [names, arrow, ..] = &arguments[start..] else { return };
     let parameters = match (names, arrow.token()) {
@@ -114,8 +115,8 @@ fn comprehension(inside: &mut Vec<Tree>, span: Span) -> Option<[Tree; 2]> {
         arguments.extend(value);
         return Some(call("list_apply", arguments));
     };
-    let [open, close] =
-        [Token::LBracket, Token::RBracket].map(|token| TokenWithSpan::new(token, span));
+    let open = TokenWithSpan::new(Token::LBracket, span);
+    let close = TokenWithSpan::new(Token::RBracket, span);
     let kept = Tree::Group { open, inside: value, close };
     arguments.extend([
         word("CASE"),

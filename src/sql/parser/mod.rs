@@ -1,10 +1,12 @@
 //! From text to tokens, and from tokens to sqlparser's syntax tree.
 //!
-//! Tokens are nested into a `tree`. `rewrite` gives the forms that sqlparser lacks a standard
-//! spelling (`friendly`, `lambda`, `pivot`, `sample`, `stars`), or carries them under `markers`, as
-//! it does `copy`. sqlparser then reads them in our `dialect` and with our `keywords`, and
-//! `syntax_error` words its complaints.
+//! Tokens are nested into a `tree`. `rewrite` then turns the forms that sqlparser lacks into ones
+//! that it has, with a pass for each of `statements`, `clauses`, `pivot`, `sample`, `stars`,
+//! `lambda` and DuckDB's `friendly` shorthands, after one for `copy`. Where no standard form means
+//! the same, `markers` tell the binder what was written. sqlparser reads the result in our
+//! `dialect` and with our `keywords`, and `syntax_error` words its complaints.
 
+mod clauses;
 mod copy;
 mod dialect;
 mod friendly;
@@ -15,6 +17,7 @@ mod pivot;
 mod rewrite;
 mod sample;
 mod stars;
+mod statements;
 mod syntax_error;
 mod tree;
 
@@ -40,6 +43,7 @@ const PARSER_DEPTH: usize = 4 * MAX_NESTING + 16;
 /// `None` for the empty span of something that was not written.
 pub(super) fn span_of(span: tokenizer::Span) -> Option<Span> {
     let tokenizer::Span { start, end } = span;
+    // A span of several lines is shown to the end of its first.
     let length = if end.line == start.line {
         end.column.saturating_sub(start.column)
     } else {
@@ -61,9 +65,9 @@ pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Res
     let mut tokens = Vec::new();
     let outcome = Tokenizer::new(&Sipql, text).tokenize_with_location_into_buf(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-    tokens
-        .iter_mut()
-        .for_each(|token| token.span = shift(token.span.start).span_to(shift(token.span.end)));
+    for token in &mut tokens {
+        token.span = shift(token.span.start).span_to(shift(token.span.end));
+    }
     let error = |error: tokenizer::TokenizerError| {
         let at = shift(error.location);
         Error::syntax(syntax_error::plain(&error.message)).at(span_of(at.span_to(at)))
@@ -72,7 +76,7 @@ pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Res
 }
 
 pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
-    parse(respelled(tokens)?, |parser| parser.parse_statement())
+    parse(rewritten(tokens)?, |parser| parser.parse_statement())
 }
 
 /// The statement that defined a view or a macro.
@@ -91,12 +95,15 @@ pub(super) fn parse_type(text: &str) -> Result<ast::DataType> {
 /// For text that is not that of the statement being run, so nothing in the result has a place.
 fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
     let (tokens, outcome) = tokenize(text, Location::new(1, 1));
-    let tokens = outcome.and_then(|()| respelled(tokens)).map_err(Error::unplaced)?;
+    let tokens = outcome.and_then(|()| rewritten(tokens)).map_err(Error::unplaced)?;
     parse(tokens.into_iter().map(|token| TokenWithSpan::wrap(token.token)).collect(), read)
 }
 
-fn respelled(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
-    Ok(tree::flatten(rewrite::rewrite(copy::carry(tree::nest(tokens)?)?)?))
+fn rewritten(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
+    let trees = tree::nest(tokens)?;
+    let trees = copy::rewrite(trees)?;
+    let trees = rewrite::rewrite(trees)?;
+    Ok(tree::flatten(trees))
 }
 
 fn parse<T>(

@@ -1,11 +1,10 @@
-//! Both spellings of PIVOT and UNPIVOT, as the one table operator of each that sqlparser has.
+//! PIVOT and UNPIVOT, as statements or as table operators, rewritten as sqlparser's operators.
 
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Span, Token};
 
-use super::markers::{NOTHING_MARK, mark, position};
-use super::rewrite::rewrite_level;
-use super::tree::Tree;
+use super::markers::{NOTHING_MARK, mark};
+use super::tree::{RewriteQuery, Tree, comma_separated, position, position_of_pair};
 use super::{span_of, stars};
 use crate::{Error, Result};
 
@@ -13,16 +12,15 @@ use crate::{Error, Result};
 /// for each ON item its expression followed by its values.
 const PIVOT_MARK: &str = "pivot";
 
-pub(super) fn carry(trees: &mut Vec<Tree>) -> Result<()> {
+pub(super) fn rewrite(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) -> Result<()> {
     standard_pivots(trees);
     let query_start = position(trees, &[SELECT, FROM]).unwrap_or(trees.len());
-    if let Some(at) = trees[..query_start]
-        .iter()
-        .position(opens_a_pivot)
-        .filter(|&at| position(&trees[at..], &[ON, USING, GROUP]) > Some(1))
-    {
+    let Some(at) = trees[..query_start].iter().position(opens_a_pivot) else { return Ok(()) };
+    // A statement has a table and then one of its clauses. Otherwise the word is a name.
+    let first_clause = position(&trees[at..], &[ON, USING, GROUP]);
+    if first_clause.is_some_and(|offset| offset > 1) {
         let statement = trees.split_off(at);
-        trees.extend(pivot_statement(statement)?);
+        trees.extend(pivot_statement(statement, rewrite_query)?);
     }
     Ok(())
 }
@@ -38,13 +36,8 @@ fn split_after(trees: &mut Vec<Tree>, keywords: &[Keyword]) -> Option<Vec<Tree>>
 
 /// Removes GROUP BY and returns what follows it.
 fn split_groups(trees: &mut Vec<Tree>) -> Vec<Tree> {
-    let start =
-        trees.windows(2).position(|pair| (pair[0].keyword(), pair[1].keyword()) == (GROUP, BY));
+    let start = position_of_pair(trees, GROUP, BY);
     start.map_or(Vec::new(), |at| trees.drain(at..).skip(2).collect())
-}
-
-pub(super) fn comma_separated(trees: &[Tree]) -> impl Iterator<Item = &[Tree]> {
-    trees.split(|tree| *tree.token() == Token::Comma).filter(|item| !item.is_empty())
 }
 
 /// How many of `trees` are the table, whose joins may have an ON or a USING of their own.
@@ -85,8 +78,8 @@ fn pivot_marker<'a>(
             {
                 let is_query =
                     inside.first().is_some_and(|first| matches!(first.keyword(), SELECT | WITH));
-                [expr, &[comma()], if is_query { std::slice::from_ref(values) } else { inside }]
-                    .concat()
+                let values = if is_query { std::slice::from_ref(values) } else { inside };
+                [expr, &[comma()], values].concat()
             }
             _ => pivot.to_vec(),
         };
@@ -104,7 +97,7 @@ fn pivot_marker<'a>(
 }
 
 /// `PIVOT t ON … USING … GROUP BY …` and `UNPIVOT t ON … INTO NAME … VALUE …`, as FROM clauses.
-fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
+fn pivot_statement(mut trees: Vec<Tree>, rewrite_query: RewriteQuery) -> Result<Vec<Tree>> {
     let first = trees.remove(0);
     let span = first.span();
     let is_pivot = first.is_word("pivot") || first.is_word("pivot_wider");
@@ -113,7 +106,7 @@ fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let mut source: Vec<Tree> = trees.drain(..source_length(&trees)).collect();
     if position(&source, &[JOIN]).is_some() {
         source.insert(0, Tree::word("FROM", span));
-        source = vec![Tree::parenthesized(rewrite_level(source)?, span)];
+        source = vec![Tree::parenthesized(rewrite_query(source)?, span)];
     }
     let inside = if is_pivot {
         let groups = split_groups(&mut trees);
@@ -121,29 +114,7 @@ fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
         let pivots = split_after(&mut trees, &[ON]).unwrap_or_default();
         pivot_marker(&aggregates, &groups, comma_separated(&pivots), span)
     } else {
-        let (name, values) = match split_after(&mut trees, &[INTO]).as_deref() {
-            None => (Tree::word("name", span), vec![Tree::word("value", span)]),
-            Some([first, name, second, values @ ..])
-                if first.keyword() == NAME && matches!(second.keyword(), VALUE | VALUES) =>
-            {
-                (name.clone(), values.to_vec())
-            }
-            Some(_) => {
-                return Err(Error::syntax("UNPIVOT names its columns with INTO NAME a VALUE b")
-                    .at(span_of(span)));
-            }
-        };
-        let mut columns = split_after(&mut trees, &[ON]).unwrap_or_default();
-        if columns.first().is_some_and(|first| *first.token() == Token::Mul) {
-            columns = stars::columns(columns).into();
-        }
-        vec![
-            Tree::parenthesized(values, span),
-            Tree::word("FOR", span),
-            name,
-            Tree::word("IN", span),
-            Tree::parenthesized(columns, span),
-        ]
+        unpivot_clauses(&mut trees, span)?
     };
     if let Some(stray) = trees.first() {
         return Err(Error::syntax(format!("`{}` has no place here", stray.token()))
@@ -156,15 +127,47 @@ fn pivot_statement(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     Ok([Tree::word("FROM", span)].into_iter().chain(source).chain(operator).chain(tail).collect())
 }
 
+/// Removes `ON columns [INTO NAME a VALUE b]`, and returns it as `(b) FOR a IN (columns)`.
+fn unpivot_clauses(trees: &mut Vec<Tree>, span: Span) -> Result<Vec<Tree>> {
+    let mut name = Tree::word("name", span);
+    let mut values = vec![Tree::word("value", span)];
+    match split_after(trees, &[INTO]).as_deref() {
+        None => {}
+        Some([first, given_name, second, given_values @ ..])
+            if first.keyword() == NAME && matches!(second.keyword(), VALUE | VALUES) =>
+        {
+            name = given_name.clone();
+            values = given_values.to_vec();
+        }
+        Some(_) => {
+            let message = "UNPIVOT names its columns with INTO NAME a VALUE b";
+            return Err(Error::syntax(message).at(span_of(span)));
+        }
+    }
+    let mut columns = split_after(trees, &[ON]).unwrap_or_default();
+    if columns.first().is_some_and(|first| *first.token() == Token::Mul) {
+        columns = stars::columns(columns).into();
+    }
+    Ok(vec![
+        Tree::parenthesized(values, span),
+        Tree::word("FOR", span),
+        name,
+        Tree::word("IN", span),
+        Tree::parenthesized(columns, span),
+    ])
+}
+
 /// `t PIVOT (aggregates FOR a IN (…) b IN (…) GROUP BY …)`
 fn standard_pivots(trees: &mut [Tree]) {
     for index in 1..trees.len() {
         let is_pivot = trees[index - 1].keyword() == PIVOT;
         let span = trees[index - 1].span();
-        if let (true, Tree::Group { inside, .. }) = (is_pivot, &mut trees[index])
+        if is_pivot
+            && let Tree::Group { inside, .. } = &mut trees[index]
             && let Some(mut pivots) = split_after(inside, &[FOR])
         {
             let groups = split_groups(&mut pivots);
+            // No comma separates the items: each ends with the tree after its IN.
             let mut follows_in = false;
             let ends_one = |tree: &Tree| std::mem::replace(&mut follows_in, tree.keyword() == IN);
             *inside = pivot_marker(inside, &groups, pivots.split_inclusive(ends_one), span);

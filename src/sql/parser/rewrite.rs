@@ -1,12 +1,13 @@
-//! Respells the forms that sqlparser does not know as ones that it does. Tokens are moved, never
+//! Rewrites the forms that sqlparser does not know as ones that it does. Tokens are moved, never
 //! text, so each keeps its place for errors.
 
 use sqlparser::ast::DollarQuotedString;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::Token;
 
-use super::tree::Tree;
-use super::{friendly, keywords, lambda, markers, stars};
+use super::keywords::{ends_an_item, is_from_clause, unreserve};
+use super::tree::{Tree, position};
+use super::{clauses, friendly, lambda, pivot, sample, stars, statements};
 use crate::Result;
 
 /// The table function that reads a file of any format.
@@ -18,7 +19,7 @@ pub(super) fn rewrite(trees: Vec<Tree>) -> Result<Vec<Tree>> {
 
 /// `from_is_a_clause` is false in the arguments of `extract(… FROM …)` and its like.
 fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tree>> {
-    keywords::release(&mut trees);
+    unreserve(&mut trees);
     let mut callee = Keyword::NoKeyword;
     for tree in &mut trees {
         if let Tree::Group { open, inside, .. } = tree {
@@ -37,28 +38,26 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
         }
         callee = tree.keyword();
     }
-    let trees = plain_tokens(array_subqueries(lambda::respell(trees)));
+    let trees = plain_tokens(array_subqueries(lambda::rewrite(trees)));
     if from_is_a_clause { rewrite_level(trees) } else { Ok(trees) }
 }
 
-/// For the tokens between one pair of brackets. The groups among them are done already.
-pub(super) fn rewrite_level(trees: Vec<Tree>) -> Result<Vec<Tree>> {
-    let mut trees = friendly::prefix_aliases(markers::carry(trees)?);
+/// Rewrites the trees between one pair of brackets. The groups among them are done already.
+fn rewrite_level(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
+    statements::definitions(&mut trees, rewrite_level)?;
+    statements::rewrite(&mut trees, rewrite_level)?;
+    pivot::rewrite(&mut trees, rewrite_level)?;
+    clauses::positional_joins(&mut trees);
+    clauses::asof_joins(&mut trees)?;
+    clauses::frame_exclusion(&mut trees);
+    sample::table_samples(&mut trees)?;
+    sample::percent_limit(&mut trees);
+    let mut trees = friendly::prefix_aliases(trees);
     friendly::filters(&mut trees);
     friendly::nested_sets(&mut trees);
     friendly::nulls_before_order(&mut trees);
-    stars::respell(&mut trees);
+    stars::rewrite(&mut trees);
     Ok(select_first(parameter_paths(trees)))
-}
-
-/// Whether the token at `index` begins a FROM clause, unlike that of `IS DISTINCT FROM`.
-pub(super) fn is_from_clause(trees: &[Tree], index: usize) -> bool {
-    let before = |steps: usize| {
-        index.checked_sub(steps).map_or(Keyword::NoKeyword, |at| trees[at].keyword())
-    };
-    let compares =
-        before(1) == Keyword::DISTINCT && matches!(before(2), Keyword::IS | Keyword::NOT);
-    trees[index].keyword() == Keyword::FROM && !compares
 }
 
 /// `**` and `<->` become one token each, `ISNULL` becomes `IS NULL`, and all text is quoted alike.
@@ -82,9 +81,7 @@ fn plain_tokens(trees: Vec<Tree>) -> Vec<Tree> {
                 | Token::NationalStringLiteral(text)
                 | Token::DollarQuotedString(DollarQuotedString { value: text, .. }),
             ) => rewritten.push(Tree::made(Token::SingleQuotedString(text.clone()), span)),
-            (Some(_), Token::Word(word))
-                if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("isnull") =>
-            {
+            (Some(_), _) if tree.is_word("isnull") => {
                 rewritten.extend([Tree::word("IS", span), Tree::word("NULL", span)]);
             }
             _ => rewritten.push(tree),
@@ -127,11 +124,9 @@ fn parameter_paths(mut trees: Vec<Tree>) -> Vec<Tree> {
             keyword,
             SELECT | WHERE | GROUP | ORDER | ON | USING | INTO | WINDOW | VALUES
         );
-        is_in_from |= keyword == JOIN || is_from_clause(&trees, index);
-        is_in_from
-            && (keyword == JOIN
-                || is_from_clause(&trees, index)
-                || *trees[index].token() == Token::Comma)
+        let opens_a_table = keyword == JOIN || is_from_clause(&trees, index);
+        is_in_from |= opens_a_table;
+        opens_a_table || is_in_from && trees[index].is_comma()
     };
     let tables: Vec<usize> = (1..trees.len()).filter(|index| precedes_a_table(index - 1)).collect();
     for index in tables.into_iter().rev() {
@@ -157,13 +152,13 @@ fn select_first(mut trees: Vec<Tree>) -> Vec<Tree> {
         let (block, after) = rest.split_at_mut(length);
         rest = after;
         let from = (0..block.len()).find(|&at| is_from_clause(block, at));
-        let select = block.iter().position(|tree| tree.keyword() == SELECT);
+        let select = position(block, &[SELECT]);
         let mut star_at = None;
         match (from, select) {
             (Some(from), None) => star_at = Some(from),
             (Some(from), Some(select)) if from < select => {
                 let end = (select + 1..block.len())
-                    .find(|&at| keywords::ends_an_item(&block[at - 1], &block[at]))
+                    .find(|&at| ends_an_item(&block[at - 1], &block[at]))
                     .unwrap_or(block.len());
                 block[from..end].rotate_left(select - from);
             }

@@ -1,4 +1,4 @@
-//! The spellings of `*` that sqlparser lacks, as `COLUMNS(…)` or with the brackets that it wants.
+//! The forms of `*` that sqlparser lacks, as `COLUMNS(…)` or with the brackets that it wants.
 
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
@@ -9,7 +9,7 @@ use super::tree::Tree;
 
 /// How many of `trees` come before the next comma or clause.
 fn item_length(trees: &[Tree]) -> usize {
-    let ends = |pair: &[Tree]| *pair[1].token() == Token::Comma || ends_an_item(&pair[0], &pair[1]);
+    let ends = |pair: &[Tree]| pair[1].is_comma() || ends_an_item(&pair[0], &pair[1]);
     trees.windows(2).position(ends).map_or(trees.len(), |at| at + 1)
 }
 
@@ -25,7 +25,7 @@ fn is_qualifier(trees: &[Tree]) -> bool {
     matches!((name.token(), dot.token()), (Token::Word(_), Token::Period))
 }
 
-pub(super) fn respell(trees: &mut Vec<Tree>) {
+pub(super) fn rewrite(trees: &mut Vec<Tree>) {
     for index in (0..trees.len()).rev() {
         if trees.get(index).is_some_and(|tree| *tree.token() == Token::Mul) {
             star(trees, index);
@@ -33,9 +33,11 @@ pub(super) fn respell(trees: &mut Vec<Tree>) {
     }
     for index in (1..trees.len()).rev() {
         let callee = trees[index - 1].keyword();
+        // `RENAME t.a AS b` gets brackets.
         let is_one_rename = callee == RENAME
             && is_qualifier(&trees[index..])
-            && trees.get(index + 4).is_some_and(|_| trees[index + 3].keyword() == AS);
+            && index + 4 < trees.len()
+            && trees[index + 3].keyword() == AS;
         if is_one_rename {
             let span = trees[index].span();
             let pair = trees.drain(index..index + 5).collect();
@@ -49,16 +51,16 @@ pub(super) fn respell(trees: &mut Vec<Tree>) {
     }
 }
 
-/// Respells what begins with the `*` at `index`, or with the name that qualifies it.
+/// Rewrites what begins with the `*` at `index`, or with the name that qualifies it.
 fn star(trees: &mut Vec<Tree>, index: usize) {
     let start = index.checked_sub(2).filter(|&at| is_qualifier(&trees[at..])).unwrap_or(index);
     let keyword = |at: usize| trees.get(at).map_or(NoKeyword, Tree::keyword);
     let span = trees[index].span();
     let before = start.checked_sub(1).map(|at| &trees[at]);
-    let starts_an_item = before.is_none_or(|before| {
-        *before.token() == Token::Comma || matches!(before.keyword(), SELECT | DISTINCT)
-    });
+    let starts_an_item = before
+        .is_none_or(|before| before.is_comma() || matches!(before.keyword(), SELECT | DISTINCT));
     let clause = start.checked_sub(2).map_or(NoKeyword, keyword);
+    // `GROUP BY *` is `GROUP BY ALL`.
     if clause == GROUP && start == index && keyword(index - 1) == BY {
         trees[index] = Tree::word("ALL", span);
         return;
@@ -86,12 +88,14 @@ fn star(trees: &mut Vec<Tree>, index: usize) {
             selector.splice(after_options - start..after_options - start, header);
             trees.splice(start..start, columns(selector));
         }
+        // `* REPLACE x AS a` gets brackets.
         REPLACE
             if trees.get(after_options + 1).is_some_and(|next| *next.token() != Token::LParen) =>
         {
             let replacement = trees.drain(after_options + 1..end.max(after_options + 1)).collect();
             trees.insert(after_options + 1, Tree::parenthesized(replacement, span));
         }
+        // `ORDER BY *` is `ORDER BY COLUMNS(*)`.
         _ if clause == ORDER => {
             let star = trees.drain(start..after_options).collect();
             trees.splice(start..start, columns(star));

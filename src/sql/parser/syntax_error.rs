@@ -81,7 +81,7 @@ const UNPARSED_STATEMENTS: &[&str] = &[
     "UPDATE",
 ];
 
-/// Likewise for the parts of a statement: the tokens that each starts with, and its name.
+/// The parts of a statement that are not parsed: the tokens that each starts with, and its name.
 const UNPARSED_FORMS: &[(&str, &str)] = &[
     ("#", "a column named by its position"),
     ("AT ( TIMESTAMP", "reading an earlier version of a table"),
@@ -99,11 +99,8 @@ const SHOWN_LENGTH: usize = 200;
 
 /// A message of sqlparser's in the style of ours.
 pub(super) fn plain(message: &str) -> String {
-    let message = message.replacen("Expected: ", "expected ", 1).replacen(
-        ", found: EOF",
-        ", but the statement ends",
-        1,
-    );
+    let message = message.replacen("Expected: ", "expected ", 1);
+    let message = message.replacen(", found: EOF", ", but the statement ends", 1);
     let mut message: String = message.chars().take(SHOWN_LENGTH).collect();
     if let Some(first) = message.get_mut(..1) {
         first.make_ascii_lowercase();
@@ -125,9 +122,10 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
     let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
         return too_deep().at(tokens.first().and_then(|token| span_of(token.span)));
     };
-    let (message, location) =
-        split_location(&message).map_or((message.as_str(), None), |(text, at)| (text, Some(at)));
-    let index = location.and_then(|at| tokens.iter().rposition(|token| token.span.start == at));
+    let located = split_location(&message);
+    let message = located.map_or(message.as_str(), |(text, _)| text);
+    let index = located.and_then(|(_, at)| tokens.iter().rposition(|token| token.span.start == at));
+    // With no token to point at, the statement has ended too soon.
     let span = match index {
         Some(index) => Some(tokens[index].span),
         None => tokens.iter().map(|token| token.span.end).max().map(|end| end.span_to(end)),
@@ -136,14 +134,12 @@ pub(super) fn explain(error: ParserError, tokens: &[TokenWithSpan]) -> Error {
     if let Some(refusal) = last.and_then(|last| unparsed_feature(tokens, last)) {
         return refusal;
     }
-    let mut suspects =
-        tokens[..index.map_or(tokens.len(), |index| index + 1)].iter().rev().take(LOOK_BACK);
-    let hint = suspects.find_map(|token| mistyped_keyword(&token.token));
+    let read = &tokens[..last.map_or(0, |last| last + 1)];
+    let hint = read.iter().rev().take(LOOK_BACK).find_map(|token| mistyped_keyword(&token.token));
     Error::syntax(plain(message)).at(span.and_then(span_of)).with_hint(hint)
 }
 
-/// The name and the place of a form that is not parsed, if one is why the parser stopped at
-/// `index`.
+/// The error for a form that is not parsed, if one is why the parser stopped at `index`.
 fn unparsed_feature(tokens: &[TokenWithSpan], index: usize) -> Option<Error> {
     let stands_at = |start: usize, words: &str| {
         let mut written = tokens[start..].iter().map(|token| token.token.to_string());
@@ -151,27 +147,28 @@ fn unparsed_feature(tokens: &[TokenWithSpan], index: usize) -> Option<Error> {
             .split(' ')
             .all(|word| written.next().is_some_and(|own| own.eq_ignore_ascii_case(word)))
     };
-    let statement = UNPARSED_STATEMENTS.iter().find(|words| stands_at(0, words));
-    let form = || {
-        (index.saturating_sub(LOOK_BACK)..=index).find_map(|start| {
-            let (_, name) = UNPARSED_FORMS.iter().find(|(words, _)| stands_at(start, words))?;
-            Some((start, *name))
-        })
-    };
-    let (start, name) = statement.map(|name| (0, *name)).or_else(form)?;
-    Some(Error::unsupported(name).at(span_of(tokens[start].span)))
+    let refusal =
+        |name: &str, start: usize| Error::unsupported(name).at(span_of(tokens[start].span));
+    if let Some(statement) = UNPARSED_STATEMENTS.iter().find(|words| stands_at(0, words)) {
+        return Some(refusal(statement, 0));
+    }
+    (index.saturating_sub(LOOK_BACK)..=index).find_map(|start| {
+        let (_, name) = UNPARSED_FORMS.iter().find(|(words, _)| stands_at(start, words))?;
+        Some(refusal(name, start))
+    })
 }
 
 fn mistyped_keyword(token: &Token) -> Option<String> {
     let Token::Word(word) = token else { return None };
-    let could_be =
+    let may_be_mistyped =
         word.keyword == Keyword::NoKeyword && word.quote_style.is_none() && word.value.len() > 1;
-    let similar =
+    if !may_be_mistyped {
+        return None;
+    }
+    let about_as_long =
         KEYWORDS.iter().copied().filter(|keyword| keyword.len().abs_diff(word.value.len()) <= 1);
     let written = word.value.to_ascii_uppercase();
-    let completed = similar.clone().find(|keyword| keyword.starts_with(&written));
-    let keyword = completed
-        .or_else(|| closest(&word.value, similar))
-        .filter(|keyword| could_be && *keyword != written)?;
-    Some(format!("did you mean `{keyword}` for `{}`?", word.value))
+    let completed = about_as_long.clone().find(|keyword| keyword.starts_with(&written));
+    let keyword = completed.or_else(|| closest(&word.value, about_as_long))?;
+    (keyword != written).then(|| format!("did you mean `{keyword}` for `{}`?", word.value))
 }

@@ -21,6 +21,9 @@ pub(super) enum Tree {
     Group { open: TokenWithSpan, inside: Vec<Tree>, close: TokenWithSpan },
 }
 
+/// Applies the rewrites of one level to a query that a rewrite is putting in brackets of its own.
+pub(super) type RewriteQuery = fn(Vec<Tree>) -> Result<Vec<Tree>>;
+
 impl Tree {
     /// A token that the user did not write, placed at `span` for the sake of errors.
     pub fn made(token: Token, span: Span) -> Self {
@@ -54,7 +57,11 @@ impl Tree {
         if let Token::Word(word) = self.token() { word.keyword } else { Keyword::NoKeyword }
     }
 
-    /// Whether it is this word, unquoted, which need not be a keyword of sqlparser's.
+    pub fn is_comma(&self) -> bool {
+        *self.token() == Token::Comma
+    }
+
+    /// Whether this is the unquoted word `text`, which need not be a keyword of sqlparser's.
     pub fn is_word(&self, text: &str) -> bool {
         let Token::Word(word) = self.token() else { return false };
         word.quote_style.is_none() && word.value.eq_ignore_ascii_case(text)
@@ -63,6 +70,24 @@ impl Tree {
     pub fn is_set_operator(&self) -> bool {
         matches!(self.keyword(), Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT)
     }
+}
+
+/// Where the first of `trees` is that is any of `keywords`.
+pub(super) fn position(trees: &[Tree], keywords: &[Keyword]) -> Option<usize> {
+    trees.iter().position(|tree| keywords.contains(&tree.keyword()))
+}
+
+/// Where `first` is directly followed by `second`.
+pub(super) fn position_of_pair(trees: &[Tree], first: Keyword, second: Keyword) -> Option<usize> {
+    trees.windows(2).position(|pair| starts_with(pair, &[first, second]))
+}
+
+pub(super) fn starts_with(trees: &[Tree], keywords: &[Keyword]) -> bool {
+    trees.iter().map(Tree::keyword).take(keywords.len()).eq(keywords.iter().copied())
+}
+
+pub(super) fn comma_separated(trees: &[Tree]) -> impl Iterator<Item = &[Tree]> {
+    trees.split(Tree::is_comma).filter(|item| !item.is_empty())
 }
 
 pub(crate) fn too_deep() -> Error {
@@ -80,19 +105,25 @@ fn closer(open: &Token) -> Option<Token> {
 
 pub(super) fn nest(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
     let mut current = Vec::new();
+    // Each bracket that is open, with the trees that came before it.
     let mut enclosing = Vec::<(TokenWithSpan, Vec<Tree>)>::new();
+    // CASE and a run of prefix operators nest without brackets.
     let mut open_cases = 0_usize;
     let mut prefixes = 0;
     for token in tokens {
         let keyword =
             if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword };
-        open_cases = (open_cases + usize::from(keyword == Keyword::CASE))
-            .saturating_sub(usize::from(keyword == Keyword::END));
+        match keyword {
+            Keyword::CASE => open_cases += 1,
+            Keyword::END => open_cases = open_cases.saturating_sub(1),
+            _ => {}
+        }
         let is_prefix = keyword == Keyword::NOT
             || matches!(token.token, Token::Minus | Token::Plus | Token::Tilde);
         prefixes = if is_prefix { prefixes + 1 } else { 0 };
         let opens = closer(&token.token).is_some();
-        if (enclosing.len() + usize::from(opens)).max(open_cases).max(prefixes) > MAX_NESTING {
+        let open_brackets = enclosing.len() + usize::from(opens);
+        if open_brackets.max(open_cases).max(prefixes) > MAX_NESTING {
             return Err(too_deep().at(span_of(token.span)));
         }
         if opens {
@@ -119,42 +150,52 @@ pub(super) fn nest(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
     Ok(current)
 }
 
-/// How loosely a token binds, if it chains or separates. It ends the chains that bind tighter.
-fn looseness(tree: &Tree) -> Option<(usize, bool)> {
+/// A token that stands between terms. It ends the chains of all that bind tighter.
+struct Connective {
+    /// How loosely it binds, from 0 to one less than [`LEVELS`].
+    level: usize,
+    /// Whether each one makes the syntax tree deeper, as `+` does and a comma does not.
+    is_nesting: bool,
+}
+
+const LEVELS: usize = 7;
+
+fn connective(tree: &Tree) -> Option<Connective> {
     use Keyword::*;
-    let chains = true;
-    let separates = false;
-    Some(match (tree.token(), tree.keyword()) {
-        _ if tree.is_set_operator() => (6, chains),
-        (_, JOIN) => (5, chains),
-        (Token::Comma, _) | (_, WHEN | THEN | ELSE | WHERE | HAVING) => (4, separates),
-        (_, OR) => (3, chains),
-        (_, AND) => (2, chains),
-        (Token::Plus | Token::Minus | Token::StringConcat | Token::Eq, _) => (1, chains),
-        (_, IS | IN | LIKE | ILIKE | GLOB | SIMILAR | AT | NOTNULL | NOT | XOR) => (0, chains),
-        (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::LParen, _) => {
-            return None;
+    let chaining = |level| Some(Connective { level, is_nesting: true });
+    match (tree.token(), tree.keyword()) {
+        _ if tree.is_set_operator() => chaining(6),
+        (_, JOIN) => chaining(5),
+        (Token::Comma, _) | (_, WHEN | THEN | ELSE | WHERE | HAVING) => {
+            Some(Connective { level: 4, is_nesting: false })
         }
-        _ => (0, chains),
-    })
+        (_, OR) => chaining(3),
+        (_, AND) => chaining(2),
+        (Token::Plus | Token::Minus | Token::StringConcat | Token::Eq, _) => chaining(1),
+        (_, IS | IN | LIKE | ILIKE | GLOB | SIMILAR | AT | NOTNULL | NOT | XOR) => chaining(0),
+        (Token::Word(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::LParen, _) => {
+            None
+        }
+        _ => chaining(0),
+    }
 }
 
 /// A bound on the depth that the chains in `trees` give to the syntax tree.
 fn chain_depth(trees: &[Tree]) -> Result<usize> {
-    let mut links = [0; 7];
-    let mut longest = [0; 7];
+    // For each level, the length of the current chain and of the longest so far.
+    let mut current = [0; LEVELS];
+    let mut longest = [0; LEVELS];
     let mut deepest_group = 0;
     for tree in trees {
         if let Tree::Group { inside, .. } = tree {
             deepest_group = deepest_group.max(chain_depth(inside)?);
         }
-        let Some((level, chains)) = looseness(tree) else { continue };
-        links[..level].fill(0);
-        links[level] += usize::from(chains);
-        longest[level] = longest[level].max(links[level]);
-        if links[level] >= MAX_CHAIN
-            || deepest_group + longest.iter().sum::<usize>() > MAX_STACKED_CHAINS
-        {
+        let Some(Connective { level, is_nesting }) = connective(tree) else { continue };
+        current[..level].fill(0);
+        current[level] += usize::from(is_nesting);
+        longest[level] = longest[level].max(current[level]);
+        let depth = deepest_group + longest.iter().sum::<usize>();
+        if current[level] >= MAX_CHAIN || depth > MAX_STACKED_CHAINS {
             let message = format!("a chain of `{}` can have at most 10,000 terms", tree.token());
             return Err(Error::limit(message).at(span_of(tree.span())));
         }

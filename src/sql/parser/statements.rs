@@ -1,0 +1,178 @@
+//! Statements that sqlparser lacks, rewritten as ones that it has, under `markers` where needed.
+
+use sqlparser::keywords::Keyword::*;
+use sqlparser::tokenizer::{Span, Token};
+
+use super::markers::{
+    DESCRIBE_MARK, IF_NEW_MARK, SUMMARIZE_MARK, TABLE_MACRO_MARK, TABLES_MARK, VARIABLE_MARK, mark,
+};
+use super::tree::{RewriteQuery, Tree, position, position_of_pair, starts_with};
+use super::{pivot, span_of};
+use crate::{Error, Result};
+
+/// The forms of CREATE TABLE and CREATE MACRO that sqlparser lacks.
+pub(super) fn definitions(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) -> Result<()> {
+    if !starts_with(trees, &[CREATE]) {
+        return Ok(());
+    }
+    let Some(as_at) = position(trees, &[AS]) else { return Ok(()) };
+    let Some(kind_at) = position(&trees[..as_at], &[TABLE, MACRO, FUNCTION]) else { return Ok(()) };
+    let Tree::Group { inside: names, .. } = &trees[as_at - 1] else { return Ok(()) };
+    let span = trees[kind_at].span();
+    let first_type = names
+        .split(Tree::is_comma)
+        .find_map(|item| item.get(1).filter(|next| matches!(next.token(), Token::Word(_))));
+    match (trees[kind_at].keyword(), first_type) {
+        (TABLE, Some(_)) => {}
+        // `CREATE TABLE t(a, b) AS q` is `CREATE TABLE t AS FROM (q) AS t(a, b)`.
+        (TABLE, None) => {
+            let query = Tree::parenthesized(rewrite_query(trees.split_off(as_at + 1))?, span);
+            let names = trees.remove(as_at - 1);
+            let table = trees[as_at - 2].clone();
+            trees.extend([Tree::word("FROM", span), query, Tree::word("AS", span), table, names]);
+        }
+        (_, Some(ty)) => {
+            let error = Error::unsupported("a type on the parameter of a macro");
+            return Err(error.at(span_of(ty.span())));
+        }
+        (_, None) => {
+            if trees.get(as_at + 1).is_some_and(|body| body.keyword() != TABLE) {
+                refuse_overloads(trees)?;
+            }
+            if starts_with(&trees[kind_at + 1..as_at], &[IF, NOT, EXISTS]) {
+                trees.splice(kind_at + 1..kind_at + 4, qualifier(IF_NEW_MARK, span));
+            }
+            trees[kind_at] = Tree::word("MACRO", span);
+        }
+    }
+    Ok(())
+}
+
+/// Fails for `CREATE MACRO f(a) AS a, (a, b) AS a + b`.
+fn refuse_overloads(trees: &[Tree]) -> Result<()> {
+    for three in trees.windows(3) {
+        if let [comma, parameters @ Tree::Group { .. }, word] = three
+            && comma.is_comma()
+            && word.keyword() == AS
+        {
+            let error = Error::unsupported("a macro with several definitions");
+            return Err(error.at(span_of(parameters.span())));
+        }
+    }
+    Ok(())
+}
+
+/// Rewrites the statement in `trees`, or the one after their `CREATE … AS` or `EXPLAIN`.
+pub(super) fn rewrite(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) -> Result<()> {
+    let start = match trees.first().map(Tree::keyword) {
+        Some(CREATE) => position(trees, &[AS]).map_or(0, |at| at + 1),
+        Some(EXPLAIN) => 1 + usize::from(starts_with(trees, &[EXPLAIN, ANALYZE])),
+        _ => 0,
+    };
+    if starts_with(trees, &[EXPLAIN]) && trees.get(start).is_some_and(is_bracketed_query) {
+        // The parser would take a query in brackets for the options of EXPLAIN.
+        let span = trees[start].span();
+        let query = trees.split_off(start);
+        trees.extend([Tree::word("FROM", span), Tree::parenthesized(query, span)]);
+    }
+    let Some([first, second, rest @ ..]) = trees.get(start..) else { return Ok(()) };
+    let span = first.span();
+    // After `CREATE MACRO … AS`, TABLE says what kind of macro it is.
+    let is_macro = position(&trees[..start], &[MACRO, FUNCTION]).is_some();
+    let is_whole_query = rest.first().is_none_or(|next| matches!(next.keyword(), ORDER | LIMIT));
+    // `SET variable = 1` is a setting of that name.
+    let names_a_variable = second.is_word("variable")
+        && rest.first().is_some_and(|name| name.keyword() != TO && *name.token() != Token::Eq);
+    let rewritten = match (first.keyword(), second.keyword()) {
+        (SHOW, TABLES) if rest.is_empty() => from_function(TABLES_MARK, Vec::new(), span),
+        (SHOW, ALL) => return Ok(()),
+        // `TABLE t` is `FROM t`.
+        (TABLE, _) if may_name_a_table(second) && is_whole_query && !is_macro => {
+            [&[Tree::word("FROM", span), second.clone()], rest].concat()
+        }
+        _ if describes(first) && may_name_a_table(second) => {
+            description(first, &trees[start + 1..], rewrite_query)?
+        }
+        (SET | RESET, _) if names_a_variable => set_variable(first, rest),
+        // BY POSITION is the default, and is dropped.
+        (INSERT, _)
+            if let Some(at) = position_of_pair(rest, BY, POSITION)
+                && position(&rest[..at], &[SELECT, FROM]).is_none() =>
+        {
+            [&[first.clone(), second.clone()], &rest[..at], &rest[at + 2..]].concat()
+        }
+        (DROP, MACRO) => drop_macro(first, rest),
+        _ => return Ok(()),
+    };
+    trees.splice(start.., rewritten);
+    Ok(())
+}
+
+fn is_bracketed_query(tree: &Tree) -> bool {
+    let Tree::Group { inside, .. } = tree else { return false };
+    inside.first().is_some_and(|first| {
+        matches!(first.keyword(), SELECT | FROM | WITH | VALUES) || *first.token() == Token::LParen
+    })
+}
+
+fn describes(tree: &Tree) -> bool {
+    matches!(tree.keyword(), DESCRIBE | DESC | SHOW) || tree.is_word("summarize")
+}
+
+/// False for an operator, which shows that the word before is a column, as in `(show IS NULL)`.
+fn may_name_a_table(tree: &Tree) -> bool {
+    let is_operand = matches!(
+        tree.token(),
+        Token::Word(_) | Token::SingleQuotedString(_) | Token::LParen | Token::Placeholder(_)
+    );
+    is_operand && !matches!(tree.keyword(), AS | IS | IN | AND | OR | NOT | LIKE | BETWEEN)
+}
+
+/// `FROM name(args)`, where the name is a mark.
+fn from_function(name: &str, args: Vec<Tree>, span: Span) -> Vec<Tree> {
+    vec![Tree::word("FROM", span), mark(name, span), Tree::parenthesized(args, span)]
+}
+
+/// `name.`, where the name is a mark.
+fn qualifier(name: &str, span: Span) -> [Tree; 2] {
+    [mark(name, span), Tree::made(Token::Period, span)]
+}
+
+/// `DESCRIBE [TABLE] t` becomes `FROM describe((FROM t))`, and likewise for SUMMARIZE or a query.
+fn description(verb: &Tree, subject: &[Tree], rewrite_query: RewriteQuery) -> Result<Vec<Tree>> {
+    let span = verb.span();
+    let first = &subject[0];
+    let is_query = matches!(first.keyword(), SELECT | FROM | WITH)
+        || pivot::opens_a_pivot(first)
+        || describes(first) && subject.len() > 1;
+    let mut query = subject[usize::from(first.keyword() == TABLE)..].to_vec();
+    if !is_query {
+        query.insert(0, Tree::word("FROM", span));
+    }
+    let function = if verb.is_word("summarize") { SUMMARIZE_MARK } else { DESCRIBE_MARK };
+    Ok(from_function(function, vec![Tree::parenthesized(rewrite_query(query)?, span)], span))
+}
+
+/// `SET VARIABLE x = 1` becomes `SET variable.x = 1`, and `RESET VARIABLE x` sets it to NULL.
+fn set_variable(verb: &Tree, assignment: &[Tree]) -> Vec<Tree> {
+    let span = verb.span();
+    let mut set = vec![Tree::word("SET", span)];
+    set.extend(qualifier(VARIABLE_MARK, span));
+    set.extend_from_slice(assignment);
+    if verb.keyword() == RESET {
+        set.extend([Tree::made(Token::Eq, span), Tree::word("NULL", span)]);
+    }
+    set
+}
+
+/// `DROP MACRO [TABLE] [IF EXISTS] m` becomes DROP FUNCTION, with a mark on the name for TABLE.
+fn drop_macro(verb: &Tree, rest: &[Tree]) -> Vec<Tree> {
+    let span = verb.span();
+    let mut rest = rest.to_vec();
+    if starts_with(&rest, &[TABLE]) {
+        rest.remove(0);
+        let name_at = if starts_with(&rest, &[IF, EXISTS]) { 2 } else { 0 };
+        rest.splice(name_at..name_at, qualifier(TABLE_MACRO_MARK, span));
+    }
+    [verb.clone(), Tree::word("FUNCTION", span)].into_iter().chain(rest).collect()
+}
