@@ -1,4 +1,4 @@
-//! Hints for what people type by habit from other engines, and sipql spells another way.
+//! Hints for what people type by habit from other engines, and sipql writes another way.
 
 pub(super) fn for_statement(first_word: &str) -> Option<String> {
     let hint = match first_word.to_ascii_uppercase().as_str() {

@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
+use super::expr::arguments::Argument;
 use super::select::key_subqueries::KeySubqueries;
 use super::select::presence::Presence;
 use super::{Binder, dialect_hints, place_of};
@@ -15,7 +16,8 @@ use crate::{Error, Result};
 /// How many names an error lists.
 const LISTED_NAMES: usize = 12;
 
-/// Each use of an alias or a macro's parameter is a copy, so a chain could double at every step.
+/// `expr`, unless it is too large to copy. Each use of an alias or a macro's parameter is a copy,
+/// so a chain of them could double at every step.
 pub(super) fn copyable(expr: Expr, what: &str) -> Result<Expr> {
     if expr.nodes().nth(100_000).is_some() {
         return Err(Error::limit(format!("{what} stands for more than 100,000 operations"))
@@ -44,19 +46,20 @@ impl NameIndex {
     }
 }
 
+/// A column, and the names that reach it.
 #[derive(Clone)]
 pub(super) struct Entry {
     pub table: Option<String>,
-    /// Its name here, which an alias may have changed.
+    /// The name in this scope, which an alias may have changed.
     pub name: String,
     /// A second name, which `*` does not show.
     pub synonym: Option<String>,
     pub column: Column,
-    /// USING merged it with another, so only its table's name reaches it.
+    /// Whether USING merged the column with another, so that only `table.name` reaches it.
     pub is_merged: bool,
     /// For a column that USING made, the table in whose place `*` shows it.
     pub shown_for: Option<String>,
-    /// An outer join may have padded its table with rows of NULLs.
+    /// Whether an outer join may have padded the column's table with rows of NULLs.
     pub is_padded: bool,
 }
 
@@ -81,7 +84,9 @@ impl Extend<Entry> for Scope {
     fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
         for entry in entries {
             self.by_name.add(&entry.name, self.entries.len());
-            entry.synonym.iter().for_each(|synonym| self.by_name.add(synonym, self.entries.len()));
+            if let Some(synonym) = &entry.synonym {
+                self.by_name.add(synonym, self.entries.len());
+            }
             self.entries.push(entry);
         }
     }
@@ -134,6 +139,7 @@ impl Scope {
         let excluded: HashSet<_> =
             excluded.iter().map(|pair| pair.map(|name| name.value.to_ascii_lowercase())).collect();
         let mut shown = Vec::new();
+        // The excluded columns, which a later table that USING merged with them may show.
         let mut displaced = HashMap::default();
         for entry in &self.entries {
             let name = entry.name.to_ascii_lowercase();
@@ -241,10 +247,8 @@ impl Scope {
             None if candidates.is_empty() => "there is no FROM clause to take it from".to_owned(),
             None => {
                 let more = if candidates.len() > LISTED_NAMES { ", …" } else { "" };
-                format!(
-                    "the columns here are {}{more}",
-                    candidates[..candidates.len().min(LISTED_NAMES)].join(", ")
-                )
+                let listed = candidates[..candidates.len().min(LISTED_NAMES)].join(", ");
+                format!("the columns here are {listed}{more}")
             }
         };
         Error::name(format!("no column named `{}`", name.value)).at(place_of(name)).with_hint(hint)
@@ -261,51 +265,63 @@ impl Entry {
     }
 }
 
+/// What the first parts of a dotted name mean. The rest are fields of a struct.
+pub(super) struct Resolved {
+    pub value: Expr,
+    pub parts_used: usize,
+}
+
+impl Resolved {
+    pub fn by_first_part(value: Expr) -> Self {
+        Self { value, parts_used: 1 }
+    }
+}
+
 impl Binder<'_> {
-    /// What the first one or two parts of a dotted name mean, and how many that took. The rest are
-    /// fields of a struct.
-    pub(super) fn resolve(&mut self, path: &[&Ident]) -> Result<(Expr, usize)> {
-        if let Some(value) = self
-            .macro_parameter(path[0])
-            .or_else(|| is_mark(path[0], ASOF_MARK).then(|| Expr::boolean(true)))
-        {
-            return Ok((value, 1));
+    pub(super) fn resolve(&mut self, path: &[&Ident]) -> Result<Resolved> {
+        let first = path[0];
+        if let Some(value) = self.macro_parameter(first) {
+            return Ok(Resolved::by_first_part(value));
+        }
+        // The parser puts this mark in the condition of a join, where it must have no effect.
+        if is_mark(first, ASOF_MARK) {
+            return Ok(Resolved::by_first_part(Expr::boolean(true)));
         }
         for (level, scope) in self.scopes.iter().enumerate().rev() {
             if let [table, name, ..] = path
-                && let Some(column) = scope.column(Some(&table.value), name)?
+                && let Some(value) = scope.column(Some(&table.value), name)?
             {
-                return Ok((column, 2));
+                return Ok(Resolved { value, parts_used: 2 });
             }
-            if let Some(found) = scope.column_or_alias(path[0])? {
-                return Ok((self.computed_further_out(found, level)?, 1));
+            if let Some(found) = scope.column_or_alias(first)? {
+                return self.computed_further_out(found, level).map(Resolved::by_first_part);
             }
-            let row: Vec<_> = scope
-                .of(&path[0].value)
-                .map(|entry| (entry.name.clone(), entry.column.expr()))
-                .collect();
-            if path.len() == 1 && !row.is_empty() {
-                return Ok((self.call_with_names("struct_pack", row, place_of(path[0]))?, 1));
+            // The name of a table alone is its row, as a struct.
+            let field = |it: &Entry| Argument { name: it.name.clone(), value: it.column.expr() };
+            let fields: Vec<Argument> = scope.of(&first.value).map(field).collect();
+            if path.len() == 1 && !fields.is_empty() {
+                let row = self.call_with_names("struct_pack", fields, place_of(first))?;
+                return Ok(Resolved::by_first_part(row));
             }
         }
-        if path.len() > 2 && same_name(&path[0].value, "main") {
-            return self.resolve(&path[1..]).map(|(value, used)| (value, used + 1));
+        if path.len() > 2 && same_name(&first.value, "main") {
+            let Resolved { value, parts_used } = self.resolve(&path[1..])?;
+            return Ok(Resolved { value, parts_used: parts_used + 1 });
         }
-        let entries = || self.scopes.iter().rev().flat_map(Scope::entries);
-        Err(match path {
-            [table, name, ..] if entries().any(|entry| entry.is_of(&table.value)) => {
-                Scope::unknown_column(
-                    name,
-                    entries().filter(|entry| entry.is_of(&table.value)).map(|entry| &*entry.name),
-                )
-            }
-            [table, _, ..] => self.unknown_table_alias(table),
-            _ => {
-                let aliases =
-                    self.scopes.iter().flat_map(|scope| scope.aliases.keys().map(String::as_str));
-                Scope::unknown_column(path[0], entries().map(|entry| &*entry.name).chain(aliases))
-            }
-        })
+        Err(self.unknown_name(path))
+    }
+
+    fn unknown_name(&self, path: &[&Ident]) -> Error {
+        let entries = self.scopes.iter().rev().flat_map(Scope::entries);
+        let [table, name, ..] = path else {
+            let aliases = self.scopes.iter().flat_map(|it| it.aliases.keys().map(String::as_str));
+            return Scope::unknown_column(path[0], entries.map(|it| &*it.name).chain(aliases));
+        };
+        let mut of_table = entries.filter(|entry| entry.is_of(&table.value)).peekable();
+        if of_table.peek().is_none() {
+            return self.unknown_table_alias(table);
+        }
+        Scope::unknown_column(name, of_table.map(|entry| &*entry.name))
     }
 
     pub(super) fn unknown_table_alias(&self, table: &Ident) -> Error {

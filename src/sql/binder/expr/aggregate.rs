@@ -1,9 +1,9 @@
 //! Calls of aggregates, with their DISTINCT, ORDER BY and FILTER.
 
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
+use sqlparser::ast::{FunctionArg, FunctionArgExpr};
 
-use super::call::Written;
-use crate::data::SortOrder;
+use super::arguments::{Argument, WrittenCall};
+use super::typing::TypedCall;
 use crate::functions::Function;
 use crate::functions::aggregate::{AGGREGATES, Factory};
 use crate::plan::{AggregateCall, ColumnSet, Expr, ExprKind};
@@ -14,7 +14,7 @@ use crate::sql::binder::{Binder, place_of, refuse};
 use crate::{Error, Result};
 
 impl Binder<'_> {
-    /// One of ours, or of the user's.
+    /// A built-in aggregate, or one of the embedding program's.
     pub(in crate::sql::binder) fn aggregate_named(
         &self,
         name: &str,
@@ -26,7 +26,7 @@ impl Binder<'_> {
     pub(in crate::sql::binder) fn group_aggregate(
         &mut self,
         function: &'static Function<Factory>,
-        written: Written,
+        written: WrittenCall,
     ) -> Result<Expr> {
         // Inside an aggregate, a name is the column of the input even if an alias shares it.
         let grouped = self.scopes.last_mut().and_then(|scope| scope.grouped.take());
@@ -82,28 +82,30 @@ impl Binder<'_> {
     pub(in crate::sql::binder) fn aggregate(
         &mut self,
         function: &'static Function<Factory>,
-        mut written: Written,
+        mut written: WrittenCall,
     ) -> Result<Expr> {
         let span = place_of(written.name);
+        let takes_a_star = function.name == "count" && !written.is_distinct;
         let mut args = match written.args {
-            [FunctionArg::Unnamed(star)] if function.name == "count" && !written.is_distinct => {
-                match star {
-                    FunctionArgExpr::Wildcard => Vec::new(),
-                    FunctionArgExpr::QualifiedWildcard(table) => {
-                        vec![(String::new(), self.presence(table)?)]
-                    }
-                    _ => self.arguments(&mut written, false)?,
-                }
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if takes_a_star => Vec::new(),
+            [FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table))] if takes_a_star => {
+                vec![Argument::positional(self.presence(table)?)]
             }
             _ => self.arguments(&mut written, false)?,
         };
         let filter = written.filter.map(|filter| self.condition(filter)).transpose()?;
-        let (keys, order) = self.aggregate_order(written.order_by)?;
+        let mut keys = Vec::new();
+        let mut order = Vec::new();
+        for key in written.order_by {
+            refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
+            keys.push(self.expr(&key.expr)?);
+            order.push(sort_order(&key.options)?);
+        }
         // In `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`, the key is also the value.
         if let ("quantile_cont" | "quantile_disc", 1, [key]) | ("mode", 0, [key]) =
             (function.name, args.len(), keys.as_slice())
         {
-            args.insert(0, (String::new(), key.clone()));
+            args.insert(0, Argument::positional(key.clone()));
         }
         if written.is_distinct
             && let Some(key) = keys.iter().find(|key| !follows_from(key, &args))
@@ -111,8 +113,8 @@ impl Binder<'_> {
             let message = "with DISTINCT, an aggregate can be ordered only by its arguments";
             return Err(Error::syntax(message).at(key.span.or(span)));
         }
-        let (function, mut args, ty) = self.choose(function, args, span)?;
-        // An accumulator reads such an argument as a quantile's fraction before any row comes.
+        let TypedCall { function, mut args, returns } = self.choose(function, args, span)?;
+        // Constants are folded, since an accumulator needs a quantile's fraction before any row.
         for arg in args.iter_mut().skip(1).filter(|arg| arg.is_constant()) {
             if let Ok(value) = arg.evaluate(self.environment) {
                 *arg = Expr::constant(value, arg.ty.clone()).at(arg.span);
@@ -126,26 +128,15 @@ impl Binder<'_> {
             has_filter: filter.is_some(),
         };
         args.extend(keys.into_iter().chain(filter));
-        Ok(Expr::new(ExprKind::Aggregate(call), args, ty).at(span))
-    }
-
-    fn aggregate_order(
-        &mut self,
-        keys: &[ast::OrderByExpr],
-    ) -> Result<(Vec<Expr>, Vec<SortOrder>)> {
-        let bind = |key: &ast::OrderByExpr| {
-            refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
-            Ok((self.expr(&key.expr)?, sort_order(&key.options)?))
-        };
-        keys.iter().map(bind).collect()
+        Ok(Expr::new(ExprKind::Aggregate(call), args, returns).at(span))
     }
 }
 
 /// Whether rows that agree on `args` agree on `key`.
-fn follows_from(key: &Expr, args: &[(String, Expr)]) -> bool {
+fn follows_from(key: &Expr, args: &[Argument]) -> bool {
     let mut rest = key.clone();
     rest.replace(&mut |part| {
-        args.iter().any(|(_, arg)| arg == part).then(|| Expr::null(part.ty.clone()))
+        args.iter().any(|arg| arg.value == *part).then(|| Expr::null(part.ty.clone()))
     });
     rest.is_constant()
 }

@@ -5,25 +5,24 @@ use sqlparser::ast::{
     FunctionArguments,
 };
 
+use super::arguments::WrittenCall;
 use super::naming::column_name;
 use super::types::from_json;
-use super::typing::{cast, sharing};
-use super::unnest::unnest;
+use super::typing::{CaseArm, cast, sharing};
+use super::unnest::{Unnested, unnest};
 use crate::data::{Comparison, Type, same_name};
 use crate::functions::cast::OnFailure;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
 use crate::sql::binder::statement::macros::Expanded;
-use crate::sql::binder::{
-    Binder, counted, dialect_hints, parts, place, place_of, refuse, refuse_syntax,
-};
+use crate::sql::binder::{Binder, counted, dialect_hints, parts, place_of, refuse, refuse_syntax};
 use crate::sql::listing;
 use crate::sql::parser::lambda_kind;
 use crate::{Error, Result, Span};
 
-/// They decide which of their arguments to compute, or how many rows there are, so they have no
-/// kernel.
+/// The functions that have no kernel, and are bound as other expressions. Most decide which of
+/// their arguments to compute, or how many rows there are.
 const SPECIAL_FORMS: &[&str] = &[
     "coalesce",
     "ifnull",
@@ -41,22 +40,12 @@ const SPECIAL_FORMS: &[&str] = &[
     "date",
 ];
 
-/// They may be written with no brackets.
+/// The functions that may be written with no brackets.
 const BARE_FUNCTIONS: &[&str] =
     &["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
 
-/// The parts of a call, whatever is called.
-pub(in crate::sql::binder) struct Written<'a> {
-    pub name: &'a ast::Ident,
-    /// The `x` of `x.f(y)`.
-    pub receiver: Option<Expr>,
-    pub args: &'a [FunctionArg],
-    pub is_distinct: bool,
-    pub order_by: &'a [ast::OrderByExpr],
-    pub filter: Option<&'a ast::Expr>,
-}
-
 impl Binder<'_> {
+    /// The call that `path` stands for, if it is one of [`BARE_FUNCTIONS`].
     pub(in crate::sql::binder) fn bare_call(&self, path: &[&ast::Ident]) -> Option<Result<Expr>> {
         let [name] = path else { return None };
         BARE_FUNCTIONS
@@ -94,7 +83,7 @@ impl Binder<'_> {
             [schema] if same_name(&schema.value, "main") => receiver,
             _ => Some(self.path(&path)?),
         };
-        let mut written = Written {
+        let mut written = WrittenCall {
             name,
             receiver,
             args: &[],
@@ -148,11 +137,11 @@ impl Binder<'_> {
     fn expanding_call(
         &mut self,
         call: &ast::Function,
-        written: &mut Written,
+        written: &mut WrittenCall,
     ) -> Result<Option<Expr>> {
         let name = written.name;
         let args = written.args;
-        if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
+        if written.has_modifiers() {
             return Ok(None);
         }
         if let Some(stored) = self.macro_named(&name.value) {
@@ -164,80 +153,47 @@ impl Binder<'_> {
                 .at(place_of(name))),
             };
         }
+        if written.receiver.is_some() {
+            return Ok(None);
+        }
         match name.value.to_ascii_lowercase().as_str() {
-            "columns" if written.receiver.is_none() => self.current_column(call, args).map(Some),
-            "alias"
-                if written.receiver.is_none()
-                    && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = args =>
-            {
+            "columns" => self.current_column(call, args).map(Some),
+            "alias" if let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = args => {
                 let bound = self.expr(value)?;
                 let own = bound.as_column().map(|column| column.name.to_string());
                 let name = own.unwrap_or_else(|| column_name(value, &bound, &[]));
                 Ok(Some(Expr::literal(name.as_str(), Type::Varchar)))
             }
-            "unnest" if written.receiver.is_none() => match self.unnested(args)? {
-                (value, flattening)
-                    if flattening.depth > 0 && matches!(value.ty, Type::Struct(_)) =>
-                {
-                    Err(Error::syntax(
-                        "the UNNEST of a struct must be a whole item of the select list",
-                    ))
+            "unnest" => {
+                let Unnested { value, flattening } = self.unnested(args)?;
+                if flattening.depth > 0 && matches!(value.ty, Type::Struct(_)) {
+                    let message = "the UNNEST of a struct must be a whole item of the select list";
+                    return Err(Error::syntax(message));
                 }
-                (value, _) => Ok(Some(value.at(place_of(name)))),
-            },
+                Ok(Some(value.at(place_of(name))))
+            }
             _ => Ok(None),
         }
     }
 
-    /// The arguments, each with its name or an empty one.
-    pub(in crate::sql::binder) fn arguments(
-        &mut self,
-        written: &mut Written,
-        takes_names: bool,
-    ) -> Result<Vec<(String, Expr)>> {
-        let mut bound: Vec<_> =
-            written.receiver.take().map(|receiver| (String::new(), receiver)).into_iter().collect();
-        for arg in written.args {
-            if let FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) = arg
-                && let Some(columns) = self.unpacked(value)?
-            {
-                bound.extend(columns.into_iter().map(|column| (String::new(), column)));
-                continue;
-            }
-            bound.push(match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => {
-                    (String::new(), self.expr(value)?)
-                }
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
-                    if takes_names =>
-                {
-                    (name.value.clone(), self.expr(value)?)
-                }
-                other => {
-                    let message =
-                        format!("`{}` does not take the argument `{other}`", written.name.value);
-                    return Err(Error::syntax(message).at(place(other).or(place_of(written.name))));
-                }
-            });
-        }
-        Ok(bound)
-    }
-
-    fn scalar(&mut self, mut written: Written) -> Result<Expr> {
+    fn scalar(&mut self, mut written: WrittenCall) -> Result<Expr> {
         let name = written.name.value.to_ascii_lowercase();
         let span = place_of(written.name);
         let lambda = lambda_kind(&name);
         let function = SCALARS.find(&name);
         let custom = self.context.names.scalar_named(&name);
-        let is_form =
-            || SPECIAL_FORMS.contains(&name.as_str()) || self.macro_named(&name).is_some();
-        if function.is_none() && custom.is_none() && lambda.is_none() && !is_form() {
+        let is_known = function.is_some()
+            || custom.is_some()
+            || lambda.is_some()
+            || SPECIAL_FORMS.contains(&name.as_str())
+            || self.macro_named(&name).is_some();
+        if !is_known {
             return Err(Error::name(format!("no function named `{}`", written.name.value))
                 .at(span)
                 .suggesting(&name, listing::names(false))
                 .with_hint(dialect_hints::for_function(&name)));
         }
-        if written.is_distinct || !written.order_by.is_empty() || written.filter.is_some() {
+        if written.has_modifiers() {
             return Err(Error::syntax(format!(
                 "`{name}` is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER"
             ))
@@ -246,17 +202,16 @@ impl Binder<'_> {
         if let Some(kind) = lambda {
             return self.lambda_call(kind, written.name, written.receiver, written.args);
         }
-        let args = self.arguments(
-            &mut written,
-            function.map_or(name == "struct_update", |function| function.takes_names),
-        )?;
+        let takes_names = function.map_or(name == "struct_update", |function| function.takes_names);
+        let args = self.arguments(&mut written, takes_names)?;
         match function {
             Some(_) => self.call_with_names(&name, args, span),
             None if let Some(custom) = custom => self.custom_call(custom, args, span),
             None if name == "struct_update" => self.struct_update(args, span),
-            None => Ok(self
-                .special_form(&name, args.into_iter().map(|(_, arg)| arg).collect(), span)?
-                .at(span)),
+            None => {
+                let values = args.into_iter().map(|arg| arg.value).collect();
+                Ok(self.special_form(&name, values, span)?.at(span))
+            }
         }
     }
 
@@ -269,7 +224,7 @@ impl Binder<'_> {
         match (name, args.as_mut_slice()) {
             ("coalesce", [_, ..]) | ("ifnull", [_, _]) => self.coalesce(args),
             ("if", [test, then, otherwise]) => {
-                self.case(vec![(test.take(), then.take())], otherwise.take())
+                self.case(vec![CaseArm { when: test.take(), then: then.take() }], otherwise.take())
             }
             ("nullif", [value, unwanted]) => sharing(value.take(), |value| {
                 let is_unwanted = self.compare(Comparison::Eq, value.clone(), unwanted.take())?;
@@ -279,26 +234,24 @@ impl Binder<'_> {
                 let ty = value.ty.clone();
                 Ok(Expr::new(ExprKind::Try, args, ty))
             }
+            // The result has a bit for each key.
             ("grouping" | "grouping_id", keys @ [_, ..]) if keys.len() < 64 => {
                 self.of_its_own_query(Expr::new(ExprKind::Grouping, args, Type::BigInt).at(span))
             }
             ("getvariable", [name]) if name.ty == Type::Varchar => {
                 let name = self.constant(name, "getvariable")?;
-                Ok(name
-                    .get(0)
-                    .and_then(|name| self.context.names.variable(name))
-                    .unwrap_or_else(|| Expr::null(Type::Null)))
+                let value = name.get(0).and_then(|name| self.context.names.variable(name));
+                Ok(value.unwrap_or_else(|| Expr::null(Type::Null)))
             }
             ("from_json" | "json_transform", [json, structure]) => {
                 from_json(json.take(), structure)
             }
             ("date", [value]) => cast(value.take(), &Type::Date, OnFailure::Error, span),
             ("unnest", [list]) => unnest(list.take()),
-            _ => Err(Error::types(format!(
-                "`{name}` cannot take {}",
-                counted(args.len(), "argument")
-            ))
-            .at(span)),
+            _ => {
+                let given = counted(args.len(), "argument");
+                Err(Error::types(format!("`{name}` cannot take {given}")).at(span))
+            }
         }
     }
 }

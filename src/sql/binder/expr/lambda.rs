@@ -1,4 +1,4 @@
-//! The functions that take a lambda, and `ANY` over a list, which is one in disguise.
+//! The functions that take a lambda, and `ANY` over a list, which is bound as one.
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
@@ -10,16 +10,20 @@ use crate::plan::{Expr, ExprKind, LambdaKind};
 use crate::sql::binder::{Binder, place_of};
 use crate::{Error, Result};
 
-/// `list` and the type of its elements. A bare NULL passes as a list.
-fn as_list(list: Expr, user: &str) -> Result<(Expr, Type)> {
-    match list.ty.element().cloned() {
-        Some(element) => Ok((list, element)),
-        None if list.ty == Type::Null => Ok((list.cast(&Type::list(Type::Null)), Type::Null)),
-        None => {
-            Err(Error::types(format!("`{user}` needs a list, but this is {}", list.ty))
-                .at(list.span))
-        }
-    }
+/// An expression that is known to be a list.
+struct TypedList {
+    list: Expr,
+    element: Type,
+}
+
+/// Checks that the argument of `function` is a list. A bare NULL passes as one.
+fn as_list(list: Expr, function: &str) -> Result<TypedList> {
+    let list = if list.ty == Type::Null { list.cast(&Type::list(Type::Null)) } else { list };
+    let Some(element) = list.ty.element().cloned() else {
+        let message = format!("`{function}` needs a list, but this is {}", list.ty);
+        return Err(Error::types(message).at(list.span));
+    };
+    Ok(TypedList { list, element })
 }
 
 fn variable(depth: usize, position: usize, ty: &Type) -> Expr {
@@ -31,7 +35,7 @@ fn transform(list: Expr, body: Expr) -> Expr {
     Expr::new(ExprKind::Lambda(LambdaKind::Transform), vec![list, body], ty)
 }
 
-/// `expr` for a place that is `lambdas` more lambdas in, still reading the same parameters.
+/// `expr`, adjusted to read the same parameters from inside so many more `lambdas`.
 pub(in crate::sql::binder) fn moved_inside(mut expr: Expr, lambdas: usize) -> Expr {
     fn shift(expr: &mut Expr, by: usize, own_lambdas: usize) {
         if let ExprKind::Variable { depth, .. } = &mut expr.kind
@@ -46,6 +50,20 @@ pub(in crate::sql::binder) fn moved_inside(mut expr: Expr, lambdas: usize) -> Ex
     }
     shift(&mut expr, lambdas, 0);
     expr
+}
+
+/// Refuses what is computed by a plan node of its own, and so cannot see a lambda's parameters.
+fn check_body(body: &Expr) -> Result<()> {
+    for node in body.nodes().filter(|node| node.kind.needs_a_node()) {
+        if matches!(node.kind, ExprKind::Subquery(_)) {
+            return Err(Error::unsupported("a subquery in a lambda").at(node.span));
+        }
+        if node.find(|kind| matches!(kind, ExprKind::Variable { .. })).is_some() {
+            let what = "a parameter of a lambda in an aggregate, a window or UNNEST";
+            return Err(Error::unsupported(what).at(node.span));
+        }
+    }
+    Ok(())
 }
 
 impl Binder<'_> {
@@ -79,7 +97,7 @@ impl Binder<'_> {
             (None, [list, rest @ ..]) => (self.expr(list)?, rest),
             (None, []) => return Err(misuse()),
         };
-        let (list, element) = as_list(list, &name.value)?;
+        let TypedList { list, element } = as_list(list, &name.value)?;
         let call = match (kind, rest) {
             (LambdaKind::Transform, [ast::Expr::Lambda(lambda)]) => {
                 transform(list, self.lambda_body(lambda, &[&element])?)
@@ -97,7 +115,8 @@ impl Binder<'_> {
         Ok(call.at(span))
     }
 
-    /// The result so far takes the type in which the start and the body's first result meet.
+    /// The accumulator has the common type of the start and of the body's first result. If that
+    /// is not the type of the start, the body is bound again with it.
     fn reduce(
         &mut self,
         mut list: Expr,
@@ -105,12 +124,10 @@ impl Binder<'_> {
         lambda: &ast::LambdaFunction,
         start: Option<Expr>,
     ) -> Result<Expr> {
-        let first = start
-            .iter()
-            .map(|start| &start.ty)
-            .find(|ty| **ty != Type::Null)
-            .unwrap_or(&element)
-            .clone();
+        let first = match &start {
+            Some(start) if start.ty != Type::Null => start.ty.clone(),
+            _ => element.clone(),
+        };
         let mut body = self.lambda_body(lambda, &[&first, &element])?;
         let ty = common_type(&first, &body.ty).unwrap_or_else(|| body.ty.clone());
         let converted = |expr: Expr, ty: &Type| {
@@ -124,8 +141,10 @@ impl Binder<'_> {
         if ty != first {
             body = self.lambda_body(lambda, &[&ty, &element])?;
         }
-        let values = [body].into_iter().chain(start).map(|value| converted(value, &ty));
-        let args = [Ok(list)].into_iter().chain(values).collect::<Result<_>>()?;
+        let mut args = vec![list, converted(body, &ty)?];
+        if let Some(start) = start {
+            args.push(converted(start, &ty)?);
+        }
         Ok(Expr::new(ExprKind::Lambda(LambdaKind::Reduce), args, ty))
     }
 
@@ -143,21 +162,8 @@ impl Binder<'_> {
         let typed = lambda.params.iter().zip(types.iter().copied().chain([&Type::BigInt]));
         let parameters = typed.map(|(parameter, ty)| Field::new(&parameter.name.value, ty.clone()));
         let body = self.inside_lambda(parameters.collect(), &lambda.body)?;
-        let is_variable = |kind: &ExprKind| matches!(kind, ExprKind::Variable { .. });
-        // These are computed by nodes of their own, which cannot see the elements.
-        let misplaced =
-            body.nodes().filter(|node| node.kind.needs_a_node()).find_map(|node| match node.kind {
-                ExprKind::Subquery(_) => {
-                    Some(Error::unsupported("a subquery in a lambda").at(node.span))
-                }
-                _ => node.find(is_variable).map(|_| {
-                    Error::unsupported(
-                        "a parameter of a lambda in an aggregate, a window or UNNEST",
-                    )
-                    .at(node.span)
-                }),
-            });
-        misplaced.map_or(Ok(body), Err)
+        check_body(&body)?;
+        Ok(body)
     }
 
     fn inside_lambda(&mut self, parameters: Vec<Field>, expr: &ast::Expr) -> Result<Expr> {
@@ -174,16 +180,13 @@ impl Binder<'_> {
         op: Comparison,
         list: &ast::Expr,
     ) -> Result<Expr> {
-        let (list, element) = as_list(self.expr(list)?, "ANY")?;
+        let TypedList { list, element } = as_list(self.expr(list)?, "ANY")?;
         let left = self.inside_lambda(Vec::new(), left)?;
         let tests = transform(list, self.compare(op, left, variable(0, 0, &element))?);
         sharing(tests, |tests| {
-            let has = |answer| {
-                Ok::<_, Error>(
-                    self.call("list_position", vec![tests.clone(), answer], None)?
-                        .null_test()
-                        .negated(),
-                )
+            let has = |answer| -> Result<Expr> {
+                let position = self.call("list_position", vec![tests.clone(), answer], None)?;
+                Ok(position.null_test().negated())
             };
             let unknown = Expr::null(Type::Boolean);
             let otherwise = unknown.clone().when(has(unknown)?, Expr::boolean(false));

@@ -1,16 +1,15 @@
 //! Values written in the statement, or given as parameters.
 
-use sqlparser::ast::{self, DateTimeField, Value};
+use sqlparser::ast::{self, Value};
 
-use super::typing::cast;
 use crate::data::{MAX_PRECISION, Type};
-use crate::functions::cast::OnFailure;
 use crate::plan::{Expr, ExprKind};
-use crate::sql::binder::{Binder, place, refuse_syntax};
+use crate::sql::binder::{Binder, refuse_syntax};
 use crate::sql::missing_parameter;
 use crate::sql::parser::span_of;
 use crate::{Error, Result};
 
+/// Lets a literal adapt to the type beside it.
 fn bare(mut expr: Expr) -> Expr {
     if let ExprKind::Literal(literal) = &mut expr.kind {
         literal.is_bare = true;
@@ -32,32 +31,33 @@ pub(crate) fn untyped(value: &str) -> Expr {
     expr
 }
 
-/// An untyped parameter as the number that it spells, if it is one and does.
+/// `expr` as a number, if it is an untyped parameter whose text is one.
 pub(crate) fn numeric_parameter(expr: &Expr) -> Option<Expr> {
-    matches!(&expr.kind, ExprKind::Literal(literal) if literal.is_untyped)
-        .then(|| spelled_number(expr))?
+    let is_untyped = matches!(&expr.kind, ExprKind::Literal(literal) if literal.is_untyped);
+    if is_untyped { parameter_as_number(expr) } else { None }
 }
 
-/// The same for any parameter that is text.
-pub(in crate::sql::binder) fn spelled_number(expr: &Expr) -> Option<Expr> {
-    let ExprKind::Literal(literal) = &expr.kind else { return None };
-    let written: &str = literal.is_parameter.then(|| literal.value.get(0))??;
-    let digits = written.strip_prefix('-');
-    let is_plain = digits.unwrap_or(written).starts_with(|c: char| c.is_ascii_digit() || c == '.');
-    let value = is_plain.then(|| number(digits.unwrap_or(written), digits.is_some()))??;
-    Some(value.at(expr.span))
+/// `expr` as a number, if it is a parameter, typed or not, whose text is one.
+pub(in crate::sql::binder) fn parameter_as_number(expr: &Expr) -> Option<Expr> {
+    let written: &str = match &expr.kind {
+        ExprKind::Literal(literal) if literal.is_parameter => literal.value.get(0)?,
+        _ => return None,
+    };
+    let digits = written.strip_prefix('-').unwrap_or(written);
+    if !digits.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        return None;
+    }
+    Some(number(digits, written.starts_with('-'))?.at(expr.span))
 }
 
-/// Several parameters with nothing else to give them a type are numbers, if they all spell one.
+/// Several parameters with nothing else to give them a type are numbers, if each reads as one.
 pub(in crate::sql::binder) fn numbers_if_all_parameters(exprs: &[Expr]) -> Option<Vec<Expr>> {
-    (exprs.len() > 1).then(|| exprs.iter().map(numeric_parameter).collect())?
+    if exprs.len() > 1 { exprs.iter().map(numeric_parameter).collect() } else { None }
 }
 
 pub(crate) fn integer(value: i64) -> Expr {
-    bare(Expr::literal(
-        value,
-        if i32::try_from(value.unsigned_abs()).is_ok() { Type::Integer } else { Type::BigInt },
-    ))
+    let is_narrow = i32::try_from(value.unsigned_abs()).is_ok();
+    bare(Expr::literal(value, if is_narrow { Type::Integer } else { Type::BigInt }))
 }
 
 /// `1` is an integer of the least width from 32 bits up, `1.50` a DECIMAL(3,2) and `1e0` a DOUBLE.
@@ -105,42 +105,5 @@ impl Binder<'_> {
             _ => return Err(refuse_syntax(value)),
         };
         Ok(expr.at(span))
-    }
-
-    /// `INTERVAL '1 day'`, or `INTERVAL n DAY`.
-    pub(in crate::sql::binder) fn interval(&mut self, interval: &ast::Interval) -> Result<Expr> {
-        let ast::Interval {
-            value,
-            leading_field,
-            leading_precision,
-            last_field,
-            fractional_seconds_precision,
-        } = interval;
-        if last_field.is_some()
-            || leading_precision.is_some()
-            || fractional_seconds_precision.is_some()
-        {
-            return Err(Error::unsupported(format!("`{interval}`")).at(place(&**value)));
-        }
-        let amount = self.expr(value)?;
-        let span = amount.span;
-        let function = match leading_field {
-            None if amount.ty.is_numeric() => interval_function(&DateTimeField::Second),
-            None => return cast(amount, &Type::Interval, OnFailure::Error, span),
-            Some(DateTimeField::Millennium | DateTimeField::Millenium) => {
-                return self.call("to_millennia", vec![amount], span);
-            }
-            Some(unit) => interval_function(unit),
-        };
-        self.call(&function, vec![cast(amount, &Type::Double, OnFailure::Error, span)?], span)
-    }
-}
-
-/// The function that makes an interval of a number of `unit`s.
-pub(in crate::sql::binder) fn interval_function(unit: &DateTimeField) -> String {
-    match unit {
-        DateTimeField::Century => "to_centuries".to_owned(),
-        DateTimeField::Millennium | DateTimeField::Millenium => "to_millennia".to_owned(),
-        _ => format!("to_{}s", unit.to_string().to_lowercase().trim_end_matches('s')),
     }
 }

@@ -1,15 +1,17 @@
 //! Tells the forms of expression apart, and binds casts, CASE, literals of lists and structs, and
 //! the calls that are written with words.
 //!
-//! A column's parts are reached by `access`, and a value is written as a `literal`. An `operator`,
-//! a `predicate` or a `call` picks its overload and casts through `typing`, and `types` knows their
-//! names. `aggregate`, `window`, `lambda`, `subquery` and `unnest` bind the calls that are more
-//! than a function. `many_keys` types the members of wide JSON objects, and `naming` names a
-//! result.
+//! A column's parts are reached by `access`, and a value is written as a `literal` or an
+//! `interval`. An `operator`, a `predicate` or a `call` with its `arguments` picks its overload and
+//! casts through `typing`, and `types` knows the names of types. `aggregate`, `window`, `lambda`,
+//! `subquery` and `unnest` bind the calls that are more than a function. `many_keys` types the
+//! members of wide JSON objects, and `naming` names a result.
 
 pub(super) mod access;
 pub(super) mod aggregate;
+pub(super) mod arguments;
 pub(super) mod call;
+pub(super) mod interval;
 pub(super) mod lambda;
 pub(crate) mod literal;
 pub(super) mod many_keys;
@@ -24,10 +26,11 @@ pub(super) mod window;
 
 use sqlparser::ast::{self, CastKind, TrimWhereField};
 
+use self::arguments::Argument;
 use self::literal::{integer, text};
 use self::operator::negated_if;
 use self::types::bind_type;
-use self::typing::{cast, condition, sharing};
+use self::typing::{CaseArm, cast, condition, sharing};
 use super::{Binder, place, place_of, refuse_syntax};
 use crate::data::{Comparison, Type};
 use crate::functions::cast::OnFailure;
@@ -44,11 +47,12 @@ pub(super) fn trim_function(side: Option<TrimWhereField>) -> &'static str {
 
 impl Binder<'_> {
     pub(super) fn expr(&mut self, expr: &ast::Expr) -> Result<Expr> {
-        self.once_if_grouped_by(expr, |binder| binder.nested(|binder| binder.any_expr(expr)))
-            .map_err(|error| match error.span() {
-                Some(_) => error,
-                None => error.at(place(expr)),
-            })
+        let bind = |binder: &mut Self| binder.nested(|binder| binder.any_expr(expr));
+        self.once_if_grouped_by(expr, bind).map_err(|error| match error.span() {
+            Some(_) => error,
+            // Finding the place walks the whole expression, so only the innermost level does.
+            None => error.at(place(expr)),
+        })
     }
 
     pub(super) fn exprs<'e>(
@@ -74,28 +78,12 @@ impl Binder<'_> {
             E::UnaryOp { op, expr: operand } => self.unary(*op, operand),
             E::Function(call) => self.function(call, None),
             E::Cast { kind, expr: operand, data_type, format: None } => {
-                let on_failure = if matches!(kind, CastKind::TryCast | CastKind::SafeCast) {
-                    OnFailure::Null
-                } else {
-                    OnFailure::Error
-                };
-                let operand = self.expr(operand)?;
-                let span = operand.span;
-                let ty = bind_type(data_type)?;
-                // The cast changes no value, but says that the text is meant as text.
-                if operand.ty == ty && self.unsettled.of(&operand).is_some() {
-                    return Ok(
-                        Expr::new(ExprKind::Cast(OnFailure::Null), vec![operand], ty).at(span)
-                    );
-                }
-                cast(operand, &ty, on_failure, span)
+                self.written_cast(kind, operand, data_type)
             }
-            E::TypedString(typed) => cast(
-                self.value(&typed.value, false)?,
-                &bind_type(&typed.data_type)?,
-                OnFailure::Error,
-                place(&typed.value),
-            ),
+            E::TypedString(typed) => {
+                let value = self.value(&typed.value, false)?;
+                cast(value, &bind_type(&typed.data_type)?, OnFailure::Error, place(&typed.value))
+            }
             E::Interval(interval) => self.interval(interval),
             E::Case { operand, conditions, else_result, .. } => {
                 self.case_syntax(operand.as_deref(), conditions, else_result.as_deref())
@@ -120,15 +108,12 @@ impl Binder<'_> {
                 self.call("map", vec![keys, values], None)
             }
             E::Dictionary(fields) => {
-                let named = fields
-                    .iter()
-                    .map(|field| Ok((field.key.value.clone(), self.expr(&field.value)?)))
-                    .collect::<Result<_>>()?;
-                self.call_with_names(
-                    "struct_pack",
-                    named,
-                    fields.first().and_then(|field| place_of(&field.key)),
-                )
+                let bind = |field: &ast::DictionaryField| {
+                    Ok(Argument { name: field.key.value.clone(), value: self.expr(&field.value)? })
+                };
+                let named = fields.iter().map(bind).collect::<Result<_>>()?;
+                let span = fields.first().and_then(|field| place_of(&field.key));
+                self.call_with_names("struct_pack", named, span)
             }
             E::Subquery(query) => {
                 self.subquery(query, SubqueryKind::Scalar, |_, mut columns| match columns.len() {
@@ -138,15 +123,36 @@ impl Binder<'_> {
                     ))),
                 })
             }
-            E::Exists { subquery, negated } => Ok(negated_if(
-                *negated,
-                self.subquery(subquery, SubqueryKind::Exists, |_, _| Ok(None))?,
-            )),
-            _ => self.test(expr),
+            E::Exists { subquery, negated } => {
+                let exists = self.subquery(subquery, SubqueryKind::Exists, |_, _| Ok(None))?;
+                Ok(negated_if(*negated, exists))
+            }
+            _ => self.predicate(expr),
         }
     }
 
-    /// The functions whose arguments are separated by words.
+    fn written_cast(
+        &mut self,
+        kind: &CastKind,
+        operand: &ast::Expr,
+        data_type: &ast::DataType,
+    ) -> Result<Expr> {
+        let on_failure = match kind {
+            CastKind::TryCast | CastKind::SafeCast => OnFailure::Null,
+            _ => OnFailure::Error,
+        };
+        let operand = self.expr(operand)?;
+        let span = operand.span;
+        let ty = bind_type(data_type)?;
+        // On a column whose type is in doubt, a cast that changes no value is kept: it says that
+        // the text is meant as text.
+        if operand.ty == ty && self.unsettled.of(&operand).is_some() {
+            return Ok(Expr::new(ExprKind::Cast(OnFailure::Null), vec![operand], ty).at(span));
+        }
+        cast(operand, &ty, on_failure, span)
+    }
+
+    /// The functions whose arguments are separated by words, as in `EXTRACT(year FROM d)`.
     pub(super) fn worded_call(&mut self, expr: &ast::Expr) -> Result<Expr> {
         use ast::CeilFloorKind::DateTimeField as To;
         use ast::DateTimeField::{Custom, NoDateTime};
@@ -174,22 +180,21 @@ impl Binder<'_> {
                 args.insert(1, start);
                 self.call("substring", args, None)
             }
-            E::Trim { trim_where, trim_what, expr: value, trim_characters } => self.call_on(
-                trim_function(*trim_where),
-                [&**value]
-                    .into_iter()
-                    .chain(trim_what.as_deref())
-                    .chain(trim_characters.iter().flatten()),
-            ),
-            E::Overlay { expr: value, overlay_what, overlay_from, overlay_for } => self.call_on(
-                "overlay",
-                [&**value, overlay_what, overlay_from].into_iter().chain(overlay_for.as_deref()),
-            ),
+            E::Trim { trim_where, trim_what, expr: value, trim_characters } => {
+                let characters =
+                    trim_what.as_deref().into_iter().chain(trim_characters.iter().flatten());
+                self.call_on(trim_function(*trim_where), [&**value].into_iter().chain(characters))
+            }
+            E::Overlay { expr: value, overlay_what, overlay_from, overlay_for } => {
+                let args = [&**value, overlay_what, overlay_from];
+                self.call_on("overlay", args.into_iter().chain(overlay_for.as_deref()))
+            }
             E::Collate { .. } => Err(Error::unsupported("COLLATE")),
             other => Err(refuse_syntax(other)),
         }
     }
 
+    /// Binds `args`, and calls the scalar function `name` on them.
     pub(super) fn call_on<'e>(
         &mut self,
         name: &str,
@@ -206,15 +211,15 @@ impl Binder<'_> {
         otherwise: Option<&ast::Expr>,
     ) -> Result<Expr> {
         let operand = self.exprs(operand)?.pop();
-        let arms: Vec<(Expr, Expr)> = arms
-            .iter()
-            .map(|arm| Ok((self.expr(&arm.condition)?, self.expr(&arm.result)?)))
-            .collect::<Result<_>>()?;
+        let bind = |arm: &ast::CaseWhen| {
+            Ok(CaseArm { when: self.expr(&arm.condition)?, then: self.expr(&arm.result)? })
+        };
+        let arms: Vec<CaseArm> = arms.iter().map(bind).collect::<Result<_>>()?;
         let otherwise = self.exprs(otherwise)?.pop().unwrap_or_else(|| Expr::null(Type::Null));
         let Some(operand) = operand else { return self.case(arms, otherwise) };
         sharing(operand, |operand| {
-            let compared = |(value, result)| {
-                Ok((self.compare(Comparison::Eq, operand.clone(), value)?, result))
+            let compared = |CaseArm { when, then }| {
+                Ok(CaseArm { when: self.compare(Comparison::Eq, operand.clone(), when)?, then })
             };
             self.case(arms.into_iter().map(compared).collect::<Result<_>>()?, otherwise)
         })

@@ -1,4 +1,4 @@
-//! The name of a select item that has no alias, as DuckDB spells it.
+//! The name of a select item that has no alias, which is its expression as DuckDB prints it.
 
 use std::fmt::{self, Display, Formatter};
 use std::ops::ControlFlow;
@@ -10,10 +10,10 @@ use sqlparser::ast::{
     WindowType,
 };
 
-use super::literal::interval_function;
-use super::operator::{comparison, regex_operator};
+use super::interval::interval_function;
+use super::operator::{RegexOperator, comparison, regex_operator};
 use super::trim_function;
-use super::window::mark_and_keys;
+use super::window::{exclusion_mark, partition_keys};
 use crate::data::{is_keyword, same_name, sql_identifier};
 use crate::plan::Expr;
 use crate::sql::parser::{EXCLUSION_MARKS, is_nothing};
@@ -41,19 +41,19 @@ pub(in crate::sql::binder) fn column_name(
 
 #[derive(Clone, Copy)]
 struct ValueFormatter<'a> {
-    /// A named window is spelled out in full.
+    /// A named window is printed in full.
     windows: &'a [NamedWindowDefinition],
     /// A subquery within a subquery stays as it was written, or deep nesting would take cubic time.
     is_in_subquery: bool,
 }
 
-/// Puts the spelling of each expression of a query in its place, as if that were a name.
+/// Replaces each expression of a query by its text, as an identifier, for sqlparser to print.
 impl VisitorMut for ValueFormatter<'_> {
     type Break = ();
 
     fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<()> {
-        let spelled = self.of(expr).to_string();
-        *expr = ast::Expr::Identifier(ast::Ident::new(spelled));
+        let text = self.of(expr).to_string();
+        *expr = ast::Expr::Identifier(ast::Ident::new(text));
         ControlFlow::Continue(())
     }
 }
@@ -128,7 +128,7 @@ impl ValueFormatter<'_> {
                 negated_if(f, words != "IN", format!("contains({})", self.list([&**right, left])))
             }
             E::BinaryOp { left, op, right }
-                if let Some((options, is_negated)) = regex_operator(op) =>
+                if let Some(RegexOperator { options, is_negated }) = regex_operator(op) =>
             {
                 let options = options.map_or(String::new(), |options| format!(", '{options}'"));
                 negated_if(
@@ -251,16 +251,16 @@ impl ValueFormatter<'_> {
         }
     }
 
-    /// IN and ALL are spelled with ANY.
+    /// IN and ALL are printed with ANY.
     fn subquery(self, f: &mut Formatter<'_>, expr: &ast::Expr) -> fmt::Result {
         use ast::Expr as E;
         let query = |query: &ast::Query| {
             if self.is_in_subquery {
                 return format!("({query})");
             }
-            let mut spelled = query.clone();
-            _ = VisitMut::visit(&mut spelled, &mut Self { is_in_subquery: true, ..self });
-            format!("({spelled})")
+            let mut copy = query.clone();
+            _ = VisitMut::visit(&mut copy, &mut Self { is_in_subquery: true, ..self });
+            format!("({copy})")
         };
         match expr {
             E::Subquery(subquery) => f.write_str(&query(subquery)),
@@ -274,7 +274,8 @@ impl ValueFormatter<'_> {
                 if let Some(op) = comparison(compare_op) =>
             {
                 let is_all = matches!(expr, E::AllOp { .. });
-                let op = if is_all { op.negated() } else { op }.symbol().replace("<>", "!=");
+                let op = if is_all { op.negated() } else { op };
+                let op = op.symbol().replace("<>", "!=");
                 let rows = match &**right {
                     E::Subquery(subquery) => query(subquery),
                     list => format!("(SELECT unnest({}))", self.of(list)),
@@ -285,7 +286,7 @@ impl ValueFormatter<'_> {
         }
     }
 
-    /// The functions whose arguments are separated by words are spelled with commas.
+    /// The functions whose arguments are separated by words are printed with commas.
     fn worded_call(self, f: &mut Formatter<'_>, expr: &ast::Expr) -> fmt::Result {
         use ast::Expr as E;
         let (name, args): (_, Vec<&ast::Expr>) = match expr {
@@ -381,16 +382,18 @@ impl ValueFormatter<'_> {
             Some(order) if inside.is_empty() => format!("{name}() WITHIN GROUP ( {order})"),
             Some(order) => format!("{name}({inside} {order})"),
         };
-        text.extend(
-            call.filter.iter().map(|filter| format!(" FILTER (WHERE {})", self.of(filter))),
-        );
-        text.extend(call.over.iter().map(|window| format!(" OVER ({})", self.window(window))));
+        if let Some(filter) = &call.filter {
+            text += &format!(" FILTER (WHERE {})", self.of(filter));
+        }
+        if let Some(window) = &call.over {
+            text += &format!(" OVER ({})", self.window(window));
+        }
         text
     }
 
     fn order(self, keys: &[ast::OrderByExpr]) -> Option<String> {
-        let spelled = keys.iter().map(|key| format!("{}{}", self.of(&key.expr), key.options));
-        (!keys.is_empty()).then(|| format!("ORDER BY {}", joined(spelled, ", ")))
+        let texts = keys.iter().map(|key| format!("{}{}", self.of(&key.expr), key.options));
+        (!keys.is_empty()).then(|| format!("ORDER BY {}", joined(texts, ", ")))
     }
 
     fn window(self, window: &WindowType) -> String {
@@ -404,23 +407,21 @@ impl ValueFormatter<'_> {
             }
         };
         let base = spec.window_name.clone().map(|base| self.window(&WindowType::NamedWindow(base)));
-        let (mark, keys) = mark_and_keys(spec);
+        let keys = partition_keys(spec);
         let partition = (!keys.is_empty()).then(|| format!("PARTITION BY {}", self.list(keys)));
-        let frame = spec.window_frame.iter().map(|frame| WindowFrame {
-            end_bound: frame.end_bound.clone().filter(|end| *end != WindowFrameBound::CurrentRow),
-            ..frame.clone()
-        });
-        let frame = frame.filter(|frame| *frame != WindowFrame::default()).map(|frame| {
-            let end = frame.end_bound.unwrap_or(WindowFrameBound::CurrentRow);
-            format!("{} BETWEEN {} AND {end}", frame.units, frame.start_bound)
-        });
-        joined(
-            base.into_iter()
-                .chain(partition)
-                .chain(self.order(&spec.order_by))
-                .chain(frame)
-                .chain(mark.map(|mark| EXCLUSION_MARKS[mark].to_uppercase())),
-            " ",
-        )
+        let order = self.order(&spec.order_by);
+        let frame = spec.window_frame.as_ref().and_then(frame_text);
+        let exclusion = exclusion_mark(spec).map(|mark| EXCLUSION_MARKS[mark].to_uppercase());
+        joined([base, partition, order, frame, exclusion].into_iter().flatten(), " ")
     }
+}
+
+/// `None` for the default frame, which is left out.
+fn frame_text(frame: &WindowFrame) -> Option<String> {
+    let end = frame.end_bound.as_ref().unwrap_or(&WindowFrameBound::CurrentRow);
+    let default = WindowFrame::default();
+    let is_default = frame.units == default.units
+        && frame.start_bound == default.start_bound
+        && *end == WindowFrameBound::CurrentRow;
+    (!is_default).then(|| format!("{} BETWEEN {} AND {end}", frame.units, frame.start_bound))
 }

@@ -21,15 +21,20 @@ pub(in crate::sql::binder) fn comparison(op: &Op) -> Option<Comparison> {
     })
 }
 
-/// The options that `~` and its like give to `regexp_matches`, and whether they negate it.
-pub(in crate::sql::binder) fn regex_operator(op: &Op) -> Option<(Option<&'static str>, bool)> {
-    Some(match op {
-        Op::PGRegexMatch => (None, false),
-        Op::PGRegexNotMatch => (None, true),
-        Op::PGRegexIMatch => (Some("i"), false),
-        Op::PGRegexNotIMatch => (Some("i"), true),
+/// `~`, `~*`, `!~` or `!~*`, as a call of `regexp_matches`.
+pub(super) struct RegexOperator {
+    pub options: Option<&'static str>,
+    pub is_negated: bool,
+}
+
+pub(super) fn regex_operator(op: &Op) -> Option<RegexOperator> {
+    let options = match op {
+        Op::PGRegexMatch | Op::PGRegexNotMatch => None,
+        Op::PGRegexIMatch | Op::PGRegexNotIMatch => Some("i"),
         _ => return None,
-    })
+    };
+    let is_negated = matches!(op, Op::PGRegexNotMatch | Op::PGRegexNotIMatch);
+    Some(RegexOperator { options, is_negated })
 }
 
 pub(in crate::sql::binder) fn negated_if(is_negated: bool, expr: Expr) -> Expr {
@@ -73,32 +78,33 @@ impl Binder<'_> {
         if let Some(op) = comparison(op) {
             return self.compare(op, left, right);
         }
-        let (name, is_negated) = match op {
-            Op::And | Op::Or => {
-                let kind = if *op == Op::And { ExprKind::And } else { ExprKind::Or };
-                let mut left = condition(left)?;
-                let right = condition(right)?;
-                if left.kind != kind {
-                    return Ok(Expr::new(kind, vec![left, right], Type::Boolean));
-                }
-                left.args.push(right);
-                return Ok(left);
-            }
+        if let Some(RegexOperator { options, is_negated }) = regex_operator(op) {
+            let args = [left, right].into_iter().chain(options.map(text)).collect();
+            return Ok(negated_if(is_negated, self.call("regexp_matches", args, None)?));
+        }
+        let call = |name: &str, left, right| self.call(name, vec![left, right], None);
+        match op {
+            Op::And => connected(ExprKind::And, left, right),
+            Op::Or => connected(ExprKind::Or, left, right),
+            // `x [NOT] IN list`, with no parentheses.
             Op::Custom(words) if words.ends_with("IN") => {
-                return Ok(negated_if(
-                    words != "IN",
-                    self.call("contains", vec![right, left], None)?,
-                ));
+                Ok(negated_if(words != "IN", call("contains", right, left)?))
             }
-            Op::Custom(symbol) if symbol == "**" => ("^".to_owned(), false),
-            _ if let Some((options, is_negated)) = regex_operator(op) => {
-                let args = [left, right].into_iter().chain(options.map(text)).collect();
-                return Ok(negated_if(is_negated, self.call("regexp_matches", args, None)?));
-            }
-            Op::PGNotLikeMatch => ("~~".to_owned(), true),
-            Op::PGNotILikeMatch => ("~~*".to_owned(), true),
-            other => (other.to_string(), false),
-        };
-        Ok(negated_if(is_negated, self.call(&name, vec![left, right], None)?))
+            Op::Custom(symbol) if symbol == "**" => call("^", left, right),
+            Op::PGNotLikeMatch => Ok(call("~~", left, right)?.negated()),
+            Op::PGNotILikeMatch => Ok(call("~~*", left, right)?.negated()),
+            other => call(&other.to_string(), left, right),
+        }
     }
+}
+
+/// `left AND right` or `left OR right`. A run of one of them is a single node.
+fn connected(kind: ExprKind, left: Expr, right: Expr) -> Result<Expr> {
+    let mut left = condition(left)?;
+    let right = condition(right)?;
+    if left.kind != kind {
+        return Ok(Expr::new(kind, vec![left, right], Type::Boolean));
+    }
+    left.args.push(right);
+    Ok(left)
 }

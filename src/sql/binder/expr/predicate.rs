@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 impl Binder<'_> {
     /// Any other form is passed on to [`Self::worded_call`].
-    pub(in crate::sql::binder) fn test(&mut self, expr: &ast::Expr) -> Result<Expr> {
+    pub(in crate::sql::binder) fn predicate(&mut self, expr: &ast::Expr) -> Result<Expr> {
         use ast::Expr as E;
         let mut is =
             |operand, op, truth| Ok(self.condition(operand)?.compare(op, Expr::boolean(truth)));
@@ -57,14 +57,8 @@ impl Binder<'_> {
                     return Ok(Expr::null(Type::Boolean).when(unknown, Expr::boolean(*negated)));
                 }
                 let operands = self.exprs([&**value].into_iter().chain(items))?;
-                Ok(negated_if(
-                    *negated,
-                    Expr::new(
-                        ExprKind::InList,
-                        self.comparable(Comparison::Eq, operands)?,
-                        Type::Boolean,
-                    ),
-                ))
+                let operands = self.comparable(Comparison::Eq, operands)?;
+                Ok(negated_if(*negated, Expr::new(ExprKind::InList, operands, Type::Boolean)))
             }
             E::In { expr: value, target: InTarget::Subquery(query), negated, global: false } => {
                 Ok(negated_if(*negated, self.any_row(value, Comparison::Eq, query)?))
@@ -82,16 +76,14 @@ impl Binder<'_> {
             }
             E::Like { negated, any: false, expr: value, pattern, escape_char }
             | E::ILike { negated, any: false, expr: value, pattern, escape_char } => {
-                let names = if matches!(expr, E::Like { .. }) {
-                    ["~~", "like_escape"]
-                } else {
-                    ["~~*", "ilike_escape"]
+                let function = match (expr, escape_char) {
+                    (E::Like { .. }, None) => "~~",
+                    (E::Like { .. }, Some(_)) => "like_escape",
+                    (_, None) => "~~*",
+                    (_, Some(_)) => "ilike_escape",
                 };
                 let operands = [&**value, pattern].into_iter().chain(escape_char.as_deref());
-                Ok(negated_if(
-                    *negated,
-                    self.call_on(names[usize::from(escape_char.is_some())], operands)?,
-                ))
+                Ok(negated_if(*negated, self.call_on(function, operands)?))
             }
             E::SimilarTo { negated, expr: value, pattern, escape_char: None } => {
                 Ok(negated_if(*negated, self.call_on("regexp_full_match", [&**value, pattern])?))

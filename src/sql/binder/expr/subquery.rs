@@ -17,8 +17,8 @@ impl Binder<'_> {
         argument: impl FnOnce(&mut Self, Vec<Expr>) -> Result<Option<Expr>>,
     ) -> Result<Expr> {
         let bound = self.query(query)?;
-        let args: Vec<Expr> =
-            argument(self, bound.columns.iter().map(Column::expr).collect())?.into_iter().collect();
+        let columns = bound.columns.iter().map(Column::expr).collect();
+        let args = Vec::from_iter(argument(self, columns)?);
         let ty = if kind == SubqueryKind::Scalar { args[0].ty.clone() } else { Type::Boolean };
         let span: Option<Span> = first_place(bound.plan.exprs());
         let subquery =
@@ -49,6 +49,7 @@ impl Binder<'_> {
                     "the subquery gives {given}, but is compared with {wanted}"
                 )));
             } else if items.len() > 1 && !matches!(op, Comparison::Eq | Comparison::NotEq) {
+                // Only `=` and `<>` can be decided a column at a time.
                 items = vec![binder.call("row", items, None)?];
                 columns = vec![binder.call("row", columns, None)?];
             }

@@ -67,13 +67,8 @@ pub(in crate::sql::binder) fn bind_type(written: &DataType) -> Result<Type> {
             ExactNumberInfo::Precision(precision) => decimal(precision, 0)?,
             ExactNumberInfo::PrecisionAndScale(precision, scale) => decimal(precision, scale)?,
         },
-        DataType::Float(ExactNumberInfo::Precision(bits)) => {
-            if *bits <= 24 {
-                Type::Float
-            } else {
-                Type::Double
-            }
-        }
+        DataType::Float(ExactNumberInfo::Precision(..=24)) => Type::Float,
+        DataType::Float(ExactNumberInfo::Precision(_)) => Type::Double,
         DataType::Time(None | Some(6), TimezoneInfo::None | WithoutTimeZone) => Type::Time,
         DataType::Timestamp(None | Some(6), TimezoneInfo::None | WithoutTimeZone) => {
             Type::Timestamp
@@ -98,35 +93,37 @@ pub(in crate::sql::binder) fn bind_type(written: &DataType) -> Result<Type> {
         other => {
             let name = other.to_string();
             // As in DuckDB, the length in VARCHAR(10) is no limit.
-            let without_length = name
-                .split_once('(')
-                .filter(|_| name.ends_with(')'))
-                .and_then(|(name, _)| named(name).ok());
-            without_length.filter(|ty| *ty == Type::Varchar).map_or_else(|| named(&name), Ok)?
+            let before_length = name.strip_suffix(')').and_then(|name| name.split_once('('));
+            match before_length.map(|(name, _)| named(name)) {
+                Some(Ok(Type::Varchar)) => Type::Varchar,
+                _ => named(&name)?,
+            }
         }
     })
 }
 
-/// `json` as the type that `structure` draws, with NULL for each part that does not fit.
+/// `json` as the type that `structure` describes, with NULL for each part that does not fit.
 pub(in crate::sql::binder) fn from_json(json: Expr, structure: &Expr) -> Result<Expr> {
     let constant = structure.as_literal().filter(|_| structure.ty == Type::Varchar);
     let Some(text) = constant.and_then(|value| value.get(0)) else {
         return Err(Error::types("the structure of JSON must be constant text").at(structure.span));
     };
-    let ty = Node::parse(text).and_then(drawn_type).map_err(|error| error.at(structure.span))?;
+    let ty =
+        Node::parse(text).and_then(described_type).map_err(|error| error.at(structure.span))?;
     let span = json.span;
     cast(cast(json, &Type::Json, OnFailure::Error, span)?, &ty, OnFailure::Null, span)
 }
 
 /// `{"a": ["INTEGER"]}` is `STRUCT(a INTEGER[])`.
-fn drawn_type(structure: Node) -> Result<Type> {
+fn described_type(structure: Node) -> Result<Type> {
     let children: Vec<Node> = structure.children().collect();
     match (structure.kind(), &children[..]) {
         (Kind::String, _) => bind_type(&parse_type(&structure.text().unwrap_or_default())?),
-        (Kind::Array, [element]) => drawn_type(*element).map(Type::list),
+        (Kind::Array, [element]) => described_type(*element).map(Type::list),
         (Kind::Object, [_, ..]) => {
-            let fields =
-                structure.members().map(|(name, member)| Ok(Field::new(name, drawn_type(member)?)));
+            let fields = structure
+                .members()
+                .map(|(name, member)| Ok(Field::new(name, described_type(member)?)));
             Ok(Type::Struct(fields.collect::<Result<_>>()?))
         }
         _ => Err(Error::types(format!("{} describes no type", structure.compact())).with_hint(
@@ -141,15 +138,14 @@ fn named(name: &str) -> Result<Type> {
     {
         return Ok(ty.clone());
     }
-    Err(
-        match closest(name, NAMES.iter().map(|(names, _)| names[0]))
-            .filter(|_| name.chars().all(char::is_alphabetic))
-        {
-            Some(near) => Error::name(format!("no type named `{name}`"))
-                .with_hint(format!("did you mean `{near}`?")),
-            None => Error::unsupported(format!("the type `{name}`")),
-        },
-    )
+    let near = closest(name, NAMES.iter().map(|(names, _)| names[0]));
+    // A name with a size or of several words is more likely a type that we lack than a typo.
+    let is_one_word = name.chars().all(char::is_alphabetic);
+    match near {
+        Some(near) if is_one_word => Err(Error::name(format!("no type named `{name}`"))
+            .with_hint(format!("did you mean `{near}`?"))),
+        _ => Err(Error::unsupported(format!("the type `{name}`"))),
+    }
 }
 
 fn decimal(precision: u64, scale: i64) -> Result<Type> {

@@ -1,6 +1,7 @@
 //! Builds well-typed expressions: picks overloads, finds common types and inserts the casts.
 
-use super::literal::{numbers_if_all_parameters, numeric_parameter, spelled_number};
+use super::arguments::Argument;
+use super::literal::{numbers_if_all_parameters, numeric_parameter, parameter_as_number};
 use crate::data::{Comparison, Type};
 use crate::functions::Function;
 use crate::functions::aggregate::AGGREGATES;
@@ -18,12 +19,32 @@ const DEEPEST_CONSTANT: usize = 8;
 /// An operand of up to this many nodes is repeated, where a larger one is computed once.
 const LARGEST_REPEATED: usize = 8;
 
+/// A call whose overload has been chosen.
+pub(in crate::sql::binder) struct TypedCall<F> {
+    pub function: F,
+    /// The arguments, cast to the types of the overload's parameters.
+    pub args: Vec<Expr>,
+    pub returns: Type,
+}
+
+pub(in crate::sql::binder) struct CaseArm {
+    pub when: Expr,
+    pub then: Expr,
+}
+
+/// Two types that have no common type, and the place of their expressions.
+struct Clash {
+    a: Type,
+    b: Type,
+    span: Option<Span>,
+}
+
 fn is_shallow(expr: &Expr, depth: usize) -> bool {
     depth > 0 && expr.args.iter().all(|arg| is_shallow(arg, depth - 1))
 }
 
-/// Text meets any other type as that type when the question is only whether they are equal.
-fn text_yields(a: &Type, b: &Type) -> Option<Type> {
+/// In a test for equality, text is compared as the other type, and a boolean as a number.
+fn type_for_equality(a: &Type, b: &Type) -> Option<Type> {
     match (a, b) {
         (Type::Varchar, other) | (other, Type::Varchar) => Some(other.clone()),
         (Type::Boolean, number) | (number, Type::Boolean) if number.is_numeric() => {
@@ -34,14 +55,15 @@ fn text_yields(a: &Type, b: &Type) -> Option<Type> {
 }
 
 /// JSON is compared with a value of another type as that type, so 10 is not less than 9.
-fn json_yields(a: &Type, b: &Type) -> Option<Type> {
+fn type_beside_json(a: &Type, b: &Type) -> Option<Type> {
     match (a, b) {
         (Type::Json, other) | (other, Type::Json) => Some(other.clone()),
         _ => None,
     }
 }
 
-/// `use_it` of `value`, which it may mention several times although it is computed once.
+/// The expression that `use_it` builds, which may mention `value` several times. A large or
+/// volatile `value` is still computed only once.
 pub(in crate::sql::binder) fn sharing(
     value: Expr,
     use_it: impl FnOnce(Expr) -> Result<Expr>,
@@ -84,9 +106,8 @@ pub(in crate::sql::binder) fn first_place<'a>(
 
 /// `expr` as the condition of WHERE, AND, CASE and the like.
 pub(in crate::sql::binder) fn condition(expr: Expr) -> Result<Expr> {
-    if matches!(expr.ty, Type::Boolean | Type::Null | Type::Varchar | Type::Json)
-        || expr.ty.is_numeric()
-    {
+    let is_convertible = matches!(expr.ty, Type::Boolean | Type::Null | Type::Varchar | Type::Json);
+    if is_convertible || expr.ty.is_numeric() {
         return Ok(expr.cast(&Type::Boolean));
     }
     Err(Error::types(format!("a condition must be BOOLEAN, but this is {}", expr.ty))
@@ -104,14 +125,14 @@ impl Binder<'_> {
             *expr = Expr::constant(value, expr.ty.clone()).at(expr.span);
         }
         let is_literal = matches!(&expr.kind, ExprKind::Literal(literal) if literal.is_bare);
-        let name = expr
-            .as_column()
-            .filter(|_| name.is_empty())
-            .map_or(name, |column| column.name.to_string());
+        let name = match expr.as_column() {
+            Some(column) if name.is_empty() => column.name.to_string(),
+            _ => name,
+        };
         Operand { ty: expr.ty.clone(), constant: expr.as_literal().cloned(), is_literal, name }
     }
 
-    /// Makes numbers of the parameters that spell one, unless `function` wants them as text.
+    /// Makes numbers of the parameters that read as one, unless `function` wants them as text.
     fn read_parameters<K>(
         &self,
         function: &Function<K>,
@@ -122,21 +143,21 @@ impl Binder<'_> {
             return;
         }
         let as_text = function.resolve(operands).ok().map(|(_, signature)| signature);
-        // As in `greatest($a, $b)`, which gives whichever type it is given.
-        if as_text.as_ref().is_some_and(|signature| signature.returns == Type::Varchar)
-            && let Some(mut numbers) = numbers_if_all_parameters(args)
-            && let mut typed =
-                Vec::from_iter(numbers.iter_mut().map(|n| self.operand(n, String::new())))
-            && function.resolve(&typed).is_ok_and(|(_, signature)| signature.returns.is_numeric())
-        {
-            operands.swap_with_slice(&mut typed);
-            return args.swap_with_slice(&mut numbers);
+        // `greatest($a, $b)` takes text too, but gives a number if it is given numbers.
+        let gives_text = as_text.as_ref().is_some_and(|it| it.returns == Type::Varchar);
+        if gives_text && let Some(mut numbers) = numbers_if_all_parameters(args) {
+            let mut typed =
+                Vec::from_iter(numbers.iter_mut().map(|n| self.operand(n, String::new())));
+            if function.resolve(&typed).is_ok_and(|(_, signature)| signature.returns.is_numeric()) {
+                operands.swap_with_slice(&mut typed);
+                args.swap_with_slice(&mut numbers);
+                return;
+            }
         }
-        let as_text = as_text.map(|signature| signature.parameters);
         let mut new_operands = operands.to_vec();
         let mut new_args = args.to_vec();
         for (index, (operand, arg)) in new_operands.iter_mut().zip(&mut new_args).enumerate() {
-            let is_text = as_text.as_ref().is_some_and(|types| types[index] == Type::Varchar);
+            let is_text = as_text.as_ref().is_some_and(|it| it.parameters[index] == Type::Varchar);
             if let Some(number) = numeric_parameter(arg).filter(|_| !is_text) {
                 *arg = number;
                 *operand = self.operand(arg, operand.name.clone());
@@ -148,43 +169,51 @@ impl Binder<'_> {
         }
     }
 
-    /// The form of `function` for these arguments, the arguments cast for it, and its result type.
+    /// Chooses the overload of `function` for these arguments.
     pub(in crate::sql::binder) fn choose<K>(
         &self,
         function: &'static Function<K>,
-        args: Vec<(String, Expr)>,
+        args: Vec<Argument>,
         span: Option<Span>,
-    ) -> Result<(FunctionRef<K>, Vec<Expr>, Type)> {
-        let (overload, args, returns) = self.choose_overload(function, args, span)?;
-        Ok((FunctionRef { function, overload }, args, returns))
+    ) -> Result<TypedCall<FunctionRef<K>>> {
+        let TypedCall { function: overload, args, returns } =
+            self.choose_overload(function, args, span)?;
+        Ok(TypedCall { function: FunctionRef { function, overload }, args, returns })
     }
 
+    /// As [`choose`](Self::choose), for a function that is not static. The overload is an index.
     pub(in crate::sql::binder) fn choose_overload<K>(
         &self,
         function: &Function<K>,
-        args: Vec<(String, Expr)>,
+        given: Vec<Argument>,
         span: Option<Span>,
-    ) -> Result<(usize, Vec<Expr>, Type)> {
-        let (mut operands, mut args): (Vec<Operand>, Vec<Expr>) =
-            args.into_iter().map(|(name, mut arg)| (self.operand(&mut arg, name), arg)).unzip();
+    ) -> Result<TypedCall<usize>> {
+        let mut operands = Vec::with_capacity(given.len());
+        let mut args = Vec::with_capacity(given.len());
+        for Argument { name, mut value } in given {
+            operands.push(self.operand(&mut value, name));
+            args.push(value);
+        }
         self.read_parameters(function, &mut operands, &mut args);
         let (overload, signature) = function
             .resolve(&operands)
             .map_err(|error| self.unsettled.refusal(&args, span).unwrap_or(error))
             .map_err(|error| error.at(span.or_else(|| first_place(&args))))?;
-        // A function may take text for whatever it needs, which is no reading of these.
-        let is_converted = |(arg, ty): &(&Expr, &Type)| {
-            arg.ty != **ty && arg.ty == Type::Varchar && **ty != Type::Json
+        // Text is cast to whatever a function needs, but not from a column whose type is in doubt.
+        let is_cast_from_text = |(arg, ty): &(&Expr, &Type)| {
+            arg.ty == Type::Varchar && !matches!(ty, Type::Varchar | Type::Json)
         };
-        let converted = args.iter().zip(&signature.parameters).filter(is_converted);
-        self.unsettled.refusal(converted.map(|(arg, _)| arg), span).map_or(Ok(()), Err)?;
+        let texts = args.iter().zip(&signature.parameters).filter(is_cast_from_text);
+        if let Some(refusal) = self.unsettled.refusal(texts.map(|(arg, _)| arg), span) {
+            return Err(refusal);
+        }
         let converted = |(arg, ty): (Expr, &Type)| {
             let span = arg.span.or(span);
             if arg.ty == *ty { Ok(arg) } else { cast(arg, ty, OnFailure::Error, span) }
         };
         let args =
             args.into_iter().zip(&signature.parameters).map(converted).collect::<Result<_>>()?;
-        Ok((overload, args, signature.returns))
+        Ok(TypedCall { function: overload, args, returns: signature.returns })
     }
 
     /// A call of the scalar function or operator `name`.
@@ -194,21 +223,21 @@ impl Binder<'_> {
         args: Vec<Expr>,
         span: Option<Span>,
     ) -> Result<Expr> {
-        self.call_with_names(name, args.into_iter().map(|arg| (String::new(), arg)).collect(), span)
+        self.call_with_names(name, args.into_iter().map(Argument::positional).collect(), span)
     }
 
     pub(in crate::sql::binder) fn call_with_names(
         &self,
         name: &str,
-        args: Vec<(String, Expr)>,
+        args: Vec<Argument>,
         span: Option<Span>,
     ) -> Result<Expr> {
         let function = SCALARS
             .find(name)
             .ok_or_else(|| Error::unsupported(format!("the operator `{name}`")).at(span))?;
-        let (function, args, ty) = self.choose(function, args, span)?;
+        let TypedCall { function, args, returns } = self.choose(function, args, span)?;
         let span = span.or_else(|| args.iter().find_map(|arg| arg.span));
-        Ok(Expr::new(ExprKind::Call(function), args, ty).at(span))
+        Ok(Expr::new(ExprKind::Call(function), args, returns).at(span))
     }
 
     /// A call of the aggregate `name` with no modifiers, for the rewrites that need one.
@@ -220,11 +249,8 @@ impl Binder<'_> {
         let function = AGGREGATES
             .find(name)
             .ok_or_else(|| Error::internal(format!("no aggregate `{name}`")))?;
-        let (function, args, ty) = self.choose(
-            function,
-            args.into_iter().map(|arg| (String::new(), arg)).collect(),
-            None,
-        )?;
+        let args = args.into_iter().map(Argument::positional).collect();
+        let TypedCall { function, args, returns } = self.choose(function, args, None)?;
         let call = AggregateCall {
             function,
             custom: None,
@@ -232,26 +258,30 @@ impl Binder<'_> {
             order: Vec::new(),
             has_filter: false,
         };
-        Ok(Expr::new(ExprKind::Aggregate(call), args, ty))
+        Ok(Expr::new(ExprKind::Aggregate(call), args, returns))
     }
 
-    /// The type in which `exprs` meet, or two that do not and their place.
-    fn meet(
+    /// The common type of `exprs`. `otherwise` is asked about two that no implicit cast joins.
+    fn common_type_of(
         &self,
         exprs: &mut [Expr],
         otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
-    ) -> Result<Type, (Type, Type, Option<Span>)> {
-        // Beside a number, a parameter is the number that it spells: as text it would be rounded.
+    ) -> Result<Type, Clash> {
+        // Beside a number, a parameter is read as a number: cast from text, it would be rounded.
         if exprs.iter().any(|expr| expr.ty.is_numeric()) {
             for expr in exprs.iter_mut() {
-                if let Some(number) = spelled_number(expr) {
+                if let Some(number) = parameter_as_number(expr) {
                     *expr = number;
                 }
             }
         }
         let operands: Vec<Operand> =
             exprs.iter_mut().map(|expr| self.operand(expr, String::new())).collect();
-        common_operand_type_or(&operands, otherwise).map_err(|(a, b)| (a, b, first_place(&*exprs)))
+        common_operand_type_or(&operands, otherwise).map_err(|(a, b)| Clash {
+            a,
+            b,
+            span: first_place(&*exprs),
+        })
     }
 
     /// `exprs`, cast to one type, as the results of `construct` must be.
@@ -260,13 +290,14 @@ impl Binder<'_> {
         mut exprs: Vec<Expr>,
         construct: &str,
     ) -> Result<Vec<Expr>> {
-        let common = self.meet(&mut exprs, &|_, _| None).map_err(|(a, b, span)| {
-            self.unsettled.refusal(&exprs, span).unwrap_or_else(|| {
-                Error::types(format!("{construct} cannot mix {a} and {b}"))
-                    .at(span)
-                    .with_hint("cast one to the type of the other".to_owned())
-            })
-        })?;
+        let common =
+            self.common_type_of(&mut exprs, &|_, _| None).map_err(|Clash { a, b, span }| {
+                self.unsettled.refusal(&exprs, span).unwrap_or_else(|| {
+                    Error::types(format!("{construct} cannot mix {a} and {b}"))
+                        .at(span)
+                        .with_hint("cast one to the type of the other".to_owned())
+                })
+            })?;
         Ok(cast_all(exprs, &common))
     }
 
@@ -278,11 +309,11 @@ impl Binder<'_> {
     ) -> Result<Vec<Expr>> {
         let mut exprs = numbers_if_all_parameters(&exprs).unwrap_or(exprs);
         self.unsettled.check_comparison(op, &exprs)?;
-        let common = self
-            .meet(&mut exprs, &|a, b| {
-                json_yields(a, b).or_else(|| text_yields(a, b).filter(|_| !op.is_ordering()))
-            })
-            .map_err(|(a, b, span)| {
+        let otherwise = |a: &Type, b: &Type| {
+            type_beside_json(a, b).or_else(|| type_for_equality(a, b).filter(|_| !op.is_ordering()))
+        };
+        let common =
+            self.common_type_of(&mut exprs, &otherwise).map_err(|Clash { a, b, span }| {
                 Error::types(format!("{a} cannot be compared with {b}"))
                     .at(span)
                     .with_hint("cast one to the type of the other".to_owned())
@@ -298,8 +329,8 @@ impl Binder<'_> {
         right: Expr,
     ) -> Result<Expr> {
         let span = left.span.or(right.span);
-        Ok(Expr::new(ExprKind::Compare(op), self.comparable(op, vec![left, right])?, Type::Boolean)
-            .at(span))
+        let operands = self.comparable(op, vec![left, right])?;
+        Ok(Expr::new(ExprKind::Compare(op), operands, Type::Boolean).at(span))
     }
 
     pub(in crate::sql::binder) fn coalesce(&self, args: Vec<Expr>) -> Result<Expr> {
@@ -308,14 +339,12 @@ impl Binder<'_> {
         Ok(Expr::new(ExprKind::Coalesce, args, ty))
     }
 
-    pub(in crate::sql::binder) fn case(
-        &self,
-        arms: Vec<(Expr, Expr)>,
-        otherwise: Expr,
-    ) -> Result<Expr> {
-        let (conditions, mut results): (Vec<Expr>, Vec<Expr>) = arms.into_iter().unzip();
+    pub(in crate::sql::binder) fn case(&self, arms: Vec<CaseArm>, otherwise: Expr) -> Result<Expr> {
+        let (conditions, mut results): (Vec<Expr>, Vec<Expr>) =
+            arms.into_iter().map(|arm| (arm.when, arm.then)).unzip();
         results.push(otherwise);
         let mut conditions = conditions.into_iter();
+        // Each condition before its result, and the ELSE last.
         let mut args = Vec::new();
         for result in self.unified(results, "CASE")? {
             args.extend(conditions.next().map(condition).transpose()?);

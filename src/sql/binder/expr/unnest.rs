@@ -37,13 +37,16 @@ impl Flattening {
     pub const ONE_LEVEL: Self = Self { depth: 1, keeps_parent_names: false };
 }
 
+pub(in crate::sql::binder) struct Unnested {
+    /// The argument of UNNEST, with its lists expanded.
+    pub value: Expr,
+    /// What is still to be done to its structs.
+    pub flattening: Flattening,
+}
+
 impl Binder<'_> {
-    /// `unnest(value, recursive := …, …)` with its lists expanded, and what is still to be done to
-    /// its structs.
-    pub(in crate::sql::binder) fn unnested(
-        &mut self,
-        args: &[FunctionArg],
-    ) -> Result<(Expr, Flattening)> {
+    /// Binds `unnest(value, recursive := …, …)`.
+    pub(in crate::sql::binder) fn unnested(&mut self, args: &[FunctionArg]) -> Result<Unnested> {
         let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value)), options @ ..] = args else {
             return Err(Error::types("UNNEST takes one list or struct"));
         };
@@ -63,12 +66,14 @@ impl Binder<'_> {
                 _ => return Err(setting.unknown("UNNEST", OPTIONS)),
             }
         }
-        let mut is_first = !matches!(value.ty, Type::Struct(_));
-        while depth > 0 && (std::mem::take(&mut is_first) || value.ty.element().is_some()) {
+        // Whatever is no struct must be a list, and `unnest` says so if it is not.
+        let mut is_list = !matches!(value.ty, Type::Struct(_));
+        while is_list && depth > 0 {
             value = unnest(value)?;
             depth -= 1;
+            is_list = value.ty.element().is_some();
         }
-        Ok((value, Flattening { depth, keeps_parent_names }))
+        Ok(Unnested { value, flattening: Flattening { depth, keeps_parent_names } })
     }
 
     /// An item for each field of a struct, and for the structs in it that `flattening` reaches.
@@ -80,11 +85,9 @@ impl Binder<'_> {
         let Type::Struct(fields) = &value.ty else { return Ok(Vec::new()) };
         let mut items = Vec::new();
         for (position, field) in (1..).zip(fields.iter()) {
-            let (key, name) = if field.name.is_empty() {
-                (integer(position), format!("element{position}"))
-            } else {
-                (text(&field.name), field.name.clone())
-            };
+            let is_named = !field.name.is_empty();
+            let key = if is_named { text(&field.name) } else { integer(position) };
+            let name = if is_named { field.name.clone() } else { format!("element{position}") };
             let expr = self.call("struct_extract", vec![value.clone(), key], value.span)?;
             if flattening.depth == 1 || !matches!(field.ty, Type::Struct(_)) {
                 items.push(Item { name, expr });

@@ -5,9 +5,9 @@ use sqlparser::ast::{
     WindowType,
 };
 
-use super::call::Written;
+use super::arguments::WrittenCall;
 use super::literal::integer;
-use super::typing::cast;
+use super::typing::{TypedCall, cast};
 use crate::data::{Comparison, Interval, SortOrder, Type, same_name};
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::cast::OnFailure;
@@ -31,16 +31,15 @@ pub(in crate::sql::binder) fn is_window(kind: &ExprKind) -> bool {
 const EXCLUSIONS: [Option<Exclusion>; 4] =
     [None, Some(Exclusion::CurrentRow), Some(Exclusion::Group), Some(Exclusion::Ties)];
 
-/// Which of [`EXCLUSION_MARKS`] a window has, and its true partition keys.
-pub(in crate::sql::binder) fn mark_and_keys(
-    spec: &ast::WindowSpec,
-) -> (Option<usize>, &[ast::Expr]) {
-    if let [ast::Expr::Identifier(first), keys @ ..] = &spec.partition_by[..]
-        && let Some(mark) = EXCLUSION_MARKS.iter().position(|mark| is_mark(first, mark))
-    {
-        return (Some(mark), keys);
-    }
-    (None, &spec.partition_by)
+/// Which of [`EXCLUSION_MARKS`] the parser has put first in a window's PARTITION BY.
+pub(super) fn exclusion_mark(spec: &ast::WindowSpec) -> Option<usize> {
+    let ast::Expr::Identifier(first) = spec.partition_by.first()? else { return None };
+    EXCLUSION_MARKS.iter().position(|mark| is_mark(first, mark))
+}
+
+/// The PARTITION BY of a window, without any mark.
+pub(super) fn partition_keys(spec: &ast::WindowSpec) -> &[ast::Expr] {
+    &spec.partition_by[usize::from(exclusion_mark(spec).is_some())..]
 }
 
 /// The definitions of a WINDOW clause, unless two have one name.
@@ -48,27 +47,24 @@ pub(in crate::sql::binder) fn distinctly_named(
     windows: &[ast::NamedWindowDefinition],
 ) -> Result<Vec<ast::NamedWindowDefinition>> {
     let mut names = foldhash::HashSet::default();
-    match windows
-        .iter()
-        .map(|window| &window.0)
-        .find(|name| !names.insert(name.value.to_ascii_lowercase()))
-    {
-        Some(name) => {
-            Err(Error::name(format!("two windows are named `{}`", name.value)).at(place_of(name)))
+    for ast::NamedWindowDefinition(name, _) in windows {
+        if !names.insert(name.value.to_ascii_lowercase()) {
+            let message = format!("two windows are named `{}`", name.value);
+            return Err(Error::name(message).at(place_of(name)));
         }
-        None => Ok(windows.to_vec()),
     }
+    Ok(windows.to_vec())
 }
 
 impl Binder<'_> {
     pub(in crate::sql::binder) fn window_call(
         &mut self,
-        written: Written,
+        written: WrittenCall,
         over: &WindowType,
         ignores_nulls: bool,
     ) -> Result<Expr> {
         let span = place_of(written.name);
-        let (function, mut args, ty) =
+        let TypedCall { function, mut args, returns } =
             self.windowed_function(written, ignores_nulls).map_err(|error| error.at(span))?;
         let argument_count = args.len();
         let spec = match over {
@@ -84,27 +80,24 @@ impl Binder<'_> {
                 .map_err(|error| error.at(span))?,
             None => Frame::DEFAULT,
         };
-        let (mark, partition_keys) = mark_and_keys(&spec);
-        let frame = Frame { exclusion: mark.and_then(|mark| EXCLUSIONS[mark]), ..frame };
-        args.extend(self.exprs(partition_keys)?.into_iter().chain(order_keys));
-        args.iter().try_for_each(|arg| {
-            forbid_where(arg, "a window function", |kind| {
-                is_window(kind) || *kind == ExprKind::Unnest
-            })
-        })?;
+        let exclusion = exclusion_mark(&spec).and_then(|mark| EXCLUSIONS[mark]);
+        let frame = Frame { exclusion, ..frame };
+        // The keys stay among the arguments until `lift_windows` moves them to a node.
+        args.extend(self.exprs(partition_keys(&spec))?.into_iter().chain(order_keys));
+        let is_forbidden = |kind: &ExprKind| is_window(kind) || *kind == ExprKind::Unnest;
+        args.iter().try_for_each(|arg| forbid_where(arg, "a window function", is_forbidden))?;
         let call = WindowCall { function, argument_count, ignores_nulls, frame, order };
-        Ok(Expr::new(ExprKind::Window(Box::new(call)), args, ty).at(span))
+        Ok(Expr::new(ExprKind::Window(Box::new(call)), args, returns).at(span))
     }
 
     fn windowed_function(
         &mut self,
-        mut written: Written,
+        mut written: WrittenCall,
         ignores_nulls: bool,
-    ) -> Result<(WindowFunction, Vec<Expr>, Type)> {
+    ) -> Result<TypedCall<WindowFunction>> {
         let name = written.name.value.to_ascii_lowercase();
         let span = place_of(written.name);
-        let is_plain =
-            !written.is_distinct && written.order_by.is_empty() && written.filter.is_none();
+        let is_plain = !written.has_modifiers();
         // With an order of its own, `first_value` is the aggregate `first`.
         if let Some(name @ ("first" | "last")) = name.strip_suffix("_value")
             && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] = written.args
@@ -114,7 +107,7 @@ impl Binder<'_> {
             let name = ast::Ident::with_span(written.name.span, name);
             let filter = ignores_nulls.then(|| ast::Expr::IsNotNull(Box::new(value.clone())));
             return self.windowed_function(
-                Written { name: &name, filter: filter.as_ref(), ..written },
+                WrittenCall { name: &name, filter: filter.as_ref(), ..written },
                 false,
             );
         }
@@ -129,8 +122,8 @@ impl Binder<'_> {
                 )));
             }
             let args = self.arguments(&mut written, false)?;
-            let (function, args, ty) = self.choose(function, args, span)?;
-            return Ok((WindowFunction::Builtin(function), args, ty));
+            let TypedCall { function, args, returns } = self.choose(function, args, span)?;
+            return Ok(TypedCall { function: WindowFunction::Builtin(function), args, returns });
         }
         let Some(function) = self.aggregate_named(&name) else {
             let error = Error::name(format!("no window function or aggregate named `{name}`"));
@@ -143,28 +136,28 @@ impl Binder<'_> {
         }
         match self.aggregate(function, written)? {
             Expr { kind: ExprKind::Aggregate(call), args, ty, .. } => {
-                Ok((WindowFunction::Aggregate(call), args, ty))
+                Ok(TypedCall { function: WindowFunction::Aggregate(call), args, returns: ty })
             }
             other => Err(Error::internal(format!("`{other}` is no aggregate"))),
         }
     }
 
+    /// `depth` counts the names that have been followed to get here, to catch a cycle.
     fn named_window(&self, name: &ast::Ident, depth: usize) -> Result<ast::WindowSpec> {
         let windows = self.scopes.last().map_or(&[][..], |scope| &scope.windows);
-        match windows
-            .iter()
-            .find(|window| same_name(&window.0.value, &name.value))
-            .map(|window| &window.1)
-        {
-            Some(_) if depth > windows.len() => {
-                Err(Error::name(format!("the window `{name}` is defined by itself"))
-                    .at(place_of(name)))
-            }
-            Some(NamedWindowExpr::NamedWindow(other)) => self.named_window(other, depth + 1),
-            Some(NamedWindowExpr::WindowSpec(spec)) => self.inherited(spec, depth + 1),
-            None => Err(Error::name(format!("no window named `{}`", name.value))
-                .at(place_of(name))
-                .suggesting(&name.value, windows.iter().map(|window| window.0.value.as_str()))),
+        let names = windows.iter().map(|ast::NamedWindowDefinition(own, _)| own.value.as_str());
+        let Some(index) = names.clone().position(|own| same_name(own, &name.value)) else {
+            let error = Error::name(format!("no window named `{}`", name.value));
+            return Err(error.at(place_of(name)).suggesting(&name.value, names));
+        };
+        if depth > windows.len() {
+            let error = Error::name(format!("the window `{name}` is defined by itself"));
+            return Err(error.at(place_of(name)));
+        }
+        let ast::NamedWindowDefinition(_, definition) = &windows[index];
+        match definition {
+            NamedWindowExpr::NamedWindow(other) => self.named_window(other, depth + 1),
+            NamedWindowExpr::WindowSpec(spec) => self.inherited(spec, depth + 1),
         }
     }
 
@@ -172,7 +165,7 @@ impl Binder<'_> {
     fn inherited(&self, spec: &ast::WindowSpec, depth: usize) -> Result<ast::WindowSpec> {
         let Some(name) = &spec.window_name else { return Ok(spec.clone()) };
         let mut base = self.named_window(name, depth)?;
-        let has_keys = |spec| !mark_and_keys(spec).1.is_empty();
+        let has_keys = |spec| !partition_keys(spec).is_empty();
         let overrides = has_keys(spec) && has_keys(&base)
             || !spec.order_by.is_empty() && !base.order_by.is_empty()
             || spec.window_frame.is_some() && base.window_frame.is_some();
@@ -206,25 +199,23 @@ impl Binder<'_> {
             WindowFrameUnits::Groups => FrameUnit::Groups,
         };
         let mut bind = |bound: &WindowFrameBound, is_end: bool| {
-            let (offset, is_preceding) = match bound {
+            let offset = match bound {
                 WindowFrameBound::CurrentRow => return Ok(FrameBound::CurrentRow),
                 WindowFrameBound::Preceding(None) if !is_end => return Ok(FrameBound::Unbounded),
                 WindowFrameBound::Following(None) if is_end => return Ok(FrameBound::Unbounded),
-                WindowFrameBound::Preceding(Some(offset)) => (self.expr(offset)?, true),
-                WindowFrameBound::Following(Some(offset)) => (self.expr(offset)?, false),
+                WindowFrameBound::Preceding(Some(offset))
+                | WindowFrameBound::Following(Some(offset)) => self.expr(offset)?,
                 _ => {
-                    return Err(Error::syntax(format!(
-                        "a frame cannot {} at {bound}",
-                        if is_end { "end" } else { "start" }
-                    )));
+                    let verb = if is_end { "end" } else { "start" };
+                    return Err(Error::syntax(format!("a frame cannot {verb} at {bound}")));
                 }
             };
+            let is_preceding = matches!(bound, WindowFrameBound::Preceding(_));
             match (unit, keys) {
-                (FrameUnit::Range, [key]) => operands.extend(self.range_operands(
-                    key,
-                    offset,
-                    is_preceding != order[0].descending,
-                )?),
+                (FrameUnit::Range, [key]) => {
+                    let is_below = is_preceding != order[0].descending;
+                    operands.extend(self.range_operands(key, offset, is_below)?);
+                }
                 (FrameUnit::Range, _) => {
                     return Err(Error::syntax(
                         "a RANGE frame with an offset needs exactly one ORDER BY key",
@@ -281,7 +272,8 @@ pub(in crate::sql::binder) fn lift_windows(plan: Plan, exprs: &mut [&mut Expr]) 
     let mut windows: Vec<Window> = Vec::new();
     for (column, mut expr) in calls {
         let ExprKind::Window(call) = &mut expr.kind else { continue };
-        let key_count = call.split(&expr.args)[3].len();
+        let [.., keys] = call.split(&expr.args);
+        let key_count = keys.len();
         let mut partition_by = expr.args.split_off(expr.args.len() - key_count);
         let order_keys = partition_by.split_off(key_count - call.order.len());
         let order_by: Vec<SortKey> = order_keys
@@ -289,10 +281,9 @@ pub(in crate::sql::binder) fn lift_windows(plan: Plan, exprs: &mut [&mut Expr]) 
             .zip(call.order.drain(..))
             .map(|(expr, order)| SortKey { expr, order })
             .collect();
-        match windows
-            .iter_mut()
-            .find(|window| window.partition_by == partition_by && window.order_by == order_by)
-        {
+        let has_the_keys =
+            |it: &&mut Window| it.partition_by == partition_by && it.order_by == order_by;
+        match windows.iter_mut().find(has_the_keys) {
             Some(window) => window.functions.push((column, expr)),
             None => windows.push(Window {
                 last_rank: None,

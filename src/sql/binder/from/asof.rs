@@ -5,7 +5,7 @@
 //! row forward. That is one sort, however many rows share a key. A condition on both sides that is
 //! no equality cannot be met that way: then all pairs are joined, and the nearest of them is kept.
 
-use super::join::{Written, joined};
+use super::join_plan::{SqlJoin, joined};
 use crate::data::{Comparison, SortOrder, Type};
 use crate::functions::window::WINDOWS;
 use crate::plan::{
@@ -13,7 +13,9 @@ use crate::plan::{
     WindowCall, WindowFunction,
 };
 use crate::sql::binder::Binder;
+use crate::sql::binder::expr::arguments::Argument;
 use crate::sql::binder::expr::literal::integer;
+use crate::sql::binder::expr::typing::TypedCall;
 use crate::sql::binder::select::lift::forbid_where;
 use crate::{Error, Result};
 
@@ -29,10 +31,14 @@ impl Link {
         let (&ExprKind::Compare(op), [a, b]) = (&condition.kind, &condition.args[..]) else {
             return None;
         };
-        [(op, a, b), (op.mirrored(), b, a)]
-            .into_iter()
-            .find(|(_, a, b)| !a.reads_any(right) && !b.reads_any(left))
-            .map(|(op, a, b)| Self { op, left: a.clone(), right: b.clone() })
+        let are_in_order = |a: &Expr, b: &Expr| !a.reads_any(right) && !b.reads_any(left);
+        if are_in_order(a, b) {
+            Some(Self { op, left: a.clone(), right: b.clone() })
+        } else if are_in_order(b, a) {
+            Some(Self { op: op.mirrored(), left: b.clone(), right: a.clone() })
+        } else {
+            None
+        }
     }
 
     /// Whether the nearest right row is a later one.
@@ -82,21 +88,18 @@ impl Conditions {
     }
 }
 
-fn by_pairs(left: Plan, kind: Written, right: Plan, condition: Expr, time: Link) -> Result<Plan> {
+/// Joins all pairs that meet `condition`, and keeps the nearest for each left row.
+fn by_pairs(left: Plan, kind: SqlJoin, right: Plan, condition: Expr, time: Link) -> Result<Plan> {
     match kind {
-        Written::Semi | Written::Anti => joined(left, kind, right, condition),
-        Written::Inner | Written::Left => {
+        SqlJoin::Semi | SqlJoin::Anti => joined(left, kind, right, condition),
+        SqlJoin::Inner | SqlJoin::Left => {
             let (left, number) = left.numbered(Vec::new(), Vec::new())?;
             let order = SortOrder { descending: !time.looks_ahead(), nulls_first: false };
             let nearest_first = vec![SortKey { expr: time.right, order }];
-            joined(left, kind, right, condition)?.limit_each(
-                vec![number.expr()],
-                nearest_first,
-                0,
-                Some(1),
-            )
+            let pairs = joined(left, kind, right, condition)?;
+            pairs.limit_each(vec![number.expr()], nearest_first, 0, Some(1))
         }
-        Written::Right | Written::Full => Err(Error::unsupported(
+        SqlJoin::Right | SqlJoin::Full => Err(Error::unsupported(
             "a RIGHT or FULL ASOF join that is lateral, or has another condition on both sides,",
         )),
     }
@@ -110,7 +113,7 @@ impl Binder<'_> {
     pub(in crate::sql::binder) fn asof(
         &self,
         left: Plan,
-        kind: Written,
+        kind: SqlJoin,
         right: Plan,
         condition: Expr,
     ) -> Result<Plan> {
@@ -120,9 +123,10 @@ impl Binder<'_> {
         if has_others || right.reads_any(&left.column_ids()) {
             return by_pairs(left, kind, right, condition, time);
         }
+        // A NULL matches nothing, so a right row that has one is no candidate.
         let strict = keys.iter().chain([&time]).filter(|link| link.op != Comparison::NotDistinct);
         of_right.extend(strict.map(|link| link.right.clone().null_test().negated()));
-        let keeps_right = matches!(kind, Written::Right | Written::Full);
+        let keeps_right = kind.keeps_unmatched_right();
         let right = if keeps_right { right } else { right.filter(std::mem::take(&mut of_right)) };
         // The rows that can match nothing get a key that no row of the other side has.
         if keeps_right || !of_left.is_empty() {
@@ -132,10 +136,12 @@ impl Binder<'_> {
         self.by_sorting(left, kind, right, keys, time)
     }
 
+    /// Sorts the union of both sides, whose columns are the keys, the time, `is_left`, the left
+    /// side's columns and the right side's. Each side has NULLs for the columns of the other.
     fn by_sorting(
         &self,
         left: Plan,
-        kind: Written,
+        kind: SqlJoin,
         right: Plan,
         mut links: Vec<Link>,
         time: Link,
@@ -144,14 +150,15 @@ impl Binder<'_> {
         let of_right = right.columns();
         // A left row with no time comes before every right row, and so finds none.
         let by_time = SortOrder { descending: time.looks_ahead(), nulls_first: true };
+        // At equal times the right row comes first, and so matches, except with `<` or `>`.
         let on_a_tie = SortOrder {
             descending: matches!(time.op, Comparison::Lt | Comparison::Gt),
             nulls_first: false,
         };
         links.push(time);
 
-        // Each right value is wrapped in a row, so that IGNORE NULLS can tell it from no row at
-        // all.
+        // Each right value is wrapped in a row, so that IGNORE NULLS can tell a NULL value from a
+        // left row. An extra TRUE at the end shows whether a left row has a match.
         let wrap = |value: Expr| self.call("row", vec![value], None);
         let wrapped = of_right
             .iter()
@@ -182,19 +189,19 @@ impl Binder<'_> {
         let mut values = functions.iter().map(unwrap).collect::<Result<Vec<_>>>()?;
         let is_matched = values.pop().ok_or_else(|| Error::internal("ASOF lost its flag"))?;
         let mut is_kept = Expr::all(match kind {
-            Written::Left | Written::Full => vec![is_left.expr()],
-            Written::Inner | Written::Right | Written::Semi => vec![is_left.expr(), is_matched],
-            Written::Anti => vec![is_left.expr(), is_matched.null_test()],
+            SqlJoin::Left | SqlJoin::Full => vec![is_left.expr()],
+            SqlJoin::Inner | SqlJoin::Right | SqlJoin::Semi => vec![is_left.expr(), is_matched],
+            SqlJoin::Anti => vec![is_left.expr(), is_matched.null_test()],
         });
-        if matches!(kind, Written::Right | Written::Full) {
-            // A right row is some left row's match just if a left row comes next.
+        if kind.keeps_unmatched_right() {
+            // A right row is matched exactly if a left row comes next.
             let (next, _) =
                 functions.push_mut((is_left.twin(), self.skipping_nulls("lead", &is_left)?));
             let is_passed_over = next.expr().compare(Comparison::Distinct, Expr::boolean(true));
-            is_kept =
-                Expr::any(vec![is_kept, Expr::all(vec![is_left.expr().negated(), is_passed_over])]);
+            let is_unmatched_right = Expr::all(vec![is_left.expr().negated(), is_passed_over]);
+            is_kept = Expr::any(vec![is_kept, is_unmatched_right]);
         }
-        if matches!(kind, Written::Semi | Written::Anti) {
+        if kind.has_only_left_columns() {
             values.clear();
         }
 
@@ -210,17 +217,16 @@ impl Binder<'_> {
             ],
             functions,
         });
-        Ok(window.filter(is_kept.conjuncts()).map(
-            of_left.iter().map(Column::passed).chain(of_right.into_iter().zip(values)).collect(),
-        ))
+        let output = of_left.iter().map(Column::passed).chain(of_right.into_iter().zip(values));
+        Ok(window.filter(is_kept.conjuncts()).map(output.collect()))
     }
 
     /// `name(column IGNORE NULLS)` over the rows so far.
     fn skipping_nulls(&self, name: &str, column: &Column) -> Result<Expr> {
         let function =
             WINDOWS.find(name).ok_or_else(|| Error::internal(format!("{name} is missing")))?;
-        let (function, args, ty) =
-            self.choose(function, vec![(String::new(), column.expr())], None)?;
+        let TypedCall { function, args, returns } =
+            self.choose(function, vec![Argument::positional(column.expr())], None)?;
         let frame = Frame { unit: FrameUnit::Rows, ..Frame::DEFAULT };
         let call = WindowCall {
             function: WindowFunction::Builtin(function),
@@ -229,6 +235,6 @@ impl Binder<'_> {
             frame,
             order: Vec::new(),
         };
-        Ok(Expr::new(ExprKind::Window(Box::new(call)), args, ty))
+        Ok(Expr::new(ExprKind::Window(Box::new(call)), args, returns))
     }
 }

@@ -6,6 +6,7 @@
 pub(super) mod asof;
 pub(super) mod describe;
 pub(super) mod join;
+pub(super) mod join_plan;
 pub(super) mod pivot;
 pub(super) mod positional;
 pub(super) mod sample;

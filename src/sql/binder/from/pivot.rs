@@ -15,11 +15,30 @@ use crate::sql::binder::{Binder, BoundQuery, refuse_syntax};
 use crate::sql::parser::is_nothing;
 use crate::{Error, Result};
 
-/// A value to pivot on: its part of a column's name, and the test for its rows.
+/// A value to pivot on, or one for each of several expressions.
 #[derive(Clone)]
 struct Choice {
+    /// Its part of a column's name.
     name: String,
+    /// The tests for its rows, one for each expression.
     tests: Vec<Expr>,
+}
+
+impl Choice {
+    /// The name, with `suffix` after it. The choice of no value has no name of its own.
+    fn name_with(&self, suffix: &str) -> String {
+        if self.tests.is_empty() { suffix.to_owned() } else { format!("{}_{suffix}", self.name) }
+    }
+
+    fn and(&self, next: &Self) -> Self {
+        Self { name: self.name_with(&next.name), tests: [&self.tests[..], &next.tests].concat() }
+    }
+}
+
+/// A value after IN, or one that was found in the data.
+struct PivotValue {
+    alias: Option<String>,
+    value: Expr,
 }
 
 /// The select lists in which the parser carried the parts of a PIVOT.
@@ -35,12 +54,8 @@ fn carried_lists(marker: &ast::Expr) -> Option<Vec<&[SelectItem]>> {
         };
         let SetExpr::Select(select) = &*query.body else { return None };
         // Any clause that follows a list has no place here.
-        if query.to_string()
-            != format!(
-                "SELECT {}",
-                Vec::from_iter(select.projection.iter().map(ToString::to_string)).join(", ")
-            )
-        {
+        let items = Vec::from_iter(select.projection.iter().map(ToString::to_string));
+        if query.to_string() != format!("SELECT {}", items.join(", ")) {
             return None;
         }
         lists.push(match select.projection.as_slice() {
@@ -80,17 +95,19 @@ impl Binder<'_> {
         let lists = carried_lists(marker).ok_or_else(|| {
             Error::syntax("PIVOT is written `PIVOT (aggregates FOR column IN (values))`")
         })?;
+        // Each of `pivots` is an ON expression, followed by any values that are listed for it.
         let [aggregates, groups, pivots @ ..] = lists.as_slice() else {
             return Err(Error::syntax("PIVOT needs ON"));
         };
         let mut bind = |list: &[SelectItem]| -> Result<Vec<Item>> {
             if list.is_empty() {
-                Ok(Vec::new())
-            } else {
-                Ok(self.within(scope.clone(), |binder| binder.items(list))?.0)
+                return Ok(Vec::new());
             }
+            let (items, _) = self.within(scope.clone(), |binder| binder.items(list))?;
+            Ok(items)
         };
-        let (mut measures, mut groups): (Vec<Item>, _) = (bind(aggregates)?, bind(groups)?);
+        let mut measures = bind(aggregates)?;
+        let mut groups = bind(groups)?;
         let pivoted = pivots
             .iter()
             .map(|list| match <[Item; 1]>::try_from(bind(&list[..1])?) {
@@ -132,32 +149,24 @@ impl Binder<'_> {
                     Error::limit("PIVOT would make more than 50,000 columns").at(pivot.span)
                 );
             }
-            let joined = |(a, b): (&Choice, &Choice)| Choice {
-                name: underscored(&a.name, &b.name, !a.tests.is_empty()),
-                tests: [&a.tests[..], &b.tests].concat(),
-            };
-            combined = combined
-                .iter()
-                .flat_map(|a| choices.iter().map(move |b| (a, b)))
-                .map(joined)
-                .collect();
+            combined = combined.iter().flat_map(|a| choices.iter().map(|b| a.and(b))).collect();
         }
-        let is_named =
-            measures.len() > 1 || matches!(aggregates, [SelectItem::ExprWithAlias { .. }]);
+        let names_the_measure = measures.len() > 1
+            || matches!(aggregates, [SelectItem::ExprWithAlias { .. }])
+            || pivots.is_empty();
         let group_by = GroupBy::of(groups.iter().map(|group| group.expr.clone()));
         let mut items = groups;
-        for (choice, measure) in
-            combined.iter().flat_map(|choice| measures.iter().map(move |measure| (choice, measure)))
-        {
-            let name = if is_named || pivots.is_empty() {
-                underscored(&choice.name, &measure.name, !pivots.is_empty())
-            } else {
-                choice.name.clone()
-            };
-            restrict(
-                &mut items.push_mut(Item { name, expr: measure.expr.clone() }).expr,
-                &choice.tests,
-            );
+        for choice in &combined {
+            for measure in &measures {
+                let name = if names_the_measure {
+                    choice.name_with(&measure.name)
+                } else {
+                    choice.name.clone()
+                };
+                let mut expr = measure.expr.clone();
+                restrict(&mut expr, &choice.tests);
+                items.push(Item { name, expr });
+            }
         }
         let mut outputs: Vec<&mut Expr> = items.iter_mut().map(|item| &mut item.expr).collect();
         let plan = self.aggregated(plan, group_by, &mut outputs)?;
@@ -171,7 +180,7 @@ impl Binder<'_> {
         pivot: &Expr,
         listed: &[SelectItem],
     ) -> Result<Vec<Choice>> {
-        let values: Vec<(Option<String>, Expr)> = match listed {
+        let values: Vec<PivotValue> = match listed {
             [] => self.distinct_values(source.clone(), pivot.clone())?,
             [SelectItem::UnnamedExpr(ast::Expr::Subquery(query))] => {
                 let values = self.query(query)?;
@@ -182,31 +191,12 @@ impl Binder<'_> {
                 let input = Box::new(values.plan);
                 let count = Some(MAX_COLUMNS + 1);
                 let plan = Plan::Limit { input, offset: 0, count };
-                self.column_now(BoundQuery { plan, columns: values.columns })?
+                self.values_of_query(BoundQuery { plan, columns: values.columns })?
             }
-            _ => {
-                let value = |item: &SelectItem| {
-                    let (alias, written) = match item {
-                        SelectItem::UnnamedExpr(written) => (None, written),
-                        SelectItem::ExprWithAlias { expr, alias } => {
-                            (Some(alias.value.clone()), expr)
-                        }
-                        other => return Err(refuse_syntax(other)),
-                    };
-                    Ok((
-                        alias,
-                        if let ast::Expr::Identifier(word) = written {
-                            text(&word.value)
-                        } else {
-                            self.expr(written)?
-                        },
-                    ))
-                };
-                listed.iter().map(value).collect::<Result<_>>()?
-            }
+            _ => listed.iter().map(|item| self.listed_value(item)).collect::<Result<_>>()?,
         };
         let mut seen = foldhash::HashSet::default();
-        let choice = |(alias, value): (Option<String>, Expr)| {
+        let choice = |PivotValue { alias, value }| {
             let constant = self.constant(&value, "the values of PIVOT")?;
             let name = self.label(&constant.array, &value.ty);
             if !listed.is_empty() && !seen.insert((name.clone(), constant.array.is_null(0))) {
@@ -220,6 +210,20 @@ impl Binder<'_> {
             })
         };
         values.into_iter().map(choice).collect()
+    }
+
+    /// A bare word stands for itself, as text.
+    fn listed_value(&mut self, item: &SelectItem) -> Result<PivotValue> {
+        let (alias, written) = match item {
+            SelectItem::UnnamedExpr(written) => (None, written),
+            SelectItem::ExprWithAlias { expr, alias } => (Some(alias.value.clone()), expr),
+            other => return Err(refuse_syntax(other)),
+        };
+        let value = match written {
+            ast::Expr::Identifier(word) => text(&word.value),
+            other => self.expr(other)?,
+        };
+        Ok(PivotValue { alias, value })
     }
 
     /// The only value of `array`, as part of a column's name: `('a', 1)` gives `a_1`.
@@ -241,12 +245,8 @@ impl Binder<'_> {
         }
     }
 
-    /// In the order of their text, as DuckDB has them.
-    fn distinct_values(
-        &self,
-        source: Plan,
-        mut pivot: Expr,
-    ) -> Result<Vec<(Option<String>, Expr)>> {
+    /// The values that `pivot` has in `source`, in the order of their text, as DuckDB has them.
+    fn distinct_values(&self, source: Plan, mut pivot: Expr) -> Result<Vec<PivotValue>> {
         let source = lift_subqueries(source, [&mut pivot]);
         let value = Column::describing(&pivot);
         let distinct = source
@@ -254,27 +254,19 @@ impl Binder<'_> {
             .filter(vec![value.expr().null_test().negated()]);
         let keys =
             vec![SortKey { expr: value.expr().cast(&Type::Varchar), order: SortOrder::default() }];
-        self.column_now(BoundQuery {
-            plan: Plan::Sort {
-                input: Box::new(distinct),
-                keys,
-                limit: Some(Top::new(MAX_COLUMNS + 1)),
-            },
-            columns: vec![value],
-        })
+        let limit = Some(Top::new(MAX_COLUMNS + 1));
+        let plan = Plan::Sort { input: Box::new(distinct), keys, limit };
+        self.values_of_query(BoundQuery { plan, columns: vec![value] })
     }
 
-    fn column_now(&self, query: BoundQuery) -> Result<Vec<(Option<String>, Expr)>> {
+    /// Runs a query of one column while the statement is being bound.
+    fn values_of_query(&self, query: BoundQuery) -> Result<Vec<PivotValue>> {
         let ty = query.columns[0].ty.clone();
-        let rows = self.rows_now(query, "a PIVOT with no list of values")?;
-        Ok((0..rows.rows)
-            .map(|row| {
-                (None, Expr::constant(Vector::constant(rows.columns[0].slice(row, 1)), ty.clone()))
-            })
-            .collect())
+        let batch = self.rows_now(query, "a PIVOT with no list of values")?;
+        let value_at = |row| {
+            let value = Vector::constant(batch.columns[0].slice(row, 1));
+            PivotValue { alias: None, value: Expr::constant(value, ty.clone()) }
+        };
+        Ok((0..batch.rows).map(value_at).collect())
     }
-}
-
-fn underscored(first: &str, second: &str, has_first: bool) -> String {
-    if has_first { format!("{first}_{second}") } else { second.to_owned() }
 }

@@ -28,37 +28,30 @@ impl Binder<'_> {
         }
         let quantity =
             sample.quantity.as_ref().ok_or_else(|| Error::syntax("a sample needs a size"))?;
+        // A number from 0 to 1 for each row.
         let (plan, draw) = match &sample.seed {
             None => (plan, self.call("random", Vec::new(), None)?),
             // From the row's place and the seed, so it is the same on any number of threads.
             Some(seed) => {
                 let (numbered, number) = plan.numbered(Vec::new(), Vec::new())?;
-                let mixed = self.call(
-                    "hash",
-                    vec![self.call(
-                        "hash",
-                        vec![number.expr(), self.value(&seed.value, false)?],
-                        None,
-                    )?],
-                    None,
-                )?;
-                (
-                    numbered,
-                    self.call("/", vec![mixed, Expr::literal(2_f64.powi(64), Type::Double)], None)?,
-                )
+                let seed = self.value(&seed.value, false)?;
+                let hash = self.call("hash", vec![number.expr(), seed], None)?;
+                let mixed = self.call("hash", vec![hash], None)?;
+                let hash_range = Expr::literal(2_f64.powi(64), Type::Double);
+                (numbered, self.call("/", vec![mixed, hash_range], None)?)
             }
         };
         let count = match (&quantity.unit, &sample.name) {
             // The parser's word for `reservoir`, whose size is exact.
-            (Some(TableSampleUnit::Percent), Some(TableSampleMethod::Block)) => Some(
-                self.share_of_rows(&plan, &quantity.value, "a reservoir sample in percent")?.round()
-                    as usize,
-            ),
+            (Some(TableSampleUnit::Percent), Some(TableSampleMethod::Block)) => {
+                let rows =
+                    self.share_of_rows(&plan, &quantity.value, "a reservoir sample in percent")?;
+                Some(rows.round() as usize)
+            }
             (Some(TableSampleUnit::Percent), _) => {
                 let share = self.percent(&quantity.value, "a sample")? / 100.0;
-                return Ok(plan.filter(vec![
-                    draw.compare(Comparison::Lt, Expr::literal(share, Type::Double)),
-                ]));
+                let is_drawn = draw.compare(Comparison::Lt, Expr::literal(share, Type::Double));
+                return Ok(plan.filter(vec![is_drawn]));
             }
             _ => self.row_count(Some(&quantity.value), "a sample")?,
         };
@@ -77,7 +70,7 @@ impl Binder<'_> {
         })
     }
 
-    /// How many rows `percent` of `plan` are. It counts them now.
+    /// How many rows `percent` of `plan` are. The plan is run while binding, to count them.
     pub(in crate::sql::binder) fn share_of_rows(
         &mut self,
         plan: &Plan,
@@ -86,10 +79,8 @@ impl Binder<'_> {
     ) -> Result<f64> {
         let percent = self.percent(percent, construct)?;
         let count = Column::new("rows", Type::BigInt);
-        let plan = plan.clone().aggregate(
-            Vec::new(),
-            vec![(count.clone(), self.plain_aggregate("count", Vec::new())?)],
-        );
+        let call = self.plain_aggregate("count", Vec::new())?;
+        let plan = plan.clone().aggregate(Vec::new(), vec![(count.clone(), call)]);
         let mut counted = self.rows_now(BoundQuery { plan, columns: vec![count] }, construct)?;
         let rows = Vector::constant(counted.columns.remove(0)).get::<i64>(0).unwrap_or(0);
         Ok(rows as f64 * percent / 100.0)

@@ -12,6 +12,14 @@ use crate::sql::binder::select::lift::forbid_where;
 use crate::sql::binder::{Binder, BoundQuery, counted, place, refuse_syntax};
 use crate::{Error, Result};
 
+/// One of the rows that UNPIVOT makes of each input row.
+struct Entry {
+    /// What the name column has.
+    label: String,
+    /// One for each value column.
+    values: Vec<Expr>,
+}
+
 impl Binder<'_> {
     pub(in crate::sql::binder) fn unpivot(
         &mut self,
@@ -25,71 +33,61 @@ impl Binder<'_> {
             as_name(written).map(|name| name.value).ok_or_else(|| refuse_syntax(written))
         };
         let value_names = members(value).iter().map(value_name).collect::<Result<Vec<_>>>()?;
-        let mut entries: Vec<(String, Vec<Expr>)> = Vec::new();
-        for ast::ExprWithAlias { expr: written, alias } in listed {
-            let bind = |binder: &mut Self| {
-                members(written)
-                    .iter()
-                    .map(|member| match as_name(member) {
-                        Some(name) => binder.item(&ast::Expr::Identifier(name), None),
-                        None => binder.item(member, None),
-                    })
-                    .collect::<Result<Vec<_>>>()
-            };
+        let mut entries = Vec::new();
+        for entry in listed {
+            let bind = |binder: &mut Self| binder.unpivot_entries(entry, value_names.len());
             let bound;
             (bound, scope) = self.within(scope, bind)?;
-            let items: Vec<Item> = bound.concat();
-            if members(written).len() != value_names.len()
-                || value_names.len() > 1 && items.len() != value_names.len()
-            {
-                return Err(Error::types(format!(
-                    "UNPIVOT has {}, so each entry must too",
-                    counted(value_names.len(), "value column")
-                ))
-                .at(place(written)));
-            }
-            for entry in items.chunks(value_names.len()) {
-                let names = entry
-                    .iter()
-                    .map(|item| source_name(&item.expr).map_err(|error| error.at(place(written))))
-                    .collect::<Result<Vec<_>>>()?;
-                entries.push((
-                    alias.as_ref().map_or(names.join("_"), |alias| alias.value.clone()),
-                    entry.iter().map(|item| item.expr.clone()).collect(),
-                ));
-            }
+            entries.extend(bound);
         }
-        let mut items = unused(&scope, entries.iter().flat_map(|(_, values)| values));
-        let labels = entries.iter().map(|(label, _)| text(label)).collect();
+        let mut items = unused(&scope, entries.iter().flat_map(|entry| &entry.values));
+        let labels = entries.iter().map(|entry| text(&entry.label)).collect();
         let mut lists = vec![self.listed(&name.value, labels)?];
         for (index, name) in value_names.iter().enumerate() {
-            lists.push(self.listed(
-                name,
-                self.unified(
-                    entries.iter().map(|(_, values)| values[index].clone()).collect(),
-                    "UNPIVOT",
-                )?,
-            )?);
+            let values = entries.iter().map(|entry| entry.values[index].clone()).collect();
+            lists.push(self.listed(name, self.unified(values, "UNPIVOT")?)?);
         }
-        items.extend(
-            lists
-                .iter()
-                .map(|(column, _)| Item { name: column.name.to_string(), expr: column.expr() }),
-        );
-        let has_values = lists[1..]
-            .iter()
-            .filter(|_| !keeps_nulls)
-            .map(|(column, _)| column.expr().null_test().negated())
-            .collect();
-        Ok(BoundQuery::of(plan.flat_map(lists).filter(has_values), items))
+        let columns = lists.iter().map(|(column, _)| column);
+        items.extend(columns.clone().map(|it| Item { name: it.name.to_string(), expr: it.expr() }));
+        let have_values = match keeps_nulls {
+            true => Vec::new(),
+            false => columns.skip(1).map(|column| column.expr().null_test().negated()).collect(),
+        };
+        Ok(BoundQuery::of(plan.flat_map(lists).filter(have_values), items))
+    }
+
+    /// The entries for one item after ON or IN, each with `width` values. With a single value
+    /// column, `COLUMNS(…)` may stand for several.
+    fn unpivot_entries(&mut self, listed: &ast::ExprWithAlias, width: usize) -> Result<Vec<Entry>> {
+        let ast::ExprWithAlias { expr: written, alias } = listed;
+        let mut items = Vec::new();
+        for member in members(written) {
+            items.extend(match as_name(member) {
+                Some(name) => self.item(&ast::Expr::Identifier(name), None)?,
+                None => self.item(member, None)?,
+            });
+        }
+        if members(written).len() != width || width > 1 && items.len() != width {
+            let wanted = counted(width, "value column");
+            let message = format!("UNPIVOT has {wanted}, so each entry must too");
+            return Err(Error::types(message).at(place(written)));
+        }
+        let entry = |items: &[Item]| {
+            let names =
+                items.iter().map(|item| source_name(&item.expr)).collect::<Result<Vec<_>>>();
+            let names = names.map_err(|error| error.at(place(written)))?;
+            Ok(Entry {
+                label: alias.as_ref().map_or(names.join("_"), |alias| alias.value.clone()),
+                values: items.iter().map(|item| item.expr.clone()).collect(),
+            })
+        };
+        items.chunks(width).map(entry).collect()
     }
 
     /// The entry of a flat_map that gives each of `values`, which have one type, in turn.
     pub(in crate::sql::binder) fn listed(&self, name: &str, values: Vec<Expr>) -> Result<Computed> {
-        Ok((
-            Column::new(name, values.first().map_or(Type::Null, |value| value.ty.clone())),
-            self.call("list_value", values, None)?,
-        ))
+        let column = Column::new(name, values.first().map_or(Type::Null, |value| value.ty.clone()));
+        Ok((column, self.call("list_value", values, None)?))
     }
 }
 

@@ -29,7 +29,19 @@ pub(in crate::sql::binder) struct Match {
     groups: Vec<String>,
 }
 
+/// An expression, bound once or once for each match.
+pub(in crate::sql::binder) struct Bindings {
+    pub exprs: Vec<Expr>,
+    /// `None` if the expression has no `COLUMNS(…)`.
+    pub matches: Option<Vec<Match>>,
+}
+
 impl Match {
+    /// A match of the whole name, with no groups of a pattern.
+    fn whole(item: Item) -> Self {
+        Self { groups: vec![item.name.clone()], item }
+    }
+
     /// The name of the item that is bound for this column.
     pub fn name(&self, alias: Option<&str>) -> String {
         let Some(alias) = alias else { return self.item.name.clone() };
@@ -38,16 +50,46 @@ impl Match {
     }
 }
 
+fn matching_pattern(all: Vec<Item>, pattern: &str) -> Result<Vec<Match>> {
+    let pattern = Regex::new(pattern)
+        .map_err(|error| Error::value(format!("the pattern of COLUMNS is wrong: {error}")))?;
+    let matched = |item: Item| {
+        let captures = pattern.captures(&item.name)?;
+        let groups = captures.iter().map(|it| it.map_or("", |it| it.as_str()).to_owned()).collect();
+        Some(Match { item, groups })
+    };
+    Ok(all.into_iter().filter_map(matched).collect())
+}
+
+/// The items that have one of `names`, in the order of `all`.
+fn matching_names(all: Vec<Item>, names: Vec<SettingValue>) -> Result<Vec<Match>> {
+    let known = || all.iter().map(|item| &*item.name);
+    let index = NameIndex::of(known());
+    let mut is_chosen = vec![false; all.len()];
+    for name in names {
+        let SettingValue::Text(name) = name else {
+            return Err(Error::types("the names in COLUMNS must be text"));
+        };
+        match index.positions(&name) {
+            [] => return Err(Scope::unknown_column(&ast::Ident::new(name), known())),
+            found => found.iter().for_each(|&at| is_chosen[at] = true),
+        }
+    }
+    let chosen = all.into_iter().zip(is_chosen).filter(|(_, is_chosen)| *is_chosen);
+    Ok(chosen.map(|(item, _)| Match::whole(item)).collect())
+}
+
 impl Binder<'_> {
     /// `written` once, or once for each column that a `COLUMNS(…)` in it matches.
     pub(in crate::sql::binder) fn each_column(&mut self, written: &ast::Expr) -> Result<Vec<Expr>> {
-        Ok(self.expanded(|binder| binder.expr(written))?.0)
+        Ok(self.expanded(|binder| binder.expr(written))?.exprs)
     }
 
+    /// Calls `bind` once, and again for each further column if it meets a `COLUMNS(…)`.
     pub(in crate::sql::binder) fn expanded(
         &mut self,
         mut bind: impl FnMut(&mut Self) -> Result<Expr>,
-    ) -> Result<(Vec<Expr>, Option<Vec<Match>>)> {
+    ) -> Result<Bindings> {
         let enclosing = self.expansion.replace(Expansion::default());
         let mut exprs = Vec::new();
         let outcome = loop {
@@ -65,7 +107,7 @@ impl Binder<'_> {
             }
         };
         let own = std::mem::replace(&mut self.expansion, enclosing);
-        outcome.map(|()| (exprs, own.and_then(|own| own.matches)))
+        outcome.map(|()| Bindings { exprs, matches: own.and_then(|own| own.matches) })
     }
 
     /// The column that `COLUMNS(…)` stands for in this binding of the expression around it.
@@ -87,10 +129,9 @@ impl Binder<'_> {
         Ok(column)
     }
 
-    /// At least one column.
+    /// The columns that a call of COLUMNS matches, of which there must be at least one.
     fn matching(&mut self, call: &ast::Function, args: &[FunctionArg]) -> Result<Vec<Match>> {
         use FunctionArgExpr::{QualifiedWildcard, Wildcard, WildcardWithOptions};
-        let whole = |item: Item| Match { groups: vec![item.name.clone()], item };
         // The parser gives `t.* EXCLUDE (a) LIKE 'b%'` as three arguments.
         let mut table = None;
         let mut options = None;
@@ -118,46 +159,10 @@ impl Binder<'_> {
         }
         let all = self.star(table, options.unwrap_or(&WildcardAdditionalOptions::default()))?;
         let matches: Vec<Match> = match selector {
-            None => all.into_iter().map(whole).collect(),
+            None => all.into_iter().map(Match::whole).collect(),
             Some(selector) => match self.selector_value(call, selector, &all)? {
-                SettingValue::Text(pattern) => {
-                    let pattern = Regex::new(&pattern).map_err(|error| {
-                        Error::value(format!("the pattern of COLUMNS is wrong: {error}"))
-                    })?;
-                    let groups = |name: &str| {
-                        Some(
-                            pattern
-                                .captures(name)?
-                                .iter()
-                                .map(|group| group.map_or("", |g| g.as_str()).to_owned())
-                                .collect(),
-                        )
-                    };
-                    all.into_iter()
-                        .filter_map(|item| Some(Match { groups: groups(&item.name)?, item }))
-                        .collect()
-                }
-                SettingValue::List(names) => {
-                    let known = || all.iter().map(|item| &*item.name);
-                    let index = NameIndex::of(known());
-                    let mut is_chosen = vec![false; all.len()];
-                    for name in names {
-                        let SettingValue::Text(name) = name else {
-                            return Err(Error::types("the names in COLUMNS must be text"));
-                        };
-                        match index.positions(&name) {
-                            [] => {
-                                return Err(Scope::unknown_column(&ast::Ident::new(name), known()));
-                            }
-                            found => found.iter().for_each(|&at| is_chosen[at] = true),
-                        }
-                    }
-                    all.into_iter()
-                        .zip(is_chosen)
-                        .filter(|(_, is_chosen)| *is_chosen)
-                        .map(|(item, _)| whole(item))
-                        .collect()
-                }
+                SettingValue::Text(pattern) => matching_pattern(all, &pattern)?,
+                SettingValue::List(names) => matching_names(all, names)?,
                 _ => {
                     return Err(Error::types(
                         "COLUMNS takes `*`, a pattern, a list of names or a lambda",
@@ -179,10 +184,11 @@ impl Binder<'_> {
         selector: &ast::Expr,
         all: &[Item],
     ) -> Result<SettingValue> {
-        if !matches!(
+        let is_lambda = matches!(
             selector,
             ast::Expr::Lambda(_) | ast::Expr::BinaryOp { op: ast::BinaryOperator::Arrow, .. }
-        ) {
+        );
+        if !is_lambda {
             return self.option_value(selector);
         }
         let names =

@@ -20,6 +20,7 @@ pub(in crate::sql::binder) struct Cte {
     pub plan: Option<Plan>,
 }
 
+/// `body`, below a node that computes the WITH query `plan` for its readers.
 fn shared(body: Plan, name: CacheName, plan: Option<Plan>) -> Plan {
     match plan {
         Some(shared) => Plan::Cache { name, shared: Box::new(shared), body: Box::new(body) },
@@ -66,12 +67,12 @@ impl Binder<'_> {
         bind: impl FnOnce(&mut Self) -> Result<BoundQuery>,
     ) -> Result<BoundQuery> {
         let in_reach = self.ctes.len();
-        let bound = with.map_or(Ok(()), |with| self.define_all(with)).and_then(|()| bind(self));
+        let defined = with.map_or(Ok(()), |with| self.define_all(with));
+        let bound = defined.and_then(|()| bind(self));
         let own = self.ctes.split_off(in_reach);
-        bound.map(|BoundQuery { plan, columns }| BoundQuery {
-            plan: own.into_iter().rfold(plan, |body, cte| shared(body, cte.name, cte.plan)),
-            columns,
-        })
+        let BoundQuery { plan, columns } = bound?;
+        let plan = own.into_iter().rfold(plan, |body, cte| shared(body, cte.name, cte.plan));
+        Ok(BoundQuery { plan, columns })
     }
 
     fn define_all(&mut self, with: &ast::With) -> Result<()> {
@@ -123,10 +124,8 @@ impl Binder<'_> {
             return Err(Error::unsupported("ORDER BY or LIMIT directly in a recursive query"));
         }
         let seed = self.nested(|binder| binder.body(left))?;
-        let columns = renamed(
-            seed.columns.iter().map(Column::twin).collect(),
-            column_aliases(alias, seed.columns.len())?,
-        );
+        let columns = seed.columns.iter().map(Column::twin).collect();
+        let columns = renamed(columns, column_aliases(alias, seed.columns.len())?);
         let name = Column::new(alias.name.value.as_str(), Type::Null);
         self.ctes.push(Cte { name: name.clone(), columns: columns.clone(), plan: None });
         let step = self.nested(|binder| binder.body(right));
@@ -142,20 +141,17 @@ impl Binder<'_> {
         }
         // The seed alone decides the types.
         let conform = |(column, own): (&Column, &Column)| {
-            Ok((
-                column.twin(),
-                cast(own.expr(), &column.ty, OnFailure::Error, place_of(&alias.name))?,
-            ))
+            let value = cast(own.expr(), &column.ty, OnFailure::Error, place_of(&alias.name))?;
+            Ok((column.twin(), value))
         };
         let step =
             step.plan.map(columns.iter().zip(&step.columns).map(conform).collect::<Result<_>>()?);
-        let seed = (seed.plan, seed.columns);
-        let step = (step.clone(), step.columns());
+        let step_columns = step.columns();
         let recursive = Recursive {
             name,
             columns: columns.clone(),
-            seed,
-            step,
+            seed: (seed.plan, seed.columns),
+            step: (step, step_columns),
             is_distinct: *quantifier != All,
         };
         Ok(BoundQuery { plan: Plan::Recursive(Box::new(recursive)), columns })
@@ -175,26 +171,21 @@ impl Binder<'_> {
         self.ctes.iter().map(|cte| &*cte.name.name)
     }
 
-    /// Runs `query` now, because its rows decide the shape of the plan, as they do in `construct`.
+    /// Runs `query` while binding, because its rows decide the shape of the plan for `construct`.
     pub(in crate::sql::binder) fn rows_now(
         &self,
         query: BoundQuery,
         construct: &str,
     ) -> Result<Batch> {
-        let outer = self
-            .scopes
-            .iter()
-            .flat_map(|scope| scope.entries())
-            .map(|entry| entry.column.id)
-            .collect();
+        let outer_entries = self.scopes.iter().flat_map(|scope| scope.entries());
+        let outer_columns = outer_entries.map(|entry| entry.column.id).collect();
         let is_recursion =
             |name: &CacheName| self.ctes.iter().any(|cte| cte.plan.is_none() && cte.name == *name);
-        if query.plan.reads_any(&outer)
-            || query
-                .plan
-                .nodes()
-                .any(|node| matches!(node, Plan::Cached { name, .. } if is_recursion(name)))
-        {
+        let reads_a_recursion = query
+            .plan
+            .nodes()
+            .any(|node| matches!(node, Plan::Cached { name, .. } if is_recursion(name)));
+        if query.plan.reads_any(&outer_columns) || reads_a_recursion {
             return Err(Error::unsupported(format!("{construct} that depends on an outer query")));
         }
         let plan = self

@@ -34,6 +34,7 @@ impl GroupBy {
     }
 }
 
+/// Whether a node of this kind is computed for each group.
 pub(in crate::sql::binder) fn is_of_groups(kind: &ExprKind) -> bool {
     matches!(kind, ExprKind::Aggregate(_) | ExprKind::Grouping)
 }
@@ -70,6 +71,26 @@ fn as_entry(member: &[ast::Expr]) -> Result<ast::Expr> {
     })
 }
 
+/// ROLLUP: each prefix of `lists`, the longest first.
+fn rollup(lists: &[Set]) -> Result<Vec<Set>> {
+    if lists.len() >= MAX_SETS {
+        return Err(too_many_sets());
+    }
+    Ok((0..=lists.len()).rev().map(|count| lists[..count].concat()).collect())
+}
+
+/// CUBE: each subset of `lists`, the whole first.
+fn cube(lists: &[Set]) -> Result<Vec<Set>> {
+    if lists.len() > MAX_SETS.ilog2() as usize {
+        return Err(too_many_sets());
+    }
+    let subset = |mask: usize| {
+        let chosen = (0..lists.len()).filter(|bit| mask >> bit & 1 == 1);
+        chosen.flat_map(|bit| lists[bit].clone()).collect()
+    };
+    Ok((0..1 << lists.len()).rev().map(subset).collect())
+}
+
 impl Binder<'_> {
     /// `None` if the query has no GROUP BY.
     pub(in crate::sql::binder) fn group_by(
@@ -85,10 +106,10 @@ impl Binder<'_> {
             GroupByExpr::Expressions(entries, _) if entries.is_empty() => return Ok(None),
             GroupByExpr::Expressions(entries, _) => entries,
             GroupByExpr::All(_) => {
-                let totals = ids(self.scope().for_subqueries.iter().flatten());
+                let read_by_subqueries = ids(self.scope().for_subqueries.iter().flatten());
                 let is_key = |expr: &&Expr| {
                     !has_aggregate(expr)
-                        && !reads(expr, &totals)
+                        && !reads(expr, &read_by_subqueries)
                         && !expr.is_constant()
                         && expr.find(is_window).is_none()
                 };
@@ -98,25 +119,20 @@ impl Binder<'_> {
         };
         let mut keys = ExprSet::default();
         let mut sets = vec![Set::new()];
+        // The sets are the cross product of those of the entries.
         for entry in entries {
-            match self
-                .sets(entry, items, &mut keys)
-                .map_err(|error| error.at(place(entry)))?
-                .as_slice()
-            {
-                [more] => sets.iter_mut().for_each(|set| set.extend(more)),
-                alternatives if sets.len() * alternatives.len() > MAX_SETS => {
-                    return Err(too_many_sets().at(place(entry)));
-                }
-                alternatives => {
-                    sets = sets
-                        .iter()
-                        .flat_map(|set| {
-                            alternatives.iter().map(move |more| [&set[..], more].concat())
-                        })
-                        .collect()
-                }
+            let alternatives =
+                self.sets(entry, items, &mut keys).map_err(|error| error.at(place(entry)))?;
+            if let [more] = &alternatives[..] {
+                sets.iter_mut().for_each(|set| set.extend(more));
+                continue;
             }
+            if sets.len() * alternatives.len() > MAX_SETS {
+                return Err(too_many_sets().at(place(entry)));
+            }
+            let pairs =
+                sets.iter().flat_map(|set| alternatives.iter().map(move |more| (set, more)));
+            sets = pairs.map(|(set, more)| [&set[..], more].concat()).collect();
         }
         Ok(Some(GroupBy { keys: keys.into_vec(), sets }))
     }
@@ -148,25 +164,11 @@ impl Binder<'_> {
         };
         let lists: Vec<Set> =
             lists.iter().map(|keys| keys.iter().map(&mut bind).collect()).collect::<Result<_>>()?;
-        Ok(match entry {
-            ast::Expr::Rollup(_) if lists.len() >= MAX_SETS => return Err(too_many_sets()),
-            ast::Expr::Rollup(_) => {
-                (0..=lists.len()).rev().map(|count| lists[..count].concat()).collect()
-            }
-            ast::Expr::Cube(_) if lists.len() > MAX_SETS.ilog2() as usize => {
-                return Err(too_many_sets());
-            }
-            ast::Expr::Cube(_) => {
-                let chosen = |mask: usize| {
-                    (0..lists.len())
-                        .filter(|bit| mask >> bit & 1 == 1)
-                        .flat_map(|bit| lists[bit].clone())
-                        .collect()
-                };
-                (0..1 << lists.len()).rev().map(chosen).collect()
-            }
-            _ => lists,
-        })
+        match entry {
+            ast::Expr::Rollup(_) => rollup(&lists),
+            ast::Expr::Cube(_) => cube(&lists),
+            _ => Ok(lists),
+        }
     }
 
     /// As [`aggregated`](Self::aggregated), with a column for each aggregate that a subquery reads.
@@ -177,12 +179,12 @@ impl Binder<'_> {
         group_by: GroupBy,
         above: impl Iterator<Item = &'a mut Expr>,
     ) -> Result<Plan> {
-        let totals = ids(&for_subqueries);
+        let results = ids(&for_subqueries);
         let span = for_subqueries.first().and_then(|(_, call)| call.span);
         let mut above: Vec<&mut Expr> = above.map(|expr| &mut *expr).collect();
         above.extend(for_subqueries.iter_mut().map(|(_, call)| call));
         let plan = self.aggregated(input, group_by, &mut above)?;
-        if !totals.is_empty() && plan.reads_any(&totals) {
+        if !results.is_empty() && plan.reads_any(&results) {
             let message =
                 "an aggregate of a query's columns cannot be used before its rows are grouped";
             return Err(Error::syntax(message)
@@ -192,7 +194,8 @@ impl Binder<'_> {
         Ok(plan.extend(for_subqueries))
     }
 
-    /// Groups `input`, with every aggregate in `above`.
+    /// Groups `input` and computes every aggregate in the expressions `above`, which are rewritten
+    /// to read the result.
     pub(in crate::sql::binder) fn aggregated(
         &self,
         input: Plan,
@@ -200,7 +203,7 @@ impl Binder<'_> {
         above: &mut [&mut Expr],
     ) -> Result<Plan> {
         let mut ungrouped = input.column_ids();
-        // Spelled out, so that the column of a FULL join's USING matches the two that it merges.
+        // The column of a FULL join's USING is expanded, so that it matches the two that it merges.
         for expr in keys.iter_mut().chain(above.iter_mut().map(|expr| &mut **expr)) {
             replace_throughout(expr, &|node| {
                 let column = node.as_column().filter(|column| ungrouped.contains(&column.id))?;
@@ -216,22 +219,15 @@ impl Binder<'_> {
             groupings.into_iter().map(grouping).collect::<Result<_>>()?;
 
         // A column that is a key in the only set keeps its id.
-        let mut output = |key: &Expr| {
-            key.as_column()
-                .filter(|column| sets.len() == 1 && ungrouped.remove(&column.id))
-                .cloned()
+        let mut output = |key: &Expr| match key.as_column() {
+            Some(column) if sets.len() == 1 && ungrouped.remove(&column.id) => column.clone(),
+            _ => Column::describing(key),
         };
         let known: ExprSet = keys.iter().cloned().collect();
-        let mut grouped: Vec<Computed> = keys
-            .into_iter()
-            .map(|key| (output(&key).unwrap_or_else(|| Column::describing(&key)), key))
-            .collect();
+        let mut grouped: Vec<Computed> = keys.into_iter().map(|key| (output(&key), key)).collect();
         let output_for = |node: &Expr| {
-            known
-                .position(node)
-                .map(|at| &grouped[at])
-                .filter(|(column, key)| key.as_column() != Some(column))
-                .map(|(column, _)| column.expr())
+            let (column, key) = &grouped[known.position(node)?];
+            (key.as_column() != Some(column)).then(|| column.expr())
         };
         for expr in above {
             // A constant is a key only as a whole item: under `ROLLUP (1)`, `count(*) + 1` is not
@@ -265,23 +261,17 @@ impl Binder<'_> {
             .map(|arg| keys.iter().position(|key| key == arg).ok_or_else(|| not_a_key(arg)))
             .collect::<Result<Vec<_>>>()?;
         let bits = |members: &Set| {
-            number(
-                positions
-                    .iter()
-                    .fold(0, |bits, key| bits << 1 | usize::from(!members.contains(key))),
-            )
+            let is_left_out = positions.iter().map(|key| !members.contains(key));
+            number(is_left_out.fold(0, |bits, bit| bits << 1 | usize::from(bit)))
         };
-        match sets {
-            [only] => Ok(bits(only)),
-            _ => self.call(
-                "array_extract",
-                vec![self.call("list_value", sets.iter().map(bits).collect(), None)?, set.expr()],
-                None,
-            ),
+        if let [only] = sets {
+            return Ok(bits(only));
         }
+        let by_set = self.call("list_value", sets.iter().map(bits).collect(), None)?;
+        self.call("array_extract", vec![by_set, set.expr()], None)
     }
 
-    /// `set` numbers the sets from 1.
+    /// Groups by several `sets` at once. The column `set` gets the number of each row's, from 1.
     fn by_sets(
         &self,
         input: Plan,
@@ -312,20 +302,16 @@ impl Binder<'_> {
             output.push((column, of_group.expr().or_aggregate_of_nothing(call)?));
         }
         keys.push(of_row.passed());
-        let repeated = input.flat_map(vec![(
-            of_row.clone(),
-            self.call("list_value", numbers_where(&|_| true), None)?,
-        )]);
+        let all_numbers = self.call("list_value", numbers_where(&|_| true), None)?;
+        let repeated = input.flat_map(vec![(of_row.clone(), all_numbers)]);
         // An empty set has its row even if no row comes.
         let totals = Plan::Values {
             columns: vec![of_total.clone()],
             rows: numbers_where(&Set::is_empty).into_iter().map(|n| vec![n]).collect(),
         };
-        let joined = repeated.aggregate(keys, of_groups).join(
-            JoinKind::Full,
-            totals,
-            vec![of_row.expr().compare(Comparison::Eq, of_total.expr())],
-        );
+        let is_same_set = of_row.expr().compare(Comparison::Eq, of_total.expr());
+        let joined =
+            repeated.aggregate(keys, of_groups).join(JoinKind::Full, totals, vec![is_same_set]);
         output.push((set, self.coalesce(vec![of_row.expr(), of_total.expr()])?));
         Ok(joined.map(output))
     }
@@ -359,11 +345,9 @@ fn check_grouped(expr: &Expr, ungrouped: &ColumnSet) -> Result<()> {
                 .with_hint(format!("add it to GROUP BY, write GROUP BY ALL, or use min({name})")));
             }
             ExprKind::Subquery(subquery) => {
-                subquery
-                    .plan
-                    .nodes()
-                    .flat_map(Plan::exprs)
-                    .try_for_each(|inner| check_grouped(inner, ungrouped))?;
+                for inner in subquery.plan.nodes().flat_map(Plan::exprs) {
+                    check_grouped(inner, ungrouped)?;
+                }
             }
             _ => {}
         }

@@ -11,9 +11,18 @@ use crate::Result;
 use crate::plan::Expr;
 use crate::sql::binder::Binder;
 
-/// The outermost subqueries of a GROUP BY, each with its meaning once it has been met.
+/// The outermost subqueries of a GROUP BY.
 #[derive(Clone, Default)]
-pub(in crate::sql::binder) struct KeySubqueries(Vec<(ast::Expr, Option<Expr>)>);
+pub(in crate::sql::binder) struct KeySubqueries {
+    all: Vec<KeySubquery>,
+}
+
+#[derive(Clone)]
+struct KeySubquery {
+    written: ast::Expr,
+    /// `None` until the subquery is first met.
+    bound: Option<Expr>,
+}
 
 fn is_subquery(expr: &ast::Expr) -> bool {
     use ast::Expr as E;
@@ -35,7 +44,9 @@ impl Visitor for Finder {
 
     fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
         if is_subquery(expr) {
-            self.found.0.extend((self.depth == 0).then(|| (expr.clone(), None)));
+            if self.depth == 0 {
+                self.found.all.push(KeySubquery { written: expr.clone(), bound: None });
+            }
             self.depth += 1;
         }
         ControlFlow::Continue(())
@@ -63,13 +74,15 @@ impl Binder<'_> {
         bind: impl FnOnce(&mut Self) -> Result<Expr>,
     ) -> Result<Expr> {
         let scope = self.scopes.last().filter(|_| is_subquery(written));
-        let found = scope
-            .and_then(|scope| scope.key_subqueries.0.iter().position(|(key, _)| key == written));
+        let found = scope.and_then(|scope| {
+            scope.key_subqueries.all.iter().position(|key| key.written == *written)
+        });
         let Some(at) = found else { return bind(self) };
-        if let Some(bound) = &self.scope().key_subqueries.0[at].1 {
+        if let Some(bound) = &self.scope().key_subqueries.all[at].bound {
             return Ok(bound.clone());
         }
         let bound = bind(self)?;
-        Ok(self.scope().key_subqueries.0[at].1.insert(bound).clone())
+        self.scope().key_subqueries.all[at].bound = Some(bound.clone());
+        Ok(bound)
     }
 }

@@ -40,10 +40,11 @@ pub(in crate::sql::binder) fn has_subquery(expr: &Expr) -> bool {
 
 /// Whether `expr`, or a subquery in it, reads any of `columns`.
 pub(in crate::sql::binder) fn reads(expr: &Expr, columns: &ColumnSet) -> bool {
-    expr.reads_any(columns)
-        || expr
-            .find(|kind| matches!(kind, ExprKind::Subquery(inner) if inner.plan.reads_any(columns)))
-            .is_some()
+    let is_a_reader = |kind: &ExprKind| match kind {
+        ExprKind::Subquery(inner) => inner.plan.reads_any(columns),
+        _ => false,
+    };
+    expr.reads_any(columns) || expr.find(is_a_reader).is_some()
 }
 
 /// `plan`, joined with each subquery in `exprs`.
@@ -67,16 +68,14 @@ fn lift_from(expr: &mut Expr, plan: &mut Plan, joined: &mut ColumnSet) {
     let argument = expr.args.pop();
     if joined.insert(result.id) {
         *plan = match (*kind, argument) {
-            (SubqueryKind::Scalar, Some(value)) => plan.take().join(
-                JoinKind::Single,
-                inner.take().map(vec![(result.clone(), value)]),
-                Vec::new(),
-            ),
-            (_, test) => plan.take().join(
-                JoinKind::Mark { column: result.clone(), test },
-                inner.take(),
-                Vec::new(),
-            ),
+            (SubqueryKind::Scalar, Some(value)) => {
+                let values = inner.take().map(vec![(result.clone(), value)]);
+                plan.take().join(JoinKind::Single, values, Vec::new())
+            }
+            (_, test) => {
+                let mark = JoinKind::Mark { column: result.clone(), test };
+                plan.take().join(mark, inner.take(), Vec::new())
+            }
         };
     }
     *expr = result.expr();
@@ -92,17 +91,14 @@ pub(in crate::sql::binder) fn filtered(plan: Plan, condition: Expr) -> Plan {
         let Expr { kind, args, .. } =
             if is_negated { &mut condition.args[0] } else { &mut condition };
         match kind {
-            ExprKind::Subquery(subquery) if subquery.kind == SubqueryKind::Exists => plan.join(
-                if is_negated { JoinKind::Anti } else { JoinKind::Semi },
-                subquery.plan.take(),
-                Vec::new(),
-            ),
+            ExprKind::Subquery(subquery) if subquery.kind == SubqueryKind::Exists => {
+                let join = if is_negated { JoinKind::Anti } else { JoinKind::Semi };
+                plan.join(join, subquery.plan.take(), Vec::new())
+            }
+            // NOT IN is no anti join, since a NULL on either side drops the row.
             ExprKind::Subquery(subquery) if subquery.kind == SubqueryKind::Any && !is_negated => {
-                lift_subqueries(plan, args.iter_mut()).join(
-                    JoinKind::Semi,
-                    subquery.plan.take(),
-                    std::mem::take(args),
-                )
+                let plan = lift_subqueries(plan, args.iter_mut());
+                plan.join(JoinKind::Semi, subquery.plan.take(), std::mem::take(args))
             }
             _ => lift_subqueries(plan, [&mut condition]).filter(vec![condition]),
         }

@@ -80,6 +80,11 @@ enum Key {
     Other(Expr),
 }
 
+struct OrderKey {
+    key: Key,
+    order: SortOrder,
+}
+
 /// The select list, as keys look it up.
 struct Shown {
     names: NameIndex,
@@ -100,6 +105,27 @@ enum Uniqueness {
     None,
     Rows,
     On(Vec<Key>),
+}
+
+/// The items, and the keys that are expressions of their own: all that the last step computes.
+fn output_exprs<'a>(
+    items: &'a mut [Item],
+    order: &'a mut [OrderKey],
+    distinct: &'a mut Uniqueness,
+) -> Vec<&'a mut Expr> {
+    let distinct_keys = match distinct {
+        Uniqueness::On(keys) => keys.as_mut_slice(),
+        Uniqueness::None | Uniqueness::Rows => &mut [],
+    };
+    let keys = order.iter_mut().map(|it| &mut it.key).chain(distinct_keys);
+    let others = keys.filter_map(|key| if let Key::Other(expr) = key { Some(expr) } else { None });
+    items.iter_mut().map(|item| &mut item.expr).chain(others).collect()
+}
+
+/// Adds a column for `expr` to `computed`, and returns the expression that reads it.
+fn add_column(computed: &mut Vec<Computed>, expr: Expr) -> Expr {
+    let (column, _) = computed.push_mut((Column::describing(&expr), expr));
+    column.expr()
 }
 
 fn refuse_extras(select: &ast::Select) -> Result<()> {
@@ -155,9 +181,11 @@ impl Binder<'_> {
         scope.windows = distinctly_named(&select.named_window)?;
         scope.for_subqueries = Some(Vec::new());
         scope.key_subqueries = KeySubqueries::of(&select.group_by);
-        Ok(self.within(scope, |binder| binder.clauses(plan, select, order_by))?.0)
+        let (bound, _) = self.within(scope, |binder| binder.clauses(plan, select, order_by))?;
+        Ok(bound)
     }
 
+    /// Binds every clause after FROM, and then lays them out over `plan`.
     fn clauses(
         &mut self,
         mut plan: Plan,
@@ -167,11 +195,8 @@ impl Binder<'_> {
         let mut items = self.items(&select.projection)?;
         let origins = items.iter().map(|item| self.origins.of(&item.expr)).collect();
         if let Some(written) = &select.selection {
-            let conditions = self
-                .each_column(written)?
-                .into_iter()
-                .map(condition)
-                .collect::<Result<Vec<_>>>()?;
+            let conditions = self.each_column(written)?.into_iter().map(condition);
+            let conditions = conditions.collect::<Result<Vec<_>>>()?;
             conditions.iter().try_for_each(|condition| forbid(condition, "WHERE"))?;
             plan = filtered(plan, Expr::all(conditions));
         }
@@ -189,28 +214,11 @@ impl Binder<'_> {
         let mut qualify =
             select.qualify.as_ref().map(|written| self.condition(written)).transpose()?;
         let mut order = self.sort_keys(order_by, &items)?;
-        let mut distinct = match &select.distinct {
-            Some(Distinct::On(written)) => {
-                let shown = Shown::of(&items);
-                let mut keys = Vec::new();
-                for key in written {
-                    keys.extend(self.keys(key, &shown, "DISTINCT ON")?);
-                }
-                Uniqueness::On(keys)
-            }
-            Some(Distinct::Distinct) => Uniqueness::Rows,
-            Some(Distinct::All) | None => Uniqueness::None,
-        };
+        let mut distinct = self.uniqueness(select.distinct.as_ref(), &items)?;
 
         plan = self.with_presences(plan)?;
-
-        let distinct_keys =
-            if let Uniqueness::On(keys) = &mut distinct { keys.as_mut_slice() } else { &mut [] };
-        let keys = order.iter_mut().map(|(key, _)| key).chain(distinct_keys);
-        let others =
-            keys.filter_map(|key| if let Key::Other(expr) = key { Some(expr) } else { None });
-        let mut outputs: Vec<&mut Expr> =
-            items.iter_mut().map(|item| &mut item.expr).chain(others).collect();
+        let mut outputs = output_exprs(&mut items, &mut order, &mut distinct);
+        // What is computed above the windows, and so may have them in it.
         let mut above: Vec<&mut Expr> =
             outputs.iter_mut().map(|expr| &mut **expr).chain(&mut qualify).collect();
         let for_subqueries = self.scope().for_subqueries.take().unwrap_or_default();
@@ -236,6 +244,22 @@ impl Binder<'_> {
         Ok(bound)
     }
 
+    fn uniqueness(&mut self, distinct: Option<&Distinct>, items: &[Item]) -> Result<Uniqueness> {
+        Ok(match distinct {
+            Some(Distinct::On(written)) => {
+                let shown = Shown::of(items);
+                let mut keys = Vec::new();
+                for key in written {
+                    keys.extend(self.keys(key, &shown, "DISTINCT ON")?);
+                }
+                Uniqueness::On(keys)
+            }
+            Some(Distinct::Distinct) => Uniqueness::Rows,
+            Some(Distinct::All) | None => Uniqueness::None,
+        })
+    }
+
+    /// The innermost scope.
     pub(super) fn scope(&mut self) -> &mut Scope {
         let innermost = self.scopes.len() - 1;
         &mut self.scopes[innermost]
@@ -246,7 +270,7 @@ impl Binder<'_> {
         &self,
         input: Plan,
         items: Vec<Item>,
-        order: Vec<(Key, SortOrder)>,
+        order: Vec<OrderKey>,
         distinct: Uniqueness,
     ) -> Result<BoundQuery> {
         let mut computed: Vec<Computed> = items
@@ -256,10 +280,12 @@ impl Binder<'_> {
         let columns: Vec<Column> = computed.iter().map(|(column, _)| column.clone()).collect();
         let mut column_of = |key: Key| match key {
             Key::Item(position) => columns[position].expr(),
-            Key::Other(expr) => computed.push_mut((Column::describing(&expr), expr)).0.expr(),
+            Key::Other(expr) => add_column(&mut computed, expr),
         };
-        let mut keys: Vec<SortKey> =
-            order.into_iter().map(|(key, order)| SortKey { expr: column_of(key), order }).collect();
+        let mut keys: Vec<SortKey> = order
+            .into_iter()
+            .map(|OrderKey { key, order }| SortKey { expr: column_of(key), order })
+            .collect();
         let mut plan = match distinct {
             Uniqueness::None => input.map(computed),
             Uniqueness::On(on) => {
@@ -272,11 +298,9 @@ impl Binder<'_> {
                 let mut carried = Vec::new();
                 let shown: ColumnSet = columns.iter().map(|column| column.id).collect();
                 for key in keys.iter_mut().filter(|key| !key.expr.reads_only(&shown)) {
-                    let first = self.plain_aggregate(
-                        if key.order.descending { "max" } else { "min" },
-                        vec![key.expr.take()],
-                    )?;
-                    key.expr = carried.push_mut((Column::describing(&first), first)).0.expr();
+                    let function = if key.order.descending { "max" } else { "min" };
+                    let first = self.plain_aggregate(function, vec![key.expr.take()])?;
+                    key.expr = add_column(&mut carried, first);
                 }
                 input.map(computed).aggregate(columns.iter().map(Column::passed).collect(), carried)
             }
@@ -302,7 +326,7 @@ impl Binder<'_> {
             binder.sort_keys(Some(order_by), &items)
         })?;
         let mut plan = query.plan;
-        for (key, _) in &mut order {
+        for OrderKey { key, .. } in &mut order {
             if let Key::Other(expr) = key {
                 forbid(expr, "this ORDER BY")?;
                 plan = lift_subqueries(plan, [expr]);
@@ -315,12 +339,14 @@ impl Binder<'_> {
         &mut self,
         order_by: Option<&ast::OrderBy>,
         items: &[Item],
-    ) -> Result<Vec<(Key, SortOrder)>> {
+    ) -> Result<Vec<OrderKey>> {
         let Some(order_by) = order_by else { return Ok(Vec::new()) };
         refuse(&[(order_by.interpolate.is_some(), "INTERPOLATE")], order_by)?;
         match &order_by.kind {
             OrderByKind::All(options) => (0..items.len())
-                .map(|position| Ok((Key::Item(position), sort_order(options)?)))
+                .map(|position| {
+                    Ok(OrderKey { key: Key::Item(position), order: sort_order(options)? })
+                })
                 .collect(),
             OrderByKind::Expressions(written) => {
                 let shown = Shown::of(items);
@@ -328,11 +354,8 @@ impl Binder<'_> {
                 for key in written {
                     refuse(&[(key.with_fill.is_some(), "WITH FILL")], key)?;
                     let order = sort_order(&key.options)?;
-                    keys.extend(
-                        self.keys(&key.expr, &shown, "ORDER BY")?
-                            .into_iter()
-                            .map(|key| (key, order)),
-                    );
+                    let expanded = self.keys(&key.expr, &shown, "ORDER BY")?;
+                    keys.extend(expanded.into_iter().map(|key| OrderKey { key, order }));
                 }
                 Ok(keys)
             }
@@ -342,7 +365,7 @@ impl Binder<'_> {
     /// One key, or one for each column that `COLUMNS(…)` matches.
     fn keys(&mut self, written: &ast::Expr, shown: &Shown, clause: &str) -> Result<Vec<Key>> {
         Ok(match call_of(written, "columns") {
-            // It is how `ORDER BY *` arrives, which means ALL.
+            // The parser gives `ORDER BY *`, which means ALL, as `COLUMNS(*)`.
             Some([ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard)]) => {
                 (0..shown.exprs.len()).map(Key::Item).collect()
             }

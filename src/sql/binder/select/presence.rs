@@ -1,7 +1,7 @@
 //! `count(t.*)`, which counts the rows of `t` but not the NULLs that an outer join pads it with.
 //!
 //! For a stored table, it counts a column that is added to `t` below the joins, and so is NULL only
-//! in the padding. Of any other table, as in DuckDB, a row that is all NULL passes for padding.
+//! in the padding. In any other table, as in DuckDB, a row that is all NULL counts as padding.
 
 use sqlparser::ast;
 
@@ -57,7 +57,7 @@ impl Binder<'_> {
 }
 
 impl Presence {
-    /// Adds the column where those of the `table` arise, and passes it up to the top of `plan`.
+    /// Adds the column at the scan of the `table`, and passes it up to the top of `plan`.
     fn add_to(&self, plan: &mut Plan, table: &ColumnSet) -> Result<()> {
         let is_of_table = |column: &Column| table.contains(&column.id);
         if matches!(plan, Plan::Scan(_)) {

@@ -93,7 +93,9 @@ impl Binder<'_> {
         let bound = self
             .nested(|binder| binder.with(query.with.as_ref(), |binder| binder.ordered_body(query)));
         self.expansion = expansion;
-        bound.inspect(|bound| self.unsettled.follow(&bound.plan))
+        let bound = bound?;
+        self.unsettled.follow(&bound.plan);
+        Ok(bound)
     }
 
     fn ordered_body(&mut self, query: &ast::Query) -> Result<BoundQuery> {
@@ -144,50 +146,39 @@ impl Binder<'_> {
                 return Err(Error::syntax(message).at(place(&row.opening_token.0)));
             }
             let bind = |(column, written)| {
-                cell(binder, column, written)
-                    .and_then(|expr| forbid(&expr, "VALUES").map(|()| expr))
+                let expr = cell(binder, column, written)?;
+                forbid(&expr, "VALUES")?;
+                Ok(expr)
             };
             row.content.iter().enumerate().map(bind).collect()
         };
-        Ok(self
-            .within(Scope::default(), |binder| {
-                values.rows.iter().map(|written| row(binder, written)).collect()
-            })?
-            .0)
+        let (rows, _) = self.within(Scope::default(), |binder| {
+            values.rows.iter().map(|written| row(binder, written)).collect()
+        })?;
+        Ok(rows)
     }
 
     pub(in crate::sql::binder) fn values(&self, mut rows: Vec<Vec<Expr>>) -> Result<BoundQuery> {
         let mut columns = Vec::new();
         for index in 0..rows.first().map_or(0, Vec::len) {
-            let cells = self.unified(
-                rows.iter_mut().map(|row| row[index].take()).collect(),
-                "a column of VALUES",
-            )?;
+            let cells = rows.iter_mut().map(|row| row[index].take()).collect();
+            let cells = self.unified(cells, "a column of VALUES")?;
             columns.push(Column::new(format!("col{index}"), cells[0].ty.clone()));
             rows.iter_mut().zip(cells).for_each(|(row, cell)| row[index] = cell);
         }
-        if rows.iter().flatten().all(|cell| !has_subquery(cell) && cell.columns().next().is_none())
-        {
-            return Ok(BoundQuery {
-                plan: Plan::Values { columns: columns.clone(), rows },
-                columns,
-            });
+        let reads_rows = |cell: &Expr| has_subquery(cell) || cell.columns().next().is_some();
+        if !rows.iter().flatten().any(reads_rows) {
+            let plan = Plan::Values { columns: columns.clone(), rows };
+            return Ok(BoundQuery { plan, columns });
         }
-        // Cells that read other rows need a plan to read them from.
+        // Cells that read other rows need a plan to read them from, so each row is a SELECT.
         let select = |mut row: Vec<Expr>| {
             let own: Vec<Column> = columns.iter().map(Column::twin).collect();
-            (
-                lift_subqueries(Plan::unit(), &mut row).map(own.iter().cloned().zip(row).collect()),
-                own,
-            )
+            let input = lift_subqueries(Plan::unit(), &mut row);
+            (input.map(own.iter().cloned().zip(row).collect()), own)
         };
-        Ok(BoundQuery {
-            plan: Plan::Union {
-                inputs: rows.into_iter().map(select).collect(),
-                columns: columns.clone(),
-            },
-            columns,
-        })
+        let inputs = rows.into_iter().map(select).collect();
+        Ok(BoundQuery { plan: Plan::Union { inputs, columns: columns.clone() }, columns })
     }
 
     fn limited(
@@ -222,16 +213,14 @@ impl Binder<'_> {
         })
     }
 
-    /// `None` if it is absent or NULL.
+    /// The number in a LIMIT, an OFFSET or the like, or `None` if that is absent or NULL.
     pub(in crate::sql::binder) fn row_count(
         &mut self,
         written: Option<&ast::Expr>,
         clause: &str,
     ) -> Result<Option<usize>> {
         let Some(written) = written else { return Ok(None) };
-        let count = self
-            .expr(written)
-            .and_then(|count| cast(count, &Type::BigInt, OnFailure::Error, place(written)))?;
+        let count = cast(self.expr(written)?, &Type::BigInt, OnFailure::Error, place(written))?;
         if count.open_parameter().is_some() {
             self.context.names.leave_open(count);
             return Ok(Some(UNKNOWN_ROWS));
@@ -243,14 +232,13 @@ impl Binder<'_> {
             .transpose()
     }
 
-    /// The value of `expr`, which must be known now because it stands in `clause`.
+    /// The value of `expr`, which must be known while binding because it stands in `clause`.
     pub(in crate::sql::binder) fn constant(&self, expr: &Expr, clause: &str) -> Result<Vector> {
         if has_subquery(expr) {
             let mut item = Item { name: String::new(), expr: expr.clone() };
             let query = BoundQuery::of(lift_subqueries(Plan::unit(), [&mut item.expr]), vec![item]);
-            return Ok(Vector::constant(
-                self.rows_now(query, &format!("a subquery in {clause}"))?.columns.remove(0),
-            ));
+            let mut row = self.rows_now(query, &format!("a subquery in {clause}"))?;
+            return Ok(Vector::constant(row.columns.remove(0)));
         }
         if let Some(name) = expr.open_parameter() {
             return Err(needs_a_value(name).at(first_place([expr])));

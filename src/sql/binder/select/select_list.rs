@@ -32,8 +32,8 @@ pub(in crate::sql::binder) fn call_of<'a>(
     };
     let is_plain =
         list.duplicate_treatment.is_none() && within_group.is_empty() && list.clauses.is_empty();
-    (is_plain && matches!(parts(called).ok()?[..], [only] if same_name(&only.value, name)))
-        .then_some(&list.args)
+    let has_the_name = matches!(parts(called).ok()?[..], [only] if same_name(&only.value, name));
+    (is_plain && has_the_name).then_some(&list.args)
 }
 
 impl Binder<'_> {
@@ -70,20 +70,20 @@ impl Binder<'_> {
         alias: Option<&str>,
     ) -> Result<Vec<Item>> {
         let mut flattening = Flattening::default();
-        let (mut exprs, matches) = self.expanded(|binder| match call_of(written, "unnest") {
+        let bindings = self.expanded(|binder| match call_of(written, "unnest") {
             Some(args) => {
-                let value;
-                (value, flattening) =
-                    binder.unnested(args).map_err(|error| error.at(place(written)))?;
-                Ok(value)
+                let unnested = binder.unnested(args).map_err(|error| error.at(place(written)))?;
+                flattening = unnested.flattening;
+                Ok(unnested.value)
             }
             None => binder.expr(written),
         })?;
+        let mut exprs = bindings.exprs;
         if flattening.depth > 0 && exprs.iter().all(|expr| matches!(expr.ty, Type::Struct(_))) {
             let fields = exprs.iter().map(|expr| self.fields(expr, flattening));
             return Ok(fields.collect::<Result<Vec<_>>>()?.concat());
         }
-        let Some(matches) = matches else {
+        let Some(matches) = bindings.matches else {
             return Ok(vec![self.named(written, alias, exprs.remove(0))]);
         };
         Ok(exprs
@@ -94,11 +94,13 @@ impl Binder<'_> {
     }
 
     fn named(&mut self, written: &ast::Expr, alias: Option<&str>, expr: Expr) -> Item {
-        alias.inspect(|alias| self.scope().add_alias(alias, &expr));
-        let windows = &self.scope().windows;
-        Item {
-            name: alias.map_or_else(|| column_name(written, &expr, windows), str::to_owned),
-            expr,
-        }
+        let name = match alias {
+            Some(alias) => {
+                self.scope().add_alias(alias, &expr);
+                alias.to_owned()
+            }
+            None => column_name(written, &expr, &self.scope().windows),
+        };
+        Item { name, expr }
     }
 }

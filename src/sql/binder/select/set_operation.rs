@@ -13,6 +13,21 @@ use crate::sql::binder::expr::unnest::unnest;
 use crate::sql::binder::{Binder, BoundQuery, place};
 use crate::{Error, Result};
 
+/// An operator in a chain of set operations, and the query to its right.
+struct Link<'a> {
+    op: SetOperator,
+    quantifier: SetQuantifier,
+    right: &'a SetExpr,
+}
+
+/// The inputs of a set operation, each with columns of the same order and types.
+struct Aligned {
+    /// Each plan with its columns, as [`Plan::Union`] takes them.
+    inputs: Vec<(Plan, Vec<Column>)>,
+    /// New columns for the result.
+    columns: Vec<Column>,
+}
+
 /// Where no implicit cast joins two types, text can hold both.
 fn as_text(a: &Type, b: &Type) -> Option<Type> {
     (*a == Type::Varchar || *b == Type::Varchar).then_some(Type::Varchar)
@@ -67,7 +82,7 @@ fn position_in(body: &SetExpr, key: &ast::Expr) -> Option<usize> {
     }
 }
 
-/// `false` is always a safe answer.
+/// Whether `item` surely gives one column, so that the positions of the items after it are known.
 fn is_one_column(item: &SelectItem) -> bool {
     let (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }) = item else {
         return false;
@@ -87,13 +102,16 @@ impl Binder<'_> {
     ) -> Result<BoundQuery> {
         let mut links = Vec::new();
         while let SetExpr::SetOperation { left, op, set_quantifier, right } = first {
-            links.push((*op, *set_quantifier, &**right));
+            links.push(Link { op: *op, quantifier: *set_quantifier, right });
             first = left;
         }
         links.reverse();
         let mut result = self.body(first)?;
-        for run in links.chunk_by(|a, b| a.0 == SetOperator::Union && (a.0, a.1) == (b.0, b.1)) {
-            let (op, quantifier, second) = run[0];
+        let is_same_union = |a: &Link, b: &Link| {
+            a.op == SetOperator::Union && a.op == b.op && a.quantifier == b.quantifier
+        };
+        for run in links.chunk_by(is_same_union) {
+            let Link { op, quantifier, right: second } = run[0];
             let keeps_duplicates =
                 matches!(quantifier, SetQuantifier::All | SetQuantifier::AllByName);
             let is_by_name = matches!(
@@ -101,19 +119,19 @@ impl Binder<'_> {
                 SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName
             );
             let mut inputs = vec![result];
-            for (_, _, input) in run {
-                let bound = self.nested(|binder| binder.body(input))?;
+            for link in run {
+                let bound = self.nested(|binder| binder.body(link.right))?;
                 let wanted = inputs[0].columns.len();
                 let given = bound.columns.len();
                 if !is_by_name && given != wanted {
                     return Err(Error::types(format!(
                         "the sides of {op} have {wanted} and {given} columns"
                     ))
-                    .at(place(*input)));
+                    .at(place(link.right)));
                 }
                 inputs.push(bound);
             }
-            let (inputs, columns) =
+            let Aligned { inputs, columns } =
                 aligned(inputs, is_by_name).map_err(|error| error.at(place(second)))?;
             let plan = match (op, keeps_duplicates) {
                 (SetOperator::Union, true) => Plan::Union { inputs, columns: columns.clone() },
@@ -128,7 +146,8 @@ impl Binder<'_> {
         Ok(result)
     }
 
-    /// Counts each row on both sides, then gives it as many times as is due.
+    /// INTERSECT ALL or EXCEPT ALL. A row that is `m` times in the first input and `n` times in the
+    /// second is given `min(m, n)` or `m - n` times.
     fn by_counting(
         &self,
         is_intersection: bool,
@@ -151,13 +170,12 @@ impl Binder<'_> {
             count("in_first", is_first.expr())?,
             count("in_second", is_first.expr().negated())?,
         ];
-        let times = self.call(
-            if is_intersection { "least" } else { "-" },
-            counts.iter().map(|(count, _)| count.expr()).collect(),
-            None,
-        )?;
+        let function = if is_intersection { "least" } else { "-" };
+        let times =
+            self.call(function, counts.iter().map(|(count, _)| count.expr()).collect(), None)?;
         let counted = both.aggregate(columns.iter().map(Column::passed).collect(), counts);
-        Ok(lift_unnests(counted, &mut [&mut unnest(self.call("range", vec![times], None)?)?]))
+        let mut repeats = unnest(self.call("range", vec![times], None)?)?;
+        Ok(lift_unnests(counted, &mut [&mut repeats]))
     }
 }
 
@@ -172,12 +190,10 @@ fn by_joining(is_intersection: bool, inputs: Vec<(Plan, Vec<Column>)>, columns: 
     plan.aggregate(columns.iter().cloned().zip(own.iter().map(Column::expr)).collect(), Vec::new())
 }
 
-type Aligned = (Vec<(Plan, Vec<Column>)>, Vec<Column>);
-
-/// The inputs, each with columns of the same order and types, and new columns for the result.
 fn aligned(inputs: Vec<BoundQuery>, is_by_name: bool) -> Result<Aligned> {
     let mut columns: Vec<Column> = Vec::new();
     let mut by_name = foldhash::HashMap::default();
+    // For each input, where each of its columns goes in the result.
     let mut places: Vec<Vec<usize>> = Vec::new();
     for input in &inputs {
         let own_places = places.push_mut(Vec::new());
@@ -189,11 +205,8 @@ fn aligned(inputs: Vec<BoundQuery>, is_by_name: bool) -> Result<Aligned> {
                 position
             };
             match columns.get_mut(at) {
-                None => columns.push(if is_by_name {
-                    Column::new(name, own.ty.clone())
-                } else {
-                    own.twin()
-                }),
+                None if is_by_name => columns.push(Column::new(name, own.ty.clone())),
+                None => columns.push(own.twin()),
                 Some(column) => {
                     let clash = || {
                         Error::types(format!(
@@ -222,5 +235,5 @@ fn aligned(inputs: Vec<BoundQuery>, is_by_name: bool) -> Result<Aligned> {
         let own = computed.iter().map(|(column, _)| column.clone()).collect();
         (input.plan.map(computed), own)
     };
-    Ok((inputs.into_iter().zip(places).map(align).collect(), columns))
+    Ok(Aligned { inputs: inputs.into_iter().zip(places).map(align).collect(), columns })
 }

@@ -4,12 +4,51 @@ use sqlparser::ast::{self, ExcludeSelectItem, RenameSelectItem, WildcardAddition
 
 use super::Item;
 use crate::data::same_name;
-use crate::plan::Expr;
 use crate::sql::binder::expr::unnest::Flattening;
 use crate::sql::binder::scope::{Entry, NameIndex, Scope};
 use crate::sql::binder::{Binder, parts, place, place_of, refuse};
 use crate::sql::parser::{QUALIFIER_MARK, is_mark};
 use crate::{Error, Result};
+
+/// A column that a `*` stands for.
+struct Starred {
+    /// `None` for the field of a struct, or a table with no name.
+    table: Option<String>,
+    item: Item,
+}
+
+/// Finds the columns that the options of a `*` name. Each may be named by one option at most.
+struct Claims<'a> {
+    all: &'a [Starred],
+    names: NameIndex,
+    is_claimed: Vec<bool>,
+}
+
+impl<'a> Claims<'a> {
+    fn new(all: &'a [Starred]) -> Self {
+        let names = NameIndex::of(all.iter().map(|column| &*column.item.name));
+        Self { all, names, is_claimed: vec![false; all.len()] }
+    }
+
+    /// The positions of the columns that `table.name`, or `name` alone, means.
+    fn claim(&mut self, table: Option<&ast::Ident>, name: &ast::Ident) -> Result<Vec<usize>> {
+        let is_of_table = |&at: &usize| {
+            let own = self.all[at].table.as_deref();
+            table.is_none_or(|table| own.is_some_and(|own| same_name(own, &table.value)))
+        };
+        let found: Vec<usize> =
+            self.names.positions(&name.value).iter().copied().filter(is_of_table).collect();
+        if found.is_empty() {
+            return Err(Scope::unknown_column(name, self.all.iter().map(|it| &*it.item.name)));
+        }
+        if found.iter().any(|&at| self.is_claimed[at]) {
+            let message = format!("`{}` is named twice after `*`", name.value);
+            return Err(Error::name(message).at(place_of(name)));
+        }
+        found.iter().for_each(|&at| self.is_claimed[at] = true);
+        Ok(found)
+    }
+}
 
 impl Binder<'_> {
     pub(in crate::sql::binder) fn star(
@@ -26,13 +65,8 @@ impl Binder<'_> {
             opt_rename,
             opt_alias,
         } = options;
-        refuse(
-            &[(
-                opt_ilike.is_some() || opt_except.is_some() || opt_alias.is_some(),
-                "this option of `*`",
-            )],
-            &wildcard_token.0,
-        )?;
+        let has_other_option = opt_ilike.is_some() || opt_except.is_some() || opt_alias.is_some();
+        refuse(&[(has_other_option, "this option of `*`")], &wildcard_token.0)?;
         let span = place(&wildcard_token.0);
         let excluded = match opt_exclude {
             Some(ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
@@ -40,40 +74,23 @@ impl Binder<'_> {
             None => &[],
         };
         let mut excluded = excluded.iter().map(parts).collect::<Result<Vec<_>>>()?;
+        // The scope handles `* EXCLUDE (t.a)`, since a column of USING may move to another table.
         let of_tables: Vec<_> = excluded
             .extract_if(.., |path| qualifier.is_none() && path.len() > 1)
             .filter_map(|path| path.last_chunk().copied())
             .collect();
         let all = self.starred(qualifier, &of_tables).map_err(|error| error.at(span))?;
-        let names = NameIndex::of(all.iter().map(|(_, item)| &*item.name));
-        // One option at most may touch a column.
-        let mut is_touched = vec![false; all.len()];
-        let mut claim = |table: Option<&ast::Ident>, name: &ast::Ident| {
-            let is_of_table = |at: &usize| {
-                table.is_none_or(|table| {
-                    all[*at].0.as_deref().is_some_and(|own| same_name(own, &table.value))
-                })
-            };
-            let found: Vec<usize> =
-                names.positions(&name.value).iter().copied().filter(is_of_table).collect();
-            if found.is_empty() {
-                return Err(Scope::unknown_column(name, all.iter().map(|(_, item)| &*item.name)));
-            }
-            if found.iter().any(|&at| std::mem::replace(&mut is_touched[at], true)) {
-                return Err(Error::name(format!("`{}` is named twice after `*`", name.value))
-                    .at(place_of(name)));
-            }
-            Ok(found)
-        };
-        let mut items: Vec<Option<Item>> = all.iter().map(|(_, item)| Some(item.clone())).collect();
+        let mut claims = Claims::new(&all);
+        let mut items: Vec<Option<Item>> = all.iter().map(|it| Some(it.item.clone())).collect();
         for path in excluded {
-            for at in claim(path.len().checked_sub(2).map(|at| path[at]), path[path.len() - 1])? {
+            let table = path.len().checked_sub(2).map(|at| path[at]);
+            for at in claims.claim(table, path[path.len() - 1])? {
                 items[at] = None;
             }
         }
         for replacement in opt_replace.iter().flat_map(|replace| &replace.items) {
             let expr = self.expr(&replacement.expr)?;
-            for at in claim(None, &replacement.column_name)? {
+            for at in claims.claim(None, &replacement.column_name)? {
                 items[at] =
                     Some(Item { name: replacement.column_name.value.clone(), expr: expr.clone() });
             }
@@ -89,29 +106,25 @@ impl Binder<'_> {
                 table = Some(&pair.alias);
                 continue;
             }
-            for at in claim(table.take(), &pair.ident)? {
-                items[at] = Some(Item { name: pair.alias.value.clone(), ..all[at].1.clone() });
+            for at in claims.claim(table.take(), &pair.ident)? {
+                items[at] = Some(Item { name: pair.alias.value.clone(), ..all[at].item.clone() });
             }
         }
-        Ok(items
-            .into_iter()
-            .flatten()
-            .map(|Item { name, expr }| Item {
-                name,
-                expr: Expr { span: expr.span.or(span), ..expr },
-            })
-            .collect())
+        let mut items: Vec<Item> = items.into_iter().flatten().collect();
+        items.iter_mut().for_each(|item| item.expr.span = item.expr.span.or(span));
+        Ok(items)
     }
 
-    /// What `*`, `table.*` or `struct.*` stands for, each with its table. A bare `*` leaves out the
-    /// `excluded` pairs of a table and a name.
+    /// What `*`, `table.*` or `struct.*` stands for. A bare `*` leaves out the `excluded` pairs of
+    /// a table and a name.
     fn starred(
         &mut self,
         qualifier: Option<&ast::ObjectName>,
         excluded: &[[&ast::Ident; 2]],
-    ) -> Result<Vec<(Option<String>, Item)>> {
-        let item = |entry: &Entry| {
-            (entry.table.clone(), Item { name: entry.name.clone(), expr: entry.column.expr() })
+    ) -> Result<Vec<Starred>> {
+        let item = |entry: &Entry| Starred {
+            table: entry.table.clone(),
+            item: Item { name: entry.name.clone(), expr: entry.column.expr() },
         };
         let no_from = || Error::syntax("`*` needs a FROM clause");
         // `*COLUMNS(…)` can stand outside any SELECT, as in LIMIT.
@@ -140,7 +153,7 @@ impl Binder<'_> {
             fields if fields.is_empty() => {
                 Err(Error::types(format!("`{qualifier}` is {}, which has no fields", value.ty)))
             }
-            fields => Ok(fields.into_iter().map(|field| (None, field)).collect()),
+            fields => Ok(fields.into_iter().map(|item| Starred { table: None, item }).collect()),
         }
     }
 }
