@@ -8,7 +8,9 @@ use sipql::CancelHandle;
 use crate::process::{Status, tell};
 
 #[derive(Clone, Default)]
-pub struct Interrupt(Arc<Mutex<State>>);
+pub struct Interrupt {
+    state: Arc<Mutex<State>>,
+}
 
 #[derive(Default)]
 struct State {
@@ -26,7 +28,7 @@ impl Interrupt {
     /// Makes Ctrl-C cancel the statement that is running.
     pub fn cancels_query() -> Self {
         let interrupt = Self::default();
-        let state = interrupt.0.clone();
+        let state = interrupt.state.clone();
         on_ctrl_c(move || {
             let mut state = state.lock();
             state.was_pressed = true;
@@ -37,7 +39,7 @@ impl Interrupt {
 
     /// The handle for a new statement, already cancelled if Ctrl-C came since the last `reset`.
     pub fn next_statement(&self) -> CancelHandle {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         if !state.was_pressed {
             state.statement = CancelHandle::default();
         }
@@ -45,12 +47,12 @@ impl Interrupt {
     }
 
     pub fn was_pressed(&self) -> bool {
-        self.0.lock().was_pressed
+        self.state.lock().was_pressed
     }
 
     /// Forgets any Ctrl-C so far.
     pub fn reset(&self) {
-        self.0.lock().was_pressed = false;
+        self.state.lock().was_pressed = false;
     }
 }
 

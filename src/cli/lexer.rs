@@ -1,5 +1,5 @@
 //! Cuts SQL that is still being typed into tokens. Unlike the parser's tokenizer, it never fails: a
-//! string or a comment that is not closed runs to the end. Also spells names and text as SQL.
+//! string or a comment that is not closed runs to the end. Also quotes names and text as SQL.
 
 /// The words that cannot be a name without quotes.
 pub const RESERVED: &str = "\
@@ -9,7 +9,7 @@ pub const RESERVED: &str = "\
     QUALIFY RIGHT SELECT SEMI SHOW SIMILAR SUMMARIZE TABLE TABLESAMPLE THEN TO TRUE TRY_CAST UNION \
     UNPIVOT USING WHEN WHERE WINDOW WITH";
 
-/// The keywords that can be.
+/// The keywords that can be a name without quotes.
 pub const UNRESERVED: &str = "\
     ANALYZE COLUMNS COPY CUBE CURRENT DROP ESCAPE EXCLUDE EXISTS EXPLAIN FILTER FIRST FOLLOWING \
     GROUPING GROUPS IF IGNORE INSERT INTERVAL LAST MACRO NULLS ORDINALITY OVER PARTITION PRECEDING \
@@ -20,7 +20,7 @@ pub const TYPES: &str = "\
     BIGINT BLOB BOOLEAN DATE DECIMAL DOUBLE FLOAT HUGEINT INTEGER INTERVAL JSON SMALLINT TIME \
     TIMESTAMP TIMESTAMPTZ TINYINT VARCHAR";
 
-/// `name` as SQL spells it: in double quotes unless it is a plain word.
+/// `name` as it is written in SQL: in double quotes unless it is a plain word.
 pub fn as_name(name: &str) -> String {
     let is_plain = |only: Token| only.kind == Kind::Word && only.text == name && !only.is(RESERVED);
     match tokens(name).next().is_some_and(is_plain) {
@@ -56,21 +56,22 @@ impl Token<'_> {
         self.start + self.text.len()
     }
 
-    /// Whether it is one of these words or symbols, which are separated by spaces.
+    /// Whether the token is one of these words or symbols, which are separated by spaces.
     pub fn is(&self, any_of: &str) -> bool {
         any_of.split_ascii_whitespace().any(|word| word.eq_ignore_ascii_case(self.text))
     }
 
-    /// Whether it is a string or a quoted name with no closing quote yet.
+    /// Whether the token is a string or a quoted name with no closing quote yet.
     pub fn is_open(&self) -> bool {
         matches!(self.kind, Kind::Text | Kind::QuotedName)
             && self.text.matches(&self.text[..1]).count() % 2 == 1
     }
 
-    /// What stands between its quotes.
+    /// What stands between the quotes, with doubled quotes made single.
     pub fn unquoted(&self) -> String {
         let (quote, inside) = self.text.split_at(1);
-        inside[..inside.len() - usize::from(!self.is_open())].replace(&quote.repeat(2), quote)
+        let inside = if self.is_open() { inside } else { &inside[..inside.len() - 1] };
+        inside.replace(&quote.repeat(2), quote)
     }
 
     pub fn name(&self) -> Option<String> {
@@ -93,6 +94,7 @@ pub fn tokens(sql: &str) -> impl Iterator<Item = Token<'_>> {
     })
 }
 
+/// The kind of the token that `sql` starts with, and its length.
 fn first_token(sql: &str) -> Option<(Kind, usize)> {
     let first = sql.chars().next()?;
     let until = |is_past: fn(char) -> bool| {

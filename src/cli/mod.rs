@@ -1,13 +1,11 @@
 //! From the command line to an exit status.
 //!
-//! `arguments` says what to do. SQL and `commands` come from `source`s or from the `repl`, and
-//! either way the `runner` starts an `execution` of each statement and has `output` print its rows.
-//! Results go to standard output, and all else to standard error.
-//!
 //! The `arguments` name each `source` of a script, or start the `repl`. The `runner` takes each
 //! statement to `execution` and each dot line to `commands`. Rows go to `output` or `plot` and are
 //! kept as `previous`; `notes`, `progress` and any `failure` go to the `terminal`. `interrupt`
 //! handles Ctrl-C, and the `lexer` cuts unfinished SQL for the REPL.
+//!
+//! Results go to standard output, and all else to standard error.
 
 mod arguments;
 mod commands;
@@ -76,11 +74,9 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
         scripts => scripts.iter().map(Source::load).collect::<Result<_, _>>()?,
     };
     runner.previous.is_wanted = sources.iter().any(Source::may_use_a_previous_result);
-    if runner.run(&sources).is_continue()
-        && runner.has_checkpoint
-        && !runner.has_followed
-        && !arguments.check
-    {
+    let has_run_to_the_end = runner.run(&sources).is_continue();
+    let is_checkpoint_unused = runner.has_checkpoint && !runner.has_followed && !arguments.check;
+    if has_run_to_the_end && is_checkpoint_unused {
         note("no checkpoint was kept, since no query follows a table: use follow('file')");
     }
     Ok(if runner.has_failed() { Status::Failure } else { Status::Success })
@@ -103,13 +99,13 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
     if let Some(directory) = &arguments.temp_dir {
         builder = builder.temp_dir(directory);
     }
-    let session = builder.build();
+    let mut session = builder.build();
     set_encoding(&session, arguments.encoding.as_deref())?;
     for (name, path) in arguments.tables()? {
         session.register_file(&name, path).map_err(|error| error.to_string())?;
     }
-    let with = |session: Session, (name, value): &(String, String)| {
-        session.with_parameter(name, Value::untyped(value))
-    };
-    Ok(arguments.parameters.iter().fold(session, with))
+    for (name, value) in &arguments.parameters {
+        session = session.with_parameter(name, Value::untyped(value));
+    }
+    Ok(session)
 }

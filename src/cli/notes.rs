@@ -1,4 +1,4 @@
-//! The notes of a statement, which for a continuous one cannot wait for its end.
+//! Prints the notes of a statement. A continuous one has no end, so they are printed as they come.
 
 use std::time::{Duration, Instant};
 
@@ -17,19 +17,18 @@ pub struct Notes {
 
 impl Notes {
     pub fn tell_if_due(&mut self, notes: Vec<String>) {
-        if notes.len() > self.told.len()
-            || self.last_told.is_some_and(|last| last.elapsed() > PAUSE)
-        {
+        let has_a_new_note = notes.len() > self.told.len();
+        let has_paused = self.last_told.is_some_and(|last| last.elapsed() > PAUSE);
+        if has_a_new_note || has_paused {
             self.tell(notes);
         }
     }
 
-    /// Tells those that are new.
+    /// Prints the `notes` that are new or have changed.
     pub fn tell(&mut self, notes: Vec<String>) {
-        notes
-            .iter()
-            .filter(|line| !self.told.contains(line))
-            .for_each(|line| note(printable(line)));
+        for line in notes.iter().filter(|line| !self.told.contains(line)) {
+            note(printable(line));
+        }
         self.told = notes;
         self.last_told = Some(Instant::now());
     }

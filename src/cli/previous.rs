@@ -24,10 +24,10 @@ pub struct Previous {
 
 pub struct Kept {
     pub schema: SchemaRef,
-    /// How many of the result's rows the file has, and in how many batches.
+    /// How many of the result's rows the file has.
     pub rows: usize,
     batches: usize,
-    /// Why that is not all of them.
+    /// Why the file lacks the other rows, if it does.
     pub shortfall: Option<String>,
     scratch: Option<Scratch>,
 }
@@ -49,19 +49,28 @@ impl Previous {
             let file = Capped { file: scratch.file.try_clone()?, room: MOST_MEGABYTES * 1_000_000 };
             io::Result::Ok((scratch, Writer::new(file, Format::Arrow, schema.clone())?))
         };
-        let (opened, shortfall) = match open() {
-            Ok(opened) => (Some(opened), None),
-            Err(cause) => (None, Some(format!("{}: {cause}", self.folder.display()))),
-        };
-        let (scratch, writer) = opened.unzip();
-        Keeper { kept: Kept { schema, rows: 0, batches: 0, shortfall, scratch }, writer }
+        let mut kept =
+            Kept { schema: schema.clone(), rows: 0, batches: 0, shortfall: None, scratch: None };
+        match open() {
+            Ok((scratch, writer)) => {
+                kept.scratch = Some(scratch);
+                Keeper { kept, writer: Some(writer) }
+            }
+            Err(cause) => {
+                kept.shortfall = Some(format!("{}: {cause}", self.folder.display()));
+                Keeper { kept, writer: None }
+            }
+        }
     }
 
     /// Makes the result that `keeper` has seen the previous one. Only a whole one is a table.
     pub fn replace(&mut self, keeper: Keeper, session: &Session) -> sipql::Result<()> {
         let Keeper { mut kept, writer } = keeper;
-        let ending = writer.map(|writer| writer.finish()?.file.rewind());
-        kept.shortfall = kept.shortfall.or(ending.and_then(Result::err).map(|e| e.to_string()));
+        if let Some(writer) = writer
+            && let Err(cause) = writer.finish().and_then(|mut capped| capped.file.rewind())
+        {
+            kept.shortfall.get_or_insert(cause.to_string());
+        }
         match self.kept.insert(kept) {
             Kept { scratch: Some(scratch), shortfall: None, .. } => {
                 session.register_file(TABLE, &*scratch.path)
@@ -78,10 +87,9 @@ impl Previous {
     /// Fails unless the table has all its rows.
     pub fn whole(&self) -> Result<&Kept, Failure> {
         let kept = self.get()?;
-        kept.shortfall.as_ref().map_or(Ok(kept), |cause| {
-            let message = format!("the previous result was not kept whole: {cause}");
-            Err(Failure::with_hint(message, "keep it with CREATE TABLE or COPY"))
-        })
+        let Some(cause) = &kept.shortfall else { return Ok(kept) };
+        let message = format!("the previous result was not kept whole: {cause}");
+        Err(Failure::with_hint(message, "keep it with CREATE TABLE or COPY"))
     }
 }
 
@@ -93,7 +101,9 @@ impl Kept {
             file.rewind()?;
             StreamReader::try_new_buffered(file, None).map_err(io::Error::other)
         };
-        let batches = scratch.map(open).transpose()?.into_iter().flatten().take(self.batches);
+        let reader = scratch.map(open).transpose()?;
+        // A file that reached its cap may end in half a batch.
+        let batches = reader.into_iter().flatten().take(self.batches);
         Ok(batches
             .map(|batch| batch.map_err(|cause| Error::new(ErrorKind::File, cause.to_string()))))
     }
@@ -107,11 +117,15 @@ impl Keeper {
                 self.kept.rows += batch.num_rows();
                 self.kept.batches += 1;
             }
-            Err(cause) => (self.kept.shortfall, self.writer) = (Some(cause.to_string()), None),
+            Err(cause) => {
+                self.kept.shortfall = Some(cause.to_string());
+                self.writer = None;
+            }
         }
     }
 }
 
+/// A file that refuses a write of more bytes than it has `room` left for.
 struct Capped {
     file: File,
     room: usize,
@@ -122,7 +136,9 @@ impl Write for Capped {
         if bytes.len() > self.room {
             return Err(io::Error::other(format!("it is larger than {MOST_MEGABYTES} MB")));
         }
-        self.file.write(bytes).inspect(|written| self.room -= written)
+        let written = self.file.write(bytes)?;
+        self.room -= written;
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -137,7 +153,7 @@ struct Scratch {
 }
 
 impl Scratch {
-    /// It has no name, so it goes even if the process is killed.
+    /// The file has no name, so it goes even if the process is killed.
     #[cfg(target_os = "linux")]
     fn new(folder: &Path) -> io::Result<Self> {
         let file = tempfile::tempfile_in(folder)?;

@@ -6,14 +6,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use sipql::Progress;
 
 /// A statement that is quicker shows nothing.
-const PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_SHOWN_AFTER: Duration = Duration::from_secs(1);
 
 /// The rate and the time left change no more often than they can be read.
 const REFRESH: Duration = Duration::from_millis(100);
 
 const STEPS: u64 = 1000;
 
-/// It is wiped off the screen when it is dropped.
+/// A progress bar, which is wiped off the screen when it is dropped.
 pub struct Bar {
     started: Instant,
     next_refresh: Duration,
@@ -24,7 +24,12 @@ pub struct Bar {
 
 impl Bar {
     pub fn new() -> Self {
-        Self { started: Instant::now(), next_refresh: PATIENCE, progress: None, drawn: None }
+        Self {
+            started: Instant::now(),
+            next_refresh: FIRST_SHOWN_AFTER,
+            progress: None,
+            drawn: None,
+        }
     }
 
     pub fn refresh(&mut self) {
@@ -50,7 +55,9 @@ impl Bar {
 
 impl Drop for Bar {
     fn drop(&mut self) {
-        self.drawn.as_ref().inspect(|bar| bar.finish_and_clear());
+        if let Some(bar) = &self.drawn {
+            bar.finish_and_clear();
+        }
     }
 }
 

@@ -28,7 +28,7 @@ pub fn items(text: &str) -> impl Iterator<Item = Item> + use<> {
 }
 
 pub struct Source {
-    /// What errors call it. SQL that was typed has no name.
+    /// The script's name in errors. SQL that was typed has no name.
     pub name: Option<String>,
     pub sql: String,
 }
@@ -49,8 +49,11 @@ impl Source {
             _ => false,
         };
         let lower_case = self.sql.to_ascii_lowercase();
-        [".l", ".p"].iter().any(|start| lower_case.contains(start)) && self.items().any(shows_it)
-            || tokens(&self.sql).any(|token| token.name().as_deref() == Some(previous::TABLE))
+        // A quick test for `.last` and `.plot`, which spares most scripts an extra parse.
+        let may_have_the_commands = lower_case.contains(".l") || lower_case.contains(".p");
+        let names_the_table =
+            || tokens(&self.sql).any(|token| token.name().as_deref() == Some(previous::TABLE));
+        may_have_the_commands && self.items().any(shows_it) || names_the_table()
     }
 
     pub fn load(script: &ScriptArgument) -> Result<Self, String> {
@@ -84,9 +87,10 @@ impl Source {
     }
 }
 
-/// A hint at the file that `path` may be a slip for.
+/// A hint at the file that `path` may be a typo for, or nothing.
 fn near_file(path: &str) -> String {
-    let (folder, name) = path.split_at(path.rfind(std::path::is_separator).map_or(0, |at| at + 1));
+    let name_start = path.rfind(std::path::is_separator).map_or(0, |at| at + 1);
+    let (folder, name) = path.split_at(name_start);
     let entries = std::fs::read_dir(Path::new(".").join(folder)).into_iter().flatten().flatten();
     let names: Vec<String> = entries.flat_map(|entry| entry.file_name().into_string()).collect();
     let near = closest(name, names.iter().map(String::as_str)).filter(|near| *near != name);

@@ -8,20 +8,20 @@ use console::{Term, style};
 
 use crate::process::tell;
 
-/// In cells.
+/// A size on the screen, in character cells.
 #[derive(Clone, Copy)]
 pub struct Size {
     pub width: usize,
     pub height: usize,
 }
 
-/// That of the terminal, or the usual one if there is none.
+/// The size of the terminal, or the usual one if there is none.
 pub fn size() -> Size {
     let (height, width) = Term::stdout().size();
     Size { width: width.into(), height: height.into() }
 }
 
-/// Whether it knows no escape codes.
+/// Whether the terminal knows no escape codes.
 pub fn is_dumb() -> bool {
     env::var_os("TERM").is_some_and(|name| name == "dumb")
 }

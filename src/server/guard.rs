@@ -38,15 +38,15 @@ impl Guard {
         Ok(Self { is_loopback, token_digest: token.map(|token| Sha256::digest(token).into()) })
     }
 
-    /// A web page can have its own name resolve to 127.0.0.1, but then that name is the Host.
+    /// Stops DNS rebinding: a web page can have its own name resolve to 127.0.0.1, but then that
+    /// name is the Host.
     pub fn check_host(&self, request: &Request) -> Result<(), Problem> {
         let hosts = Vec::from_iter(request.headers().get_all(HOST));
-        let is_local = matches!(hosts[..], [host] if is_local_name(host.as_bytes()))
-            && request
-                .uri()
-                .authority()
-                .is_none_or(|named| is_local_name(named.as_str().as_bytes()));
-        if is_local || !self.is_loopback {
+        let is_host_local = matches!(hosts[..], [host] if is_local_name(host.as_bytes()));
+        // A request may name a host in its URI too.
+        let authority = request.uri().authority();
+        let is_uri_local = authority.is_none_or(|named| is_local_name(named.as_str().as_bytes()));
+        if !self.is_loopback || is_host_local && is_uri_local {
             return Ok(());
         }
         let message = "the Host header must be localhost or a loopback address";
@@ -88,7 +88,8 @@ fn is_loopback(address: IpAddr) -> bool {
 fn is_local_name(host: &[u8]) -> bool {
     let Ok(authority) = Authority::try_from(host) else { return false };
     let name = authority.host();
-    !host.contains(&b'@')
-        && (name.eq_ignore_ascii_case("localhost")
-            || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback))
+    let is_local = name.eq_ignore_ascii_case("localhost")
+        || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback);
+    let has_user = host.contains(&b'@');
+    is_local && !has_user
 }

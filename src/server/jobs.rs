@@ -22,7 +22,7 @@ const WAIT_FOR_A_SLOT: Duration = Duration::from_secs(1);
 
 pub struct Jobs {
     session: Session,
-    most: usize,
+    slot_count: usize,
     pub time_limit: Duration,
     slots: Arc<Semaphore>,
     running: watch::Sender<usize>,
@@ -30,14 +30,16 @@ pub struct Jobs {
 }
 
 /// The outcome of a job, once it has one. Dropping this stops the job.
-pub struct Job<T>(oneshot::Receiver<Result<T, Problem>>);
+pub struct Job<T> {
+    outcome: oneshot::Receiver<Result<T, Problem>>,
+}
 
 /// What a job's thread has of the task that watches over it.
 pub struct Supervision {
     runtime: Handle,
     has_no_end: Arc<Notify>,
-    /// Closed when the job is to stop.
-    leave: watch::Sender<()>,
+    /// Nothing is sent on this channel. The task closes it when the job is to stop.
+    stop: watch::Sender<()>,
 }
 
 struct Slot {
@@ -52,11 +54,18 @@ impl Drop for Slot {
 }
 
 impl Jobs {
-    pub fn new(session: Session, most: usize, time_limit: Duration) -> Self {
-        let (running, is_draining) = Default::default();
-        Self { session, most, time_limit, slots: Semaphore::new(most).into(), running, is_draining }
+    pub fn new(session: Session, slot_count: usize, time_limit: Duration) -> Self {
+        Self {
+            session,
+            slot_count,
+            time_limit,
+            slots: Semaphore::new(slot_count).into(),
+            running: watch::Sender::new(0),
+            is_draining: watch::Sender::new(false),
+        }
     }
 
+    /// Waits for a slot, and starts `work` on a new thread.
     pub async fn start<T: Send + 'static>(
         &self,
         work: impl FnOnce(Session, &Supervision) -> Result<T, Problem> + Send + 'static,
@@ -64,9 +73,9 @@ impl Jobs {
         let slot = self.slot().await?;
         let cancel = CancelHandle::default();
         let has_no_end = Arc::new(Notify::new());
-        let (leave, leave_to_run) = watch::channel(());
+        let (stop, stop_on_drop) = watch::channel(());
         let supervision =
-            Supervision { runtime: Handle::current(), has_no_end: has_no_end.clone(), leave };
+            Supervision { runtime: Handle::current(), has_no_end: has_no_end.clone(), stop };
         let session = self.session.cancelled_by(cancel.clone());
         let (finish, finished) = oneshot::channel();
         let thread = thread::Builder::new().name("sipql-job".to_owned());
@@ -88,16 +97,17 @@ impl Jobs {
                 () = report.closed() => Err(lost()),
             };
             cancel.cancel();
-            drop(leave_to_run);
+            drop(stop_on_drop);
             _ = report.send(outcome);
         });
-        Ok(Job(outcome))
+        Ok(Job { outcome })
     }
 
     async fn slot(&self) -> Result<Slot, Problem> {
         let permit = timeout(WAIT_FOR_A_SLOT, self.slots.clone().acquire_owned()).await;
-        let full =
-            |_| Problem::busy(format!("the limit of {} at once is reached", queries(self.most)));
+        let full = |_| {
+            Problem::busy(format!("the limit of {} at once is reached", queries(self.slot_count)))
+        };
         let _permit = permit.map_err(full)?.map_err(|_| Problem::stopping())?;
         self.running.send_modify(|running| *running += 1);
         Ok(Slot { _permit, running: self.running.clone() })
@@ -113,6 +123,7 @@ impl Jobs {
         *self.is_draining.borrow()
     }
 
+    /// A future that is ready once the server drains.
     pub fn draining(&self) -> impl Future<Output = ()> + use<> {
         let mut is_draining = self.is_draining.subscribe();
         async move { _ = is_draining.wait_for(|&is_draining| is_draining).await }
@@ -146,7 +157,9 @@ impl<T> Future for Job<T> {
     type Output = Result<T, Problem>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context).map(|outcome| outcome.unwrap_or_else(|_| Err(lost())))
+        Pin::new(&mut self.outcome)
+            .poll(context)
+            .map(|outcome| outcome.unwrap_or_else(|_| Err(lost())))
     }
 }
 
@@ -161,7 +174,7 @@ impl Supervision {
         self.runtime.block_on(async {
             tokio::select! {
                 biased;
-                () = self.leave.closed() => None,
+                () = self.stop.closed() => None,
                 output = future => Some(output),
             }
         })

@@ -22,15 +22,15 @@ use super::socket::{Abort, Socket};
 use super::{Server, memory, routes};
 use crate::process::{Status, tell};
 
-/// More wait in the system's queue, which is as long.
+/// Further connections wait in the listen backlog, which is as long.
 const MOST_CONNECTIONS: u16 = 4096;
 
-/// For each way of a connection. It also bounds a request's headers.
+/// The buffer for each direction of a connection. It also bounds a request's headers.
 const BUFFER_BYTES: usize = 128 << 10;
 
 /// A client may read nothing for as long as a query may take, within these bounds.
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
-const MOST_PATIENCE: Duration = Duration::from_secs(60);
+const LEAST_WRITE_TIMEOUT: Duration = Duration::from_secs(2);
+const MOST_WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How long after the last query's time is up a drain still waits for its client.
 const GRACE: Duration = Duration::from_secs(2);
@@ -46,7 +46,7 @@ pub async fn serve(address: SocketAddr, server: Arc<Server>) -> io::Result<Statu
 
     let router = routes::router(server.clone());
     let is_closing = watch::Sender::new(false);
-    let patience = server.jobs.time_limit.clamp(LEAST_PATIENCE, MOST_PATIENCE);
+    let write_timeout = server.jobs.time_limit.clamp(LEAST_WRITE_TIMEOUT, MOST_WRITE_TIMEOUT);
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
@@ -57,7 +57,8 @@ pub async fn serve(address: SocketAddr, server: Arc<Server>) -> io::Result<Statu
                     sleep(PAUSE_AFTER_FAILURE).await;
                     continue;
                 };
-                connections.spawn(converse(stream, router.clone(), patience, is_closing.subscribe()));
+                let is_closing = is_closing.subscribe();
+                connections.spawn(serve_client(stream, router.clone(), write_timeout, is_closing));
             }
         }
     }
@@ -105,15 +106,15 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 /// Serves one connection. However that ends, its response is dropped, which stops its query.
-async fn converse(
+async fn serve_client(
     stream: TcpStream,
     router: Router,
-    patience: Duration,
+    write_timeout: Duration,
     mut is_closing: watch::Receiver<bool>,
 ) {
     let abort = Abort::default();
     let routes = TowerToHyperService::new(router);
-    let mut socket = Socket::new(stream, abort.clone(), patience);
+    let mut socket = Socket::new(stream, abort.clone(), write_timeout);
     let service = service_fn(move |mut request: hyper::Request<_>| {
         request.extensions_mut().insert(abort.clone());
         routes.call(request)

@@ -2,15 +2,13 @@
 
 use std::cmp::Reverse;
 
-use axum::body::Body;
 use axum::http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_TYPE};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
 use sipql::Format;
 
+use super::json::JSON;
 use super::problem::Problem;
 
-const JSON: &str = "application/json";
 const JSON_LINES: &str = "application/x-ndjson";
 
 #[derive(Clone, Copy)]
@@ -27,11 +25,8 @@ const OFFERED: [Media; 4] = [
     Media { format: Format::Jsonl, content_type: "application/jsonl" },
 ];
 
-pub fn json(text: impl Into<Body>) -> Response {
-    ([(CONTENT_TYPE, JSON)], text.into()).into_response()
-}
-
-/// A browser sends this type to another site only if that site agrees, and this one never does.
+/// Keeps web pages from posting here: a browser sends JSON to another site only if that site agrees
+/// to it by CORS, and this one never does.
 pub fn require_json(headers: &HeaderMap) -> Result<(), Problem> {
     let content_type = headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
     let message = if !content_type.is_some_and(|text| essence(text).eq_ignore_ascii_case(JSON)) {
@@ -44,7 +39,26 @@ pub fn require_json(headers: &HeaderMap) -> Result<(), Problem> {
     Err(Problem::request(StatusCode::UNSUPPORTED_MEDIA_TYPE, message))
 }
 
-/// The type with the highest weight, then the one named most exactly, then the one named first.
+/// How much a client wants a type. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Preference {
+    weight: u16,
+    exactness: Exactness,
+    /// Where in Accept the type is named.
+    position: Reverse<usize>,
+}
+
+/// How closely a range in Accept names a type.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exactness {
+    /// `*/*`.
+    Any,
+    /// `text/*`.
+    Family,
+    Exact,
+}
+
+/// The type that Accept prefers, of those that are offered.
 pub fn negotiate(headers: &HeaderMap) -> Result<Media, Problem> {
     let lines = headers.get_all(ACCEPT).iter().map(|line| line.to_str().unwrap_or("?"));
     let ranges = lines.flat_map(|line| line.split(',')).filter(|range| !range.trim().is_empty());
@@ -52,19 +66,23 @@ pub fn negotiate(headers: &HeaderMap) -> Result<Media, Problem> {
     if ranges.is_empty() {
         return Ok(OFFERED[0]);
     }
-    let ranked = OFFERED.into_iter().filter_map(|media| {
-        let matching = ranges.iter().enumerate().filter_map(|(place, range)| {
-            Some((exactness(essence(range), essence(media.content_type))?, Reverse(place)))
-        });
-        let (exactness, place) = matching.max()?;
-        let weight = weight(ranges[place.0]);
-        (weight > 0).then_some(((weight, exactness, place), media))
-    });
-    ranked.min_by_key(|&(rank, _)| Reverse(rank)).map(|(_, media)| media).ok_or_else(|| {
+    let accepted = OFFERED.into_iter().filter_map(|it| Some((it, preference(&ranges, it)?)));
+    // Unlike `max_by_key`, this takes the first of equals.
+    let best = accepted.min_by_key(|&(_, preference)| Reverse(preference));
+    best.map(|(media, _)| media).ok_or_else(|| {
         let names = OFFERED.map(|media| essence(media.content_type)).join(", ");
         Problem::request(StatusCode::NOT_ACCEPTABLE, "rows come in no type that Accept allows")
             .with_hint(format!("accept one of {names}"))
     })
+}
+
+/// What the range that names `media` most exactly says of it. `None` if it is not accepted.
+fn preference(ranges: &[&str], media: Media) -> Option<Preference> {
+    let matching = ranges.iter().enumerate().filter_map(|(position, range)| {
+        let exactness = exactness(essence(range), essence(media.content_type))?;
+        Some(Preference { weight: weight(range), exactness, position: Reverse(position) })
+    });
+    matching.max_by_key(|it| (it.exactness, it.position)).filter(|it| it.weight > 0)
 }
 
 /// A type without its parameters.
@@ -72,18 +90,20 @@ fn essence(text: &str) -> &str {
     text.split(';').next().unwrap_or_default().trim()
 }
 
-fn exactness(range: &str, offered: &str) -> Option<u8> {
+fn exactness(range: &str, offered: &str) -> Option<Exactness> {
     let family = offered.split('/').next().unwrap_or_default();
     match range.strip_suffix("/*") {
-        // Many clients ask for this unbidden, as `curl --json` does.
-        None if range.eq_ignore_ascii_case(JSON) => (offered == JSON_LINES).then_some(0),
-        Some("*") => Some(0),
-        Some(wanted) => wanted.eq_ignore_ascii_case(family).then_some(1),
-        None => range.eq_ignore_ascii_case(offered).then_some(2),
+        // Many clients ask for JSON by default, as `curl --json` does.
+        None if range.eq_ignore_ascii_case(JSON) => {
+            (offered == JSON_LINES).then_some(Exactness::Any)
+        }
+        Some("*") => Some(Exactness::Any),
+        Some(wanted) => wanted.eq_ignore_ascii_case(family).then_some(Exactness::Family),
+        None => range.eq_ignore_ascii_case(offered).then_some(Exactness::Exact),
     }
 }
 
-/// Its `q`, in thousandths.
+/// The `q` of a range, in thousandths.
 fn weight(range: &str) -> u16 {
     let mut parameters = range.split(';').filter_map(|parameter| parameter.split_once('='));
     let written = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("q"));

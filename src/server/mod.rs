@@ -1,12 +1,15 @@
 //! `sipql serve`: queries over HTTP, built on the library's public API alone.
 //!
 //! The `listener` hands each `socket` to the `routes`, behind a `guard`. A `request` that needs the
-//! engine becomes one of the `jobs`, on a thread of its own, and a `query` sends its `rows` in the
-//! `media` type that was asked for. Whatever fails is a `problem`. The one thread that serves all
-//! connections never calls the engine.
+//! engine becomes one of the `jobs`, on a thread of its own. There a `query` gets its `parameters`,
+//! and sends its `rows` in the `media` type that was asked for. Other answers are `json`, as is the
+//! `problem` for whatever fails. The one thread that serves all connections never calls the engine.
+//!
+//! `options` has the flags, and `memory` gives free memory back while the server is idle.
 
 mod guard;
 mod jobs;
+mod json;
 mod listener;
 mod media;
 mod memory;

@@ -61,7 +61,8 @@ pub struct Options {
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
 
-    /// The encoding of text files that have no byte order mark, such as windows-1252 [default: utf-8]
+    /// The encoding of text files that have no byte order mark, such as windows-1252
+    /// [default: utf-8]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
 
@@ -99,23 +100,29 @@ impl Options {
         Ok(session.restricted(policy).with_memory_limit(share))
     }
 
-    /// Finds now what would otherwise fail a client later, or give it the token.
+    /// Refuses at the start the paths that would give a client the token, or fail its query later.
     fn check_paths(&self) -> Result<(), String> {
-        let is_under_root = |path: &&PathBuf| match (path.canonicalize(), self.root.canonicalize())
+        if let Some(file) = &self.token_file
+            && self.is_under_root(file)
         {
+            let file = file.display();
+            return Err(printable(&format!(
+                "{file}: a token file under the root could be queried"
+            )));
+        }
+        if let Some(folder) = &self.temp_dir
+            && !folder.is_dir()
+        {
+            return Err(printable(&format!("{}: no such folder", folder.display())));
+        }
+        Ok(())
+    }
+
+    fn is_under_root(&self, path: &Path) -> bool {
+        match (path.canonicalize(), self.root.canonicalize()) {
             (Ok(path), Ok(root)) => path.starts_with(root),
             _ => false,
-        };
-        let mistake = match (self.token_file.as_ref().filter(is_under_root), &self.temp_dir) {
-            (Some(file), _) => {
-                format!("{}: a token file under the root could be queried", file.display())
-            }
-            (_, Some(folder)) if !folder.is_dir() => {
-                format!("{}: no such folder", folder.display())
-            }
-            _ => return Ok(()),
-        };
-        Err(printable(&mistake))
+        }
     }
 
     /// A path or pattern starts at the working directory, unless only the root has it.

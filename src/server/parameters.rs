@@ -11,7 +11,8 @@ use super::problem::Problem;
 
 const MOST_PARAMETERS: usize = 1000;
 const MOST_LEVELS: usize = 32;
-/// In all the lists and structs of a request. A value takes far more memory than its text.
+/// The limit for all lists and structs of a request together. A value takes far more memory than
+/// its text.
 const MOST_MEMBERS: usize = 100_000;
 
 /// The entries of a JSON object as they were written, with their values still text.
@@ -42,7 +43,7 @@ impl<'de> Visitor<'de> for Entries<'de> {
 pub fn bind(mut session: Session, params: &RawValue) -> Result<Session, Problem> {
     let Entries(entries) = parse(params)?;
     if entries.len() > MOST_PARAMETERS {
-        return Err(past(format_args!("{MOST_PARAMETERS} parameters")).into());
+        return Err(over_limit(format_args!("{MOST_PARAMETERS} parameters")).into());
     }
     let mut names = HashSet::new();
     let mut members = 0;
@@ -58,17 +59,18 @@ pub fn bind(mut session: Session, params: &RawValue) -> Result<Session, Problem>
     Ok(session)
 }
 
+/// `members` counts the members of all lists and structs in the request so far.
 fn value(json: &RawValue, level: usize, members: &mut usize) -> Result<Value> {
     let mut member = |json| {
         *members += 1;
         if *members > MOST_MEMBERS {
-            return Err(past(format_args!("{MOST_MEMBERS} values in its lists and structs")));
+            return Err(over_limit(format_args!("{MOST_MEMBERS} values in its lists and structs")));
         }
         value(json, level + 1, members)
     };
     match json.get().bytes().next() {
         Some(b'[' | b'{') if level == MOST_LEVELS => {
-            Err(past(format_args!("{MOST_LEVELS} levels of nesting")))
+            Err(over_limit(format_args!("{MOST_LEVELS} levels of nesting")))
         }
         Some(b'[') => {
             let items = parse::<Vec<&RawValue>>(json)?.into_iter().map(member);
@@ -92,6 +94,6 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Result<T> {
         .map_err(|cause| Error::new(ErrorKind::Value, cause.to_string()))
 }
 
-fn past(limit: fmt::Arguments) -> Error {
+fn over_limit(limit: fmt::Arguments) -> Error {
     Error::new(ErrorKind::Limit, format!("a request may have at most {limit}"))
 }

@@ -8,6 +8,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use sipql::{Error, ErrorKind};
 
+use super::json::json_response;
+
 #[derive(Debug, Serialize)]
 pub struct Problem {
     #[serde(skip)]
@@ -103,7 +105,7 @@ impl From<Error> for Problem {
     }
 }
 
-/// A `Writer` wraps the error for what it cannot write.
+/// For a value that its format cannot hold, a `Writer` wraps the engine's error in one of I/O.
 impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Self {
         error.downcast::<Error>().map_or_else(|other| Self::internal(other.to_string()), Self::from)
@@ -112,7 +114,7 @@ impl From<io::Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let mut response = (self.status, super::media::json(self.to_json_line())).into_response();
+        let mut response = (self.status, json_response(self.to_json_line())).into_response();
         let header = match (self.status, self.kind) {
             (StatusCode::UNAUTHORIZED, _) => Some((WWW_AUTHENTICATE, "Bearer")),
             (_, BUSY) => Some((RETRY_AFTER, "1")),

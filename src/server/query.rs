@@ -36,14 +36,14 @@ pub async fn answer(
     let media = media::negotiate(&headers)?;
     let is_chunked = version >= Version::HTTP_11;
     let (pieces, received) = mpsc::channel(PIECES_AHEAD);
-    let job = server.jobs.start(move |session, supervision| {
+    let starting = server.jobs.start(move |session, supervision| {
         let query = question.bind(session)?.sql(&question.sql)?;
         if query.is_continuous() && !is_chunked {
             return Err(needs_chunks("a continuous query"));
         }
         send_rows(query, media.format, &pieces, supervision)
     });
-    let mut rows = Rows::new(received, job.await?, media.format, abort);
+    let mut rows = Rows::new(received, starting.await?, media.format, abort);
     let mut notes = rows.start().await?;
     let mut response = if is_chunked {
         let mut response = Response::new(Body::new(rows));
@@ -55,9 +55,9 @@ pub async fn answer(
         response
     } else {
         let whole = rows.whole(MOST_UNCHUNKED_BYTES).await?;
-        let bytes;
-        (bytes, notes) = whole.ok_or_else(|| needs_chunks("a result of over 4 MiB"))?;
-        bytes.into_response()
+        let whole = whole.ok_or_else(|| needs_chunks("a result of over 4 MiB"))?;
+        notes = whole.notes;
+        whole.bytes.into_response()
     };
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(media.content_type));
     response.headers_mut().extend(notes_field(&notes));
@@ -82,7 +82,7 @@ fn send_rows(
     let schema = batches.schema()?;
     let first = if is_continuous {
         supervision.lift_time_limit();
-        // Has the CSV header or the Arrow schema sent now.
+        // An empty batch sends the CSV header or the Arrow schema without waiting for a row.
         Some(RecordBatch::new_empty(schema.clone()))
     } else {
         batches.next().transpose()?

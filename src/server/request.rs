@@ -25,17 +25,20 @@ const BODIES_HELD: usize = 128;
 
 const SHAPE: &str = r#"send an object such as {"sql": "SELECT $n + 1", "params": {"n": 2}}"#;
 
+/// The limits on the bodies that the server holds.
 pub struct Bodies {
     largest: usize,
     /// A permit is a byte.
     room: Arc<Semaphore>,
 }
 
+/// The body of a request to run or to plan a query.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
     pub sql: String,
     params: Option<Box<RawValue>>,
+    /// The share of [`Bodies::room`] that is held until the question is dropped.
     #[serde(skip)]
     _room: Option<OwnedSemaphorePermit>,
 }

@@ -14,9 +14,10 @@ use sipql::Session;
 use sipql::arrow::datatypes::FieldRef;
 use sipql::text::type_name;
 
+use super::json::json_response;
 use super::problem::Problem;
 use super::request::Question;
-use super::{Server, media, query};
+use super::{Server, query};
 
 const HEALTH: &str = "/healthz";
 const OPENAPI: &str = include_str!("openapi.json");
@@ -26,7 +27,7 @@ pub fn router(server: Arc<Server>) -> Router {
         .route("/v1/query", post(query::answer))
         .route("/v1/plan", post(plan))
         .route("/v1/tables", get(tables))
-        .route(HEALTH, get(async || media::json(r#"{"status":"ok"}"#)))
+        .route(HEALTH, get(async || json_response(r#"{"status":"ok"}"#)))
         .route("/openapi.json", get(openapi))
         .method_not_allowed_fallback(wrong_method)
         .fallback(no_route);
@@ -51,15 +52,17 @@ fn check(server: &Server, request: &Request) -> Result<(), Problem> {
 }
 
 async fn plan(State(server): State<Arc<Server>>, question: Question) -> Result<Response, Problem> {
-    let job = server
-        .jobs
-        .start(move |session, _| Ok(question.bind(session)?.plan(&question.sql)?.to_json()));
-    job.await?.await.map(media::json)
+    let starting = server.jobs.start(move |session, _| {
+        let plan = question.bind(session)?.plan(&question.sql)?;
+        Ok(plan.to_json())
+    });
+    let job = starting.await?;
+    job.await.map(json_response)
 }
 
 async fn tables(State(server): State<Arc<Server>>) -> Result<Response, Problem> {
     let names = server.table_names.clone();
-    let job = server.jobs.start(move |session, _| {
+    let starting = server.jobs.start(move |session, _| {
         let describe = |name: &String| match columns(&session, name) {
             Ok(columns) => Ok(json!({"name": name, "columns": columns})),
             // One broken file does not hide the other tables.
@@ -71,7 +74,8 @@ async fn tables(State(server): State<Arc<Server>>) -> Result<Response, Problem> 
         let tables = names.iter().map(describe).collect::<Result<Vec<_>, _>>()?;
         Ok(json!({"tables": tables}).to_string())
     });
-    job.await?.await.map(media::json)
+    let job = starting.await?;
+    job.await.map(json_response)
 }
 
 fn columns(session: &Session, table: &str) -> Result<Vec<Value>, Problem> {
@@ -84,7 +88,7 @@ fn columns(session: &Session, table: &str) -> Result<Vec<Value>, Problem> {
 }
 
 async fn openapi() -> Response {
-    media::json(OPENAPI.replace("{version}", env!("CARGO_PKG_VERSION")))
+    json_response(OPENAPI.replace("{version}", env!("CARGO_PKG_VERSION")))
 }
 
 async fn wrong_method(method: Method) -> Problem {

@@ -1,7 +1,7 @@
-//! The body of a result, which ends well only if its query did.
+//! The body of a result, which ends as a complete HTTP response only if its query succeeded.
 //!
-//! After a failure it gives last words in the result's own format, and has the connection closed
-//! with the final chunk missing.
+//! After a failure it signals that in the result's own format, and has the connection closed with
+//! the final chunk missing.
 
 use std::convert::Infallible;
 use std::fmt::Write;
@@ -34,6 +34,12 @@ pub enum Piece {
     Start(Notes),
     Data(Bytes),
     End(Result<Notes, Problem>),
+}
+
+/// A result that is sent in one piece.
+pub struct Whole {
+    pub bytes: Vec<u8>,
+    pub notes: Notes,
 }
 
 pub struct Rows {
@@ -71,13 +77,13 @@ impl Rows {
     }
 
     /// All the rest, unless that is more than `most_bytes`.
-    pub async fn whole(mut self, most_bytes: usize) -> Result<Option<(Vec<u8>, Notes)>, Problem> {
+    pub async fn whole(mut self, most_bytes: usize) -> Result<Option<Whole>, Problem> {
         let mut whole = Vec::new();
         while whole.len() <= most_bytes {
             match poll_fn(|context| self.poll_piece(context)).await {
                 Piece::Start(_) => {}
                 Piece::Data(bytes) => whole.extend_from_slice(&bytes),
-                Piece::End(outcome) => return Ok(Some((whole, outcome?))),
+                Piece::End(outcome) => return Ok(Some(Whole { bytes: whole, notes: outcome? })),
             }
         }
         Ok(None)
@@ -91,11 +97,17 @@ impl Rows {
             self.outcome = Some(outcome);
             self.pieces.close();
         }
-        let piece = ready!(self.pieces.poll_recv(context));
-        piece.or_else(|| self.outcome.take().map(Piece::End)).map_or(Poll::Pending, Poll::Ready)
+        if let Some(piece) = ready!(self.pieces.poll_recv(context)) {
+            return Poll::Ready(piece);
+        }
+        match self.outcome.take() {
+            Some(outcome) => Poll::Ready(Piece::End(outcome)),
+            None => Poll::Pending,
+        }
     }
 
-    fn last_words(&self, problem: &Problem) -> Bytes {
+    /// The last bytes of a body that failed.
+    fn failure_marker(&self, problem: &Problem) -> Bytes {
         match self.format {
             Format::Jsonl => problem.to_json_line().into(),
             Format::Arrow => Bytes::from_static(UNFINISHED_ARROW_MESSAGE),
@@ -131,7 +143,7 @@ impl HttpBody for Rows {
                     self.stage = Stage::Failed;
                     // So that a flush is sure to follow.
                     context.waker().wake_by_ref();
-                    Some(Frame::data(self.last_words(&problem)))
+                    Some(Frame::data(self.failure_marker(&problem)))
                 }
             },
         };
@@ -150,7 +162,10 @@ pub fn notes_field(notes: &[String]) -> Option<(HeaderName, HeaderValue)> {
             fitting.push(json);
         }
     }
-    let array = (!fitting.is_empty()).then(|| format!("[{}]", fitting.join(",")))?;
+    if fitting.is_empty() {
+        return None;
+    }
+    let array = format!("[{}]", fitting.join(","));
     Some((NOTES, array.try_into().ok()?))
 }
 

@@ -21,11 +21,14 @@ const LINGER_IN_SILENCE: Duration = Duration::from_millis(500);
 
 /// Ends a connection in the middle of its response.
 #[derive(Clone, Default)]
-pub struct Abort(Arc<AtomicBool>);
+pub struct Abort {
+    is_wanted: Arc<AtomicBool>,
+}
 
 impl Abort {
+    /// Has the connection end after what is already written has been flushed.
     pub fn once_flushed(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.is_wanted.store(true, Ordering::Relaxed);
     }
 }
 
@@ -33,19 +36,20 @@ pub struct Socket {
     stream: TcpStream,
     abort: Abort,
     /// How long a write may wait for the client.
-    patience: Duration,
+    write_timeout: Duration,
+    /// The timer of a write that is waiting.
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, abort: Abort, patience: Duration) -> Self {
+    pub fn new(stream: TcpStream, abort: Abort, write_timeout: Duration) -> Self {
         _ = stream.set_nodelay(true);
         _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER));
-        Self { stream, abort, patience, stall: None }
+        Self { stream, abort, write_timeout, stall: None }
     }
 
-    /// To close with bytes unread is to reset the connection, and a client that is still sending a
-    /// body would never see why it was refused.
+    /// Reads and discards for a while first. Closing with bytes unread resets the connection, and a
+    /// client that is still sending a body would never see why it was refused.
     pub async fn close(mut self) {
         _ = SockRef::from(&self.stream).shutdown(std::net::Shutdown::Write);
         let mut scrap = vec![0; 16 << 10];
@@ -86,12 +90,12 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let Self { stream, patience, stall, .. } = &mut *self;
+        let Self { stream, write_timeout, stall, .. } = &mut *self;
         if let written @ Poll::Ready(_) = Pin::new(stream).poll_write_vectored(context, slices) {
             *stall = None;
             return written;
         }
-        ready!(stall.get_or_insert_with(|| Box::pin(sleep(*patience))).as_mut().poll(context));
+        ready!(stall.get_or_insert_with(|| Box::pin(sleep(*write_timeout))).as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
@@ -104,10 +108,10 @@ impl AsyncWrite for Socket {
         // Hyper does not see a client leave that sent anything after its request, even a line end.
         let next = self.stream.poll_peek(context, &mut ReadBuf::new(&mut [0]));
         let has_left = matches!(next, Poll::Ready(Ok(0) | Err(_)));
-        Poll::Ready(match has_left || self.abort.0.load(Ordering::Relaxed) {
-            true => Err(io::ErrorKind::ConnectionAborted.into()),
-            false => Ok(()),
-        })
+        if has_left || self.abort.is_wanted.load(Ordering::Relaxed) {
+            return Poll::Ready(Err(io::ErrorKind::ConnectionAborted.into()));
+        }
+        Poll::Ready(Ok(()))
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {

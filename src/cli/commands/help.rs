@@ -25,24 +25,24 @@ const FUNCTIONS: &str =
 
 pub(super) fn help(runner: &mut Runner, topic: &str) -> Done {
     let topic = unquoted(topic).trim_end_matches(['(', ')']).to_lowercase();
-    let is_it = |command: &&Command| {
+    let is_asked_for = |command: &&Command| {
         topic.is_empty() || command.name[1..] == *topic.trim_start_matches('.')
     };
     let out = &mut io::stdout().lock();
     if topic.is_empty() {
         writeln!(out, "{GUIDE}")?;
     }
-    for Command { name, operand, summary, .. } in COMMANDS.iter().filter(is_it) {
+    for Command { name, operand, summary, .. } in COMMANDS.iter().filter(is_asked_for) {
         writeln!(out, "  {:8}{operand:18}{summary}", style(name).bold())?;
     }
-    let has_a_command = COMMANDS.iter().any(|command| is_it(&command));
-    match function(runner, &topic, out) {
+    let has_a_command = COMMANDS.iter().any(|command| is_asked_for(&command));
+    match describe_function(runner, &topic, out) {
         Err(Failure::Command { .. }) if has_a_command => Ok(()),
         outcome => outcome,
     }
 }
 
-fn function(runner: &Runner, wanted: &str, out: &mut dyn Write) -> Done {
+fn describe_function(runner: &Runner, wanted: &str, out: &mut dyn Write) -> Done {
     let mut known = Vec::new();
     let mut is_found = false;
     for row in runner.ask(FUNCTIONS)? {

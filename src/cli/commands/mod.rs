@@ -1,4 +1,6 @@
 //! The commands: lines that start with a dot, and are not SQL.
+//!
+//! `help` has `.help`, and `schema` has `.tables` and `.schema`. The short ones are here.
 
 mod help;
 mod schema;
@@ -24,13 +26,13 @@ type Done = Result<(), Failure>;
 
 pub struct Command {
     pub name: &'static str,
-    /// What may follow it, for the help.
+    /// What may follow the name, for the help.
     operand: &'static str,
     summary: &'static str,
     action: Action,
 }
 
-/// Each is given the rest of the line.
+/// What a command does. Its function is given the rest of the line.
 enum Action {
     /// Shows or writes something. `--check` passes over it.
     Plain(fn(&mut Runner, &str) -> Done),
@@ -40,18 +42,17 @@ enum Action {
     Steering(fn(&mut Runner, &str) -> Result<ControlFlow<Stop>, Failure>),
 }
 
-#[rustfmt::skip]
 pub const COMMANDS: &[Command] = &[
     plain(".help", "[FUNCTION]", "show this help, or a function's", help::help),
     plain(".tables", "", "list the tables and views", schema::tables),
     plain(".schema", "[TABLE|FILE]", "show columns and their types", schema::schema),
-    Command { name: ".mode", operand: "[MODE]", summary: "table, record, csv, json, markdown, …", action: Action::Setting(mode) },
+    setting(".mode", "[MODE]", "table, record, csv, json, markdown, …", mode),
     plain(".last", "", "open the previous result in the pager", last),
     plain(".plot", "[KIND] [COLUMN…]", "draw it as bars, a line or a histogram", plot::plot),
-    Command { name: ".timer", operand: "[on|off]", summary: "show how long each statement takes", action: Action::Setting(timer) },
+    setting(".timer", "[on|off]", "show how long each statement takes", timer),
     plain(".output", "[FILE]", "send results to a file, or back here", output),
-    Command { name: ".read", operand: "FILE", summary: "run a script", action: Action::Steering(read) },
-    Command { name: ".quit", operand: "", summary: "leave; Ctrl-D does too", action: Action::Steering(quit) },
+    steering(".read", "FILE", "run a script", read),
+    steering(".quit", "", "leave; Ctrl-D does too", quit),
 ];
 
 const fn plain(
@@ -63,7 +64,25 @@ const fn plain(
     Command { name, operand, summary, action: Action::Plain(action) }
 }
 
-/// The command that someone who has not yet heard of the dot means by `entry`.
+const fn setting(
+    name: &'static str,
+    operand: &'static str,
+    summary: &'static str,
+    action: fn(&mut Runner, &str) -> Done,
+) -> Command {
+    Command { name, operand, summary, action: Action::Setting(action) }
+}
+
+const fn steering(
+    name: &'static str,
+    operand: &'static str,
+    summary: &'static str,
+    action: fn(&mut Runner, &str) -> Result<ControlFlow<Stop>, Failure>,
+) -> Command {
+    Command { name, operand, summary, action: Action::Steering(action) }
+}
+
+/// The command that `entry` means, if it is one of another shell, such as `exit` or `\dt`.
 pub fn meant_by(entry: &str) -> Option<String> {
     let entry = entry.trim().trim_end_matches(';');
     let command = match entry.to_ascii_lowercase().as_str() {
@@ -76,11 +95,15 @@ pub fn meant_by(entry: &str) -> Option<String> {
 }
 
 pub fn shows_a_previous_result(line: &str) -> bool {
-    parse(line).is_ok_and(|(command, _)| matches!(command.name, ".last" | ".plot"))
+    parse(line).is_ok_and(|parsed| matches!(parsed.command.name, ".last" | ".plot"))
 }
 
-/// The command on `line`, and what follows it.
-fn parse(line: &str) -> Result<(&'static Command, &str), Failure> {
+struct CommandLine<'a> {
+    command: &'static Command,
+    operand: &'a str,
+}
+
+fn parse(line: &str) -> Result<CommandLine<'_>, Failure> {
     let line = line.trim().trim_end_matches(';');
     let (typed, operand) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let name = typed.to_ascii_lowercase().replace(".exit", ".quit");
@@ -93,18 +116,21 @@ fn parse(line: &str) -> Result<(&'static Command, &str), Failure> {
     if command.operand.is_empty() && !operand.is_empty() {
         return Err(Failure::new(format!("{} takes nothing after it", command.name)));
     }
-    Ok((command, operand.trim()))
+    Ok(CommandLine { command, operand: operand.trim() })
 }
 
 /// The script that `line` would read, if it is a file that is there now.
 pub fn script_read_by(line: &str) -> Option<Source> {
-    let (_, operand) = parse(line).ok().filter(|(command, _)| command.name == ".read")?;
-    let path = Some(PathBuf::from(path_in(operand))).filter(|path| path.is_file())?;
+    let CommandLine { command, operand } = parse(line).ok()?;
+    let path = PathBuf::from(path_in(operand));
+    if command.name != ".read" || !path.is_file() {
+        return None;
+    }
     Source::load(&ScriptArgument::File(path)).ok()
 }
 
 pub fn run(runner: &mut Runner, line: &str) -> Result<ControlFlow<Stop>, Failure> {
-    let (command, operand) = parse(line)?;
+    let CommandLine { command, operand } = parse(line)?;
     match command.action {
         Action::Plain(_) if runner.check_only => Ok(Continue(())),
         Action::Plain(action) | Action::Setting(action) => action(runner, operand).map(Continue),
@@ -151,8 +177,8 @@ fn last(runner: &mut Runner, _: &str) -> Done {
         None | Some(Mode::Data(Format::Arrow)) => Mode::Table,
         Some(mode) => mode,
     };
-    let interrupt = &runner.interrupt;
-    page(mode, kept.schema.clone(), &mut kept.batches()?.take_while(|_| !interrupt.was_pressed()))?;
+    let mut batches = kept.batches()?.take_while(|_| !runner.interrupt.was_pressed());
+    page(mode, kept.schema.clone(), &mut batches)?;
     if let Some(cause) = &kept.shortfall {
         note(format_args!("only its first {} were kept: {cause}", counted(kept.rows, "row")));
     }
@@ -177,19 +203,17 @@ fn output(runner: &mut Runner, operand: &str) -> Done {
     }
     let path = path_in(operand);
     let extension = Path::new(&path).extension().unwrap_or_default().to_ascii_lowercase();
-    if ["parquet", "pq", "gz", "zst", "zip", "bz2", "xz", "xlsx"]
-        .iter()
-        .any(|other| extension == *other)
-    {
+    const UNWRITABLE: [&str; 8] = ["parquet", "pq", "gz", "zst", "zip", "bz2", "xz", "xlsx"];
+    if UNWRITABLE.iter().any(|other| extension == *other) {
         let message = format!(".output cannot write a .{} file", extension.display());
         return Err(Failure::with_hint(
             message,
             "COPY (…) TO 'file' writes Parquet, gzip and zstd",
         ));
     }
-    let file = OutputFile::new(Path::new(&path));
-    runner.printer.file =
-        Some(file.map_err(|cause| Failure::new(format!("{path}: cannot be written: {cause}")))?);
+    let file = OutputFile::new(Path::new(&path))
+        .map_err(|cause| Failure::new(format!("{path}: cannot be written: {cause}")))?;
+    runner.printer.file = Some(file);
     let path = printable(&path);
     let mode = runner.printer.mode().name();
     confirm(format_args!("results go to {path} as {mode}, until .output alone"));
@@ -201,10 +225,11 @@ fn read(runner: &mut Runner, operand: &str) -> Result<ControlFlow<Stop>, Failure
         return Err(Failure::new(".read takes the path of a script"));
     }
     let script = Source::load(&ScriptArgument::File(path_in(operand).into()));
-    runner.include(script.map_err(|message| match message.split_once("\nhint: ") {
+    let script = script.map_err(|message| match message.split_once("\nhint: ") {
         Some((message, hint)) => Failure::with_hint(message, hint),
         None => Failure::new(message),
-    })?)
+    })?;
+    runner.include(script)
 }
 
 fn quit(_: &mut Runner, _: &str) -> Result<ControlFlow<Stop>, Failure> {

@@ -18,7 +18,7 @@ fn table_names(runner: &Runner) -> Result<Vec<String>, Failure> {
     Ok(runner.ask("SHOW TABLES")?.into_iter().flatten().flatten().collect())
 }
 
-/// Those that the user made, with a word of advice if there are none.
+/// The tables that the user made. If there are none, it says so.
 fn own_tables(runner: &Runner) -> Result<Vec<String>, Failure> {
     let mut names = table_names(runner)?;
     names.retain(|name| name != previous::TABLE);
@@ -45,14 +45,14 @@ pub(super) fn schema(runner: &mut Runner, operand: &str) -> Done {
 
 fn describe(runner: &Runner, table: &str) -> Done {
     let text = |cell: &Option<String>| cell.clone().unwrap_or_default();
-    let column = |row: &Vec<Option<String>>| (printable(&as_name(&text(&row[0]))), text(&row[1]));
-    let columns: Vec<_> =
-        runner.ask(&format!("DESCRIBE FROM {table}"))?.iter().map(column).collect();
-    let width = columns.iter().map(|(name, _)| name.width()).max().unwrap_or(0);
+    let rows = runner.ask(&format!("DESCRIBE FROM {table}"))?;
+    let names = Vec::from_iter(rows.iter().map(|row| printable(&as_name(&text(&row[0])))));
+    let types = rows.iter().map(|row| printable(&text(&row[1])));
+    let width = names.iter().map(|name| name.width()).max().unwrap_or(0);
     let out = &mut io::stdout().lock();
     writeln!(out, "{}", style(printable(table)).bold())?;
-    for (name, ty) in columns {
-        writeln!(out, "  {}  {}", pad_str(&name, width, Alignment::Left, None), printable(&ty))?;
+    for (name, ty) in names.iter().zip(types) {
+        writeln!(out, "  {}  {ty}", pad_str(name, width, Alignment::Left, None))?;
     }
     Ok(())
 }

@@ -15,8 +15,8 @@ pub struct Ends {
 }
 
 impl Ends {
-    /// Up to `most` rows are all kept. Of more, `at_each_end` are, or half of `most` if that is
-    /// less.
+    /// A result of up to `most` rows is kept whole. Of a longer one, `at_each_end` rows are kept at
+    /// each end, but no more than `most` in all.
     pub fn of(rows: Rows, most: usize, at_each_end: usize) -> sipql::Result<Self> {
         let at_each_end = at_each_end.min(most / 2);
         let mut head = Vec::new();
@@ -24,13 +24,12 @@ impl Ends {
         let mut count = 0;
         for batch in rows {
             let batch = batch?;
-            head.extend(rows_of(&batch.slice(0, batch.num_rows().min(most - head.len())))?);
+            let for_head = batch.num_rows().min(most - head.len());
+            head.extend(rows_of(&batch.slice(0, for_head))?);
             count += batch.num_rows();
             let kept = batch.num_rows().min(at_each_end);
             last_batches.push_back(batch.slice(batch.num_rows() - kept, kept));
-            while last_batches.iter().skip(1).map(RecordBatch::num_rows).sum::<usize>()
-                >= at_each_end
-            {
+            while rows_after_first(&last_batches) >= at_each_end {
                 last_batches.pop_front();
             }
         }
@@ -42,6 +41,10 @@ impl Ends {
         tail.drain(..tail.len() - at_each_end);
         Ok(Self { head, hidden: count - 2 * at_each_end, tail })
     }
+}
+
+fn rows_after_first(batches: &VecDeque<RecordBatch>) -> usize {
+    batches.iter().skip(1).map(RecordBatch::num_rows).sum()
 }
 
 /// Such as `1 row` or `100 rows (60 hidden)`.

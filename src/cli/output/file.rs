@@ -12,17 +12,21 @@ use crate::cli::failure::Failure;
 
 pub struct OutputFile {
     path: PathBuf,
-    /// `None` until it has a result.
+    /// `None` until the first result is written, unless the path is that of a device or a pipe.
     file: Option<File>,
 }
 
 impl OutputFile {
-    /// Fails now if it could not be written.
+    /// Fails at once if `path` cannot be written.
     pub fn new(path: &Path) -> io::Result<Self> {
         let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let file = match fs::metadata(path) {
             Ok(metadata) if !metadata.is_file() => Some(File::options().write(true).open(path)?),
-            _ => draft_of(&target).map(|_| None)?,
+            _ => {
+                // Only a trial: the draft is deleted as it is dropped.
+                draft_of(&target)?;
+                None
+            }
         };
         Ok(Self { path: target, file })
     }
@@ -36,6 +40,7 @@ impl OutputFile {
         Mode::named(self.path.extension()?.to_str()?)
     }
 
+    /// Appends the result that `print` writes.
     pub fn add(
         &mut self,
         print: impl FnOnce(&mut dyn Write) -> Result<(), Failure>,
@@ -56,6 +61,7 @@ fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
     let create = |path: &Path| File::create_new(path);
     let draft = tempfile::Builder::new().prefix(".sipql-").make_in(folder, create)?;
     if let Ok(old) = fs::metadata(path) {
+        // A read-only file must not be replaced, though renaming over it would work.
         File::options().append(true).open(path)?;
         draft.as_file().set_permissions(old.permissions())?;
     }

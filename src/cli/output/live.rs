@@ -16,20 +16,16 @@ pub fn redraw(execution: &mut Execution) -> Result<(), Failure> {
         let Remarks { notes, rows_left_out } = execution.remarks();
         let Size { width, height } = terminal::size();
         let mut frame = Vec::new();
-        table::print_frame(
-            &batch?,
-            rows_left_out,
-            Size { width, height: height.saturating_sub(notes.len()) },
-            &mut frame,
-        )?;
+        let room = Size { width, height: height.saturating_sub(notes.len()) };
+        table::print_frame(&batch?, rows_left_out, room, &mut frame)?;
         for note in notes {
             let mut line = format!("note: {}", printable(&note));
             cut(&mut line, width.saturating_sub(1));
             writeln!(frame, "{}", style(line).yellow())?;
         }
         if frame != drawn {
-            // Up to the first line of the last frame, and clear from there.
-            // One write does not flicker.
+            // Moves up to the first line of the last frame and clears from there. That and the new
+            // frame are one write, which does not flicker.
             let lines = drawn.iter().filter(|byte| **byte == b'\n').count();
             let wipe = if lines > 0 { format!("\r\x1b[{lines}A\x1b[J") } else { String::new() };
             io::stdout().write_all(&[wipe.as_bytes(), &frame].concat())?;

@@ -51,7 +51,7 @@ impl Mode {
         }
     }
 
-    /// Also by the names that other shells and file extensions have for it.
+    /// Finds a mode by its name, or by the name that another shell or a file extension has for it.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let own = match name.as_str() {
@@ -65,7 +65,8 @@ impl Mode {
         Self::all().find(|mode| mode.name() == own)
     }
 
-    /// Each batch is out before the next is asked for. An empty one counts only for the header.
+    /// Prints each batch before the next is asked for. Empty batches are passed over, except a
+    /// first one in a data format, which gets the header out.
     fn print_changes(
         self,
         schema: SchemaRef,
@@ -74,8 +75,9 @@ impl Mode {
     ) -> Result<(), Failure> {
         let mut needs_header = matches!(self, Self::Data(_));
         let mut batches = rows.filter(|batch| {
-            std::mem::take(&mut needs_header)
-                || !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0)
+            let is_for_header = std::mem::take(&mut needs_header);
+            let is_empty = batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
+            is_for_header || !is_empty
         });
         match self {
             Self::Data(_) => self.print(schema, &mut batches, None, out),
@@ -109,7 +111,7 @@ impl Mode {
 }
 
 pub struct Printer {
-    /// `None` leaves it to where the rows go.
+    /// If `None`, the mode depends on where the rows go.
     pub chosen: Option<Mode>,
     pub file: Option<OutputFile>,
 }
@@ -155,9 +157,10 @@ impl Printer {
             _ => mode.print(schema, rows, screen, out),
         };
         match &mut self.file {
-            // Changes have no end to wait for, so they go to the file itself.
+            // Changes have no end to wait for, so an empty result replaces the old file first.
             Some(file) if gives == Gives::Changes => {
-                file.add(|_| Ok(())).and_then(|()| file.add(print))
+                file.add(|_| Ok(()))?;
+                file.add(print)
             }
             Some(file) => file.add(print),
             None => print(&mut io::stdout()),

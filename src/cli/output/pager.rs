@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io::{self, IsTerminal};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use sipql::arrow::datatypes::SchemaRef;
 
@@ -14,24 +14,32 @@ const USUAL_PAGER: &str = if cfg!(windows) { "more" } else { "less -S" };
 
 /// With no pager to be had, the rows are printed.
 pub fn page(mode: Mode, schema: SchemaRef, rows: Rows) -> Result<(), Failure> {
-    let spawn = |mut pager: Command| pager.stdin(Stdio::piped()).spawn().ok();
-    let Some(mut pager) = io::stdout().is_terminal().then(pager).and_then(spawn) else {
+    let Some(mut pager) = start_pager() else {
         return mode.print(schema, rows, None, &mut io::stdout());
     };
     let printed = pager.stdin.take().map(|mut input| mode.print(schema, rows, None, &mut input));
     let status = pager.wait()?;
+    // The shell's statuses for a command that cannot be run, or is not found.
+    if matches!(status.code(), Some(126 | 127)) {
+        let hint = "set PAGER to one that is installed";
+        return Err(Failure::with_hint("the pager did not start", hint));
+    }
     match printed {
-        _ if matches!(status.code(), Some(126 | 127)) => {
-            Err(Failure::with_hint("the pager did not start", "set PAGER to one that is installed"))
-        }
         // The reader has left before the end.
         Some(Err(Failure::Output(cause))) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         other => other.unwrap_or(Ok(())),
     }
 }
 
+fn start_pager() -> Option<Child> {
+    if !io::stdout().is_terminal() {
+        return None;
+    }
+    pager_command().stdin(Stdio::piped()).spawn().ok()
+}
+
 /// `PAGER` is a command for the shell, as it is for other programs.
-fn pager() -> Command {
+fn pager_command() -> Command {
     let chosen = env::var("PAGER").ok().filter(|line| !line.trim().is_empty());
     let words = match &chosen {
         Some(line) if cfg!(windows) => vec!["cmd", "/C", line],

@@ -13,15 +13,17 @@ use super::ends::{Ends, shown_of};
 use crate::cli::failure::Failure;
 use crate::cli::terminal::Size;
 
-/// A screen gets so many records whole, or else so many from each end.
+/// A screen shows all records of a result that has no more than this.
 const MOST_RECORDS: usize = 40;
+
+/// How many records a screen shows from each end of a longer result.
 const END_RECORDS: usize = 5;
 
 struct Records<'a> {
     names: Vec<String>,
     faint: Style,
     out: BufWriter<&'a mut dyn Write>,
-    /// That of the last one.
+    /// The row number of the last record that was written.
     number: usize,
 }
 
@@ -33,11 +35,9 @@ pub fn print(
 ) -> Result<(), Failure> {
     let names: Vec<String> = schema.fields().iter().map(|field| printable(field.name())).collect();
     let width = names.iter().map(|name| name.width()).max().unwrap_or(0);
+    let padded = names.iter().map(|name| pad_str(name, width, Alignment::Left, None).into());
     let mut records = Records {
-        names: names
-            .iter()
-            .map(|name| pad_str(name, width, Alignment::Left, None).into())
-            .collect(),
+        names: padded.collect(),
         faint: if screen.is_some() { Style::new().dim() } else { Style::new() },
         out: BufWriter::new(out),
         number: 0,

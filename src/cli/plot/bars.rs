@@ -15,7 +15,7 @@ const TIPS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 
 pub struct Bar {
     pub label: String,
-    /// As it is written beside the bar.
+    /// The value as it is written beside the bar.
     pub text: String,
     pub value: f64,
 }
@@ -49,18 +49,22 @@ pub fn chart(mut title: String, mut bars: Vec<Bar>, width: usize) -> Vec<String>
     let label_width = widest(|bar| &bar.label);
     let text_width = widest(|bar| &bar.text);
     let room = width.saturating_sub(label_width + text_width + 5).max(1) as f64;
-    // Halved, so that their sum cannot overflow.
+    // The reach of the bars on one side of zero. It is halved, so that `span` cannot overflow.
     let farthest =
         |sign: f64| bars.iter().fold(0.0, |most, bar| f64::max(most, sign * bar.value / 2.0));
     let span = (farthest(-1.0) + farthest(1.0)).max(f64::MIN_POSITIVE);
     let cells = |value: f64| value.abs() / 2.0 / span * room;
     let left_room = cells(2.0 * farthest(-1.0)).round() as usize;
     let line = |Bar { label, text, value }: &Bar| {
-        let eighths = ((cells(*value) * 8.0).round() as usize).max(usize::from(*value != 0.0));
-        let (left, right) = match *value < 0.0 {
-            true => ("█".repeat((cells(*value).round() as usize).min(left_room)), String::new()),
-            false => (String::new(), "█".repeat(eighths / 8) + TIPS[eighths % 8]),
-        };
+        let mut left = String::new();
+        let mut right = String::new();
+        if *value < 0.0 {
+            left = "█".repeat((cells(*value).round() as usize).min(left_room));
+        } else {
+            // Any value but zero gets at least a sliver.
+            let eighths = ((cells(*value) * 8.0).round() as usize).max(usize::from(*value != 0.0));
+            right = "█".repeat(eighths / 8) + TIPS[eighths % 8];
+        }
         let label = pad_str(label, label_width, Alignment::Left, None);
         let left = style(format!("{left:>left_room$}")).red();
         format!("{label}  {text:>text_width$} {left}│{}", style(right).cyan())

@@ -10,12 +10,12 @@ const WANTED_BINS: usize = 18;
 
 pub(super) fn draw(data: &Data, values: &Column) -> Lines {
     let table = format!("(SELECT {} AS x FROM {})", values.position(), data.table);
-    let range =
-        data.runner.ask(&format!("SELECT min(x), max(x), bool_and(x = floor(x)) FROM {table}"))?;
-    let (Some(least), Some(greatest)) = (number(&range[0][0]), number(&range[0][1])) else {
+    let sql = format!("SELECT min(x), max(x), bool_and(x = floor(x)) FROM {table}");
+    let range = data.runner.ask(&sql)?.remove(0);
+    let (Some(least), Some(greatest)) = (number(&range[0]), number(&range[1])) else {
         return Err(Failure::new(format!("`{}` has no number to plot", values.name)));
     };
-    let is_whole = range[0][2].as_deref() == Some("true");
+    let is_whole = range[2].as_deref() == Some("true");
     let scale = Scale::covering(least, greatest, WANTED_BINS, if is_whole { 1.0 } else { 0.0 });
     let bin = format!("floor(x / {:e} + {:e})", scale.step, Scale::SLACK);
     let mut counts = vec![0.0; scale.steps];
@@ -34,8 +34,8 @@ pub(super) fn draw(data: &Data, values: &Column) -> Lines {
     let bars = counts.iter().enumerate().map(bar).collect();
     let mut lines = chart(format!("rows by {}", values.name), bars, data.size.width);
     let left_out = data.rows - counts.iter().sum::<f64>() as usize;
-    lines.extend(
-        (left_out > 0).then(|| format!("… and {} with no number", counted(left_out, "row"))),
-    );
+    if left_out > 0 {
+        lines.push(format!("… and {} with no number", counted(left_out, "row")));
+    }
     Ok(lines)
 }

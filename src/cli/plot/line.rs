@@ -8,7 +8,7 @@ use super::{Column, Data, Lines, number};
 use crate::cli::failure::Failure;
 use crate::cli::output::cut;
 
-/// Each gets a chart of its own, since their units may differ.
+/// Each series gets a chart of its own, since their units may differ.
 const MOST_SERIES: usize = 3;
 
 const WANTED_TICKS: usize = 3;
@@ -30,6 +30,36 @@ pub(super) fn draw(data: &Data, axis: &Column, series: &[Column]) -> Lines {
     Ok(lines)
 }
 
+/// The bounds of the points of a chart.
+struct Extent {
+    start: f64,
+    end: f64,
+    least: f64,
+    greatest: f64,
+    /// The first and the last value along the axis, as the result shows them.
+    start_label: String,
+    end_label: String,
+}
+
+impl Extent {
+    /// `None` if there are no `points`.
+    fn of(data: &Data, points: &str) -> Result<Option<Self>, Failure> {
+        let extremes = "min(x), max(x), min(y), max(y), min(written), max(written)";
+        let row = data.runner.ask(&format!("SELECT {extremes} FROM {points}"))?.remove(0);
+        let read = || {
+            Some(Self {
+                start: number(&row[0])?,
+                end: number(&row[1])?,
+                least: number(&row[2])?,
+                greatest: number(&row[3])?,
+                start_label: row[4].clone().unwrap_or_default(),
+                end_label: row[5].clone().unwrap_or_default(),
+            })
+        };
+        Ok(read())
+    }
+}
+
 fn chart(data: &Data, axis: &Column, values: &Column, height: usize) -> Lines {
     let x = axis.position();
     let y = values.position();
@@ -38,15 +68,15 @@ fn chart(data: &Data, axis: &Column, values: &Column, height: usize) -> Lines {
         "(SELECT {x} AS x, {y} AS y, {written} AS written FROM {}) WHERE x + y * 0 IS NOT NULL",
         data.table
     );
-    let extremes = "min(x), max(x), min(y), max(y), min(written), max(written)";
-    let range = data.runner.ask(&format!("SELECT {extremes} FROM {points}"))?.remove(0);
-    let [Some(start), Some(end), Some(least), Some(greatest)] =
-        [0, 1, 2, 3].map(|at| number(&range[at]))
+    let Some(Extent { start, end, least, greatest, start_label, end_label }) =
+        Extent::of(data, &points)?
     else {
         return Err(Failure::new(format!("`{}` has no number to plot", values.name)));
     };
     let scale = Scale::covering(least, greatest, WANTED_TICKS, 0.0);
-    let ticks = (scale.steps - usize::from(greatest <= scale.edge(scale.steps - 1))).max(1);
+    // The last step is not drawn if the greatest value is right at its start.
+    let is_last_step_empty = greatest <= scale.edge(scale.steps - 1);
+    let ticks = (scale.steps - usize::from(is_last_step_empty)).max(1);
     let labels: Vec<String> = (0..=ticks).rev().map(|tick| scale.label(tick)).collect();
     let margin = labels.iter().map(String::len).max().unwrap_or(0);
     let rows_per_tick = (height / ticks).max(1);
@@ -60,39 +90,46 @@ fn chart(data: &Data, axis: &Column, values: &Column, height: usize) -> Lines {
     let column = format!("round((x - {start:e}) / {span:e} * {dots})");
     let figures = "arg_min(y, x), min(y), max(y), arg_max(y, x)";
     let dots_per_tick = (4 * rows_per_tick) as f64;
+    // The dots from the top down to a value. A tick is at the middle of its row of cells.
     let depth =
         |y: f64| ((scale.first + ticks as f64 - y / scale.step) * dots_per_tick + 1.5) as usize;
-    for row in data
-        .runner
-        .ask(&format!("SELECT {column}, {figures} FROM {points} GROUP BY 1 ORDER BY 1"))?
-    {
+    let sql = format!("SELECT {column}, {figures} FROM {points} GROUP BY 1 ORDER BY 1");
+    for row in data.runner.ask(&sql)? {
         let x = number(&row[0]).unwrap_or(0.0) as usize;
-        row[1..].iter().filter_map(number).for_each(|y| canvas.line_to((x, depth(y))));
+        for y in row[1..].iter().filter_map(number) {
+            canvas.line_to(Dot { x, y: depth(y) });
+        }
     }
 
     let mut title = format!("{} over {}", values.name, axis.name);
     cut(&mut title, data.size.width);
     let mut lines = vec![style(title).bold().to_string()];
     for (row, dots) in canvas.rows().enumerate() {
-        let (label, mark) = if row % rows_per_tick == 0 {
-            (&*labels[row / rows_per_tick], '┤')
-        } else {
-            ("", '│')
-        };
+        let is_tick = row % rows_per_tick == 0;
+        let label = if is_tick { &*labels[row / rows_per_tick] } else { "" };
+        let mark = if is_tick { '┤' } else { '│' };
         lines.push(format!("{label:>margin$} {mark}{}", style(dots).cyan()));
     }
-    let [first, last] = [4, 5].map(|at| range[at].clone().unwrap_or_default());
-    let room = canvas.width.saturating_sub(first.width() + 1);
+    let room = canvas.width.saturating_sub(start_label.width() + 1);
     lines.push(format!("{:margin$} └{}", "", "─".repeat(canvas.width)));
-    lines.push(format!("{:margin$}  {first} {last:>room$}", ""));
+    lines.push(format!("{:margin$}  {start_label} {end_label:>room$}", ""));
     Ok(lines)
 }
 
+/// A place on a canvas, counted in dots from its top left.
+#[derive(Clone, Copy)]
+struct Dot {
+    x: usize,
+    y: usize,
+}
+
 struct Canvas {
+    /// In cells.
     width: usize,
     /// A bit for each dot.
     cells: Vec<u8>,
-    pen: Option<(usize, usize)>,
+    /// Where the last line ended.
+    pen: Option<Dot>,
 }
 
 impl Canvas {
@@ -100,27 +137,29 @@ impl Canvas {
         Self { width, cells: vec![0; width * height], pen: None }
     }
 
-    fn line_to(&mut self, to: (usize, usize)) {
+    fn line_to(&mut self, to: Dot) {
         /// The numbering of Unicode's Braille patterns.
         const BITS: [[u8; 2]; 4] = [[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]];
         let most_x = 2 * self.width - 1;
         let most_y = 4 * self.cells.len() / self.width - 1;
-        let to = (to.0.min(most_x), to.1.min(most_y));
+        let to = Dot { x: to.x.min(most_x), y: to.y.min(most_y) };
         let from = self.pen.replace(to).unwrap_or(to);
-        let steps = from.0.abs_diff(to.0).max(from.1.abs_diff(to.1)).max(1);
+        let steps = from.x.abs_diff(to.x).max(from.y.abs_diff(to.y)).max(1);
         for step in 0..=steps {
             let between = |from, to| (from * (steps - step) + to * step + steps / 2) / steps;
-            let x = between(from.0, to.0);
-            let y = between(from.1, to.1);
+            let x = between(from.x, to.x);
+            let y = between(from.y, to.y);
             self.cells[y / 4 * self.width + x / 2] |= BITS[y % 4][x % 2];
         }
     }
 
     fn rows(&self) -> impl Iterator<Item = String> {
-        let glyph = |&dots: &u8| char::from_u32(0x2800 + u32::from(dots)).filter(|_| dots > 0);
-        self.cells
-            .chunks(self.width)
-            .map(move |row| row.iter().map(|dots| glyph(dots).unwrap_or(' ')).collect())
+        const FIRST_PATTERN: u32 = 0x2800;
+        let glyph = |&dots: &u8| match dots {
+            0 => ' ',
+            _ => char::from_u32(FIRST_PATTERN + u32::from(dots)).unwrap_or(' '),
+        };
+        self.cells.chunks(self.width).map(move |row| row.iter().map(glyph).collect())
     }
 }
 
@@ -131,7 +170,9 @@ mod tests {
     #[test]
     fn a_line_joins_its_points() {
         let mut canvas = Canvas::new(3, 2);
-        [(0, 7), (3, 4), (3, 0), (5, 0)].into_iter().for_each(|point| canvas.line_to(point));
+        [(0, 7), (3, 4), (3, 0), (5, 0)]
+            .into_iter()
+            .for_each(|(x, y)| canvas.line_to(Dot { x, y }));
         assert_eq!(Vec::from_iter(canvas.rows()), [" ⢸⠉", "⡠⠊ "]);
     }
 }

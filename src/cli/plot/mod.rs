@@ -27,7 +27,7 @@ const NEEDS: &str = "bars need a label and a number, a line a time and a number,
 /// A column of the previous result.
 #[derive(Clone)]
 struct Column {
-    /// What the queries of a plot call it, which needs no quotes.
+    /// The name in the queries of a plot, which needs no quotes.
     alias: String,
     name: String,
     data_type: DataType,
@@ -42,7 +42,7 @@ impl Column {
         matches!(self.data_type, DataType::Date32 | DataType::Timestamp(..) | DataType::Time64(_))
     }
 
-    /// Its value as a DOUBLE, or NULL if that has no place on an axis.
+    /// The SQL for the value as a DOUBLE, or for NULL if that has no place on an axis.
     fn position(&self) -> String {
         let alias = &self.alias;
         let value =
@@ -70,11 +70,14 @@ pub fn plot(runner: &mut Runner, operand: &str) -> Result<(), Failure> {
     let kept = runner.previous.whole()?;
     let all = columns_of(&kept.schema);
     let mut words: Vec<String> = tokens(operand).filter_map(|token| token.name()).collect();
-    let is_a_kind = |word: &String| {
+    // The first word may be a kind, or three or more letters of one, unless it names a column.
+    let kind_named = |word: &String| {
         KINDS.into_iter().find(|kind| word.len() >= 3 && kind.starts_with(word.as_str()))
     };
-    let kind = words.first().filter(|word| named(&all, word).is_err()).and_then(is_a_kind);
-    words.drain(..usize::from(kind.is_some()));
+    let kind = words.first().filter(|word| named(&all, word).is_err()).and_then(kind_named);
+    if kind.is_some() {
+        words.remove(0);
+    }
     let chosen = words.iter().map(|word| named(&all, word)).collect::<Result<Vec<_>, _>>()?;
     let aliases: Vec<&str> = all.iter().map(|column| &*column.alias).collect();
     let table = format!("{} AS previous({})", previous::TABLE, aliases.join(", "));
@@ -111,6 +114,7 @@ fn draw(data: &Data, kind: Option<&str>, columns: Vec<Column>) -> Lines {
     if labels.is_empty() && numbers.len() > 1 && kind != Some("histogram") {
         labels.push(numbers.remove(0));
     }
+    // A few rows with a number for an axis read better as bars, unless a line is asked for.
     let fits_a_line = match &labels[..] {
         [axis] => {
             axis.is_time() || axis.is_number() && (kind.is_some() || data.rows > bars::MOST_BARS)

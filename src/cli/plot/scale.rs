@@ -10,7 +10,7 @@ pub struct Scale {
 }
 
 impl Scale {
-    /// With about `wanted` steps, each at least `finest`.
+    /// A scale with about `wanted` steps, each at least `finest`.
     pub fn covering(least: f64, greatest: f64, wanted: usize, finest: f64) -> Self {
         let magnitude = least.abs().max(greatest.abs());
         let rough = match greatest / wanted as f64 - least / wanted as f64 {
@@ -22,7 +22,9 @@ impl Scale {
         let power = 10_f64.powi(rough.log10().floor() as i32);
         let steps = [1.0, 2.0, 5.0].map(|digit| digit * power);
         let step = steps.into_iter().find(|step| *step >= rough).unwrap_or(10.0 * power);
-        let [first, last] = [least, greatest].map(|value| (value / step + Self::SLACK).floor());
+        let step_of = |value: f64| (value / step + Self::SLACK).floor();
+        let first = step_of(least);
+        let last = step_of(greatest);
         Self { first, step, steps: (last - first) as usize + 1 }
     }
 
@@ -34,8 +36,9 @@ impl Scale {
         (self.first + number as f64) * self.step
     }
 
-    /// With as many digits as tell one step from the next.
+    /// The start of a step, with as many digits as tell it from the next.
     pub fn label(&self, number: usize) -> String {
+        // Adding zero turns -0 into 0.
         let edge = self.edge(number) + 0.0;
         let decimals = (-self.step.log10()).ceil().max(0.0) as usize;
         if decimals <= 9 && edge.abs() < 1e15 {

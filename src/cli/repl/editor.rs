@@ -48,7 +48,7 @@ impl Editor {
             .bell_style(BellStyle::None);
         let mut editor =
             Self { lines: Lines::with_config(config.build())?, history_file: history_file() };
-        editor.lines.set_helper(Some(SqlHelper(Names::new(session.clone()))));
+        editor.lines.set_helper(Some(SqlHelper { names: Names::new(session.clone()) }));
         editor.with_history_file(|lines, path| {
             if path.exists() { lines.load_history(path) } else { Ok(create_private_parent(path)?) }
         });
@@ -90,7 +90,9 @@ fn create_private_parent(path: &Path) -> io::Result<()> {
 }
 
 /// What the line editor knows of SQL.
-struct SqlHelper(Names);
+struct SqlHelper {
+    names: Names,
+}
 
 impl Validator for SqlHelper {
     fn validate(&self, context: &mut ValidationContext<'_>) -> Result<ValidationResult> {
@@ -108,7 +110,7 @@ impl Completer for SqlHelper {
     type Candidate = Pair;
 
     fn complete(&self, entry: &str, cursor: usize, _: &Context<'_>) -> Result<(usize, Vec<Pair>)> {
-        Ok(complete(entry, cursor, &self.0))
+        Ok(complete(entry, cursor, &self.names))
     }
 }
 

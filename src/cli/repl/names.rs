@@ -11,7 +11,7 @@ use sipql::{CancelHandle, Session};
 use crate::cli::execution::text_rows;
 
 /// The longest that Tab waits for a table's columns. A silent pipe would never give them.
-const PATIENCE: Duration = Duration::from_secs(2);
+const COLUMNS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Names {
     session: Session,
@@ -22,16 +22,18 @@ impl Names {
         Self { session }
     }
 
+    /// The cells of a query that are not NULL, or none if it fails.
     fn texts(&self, sql: &str) -> Vec<String> {
         let rows = self.session.sql(sql).and_then(|query| text_rows(query.run()));
-        rows.into_iter().flatten().flatten().flatten().collect()
+        let cells = rows.unwrap_or_default().into_iter().flatten();
+        cells.flatten().collect()
     }
 
     pub fn tables(&self) -> Vec<String> {
         self.texts("SHOW TABLES")
     }
 
-    /// Those that stand in FROM, or all the others. Operators are left out.
+    /// The table functions, or all the others. Operators are left out.
     pub fn functions(&self, of_tables: bool) -> Vec<String> {
         self.texts(&format!(
             "SELECT DISTINCT unnest(string_split(concat_ws(', ', name, aliases), ', ')) AS each
@@ -47,7 +49,7 @@ impl Names {
         let sql = format!("FROM {table}");
         _ = thread::Builder::new()
             .spawn(move || sender.send(session.sql(&sql).map(|q| q.schema())));
-        let schema = answer.recv_timeout(PATIENCE).ok().and_then(Result::ok);
+        let schema = answer.recv_timeout(COLUMNS_TIMEOUT).ok().and_then(Result::ok);
         cancel.cancel();
         schema.map(|schema| schema.fields().clone()).unwrap_or_default()
     }

@@ -47,9 +47,10 @@ pub fn fit(columns: &mut Vec<Column>, rows: &mut [Row], width: usize) -> usize {
             row.splice(middle.clone(), [Value::Omitted]);
         }
     }
-    // The widest columns give way first. Only a lone column can be too wide even at its least.
+    // All columns are capped at the largest width that fits, so the widest are cut first.
     let taken = |cap| needs.iter().map(|need| need.capped(cap) + FRAME).sum::<usize>();
     let cap = (0..=room).rev().find(|&cap| taken(cap) <= room).unwrap_or(0);
+    // Only a lone column can be too wide even at its least.
     let excess = taken(cap).saturating_sub(room);
     for (index, (column, need)) in columns.iter_mut().zip(&needs).enumerate() {
         let width = need.capped(cap).saturating_sub(excess).max(1);
@@ -64,7 +65,7 @@ pub fn fit(columns: &mut Vec<Column>, rows: &mut [Row], width: usize) -> usize {
     shown
 }
 
-/// How many columns, taken from the two ends in turn, fit in `room`. Never none of them.
+/// How many columns, taken from the two ends in turn, fit in `room`. It is at least one.
 fn columns_that_fit(needs: &[Need], room: usize) -> usize {
     let least = |need: &Need| need.least + FRAME;
     if needs.iter().map(least).sum::<usize>() <= room {

@@ -90,11 +90,8 @@ pub fn draw(
         table.force_no_tty();
     }
     if part.is_first {
-        table.set_header(
-            columns
-                .iter()
-                .map(|column| wrapped_cell(format!("{}\n{}", column.name, column.type_name))),
-        );
+        let heading = |column: &Column| format!("{}\n{}", column.name, column.type_name);
+        table.set_header(columns.iter().map(heading).map(wrapped_cell));
     }
     table.add_rows(rows.into_iter().map(|row| row.into_iter().map(cell)));
     let widths = table.column_max_content_widths();

@@ -1,4 +1,4 @@
-//! The `table` mode.
+//! The `table` mode. `fit` cuts a table to the width of a screen, and `grid` draws it.
 
 mod fit;
 mod grid;
@@ -16,7 +16,7 @@ use super::ends::{Ends, shown_of};
 use crate::cli::failure::Failure;
 use crate::cli::terminal::Size;
 
-/// A result that is no longer is shown whole, even if it scrolls.
+/// A result of up to this many rows is shown whole, even if it scrolls.
 const MOST_ROWS: usize = 40;
 
 /// The lines of the frame, the header, the gap, the count and the prompts around them.
@@ -33,12 +33,10 @@ pub fn print(
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
     match screen {
-        Some(screen) => print_ends(
-            Ends::of(rows, MOST_ROWS, at_each_end(screen))?,
-            columns(schema)?,
-            screen,
-            out,
-        ),
+        Some(screen) => {
+            let ends = Ends::of(rows, MOST_ROWS, at_each_end(screen))?;
+            print_ends(ends, columns(schema)?, screen, out)
+        }
         None => print_all(rows, columns(schema)?, out),
     }
 }
@@ -50,12 +48,10 @@ pub fn print_frame(
     screen: Size,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
+    // If rows are missing, a limit below the batch's length makes sure that the gap is drawn.
     let most = if left_out > 0 { batch.num_rows() - 1 } else { batch.num_rows() };
-    let mut ends = Ends::of(
-        &mut std::iter::once(Ok(batch.clone())),
-        most.min(2 * at_each_end(screen)).max(2),
-        at_each_end(screen),
-    )?;
+    let most = most.min(2 * at_each_end(screen)).max(2);
+    let mut ends = Ends::of(&mut std::iter::once(Ok(batch.clone())), most, at_each_end(screen))?;
     ends.hidden += left_out;
     print_ends(ends, columns(batch.schema_ref())?, screen, out)
 }
@@ -93,7 +89,9 @@ fn print_ends(
 ) -> Result<(), Failure> {
     let shown_rows = rows.len() + tail.len();
     let column_count = columns.len();
-    rows.extend((hidden > 0).then(|| vec![Value::Omitted; column_count]));
+    if hidden > 0 {
+        rows.push(vec![Value::Omitted; column_count]);
+    }
     rows.extend(tail);
     let shown_columns = fit::fit(&mut columns, &mut rows, screen.width);
     draw(&mut columns, rows, Part { is_first: true, is_last: true, is_on_screen: true }, out)?;
