@@ -108,7 +108,7 @@ impl Shape {
             return (is_sparse || is_prose) && (has_misfits || stands_out);
         }
         if !record.follows_a_gap {
-            // `Figures are rounded` right below `7,kale,4`.
+            // `Figures are rounded` right below rows such as `7,kale,4`.
             return record.width() == 1 && is_out_of_place && is_sentence(first);
         }
         if record.filled > 1 {

@@ -290,7 +290,7 @@ impl<'a> LowerRow<'a> {
         if reads_as_names || completes_the_names {
             return Role::Names;
         }
-        // `Respondent,Beds sown` below `id,Q1`: a row of data would have its id.
+        // `Respondent,Beds sown,Main crop` below `id,Q1,Q2`: a row of data would have its id.
         if self.is_first_column_typed() && (are_distinct || words > 2) {
             return Role::Annotation;
         }
