@@ -84,8 +84,12 @@ pub(super) struct Inbox {
 
 impl Inbox {
     pub fn new(run: &Run) -> Self {
-        let (batches, notes) = Default::default();
-        Self { batches, notes, file: SpillFile::new(run), room: run.spilling().threshold / 2 }
+        Self {
+            batches: Default::default(),
+            notes: BTreeSet::new(),
+            file: SpillFile::new(run),
+            room: run.spilling().threshold / 2,
+        }
     }
 
     pub fn receive(&mut self, block: Vec<u8>) -> Result<()> {

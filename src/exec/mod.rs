@@ -5,7 +5,8 @@
 //!
 //! Each kind of node has its file: `scan`, `flat_map`, `aggregate`, `join`, `sort`, `window`,
 //! `cache` and `recursive`. Those that need all their input `gather` it, and `spill` what does not
-//! fit. `profile` measures them for EXPLAIN ANALYZE, and `drained` tells when a scan is through.
+//! fit; `places` restore the order of its rows. `profile` measures them for EXPLAIN ANALYZE, and
+//! `drained` tells when a scan is through.
 
 mod aggregate;
 mod cache;

@@ -2,7 +2,8 @@
 //!
 //! [`Script`] cuts text into statements, `parser` turns the tokens of one into a syntax tree, and
 //! `binder` resolves its names and types. Whatever is wrong with a statement is found here, before
-//! anything runs.
+//! anything runs. `listing` describes all that can be called, and `reference` keeps the manual's
+//! list the same.
 
 mod binder;
 pub(crate) mod listing;

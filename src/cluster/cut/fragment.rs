@@ -22,15 +22,14 @@ pub(super) struct Fragment {
 
 impl Fragment {
     pub fn leaf(plan: Plan, tasks: Vec<Vec<Piece>>) -> Self {
-        let (keys, local_caches) = Default::default();
         Self {
             plan,
             tasks,
-            keys,
+            keys: Default::default(),
             rows: 1.0,
             is_sorted: false,
             is_only_of_splits: false,
-            local_caches,
+            local_caches: Default::default(),
         }
     }
 

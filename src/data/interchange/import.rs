@@ -150,6 +150,7 @@ pub(crate) fn import_array(array: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(imported)
 }
 
+/// The JSON functions are built on this folder, so their tokenizer is not to be had here.
 fn first_invalid_json(texts: &ArrayRef) -> Option<&str> {
     let is_invalid = |text: &&str| serde_json::from_str::<serde::de::IgnoredAny>(text).is_err();
     texts.as_string_view_opt()?.iter().flatten().find(is_invalid)

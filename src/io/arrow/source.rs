@@ -135,8 +135,9 @@ impl TableSource for ArrowFileSource {
             let request = request.clone();
             Ok(source_of(Part::numbers(&self.part, self.file.batch_count()), move |index| {
                 let batch = source.file.batch(index)?;
+                let source = source.clone();
                 // The columns that a later part will need again.
-                let (source, mut kept) = (source.clone(), HashMap::<usize, ArrayRef>::default());
+                let mut kept = HashMap::<usize, ArrayRef>::default();
                 Ok(in_parts(request.clone(), batch.rows(), move |request, part| {
                     request.assemble(part.len(), |column, selection| {
                         if selection.is_some_and(UInt32Array::is_empty) {

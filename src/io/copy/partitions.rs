@@ -134,8 +134,14 @@ pub(super) struct PartitionFiles<'a, E: Encoding> {
 
 impl<'a, E: Encoding> PartitionFiles<'a, E> {
     pub fn new(encoding: &'a E, root: &'a StagedFolder, extension: &'a str) -> Self {
-        let (unfinished, finished) = Default::default();
-        Self { encoding, root, extension, unfinished, finished, held_bytes: 0 }
+        Self {
+            encoding,
+            root,
+            extension,
+            unfinished: Default::default(),
+            finished: Vec::new(),
+            held_bytes: 0,
+        }
     }
 
     pub fn append(&mut self, folder: String, piece: E::Piece) -> io::Result<()> {

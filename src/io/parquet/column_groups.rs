@@ -18,7 +18,8 @@ use parquet::column::page::{Page, PageReader};
 use parquet::errors::Result as ParquetResult;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::file::{ParquetFile, damaged};
+use super::file::ParquetFile;
+use super::stored::damaged;
 use crate::plan::ScanRequest;
 
 /// A jump starts a new decoder, which reads the dictionary and the page again. A column group that

@@ -1,15 +1,13 @@
-//! An open Parquet file: its footer, and its bytes for the decoder. Whatever goes wrong in decoding
+//! An open Parquet file: its footer, and its columns. Whatever goes wrong in decoding
 //! comes out as an error that names the file.
 
-use std::io::BufReader;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use bytes::Bytes;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::basic::{ConvertedType, Type as PhysicalType};
-use parquet::errors::{ParquetError, Result as ParquetResult};
+use parquet::errors::Result as ParquetResult;
 use parquet::file::metadata::{
     ColumnChunkMask, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader,
 };
@@ -22,63 +20,21 @@ use super::int96;
 use super::leaves::{Leaf, as_text, leaf_types, map_types, map_values};
 use super::options::Options;
 use super::rebase::SparkCalendar;
+use super::stored::{MAGIC, Stored};
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Field, Type};
 use crate::functions::Environment;
 use crate::functions::calendar::Tz;
 use crate::functions::cast::{OnFailure, cast};
 use crate::storage::StoredFile;
-use crate::storage::stored::FileReader;
 use crate::{Error, Result};
 
-/// The first and the last bytes of a file.
-pub(super) const MAGIC: &[u8] = b"PAR1";
 const ENCRYPTED_MAGIC: &[u8] = b"PARE";
-
-/// Enough for most page headers, whose length is not known until they are read.
-const HEADER_READ_BYTES: usize = 1024;
 
 /// Whether a file that starts with `head` is Parquet. Text may start with the magic word too, but
 /// does not go on with the control character that opens a page header or a footer.
 pub(in crate::io) fn is_parquet(head: &[u8]) -> bool {
     matches!(head.strip_prefix(MAGIC), Some([0x15, ..]))
-}
-
-/// The bytes of a file, which any number of threads can read at once.
-#[derive(Clone)]
-pub(super) struct Stored {
-    file: Arc<StoredFile>,
-    length: u64,
-}
-
-impl Length for Stored {
-    fn len(&self) -> u64 {
-        self.length
-    }
-}
-
-impl ChunkReader for Stored {
-    type T = BufReader<FileReader>;
-
-    fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
-        let range = start.min(self.length)..self.length;
-        let reader = FileReader { file: self.file.clone(), range };
-        Ok(BufReader::with_capacity(HEADER_READ_BYTES, reader))
-    }
-
-    fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
-        if length as u64 <= self.length.saturating_sub(start) {
-            let bytes = self.file.read_vec_at(length, start)?;
-            if bytes.len() == length {
-                return Ok(bytes.into());
-            }
-        }
-        Err(damaged(format!("the {length} bytes at {start} are past the end of the file")))
-    }
-}
-
-pub(super) fn damaged(cause: impl Into<String>) -> ParquetError {
-    ParquetError::General(cause.into())
 }
 
 #[derive(Clone)]
@@ -98,7 +54,7 @@ pub(super) struct ParquetFile {
 
 impl ParquetFile {
     pub fn open(file: Arc<StoredFile>, path: &str, options: &Options) -> Result<Self> {
-        let stored = Stored { length: file.length(), file };
+        let stored = Stored::new(file);
         check_magic(&stored).map_err(|cause| Error::file(path, cause))?;
         let Footer { metadata: footer, declared, leaf_ranges } =
             guarded(path, "the footer", || Footer::read(&stored))?;
@@ -260,7 +216,7 @@ fn is_bare_bytes(leaf: &ColumnDescriptor) -> bool {
 
 fn check_magic(stored: &Stored) -> Result<(), &'static str> {
     let word_at = |start| stored.get_bytes(start, MAGIC.len()).unwrap_or_default();
-    let last = word_at(stored.length.saturating_sub(MAGIC.len() as u64));
+    let last = word_at(stored.len().saturating_sub(MAGIC.len() as u64));
     match (&*word_at(0), &*last) {
         (MAGIC, MAGIC) => Ok(()),
         (_, ENCRYPTED_MAGIC) => Err("encrypted Parquet is not supported"),

@@ -11,9 +11,9 @@ use parquet::file::metadata::{
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::SchemaDescPtr;
 
-use super::file::{MAGIC, Stored, damaged};
 use super::nesting::check_nesting;
 use super::schema::{arrow_schema, redeclared};
+use super::stored::{MAGIC, Stored, damaged};
 
 pub(super) struct Footer {
     /// With the schema to decode by.

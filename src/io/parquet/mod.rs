@@ -5,8 +5,8 @@
 //! values; an optional page index has those of each page. The `parquet` crate decodes pages, and
 //! the code here decides which of them a query needs.
 //!
-//! A `file` is opened by its `footer`, whose `nesting` is checked and whose `leaves` get a
-//! `schema`. The `source` chooses rows by the `zones` of statistics, and reads each
+//! A `file` is opened by the `footer` of its `stored` bytes, whose `nesting` is checked and whose
+//! `leaves` get a `schema`. The `source` chooses rows by the `zones` of statistics, and reads each
 //! `row_group` with `flat` or `column_groups`, under a `guard`. `int96` and `rebase` are for
 //! Spark's timestamps, and `float_order` for the `writer`. `format` is the entry in the registry,
 //! and `options` are those of the reader.
@@ -26,6 +26,7 @@ mod rebase;
 mod row_group;
 mod schema;
 mod source;
+mod stored;
 mod writer;
 mod zones;
 

@@ -6,7 +6,7 @@
 
 use parquet::errors::Result;
 
-use super::file::damaged;
+use super::stored::damaged;
 
 /// A list takes two levels, and SQL can nest a thousand lists.
 const MOST_LEVELS: usize = 2048;

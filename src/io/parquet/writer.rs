@@ -165,7 +165,8 @@ fn labelled<'a>(
     let (leaf, physical_type, length) = match &**node {
         ParquetType::GroupType { basic_info, fields } => {
             let fields = fields.iter().map(|field| labelled(field, leaves));
-            let (basic_info, fields) = (basic_info.clone(), fields.collect::<Result<_, _>>()?);
+            let fields = fields.collect::<Result<_, _>>()?;
+            let basic_info = basic_info.clone();
             return Ok(Arc::new(ParquetType::GroupType { basic_info, fields }));
         }
         ParquetType::PrimitiveType { basic_info, physical_type, type_length, .. } => {

@@ -22,7 +22,8 @@ use parquet::errors::Result;
 use parquet::file::serialized_reader::SerializedPageReader;
 
 use self::runs::{Runs, ends_early};
-use super::file::{ParquetFile, Stored, damaged};
+use super::file::ParquetFile;
+use super::stored::{Stored, damaged};
 use crate::data::{pack_bits, vectorised};
 
 /// The values of some rows, not yet looked up.

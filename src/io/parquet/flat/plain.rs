@@ -11,7 +11,7 @@ use parquet::errors::Result;
 use super::runs::ends_early;
 use crate::data::interchange::view_at;
 use crate::data::view_array;
-use crate::io::parquet::file::damaged;
+use crate::io::parquet::stored::damaged;
 
 const LENGTH_BYTES: usize = 4;
 

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use parquet::errors::Result;
 
-use crate::io::parquet::file::damaged;
+use crate::io::parquet::stored::damaged;
 
 /// Bit-packed numbers come in groups of this many, which fill a whole number of bytes.
 const GROUP: usize = 8;

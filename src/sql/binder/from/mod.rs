@@ -1,7 +1,8 @@
 //! The tables of a FROM clause: names, files, views and subqueries.
 //!
-//! `join` puts tables together, as `asof` and `positional` do in their ways. A `table_function`
-//! gives one, and so do `describe` and `time_window`. `pivot`, `unpivot` and `sample` reshape one.
+//! `join` puts tables together by a `join_plan`, as `asof` and `positional` do in their ways. A
+//! `table_function` gives one, and so do `describe` and `time_window`. `pivot`, `unpivot` and
+//! `sample` reshape one.
 
 pub(super) mod asof;
 pub(super) mod describe;
