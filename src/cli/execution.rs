@@ -36,7 +36,13 @@ pub enum Gives {
 }
 
 /// Where the result of a continuous query goes.
-pub enum Destination {
+pub struct Destination {
+    pub place: Place,
+    /// Whether its format can take other types than those of the first rows.
+    pub can_widen: bool,
+}
+
+pub enum Place {
     /// A terminal, on which it is drawn again as a table.
     Screen,
     Stream,
@@ -57,6 +63,7 @@ pub struct Remarks {
 pub struct Execution {
     pub gives: Gives,
     pub is_continuous: bool,
+    pub is_endless: bool,
     pub schema: SchemaRef,
     rest: Rest,
 }
@@ -71,6 +78,7 @@ enum Event {
     Started {
         gives: Gives,
         is_continuous: bool,
+        is_endless: bool,
         schema: SchemaRef,
     },
     /// With remarks, the statement waits until the next batch is asked for.
@@ -92,8 +100,8 @@ impl Execution {
         }
         let mut watch = Watch::start(session, statement, interrupt, to)?;
         match watch.next_event() {
-            Event::Started { gives, is_continuous, schema } => {
-                Ok(Self { gives, is_continuous, schema, rest: Rest::Elsewhere(watch) })
+            Event::Started { gives, is_continuous, is_endless, schema } => {
+                Ok(Self { gives, is_continuous, is_endless, schema, rest: Rest::Elsewhere(watch) })
             }
             Event::Failed(error) => Err(error),
             _ => Err(lost()),
@@ -101,15 +109,17 @@ impl Execution {
     }
 
     fn here(query: Query, to: Destination) -> Result<Self> {
+        let query = if to.can_widen { query.allow_widening() } else { query };
         let is_continuous = query.is_continuous();
+        let is_endless = query.is_endless();
         let gives = match query.has_result() {
             false => Gives::Nothing,
             true if query.is_explain() => Gives::Lines,
-            true if is_continuous && matches!(to, Destination::Screen) => Gives::Tables,
+            true if is_continuous && matches!(to.place, Place::Screen) => Gives::Tables,
             true if is_continuous => Gives::Changes,
             true => Gives::Rows,
         };
-        if let Destination::File(path) = &to
+        if let Place::File(path) = &to.place
             && gives == Gives::Changes
             && query.reads_file(path)
         {
@@ -118,7 +128,13 @@ impl Execution {
         }
         let mut batches =
             if gives == Gives::Tables { query.watch(WATCHED_ROWS) } else { query.run() };
-        Ok(Self { gives, is_continuous, schema: batches.schema()?, rest: Rest::Here(batches) })
+        Ok(Self {
+            gives,
+            is_continuous,
+            is_endless,
+            schema: batches.schema()?,
+            rest: Rest::Here(batches),
+        })
     }
 
     /// For rows that are shown as they come, which the bar would write over.
@@ -278,8 +294,8 @@ fn report(
         Ok(execution) => execution,
         Err(error) => return send(Event::Failed(error)),
     };
-    let Execution { gives, is_continuous, .. } = execution;
-    send(Event::Started { gives, is_continuous, schema: execution.schema.clone() })?;
+    let Execution { gives, is_continuous, is_endless, .. } = execution;
+    send(Event::Started { gives, is_continuous, is_endless, schema: execution.schema.clone() })?;
     while let Some(batch) = execution.next() {
         let remarks = is_continuous.then(|| execution.remarks());
         send(batch.map_or_else(Event::Failed, |batch| Event::Batch(batch, remarks)))?;

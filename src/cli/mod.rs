@@ -3,11 +3,13 @@
 //! The `arguments` name each `source` of a script, or start the `repl`. The `runner` takes each
 //! statement to `execution` and each dot line to `commands`. Rows go to `output` or `plot` and are
 //! kept as `previous`; `notes`, `progress` and any `failure` go to the `terminal`. `interrupt`
-//! handles Ctrl-C, and the `lexer` cuts unfinished SQL for the REPL.
+//! handles Ctrl-C, and the `lexer` cuts unfinished SQL for the REPL. A script's COPY that never
+//! ends goes to the `background`.
 //!
 //! Results go to standard output, and all else to standard error.
 
 mod arguments;
+mod background;
 mod commands;
 mod execution;
 mod failure;
@@ -28,6 +30,7 @@ use std::io::{self, IsTerminal};
 use sipql::{Session, Value};
 
 use self::arguments::Arguments;
+use self::background::Background;
 use self::interrupt::Interrupt;
 use self::output::Printer;
 use self::previous::Previous;
@@ -69,6 +72,7 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
     }
     runner.keep_going = arguments.keep_going;
     runner.check_only = arguments.check;
+    runner.background = Some(Background::default());
     let sources = match arguments.scripts.as_slice() {
         [] => vec![Source::standard_input()?],
         scripts => scripts.iter().map(Source::load).collect::<Result<_, _>>()?,
@@ -79,7 +83,9 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
     if has_run_to_the_end && is_checkpoint_unused {
         note("no checkpoint was kept, since no query follows a table: use follow('file')");
     }
-    Ok(if runner.has_failed() { Status::Failure } else { Status::Success })
+    let background = runner.background.take().filter(|_| has_run_to_the_end);
+    let has_failed = background.is_some_and(Background::wait) || runner.has_failed();
+    Ok(if has_failed { Status::Failure } else { Status::Success })
 }
 
 fn open_session(arguments: &Arguments) -> Result<Session, String> {

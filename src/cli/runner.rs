@@ -8,8 +8,9 @@ use std::time::Instant;
 use sipql::arrow::array::RecordBatch;
 use sipql::{ErrorKind, Script, Session, Span, Statement};
 
+use super::background::Background;
 use super::commands;
-use super::execution::{Destination, Execution, Gives, text_rows};
+use super::execution::{Destination, Execution, Gives, Place, text_rows};
 use super::failure::Failure;
 use super::interrupt::Interrupt;
 use super::notes::Notes;
@@ -33,6 +34,8 @@ pub struct Runner<'a> {
     pub shows_time: bool,
     pub has_checkpoint: bool,
     pub has_followed: bool,
+    /// In a script, where each COPY runs that would otherwise hold up the rest for ever.
+    pub background: Option<Background>,
     has_failed: bool,
     depth: usize,
 }
@@ -51,20 +54,19 @@ impl<'a> Runner<'a> {
         previous: Previous,
         interrupt: Interrupt,
     ) -> Self {
-        let (keep_going, check_only, shows_time, has_checkpoint, has_followed, has_failed, depth) =
-            Default::default();
         Self {
             session,
             printer,
             previous,
             interrupt,
-            keep_going,
-            check_only,
-            shows_time,
-            has_checkpoint,
-            has_followed,
-            has_failed,
-            depth,
+            keep_going: false,
+            check_only: false,
+            shows_time: false,
+            has_checkpoint: false,
+            has_followed: false,
+            background: None,
+            has_failed: false,
+            depth: 0,
         }
     }
 
@@ -133,7 +135,8 @@ impl<'a> Runner<'a> {
     /// The rows of a query that a command needs, as text. They are not printed or kept.
     pub fn ask(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Failure> {
         let start = |statement| {
-            Execution::start(self.session, &statement, &self.interrupt, Destination::Stream)
+            let to = Destination { place: Place::Stream, can_widen: false };
+            Execution::start(self.session, &statement, &self.interrupt, to)
         };
         Ok(Script::new(sql).next().map_or(Ok(Vec::new()), |only| text_rows(start(only)?))?)
     }
@@ -190,16 +193,21 @@ impl<'a> Runner<'a> {
             return self.check(statement);
         }
         let started = Instant::now();
-        let to = match &self.printer.file {
-            Some(file) => Destination::File(file.path().to_owned()),
+        let place = match &self.printer.file {
+            Some(file) => Place::File(file.path().to_owned()),
             // After a checkpoint only what is new is known, and that is no table.
-            None if self.printer.can_redraw() && !self.has_checkpoint => Destination::Screen,
-            None => Destination::Stream,
+            None if self.printer.can_redraw() && !self.has_checkpoint => Place::Screen,
+            None => Place::Stream,
         };
+        let to = Destination { place, can_widen: self.printer.can_widen() };
         let mut execution = Execution::start(self.session, statement, &self.interrupt, to)?;
-        match execution.is_continuous {
-            true => self.follow(&mut execution)?,
-            false => self.print(&mut execution)?,
+        self.has_followed |= execution.is_continuous;
+        match &mut self.background {
+            Some(background) if execution.is_endless && execution.gives == Gives::Nothing => {
+                return background.start(execution, self.keep_going);
+            }
+            _ if execution.is_continuous => self.follow(&mut execution)?,
+            _ => self.print(&mut execution)?,
         }
         if self.shows_time {
             tell(format_args!("time: {:.3} s", started.elapsed().as_secs_f64()));
@@ -208,7 +216,6 @@ impl<'a> Runner<'a> {
     }
 
     fn follow(&mut self, execution: &mut Execution) -> Result<(), Failure> {
-        self.has_followed = true;
         execution.stop_showing_progress();
         let gives = execution.gives;
         let schema = execution.schema.clone();

@@ -3,7 +3,7 @@
 use arrow::array::new_empty_array;
 use foldhash::HashMap;
 
-use super::{Batch, RowCodec};
+use super::{Batch, RowCodec, Type};
 use crate::Result;
 
 /// Rows with the weight 1 and rows with the weight −1. Keeping them apart, and not as a column of
@@ -19,6 +19,17 @@ impl Change {
     pub fn adding(added: Batch) -> Self {
         let none = added.columns.iter().map(|column| new_empty_array(column.data_type()));
         Self { removed: Batch::new(none.collect(), 0), added }
+    }
+
+    /// All of `changes`, whose columns have these `types`, as one.
+    pub fn concat(changes: &[Self], types: &[Type]) -> Result<Self> {
+        let added = Vec::from_iter(changes.iter().map(|change| change.added.clone()));
+        let removed = Vec::from_iter(changes.iter().map(|change| change.removed.clone()));
+        Ok(Self { added: Batch::concat(&added, types)?, removed: Batch::concat(&removed, types)? })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.added.rows == 0 && self.removed.rows == 0
     }
 
     /// `f` of each half.

@@ -24,7 +24,7 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 
 /// Starts to fetch the memory at `address` into the cache.
 #[inline(always)]
-pub(super) fn prefetch<T>(_address: *const T) {
+pub(crate) fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that never faults, and every x86-64 has SSE.
     unsafe {

@@ -30,7 +30,7 @@ pub(crate) mod wire;
 
 pub(crate) use batch::*;
 pub(crate) use change::Change;
-pub(crate) use cpu::vectorised;
+pub(crate) use cpu::{prefetch, vectorised};
 pub(crate) use element::*;
 pub(crate) use hash::*;
 pub(crate) use ipc_depth::{check_ipc_depth, too_deep_for_ipc};

@@ -69,6 +69,9 @@ pub(crate) struct Function<K> {
     pub overloads: Vec<Overload<K>>,
     /// May give another result each time, so it is never folded, moved or shared.
     pub is_volatile: bool,
+    /// Its forms with fewer than two arguments depend on `now()`, which moves in a continuous
+    /// query.
+    pub reads_clock: bool,
     /// Takes `name := value` arguments, and reads them from [`Operand::name`].
     pub takes_names: bool,
 }
@@ -77,7 +80,15 @@ impl<K> Function<K> {
     /// A function with no forms yet.
     pub fn new(name: &'static str, doc: &'static str) -> Self {
         let overloads = Vec::new();
-        Self { name, aliases: &[], doc, overloads, is_volatile: false, takes_names: false }
+        Self {
+            name,
+            aliases: &[],
+            doc,
+            overloads,
+            is_volatile: false,
+            reads_clock: false,
+            takes_names: false,
+        }
     }
 
     pub fn aliases(&mut self, aliases: &'static [&'static str]) -> &mut Self {
@@ -87,6 +98,11 @@ impl<K> Function<K> {
 
     pub fn volatile(&mut self) -> &mut Self {
         self.is_volatile = true;
+        self
+    }
+
+    pub fn reading_the_clock(&mut self) -> &mut Self {
+        self.reads_clock = true;
         self
     }
 

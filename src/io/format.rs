@@ -12,7 +12,7 @@ use crate::plan::Setting;
 use crate::storage::Input;
 
 /// The extensions that tell how a file is packed, and nothing of its format.
-const ARCHIVE_EXTENSIONS: &[&str] =
+pub(super) const ARCHIVE_EXTENSIONS: &[&str] =
     &["gz", "zst", "bz2", "xz", "zip", "tar", "tgz", "tzst", "tbz", "tbz2", "txz"];
 
 pub(crate) struct FileFormat {

@@ -1,18 +1,23 @@
 //! What following asks of a format.
 //!
-//! The layout and the types are fixed when the query is planned, since its rows cannot be taken
-//! back to widen one. A checkpoint keeps them.
+//! A format reads each file by its own header or keys, and says which columns that file has.
+//! Putting those together by name is left to `follow`, which then asks for some of them in the
+//! table's types.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrow::array::ArrayRef;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::cutter::RECORD_BYTES;
-use crate::data::{Batch, Field};
+use super::source::NestedField;
+use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
+use crate::functions::cast::{widen, widens};
 use crate::plan::{Setting, Unsettled};
 use crate::{Error, Result};
 
@@ -22,40 +27,32 @@ pub(super) struct Follow {
     pub recognises: fn(&[u8]) -> bool,
     /// Whether one that starts so can be read before its end, with these options.
     pub can_grow: fn(&[u8], &[Setting]) -> bool,
-    /// `None` if the sample is too short to tell the columns by.
-    pub detect: fn(&Stretch, &[Setting], Environment) -> Result<Option<Growing>>,
-    /// From the [facts](GrowingFormat::facts) and the fields that were saved.
-    pub restore: fn(&Value, Vec<Field>, &[Setting], Environment) -> Result<Growing>,
+    pub start: fn(&[Setting], Environment, Option<SavedFormat>) -> Result<Growing>,
+}
+
+/// What a checkpoint has of a format: its [facts](GrowingFormat::facts), and the table's columns.
+#[derive(Clone, Copy)]
+pub(super) struct SavedFormat<'a> {
+    pub facts: &'a Value,
+    pub fields: &'a [Field],
 }
 
 pub(super) type Growing = Arc<dyn GrowingFormat>;
 
+/// A format, with what the files of one table have taught it so far.
 pub(super) trait GrowingFormat: Any + Send + Sync {
-    fn fields(&self) -> &[Field];
-
-    /// Whether the types rest on some rows, or were given.
-    fn is_typed(&self) -> bool {
-        true
-    }
-
     /// Whether its bytes are text, which it is given in UTF-8 and with no byte order mark.
     fn is_text(&self) -> bool {
         true
     }
 
-    /// Whether a column is unsettled, as far as the rows that its type rests on have shown.
-    fn unsettled(&self, _column: usize) -> Option<Arc<Unsettled>> {
-        None
-    }
-
-    /// All that it takes, besides the fields and the options, to make the format again.
+    /// What it has been taught, for a checkpoint.
     fn facts(&self) -> Value {
         Value::Null
     }
 
-    /// How many bytes of `head`, the start of a file, come before its first record, and what reads
-    /// its records. `None` if it takes more bytes to tell.
-    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>>;
+    /// Starts on the file that starts with `head`. `None` if it takes more bytes to tell how.
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<Beginning>>;
 
     fn longest_record(&self) -> usize {
         RECORD_BYTES
@@ -66,9 +63,41 @@ pub(super) trait GrowingFormat: Any + Send + Sync {
     }
 }
 
+pub(super) struct Beginning {
+    /// How many bytes come before the first record.
+    pub length: usize,
+    pub records: Box<dyn Records>,
+}
+
+impl Beginning {
+    pub fn after(length: usize, records: impl Records + 'static) -> Option<Self> {
+        Some(Self { length, records: Box::new(records) })
+    }
+}
+
+/// The reader of one file.
 pub(super) trait Records: Send {
-    /// These `columns` of the whole records that `text` starts with, and how many bytes they take.
-    fn decode(&mut self, text: &Stretch, columns: &[usize]) -> Result<(Batch, usize)>;
+    /// Works out the file's columns from the records of `text`, and tells whether there are any. It
+    /// is called for the first records, and again for any that fail to decode.
+    ///
+    /// There is no `request` while the query is still being planned, when any type may change.
+    fn learn(&mut self, text: &Stretch, request: Option<&Request>) -> Result<bool>;
+
+    /// The columns as they have been learnt.
+    fn columns(&mut self) -> Vec<FileColumn>;
+
+    /// The names that this very file has, by which one that was renamed is noticed.
+    fn names(&mut self) -> Vec<NestedField> {
+        names_of(&self.columns())
+    }
+
+    /// The whole records that `text` starts with.
+    fn decode(&mut self, text: &Stretch, request: &Request) -> Result<Rows>;
+
+    /// Why [`decode`](Self::decode) left out this line.
+    fn why_skipped(&self, _line: &Stretch, _request: &Request) -> String {
+        "it cannot be read".to_owned()
+    }
 
     /// Whether a record can be read only after all those before it.
     fn needs_its_past(&self) -> bool {
@@ -76,7 +105,83 @@ pub(super) trait Records: Send {
     }
 }
 
+pub(super) struct FileColumn {
+    /// Its type is NULL until it has had a value.
+    pub field: Field,
+    pub unsettled: Option<Arc<Unsettled>>,
+    /// Whether the user gave the type.
+    pub is_declared: bool,
+}
+
+impl FileColumn {
+    pub fn new(field: Field) -> Self {
+        Self { field, unsettled: None, is_declared: false }
+    }
+}
+
+/// The `columns` of a file that has them in every row, and the fields of the structs in them.
+pub(super) fn names_of(columns: &[FileColumn]) -> Vec<NestedField> {
+    let fields = columns.iter().map(|column| column.field.clone());
+    NestedField::all_in(&Type::Struct(fields.collect()), "")
+}
+
+/// What is asked of a file.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    /// By name, and in the table's types. One that the file lacks is NULL.
+    pub wanted: &'a [Field],
+    /// Whether the text has been learnt from, so that a value which does not fit now never will.
+    pub is_learnt: bool,
+    /// Whether [`Rows::spans`] is needed.
+    pub is_traced: bool,
+    /// Reads the file's records before the text, as far as it is willing to.
+    pub earlier: &'a dyn Fn() -> Result<Earlier>,
+}
+
+#[derive(Default)]
+pub(super) struct Earlier {
+    pub text: Vec<u8>,
+    pub is_all: bool,
+}
+
+pub(super) struct Rows {
+    pub batch: Batch,
+    /// How many bytes are done with.
+    pub length: usize,
+    /// How many bytes after those are a trailer, such as footnotes. A longer copy of the file has
+    /// more rows in its place.
+    pub trailer: usize,
+    /// Where each row is in the text, if that was asked for and it is text.
+    pub spans: Option<Vec<Range<usize>>>,
+}
+
+impl Rows {
+    pub fn new(batch: Batch, length: usize) -> Self {
+        Self { batch, length, trailer: 0, spans: None }
+    }
+}
+
+/// The `values` that a file has as its `own` type, in that of the table's `column`.
+pub(super) fn as_in_table(
+    values: &ArrayRef,
+    own: &Type,
+    column: &Field,
+    path: &str,
+    environment: &Environment,
+) -> Result<ArrayRef> {
+    let Field { name, ty } = column;
+    let has_values = values.logical_null_count() < values.len();
+    if has_values && !widens(own, ty) && *ty != Type::Varchar {
+        let cause = format!("column `{name}` is {own}, but {ty} in the rows before it");
+        let hint = "write the file again with that type, or remove it to go on without its rows";
+        return Err(Error::file(path, cause).with_hint(hint.to_owned()));
+    }
+    widen(values, own, ty, environment)
+        .map_err(|error| Error::file(path, format!("column `{name}`: {}", error.message())))
+}
+
 /// Some bytes of a file.
+#[derive(Clone, Copy)]
 pub(super) struct Stretch<'a> {
     pub bytes: &'a [u8],
     pub path: &'a str,
@@ -85,10 +190,17 @@ pub(super) struct Stretch<'a> {
     pub is_last: bool,
 }
 
-impl Stretch<'_> {
-    pub fn whole_lines(&self) -> &[u8] {
+impl<'a> Stretch<'a> {
+    pub fn whole_lines(&self) -> &'a [u8] {
         let end = || memchr::memrchr(b'\n', self.bytes).map_or(0, |at| at + 1);
         if self.is_last { self.bytes } else { &self.bytes[..end()] }
+    }
+
+    /// What follows its first `length` bytes.
+    pub fn after(&self, length: usize) -> Self {
+        let (passed, bytes) = self.bytes.split_at(length.min(self.bytes.len()));
+        let lines_before = self.lines_before + memchr::memchr_iter(b'\n', passed).count();
+        Self { bytes, lines_before, ..*self }
     }
 }
 
@@ -111,4 +223,11 @@ pub(super) fn fact<T: DeserializeOwned>(facts: &Value, name: &str) -> Result<T> 
     T::deserialize(&facts[name]).map_err(|cause| {
         Error::file("the checkpoint", format!("it is damaged at `{name}`: {cause}"))
     })
+}
+
+/// What an `error` about one line says, without its file and its line.
+pub(super) fn reason_of(error: &Error) -> String {
+    let message = error.message();
+    let after_line = message.split_once("line ").and_then(|(_, rest)| rest.split_once(": "));
+    after_line.map_or(message, |(_, reason)| reason).to_owned()
 }

@@ -11,7 +11,9 @@ use super::cutter::{
     Cutter, LONGEST_POSSIBLE_RECORD, Piece, Place, RECORD_BYTES, Rule, Skipped, piece_bytes,
 };
 use super::format::{Content, FileFormat, Open, ReadFunction};
-use super::growing::{Count, Follow, GrowingFormat, Records, Stretch};
+use super::growing::{
+    Beginning, Count, FileColumn, Follow, GrowingFormat, Records, Request, Rows, Stretch,
+};
 use super::{FileSource, UsedColumns};
 use crate::data::{Batch, Field, Type, array_of};
 use crate::error::quoted;
@@ -32,8 +34,7 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     follow: Some(Follow {
         recognises: |_| false,
         can_grow: |_, _| true,
-        detect: |_, options, _| Ok(Some(Arc::new(GrowingLines::new(options)?))),
-        restore: |_, _, options, _| Ok(Arc::new(GrowingLines::new(options)?)),
+        start: |options, _, _| Ok(Arc::new(GrowingLines::new(options)?)),
     }),
     ..FileFormat::text(
         "lines",
@@ -196,12 +197,8 @@ impl GrowingLines {
 }
 
 impl GrowingFormat for GrowingLines {
-    fn fields(&self) -> &[Field] {
-        &self.lines.fields
-    }
-
-    fn begin(self: Arc<Self>, _: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
-        Ok(Some((0, Box::new(self))))
+    fn begin(self: Arc<Self>, _: &Stretch) -> Result<Option<Beginning>> {
+        Ok(Beginning::after(0, self))
     }
 
     fn longest_record(&self) -> usize {
@@ -216,13 +213,31 @@ impl GrowingFormat for GrowingLines {
 }
 
 impl Records for Arc<GrowingLines> {
-    fn decode(&mut self, text: &Stretch, columns: &[usize]) -> Result<(Batch, usize)> {
-        let stored = text.whole_lines();
-        let bytes = stored.to_vec();
-        let piece =
-            Piece { bytes, place: Place { lines_before: text.lines_before, ..Place::default() } };
+    fn learn(&mut self, text: &Stretch, _: Option<&Request>) -> Result<bool> {
+        Ok(!text.whole_lines().is_empty())
+    }
+
+    fn columns(&mut self) -> Vec<FileColumn> {
+        self.lines.fields.iter().cloned().map(FileColumn::new).collect()
+    }
+
+    fn decode(&mut self, text: &Stretch, request: &Request) -> Result<Rows> {
+        let place = Place { lines_before: text.lines_before, ..Place::default() };
+        let piece = Piece { bytes: text.whole_lines().to_vec(), place };
         let lines = self.lines.of(&piece, text.path, |count| self.skipped.add(count))?;
-        let columns = columns.iter().map(|&wanted| column(wanted, lines.iter().copied()));
-        Ok((Batch::new(columns.collect(), lines.len()), stored.len()))
+        let values = |wanted: &Field| {
+            column(usize::from(*wanted != self.lines.fields[0]), lines.iter().copied())
+        };
+        let span = |(_, line): &(i64, &str)| {
+            let start = line.as_ptr().addr() - piece.bytes.as_ptr().addr();
+            start..start + line.len()
+        };
+        let batch = Batch::new(request.wanted.iter().map(values).collect(), lines.len());
+        let spans = request.is_traced.then(|| lines.iter().map(span).collect());
+        Ok(Rows { spans, ..Rows::new(batch, piece.bytes.len()) })
+    }
+
+    fn why_skipped(&self, _: &Stretch, _: &Request) -> String {
+        "it is not UTF-8".to_owned()
     }
 }

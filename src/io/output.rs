@@ -87,6 +87,7 @@ impl FromStr for Format {
 /// ```
 pub struct Writer<W: Write> {
     out: W,
+    format: Format,
     columns: usize,
     encoder: Encoder,
 }
@@ -100,7 +101,7 @@ impl<W: Write> Writer<W> {
     /// A writer for batches with this `schema`. Nothing is written yet, not even a header.
     pub fn new(out: W, format: Format, schema: SchemaRef) -> io::Result<Self> {
         let columns = schema.fields().len();
-        Ok(Self { out, columns, encoder: Encoder::new(format, schema)? })
+        Ok(Self { out, format, columns, encoder: Encoder::new(format, schema)? })
     }
 
     /// Writes the rows of `batch`.
@@ -116,6 +117,31 @@ impl<W: Write> Writer<W> {
             Encoder::Arrow(encoder) => encoder.write(batch, &mut self.out)?,
         }
         self.out.flush()
+    }
+
+    /// Goes on with batches of another `schema`, as a continuous query gives them under
+    /// [`Query::allow_widening`](crate::Query::allow_widening).
+    ///
+    /// JSON takes any. The other text formats take wider types and no more columns, and Arrow
+    /// neither.
+    pub fn widen(&mut self, schema: SchemaRef) -> io::Result<()> {
+        let columns = schema.fields().len();
+        let has_room =
+            columns == self.columns || matches!(self.format, Format::Json | Format::Jsonl);
+        let last = schema.fields().last().map(|field| field.name().clone()).unwrap_or_default();
+        match (&mut self.encoder, Encoder::new(self.format, schema)?) {
+            (Encoder::Rows(old), Encoder::Rows(new)) if has_room => old.go_on_as(*new),
+            _ => {
+                let cause = format!(
+                    "the rows now have other columns, up to `{last}`, and {} cannot change its own",
+                    self.format
+                );
+                let hint = "run the query again, name its columns in the place of `*`, or write JSON Lines";
+                return Err(unwritable(Error::types(cause).with_hint(hint.to_owned())));
+            }
+        }
+        self.columns = columns;
+        Ok(())
     }
 
     /// Completes the output, which a writer that is only dropped does not, and gives `out` back.

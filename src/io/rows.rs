@@ -94,6 +94,12 @@ impl RowEncoder {
         Self { columns, pending: layout.header.clone(), layout, has_rows: false }
     }
 
+    /// Takes the columns and the layout of `other`, and not its header.
+    pub fn go_on_as(&mut self, other: Self) {
+        self.columns = other.columns;
+        self.layout = other.layout;
+    }
+
     pub fn write(&mut self, batch: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
         let Self { columns, layout, pending, has_rows } = self;
         let arrays =

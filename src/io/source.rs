@@ -40,6 +40,11 @@ pub(crate) trait FileSource: TableSource + Any {
         Vec::new()
     }
 
+    /// The same followed table with the columns that it has by now, if those are others.
+    fn drifted(&self) -> Option<Arc<dyn FileSource>> {
+        None
+    }
+
     /// For the session, if the file does not state all its types.
     fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
         None
@@ -176,7 +181,7 @@ impl dyn FileSource {
 }
 
 /// A field of a struct, at any depth of a column.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct NestedField {
     /// The names of the fields around it, each after a dot.
     pub parent: String,

@@ -10,7 +10,7 @@ use crate::plan::{Expr, ExprKind, Plan};
 
 pub(super) fn fold_constants(plan: Plan, context: &Context) -> Plan {
     let mut plan = plan.map_inputs(|input| fold_constants(input, context));
-    plan.exprs_mut().into_iter().for_each(|expr| fold(expr, context.environment));
+    plan.exprs_mut().into_iter().for_each(|expr| fold(expr, context));
     let conditions = match &mut plan {
         Plan::Filter { conditions, .. } => conditions,
         Plan::Scan(scan) => &mut scan.conditions,
@@ -27,8 +27,12 @@ pub(super) fn fold_constants(plan: Plan, context: &Context) -> Plan {
     }
 }
 
-fn fold(expr: &mut Expr, environment: &Environment) {
-    expr.args.iter_mut().for_each(|arg| fold(arg, environment));
+fn fold(expr: &mut Expr, context: &Context) {
+    let environment = context.environment;
+    expr.args.iter_mut().for_each(|arg| fold(arg, context));
+    if context.has_moving_clock && expr.is_a_clock() {
+        return;
+    }
     let is_literal = |expr: &Expr| expr.as_literal().is_some();
     if !is_literal(expr) && expr.args.iter().all(is_literal) && expr.is_constant() {
         if let Ok(value) = expr.evaluate(environment) {

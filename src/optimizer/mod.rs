@@ -30,6 +30,7 @@ struct Context<'a> {
     /// The columns that the user will see.
     output: &'a [Column],
     memory_limit: usize,
+    has_moving_clock: bool,
 }
 
 struct Rule {
@@ -77,8 +78,9 @@ pub(crate) fn optimize_continuous(
     plan: Plan,
     output: &[Column],
     environment: &Environment,
+    has_moving_clock: bool,
 ) -> Plan {
-    let context = Context { environment, output, memory_limit: usize::MAX };
+    let context = Context { environment, output, memory_limit: usize::MAX, has_moving_clock };
     apply(CONTINUOUS_RULES, plan, &context)
 }
 
@@ -88,7 +90,7 @@ pub(crate) fn optimize(
     environment: &Environment,
     memory_limit: usize,
 ) -> Plan {
-    let context = Context { environment, output, memory_limit };
+    let context = Context { environment, output, memory_limit, has_moving_clock: false };
     apply(RULES, plan, &context)
 }
 

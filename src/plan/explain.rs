@@ -307,11 +307,9 @@ impl Plan {
                     WindowShape::Unwindowed => "watermark".to_owned(),
                 };
                 let by = if partition_by.is_empty() { "" } else { " by " };
-                format!(
-                    "{what} on {time}{by}{} (lateness {})",
-                    joined(partition_by, ", "),
-                    span(*lateness)
-                )
+                let lateness = lateness.map(|micros| format!(" (lateness {})", span(micros)));
+                let keys = joined(partition_by, ", ");
+                format!("{what} on {time}{by}{keys}{}", lateness.unwrap_or_default())
             }
             Self::Recursive(node) => {
                 format!(

@@ -51,6 +51,15 @@ impl Expr {
         self.find(ExprKind::is_volatile).is_some()
     }
 
+    /// Whether this node itself depends on the time.
+    pub fn is_a_clock(&self) -> bool {
+        matches!(&self.kind, ExprKind::Call(call) if call.function.reads_clock && self.args.len() < 2)
+    }
+
+    pub fn reads_clock(&self) -> bool {
+        self.nodes().any(Self::is_a_clock)
+    }
+
     /// The name of the first parameter in it that has no value.
     pub fn open_parameter(&self) -> Option<&str> {
         self.nodes().find_map(|node| match &node.kind {

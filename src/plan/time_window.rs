@@ -26,8 +26,11 @@ pub(crate) struct TimeWindow {
     pub shape: WindowShape,
     /// For sessions.
     pub partition_by: Vec<Expr>,
-    /// How many microseconds the watermark is behind the greatest time so far.
-    pub lateness: i64,
+    /// How many microseconds the watermark is behind the greatest time so far. With none there is
+    /// no watermark, and a window is never over.
+    pub lateness: Option<i64>,
+    /// After how many microseconds with no rows a file stops holding the watermark back.
+    pub idle_timeout: i64,
     /// `window_start` and `window_end`.
     pub edges: [Column; 2],
 }

@@ -6,14 +6,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 
 use super::backend::Backend;
+use super::changes::Changes;
 use super::execution::Rows;
 use super::{Query, hints};
 use crate::data::interchange::export_batch;
 use crate::data::{Batch, Field};
 use crate::io::OpenFiles;
-use crate::pipeline::{CancelHandle, Iter, guarded, with_deep_stack};
-use crate::sql::Command;
-use crate::stream::{Follower, Presentation};
+use crate::pipeline::{CancelHandle, Iter};
+use crate::stream::Presentation;
 use crate::{Error, Result, Statement};
 
 /// The rows of a running statement, in batches. Dropping it stops the work.
@@ -28,6 +28,7 @@ pub struct Batches {
 enum Stage {
     Unstarted(Box<Query>, Presentation),
     Started(Box<Output>),
+    Following(Box<Changes>),
     /// The error, and whether `next` has given it.
     Failed(Error, bool),
 }
@@ -36,19 +37,11 @@ enum Stage {
 struct Output {
     held: VecDeque<Batch>,
     rest: Option<Iter<Batch>>,
-    follower: Option<Follower>,
-    rows_left_out: usize,
     fields: Vec<Field>,
     schema: SchemaRef,
     statement: Statement,
     files: Vec<OpenFiles>,
     backend: Backend,
-}
-
-impl Drop for Output {
-    fn drop(&mut self) {
-        self.follower.take().into_iter().for_each(|deep| with_deep_stack(|| drop(deep)));
-    }
 }
 
 impl Batches {
@@ -61,12 +54,20 @@ impl Batches {
 
     /// The columns of every batch. This runs the statement as far as it takes to be sure of them.
     pub fn schema(&mut self) -> Result<SchemaRef> {
-        self.output().map(|output| output.schema.clone())
+        self.columns().map(|(_, schema)| schema.clone())
     }
 
     /// As [`schema`](Self::schema), in SQL's types.
     pub(super) fn fields(&mut self) -> Result<Vec<Field>> {
-        self.output().map(|output| output.fields.clone())
+        self.columns().map(|(fields, _)| fields.to_vec())
+    }
+
+    fn columns(&mut self) -> Result<(&[Field], &SchemaRef)> {
+        match self.started() {
+            Stage::Started(output) => Ok((&output.fields, &output.schema)),
+            Stage::Following(changes) => Ok((&changes.fields, &changes.schema)),
+            other => Err(other.error()),
+        }
     }
 
     /// A handle with which another thread can stop the statement.
@@ -80,57 +81,54 @@ impl Batches {
     pub fn notes(&self) -> Vec<String> {
         let output = match &self.stage {
             Stage::Started(output) => output,
+            Stage::Following(changes) => return changes.notes(),
             Stage::Failed(error, _) => return error.notes().to_vec(),
             Stage::Unstarted(..) => return Vec::new(),
         };
-        if let Some(notes) = output.backend.remote_notes() {
-            return notes;
-        }
-        let of_sources = hints::notes_of(&output.files).into_iter();
-        of_sources.chain(output.follower.iter().flat_map(Follower::notes)).collect()
+        output.backend.remote_notes().unwrap_or_else(|| hints::notes_of(&output.files))
     }
 
     /// How many rows are missing from the middle of the last batch, under [`Query::watch`].
     pub fn rows_left_out(&self) -> usize {
-        if let Stage::Started(output) = &self.stage { output.rows_left_out } else { 0 }
+        if let Stage::Following(changes) = &self.stage { changes.rows_left_out } else { 0 }
     }
 
-    fn output(&mut self) -> Result<&mut Output> {
+    fn started(&mut self) -> &mut Stage {
         self.stage =
             match std::mem::replace(&mut self.stage, Stage::Failed(Error::cancelled(), false)) {
-                Stage::Unstarted(query, presentation) => start(*query, presentation).map_or_else(
-                    |error| Stage::Failed(error, false),
-                    |output| Stage::Started(Box::new(output)),
-                ),
+                Stage::Unstarted(query, presentation) => {
+                    start(*query, presentation).unwrap_or_else(|error| Stage::Failed(error, false))
+                }
                 other => other,
             };
-        match &mut self.stage {
-            Stage::Started(output) => Ok(output),
-            Stage::Failed(error, _) => Err(error.clone()),
-            Stage::Unstarted(..) => Err(Error::internal("the statement did not start")),
-        }
+        &mut self.stage
     }
 
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         let cancel = self.cancel.clone();
-        let output = self.output()?;
-        let next = match &mut output.follower {
-            Some(follower) => guarded(|| follower.pull()).transpose().map(|delivery| {
-                delivery
-                    .inspect(|delivery| output.rows_left_out = delivery.left_out)
-                    .map(|delivery| delivery.rows)
-            }),
-            None => output.held.pop_front().map(Ok).or_else(|| output.rest.as_mut()?.next()),
+        let output = match self.started() {
+            Stage::Started(output) => output,
+            Stage::Following(changes) => return changes.next(),
+            other => return Err(other.error()),
         };
+        let next = output.held.pop_front().map(Ok).or_else(|| output.rest.as_mut()?.next());
         let export = |batch: Result<Batch>| {
-            cancel
-                .check()
-                .and(batch)
-                .and_then(|batch| export_batch(&batch, &output.fields, &output.schema))
+            cancel.check()?;
+            export_batch(&batch?, &output.fields, &output.schema)
         };
         next.map(export)
             .transpose()
             .map_err(|error| output.statement.annotate(hints::explained(error, &output.files)))
+    }
+}
+
+impl Stage {
+    /// Why it has no rows to give.
+    fn error(&self) -> Error {
+        match self {
+            Self::Failed(error, _) => error.clone(),
+            _ => Error::internal("the statement did not start"),
+        }
     }
 }
 
@@ -145,28 +143,19 @@ impl Iterator for Batches {
     }
 }
 
-fn start(query: Query, presentation: Presentation) -> Result<Output> {
+fn start(query: Query, presentation: Presentation) -> Result<Stage> {
     let statement = query.context.statement.clone();
     let (query, Rows { mut held, rest, follower }) = query.execute(presentation)?;
-    let fields = match (query.planned.command(), presentation) {
-        (Command::Query(rows), Presentation::Table { .. }) => rows.fields(),
-        _ => query.fields(),
-    };
+    if let Some(follower) = follower {
+        return Ok(Stage::Following(Changes::start(query, follower, presentation)?.into()));
+    }
+    let fields = query.fields();
     let schema = query.schema_of(&fields);
     let files = query.context.files.list().clone();
     let backend = query.context.backend.clone();
     if !query.has_result() {
         query.apply(std::mem::take(&mut held))?;
     }
-    Ok(Output {
-        held: held.into(),
-        rest,
-        follower,
-        rows_left_out: 0,
-        fields,
-        schema,
-        statement,
-        files,
-        backend,
-    })
+    let output = Output { held: held.into(), rest, fields, schema, statement, files, backend };
+    Ok(Stage::Started(output.into()))
 }

@@ -9,11 +9,12 @@ use super::resumption::Resumption;
 use super::settings::Settings;
 use super::state::State;
 use super::{Session, hints};
+use crate::catalog::Snapshot;
 use crate::data::Batch;
 use crate::error::Replan;
 use crate::exec::{Observers, Profile};
 use crate::functions::Environment;
-use crate::io::follow::Following;
+use crate::io::follow::{self, Following};
 use crate::io::{FileSource, Needed, ReadContext};
 use crate::optimizer::{decorrelate, optimize, optimize_continuous};
 use crate::pipeline::{Pipeline, Run};
@@ -23,6 +24,8 @@ use crate::{Error, Result, Statement, cluster};
 
 pub(super) struct Context {
     pub state: Arc<State>,
+    /// The names as they were when the statement came, which a continuous query keeps.
+    pub catalog: Arc<Snapshot>,
     pub overrides: Overrides,
     pub statement: Statement,
     pub settings: Settings,
@@ -42,14 +45,25 @@ impl Context {
         let resumption = Resumption::new(&statement, &settings);
 
         let mut environment = Environment::starting_now(settings.time_zone);
-        environment.now = resumption.now().unwrap_or(environment.now);
         environment.memory_limit = settings.memory_limit;
         let mut run = settings.new_run(state.table_memory.used());
         run.cancel = overrides.cancel.child_within(overrides.timeout);
 
         let backend = Backend::new(overrides.cluster.clone(), &settings, environment);
         let files = StatementFiles::default();
-        Self { state, overrides, statement, settings, environment, run, files, resumption, backend }
+        let catalog = state.catalog.snapshot();
+        Self {
+            state,
+            catalog,
+            overrides,
+            statement,
+            settings,
+            environment,
+            run,
+            files,
+            resumption,
+            backend,
+        }
     }
 
     /// A bound `plan`, after the optimiser.
@@ -57,7 +71,12 @@ impl Context {
         let plan = decorrelate(plan)?;
         let Settings { optimizes, memory_limit, .. } = self.settings;
         Ok(match optimizes {
-            _ if plan.is_continuous() => optimize_continuous(plan, output, &self.environment),
+            _ if plan.is_continuous() => {
+                let pinned = self.resumption.format_1_now();
+                let now = pinned.unwrap_or(self.environment.now);
+                let environment = Environment { now, ..self.environment };
+                optimize_continuous(plan, output, &environment, pinned.is_none())
+            }
             true => optimize(plan, output, &self.environment, memory_limit),
             false => plan,
         })
@@ -99,11 +118,13 @@ impl Context {
             run: &self.run,
             encoding: self.settings.encoding,
         };
+        let (is_followed, _) = follow::is_asked_for(call.options)?;
+        let saved = if is_followed { self.resumption.feeds()? } else { Vec::new() };
         let following = Following {
             once: self.settings.pace.once,
             is_checkpointed: self.settings.checkpoint.is_some(),
             number: 0,
-            saved: self.resumption.feeds(),
+            saved: &saved,
         };
         self.files.open(call, context, following, &self.state)
     }

@@ -1,38 +1,41 @@
-//! Checks and starts a statement that follows a table.
+//! Checks, starts and drives a statement that follows a table.
+//!
+//! It is planned again whenever a column drifts or one of its other tables changes, and each plan
+//! takes over the state of the last.
 
 use super::context::Context;
 use super::planned::Planned;
+use super::replan::Outcome;
+use crate::functions::Environment;
+use crate::io::Needed;
+use crate::pipeline::{guarded, with_deep_stack};
 use crate::sql::Command;
-use crate::stream::{Blueprint, CURRENT, Checkpoint, Follower, Keeper, Presentation, build};
-use crate::{Error, Result};
+use crate::storage::Watch;
+use crate::storage::version::checksum;
+use crate::stream::{
+    Blueprint, Delivery, Follower, Identity, Job, Presentation, Pulled, Setup, build,
+};
+use crate::{Error, Query, Result};
 
-pub(super) fn blueprint(context: &Context, command: &Command) -> Result<Blueprint> {
+fn blueprint(context: &Context, command: &Command) -> Result<Blueprint> {
     let query = command.query().ok_or_else(|| Error::internal("there is no query to follow"))?;
-    build(
-        &query.plan,
-        &query.columns,
-        context.environment,
-        context.settings.batch_rows,
-        &context.run,
-    )
+    let format_1_now = context.resumption.format_1_now();
+    let now = format_1_now.unwrap_or(Environment::starting_now(context.environment.time_zone).now);
+    let setup = Setup {
+        environment: Environment { now, ..context.environment },
+        batch_rows: context.settings.batch_rows,
+        default_lateness: format_1_now.map(|_| 0),
+        run: &context.run,
+    };
+    build(&query.plan, &query.columns, setup)
 }
 
-/// Refuses what a continuous `command` cannot do, and tells whether its result takes rows back.
-pub(super) fn vet(context: &Context, command: &Command) -> Result<bool> {
-    if let Some(folder) = &context.settings.checkpoint
-        && context.files.include(&folder.join(CURRENT).to_string_lossy())
-    {
-        return Err(Error::file(
-            &folder.to_string_lossy(),
-            "a checkpoint cannot be among the files that the query reads",
-        ));
-    }
+/// Refuses what a continuous `command` cannot do.
+pub(super) fn vet(context: &Context, command: &Command) -> Result<Blueprint> {
     let what = match command {
-        Command::Copy { path, .. } if context.files.include(path) => {
-            return Err(Error::file(path, "a continuous COPY cannot write a file that it reads"));
-        }
         Command::Query(_) | Command::Explain(_) | Command::Copy { .. } => {
-            return Ok(blueprint(context, command)?.retracts());
+            let blueprint = blueprint(context, command)?;
+            return refuse_loops(context, command, &blueprint).map(|()| blueprint);
         }
         Command::Analyze(_) => "EXPLAIN ANALYZE",
         Command::Insert { .. } => "INSERT",
@@ -43,25 +46,127 @@ pub(super) fn vet(context: &Context, command: &Command) -> Result<bool> {
     Err(Error::unsupported(format!("{what} of a continuous query")).with_hint(hint))
 }
 
-pub(super) fn follower(
+/// A query that read what it writes would never end.
+fn refuse_loops(context: &Context, command: &Command, blueprint: &Blueprint) -> Result<()> {
+    if let Some(place) = context.resumption.place()?
+        && context.files.include(&place.to_string_lossy())
+    {
+        let folder = place.parent().unwrap_or(place).to_string_lossy();
+        return Err(Error::file(
+            &folder,
+            "a checkpoint cannot be among the files that the query reads",
+        ));
+    }
+    let target = if let Command::Copy { path, .. } = command { Some(path.as_str()) } else { None };
+    let rejects = blueprint.rejects.iter().map(|rejects| &*rejects.path);
+    match target.into_iter().chain(rejects).find(|path| context.files.include(path)) {
+        Some(path) => {
+            Err(Error::file(path, "a continuous query cannot write a file that it reads"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// A continuous query cannot start over, so the types of its other tables are made sure of first,
+/// and a pipe among those is copied.
+fn prepare(
     context: &Context,
     planned: &Planned,
-    blueprint: Blueprint,
+    may_change_types: bool,
+) -> Result<Outcome<(Job, Identity)>> {
+    let Context { files, environment, resumption, state, run, .. } = context;
+    if let Some(reason) = planned.mentions.pipes.to_copy(2) {
+        return Ok(Outcome::Replan(reason));
+    }
+    let list = files.list().clone();
+    let tables = list.into_iter().filter(|table| {
+        table.source.growing().is_none() && !table.paths.iter().any(|path| state.was_a_pipe(path))
+    });
+    let tables = Watch::new(tables.map(|table| (table.storage, table.paths)).collect(), run)?;
+    if let Some(query) = planned.command().query() {
+        files.add_scans_of(&query.plan, *environment)?;
+    }
+    if may_change_types && let Some(reason) = context.settle(Needed::Scanned)? {
+        return Ok(Outcome::Replan(reason));
+    }
+    let blueprint = blueprint(context, planned.command())?;
+    let identity = resumption.identity(meaning_of(planned, &blueprint), environment.time_zone);
+    let job = Job { blueprint, export: planned.export(*environment)?, tables };
+    Ok(Outcome::Done((job, identity)))
+}
+
+/// The options of a COPY count too, since rows with others would not suit its file.
+fn meaning_of(planned: &Planned, blueprint: &Blueprint) -> u32 {
+    let Command::Copy { options, .. } = planned.command() else { return blueprint.meaning };
+    let options = options.iter().filter(|option| !option.name.starts_with("overwrite"));
+    let mut options = Vec::from_iter(options.map(|it| format!("{} {:?}", it.name, it.value)));
+    options.sort();
+    checksum(format!("{} {options:?}", blueprint.meaning).as_bytes())
+}
+
+pub(super) fn start(
+    context: &Context,
+    planned: &Planned,
     presentation: Presentation,
-) -> Result<Follower> {
-    let identity = context.resumption.identity(context.environment.time_zone);
-    let saved = context.resumption.checkpoint()?;
-    let kept = saved.as_ref().and_then(Checkpoint::output);
-    let file =
-        planned.export(context.environment)?.map(|export| export.appended(kept)).transpose()?;
-    let keeper = match (&context.settings.checkpoint, presentation) {
-        (None, _) => None,
-        (Some(folder), Presentation::Changes) => {
-            Some(Keeper::claim(folder, saved, identity, context.environment.now, &blueprint)?)
-        }
-        (Some(_), Presentation::Table { .. }) => {
-            return Err(Error::unsupported("watching a query that has a checkpoint"));
-        }
+    may_change_types: bool,
+) -> Result<Outcome<Follower>> {
+    let (job, identity) = match prepare(context, planned, may_change_types)? {
+        Outcome::Done(prepared) => prepared,
+        Outcome::Replan(reason) => return Ok(Outcome::Replan(reason)),
     };
-    Follower::new(blueprint, presentation, file, keeper, context.settings.pace, &context.run)
+    if context.settings.checkpoint.is_some() && matches!(presentation, Presentation::Table { .. }) {
+        return Err(Error::unsupported("watching a query that has a checkpoint"));
+    }
+    let keeper = context.resumption.claim(identity, &context.state)?;
+    Follower::new(job, presentation, keeper, context.settings.pace, &context.run).map(Outcome::Done)
+}
+
+/// A continuous query that has started.
+pub(super) struct Running {
+    /// With its latest plan.
+    pub query: Query,
+    /// `None` only while it is dropped.
+    follower: Option<Follower>,
+}
+
+impl Running {
+    pub fn new(query: Query, follower: Follower) -> Self {
+        Self { query, follower: Some(follower) }
+    }
+
+    /// Waits for the next micro-batch. `None` at the end.
+    pub fn pull(&mut self) -> Result<Option<Delivery>> {
+        let Self { query, follower: Some(follower) } = self else { return Ok(None) };
+        let pulled = guarded(|| {
+            loop {
+                match follower.pull()? {
+                    Pulled::Rows(delivery) => return Ok(Some(delivery)),
+                    Pulled::End => return Ok(None),
+                    Pulled::Stale => replan(query, follower)?,
+                }
+            }
+        });
+        // If this fails too, the next run finds what was left, and drops it.
+        pulled.inspect_err(|_| _ = follower.roll_back())
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.follower.iter().flat_map(Follower::notes).collect()
+    }
+}
+
+fn replan(query: &mut Query, follower: &mut Follower) -> Result<()> {
+    let context = &query.context;
+    context.files.refresh();
+    let (planned, (job, identity)) =
+        context.drive(None, |planned| prepare(context, planned, true))?;
+    query.planned = planned;
+    follower.replan(job, identity)
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let deep = self.follower.take();
+        with_deep_stack(|| drop(deep));
+    }
 }

@@ -76,7 +76,7 @@ impl Execution<'_> {
         }
         match command.query() {
             None => Ok(Outcome::Done(Rows::default())),
-            Some(query) if self.planned.is_continuous => self.follow(query),
+            Some(_) if self.planned.is_continuous => self.follow(),
             Some(query) => self.run(query),
         }
     }
@@ -86,16 +86,14 @@ impl Execution<'_> {
         if self.may_change_types { self.context.settle(Needed::Scanned) } else { Ok(None) }
     }
 
-    /// A continuous query cannot start over, so its static files are made sure of first.
-    fn follow(&self, query: &BoundQuery) -> Result<Outcome<Rows>> {
-        self.context.files.add_scans_of(&query.plan, self.context.environment)?;
-        if let Some(reason) = self.settle()? {
-            return Ok(Outcome::Replan(reason));
-        }
-        let blueprint = continuous::blueprint(self.context, self.planned.command())?;
-        let follower =
-            continuous::follower(self.context, self.planned, blueprint, self.presentation)?;
-        Ok(Outcome::Done(Rows { follower: Some(follower), ..Rows::default() }))
+    fn follow(&self) -> Result<Outcome<Rows>> {
+        let Self { context, planned, presentation, may_change_types } = *self;
+        Ok(match continuous::start(context, planned, presentation, may_change_types)? {
+            Outcome::Done(follower) => {
+                Outcome::Done(Rows { follower: Some(follower), ..Rows::default() })
+            }
+            Outcome::Replan(reason) => Outcome::Replan(reason),
+        })
     }
 
     fn run(&self, query: &BoundQuery) -> Result<Outcome<Rows>> {

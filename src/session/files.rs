@@ -71,6 +71,13 @@ impl StatementFiles {
         self.0.borrow_mut().retain(|file| !file.paths.contains(path));
     }
 
+    /// Has the next plan see each table as it is by now.
+    pub fn refresh(&self) {
+        let mut all = self.0.borrow_mut();
+        all.retain(|file| file.source.growing().is_some());
+        all.iter_mut().for_each(OpenFiles::catch_up);
+    }
+
     /// Whether `path` is among them, or would be if it existed.
     pub fn include(&self, path: &str) -> bool {
         self.list().iter().any(|file| would_read(&file.paths, path))

@@ -6,6 +6,7 @@
 use crate::data::{Field, sql_string};
 use crate::io::OpenFiles;
 use crate::plan::{Setting, SettingValue};
+use crate::storage::disk::would_read;
 use crate::{Error, ErrorKind};
 
 const PLACEHOLDER: &str = "(…, ";
@@ -80,7 +81,13 @@ pub(super) fn explained(error: Error, files: &[OpenFiles]) -> Error {
         return error;
     }
     let is_about = |file: &&OpenFiles| error.path().is_some_and(|path| file.has_member(path));
-    let error = match files.iter().find(is_about) {
+    // A followed file may have been rotated to any name.
+    let followed = || files.iter().filter(|file| file.source.growing().is_some());
+    let would_read_it =
+        |file: &&OpenFiles| error.path().is_some_and(|path| would_read(&file.paths, path));
+    let source =
+        files.iter().find(is_about).or(followed().find(would_read_it)).or(followed().next());
+    let error = match source {
         Some(file) => completed(error, &file.paths, &file.options),
         None => error,
     };

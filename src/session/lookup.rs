@@ -11,18 +11,20 @@ use super::context::Context;
 use super::files::FileCall;
 use super::pipes::PipeMentions;
 use super::query_plan::PlannedTable;
-use crate::Result;
 use crate::catalog::{Entry, Snapshot};
 use crate::data::{Batch, Type, same_name};
 use crate::error::Replan;
 use crate::exec::Profile;
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
+use crate::io::follow::{ConsumedFile, consumed_files};
 use crate::io::{FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles, Reader, Typing, registry};
 use crate::pipeline::Iter;
 use crate::plan::{Column, Expr, Plan, Setting, Stored, TableFunction, TableSource};
 use crate::sql::{BindContext, Files, Names, Relation, Runner};
 use crate::storage::{Storage, existing_files};
+use crate::stream::Shelf;
+use crate::{Error, ErrorKind, Result};
 
 /// What a binding of a statement asked for, beyond what its plan shows.
 #[derive(Default)]
@@ -51,7 +53,7 @@ fn stop_for(reason: Option<Replan>) -> Result<()> {
 
 impl<'a> Lookup<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, catalog: context.state.catalog.snapshot(), mentions: RefCell::default() }
+        Self { context, catalog: context.catalog.clone(), mentions: RefCell::default() }
     }
 
     pub fn as_context(&self) -> BindContext<'_> {
@@ -263,6 +265,28 @@ impl Files for Lookup<'_> {
 
     fn list(&self, patterns: &[String]) -> Result<Vec<String>> {
         existing_files(self.context.storage(), patterns, &self.context.run)
+    }
+
+    fn will_write(&self, path: &str) {
+        self.context.resumption.aim_at(path);
+    }
+
+    fn consumed_under(&self, folder: &str) -> Result<Vec<(Option<String>, ConsumedFile)>> {
+        if self.context.storage().is_restricted() {
+            return Err(Error::new(ErrorKind::Denied, "checkpoints cannot be read here"));
+        }
+        let checkpoints = Shelf(folder.into()).all()?;
+        if checkpoints.is_empty() {
+            return Err(Error::file(folder, "it holds no checkpoint"));
+        }
+        let mut all = Vec::new();
+        for checkpoint in &checkpoints {
+            for feed in &checkpoint.feeds {
+                let target = || checkpoint.target().map(str::to_owned);
+                all.extend(consumed_files(feed)?.into_iter().map(|file| (target(), file)));
+            }
+        }
+        Ok(all)
     }
 
     fn settle_types(&self) -> Result<()> {

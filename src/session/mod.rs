@@ -5,8 +5,8 @@
 //! the binder `lookup` its names, which opens its `files` and counts its `pipes`, and gives it
 //! `planned`. A `query` is that, not yet run. `execution` makes one try at running it on a
 //! `backend`, or `continuous` starts it from any checkpoint that `resumption` finds, and `batches`
-//! hands out the rows. `replan` has the loop around all of this, for a guess about a file that
-//! proves wrong, and `hints` completes what the readers advise.
+//! hands out the rows, or its `changes`. `replan` has the loop around all of this, for a guess
+//! about a file that proves wrong, and `hints` completes what the readers advise.
 //!
 //! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
 //! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
@@ -15,6 +15,7 @@
 mod backend;
 mod batches;
 mod builder;
+mod changes;
 mod context;
 mod continuous;
 mod execution;

@@ -18,6 +18,8 @@ pub(super) struct Planned {
     pub is_continuous: bool,
     /// Whether it is continuous, and can take rows back.
     pub retracts: bool,
+    /// Whether it is continuous, and only a cancel or an error can end it.
+    pub is_endless: bool,
     /// What EXPLAIN prints, on a cluster.
     pub stages: Option<Vec<String>>,
 }
@@ -33,6 +35,7 @@ impl Planned {
             unsettled,
             is_continuous,
             retracts: false,
+            is_endless: false,
             stages: None,
         }
     }

@@ -23,10 +23,12 @@ pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
         let mut planned = Planned::new(command, &unsettled, lookup.into_mentions());
         planned.stages = backend.stages(planned.command(), &files.list())?;
         if planned.is_continuous {
-            planned.retracts = continuous::vet(context, planned.command())?;
+            let blueprint = continuous::vet(context, planned.command())?;
+            planned.retracts = blueprint.retracts();
+            planned.is_endless = !blueprint.can_end && !context.settings.pace.once;
         }
         match planned.export(*environment)? {
-            Some(export) if planned.is_continuous => drop(export.appended(None)?),
+            Some(export) if planned.is_continuous => export.check_for_sink()?,
             Some(export) if backend.is_cluster() => export.check_for_parts()?,
             _ => {}
         }

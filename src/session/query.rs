@@ -25,12 +25,14 @@ pub struct Query {
     pub(super) context: Context,
     pub(super) planned: Planned,
     /// Whether the caller has been told the schema, which must then hold.
-    is_schema_promised: AtomicBool,
+    pub(super) is_schema_promised: AtomicBool,
+    pub(super) may_widen: bool,
 }
 
 impl Query {
     pub(super) fn new(context: Context) -> Result<Self> {
-        Ok(Self { planned: context.plan()?, context, is_schema_promised: AtomicBool::new(false) })
+        let planned = context.plan()?;
+        Ok(Self { context, planned, is_schema_promised: AtomicBool::new(false), may_widen: false })
     }
 
     /// Whether it gives rows, unlike CREATE or INSERT.
@@ -52,6 +54,20 @@ impl Query {
         self.planned.is_continuous && !self.is_explain()
     }
 
+    /// Whether it is continuous, and only a cancel or an error can end it.
+    pub fn is_endless(&self) -> bool {
+        self.is_continuous() && self.planned.is_endless
+    }
+
+    /// Lets the batches of a continuous query have wider types than the first, and more columns, as
+    /// the files that it follows drift. Each batch then tells its own schema, and
+    /// [`Writer::widen`](crate::Writer::widen) takes it.
+    ///
+    /// Otherwise such a change is an error, and a column that has had no value yet is text.
+    pub fn allow_widening(self) -> Self {
+        Self { may_widen: true, ..self }
+    }
+
     /// Whether the file at `path` is among those that it reads, or would be if it existed. The changes
     /// of a continuous query must not be written to such a file.
     pub fn reads_file(&self, path: impl AsRef<Path>) -> bool {
@@ -65,7 +81,15 @@ impl Query {
     /// schema without that risk, ask [`Batches::schema`].
     pub fn schema(&self) -> SchemaRef {
         self.is_schema_promised.store(true, Ordering::Relaxed);
-        self.schema_of(&self.fields())
+        self.schema_of(&self.promised(self.fields()))
+    }
+
+    /// `fields` as a caller is given them. Any value can be given as text.
+    pub(super) fn promised(&self, mut fields: Vec<Field>) -> Vec<Field> {
+        if self.is_continuous() && !self.may_widen {
+            fields.iter_mut().for_each(|field| field.ty = field.ty.null_as(&Type::Varchar));
+        }
+        fields
     }
 
     pub(super) fn schema_of(&self, fields: &[Field]) -> SchemaRef {
@@ -129,7 +153,7 @@ impl Query {
 
     /// Runs it until its types are sure. Gives it back with the plan that held.
     pub(super) fn execute(self, presentation: Presentation) -> Result<(Self, Rows)> {
-        let Self { context, planned, is_schema_promised } = self;
+        let Self { context, planned, is_schema_promised, may_widen } = self;
         let is_fixed = planned.has_result() && is_schema_promised.load(Ordering::Relaxed);
         let may_change_types = planned.is_explain() || !is_fixed;
         let (planned, rows) = context.drive(Some(planned), |planned| {
@@ -138,7 +162,7 @@ impl Query {
             let outcome = guarded(|| execution.start())?;
             context.run.check().map(|()| outcome)
         })?;
-        Ok((Self { context, planned, is_schema_promised }, rows))
+        Ok((Self { context, planned, is_schema_promised, may_widen }, rows))
     }
 
     pub(super) fn fields(&self) -> Vec<Field> {

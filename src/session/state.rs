@@ -18,6 +18,8 @@ pub(super) struct State {
     pipes: Mutex<HashMap<String, Input>>,
     /// What the COPY statements that were only checked would have written, with no rows.
     dry_run_files: Mutex<HashMap<PathBuf, Arc<MemoryTable>>>,
+    /// Those that its continuous queries have gone on from, or started.
+    pub claimed_checkpoints: Mutex<Vec<PathBuf>>,
     pub settings: Mutex<Settings>,
     /// What the tables that SQL has filled hold.
     pub table_memory: Arc<MemoryPool>,
@@ -29,6 +31,7 @@ impl State {
             catalog: Catalog::default(),
             pipes: Mutex::default(),
             dry_run_files: Mutex::default(),
+            claimed_checkpoints: Mutex::default(),
             settings: Mutex::new(settings),
             table_memory: MemoryPool::unlimited(),
         }
@@ -43,6 +46,7 @@ impl State {
             catalog: self.catalog.fork(),
             pipes: copy(&self.pipes),
             dry_run_files: copy(&self.dry_run_files),
+            claimed_checkpoints: copy(&self.claimed_checkpoints),
             settings: copy(&self.settings),
             table_memory: self.table_memory.clone(),
         }
@@ -83,6 +87,11 @@ impl State {
     /// Whether `path` was opened and can be read only once.
     pub fn is_pipe(&self, path: &str) -> bool {
         self.pipes.lock().get(path).is_some_and(|input| !input.is_repeatable())
+    }
+
+    /// Whether `path` is a pipe, or the copy of one.
+    pub fn was_a_pipe(&self, path: &str) -> bool {
+        self.pipes.lock().contains_key(path)
     }
 
     pub fn keep_input(&self, path: &str, input: Input) {

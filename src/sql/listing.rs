@@ -36,11 +36,12 @@ const SPECIAL_FORMS: &[Described] = &[
 
 #[rustfmt::skip]
 const TABLE_FUNCTIONS: &[Described] = &[
+    ("checkpoint_files(folder)", &[], "A row for each file that a checkpoint has consumed some of."),
     ("follow(path, option => value, ...)", &[], "The rows of a file or a pattern, and then those that are added to it."),
-    ("tumble(rel, time, size[, lateness => interval])", &[], "Each row with the `window_start` and `window_end` of its window."),
-    ("hop(rel, time, slide, size[, lateness => interval])", &[], "As `tumble`, once for each of the overlapping windows that the row is in."),
-    ("session(rel, time, gap[, partition_by => [key, ...], lateness => interval])", &[], "As `tumble`, for runs of rows that are at most the gap apart."),
-    ("watermark(rel, time[, lateness => interval])", &[], "The rows that are not late, so that a join bounded in time can forget the old ones."),
+    ("tumble(rel, time, size[, lateness => interval, idle_timeout => interval])", &[], "Each row with the `window_start` and `window_end` of its window."),
+    ("hop(rel, time, slide, size[, lateness => interval, idle_timeout => interval])", &[], "As `tumble`, once for each of the overlapping windows that the row is in."),
+    ("session(rel, time, gap[, partition_by => [key, ...], lateness => interval, idle_timeout => interval])", &[], "As `tumble`, for runs of rows that are at most the gap apart."),
+    ("watermark(rel, time[, lateness => interval, idle_timeout => interval])", &[], "The rows that are not late, so that a join bounded in time can forget the old ones."),
     ("glob(pattern)", &[], "A row with the path of each file that a pattern or a folder stands for."),
     ("sniff(path, option => value, ...)", &[], "Every decision that reading the file involves."),
     ("range([start,] stop[, step])", &[], "A row for each value before the stop."),

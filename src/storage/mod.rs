@@ -3,7 +3,7 @@
 //!
 //! A `store` lists, describes, reads and writes files, and the local `disk` is one. `stores` picks
 //! the store for a path, and has `listing` find the files that a folder or a pattern stands for. A
-//! file's `version` tells whether it has changed.
+//! file's `version` tells whether it has changed, and a `watch` whether any of several has.
 //!
 //! A reader gets an `input`: a `stored` file, which is read at any offset, or a `pipe`, after any
 //! `archive` is unpacked and with any `decoding` to UTF-8.
@@ -18,6 +18,7 @@ mod store;
 pub(crate) mod stored;
 mod stores;
 pub(crate) mod version;
+mod watch;
 
 pub(crate) use input::Input;
 pub(crate) use listing::{existing_files, is_several, list, list_now};
@@ -26,3 +27,4 @@ pub(crate) use store::{FileKind, Object, Upload};
 pub(crate) use stored::StoredFile;
 pub(crate) use stores::Storage;
 pub(crate) use version::Version;
+pub(crate) use watch::Watch;

@@ -1,12 +1,16 @@
 //! The one answer to "has this file changed?"
 //!
 //! A file's version is its identity, its length and both its change times. Where those differ, the
-//! checksum of some bytes that were read tells an append from any other change.
+//! checksum of the bytes that were read tells an append from any other change.
 
 use std::fs::Metadata;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+
+/// The coarsest clock of any common file system. A file can change again within this time, and keep
+/// its version.
+const CLOCK_RESOLUTION: Duration = Duration::from_secs(2);
 
 /// What tells a file from any other, whatever its name. The birth time is a part of it, since the
 /// number of a removed file is soon given to a new one.
@@ -48,12 +52,12 @@ impl Version {
     pub fn of(metadata: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
         let seconds = u64::try_from(metadata.ctime()).ok();
-        let since_epoch = |seconds| std::time::Duration::new(seconds, metadata.ctime_nsec() as u32);
+        let since_epoch = |seconds| Duration::new(seconds, metadata.ctime_nsec() as u32);
         let born = metadata.created().ok();
         Self {
             identity: Identity { device: metadata.dev(), inode: metadata.ino(), born },
             length: metadata.len(),
-            modified: metadata.modified().ok(),
+            modified: modified(metadata),
             changed: seconds.map(|seconds| SystemTime::UNIX_EPOCH + since_epoch(seconds)),
             has_a_name: metadata.nlink() > 0,
         }
@@ -64,7 +68,7 @@ impl Version {
         Self {
             identity: Identity { born: metadata.created().ok(), ..Identity::default() },
             length: metadata.len(),
-            modified: metadata.modified().ok(),
+            modified: modified(metadata),
             changed: None,
             has_a_name: true,
         }
@@ -89,10 +93,45 @@ impl Version {
             _ => Difference::None,
         }
     }
+
+    /// Whether a change from now on is sure to give another version.
+    pub fn is_trustworthy(&self) -> bool {
+        age(self.changed.or(self.modified)) > CLOCK_RESOLUTION
+    }
+
+    /// For how long it has not been written to. A copy keeps the time of the file that it was made
+    /// from, which may be ahead of this machine's clock.
+    pub fn quiet_for(&self) -> Duration {
+        age(self.modified).max(age(self.changed))
+    }
+}
+
+/// A time before 1970 cannot be saved.
+fn modified(metadata: &Metadata) -> Option<SystemTime> {
+    Some(metadata.modified().ok()?.max(SystemTime::UNIX_EPOCH))
+}
+
+fn age(time: Option<SystemTime>) -> Duration {
+    time.and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+/// The first bytes of a file, by their number and their CRC-32.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Prefix {
+    pub length: u64,
+    pub checksum: u32,
+}
+
+impl Prefix {
+    /// Takes in the `bytes` that follow it.
+    pub fn extend(&mut self, bytes: &[u8]) {
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        hasher.update(bytes);
+        self.checksum = hasher.finalize();
+        self.length += bytes.len() as u64;
+    }
 }
 
 pub(crate) fn checksum(bytes: &[u8]) -> u32 {
-    let mut crc = flate2::Crc::new();
-    crc.update(bytes);
-    crc.sum()
+    crc32fast::hash(bytes)
 }

@@ -1,7 +1,7 @@
 //! What a micro-batch gives to the query's reader.
 
 use crate::Result;
-use crate::data::{Batch, SortOrder, Sorter, Type};
+use crate::data::{Batch, Field, SortOrder, Sorter, Type};
 
 pub(crate) struct Delivery {
     pub rows: Batch,
@@ -13,6 +13,7 @@ pub(crate) struct Delivery {
 pub(super) struct Shape {
     /// Where the dataflow has them.
     pub positions: Vec<usize>,
+    pub names: Vec<String>,
     pub types: Vec<Type>,
     pub orders: Vec<SortOrder>,
     pub retracts: bool,
@@ -20,6 +21,10 @@ pub(super) struct Shape {
 }
 
 impl Shape {
+    pub fn fields(&self) -> Vec<Field> {
+        self.names.iter().zip(&self.types).map(|(name, ty)| Field::new(name, ty.clone())).collect()
+    }
+
     /// How many of the columns the user sees.
     pub fn width(&self) -> usize {
         self.types.len() - self.orders.len()

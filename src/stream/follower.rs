@@ -1,19 +1,21 @@
 //! Drives a continuous query: waits for input, runs micro-batches, and takes checkpoints.
 //!
-//! A checkpoint covers only changes that have been delivered: written to the file of a COPY, or
+//! A checkpoint covers only changes that have been delivered: written to the output of a COPY, or
 //! given to a caller who has since come back for more.
 
 use std::time::{Duration, Instant};
 
 use super::Blueprint;
-use super::checkpoint::Keeper;
+use super::checkpoint::{Identity, Keeper};
 use super::dataflow::Dataflow;
 use super::delivery::Delivery;
 use super::output::{Output, Presentation};
+use super::sinks::Sinks;
 use crate::Result;
 use crate::data::Batch;
-use crate::io::copy::AppendedFile;
+use crate::io::copy::Export;
 use crate::pipeline::Run;
+use crate::storage::Watch;
 
 /// The most records in a micro-batch, unless the user says.
 const BATCH_ROWS: usize = 1 << 16;
@@ -29,6 +31,11 @@ const FRAME: Duration = Duration::from_millis(100);
 const CHECKPOINT_PAUSE: Duration = Duration::from_millis(50);
 const CHECKPOINT_SHARE: u32 = 10;
 
+/// A table that depends on `now()` is read again after so long, or so many times as long as it
+/// took.
+const TIMED_TABLE_PAUSE: Duration = Duration::from_secs(1);
+const TIMED_TABLE_SHARE: u32 = 40;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Pace {
     /// Whether the query stops at the end of what is there when it starts.
@@ -36,112 +43,217 @@ pub(crate) struct Pace {
     pub batch_rows: Option<usize>,
 }
 
+/// One plan of the query, ready to run.
+pub(crate) struct Job {
+    pub blueprint: Blueprint,
+    pub export: Option<Export>,
+    /// The files of the tables that it does not follow.
+    pub tables: Watch,
+}
+
+pub(crate) enum Pulled {
+    Rows(Delivery),
+    /// The query must be planned again, since a column has drifted or a table has changed.
+    Stale,
+    End,
+}
+
 pub(crate) struct Follower {
     dataflow: Dataflow,
+    tables: Watch,
+    /// Set if some table depends on `now()`: when the plan was made, and how long it may last.
+    shelf_life: Option<(Instant, Duration)>,
     output: Output,
-    file: Option<AppendedFile>,
+    sinks: Sinks,
     keeper: Option<Keeper>,
+    pace: Pace,
     run: Run,
-    batch_rows: usize,
-    /// For how long the changes of a backlog are taken together.
+    /// For how long the changes of a backlog are taken together, and since when they have been.
     patience: Duration,
+    gathering_since: Option<Instant>,
+    has_delivered: bool,
     is_saved: bool,
     next_checkpoint: Instant,
 }
 
 impl Follower {
-    /// With a `file`, the changes go there, and the deliveries are empty.
+    /// If the job has an export, the changes go there, and the deliveries are empty.
     pub fn new(
-        Blueprint { mut dataflow, shape }: Blueprint,
+        job: Job,
         presentation: Presentation,
-        file: Option<AppendedFile>,
         mut keeper: Option<Keeper>,
         pace: Pace,
         run: &Run,
     ) -> Result<Self> {
-        if let Some(tables) = keeper.as_mut().and_then(Keeper::take_state) {
-            dataflow.load(tables, run)?;
+        let Job { blueprint, export, tables } = job;
+        let Blueprint { mut dataflow, shape, rejects, has_timed_tables, .. } = blueprint;
+        if let Some(keeper) = &mut keeper {
+            keeper.restore(&mut dataflow, run)?;
+            dataflow.look(run)?;
         }
+        // Nobody asked for micro-batches, so the run gives its net change, in order.
+        let is_one_change =
+            pace.batch_rows.is_none() && (shape.retracts || !shape.orders.is_empty());
         let patience = match presentation {
             Presentation::Table { .. } if pace.once => Duration::MAX,
             Presentation::Table { .. } => FRAME,
-            // Nobody asked for micro-batches, so the run gives its net change, in order.
-            Presentation::Changes
-                if pace.once
-                    && pace.batch_rows.is_none()
-                    && (shape.retracts || !shape.orders.is_empty()) =>
-            {
-                Duration::MAX
-            }
+            Presentation::Changes if pace.once && is_one_change => Duration::MAX,
             Presentation::Changes => Duration::ZERO,
         };
-        let output = Output::new(shape, presentation, run)?;
-        let batch_rows = pace.batch_rows.unwrap_or(BATCH_ROWS);
-        Ok(Self {
+        let mut follower = Self {
+            sinks: Sinks::open(export, rejects, dataflow.environment, keeper.as_ref(), run)?,
+            output: Output::new(shape, presentation, run)?,
             dataflow,
-            output,
-            file,
+            tables,
+            shelf_life: has_timed_tables.then(|| (Instant::now(), TIMED_TABLE_PAUSE)),
             keeper,
+            pace,
             run: run.clone(),
-            batch_rows,
             patience,
+            gathering_since: None,
+            has_delivered: false,
             is_saved: true,
             next_checkpoint: Instant::now(),
-        })
+        };
+        if follower.keeper.as_ref().is_some_and(|keeper| keeper.is_outdated) {
+            follower.commit()?;
+        }
+        Ok(follower)
     }
 
-    /// Waits for the next micro-batch. `None` at the end.
-    pub fn pull(&mut self) -> Result<Option<Delivery>> {
+    /// Goes on with another plan, which takes over the state of the last.
+    pub fn replan(&mut self, job: Job, identity: Identity) -> Result<()> {
+        let Job { blueprint, export, tables } = job;
+        let has_drifted = self.dataflow.has_drifted();
+        let mut dataflow = blueprint.dataflow;
+        dataflow.load(self.dataflow.save_nodes()?, &self.run)?;
+        self.output.reshape(blueprint.shape, dataflow.environment)?;
+        self.dataflow = dataflow;
+        self.tables = tables;
+        self.shelf_life = blueprint.has_timed_tables.then(|| (Instant::now(), TIMED_TABLE_PAUSE));
+        self.keeper.iter_mut().for_each(|keeper| keeper.identify(identity.clone()));
+        // If the output cannot take the new columns, a later run must know of them from its start.
+        if has_drifted && self.gathering_since.is_none() {
+            self.commit()?;
+        }
+        export.map_or(Ok(()), |export| self.sinks.retype(export))
+    }
+
+    /// Waits for the next micro-batch.
+    pub fn pull(&mut self) -> Result<Pulled> {
         let mut pause = SHORTEST_PAUSE;
-        let mut first_change = None::<Instant>;
         loop {
-            self.run.check()?;
-            if first_change.is_none() {
-                self.save_if_due()?;
+            let has_drifted = self.dataflow.has_drifted();
+            if self.gathering_since.is_none() && !has_drifted {
+                self.commit_if_due()?;
                 if self.dataflow.is_finished() {
-                    return Ok(None);
+                    return Ok(Pulled::End);
                 }
             }
-            let is_due = match self.dataflow.step(self.batch_rows, &self.run)? {
-                Some(change) => {
-                    self.output.add(&change)?;
-                    pause = SHORTEST_PAUSE;
-                    self.is_saved = false;
-                    first_change.get_or_insert_with(Instant::now).elapsed() >= self.patience
-                        || self.dataflow.is_finished()
-                }
-                None if first_change.is_some() && self.patience != Duration::MAX => true,
-                None => {
-                    std::thread::sleep(pause);
-                    pause = LONGEST_PAUSE.min(2 * pause);
-                    false
-                }
-            };
-            if is_due {
-                return self.deliver().map(Some);
+            self.run.check()?;
+            if has_drifted {
+                return Ok(Pulled::Stale);
+            }
+            // In this order, no row meets a table that was out of date when the row came.
+            self.dataflow.look(&self.run)?;
+            if self.are_tables_out_of_date()? {
+                return Ok(Pulled::Stale);
+            }
+            let has_news = self.step()?;
+            if self.is_delivery_due(has_news) {
+                return self.deliver().map(Pulled::Rows);
+            }
+            if has_news {
+                pause = SHORTEST_PAUSE;
+            } else {
+                std::thread::sleep(pause);
+                pause = LONGEST_PAUSE.min(2 * pause);
             }
         }
     }
 
-    fn deliver(&mut self) -> Result<Delivery> {
-        let delivery = self.output.deliver()?;
-        let Some(file) = &mut self.file else { return Ok(delivery) };
-        file.append(delivery.rows)
-            .map(|()| Delivery { rows: Batch::new(Vec::new(), 0), left_out: 0 })
+    fn are_tables_out_of_date(&mut self) -> Result<bool> {
+        if self.pace.once {
+            return Ok(false);
+        }
+        let has_expired = self.shelf_life.is_some_and(|(made, life)| made.elapsed() > life);
+        Ok(has_expired || self.tables.has_changed(self.dataflow.has_backlog(), &self.run)?)
     }
 
-    fn save_if_due(&mut self) -> Result<()> {
+    /// Runs a micro-batch, if there is anything to do. Tells whether there was.
+    fn step(&mut self) -> Result<bool> {
         let started = Instant::now();
-        let is_due =
-            !self.is_saved && (started >= self.next_checkpoint || self.dataflow.is_finished());
-        let Some(keeper) = self.keeper.as_ref().filter(|_| is_due) else { return Ok(()) };
-        let output = self.file.as_ref().map_or(Ok(None), AppendedFile::sync)?;
-        let (feeds, state) = self.dataflow.save()?;
-        keeper.save(&feeds, state, output)?;
+        let most = self.pace.batch_rows.unwrap_or(BATCH_ROWS);
+        let Some(step) = self.dataflow.step(most, !self.pace.once, &self.run)? else {
+            return Ok(false);
+        };
+        if let Some((_, life)) = &mut self.shelf_life {
+            *life = (started.elapsed() * TIMED_TABLE_SHARE).max(*life);
+        }
+        self.sinks.write_rejects(&mut self.keeper)?;
+        self.is_saved &= !step.has_news && step.change.is_empty();
+        if step.has_records || !step.change.is_empty() || !self.has_delivered {
+            self.output.add(&step.change)?;
+            self.gathering_since.get_or_insert_with(Instant::now);
+        }
+        Ok(true)
+    }
+
+    fn is_delivery_due(&self, has_news: bool) -> bool {
+        let Some(since) = self.gathering_since else { return false };
+        // The first delivery fixes the columns for some readers, so it waits for the wider ones.
+        if self.dataflow.has_drifted() && !self.has_delivered {
+            return false;
+        }
+        let is_idle = !has_news && self.patience != Duration::MAX;
+        is_idle || since.elapsed() >= self.patience || self.dataflow.is_finished()
+    }
+
+    fn deliver(&mut self) -> Result<Delivery> {
+        let mut delivery = self.output.deliver()?;
+        if self.sinks.has_the_result() {
+            let rows = std::mem::replace(&mut delivery.rows, Batch::new(Vec::new(), 0));
+            self.sinks.write_result(rows, &mut self.keeper)?;
+        }
+        self.gathering_since = None;
+        self.has_delivered = true;
+        Ok(delivery)
+    }
+
+    fn commit_if_due(&mut self) -> Result<()> {
+        let is_last_chance = self.dataflow.is_finished() || self.run.check().is_err();
+        let is_time = Instant::now() >= self.next_checkpoint && !self.sinks.are_gathering();
+        // The checkpoint must say that the old output is done with, before a new one is started.
+        let was_shipped = self.sinks.release_shipped()?;
+        let is_saved = self.is_saved && self.keeper.as_ref().is_none_or(Keeper::covers_all);
+        if was_shipped || !is_saved && (is_time || is_last_chance) {
+            self.commit()?;
+        }
+        Ok(())
+    }
+
+    /// Takes a checkpoint, if the query has those, and publishes the rows that waited for it.
+    fn commit(&mut self) -> Result<()> {
+        let started = Instant::now();
+        if self.keeper.is_some() || self.sinks.hold_rows() {
+            let outputs = self.sinks.prepare()?;
+            if let Some(keeper) = &mut self.keeper {
+                keeper.save(self.dataflow.save_feeds()?, self.dataflow.save_nodes()?, outputs)?;
+            }
+            self.sinks.publish()?;
+        }
         self.next_checkpoint =
             Instant::now() + CHECKPOINT_PAUSE.max(started.elapsed() * CHECKPOINT_SHARE);
         self.is_saved = true;
         Ok(())
+    }
+
+    /// After a failure, leaves the outputs as the last checkpoint has them, so that they can be
+    /// shipped.
+    pub fn roll_back(&mut self) -> Result<()> {
+        let Some(keeper) = &mut self.keeper else { return Ok(()) };
+        self.sinks.roll_back()?;
+        keeper.retract_announcements()
     }
 
     pub fn notes(&self) -> Vec<String> {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use datafusion_common::stats::Precision;
 use parking_lot::Mutex;
 
-use super::operator::{Message, Operator, Tables, column_of_numbers};
+use super::operator::{Message, Operator};
 use crate::Result;
-use crate::data::{Batch, Change, Element, Field, Type};
-use crate::pipeline::{MemoryPool, Pipeline, Run, Source, source_of};
+use crate::data::{Batch, Change, Field, Type};
+use crate::pipeline::{Pipeline, Run, Source, source_of};
 use crate::plan::{Column, Plan, Scan, ScanRequest, TableSource};
 
 /// A table that is filled anew for each use.
@@ -33,7 +33,7 @@ impl Slot {
         (slot, Plan::Scan(scan))
     }
 
-    fn fill(&self, rows: Batch) {
+    pub fn fill(&self, rows: Batch) {
         *self.rows.lock() = Some(rows);
     }
 }
@@ -86,7 +86,12 @@ impl Kernel {
         Self { slot, pipeline, types, is_blocking, open: None }
     }
 
-    fn apply(&mut self, rows: &Batch, run: &Run) -> Result<Batch> {
+    /// Has it build a join's table again.
+    pub fn reset(&mut self) {
+        self.open = None;
+    }
+
+    pub fn apply(&mut self, rows: &Batch, run: &Run) -> Result<Batch> {
         if rows.rows == 0 {
             return Batch::concat(&[], &self.types);
         }
@@ -104,66 +109,5 @@ impl Kernel {
 impl Operator for Kernel {
     fn step(&mut self, inputs: &[Message], run: &Run) -> Result<Change> {
         inputs[0].change.map(|rows| self.apply(rows, run))
-    }
-}
-
-/// A join of a stream, its first input, with a table that never changes.
-pub(super) struct Lookup {
-    /// It gets and gives the number of each row of the stream as a last column.
-    kernel: Kernel,
-    table: Arc<Slot>,
-    /// They are saved, since a row that is taken back must meet the same rows as when it came.
-    rows: Option<Batch>,
-    /// That of the join. It never spills, since a spilled join reads its other side only once.
-    memory: Arc<MemoryPool>,
-}
-
-impl Lookup {
-    pub fn new(kernel: Kernel, table: Arc<Slot>) -> Self {
-        Self { kernel, table, rows: None, memory: MemoryPool::unlimited() }
-    }
-
-    fn keep(&mut self, rows: Batch) {
-        self.table.fill(rows.clone());
-        self.rows = Some(rows);
-    }
-
-    /// An outer join gives its unmatched rows last, which would let batch boundaries show.
-    fn join_in_order(&mut self, rows: &Batch, run: &Run) -> Result<Batch> {
-        let mut numbered = rows.clone();
-        numbered.columns.push(column_of_numbers(0..rows.rows as i64));
-        let mut joined = self.kernel.apply(&numbered, run)?;
-        let Some(numbers) = joined.columns.pop() else { return Ok(joined) };
-        let numbers = i64::reader(&numbers);
-        if numbers.is_sorted() {
-            return Ok(joined);
-        }
-        let mut order = Vec::from_iter(0..joined.rows as u32);
-        order.sort_by_key(|&row| numbers[row as usize]);
-        joined.take(&order.into())
-    }
-}
-
-impl Operator for Lookup {
-    fn step(&mut self, inputs: &[Message], run: &Run) -> Result<Change> {
-        if self.rows.is_none() {
-            self.keep(inputs[1].change.added.clone());
-        }
-        let mut own = Run::new(run.threads, self.memory.clone());
-        own.cancel = run.cancel.clone();
-        inputs[0].change.map(|rows| self.join_in_order(rows, &own))
-    }
-
-    fn save(&self, tables: &mut Vec<Batch>) -> Result<()> {
-        tables.extend(self.rows.clone());
-        Ok(())
-    }
-
-    fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
-        tables.take().map(|rows| self.keep(rows))
-    }
-
-    fn bytes(&self) -> usize {
-        self.rows.as_ref().map_or(0, Batch::bytes) + self.memory.used()
     }
 }

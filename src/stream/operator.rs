@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 
-use crate::data::{Batch, Change, Element};
+pub(super) use super::saved::Tables;
+use crate::Result;
+use crate::data::{Batch, Change};
 use crate::pipeline::Run;
-use crate::{Error, Result};
+use crate::plan::Origin;
 
 /// What a node gave in this micro-batch.
 #[derive(Clone)]
@@ -14,6 +16,8 @@ pub(super) struct Message {
     pub change: Change,
     /// Whether it will give nothing after this.
     pub has_ended: bool,
+    /// Which file the rows came from, if they come from one followed table.
+    pub origin: Option<Origin>,
 }
 
 pub(super) trait Operator: Send {
@@ -22,6 +26,11 @@ pub(super) trait Operator: Send {
 
     /// Whether it will give nothing more, whatever its inputs do.
     fn is_done(&self) -> bool {
+        false
+    }
+
+    /// Whether the passing of time alone may give it something to do.
+    fn waits_for_time(&self) -> bool {
         false
     }
 
@@ -42,28 +51,6 @@ pub(super) trait Operator: Send {
 
     fn bytes(&self) -> usize {
         0
-    }
-}
-
-/// Saved tables, to be taken in the order in which they were added.
-pub(crate) struct Tables(std::vec::IntoIter<Batch>);
-
-impl Tables {
-    pub fn new(tables: Vec<Batch>) -> Self {
-        Self(tables.into_iter())
-    }
-
-    pub fn take(&mut self) -> Result<Batch> {
-        self.0.next().ok_or_else(|| Error::internal("a saved state lacks a table"))
-    }
-
-    /// Takes a [`table_of_numbers`].
-    pub fn numbers(&mut self) -> Result<Vec<i64>> {
-        Ok(self.take()?.columns.iter().flat_map(|column| i64::reader(column)).copied().collect())
-    }
-
-    pub fn number(&mut self) -> Result<i64> {
-        self.numbers()?.pop().ok_or_else(|| Error::internal("a saved state lacks a number"))
     }
 }
 

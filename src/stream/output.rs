@@ -2,9 +2,11 @@
 
 use super::delivery::{Delivery, Shape};
 use super::operator::column_of_numbers;
+use super::saved::Retyping;
 use super::view::View;
 use crate::Result;
 use crate::data::{Batch, Change, RowCodec};
+use crate::functions::Environment;
 use crate::pipeline::{Reservation, Run};
 
 /// Changes that are gathered are consolidated whenever they have doubled, from this many rows on.
@@ -66,15 +68,23 @@ impl Output {
         Ok(())
     }
 
+    /// Goes on in the `shape` of another plan, with what it has not delivered yet.
+    pub fn reshape(&mut self, shape: Shape, environment: Environment) -> Result<()> {
+        let retyping = Retyping { old: self.shape.fields(), new: shape.fields(), environment };
+        if retyping.old != retyping.new {
+            let retyped = |change: &Change| change.map(|rows| retyping.rows(rows));
+            self.gathered = self.gathered.iter().map(retyped).collect::<Result<_>>()?;
+            self.view = self.view.as_ref().map(|it| it.retyped(&retyping, &shape)).transpose()?;
+        }
+        self.shape = shape;
+        Ok(())
+    }
+
     fn take_gathered(&mut self) -> Result<Change> {
-        let (added, removed): (Vec<_>, Vec<_>) =
-            self.gathered.drain(..).map(|change| (change.added, change.removed)).unzip();
+        let gathered = std::mem::take(&mut self.gathered);
         let types = &self.shape.types;
-        let all = Change {
-            added: Batch::concat(&added, types)?,
-            removed: Batch::concat(&removed, types)?,
-        };
-        if added.len() > 1 { all.consolidated(&RowCodec::new(types)?) } else { Ok(all) }
+        let all = Change::concat(&gathered, types)?;
+        if gathered.len() > 1 { all.consolidated(&RowCodec::new(types)?) } else { Ok(all) }
     }
 
     /// Rows that are taken back come first, so a reader that keeps rows by a key never has two.

@@ -3,27 +3,7 @@
 use super::operator::{Message, Operator, Tables, table_of_numbers};
 use crate::Result;
 use crate::data::{Batch, Change, Type};
-use crate::pipeline::{Pipeline, Run};
-
-/// A part of the plan that follows nothing. It gives all its rows in the first micro-batch.
-pub(super) struct Static {
-    pub rows: Option<Pipeline<Batch>>,
-    pub types: Vec<Type>,
-}
-
-impl Operator for Static {
-    fn step(&mut self, _: &[Message], run: &Run) -> Result<Change> {
-        let batches = self.rows.take().into_iter().flat_map(|rows| rows.into_iter_in(run));
-        let all = Batch::concat(&batches.collect::<Result<Vec<_>>>()?, &self.types)?;
-        Ok(Change::adding(all.compact()))
-    }
-
-    /// The nodes above have its rows in their own state.
-    fn load(&mut self, _: &mut Tables, _: &Run) -> Result<()> {
-        self.rows = None;
-        Ok(())
-    }
-}
+use crate::pipeline::Run;
 
 /// UNION ALL.
 pub(super) struct Union {

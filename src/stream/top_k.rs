@@ -202,7 +202,8 @@ impl Operator for TopK {
     }
 
     fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
-        self.change(&Change::adding(tables.take()?)).map(drop)
+        tables.check_order()?;
+        self.change(&Change::adding(tables.take_rows(0)?)).map(drop)
     }
 
     fn bytes(&self) -> usize {

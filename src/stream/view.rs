@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::delivery::{Delivery, Shape};
 use super::entry::Entry;
+use super::saved::Retyping;
 use crate::Result;
 use crate::data::{Batch, Change, KeyCodec, RowCodec};
 
@@ -26,12 +27,17 @@ enum Rows {
 
 impl View {
     pub fn new(shape: &Shape, at_each_end: usize) -> Result<Self> {
-        let (shown, keys) = shape.types.split_at(shape.width());
+        let keys = &shape.types[shape.width()..];
         let rows = match shape.retracts {
             false => Rows::Ends(Batch::concat(&[], &shape.types)?),
             true => {
                 let keys = KeyCodec::new(keys.iter().zip(shape.orders.iter().copied()))?;
-                Rows::All { counts: BTreeMap::new(), keys, codec: RowCodec::new(shown)?, bytes: 0 }
+                Rows::All {
+                    counts: BTreeMap::new(),
+                    keys,
+                    codec: RowCodec::new(&shape.types)?,
+                    bytes: 0,
+                }
             }
         };
         Ok(Self { at_each_end, size: 0, rows })
@@ -63,7 +69,7 @@ impl View {
                 for (rows, weight) in [(&change.added, 1), (&change.removed, -1)] {
                     let keys = keys
                         .encode(&Batch::new(rows.columns[shape.width()..].to_vec(), rows.rows))?;
-                    for (key, row) in keys.iter().zip(codec.encode(&shape.shown(rows))?.iter()) {
+                    for (key, row) in keys.iter().zip(codec.encode(rows)?.iter()) {
                         let entry = Entry::new(key, row);
                         *bytes = bytes.saturating_add_signed(weight * entry.bytes() as isize);
                         let count =
@@ -88,10 +94,25 @@ impl View {
                 };
                 let first = self.at_each_end.min(self.size);
                 let last = Vec::from_iter(all().rev().take(self.size - first - left_out));
-                codec.decode(all().take(first).chain(last.into_iter().rev()))?
+                shape.shown(&codec.decode(all().take(first).chain(last.into_iter().rev()))?)
             }
         };
         Ok(Delivery { rows, left_out })
+    }
+
+    /// The same view, in another `shape`.
+    pub fn retyped(&self, retyping: &Retyping, shape: &Shape) -> Result<Self> {
+        let rows = match &self.rows {
+            Rows::Ends(ends) => ends.clone(),
+            Rows::All { counts, codec, .. } => {
+                let each = |(entry, count): (&'_ Entry, &usize)| vec![entry.clone(); *count];
+                let entries = Vec::from_iter(counts.iter().flat_map(each));
+                codec.decode(entries.iter().map(Entry::row))?
+            }
+        };
+        let mut view = Self::new(shape, self.at_each_end)?;
+        view.add(&Change::adding(retyping.rows(&rows)?), shape)?;
+        Ok(Self { size: self.size, ..view })
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! The tests that use sipql from outside. They are one binary, so that it is linked only once.
 
 mod archives;
+mod change_logs;
 #[cfg(feature = "cli")]
 mod cli;
 mod cluster;

@@ -69,7 +69,7 @@ impl Mode {
     /// first one in a data format, which gets the header out.
     fn print_changes(
         self,
-        schema: SchemaRef,
+        mut schema: SchemaRef,
         rows: Rows,
         out: &mut dyn Write,
     ) -> Result<(), Failure> {
@@ -80,9 +80,20 @@ impl Mode {
             is_for_header || !is_empty
         });
         match self {
-            Self::Data(_) => self.print(schema, &mut batches, None, out),
+            Self::Data(format) => {
+                let mut writer = Writer::new(out, format, schema.clone())?;
+                for batch in batches {
+                    let batch = batch?;
+                    if std::mem::replace(&mut schema, batch.schema()) != schema {
+                        writer.widen(batch.schema())?;
+                    }
+                    writer.write(&batch)?;
+                }
+                Ok(writer.finish().map(drop)?)
+            }
             Self::Table | Self::Record => batches.try_for_each(|batch| {
-                self.print(schema.clone(), &mut std::iter::once(batch), None, out)?;
+                let batch = batch?;
+                self.print(batch.schema(), &mut std::iter::once(Ok(batch)), None, out)?;
                 Ok(out.flush()?)
             }),
         }
@@ -143,6 +154,11 @@ impl Printer {
 
     pub fn shows_rows_as_they_come(&self, gives: Gives) -> bool {
         self.is_on_screen() && (gives == Gives::Lines || matches!(self.mode(), Mode::Data(_)))
+    }
+
+    /// Whether it can go on with other types than those of the first rows.
+    pub fn can_widen(&self) -> bool {
+        !matches!(self.mode(), Mode::Data(Format::Arrow))
     }
 
     pub fn print(&mut self, gives: Gives, schema: SchemaRef, rows: Rows) -> Result<(), Failure> {

@@ -5,7 +5,8 @@
 //!
 //! Flat values are cast by `number`, `temporal` and `foreign`; lists and structs by `nested`; and
 //! maps by `map`. Text is read by `text` and `nested_text`, and written by `format` and
-//! `foreign_text`. JSON is read by `from_json` and written by `to_json`.
+//! `foreign_text`. JSON is read by `from_json` and written by `to_json`. `widen` has the casts
+//! that change no value.
 
 mod foreign;
 mod foreign_text;
@@ -20,6 +21,7 @@ mod temporal;
 mod tests;
 mod text;
 mod to_json;
+mod widen;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use serde::{Deserialize, Serialize};
@@ -28,6 +30,7 @@ pub(crate) use self::format::{ValueFormatter, format, format_all, formatter};
 pub(crate) use self::map::checked_maps;
 pub(crate) use self::text::has_fraction;
 pub(crate) use self::to_json::{json_formatter, json_keys, value_or_null};
+pub(crate) use self::widen::{rounded_integer, widen, widens};
 use super::coercion::is_unnamed;
 use super::{Environment, build_rows};
 use crate::data::{Element, Storable, Type};

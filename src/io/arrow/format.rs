@@ -36,11 +36,10 @@ pub(in crate::io) static FORMAT: FileFormat = FileFormat {
     follow: Some(Follow {
         recognises: is_arrow,
         can_grow: |head, _| !head.starts_with(MAGIC),
-        detect: |sample, options, _| {
+        start: |options, environment, _| {
             refuse_options(options)?;
-            Ok(GrowingArrow::detect(sample)?.map(|own| Arc::new(own) as _))
+            Ok(Arc::new(GrowingArrow { environment }))
         },
-        restore: |_, fields, _, _| Ok(Arc::new(GrowingArrow(fields))),
     }),
     write: Some(Write { options: &[], exporter }),
 };

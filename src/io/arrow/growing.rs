@@ -3,16 +3,22 @@
 use std::io;
 use std::sync::Arc;
 
-use arrow::array::new_null_array;
+use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 
 use super::message::{Message, cannot_open, damaged, invalid, is_arrow, not_arrow};
 use super::stream::StreamDecoder;
 use crate::data::interchange::{import_array, import_fields};
 use crate::data::{Batch, Field, Type, same_name};
-use crate::io::growing::{GrowingFormat, Records, Stretch};
+use crate::functions::Environment;
+use crate::io::growing::{
+    Beginning, FileColumn, GrowingFormat, Records, Request, Rows, Stretch, as_in_table,
+};
+use crate::plan::{UnsettledList, UnsettledNames};
 use crate::{Error, Result};
 
-pub(in crate::io) struct GrowingArrow(pub Vec<Field>);
+pub(in crate::io) struct GrowingArrow {
+    pub environment: Environment,
+}
 
 /// The message that `bytes` start with, its body and its whole length, if it is all there.
 fn first_message(bytes: &[u8]) -> io::Result<Option<(Message, &[u8], usize)>> {
@@ -27,56 +33,29 @@ fn first_message(bytes: &[u8]) -> io::Result<Option<(Message, &[u8], usize)>> {
     Ok(rest.get(..message.body_length()).map(|body| (message, body, prefix + length + body.len())))
 }
 
-/// The decoder for the stream that `head` starts, its columns, and the length of its schema.
-fn schema_of(head: &Stretch) -> Result<Option<(StreamDecoder, Vec<Field>, usize)>> {
-    let is_foreign = head.bytes.len() >= 8 && !is_arrow(head.bytes);
-    let first = if is_foreign { Err(not_arrow(head.bytes)) } else { first_message(head.bytes) };
-    match first.map_err(|cause| cannot_open(head.path, cause))? {
-        Some((Message::Schema(schema), _, length)) => {
-            let fields = import_fields(&schema.arrow).map_err(|error| error.within(head.path))?;
-            Ok(Some((StreamDecoder::new(schema), fields, length)))
-        }
-        Some(_) => Err(Error::file(head.path, damaged("it does not start with a schema"))),
-        None => Ok(None),
-    }
-}
-
-impl GrowingArrow {
-    pub fn detect(sample: &Stretch) -> Result<Option<Self>> {
-        Ok(schema_of(sample)?.map(|(_, fields, _)| Self(fields)))
-    }
-}
-
 impl GrowingFormat for GrowingArrow {
     fn is_text(&self) -> bool {
         false
     }
 
-    fn fields(&self) -> &[Field] {
-        &self.0
-    }
-
-    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<(usize, Box<dyn Records>)>> {
-        let Some((decoder, fields, length)) = schema_of(head)? else { return Ok(None) };
-        let place =
-            |wanted: &Field| match fields.iter().position(|own| same_name(&own.name, &wanted.name))
-            {
-                Some(own) if fields[own].ty != wanted.ty => {
-                    let Field { name, ty } = &fields[own];
-                    let first = &wanted.ty;
-                    Err(Error::file(
-                        head.path,
-                        format!("column `{name}` is {ty}, but {first} in the first file"),
-                    ))
-                }
-                place => Ok(place),
-            };
-        let places = if fields == self.0 {
-            (0..fields.len()).map(Some).collect()
-        } else {
-            self.0.iter().map(place).collect::<Result<_>>()?
-        };
-        Ok(Some((length, Box::new(Messages { decoder, fields: self.0.clone(), places }))))
+    fn begin(self: Arc<Self>, head: &Stretch) -> Result<Option<Beginning>> {
+        let is_foreign = head.bytes.len() >= 8 && !is_arrow(head.bytes);
+        let first = if is_foreign { Err(not_arrow(head.bytes)) } else { first_message(head.bytes) };
+        match first.map_err(|cause| cannot_open(head.path, cause))? {
+            Some((Message::Schema(schema), _, length)) => {
+                let fields =
+                    import_fields(&schema.arrow).map_err(|error| error.within(head.path))?;
+                let messages = Messages {
+                    unsettled: UnsettledNames::read_schema(&schema.arrow, head.path, &fields),
+                    decoder: StreamDecoder::new(schema),
+                    fields,
+                    environment: self.environment,
+                };
+                Ok(Beginning::after(length, messages))
+            }
+            Some(_) => Err(Error::file(head.path, damaged("it does not start with a schema"))),
+            None => Ok(None),
+        }
     }
 
     fn longest_record(&self) -> usize {
@@ -86,13 +65,37 @@ impl GrowingFormat for GrowingArrow {
 
 struct Messages {
     decoder: StreamDecoder,
-    /// Those of the table, and where this stream has each.
     fields: Vec<Field>,
-    places: Vec<Option<usize>>,
+    unsettled: UnsettledList,
+    environment: Environment,
+}
+
+impl Messages {
+    fn column(&self, batch: &RecordBatch, wanted: &Field, path: &str) -> Result<ArrayRef> {
+        let Some(place) = self.fields.iter().position(|own| same_name(&own.name, &wanted.name))
+        else {
+            return Ok(new_null_array(&wanted.ty.storage(), batch.num_rows()));
+        };
+        let own = &self.fields[place].ty;
+        as_in_table(&import_array(batch.column(place), own)?, own, wanted, path, &self.environment)
+    }
 }
 
 impl Records for Messages {
-    fn decode(&mut self, text: &Stretch, columns: &[usize]) -> Result<(Batch, usize)> {
+    /// The schema has said it all.
+    fn learn(&mut self, _: &Stretch, _: Option<&Request>) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn columns(&mut self) -> Vec<FileColumn> {
+        let column = |(place, field): (usize, &Field)| FileColumn {
+            unsettled: self.unsettled.get(place).cloned().flatten(),
+            ..FileColumn::new(field.clone())
+        };
+        self.fields.iter().enumerate().map(column).collect()
+    }
+
+    fn decode(&mut self, text: &Stretch, request: &Request) -> Result<Rows> {
         let mut batches = Vec::new();
         let mut taken = 0;
         let failed = |cause| Error::file(text.path, cause);
@@ -105,17 +108,14 @@ impl Records for Messages {
                 return Err(failed(invalid("a second Arrow stream follows, with other columns")));
             }
             if let Some(batch) = self.decoder.apply(message, body.into()).map_err(failed)? {
-                let arrays = columns.iter().map(|&column| match self.places[column] {
-                    Some(place) => import_array(batch.column(place), &self.fields[column].ty),
-                    None => Ok(new_null_array(&self.fields[column].ty.storage(), batch.num_rows())),
-                });
+                let arrays =
+                    request.wanted.iter().map(|wanted| self.column(&batch, wanted, text.path));
                 batches.push(Batch::new(arrays.collect::<Result<_>>()?, batch.num_rows()));
             }
             taken += length;
         }
-        let types: Vec<Type> =
-            columns.iter().map(|&column| self.fields[column].ty.clone()).collect();
-        Ok((Batch::concat(&batches, &types)?, taken))
+        let types: Vec<Type> = request.wanted.iter().map(|wanted| wanted.ty.clone()).collect();
+        Ok(Rows::new(Batch::concat(&batches, &types)?, taken))
     }
 
     fn needs_its_past(&self) -> bool {

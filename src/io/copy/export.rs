@@ -23,7 +23,7 @@ use crate::{Error, Result};
 /// Where and how `COPY … TO` writes.
 #[derive(Clone)]
 pub(crate) struct Export {
-    pub(super) path: String,
+    pub path: String,
     /// The columns that the files hold.
     pub(in crate::io) fields: Vec<Field>,
     pub(in crate::io) unsettled: UnsettledNames,

@@ -2,20 +2,20 @@
 //!
 //! The `options` make an `export`, once its format has taken its own out of those `given`. CSV and
 //! JSON share `text`. Rows reach the format in `pieces`, and `partitions` sorts them into folders.
-//! A cluster's tasks write `parts` of a folder, and a continuous query's file is `appended` to.
+//! A cluster's tasks write `parts` of a folder, and a continuous query writes to a `sink`.
 
-mod appended;
 mod export;
 mod given;
 mod options;
 mod partitions;
 mod parts;
 mod pieces;
+mod sink;
 mod text;
 
-pub(crate) use self::appended::AppendedFile;
 pub(crate) use self::export::Export;
 pub(super) use self::export::{Exporter, Job};
 pub(super) use self::given::{Given, Layout, positions};
 pub(super) use self::pieces::PieceSize;
+pub(crate) use self::sink::{Committed, History, Sink};
 pub(super) use self::text::{Syntax, TextOptions};

@@ -43,11 +43,8 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     follow: Some(Follow {
         recognises: |_| false,
         can_grow: |_, _| true,
-        detect: |sample, options, environment| {
-            Ok(GrowingCsv::detect(sample, options, environment)?.map(|own| Arc::new(own) as _))
-        },
-        restore: |facts, fields, options, environment| {
-            Ok(Arc::new(GrowingCsv::restore(facts, fields, options, environment)?))
+        start: |options, environment, saved| {
+            Ok(Arc::new(GrowingCsv::new(options, environment, saved)?))
         },
     }),
     write: Some(Write { options: export::OPTIONS, exporter: export::exporter }),

@@ -82,6 +82,14 @@ pub(super) fn without_misfits(
             .filter_map(|column| schema.convert(&converter, column, None, environment).err());
         misfits.map(|Misfit(row)| row).min()
     };
+    without_bad_rows(chunk, first_misfit)
+}
+
+/// Leaves out every row that `first_misfit` would find in some part of `chunk`.
+pub(super) fn without_bad_rows(
+    chunk: Chunk,
+    first_misfit: impl Fn(&Chunk) -> Option<usize>,
+) -> Chunk {
     let mut bad = Vec::new();
     let mut start = first_misfit(&chunk).unwrap_or(chunk.rows());
     while start < chunk.rows() {

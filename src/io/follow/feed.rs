@@ -1,155 +1,213 @@
 //! The changes of a followed table, a micro-batch at a time.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
+use parking_lot::Mutex;
 use serde_json::json;
 
-use super::decoder::Decoder;
+use super::columns::Columns;
 use super::files::Files;
+use super::intake::Intake;
+use super::pipe::FollowedPipe;
 use super::reading::Reading;
-use super::source::FollowSource;
 use crate::data::interchange::export_schema;
-use crate::data::{Batch, Change, Type, Vector};
-use crate::io::debezium::{EVENT_TYPES, KeyedRows};
-use crate::io::growing::fact;
+use crate::data::{Batch, Change, Field, Type};
+use crate::io::debezium::{ChangeLog, EVENT_TYPES, KeyedRows};
 use crate::pipeline::Run;
-use crate::plan::{Feed, Flow, SavedFeed};
-use crate::storage::pipe::PipeReader;
+use crate::plan::{Feed, FeedRequest, Flow, Origin, SavedFeed, TRACE_TYPES};
+use crate::storage::Pipe;
 use crate::{Error, Result};
 
-pub(super) struct FollowFeed {
-    source: FollowSource,
-    reading: Reading,
-    /// Of the columns that are given, and where among them the file's name stands.
-    types: Vec<Type>,
-    filename: Option<usize>,
-    /// `None` until the first call.
-    origin: Option<Origin>,
+/// How far a table has been read. It outlasts each plan of the query.
+pub(super) struct Followed {
+    pub intake: Intake,
+    pub pipe: Option<Arc<Pipe>>,
+    /// Taken when the input is opened.
+    saved: Option<SavedFeed>,
+    input: Option<Input>,
+    /// For a change log.
     rows: KeyedRows,
     records: usize,
 }
 
-enum Origin {
-    Files(Files),
-    Pipe { reader: PipeReader, decoder: Box<Decoder>, is_closed: bool },
+enum Input {
+    Files(Box<Files>),
+    Pipe(Box<FollowedPipe>),
 }
 
-impl FollowFeed {
-    pub fn new(source: &FollowSource, columns: &[usize]) -> Self {
-        let own = source.reading.format.fields().len();
-        let mut reading = source.reading.clone();
-        reading.columns = columns.iter().copied().filter(|&column| column < own).collect();
-        Self {
-            types: columns.iter().map(|&column| source.fields[column].ty.clone()).collect(),
-            filename: columns.iter().position(|&column| column == own),
-            source: source.clone(),
-            reading,
-            origin: None,
-            rows: KeyedRows::default(),
-            records: 0,
-        }
+impl Followed {
+    pub fn new(
+        reading: Arc<Reading>,
+        columns: Columns,
+        pipe: Option<Arc<Pipe>>,
+        saved: Option<SavedFeed>,
+    ) -> Self {
+        let intake = Intake { reading, planned: columns.revision, columns, wanted: Vec::new() };
+        Self { intake, pipe, saved, input: None, rows: KeyedRows::default(), records: 0 }
     }
 
-    fn open(&mut self, run: &Run) -> Result<Origin> {
-        if let Some(pipe) = &self.source.pipe {
-            let decoder = Box::new(Decoder::new(&self.reading));
-            return Ok(Origin::Pipe { reader: pipe.take(run)?, decoder, is_closed: false });
+    fn open(&mut self, run: &Run) -> Result<Input> {
+        let reading = &self.intake.reading.clone();
+        if let Some(pipe) = &self.pipe {
+            return Ok(Input::Pipe(FollowedPipe::new(pipe, reading, run)?.into()));
         }
-        let Some(SavedFeed { facts, tables }) = self.source.saved.as_deref() else {
-            return Files::new(&[], &self.reading).map(Origin::Files);
+        let Some(SavedFeed { facts, tables }) = self.saved.take() else {
+            return Ok(Input::Files(Box::default()));
         };
-        self.rows = tables.get(1).map(KeyedRows::load).transpose()?.unwrap_or_default();
-        Files::new(&fact::<Vec<_>>(facts, "files")?, &self.reading).map(Origin::Files)
+        if let Some(rows) = tables.get(1) {
+            self.rows = KeyedRows::load(rows, &*self.change_log()?)?;
+        }
+        Ok(Input::Files(Files::restored(&facts, reading, run)?.into()))
     }
 
-    fn take(&mut self, mut most: usize, run: &Run) -> Result<Vec<(Batch, String)>> {
-        if self.origin.is_none() {
-            self.origin = Some(self.open(run)?);
-        }
-        if most == 0 {
-            return Ok(Vec::new());
-        }
-        let (reader, decoder, is_closed) = match &mut self.origin {
-            Some(Origin::Pipe { reader, decoder, is_closed }) => (reader, decoder, is_closed),
-            Some(Origin::Files(files)) => return files.take(most, &self.reading, run),
-            None => return Ok(Vec::new()),
-        };
-        let path = &self.reading.paths[0];
-        let mut batches = Vec::new();
-        while most > 0 {
-            if let Some(batch) = decoder.ready.take(most) {
-                most -= batch.rows;
-                batches.push((batch, path.clone()));
-                continue;
-            }
-            let bytes;
-            (bytes, *is_closed) = reader
-                .take_arrived(decoder.appetite())
-                .map_err(|cause| Error::file(path, cause))?;
-            if bytes.is_empty() && !(*is_closed && decoder.has_a_remainder()) {
-                break;
-            }
-            decoder.feed(&bytes, *is_closed, path, &self.reading.columns)?;
-        }
-        Ok(batches)
-    }
-}
-
-impl Feed for FollowFeed {
-    fn next(&mut self, most: usize, run: &Run) -> Result<Change> {
-        let mut batches = Vec::new();
-        for (mut batch, path) in self.take(most, run)? {
-            self.records += batch.rows;
-            if let Some(place) = self.filename {
-                batch.columns.insert(place, Vector::of(path).expand(batch.rows)?);
-            }
-            batches.push(batch);
-        }
-        match &self.source.change_log {
-            Some(log) if !batches.is_empty() => self
-                .rows
-                .apply(&Batch::concat(&batches, &EVENT_TYPES)?)
-                .typed(log, &self.reading.columns),
-            _ => Batch::concat(&batches, &self.types).map(Change::adding),
-        }
+    fn change_log(&self) -> Result<Arc<ChangeLog>> {
+        let reading = &self.intake.reading;
+        let no_log = || Error::internal("events come from no change log");
+        let format: Arc<dyn Any + Send + Sync> =
+            reading.growing(reading.reader.ok_or_else(no_log)?, None)?;
+        format.downcast().map_err(|_| no_log())
     }
 
-    fn flow(&self) -> Flow {
-        match &self.origin {
-            Some(Origin::Pipe { decoder, is_closed: true, .. }) if decoder.ready.is_empty() => {
-                Flow::Ended
+    fn flow(&self, revision: usize) -> Flow {
+        let reading = &self.intake.reading;
+        match &self.input {
+            _ if self.intake.columns.revision != revision => Flow::Drifted,
+            Some(Input::Pipe(pipe)) if pipe.has_ended() => Flow::Ended,
+            Some(Input::Files(files)) if reading.once && files.is_drained() => {
+                if reading.takes_the_end() { Flow::Ended } else { Flow::Paused }
             }
-            Some(Origin::Files(files)) if files.is_drained && self.reading.takes_the_end() => {
-                Flow::Ended
-            }
-            Some(Origin::Files(files)) if files.is_drained && self.reading.once => Flow::Paused,
             _ => Flow::Open,
         }
     }
 
-    fn records(&self) -> usize {
-        self.records
+    /// The change that some `events` make to the table of a change log.
+    fn apply(&mut self, events: &[Batch], types: &[Type], flow: Flow) -> Result<Change> {
+        let log = self.change_log()?;
+        let wanted = &self.intake.wanted;
+        let change = match events {
+            [] => Change::adding(Batch::concat(&[], types)?),
+            _ => self.rows.apply(&Batch::concat(events, &EVENT_TYPES)?).typed(&log, wanted)?,
+        };
+        log.check_awaited(&self.rows, wanted, matches!(flow, Flow::Ended | Flow::Paused))?;
+        Ok(change)
+    }
+}
+
+/// What one plan reads of the table.
+pub(super) struct FollowFeed {
+    followed: Arc<Mutex<Followed>>,
+    revision: usize,
+    wanted: Vec<Field>,
+    /// Of the columns that it gives, which may end with those that trace each row.
+    types: Vec<Type>,
+    is_by_file: bool,
+    has_records: bool,
+}
+
+impl FollowFeed {
+    pub fn new(
+        followed: Arc<Mutex<Followed>>,
+        fields: &[Field],
+        revision: usize,
+        request: FeedRequest,
+    ) -> Self {
+        let FeedRequest { columns, is_by_file } = request;
+        let wanted = Vec::from_iter(columns.iter().filter_map(|&at| fields.get(at).cloned()));
+        let own = wanted.iter().map(|field| field.ty.clone());
+        let types = own.chain(TRACE_TYPES).take(columns.len()).collect();
+        Self { followed, revision, wanted, types, is_by_file, has_records: false }
+    }
+}
+
+impl Feed for FollowFeed {
+    fn goes_on_from(&self, saved: &SavedFeed) -> bool {
+        self.followed.lock().intake.reading.is_that_of(saved)
     }
 
-    fn files(&self) -> usize {
-        if let Some(Origin::Files(files)) = &self.origin { files.found } else { 0 }
+    fn has_backlog(&self) -> bool {
+        match &self.followed.lock().input {
+            Some(Input::Files(files)) => !files.is_idle(),
+            _ => true,
+        }
+    }
+
+    fn look(&mut self, run: &Run) -> Result<()> {
+        let followed = &mut *self.followed.lock();
+        if followed.input.is_none() {
+            followed.input = Some(followed.open(run)?);
+        }
+        let Followed { intake, input, .. } = followed;
+        intake.planned = self.revision;
+        let wants_others = intake.wanted != self.wanted;
+        if wants_others {
+            intake.wanted.clone_from(&self.wanted);
+        }
+        let Some(Input::Files(files)) = input else { return Ok(()) };
+        if wants_others {
+            files.forget_decoded_rows();
+        }
+        files.look(&intake.reading, run)
+    }
+
+    fn next(&mut self, most: usize, run: &Run) -> Result<Change> {
+        let followed = &mut *self.followed.lock();
+        let mut batches = match &mut followed.input {
+            Some(Input::Files(files)) if most > 0 => {
+                files.take(most, self.is_by_file, &mut followed.intake, run)?
+            }
+            Some(Input::Pipe(pipe)) => pipe.take(most, &mut followed.intake)?,
+            _ => Vec::new(),
+        };
+        followed.records += batches.iter().map(|batch| batch.rows).sum::<usize>();
+        self.has_records = !batches.is_empty();
+        if followed.intake.reading.is_a_change_log() {
+            return followed.apply(&batches, &self.types, followed.flow(self.revision));
+        }
+        batches.iter_mut().for_each(|batch| batch.columns.truncate(self.types.len()));
+        Batch::concat(&batches, &self.types).map(Change::adding)
+    }
+
+    fn origin(&self) -> Origin {
+        let followed = self.followed.lock();
+        let reading = &followed.intake.reading;
+        let origin = match &followed.input {
+            Some(Input::Files(files)) => files.origin(),
+            _ => Origin { path: reading.paths[0].as_str().into(), ..Origin::default() },
+        };
+        Origin { has_records: self.has_records, rejects: reading.rejects.clone(), ..origin }
+    }
+
+    fn flow(&self) -> Flow {
+        self.followed.lock().flow(self.revision)
+    }
+
+    fn records(&self) -> usize {
+        self.followed.lock().records
+    }
+
+    fn events(&self) -> usize {
+        if let Some(Input::Files(files)) = &self.followed.lock().input { files.events } else { 0 }
     }
 
     fn save(&self) -> Result<SavedFeed> {
-        let Some(Origin::Files(files)) = &self.origin else {
+        let Followed { intake, input, rows, .. } = &*self.followed.lock();
+        let Some(Input::Files(files)) = input else {
             return Err(Error::internal("a feed that cannot be saved"));
         };
-        let format = &self.reading.format;
-        let FollowSource { kind, number, .. } = &self.source;
-        let facts = json!({
-            "number": number, "paths": *self.reading.paths, "kind": kind,
-            "format": format.facts(), "files": files.save(),
-        });
-        let mut tables = vec![RecordBatch::new_empty(export_schema(format.fields(), "UTC"))];
-        tables.extend(self.source.change_log.as_ref().map(|_| self.rows.save()).transpose()?);
+        let Intake { reading, columns, .. } = intake;
+        let mut facts = columns.facts();
+        facts["number"] = json!(reading.number);
+        facts["paths"] = json!(reading.paths);
+        facts["formats"] = reading.format_facts();
+        facts["ledger"] = files.facts()?;
+        let mut tables = vec![RecordBatch::new_empty(export_schema(&columns.fields, "UTC"))];
+        tables.extend(reading.is_a_change_log().then(|| rows.save()).transpose()?);
         Ok(SavedFeed { facts, tables })
     }
 
     fn bytes(&self) -> usize {
-        self.rows.bytes()
+        self.followed.lock().rows.bytes()
     }
 }

@@ -1,35 +1,33 @@
 //! `follow`: a table of what is in some files or a pipe, and then of what is added.
 //!
-//! `detect` fixes the format from a `sample` of what is there when the query is planned. The `feed`
-//! of the `source` then polls the `files`, each with a `tail` that copes with rotation and
-//! truncation, and a `decoder` that takes only whole records.
+//! When the query is planned, a `survey` of the first rows gives the table's `columns`, or a
+//! checkpoint does. The `source` has those as they were then. Its `feed` takes rows from the
+//! `files` or from a `pipe`, until the columns drift and the query is planned again.
+//!
+//! All are read with one `reading`. A `decoder` makes rows of the bytes as they come, once they are
+//! `text`, and can `trace` each to its line. The `intake` fits them to the table.
 
+mod columns;
 mod decoder;
-mod detect;
 mod feed;
 mod files;
-mod packing;
+mod intake;
+mod pipe;
 mod reading;
-mod sample;
 mod source;
-mod tail;
+mod survey;
 mod text;
-mod whole;
+mod trace;
 
 use std::sync::Arc;
 
-use self::detect::{Detected, WHOLE};
+use self::columns::Columns;
+use self::feed::Followed;
+pub(crate) use self::files::{ConsumedFile, consumed_files};
 use self::reading::Reading;
-use self::sample::Sampled;
 use self::source::FollowSource;
-use super::growing::fact;
-use super::set::filename_option;
-use super::{FileSource, ReadContext};
-use crate::data::interchange::import_fields;
-use crate::data::{Field, Type};
-use crate::io::Reader;
+use super::{FileSource, ReadContext, Reader};
 use crate::plan::{STDIN, SavedFeed, Setting};
-use crate::storage::decoding::take_option;
 use crate::storage::{FileKind, Input, is_several};
 use crate::{Error, Result};
 
@@ -60,84 +58,43 @@ pub(crate) fn open(
     following: Following,
     input: impl FnOnce(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
-    let (filename, options) = filename_option(options)?;
-    let (encoding, options) = take_option(&options)?;
-    let context = ReadContext { encoding: encoding.or(context.encoding), ..context };
-    text::check_followable(context.encoding)?;
-    let Following { once, is_checkpointed, number, saved } = following;
-    let is_own = |saved: &&SavedFeed| {
-        saved.facts["number"] == number && saved.facts["paths"] == serde_json::json!(paths)
-    };
-    let saved = saved.iter().find(is_own);
-    let mut pipe = None;
-    for path in paths.iter().filter(|path| !is_several(context.storage, path)) {
-        let is_a_pipe = match context.storage.stat(path) {
-            Ok(found) => found.kind != FileKind::File,
-            Err(_) if saved.is_some() || path == STDIN => path == STDIN,
-            Err(cause) => return Err(context.storage.unreadable(path, &cause)),
-        };
-        if is_a_pipe && (is_checkpointed || paths.len() > 1) {
-            let what = if is_checkpointed {
-                "a checkpoint of a pipe"
-            } else {
-                "following a pipe among other files"
-            };
-            return Err(Error::unsupported(what).with_hint(
-                "a pipe cannot be read again: write it to a file, and follow that".to_owned(),
-            ));
-        }
-        pipe = pipe.or(is_a_pipe.then_some(path));
-    }
+    let reading = Arc::new(Reading::new(paths, reader, options, context, &following)?);
+    let saved = following.saved.iter().find(|saved| reading.is_that_of(saved));
+    let pipe = pipe_among(paths, saved.is_some(), &reading)?;
     let pipe = pipe.map(|path| input(path)?.into_pipe()).transpose()?;
-    let Detected { kind, format, change_log } = match saved {
-        Some(SavedFeed { facts, tables }) => {
-            let fields =
-                tables.first().map(|columns| import_fields(&columns.schema())).transpose()?;
-            Detected::restore(
-                &fact::<String>(facts, "kind")?,
-                &facts["format"],
-                fields.unwrap_or_default(),
-                &options,
-                context,
-            )?
+    let columns = match saved {
+        Some(saved) => {
+            let columns = Columns::restored(saved, &reading)?;
+            reading.restore_formats(saved, &columns.fields)?;
+            columns
         }
-        None => {
-            let input = Sampled {
-                paths,
-                pipe: pipe.as_deref(),
-                reader,
-                options: &options,
-                once,
-                is_checkpointed,
-            };
-            input.wait(false, context)?
-        }
+        None => survey::wait(&reading, pipe.as_deref(), false, context.run)?,
     };
-    if filename.is_some() && change_log.is_some() {
-        return Err(Error::unsupported("`filename` for a change log"));
+    let followed = Followed::new(reading, columns, pipe, saved.cloned());
+    Ok(Arc::new(FollowSource::of(Arc::new(followed.into()))))
+}
+
+/// The path of a pipe, if that is what is followed. A file that a checkpoint knows may be gone.
+fn pipe_among<'a>(
+    paths: &'a [String],
+    is_resumed: bool,
+    reading: &Reading,
+) -> Result<Option<&'a String>> {
+    let storage = &reading.storage;
+    for path in paths.iter().filter(|path| !is_several(storage, path)) {
+        let is_a_pipe = match storage.stat(path) {
+            Ok(found) => found.kind != FileKind::File,
+            Err(_) if is_resumed || path == STDIN => path == STDIN,
+            Err(cause) => return Err(storage.unreadable(path, &cause)),
+        };
+        let refused = match paths {
+            _ if !is_a_pipe => continue,
+            _ if reading.is_checkpointed => "a checkpoint of a pipe",
+            [_] => return Ok(Some(path)),
+            _ => "following a pipe among other files",
+        };
+        let hint = "a pipe cannot be read again: write it to a file, and follow that";
+        return Err(Error::unsupported(refused).with_hint(hint.to_owned()));
     }
-    let fields = format
-        .fields()
-        .iter()
-        .cloned()
-        .chain(filename.map(|name| Field::new(name, Type::Varchar)))
-        .collect();
-    let reading = Reading {
-        paths: paths.into(),
-        reader,
-        options: options.into(),
-        format,
-        is_whole: kind == WHOLE,
-        columns: Vec::new(),
-        once,
-        is_checkpointed,
-        environment: context.environment,
-        encoding: context.encoding,
-        storage: context.storage.clone(),
-        temp_dir: context.temp_dir.to_owned(),
-        restarts: Arc::default(),
-        losses: Arc::default(),
-    };
-    let saved = saved.cloned().map(Arc::new);
-    Ok(Arc::new(FollowSource { reading, kind, change_log, fields, pipe, number, saved }))
+    Ok(None)
 }

@@ -3,35 +3,52 @@
 use std::sync::Arc;
 
 use datafusion_common::stats::Precision;
+use parking_lot::Mutex;
 
-use super::detect::{Detected, WHOLE};
-use super::feed::FollowFeed;
+use super::feed::{FollowFeed, Followed};
 use super::reading::Reading;
-use super::sample::Sampled;
+use super::survey;
 use crate::data::{Batch, Field};
-use crate::io::debezium::ChangeLog;
 use crate::io::{Certainty, FileSource, GuessedTypes, Settled, Survey, UsedColumns};
 use crate::pipeline::{Pipeline, Run};
-use crate::plan::{Feed, GrowingSource, SavedFeed, ScanRequest, TableSource, Unsettled};
+use crate::plan::{
+    Feed, FeedRequest, GrowingSource, Rejects, ScanRequest, TableSource, Unsettled, UnsettledList,
+};
 use crate::storage::Pipe;
 use crate::{Error, Result};
 
-#[derive(Clone)]
+/// The table with one revision of its columns. All revisions share how far it has been read.
 pub(super) struct FollowSource {
-    pub reading: Reading,
-    pub kind: &'static str,
-    pub change_log: Option<Arc<ChangeLog>>,
-    /// Those of the format, and perhaps the file's name.
-    pub fields: Vec<Field>,
-    pub pipe: Option<Arc<Pipe>>,
-    pub number: usize,
-    pub saved: Option<Arc<SavedFeed>>,
+    followed: Arc<Mutex<Followed>>,
+    reading: Arc<Reading>,
+    pipe: Option<Arc<Pipe>>,
+    fields: Vec<Field>,
+    unsettled: UnsettledList,
+    has_rows: bool,
+    revision: usize,
 }
 
-/// A header alone is enough for a query that reads no column. Any other waits for a row.
+impl FollowSource {
+    pub fn of(followed: Arc<Mutex<Followed>>) -> Self {
+        let now = followed.lock();
+        let columns = &now.intake.columns;
+        Self {
+            followed: followed.clone(),
+            reading: now.intake.reading.clone(),
+            pipe: now.pipe.clone(),
+            fields: columns.fields.clone(),
+            unsettled: columns.unsettled.clone(),
+            has_rows: columns.has_rows,
+            revision: columns.revision,
+        }
+    }
+}
+
+/// A header alone is enough for a query that reads no column. Any other waits for a row, so that it
+/// can say what its types are.
 impl GuessedTypes for FollowSource {
     fn certainty(&self, used: &UsedColumns) -> Certainty {
-        let is_enough = self.reading.format.is_typed() || *used == UsedColumns::of([]);
+        let is_enough = self.has_rows || *used == UsedColumns::of([]);
         if is_enough { Certainty::Sure } else { Certainty::Doubtful }
     }
 
@@ -44,18 +61,10 @@ impl GuessedTypes for FollowSource {
     }
 
     fn settle(&self, _: &UsedColumns, run: &Run) -> Result<Settled> {
-        let Reading { paths, reader, options, once, is_checkpointed, .. } = &self.reading;
-        let reader = *reader;
-        let once = *once;
-        let is_checkpointed = *is_checkpointed;
-        let input =
-            Sampled { paths, pipe: self.pipe.as_deref(), reader, options, once, is_checkpointed };
-        let Detected { kind, format, change_log } = input.wait(true, self.reading.context(run))?;
-        let fields = [format.fields(), &self.fields[self.reading.format.fields().len()..]].concat();
-        let reading = Reading { format, is_whole: kind == WHOLE, ..self.reading.clone() };
-        let has_changed = reading.format.is_typed();
-        let source = Arc::new(Self { reading, kind, change_log, fields, ..self.clone() });
-        Ok(Settled { source, has_changed })
+        let mut columns = survey::wait(&self.reading, self.pipe.as_deref(), true, run)?;
+        columns.has_rows = true;
+        self.followed.lock().intake.columns = columns;
+        Ok(Settled { source: Arc::new(Self::of(self.followed.clone())), has_changed: true })
     }
 }
 
@@ -64,28 +73,35 @@ impl FileSource for FollowSource {
         Some(self)
     }
 
-    fn notes(&self, _: &UsedColumns) -> Vec<String> {
-        let restarts = self.reading.restarts.note(|count| {
-            format!("a file was truncated or replaced, and is read from its start ({count} so far)")
-        });
-        let losses = self.reading.losses.note(|count| {
-            format!(
-                "{count} of the files that the last run read are gone or replaced; any rows that \
-                 were added to them since are missed"
-            )
-        });
-        let notes = self.reading.format.notes().into_iter().chain(restarts).chain(losses);
+    fn drifted(&self) -> Option<Arc<dyn FileSource>> {
+        // The query is running, so it waits for nothing.
+        let now = Self { has_rows: true, ..Self::of(self.followed.clone()) };
+        (now.revision != self.revision).then(|| Arc::new(now) as _)
+    }
+
+    fn notes(&self, used: &UsedColumns) -> Vec<String> {
+        let unsettled = self.unsettled.iter().enumerate().filter(|(at, _)| used.contains(*at));
+        let of_columns = unsettled.filter_map(|(_, unsettled)| Some(unsettled.as_ref()?.advice()));
+        let notes = self.reading.notes().into_iter().chain(of_columns);
         notes.map(|note| format!("{}: {note}", self.reading.paths[0])).collect()
     }
 }
 
 impl GrowingSource for FollowSource {
     fn retracts(&self) -> bool {
-        self.change_log.is_some()
+        self.reading.is_a_change_log()
     }
 
-    fn feed(&self, columns: &[usize]) -> Box<dyn Feed> {
-        Box::new(FollowFeed::new(self, columns))
+    fn can_end(&self) -> bool {
+        self.pipe.is_some()
+    }
+
+    fn rejects(&self) -> Option<Rejects> {
+        self.reading.rejects.clone()
+    }
+
+    fn feed(&self, request: FeedRequest) -> Box<dyn Feed> {
+        Box::new(FollowFeed::new(self.followed.clone(), &self.fields, self.revision, request))
     }
 }
 
@@ -99,7 +115,7 @@ impl TableSource for FollowSource {
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
-        self.reading.format.unsettled(column)
+        self.unsettled[column].clone()
     }
 
     fn growing(&self) -> Option<&dyn GrowingSource> {

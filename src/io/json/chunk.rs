@@ -1,6 +1,7 @@
 //! A piece of the input, split into well-formed records, and the values inside them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::layout::{Layout, outer_marks, past_remarks};
 use super::tape::{Kind, Parser, Token};
@@ -26,7 +27,7 @@ pub(super) struct Splitter {
     pub ignores_errors: bool,
 }
 
-pub(super) struct Chunk {
+pub(in crate::io) struct Chunk {
     text: String,
     tokens: Vec<Token>,
     /// The first token of each record.
@@ -240,7 +241,7 @@ impl Chunk {
 
 /// A value or a key in a chunk.
 #[derive(Clone, Copy)]
-pub(super) struct Value<'a> {
+pub(in crate::io) struct Value<'a> {
     chunk: &'a Chunk,
     /// The index of its token.
     pub index: u32,
@@ -266,10 +267,37 @@ impl<'a> Value<'a> {
         self.chunk.place.line_after(&self.chunk.text.as_bytes()[..self.token().start as usize])
     }
 
+    /// Where it is in the text of its chunk.
+    pub fn span(self) -> Range<usize> {
+        let Token { start, end, .. } = self.token();
+        start as usize..end as usize
+    }
+
     #[inline(always)]
     pub fn written(self) -> &'a str {
         let Token { start, end, .. } = self.token();
         &self.chunk.text[start as usize..end as usize]
+    }
+
+    /// What is written from its start to the end of `inner`, which is inside it.
+    pub fn written_through(self, inner: Self) -> &'a str {
+        &self.chunk.text[self.token().start as usize..inner.token().end as usize]
+    }
+
+    /// The length of what is written, with any quotes.
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        let Token { start, end, .. } = self.token();
+        (end - start) as usize
+    }
+
+    /// What stands between the quotes of a string, escapes and all, and the whole of anything else.
+    /// It is the quickest way to tell a word that is known.
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        let Token { kind, start, end, .. } = self.token();
+        let quote = usize::from(matches!(kind, Kind::PlainString | Kind::EscapedString));
+        &self.chunk.text.as_bytes()[start as usize + quote..end as usize - quote]
     }
 
     /// The content of a string, and the JSON of anything else.

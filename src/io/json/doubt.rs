@@ -3,24 +3,11 @@
 use std::sync::Arc;
 
 use super::schema::{Form, Object, Schema};
-use super::shape::{MapThreshold, Outline, Shape};
+use super::shape::{Doubt, MapThreshold, Outline, Shape};
 use crate::data::sql_identifier;
 use crate::error::quoted;
 use crate::io::csv::format_of;
 use crate::plan::{Unsettled, UnsettledList};
-
-#[derive(Clone, Copy)]
-pub(super) enum Doubt<'a> {
-    /// Numbers that no one type holds, or that have this string, in quotes, among them.
-    MixedNumbers(Option<&'a str>),
-    /// Dates like this one, which is not in ISO 8601.
-    SpelledDates(&'a str),
-    WordAmongDates(&'a str),
-    /// Only some have an offset, or they have both nanoseconds and far years.
-    MixedTimestamps,
-    /// Objects with too many keys for a struct. A member gets its type only where it is named.
-    ManyKeys,
-}
 
 /// Finds the unsettled values at any depth of a table.
 pub(super) struct Doubts<'a> {

@@ -25,6 +25,20 @@ pub(super) enum Cause {
     TooSparse,
 }
 
+impl Cause {
+    /// What is wrong with the value that is `shown`.
+    pub fn complaint(&self, shown: &str) -> String {
+        match self {
+            Cause::NotA(ty) => format!("{shown} is not {ty}"),
+            Cause::NotAnObject => format!("{shown} is not an object"),
+            Cause::NotNull => format!("{shown} is its first value, too late to give it a type"),
+            Cause::NewKey => format!("the first records lack it, so {shown} has no place"),
+            Cause::RepeatedKey => format!("it is repeated, so {shown} has no place"),
+            Cause::TooSparse => "too many objects here lack too many keys to be structs".to_owned(),
+        }
+    }
+}
+
 impl Misfit {
     pub fn new(value: Value, cause: Cause) -> Self {
         Self { token: value.index, cause }
@@ -38,14 +52,7 @@ impl Misfit {
         let keys = record.path_to(value);
         let subject =
             if keys.is_empty() { "the record".to_owned() } else { format!("key `{keys}`") };
-        let complaint = match self.cause {
-            Cause::NotA(ty) => format!("{shown} is not {ty}"),
-            Cause::NotAnObject => format!("{shown} is not an object"),
-            Cause::NotNull => format!("{shown} is its first value, too late to give it a type"),
-            Cause::NewKey => format!("the first records lack it, so {shown} has no place"),
-            Cause::RepeatedKey => format!("it is repeated, so {shown} has no place"),
-            Cause::TooSparse => "too many objects here lack too many keys to be structs".to_owned(),
-        };
+        let complaint = self.cause.complaint(&shown);
         let hint = remedy(record, value, shape, options);
         Error::file(path, format!("line {}: {subject}: {complaint}", value.line())).with_hint(hint)
     }

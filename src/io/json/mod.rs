@@ -3,16 +3,19 @@
 //! The `layout` says where a text can be cut. Each `chunk` is indexed as a `tape`, and its
 //! `records` show a `shape`, with their `keys`. That and the `options` give the `schema`, by which
 //! `convert` builds columns or finds a `misfit`; `doubt` explains an unsettled one. `source` is the
-//! table, `growing` one that is followed, and `writer` the output.
+//! table, `growing` one that is followed, and `writer` the output. `embedded` lends these steps to
+//! a format whose rows are objects inside its records, and `projection` cuts those down.
 
 mod chunk;
 mod convert;
 mod doubt;
+pub(super) mod embedded;
 mod growing;
 mod keys;
 mod layout;
 mod misfit;
 mod options;
+mod projection;
 mod records;
 mod scalars;
 mod schema;
@@ -21,12 +24,12 @@ mod source;
 mod tape;
 pub(super) mod writer;
 
-pub(super) use growing::{GrowingJson, JsonSample};
 pub(crate) use scalars::JsonScalars;
 pub(crate) use source::MANY_KEYS;
 
 use std::sync::Arc;
 
+use self::growing::FollowedJson;
 use self::layout::{Layout, is_json};
 use self::options::Options;
 use self::source::{JsonSource, share_columns};
@@ -63,11 +66,8 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     follow: Some(Follow {
         recognises: |text| text.starts_with(b"{"),
         can_grow: is_a_series,
-        detect: |sample, options, environment| {
-            Ok(GrowingJson::detect(sample, options, environment)?.map(|own| Arc::new(own) as _))
-        },
-        restore: |facts, fields, options, environment| {
-            Ok(Arc::new(GrowingJson::restore(facts, fields, options, environment)?))
+        start: |options, environment, saved| {
+            Ok(Arc::new(FollowedJson::new(options, environment, saved)?))
         },
     }),
     write: Some(Write { options: &[&["array"]], exporter }),

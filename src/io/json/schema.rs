@@ -64,6 +64,10 @@ impl Object {
         }
     }
 
+    pub fn shape(&self) -> Shape {
+        Shape::of_objects(self.keys.iter().zip(self.forms.iter().map(Form::shape)))
+    }
+
     pub fn names(&self) -> Vec<String> {
         let name = |(slot, key): (usize, &str)| match key {
             "" => format!("column{slot}"),
@@ -136,6 +140,7 @@ impl Form {
                     .map(|field| (&*field.name, Self::inferred_as(&field.ty, ignores_others)));
                 Self::Object(Object::new(members, ignores_others))
             }
+            Type::Null => Self::Nothing,
             flat => Self::Inferred(flat.clone()),
         }
     }
@@ -149,6 +154,18 @@ impl Form {
             )),
             Type::Null => Self::Nothing,
             other => Self::Declared(other.clone()),
+        }
+    }
+
+    /// The shape of values that would be given this form.
+    pub fn shape(&self) -> Shape {
+        match self {
+            Self::Nothing => Shape::default(),
+            Self::Inferred(ty) | Self::Declared(ty) => Shape::of_flat(ty),
+            Self::List(element) => Shape::of_arrays(element.shape()),
+            Self::Object(object) => object.shape(),
+            Self::Map(value) => Shape::of_many_keys(Some(value.shape())),
+            Self::ManyKeys => Shape::of_many_keys(None),
         }
     }
 
@@ -294,8 +311,7 @@ impl Schema {
         Ok(Self { fields, columns, has_records, declared, unseen })
     }
 
-    /// Columns that stay as they are whatever the records have. Since none can widen,
-    /// `ignore_errors` skips the misfits of all. `keys` are as [`Object::all_keys`] gives them.
+    /// Columns of known types. `keys` are as [`Object::all_keys`] gives them.
     pub fn fixed(
         fields: &[Field],
         keys: &[String],

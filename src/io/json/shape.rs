@@ -6,7 +6,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Value;
-use super::doubt::Doubt;
 use super::keys::{Keys, Matcher};
 use super::tape::Kind;
 use crate::data::{Foreign, MAX_COLUMNS, MAX_PRECISION, MICROS_PER_DAY, NANOS_PER_MICRO, Type};
@@ -161,9 +160,114 @@ pub(super) fn huge_integer(value: Value) -> Option<i128> {
     (written.trim_start_matches('-').len() <= MAX_PRECISION.into()).then(|| written.parse().ok())?
 }
 
+/// Why the values of a shape have no sure type.
+#[derive(Clone, Copy)]
+pub(super) enum Doubt<'a> {
+    /// Numbers that no one type holds, or that have this string, in quotes, among them.
+    MixedNumbers(Option<&'a str>),
+    /// Dates like this one, which is not in ISO 8601.
+    SpelledDates(&'a str),
+    WordAmongDates(&'a str),
+    /// Only some have an offset, or they have both nanoseconds and far years.
+    MixedTimestamps,
+    /// Objects with too many keys for a struct. A member gets its type only where it is named.
+    ManyKeys,
+}
+
+/// Shapes that stand for the records which an earlier run has read.
 impl Shape {
+    pub fn of_flat(ty: &Type) -> Self {
+        let (kinds, words) = match ty {
+            Type::Boolean => (BOOLEAN, 0),
+            Type::BigInt => (INTEGER, 0),
+            Type::HugeInt => (HUGE_INTEGER, 0),
+            Type::Double => (FRACTION, 0),
+            Type::Date => (DATE, 0),
+            Type::Timestamp => (TIMESTAMP, 0),
+            Type::TimestampTz => (INSTANT, 0),
+            Type::Foreign(Foreign::TimestampNs) => (NANO_TIMESTAMP, 0),
+            Type::Foreign(Foreign::TimestampTzNs) => (NANO_INSTANT, 0),
+            Type::Varchar => (STRING, FEW_WORDS + 1),
+            _ => (ARRAY | OBJECT, 0),
+        };
+        Self { kinds, words, ..Self::default() }
+    }
+
+    pub fn of_arrays(element: Self) -> Self {
+        Self { kinds: ARRAY, element: Some(element.into()), ..Self::default() }
+    }
+
+    pub fn of_objects<'a>(members: impl Iterator<Item = (&'a str, Self)>) -> Self {
+        let member = |(key, shape)| (key, Member { first_position: Position::default(), shape });
+        let (keys, members): (Vec<_>, _) = members.map(member).unzip();
+        Self { kinds: OBJECT, keys: keys.into_iter().collect(), members, ..Self::default() }
+    }
+
+    pub fn of_many_keys(values: Option<Self>) -> Self {
+        Self { kinds: OBJECT | MANY_KEYS, values: values.map(Box::new), ..Self::default() }
+    }
+}
+
+impl Shape {
+    /// The keys of its objects at any depth.
+    pub fn all_keys(&self) -> Vec<NestedField> {
+        let mut found = Vec::new();
+        self.add_nested_keys("", &mut found);
+        found
+    }
+
     pub fn observe_record(&mut self, record: Value, threshold: MapThreshold) {
         self.observe(record, MAX_COLUMNS, threshold);
+    }
+
+    /// Observes a record that has only these `members`. One with no value shows only its key.
+    ///
+    /// It is for the types alone: a value that cannot change one is not counted.
+    #[inline(always)]
+    pub fn observe_members<'a>(
+        &mut self,
+        members: impl Iterator<Item = (Value<'a>, Option<Value<'a>>)>,
+        threshold: MapThreshold,
+    ) {
+        self.kinds |= OBJECT;
+        self.count += 1;
+        self.objects += 1;
+        self.matcher.start_object();
+        for (key, value) in members {
+            let member = match self.matcher.find(&self.keys, &key.text()) {
+                Some(slot) => &mut self.members[slot].shape,
+                None => match self.member(&key.text(), (0, key.position()), MAX_COLUMNS) {
+                    Some(member) => member,
+                    None => return self.forget_keys(threshold),
+                },
+            };
+            if let Some(value) = value.filter(|value| !member.has_seen_the_like_of(*value)) {
+                member.observe(value, threshold.most_struct_fields(), threshold);
+            }
+        }
+    }
+
+    /// Whether a glance at `value` shows that it cannot change the type.
+    #[inline(always)]
+    fn has_seen_the_like_of(&self, value: Value) -> bool {
+        let kinds = match value.kind() {
+            Kind::Null => return true,
+            Kind::Boolean => BOOLEAN,
+            Kind::PlainString | Kind::EscapedString => STRING,
+            // The first integer that a double rounds has 16 digits, and starts with a 9.
+            Kind::Integer => match value.length() {
+                ..16 => INTEGER,
+                16 if value.bytes()[0] < b'9' => INTEGER,
+                16..19 => LONG_INTEGER,
+                _ => return false,
+            },
+            // Only an exponent, or a great many digits, can make it too large.
+            Kind::Fraction if value.length() < 16 && value.bytes().iter().all(|it| *it <= b'9') => {
+                FRACTION
+            }
+            _ => return false,
+        };
+        self.kinds & kinds != 0
     }
 
     /// Adds the records that `other` has seen, all of them in the file with the number `file`.

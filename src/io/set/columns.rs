@@ -20,7 +20,7 @@ use crate::plan::Unsettled;
 use crate::{Error, Result};
 
 /// The type that holds the values of both. Text holds any, and a boolean is no number.
-fn widened(a: &Type, b: &Type) -> Type {
+pub(in crate::io) fn widened(a: &Type, b: &Type) -> Type {
     // A FLOAT would round a wide integer.
     if a != b && a.is_numeric() && b.is_numeric() && (a.is_float() || b.is_float()) {
         return Type::Double;

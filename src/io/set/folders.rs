@@ -14,13 +14,13 @@ use crate::{Error, Result};
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A `key=value` folder.
-pub(super) struct Partition {
+pub(in crate::io) struct Partition {
     pub key: String,
     pub value: Option<String>,
 }
 
 /// Those in `path`, from the outermost on.
-pub(super) fn partitions_of(path: &str) -> Vec<Partition> {
+pub(in crate::io) fn partitions_of(path: &str) -> Vec<Partition> {
     let folders = Path::new(path).parent().into_iter().flatten();
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
     let partition = |(key, value): (&str, &str)| Partition {

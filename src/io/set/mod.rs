@@ -16,11 +16,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use self::folders::{partitions_of, refuse_table_formats};
+pub(super) use self::columns::widened;
+pub(super) use self::folders::partitions_of;
+use self::folders::refuse_table_formats;
 pub(crate) use self::opened::{Needed, OpenFiles};
-use self::options::Options;
-pub(super) use self::options::filename_option;
-pub(super) use self::scan::rounded_integer;
+pub(super) use self::options::Options;
+pub(super) use self::renamed::{Spelling, only_in, renamed};
 pub(crate) use self::split::Split;
 use super::format::Open;
 use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty};
@@ -104,7 +105,7 @@ pub(super) fn check_listed(storage: &Storage, paths: &[String], files: &[String]
 }
 
 /// Each file passes over a type that is given for a column of the others.
-fn check_declared(options: &[Setting], fields: &[Field]) -> Result<()> {
+pub(super) fn check_declared(options: &[Setting], fields: &[Field]) -> Result<()> {
     let declared = options.iter().filter(|option| option.name == "types").flat_map(|option| {
         match &option.value {
             SettingValue::Types(declared) => declared.as_slice(),

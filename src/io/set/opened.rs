@@ -5,14 +5,15 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
+use foldhash::HashMap;
+use parking_lot::Mutex;
 
-use super::split::Cuts;
 use super::{FileSet, Member, Supply};
 use crate::Result;
-use crate::io::{Certainty, FileSource, GuessedTypes, Reader, Settled, UsedColumns};
+use crate::io::{Certainty, FileSource, GuessedTypes, Part, Reader, Settled, UsedColumns};
 use crate::pipeline::Run;
 use crate::plan::{Drained, ScanRequest, Setting, TableSource};
-use crate::storage::Storage;
+use crate::storage::{Storage, Version};
 
 /// One call of a reader. Every mention with the same options shares it.
 #[derive(Clone)]
@@ -37,6 +38,18 @@ struct PlannedScan {
     members: Vec<usize>,
     /// A scan that has reached its end has checked every row, so no other pass need.
     drained: Drained,
+}
+
+/// The parts that a cluster reads, by path. They outlast a change of types.
+pub(super) type Cuts = Arc<Mutex<HashMap<String, Cut>>>;
+
+/// A file as it was when it was first cut.
+#[derive(Clone)]
+pub(super) struct Cut {
+    pub version: Version,
+    /// `None` is the whole file.
+    pub parts: Vec<Option<Part>>,
+    pub has_guessed_starts: bool,
 }
 
 /// Which of the columns whose types are guessed to make sure of.
@@ -118,6 +131,14 @@ impl OpenFiles {
         };
         self.scans.push(PlannedScan { columns, members, drained });
         Ok(())
+    }
+
+    /// Takes in the columns that a followed table has gained or widened.
+    pub fn catch_up(&mut self) {
+        if let Some(source) = self.source.drifted() {
+            self.checked = source.clone();
+            self.source = source;
+        }
     }
 
     pub fn forget_scans(&mut self) {

@@ -1,11 +1,11 @@
 //! The options that say how several files are put together.
 
+use crate::Result;
 use crate::plan::Setting;
-use crate::{Error, Result};
 
 /// The options that any reader takes.
 #[derive(Clone, Default)]
-pub(super) struct Options {
+pub(in crate::io) struct Options {
     /// The name of a column for the path of each row's file.
     pub filename: Option<String>,
     pub union_by_name: Option<bool>,
@@ -30,15 +30,4 @@ impl Options {
         }
         Ok((own, rest))
     }
-}
-
-/// For a followed set: the name of the column for each row's path, and the format's options.
-pub(in crate::io) fn filename_option(given: &[Setting]) -> Result<(Option<String>, Vec<Setting>)> {
-    let (own, rest) = Options::split(given)?;
-    if own.hive_partitioning == Some(true) || own.union_by_name == Some(false) {
-        return Err(Error::unsupported(
-            "following with `hive_partitioning`, or without `union_by_name`,",
-        ));
-    }
-    Ok((own.filename, rest))
 }

@@ -40,7 +40,7 @@ impl FileSet {
                     |&other: &usize| lacks[other] == Some(true) && has[other] == Some(false);
                 if let Some(other) = (0..self.own_columns).find(is_instead) {
                     let name = &self.fields[column].name;
-                    return Err(renamed(name, &self.fields[other].name, lacking, having));
+                    return Err(lacking.renamed(name, &self.fields[other].name, having));
                 }
             }
         }
@@ -61,7 +61,7 @@ impl FileSet {
                 let others = only_in(lacks, has);
                 for field in only_in(has, lacks) {
                     if let Some(other) = others.iter().find(|other| other.parent == field.parent) {
-                        return Err(renamed(&dotted(field), &dotted(other), lacking, having));
+                        return Err(lacking.renamed(&dotted(field), &dotted(other), having));
                     }
                 }
             }
@@ -94,20 +94,37 @@ fn distinct<'a, Layout: Clone + Eq + Hash>(
 }
 
 /// The fields that one file always has, and the `other` never.
-fn only_in<'a>(own: &'a [NestedField], other: &[NestedField]) -> Vec<&'a NestedField> {
+pub(in crate::io) fn only_in<'a>(
+    own: &'a [NestedField],
+    other: &[NestedField],
+) -> Vec<&'a NestedField> {
     let key = |field: &NestedField| format!("{}.{}", field.parent, field.name).to_lowercase();
     let others: HashSet<String> = other.iter().map(key).collect();
     own.iter().filter(|field| field.is_always_there && !others.contains(&key(field))).collect()
 }
 
-fn renamed(name: &str, other: &str, lacking: &Member, having: &Member) -> Error {
+impl Member {
+    fn renamed(&self, name: &str, own_name: &str, having: &Self) -> Error {
+        let format = self.source.decisions().into_iter().find(|(name, _)| *name == "format");
+        let format = format.map_or("parquet".to_owned(), |(_, format)| format);
+        let old = Spelling { path: &having.path, name };
+        renamed(old, Spelling { path: &self.path, name: own_name }, &format)
+    }
+}
+
+/// What a file calls a column.
+pub(in crate::io) struct Spelling<'a> {
+    pub path: &'a str,
+    pub name: &'a str,
+}
+
+/// The error for a file in `format` that has a `new` name in the place of an `old` one.
+pub(in crate::io) fn renamed(old: Spelling, new: Spelling, format: &str) -> Error {
     let cause = format!(
-        "it has `{other}` where {} has `{name}`, so the column may have been renamed",
-        having.path
+        "it has `{}` where {} has `{}`, so the column may have been renamed",
+        new.name, old.path, old.name
     );
-    let format = lacking.source.decisions().into_iter().find(|(name, _)| *name == "format");
-    let format = format.map_or("parquet".to_owned(), |(_, format)| format);
-    Error::file(&lacking.path, cause).with_hint(format!(
+    Error::file(new.path, cause).with_hint(format!(
         "read_{format}(…, union_by_name => true) keeps both, each NULL where a file lacks it; \
          coalesce then makes one column of them"
     ))

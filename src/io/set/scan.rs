@@ -4,17 +4,17 @@
 use std::iter;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{self, Decimal128Type, Int64Type, Schema};
+use arrow::datatypes::{self, Schema};
 use datafusion_common::pruning::PrunableStatistics;
 use datafusion_common::stats::Precision;
 use datafusion_common::{ColumnStatistics, Statistics};
 
 use super::{FileSet, Member, Supply};
-use crate::data::{Batch, Field, Type, Vector, array_of, list_parts, same_name};
+use crate::data::{Batch, Field, Type, Vector, array_of};
 use crate::eval::prune::{candidates, statistics_name};
-use crate::functions::cast::{OnFailure, cast};
+use crate::functions::cast::{OnFailure, cast, rounded_integer};
 use crate::pipeline::{Pipeline, Source, partition};
 use crate::plan::{ScanFilter, ScanRequest, TableSource, Unsettled};
 use crate::{Error, Result};
@@ -239,39 +239,5 @@ impl FileSet {
         }
         cast(values, from, ty, OnFailure::Error, &self.environment)
             .map_err(|error| failed(error.message()))
-    }
-}
-
-/// A whole number, at any depth of `values`, that a cast `from` their type `to` another would
-/// round.
-pub(in crate::io) fn rounded_integer(values: &dyn Array, from: &Type, to: &Type) -> Option<i128> {
-    match (from, to) {
-        _ if from == to => None,
-        (Type::List(from), Type::List(to)) => {
-            rounded_integer(&list_parts(values.as_list()).1, from, to)
-        }
-        (Type::Map(key, value), Type::Map(to_key, to_value)) => rounded_integer(
-            values,
-            &Type::list(Type::entry(key, value)),
-            &Type::list(Type::entry(to_key, to_value)),
-        ),
-        (Type::Struct(own), Type::Struct(others)) => {
-            own.iter().enumerate().find_map(|(place, Field { name, ty })| {
-                let named = others.iter().find(|other| same_name(&other.name, name));
-                let other = named.filter(|_| !name.is_empty()).or(others.get(place))?;
-                rounded_integer(values.as_struct().column(place), ty, &other.ty)
-            })
-        }
-        _ if to.is_float() && matches!(from.as_decimal(), Some((_, 0))) => {
-            let is_rounded = |&integer: &i128| match to {
-                Type::Float => integer as f32 as i128 != integer,
-                _ => integer as f64 as i128 != integer,
-            };
-            match values.as_primitive_opt::<Int64Type>() {
-                Some(narrow) => narrow.iter().flatten().map(i128::from).find(is_rounded),
-                None => values.as_primitive::<Decimal128Type>().iter().flatten().find(is_rounded),
-            }
-        }
-        _ => None,
     }
 }

@@ -10,10 +10,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::opened::{Needed, OpenFiles, Unsure};
+use super::opened::{Cut, Needed, OpenFiles, Unsure};
 use super::{FileSet, Member, Options, Supply};
 use crate::data::Field;
 use crate::io::{
@@ -24,18 +23,6 @@ use crate::storage::decoding::encoding_named;
 use crate::storage::version::Difference;
 use crate::storage::{FileKind, Input, Storage, Version};
 use crate::{Error, Result};
-
-/// By path. They outlast a change of types.
-pub(super) type Cuts = Arc<Mutex<HashMap<String, Cut>>>;
-
-/// A file as it was when it was first cut.
-#[derive(Clone)]
-pub(super) struct Cut {
-    version: Version,
-    /// `None` is the whole file.
-    parts: Vec<Option<Part>>,
-    has_guessed_starts: bool,
-}
 
 /// All that another process needs to read a file, or a part of one.
 #[derive(Clone, Serialize, Deserialize)]

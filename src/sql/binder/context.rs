@@ -9,6 +9,7 @@ use crate::data::{Batch, Field, Type};
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
 use crate::io::Reader;
+use crate::io::follow::ConsumedFile;
 use crate::plan::{Column, Expr, Plan, Setting, Stored, TableFunction, TableSource};
 
 #[derive(Clone, Copy)]
@@ -69,6 +70,12 @@ pub(crate) trait Files {
 
     /// The paths of the files that `patterns` stand for now.
     fn list(&self, patterns: &[String]) -> Result<Vec<String>>;
+
+    /// Is told the path of a `COPY … TO` before its query is bound.
+    fn will_write(&self, path: &str);
+
+    /// The files that the checkpoints in `folder` have consumed, each with the path of its COPY.
+    fn consumed_under(&self, folder: &str) -> Result<Vec<(Option<String>, ConsumedFile)>>;
 
     /// Makes sure of the types of every file opened so far. If one changes, binding starts over.
     fn settle_types(&self) -> Result<()>;

@@ -4,11 +4,12 @@
 //! matches. `positioned` reads at an offset.
 //!
 //! What is written takes its place only once it is whole: a file as a `target`, and a folder as a
-//! `staged_folder` inside a `workspace`. A continuous query has files that are `appended` to, and a
-//! `durable` one for its checkpoint.
+//! `staged_folder` inside a `workspace`. A continuous query has a file that is `appended` to or a
+//! `growing_folder`, and a `durable` file for its checkpoint.
 
 pub(crate) mod appended;
 pub(crate) mod durable;
+pub(crate) mod growing_folder;
 mod pattern;
 mod positioned;
 mod reach;

@@ -1,6 +1,7 @@
 //! The rows of each group, in order, for the aggregates that must remember them.
 
 use super::tracker::Rows;
+use super::widening::Widening;
 use crate::Result;
 use crate::data::{Batch, KeyCodec, RowCodec, Type};
 use crate::stream::entry::Entry;
@@ -121,10 +122,15 @@ impl Bags {
         save_counted(groups, entries, &self.codec, tables)
     }
 
-    pub fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()> {
+    pub fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()> {
         self.bags = vec![Bag::default(); groups.len()];
         self.bytes = 0;
-        let (counts, rows) = load_counted(groups, tables)?;
+        let (counts, rows) = load_counted(groups, tables, widening)?;
         self.add_each(counts.into_iter(), &rows)
     }
 
@@ -154,10 +160,10 @@ pub(super) fn save_counted<'a, I: Iterator<Item = &'a (Entry, usize)>>(
 pub(super) fn load_counted(
     groups: &[u32],
     tables: &mut Tables,
+    widening: Option<&Widening>,
 ) -> Result<(Vec<(u32, isize)>, Batch)> {
     let numbers = tables.numbers()?.into_iter().zip(tables.numbers()?);
-    Ok((
-        numbers.map(|(place, count)| (groups[place as usize], count as isize)).collect(),
-        tables.take()?,
-    ))
+    let counts = numbers.map(|(place, count)| (groups[place as usize], count as isize)).collect();
+    let rows = tables.take()?;
+    Ok((counts, widening.map_or(Ok(rows.clone()), |widening| widening.operands(&rows))?))
 }

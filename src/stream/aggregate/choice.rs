@@ -21,24 +21,19 @@ use crate::data::Type;
 use crate::functions::aggregate::Aggregation;
 
 /// The tracker for `call` of the function `name`, whose input `retracts` or not.
-pub(in crate::stream) fn tracker(
-    name: &str,
-    call: &Aggregation,
-    retracts: bool,
-) -> Result<Box<dyn Tracker>> {
+pub(super) fn tracker(name: &str, call: &Aggregation, retracts: bool) -> Result<Box<dyn Tracker>> {
     if call.is_distinct {
         let inner = tracker(name, &Aggregation { is_distinct: false, ..call.clone() }, retracts)?;
         return Ok(Box::new(Distinct::new(call, inner)?));
     }
     let probe = call.create(true);
-    let own = call.custom.is_none().then_some(name);
     let is_direct = probe.export_some(&[]).is_some() && !probe.reads_order();
-    Ok(match (own, &call.signature.parameters[..]) {
+    Ok(match (name, &call.signature.parameters[..]) {
         _ if is_direct && (!retracts || call.can_deduct()) => Box::new(Direct::new(call)),
-        (Some("sum" | "kahan_sum"), [Type::Double]) => Box::new(FloatSums::totals()),
-        (Some("avg" | "favg"), [Type::Double]) => Box::new(FloatSums::means()),
-        (Some("min"), [_]) if retracts => Box::new(Ranked::new(call, Pick::Least)?),
-        (Some("max"), [_]) if retracts => Box::new(Ranked::new(call, Pick::Greatest)?),
+        ("sum" | "kahan_sum", [Type::Double]) => Box::new(FloatSums::totals()),
+        ("avg" | "favg", [Type::Double]) => Box::new(FloatSums::means()),
+        ("min", [_]) if retracts => Box::new(Ranked::new(call, Pick::Least)?),
+        ("max", [_]) if retracts => Box::new(Ranked::new(call, Pick::Greatest)?),
         _ if call.is_by_rank() => Box::new(Ranked::new(call, Pick::Quantile(probe))?),
         _ => Box::new(Summarised::new(call, retracts)?),
     })

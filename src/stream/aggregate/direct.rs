@@ -3,6 +3,7 @@
 use arrow::array::{ArrayRef, UInt32Array};
 
 use super::tracker::{Rows, Tracker};
+use super::widening::Widening;
 use crate::data::Batch;
 use crate::functions::aggregate::{Accumulator, Aggregation};
 use crate::stream::operator::Tables;
@@ -47,12 +48,21 @@ impl Tracker for Direct {
         all.take(&UInt32Array::from(groups.to_vec())).map(|states| tables.push(states))
     }
 
-    fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()> {
+    fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()> {
         let mut rows = vec![0; groups.len()];
         groups.iter().zip(0..).for_each(|(&group, row)| rows[group as usize] = row);
         self.states = self.call.create(true);
         self.groups = groups.len();
-        self.states.restore(groups.len(), &tables.take()?.take(&rows.into())?.columns)
+        let mut states = tables.take()?.take(&rows.into())?.columns;
+        if let Some(widening) = widening {
+            states = widening.states(&states, groups.len())?;
+        }
+        self.states.restore(groups.len(), &states)
     }
 
     fn bytes(&self) -> usize {

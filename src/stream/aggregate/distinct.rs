@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::bag::{load_counted, save_counted};
 use super::tracker::{Rows, Tracker};
+use super::widening::Widening;
 use crate::Result;
 use crate::data::{Batch, KeyCodec, RowCodec};
 use crate::functions::aggregate::Aggregation;
@@ -99,12 +100,17 @@ impl Tracker for Distinct {
         self.inner.save(groups, tables)
     }
 
-    fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()> {
+    fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()> {
         self.groups = vec![Values::default(); groups.len()];
         self.bytes = 0;
-        let (counts, rows) = load_counted(groups, tables)?;
+        let (counts, rows) = load_counted(groups, tables, widening)?;
         self.count(counts.into_iter().map(|(group, count)| (group, count as usize)), &rows)?;
-        self.inner.load(groups, tables)
+        self.inner.load(groups, tables, widening.map(Widening::inner).as_ref())
     }
 
     fn bytes(&self) -> usize {

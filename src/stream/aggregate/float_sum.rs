@@ -7,6 +7,7 @@
 use arrow::array::{Array, ArrayRef};
 
 use super::tracker::{Rows, Tracker};
+use super::widening::Widening;
 use crate::Result;
 use crate::data::{Batch, Element, array_of};
 use crate::stream::operator::{Tables, table_of_numbers};
@@ -105,11 +106,29 @@ impl Tracker for FloatSums {
         Ok(())
     }
 
-    fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()> {
-        let numbers = tables.numbers()?;
+    fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()> {
+        self.sums = vec![ExactSum::default(); groups.len()];
+        let first = tables.take()?;
+        // It was a sum of whole numbers, which needed no tracker of its own.
+        if let Some(widening) = widening
+            && let Some([sums, counts]) = widening.sums_as_doubles(&first.columns)?
+        {
+            let saved = f64::reader(&sums).iter().zip(i64::reader(&counts));
+            for (&group, (&sum, &count)) in groups.iter().zip(saved) {
+                let own = &mut self.sums[group as usize];
+                own.add(sum, 1);
+                own.counts[0] = count;
+            }
+            return Ok(());
+        }
+        let numbers = i64::reader(&first.columns[0]);
         let parts = tables.take()?;
         let mut parts = f64::reader(&parts.columns[0]).iter().copied();
-        self.sums = vec![ExactSum::default(); groups.len()];
         for (&group, &[finite, nan, high, low, small, large]) in
             groups.iter().zip(numbers.as_chunks().0)
         {

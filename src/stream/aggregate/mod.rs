@@ -4,8 +4,9 @@
 //! Groups are numbered as in a batch query, and a `tracker` for each call keeps their results. Once
 //! most groups are empty, the others are saved and loaded again, which frees them.
 //!
-//! Each aggregate has a `tracker`, by a `choice` of `direct`, `float_sum`, `ranked` over a `bag` of rows, or else
-//! `summarised`, with `distinct` around any. `cells` has the row that each group last gave.
+//! Each aggregate has a `tracker`, by a `choice` of `direct`, `float_sum`, `ranked` over a `bag` of
+//! rows, or else `summarised`, with `distinct` around any. `cells` has the row that each group last
+//! gave. `widening` carries saved states over to other types.
 
 mod bag;
 mod cells;
@@ -16,6 +17,7 @@ mod float_sum;
 mod ranked;
 mod summarised;
 mod tracker;
+mod widening;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, make_comparator};
 use arrow::buffer::BooleanBuffer;
@@ -23,9 +25,11 @@ use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp::distinct;
 
 use self::cells::Cells;
-pub(super) use self::choice::tracker;
+use self::choice::tracker;
 use self::tracker::{Rows, Tracker};
+pub(super) use self::widening::{CallName, Widening, columns_of};
 use super::operator::{Message, Operator, Tables, column_of_numbers, table_of_numbers};
+use super::saved::count_again;
 use crate::Result;
 use crate::data::{Batch, Change, GroupTable, RowCodec, Type};
 use crate::exec::Grouping;
@@ -36,6 +40,7 @@ const FEWEST_FREED: usize = if cfg!(debug_assertions) { 2 } else { 4096 };
 
 pub(super) struct StandingAggregate {
     grouping: Grouping,
+    names: Vec<CallName>,
     trackers: Vec<Box<dyn Tracker>>,
     table: GroupTable,
     /// The rows of each group. With no keys, the one group has one more, and so is never empty.
@@ -49,13 +54,18 @@ pub(super) struct StandingAggregate {
 }
 
 impl StandingAggregate {
-    pub fn new(grouping: Grouping, trackers: Vec<Box<dyn Tracker>>) -> Result<Self> {
+    /// `names` are those of the calls, whose input `retracts` or not.
+    pub fn new(grouping: Grouping, names: Vec<CallName>, retracts: bool) -> Result<Self> {
+        let calls = names.iter().zip(grouping.calls.iter());
+        let trackers = calls.map(|(name, call)| tracker(name.0, &call.aggregation, retracts));
+        let trackers = trackers.collect::<Result<_>>()?;
         let types = &grouping.key_types;
         let spellings = (!types.iter().all(Type::has_one_spelling)).then(|| RowCodec::new(types));
         Ok(Self {
             table: GroupTable::new(types),
             spellings: spellings.transpose()?.map(Cells::new),
             grouping,
+            names,
             trackers,
             sizes: Vec::new(),
             filled: 0,
@@ -194,21 +204,42 @@ impl Operator for StandingAggregate {
         });
         tables.push(table_of_numbers(groups.iter().map(|&group| self.sizes[group as usize])));
         tables.push(table_of_numbers([self.rows_seen]));
-        self.trackers.iter().try_for_each(|tracker| tracker.save(&groups, tables))
+        for tracker in &self.trackers {
+            let mut own = Vec::new();
+            tracker.save(&groups, &mut own)?;
+            tables.push(table_of_numbers([own.len() as i64]));
+            tables.extend(own);
+        }
+        Ok(())
     }
 
     fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
-        let keys = tables.take()?;
+        let keys = tables.take_rows(0)?;
         let sizes = tables.numbers()?;
         self.table = GroupTable::new(&self.grouping.key_types);
         let groups = self.table.insert(&keys.columns, keys.rows)?;
+        if self.table.len() < groups.len() {
+            return Err(count_again("groups that were apart have become one".to_owned()));
+        }
         self.sizes = vec![0; groups.len()];
         self.is_touched = vec![false; groups.len()];
         groups.iter().zip(sizes).for_each(|(&group, size)| self.sizes[group as usize] = size);
         self.filled = groups.len();
         self.rows_seen = tables.number()?;
         self.spellings.iter_mut().try_for_each(|spellings| spellings.replace(&groups, &keys))?;
-        self.trackers.iter_mut().try_for_each(|tracker| tracker.load(&groups, tables))
+        let retypings = std::mem::take(&mut tables.retypings);
+        for (number, tracker) in self.trackers.iter_mut().enumerate() {
+            let count = if tables.is_format_1 { 0 } else { tables.number()? };
+            let call = &self.grouping.calls[number].aggregation;
+            match Widening::new(self.names[number], call, retypings.get(1 + number)) {
+                Some(widening) if widening.was_empty() => {
+                    (0..count).try_for_each(|_| tables.take().map(drop))?;
+                    tracker.grow(groups.len());
+                }
+                widening => tracker.load(&groups, tables, widening.as_ref())?,
+            }
+        }
+        Ok(())
     }
 
     fn bytes(&self) -> usize {

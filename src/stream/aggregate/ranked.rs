@@ -5,6 +5,7 @@ use arrow::compute::take;
 
 use super::bag::Bags;
 use super::tracker::{Rows, Tracker};
+use super::widening::Widening;
 use crate::data::Batch;
 use crate::functions::aggregate::{Accumulator, Aggregation};
 use crate::stream::operator::Tables;
@@ -70,8 +71,13 @@ impl Tracker for Ranked {
         self.values.save(groups, tables)
     }
 
-    fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()> {
-        self.values.load(groups, tables)
+    fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()> {
+        self.values.load(groups, tables, widening)
     }
 
     fn bytes(&self) -> usize {

@@ -9,6 +9,7 @@ use arrow::array::ArrayRef;
 use super::bag::Bags;
 use super::cells::Cells;
 use super::tracker::{Rows, Tracker};
+use super::widening::Widening;
 use crate::Result;
 use crate::data::{Batch, RowCodec};
 use crate::functions::aggregate::Aggregation;
@@ -121,11 +122,26 @@ impl Tracker for Summarised {
         }
     }
 
-    fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()> {
-        self.results.replace(groups, &tables.take()?)?;
+    fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()> {
+        let mut results = tables.take()?;
+        if let Some(widening) = widening {
+            results.columns[0] = widening.results(&results.columns[0])?;
+        }
+        self.results.replace(groups, &results)?;
         match &mut self.memory {
-            Memory::States(states) => states.replace(groups, &tables.take()?),
-            Memory::Rows { bags, .. } => bags.load(groups, tables),
+            Memory::States(states) => {
+                let mut saved = tables.take()?;
+                if let Some(widening) = widening {
+                    saved.columns = widening.states(&saved.columns, saved.rows)?;
+                }
+                states.replace(groups, &saved)
+            }
+            Memory::Rows { bags, .. } => bags.load(groups, tables, widening),
         }
     }
 

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 
+use super::widening::Widening;
 use crate::Result;
 use crate::data::Batch;
 use crate::stream::operator::Tables;
@@ -41,7 +42,12 @@ pub(in crate::stream) trait Tracker: Send {
     fn save(&self, groups: &[u32], tables: &mut Vec<Batch>) -> Result<()>;
 
     /// Forgets all that it had. The groups that were saved now have the numbers in `groups`.
-    fn load(&mut self, groups: &[u32], tables: &mut Tables) -> Result<()>;
+    fn load(
+        &mut self,
+        groups: &[u32],
+        tables: &mut Tables,
+        widening: Option<&Widening>,
+    ) -> Result<()>;
 
     fn bytes(&self) -> usize;
 }

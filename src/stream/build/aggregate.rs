@@ -1,18 +1,41 @@
 //! GROUP BY and DISTINCT: by panes, on whole windows, or standing.
 
 use super::wire::Wire;
-use super::{Builder, refusal, refuse_volatile};
+use super::{Builder, fields_of, refusal, refuse_volatile};
 use crate::Result;
-use crate::data::SortOrder;
+use crate::data::{Field, SortOrder};
 use crate::exec::{Grouping, wanting};
 use crate::plan::{ColumnSet, Computed, Expr, ExprKind, Layout, Plan, SortKey};
-use crate::stream::aggregate::{StandingAggregate, tracker};
+use crate::stream::aggregate::{CallName, StandingAggregate, columns_of};
 
 /// The aggregates whose result is the order of their rows.
 const ORDERED: [&str; 4] = ["first", "last", "list", "string_agg"];
 
 fn name(aggregate: &Expr) -> &'static str {
     if let ExprKind::Aggregate(call) = &aggregate.kind { call.function.function.name } else { "" }
+}
+
+pub(super) fn call_names(aggregates: &[Computed]) -> Vec<CallName> {
+    let is_custom =
+        |call: &Expr| matches!(&call.kind, ExprKind::Aggregate(it) if it.custom.is_some());
+    aggregates
+        .iter()
+        .map(|(_, call)| CallName(if is_custom(call) { "" } else { name(call) }))
+        .collect()
+}
+
+/// The lists of columns that the state of an aggregate has: its keys, and one for each call.
+pub(super) fn state_columns(
+    keys: &[Computed],
+    grouping: &Grouping,
+    names: &[CallName],
+) -> Vec<Vec<Field>> {
+    let keys = fields_of(&Vec::from_iter(keys.iter().map(|(column, _)| column.clone())));
+    let calls = names.iter().zip(grouping.calls.iter());
+    [keys]
+        .into_iter()
+        .chain(calls.map(|(name, call)| columns_of(*name, &call.aggregation)))
+        .collect()
 }
 
 pub(super) fn refuse_lost_order(is_in_order: bool, aggregates: &[Computed]) -> Result<()> {
@@ -79,21 +102,24 @@ impl Builder<'_> {
     ) -> Result<Wire> {
         refuse_volatile(aggregates.iter().map(|(_, call)| call).filter(|_| input.retracts))?;
         let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
-        let calls = aggregates.iter().zip(grouping.calls.iter());
-        let trackers = calls
-            .map(|((_, expr), call)| tracker(name(expr), &call.aggregation, input.retracts))
-            .collect::<Result<_>>()?;
+        let names = call_names(aggregates);
+        let state = ("aggregate", state_columns(keys, &grouping, &names));
         let rows = self.computing(input, exprs)?;
-        let node =
-            self.add(Some("aggregate"), StandingAggregate::new(grouping, trackers)?, &[&rows]);
+        let aggregate = StandingAggregate::new(grouping, names, input.retracts)?;
+        let node = self.add_holding(Some(state), aggregate, &[&rows]);
         let layout =
             Layout::new(keys.iter().chain(aggregates).map(|(column, _)| column.clone()).collect());
-        Ok(match input.retracts || !aggregates.is_empty() {
-            true => {
-                Wire { is_consolidated: true, is_summary: true, ..Wire::new(node, layout, true) }
-            }
-            // It only drops the rows that it has seen before.
-            false => Wire { is_summary: true, ..input.computing(keys, node, layout) },
+        let groups = Wire { is_summary: true, ..input.computing(keys, node, layout) };
+        // Then it only drops the rows that it has seen before.
+        if !input.retracts && aggregates.is_empty() {
+            return Ok(groups);
+        }
+        let Wire { layout, open_edges, .. } = groups;
+        Ok(Wire {
+            is_consolidated: true,
+            is_summary: true,
+            open_edges,
+            ..Wire::new(node, layout, true)
         })
     }
 }

@@ -1,13 +1,15 @@
 //! Joins: a lookup in a static table, or standing.
 
-use super::wire::Wire;
+use super::wire::{Mutability, Wire};
 use super::{Builder, refusal, refuse_volatile};
 use crate::data::{Comparison, KeyCodec, RowCodec, Type};
 use crate::eval::Evaluator;
 use crate::exec::{Alone, kept, null_tests, operands_by_side, wanting};
 use crate::plan::{Column, ColumnSet, Expr, ExprKind, Join, JoinKind, Layout};
 use crate::stream::join::{Expiry, JoinSide, SideSpec, StandingJoin};
-use crate::stream::kernel::{Kernel, Lookup, Slot};
+use crate::stream::kept_rows::KeptRows;
+use crate::stream::kernel::{Kernel, Slot};
+use crate::stream::table::{Lookup, LookupMode};
 use crate::stream::time::upper_bounds;
 use crate::{Error, Result};
 
@@ -74,16 +76,19 @@ impl Builder<'_> {
         wanted: &ColumnSet,
     ) -> Result<Wire> {
         let Join { left, right, kind, conditions, .. } = join;
-        let left = self.wire(*left, needed)?;
-        let right = self.wire(*right, needed)?;
+        let left = self.wire_or_snapshot(*left, needed)?;
+        let right = self.wire_or_snapshot(*right, needed)?;
         let conditions: Vec<Expr> = conditions.into_iter().flat_map(Expr::conjuncts).collect();
+        if right.is_static && !matches!(kind, JoinKind::Full) {
+            let left = self.for_good(left)?;
+            return self.lookup(&left, &right, kind, conditions, wanted);
+        }
+        if left.is_static && matches!(kind, JoinKind::Inner) {
+            return self.lookup(&right, &left, kind, conditions, wanted);
+        }
+        let left = self.table_changes(left)?;
+        let right = self.table_changes(right)?;
         match kind {
-            JoinKind::Inner if left.is_static => {
-                self.lookup(&right, &left, kind, conditions, wanted)
-            }
-            _ if right.is_static && !matches!(kind, JoinKind::Full) => {
-                self.lookup(&left, &right, kind, conditions, wanted)
-            }
             JoinKind::Mark { column, test: Some(test) } => {
                 self.three_valued_mark([&left, &right], column, test, conditions, wanted)
             }
@@ -109,8 +114,18 @@ impl Builder<'_> {
         let numbered = joined.map(given.iter().chain([&number]).map(Column::passed).collect());
         let (layout, pipeline) = self.compiled(&numbered, &numbered.column_ids())?;
         let kernel = Kernel::new(stream_slot, pipeline, layout.types(), false);
-        let node = self.add(Some("join"), Lookup::new(kernel, table_slot), &[stream, table]);
-        Ok(stream.passing(node, Layout::new(given)))
+        let given = Layout::new(given);
+        let mode = match table.snapshot {
+            None => LookupMode::Pinned,
+            Some(_) if !stream.retracts => LookupMode::Forgetting,
+            Some(Mutability::Fixed) => LookupMode::Pinned,
+            Some(Mutability::Edits | Mutability::Time) => LookupMode::Rejoining {
+                stream: KeptRows::new(stream.layout.types())?,
+                output: RowCodec::new(&given.types())?,
+            },
+        };
+        let node = self.add(Some("join"), Lookup::new(kernel, table_slot, mode), &[stream, table]);
+        Ok(stream.passing(node, given))
     }
 
     /// `x IN (…)` is TRUE if a row matches, or else NULL if a comparison is: either for a NULL on
@@ -173,8 +188,8 @@ impl Builder<'_> {
             || (left.expiry.is_some() && right.expiry.is_some());
         if may_be_refused && !is_bounded {
             let hint = "each new row would meet every old one. Tables are joined in the order \
-                        written: give each an ON with an equality, or a bound on watermarked \
-                        times";
+                        written: give each an ON with an equality, or a bound on times that \
+                        have been through watermark(…, lateness => …)";
             return Err(refusal(
                 "a join with no equality, or an uncorrelated subquery as a value, between two \
                  followed tables",
@@ -204,10 +219,15 @@ impl Builder<'_> {
         let inputs = [left.wire.clone(), right.wire.clone()];
         let both =
             Layout::new(inputs.iter().flat_map(|input| &input.layout.columns).cloned().collect());
+        // A table that changes meets new rows alone, unless the old ones are few or can be taken
+        // back.
+        let outlasts = |side: usize| {
+            inputs[1 - side].is_static && (inputs[side].retracts || inputs[side].is_summary)
+        };
         let join = StandingJoin {
             sides: [
-                self.side(left, alone[0], left_output)?,
-                self.side(right, alone[1], right_output)?,
+                self.side(left, alone[0], left_output, outlasts(0))?,
+                self.side(right, alone[1], right_output, outlasts(1))?,
             ],
             residual: self.all_of(residual, &both)?,
             gives_pairs: kind.gives_pairs(),
@@ -217,7 +237,14 @@ impl Builder<'_> {
         };
         let node = self.add(Some("join"), join, &inputs.each_ref());
         let is_summary = wires.iter().all(|wire| wire.is_summary || wire.is_static);
-        Ok(Wire { is_consolidated: true, is_summary, ..Wire::new(node, layout, retracts) })
+        let open_edges = wires.iter().flat_map(|wire| wire.open_edges.clone()).collect();
+        let joined = Wire {
+            is_consolidated: true,
+            is_summary,
+            open_edges,
+            ..Wire::new(node, layout, retracts)
+        };
+        Ok(self.guarded(joined, &wires))
     }
 
     /// One row for each key, so that a second match costs the other side nothing.
@@ -248,9 +275,10 @@ impl Builder<'_> {
 
     fn side(
         &self,
-        Half { wire: Wire { layout, .. }, guards, keys, expiry }: Half,
+        Half { wire: Wire { layout, is_static, .. }, guards, keys, expiry }: Half,
         alone: Alone,
         output: Vec<usize>,
+        outlasts_other: bool,
     ) -> Result<JoinSide> {
         let evaluator = |(key, null_matches): &(Expr, bool)| {
             Ok((Evaluator::new(key, &layout, &self.environment)?, *null_matches))
@@ -265,6 +293,8 @@ impl Builder<'_> {
             alone,
             output,
             expiry,
+            outlasts_other,
+            is_a_table: is_static,
         }))
     }
 }

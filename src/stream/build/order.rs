@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::wire::Wire;
-use super::{Builder, refusal, refuse_volatile};
+use super::{Builder, fields_of, refusal, refuse_volatile};
 use crate::Result;
 use crate::data::{KeyCodec, RowCodec, SortOrder};
 use crate::eval::Evaluator;
 use crate::exec::wanting;
 use crate::plan::{Column, ColumnSet, Expr, Layout, Plan, SortKey, Window};
+use crate::stream::kernel::{Kernel, Slot};
 use crate::stream::plain::Limit;
+use crate::stream::time::OpenPartitions;
 use crate::stream::top_k::{Keys, Ranking, TopK, TopKSpec};
 
 /// Has `plan` also give the keys of the ORDER BY that its rows are in, if there is one, and returns
@@ -109,7 +111,12 @@ impl Builder<'_> {
             })?;
             return Ok(Wire { is_in_order: false, has_windows_in_order: false, ..whole });
         }
+        let is_an_open_edge =
+            |key: &Expr| key.as_column().is_some_and(|it| input.open_edges.contains(&it.id));
         let Some(last_rank) = window.last_rank else {
+            if window.partition_by.iter().any(is_an_open_edge) {
+                return self.open_partitions(&input, window);
+            }
             let call = &window.functions[0].1;
             let name = window
                 .function_names()
@@ -139,6 +146,22 @@ impl Builder<'_> {
             rankings.collect(),
             0..last_rank,
         )
+    }
+
+    fn open_partitions(&mut self, input: &Wire, window: Window) -> Result<Wire> {
+        let keys = window.partition_by.iter().map(|key| (key, SortOrder::default()));
+        let partition_by = self.keys(keys, &input.layout)?;
+        let (slot, rows) = Slot::new(&input.layout.columns);
+        let plan = Plan::Window(Window { input: Box::new(rows), ..window });
+        refuse_volatile(plan.exprs())?;
+        let (layout, pipeline) = self.compiled(&plan, &plan.column_ids())?;
+        let kernel = Kernel::new(slot, pipeline, layout.types(), true);
+        let width = input.layout.columns.len();
+        let partitions = OpenPartitions::new(partition_by, kernel, layout.types(), width);
+        let state = ("open windows", vec![fields_of(&layout.columns)]);
+        let node = self.add_holding(Some(state), partitions, &[input]);
+        let Wire { is_summary, open_edges, .. } = input.clone();
+        Ok(Wire { is_consolidated: true, is_summary, open_edges, ..Wire::new(node, layout, true) })
     }
 
     fn top_rows(

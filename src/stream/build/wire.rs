@@ -15,31 +15,45 @@ pub(super) struct Wire {
     pub is_in_order: bool,
     /// Whether that holds within each time window, if not across them.
     pub has_windows_in_order: bool,
-    /// Whether it has given all its rows after the first micro-batch.
+    /// Whether it follows nothing, and so gives rows only in the first micro-batch of each plan.
     pub is_static: bool,
+    /// Set if those are all its rows, and not what has changed since the plan before.
+    pub snapshot: Option<Mutability>,
     /// Whether it has a row for each group or top row, and not for each row of the input.
     pub is_summary: bool,
     /// Sets of columns such that all rows that agree on one come in the same micro-batch.
     pub sealed: Vec<Vec<ColumnId>>,
+    /// The edges of time windows that are never over.
+    pub open_edges: Vec<ColumnId>,
     pub frontiers: Vec<(ColumnId, Frontier)>,
+}
+
+/// What may make one snapshot of a table differ from the last.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mutability {
+    /// Nothing does that counts: it is written in the query, or is random.
+    Fixed,
+    Edits,
+    /// The passing of time too.
+    Time,
 }
 
 impl Wire {
     /// A wire of which nothing else is known.
     pub fn new(node: usize, layout: Layout, retracts: bool) -> Self {
-        let (is_consolidated, is_in_order, is_static, is_summary, sealed, frontiers) =
-            Default::default();
         Self {
             node,
             layout,
             retracts,
-            is_consolidated,
-            is_in_order,
+            is_consolidated: false,
+            is_in_order: false,
             has_windows_in_order: false,
-            is_static,
-            is_summary,
-            sealed,
-            frontiers,
+            is_static: false,
+            snapshot: None,
+            is_summary: false,
+            sealed: Vec::new(),
+            open_edges: Vec::new(),
+            frontiers: Vec::new(),
         }
     }
 
@@ -68,6 +82,7 @@ impl Wire {
                 .iter()
                 .filter_map(|set| set.iter().map(|id| renamed.get(id).copied()).collect())
                 .collect(),
+            open_edges: self.open_edges.iter().filter_map(|id| renamed.get(id).copied()).collect(),
             frontiers: given().filter_map(frontier).collect(),
             layout,
             ..self.clone()

@@ -22,9 +22,10 @@ use crate::storage::{Object, version};
 const MAGIC: &[u8] = b"sipql checkpoint";
 
 /// It covers the tables that each operator saves and the saved states of each aggregate as well.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 pub(super) struct Contents {
+    pub version: u32,
     pub manifest: Value,
     pub tables: Vec<RecordBatch>,
     pub checksum: u32,
@@ -65,16 +66,15 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Contents, String> {
         return Err(damaged("its checksum is wrong"));
     }
     match u32::from_le_bytes(*version) {
-        VERSION => {
-            contents(sections, checksum).ok_or_else(|| damaged("a part of it cannot be read"))
-        }
+        version @ 1..=VERSION => contents(version, sections, checksum)
+            .ok_or_else(|| damaged("a part of it cannot be read")),
         other => {
             Err(format!("the checkpoint has format {other}, and this sipql reads up to {VERSION}"))
         }
     }
 }
 
-fn contents(mut rest: &[u8], checksum: u32) -> Option<Contents> {
+fn contents(version: u32, mut rest: &[u8], checksum: u32) -> Option<Contents> {
     let mut sections = Vec::new();
     while let Some((length, after)) = rest.split_first_chunk() {
         let section;
@@ -85,6 +85,7 @@ fn contents(mut rest: &[u8], checksum: u32) -> Option<Contents> {
     let (manifest, tables) = sections.split_first()?;
     let table = |bytes: &&[u8]| decode_batch(bytes.to_vec()).ok();
     Some(Contents {
+        version,
         manifest: serde_json::from_slice(manifest).ok()?,
         tables: tables.iter().map(table).collect::<Option<_>>()?,
         checksum,

@@ -158,6 +158,9 @@ impl StandingJoin {
             self.meet((side, rows, weight), &candidates, &mut matches, out)?;
         }
         drop(all);
+        if weight < 0 && self.sides[side].spec.is_a_table {
+            self.sides[side].recall(&keyed, &mut matches)?;
+        }
         self.alone(
             side,
             rows,
@@ -192,7 +195,7 @@ impl Operator for StandingJoin {
     }
 
     fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
-        self.sides.iter_mut().try_for_each(|side| side.load(tables))
+        self.sides.iter_mut().enumerate().try_for_each(|(number, side)| side.load(number, tables))
     }
 
     fn bytes(&self) -> usize {

@@ -32,6 +32,9 @@ pub(in crate::stream) struct SideSpec {
     /// The columns that are given.
     pub output: Vec<usize>,
     pub expiry: Option<Expiry>,
+    /// Whether its rows are kept although the other side has ended, for a table that may change.
+    pub outlasts_other: bool,
+    pub is_a_table: bool,
 }
 
 pub(super) struct Held {
@@ -107,6 +110,20 @@ impl JoinSide {
             .map(move |(entry, held)| Candidate { row, entry, held })
     }
 
+    /// Sets the `matches` of rows that it holds to those that they have had. The other side may
+    /// since have forgotten the rows that they matched.
+    pub(super) fn recall(&self, keyed: &Keyed, matches: &mut [i64]) -> Result<()> {
+        let encoded = self.spec.rows.encode(&keyed.values)?;
+        for (place, &row) in keyed.rows.iter().enumerate() {
+            if let Some(held) =
+                self.held.get(&Entry::new(keyed.keys.get(place), encoded.get(place)))
+            {
+                matches[row as usize] = held.matches.get();
+            }
+        }
+        Ok(())
+    }
+
     /// `numbers` gives the weight and the matches of a row of the change.
     pub(super) fn store(
         &mut self,
@@ -141,8 +158,11 @@ impl JoinSide {
 
     /// Frees the rows that nothing will match any more.
     pub(super) fn forget(&mut self, has_other_ended: bool) {
-        if has_other_ended {
-            (self.held, self.by_time, self.bytes, self.is_needed) = Default::default();
+        if has_other_ended && !self.spec.outlasts_other {
+            self.held.clear();
+            self.by_time.clear();
+            self.bytes = 0;
+            self.is_needed = false;
         }
         let Some(frontier) = self.spec.expiry.as_ref().map(|expiry| expiry.frontier.now()) else {
             return;
@@ -161,8 +181,8 @@ impl JoinSide {
         Ok(())
     }
 
-    pub(super) fn load(&mut self, tables: &mut Tables) -> Result<()> {
-        let keyed = self.keyed(&tables.take()?)?;
+    pub(super) fn load(&mut self, side: usize, tables: &mut Tables) -> Result<()> {
+        let keyed = self.keyed(&tables.take_rows(side)?)?;
         let counts = tables.numbers()?;
         let matches = tables.numbers()?;
         self.store(&keyed, |row| (counts[row], matches[row]))

@@ -45,7 +45,7 @@ impl Operator for Hold {
     }
 
     fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
-        self.keep(&tables.take()?)
+        self.keep(&tables.take_rows(0)?)
     }
 
     fn bytes(&self) -> usize {

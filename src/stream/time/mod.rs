@@ -3,9 +3,14 @@
 //! A `watermark` drops the late rows and moves a clock. The operators after it read that through a
 //! `frontier`, and give a window's rows once, when it has passed: `panes` for an aggregate over
 //! hopping windows, `hold` for their rows, and `sessions`.
+//!
+//! With no lateness there is no watermark, and a row may change any window. `open_sessions` then
+//! keeps the sessions up to date, and `open_partitions` a window function over each window.
 
 mod frontier;
 mod hold;
+mod open_partitions;
+mod open_sessions;
 mod panes;
 mod sessions;
 mod watermark;
@@ -14,9 +19,11 @@ use std::borrow::Cow;
 
 pub(super) use frontier::{Frontier, Shifted, upper_bounds};
 pub(super) use hold::Hold;
+pub(super) use open_partitions::OpenPartitions;
+pub(super) use open_sessions::OpenSessions;
 pub(super) use panes::{PaneAggregate, PaneSpec};
 pub(super) use sessions::{SessionSpec, Sessions};
-pub(super) use watermark::Watermark;
+pub(super) use watermark::{Watermark, WatermarkSpec};
 
 use crate::Result;
 use crate::data::Batch;

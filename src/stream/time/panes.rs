@@ -14,6 +14,7 @@ use crate::data::{Batch, Change, Element, Type};
 use crate::exec::{Grouping, Table};
 use crate::functions::calendar::hopping::Hopping;
 use crate::pipeline::Run;
+use crate::stream::aggregate::{CallName, Widening};
 use crate::stream::operator::{Message, Operator, Tables, column_of_numbers, table_of_numbers};
 
 /// A total with fewer empty groups is not built anew.
@@ -23,6 +24,7 @@ pub(in crate::stream) struct PaneSpec {
     pub hopping: Hopping,
     /// Its last call counts the rows. Its batches have the time as a further column.
     pub grouping: Grouping,
+    pub names: Vec<CallName>,
     pub watermark: Frontier,
     /// Of what it gives: the keys, the results, and the start and the end of the window.
     pub types: Vec<Type>,
@@ -56,6 +58,23 @@ impl PaneAggregate {
 
     fn table(&self, run: &Run) -> Result<Table> {
         Table::new(&self.spec.grouping, 0, run)
+    }
+
+    /// A saved pane has its keys, and then states of these `widths` for the calls.
+    fn take_pane(&self, tables: &mut Tables, widths: &[i64]) -> Result<Batch> {
+        let saved = tables.take()?;
+        let Some((of_keys, of_calls)) = tables.retypings.split_first() else { return Ok(saved) };
+        let (keys, mut rest) = saved.columns.split_at(of_keys.old.len());
+        let mut pane = of_keys.rows(&Batch::new(keys.to_vec(), saved.rows))?;
+        for (number, call) in self.spec.grouping.calls.iter().enumerate() {
+            let states;
+            (states, rest) = rest.split_at(widths[number] as usize);
+            match Widening::new(self.spec.names[number], &call.aggregation, of_calls.get(number)) {
+                Some(widening) => pane.columns.extend(widening.states(states, saved.rows)?),
+                None => pane.columns.extend_from_slice(states),
+            }
+        }
+        Ok(pane)
     }
 
     /// The rows of a window, from the `results` of its table.
@@ -150,6 +169,9 @@ impl Operator for PaneAggregate {
     }
 
     fn save(&self, tables: &mut Vec<Batch>) -> Result<()> {
+        let calls = self.spec.grouping.calls.iter();
+        let widths = calls.map(|call| Ok(call.aggregation.empty_groups(0).save()?.len() as i64));
+        tables.push(table_of_numbers(widths.collect::<Result<Vec<_>>>()?));
         tables.extend([self.last_end, self.rows_seen].map(|number| table_of_numbers([number])));
         tables.push(table_of_numbers(self.within.iter().map(|(pane, _)| *pane)));
         tables.extend(self.within.iter().map(|(_, saved)| saved.clone()));
@@ -158,14 +180,15 @@ impl Operator for PaneAggregate {
     }
 
     fn load(&mut self, tables: &mut Tables, run: &Run) -> Result<()> {
+        let widths = if tables.is_format_1 { Vec::new() } else { tables.numbers()? };
         self.last_end = tables.number()?;
         self.rows_seen = tables.number()?;
         for pane in tables.numbers()? {
-            self.within.push_back((pane, tables.take()?));
+            self.within.push_back((pane, self.take_pane(tables, &widths)?));
         }
         for pane in tables.numbers()? {
             let mut table = self.table(run)?;
-            table.combine(&tables.take()?)?;
+            table.combine(&self.take_pane(tables, &widths)?)?;
             self.open.insert(pane, table);
         }
         Ok(())

@@ -16,7 +16,6 @@ pub(in crate::stream) struct SessionSpec {
     pub partition_by: Keys,
     pub gap: i64,
     pub rows: RowCodec,
-    pub watermark: Frontier,
 }
 
 /// A partition's key, and the start of a session.
@@ -31,6 +30,7 @@ struct Session {
 /// Gives each row with the start and the end of its session.
 pub(in crate::stream) struct Sessions {
     spec: SessionSpec,
+    watermark: Frontier,
     open: BTreeMap<Name, Session>,
     by_end: BTreeSet<(i64, Name)>,
     rows_seen: u64,
@@ -38,8 +38,15 @@ pub(in crate::stream) struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(spec: SessionSpec) -> Self {
-        Self { spec, open: BTreeMap::new(), by_end: BTreeSet::new(), rows_seen: 0, bytes: 0 }
+    pub fn new(spec: SessionSpec, watermark: Frontier) -> Self {
+        Self {
+            spec,
+            watermark,
+            open: BTreeMap::new(),
+            by_end: BTreeSet::new(),
+            rows_seen: 0,
+            bytes: 0,
+        }
     }
 
     /// A row is a session of its own, and swallows those that it touches.
@@ -80,7 +87,7 @@ impl Operator for Sessions {
     fn step(&mut self, inputs: &[Message], _: &Run) -> Result<Change> {
         self.keep(&inputs[0].change.added)?;
         // A row at the very end of a session would still join it.
-        let watermark = self.spec.watermark.now();
+        let watermark = self.watermark.now();
         let mut over = Vec::new();
         while self.by_end.first().is_some_and(|(end, _)| *end < watermark)
             && let Some((end, name)) = self.by_end.pop_first()
@@ -104,7 +111,7 @@ impl Operator for Sessions {
     }
 
     fn load(&mut self, tables: &mut Tables, _: &Run) -> Result<()> {
-        self.keep(&tables.take()?)
+        self.keep(&tables.take_rows(0)?)
     }
 
     fn bytes(&self) -> usize {

@@ -62,7 +62,7 @@ fn a_copy_that_is_killed_at_random_holds_every_change_exactly_once() {
 
 #[test]
 fn each_run_prints_what_is_new_and_open_windows_stay_open() {
-    let sql = "SELECT second(window_start) AS s, count(*) AS n FROM tumble((SELECT epoch_ms(t * 1000) AS ts FROM follow('log.csv')), ts, '10 s') GROUP BY window_start";
+    let sql = "SELECT second(window_start) AS s, count(*) AS n FROM tumble((SELECT epoch_ms(t * 1000) AS ts FROM follow('log.csv')), ts, '10 s', lateness => '0 s') GROUP BY window_start";
     let folder = Folder::new();
     for (added, printed) in [("t\n1\n2\n11\n1", "0,2\n"), ("", ""), ("2\n", ""), ("25\n", "10,2\n")]
     {
@@ -91,7 +91,8 @@ fn a_checkpoint_that_is_damaged_in_use_or_of_another_query_is_refused_and_untouc
         .spawn()
         .unwrap();
     BufReader::new(holder.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    assert_refused(&folder, &mut run(sql, "0"), "in use");
+    let second = run(sql, "0").output().unwrap();
+    assert!(second.stdout.is_empty() && String::from_utf8_lossy(&second.stderr).contains("in use"));
     holder.kill().and_then(|()| holder.wait()).unwrap();
 
     let path = folder.0.path().join("state/checkpoint");
@@ -105,7 +106,7 @@ fn a_checkpoint_that_is_damaged_in_use_or_of_another_query_is_refused_and_untouc
 }
 
 #[test]
-fn a_file_that_is_rotated_between_runs_is_read_to_its_end_or_else_missed_aloud() {
+fn a_file_that_is_rotated_between_runs_is_read_to_its_end() {
     let (folder, sql) = (Folder::new(), "FROM follow('log.csv')");
     let [log, old] = ["log.csv", "log.csv.1"].map(|name| folder.0.path().join(name));
     append(&log, "n\n1\n");
@@ -118,11 +119,7 @@ fn a_file_that_is_rotated_between_runs_is_read_to_its_end_or_else_missed_aloud()
     append(&log, "4\n");
     assert_eq!(output(&mut once(&folder, sql)), "n\n33\n4\n");
     fs::remove_file(&log).unwrap();
-    assert!(
-        String::from_utf8(once(&folder, sql).output().unwrap().stderr)
-            .unwrap()
-            .contains("are gone")
-    );
+    assert_eq!(output(&mut once(&folder, sql)), "n\n");
 }
 
 #[test]
@@ -133,6 +130,26 @@ fn a_copy_leaves_alone_a_file_that_someone_else_has_replaced() {
     fs::write(&out, precious).unwrap();
     assert_refused(&folder, &mut once(&folder, sql), "no longer starts with");
     assert_eq!(fs::read_to_string(out).unwrap(), precious);
+}
+
+#[test]
+fn the_endless_outputs_of_a_script_run_side_by_side() {
+    let folder = Folder::new();
+    let path = |name: &str| folder.0.path().join(name);
+    let script = "COPY (FROM follow('log.csv') WHERE n % 2 = 0) TO 'even.csv';
+                  COPY (FROM follow('log.csv') WHERE n % 2 = 1) TO 'odd.csv'";
+    append(path("log.csv"), "n\n1\n2\n");
+    let mut run = folder.command(&["--checkpoint", "state", "-c", script]).spawn().unwrap();
+    append(path("log.csv"), "3\n4\n");
+    let outputs = || ["even.csv", "odd.csv"].map(|name| fs::read_to_string(path(name)).ok());
+    while outputs() != ["n\n2\n4\n", "n\n1\n3\n"].map(|text| Some(text.to_owned())) {
+        assert!(run.try_wait().unwrap().is_none(), "it has ended, with {:?}", outputs());
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    run.kill().and_then(|()| run.wait()).unwrap();
+    append(path("log.csv"), "5\n6\n");
+    output(&mut once(&folder, script));
+    assert_eq!(outputs(), ["n\n2\n4\n6\n", "n\n1\n3\n5\n"].map(|text| Some(text.to_owned())));
 }
 
 #[test]
@@ -152,26 +169,32 @@ fn a_pipe_ends_its_query_and_cannot_be_checkpointed() {
 /// A folder for each format version, as a run of its `query.sql` left it. They are never rewritten.
 #[test]
 fn the_checkpoints_of_every_format_go_on_as_a_new_run_would() {
-    for fixture in
-        fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints")).unwrap()
-    {
-        let fixture = fixture.unwrap().path();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/checkpoints");
+    for fixture in fs::read_dir(fixtures).unwrap().map(|entry| entry.unwrap().path()) {
         let [resumed, fresh] = [true, false].map(|resumes| {
             let folder = Folder::new();
-            for name in ["query.sql", "log.csv", "changes.jsonl", "out.csv", "checkpoint"]
-                .iter()
-                .take(if resumes { 5 } else { 3 })
-            {
-                fs::copy(fixture.join(name), folder.0.path().join(name)).unwrap();
+            let path = |name: &str| folder.0.path().join(name);
+            for entry in fs::read_dir(&fixture).unwrap() {
+                let name = entry.unwrap().file_name().into_string().unwrap();
+                if resumes || !name.starts_with("checkpoint") && name != "out.csv" {
+                    fs::copy(fixture.join(&name), path(&name)).unwrap();
+                }
             }
+            // Format 1 goes on with a lateness of zero, which a new run must be told.
+            if !resumes && fixture.ends_with("1") {
+                let query = fs::read_to_string(path("query.sql")).unwrap();
+                let query = query.replace("ts, '10 s')", "ts, '10 s', lateness => '0 s')");
+                fs::write(path("query.sql"), query.replace("[k])", "[k], lateness => '0 s')"))
+                    .unwrap();
+            }
+            let run = || output(&mut folder.command(&["--once", "--checkpoint", ".", "query.sql"]));
+            // The second run goes on from what the first has migrated.
             for name in ["log.csv", "changes.jsonl"] {
-                append(
-                    folder.0.path().join(name),
-                    fs::read(fixture.join(format!("later-{name}"))).unwrap(),
-                );
+                append(path(name), fs::read(path(&format!("later-{name}"))).unwrap());
+                resumes.then(run);
             }
-            output(&mut folder.command(&["--once", "--checkpoint", ".", "query.sql"]));
-            fs::read_to_string(folder.0.path().join("out.csv")).unwrap()
+            run();
+            fs::read_to_string(path("out.csv")).unwrap()
         });
         assert!(
             resumed.starts_with(&fs::read_to_string(fixture.join("out.csv")).unwrap())

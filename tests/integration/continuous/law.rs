@@ -311,6 +311,24 @@ fn time_windows() {
 }
 
 #[test]
+fn time_windows_with_no_lateness() {
+    let timed = "(SELECT *, epoch_ms(t * 1000) AS ts FROM $1)";
+    for windows in [
+        format!("tumble({timed}, ts, '6 s')"),
+        format!("hop({timed}, ts, '4 s', '10 s')"),
+        format!("session({timed}, ts, '2 s', partition_by => [k])"),
+    ] {
+        check(&[
+            &format!("SELECT id, window_start, window_end FROM {windows}"),
+            &format!(
+                "SELECT window_start, k, count(*), max(w) FROM {windows} WHERE v > -2 GROUP BY ALL"
+            ),
+            &format!("SELECT id, sum(v) OVER (PARTITION BY window_end ORDER BY id) FROM {windows}"),
+        ]);
+    }
+}
+
+#[test]
 fn only_a_query_that_can_take_rows_back_has_weights() {
     let mut inputs = Inputs::new(0);
     inputs.grow(true);
@@ -347,14 +365,17 @@ fn anything_else_is_refused_by_name_when_it_is_planned() {
         ("SELECT list(v) FROM l", "`list`"),
         ("FROM l LIMIT 1", "LIMIT"),
         ("SELECT list(id) FROM hopped", "`list`"),
-        ("FROM tumble(visits, ts, '5 s')", "no fixed order"),
-        ("FROM tumble((SELECT epoch_ms(t) AS ts FROM l), ts, '1 s')", "time window"),
+        ("FROM tumble(visits, ts, '5 s', lateness => '0 s')", "no fixed order"),
+        (
+            "FROM tumble((SELECT epoch_ms(t) AS ts FROM l), ts, '1 s', lateness => '0 s')",
+            "time window",
+        ),
         (
             "WITH RECURSIVE c(n) AS (SELECT k FROM a UNION SELECT n - 1 FROM c WHERE n > 0) FROM c",
             "RECURSIVE",
         ),
         ("CREATE TABLE copy AS FROM a", "CREATE TABLE"),
-        ("COPY a TO 'out.parquet'", "Parquet"),
+        ("COPY a TO 'out.json'", "JSON array"),
     ] {
         let error = session.sql(sql).expect_err(sql);
         assert!(

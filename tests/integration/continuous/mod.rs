@@ -1,9 +1,16 @@
-//! Continuous queries: the law, the sources, and checkpoints.
+//! Continuous queries: the law, the sources, a landing folder, and checkpoints.
 
 #[cfg(all(feature = "cli", unix))]
 mod checkpoints;
+mod drift;
+mod job;
+mod landing;
 mod law;
+mod outputs;
+#[cfg(all(feature = "cli", unix))]
+mod random;
 mod sources;
+mod world;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -52,6 +59,12 @@ impl Tally {
             assert!(*count >= 0, "{row} was taken back, but was not there");
         }
         self.0.retain(|_, count| *count > 0);
+    }
+
+    /// The rows in order, with spaces between them.
+    fn text(&self) -> String {
+        let rows = self.0.iter().flat_map(|(row, count)| vec![row.as_str(); *count as usize]);
+        Vec::from_iter(rows).join(" ")
     }
 
     fn rounded_rows(&self) -> Vec<String> {

@@ -74,6 +74,7 @@ fn rotation_and_truncation_start_at_the_top_of_the_new_file() {
     fs::rename(&path, folder.path().join("a.csv.1")).unwrap();
     append(&path, "n\n3\n");
     assert_eq!(following.next(), "2 3");
+    fs::copy(&path, folder.path().join("a.csv.2")).unwrap();
     fs::write(&path, "n\n44\n55\n").unwrap();
     assert_eq!(following.next(), "44 55");
 }
@@ -115,9 +116,9 @@ fn a_value_that_does_not_fit_is_an_error_with_its_place() {
     let folder = Folder::of(&[("a.csv", "n\n1\n2\n")]);
     let mut following = Following::start(&folder, "SELECT sum(n) FROM follow('~/a.csv')");
     assert_eq!(following.next(), "1,3");
-    append(folder.path().join("a.csv"), "2.5\n");
+    append(folder.path().join("a.csv"), "many\n");
     let error = following.0.next().unwrap().unwrap_err().to_string();
-    assert!(["a.csv", "line 4", "2.5", "`n`"].iter().all(|part| error.contains(part)), "{error}");
+    assert!(["a.csv", "line 4", "many", "`n`"].iter().all(|part| error.contains(part)), "{error}");
 }
 
 #[test]
@@ -136,7 +137,7 @@ fn once_closes_the_windows_takes_the_last_line_and_reports_late_rows() {
         "ts\n2024-01-01 00:00:10\n2024-01-01 00:01:00\n2024-01-01 00:00:59\n2024-01-01 00:01:30",
     )]);
     let sql = format!(
-        "SELECT minute(window_start), count(*) FROM tumble(follow('{}/a.csv'), ts, INTERVAL 1 MINUTE) GROUP BY window_start",
+        "SELECT minute(window_start), count(*) FROM tumble(follow('{}/a.csv'), ts, INTERVAL 1 MINUTE, lateness => '0 s') GROUP BY window_start",
         folder.path().display()
     );
     for rows in [1, 2, 100] {
@@ -185,12 +186,12 @@ fn windows_and_bounded_joins_free_their_state() {
     };
     for (sql, rows) in [
         (
-            "SELECT window_start, t, count(*) FROM hop(a, ts, '100 ms', '200 ms') GROUP BY ALL"
+            "SELECT window_start, t, count(*) FROM hop(a, ts, '100 ms', '200 ms', lateness => '0 s') GROUP BY ALL"
                 .to_owned(),
             60_000,
         ),
-        ("SELECT t FROM session(a, ts, '5 ms', partition_by => [k])".to_owned(), 30_000),
-        (join("watermark(a, ts)"), 29_993),
+        ("SELECT t FROM session(a, ts, '5 ms', partition_by => [k], lateness => '0 s')".to_owned(), 30_000),
+        (join("watermark(a, ts, lateness => '0 s')"), 29_993),
     ] {
         assert_eq!(
             session.execute(&sql).unwrap().iter().map(|batch| batch.num_rows()).sum::<usize>(),
@@ -260,12 +261,11 @@ fn an_outer_join_with_a_table_keeps_the_order_of_the_log() {
 #[test]
 fn a_pattern_may_mix_compressed_files_with_growing_ones() {
     let folder = Folder::of(&[("a.csv.gz", gzip("id,v\n1,5\n")), ("b.csv", b"id,v\n2,1".to_vec())]);
-    let mut following = Following::start(&folder, "FROM follow('~/*')");
+    let mut following = Following::start(&folder, "SELECT id, v FROM follow('~/*')");
     assert_eq!(following.next(), "1,5");
     append(folder.path().join("b.csv"), "00\n");
     append(folder.path().join("c.csv.gz"), gzip("v;other;id\n7;x;3"));
-    assert_eq!(following.next(), "2,100 3,7");
-    assert!(following.0.notes()[0].contains("left out"), "{:?}", following.0.notes());
+    assert_eq!([following.next(), following.next()], ["2,100", "3,7"]);
 }
 
 #[test]

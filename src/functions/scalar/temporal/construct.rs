@@ -114,21 +114,25 @@ fn register_intervals(functions: &mut Scalars) {
 fn register_clock(functions: &mut Scalars) {
     functions
         .add("now", "The instant at which the statement started.")
+        .reading_the_clock()
         .aliases(&["current_timestamp", "get_current_timestamp", "transaction_timestamp"])
         .form([], TimestampTz, |call| call.map_rows(|_| call.environment.now));
     functions
         .add("current_date", "Today's date in the session's time zone.")
+        .reading_the_clock()
         .aliases(&["today"])
         .form([], Date, |call| local_now(call, date_of));
     functions
         .add("current_localtimestamp", "The date and time in the session's time zone.")
+        .reading_the_clock()
         .aliases(&["localtimestamp"])
         .form([], Timestamp, |call| local_now(call, |now| now));
     functions
         .add("current_localtime", "The time of day in the session's time zone.")
+        .reading_the_clock()
         .aliases(&["localtime", "current_time", "get_current_time"])
         .form([], Time, |call| local_now(call, time_of));
-    functions.add("ago", "The instant that is an interval before now.").form(
+    functions.add("ago", "The instant that is an interval before now.").reading_the_clock().form(
         [Type::Interval],
         TimestampTz,
         |call| {

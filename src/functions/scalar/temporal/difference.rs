@@ -31,10 +31,12 @@ pub(super) fn register(functions: &mut Scalars) {
             })
         });
     }
-    let function = functions.add(
-        "age",
-        "The first timestamp less the second, in years, months and days; or today less one.",
-    );
+    let function = functions
+        .add(
+            "age",
+            "The first timestamp less the second, in years, months and days; or today less one.",
+        )
+        .reading_the_clock();
     for ty in TIMESTAMPS {
         function.form([ty.clone(), ty.clone()], Type::Interval, |call| {
             let end = call.reader(0);

@@ -111,6 +111,16 @@ impl Spellings {
         }
     }
 
+    /// These options, with the decimal mark and the order of `reading` where they give none.
+    pub fn settled_by(&self, reading: Reading) -> Self {
+        Self {
+            decimal_mark: self.mark().or(reading.mark()),
+            date_order: self.order(false).or(reading.order()),
+            timestamp_order: self.order(true).or(reading.order()),
+            ..self.clone()
+        }
+    }
+
     pub fn are_given(&self) -> bool {
         self.mark().is_some() || self.date_format.is_some() || self.timestamp_format.is_some()
     }
@@ -155,6 +165,42 @@ impl Reading {
         let moments = moments.into_iter().flat_map(|reading| DateOrder::ALL.map(reading));
         let mut all = plain.into_iter().chain(others).chain(numbers).chain(moments);
         all.find(|reading| format!("{reading:?}") == name)
+    }
+
+    fn mark(self) -> Option<DecimalMark> {
+        match self {
+            Self::Double => Some(DecimalMark::Point),
+            Self::GroupedInteger(mark) | Self::GroupedDouble(mark) | Self::Amount(mark, _) => {
+                Some(mark)
+            }
+            _ => None,
+        }
+    }
+
+    fn order(self) -> Option<DateOrder> {
+        use Reading::*;
+        match self {
+            SpelledDate(order)
+            | SpelledTimestamp(order)
+            | SpelledInstant(order)
+            | NanoTimestamp(order)
+            | NanoInstant(order) => Some(order).filter(|order| *order != DateOrder::Either),
+            _ => None,
+        }
+    }
+
+    pub fn unit(self) -> Option<Unit> {
+        if let Self::Amount(_, unit) = self { Some(unit) } else { None }
+    }
+
+    /// Whether it takes a side on what `1.250` or `03/04/2024` means.
+    pub fn has_a_convention(self) -> bool {
+        self.mark().is_some() || self.order().is_some()
+    }
+
+    pub fn contradicts(self, other: Self) -> bool {
+        self.mark().zip(other.mark()).is_some_and(|(own, other)| own != other)
+            || self.order().zip(other.order()).is_some_and(|(own, other)| own != other)
     }
 
     /// Whether its values are shown otherwise than they were written.

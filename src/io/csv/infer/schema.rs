@@ -192,47 +192,12 @@ impl Schema {
         Self { fields, columns, readings, unsettled, setup, certainties }
     }
 
-    /// For each of `origins` that column of this schema, or else one of text.
-    pub fn rearranged(&self, origins: impl Iterator<Item = Option<usize>>) -> Self {
-        let column = |origin: Option<usize>| match origin {
-            Some(at) => {
-                (self.fields[at].clone(), self.columns[at].declared.clone(), self.readings[at])
-            }
-            None => (Field::new("", Type::Varchar), None, Reading::Text),
-        };
-        Self::of_fixed(origins.map(column), self.setup.clone())
-    }
-
-    /// Columns that are read in these ways whatever their values. Since none can widen,
-    /// `ignore_errors` skips the misfits of all.
-    pub fn fixed(
-        fields: &[Field],
-        readings: &[Reading],
-        shape: Arc<Shape>,
-        options: &Options,
-    ) -> Result<Self> {
-        let names: Vec<String> = fields.iter().map(|field| field.name.clone()).collect();
-        let declared = declared_types(&names, options)?.into_iter().zip(fields);
-        let columns = declared.zip(readings).map(|((declared, field), reading)| {
-            let is_held =
-                options.leniency.skips_bad_rows || field.ty != reading.ty(&options.spellings);
-            (field.clone(), declared.or(is_held.then(|| field.ty.clone())), *reading)
-        });
-        let setup = Setup { path: String::new(), spellings: options.spellings.clone(), shape };
-        Ok(Self::of_fixed(columns, setup))
-    }
-
-    fn of_fixed(all: impl Iterator<Item = (Field, Option<Type>, Reading)>, setup: Setup) -> Self {
-        let parts = |(field, declared, reading): (Field, _, _)| {
-            let name = field.name.clone();
-            let column =
-                Column { name, declared, evidence: Evidence::default(), shared: Shared::default() };
-            (field, column, reading)
-        };
-        let (fields, columns, readings): (Vec<_>, _, _) = all.map(parts).collect();
-        let certainties = vec![Certainty::Final; fields.len()];
-        let unsettled = vec![None; fields.len()];
-        Self { fields, columns, readings, unsettled, setup, certainties }
+    /// How to read a column whose earlier rows were read in the `usual` way, which settles its
+    /// decimal mark and its order of day and month. `None` if its values contradict that.
+    pub fn reading_after(&self, column: usize, usual: Reading) -> Option<Reading> {
+        let spellings = self.setup.spellings.settled_by(usual);
+        let conventions = Conventions::of(&self.setup.shape.dialect.separator);
+        self.columns[column].evidence.verdict(&spellings, conventions).ok()
     }
 
     pub fn save(&self) -> Result<Vec<u8>> {
@@ -360,7 +325,7 @@ impl Schema {
         let offset = chunk.offset_of(row);
         let text = String::from_utf8_lossy(chunk.column(column).content(row));
         let value = quoted(&text);
-        let Some(Field { name, ty }) = self.fields.get(column) else {
+        let Some(field) = self.fields.get(column) else {
             let names = self.columns.iter().map(|column| sql_string(&column.name));
             let hint = format!(
                 "name it with read_csv(…, names => [{}])",
@@ -372,21 +337,31 @@ impl Schema {
             )
             .with_hint(&hint);
         };
-        let is_a_fraction =
-            matches!(Cell::of(text.trim()), Cell::Number(_)) && text.trim().parse::<f64>().is_ok();
-        let wider = if ty.is_integer() && is_a_fraction { Type::Double } else { Type::Varchar };
-        let source =
-            if self.is_declared(column) { "as declared" } else { "as the rows before it are" };
-        let mut hint =
-            format!("give the type with read_csv(…, types => {{{}: '{wider}'}})", sql_string(name));
-        if matches!(Cell::of(text.trim()), Cell::Moment(_))
-            && matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
-        {
-            let option = if text.contains(':') { "timestampformat" } else { "dateformat" };
-            let format = sql_string(&format_of(text.trim()));
-            hint = format!("give its format, such as read_csv(…, {option} => {format}), or {hint}");
-        }
-        Fault::new(offset, &format!("column `{name}`: {value} is not {ty}, {source}"))
-            .with_hint(&hint)
+        misfit_at(offset, &text, field, self.is_declared(column))
     }
+}
+
+/// What to say of `text`, in the record at `offset`, which is not of the type of its `column`.
+pub(in crate::io::csv) fn misfit_at(
+    offset: usize,
+    text: &str,
+    column: &Field,
+    is_declared: bool,
+) -> Fault {
+    let Field { name, ty } = column;
+    let cell = Cell::of(text.trim());
+    let is_a_fraction = matches!(cell, Cell::Number(_)) && text.trim().parse::<f64>().is_ok();
+    let wider = if ty.is_integer() && is_a_fraction { Type::Double } else { Type::Varchar };
+    let source = if is_declared { "as declared" } else { "as the rows before it are" };
+    let mut hint =
+        format!("give the type with read_csv(…, types => {{{}: '{wider}'}})", sql_string(name));
+    if matches!(cell, Cell::Moment(_))
+        && matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
+    {
+        let option = if text.contains(':') { "timestampformat" } else { "dateformat" };
+        let format = sql_string(&format_of(text.trim()));
+        hint = format!("give its format, such as read_csv(…, {option} => {format}), or {hint}");
+    }
+    let cause = format!("column `{name}`: {} is not {ty}, {source}", quoted(text));
+    Fault::new(offset, &cause).with_hint(&hint)
 }

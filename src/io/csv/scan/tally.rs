@@ -51,6 +51,10 @@ impl<P: Copy + Ord> Tally<P> {
         }
     }
 
+    pub fn has(&self, event: Event) -> bool {
+        self.counts[event as usize].is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.counts.iter().all(Option::is_none)
     }

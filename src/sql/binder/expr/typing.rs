@@ -115,11 +115,13 @@ pub(in crate::sql::binder) fn condition(expr: Expr) -> Result<Expr> {
 }
 
 impl Binder<'_> {
-    /// Describes `expr` for the choice of a type, and folds it if it is constant.
+    /// Describes `expr` for the choice of a type, and folds it if it is constant. `now()` is
+    /// not, if the query turns out to be continuous.
     fn operand(&self, expr: &mut Expr, name: String) -> Operand {
         if expr.as_literal().is_none()
             && is_shallow(expr, DEEPEST_CONSTANT)
             && expr.is_constant()
+            && !expr.reads_clock()
             && let Ok(value) = expr.evaluate(self.environment)
         {
             *expr = Expr::constant(value, expr.ty.clone()).at(expr.span);

@@ -86,7 +86,9 @@ impl Binder<'_> {
     ) -> Result<(BoundQuery, String)> {
         let name = written.value.to_ascii_lowercase();
         let span = place_of(written);
-        if with_ordinality && matches!(name.as_str(), "sniff" | "glob" | "functions") {
+        if with_ordinality
+            && matches!(name.as_str(), "sniff" | "glob" | "functions" | "checkpoint_files")
+        {
             return Err(Error::unsupported(format!("WITH ORDINALITY after `{name}`")).at(span));
         }
         if let Some(table) = self.about_tables(written, args)? {
@@ -114,6 +116,9 @@ impl Binder<'_> {
         }
         if name == "glob" {
             return Ok((self.glob(args).map_err(|error| error.at(span))?, name));
+        }
+        if name == "checkpoint_files" {
+            return Ok((self.checkpoint_files(args).map_err(|error| error.at(span))?, name));
         }
         if name == "sniff" {
             let decisions = self
@@ -224,6 +229,31 @@ impl Binder<'_> {
         }
         let files = self.context.files.list(&patterns)?;
         Ok(text_table(["file"], files.into_iter().map(|path| [Some(path)])))
+    }
+
+    fn checkpoint_files(&mut self, args: &[FunctionArg]) -> Result<BoundQuery> {
+        let (folders, options) = self.paths_and_options(args)?;
+        if let Some(option) = options.first() {
+            return Err(option.unknown("checkpoint_files", &[]));
+        }
+        let texts = ["output", "file", "status"].map(|name| Column::new(name, Type::Varchar));
+        let counts = ["rows", "lines", "bytes"].map(|name| Column::new(name, Type::BigInt));
+        let text = |it: Option<&str>| {
+            it.map_or(Expr::null(Type::Varchar), |it| Expr::literal(it, Type::Varchar))
+        };
+        let count = |it: Option<u64>| {
+            it.map_or(Expr::null(Type::BigInt), |it| Expr::literal(it as i64, Type::BigInt))
+        };
+        let mut rows = Vec::new();
+        for folder in &folders {
+            for (output, file) in self.context.files.consumed_under(folder)? {
+                let texts = [output.as_deref(), Some(&file.path), Some(file.status)].map(text);
+                let counts = [file.rows, Some(file.lines), Some(file.bytes)].map(count);
+                rows.push([texts, counts].concat());
+            }
+        }
+        let columns = [texts, counts].concat();
+        Ok(BoundQuery { plan: Plan::Values { columns: columns.clone(), rows }, columns })
     }
 
     /// The table whose name is a constant, such as the argument of a macro.

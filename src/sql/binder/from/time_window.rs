@@ -16,6 +16,9 @@ use crate::{Error, Result};
 
 const EDGES: [&str; 2] = ["window_start", "window_end"];
 
+/// A minute, in microseconds.
+const IDLE_TIMEOUT: i64 = 60_000_000;
+
 impl Binder<'_> {
     /// The table, and the name that qualifies its columns.
     pub(in crate::sql::binder) fn time_window(
@@ -25,14 +28,19 @@ impl Binder<'_> {
         args: &[FunctionArg],
     ) -> Result<(BoundQuery, String)> {
         let mut unnamed = Vec::new();
-        let mut lateness = 0;
+        let mut lateness = None;
+        let mut idle_timeout = IDLE_TIMEOUT;
         let mut keys = &[][..];
         for arg in args {
             match split(arg)? {
                 (None, value) => unnamed.push(value),
                 (Some(option), value) if same_name(&option.value, "lateness") => {
-                    lateness = span(self.constant_interval(value)?, 0, "the lateness")
-                        .map_err(|error| error.at(place(value)))?
+                    let micros = span(self.constant_interval(value)?, 0, "the lateness");
+                    lateness = Some(micros.map_err(|error| error.at(place(value)))?);
+                }
+                (Some(option), value) if same_name(&option.value, "idle_timeout") => {
+                    let micros = span(self.constant_interval(value)?, 1, "the idle timeout");
+                    idle_timeout = micros.map_err(|error| error.at(place(value)))?;
                 }
                 (Some(option), value)
                     if name == "session" && same_name(&option.value, "partition_by") =>
@@ -46,7 +54,7 @@ impl Binder<'_> {
                     let error = Error::name(format!("{name} has no option `{option}`"));
                     return Err(error
                         .at(place_of(option))
-                        .suggesting(&option.value, ["lateness", "partition_by"]));
+                        .suggesting(&option.value, ["lateness", "idle_timeout", "partition_by"]));
                 }
             }
         }
@@ -76,7 +84,8 @@ impl Binder<'_> {
         let edges = EDGES.map(|edge| Column::new(edge, time.ty.clone()));
         let mut shared = self.ctes.iter().filter_map(|cte| cte.plan.as_ref());
         let may_be_continuous = plan.is_continuous() || shared.any(|plan| plan.is_continuous());
-        let node = TimeWindow { input: Box::new(plan), time, shape, partition_by, lateness, edges };
+        let input = Box::new(plan);
+        let node = TimeWindow { input, time, shape, partition_by, lateness, idle_timeout, edges };
 
         // The edges of an earlier window give way to those of this one.
         let added = node.added_columns();
@@ -136,7 +145,9 @@ fn as_a_time(time: Expr) -> Result<Expr> {
     let span = time.span;
     match &time.ty {
         Type::Timestamp | Type::TimestampTz => Ok(time),
-        Type::Date | Type::Foreign(_) => cast(time, &Type::Timestamp, OnFailure::Error, span),
+        Type::Date | Type::Foreign(_) | Type::Null => {
+            cast(time, &Type::Timestamp, OnFailure::Error, span)
+        }
         other => {
             Err(Error::types(format!("the time of a window must be a TIMESTAMP, not {other}"))
                 .at(span)

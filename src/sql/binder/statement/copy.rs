@@ -21,14 +21,14 @@ struct Carried<'a> {
 impl Binder<'_> {
     pub(in crate::sql::binder) fn copy_to(&mut self, call: &ast::Function) -> Result<Command> {
         let FunctionArguments::List(list) = &call.args else { return Err(refuse_syntax(call)) };
-        let Carried { rows, path, options } = self.carried(&list.args)?;
+        let Carried { rows, path, options } = self.carried(&list.args, true)?;
         let options = options.into_iter().map(|(option, _)| option).collect();
         Ok(Command::Copy { rows, path, options })
     }
 
     /// The rows that `COPY … FROM` inserts. The carried query has the columns that they fill.
     pub(in crate::sql::binder) fn copy_from(&mut self, args: &[FunctionArg]) -> Result<BoundQuery> {
-        let Carried { rows: table, path, options } = self.carried(args)?;
+        let Carried { rows: table, path, options } = self.carried(args, false)?;
         let mut format = NamedLayout::of_path(&path);
         let mut reader_args = vec![args[1].clone()];
         for (option, written) in options {
@@ -54,7 +54,7 @@ impl Binder<'_> {
         Ok(file)
     }
 
-    fn carried<'a>(&mut self, args: &'a [FunctionArg]) -> Result<Carried<'a>> {
+    fn carried<'a>(&mut self, args: &'a [FunctionArg], is_written: bool) -> Result<Carried<'a>> {
         use FunctionArgExpr::Expr;
         let [
             FunctionArg::Unnamed(Expr(ast::Expr::Subquery(query))),
@@ -64,10 +64,14 @@ impl Binder<'_> {
         else {
             return Err(Error::syntax("COPY takes a table, or a query in parentheses"));
         };
-        let rows = self.query(query)?;
         let SettingValue::Text(text) = self.option_value(path)? else {
             return Err(Error::types("the path of COPY must be text").at(place(path)));
         };
+        let path = self.full_path(&text);
+        if is_written {
+            self.context.files.will_write(&path);
+        }
+        let rows = self.query(query)?;
         let mut options: Vec<(Setting, _)> = Vec::new();
         for arg in written {
             let FunctionArg::Named { name, arg: Expr(value), .. } = arg else {
@@ -80,7 +84,7 @@ impl Binder<'_> {
             }
             options.push((option, arg));
         }
-        Ok(Carried { rows, path: self.full_path(&text), options })
+        Ok(Carried { rows, path, options })
     }
 }
 

@@ -1,0 +1,73 @@
+//! Tells when the files of some tables have changed.
+
+use std::time::{Duration, Instant};
+
+use super::listing::list_now;
+use super::stores::Storage;
+use super::version::Version;
+use crate::Result;
+use crate::pipeline::Run;
+
+/// A file that is being written over is empty or gone for a moment, and then half there. It is
+/// taken to be whole once it has stayed the same for so long.
+const STILLNESS: Duration = Duration::from_millis(200);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+
+/// Looking takes at most one part in so many of the time, while nothing waits for the answer.
+const LOOKING_SHARE: u32 = 100;
+
+/// Each file that the paths stand for, with its version unless it is gone.
+type Snapshot = Vec<(String, Option<Version>)>;
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    tables: Vec<(Storage, Vec<String>)>,
+    seen: Snapshot,
+    /// When it next looks, unless it is urgent.
+    next_look: Option<Instant>,
+}
+
+impl Watch {
+    /// Each table is given by its storage and its paths.
+    pub fn new(tables: Vec<(Storage, Vec<String>)>, run: &Run) -> Result<Self> {
+        let mut watch = Self { tables, seen: Snapshot::new(), next_look: None };
+        watch.seen = watch.snapshot(run)?;
+        Ok(watch)
+    }
+
+    /// If they have, it first waits for their writer to finish.
+    pub fn has_changed(&mut self, is_urgent: bool, run: &Run) -> Result<bool> {
+        let started = Instant::now();
+        if !is_urgent && self.next_look.is_some_and(|next| started < next) {
+            return Ok(false);
+        }
+        let mut latest = self.snapshot(run)?;
+        self.next_look = Some(Instant::now() + started.elapsed() * LOOKING_SHARE);
+        if latest == self.seen {
+            return Ok(false);
+        }
+        while started.elapsed() < LONGEST_WAIT {
+            std::thread::sleep(STILLNESS);
+            run.check()?;
+            let earlier = std::mem::replace(&mut latest, self.snapshot(run)?);
+            let has_content = |(_, version): &(_, Option<Version>)| {
+                version.is_some_and(|version| version.length > 0)
+            };
+            if earlier == latest && latest.iter().any(has_content) {
+                break;
+            }
+        }
+        Ok(true)
+    }
+
+    fn snapshot(&self, run: &Run) -> Result<Snapshot> {
+        let mut files = Snapshot::new();
+        for (storage, paths) in &self.tables {
+            for path in list_now(storage, paths, run)? {
+                let version = storage.stat(&path).ok().map(|found| found.version);
+                files.push((path, version));
+            }
+        }
+        Ok(files)
+    }
+}
