@@ -149,8 +149,9 @@ impl<F: Fold, R: Outcome> Accumulator for Folding<F, R> {
     }
 
     fn export_some(&self, groups: &[u32]) -> Option<Result<ArrayRef>> {
-        let result =
-            |place: usize| (self.result)(self.states[groups[place] as usize], &self.signature);
+        // They are fetched in a loop of their own, where the misses of the cache overlap.
+        let states = Vec::from_iter(groups.iter().map(|&group| self.states[group as usize]));
+        let result = |place: usize| (self.result)(states[place], &self.signature);
         Some(build_rows(groups.len(), None, result))
     }
 
