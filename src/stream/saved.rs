@@ -79,10 +79,12 @@ impl Retyping {
         Ok(Batch::new(columns.collect::<Result<_>>()?, rows.rows))
     }
 
-    /// A column becomes text only if the user asks for that.
+    /// A column becomes text only if the user asks for that. Whole numbers alone are then sure to
+    /// be spelled as their files had them.
     pub fn values(&self, values: &ArrayRef, old: &Type, new: &Field) -> Result<ArrayRef> {
         let has_values = values.logical_null_count() < values.len();
-        if has_values && !widens(old, &new.ty) && new.ty != Type::Varchar {
+        let keeps_its_spelling = old.is_integer() && new.ty == Type::Varchar;
+        if has_values && !widens(old, &new.ty) && !keeps_its_spelling {
             return Err(cannot_carry_over(&new.name, old, &new.ty));
         }
         widen(values, old, &new.ty, &self.environment)

@@ -17,7 +17,7 @@ use super::gaps::FullRow;
 use super::options::Options;
 use super::reader::{Changes, Lines, Reader};
 use super::rows::{KeyedRows, TextChange};
-use super::survey::{Findings, SavedColumns, Survey};
+use super::survey::{Contents, Findings, SavedColumns, Survey};
 use crate::data::{Batch, Change, Field, Type, same_name, sql_string};
 use crate::functions::Environment;
 use crate::functions::cast::widens;
@@ -79,7 +79,9 @@ impl ChangeLog {
             if columns.fields.is_empty() {
                 columns.fields = fields.to_vec();
             }
-            let contents = fact::<Option<_>>(facts, "contents")?.unwrap_or_default();
+            let contents: Contents = fact::<Option<_>>(facts, "contents")?.unwrap_or_default();
+            let picked = fact::<Option<Vec<String>>>(facts, "table")?.unwrap_or_default();
+            contents.tables.check_same(&picked, &options.tables)?;
             known.survey = Survey::restored(&columns, contents, &options)?;
             path = columns.path;
         }
@@ -228,6 +230,7 @@ impl GrowingFormat for ChangeLog {
         let Some(columns) = &known.columns else { return Value::Null };
         let mut facts = json!(SavedColumns::of(columns));
         facts["key"] = json!(self.options.key);
+        facts["table"] = json!(self.options.tables);
         facts["contents"] = json!(known.survey.contents);
         facts["coarse_types"] = json!(self.coarse_types);
         facts

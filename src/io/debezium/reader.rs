@@ -57,7 +57,9 @@ impl Reader {
     /// Fails only if the piece is not JSON.
     pub fn read(&self, Piece { bytes, place }: Piece, path: &str) -> Result<(Changes, Lines)> {
         let mut schemas = self.schemas.lock().clone();
-        let chunk = embedded::parse(Piece { bytes: schemas.abridge(bytes), place }, path)?;
+        let chunk = embedded::parse(Piece { bytes: schemas.abridge(bytes), place }, path);
+        let hint = "mend that line, or remove it if the connector has sent its event again";
+        let chunk = chunk.map_err(|error| error.with_hint(hint.to_owned()))?;
         let mut pass = Pass {
             options: &self.options,
             place,

@@ -88,8 +88,10 @@ impl Tables {
     /// must be only one.
     pub fn check_unambiguous(&self, wanted: &[String], path: &str) -> Result<()> {
         let several = |cause: String, tables: &[&TableName]| {
-            let names = distinct_names(tables);
+            let mut names = distinct_names(tables);
+            // A query that follows the log has been counting the first.
             let hint = format!("pick one, as in table => {}", sql_string(&names[0]));
+            names.sort();
             Err(Error::file(path, format!("{cause}: {}", listing(&names))).with_hint(hint))
         };
         if wanted.is_empty() && self.0.len() > 1 {
@@ -105,18 +107,34 @@ impl Tables {
         Ok(())
     }
 
+    /// Fails if the `new` names pick other tables among these than the `old` ones did.
+    pub fn check_same(&self, old: &[String], new: &[String]) -> Result<()> {
+        let is_picked = |table: &TableName, names: &[String]| {
+            names.is_empty() || names.iter().any(|name| table.is_called(name))
+        };
+        if self.0.iter().all(|table| is_picked(table, old) == is_picked(table, new)) {
+            return Ok(());
+        }
+        let names = distinct_names(&Vec::from_iter(&self.0));
+        let counted = self.0.iter().zip(names).filter(|(table, _)| is_picked(table, old));
+        let counted = Vec::from_iter(counted.map(|(_, name)| sql_string(&name))).join(", ");
+        let hint = format!("use table => [{counted}], or another checkpoint");
+        Err(Error::file("the checkpoint", "it has the rows of another table").with_hint(hint))
+    }
+
     /// Fails if one of the `wanted` names is that of no table.
     pub fn check_found(&self, wanted: &[String], path: &str) -> Result<()> {
         let is_missing = |name: &&String| !self.0.iter().any(|table| table.is_called(name));
         let Some(missing) = wanted.iter().find(is_missing) else { return Ok(()) };
-        let names = distinct_names(&Vec::from_iter(&self.0));
+        let mut names = distinct_names(&Vec::from_iter(&self.0));
+        names.sort();
         let others = if names.is_empty() { "" } else { "; its tables are " };
         let cause = format!("the log has no event of `{missing}`{others}{}", listing(&names));
         Err(Error::file(path, cause).suggesting(missing, names.iter().map(String::as_str)))
     }
 }
 
-/// For each of `tables`, the shortest name that picks it alone, in the order of the alphabet.
+/// For each of `tables`, the shortest name that picks it alone.
 fn distinct_names(tables: &[&TableName]) -> Vec<String> {
     let shortest = |table: &&TableName| {
         let namesakes =
@@ -127,9 +145,7 @@ fn distinct_names(tables: &[&TableName]) -> Vec<String> {
         let exact = plain.clone().map(|name| format!("\"{name}\""));
         plain.chain(exact).find(picks_one).unwrap_or_else(|| table.qualified(4))
     };
-    let mut names = Vec::from_iter(tables.iter().map(shortest));
-    names.sort();
-    names
+    tables.iter().map(shortest).collect()
 }
 
 fn listing(names: &[String]) -> String {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::reading::Reading;
 use crate::data::interchange::import_fields;
-use crate::data::{Field, MAX_COLUMNS, Type, same_name, sql_identifier};
+use crate::data::{Field, MAX_COLUMNS, Type, same_name, sql_identifier, sql_string};
 use crate::functions::cast::widens;
 use crate::io::NestedField;
 use crate::io::csv::type_of_texts;
@@ -30,6 +30,10 @@ pub(super) struct Columns {
     pub has_rows: bool,
     /// How often it has changed.
     pub revision: usize,
+    /// The names of those that have given a whole number which a DOUBLE would round.
+    pub with_long_integers: Vec<String>,
+    /// Whether the reader's options are not those of the checkpoint, and so may settle a column.
+    has_new_options: bool,
     headings: Vec<Heading>,
 }
 
@@ -53,8 +57,16 @@ impl Columns {
             vec![Heading { path: "an earlier file".to_owned(), names }]
         });
         let folder_keys = fact::<Option<_>>(facts, "folder_keys")?.unwrap_or_default();
-        let mut columns =
-            Self { fields, unsettled, folder_keys, has_rows: true, revision: 0, headings };
+        let mut columns = Self {
+            fields,
+            unsettled,
+            folder_keys,
+            has_rows: true,
+            revision: 0,
+            with_long_integers: fact::<Option<_>>(facts, "long_integers")?.unwrap_or_default(),
+            has_new_options: facts["options"] != reading.options_digest(),
+            headings,
+        };
         for option in &reading.options {
             let SettingValue::Types(declared) = &option.value else { continue };
             let known = declared.iter().filter(|field| columns.position(&field.name).is_some());
@@ -67,9 +79,16 @@ impl Columns {
     }
 
     /// All but the fields.
-    pub fn facts(&self) -> Value {
-        let Self { unsettled, headings, folder_keys, .. } = self;
-        json!({ "unsettled": unsettled, "headings": headings, "folder_keys": folder_keys })
+    pub fn facts(&self, reading: &Reading) -> Value {
+        // New options have their say until each column that was unsettled has had values.
+        let is_open = self.has_new_options && self.unsettled.iter().any(Option::is_some);
+        json!({
+            "unsettled": self.unsettled,
+            "headings": self.headings,
+            "folder_keys": self.folder_keys,
+            "long_integers": self.with_long_integers,
+            "options": (!is_open).then(|| reading.options_digest()),
+        })
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
@@ -89,7 +108,14 @@ impl Columns {
                 continue;
             };
             let old = &self.fields[position].ty;
+            let was_unsettled = self.unsettled[position].is_some();
+            let has_a_type = !matches!(field.ty, Type::Null | Type::Varchar);
+            let is_declared = is_declared || self.has_new_options && was_unsettled && has_a_type;
             let new = if is_declared { field.ty.clone() } else { widened(old, &field.ty) };
+            let would_round = new == Type::Double && old.is_integer() && !is_declared;
+            if would_round && self.with_long_integers.contains(&self.fields[position].name) {
+                return Err(rounding(&field.name));
+            }
             let is_in_use = || in_use.iter().any(|used| same_name(&used.name, &field.name));
             if new != *old && (is_declared || widens(old, &new) || !is_in_use()) {
                 let known = self.unsettled[position].take().or_else(|| mixed(&field, old, &new));
@@ -185,6 +211,16 @@ impl Columns {
             self.unsettled.push(None);
         }
     }
+}
+
+fn rounding(column: &str) -> Error {
+    let cause =
+        format!("column `{column}` has a fraction now, and as a DOUBLE would round earlier rows");
+    let hint = format!(
+        "give it a type that holds both, as in types => {{{}: 'DECIMAL(38,9)'}}",
+        sql_string(column)
+    );
+    Error::value(cause).with_hint(hint)
 }
 
 fn dotted(field: &NestedField) -> String {

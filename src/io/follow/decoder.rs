@@ -311,7 +311,7 @@ impl Decoder {
         rows: Rows,
         text: &Stretch,
         request: &Request,
-        intake: &Intake,
+        intake: &mut Intake,
     ) -> Result<Batch> {
         let mut batch = intake.completed(rows.batch, text.path)?;
         let rejects = intake.reading.rejects.as_ref().filter(|_| request.is_traced);

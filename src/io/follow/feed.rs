@@ -197,7 +197,7 @@ impl Feed for FollowFeed {
             return Err(Error::internal("a feed that cannot be saved"));
         };
         let Intake { reading, columns, .. } = intake;
-        let mut facts = columns.facts();
+        let mut facts = columns.facts(reading);
         facts["number"] = json!(reading.number);
         facts["paths"] = json!(reading.paths);
         facts["formats"] = reading.format_facts();

@@ -6,9 +6,9 @@ use arrow::array::ArrayRef;
 
 use super::columns::Columns;
 use super::reading::Reading;
-use crate::data::{Batch, Field, Type, Vector, array_of, same_name};
+use crate::data::{Batch, Element, Field, Type, Vector, array_of, same_name};
 use crate::error::quoted;
-use crate::functions::cast::{OnFailure, cast, widens};
+use crate::functions::cast::{OnFailure, cast, rounded_integer, widens};
 use crate::io::csv::type_of_texts;
 use crate::io::growing::FileColumn;
 use crate::io::set::partitions_of;
@@ -68,7 +68,7 @@ impl Intake {
             }
         }
         self.columns.check_names(path, names, format.name, &self.wanted, &self.reading)?;
-        self.columns.admit(columns, &self.wanted)
+        self.columns.admit(columns, &self.wanted).map_err(|error| error.within(path))
     }
 
     fn constants(&self, path: &str) -> Vec<Constant> {
@@ -91,12 +91,22 @@ impl Intake {
 
     /// `rows`, which have the columns that are [wanted of](Self::wanted_of) `path`, with the
     /// others.
-    pub fn completed(&self, mut rows: Batch, path: &str) -> Result<Batch> {
+    pub fn completed(&mut self, mut rows: Batch, path: &str) -> Result<Batch> {
         let constants = self.constants(path);
         for (place, field) in self.wanted.iter().enumerate() {
             if let Some(constant) = constants.iter().find(|it| same_name(&it.name, &field.name)) {
                 let value = self.value_of(constant, &field.ty, path)?;
                 rows.columns.insert(place, Vector::constant(value).expand(rows.rows)?);
+            }
+        }
+        for (field, values) in self.wanted.iter().zip(&rows.columns) {
+            let is_known = self.columns.with_long_integers.contains(&field.name);
+            if field.ty == Type::BigInt
+                && !is_known
+                && !self.reading.is_a_change_log()
+                && has_long_integers(values)
+            {
+                self.columns.with_long_integers.push(field.name.clone());
             }
         }
         Ok(rows)
@@ -118,4 +128,10 @@ impl Intake {
         cast(&array_of([text]), &Type::Varchar, ty, OnFailure::Error, environment)
             .map_err(|_| misfit())
     }
+}
+
+fn has_long_integers(values: &ArrayRef) -> bool {
+    let all_bits = i64::reader(values).iter().fold(0, |bits, value| bits | value.unsigned_abs());
+    all_bits >> f64::MANTISSA_DIGITS != 0
+        && rounded_integer(values, &Type::BigInt, &Type::Double).is_some()
 }

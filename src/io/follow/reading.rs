@@ -17,6 +17,7 @@ use crate::plan::{Rejects, SavedFeed, Setting};
 use crate::storage::Storage;
 use crate::storage::archive::is_archive;
 use crate::storage::decoding::{Decoding, take_option};
+use crate::storage::version::checksum;
 use crate::{Error, ErrorKind, Result};
 
 /// What to do about a file that no longer has the rows that were counted of it.
@@ -118,6 +119,11 @@ impl Reading {
 
     pub fn is_that_of(&self, saved: &SavedFeed) -> bool {
         saved.facts["number"] == self.number && saved.facts["paths"] == json!(self.paths)
+    }
+
+    pub fn options_digest(&self) -> u32 {
+        let options = self.options.iter().map(|it| format!("{} {:?};", it.name, it.value));
+        checksum(String::from_iter(options).as_bytes())
     }
 
     pub fn context<'a>(&'a self, run: &'a Run) -> ReadContext<'a> {

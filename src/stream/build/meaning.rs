@@ -27,6 +27,8 @@ pub(super) fn type_sensitive_calls(plan: &Plan) -> Vec<String> {
             ExprKind::Call(call) if TYPE_SENSITIVE.contains(&call.function.name) => {
                 call.function.name
             }
+            // Two dates are a number of days apart, and two timestamps an interval.
+            ExprKind::Call(call) if call.function.name == "-" && are_times(&expr.args) => "-",
             _ => return None,
         };
         let types = Vec::from_iter(expr.args.iter().map(|arg| arg.ty.to_string()));
@@ -34,6 +36,10 @@ pub(super) fn type_sensitive_calls(plan: &Plan) -> Vec<String> {
     };
     let followed = plan.nodes().filter(|node| node.is_continuous());
     followed.flat_map(Plan::exprs).flat_map(Expr::nodes).filter_map(describe).collect()
+}
+
+fn are_times(args: &[Expr]) -> bool {
+    args.iter().all(|arg| matches!(arg.ty.nearest(), Type::Date | Type::Timestamp))
 }
 
 fn digest(text: String) -> u32 {

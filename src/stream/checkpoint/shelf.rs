@@ -30,7 +30,11 @@ impl Shelf {
         let own = self.0.join(format!("{FIRST}-{:08x}", checksum(target.as_bytes())));
         let is_in_first = || match manifest_at(&first) {
             Some(manifest) if manifest.get("target").is_some() => manifest["target"] == target,
-            Some(manifest) => manifest["statement"] == statement,
+            Some(manifest) => manifest["statement"].as_str().is_some_and(|saved| {
+                let name = Path::new(target).file_name().unwrap_or_default().to_string_lossy();
+                let writes_there = saved.starts_with("copy") && saved.contains(&format!("{name}'"));
+                saved == statement || writes_there
+            }),
             // If it is damaged it may be anyone's, and must be refused.
             None => is_there(&first),
         };

@@ -94,3 +94,20 @@ fn a_checkpoint_refuses_another_key() {
     let error = changes.run(&folder, builder, &sql).unwrap_err();
     assert!(error.contains("key => ['id']"), "{error}");
 }
+
+#[test]
+fn a_checkpoint_goes_on_with_the_table_that_it_has_counted_and_no_other() {
+    let folder = log(&[event("c", r#""id":1"#, r#""table":"orders""#)]);
+    let mut changes = Followed::default();
+    resume(&mut changes, &folder, &[]).unwrap();
+    let other = [event("c", r#""id":2"#, r#""table":"customers""#)];
+    assert!(resume(&mut changes, &folder, &other).unwrap_err().contains("table => 'orders'"));
+    let mut pick = |name: &str| {
+        let builder = Session::builder().checkpoint(folder.path().join("checkpoint"));
+        let table = table(&format!("follow => true, table => '{name}'"));
+        changes.run(&folder, builder, &format!("FROM {table}"))
+    };
+    assert!(pick("customers").unwrap_err().contains("table => ['orders']"));
+    pick("orders").unwrap();
+    assert_eq!(changes.rows(), "1");
+}

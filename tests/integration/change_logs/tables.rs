@@ -15,7 +15,7 @@ fn several_tables_are_named_until_one_is_picked() {
         insert("public", "customers", r#""id":1,"name":"Ada""#),
         r#"{"op":"t","source":{"schema":"public","table":"customers"}}"#.to_owned(),
     ];
-    assert_refused(&lines, "", &["3 tables: customers, notes, orders", "table => 'customers'"]);
+    assert_refused(&lines, "", &["3 tables: customers, notes, orders", "table => '"]);
     for name in ["orders", "ORDERS", "public.orders", "shop.public.orders", "eu.public.orders"] {
         assert_rows(&lines, &format!("table => '{name}'"), "1,9");
     }

@@ -234,3 +234,39 @@ fn a_caller_keeps_the_schema_that_it_was_given() {
     let error = batches.next().unwrap().unwrap_err();
     assert!(error.message().contains("`n` has become DOUBLE"), "{error}");
 }
+
+#[test]
+fn a_change_of_type_is_refused_if_the_rows_so_far_would_not_go_with_it() {
+    for (first, later, query, cause) in [
+        (
+            "a,b\n2024-01-01,2024-01-03\n",
+            "a,b\n2024-01-01,2024-01-03 10:00:00\n",
+            "b - a",
+            "count again",
+        ),
+        ("a\n9007199254740993\n", "a\n1.5\n", "a", "would round"),
+    ] {
+        let sql = format!("SELECT {query} FROM follow('~/in/*')");
+        let mut job = Job::new();
+        job.deliver("in/1.csv", first);
+        job.run(&sql);
+        job.deliver("in/2.csv", later);
+        job.assert_refused(&sql, &[cause]);
+    }
+    let mut job = Job::new();
+    job.deliver("in/1.csv", "a\n2024-01-01T10:00:00\n");
+    job.run("SELECT DISTINCT a FROM follow('~/in/*')");
+    let as_text = "SELECT DISTINCT a FROM follow('~/in/*', types => {'a': 'VARCHAR'})";
+    job.assert_refused(as_text, &["TIMESTAMP", "count again"]);
+}
+
+#[test]
+fn an_option_settles_a_column_that_a_checkpoint_has_as_unsettled() {
+    let mut job = Job::new();
+    job.deliver("in/1.csv", "d\n01/02/2024\n");
+    job.run("FROM follow('~/in/*')");
+    let sql = "FROM follow('~/in/*', dateformat => '%d/%m/%Y')";
+    job.run(sql);
+    job.deliver("in/2.csv", "d\n03/02/2024\n");
+    assert_eq!(job.run(sql), "01/02/2024 2024-02-03");
+}

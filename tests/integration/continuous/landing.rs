@@ -257,3 +257,49 @@ fn a_view_can_be_defined_after_its_files_have_been_cleared_out() {
     job.remove("in/a.csv");
     assert_eq!(job.run(script), "1");
 }
+
+#[test]
+fn the_parts_of_a_log_that_come_and_are_rotated_between_two_runs_count() {
+    const LOG: &str = "FROM follow('~/in/app.csv')";
+    let rotations: [fn(&Job, &str); 3] = [
+        |job, name| job.rename("in/app.csv", name),
+        |job, name| job.write(name, job.read("in/app.csv")),
+        |job, name| {
+            job.deliver(&format!("{name}.gz"), &job.read("in/app.csv"));
+            job.remove("in/app.csv");
+        },
+    ];
+    for rotate in rotations {
+        let mut job = Job::new();
+        job.write("in/app.csv.0", "n\n0\n");
+        job.write("in/app.csv", "n\n1\n");
+        assert_eq!(job.run(LOG), "1");
+        rotate(&job, "in/app.csv.1");
+        job.write("in/app.csv", "n\n2\n");
+        rotate(&job, "in/app.csv.2");
+        job.write("in/app.csv", "");
+        assert_eq!(job.run(LOG), "1 2");
+        job.write("in/app.csv", "n\n3\n");
+        rotate(&job, "in/app.csv.3");
+        job.write("in/app.csv", "");
+        assert_eq!(job.run(LOG), "1 2 3");
+        job.write("in/app.csv", "n\n4\n");
+        rotate(&job, "in/app.csv.4");
+        job.write("in/app.csv", "n\n5\n");
+        assert_eq!(job.run(LOG), "1 2 3 4 5");
+        assert_eq!(job.run(LOG), "1 2 3 4 5");
+    }
+}
+
+#[test]
+fn a_file_that_is_archived_in_another_folder_counts_once() {
+    let mut job = Job::new();
+    job.deliver("in/a.csv", "n\n1\n");
+    assert_eq!(job.run("FROM follow('~/in')"), "1");
+    job.deliver("in/done/a.csv.gz", "n\n1\n");
+    let modified = job.path("in/a.csv").metadata().unwrap().modified().unwrap();
+    let archive = std::fs::File::options().write(true).open(job.path("in/done/a.csv.gz")).unwrap();
+    archive.set_modified(modified).unwrap();
+    job.remove("in/a.csv");
+    assert_eq!(job.run("FROM follow('~/in')"), "1");
+}

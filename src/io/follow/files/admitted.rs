@@ -1,13 +1,13 @@
 //! Enters the files that have come in the ledger, and gives up those that have gone.
 
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
 use foldhash::HashMap;
 
 use super::content::Content;
 use super::identify::{Finding, Stranger};
 use super::ledger::{Entry, GRACE, Place};
-use super::lineage::{earlier_names, is_rotated_from};
+use super::lineage::{earlier_names, in_any_folder, is_rotated_from};
 use super::neighbours::Found;
 use super::tail::Tail;
 use super::{Files, Turn};
@@ -15,7 +15,9 @@ use crate::io::follow::decoder::{Position, Progress};
 use crate::io::follow::reading::{IfChanged, Kind, Reading};
 use crate::io::open::format_by_name;
 use crate::io::registry;
+use crate::io::set::partitions_of;
 use crate::pipeline::Run;
+use crate::storage::Version;
 use crate::storage::version::Prefix;
 use crate::{Error, Result};
 
@@ -29,6 +31,7 @@ impl Files {
     ) -> Result<()> {
         let namesakes = self.namesakes(&found.path);
         let finding = match self.identify(&found, &namesakes, reading, run) {
+            Ok(Finding::New) => self.moved_here(&found, reading, run),
             Ok(finding) => finding,
             Err(fault) => return self.unless_unfinished(Err(fault), found.version, reading),
         };
@@ -49,6 +52,9 @@ impl Files {
             self.agenda.admit_later(found);
             return Ok(());
         }
+        if !matches!(finding, Finding::Unsure) && self.place_of(&found) == Place::Beside {
+            self.note_admitted(&found);
+        }
         match finding {
             Finding::Unsure => {}
             Finding::New => {
@@ -58,11 +64,17 @@ impl Files {
                 }
                 self.enter(found);
             }
-            Finding::Same(id) => self.move_to(id, found, Place::Listed, reading, run)?,
+            Finding::Same(id) => {
+                self.move_to(id, found.clone(), self.place_of(&found), reading, run)?
+            }
             Finding::Copy { of, content } => self.enter_copy(found, of, content),
             Finding::Changed(id) => self.handle_change(id, found, reading, run)?,
         }
         Ok(())
+    }
+
+    fn place_of(&self, found: &Found) -> Place {
+        if self.neighbours.listed.contains(&found.path) { Place::Listed } else { Place::Beside }
     }
 
     fn was_overwritten(&self, id: u64) -> bool {
@@ -77,6 +89,9 @@ impl Files {
                 entry
                     .names()
                     .for_each(|name| by_name.entry(name.to_owned()).or_default().push(*id));
+                if entry.is_missing() {
+                    by_name.entry(in_any_folder(&entry.path)).or_default().push(*id);
+                }
             }
             by_name
         });
@@ -86,6 +101,24 @@ impl Files {
         ids.sort_unstable_by(|a, b| b.cmp(a));
         ids.dedup();
         ids
+    }
+
+    /// A file that has just gone may have been archived in another folder. Many files have one name
+    /// and the same rows, so it must have kept its time too.
+    fn moved_here(&self, found: &Found, reading: &Reading, run: &Run) -> Finding {
+        let second_of =
+            |version: &Version| Some(version.modified?.duration_since(UNIX_EPOCH).ok()?.as_secs());
+        let may_be_it = |id: &u64| {
+            let entry = self.ledger.entries.get(id).filter(|entry| entry.is_missing());
+            entry.is_some_and(|entry| second_of(&entry.version) == second_of(&found.version))
+        };
+        let named = self.by_name.as_ref().and_then(|all| all.get(&in_any_folder(&found.path)));
+        let ids = Vec::from_iter(named.into_iter().flatten().copied().filter(may_be_it));
+        let is_in_a_partition = !partitions_of(&found.path).is_empty();
+        match self.identify(found, &ids, reading, run) {
+            Ok(same @ Finding::Same(_)) if !is_in_a_partition => same,
+            _ => Finding::New,
+        }
     }
 
     /// Has [`namesakes`](Self::namesakes) know the names that an entry has now.
@@ -115,7 +148,9 @@ impl Files {
     }
 
     fn enter(&mut self, found: Found) {
-        let id = self.ledger.add(Entry::new(&found.path, found.version));
+        let id = self
+            .ledger
+            .add(Entry { place: self.place_of(&found), ..Entry::new(&found.path, found.version) });
         self.index(id);
         self.agenda.read_first(id, found.version);
     }
@@ -126,6 +161,7 @@ impl Files {
             progress: Progress { consumed: content, ..Progress::default() },
             opening: self.ledger.entries.get(&original).and_then(|entry| entry.opening),
             copy_of: Some(original),
+            place: self.place_of(&found),
             ..Entry::new(&found.path, found.version)
         });
         self.index(id);

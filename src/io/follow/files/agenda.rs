@@ -43,6 +43,11 @@ impl Agenda {
         self.to_admit.push_back(found);
     }
 
+    pub fn admit_first(&mut self, found: Found) {
+        self.to_admit.retain(|waiting| waiting.path != found.path);
+        self.to_admit.push_front(found);
+    }
+
     pub fn admit_later(&mut self, found: Found) {
         self.to_admit_later.push_back(found);
     }

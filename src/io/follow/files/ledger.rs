@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::content::{Comparison, Content};
 use super::lineage::{log_name, unpacked_name};
+use super::rotation::Rotations;
 use crate::Result;
 use crate::io::follow::decoder::Progress;
 use crate::io::follow::reading::Reading;
@@ -30,6 +31,7 @@ const FEWEST_REMEMBERED: usize = 256;
 pub(super) struct Ledger {
     /// By a number that each is given when it is found, which is the order in which they are read.
     pub entries: BTreeMap<u64, Entry>,
+    pub rotations: Rotations,
     next_id: u64,
     /// The most files that were ever there at once. So many are remembered after they have gone, so
     /// that a whole folder can go and come back.

@@ -32,6 +32,11 @@ fn name_start(path: &str) -> usize {
     path.rfind(std::path::is_separator).map_or(0, |place| place + 1)
 }
 
+/// What the paths of a file have in common when it is moved and compressed.
+pub(super) fn in_any_folder(path: &str) -> String {
+    format!("**/{}", unpacked_name(&path[name_start(path)..]))
+}
+
 fn has_an_extension(path: &str) -> bool {
     path[name_start(path)..].contains('.')
 }

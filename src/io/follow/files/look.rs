@@ -76,10 +76,13 @@ impl Files {
             entries.map(|(id, entry)| (entry.version.identity, *id)).collect();
         let mut seen = HashMap::default();
         let mut filled = HashSet::default();
+        let mut empty = Vec::new();
         let mut identities = HashSet::default();
         for found in listed {
             if found.version.length > 0 {
                 filled.insert(found.path.clone());
+            } else {
+                empty.push(found.clone());
             }
             // Two links to one file are one file.
             match by_identity.get(&found.version.identity) {
@@ -102,6 +105,8 @@ impl Files {
                 None => self.seek(id, reading),
             }
         }
+        self.note_empty_files(empty, reading);
+        self.admit_rotated_parts(reading);
     }
 
     /// Whether it could not be read, and either is still being written or would fail again too
@@ -144,6 +149,9 @@ impl Files {
         let entry = &self.ledger.entries[&id];
         if matches!(entry.place, Place::Gone(_)) {
             return;
+        }
+        if entry.place == Place::Listed {
+            self.note_rotation(entry.path.clone(), entry.version.modified);
         }
         if let Some(found) = self.beside(id, reading) {
             let entry = &self.ledger.entries[&id];

@@ -5,7 +5,7 @@
 //! Each `look` at the files makes an `agenda`. A file that the ledger knows by its identity gets a
 //! turn, in which a `tail` reads its `content` on, or reads it `whole`. Any other is `admitted`
 //! once `identify` has told whether it is new, by its `lineage` of names and its checksum. One that
-//! is missing is sought among its `neighbours`.
+//! is missing is sought among its `neighbours`, where a `rotation` may have left unseen ones too.
 
 mod admitted;
 mod agenda;
@@ -16,6 +16,7 @@ mod ledger;
 mod lineage;
 mod look;
 mod neighbours;
+mod rotation;
 mod tail;
 mod whole;
 
@@ -185,7 +186,7 @@ impl Files {
             return self.unless_unfinished(outcome, version, reading);
         };
         match tail.check(self.entry(id), reading, run)? {
-            Check::Changed => self.displace(id, version),
+            Check::Changed => self.displace(id, version, reading),
             check => self.begin(id, tail, version, is_trustworthy && check == Check::Sure, reading),
         }
         Ok(())
@@ -216,7 +217,7 @@ impl Files {
             Comparison::Starts { next: None } => entry.is_drained,
             Comparison::Starts { .. } if entry.copy_of.is_none() => false,
             _ => {
-                self.displace(id, version);
+                self.displace(id, version, reading);
                 return Ok(());
             }
         };
@@ -253,18 +254,23 @@ impl Files {
     }
 
     /// The file of an entry has been written over, so it is another file now.
-    fn displace(&mut self, id: u64, version: Version) {
+    fn displace(&mut self, id: u64, version: Version, reading: &Reading) {
         self.events += 1;
         let entry = self.entry(id);
         let found = Found { path: entry.path.clone(), version };
         let was_listed = entry.place == Place::Listed;
+        let modified = entry.version.modified;
         entry.version.identity = Identity::default();
         if !entry.is_missing() {
             entry.place = Place::Missing { was_cleared: version.length == 0 };
             self.agenda.retire(id);
         }
         if was_listed && version.length > 0 {
-            self.agenda.admit(found);
+            self.agenda.admit(found.clone());
+        }
+        if was_listed && self.neighbours.has_parts_of(&found.path, reading) {
+            self.note_rotation(found.path, modified);
+            self.admit_rotated_parts(reading);
         }
     }
 

@@ -73,6 +73,15 @@ impl Neighbours {
         (found.version.identity == identity).then(|| found.clone())
     }
 
+    /// Those whose names may have been made from `path`.
+    pub fn named_after(&mut self, path: &str, reading: &Reading) -> Vec<Found> {
+        self.folder_of(path, reading).by_earlier_name.get(path).cloned().unwrap_or_default()
+    }
+
+    pub fn has_parts_of(&mut self, path: &str, reading: &Reading) -> bool {
+        self.folder_of(path, reading).by_earlier_name.contains_key(path)
+    }
+
     /// Those whose names say that they may be copies of the file of `entry`.
     pub fn namesakes(&mut self, entry: &Entry, reading: &Reading) -> Vec<Found> {
         let folder = self.folder_of(&entry.path, reading);

@@ -43,7 +43,7 @@ pub(super) struct Tail {
 
 enum Way {
     Growing { decoder: Box<Decoder>, bytes: Bytes },
-    Whole { format: Reader, file: WholeFile, progress: Progress },
+    Whole { format: Reader, file: Box<WholeFile>, progress: Progress },
 }
 
 enum Bytes {
@@ -86,7 +86,7 @@ impl Tail {
                 }
                 let mut file = WholeFile::open(&content.path, reading, run)?;
                 file.given = progress.resume_at.rows;
-                Way::Whole { format, file, progress }
+                Way::Whole { format, file: file.into(), progress }
             }
             Kind::Growing(format, growing) => {
                 let mut decoder = Box::new(Decoder::new(format, growing, reading));
@@ -203,7 +203,7 @@ impl Tail {
             run.check()?;
             let rows = match &mut self.way {
                 Way::Growing { decoder, .. } => decoder.take(most, path, intake, &head)?,
-                Way::Whole { format, file, .. } => file.take(most, *format, intake, run)?,
+                Way::Whole { format, file, .. } => file.take(most, format, intake, run)?,
             };
             match rows {
                 Some(batch) => return Ok(Step::Rows(batch)),

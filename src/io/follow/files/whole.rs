@@ -104,7 +104,7 @@ impl WholeFile {
         self.source.clone().scan(request).into_iter_in(run)
     }
 
-    fn as_in_table(&self, batch: Batch, intake: &Intake) -> Result<Batch> {
+    fn as_in_table(&self, batch: Batch, intake: &mut Intake) -> Result<Batch> {
         let mut scanned = batch.columns.iter();
         let column = |wanted: &Field| {
             let own = self.position(wanted).and_then(|position| Some((position, scanned.next()?)));
