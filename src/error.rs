@@ -303,18 +303,22 @@ pub(crate) fn quoted(value: &str) -> String {
     }
 }
 
-/// Formats out control characters, so that text from a file or a query cannot drive a terminal.
+/// Spells out control characters, so that text from a file or a query cannot drive a terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || reorders_text {
-            shown.extend(c.escape_default());
-        } else {
+        if is_printable(c) {
             shown.push(c);
+        } else {
+            shown.extend(c.escape_default());
         }
     }
     shown
+}
+
+pub(crate) fn is_printable(c: char) -> bool {
+    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    !c.is_control() && !reorders_text
 }
 
 fn write_excerpt(f: &mut fmt::Formatter<'_>, line: &str, span: Span) -> fmt::Result {

@@ -15,6 +15,9 @@ use crate::run::Run;
 use crate::runner::interruptibly;
 use crate::session::{Session, refuse_endless};
 
+const ALREADY_RUN: &str =
+    "-- This statement has already run. Session.explain() plans one without running it.";
+
 /// The rows of a query. It holds none of them: each use runs the query afresh.
 #[pyclass(module = "sipql", name = "Result", frozen)]
 pub struct LazyResult(Recipe);
@@ -25,6 +28,15 @@ enum Recipe {
     Done {
         plan: String,
     },
+}
+
+/// How the rows of a run are taken. A checkpoint covers those of a batch when the next is asked
+/// for, and the others only when all have been delivered.
+#[derive(Clone, Copy, PartialEq)]
+enum Reading {
+    Whole,
+    ByBatch,
+    ArrowStream,
 }
 
 struct Checked {
@@ -51,13 +63,15 @@ impl LazyResult {
     }
 
     /// Whether it ends is asked of the new plan, since a view may have been replaced.
-    fn run(&self, must_end: bool) -> Result<Run> {
+    fn run(&self, reading: Reading) -> Result<Run> {
         let Recipe::Query(checked) = &self.0 else { return Ok(Run::empty()) };
         let session = checked.session.clone();
         let statement = checked.statement.clone();
         Run::start(&checked.session.engine, move |engine| {
             let query = engine.statement(&statement)?;
-            refuse_endless(must_end && session.is_endless(&query)).map(|()| query)
+            refuse_endless(reading == Reading::Whole && session.is_endless(&query))?;
+            let is_one_delivery = reading != Reading::ByBatch && session.is_once;
+            Ok(if is_one_delivery { query.defer_checkpoint() } else { query })
         })
     }
 
@@ -67,8 +81,10 @@ impl LazyResult {
         let Checked { session, followed, is_explain, .. } = &**checked;
         match followed {
             Some(schema) if !session.is_once || session.has_checkpoint => Preview::unrun(schema),
-            _ if *is_explain => Preview::of_plan(self.run(true)?),
-            _ => self.run(true).and_then(|run| Preview::of_rows(&run.schema.clone(), run)),
+            _ if *is_explain => Preview::of_plan(self.run(Reading::Whole)?),
+            _ => {
+                self.run(Reading::Whole).and_then(|run| Preview::of_rows(&run.schema.clone(), run))
+            }
         }
     }
 }
@@ -78,14 +94,16 @@ impl LazyResult {
     /// All the rows, as tuples of Python values.
     fn fetchall<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyList>> {
         let rows = PyList::empty(py);
-        self.run(true)?.try_for_each(|batch| append_rows(&rows, &batch?))?;
+        let mut run = self.run(Reading::Whole)?.delivered_at_its_end();
+        run.try_for_each(|batch| append_rows(&rows, &batch?))?;
         Ok(rows)
     }
 
-    /// The plan, as EXPLAIN prints it. The query is not run.
+    /// The plan, as EXPLAIN prints it. The query is not run. A statement that has run says so
+    /// first.
     fn explain(&self) -> Result<String> {
         match &self.0 {
-            Recipe::Done { plan } => Ok(plan.clone()),
+            Recipe::Done { plan } => Ok(format!("{ALREADY_RUN}\n{plan}")),
             Recipe::Query(checked) => {
                 let statement = checked.statement.clone();
                 interruptibly(&checked.session.engine, move |engine| {
@@ -102,7 +120,7 @@ impl LazyResult {
             Recipe::Query(checked) if let Some(schema) = &checked.followed => {
                 Ok(column_names(schema))
             }
-            _ => Ok(column_names(&self.run(false)?.schema)),
+            _ => Ok(column_names(&self.run(Reading::ByBatch)?.schema)),
         }
     }
 
@@ -113,7 +131,7 @@ impl LazyResult {
     }
 
     fn __iter__(&self) -> Result<BatchIterator> {
-        self.run(false).map(BatchIterator::new)
+        self.run(Reading::ByBatch).map(BatchIterator::new)
     }
 
     /// A new run as an Arrow stream. Its types are the query's own, whatever is requested.
@@ -124,8 +142,8 @@ impl LazyResult {
         requested_schema: Option<&Bound<'py, PyAny>>,
     ) -> Result<Capsule<'py>> {
         let _ = requested_schema;
-        let run = self.run(false)?;
-        stream_capsule(py, &run.schema.clone(), run)
+        let run = self.run(Reading::ArrowStream)?;
+        stream_capsule(py, &run.schema.clone(), run.delivered_at_its_end())
     }
 
     fn __repr__(&self, py: Python<'_>) -> Result<String> {

@@ -15,6 +15,7 @@ pub struct Run {
     pub cancel: CancelHandle,
     pub is_continuous: bool,
     is_cut_short: bool,
+    ends_with_checkpoint: bool,
     notes: Vec<String>,
 }
 
@@ -27,6 +28,7 @@ impl Run {
             cancel: CancelHandle::default(),
             is_continuous: false,
             is_cut_short: false,
+            ends_with_checkpoint: false,
             notes: Vec::new(),
         }
     }
@@ -45,6 +47,12 @@ impl Run {
             Ok((query.is_continuous(), batches.insert(query.run()).schema()?))
         })?;
         Ok(Self { runner: Some(runner), schema, cancel, is_continuous, ..Self::empty() })
+    }
+
+    /// Takes the checkpoint that was deferred, once all batches have been given and the last
+    /// warning has raised nothing.
+    pub fn delivered_at_its_end(self) -> Self {
+        Self { ends_with_checkpoint: self.is_continuous, ..self }
     }
 
     /// Frees what it holds. If it had not ended, the next item is an error.
@@ -70,6 +78,10 @@ impl Run {
                 let mut new = notes.iter().filter(|note| !self.notes.contains(note));
                 new.try_for_each(|note| warn(note))?;
                 self.notes = notes;
+            }
+            if batch.is_none() && self.ends_with_checkpoint {
+                runner
+                    .call(|batches| Ok(batches.iter_mut().try_for_each(Batches::checkpoint)?))?;
             }
             self.runner = batch.is_some().then_some(runner);
             if let Some(batch) = batch.filter(|batch| batch.num_rows() > 0) {

@@ -58,11 +58,7 @@ impl Session {
     /// A statement with no result takes effect at once. Of several statements, all but the last do.
     #[pyo3(signature = (query, params=None))]
     fn sql(&self, query: &str, params: Option<&Bound<'_, PyMapping>>) -> Result<LazyResult> {
-        let engine = match params {
-            Some(params) => with_parameters(&self.engine, params)?,
-            None => self.engine.clone(),
-        };
-        let session = Self { engine, ..*self };
+        let session = Self { engine: self.with(params)?, ..*self };
         let script = Script::new(query);
         let (noting, notes) = channel();
         let result = interruptibly(&session.engine.clone(), move |engine| {
@@ -71,6 +67,12 @@ impl Session {
         });
         notes.try_iter().try_for_each(|note| warn(&note))?;
         result
+    }
+
+    /// The plan of one statement, as EXPLAIN prints it. Nothing is run, not even a COPY.
+    #[pyo3(signature = (query, params=None))]
+    fn explain(&self, query: String, params: Option<&Bound<'_, PyMapping>>) -> Result<String> {
+        interruptibly(&self.with(params)?, move |engine| Ok(engine.sql(&query)?.explain()))
     }
 
     /// Makes `source` the table `name`, in the place of any that has that name.
@@ -91,6 +93,11 @@ impl Session {
 }
 
 impl Session {
+    fn with(&self, params: Option<&Bound<'_, PyMapping>>) -> Result<sipql::Session> {
+        params
+            .map_or_else(|| Ok(self.engine.clone()), |params| with_parameters(&self.engine, params))
+    }
+
     /// Runs all but a last statement that has a result. `engine` is this session, as Ctrl-C stops it.
     fn run_script(
         self,

@@ -153,3 +153,11 @@ def test_a_source_that_fails_leaves_no_table(session: Session) -> None:
 def test_a_bad_source_is_refused(session: Session, source: object) -> None:
     with pytest.raises(sipql.Error):
         session.register("t", source)
+
+
+def test_the_unnamed_index_of_a_frame_is_no_column(session: Session) -> None:
+    frame = pandas.DataFrame({"k": [1, 2, 1, 1], "day": ["a", "b", "a", "a"]})
+    session.register("filtered", frame[frame.k == 1])
+    assert session.sql("SELECT DISTINCT * FROM filtered").fetchall() == [(1, "a")]
+    session.register("named", frame.set_index("day"))
+    assert session.sql("FROM named").columns == ["k", "day"]

@@ -121,3 +121,11 @@ def test_the_display_has_the_first_rows(session: Session) -> None:
     assert repr(session.sql(ENDLESS)).endswith("the first 20 rows")
     assert session.sql(ENDLESS)._repr_html_().count("<td") == 20
     assert repr(session.sql("FROM range(20)")).endswith("\n20 rows")
+
+
+def test_a_statement_can_be_planned_without_being_run(session: Session, tmp_path: Path) -> None:
+    copy, params = "COPY (FROM range(3)) TO $out", {"out": tmp_path / "a.csv"}
+    plan = session.explain(copy, params)
+    assert "range" in plan and not params["out"].exists()
+    first, rest = session.sql(copy, params).explain().split("\n", 1)
+    assert "already run" in first and rest == plan and params["out"].exists()

@@ -76,6 +76,17 @@ def test_a_checkpoint_covers_only_what_was_delivered(log: Path, tmp_path: Path) 
     assert result.fetchall() == [(3,)]
 
 
+def test_rows_that_fetchall_did_not_return_come_again(tmp_path: Path) -> None:
+    log = tmp_path / "long.csv"
+    log.write_text("n\n" + "1\n" * 300_000 + "2\n")
+    session = Session(once=True, checkpoint=tmp_path / "state")
+    # Python has no such date, so the last row fails after the engine has given all the others.
+    query = "SELECT DATE '2024-01-01' + (n::INTEGER - 1) * 5000000 FROM follow($log)"
+    with pytest.raises(sipql.Error):
+        session.sql(query, {"log": log}).fetchall()
+    assert sum(batch.num_rows for batch in session.sql(query, {"log": log})) == 300_001
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds threads under /proc")
 @pytest.mark.parametrize(
     "action",

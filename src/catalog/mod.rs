@@ -1,8 +1,9 @@
 //! What names stand for: tables, views, macros, variables and the embedder's functions.
 //!
 //! A statement is bound against one `snapshot`, which never changes. To change a name is to commit the
-//! next snapshot. A `table` has rows in memory.
+//! next snapshot. A `table` has rows in memory, and an index for each of its `keys`.
 
+mod keys;
 mod snapshot;
 mod table;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::snapshot::{Entry, Snapshot};
-pub(crate) use self::table::MemoryTable;
+pub(crate) use self::table::{Budget, MemoryTable};
 
 #[derive(Default)]
 pub(crate) struct Catalog {

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use datafusion_common::{ResolvedTableReference, TableReference};
 use foldhash::HashMap;
 
+use super::table::Budget;
 use super::table::MemoryTable;
+use crate::data::bytes_in;
 use crate::data::{Batch, Field};
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
-use crate::pipeline::MemoryPool;
 use crate::plan::{Expr, Stored, TableFunction, TableSource};
 use crate::sql::{Creation, DEFAULT_SCHEMA};
 use crate::{Error, Result};
@@ -51,6 +52,11 @@ fn key_of(name: &TableReference) -> ResolvedTableReference {
 }
 
 impl Snapshot {
+    pub fn variable_bytes(&self) -> usize {
+        let values = self.variables.values().filter_map(|value| value.as_literal());
+        values.map(|value| bytes_in(&value.array, 0..1)).sum()
+    }
+
     /// With its name as it was first written.
     pub fn get(&self, name: &TableReference) -> Option<(String, Entry)> {
         self.entries.get(&key_of(name)).cloned()
@@ -121,7 +127,7 @@ impl Snapshot {
         name: &TableReference,
         fields: &[Field],
         rows: Vec<Batch>,
-        memory: &Arc<MemoryPool>,
+        memory: Budget,
     ) -> Result<()> {
         match self.entries.get_mut(&key_of(name)) {
             // A query that is still reading the table keeps the rows that it began with.

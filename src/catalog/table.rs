@@ -7,14 +7,14 @@ use arrow::datatypes::Schema;
 use datafusion_common::stats::Precision;
 use parking_lot::Mutex;
 
+use super::keys::UniqueKey;
 use crate::data::interchange::{import_array, import_fields};
-use crate::data::{Batch, Field, GroupTable, NO_GROUP, Type, concat_arrays};
-use crate::error::quoted;
+use crate::data::{Batch, Field, Type, concat_arrays};
 use crate::functions::Environment;
 use crate::functions::calendar::Tz;
-use crate::functions::cast::{OnFailure, cast, format};
+use crate::functions::cast::{OnFailure, cast};
 use crate::functions::coercion::with_nulls_typed;
-use crate::pipeline::{MemoryPool, Pipeline, Reservation};
+use crate::pipeline::{MemoryPool, Pipeline, Reservation, Run};
 use crate::plan::{ColumnRules, Portable, ScanRequest, TableSource, Unsettled, UnsettledNames};
 use crate::sql::TableDefinition;
 use crate::{Error, Result};
@@ -26,24 +26,30 @@ const SMALL_BATCH: usize = 4096;
 const SAMPLED_BATCHES: usize = 8;
 const SAMPLED_ROWS: usize = 256;
 
+/// Where a statement that adds rows counts its memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget<'a> {
+    /// For what the session's tables keep.
+    pub tables: &'a Arc<MemoryPool>,
+    /// It has the limit.
+    pub run: &'a Run,
+}
+
 #[derive(Clone)]
 pub(crate) struct MemoryTable {
     pub definition: Arc<TableDefinition>,
     batches: Vec<Batch>,
     rows: usize,
-    /// The values of each unique key. Only the table's latest version uses them.
-    keys: Arc<Mutex<Vec<GroupTable>>>,
+    /// Only the table's latest version uses them.
+    keys: Arc<Mutex<Vec<UniqueKey>>>,
     /// It goes back when the last version does.
     memory: Arc<Mutex<Option<Reservation>>>,
 }
 
 impl MemoryTable {
     pub fn new(definition: TableDefinition) -> Self {
-        let keys = definition
-            .unique_keys
-            .iter()
-            .map(|key| GroupTable::new(&key_types(&definition, key)))
-            .collect();
+        let keys =
+            definition.unique_keys.iter().map(|key| UniqueKey::new(&definition, key)).collect();
         Self {
             definition: Arc::new(definition),
             batches: Vec::new(),
@@ -81,17 +87,14 @@ impl MemoryTable {
     }
 
     /// Adds all of `batches`, or none if a row breaks a rule of the table called `name`.
-    pub fn append(
-        &mut self,
-        name: &str,
-        batches: Vec<Batch>,
-        pool: &Arc<MemoryPool>,
-    ) -> Result<()> {
-        self.check_rules(name, &batches)?;
+    pub fn append(&mut self, name: &str, batches: Vec<Batch>, budget: Budget) -> Result<()> {
+        self.refuse_nulls(name, &batches)?;
+        let index_bytes = self.add_keys(name, &batches, budget.run)?;
         let types: Vec<Type> =
             self.definition.fields.iter().map(|field| field.ty.clone()).collect();
         let mut memory = self.memory.lock();
-        let memory = memory.get_or_insert_with(|| pool.reserve("table"));
+        let memory = memory.get_or_insert_with(|| budget.tables.reserve("table"));
+        memory.grow(index_bytes)?;
         for mut batch in batches {
             self.rows += batch.rows;
             // Merging only with a batch that is no larger copies each row a few times at most.
@@ -116,7 +119,7 @@ impl MemoryTable {
     }
 
     /// The same rows as a table of `fields`, which it [`can_become`](Self::can_become).
-    pub fn cast_to(&self, name: &str, fields: &[Field], pool: &Arc<MemoryPool>) -> Result<Self> {
+    pub fn cast_to(&self, name: &str, fields: &[Field], budget: Budget) -> Result<Self> {
         let environment = Environment::starting_now(Tz::UTC);
         let cast_batch = |batch: &Batch| {
             let columns = (0..fields.len()).map(|column| {
@@ -129,70 +132,33 @@ impl MemoryTable {
         let batches = self.batches.iter().map(cast_batch).collect::<Result<_>>()?;
         let definition = TableDefinition::clone(&self.definition);
         let mut table = Self::new(TableDefinition { fields: fields.to_vec(), ..definition });
-        table.append(name, batches, pool)?;
+        table.append(name, batches, budget)?;
         Ok(table)
     }
 
-    fn check_rules(&self, name: &str, batches: &[Batch]) -> Result<()> {
-        let definition = &*self.definition;
-        let mut known = self.keys.lock();
+    fn refuse_nulls(&self, name: &str, batches: &[Batch]) -> Result<()> {
         let has_null =
             |&&column: &&usize| batches.iter().any(|batch| batch.columns[column].null_count() > 0);
-        if let Some(&column) = definition.not_null.iter().find(has_null) {
-            return Err(Error::value(format!(
-                "the column `{}` of `{name}` cannot be NULL",
-                definition.fields[column].name
-            )));
-        }
-        let mut added = Vec::new();
-        for (key, known) in definition.unique_keys.iter().zip(known.iter()) {
-            let types = key_types(definition, key);
-            let values = Batch::concat(
-                &batches.iter().map(|batch| batch.project(key)).collect::<Vec<_>>(),
-                &types,
-            )?;
-            // A key with a NULL in it equals no other.
-            let is_whole = (0..values.rows)
-                .map(|row| values.columns.iter().all(|column| column.is_valid(row)));
-            let values = values.filter(&is_whole.collect())?;
-            let mut distinct = GroupTable::new(&types);
-            let among_new = distinct.insert(&values.columns, values.rows)?;
-            let among_known = known.find(&values.columns, values.rows)?;
-            let mut is_seen = vec![false; distinct.len()];
-            let is_repeat = |&row: &usize| {
-                among_known[row] != NO_GROUP
-                    || std::mem::replace(&mut is_seen[among_new[row] as usize], true)
-            };
-            if let Some(row) = (0..values.rows).find(is_repeat) {
-                let columns: Vec<&str> =
-                    key.iter().map(|&column| &*definition.fields[column].name).collect();
-                return Err(Error::value(format!(
-                    "two rows of `{name}` would have the key ({}) = ({})",
-                    columns.join(", "),
-                    format_row(&values, &types, row)
-                )));
-            }
-            added.push(values);
-        }
-        known
-            .iter_mut()
-            .zip(added)
-            .try_for_each(|(known, values)| known.insert(&values.columns, values.rows).map(drop))
+        let Some(&column) = self.definition.not_null.iter().find(has_null) else { return Ok(()) };
+        let column = &self.definition.fields[column].name;
+        Err(Error::value(format!("the column `{column}` of `{name}` cannot be NULL")))
     }
-}
 
-fn format_row(batch: &Batch, types: &[Type], row: usize) -> String {
-    let environment = Environment::starting_now(Tz::UTC);
-    let value = |(column, ty): (&ArrayRef, &Type)| {
-        let mut text = String::new();
-        format(column, ty, row, &environment, &mut text);
-        if ty.is_numeric() { text } else { quoted(&text) }
-    };
-    batch.columns.iter().zip(types).map(value).collect::<Vec<_>>().join(", ")
-}
-
-fn key_types(definition: &TableDefinition, key: &[usize]) -> Vec<Type> {
-    key.iter().map(|&column| definition.fields[column].ty.clone()).collect()
+    /// Gives how many bytes the indexes have grown by.
+    fn add_keys(&self, name: &str, batches: &[Batch], run: &Run) -> Result<usize> {
+        let mut keys = self.keys.lock();
+        if keys.is_empty() {
+            return Ok(0);
+        }
+        let mut memory = run.reserve("the index of a key");
+        memory.grow(batches.iter().map(Batch::bytes).sum())?;
+        let check = |key: &UniqueKey| run.cancel.watching(|| key.check(name, batches, &mut memory));
+        let checked = keys.iter().map(check).collect::<Result<Vec<_>>>()?;
+        let bytes_of = |keys: &[UniqueKey]| keys.iter().map(UniqueKey::bytes).sum::<usize>();
+        let before = bytes_of(&keys);
+        keys.iter_mut().zip(checked).try_for_each(|(key, new)| key.add(new, batches))?;
+        Ok(bytes_of(&keys).saturating_sub(before))
+    }
 }
 
 impl TableSource for MemoryTable {

@@ -161,6 +161,13 @@ impl Arguments {
     }
 }
 
+pub fn looks_like_sql(argument: &str) -> bool {
+    const STARTS: &str = "copy create describe drop explain from insert pivot select set show \
+                          summarize unpivot values with";
+    let first_word = argument.trim_start_matches(['(', ' ', '\n']).split_once([' ', '\n', '*']);
+    first_word.is_some_and(|(word, _)| STARTS.split(' ').any(|it| it.eq_ignore_ascii_case(word)))
+}
+
 fn is_script(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
 }

@@ -26,7 +26,9 @@ mod source;
 mod terminal;
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
+use sipql::text::printable;
 use sipql::{Session, Value};
 
 use self::arguments::Arguments;
@@ -108,10 +110,28 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
     let mut session = builder.build();
     set_encoding(&session, arguments.encoding.as_deref())?;
     for (name, path) in arguments.tables()? {
-        session.register_file(&name, path).map_err(|error| error.to_string())?;
+        register(&session, &name, path)?;
     }
     for (name, value) in &arguments.parameters {
         session = session.with_parameter(name, Value::untyped(value));
     }
     Ok(session)
+}
+
+/// A pattern that matches nothing would be an error only if its table were used.
+fn register(session: &Session, name: &str, path: &Path) -> Result<(), String> {
+    let text = path.to_string_lossy();
+    let has_files = || {
+        let files = session.with_parameter("path", &*text).execute("FROM glob($path) LIMIT 1");
+        files.map(|files| !files.is_empty()).map_err(|error| error.message().to_owned())
+    };
+    let registered = match session.register_file(name, path) {
+        Err(error) => Err(error.to_string()),
+        Ok(()) if path.exists() || text == "-" || has_files()? => Ok(()),
+        Ok(()) => Err(printable(&format!("{text}: no file matches"))),
+    };
+    registered.map_err(|mistake| match arguments::looks_like_sql(&text) {
+        true => format!("{mistake}\nhint: to run it as SQL, put -c before it"),
+        false => mistake,
+    })
 }

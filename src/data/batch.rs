@@ -66,7 +66,7 @@ impl Batch {
     }
 
     /// The batch in pieces of at most `rows` rows.
-    pub fn split(self, rows: usize) -> impl Iterator<Item = Batch> + Send {
+    pub fn split(self, rows: usize) -> impl Iterator<Item = Batch> + Send + use<> {
         (0..self.rows).step_by(rows).map(move |at| self.slice(at, rows.min(self.rows - at)))
     }
 

@@ -35,7 +35,7 @@ pub(crate) use element::*;
 pub(crate) use hash::*;
 pub(crate) use ipc_depth::{check_ipc_depth, too_deep_for_ipc};
 pub(crate) use ranked_bits::RankedBits;
-pub(crate) use row_sizes::{REPEATED_BYTES, RowSizes, rows_that_fit};
+pub(crate) use row_sizes::{REPEATED_BYTES, RowSizes, bytes_in, rows_that_fit};
 pub(crate) use rows_by_group::*;
 pub(crate) use sort::*;
 pub(crate) use stored_batch::{decode_batch, encode_batch};

@@ -71,7 +71,7 @@ fn may_be_long(array: &dyn Array) -> bool {
 }
 
 /// About how many bytes these `rows` of `array` have.
-pub(super) fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
+pub(crate) fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
     match Physical::of(array) {
         Physical::List => {
             let lists = array.as_list::<i32>();

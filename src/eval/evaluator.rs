@@ -11,20 +11,25 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 
+use super::pace::Pace;
 use super::patchwork::Patchwork;
 use super::rows::{Parameters, Rows};
 use crate::data::{
-    Batch, Comparison, GroupTable, NO_GROUP, Type, Vector, compare, concat_arrays, room, set_rows,
-    true_rows,
+    Batch, Comparison, GroupTable, NO_GROUP, Physical, Type, Vector, compare, concat_arrays, room,
+    set_rows, true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::scalar::CustomScalar;
 use crate::functions::{Call, Environment, Kernel};
+use crate::pipeline::cancel;
 use crate::plan::{Check, Expr, ExprKind, LambdaKind, Layout};
 use crate::{Error, ErrorKind, Result, Span};
 
 /// An IN list of more constants than this is looked up in a hash table.
 const SHORT_LIST: usize = 4;
+
+/// What a step is taken to cost besides its rows, any of which may be huge.
+const ANY_STEP: usize = 1 << 10;
 
 /// An expression, ready to run on batches of one layout.
 pub(crate) struct Evaluator {
@@ -34,6 +39,8 @@ pub(crate) struct Evaluator {
     can_fail: bool,
     span: Option<Span>,
     memory_limit: usize,
+    /// For a step whose time for a row has no bound.
+    pace: Option<Pace>,
 }
 
 enum Step {
@@ -134,7 +141,14 @@ impl Evaluator {
             Step::Call { .. } | Step::CustomCall(..) | Step::Cast(..) | Step::Lambda(_)
         );
         let can_fail = step_can_fail || args.iter().any(|arg| arg.can_fail);
+        let is_of_any_size = |ty: &Type| {
+            use Physical::{Bytes, List, Struct, Text};
+            matches!(ty.physical(), Text | Bytes | List | Struct)
+        };
+        let is_paced = matches!(step, Step::Call { .. } | Step::Cast(..))
+            && operands.iter().chain([expr]).any(|it| is_of_any_size(&it.ty));
         Ok(Self {
+            pace: is_paced.then(Pace::default),
             step,
             args,
             ty: expr.ty.clone(),
@@ -172,6 +186,7 @@ impl Evaluator {
         if rows.len() == 0 {
             return Ok(Vector::varying(new_empty_array(&self.ty.storage())));
         }
+        cancel::spend(ANY_STEP + rows.len());
         let array = match &self.step {
             Step::Constant(value) => return Ok(value.clone()),
             Step::Input(position) => {
@@ -207,7 +222,7 @@ impl Evaluator {
                     _ => false,
                 };
                 let is_constant = !is_volatile && args.iter().all(|arg| arg.is_constant);
-                let array = self.apply(&args, if is_constant { 1 } else { rows.len() });
+                let array = self.paced(&args, if is_constant { 1 } else { rows.len() });
                 return Ok(Vector {
                     array: array.map_err(|error| error.at(self.span))?,
                     is_constant,
@@ -229,12 +244,19 @@ impl Evaluator {
         Ok(Vector::varying(take(column, selection, None)?))
     }
 
+    fn paced(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
+        let name = if let Step::Call { name, .. } = self.step { name } else { "expression" };
+        room::calling(name, self.memory_limit, || match &self.pace {
+            Some(pace) => pace.run(args, rows, &self.ty, |args, rows| self.apply(args, rows)),
+            None => self.apply(args, rows),
+        })
+    }
+
     /// The steps that need all their arguments for all rows.
     fn apply(&self, args: &[Vector], rows: usize) -> Result<ArrayRef> {
         let answer = match &self.step {
-            Step::Call { name, kernel, types, environment, .. } => {
-                let call = Call { args, types, returns: &self.ty, rows, environment };
-                return room::calling(name, environment.memory_limit, || kernel(&call));
+            Step::Call { kernel, types, environment, .. } => {
+                return kernel(&Call { args, types, returns: &self.ty, rows, environment });
             }
             Step::CustomCall(custom, environment) => return custom.call(args, rows, environment),
             Step::Cast(on_failure, environment) => {
@@ -344,6 +366,7 @@ pub(crate) fn needs_a_value(parameter: &str) -> Error {
 fn in_list(value: &Vector, items: &[Vector], rows: usize) -> Result<BooleanArray> {
     let mut found = BooleanArray::new(BooleanBuffer::new_unset(rows), None);
     for item in items {
+        cancel::spend(rows);
         found = arrow::compute::or_kleene(&found, &compare(Comparison::Eq, value, item, rows)?)?;
     }
     Ok(found)

@@ -10,7 +10,8 @@ use arrow::compute::{filter, take};
 use super::evaluator::Evaluator;
 use super::patchwork::Patchwork;
 use super::rows::{Parameters, Rows};
-use crate::data::{Batch, Vector, array_of, concat_arrays, list_array, true_rows};
+use crate::data::room::Made;
+use crate::data::{Batch, Vector, array_of, bytes_in, concat_arrays, list_array, true_rows};
 use crate::plan::LambdaKind;
 use crate::{Error, Result};
 
@@ -55,6 +56,7 @@ impl Evaluator {
             return self.reduce(&lists, rows);
         }
         let mut lengths: Vec<usize> = (0..rows.len()).map(|row| lists.span(row).len()).collect();
+        let mut made = Made::default();
         let cells: Vec<Cell> = (0..)
             .zip(&lengths)
             .flat_map(|(row, &length)| (0..length).map(move |index| Cell { row, index }))
@@ -65,6 +67,10 @@ impl Evaluator {
         for cells in runs.flat_map(|run| run.chunks(ELEMENTS_AT_ONCE)) {
             let parameters = lists.parameters(cells)?;
             let results = self.body(rows, cells, parameters.clone())?;
+            if kind == LambdaKind::Transform {
+                let given = bytes_in(&parameters[0], 0..cells.len());
+                made.add(bytes_in(&results, 0..cells.len()).saturating_sub(given))?;
+            }
             pieces.push(if kind == LambdaKind::Filter {
                 let kept = true_rows(&results);
                 (!&kept).set_indices().for_each(|at| lengths[cells[at].row as usize] -= 1);

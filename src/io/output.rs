@@ -15,6 +15,9 @@ use super::{json, markdown};
 use crate::error::quoted;
 use crate::{Error, Result};
 
+/// The start of a message that never comes. A reader takes a bare end of file for a proper end.
+const UNFINISHED_ARROW_MESSAGE: &[u8] = &[0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0];
+
 /// A format that a [`Writer`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -47,6 +50,19 @@ impl Format {
             Self::Jsonl => "jsonl",
             Self::Markdown => "markdown",
             Self::Arrow => "arrow",
+        }
+    }
+
+    /// Some bytes that make a reader fail if they follow whole rows: the start of a quoted field,
+    /// of an object or of a message, which never ends.
+    pub fn unfinished_mark(self) -> &'static [u8] {
+        match self {
+            Self::Csv | Self::Tsv => b"\"the query failed here\n",
+            Self::Jsonl => b"{\"the query failed here\n",
+            Self::Markdown => b"\nThe query failed here.\n",
+            // The array lacks its closing bracket.
+            Self::Json => b"\n",
+            Self::Arrow => UNFINISHED_ARROW_MESSAGE,
         }
     }
 }
@@ -89,6 +105,7 @@ pub struct Writer<W: Write> {
     out: W,
     format: Format,
     columns: usize,
+    has_started: bool,
     encoder: Encoder,
 }
 
@@ -101,7 +118,13 @@ impl<W: Write> Writer<W> {
     /// A writer for batches with this `schema`. Nothing is written yet, not even a header.
     pub fn new(out: W, format: Format, schema: SchemaRef) -> io::Result<Self> {
         let columns = schema.fields().len();
-        Ok(Self { out, format, columns, encoder: Encoder::new(format, schema)? })
+        Ok(Self {
+            out,
+            format,
+            columns,
+            has_started: false,
+            encoder: Encoder::new(format, schema)?,
+        })
     }
 
     /// Writes the rows of `batch`.
@@ -112,6 +135,7 @@ impl<W: Write> Writer<W> {
             let cause = format!("a batch has {found} columns, but the schema has {expected}");
             return Err(unwritable(Error::types(cause)));
         }
+        self.has_started = true;
         match &mut self.encoder {
             Encoder::Rows(encoder) => encoder.write(batch, &mut self.out)?,
             Encoder::Arrow(encoder) => encoder.write(batch, &mut self.out)?,
@@ -142,6 +166,15 @@ impl<W: Write> Writer<W> {
         }
         self.columns = columns;
         Ok(())
+    }
+
+    /// Ends the output of a query that has failed with the [mark of that](Format::unfinished_mark),
+    /// if it has any rows. They could otherwise be taken for the whole result.
+    pub fn break_off(mut self) -> io::Result<W> {
+        if self.has_started {
+            self.out.write_all(self.format.unfinished_mark())?;
+        }
+        self.out.flush().map(|()| self.out)
     }
 
     /// Completes the output, which a writer that is only dropped does not, and gives `out` back.

@@ -3,8 +3,9 @@
 
 use std::path::Path;
 
+use super::copy::inner_extension;
 use super::format::{FileFormat, ReadFunction, Reader};
-use super::{arrow, csv, debezium, json, lines, parquet};
+use super::{arrow, csv, debezium, json, lines, markdown, parquet};
 use crate::Result;
 use crate::plan::Setting;
 
@@ -16,6 +17,9 @@ pub(crate) static FORMATS: &[&FileFormat] = &[
     &lines::FORMAT,
     &debezium::FORMAT,
 ];
+
+/// A file with such an extension is read as any other text is.
+static ONLY_WRITTEN: &[&FileFormat] = &[&markdown::FORMAT];
 
 /// The format of a file that nothing shows to be in another.
 pub(crate) static DEFAULT: Reader = &csv::FORMAT;
@@ -44,7 +48,17 @@ pub(crate) fn function_named(name: &str) -> Option<(&'static ReadFunction, Reade
 
 /// Each extension, with the layout that it stands for.
 fn layouts() -> impl Iterator<Item = (&'static str, NamedLayout)> {
-    all().flat_map(|format| {
+    layouts_of(all())
+}
+
+pub(super) fn written_layouts() -> impl Iterator<Item = (&'static str, NamedLayout)> {
+    layouts_of(all().chain(ONLY_WRITTEN.iter().copied()).filter(|format| format.write.is_some()))
+}
+
+fn layouts_of(
+    formats: impl Iterator<Item = Reader>,
+) -> impl Iterator<Item = (&'static str, NamedLayout)> {
+    formats.flat_map(|format| {
         format.extensions.iter().flat_map(move |group| {
             group.iter().map(move |extension| (*extension, NamedLayout { format, name: group[0] }))
         })
@@ -61,7 +75,13 @@ impl NamedLayout {
         layouts().find(|(own, _)| own.eq_ignore_ascii_case(extension)).map(|(_, layout)| layout)
     }
 
-    /// By COPY's option FORMAT.
+    /// The one that COPY writes under the name `path`, such as `a.csv` or `a.csv.gz`.
+    pub(super) fn written_as(path: &str) -> Option<Self> {
+        let extension = inner_extension(path);
+        written_layouts().find(|(own, _)| *own == extension).map(|(_, layout)| layout)
+    }
+
+    /// By the option FORMAT of `COPY … FROM`.
     pub fn of_setting(option: &Setting) -> Result<Self> {
         option.choice(&Vec::from_iter(layouts()))
     }

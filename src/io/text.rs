@@ -24,6 +24,7 @@ pub use crate::error::{closest, printable};
 use crate::functions::Environment;
 use crate::functions::calendar::Tz;
 use crate::functions::cast::{OnFailure, cast};
+pub use crate::storage::terminal::Escaping;
 use crate::{Error, Result};
 
 /// The name of the SQL type of `field`, such as `DECIMAL(9,2)` or `VARCHAR[]`.

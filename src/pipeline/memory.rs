@@ -69,6 +69,10 @@ impl MemoryPool {
         holds_enough && self.used() + foreseen * threads > threshold
     }
 
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     pub fn used(&self) -> usize {
         self.used.load(Ordering::Relaxed)
     }

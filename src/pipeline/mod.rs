@@ -27,15 +27,16 @@
 //
 // - Nodes: a `source` starts a pipeline, `transform` and `operator` stream, `blocking` is the
 //   protocol of `aggregate`, `shuffle` and `join`, and `cache` keeps elements. `actions` run them.
-// - Running: a `run` is what the nodes of one action share, with its `memory` and its `progress`.
-//   `workers` run a stage, `ordered` brings its elements to the consumer, and `exchange` to other
-//   workers.
+// - Running: a `run` is what the nodes of one action share, with its `memory`, its `progress`
+//   and a way to `cancel`. `workers` run a stage, `ordered` brings its elements to the consumer, and
+//   `exchange` to other workers.
 // - Describing: `lineage` names the nodes, a `meter` measures one, and `metrics` shows the figures.
 
 mod actions;
 pub mod aggregate;
 mod blocking;
 mod cache;
+pub(crate) mod cancel;
 mod exchange;
 mod join;
 mod lineage;
@@ -55,6 +56,7 @@ mod workers;
 use std::sync::Arc;
 
 pub(crate) use blocking::{Blocking, Position};
+pub use cancel::CancelHandle;
 use lineage::Node;
 pub(crate) use memory::{MemoryPool, Reservation, Spilling, spill_threshold_for};
 pub(crate) use meter::Meter;
@@ -65,7 +67,6 @@ pub use operator::Operator;
 pub use ordered::Iter;
 pub(crate) use progress::Pass;
 pub use progress::Progress;
-pub use run::CancelHandle;
 pub(crate) use run::{MOST_THREADS, Run, available_threads};
 pub use shuffle::Partitioner;
 pub(crate) use source::{Elements, Partition, Source, followed_by, partition, source_of};

@@ -238,7 +238,8 @@ impl<T: Send + 'static> Iter<T> {
             fastrand::seed(seed);
             let deliver =
                 |_: &mut (), number, partition| exchange.deliver(number, partition, largest, &run);
-            let ending = catching_panics(|| run.for_each_piece(open(&run)?, || Ok(()), deliver));
+            let ending =
+                run.cancel.watching(|| run.for_each_piece(open(&run)?, || Ok(()), deliver));
             exchange.queue.lock().ending = Some(ending.map(drop));
             exchange.has_news.notify_one();
         };

@@ -1,13 +1,11 @@
 //! What all nodes share during one action: the workers, the memory and the order to stop.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
 
 use super::lineage::{Blame, Node};
-use super::{MemoryPool, Meter, Metrics, Progress, Reservation, Settings, Spilling};
-use crate::{Error, ErrorKind, Result};
+use super::{CancelHandle, MemoryPool, Meter, Metrics, Progress, Reservation, Settings, Spilling};
+use crate::Result;
 
 pub(crate) const MOST_THREADS: usize = 1024;
 
@@ -15,69 +13,6 @@ pub(crate) fn available_threads() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
     *CORES
-}
-
-/// Stops a running pipeline or query from any thread. Its iterator then yields an error of kind
-/// [`Cancelled`](crate::ErrorKind::Cancelled).
-#[derive(Clone, Debug, Default)]
-pub struct CancelHandle(Arc<Flag>);
-
-#[derive(Debug, Default)]
-struct Flag {
-    is_set: AtomicBool,
-    parent: Option<CancelHandle>,
-    timeout: Option<Timeout>,
-}
-
-#[derive(Debug)]
-struct Timeout {
-    start: Instant,
-    length: Duration,
-}
-
-impl CancelHandle {
-    /// A handle that this one cancels too.
-    pub(crate) fn child(&self) -> Self {
-        self.child_within(None)
-    }
-
-    /// A child that also stops by itself, when `timeout` has passed.
-    pub(crate) fn child_within(&self, timeout: Option<Duration>) -> Self {
-        let timeout = timeout.map(|length| Timeout { start: Instant::now(), length });
-        Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()), timeout }))
-    }
-
-    /// Asks the work to stop, and returns without waiting for it.
-    pub fn cancel(&self) {
-        self.0.is_set.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether the work has been asked to stop, or has run out of time.
-    pub fn is_cancelled(&self) -> bool {
-        self.check().is_err()
-    }
-
-    #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
-        let mut next = Some(self);
-        while let Some(Self(flag)) = next {
-            if flag.is_set.load(Ordering::Relaxed) {
-                return Err(Error::cancelled());
-            }
-            if let Some(timeout) = &flag.timeout
-                && timeout.start.elapsed() > timeout.length
-            {
-                return Err(timed_out(timeout.length));
-            }
-            next = flag.parent.as_ref();
-        }
-        Ok(())
-    }
-}
-
-#[cold]
-fn timed_out(timeout: Duration) -> Error {
-    Error::new(ErrorKind::Timeout, format!("the statement ran past its timeout of {timeout:?}"))
 }
 
 /// One execution of a pipeline.
@@ -145,6 +80,10 @@ impl Run {
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.cancel.check()
+    }
+
+    pub fn memory_limit(&self) -> usize {
+        self.memory.limit()
     }
 
     pub fn spilling(&self) -> &Spilling {

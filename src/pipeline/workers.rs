@@ -41,6 +41,10 @@ pub(crate) fn guarded<R>(f: impl FnOnce() -> Result<R>) -> Result<R> {
 
 #[cold]
 fn error_of(panic: Box<dyn Any + Send>) -> Error {
+    // That is how work is cancelled.
+    if let Some(error) = panic.downcast_ref::<Error>() {
+        return error.clone();
+    }
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
     Error::internal(format!("a panic: {}", text.unwrap_or("no message")))
@@ -70,7 +74,7 @@ impl Run {
         let has_failed = AtomicBool::new(false);
         let worker = || {
             let mut current = NO_PIECE;
-            let outcome = hosting(|| {
+            let work_through = || {
                 let mut state = start()?;
                 while !has_failed.load(Ordering::Relaxed) {
                     current = NO_PIECE;
@@ -82,7 +86,8 @@ impl Run {
                     work(&mut state, number, piece)?;
                 }
                 Ok(state)
-            });
+            };
+            let outcome = hosting(|| self.cancel.watching(work_through));
             has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
             outcome.map_err(|error| Failure { piece: current, error })
         };

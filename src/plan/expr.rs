@@ -11,6 +11,7 @@ use crate::data::{Comparison, Storable, Type, Vector, compact};
 use crate::functions::Kernel;
 use crate::functions::cast::OnFailure;
 use crate::functions::scalar::CustomScalar;
+use crate::pipeline::cancel;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Literal {
@@ -133,12 +134,14 @@ pub(crate) struct Expr {
 
 impl PartialEq for Expr {
     fn eq(&self, other: &Self) -> bool {
+        cancel::spend(1);
         self.kind == other.kind && self.ty == other.ty && self.args == other.args
     }
 }
 
 impl Expr {
     pub fn new(kind: ExprKind, args: Vec<Expr>, ty: Type) -> Self {
+        cancel::spend(1);
         Self { kind, args, ty, span: None }
     }
 

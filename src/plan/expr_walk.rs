@@ -3,6 +3,7 @@
 use super::{Column, ColumnId, ColumnSet, Expr, ExprKind, Substitution};
 use crate::data::Comparison;
 use crate::functions::cast::OnFailure;
+use crate::pipeline::cancel;
 
 impl ExprKind {
     fn is_volatile(&self) -> bool {
@@ -21,6 +22,7 @@ impl Expr {
         let mut waiting = Vec::new();
         std::iter::from_fn(move || {
             let node = next.take().or_else(|| waiting.pop())?;
+            cancel::spend(1);
             waiting.extend(node.args.iter().rev());
             Some(node)
         })
@@ -88,6 +90,7 @@ impl Expr {
     }
 
     fn is_closed_constant(&self, is_inside_let: bool, lambdas: usize) -> bool {
+        cancel::spend(1);
         match &self.kind {
             ExprKind::Column(_) | ExprKind::Parameter(_) => false,
             ExprKind::Shared => is_inside_let,
@@ -109,6 +112,7 @@ impl Expr {
 
     /// Replaces each outermost part for which `replacement` gives something.
     pub fn replace(&mut self, replacement: &mut impl FnMut(&Expr) -> Option<Expr>) {
+        cancel::spend(1);
         match replacement(self) {
             Some(new) => *self = new,
             None => self.args.iter_mut().for_each(|arg| arg.replace(replacement)),

@@ -1,9 +1,15 @@
 //! Walks over a plan: the inputs, expressions and columns of a node, and of the whole tree.
+//!
+//! Every rule of the planner goes through these, so they are where it can be cancelled.
 
 use super::{
     CacheName, Column, ColumnSet, Expr, FlatMap, Join, JoinKind, Plan, Scan, SortKey, Substitution,
     TimeWindow, Window,
 };
+use crate::pipeline::cancel;
+
+/// About what it costs a rule to visit a node.
+const NODE_STEPS: usize = 64;
 
 /// One body serves `&Plan` and `&mut Plan`.
 macro_rules! inputs {
@@ -65,10 +71,12 @@ macro_rules! exprs {
 
 impl Plan {
     pub fn inputs(&self) -> Vec<&Plan> {
+        cancel::spend(NODE_STEPS);
         inputs!(self, iter)
     }
 
     pub fn inputs_mut(&mut self) -> Vec<&mut Plan> {
+        cancel::spend(NODE_STEPS);
         inputs!(self, iter_mut, mut)
     }
 
@@ -107,7 +115,7 @@ impl Plan {
             columns.extend(added);
             columns
         };
-        match self {
+        let columns: Vec<Column> = match self {
             Self::Scan(scan) => firsts(&scan.columns).collect(),
             Self::Values { columns, .. } | Self::Union { columns, .. } => columns.clone(),
             Self::Map { columns, .. } => firsts(columns).collect(),
@@ -131,7 +139,9 @@ impl Plan {
                 JoinKind::Mark { column, .. } => after(&join.left, vec![column.clone()]),
                 _ => after(&join.left, join.right.columns()),
             },
-        }
+        };
+        cancel::spend(columns.len());
+        columns
     }
 
     pub fn column_ids(&self) -> ColumnSet {

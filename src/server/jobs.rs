@@ -4,6 +4,7 @@
 //! when the server drains. Its outcome is known at once, but its slot is free only when its thread
 //! has let go of everything, so the limits on queries and memory hold throughout.
 
+use std::cell::RefCell;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -25,6 +26,9 @@ pub struct Jobs {
     slot_count: usize,
     pub time_limit: Duration,
     slots: Arc<Semaphore>,
+    /// For continuous queries, which would otherwise keep those from all others.
+    lasting_count: usize,
+    lasting_slots: Arc<Semaphore>,
     running: watch::Sender<usize>,
     is_draining: watch::Sender<bool>,
 }
@@ -37,13 +41,16 @@ pub struct Job<T> {
 /// What a job's thread has of the task that watches over it.
 pub struct Supervision {
     runtime: Handle,
+    slot: RefCell<Slot>,
+    lasting_count: usize,
+    lasting_slots: Arc<Semaphore>,
     has_no_end: Arc<Notify>,
     /// Nothing is sent on this channel. The task closes it when the job is to stop.
     stop: watch::Sender<()>,
 }
 
 struct Slot {
-    _permit: OwnedSemaphorePermit,
+    permit: OwnedSemaphorePermit,
     running: watch::Sender<usize>,
 }
 
@@ -54,12 +61,19 @@ impl Drop for Slot {
 }
 
 impl Jobs {
-    pub fn new(session: Session, slot_count: usize, time_limit: Duration) -> Self {
+    pub fn new(
+        session: Session,
+        slot_count: usize,
+        lasting_count: usize,
+        time_limit: Duration,
+    ) -> Self {
         Self {
             session,
             slot_count,
             time_limit,
             slots: Semaphore::new(slot_count).into(),
+            lasting_count,
+            lasting_slots: Semaphore::new(lasting_count).into(),
             running: watch::Sender::new(0),
             is_draining: watch::Sender::new(false),
         }
@@ -74,14 +88,20 @@ impl Jobs {
         let cancel = CancelHandle::default();
         let has_no_end = Arc::new(Notify::new());
         let (stop, stop_on_drop) = watch::channel(());
-        let supervision =
-            Supervision { runtime: Handle::current(), has_no_end: has_no_end.clone(), stop };
+        let supervision = Supervision {
+            runtime: Handle::current(),
+            slot: slot.into(),
+            lasting_count: self.lasting_count,
+            lasting_slots: self.lasting_slots.clone(),
+            has_no_end: has_no_end.clone(),
+            stop,
+        };
         let session = self.session.cancelled_by(cancel.clone());
         let (finish, finished) = oneshot::channel();
         let thread = thread::Builder::new().name("sipql-job".to_owned());
         let spawned = thread.stack_size(crate::STACK_BYTES).spawn(move || {
             let outcome = work(session, &supervision);
-            drop(slot);
+            drop(supervision);
             _ = finish.send(outcome);
         });
         spawned.map_err(|cause| Problem::busy(format!("no thread can be started: {cause}")))?;
@@ -108,9 +128,9 @@ impl Jobs {
         let full = |_| {
             Problem::busy(format!("the limit of {} at once is reached", queries(self.slot_count)))
         };
-        let _permit = permit.map_err(full)?.map_err(|_| Problem::stopping())?;
+        let permit = permit.map_err(full)?.map_err(|_| Problem::stopping())?;
         self.running.send_modify(|running| *running += 1);
-        Ok(Slot { _permit, running: self.running.clone() })
+        Ok(Slot { permit, running: self.running.clone() })
     }
 
     /// Starts no more jobs, and stops those that have no end.
@@ -164,6 +184,18 @@ impl<T> Future for Job<T> {
 }
 
 impl Supervision {
+    /// Gives the job's slot back, for one of those that are kept for continuous queries.
+    pub fn take_a_lasting_slot(&self) -> Result<(), Problem> {
+        let waiting =
+            async { timeout(WAIT_FOR_A_SLOT, self.lasting_slots.clone().acquire_owned()).await };
+        let permit = self.wait_for(waiting).and_then(Result::ok).and_then(Result::ok);
+        self.slot.borrow_mut().permit = permit.ok_or_else(|| {
+            let count = self.lasting_count;
+            Problem::busy(format!("the limit of continuous queries at once, {count}, is reached"))
+        })?;
+        Ok(())
+    }
+
     /// For a continuous query that has started.
     pub fn lift_time_limit(&self) {
         self.has_no_end.notify_one();

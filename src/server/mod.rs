@@ -43,7 +43,12 @@ pub fn run(options: &Options) -> Result<Status, String> {
     let server = Server {
         guard: Guard::new(options.listen, options.token_file.as_deref())?,
         bodies: Bodies::new(options.max_body),
-        jobs: Jobs::new(options.open_session()?, options.max_queries.into(), options.timeout),
+        jobs: Jobs::new(
+            options.open_session()?,
+            options.max_queries.into(),
+            options.most_continuous(),
+            options.timeout,
+        ),
         table_names: options.tables.iter().map(|(name, _)| name.clone()).collect(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

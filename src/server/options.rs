@@ -49,9 +49,13 @@ pub struct Options {
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     pub(super) timeout: Duration,
 
-    /// How many queries run at once
+    /// How many queries run at once, besides continuous ones
     #[arg(long, value_name = "N", default_value = "16", value_parser = value_parser!(u16).range(1..))]
     pub(super) max_queries: u16,
+
+    /// How many continuous queries run at once [default: as --max-queries]
+    #[arg(long, value_name = "N")]
+    max_continuous: Option<u16>,
 
     /// The memory for all queries, of which each has an equal share [default: 80% of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = byte_count)]
@@ -96,8 +100,12 @@ impl Options {
             session.register_file(name, self.locate(path)).map_err(|error| error.to_string())?;
         }
         let total = self.memory_limit.unwrap_or_else(|| session.memory_limit());
-        let share = (total / usize::from(self.max_queries)).max(1);
+        let share = (total / (usize::from(self.max_queries) + self.most_continuous())).max(1);
         Ok(session.restricted(policy).with_memory_limit(share))
+    }
+
+    pub(super) fn most_continuous(&self) -> usize {
+        self.max_continuous.unwrap_or(self.max_queries).into()
     }
 
     /// Refuses at the start the paths that would give a client the token, or fail its query later.

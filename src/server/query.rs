@@ -78,6 +78,9 @@ fn send_rows(
     supervision: &Supervision,
 ) -> Result<Vec<String>, Problem> {
     let is_continuous = query.is_continuous();
+    if is_continuous {
+        supervision.take_a_lasting_slot()?;
+    }
     let mut batches = query.run();
     let schema = batches.schema()?;
     let first = if is_continuous {

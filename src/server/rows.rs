@@ -24,9 +24,6 @@ pub const NOTES: HeaderName = HeaderName::from_static("sipql-notes");
 /// Proxies refuse a response whose headers pass 4 KB.
 const MOST_NOTE_BYTES: usize = 2000;
 
-/// The start of a message that never comes. A reader takes a bare end of file for a proper end.
-const UNFINISHED_ARROW_MESSAGE: &[u8] = &[0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0];
-
 type Notes = Vec<String>;
 
 pub enum Piece {
@@ -110,9 +107,7 @@ impl Rows {
     fn failure_marker(&self, problem: &Problem) -> Bytes {
         match self.format {
             Format::Jsonl => problem.to_json_line().into(),
-            Format::Arrow => Bytes::from_static(UNFINISHED_ARROW_MESSAGE),
-            // Anything would be read as a row.
-            _ => Bytes::new(),
+            other => Bytes::from_static(other.unfinished_mark()),
         }
     }
 }

@@ -88,6 +88,15 @@ impl Batches {
         output.backend.remote_notes().unwrap_or_else(|| hints::notes_of(&output.files))
     }
 
+    /// Notes that all batches so far have been delivered, under [`Query::defer_checkpoint`].
+    pub fn checkpoint(&mut self) -> Result<()> {
+        match &mut self.stage {
+            Stage::Following(changes) => changes.checkpoint(),
+            Stage::Failed(error, _) => Err(error.clone()),
+            Stage::Unstarted(..) | Stage::Started(_) => Ok(()),
+        }
+    }
+
     /// How many rows are missing from the middle of the last batch, under [`Query::watch`].
     pub fn rows_left_out(&self) -> usize {
         if let Stage::Following(changes) = &self.stage { changes.rows_left_out } else { 0 }

@@ -57,6 +57,11 @@ impl Changes {
         self.pull().map_err(|error| self.explained(error))
     }
 
+    pub fn checkpoint(&mut self) -> Result<()> {
+        // The first micro-batch may have been run, and not given.
+        if self.first.is_some() { Ok(()) } else { self.running.checkpoint() }
+    }
+
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         let next = self.first.take().map_or_else(|| self.running.pull(), |first| Ok(Some(first)));
         let Some(Delivery { rows, left_out }) = next? else { return Ok(None) };

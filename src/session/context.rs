@@ -46,12 +46,12 @@ impl Context {
 
         let mut environment = Environment::starting_now(settings.time_zone);
         environment.memory_limit = settings.memory_limit;
-        let mut run = settings.new_run(state.table_memory.used());
+        let catalog = state.catalog.snapshot();
+        let mut run = settings.new_run(state.table_memory.used() + catalog.variable_bytes());
         run.cancel = overrides.cancel.child_within(overrides.timeout);
 
         let backend = Backend::new(overrides.cluster.clone(), &settings, environment);
         let files = StatementFiles::default();
-        let catalog = state.catalog.snapshot();
         Self {
             state,
             catalog,

@@ -6,9 +6,11 @@
 use super::context::Context;
 use super::planned::Planned;
 use super::replan::Outcome;
+use super::state::RejectsOwner;
 use crate::functions::Environment;
 use crate::io::Needed;
 use crate::pipeline::{guarded, with_deep_stack};
+use crate::plan::Plan;
 use crate::sql::Command;
 use crate::storage::Watch;
 use crate::storage::version::checksum;
@@ -91,7 +93,12 @@ fn prepare(
     }
     let blueprint = blueprint(context, planned.command())?;
     let identity = resumption.identity(meaning_of(planned, &blueprint), environment.time_zone);
-    let job = Job { blueprint, export: planned.export(*environment)?, tables };
+    let job = Job {
+        blueprint,
+        export: planned.export(*environment)?,
+        tables,
+        shared_rejects: Vec::new(),
+    };
     Ok(Outcome::Done((job, identity)))
 }
 
@@ -110,15 +117,47 @@ pub(super) fn start(
     presentation: Presentation,
     may_change_types: bool,
 ) -> Result<Outcome<Follower>> {
-    let (job, identity) = match prepare(context, planned, may_change_types)? {
+    let (mut job, identity) = match prepare(context, planned, may_change_types)? {
         Outcome::Done(prepared) => prepared,
         Outcome::Replan(reason) => return Ok(Outcome::Replan(reason)),
     };
     if context.settings.checkpoint.is_some() && matches!(presentation, Presentation::Table { .. }) {
         return Err(Error::unsupported("watching a query that has a checkpoint"));
     }
+    job.shared_rejects = shared_rejects(context, planned)?;
     let keeper = context.resumption.claim(identity, &context.state)?;
     Follower::new(job, presentation, keeper, context.settings.pace, &context.run).map(Outcome::Done)
+}
+
+/// The rejects files that an earlier COPY of the session writes for this query too, as when both
+/// read one view. A reader skips the same records whichever columns are used.
+fn shared_rejects(context: &Context, planned: &Planned) -> Result<Vec<String>> {
+    let command = planned.command();
+    let target = if let Command::Copy { path, .. } = command { Some(path.clone()) } else { None };
+    let drops_late_rows =
+        |node: &Plan| matches!(node, Plan::TimeWindow(it) if it.lateness.is_some());
+    let has_late_rows =
+        command.query().is_some_and(|query| query.plan.nodes().any(drops_late_rows));
+    let mut shared = Vec::new();
+    if context.settings.checkpoint.is_none() && (target.is_none() || !planned.is_endless) {
+        return Ok(shared);
+    }
+    for table in context.files.list().iter() {
+        let Some(rejects) = table.source.growing().and_then(|it| it.rejects()) else { continue };
+        let own = RejectsOwner { target: target.clone(), paths: table.paths.clone() };
+        let mut owners = context.state.claimed_rejects.lock();
+        let owner = owners.entry(rejects.path.to_string()).or_insert(own);
+        if owner.target == target {
+            continue;
+        }
+        if has_late_rows || owner.paths != table.paths {
+            let cause = "another query writes its rejects there, and this one has others";
+            let hint = "have this query follow its files with a rejects file of its own";
+            return Err(Error::file(&rejects.path, cause).with_hint(hint.to_owned()));
+        }
+        shared.push(rejects.path.to_string());
+    }
+    Ok(shared)
 }
 
 /// A continuous query that has started.
@@ -137,7 +176,8 @@ impl Running {
     /// Waits for the next micro-batch. `None` at the end.
     pub fn pull(&mut self) -> Result<Option<Delivery>> {
         let Self { query, follower: Some(follower) } = self else { return Ok(None) };
-        let pulled = guarded(|| {
+        let cancel = query.context.run.cancel.clone();
+        let pull = || {
             loop {
                 match follower.pull()? {
                     Pulled::Rows(delivery) => return Ok(Some(delivery)),
@@ -145,9 +185,14 @@ impl Running {
                     Pulled::Stale => replan(query, follower)?,
                 }
             }
-        });
+        };
+        let pulled = with_deep_stack(|| cancel.watching(pull));
         // If this fails too, the next run finds what was left, and drops it.
         pulled.inspect_err(|_| _ = follower.roll_back())
+    }
+
+    pub fn checkpoint(&mut self) -> Result<()> {
+        self.follower.iter_mut().try_for_each(|follower| guarded(|| follower.checkpoint()))
     }
 
     pub fn notes(&self) -> Vec<String> {

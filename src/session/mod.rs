@@ -3,10 +3,11 @@
 //! A `Session`, from its `builder`, has a `state` with the catalog and the `settings`, and the
 //! `overrides` of one handle, such as a `policy`. Each statement has a `context`. The `planner` has
 //! the binder `lookup` its names, which opens its `files` and counts its `pipes`, and gives it
-//! `planned`. A `query` is that, not yet run. `execution` makes one try at running it on a
-//! `backend`, or `continuous` starts it from any checkpoint that `resumption` finds, and `batches`
-//! hands out the rows, or its `changes`. `replan` has the loop around all of this, for a guess
-//! about a file that proves wrong, and `hints` completes what the readers advise.
+//! `planned`. A `query` is that, not yet run, which a check searches for `doomed_casts`.
+//! `execution` makes one try at running it on a `backend`, or `continuous` starts it from any
+//! checkpoint that `resumption` finds, and `batches` hands out the rows, or its `changes`. `replan`
+//! has the loop around all of this, for a guess about a file that proves wrong, and `hints`
+//! completes what the readers advise.
 //!
 //! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
 //! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
@@ -18,6 +19,7 @@ mod builder;
 mod changes;
 mod context;
 mod continuous;
+mod doomed_casts;
 mod execution;
 pub mod extend;
 mod files;

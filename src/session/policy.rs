@@ -29,7 +29,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// Paths start at `root`, and no `..`, link, pattern or absolute path leads out of it.
+    /// Paths start at `root`, and no `..`, link, pattern or absolute path leads out of it. Files
+    /// and folders whose names start with a dot cannot be read or listed.
     pub fn files_under(root: impl AsRef<Path>) -> Result<Self> {
         Ok(Self { storage: Storage::under(root.as_ref())? })
     }

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::SchemaRef;
 
-use super::Batches;
 use super::context::Context;
 use super::execution::{Execution, Rows};
 use super::planned::Planned;
+use super::{Batches, doomed_casts};
 use crate::Result;
-use crate::catalog::{Entry, MemoryTable};
+use crate::catalog::{Budget, Entry, MemoryTable};
 use crate::data::interchange::export_schema;
 use crate::data::{Batch, Field, Type, Vector};
 use crate::pipeline::{CancelHandle, Progress, guarded, with_deep_stack};
@@ -66,6 +66,13 @@ impl Query {
     /// Otherwise such a change is an error, and a column that has had no value yet is text.
     pub fn allow_widening(self) -> Self {
         Self { may_widen: true, ..self }
+    }
+
+    /// Has the checkpoint of a continuous query cover no rows until [`Batches::checkpoint`] is
+    /// called, for a caller that may yet lose the batches that it has been given.
+    pub fn defer_checkpoint(mut self) -> Self {
+        self.context.settings.pace.defers_checkpoint = true;
+        self
     }
 
     /// Whether the file at `path` is among those that it reads, or would be if it existed. The changes
@@ -131,8 +138,13 @@ impl Query {
 
     /// Changes the session as the statement would if it read no rows, so that the statements after
     /// it can be planned too. Nothing is written: to this session, the file of a COPY is from now
-    /// on an empty table with the right columns.
+    /// on an empty table with the right columns. It fails if a literal or a parameter cannot be
+    /// cast.
     pub fn check(self) -> Result<()> {
+        if let Some(query) = self.planned.command().query() {
+            guarded(|| doomed_casts::check(&query.plan, &self.context.environment))
+                .map_err(|error| self.context.explained(error))?;
+        }
         let reads_rows = |node: &Plan| matches!(node, Plan::Scan(_) | Plan::Recursive(_));
         match self.planned.command() {
             // Its value may be a path that later statements read.
@@ -175,7 +187,8 @@ impl Query {
 
     /// Makes the statement's change to the session, given the `rows` of its query if it has one.
     pub(super) fn apply(self, rows: Vec<Batch>) -> Result<()> {
-        let Context { state, statement, .. } = &self.context;
+        let Context { state, statement, run, .. } = &self.context;
+        let budget = Budget { tables: &state.table_memory, run };
         let catalog = &state.catalog;
         let outcome = match self.planned.command() {
             Command::Query(_)
@@ -184,15 +197,16 @@ impl Query {
             | Command::Copy { .. } => Ok(()),
             Command::CreateTable { creation, definition, .. } => {
                 let mut table = MemoryTable::new(definition.clone());
-                table.append(creation.name.table(), rows, &state.table_memory).and_then(|()| {
+                table.append(creation.name.table(), rows, budget).and_then(|()| {
                     catalog.commit(|names| names.create(creation, Entry::Table(table.into())))
                 })
             }
             Command::CreateView { creation, view } => {
                 catalog.commit(|names| names.create(creation, Entry::View(view.clone())))
             }
-            Command::Insert { table, rows: query } => catalog
-                .commit(|names| names.insert(table, &query.fields(), rows, &state.table_memory)),
+            Command::Insert { table, rows: query } => {
+                catalog.commit(|names| names.insert(table, &query.fields(), rows, budget))
+            }
             Command::Drop { names: dropped, is_view } => {
                 catalog.commit(|names| names.drop_all(dropped, *is_view))
             }

@@ -31,7 +31,8 @@ impl Context {
         known: Option<Planned>,
         step: impl Fn(&Planned) -> Result<Outcome<T>>,
     ) -> Result<(Planned, T)> {
-        self.until_done(known, step).map_err(|error| self.explained(error))
+        let done = self.run.cancel.watching(|| self.until_done(known, step));
+        done.map_err(|error| self.explained(error))
     }
 
     fn until_done<T>(

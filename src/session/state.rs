@@ -20,6 +20,8 @@ pub(super) struct State {
     dry_run_files: Mutex<HashMap<PathBuf, Arc<MemoryTable>>>,
     /// Those that its continuous queries have gone on from, or started.
     pub claimed_checkpoints: Mutex<Vec<PathBuf>>,
+    /// By the path of the rejects file.
+    pub claimed_rejects: Mutex<HashMap<String, RejectsOwner>>,
     pub settings: Mutex<Settings>,
     /// What the tables that SQL has filled hold.
     pub table_memory: Arc<MemoryPool>,
@@ -32,6 +34,7 @@ impl State {
             pipes: Mutex::default(),
             dry_run_files: Mutex::default(),
             claimed_checkpoints: Mutex::default(),
+            claimed_rejects: Mutex::default(),
             settings: Mutex::new(settings),
             table_memory: MemoryPool::unlimited(),
         }
@@ -47,6 +50,7 @@ impl State {
             pipes: copy(&self.pipes),
             dry_run_files: copy(&self.dry_run_files),
             claimed_checkpoints: copy(&self.claimed_checkpoints),
+            claimed_rejects: copy(&self.claimed_rejects),
             settings: copy(&self.settings),
             table_memory: self.table_memory.clone(),
         }
@@ -97,4 +101,12 @@ impl State {
     pub fn keep_input(&self, path: &str, input: Input) {
         self.pipes.lock().insert(path.to_owned(), input);
     }
+}
+
+/// The query that writes a rejects file for all that read the same `paths`.
+#[derive(Clone)]
+pub(super) struct RejectsOwner {
+    /// The path of its COPY.
+    pub target: Option<String>,
+    pub paths: Vec<String>,
 }

@@ -1,6 +1,6 @@
 //! The bytes of a file or a pipe, after any decompression and decoding. Readers do not care which.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Weak};
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::archive::{Codec, only_zip_entry, starts_with_tar_header};
 use super::decoding::{Decoding, MARK_BYTES, refuse_utf32};
-use super::disk::scratch_file;
+use super::disk::scratch;
 use super::pipe::Pipe;
 use super::store::Opened;
 use super::stored::{FileReader, StoredFile};
@@ -272,7 +272,7 @@ impl Input {
                 format!("cannot keep a copy in {}: {error}", temp_dir.display()),
             )
         };
-        let mut copy = scratch_file(temp_dir).map_err(failed)?;
+        let copy = scratch::create(temp_dir).map_err(failed)?;
         let mut block = Vec::new();
         loop {
             block.clear();
@@ -280,7 +280,7 @@ impl Input {
             if run.check().and(read.map_err(|cause| Error::file(&self.path, cause)))? == 0 {
                 return StoredFile::new(copy).map(Arc::new).map_err(failed);
             }
-            io::Write::write_all(&mut copy, &block).map_err(failed)?;
+            scratch::append(&copy, &block).map_err(failed)?;
         }
     }
 

@@ -6,7 +6,7 @@
 //! file's `version` tells whether it has changed, and a `watch` whether any of several has.
 //!
 //! A reader gets an `input`: a `stored` file, which is read at any offset, or a `pipe`, after any
-//! `archive` is unpacked and with any `decoding` to UTF-8.
+//! `archive` is unpacked and with any `decoding` to UTF-8. Text for a `terminal` is escaped.
 
 pub(crate) mod archive;
 pub(crate) mod decoding;
@@ -17,6 +17,7 @@ pub(crate) mod pipe;
 mod store;
 pub(crate) mod stored;
 mod stores;
+pub(crate) mod terminal;
 pub(crate) mod version;
 mod watch;
 

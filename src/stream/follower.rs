@@ -41,6 +41,8 @@ pub(crate) struct Pace {
     /// Whether the query stops at the end of what is there when it starts.
     pub once: bool,
     pub batch_rows: Option<usize>,
+    /// Whether rows count as delivered only when the caller says so.
+    pub defers_checkpoint: bool,
 }
 
 /// One plan of the query, ready to run.
@@ -49,6 +51,8 @@ pub(crate) struct Job {
     pub export: Option<Export>,
     /// The files of the tables that it does not follow.
     pub tables: Watch,
+    /// The paths of the rejects files that another query writes.
+    pub shared_rejects: Vec<String>,
 }
 
 pub(crate) enum Pulled {
@@ -85,7 +89,7 @@ impl Follower {
         pace: Pace,
         run: &Run,
     ) -> Result<Self> {
-        let Job { blueprint, export, tables } = job;
+        let Job { blueprint, export, tables, shared_rejects } = job;
         let Blueprint { mut dataflow, shape, rejects, has_timed_tables, .. } = blueprint;
         if let Some(keeper) = &mut keeper {
             keeper.restore(&mut dataflow, run)?;
@@ -101,7 +105,14 @@ impl Follower {
             Presentation::Changes => Duration::ZERO,
         };
         let mut follower = Self {
-            sinks: Sinks::open(export, rejects, dataflow.environment, keeper.as_ref(), run)?,
+            sinks: Sinks::open(
+                export,
+                rejects,
+                &shared_rejects,
+                dataflow.environment,
+                keeper.as_ref(),
+                run,
+            )?,
             output: Output::new(shape, presentation, run)?,
             dataflow,
             tables,
@@ -123,7 +134,7 @@ impl Follower {
 
     /// Goes on with another plan, which takes over the state of the last.
     pub fn replan(&mut self, job: Job, identity: Identity) -> Result<()> {
-        let Job { blueprint, export, tables } = job;
+        let Job { blueprint, export, tables, .. } = job;
         let has_drifted = self.dataflow.has_drifted();
         let mut dataflow = blueprint.dataflow;
         dataflow.load(self.dataflow.save_nodes()?, &self.run)?;
@@ -133,7 +144,8 @@ impl Follower {
         self.shelf_life = blueprint.has_timed_tables.then(|| (Instant::now(), TIMED_TABLE_PAUSE));
         self.keeper.iter_mut().for_each(|keeper| keeper.identify(identity.clone()));
         // If the output cannot take the new columns, a later run must know of them from its start.
-        if has_drifted && self.gathering_since.is_none() {
+        let holds_rows = self.gathering_since.is_some() || self.is_deferred() && self.has_delivered;
+        if has_drifted && !holds_rows {
             self.commit()?;
         }
         export.map_or(Ok(()), |export| self.sinks.retype(export))
@@ -145,7 +157,9 @@ impl Follower {
         loop {
             let has_drifted = self.dataflow.has_drifted();
             if self.gathering_since.is_none() && !has_drifted {
-                self.commit_if_due()?;
+                if !self.is_deferred() {
+                    self.commit_if_due()?;
+                }
                 if self.dataflow.is_finished() {
                     return Ok(Pulled::End);
                 }
@@ -218,6 +232,15 @@ impl Follower {
         self.gathering_since = None;
         self.has_delivered = true;
         Ok(delivery)
+    }
+
+    fn is_deferred(&self) -> bool {
+        self.pace.defers_checkpoint && self.keeper.is_some()
+    }
+
+    /// Takes the checkpoint that was deferred.
+    pub fn checkpoint(&mut self) -> Result<()> {
+        if self.is_deferred() && !self.is_saved { self.commit() } else { Ok(()) }
     }
 
     fn commit_if_due(&mut self) -> Result<()> {

@@ -22,13 +22,15 @@ impl Sinks {
     pub fn open(
         export: Option<Export>,
         rejects: Vec<Rejects>,
+        written_by_others: &[String],
         environment: Environment,
         keeper: Option<&Keeper>,
         run: &Run,
     ) -> Result<Self> {
         let mut exports = Vec::from_iter(export.map(|export| (RESULT.to_owned(), export)));
         for Rejects { path, .. } in &rejects {
-            if !exports.iter().any(|(key, _)| **key == **path) {
+            let mut known = exports.iter().map(|(key, _)| key).chain(written_by_others);
+            if !known.any(|known| **known == **path) {
                 exports.push((
                     path.to_string(),
                     Export::new(path, &[], reject_fields(), environment)?,

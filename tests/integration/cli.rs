@@ -457,3 +457,30 @@ fn a_copy_to_standard_output_is_marked_by_its_first_rows() {
     let count = folder.command(&["-c", "SELECT count(*) AS n FROM 'back.csv'"]).output().unwrap();
     assert_eq!(count.stdout, b"n\n3\n");
 }
+
+#[test]
+fn an_argument_that_matches_no_file_is_an_error() {
+    for (argument, mention) in [
+        ("select count(*) from trips", "put -c before it"),
+        ("SELECT 1", "put -c before it"),
+        ("sales-*.csv", "no file matches"),
+    ] {
+        let outcome = Folder::new().feed(&["trips.csv", argument], b"");
+        assert!(outcome.status == 2 && outcome.stderr.contains(mention), "{}", outcome.stderr);
+    }
+    assert_eq!(Folder::new().feed(&["-t", "t=trip?.csv"], b"FROM t").status, 0);
+}
+
+#[test]
+fn the_rows_of_a_query_that_fails_late_cannot_be_taken_for_its_result() {
+    let sql = "SELECT if(range < 500000, range, error('late')) AS n FROM range(600000)";
+    for format in ["csv", "tsv", "json", "jsonl", "arrow"] {
+        let folder = Folder::new();
+        let outcome = folder.feed(&["--format", format, "-c", sql], b"");
+        assert!(outcome.status == 1 && outcome.stdout.len() > 1000, "{}", outcome.stderr);
+        let name = format!("part.{format}");
+        let count = format!("SELECT count(n) FROM '{name}'");
+        let reread = folder.with(&name, outcome.stdout).feed(&["-c", &count], b"");
+        assert_eq!(reread.status, 1, "{format}: {}", reread.text());
+    }
+}

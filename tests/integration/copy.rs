@@ -90,7 +90,7 @@ fn the_extension_or_an_option_chooses_the_format() {
     let array = "[{\"n\":1,\"s\":\"a,b\"},\n{\"n\":2,\"s\":null}]\n";
     for (name, options, expected) in [
         ("x.csv", "", "n,s\n1,\"a,b\"\n2,\n"),
-        ("x.unknown", "", "n,s\n1,\"a,b\"\n2,\n"),
+        ("x.txt", "", "n,s\n1,\"a,b\"\n2,\n"),
         ("x.TSV", "", "n\ts\n1\ta,b\n2\t\n"),
         ("x.json", "", array),
         ("x.json", "(ARRAY false)", lines),
@@ -572,4 +572,51 @@ mod on_unix {
         assert_eq!(shell(&desk, r#"cd home && "$0" -c "$1""#, sql).status.code(), Some(1));
         assert_eq!(desk.files(), ["home/notes"]);
     }
+}
+
+#[test]
+fn the_extension_must_be_one_of_ours_or_of_plain_text() {
+    let desk = Desk::new();
+    for name in ["report.db", "a.csv.sqlite", "a.html.gz", "a.2024"] {
+        desk.assert_fails(&format!("COPY (SELECT 1 a) TO '@/{name}'"), "FORMAT csv");
+        assert!(!desk.path(name).exists());
+    }
+    for target in ["a.txt'", "a'", "report.db' (FORMAT csv)"] {
+        desk.run(&format!("COPY (SELECT 1 a) TO '@/{target}"));
+        assert_eq!(desk.text(target.split('\'').next().unwrap()), "a\n1\n");
+    }
+    desk.run("COPY (SELECT 1 k, 2 v) TO '@/v1.2' (PARTITION_BY k)");
+    desk.run("COPY (SELECT 1 n, '*a*' s) TO '@/a.md'");
+    assert_eq!(desk.text("a.md"), "| n | s |\n| ---: | --- |\n| 1 | \\*a\\* |\n");
+}
+
+#[test]
+fn overwrite_removes_only_partitions_of_data_files() {
+    let desk = Desk::new();
+    let copy = "COPY (SELECT 1 k, 2 v) TO '@/out' (PARTITION_BY k, OVERWRITE)";
+    desk.run(copy);
+    for name in ["notes.docx", "sales.csv", "k=1/thesis.tex", "photos/a.csv", ".git/HEAD"] {
+        let path = desk.path("out").join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, "precious").unwrap();
+        desk.assert_fails(copy, name.trim_end_matches("/a.csv").trim_end_matches("/HEAD"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "precious");
+        fs::remove_file(&path).unwrap();
+        _ = fs::remove_dir(path.parent().unwrap());
+    }
+    fs::write(desk.path("out/_SUCCESS"), "").unwrap();
+    fs::write(desk.path("out/k=1/old.parquet"), "").unwrap();
+    desk.run(copy);
+    assert_eq!(desk.rows("FROM '@/out'"), "v,k\n2,1\n");
+}
+
+#[test]
+fn the_draft_of_a_killed_copy_is_removed_by_the_next_and_one_in_use_is_not() {
+    let desk = Desk::new();
+    let [left, in_use] = [".sipql-left.tmp", ".sipql-busy.tmp"].map(|name| desk.path(name));
+    fs::write(&left, "a\n1").unwrap();
+    let held = fs::File::create(&in_use).unwrap();
+    held.lock_shared().unwrap();
+    desk.run("COPY (SELECT 1 a) TO '@/a.csv'");
+    assert!(!left.exists() && in_use.exists());
 }

@@ -127,3 +127,13 @@ fn views_that_double_with_each_level() {
     let error = (0..40).find_map(|n| create(n).err()).unwrap();
     assert_eq!(error.message(), "a statement can use views and macros at most 10,000 times");
 }
+
+#[test]
+fn what_aliases_and_unions_by_name_multiply() {
+    let chain = joined(3000, ", ", |n| format!("c{n} + 1 AS c{}", n + 1));
+    let union = joined(1500, " UNION ALL BY NAME ", |n| format!("SELECT 1 AS c{n}"));
+    for sql in [format!("SELECT range AS c0, {chain} FROM range(1)"), union] {
+        let error = run(sql).unwrap_err();
+        assert!(error.message().contains("2,000,000"), "{}", error.message());
+    }
+}

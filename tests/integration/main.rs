@@ -1,6 +1,7 @@
 //! The tests that use sipql from outside. They are one binary, so that it is linked only once.
 
 mod archives;
+mod cancel;
 mod change_logs;
 #[cfg(feature = "cli")]
 mod cli;
@@ -17,6 +18,7 @@ mod file_sets;
 mod files;
 mod folder;
 mod grammar;
+mod ignored;
 mod json_files;
 mod keyed;
 mod layers;

@@ -227,3 +227,93 @@ fn a_long_row_is_repeated_a_few_times_in_each_batch() {
                  WHERE EXISTS (FROM long WHERE list_contains(l, r.range))";
     assert_eq!(csv_of(&session, found).unwrap(), "n\n30\n");
 }
+
+fn limited_to(megabytes: usize) -> Session {
+    Session::builder().threads(2).memory_limit(megabytes * 1_000_000).build()
+}
+
+#[track_caller]
+fn assert_out_of_memory(session: &Session, sql: &str, named: &str) {
+    let error = session.execute(sql).expect_err(sql);
+    assert_eq!(error.kind(), sipql::ErrorKind::Memory, "{error}");
+    assert!(error.message().contains(named), "{error}");
+}
+
+#[test]
+fn many_distinct_aggregates_and_large_states_spill() {
+    let each = |call: &str| Vec::from_iter((1..=40).map(|n| format!("{call}id * {n})"))).join(", ");
+    let queries = [
+        format!("SELECT {} FROM t", each("count(DISTINCT ")),
+        format!("SELECT {} FROM t GROUP BY id % 2", each("median(")),
+        "SELECT histogram(id, range(1000))[999] FROM t WHERE id < 3000 GROUP BY id".to_owned(),
+    ];
+    assert_unchanged_by("SET memory_limit = '16MB'", 40_000, &queries);
+}
+
+#[test]
+fn the_index_of_a_key_and_the_variables_count() {
+    let session = limited_to(4);
+    session
+        .execute("CREATE TABLE plain(a BIGINT); CREATE TABLE keyed(a BIGINT PRIMARY KEY)")
+        .unwrap();
+    let insert =
+        |table: &str| format!("INSERT INTO {table} SELECT range * 7919 FROM range(200000)");
+    assert_out_of_memory(&session, &insert("keyed"), "the index of a key");
+    session.execute(&insert("plain")).unwrap();
+    session.execute("INSERT INTO keyed VALUES (0), (7919)").unwrap();
+
+    let session = limited_to(4);
+    let set = |name: &str| format!("SET VARIABLE {name} = repeat('{name}', 2500000)");
+    session.execute(&set("a")).unwrap();
+    assert_out_of_memory(&session, &set("b"), "table");
+}
+
+#[test]
+fn a_function_whose_parts_take_far_more_than_its_argument_is_refused() {
+    let array = "'[' || repeat('1,', 1100000) || '1]'";
+    for (call, named) in [
+        ("string_split(repeat('a', 1100000), '')".to_owned(), "string_split"),
+        ("split_part(repeat(',', 1100000), ',', 3)".to_owned(), "split_part"),
+        ("parse_path(repeat('a/', 1100000))".to_owned(), "parse_path"),
+        ("'a' LIKE repeat('_%', 100000)".to_owned(), "~~"),
+        ("damerau_levenshtein(repeat('a', 2000), repeat('b', 2000))".to_owned(), "damerau"),
+        (format!("({array})::INTEGER[]"), "expression"),
+        (format!("json_set({array}, '$[0]', '2')"), "json_set"),
+        (format!("json_extract({array}, '$[*]')"), "json_extract"),
+        ("[repeat('a', 1000) || x for x in range(20000)]".to_owned(), "expression"),
+    ] {
+        assert_out_of_memory(&limited_to(16), &format!("SELECT {call}"), named);
+    }
+}
+
+#[test]
+fn long_runs_in_arrow_are_read_in_parts_or_refused() {
+    use std::sync::Arc;
+
+    use sipql::arrow::array::{Array, ArrayRef, Int32Array, ListArray, RecordBatch, RunArray};
+    use sipql::arrow::buffer::OffsetBuffer;
+    use sipql::arrow::datatypes::Field;
+
+    let run = |value: ArrayRef, rows: i32| -> ArrayRef {
+        Arc::new(RunArray::try_new(&Int32Array::from(vec![rows]), &value).unwrap())
+    };
+    let list = |elements: ArrayRef| -> ArrayRef {
+        let item = Field::new("item", elements.data_type().clone(), true);
+        let offsets = OffsetBuffer::from_lengths([elements.len()]);
+        Arc::new(ListArray::new(item.into(), offsets, elements, None))
+    };
+    let folder = TempDir::new().unwrap();
+    let query_of = |column: ArrayRef| {
+        let batch = RecordBatch::try_from_iter([("x", column)]).unwrap();
+        let path = folder.path().join("runs.arrow");
+        let file = std::fs::File::create(&path).unwrap();
+        let mut writer =
+            sipql::arrow::ipc::writer::FileWriter::try_new(file, &batch.schema()).unwrap();
+        writer.write(&batch).and_then(|()| writer.finish()).unwrap();
+        format!("SELECT sum(len(x)) AS n FROM '{}'", path.display())
+    };
+    let thousand = list(Arc::new(Int32Array::from_iter_values(0..1000)));
+    assert_eq!(csv_of(&limited_to(16), &query_of(run(thousand, 5000))).unwrap(), "n\n5000000\n");
+    let one_huge_row = list(run(Arc::new(Int32Array::from(vec![1])), 50_000_000));
+    assert_out_of_memory(&limited_to(16), &query_of(one_huge_row), "read_arrow");
+}

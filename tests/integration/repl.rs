@@ -294,3 +294,19 @@ fn a_continuous_table_is_redrawn_in_place_until_ctrl_c() {
     terminal.exchange(CTRL_C, "cancelled");
     terminal.exchange("SELECT 6 * 7;\r", " 42 │");
 }
+
+#[test]
+fn data_cannot_drive_the_terminal_in_any_format() {
+    let query = "SELECT chr(27) || '[2J' || chr(155) || chr(13) || 'end' AS a";
+    let copy = format!("COPY ({query}) TO STDOUT");
+    for (format, sql) in
+        [("csv", query), ("tsv", query), ("json", query), ("jsonl", query), ("csv", &copy)]
+    {
+        let folder = Folder::new();
+        let arguments = ["--format", format, "-c", sql];
+        let shown = Terminal::open(&folder, &arguments).read_through("end");
+        assert!(shown.contains("\\u001b[2J\\u009b\\"), "{shown:?}");
+        let piped = folder.command(&arguments).output().unwrap().stdout;
+        assert!(String::from_utf8(piped).unwrap().contains('\u{9b}'));
+    }
+}

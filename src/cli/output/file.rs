@@ -2,9 +2,10 @@
 //! that fails, or that reads the file itself, loses nothing.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
+use sipql::text::Escaping;
 use tempfile::NamedTempFile;
 
 use super::Mode;
@@ -46,11 +47,11 @@ impl OutputFile {
         print: impl FnOnce(&mut dyn Write) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         if let Some(file) = &mut self.file {
-            return print(file);
+            return if file.is_terminal() { print(&mut Escaping(file)) } else { print(file) };
         }
         let mut draft = draft_of(&self.path)?;
         print(draft.as_file_mut())?;
-        self.file = Some(draft.persist(&self.path).map_err(io::Error::from)?);
+        _ = self.file.insert(draft.persist(&self.path).map_err(io::Error::from)?).unlock();
         Ok(())
     }
 }
@@ -59,7 +60,10 @@ impl OutputFile {
 fn draft_of(path: &Path) -> io::Result<NamedTempFile> {
     let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
     let create = |path: &Path| File::create_new(path);
-    let draft = tempfile::Builder::new().prefix(".sipql-").make_in(folder, create)?;
+    let draft =
+        tempfile::Builder::new().prefix(".sipql-").suffix(".tmp").make_in(folder, create)?;
+    // The next COPY to that folder removes one that no process holds.
+    _ = draft.as_file().try_lock();
     if let Ok(old) = fs::metadata(path) {
         // A read-only file must not be replaced, though renaming over it would work.
         File::options().append(true).open(path)?;

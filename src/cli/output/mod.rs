@@ -18,6 +18,7 @@ use std::io::{self, IsTerminal, Write};
 
 use sipql::arrow::array::RecordBatch;
 use sipql::arrow::datatypes::SchemaRef;
+use sipql::text::Escaping;
 use sipql::{Format, Writer};
 
 pub use self::file::OutputFile;
@@ -113,7 +114,15 @@ impl Mode {
             Self::Data(format) => {
                 let mut writer = Writer::new(out, format, schema)?;
                 for batch in rows {
-                    writer.write(&batch?)?;
+                    match batch {
+                        Ok(batch) => writer.write(&batch)?,
+                        Err(error) if screen.is_some() => return Err(error.into()),
+                        Err(error) => {
+                            // The query's error matters more than one of the output.
+                            _ = writer.break_off();
+                            return Err(error.into());
+                        }
+                    }
                 }
                 Ok(writer.finish().map(drop)?)
             }
@@ -179,6 +188,9 @@ impl Printer {
                 file.add(print)
             }
             Some(file) => file.add(print),
+            None if screen.is_some() && matches!(mode, Mode::Data(_)) => {
+                print(&mut Escaping(io::stdout()))
+            }
             None => print(&mut io::stdout()),
         }
     }

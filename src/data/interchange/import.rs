@@ -19,7 +19,7 @@ use super::{
 };
 use crate::data::{
     Field, Foreign, Interval, MAX_COLUMNS, MAX_PRECISION, MICROS_PER_DAY, MICROS_PER_SECOND,
-    NANOS_PER_MICRO, Type, list_array, struct_array, unique_names,
+    NANOS_PER_MICRO, Type, bytes_in, list_array, room, struct_array, unique_names,
 };
 use crate::error::quoted;
 use crate::{Error, Result};
@@ -362,6 +362,11 @@ fn look_up(array: &dyn Array, ty: &Type) -> Result<ArrayRef> {
     if matches!(ty, Type::Varchar | Type::Blob) && values.len() <= keys.len() {
         return Ok(take(&import_array(values, ty)?, keys, None)?);
     }
+    if ty.is_nested() {
+        // The bytes of an array in a foreign layout are not told by the row, so this goes by the
+        // mean.
+        room::check(keys.len() * (values.get_buffer_memory_size() / values.len()))?;
+    }
     import_array(&take(values, keys, None)?, ty)
 }
 
@@ -370,11 +375,21 @@ fn expand_runs<R: RunEndIndexType>(array: &dyn Array, ty: &Type) -> Result<Array
         return Ok(new_null_array(&ty.storage(), 0));
     }
     let runs = array.as_run::<R>();
+    let values = import_array(&runs.values_slice(), ty)?;
+    let mut bytes = array.len() * size_of::<u64>();
+    if ty.is_nested() {
+        let mut start = 0;
+        for (run, end) in runs.run_ends().sliced_values().enumerate() {
+            bytes += (end.as_usize() - start) * bytes_in(&values, run..run + 1);
+            start = end.as_usize();
+        }
+    }
+    room::check(bytes)?;
     let mut run_of_row = Vec::with_capacity(array.len());
     for (run, end) in runs.run_ends().sliced_values().enumerate() {
         run_of_row.resize(end.as_usize(), run as u64);
     }
-    Ok(take(&import_array(&runs.values_slice(), ty)?, &UInt64Array::from(run_of_row), None)?)
+    Ok(take(&values, &UInt64Array::from(run_of_row), None)?)
 }
 
 /// The offsets and the elements of lists.
@@ -405,6 +420,7 @@ fn gathered<O: OffsetSizeTrait>(lists: &GenericListViewArray<O>) -> Result<ListP
         Some(*end)
     });
     let offsets = narrow_offsets(std::iter::once(0).chain(ends))?;
+    room::check(offsets.last() as usize * size_of::<u64>())?;
     let indices = UInt64Array::from_iter_values((0..lists.len()).flat_map(range).map(|i| i as u64));
     Ok((offsets, take(lists.values(), &indices, None)?))
 }

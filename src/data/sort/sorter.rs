@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::data::{Batch, Physical, comparable, float_rank};
+use crate::pipeline::cancel;
 
 /// The eighth byte of a text digit tells how many of the seven are real, or that more follow.
 const BYTES_PER_DIGIT: usize = 7;
@@ -142,7 +143,7 @@ impl Sorter {
                 let digit = key.digit(row as usize, level.depth);
                 *entry = u128::from(digit.bits) << 64 | u128::from(row);
             }
-            entries.sort_unstable();
+            cancel::sort_by_key(entries, |entry| *entry);
             rows.iter_mut().zip(entries.iter()).for_each(|(row, entry)| *row = *entry as u32);
             for ties in entries.chunk_by(|a, b| a >> 64 == b >> 64) {
                 if start >= wanted {
@@ -174,6 +175,7 @@ impl Sorter {
         let bound_digits: Vec<u64> = bounds.iter().map(|&bound| first_digit(bound)).collect();
         let mut lists = vec![Vec::new(); parts];
         for row in 0..count as u32 {
+            cancel::spend(1);
             let digit = first_digit(row);
             let mut part = bound_digits.partition_point(|&bound| bound < digit);
             if bound_digits.get(part) == Some(&digit) {

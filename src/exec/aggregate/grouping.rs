@@ -9,8 +9,16 @@ use crate::data::{Batch, Type, set_rows};
 use crate::eval::Evaluator;
 use crate::functions::Environment;
 use crate::functions::aggregate::Aggregation;
+use crate::pipeline::Run;
 use crate::plan::{Column, Computed, Expr, ExprKind, ExprSet, Layout};
 use crate::{Error, Result};
+
+/// About what it takes to keep a number, with its group and its place in a hash table.
+pub(super) const KEPT_VALUE_BYTES: usize = 32;
+
+/// The bounds of what one part of a batch may add to a table.
+const LEAST_NEW_BYTES: usize = 1 << 20;
+const MOST_NEW_BYTES: usize = 64 << 20;
 
 /// The keys and calls of an aggregate. Its input batches have the columns that the calls read, and
 /// then the keys that are not among those.
@@ -22,9 +30,19 @@ pub(crate) struct Grouping {
     /// Whether a call depends on the order of its rows. If so, the batches end with one more
     /// column: the place of each row in the input.
     pub reads_order: bool,
+    /// What the states of one group take before they have had a row.
+    pub group_bytes: usize,
+    /// What the calls that keep their values, such as a median, may add for each row.
+    pub kept_bytes: usize,
 }
 
 impl Grouping {
+    /// `batch` in parts, each of which adds no more to a table than a worker has room for.
+    pub fn in_parts(&self, batch: Batch, run: &Run) -> impl Iterator<Item = Batch> + use<> {
+        let room = run.spilling().piece_bytes().clamp(LEAST_NEW_BYTES, MOST_NEW_BYTES);
+        batch.split((room / (self.group_bytes + self.kept_bytes).max(1)).max(1))
+    }
+
     /// The grouping, and the expressions for the columns of its input batches.
     pub fn new(
         keys: &[Computed],
@@ -41,10 +59,13 @@ impl Grouping {
             .iter()
             .map(|(_, call)| Call::new(call, &read, environment))
             .collect::<Result<_>>()?;
+        let keeps_values = |call: &&Call| call.aggregation.create(true).grows_with_input();
         let grouping = Self {
+            kept_bytes: calls.iter().filter(keeps_values).count() * KEPT_VALUE_BYTES,
             keys: keys.iter().map(|(_, key)| place(key)).collect(),
             key_types: keys.iter().map(|(column, _)| column.ty.clone()).collect(),
             reads_order: calls.iter().any(|call| call.reads_order),
+            group_bytes: calls.iter().map(|call| call.aggregation.group_bytes()).sum(),
             calls,
         };
         Ok((grouping, exprs.iter().cloned().collect()))

@@ -17,8 +17,8 @@ mod table;
 use std::sync::Arc;
 
 use self::bypass::Bypass;
-use self::grouping::Call;
 pub(crate) use self::grouping::Grouping;
+use self::grouping::{Call, KEPT_VALUE_BYTES};
 use self::shards::{PARTITIONED_ROWS, Sharded, Sharding};
 use self::spilled::Spilled;
 pub(crate) use self::table::Table;
@@ -31,6 +31,10 @@ use crate::plan::{ColumnSet, Computed, Layout, Plan};
 
 /// If all tables but the largest hold less than this together, one worker combines them.
 const WORTH_SHARDING_BYTES: usize = if cfg!(debug_assertions) { 1 << 10 } else { 1 << 20 };
+
+/// Rows that are bypassed take far less than groups that are larger than this, and so would hide
+/// the need to spill.
+const MOST_BYPASSED_GROUP_BYTES: usize = 1 << 10;
 
 impl Compiler {
     pub(super) fn aggregate(
@@ -111,19 +115,8 @@ impl Blocking<Batch> for Aggregate {
         if self.grouping.reads_order && !self.takes_states {
             batch.columns.push(worker.counter.number(batch.rows, position));
         }
-        if self.takes_states {
-            worker.table.combine(&batch)?;
-        } else if let Some(spilled) = &mut worker.spilled
-            && spilled.takes_rows
-        {
-            return spilled.add_rows(batch, &self.grouping);
-        } else if self.always_bypasses || worker.bypass.is_open(&worker.table) {
-            worker.bypass.push(batch, &self.grouping.keys)?;
-        } else {
-            worker.table.accumulate(&self.grouping, &batch)?;
-        }
-        let held = worker.table.bytes() + worker.bypass.bytes();
-        if worker.run.should_spill(held, 0) { worker.spill(&self.grouping) } else { Ok(()) }
+        let mut parts = self.grouping.in_parts(batch, &worker.run);
+        parts.try_for_each(|part| self.take_in(worker, part))
     }
 
     fn merge(self: Arc<Self>, mut workers: Vec<Worker>, run: &Run) -> Result<Source<Batch>> {
@@ -154,6 +147,26 @@ impl Blocking<Batch> for Aggregate {
 }
 
 impl Aggregate {
+    fn take_in(&self, worker: &mut Worker, batch: Batch) -> Result<()> {
+        let may_bypass = self.grouping.group_bytes <= MOST_BYPASSED_GROUP_BYTES;
+        if self.takes_states {
+            worker.table.combine(&batch)?;
+        } else if let Some(spilled) = &mut worker.spilled
+            && spilled.takes_rows
+        {
+            return spilled.add_rows(batch, &self.grouping);
+        } else if self.always_bypasses || may_bypass && worker.bypass.is_open(&worker.table) {
+            worker.bypass.push(batch, &self.grouping.keys)?;
+        } else {
+            worker.table.accumulate(&self.grouping, &batch)?;
+        }
+        let held = worker.table.bytes() + worker.bypass.bytes();
+        // The size of a bypassed row stands for what one call will keep of it.
+        let foreseen =
+            worker.bypass.rows() * self.grouping.kept_bytes.saturating_sub(KEPT_VALUE_BYTES);
+        if worker.run.should_spill(held, foreseen) { worker.spill(&self.grouping) } else { Ok(()) }
+    }
+
     fn merge_on_disk(self: Arc<Self>, workers: Vec<Worker>, run: &Run) -> Result<Source<Batch>> {
         let spill_the_rest =
             |mut worker: Worker| worker.spill(&self.grouping).map(|()| worker.spilled);

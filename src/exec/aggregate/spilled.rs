@@ -104,15 +104,24 @@ impl Shard {
     /// The shard as one table, or `None` if that grows too large and partitioning again may help.
     fn table(&self, grouping: &Grouping, run: &Run) -> Result<Option<Table>> {
         let mut table = Table::spilling(grouping, run)?;
+        let should_partition = |table: &Table| {
+            let may_partition =
+                self.level < LAST_LEVEL && table.groups.len() >= FEWEST_PARTITIONED_GROUPS;
+            may_partition && table.bytes() / 2 > run.spilling().piece_bytes()
+        };
         for batch in self.batches(run) {
             match batch? {
                 Content::States(saved) => table.combine(&saved)?,
-                Content::Rows(rows) => table.accumulate(grouping, &rows)?,
+                Content::Rows(rows) => {
+                    for part in grouping.in_parts(rows, run) {
+                        if should_partition(&table) {
+                            return Ok(None);
+                        }
+                        table.accumulate(grouping, &part)?;
+                    }
+                }
             }
-            let may_partition =
-                self.level < LAST_LEVEL && table.groups.len() >= FEWEST_PARTITIONED_GROUPS;
-            let is_too_large = table.bytes() / 2 > run.spilling().piece_bytes();
-            if may_partition && is_too_large {
+            if should_partition(&table) {
                 return Ok(None);
             }
         }

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 
-use super::grouping::Grouping;
+use super::grouping::{Call, Grouping};
 use crate::Result;
 use crate::data::{Batch, GroupTable};
 use crate::exec::spill::spillable;
@@ -14,6 +14,7 @@ pub(crate) struct Table {
     /// How many rows have been accumulated.
     pub rows: usize,
     key_count: usize,
+    group_bytes: usize,
     accumulators: Vec<Box<dyn Accumulator>>,
     /// For each accumulator, how many arrays it is saved as.
     saved_widths: Vec<usize>,
@@ -27,7 +28,11 @@ impl Table {
 
     /// A table that will only be finished, and whose aggregates spill by themselves if they can.
     pub(super) fn spilling(node: &Grouping, run: &Run) -> Result<Self> {
-        Self::of(node, 0, run, |call, is_grouped| spillable(call, is_grouped, run))
+        let can_spill =
+            |call: &&Call| call.aggregation.is_distinct || call.aggregation.is_by_rank();
+        let sharers = node.calls.iter().filter(can_spill).count().max(1);
+        let most_bytes = run.spilling().piece_bytes() / (2 * sharers);
+        Self::of(node, 0, run, |call, is_grouped| spillable(call, is_grouped, most_bytes, run))
     }
 
     fn of(
@@ -47,6 +52,7 @@ impl Table {
             groups: GroupTable::expecting(&node.key_types, expected_groups),
             rows: 0,
             key_count: node.keys.len(),
+            group_bytes: node.group_bytes,
             accumulators,
             saved_widths,
             memory: run.reserve("aggregate"),
@@ -64,7 +70,10 @@ impl Table {
 
     /// The group of each row, with states made for the new ones.
     fn groups_of(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
+        let known = self.groups.len();
         let groups = self.groups.insert(keys, rows)?;
+        // They are counted before they are made, since a histogram's may be large.
+        self.memory.grow((self.groups.len() - known) * self.group_bytes)?;
         self.accumulators.iter_mut().for_each(|states| states.create(self.groups.len()));
         Ok(groups)
     }

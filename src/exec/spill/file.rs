@@ -2,13 +2,13 @@
 //! process ends.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use crate::data::{Batch, Type};
 use crate::pipeline::Run;
 use crate::storage::Object;
-use crate::storage::disk::scratch_file;
+use crate::storage::disk::scratch;
 use crate::{Error, Result};
 
 pub(crate) struct SpillFile {
@@ -62,9 +62,9 @@ impl SpillFile {
     fn append(&mut self) -> io::Result<Arc<File>> {
         let file = match &mut self.file {
             Some(file) => file,
-            none => none.insert(scratch_file(&self.run.spilling().folder)?.into()),
+            none => none.insert(scratch::create(&self.run.spilling().folder)?.into()),
         };
-        file.write_all(&self.buffer)?;
+        scratch::append(file, &self.buffer)?;
         self.length += self.buffer.len() as u64;
         Ok(file.clone())
     }

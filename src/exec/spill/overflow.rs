@@ -16,9 +16,11 @@ use crate::pipeline::Run;
 use crate::{Error, Result};
 
 /// An accumulator for `call` that spills if it can. Once it has, it cannot be saved or exported.
+/// It keeps at most `most_bytes`.
 pub(in crate::exec) fn spillable(
     call: &Aggregation,
     is_grouped: bool,
+    most_bytes: usize,
     run: &Run,
 ) -> Result<Box<dyn Accumulator>> {
     let states = call.create(is_grouped);
@@ -47,6 +49,7 @@ pub(in crate::exec) fn spillable(
         sort,
         runs: None,
         spilled_rows: 0,
+        most_bytes,
         run: run.clone(),
     }))
 }
@@ -60,6 +63,7 @@ struct Overflow {
     sort: Arc<SortedRuns>,
     runs: Option<Runs>,
     spilled_rows: i64,
+    most_bytes: usize,
     run: Run,
 }
 
@@ -87,17 +91,13 @@ impl Overflow {
     }
 
     fn spill_if_large(&mut self) -> Result<()> {
-        if self.states.bytes() > self.run.spilling().piece_bytes() / 2 {
-            self.spill()
-        } else {
-            Ok(())
-        }
+        if self.states.bytes() > self.most_bytes { self.spill() } else { Ok(()) }
     }
 
     /// Feeds each distinct value once to the same aggregate without DISTINCT.
     fn of_distinct_values(&self, merge: &Merge) -> Result<ArrayRef> {
         let plain_call = Aggregation { is_distinct: false, ..self.call.clone() };
-        let mut plain = spillable(&plain_call, self.is_grouped, &self.run)?;
+        let mut plain = spillable(&plain_call, self.is_grouped, self.most_bytes, &self.run)?;
         plain.create(self.sizes.len());
         let width = 1 + self.call.operand_types().len();
         let group_and_values = Vec::from_iter((0..width).map(SortColumn::ascending));

@@ -77,7 +77,7 @@ impl Summary {
             accumulate(states, call, aggregation, chunks, chunk, chunks.rows(chunk), |_| 0)
         };
         let known = if is_whole_partition {
-            let mut states = spillable(aggregation, false, run)?;
+            let mut states = spillable(aggregation, false, run.spilling().piece_bytes() / 2, run)?;
             let mut memory = run.reserve("window");
             states.create(1);
             for chunk in 0..chunks.len() {

@@ -69,6 +69,12 @@ impl Aggregation {
         accumulator
     }
 
+    /// What the state of a group takes before it has had a row.
+    pub fn group_bytes(&self) -> usize {
+        const SAMPLE: usize = 8;
+        self.empty_groups(SAMPLE).bytes().saturating_sub(self.empty_groups(0).bytes()) / SAMPLE
+    }
+
     /// Whether its accumulators take the ORDER BY keys and the places after the arguments.
     pub fn reads_order(&self) -> bool {
         self.create_plain().reads_order()

@@ -8,6 +8,7 @@ use arrow::error::ArrowError;
 
 use super::{Cast, map};
 use crate::Result;
+use crate::data::room;
 use crate::data::{Field, Type, array_of, list_array, struct_array};
 
 /// The text of an element or a member, or `None` for NULL.
@@ -58,8 +59,13 @@ pub(super) fn split_rows<'a, T>(
 ) -> Result<(Vec<Vec<T>>, Option<NullBuffer>)> {
     let mut rows = Vec::new();
     let mut valid = Vec::new();
+    let mut count = 0;
     for (row, text) in cast.array.as_string_view().iter().enumerate() {
+        // There are no more items than commas and one.
+        let commas = text.map_or(0, |text| memchr::memchr_iter(b',', text.as_bytes()).count());
+        room::check((count + commas) * size_of::<T>())?;
         let items = text.and_then(&split);
+        count += items.as_ref().map_or(0, Vec::len);
         if text.is_some() && items.is_none() {
             cast.fail(row)?;
         }

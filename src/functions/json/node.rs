@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use super::scanner::tokens;
 use super::text::{check, unescape, write_compact};
 use crate::Result;
+use crate::data::room;
+use crate::pipeline::cancel;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -22,6 +24,7 @@ pub(crate) struct Node<'a>(&'a str);
 
 impl<'a> Node<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
+        cancel::spend(text.len());
         check(text).map(|()| Self(text.trim_ascii()))
     }
 
@@ -88,6 +91,13 @@ impl<'a> Node<'a> {
         self.children().for_each(|child| child.descend(found));
     }
 
+    /// Fails if the running function has no room for so many bytes for each value in it.
+    pub fn check_room(self, bytes_each: usize) -> Result<()> {
+        // Each takes a byte and a comma at least, so a short text need not be counted.
+        room::check(self.0.len() / 2 * bytes_each)
+            .or_else(|_| room::check(self.size() * bytes_each))
+    }
+
     /// How many values and keys this value is made of, itself included.
     pub fn size(self) -> usize {
         count_items(self.0)
@@ -101,6 +111,8 @@ impl<'a> Node<'a> {
     /// What stands between the commas and colons of this value, if it is of this `kind`.
     fn items(self, kind: Kind) -> impl Iterator<Item = Self> {
         let inside = if self.kind() == kind { &self.0[1..self.0.len() - 1] } else { "" };
+        // Many functions go through a value once for each part of another.
+        cancel::spend(inside.len());
         let mut tokens = tokens(inside).filter(|token| !matches!(*token, "," | ":"));
         std::iter::from_fn(move || {
             let first = tokens.next()?;

@@ -56,6 +56,9 @@ impl Path {
     }
 
     pub fn find<'a>(&self, root: Node<'a>) -> Result<Vec<Node<'a>>> {
+        if self.has_wildcard() {
+            root.check_room(size_of::<Node>())?;
+        }
         let mut found = vec![root];
         let mut next = Vec::new();
         for step in &self.0 {

@@ -11,12 +11,13 @@ use foldhash::HashMap;
 
 use super::{IpcBatch, IpcFile, IpcStream};
 use crate::data::interchange::{import_array, import_fields};
+use crate::data::room;
 use crate::data::{Batch, Field, concat_arrays};
 use crate::io::{FileSource, Part, Splittable};
 use crate::pipeline::{Pipeline, source_of};
 use crate::plan::{ScanRequest, TableSource, Unsettled, UnsettledList, UnsettledNames};
 use crate::storage::{Input, Pipe, StoredFile};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The sample is the first rows of a few batches.
 const SAMPLED_BATCHES: usize = 3;
@@ -25,23 +26,44 @@ const SAMPLED_ROWS: usize = 1024;
 /// Below this share of the rows, it is quicker to copy the selected ones than to convert all.
 const SPARSE_SELECTION: usize = 6;
 
-/// A longer batch is converted in parts: runs and NULLs can stand for billions of rows in a few
-/// bytes.
-const PART_ROWS: usize = 1 << 20;
+/// A batch with more values is converted in parts: runs, NULLs and dictionaries can stand for
+/// billions in a few bytes.
+const PART_VALUES: usize = 1 << 20;
+const LEAST_PART_ROWS: usize = 1 << 13;
 
-/// The batches that `assemble` makes of each part of so many `rows`.
+/// The memory limit for a part that can be made shorter.
+const PART_LIMIT: usize = 64 << 20;
+
+/// The batches that `assemble` makes of each part of so many `rows`. A part whose values take too
+/// much room is tried again with fewer rows.
 fn in_parts<F: FnMut(&ScanRequest, Range<usize>) -> Result<Option<Batch>>>(
     request: Arc<ScanRequest>,
     rows: usize,
+    memory_limit: usize,
     mut assemble: F,
 ) -> impl Iterator<Item = Result<Batch>> {
-    (0..rows).step_by(PART_ROWS).flat_map(move |start| {
-        let (assembled, error) = match assemble(&request, start..rows.min(start + PART_ROWS)) {
-            Ok(assembled) => (assembled, None),
-            Err(error) => (None, Some(error)),
-        };
-        request.in_batches(assembled).chain(error.map(Err))
-    })
+    let mut part_rows = (PART_VALUES / request.columns.len().max(1)).max(LEAST_PART_ROWS);
+    let mut start = 0;
+    let parts = std::iter::from_fn(move || {
+        while start < rows {
+            let part = start..rows.min(start + part_rows);
+            let can_shrink = part.len() > 1;
+            let limit = if can_shrink { PART_LIMIT } else { memory_limit };
+            let (assembled, error) =
+                match room::calling("read_arrow", limit, || assemble(&request, part.clone())) {
+                    Err(error) if error.kind() == ErrorKind::Memory && can_shrink => {
+                        part_rows = part.len().div_ceil(4);
+                        continue;
+                    }
+                    Err(error) => (None, Some(error)),
+                    Ok(assembled) => (assembled, None),
+                };
+            start = part.end;
+            return Some(request.in_batches(assembled).chain(error.map(Err)));
+        }
+        None
+    });
+    parts.flatten()
 }
 
 fn fields_of(schema: &Schema, path: &str) -> Result<Vec<Field>> {
@@ -49,8 +71,10 @@ fn fields_of(schema: &Schema, path: &str) -> Result<Vec<Field>> {
 }
 
 fn import(array: &ArrayRef, field: &Field, path: &str) -> Result<ArrayRef> {
-    import_array(array, &field.ty)
-        .map_err(|error| Error::file(path, format!("column `{}`: {}", field.name, error.message())))
+    import_array(array, &field.ty).map_err(|error| match error.kind() {
+        ErrorKind::Memory => error,
+        _ => Error::file(path, format!("column `{}`: {}", field.name, error.message())),
+    })
 }
 
 #[derive(Clone)]
@@ -130,22 +154,23 @@ impl TableSource for ArrowFileSource {
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
         let request = Arc::new(request);
-        Pipeline::new(move |_| {
+        Pipeline::new(move |run| {
             let source = self.clone();
             let request = request.clone();
+            let limit = run.memory_limit();
             Ok(source_of(Part::numbers(&self.part, self.file.batch_count()), move |index| {
                 let batch = source.file.batch(index)?;
                 let source = source.clone();
                 // The columns that a later part will need again.
                 let mut kept = HashMap::<usize, ArrayRef>::default();
-                Ok(in_parts(request.clone(), batch.rows(), move |request, part| {
+                Ok(in_parts(request.clone(), batch.rows(), limit, move |request, part| {
                     request.assemble(part.len(), |column, selection| {
                         if selection.is_some_and(UInt32Array::is_empty) {
                             return Ok(new_empty_array(&source.fields[column].ty.storage()));
                         }
                         let all = kept.remove(&column).map_or_else(|| batch.column(column), Ok)?;
                         let values = all.slice(part.start, part.len());
-                        kept.extend((part.end < batch.rows()).then_some((column, all)));
+                        kept.insert(column, all);
                         source.read(&values, column, selection)
                     })
                 }))
@@ -214,12 +239,13 @@ impl TableSource for ArrowStreamSource {
         Pipeline::new(move |run| {
             let source = self.clone();
             let request = request.clone();
+            let limit = run.memory_limit();
             Ok(source_of(
                 IpcStream::open(self.input.reader(run)?, &self.input.path)?,
                 move |batch| {
                     let batch = batch?;
                     let source = source.clone();
-                    Ok(in_parts(request.clone(), batch.num_rows(), move |request, part| {
+                    Ok(in_parts(request.clone(), batch.num_rows(), limit, move |request, part| {
                         request.assemble_whole(part.len(), |i| {
                             let values = batch.column(i).slice(part.start, part.len());
                             import(&values, &source.fields[i], &source.input.path)

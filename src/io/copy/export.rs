@@ -13,6 +13,7 @@ use super::text::{TextEncoding, TextOptions};
 use crate::data::{Batch, Field};
 use crate::functions::Environment;
 use crate::io::encoding::Encoding;
+use crate::io::registry::NamedLayout;
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{STDOUT, UnsettledNames};
 use crate::storage::Storage;
@@ -85,6 +86,12 @@ impl Export {
         }
     }
 
+    pub(super) fn staged_folder(&self) -> io::Result<StagedFolder> {
+        StagedFolder::create(&self.path, self.existing, |name| {
+            NamedLayout::written_as(name).is_some()
+        })
+    }
+
     pub(super) fn explain(&self, error: io::Error) -> Error {
         error.downcast().unwrap_or_else(|error| {
             Error::file(&self.path, format_args!("cannot be written: {error}"))
@@ -114,7 +121,7 @@ impl Job<'_> {
             let pieces = pieces.step(move |rows| encoder.encode(&rows).map(Some));
             return write_file(&*encoding, pieces, &export.path, run);
         };
-        let folder = StagedFolder::create(&export.path, export.existing)?;
+        let folder = export.staged_folder()?;
         let piece_rows = size.unwrap_or(PieceSize::RECORD_BATCH).rows;
         let pieces = partitioning
             .split(&rows, piece_rows, most_bytes)

@@ -111,3 +111,12 @@ pub(in crate::io) fn positions(option: &Setting, fields: &[Field]) -> Result<Vec
     }
     if positions.is_empty() { Err(option.must_be("one or more columns")) } else { Ok(positions) }
 }
+
+/// The last extension that is not that of a compression which COPY writes.
+pub(in crate::io) fn inner_extension(path: &str) -> String {
+    let last = last_extension(path);
+    match COMPRESSIONS.iter().any(|(name, _)| *name == last) {
+        true => last_extension(&Path::new(path).with_extension("").to_string_lossy()),
+        false => last,
+    }
+}

@@ -15,7 +15,7 @@ mod text;
 
 pub(crate) use self::export::Export;
 pub(super) use self::export::{Exporter, Job};
-pub(super) use self::given::{Given, Layout, positions};
+pub(super) use self::given::{Given, Layout, inner_extension, positions};
 pub(super) use self::pieces::PieceSize;
 pub(crate) use self::sink::{Committed, History, Sink};
 pub(super) use self::text::{Syntax, TextOptions};

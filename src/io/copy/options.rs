@@ -2,7 +2,7 @@
 //! before anything runs.
 
 use super::export::Export;
-use super::given::{Given, Layout, last_extension, positions};
+use super::given::{Given, Layout, inner_extension, positions};
 use super::partitions::Partitioning;
 use crate::data::{Field, unique_names};
 use crate::functions::Environment;
@@ -23,9 +23,8 @@ const SHARED_OPTIONS: &[&[&str]] = &[
     &["write_partition_columns"],
 ];
 
-/// A file with an unknown extension is CSV, but under one of these it would mislead.
-const FOREIGN_EXTENSIONS: &[&str] =
-    &["7z", "avro", "bz2", "lz4", "ods", "orc", "tar", "xls", "xlsx", "xz", "zip"];
+/// A file with one of these extensions is CSV. Under any other that would mislead.
+const PLAIN_TEXT: &[&str] = &["", "dat", "log", "out", "text", "txt"];
 
 impl Export {
     /// For a query with the columns `fields`. It touches no file.
@@ -47,7 +46,7 @@ impl Export {
             fields =
                 partitioning.written.iter().map(|&position| fields[position].clone()).collect();
         }
-        let NamedLayout { format, name } = given.layout(path)?;
+        let NamedLayout { format, name } = given.layout(path, partitioning.is_some())?;
         let unwritable = || Error::unsupported(format!("writing {}", format.title));
         let exporter = format.write.as_ref().ok_or_else(unwritable)?.exporter;
         let exporter = exporter(Layout { name, path, fields: &fields }, &mut given)?;
@@ -78,23 +77,29 @@ fn known_options() -> Vec<&'static [&'static str]> {
 }
 
 impl Given<'_> {
-    fn layout(&mut self, path: &str) -> Result<NamedLayout> {
-        let by_path = NamedLayout::of_path(path);
-        let extension = last_extension(path);
-        match self.read("format", NamedLayout::of_setting)? {
+    /// The name of a folder may have any extension.
+    fn layout(&mut self, path: &str, is_a_folder: bool) -> Result<NamedLayout> {
+        let by_path = NamedLayout::written_as(path);
+        let extension = inner_extension(path);
+        let choices = Vec::from_iter(registry::written_layouts());
+        match self.read("format", |option| option.choice(&choices))? {
             // Under `FORMAT json`, the path may still say that `jsonl` is meant.
             Some(given) if given.name == NamedLayout::usual_of(given.format).name => {
                 Ok(by_path.filter(|layout| layout.format == given.format).unwrap_or(given))
             }
             Some(given) => Ok(given),
-            None if FOREIGN_EXTENSIONS.contains(&&*extension) => {
-                let writable = registry::all().filter(|format| format.write.is_some());
-                let names = writable.flat_map(|format| format.extensions).map(|group| group[0]);
-                let names = Vec::from_iter(names).join(", ");
-                Err(Error::unsupported(format!("writing a .{extension} file"))
-                    .with_hint(format!("the formats are {names}; text can be .gz or .zst")))
+            None if let Some(layout) = by_path => Ok(layout),
+            None if is_a_folder || PLAIN_TEXT.contains(&&*extension) => {
+                Ok(NamedLayout::usual_of(registry::DEFAULT))
             }
-            None => Ok(by_path.unwrap_or(NamedLayout::usual_of(registry::DEFAULT))),
+            None => {
+                let usual = choices.iter().filter(|(name, layout)| *name == layout.name);
+                let names = Vec::from_iter(usual.map(|(name, _)| *name)).join(", ");
+                Err(Error::unsupported(format!("writing a .{extension} file")).with_hint(format!(
+                    "the formats are {names}; text can be .gz or .zst; to keep this name, say what \
+                     it holds, as in (FORMAT csv)"
+                )))
+            }
         }
     }
 

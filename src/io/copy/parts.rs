@@ -32,8 +32,7 @@ impl Export {
     }
 
     pub fn in_parts(&self, count: usize) -> Result<PartsFolder<'_>> {
-        let folder =
-            StagedFolder::create(&self.path, self.existing).map_err(|error| self.explain(error))?;
+        let folder = self.staged_folder().map_err(|error| self.explain(error))?;
         // Of one width, so that the order of the names is that of the rows.
         let digits = count.to_string().len().max(5);
         let name = |number| format!("part-{number:0digits$}.{}", self.extension).into();

@@ -1,5 +1,5 @@
-//! CSV and JSON in pieces. Gzip members and zstd frames may follow one another in a file, so each
-//! piece is compressed by the worker that formatted it.
+//! CSV, JSON and Markdown in pieces. Gzip members and zstd frames may follow one another in a file,
+//! so each piece is compressed by the worker that formatted it.
 
 use std::io::{self, Write};
 
@@ -14,9 +14,9 @@ use crate::functions::cast::{OnFailure, ValueFormatter, cast, format_all};
 use crate::io::csv::verbatim::{Proof, Proofreader};
 use crate::io::csv::writer::Style;
 use crate::io::encoding::{Encoding, NewStart};
-use crate::io::json;
 use crate::io::rows::RowLayout;
 use crate::io::text::OutputColumn;
+use crate::io::{json, markdown};
 use crate::plan::Setting;
 use crate::{Error, Result};
 
@@ -30,6 +30,7 @@ pub(in crate::io) struct TextOptions {
 pub(in crate::io) enum Syntax {
     Csv(Style),
     Json { is_array: bool },
+    Markdown,
 }
 
 impl TextOptions {
@@ -109,6 +110,7 @@ impl TextEncoding {
             Syntax::Csv(style) => style.clone().layout(&columns),
             Syntax::Json { is_array: true } => json::writer::array_layout(&columns),
             Syntax::Json { is_array: false } => json::writer::lines_layout(&columns),
+            Syntax::Markdown => markdown::writer::layout(&columns),
         };
         // CSV in the usual style is checked as it is written, and marked if it would be misread.
         let proofreader = match &options.syntax {

@@ -25,7 +25,7 @@ pub(crate) use self::context::{BindContext, Files, Names, Relation, Runner};
 pub(crate) use self::expr::literal;
 use self::expr::many_keys::Origins;
 pub(crate) use self::expr::types::type_named;
-use self::scope::Scope;
+use self::scope::{Copies, Scope};
 use self::select::Item;
 use self::select::columns::Expansion;
 use self::select::cte::Cte;
@@ -36,6 +36,7 @@ use super::Statement;
 use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
+use crate::pipeline::cancel;
 use crate::plan::{Column, Plan, Substitution, UnsettledList};
 use crate::{Error, ErrorKind, Result, Span};
 
@@ -119,6 +120,8 @@ struct Binder<'a> {
     macros: Parameters,
     /// How many views and macro calls have been expanded.
     expansions: usize,
+    /// Of the arguments of those calls.
+    copies: Copies,
     /// Set where `COLUMNS(…)` may stand.
     expansion: Option<Expansion>,
     depth: usize,
@@ -138,6 +141,7 @@ impl<'a> Binder<'a> {
             unsettled: UnsettledColumns::default(),
             macros: Vec::new(),
             expansions: 0,
+            copies: Copies::default(),
             expansion: None,
             depth: 0,
         }
@@ -150,6 +154,7 @@ impl<'a> Binder<'a> {
         if self.depth > 4 * MAX_NESTING {
             return Err(too_deep());
         }
+        cancel::poll();
         self.depth += 1;
         let bound = bind(self);
         self.depth -= 1;

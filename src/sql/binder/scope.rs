@@ -1,5 +1,7 @@
 //! Which names mean which columns, and the errors for those that mean none or several.
 
+use std::cell::Cell;
+
 use foldhash::{HashMap, HashSet};
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
@@ -16,14 +18,24 @@ use crate::{Error, Result};
 /// How many names an error lists.
 const LISTED_NAMES: usize = 12;
 
-/// `expr`, unless it is too large to copy. Each use of an alias or a macro's parameter is a copy,
-/// so a chain of them could double at every step.
-pub(super) fn copyable(expr: Expr, what: &str) -> Result<Expr> {
-    if expr.nodes().nth(100_000).is_some() {
-        return Err(Error::limit(format!("{what} stands for more than 100,000 operations"))
-            .with_hint("compute it in a subquery".to_owned()));
+/// How many operations have been copied. Each use of an alias or a macro's parameter is a copy, so
+/// a chain of them could double at every step.
+#[derive(Clone, Default)]
+pub(super) struct Copies(Cell<usize>);
+
+impl Copies {
+    /// Counts `expr`, and fails if that is too much.
+    pub fn admit(&self, expr: Expr, what: &str) -> Result<Expr> {
+        let size = expr.nodes().count();
+        self.0.set(self.0.get() + size);
+        let cause = match self.0.get() {
+            _ if size > 100_000 => "stands for more than 100,000 operations",
+            2_000_001.. => "and the like stand for more than 2,000,000 operations in all",
+            _ => return Ok(expr),
+        };
+        Err(Error::limit(format!("{what} {cause}"))
+            .with_hint("compute it in a subquery".to_owned()))
     }
-    Ok(expr)
 }
 
 /// The positions at which each name was added, found in any case.
@@ -69,6 +81,8 @@ pub(super) struct Scope {
     entries: Vec<Entry>,
     by_name: NameIndex,
     aliases: HashMap<String, Expr>,
+    /// Of the aliases that are used.
+    copies: Copies,
     /// After GROUP BY and outside an aggregate, the columns that are keys. Any other yields to an
     /// alias of its name, as in `SELECT sum(x) AS x … HAVING x > 1`.
     pub grouped: Option<ColumnSet>,
@@ -230,7 +244,8 @@ impl Scope {
                 .at(place_of(name))
                 .with_hint("compute it in a subquery".to_owned()));
         }
-        copyable(alias.clone(), &format!("the alias `{}`", name.value))
+        self.copies
+            .admit(alias.clone(), &format!("the alias `{}`", name.value))
             .map(Some)
             .map_err(|error| error.at(place_of(name)))
     }

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use sqlparser::ast::{BinaryOperator, CastKind, Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, CastKind, ColumnOption, Expr, UnaryOperator};
 use sqlparser::dialect::{Dialect, DuckDbDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -10,6 +10,7 @@ use sqlparser::tokenizer::Token;
 
 use super::keywords::{begins_a_clause, begins_a_join, is_column_next};
 use super::lambda;
+use crate::pipeline::cancel;
 
 #[derive(Debug)]
 pub(super) struct Sipql;
@@ -156,7 +157,20 @@ impl Dialect for Sipql {
         }
     }
 
+    /// sqlparser would take these words of other dialects, and drop them. The binder refuses them.
+    fn parse_column_option(
+        &self,
+        parser: &mut Parser,
+    ) -> Result<Option<Result<Option<ColumnOption>, ParserError>>, ParserError> {
+        use Keyword::{ASC, AUTO_INCREMENT, AUTOINCREMENT, DESC, IDENTITY, SRID};
+        let word = parser.peek_token().token;
+        let dropped = [ASC, AUTO_INCREMENT, AUTOINCREMENT, DESC, IDENTITY, SRID];
+        let found = parser.parse_one_of_keywords(&dropped);
+        Ok(found.map(|_| Ok(Some(ColumnOption::DialectSpecific(vec![word])))))
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        cancel::spend(1);
         if lambda::is_next(parser) {
             return Some(lambda::parse(parser));
         }

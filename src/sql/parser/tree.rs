@@ -5,6 +5,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use super::span_of;
+use crate::pipeline::cancel;
 use crate::{Error, Result};
 
 pub(crate) const MAX_NESTING: usize = 1_000;
@@ -111,6 +112,7 @@ pub(super) fn nest(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
     let mut open_cases = 0_usize;
     let mut prefixes = 0;
     for token in tokens {
+        cancel::spend(1);
         let keyword =
             if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword };
         match keyword {

@@ -88,5 +88,13 @@ impl Write for Appended {
 }
 
 pub(super) fn in_use() -> io::Error {
-    io::Error::new(io::ErrorKind::ResourceBusy, "another continuous query is writing it")
+    io::Error::new(io::ErrorKind::ResourceBusy, "a continuous query is writing it")
+}
+
+/// Gives `file` back, unless a continuous query has the sole right to it.
+pub(super) fn refuse_if_held(file: File) -> io::Result<File> {
+    match file.try_lock_shared() {
+        Err(fs::TryLockError::WouldBlock) => Err(in_use()),
+        _ => Ok(file),
+    }
 }

@@ -7,12 +7,12 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::appended::in_use;
+use super::appended::{in_use, refuse_if_held};
 use super::durable::try_lock;
 use super::target::{folder_of, sync_folder};
 
 /// Readers pass over names that start with a dot.
-const WORKPLACE: &str = ".sipql";
+pub(super) const WORKPLACE: &str = ".sipql";
 const LOCK: &str = "lock";
 
 pub(crate) struct GrowingFolder {
@@ -30,6 +30,11 @@ pub(crate) fn has_files(path: &str) -> io::Result<bool> {
         }
         Err(cause) => Err(cause),
     }
+}
+
+pub(super) fn refuse_if_in_use(folder: &Path) -> io::Result<()> {
+    File::open(folder.join(WORKPLACE).join(LOCK))
+        .map_or(Ok(()), |lock| refuse_if_held(lock).map(drop))
 }
 
 impl GrowingFolder {

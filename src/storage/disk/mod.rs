@@ -4,20 +4,22 @@
 //! matches. `positioned` reads at an offset.
 //!
 //! What is written takes its place only once it is whole: a file as a `target`, and a folder as a
-//! `staged_folder` inside a `workspace`. A continuous query has a file that is `appended` to or a
-//! `growing_folder`, and a `durable` file for its checkpoint.
+//! `staged_folder` inside a `workspace`, if it may `overwrite` the old one. What is spilled goes to
+//! a `scratch` file. A continuous query has a file that is `appended` to or a `growing_folder`, and
+//! a `durable` file for its checkpoint.
 
 pub(crate) mod appended;
 pub(crate) mod durable;
 pub(crate) mod growing_folder;
+mod overwrite;
 mod pattern;
 mod positioned;
 mod reach;
+pub(crate) mod scratch;
 pub(crate) mod staged_folder;
 mod target;
 mod workspace;
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Seek};
 use std::path::Path;
 
@@ -32,11 +34,6 @@ use super::version::Version;
 use crate::pipeline::Run;
 use crate::plan::STDIN;
 use crate::{Error, Result};
-
-/// A file with no name, which goes when it is dropped or its process is killed.
-pub(crate) fn scratch_file(folder: &Path) -> io::Result<File> {
-    tempfile::tempfile_in(folder)
-}
 
 impl Store for Disk {
     fn list(&self, pattern: &str, run: &Run) -> Result<Vec<String>> {

@@ -1,9 +1,9 @@
-//! The files that a statement may read: any, none, or those under one folder.
+//! The files that a statement may read: any, none, or those under one folder that are not hidden.
 //!
 //! Under a root, a path keeps the user's spelling in messages, and no answer depends on what is or
 //! is not outside.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -29,6 +29,18 @@ fn denied(reason: &str) -> io::Error {
 
 fn outside() -> io::Error {
     denied("it is outside the folder that may be read")
+}
+
+/// Such names are those of secrets more often than of data: `.env`, `.git`, `.ssh`.
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
+}
+
+fn refuse_hidden(within: &Path) -> io::Result<()> {
+    match within.iter().any(is_hidden) {
+        true => Err(denied("a hidden file or folder may not be read")),
+        false => Ok(()),
+    }
 }
 
 impl Disk {
@@ -61,17 +73,18 @@ impl Disk {
                 _ => return Err(outside()),
             }
         }
-        Ok(root.join(within))
+        refuse_hidden(&within).map(|()| root.join(within))
     }
 
     /// Where `path` leads, if that may be read.
     pub fn locate(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
         let place = self.place(path)?;
         let Self::Under(root) = self else { return Ok(place) };
-        let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(root));
+        let check = |real: &Path| refuse_hidden(real.strip_prefix(root).map_err(|_| outside())?);
+        let is_inside = |path: &Path| path.canonicalize().is_ok_and(|real| check(&real).is_ok());
         let nearest = || place.ancestors().find(|path| path.symlink_metadata().is_ok());
         match place.canonicalize() {
-            Ok(real) if real.starts_with(root) => Ok(real),
+            Ok(real) if check(&real).is_ok() => Ok(real),
             Err(cause) if nearest().is_some_and(is_inside) => Err(cause),
             _ => Err(outside()),
         }
@@ -86,7 +99,12 @@ impl Disk {
         &self,
         folder: &Path,
     ) -> io::Result<impl Iterator<Item = io::Result<OsString>> + use<>> {
-        Ok(self.locate(folder)?.read_dir()?.map(|entry| Ok(entry?.file_name())))
+        let names = self.locate(folder)?.read_dir()?.map(|entry| Ok(entry?.file_name()));
+        let shows_hidden = *self == Self::Whole;
+        let is_shown = move |name: &io::Result<OsString>| {
+            shows_hidden || !name.as_deref().is_ok_and(is_hidden)
+        };
+        Ok(names.filter(is_shown))
     }
 
     pub fn open_file(&self, path: &str) -> io::Result<File> {

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use super::overwrite::{IsData, check_replaceable};
 use super::target::{
     copy_with_start, existing_folder_of, folder_of, inherit_access, is_temporary_name, resolve,
     sync_folder,
@@ -17,7 +18,7 @@ use crate::pipeline::Run;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Existing {
     Refuse,
-    /// Removes all that it held.
+    /// Removes all that it held, if that is only partitions of data files.
     Replace,
     /// Replaces the files of the same names, and keeps the others.
     Merge,
@@ -36,10 +37,11 @@ pub(crate) struct StagedFolder {
     staging: PathBuf,
     place: PathBuf,
     existing: Existing,
+    is_data: IsData,
 }
 
 impl StagedFolder {
-    pub fn create(path: &str, existing: Existing) -> io::Result<Self> {
+    pub fn create(path: &str, existing: Existing, is_data: IsData) -> io::Result<Self> {
         let refuse = |cause: &str, hint: &str| {
             Err(io::Error::other(Error::file(path, cause).with_hint(hint.to_owned())))
         };
@@ -47,7 +49,7 @@ impl StagedFolder {
         let place = resolve(Path::new(path).components().as_path())?;
         remove_abandoned(existing_folder_of(&place)?);
         if !place.try_exists()? {
-            return Self::new(place, Existing::Refuse);
+            return Self::new(place, Existing::Refuse, is_data);
         }
         if !place.is_dir() {
             return refuse(
@@ -65,7 +67,7 @@ impl StagedFolder {
             Existing::Refuse if !is_empty => {
                 return refuse(
                     "the folder is not empty",
-                    "OVERWRITE replaces all that it holds; with PARTITION_BY, OVERWRITE_OR_IGNORE \
+                    "OVERWRITE replaces its partitions; with PARTITION_BY, OVERWRITE_OR_IGNORE \
                      replaces only files of the same names",
                 );
             }
@@ -75,20 +77,21 @@ impl StagedFolder {
                     "name a folder of its own, or with PARTITION_BY use OVERWRITE_OR_IGNORE",
                 );
             }
+            Existing::Replace => check_replaceable(&place, is_data).map(|()| existing)?,
             other => other,
         };
-        let folder = Self::new(place, existing)?;
+        let folder = Self::new(place, existing, is_data)?;
         if cfg!(unix) && existing != Existing::Merge {
             inherit_access(&File::open(folder.path())?, &folder.place.metadata()?)?;
         }
         Ok(folder)
     }
 
-    fn new(place: PathBuf, existing: Existing) -> io::Result<Self> {
+    fn new(place: PathBuf, existing: Existing, is_data: IsData) -> io::Result<Self> {
         let workspace = Workspace::create_in(existing.workplace(&place))?;
         let staging = workspace.join("new");
         fs::create_dir(&staging)?;
-        Ok(Self { workspace, staging, place, existing })
+        Ok(Self { workspace, staging, place, existing, is_data })
     }
 
     fn path(&self) -> &Path {
@@ -133,7 +136,10 @@ impl StagedFolder {
         match self.existing {
             // This fails if the folder has gained a file since it was found empty.
             Existing::Refuse => fs::rename(self.path(), &self.place)?,
-            Existing::Replace => self.swap()?,
+            Existing::Replace => {
+                check_replaceable(&self.place, self.is_data)?;
+                self.swap()?
+            }
             Existing::Merge => self.merge(files)?,
         }
         sync_folder(self.existing.workplace(&self.place));

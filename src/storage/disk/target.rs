@@ -1,18 +1,22 @@
 //! The file that COPY writes. It is made beside its place, synced, and then renamed into it, so the
 //! path holds the whole old file or the whole new one, whatever happens.
 //!
-//! On Linux the new file has no name until then, and not even a kill leaves anything behind.
+//! On Linux the new file has no name until then. Where it must have one, the next write beside it
+//! removes what a kill has left.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, IsTerminal, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, TempPath};
 
+use super::appended::refuse_if_held;
+use super::workspace::remove_abandoned;
 use crate::pipeline::Run;
 use crate::plan::STDOUT;
 use crate::storage::store::Upload;
+use crate::storage::terminal::Escaping;
 
 /// As many symbolic links in a row as Linux follows.
 const MOST_LINKS: usize = 40;
@@ -82,13 +86,17 @@ pub(super) fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
+fn guarded(out: impl Write + IsTerminal + Send + 'static) -> Box<dyn Write + Send> {
+    if out.is_terminal() { Box::new(Escaping(out)) } else { Box::new(out) }
+}
+
 impl Target {
     pub fn open(path: &str) -> io::Result<Self> {
         if is_written_in_place(path) {
-            let out: Box<dyn Write + Send> = match path {
-                STDOUT => Box::new(io::stdout()),
-                "/dev/stderr" => Box::new(io::stderr()),
-                _ => Box::new(File::options().append(true).open(path)?),
+            let out = match path {
+                STDOUT => guarded(io::stdout()),
+                "/dev/stderr" => guarded(io::stderr()),
+                _ => guarded(File::options().append(true).open(path)?),
             };
             return Ok(Self::InPlace(BufWriter::new(out)));
         }
@@ -103,9 +111,11 @@ impl Target {
         // A rename would also replace a file that its permissions protect.
         let old = match File::options().write(true).open(&place) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
-            opened => Some(opened?.metadata()?),
+            opened => Some(refuse_if_held(opened?)?.metadata()?),
         };
-        let (file, name) = create_in(existing_folder_of(&place)?)?;
+        let folder = existing_folder_of(&place)?;
+        remove_abandoned(folder);
+        let (file, name) = create_in(folder)?;
         if let Some(old) = old {
             inherit_access(&file, &old)?;
         }
@@ -173,11 +183,22 @@ impl Write for Target {
 /// A file with the permissions of any new one, and its name if it needs one.
 fn create_in(folder: &Path) -> io::Result<(File, Option<TempPath>)> {
     if let Some(file) = nameless::create(folder) {
+        hold(&file);
         return Ok((file, None));
     }
-    let (file, name) =
-        temporary_names().make_in(folder, |path| File::create_new(path))?.into_parts();
+    let create = |path: &Path| {
+        let file = File::create_new(path)?;
+        hold(&file);
+        // If another process has just taken it for abandoned, another name is tried.
+        if path.exists() { Ok(file) } else { Err(io::ErrorKind::AlreadyExists.into()) }
+    };
+    let (file, name) = temporary_names().make_in(folder, create)?.into_parts();
     Ok((file, Some(name)))
+}
+
+/// Shows that a draft is not abandoned. On Windows a shared lock would stop its own writer.
+fn hold(draft: &File) {
+    _ = if cfg!(windows) { draft.lock() } else { draft.lock_shared() };
 }
 
 /// Gives `new` the permissions of `old`, and its group and owner as far as this user may.

@@ -40,14 +40,19 @@ impl Workspace {
     }
 }
 
-/// Removes the workspaces in `parent` whose processes have ended, as far as this user may.
+/// Removes the workspaces and the drafts in `parent` whose processes have ended, as far as this
+/// user may.
 pub(super) fn remove_abandoned(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let is_workspace = is_temporary_name(&entry.file_name())
-            && entry.file_type().is_ok_and(|kind| kind.is_dir());
-        let lock = || File::options().write(true).open(entry.path().join(LOCK));
-        if is_workspace && lock().is_ok_and(|lock| lock.try_lock().is_ok()) {
-            let _ = fs::remove_dir_all(entry.path());
-        }
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| is_temporary_name(&entry.file_name())) {
+        let path = entry.path();
+        let take = |lock: &Path| {
+            File::options().write(true).open(lock).ok().filter(|lock| lock.try_lock().is_ok())
+        };
+        _ = match entry.file_type() {
+            Ok(kind) if kind.is_dir() => take(&path.join(LOCK)).map(|_| fs::remove_dir_all(&path)),
+            Ok(kind) if kind.is_file() => take(&path).map(|_held| fs::remove_file(&path)),
+            _ => None,
+        };
     }
 }

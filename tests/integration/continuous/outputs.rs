@@ -100,7 +100,7 @@ fn two_queries_cannot_write_one_output() {
         first.next().unwrap().unwrap();
         let second =
             Session::new().with_timeout(Duration::from_secs(30)).execute(&sql).unwrap_err();
-        assert!(second.message().contains("another continuous query"), "{second}");
+        assert!(second.message().contains("a continuous query is writing"), "{second}");
     }
 }
 
@@ -168,4 +168,50 @@ fn only_its_owner_can_read_a_checkpoint() {
     for path in files.chain([job.path("state")]) {
         assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
+}
+
+#[test]
+fn the_outputs_that_read_one_view_share_its_rejects_file() {
+    let script =
+        "CREATE VIEW s AS FROM follow('~/in/*', ignore_errors => true, rejects => '~/bad.csv');
+                  COPY s TO '~/all.csv'; COPY (SELECT sum(v) FROM s) TO '~/sum.csv'";
+    let mut job = Job::new();
+    for name in ["in/1.csv", "in/2.csv"] {
+        job.deliver(name, "k,v\n1,1\n2,2\n3,3,3\n4,4\n");
+        job.run(script);
+    }
+    assert_eq!(job.ask("SELECT line FROM '~/bad.csv'"), "4 4");
+    assert_eq!(job.ask("SELECT count(*) FROM '~/all.csv'"), "6");
+}
+
+#[test]
+fn a_plain_copy_leaves_the_output_of_a_running_query_alone() {
+    let job = Job::new();
+    job.deliver("in/1.csv", "k,v\n1,1\n");
+    for (path, options) in [("out.csv", ""), ("lake", "(PARTITION_BY k, OVERWRITE)")] {
+        let copy = |query: &str| job.sql(&format!("COPY ({query}) TO '~/{path}' {options}"));
+        let mut running = sipql::Session::new().sql(&copy("FROM follow('~/in/*')")).unwrap().run();
+        running.next().unwrap().unwrap();
+        let error = sipql::Session::new().execute(&copy("SELECT 2 k, 2 v")).unwrap_err();
+        assert!(error.message().contains("continuous query is writing"), "{error}");
+    }
+}
+
+#[test]
+fn a_deferred_checkpoint_covers_no_rows_until_it_is_asked_to() {
+    let mut job = Job::new();
+    job.deliver("in/1.csv", "n\n1\n2\n");
+    let drain = || {
+        let query =
+            job.builder().micro_batch_rows(1).build().sql(&job.sql("FROM follow('~/in/*')"));
+        let mut batches = query.unwrap().defer_checkpoint().run();
+        let rows: usize = batches.by_ref().map(|batch| batch.unwrap().num_rows()).sum();
+        (batches, rows)
+    };
+    assert_eq!(drain().1, 2);
+    let (mut batches, rows) = drain();
+    assert_eq!(rows, 2);
+    batches.checkpoint().unwrap();
+    drop(batches);
+    assert_eq!(job.run("FROM follow('~/in/*')"), "");
 }

@@ -28,7 +28,8 @@ fn a_query_has_only_so_long() {
 
 #[test]
 fn a_query_has_its_share_of_the_memory() {
-    let server = Server::start(&["--memory-limit", "40MB", "--max-queries", "4"]);
+    let server =
+        Server::start(&["--memory-limit", "40MB", "--max-queries", "3", "--max-continuous", "1"]);
     let error =
         server.query("SELECT len(list(range)) FROM range(100000000)").assert_error(503, "memory");
     assert!(error["message"].as_str().unwrap().contains("10 MB"), "{error}");
@@ -38,7 +39,7 @@ fn a_query_has_its_share_of_the_memory() {
 #[test]
 fn all_that_plans_needs_a_slot() {
     let server = Server::start(&["--max-queries", "1"]);
-    let mut holder = server.ask(FOLLOWING, "");
+    let mut holder = server.ask(ENDLESS, "");
     assert_eq!(holder.head().status, 200);
     let refused = server.post("/v1/plan", "", r#"{"sql": "SELECT 1"}"#);
     refused.assert_error(429, "busy");
@@ -51,11 +52,12 @@ fn all_that_plans_needs_a_slot() {
 fn a_client_that_stops_reading_loses_its_slot() {
     let server = Server::start(&["--max-queries", "1", "--timeout", "1"]);
     server.add_trip(&"Rome,1\n".repeat(5000));
-    for sql in [ENDLESS, "SELECT repeat(city, 2000) FROM follow('trips.csv')"] {
+    let follows = "SELECT repeat(city, 2000) FROM follow('trips.csv')";
+    for (sql, next) in [(ENDLESS, "SELECT 1"), (follows, FOLLOWING)] {
         let mut stuck = server.ask(sql, "");
         let head = stuck.head();
         assert_eq!(head.status, 200);
-        server.wait_for_a_slot();
+        server.wait_for_the_status(next, 200);
         assert!(!stuck.rest(head).is_complete);
     }
 }
@@ -70,4 +72,17 @@ fn a_slow_sender_holds_no_slot_and_is_dropped() {
     assert_eq!(server.query("SELECT 1").status, 200);
     in_body.reply().assert_error(408, "request");
     assert_eq!(in_head.line(), None);
+}
+
+#[test]
+fn continuous_queries_have_slots_of_their_own() {
+    let server = Server::start(&["--max-queries", "1", "--max-continuous", "2"]);
+    let follow = || {
+        let mut connection = server.ask(FOLLOWING, "");
+        assert_eq!(connection.head().status, 200);
+        connection
+    };
+    let _both = [follow(), follow()];
+    server.query(FOLLOWING).assert_error(429, "busy");
+    assert_eq!(server.query("SELECT 1 AS a").rows(), "{\"a\":1}\n");
 }

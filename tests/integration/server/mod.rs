@@ -45,6 +45,7 @@ fn folder() -> Folder {
     Folder::of(&[
         ("root/trips.csv", TRIPS),
         ("root/titled.csv", "Größen für 2024\n\nid,size\n1,2\n3,4\n"),
+        ("root/.named.csv", "a\n1\n"),
         ("outside.csv", "word\nsecret\n"),
         ("token", "sesame\n"),
         ("root/word", "sesame\n"),
@@ -88,6 +89,13 @@ impl Server {
         let mut connection = self.connect();
         connection.send(query(sql, headers));
         connection
+    }
+
+    fn wait_for_the_status(&self, sql: &str, status: u16) {
+        let deadline = std::time::Instant::now() + PATIENCE;
+        while self.ask(sql, "").head().status != status {
+            assert!(std::time::Instant::now() < deadline, "{sql} never got {status}");
+        }
     }
 
     fn query(&self, sql: &str) -> Reply {

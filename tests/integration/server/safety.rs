@@ -90,3 +90,27 @@ fn a_query_only_reads_and_only_under_the_root() {
     assert_eq!(server.query_with("SELECT $mine", r#"{"mine": 1}"#).status, 200);
     server.query("SELECT $mine").assert_error(400, "name");
 }
+
+#[test]
+fn hidden_files_are_served_only_as_tables() {
+    let server = Server::start(&[]);
+    let root = server.folder.path().join("root");
+    std::fs::create_dir(root.join(".git")).unwrap();
+    for name in [".env", ".git/config.csv"] {
+        std::fs::write(root.join(name), "key\nsecret\n").unwrap();
+    }
+    std::os::unix::fs::symlink(".env", root.join("link.csv")).unwrap();
+    for path in [".env", ".nothing", ".git", ".git/config.csv", ".git/*", "a/../.env", "link.csv"] {
+        server.query(&format!("FROM read_csv('{path}')")).assert_error(403, "denied");
+    }
+    for sql in ["FROM glob('.*')", "FROM glob('.g*/*')", "FROM '.e?v'", "FROM 'env'"] {
+        let reply = server.query(sql);
+        assert!(
+            !reply.text().contains(".env") && !reply.text().contains("config"),
+            "{}",
+            reply.text()
+        );
+    }
+    let named = Server::start(&["-t", "t=root/.named.csv"]);
+    assert_eq!(named.query("FROM t").rows(), "{\"a\":1}\n");
+}

@@ -52,13 +52,17 @@ fn a_continuous_query_outlasts_the_time_limit() {
 #[test]
 fn a_client_that_leaves_frees_its_slot() {
     let server = Server::start(&["--max-queries", "1", "--timeout", "1000", "--threads", "1"]);
-    for (sql, extra) in [(SILENT, ""), (ENDLESS, ""), (FOLLOWING, ""), (SILENT, "\r\n")] {
+    for (sql, extra) in [(SILENT, ""), (ENDLESS, ""), (SILENT, "\r\n")] {
         let mut leaver = server.connect();
         leaver.send(query(sql, "") + extra);
         server.wait_until_full();
         drop(leaver);
         server.wait_for_a_slot();
     }
+    let mut leaver = server.ask(FOLLOWING, "");
+    assert_eq!(leaver.head().status, 200);
+    drop(leaver);
+    server.wait_for_the_status(FOLLOWING, 200);
 }
 
 #[test]

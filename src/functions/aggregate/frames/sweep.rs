@@ -12,6 +12,7 @@ use arrow::buffer::NullBuffer;
 use super::{Block, Frames, Move, Tallies};
 use crate::Result;
 use crate::functions::aggregate::rows::any_null;
+use crate::pipeline::cancel;
 
 pub(crate) struct Sweep<'a> {
     frames: &'a Frames,
@@ -42,6 +43,7 @@ impl<'a> Sweep<'a> {
         // A row may pass from one part to another, so all leave before any enters.
         for (direction, these, others) in [(Move::Out, old, new), (Move::In, new, old)] {
             for row in these.iter().zip(others).flat_map(|(this, other)| difference(this, other)) {
+                cancel::spend(1);
                 if self.passed_over.as_ref().is_some_and(|nulls| nulls.is_null(row as usize)) {
                     continue;
                 }

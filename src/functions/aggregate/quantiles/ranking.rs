@@ -12,6 +12,7 @@ use crate::functions::aggregate::frames::{
 };
 use crate::functions::aggregate::rows::Grouped;
 use crate::functions::aggregate::sort_key::SortKey;
+use crate::pipeline::cancel;
 
 /// Sets of rows, each of which can be read in the order of its values. NULLs are in no set.
 pub(super) trait Ranking {
@@ -101,7 +102,7 @@ impl Ranking for GroupRanking {
         self.entries.clear();
         self.entries.extend(rows.iter().map(|&row| Entry { key: self.keys[row as usize], row }));
         if self.sorts {
-            self.entries.sort_unstable_by_key(|entry| entry.key);
+            cancel::sort_by_key(&mut self.entries, |entry| entry.key);
         }
         rows.len()
     }
@@ -113,6 +114,7 @@ impl Ranking for GroupRanking {
                 Some(pivot) => 0..pivot,
                 None => 0..self.entries.len(),
             };
+            cancel::spend(side.len());
             let within = rank - side.start;
             self.entries[side].select_nth_unstable_by_key(within, |entry| entry.key);
         }
@@ -204,6 +206,7 @@ impl Ranking for FrameRanking<'_> {
 
     fn nth(&mut self, rank: usize) -> u32 {
         self.frames.get(self.open).clone_into(&mut self.parts);
+        cancel::spend(self.levels.len());
         let mut to_skip = rank;
         let mut found = 0;
         for level in &self.levels {

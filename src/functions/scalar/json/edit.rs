@@ -56,7 +56,9 @@ fn edit(document: &str, path: &str, change: Change, made: &mut Made) -> Result<O
     if path.steps().len() > MAX_DEPTH {
         return Err(Error::limit("a JSON path that changes a document can have at most 256 steps"));
     }
-    let edited = edited(Some(Node::parse(document)?), path.steps(), change);
+    let root = Node::parse(document)?;
+    root.check_room(size_of::<(Node, String)>())?;
+    let edited = edited(Some(root), path.steps(), change);
     let Some(edited) = edited else { return Ok(None) };
     // The new value may lie too deep.
     json::check(&edited)?;

@@ -14,7 +14,10 @@ pub(super) fn register(functions: &mut Scalars) {
     functions
         .add("json_structure", "The types in the document, in the form that `from_json` takes.")
         .form([Varchar], Json, |call| {
-            call.map1(|text| Node::parse(text).map(|root| structure(vec![root])))
+            call.map1(|text| {
+                let root = Node::parse(text)?;
+                root.check_room(size_of::<Node>()).map(|()| structure(vec![root]))
+            })
         });
 }
 

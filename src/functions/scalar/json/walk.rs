@@ -60,7 +60,7 @@ impl<'a> Entry<'a> {
             next_id = id + value.size();
             let full_key = format!("{}{step}", self.full_key);
             let path = self.full_key.clone();
-            made.add(full_key.len() + path.len() + value.written().len())?;
+            made.add(size_of::<Self>() + full_key.len() + path.len() + value.written().len())?;
             children.push(Self {
                 key: Some(key),
                 value,

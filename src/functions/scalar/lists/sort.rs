@@ -12,6 +12,7 @@ use crate::error::quoted;
 use crate::functions::Call;
 use crate::functions::key::Keys;
 use crate::functions::scalar::Scalars;
+use crate::pipeline::cancel;
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -104,9 +105,12 @@ fn arrange(
         let nulls_first = is_opposite(call, null_order_index, row, NULL_ORDERS)?;
         let flipped_if = |flip, order: Ordering| if flip { order.reverse() } else { order };
         order.extend(lists.span(row));
-        order.sort_by(|&a, &b| match (keys[a], keys[b]) {
-            (Some(a), Some(b)) => flipped_if(is_descending, a.cmp(&b)),
-            (a, b) => flipped_if(nulls_first, a.is_none().cmp(&b.is_none())),
+        order.sort_by(|&a, &b| {
+            cancel::spend(1);
+            match (keys[a], keys[b]) {
+                (Some(a), Some(b)) => flipped_if(is_descending, a.cmp(&b)),
+                (a, b) => flipped_if(nulls_first, a.is_none().cmp(&b.is_none())),
+            }
         });
         picks.extend(order.drain(..));
         Ok(())

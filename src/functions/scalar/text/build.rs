@@ -111,6 +111,16 @@ impl<'a> Parts<'a> {
         });
     }
 
+    /// Adds one of any number of parts of the current value. `None` is a NULL.
+    #[inline]
+    pub fn push_element(&mut self, part: Option<&str>) -> Result<()> {
+        match part {
+            Some(part) => self.push(part),
+            None => self.push_null(),
+        }
+        room::check(size_of_val(self.views.as_slice()))
+    }
+
     pub fn push_null(&mut self) {
         self.nulls.append_n_non_nulls(self.views.len() - self.nulls.len());
         self.nulls.append_null();

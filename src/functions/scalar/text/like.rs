@@ -11,6 +11,7 @@ use super::haystack::{only_varying_text, rows_containing};
 use super::prepared::Prepared;
 use super::wildcard::{Atom, Pattern};
 use crate::data::Type::{Boolean, Varchar};
+use crate::data::room;
 use crate::error::quoted;
 use crate::functions::scalar::Scalars;
 use crate::functions::{Call, Kernel};
@@ -59,7 +60,9 @@ fn ilike<const WANTED: bool>(call: &Call) -> Result<ArrayRef> {
 
 fn glob(call: &Call) -> Result<ArrayRef> {
     let text = call.reader(0);
-    let mut pattern = Prepared::new(call, [1], |[pattern]| Ok(parse_glob(pattern)));
+    let mut pattern = Prepared::new(call, [1], |[pattern]| {
+        room::check(Pattern::most_bytes(pattern, '*')).map(|()| parse_glob(pattern))
+    });
     call.map_rows(|row| Ok(pattern.at(row)?.as_ref().is_some_and(|glob| glob.matches(text(row)))))
 }
 
@@ -69,6 +72,7 @@ fn parse_like(pattern: &str, escape: &str, fold: fn(char) -> char) -> Result<Pat
         let escape = quoted(escape);
         return Err(Error::value(format!("the escape {escape} is more than one character")));
     }
+    room::check(Pattern::most_bytes(pattern, '%'))?;
     let escape = escape.chars().next().map(fold);
     let mut chars = pattern.chars().map(fold);
     let mut segments = Vec::new();

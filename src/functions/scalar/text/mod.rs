@@ -2,8 +2,9 @@
 //!
 //! `slice` measures and cuts text, `edit` rewrites it, and `concat` joins it. `search` finds plain
 //! text, `like` matches the patterns of `wildcard`, and `regexp` matches the regular expressions
-//! that `re2` compiles. `format` fills templates, `display` draws sizes and bars, `encoding`
-//! converts to and from bytes, `paths` splits file paths, and `similarity` compares two texts.
+//! that `re2` compiles to a `searcher`, with a `long_search` for when it may have to be stopped.
+//! `format` fills templates, `display` draws sizes and bars, `encoding` converts to and from bytes,
+//! `paths` splits file paths, and `similarity` compares two texts.
 //!
 //! The kernels make their results with `build`, compile each pattern once with `prepared`, and
 //! search a whole column at a time with `haystack`.
@@ -16,11 +17,13 @@ mod encoding;
 mod format;
 mod haystack;
 mod like;
+mod long_search;
 mod paths;
 mod prepared;
 mod re2;
 mod regexp;
 mod search;
+mod searcher;
 mod similarity;
 mod slice;
 #[cfg(test)]

@@ -60,8 +60,8 @@ fn components(call: &Call) -> Result<ArrayRef> {
         if path.starts_with(separators) {
             parts.push(&path[..1]);
         }
-        path.split(separators).filter(|part| !part.is_empty()).for_each(|part| parts.push(part));
-        Ok(())
+        let mut names = path.split(separators).filter(|name| !name.is_empty());
+        names.try_for_each(|name| parts.push_element(Some(name)))
     })
 }
 

@@ -6,9 +6,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use regex::{Regex, RegexBuilder};
+use regex::RegexBuilder;
+use regex_automata::util::syntax;
 
+use super::searcher::Searcher;
 use crate::error::quoted;
+use crate::pipeline::cancel;
 use crate::{Error, Result};
 
 /// How many compiled expressions a thread keeps.
@@ -55,7 +58,7 @@ impl Options {
 struct Compiled {
     pattern: String,
     options: Options,
-    regex: Rc<Regex>,
+    regex: Rc<Searcher>,
 }
 
 thread_local! {
@@ -63,7 +66,7 @@ thread_local! {
     static CACHE: RefCell<Vec<Compiled>> = const { RefCell::new(Vec::new()) };
 }
 
-pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Regex>> {
+pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Searcher>> {
     CACHE.with_borrow_mut(|cache| {
         let is_match = |entry: &Compiled| entry.pattern == pattern && entry.options == options;
         let entry = match cache.iter().position(is_match) {
@@ -80,7 +83,7 @@ pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Regex>> {
     })
 }
 
-fn build(pattern: &str, options: Options) -> Result<Regex> {
+fn build(pattern: &str, options: Options) -> Result<Searcher> {
     let mut source = if options.is_literal { regex::escape(pattern) } else { translate(pattern) };
     if options.is_anchored {
         // The group that is put around the pattern would make the broken `a)|(b` valid, so the
@@ -90,11 +93,17 @@ fn build(pattern: &str, options: Options) -> Result<Regex> {
         }
         source = format!(r"\A(?:{source})\z");
     }
+    cancel::poll();
+    let syntax = syntax::Config::new()
+        .case_insensitive(options.ignores_case)
+        .dot_matches_new_line(options.dot_matches_newline)
+        .octal(true);
     RegexBuilder::new(&source)
         .case_insensitive(options.ignores_case)
         .dot_matches_new_line(options.dot_matches_newline)
         .octal(true)
         .build()
+        .map(|regex| Searcher::new(regex, syntax))
         .map_err(|error| {
             // The lines before the last show the translated pattern, which the user never wrote.
             let report = error.to_string();

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use arrow::array::ArrayRef;
-use regex::{CaptureLocations, Regex};
 
 use super::build::{Parts, check_size, map_part, map_parts, rewrite};
 use super::prepared::Prepared;
 use super::re2::{Options, compile};
+use super::searcher::{Groups, Searcher};
 use crate::data::Type::{self, BigInt, Boolean, Varchar};
 use crate::data::{Element, Field, struct_array};
 use crate::error::quoted;
@@ -73,25 +73,21 @@ struct Match {
 
 /// A regular expression, and room for the groups of one match.
 struct Matcher {
-    regex: Rc<Regex>,
-    groups: CaptureLocations,
+    regex: Rc<Searcher>,
+    groups: Groups,
     options: Options,
 }
 
 impl Matcher {
     fn new(pattern: &str, options: Options) -> Result<Self> {
         let regex = compile(pattern, options)?;
-        Ok(Self { groups: regex.capture_locations(), regex, options })
+        Ok(Self { groups: regex.room_for_groups(), regex, options })
     }
 
-    /// The first match at or after `from`. Groups cost more, so are found only if needed.
+    /// The first match at or after `from`.
     fn find(&mut self, text: &str, from: usize, needs_groups: bool) -> Option<Match> {
-        let found = if needs_groups {
-            self.regex.captures_read_at(&mut self.groups, text, from)
-        } else {
-            self.regex.find_at(text, from)
-        };
-        found.map(|found| Match { start: found.start(), end: found.end() })
+        let found = self.regex.find(text, from, needs_groups.then_some(&mut self.groups))?;
+        Some(Match { start: found.start, end: found.end })
     }
 
     /// Group `number` of the match just `found`, if it took part.
@@ -99,12 +95,11 @@ impl Matcher {
         if number == 0 {
             return Some(&text[found.start..found.end]);
         }
-        let (start, end) = self.groups.get(number)?;
-        Some(&text[start..end])
+        Some(&text[self.groups.get(number)?])
     }
 
     fn check_group(&self, number: usize) -> Result<()> {
-        let count = self.regex.captures_len() - 1;
+        let count = self.regex.group_count();
         if number > count {
             let message = format!("there is no group {number}: the regular expression has {count}");
             return Err(Error::value(message));
@@ -270,10 +265,7 @@ fn extract_all(call: &Call) -> Result<ArrayRef> {
         let mut from = Some(0);
         while let Some(found) = from.and_then(|at| matcher.find(text, at, number > 0)) {
             matcher.check_group(number)?;
-            match matcher.group(text, found, number) {
-                Some(part) => parts.push(part),
-                None => parts.push_null(),
-            }
+            parts.push_element(matcher.group(text, found, number))?;
             from = resume_after(text, found);
         }
         Ok(())
@@ -300,7 +292,7 @@ fn split(call: &Call) -> Result<ArrayRef> {
                     start = next;
                     end = next;
                 }
-                parts.push(&text[from..start]);
+                parts.push_element(Some(&text[from..start]))?;
                 from = end;
             }
         }

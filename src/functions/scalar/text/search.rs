@@ -11,6 +11,7 @@ use super::prepared::Prepared;
 use super::slice::{Chars, Unit};
 use crate::Result;
 use crate::data::Type::{self, BigInt, Boolean, Varchar};
+use crate::data::room;
 use crate::functions::Call;
 use crate::functions::scalar::position::index_at;
 use crate::functions::scalar::{Scalars, is_valid};
@@ -89,16 +90,21 @@ fn replace(call: &Call) -> Result<ArrayRef> {
 
 /// Gives `visit` each part of `text` between separators.
 #[inline(always)]
-fn each_part<'a>(text: &'a str, separator: &Finder, mut visit: impl FnMut(&'a str)) {
+fn each_part<'a>(
+    text: &'a str,
+    separator: &Finder,
+    mut visit: impl FnMut(&'a str) -> Result<()>,
+) -> Result<()> {
     let mut start = 0;
     let mut cut = |offset: usize| {
-        visit(&text[start..offset]);
+        let part = &text[start..offset];
         start = offset + separator.needle().len();
+        visit(part)
     };
     match separator.needle() {
-        [] => text.char_indices().for_each(|(offset, c)| cut(offset + c.len_utf8())),
-        [byte] => memchr::memchr_iter(*byte, text.as_bytes()).chain([text.len()]).for_each(cut),
-        _ => separator.find_iter(text.as_bytes()).chain([text.len()]).for_each(cut),
+        [] => text.char_indices().try_for_each(|(offset, c)| cut(offset + c.len_utf8())),
+        [byte] => memchr::memchr_iter(*byte, text.as_bytes()).chain([text.len()]).try_for_each(cut),
+        _ => separator.find_iter(text.as_bytes()).chain([text.len()]).try_for_each(cut),
     }
 }
 
@@ -108,7 +114,7 @@ fn split(call: &Call) -> Result<ArrayRef> {
     let null_separators = call.args[1].nulls(call.rows);
     map_parts(call, call.args[0].nulls(call.rows), |row, text, parts| {
         if is_valid(&null_separators, row) {
-            each_part(text, separator.at(row)?, |part| parts.push(part));
+            each_part(text, separator.at(row)?, |part| parts.push_element(Some(part)))?;
         } else {
             parts.push(text);
         }
@@ -122,7 +128,10 @@ fn split_part(call: &Call) -> Result<ArrayRef> {
     let mut parts = Vec::new();
     map_part(call, |row, text| {
         parts.clear();
-        each_part(text, separator.at(row)?, |part| parts.push(part));
+        each_part(text, separator.at(row)?, |part| {
+            parts.push(part);
+            room::check(size_of_val(parts.as_slice()))
+        })?;
         Ok(index_at(position(row), parts.len()).map_or("", |index| parts[index]))
     })
 }

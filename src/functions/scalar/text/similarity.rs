@@ -4,15 +4,14 @@ use arrow::array::ArrayRef;
 
 use super::slice::{Chars, Unit};
 use crate::data::Type::{BigInt, Double, Varchar};
+use crate::data::room;
 use crate::error::quoted;
 use crate::functions::scalar::Scalars;
 use crate::functions::{Call, Kernel};
+use crate::pipeline::cancel;
 use crate::{Error, Result};
 
-/// The most pairs of characters that are weighed for two texts, since time grows with them.
-const MAX_PAIRS: usize = 1_000_000_000;
-
-/// The same for a measure that keeps a word of memory for each pair.
+/// The most pairs of characters for a measure that keeps a word of memory for each.
 const MAX_STORED_PAIRS: usize = 25_000_000;
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -22,12 +21,10 @@ pub(super) fn register(functions: &mut Scalars) {
             "How many insertions, deletions and changes turn one text into the other.",
         )
         .aliases(&["editdist3"])
-        .form([Varchar, Varchar], BigInt, |call| distance(call, strsim::levenshtein, MAX_PAIRS));
+        .form([Varchar, Varchar], BigInt, |call| call.map2(levenshtein));
     functions
         .add("damerau_levenshtein", "As `levenshtein`, but swapping two neighbours is one edit.")
-        .form([Varchar, Varchar], BigInt, |call| {
-            distance(call, strsim::damerau_levenshtein, MAX_STORED_PAIRS)
-        });
+        .form([Varchar, Varchar], BigInt, |call| call.map2(damerau_levenshtein));
     functions
         .add("hamming", "At how many positions two texts of equal length differ.")
         .aliases(&["mismatches"])
@@ -40,27 +37,44 @@ pub(super) fn register(functions: &mut Scalars) {
         function.form([Varchar, Varchar, Double], Double, kernel);
     };
     add("jaro_similarity", "The Jaro similarity, or 0 if it is below a cutoff.", |call| {
-        similarity(call, strsim::jaro)
+        similarity(call, |a, b| strsim::generic_jaro(&Watched(a), &Watched(b)))
     });
     add("jaro_winkler_similarity", "As `jaro_similarity`, but favours a shared prefix.", |call| {
-        similarity(call, strsim::jaro_winkler)
+        similarity(call, |a, b| strsim::generic_jaro_winkler(&Watched(a), &Watched(b)))
     });
 }
 
-fn check_lengths(a: &str, b: &str, max_pairs: usize) -> Result<()> {
-    let a = Chars::count(a);
-    let b = Chars::count(b);
-    if a.saturating_mul(b) > max_pairs {
-        return Err(Error::limit(format!(
-            "texts of {a} and {b} characters are too long to compare: the product of their \
-             lengths may be at most {max_pairs}"
-        )));
+/// The characters of a text. The measures go through one text for each character of the other, so
+/// the start of each pass is where they can be cancelled.
+struct Watched<'a>(&'a str);
+
+impl<'a> IntoIterator for &Watched<'a> {
+    type Item = char;
+    type IntoIter = std::str::Chars<'a>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        cancel::spend(self.0.len());
+        self.0.chars()
     }
-    Ok(())
 }
 
-fn distance(call: &Call, edits: fn(&str, &str) -> usize, max_pairs: usize) -> Result<ArrayRef> {
-    call.map2(|a, b| check_lengths(a, b, max_pairs).map(|()| edits(a, b) as i64))
+fn levenshtein(a: &str, b: &str) -> i64 {
+    strsim::generic_levenshtein(&Watched(a), &Watched(b)) as i64
+}
+
+fn damerau_levenshtein(a: &str, b: &str) -> Result<i64> {
+    let lengths = [a, b].map(Chars::count);
+    let pairs = lengths[0].saturating_mul(lengths[1]);
+    if pairs > MAX_STORED_PAIRS {
+        return Err(Error::limit(format!(
+            "texts of {} and {} characters are too long to compare: the product of their lengths \
+             may be at most {MAX_STORED_PAIRS}",
+            lengths[0], lengths[1]
+        )));
+    }
+    room::check(pairs * size_of::<usize>())?;
+    cancel::spend(pairs);
+    Ok(strsim::damerau_levenshtein(a, b) as i64)
 }
 
 fn similarity(call: &Call, score: fn(&str, &str) -> f64) -> Result<ArrayRef> {
@@ -69,10 +83,9 @@ fn similarity(call: &Call, score: fn(&str, &str) -> f64) -> Result<ArrayRef> {
     call.map_rows(|row| {
         let a = a(row);
         let b = b(row);
-        check_lengths(a, b, MAX_PAIRS)?;
         let cutoff = call.args.get(2).and_then(|cutoff| cutoff.get(row)).unwrap_or(0.0);
         let score = if a.is_empty() { 0.0 } else { score(a, b) };
-        Ok(if score < cutoff { 0.0 } else { score })
+        if score < cutoff { 0.0 } else { score }
     })
 }
 

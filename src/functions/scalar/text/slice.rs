@@ -6,6 +6,7 @@ use arrow::array::ArrayRef;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::build::map_part;
+use super::prepared::Prepared;
 use crate::Result;
 use crate::data::Type::{BigInt, Blob, Varchar};
 use crate::functions::Call;
@@ -192,13 +193,33 @@ fn slice(call: &Call) -> Result<ArrayRef> {
 }
 
 fn trim<const START: bool, const END: bool>(call: &Call) -> Result<ArrayRef> {
-    let unwanted = (call.args.len() > 1).then(|| call.reader::<&str>(1));
+    let mut unwanted = Prepared::new(call, [1], |[text]| Ok(CharSet::new(text)));
+    let trims_spaces = call.args.len() == 1;
     map_part(call, |row, text| {
-        let unwanted = unwanted.as_ref().map(|unwanted| unwanted(row));
-        let is_trimmed = |c| unwanted.map_or_else(|| is_space(c), |unwanted| unwanted.contains(c));
+        let unwanted = unwanted.at(row)?;
+        let is_trimmed = |c| if trims_spaces { is_space(c) } else { unwanted.contains(c) };
         let text = if START { text.trim_start_matches(is_trimmed) } else { text };
         Ok(if END { text.trim_end_matches(is_trimmed) } else { text })
     })
+}
+
+enum CharSet<'a> {
+    Few(&'a str),
+    Many(foldhash::HashSet<char>),
+}
+
+impl<'a> CharSet<'a> {
+    fn new(text: &'a str) -> Self {
+        const FEW_BYTES: usize = 64;
+        if text.len() <= FEW_BYTES { Self::Few(text) } else { Self::Many(text.chars().collect()) }
+    }
+
+    fn contains(&self, c: char) -> bool {
+        match self {
+            Self::Few(text) => text.contains(c),
+            Self::Many(set) => set.contains(&c),
+        }
+    }
 }
 
 /// Unicode's space separators: not tabs, and nothing that ends a line.

@@ -4,6 +4,7 @@
 //! at the start and the last at the end. Each other one takes its leftmost place, which is never a
 //! worse choice than a later one.
 
+use crate::pipeline::cancel;
 use std::ops::RangeInclusive;
 
 use memchr::memmem::Finder;
@@ -24,6 +25,7 @@ impl Atom {
             Self::Char(own) => *own == c,
             Self::Any => true,
             Self::Class { ranges, is_negated } => {
+                cancel::spend(ranges.len());
                 ranges.iter().any(|range| range.contains(&c)) != *is_negated
             }
         }
@@ -104,6 +106,7 @@ fn shift_and<'a>(atoms: &[Atom], text: &'a str) -> Option<&'a str> {
     let mut state = vec![0_u64; atoms.len().div_ceil(64)];
     let last = atoms.len() - 1;
     for (offset, c) in text.char_indices() {
+        cancel::spend(atoms.len());
         let mut carry = 1;
         let mask_words = masks.entry(c).or_insert_with(|| accepting(c));
         for (word, mask) in state.iter_mut().zip(&*mask_words) {
@@ -133,6 +136,11 @@ impl Pattern {
         let last = segments.next_back().map(Segment::new);
         let middle = segments.filter(|atoms| !atoms.is_empty()).map(Segment::new).collect();
         Self { first, middle, last }
+    }
+
+    /// The most that the pattern written as `text` takes, where `any` stands for any text.
+    pub fn most_bytes(text: &str, any: char) -> usize {
+        text.len() * size_of::<Atom>() + text.matches(any).count() * size_of::<Segment>()
     }
 
     /// The longest plain text that a match must have somewhere between its ends.

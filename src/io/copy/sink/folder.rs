@@ -9,7 +9,7 @@ use crate::data::Batch;
 use crate::io::copy::Export;
 use crate::pipeline::{Pipeline, Reservation, Run};
 use crate::storage::disk::growing_folder::{GrowingFolder, has_files};
-use crate::storage::disk::staged_folder::{Existing, StagedFolder};
+use crate::storage::disk::staged_folder::Existing;
 
 /// Rows are gathered for so long, or up to so many bytes, so that the files are not tiny.
 const GATHERING: Duration = Duration::from_secs(5);
@@ -38,9 +38,8 @@ impl FolderSink {
             if history.is_some() {
                 return Err(not_ours(path));
             }
-            // It is refused or emptied as it is for any COPY, unless it is in use.
-            let staged = StagedFolder::create(path, export.existing).map_err(failed)?;
-            let _held = GrowingFolder::acquire(path).map_err(failed)?;
+            // It is refused or emptied as it is for any COPY.
+            let staged = export.staged_folder().map_err(failed)?;
             staged.publish(&[], run).map_err(failed)?;
         }
         let (job, batches) = match committed {

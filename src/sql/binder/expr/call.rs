@@ -119,6 +119,11 @@ impl Binder<'_> {
         if let Some(over) = over {
             return self.window_call(written, over, ignores_nulls);
         }
+        if null_treatment.is_some() && !ignores_nulls {
+            return Err(
+                Error::syntax("RESPECT NULLS is only for window functions").at(place_of(name))
+            );
+        }
         if ignores_nulls || WINDOWS.find(&name.value).is_some() {
             return Err(
                 Error::syntax(format!("`{}` needs OVER (…) here", name.value)).at(place_of(name))

@@ -121,6 +121,11 @@ impl Binder<'_> {
                     "DISTINCT, ORDER BY or FILTER in `{name}`"
                 )));
             }
+            let picks_a_value =
+                matches!(function.name, "lag" | "lead") || function.name.ends_with("_value");
+            if ignores_nulls && !picks_a_value {
+                return Err(Error::syntax(format!("`{name}` takes no IGNORE NULLS")));
+            }
             let args = self.arguments(&mut written, false)?;
             let TypedCall { function, args, returns } = self.choose(function, args, span)?;
             return Ok(TypedCall { function: WindowFunction::Builtin(function), args, returns });

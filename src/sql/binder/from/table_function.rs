@@ -281,9 +281,13 @@ impl Binder<'_> {
     /// There is at least one path.
     fn paths_and_options(&mut self, args: &[FunctionArg]) -> Result<(Vec<String>, Vec<Setting>)> {
         let mut paths = Vec::new();
-        let mut options = Vec::new();
+        let mut options = Vec::<Setting>::new();
         for arg in args {
             match split(arg)? {
+                (Some(name), _) if options.iter().any(|it| same_name(&it.name, &name.value)) => {
+                    let message = format!("the option `{}` is given twice", name.value);
+                    return Err(Error::name(message).at(place_of(name)));
+                }
                 (Some(name), written) => options.push(self.setting(name, written)?),
                 (None, ast::Expr::Identifier(word))
                     if paths.is_empty()

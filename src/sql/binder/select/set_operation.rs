@@ -220,6 +220,11 @@ fn aligned(inputs: Vec<BoundQuery>, is_by_name: bool) -> Result<Aligned> {
             own_places.push(at);
         }
     }
+    if is_by_name && inputs.len() * columns.len() > 2_000_000 {
+        return Err(Error::limit(
+            "in a UNION BY NAME, the queries times the columns can be at most 2,000,000",
+        ));
+    }
     let align = |(input, places): (BoundQuery, Vec<usize>)| {
         let mut values: Vec<Option<&Column>> = vec![None; columns.len()];
         places.into_iter().zip(&input.columns).for_each(|(at, own)| values[at] = Some(own));

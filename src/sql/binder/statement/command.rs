@@ -104,6 +104,11 @@ impl TableDefinition {
         key: Vec<usize>,
         is_primary: bool,
     ) -> Result<()> {
+        let mut seen = foldhash::HashSet::default();
+        if let Some(&column) = key.iter().find(|column| !seen.insert(**column)) {
+            let name = &self.fields[column].name;
+            return Err(Error::syntax(format!("the key has the column `{name}` twice")));
+        }
         if is_primary {
             if !self.primary_key.is_empty() {
                 return Err(Error::syntax("a table can have only one PRIMARY KEY"));

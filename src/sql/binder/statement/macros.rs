@@ -6,7 +6,7 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, MacroDefinition};
 use crate::data::{Type, same_name};
 use crate::plan::{Expr, Stored};
 use crate::sql::binder::expr::lambda::moved_inside;
-use crate::sql::binder::scope::{NameIndex, copyable};
+use crate::sql::binder::scope::NameIndex;
 use crate::sql::binder::{Binder, BoundQuery, place_of, refuse_syntax};
 use crate::sql::parser::parse_stored;
 use crate::{Error, ErrorKind, Result};
@@ -124,7 +124,7 @@ impl Binder<'_> {
             });
             *at.and_then(|at| values.get_mut(at))
                 .filter(|slot| slot.is_none())
-                .ok_or_else(mismatch)? = Some(copyable(value, "an argument of a macro")?);
+                .ok_or_else(mismatch)? = Some(self.copies.admit(value, "an argument of a macro")?);
         }
         let complete = |(parameter, value): (&ast::MacroArg, Option<Expr>)| match (
             value,

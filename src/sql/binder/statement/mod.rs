@@ -137,7 +137,7 @@ impl Binder<'_> {
                 .with_hint(dialect_hints::for_statement(words[0])))
             }
         };
-        command.map_err(|error| error.at(written.span()))
+        command.and_then(refuse_contradiction).map_err(|error| error.at(written.span()))
     }
 
     fn drop_macro(&self, written: &ast::FunctionDesc, if_exists: bool) -> Result<Command> {
@@ -218,5 +218,18 @@ impl Binder<'_> {
         }
         let creation = Creation { name, or_replace: *or_replace, if_not_exists: *if_not_exists };
         Ok(Command::CreateView { creation, view: Stored { sql: written.text().into() } })
+    }
+}
+
+fn refuse_contradiction(command: Command) -> Result<Command> {
+    match &command {
+        Command::CreateTable { creation, .. }
+        | Command::CreateView { creation, .. }
+        | Command::CreateMacro { creation, .. }
+            if creation.or_replace && creation.if_not_exists =>
+        {
+            Err(Error::syntax("give OR REPLACE or IF NOT EXISTS, not both"))
+        }
+        _ => Ok(command),
     }
 }
