@@ -18,7 +18,10 @@ IDLE_SECONDS = 20
 SMALL_ROWS = 1_000_000
 WINDOWED = """
     SELECT window_start, key, count(*), sum(amount)
-    FROM hop((SELECT *, epoch_ms(millis) AS ts FROM follow('events.csv')), ts, '10 s', '60 s', lateness => '0 s')
+    FROM hop(
+        (SELECT *, epoch_ms(millis) AS ts FROM follow('events.csv')),
+        ts, '10 s', '60 s', lateness => '0 s'
+    )
     GROUP BY ALL"""
 
 
