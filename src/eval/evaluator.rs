@@ -15,8 +15,8 @@ use super::pace::Pace;
 use super::patchwork::Patchwork;
 use super::rows::{Parameters, Rows};
 use crate::data::{
-    Batch, Comparison, GroupTable, NO_GROUP, Physical, Type, Vector, compare, concat_arrays, room,
-    set_rows, true_rows,
+    Batch, Comparison, GroupTable, NO_GROUP, Physical, Type, Vector, bytes_in, compare,
+    concat_arrays, room, set_rows, true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::scalar::CustomScalar;
@@ -168,7 +168,27 @@ impl Evaluator {
 
     /// The value of each of `evaluators` for each row.
     pub fn arrays(evaluators: &[Self], batch: &Batch) -> Result<Vec<ArrayRef>> {
-        evaluators.iter().map(|evaluator| evaluator.array(batch)).collect()
+        let mut made = 0;
+        let each = |evaluator: &Self| {
+            let array = evaluator.array(batch)?;
+            if evaluators.len() > 1 && evaluator.pace.is_some() {
+                made += bytes_in(&array, 0..batch.rows);
+                evaluator.check_total(made, batch)?;
+            }
+            Ok(array)
+        };
+        evaluators.iter().map(each).collect()
+    }
+
+    /// Fails if results that each have room do not have it together. They may share the bytes of
+    /// their `input`, so only the excess counts.
+    fn check_total(&self, made: usize, input: &Batch) -> Result<()> {
+        if made <= self.memory_limit / 2 {
+            return Ok(());
+        }
+        let given = input.columns.iter().map(|column| bytes_in(column, 0..input.rows));
+        let excess = made.saturating_sub(given.sum());
+        room::calling("expression", self.memory_limit, || room::check(excess / 2))
     }
 
     /// The value for each row.

@@ -34,7 +34,20 @@ impl PartialEq for Setting {
     }
 }
 
+/// The options of readers that each settle the same thing.
+const RIVALS: &[&[&str]] = &[
+    &["delim", "delimiter", "layout", "sep", "widths"],
+    &["column_names", "names"],
+    &["date_format", "dateformat"],
+    &["timestamp_format", "timestampformat"],
+];
+
 impl Setting {
+    /// Whether the options with these names settle the same thing, so that only one may be given.
+    pub fn are_rivals(a: &str, b: &str) -> bool {
+        a == b || RIVALS.iter().any(|names| names.contains(&a) && names.contains(&b))
+    }
+
     pub fn must_be(&self, wanted: &str) -> Error {
         Error::value(format!("`{}` must be {wanted}", self.name)).at(self.span)
     }

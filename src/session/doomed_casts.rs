@@ -5,10 +5,30 @@
 
 use crate::Result;
 use crate::functions::Environment;
-use crate::plan::{Expr, ExprKind, Plan};
+use crate::plan::{Expr, ExprKind, Plan, Substitution};
 
 pub(super) fn check(plan: &Plan, environment: &Environment) -> Result<()> {
-    plan.nodes().flat_map(Plan::exprs).try_for_each(|expr| check_expr(expr, environment))
+    check_node(plan, &mut Substitution::default(), environment)
+}
+
+/// `literals` gathers the columns that are only a literal, since a node above may cast them.
+fn check_node(plan: &Plan, literals: &mut Substitution, environment: &Environment) -> Result<()> {
+    plan.inputs().into_iter().try_for_each(|input| check_node(input, literals, environment))?;
+    let with_literals = |expr: &Expr, literals: &Substitution| {
+        let mut expr = expr.clone();
+        expr.substitute(literals);
+        expr
+    };
+    for expr in plan.exprs() {
+        check_expr(&with_literals(expr, literals), environment)?;
+    }
+    if let Plan::Map { columns, .. } = plan {
+        for (column, expr) in columns {
+            let value = with_literals(expr, literals);
+            literals.extend(value.as_literal().is_some().then_some((column.id, value)));
+        }
+    }
+    Ok(())
 }
 
 fn check_expr(expr: &Expr, environment: &Environment) -> Result<()> {

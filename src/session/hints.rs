@@ -27,8 +27,13 @@ fn with_arguments(hint: &str, paths: &[String], options: &[Setting]) -> String {
     for advice in pieces {
         // Types add up, and any other option that is advised takes the place of the one given.
         let call = advice.split_once(')').map_or(advice, |(call, _)| call);
+        let advised = call.split(" =>").filter_map(|before| before.rsplit(' ').next());
         let is_kept = |option: &&Setting| {
-            option.name == "types" || !call.contains(&format!("{} =>", option.name))
+            let replaces_it = |name| {
+                Setting::are_rivals(name, &option.name)
+                    || name == "header_rows" && option.name == "header"
+            };
+            option.name == "types" || !advised.clone().any(replaces_it)
         };
         let kept = options.iter().filter(is_kept);
         let kept = kept.map(|option| format!("{} => {}, ", option.name, as_sql(&option.value)));

@@ -278,6 +278,7 @@ fn output_refuses_a_file_whose_name_promises_another_format() {
     let outcome = folder.run(&["-c", ".output out.parquet\nSELECT 1"]);
     assert!(outcome.stderr.contains("hint: COPY"), "{}", outcome.stderr);
     assert!(!folder.0.path().join("out.parquet").exists());
+    assert_eq!(folder.run(&["-c", ".output report.db\nSELECT 1"]).status, 1);
 }
 
 #[test]

@@ -20,6 +20,12 @@ fn syntax_that_would_do_nothing_is_refused() {
         ("CREATE OR REPLACE TABLE IF NOT EXISTS u(a INT)", "not both"),
         ("CREATE OR REPLACE VIEW IF NOT EXISTS v AS SELECT 1", "not both"),
         ("FROM read_csv('~/t.csv', header = true, HEADER = false)", "given twice"),
+        ("FROM read_csv('~/t.csv', delim = ',', sep = ';')", "`delim` or `sep`"),
+        ("FROM read_csv('~/t.csv', header = false, header_rows = 2)", "contradicts"),
+        ("COPY (SELECT 1) TO '~/t.csv' (OVERWRITE false)", "always replaces"),
+        ("COPY (SELECT 1) TO '~/u.csv' (WRITE_PARTITION_COLUMNS)", "needs `partition_by`"),
+        ("COPY (SELECT 1) TO '~/u.csv.gz' (COMPRESSION zstd)", "contradicts"),
+        ("COPY (SELECT 1) TO '~/u.csv.bz2' (FORMAT csv)", ".bz2"),
     ] {
         folder.assert_fails(sql, &[mention]);
     }
@@ -36,6 +42,7 @@ fn a_check_finds_a_literal_or_a_parameter_that_cannot_be_cast() {
         "SELECT DATE '2024-02-30' + range::INTEGER FROM range(3)",
         "SELECT CASE WHEN range = 1 THEN $n::INTEGER END FROM range(3)",
         "CREATE TABLE t AS SELECT 300::TINYINT",
+        "WITH given AS (SELECT $n AS day) SELECT day::DATE FROM given",
     ] {
         assert_eq!(check(sql).map_err(|error| error.kind()), Err(sipql::ErrorKind::Value), "{sql}");
     }

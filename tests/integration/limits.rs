@@ -137,3 +137,17 @@ fn what_aliases_and_unions_by_name_multiply() {
         assert!(error.message().contains("2,000,000"), "{}", error.message());
     }
 }
+
+#[test]
+fn the_size_of_a_regular_expression() {
+    let matching =
+        |part: &str, times| format!("SELECT regexp_matches('a', repeat('{part}', {times}))");
+    holds(64, "beyond ASCII", "false", |times| matching(r"\p{Greek}", times));
+    holds(64 << 10, "256 KiB", "true", |times| matching("(?:)", times));
+}
+
+#[test]
+fn the_name_of_a_case_within_the_operand_of_another_does_not_double() {
+    let arms = " WHEN 1 THEN 1 WHEN 2 THEN 2 END";
+    assert!(run(over_a_column(nested("CASE ", "x", arms, 60))).unwrap().ends_with("\n1\n"));
+}

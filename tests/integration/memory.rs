@@ -271,6 +271,7 @@ fn the_index_of_a_key_and_the_variables_count() {
 #[test]
 fn a_function_whose_parts_take_far_more_than_its_argument_is_refused() {
     let array = "'[' || repeat('1,', 1100000) || '1]'";
+    let many_texts = Vec::from_iter((0..50).map(|n| format!("repeat('a', 500 + range % 2 + {n})")));
     for (call, named) in [
         ("string_split(repeat('a', 1100000), '')".to_owned(), "string_split"),
         ("split_part(repeat(',', 1100000), ',', 3)".to_owned(), "split_part"),
@@ -280,6 +281,9 @@ fn a_function_whose_parts_take_far_more_than_its_argument_is_refused() {
         (format!("({array})::INTEGER[]"), "expression"),
         (format!("json_set({array}, '$[0]', '2')"), "json_set"),
         (format!("json_extract({array}, '$[*]')"), "json_extract"),
+        (format!("list_zip({})", ["range(100000)"; 60].join(", ")), "list_zip"),
+        ("string_agg('a', repeat('b', 30000)) FROM range(1000)".to_owned(), "aggregate"),
+        (format!("{} FROM range(8192)", many_texts.join(", ")), "expression"),
         ("[repeat('a', 1000) || x for x in range(20000)]".to_owned(), "expression"),
     ] {
         assert_out_of_memory(&limited_to(16), &format!("SELECT {call}"), named);

@@ -196,6 +196,9 @@ fn timer(runner: &mut Runner, setting: &str) -> Done {
     Ok(())
 }
 
+/// The extensions under which `.output` writes in whatever mode is set.
+const PLAIN_TEXT: &[&str] = &["", "dat", "log", "out", "text", "txt"];
+
 fn output(runner: &mut Runner, operand: &str) -> Done {
     if ["", "stdout"].contains(&operand) {
         runner.printer.file = None;
@@ -203,12 +206,12 @@ fn output(runner: &mut Runner, operand: &str) -> Done {
     }
     let path = path_in(operand);
     let extension = Path::new(&path).extension().unwrap_or_default().to_ascii_lowercase();
-    const UNWRITABLE: [&str; 8] = ["parquet", "pq", "gz", "zst", "zip", "bz2", "xz", "xlsx"];
-    if UNWRITABLE.iter().any(|other| extension == *other) {
+    let is_named_as_text = |name: &str| PLAIN_TEXT.contains(&name) || Mode::named(name).is_some();
+    if !extension.to_str().is_some_and(is_named_as_text) {
         let message = format!(".output cannot write a .{} file", extension.display());
         return Err(Failure::with_hint(
             message,
-            "COPY (…) TO 'file' writes Parquet, gzip and zstd",
+            "COPY (…) TO 'file' writes Parquet, gzip and zstd; for text, name it .txt or .csv",
         ));
     }
     let file = OutputFile::new(Path::new(&path))

@@ -17,6 +17,8 @@ pub(crate) fn sql_string(text: &str) -> String {
 
 /// Whether two names are the same to SQL, which ignores the case of ASCII letters.
 pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    // Matching two long lists of names takes quadratic time.
+    crate::pipeline::cancel::spend(1);
     a.eq_ignore_ascii_case(b)
 }
 

@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 
 use super::grouping::{Call, Grouping};
 use crate::Result;
-use crate::data::{Batch, GroupTable};
+use crate::data::{Batch, GroupTable, room};
 use crate::exec::spill::spillable;
 use crate::functions::aggregate::{Accumulator, Aggregation};
 use crate::pipeline::{Reservation, Run};
@@ -19,6 +19,7 @@ pub(crate) struct Table {
     /// For each accumulator, how many arrays it is saved as.
     saved_widths: Vec<usize>,
     memory: Reservation,
+    memory_limit: usize,
 }
 
 impl Table {
@@ -56,6 +57,7 @@ impl Table {
             accumulators,
             saved_widths,
             memory: run.reserve("aggregate"),
+            memory_limit: run.memory_limit(),
         };
         if node.keys.is_empty() {
             // The one group exists even if no row comes.
@@ -151,7 +153,7 @@ impl Table {
         let rows = self.groups.len();
         let mut columns = self.groups.into_keys()?;
         for accumulator in self.accumulators {
-            columns.push(accumulator.finish()?);
+            columns.push(room::calling("aggregate", self.memory_limit, || accumulator.finish())?);
         }
         Ok(Batch::new(columns, rows))
     }

@@ -7,7 +7,7 @@ use super::operands::{of_any, require_constant, same_type, values_and_count};
 use super::rows::{firsts, lists};
 use super::sort_key::SortKey;
 use super::{Accumulator, Aggregates, Aggregation, Factory};
-use crate::data::{RowsByGroup, SortOrder, Type};
+use crate::data::{RowsByGroup, SortOrder, Type, room};
 use crate::functions::coercion::Operand;
 use crate::functions::{Signature, build_rows};
 use crate::{Error, Result};
@@ -134,6 +134,8 @@ fn string_agg(call: &Aggregation) -> Box<dyn Accumulator> {
 
 fn join(texts: &ArrayRef, chosen: &RowsByGroup, separator: &str) -> Result<ArrayRef> {
     let texts = texts.as_string_view();
+    // The texts were counted as they came, and the separators are new.
+    room::check(chosen.rows.len().saturating_mul(separator.len()))?;
     let mut parts = Vec::new();
     build_rows(chosen.starts.len() - 1, None, |group| {
         parts.clear();

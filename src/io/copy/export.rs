@@ -88,7 +88,8 @@ impl Export {
 
     pub(super) fn staged_folder(&self) -> io::Result<StagedFolder> {
         StagedFolder::create(&self.path, self.existing, |name| {
-            NamedLayout::written_as(name).is_some()
+            // A Markdown file is far more often a README than a table.
+            NamedLayout::written_as(name).is_some_and(|layout| layout.name != "md")
         })
     }
 

@@ -26,6 +26,9 @@ const SHARED_OPTIONS: &[&[&str]] = &[
 /// A file with one of these extensions is CSV. Under any other that would mislead.
 const PLAIN_TEXT: &[&str] = &["", "dat", "log", "out", "text", "txt"];
 
+/// Other programs would try to unpack a file with one of these extensions, whatever its format.
+const UNWRITTEN_COMPRESSIONS: &[&str] = &["7z", "br", "bz2", "lz4", "tar", "tgz", "xz", "zip"];
+
 impl Export {
     /// For a query with the columns `fields`. It touches no file.
     pub fn new(
@@ -40,8 +43,8 @@ impl Export {
         let names = unique_names(fields.iter().map(|field| field.name.clone()));
         fields.iter_mut().zip(names).for_each(|(field, name)| field.name = name);
         let mut given = Given::new(options, &known_options())?;
-        let existing = given.existing()?;
         let partitioning = given.partitioning(&fields, environment)?;
+        let existing = given.existing(partitioning.is_some())?;
         if let Some(partitioning) = &partitioning {
             fields =
                 partitioning.written.iter().map(|&position| fields[position].clone()).collect();
@@ -82,6 +85,10 @@ impl Given<'_> {
         let by_path = NamedLayout::written_as(path);
         let extension = inner_extension(path);
         let choices = Vec::from_iter(registry::written_layouts());
+        if !is_a_folder && UNWRITTEN_COMPRESSIONS.contains(&&*extension) {
+            return Err(Error::unsupported(format!("writing a .{extension} file"))
+                .with_hint("text can be .gz or .zst".to_owned()));
+        }
         match self.read("format", |option| option.choice(&choices))? {
             // Under `FORMAT json`, the path may still say that `jsonl` is meant.
             Some(given) if given.name == NamedLayout::usual_of(given.format).name => {
@@ -103,9 +110,14 @@ impl Given<'_> {
         }
     }
 
-    /// A single file is always replaced, so the options for overwriting change nothing there.
-    fn existing(&mut self) -> Result<Existing> {
-        match (self.flag("overwrite", false)?, self.flag("overwrite_or_ignore", false)?) {
+    /// A single file is always replaced, so it is a mistake to ask that it should not be.
+    fn existing(&mut self, is_a_folder: bool) -> Result<Existing> {
+        let overwrites = self.read("overwrite", Setting::boolean)?;
+        if overwrites == Some(false) && !is_a_folder {
+            return Err(Error::unsupported("`overwrite false` for a single file")
+                .with_hint("COPY always replaces a file: choose a new name".to_owned()));
+        }
+        match (overwrites.unwrap_or(false), self.flag("overwrite_or_ignore", false)?) {
             (true, true) => {
                 Err(Error::value("give `overwrite` or `overwrite_or_ignore`, not both"))
             }
@@ -121,7 +133,7 @@ impl Given<'_> {
         environment: Environment,
     ) -> Result<Option<Partitioning>> {
         let keeps_keys = self.flag("write_partition_columns", false)?;
-        self.read("partition_by", |option| {
+        let partitioning = self.read("partition_by", |option| {
             let keys = positions(option, fields)?;
             let written: Vec<_> = (0..fields.len())
                 .filter(|position| keeps_keys || !keys.contains(position))
@@ -131,6 +143,10 @@ impl Given<'_> {
                     .with_hint("`WRITE_PARTITION_COLUMNS` keeps its columns in them".to_owned()));
             }
             Ok(Partitioning { fields: fields.to_vec(), keys, written, environment })
-        })
+        })?;
+        if keeps_keys && partitioning.is_none() {
+            return Err(Error::name("`write_partition_columns` needs `partition_by`"));
+        }
+        Ok(partitioning)
     }
 }

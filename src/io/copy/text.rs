@@ -44,6 +44,9 @@ impl TextOptions {
             ("zstd", Some(Compression::Zstd)),
         ];
         let compression = given.read("compression", |option| option.choice(&choices))?;
+        if by_name.is_some() && compression.is_some_and(|asked| asked != by_name) {
+            return Err(Error::value("`compression` contradicts the extension of the path"));
+        }
         let time_format = |option: &Setting| Format::new(option.text()?);
         Ok(Self {
             syntax,

@@ -65,7 +65,7 @@ pub(super) struct Options {
     /// Whether `leniency` has the user's word on empty rows, or only the default.
     pub settles_empty_rows: bool,
     pub header: Option<bool>,
-    /// How many rows are joined into the names. It overrules `header`.
+    /// How many rows are joined into the names.
     pub header_rows: Option<usize>,
     /// Lines to pass over before the header or the first record.
     pub skip: Option<usize>,
@@ -89,6 +89,7 @@ pub(super) struct Options {
 impl Options {
     pub fn new(given: &[Setting]) -> Result<Self> {
         let mut options = Self { max_record_bytes: RECORD_BYTES, ..Self::default() };
+        refuse_rivals(given)?;
         for option in given {
             if options.spellings.take(option)? {
                 continue;
@@ -141,6 +142,9 @@ impl Options {
                 _ => return Err(option.unknown("read_csv", NAMES)),
             }
         }
+        if options.header == Some(false) && options.header_rows.is_some() {
+            return Err(Error::value("`header_rows` contradicts `header => false`"));
+        }
         let quote = Some(options.quote.unwrap_or(b'"'));
         let marks = [
             ("delimiter", options.separator.as_ref().and_then(Separator::byte)),
@@ -176,6 +180,19 @@ impl Options {
             max_record_bytes: self.max_record_bytes,
         }
     }
+}
+
+fn refuse_rivals(given: &[Setting]) -> Result<()> {
+    for (place, option) in given.iter().enumerate() {
+        let is_a_rival = |earlier: &&Setting| {
+            earlier.name != option.name && Setting::are_rivals(&earlier.name, &option.name)
+        };
+        if let Some(earlier) = given[..place].iter().find(is_a_rival) {
+            let message = format!("give `{}` or `{}`, not both", earlier.name, option.name);
+            return Err(Error::name(message).at(option.span));
+        }
+    }
+    Ok(())
 }
 
 fn delimiter(option: &Setting) -> Result<Separator> {

@@ -31,7 +31,7 @@ fn first_stranger(
         let kind = entry.file_type()?;
         let name = entry.file_name().to_string_lossy().into_owned();
         // A cluster writes its parts with no folders around them.
-        let is_a_part = is_a_partition || name.starts_with("part-");
+        let is_a_part = is_a_partition || is_numbered_part(&name);
         let is_a_marker = name == "_SUCCESS" || name.starts_with('.') && name.ends_with(".crc");
         let stranger = match name.split_once('=') {
             _ if name == WORKPLACE || is_temporary_name(&entry.file_name()) => None,
@@ -46,4 +46,8 @@ fn first_stranger(
         }
     }
     Ok(None)
+}
+
+fn is_numbered_part(name: &str) -> bool {
+    name.strip_prefix("part-").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::reach::Disk;
-use crate::pipeline::Run;
+use crate::pipeline::{Run, cancel};
 use crate::{Error, Result};
 
 /// Hadoop and Spark keep the output of unfinished tasks here. No wildcard enters it.
@@ -62,7 +62,10 @@ pub(crate) fn would_read(paths: &[String], target: &str) -> bool {
 
 /// A folder that exists beats a pattern too, and a folder or a last `**` is all the files below.
 fn folder_and_pattern<'a>(disk: &Disk, path: &'a str) -> (&'a Path, String) {
-    let is_folder = |folder: &&Path| disk.metadata(folder).is_ok_and(|found| found.is_dir());
+    let is_folder = |folder: &&Path| {
+        cancel::poll();
+        disk.metadata(folder).is_ok_and(|found| found.is_dir())
+    };
     let folder = Path::new(path).ancestors().find(is_folder).unwrap_or(Path::new(""));
     let rest = Path::new(path).strip_prefix(folder).unwrap_or(Path::new(path)).to_string_lossy();
     let pattern = match &*rest {

@@ -7,6 +7,7 @@ use super::gather::{Picks, gather};
 use super::{Lists, Offsets, element_type, list_and, shared_element};
 use crate::Result;
 use crate::data::Type::{self, BigInt, Boolean};
+use crate::data::room;
 use crate::data::{Field, Storable, Vector, struct_array};
 use crate::functions::coercion::Operand;
 use crate::functions::scalar::operands::{meeting_type, uniform};
@@ -208,6 +209,7 @@ fn zip(call: &Call) -> Result<ArrayRef> {
         let length = if stops_early { lengths.min() } else { lengths.max() }.unwrap_or(0);
         total += length;
         offsets.end_list(total)?;
+        room::check(total * count * size_of::<u64>())?;
         for (lists, picks) in &mut members {
             let mut span = lists.span(row);
             (0..length).for_each(|_| picks.push(span.next()));

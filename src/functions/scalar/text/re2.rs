@@ -17,6 +17,11 @@ use crate::{Error, Result};
 /// How many compiled expressions a thread keeps.
 const CACHE_SIZE: usize = 16;
 
+/// Compiling cannot be stopped, and these keep it short and small. A wide class, such as `\pL` or
+/// `[^\W]`, has many characters, and to ignore case each of them is looked up.
+const LONGEST_PATTERN: usize = 256 << 10;
+const MOST_WIDE_CLASSES: usize = 64;
+
 /// The letters that may follow a pattern as another argument.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Options {
@@ -84,7 +89,10 @@ pub(super) fn compile(pattern: &str, options: Options) -> Result<Rc<Searcher>> {
 }
 
 fn build(pattern: &str, options: Options) -> Result<Searcher> {
-    let mut source = if options.is_literal { regex::escape(pattern) } else { translate(pattern) };
+    if pattern.len() > LONGEST_PATTERN {
+        return Err(Error::limit("a regular expression can have at most 256 KiB"));
+    }
+    let mut source = if options.is_literal { regex::escape(pattern) } else { translate(pattern)? };
     if options.is_anchored {
         // The group that is put around the pattern would make the broken `a)|(b` valid, so the
         // pattern is first compiled alone.
@@ -112,8 +120,8 @@ fn build(pattern: &str, options: Options) -> Result<Searcher> {
         })
 }
 
-fn translate(pattern: &str) -> String {
-    let mut translator = Translator { rest: pattern, out: String::new() };
+fn translate(pattern: &str) -> Result<String> {
+    let mut translator = Translator { rest: pattern, out: String::new(), wide_classes: 0 };
     while let Some(c) = translator.next() {
         match c {
             '\\' => _ = translator.escape(),
@@ -122,7 +130,13 @@ fn translate(pattern: &str) -> String {
             _ => translator.out.push(c),
         }
     }
-    translator.out
+    if translator.wide_classes > MOST_WIDE_CLASSES {
+        return Err(Error::limit(format!(
+            "a regular expression can have at most {MOST_WIDE_CLASSES} classes of characters \
+             beyond ASCII"
+        )));
+    }
+    Ok(translator.out)
 }
 
 /// Whether the text after a `{` goes on as `2}`, `2,}` or `2,5}`.
@@ -137,6 +151,7 @@ fn starts_repetition(text: &str) -> bool {
 struct Translator<'a> {
     rest: &'a str,
     out: String,
+    wide_classes: usize,
 }
 
 impl Translator<'_> {
@@ -160,6 +175,7 @@ impl Translator<'_> {
     /// Translates what follows a backslash, and says whether it stands for a single character.
     fn escape(&mut self) -> bool {
         let letter = self.next();
+        self.wide_classes += usize::from(matches!(letter, Some('p' | 'P')));
         match letter {
             None => self.out.push('\\'),
             Some('d') => self.out.push_str("[0-9]"),
@@ -205,6 +221,8 @@ impl Translator<'_> {
             if is_single && starts_range {
                 self.copy(1);
                 if let Some(end) = self.next() {
+                    let is_far = end > '\u{7ff}' || end == '\\' && self.rest.starts_with("x{");
+                    self.wide_classes += usize::from(is_far);
                     self.class_item(end);
                 }
             }
@@ -219,6 +237,11 @@ impl Translator<'_> {
                 rest.strip_prefix(':')?.trim_start_matches(|c: char| c == '^' || c.is_alphabetic());
             after.starts_with(":]").then(|| rest.len() - after.len() + 2)
         };
+        let is_negated_class = match c {
+            '\\' => self.rest.starts_with(['D', 'S', 'W']),
+            _ => c == '[' && self.rest.starts_with(":^"),
+        };
+        self.wide_classes += usize::from(is_negated_class);
         match (c, name_end(self.rest)) {
             ('\\', _) => return self.escape(),
             ('[', Some(end)) => {

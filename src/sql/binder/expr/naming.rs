@@ -39,6 +39,14 @@ pub(in crate::sql::binder) fn column_name(
     }
 }
 
+fn has_case(expr: &ast::Expr) -> bool {
+    let stop_at_one = |part: &ast::Expr| match part {
+        ast::Expr::Case { .. } => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    ast::visit_expressions(expr, stop_at_one).is_break()
+}
+
 #[derive(Clone, Copy)]
 struct ValueFormatter<'a> {
     /// A named window is printed in full.
@@ -192,6 +200,11 @@ impl ValueFormatter<'_> {
             ),
             E::Case { operand, conditions, else_result, .. } => {
                 f.write_str("CASE ")?;
+                // Repeated for each arm, a CASE within the operand would double at every level.
+                let mut operand = operand.as_deref();
+                if let Some(nested) = operand.take_if(|operand| has_case(operand)) {
+                    write!(f, "{}", self.of(nested))?;
+                }
                 for ast::CaseWhen { condition, result } in conditions {
                     match operand {
                         Some(operand) => {
