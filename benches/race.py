@@ -18,12 +18,15 @@ from pathlib import Path
 
 import limited
 import shop
+import visits
 from peers import PEERS
 from suite import Query, Table, agree, read_queries
 
 HERE = Path(__file__).resolve().parent
 FORMATS = ["csv", "arrow", "parquet"]
 SHAPES = "shapes"
+VISITS = "visits"
+SUITES = [*FORMATS, SHAPES, VISITS]
 PATIENCE_SECONDS = 120
 
 
@@ -88,7 +91,7 @@ def run_suite(
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
-    parser.add_argument("suites", nargs="*", help=f"any of {', '.join([*FORMATS, SHAPES])}")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}")
     parser.add_argument("--runs", type=int, default=3, help="for each engine and query")
     parser.add_argument("--scale", type=float, default=1, help="1 is three million sales")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="just these queries")
@@ -96,18 +99,24 @@ def main() -> int:
     parser.add_argument("--tables", type=Path, help="a folder of your own files, named as tables")
     parser.add_argument("--memory-limit", metavar="SIZE", help="measure spilling instead")
     options = parser.parse_args()
-    suites = options.suites or (FORMATS if options.tables else [*FORMATS, SHAPES])
-    if unknown := set(suites) - {*FORMATS, SHAPES}:
+    suites = options.suites or (FORMATS if options.tables else SUITES)
+    if unknown := set(suites) - set(SUITES):
         parser.error(f"no suite is called {min(unknown)}")
 
     folder = (options.tables or HERE.parent / f"target/bench-data/{options.scale:g}").resolve()
-    if not options.tables:
+    if not options.tables and suites != [VISITS]:
         shop.ensure(folder, options.scale)
     is_right = True
     for suite in suites:
-        own = HERE / "queries" / ("shapes.sql" if suite == SHAPES else "shop.sql")
+        own = HERE / "queries" / ("shop.sql" if suite in FORMATS else f"{suite}.sql")
         queries = read_queries(options.queries or own)
         queries = [query for query in queries if query.name in (options.only or [query.name])]
+        if suite == VISITS:
+            files = visits.ensure(folder.with_name(f"visits-{options.scale:g}"), options.scale)
+            for writer, file in files.items():
+                title = f"{suite}, by {writer}"
+                is_right &= run_suite(title, queries, list(PEERS), {VISITS: file}, options.runs)
+            continue
         tables = {path.stem: path for path in folder.glob(f"*.{suite}")}
         if suite == SHAPES:
             tables = {path.stem: path for path in folder.glob("*.csv")}

@@ -72,6 +72,7 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
     if is_interactive {
         return Ok(repl::run(runner, &arguments.tables()?));
     }
+    runner.is_last_run = true;
     runner.keep_going = arguments.keep_going;
     runner.check_only = arguments.check;
     runner.background = Some(Background::default());

@@ -36,6 +36,10 @@ pub struct Runner<'a> {
     pub has_followed: bool,
     /// In a script, where each COPY runs that would otherwise hold up the rest for ever.
     pub background: Option<Background>,
+    /// Whether the process ends with the scripts that it is given.
+    pub is_last_run: bool,
+    /// Whether anything comes after the statement that is running.
+    has_followers: bool,
     has_failed: bool,
     depth: usize,
 }
@@ -65,6 +69,8 @@ impl<'a> Runner<'a> {
             has_checkpoint: false,
             has_followed: false,
             background: None,
+            is_last_run: false,
+            has_followers: true,
             has_failed: false,
             depth: 0,
         }
@@ -79,9 +85,17 @@ impl<'a> Runner<'a> {
     pub fn run(&mut self, sources: &[Source]) -> ControlFlow<Stop> {
         let mut seen = HashSet::new();
         sources.iter().try_for_each(|source| self.check_parameters(source, &mut seen))?;
-        sources.iter().try_for_each(|source| {
-            let mut items = source.items();
-            let flow = items.try_for_each(|item| self.item(item, source));
+        let is_followed = if self.depth > 0 { self.has_followers } else { !self.is_last_run };
+        sources.iter().enumerate().try_for_each(|(place, source)| {
+            let mut items = source.items().peekable();
+            let mut flow = Continue(());
+            while flow.is_continue()
+                && let Some(item) = items.next()
+            {
+                self.has_followers =
+                    is_followed || place + 1 < sources.len() || items.peek().is_some();
+                flow = self.item(item, source);
+            }
             let was_typed = source.name.is_none() && io::stdin().is_terminal();
             if flow == Break(Stop::Failed) && was_typed && items.next().is_some() {
                 note("what came after it was not run");
@@ -200,7 +214,8 @@ impl<'a> Runner<'a> {
             None => Place::Stream,
         };
         let to = Destination { place, can_widen: self.printer.can_widen() };
-        let mut execution = Execution::start(self.session, statement, &self.interrupt, to)?;
+        let session = self.session.expecting_more(self.has_followers);
+        let mut execution = Execution::start(&session, statement, &self.interrupt, to)?;
         self.has_followed |= execution.is_continuous;
         match &mut self.background {
             Some(background) if execution.is_endless && execution.gives == Gives::Nothing => {

@@ -145,6 +145,7 @@ impl Opened {
             self;
         let environment = setup.environment();
         let context = ReadContext {
+            cache: None,
             environment,
             storage: Storage::unrestricted(),
             temp_dir: &temp_dir,

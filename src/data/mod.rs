@@ -2,7 +2,7 @@
 //!
 //! - Values: a `batch` is columns of the `types`, a `vector` is one column or a constant, and a
 //!   `change` is the rows that a micro-batch adds and removes. `element` reads and builds arrays
-//!   a value at a time.
+//!   a value at a time. A column may be `coded` by a dictionary.
 //! - Algorithms: `hash` has the hash tables, `sort` the order of rows, `rows_by_group` a counting
 //!   sort, and `ranked_bits` rank and select over a bitmap.
 //! - Conversions: `interchange` is to and from other programs' Arrow, `stored_batch` to Arrow IPC
@@ -12,6 +12,7 @@
 
 mod batch;
 mod change;
+mod coded;
 mod cpu;
 mod element;
 mod hash;
@@ -30,6 +31,7 @@ pub(crate) mod wire;
 
 pub(crate) use batch::*;
 pub(crate) use change::Change;
+pub(crate) use coded::{Coded, as_coded, coded};
 pub(crate) use cpu::{prefetch, vectorised};
 pub(crate) use element::*;
 pub(crate) use hash::*;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, AsArray};
 
-use super::{Batch, Physical};
+use super::{Batch, Physical, as_coded};
 
 /// A batch of repeated rows ends once it has this many bytes.
 pub(crate) const REPEATED_BYTES: usize = 8 << 20;
@@ -72,6 +72,10 @@ fn may_be_long(array: &dyn Array) -> bool {
 
 /// About how many bytes these `rows` of `array` have.
 pub(crate) fn bytes_in(array: &dyn Array, rows: Range<usize>) -> usize {
+    if let Some(coded) = as_coded(array) {
+        let entries = coded.values();
+        return bytes_in(entries, 0..entries.len()).div_ceil(entries.len().max(1)) * rows.len();
+    }
     match Physical::of(array) {
         Physical::List => {
             let lists = array.as_list::<i32>();

@@ -11,12 +11,13 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::take;
 
+use super::memo::{Dependence, Memo};
 use super::pace::Pace;
 use super::patchwork::Patchwork;
 use super::rows::{Parameters, Rows};
 use crate::data::{
-    Batch, Comparison, GroupTable, NO_GROUP, Physical, Type, Vector, bytes_in, compare,
-    concat_arrays, room, set_rows, true_rows,
+    Batch, Coded, Comparison, GroupTable, NO_GROUP, Physical, Type, Vector, as_coded, bytes_in,
+    compare, concat_arrays, room, set_rows, true_rows,
 };
 use crate::functions::cast::{OnFailure, cast};
 use crate::functions::scalar::CustomScalar;
@@ -41,6 +42,8 @@ pub(crate) struct Evaluator {
     memory_limit: usize,
     /// For a step whose time for a row has no bound.
     pace: Option<Pace>,
+    dependence: Dependence,
+    memo: Memo,
 }
 
 enum Step {
@@ -147,7 +150,17 @@ impl Evaluator {
         };
         let is_paced = matches!(step, Step::Call { .. } | Step::Cast(..))
             && operands.iter().chain([expr]).any(|it| is_of_any_size(&it.ty));
+        let own_dependence = match &step {
+            Step::Input(position) => Dependence::Only(*position),
+            Step::Call { is_volatile: true, .. }
+            | Step::CustomCall(..)
+            | Step::Shared
+            | Step::Variable { .. } => Dependence::More,
+            _ => Dependence::Nothing,
+        };
         Ok(Self {
+            dependence: args.iter().map(|arg| arg.dependence).fold(own_dependence, Dependence::and),
+            memo: Memo::default(),
             pace: is_paced.then(Pace::default),
             step,
             args,
@@ -168,8 +181,23 @@ impl Evaluator {
 
     /// The value of each of `evaluators` for each row.
     pub fn arrays(evaluators: &[Self], batch: &Batch) -> Result<Vec<ArrayRef>> {
+        Self::arrays_or_codes(evaluators, batch, |_| false)
+    }
+
+    /// As [`arrays`](Self::arrays). A function of one coded column stays coded if the evaluator
+    /// with its number `may_be_coded`.
+    pub fn arrays_or_codes(
+        evaluators: &[Self],
+        batch: &Batch,
+        may_be_coded: impl Fn(usize) -> bool,
+    ) -> Result<Vec<ArrayRef>> {
         let mut made = 0;
-        let each = |evaluator: &Self| {
+        let each = |(number, evaluator): (usize, &Self)| {
+            if may_be_coded(number)
+                && let Some(coded) = evaluator.by_entry(batch)
+            {
+                return Ok(Arc::new(coded) as ArrayRef);
+            }
             let array = evaluator.array(batch)?;
             if evaluators.len() > 1 && evaluator.pace.is_some() {
                 made += bytes_in(&array, 0..batch.rows);
@@ -177,7 +205,20 @@ impl Evaluator {
             }
             Ok(array)
         };
-        evaluators.iter().map(each).collect()
+        evaluators.iter().enumerate().map(each).collect()
+    }
+
+    /// The value for each row as a code, if it is a function of one column and that is coded.
+    fn by_entry(&self, batch: &Batch) -> Option<Coded> {
+        let Dependence::Only(position) = self.dependence else { return None };
+        let coded = as_coded(&batch.columns[position])?;
+        let entries = coded.values();
+        if let Step::Input(_) = self.step {
+            return Some(coded.clone());
+        }
+        // No other position is read.
+        let as_batch = || Batch::new(vec![entries.clone(); position + 1], entries.len());
+        Some(coded.with_values(self.memo.results(entries, || self.array(&as_batch()).ok())?))
     }
 
     /// Fails if results that each have room do not have it together. They may share the bytes of
@@ -207,6 +248,9 @@ impl Evaluator {
             return Ok(Vector::varying(new_empty_array(&self.ty.storage())));
         }
         cancel::spend(ANY_STEP + rows.len());
+        if let Some(coded) = self.by_entry(rows.batch) {
+            return looked_up(&coded, rows.selection.as_ref());
+        }
         let array = match &self.step {
             Step::Constant(value) => return Ok(value.clone()),
             Step::Input(position) => {
@@ -375,6 +419,16 @@ impl Evaluator {
         let rest = last[0].on(&rows.subset(&result.open)?)?;
         result.finish(rest)
     }
+}
+
+/// The selected rows of a coded column. With one entry it is a constant, and so is not copied.
+fn looked_up(coded: &Coded, selection: Option<&UInt32Array>) -> Result<Vector> {
+    let entries = coded.values();
+    Ok(match selection {
+        _ if entries.len() == 1 => Vector::constant(entries.clone()),
+        Some(rows) => Vector::varying(take(entries, &take(coded.keys(), rows, None)?, None)?),
+        None => Vector::varying(take(entries, coded.keys(), None)?),
+    })
 }
 
 pub(crate) fn needs_a_value(parameter: &str) -> Error {

@@ -1,6 +1,7 @@
 //! UNNEST: repeats each row once for every element of its lists.
 //!
-//! Output batches are bounded, however long one list is.
+//! Output batches are bounded, however long one list is. A long value beside the list, as the list
+//! itself may be, is not copied if the nodes above only look into it.
 
 use std::sync::Arc;
 
@@ -9,16 +10,22 @@ use arrow::array::{
 };
 use arrow::compute::take;
 
+use super::coding::Coding;
 use super::{Compiler, Stream, kept, non_empty, wanting};
 use crate::Result;
-use crate::data::{Batch, REPEATED_BYTES, RowSizes, Type, array_of, set_rows};
+use crate::data::{Batch, REPEATED_BYTES, RowSizes, Type, array_of, coded, set_rows};
 use crate::eval::Evaluator;
 use crate::plan::{ColumnSet, Expr, FlatMap, Layout};
+
+/// Copies of one row that are smaller than this together cost less than a batch does.
+const WORTH_CODING_BYTES: usize = 64 << 10;
 
 struct Unnest {
     lists: Vec<Evaluator>,
     /// The input columns that are repeated.
     repeated: Vec<usize>,
+    /// Which of those may be coded, however long they are.
+    may_be_coded: Vec<bool>,
     has_ordinality: bool,
     /// The types of the columns that are added.
     added: Vec<Type>,
@@ -30,12 +37,19 @@ struct Unnest {
 }
 
 impl Compiler {
-    pub(super) fn flat_map(&mut self, node: &FlatMap, wanted: &ColumnSet) -> Result<Stream> {
+    pub(super) fn flat_map(
+        &mut self,
+        node: &FlatMap,
+        wanted: &ColumnSet,
+        coding: &Coding,
+    ) -> Result<Stream> {
         let conditions = node.outer.clone().unwrap_or_default();
+        let coding = coding.below_filter(&conditions, wanted);
         let wanted = wanting(wanted, &conditions);
         let lists = || node.lists.iter().map(|(_, list)| list);
         let input = self.compile(&node.input, &wanting(&wanted, lists()))?;
         let (mut columns, repeated) = kept(&input.layout, &wanted);
+        let may_be_coded = columns.iter().map(|column| coding.allows_long(column.id)).collect();
         columns.extend(node.lists.iter().map(|(column, _)| column.clone()));
         columns.extend(node.ordinality.clone());
         let layout = Layout::new(columns);
@@ -45,6 +59,7 @@ impl Compiler {
             lists: self.evaluators(lists(), &input.layout)?,
             added: layout.types().split_off(repeated.len()),
             repeated,
+            may_be_coded,
             has_ordinality: node.ordinality.is_some(),
             pads_empty: node.outer.is_some() && condition.is_none(),
             condition: condition.transpose()?,
@@ -62,6 +77,8 @@ struct Expansion {
     unnest: Arc<Unnest>,
     repeated: Batch,
     row_sizes: RowSizes,
+    /// Those of the columns that cannot be coded.
+    copied_sizes: RowSizes,
     lists: Vec<ListArray>,
     /// The input row, and the element of its lists, that the next output row comes from.
     row: usize,
@@ -92,8 +109,12 @@ impl Expansion {
             matched
         });
         let repeated = batch.project(&unnest.repeated);
+        let row_sizes = RowSizes::of(&repeated);
+        let is_measured = |&place: &usize| !row_sizes.is_small() && !unnest.may_be_coded[place];
+        let copied = Vec::from_iter((0..repeated.columns.len()).filter(is_measured));
         Ok(Self {
-            row_sizes: RowSizes::of(&repeated),
+            row_sizes,
+            copied_sizes: RowSizes::of(&repeated.project(&copied)),
             repeated,
             unnest,
             lists,
@@ -107,15 +128,27 @@ impl Expansion {
         self.lists.iter().map(|lists| length(lists, row)).max().unwrap_or(0)
     }
 
+    /// Whether `row` is worth batches of its own, in which its long values are coded.
+    fn is_coded(&self, row: usize) -> bool {
+        let saved =
+            self.row_sizes.row(row as u32).saturating_sub(self.copied_sizes.row(row as u32));
+        saved > 0 && saved * self.longest(row) as usize > WORTH_CODING_BYTES
+    }
+
     /// Moves on by as many elements as make a batch, in rows or in bytes.
     fn advance(&mut self) -> Origins {
+        let is_coded = self.is_coded(self.row);
         let room = self.unnest.batch_rows;
         let mut bytes = 0_usize;
         let mut rows = Vec::new();
         let mut elements = Vec::new();
         while self.row < self.repeated.rows && rows.len() < room && bytes < REPEATED_BYTES {
+            if !rows.is_empty() && (is_coded || self.is_coded(self.row)) {
+                break;
+            }
             let count = self.longest(self.row).max(self.unnest.pads_empty.into());
-            let size = self.row_sizes.row(self.row as u32);
+            let sizes = if is_coded { &self.copied_sizes } else { &self.row_sizes };
+            let size = sizes.row(self.row as u32);
             let rows_left = room - rows.len();
             let most = match size {
                 0 => rows_left,
@@ -161,7 +194,7 @@ impl Expansion {
             ));
         }
         let rows = UInt32Array::from(rows);
-        let mut batch = self.repeated.take(&rows)?;
+        let mut batch = self.repeat(&rows)?;
         batch.columns.extend(added);
         let (Some(condition), Some(matched)) = (&self.unnest.condition, &mut self.matched) else {
             return Ok(batch);
@@ -169,6 +202,19 @@ impl Expansion {
         let passes = condition.test(&batch)?;
         passes.set_indices().for_each(|output| matched.set_bit(rows.value(output) as usize, true));
         batch.filter(&passes)
+    }
+
+    fn repeat(&self, rows: &UInt32Array) -> Result<Batch> {
+        let first = rows.values().first().map(|&row| row as usize);
+        let Some(row) = first.filter(|&row| self.is_coded(row)) else {
+            return self.repeated.take(rows);
+        };
+        let column = |(values, &may_be_coded): (&ArrayRef, &bool)| match may_be_coded {
+            true => coded(vec![0; rows.len()].into(), values.slice(row, 1)),
+            false => Ok(take(values, rows, None)?),
+        };
+        let columns = self.repeated.columns.iter().zip(&self.unnest.may_be_coded).map(column);
+        Ok(Batch::new(columns.collect::<Result<_>>()?, rows.len()))
     }
 
     fn unmatched(&self, mut matched: BooleanBufferBuilder) -> Result<Batch> {

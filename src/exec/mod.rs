@@ -6,11 +6,14 @@
 //! Each kind of node has its file: `scan`, `flat_map`, `aggregate`, `join`, `sort`, `window`,
 //! `cache` and `recursive`. Those that need all their input `gather` it, and `spill` what does not
 //! fit; `places` restore the order of its rows. `profile` measures them for EXPLAIN ANALYZE, and
-//! `drained` tells when a scan is through.
+//! `drained` tells when a scan is through. `coding` says which columns may come as the codes of a
+//! dictionary, and `fetch` reads the other columns of a few rows once those are known.
 
 mod aggregate;
 mod cache;
+mod coding;
 mod drained;
+mod fetch;
 mod flat_map;
 mod gather;
 mod join;
@@ -27,7 +30,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub(crate) use self::aggregate::{Grouping, Table};
+use self::coding::Coding;
 pub(crate) use self::drained::WatchedScans;
+use self::join::LastingTable;
 pub(crate) use self::join::{Alone, more_than_one_row, null_tests, operands_by_side};
 pub(crate) use self::profile::Profile;
 pub(crate) use self::spill::{Block as SpilledBatch, SpillFile};
@@ -74,6 +79,8 @@ pub(crate) struct Compiler {
     caches: HashMap<ColumnId, Stream>,
     sorted_caches: ColumnSet,
     dynamic_filters: HashMap<ColumnId, Arc<DynamicFilter>>,
+    /// Only within the step of a recursion.
+    lasting_tables: HashMap<usize, LastingTable>,
     /// For a stage, what each earlier one has sent it.
     pub received: HashMap<usize, Pipeline<Batch>>,
     profile: Profile,
@@ -133,6 +140,7 @@ impl Compiler {
             caches: HashMap::default(),
             sorted_caches: ColumnSet::default(),
             dynamic_filters: HashMap::default(),
+            lasting_tables: HashMap::default(),
             received: HashMap::default(),
             profile: Profile::default(),
             progress: Progress::default(),
@@ -142,20 +150,36 @@ impl Compiler {
 
     /// The result has those of the plan's columns that are `wanted`, and perhaps others.
     fn compile(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
-        let mut stream = self.node(plan, wanted)?;
+        self.compile_coded(plan, wanted, &Coding::default())
+    }
+
+    fn compile_coded(
+        &mut self,
+        plan: &Plan,
+        wanted: &ColumnSet,
+        coding: &Coding,
+    ) -> Result<Stream> {
+        let stream = self.node(plan, wanted, coding)?;
+        Ok(self.metered(plan, stream))
+    }
+
+    fn metered(&self, plan: &Plan, mut stream: Stream) -> Stream {
         if let Some(meter) = self.profile.meter(plan) {
             stream.batches = stream.batches.metered(meter.clone(), |batch| batch.rows);
         }
-        Ok(stream)
+        stream
     }
 
-    fn node(&mut self, plan: &Plan, wanted: &ColumnSet) -> Result<Stream> {
+    fn node(&mut self, plan: &Plan, wanted: &ColumnSet, coding: &Coding) -> Result<Stream> {
+        if let Some(stream) = self.fetched(plan, wanted)? {
+            return Ok(stream);
+        }
         match plan {
-            Plan::Scan(scan) => self.scan(scan, wanted),
+            Plan::Scan(scan) => self.scan(scan, wanted, coding),
             Plan::Values { columns, rows } => self.values(columns, rows),
-            Plan::Map { input, columns } => self.map(input, columns, wanted),
-            Plan::Filter { input, conditions } => self.filter(input, conditions, wanted),
-            Plan::FlatMap(node) => self.flat_map(node, wanted),
+            Plan::Map { input, columns } => self.map(input, columns, wanted, coding),
+            Plan::Filter { input, conditions } => self.filter(input, conditions, wanted, coding),
+            Plan::FlatMap(node) => self.flat_map(node, wanted, coding),
             Plan::Aggregate { input, keys, aggregates } => self.aggregate(input, keys, aggregates),
             Plan::Window(window) => self.window(window, wanted),
             Plan::TimeWindow(node) => self.compile(&node.clone().expanded()?, wanted),
@@ -218,14 +242,21 @@ impl Compiler {
         Ok(Stream { batches, layout })
     }
 
-    fn map(&mut self, input: &Plan, computed: &[Computed], wanted: &ColumnSet) -> Result<Stream> {
-        let (columns, exprs): (Vec<Column>, Vec<&Expr>) = computed
-            .iter()
-            .filter(|(column, _)| wanted.contains(&column.id))
-            .map(|(c, expr)| (c.clone(), expr))
-            .unzip();
-        let input = self.compile(input, &wanting(&ColumnSet::default(), exprs.iter().copied()))?;
-        Ok(Stream { batches: self.computing(&input, exprs)?, layout: Layout::new(columns) })
+    fn map(
+        &mut self,
+        input: &Plan,
+        computed: &[Computed],
+        wanted: &ColumnSet,
+        coding: &Coding,
+    ) -> Result<Stream> {
+        let computed = || computed.iter().filter(|(column, _)| wanted.contains(&column.id));
+        let exprs = || computed().map(|(_, expr)| expr);
+        let read = wanting(&ColumnSet::default(), exprs());
+        let input = self.compile_coded(input, &read, &coding.below_map(computed()))?;
+        let may_be_coded = Vec::from_iter(computed().map(|(column, _)| coding.allows(column.id)));
+        let batches = self.computing_codes(&input, exprs(), move |place| may_be_coded[place])?;
+        let columns = computed().map(|(column, _)| column.clone()).collect();
+        Ok(Stream { batches, layout: Layout::new(columns) })
     }
 
     /// Batches with a column for each of `exprs`.
@@ -234,9 +265,19 @@ impl Compiler {
         input: &Stream,
         exprs: impl IntoIterator<Item = &'a Expr>,
     ) -> Result<Pipeline<Batch>> {
+        self.computing_codes(input, exprs, |_| false)
+    }
+
+    fn computing_codes<'a>(
+        &self,
+        input: &Stream,
+        exprs: impl IntoIterator<Item = &'a Expr>,
+        may_be_coded: impl Fn(usize) -> bool + Send + Sync + 'static,
+    ) -> Result<Pipeline<Batch>> {
         let evaluators = self.evaluators(exprs, &input.layout)?;
         let compute = move |batch: Batch| {
-            Ok(Some(Batch::new(Evaluator::arrays(&evaluators, &batch)?, batch.rows)))
+            let columns = Evaluator::arrays_or_codes(&evaluators, &batch, &may_be_coded)?;
+            Ok(Some(Batch::new(columns, batch.rows)))
         };
         Ok(input.batches.step(compute))
     }

@@ -1,23 +1,36 @@
 //! WITH RECURSIVE: runs the step on the rows of the last round until a round gives none.
 //!
-//! A round is run only when its rows are wanted, so a LIMIT can end a recursion that never does.
+//! Rounds are run only a little ahead of their use, so a LIMIT can end a recursion that never does.
 
 use std::mem::take;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::join::LastingTable;
 use super::{Compiler, Stream};
 use crate::Result;
 use crate::data::{Batch, GroupTable};
 use crate::pipeline::{Partition, Pipeline, Reservation, Run, source_of};
-use crate::plan::{Layout, Recursive};
+use crate::plan::{Join, Layout, Plan, Recursive};
+
+/// Small rounds are handed to the workers several at a time, or those would spend longer in taking
+/// turns than the rounds do. The first come alone, in case they are all that is wanted.
+const MOST_ROUNDS_AT_ONCE: usize = 256;
+const MOST_BYTES_AT_ONCE: usize = 1 << 20;
+
+/// What the step reads under the recursion's own name.
+type LastRound = Arc<Mutex<Vec<Batch>>>;
 
 struct Rounds {
     compiler: Compiler,
     plan: Arc<Recursive>,
     /// The pipeline of the next round. `None` once a round has been empty or has failed.
     next: Option<Pipeline<Batch>>,
+    last_round: LastRound,
+    /// The step, once it is compiled to a pipeline that can be run again.
+    repeatable: Option<Pipeline<Batch>>,
     /// For UNION without ALL, every row so far.
     seen: Option<GroupTable>,
     memory: Reservation,
@@ -34,34 +47,71 @@ impl Compiler {
         let plan = Arc::new(plan.clone());
         let (copied_step, _) = &plan.step;
         let profile = self.profile.for_copy(original_step, copied_step);
-        let mut compiler = Self { profile, ..self.clone() };
-        // The step is compiled once up front, so that its sources learn which columns are used.
-        drop(compiler.step(&plan, Vec::new())?);
+        let lasting_tables = self.lasting_tables_in(copied_step);
+        let mut compiler = Self { profile, lasting_tables, ..self.clone() };
+        // A step that cannot be compiled fails before any row is given.
+        drop(compiler.step(&plan, LastRound::default())?);
         let batches = Pipeline::new(move |run| {
-            let seen = plan.is_distinct.then(|| GroupTable::new(&types));
-            let compiler = compiler.clone();
-            let plan = plan.clone();
-            let memory = run.reserve("recursive");
-            let mut rounds =
-                Rounds { compiler, plan, next: Some(seed.clone()), seen, memory, run: run.clone() };
-            let rounds = std::iter::from_fn(move || {
-                rounds.next.take().map(|pipeline| rounds.run(&pipeline))
+            let mut rounds = Rounds {
+                compiler: compiler.clone(),
+                plan: plan.clone(),
+                next: Some(seed.clone()),
+                last_round: LastRound::default(),
+                repeatable: None,
+                seen: plan.is_distinct.then(|| GroupTable::new(&types)),
+                memory: run.reserve("recursive"),
+                run: run.clone(),
+            };
+            let mut count = 0;
+            let runs_of_rounds = std::iter::from_fn(move || {
+                count = (2 * count).clamp(1, MOST_ROUNDS_AT_ONCE);
+                rounds.next.is_some().then(|| rounds.run_several(count))
             });
-            Ok(source_of(rounds, |batches| Ok(batches?.into_iter().map(Ok))))
+            Ok(source_of(runs_of_rounds, Ok))
         });
         Ok(Stream { batches, layout })
     }
 
-    fn step(&mut self, plan: &Recursive, last_round: Vec<Batch>) -> Result<Pipeline<Batch>> {
-        let batches =
-            Pipeline::new(move |_| Ok(source_of(last_round.clone(), |batch| Ok([Ok(batch)]))));
-        // What the last round put in its dynamic filters does not hold for this one.
-        self.dynamic_filters.clear();
+    /// One for each join of `step` that builds a cache from outside it, by the join's address.
+    fn lasting_tables_in(&self, step: &Plan) -> HashMap<usize, LastingTable> {
+        let is_from_outside = |input: &Plan| match input {
+            Plan::Cached { name, .. } => self.caches.contains_key(&name.id),
+            _ => false,
+        };
+        let lasting = step.nodes().filter_map(|node| match node {
+            Plan::Join(join) if is_from_outside(join.build_input()) => Some(address(join)),
+            _ => None,
+        });
+        lasting.map(|join| (join, LastingTable::default())).collect()
+    }
+
+    pub(super) fn lasting_table(&self, join: &Join) -> Option<LastingTable> {
+        self.lasting_tables.get(&address(join)).cloned()
+    }
+
+    /// Whether the pipeline of `step`, compiled now, keeps nothing from one run to the next.
+    fn is_repeatable(&self, step: &Plan) -> bool {
+        step.nodes().all(|node| match node {
+            Plan::Map { .. } | Plan::Filter { .. } | Plan::FlatMap(_) => true,
+            Plan::Union { .. } | Plan::Cached { .. } => true,
+            Plan::Join(join) => self.lasting_table(join).is_some_and(|table| table.is_made()),
+            _ => false,
+        })
+    }
+
+    fn step(&mut self, plan: &Recursive, last_round: LastRound) -> Result<Pipeline<Batch>> {
+        let batches = Pipeline::new(move |_| {
+            Ok(source_of(last_round.lock().clone(), |batch| Ok([Ok(batch)])))
+        });
         self.caches
             .insert(plan.name.id, Stream { batches, layout: Layout::new(plan.columns.clone()) });
         let (step, step_columns) = &plan.step;
         self.exactly(step, step_columns)
     }
+}
+
+fn address(join: &Join) -> usize {
+    std::ptr::from_ref(join).addr()
 }
 
 /// The distinct `rows` that `seen` did not have. They are added to it.
@@ -77,6 +127,28 @@ fn first_seen(rows: &Batch, seen: &mut GroupTable) -> Result<Batch> {
 }
 
 impl Rounds {
+    /// The rows of `count` rounds, or of fewer if those make a batch, and then any error.
+    fn run_several(&mut self, count: usize) -> Vec<Result<Batch>> {
+        let mut batches = Vec::new();
+        let mut rows = 0;
+        let mut bytes = 0;
+        for _ in 0..count {
+            let Some(pipeline) = self.next.take() else { break };
+            match self.run(&pipeline) {
+                Ok(round) => {
+                    rows += round.iter().map(|batch| batch.rows).sum::<usize>();
+                    bytes += round.iter().map(Batch::bytes).sum::<usize>();
+                    batches.extend(round.into_iter().map(Ok));
+                }
+                Err(error) => batches.push(Err(error)),
+            }
+            if rows >= self.compiler.batch_rows || bytes >= MOST_BYTES_AT_ONCE {
+                break;
+            }
+        }
+        batches
+    }
+
     fn run(&mut self, pipeline: &Pipeline<Batch>) -> Result<Vec<Batch>> {
         let making = Mutex::new(self.run.reserve("recursive"));
         let compacted = |partition: Partition<Batch>| {
@@ -94,8 +166,22 @@ impl Rounds {
         self.memory.resize(round.bytes() + self.seen.as_ref().map_or(0, GroupTable::bytes))?;
         let batches: Vec<Batch> = round.split(self.compiler.batch_rows).collect();
         if !batches.is_empty() {
-            self.next = Some(self.compiler.step(&self.plan, batches.clone())?);
+            self.last_round.lock().clone_from(&batches);
+            self.next = Some(self.next_step()?);
         }
         Ok(batches)
+    }
+
+    /// Compiling takes longer than a round of a few rows, so it is not repeated without need.
+    fn next_step(&mut self) -> Result<Pipeline<Batch>> {
+        if let Some(step) = &self.repeatable {
+            return Ok(step.clone());
+        }
+        let step = self.compiler.step(&self.plan, self.last_round.clone())?;
+        let (step_plan, _) = &self.plan.step;
+        if self.compiler.is_repeatable(step_plan) {
+            self.repeatable = Some(step.clone());
+        }
+        Ok(step)
     }
 }

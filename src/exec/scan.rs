@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use super::coding::Coding;
 use super::{Compiler, Stream, kept, wanting};
 use crate::Result;
+use crate::data::Batch;
 use crate::eval::{AdaptiveFilter, DynamicFilter, Evaluator};
+use crate::pipeline::Pipeline;
 use crate::plan::{
     Check, ColumnSet, DynamicFilterName, Expr, ExprKind, Layout, Plan, Scan, ScanFilter,
     ScanRequest,
@@ -15,11 +18,22 @@ use crate::plan::{
 const MOST_STEPS: usize = 16;
 
 impl Compiler {
-    pub(super) fn scan(&mut self, scan: &Scan, wanted: &ColumnSet) -> Result<Stream> {
+    pub(super) fn scan(
+        &mut self,
+        scan: &Scan,
+        wanted: &ColumnSet,
+        coding: &Coding,
+    ) -> Result<Stream> {
         let (mut request, layout) = self.scan_request(scan, wanted)?;
+        let coding = coding.below_filter(&scan.conditions, wanted);
+        let coded = scan.columns.iter().filter(|(column, _)| coding.allows(column.id));
+        request.may_be_coded = coded.map(|(_, position)| *position).collect();
+        Ok(Stream { batches: self.scanning(scan, request), layout })
+    }
+
+    pub(super) fn scanning(&self, scan: &Scan, mut request: ScanRequest) -> Pipeline<Batch> {
         request.pass = Some(self.progress.expect(scan.source.estimated_rows()));
-        let batches = scan.source.clone().scan(request);
-        Ok(Stream { batches: self.scans.watching(scan, batches), layout })
+        self.scans.watching(scan, scan.source.clone().scan(request))
     }
 
     pub fn scan_request(
@@ -38,8 +52,10 @@ impl Compiler {
         input: &Plan,
         conditions: &[Expr],
         wanted: &ColumnSet,
+        coding: &Coding,
     ) -> Result<Stream> {
-        let input = self.compile(input, &wanting(wanted, conditions))?;
+        let coding = coding.below_filter(conditions, wanted);
+        let input = self.compile_coded(input, &wanting(wanted, conditions), &coding)?;
         let positions = (0..input.layout.columns.len()).collect();
         let (request, layout) = self.request(&input.layout, positions, conditions, wanted)?;
         let batches = input.batches.step(move |batch| {
@@ -77,14 +93,7 @@ impl Compiler {
         };
         let filters = steps(conditions).into_iter().map(filter).collect::<Result<_>>()?;
         let (given, output) = kept(used, wanted);
-        let request = ScanRequest {
-            columns,
-            filters,
-            output,
-            limit: None,
-            batch_rows: self.batch_rows,
-            pass: None,
-        };
+        let request = ScanRequest { filters, output, ..ScanRequest::of(columns, self.batch_rows) };
         Ok((request, Layout::new(given)))
     }
 }

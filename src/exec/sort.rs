@@ -13,8 +13,9 @@ use super::places::{Placed, RowCounter};
 use super::spill::{Runs, SortedRuns};
 use super::{Compiler, Stream, kept, limited, wanting};
 use crate::Result;
-use crate::data::{Batch, SortColumn, Sorter, Type, Vector};
+use crate::data::{Batch, Physical, SortColumn, Sorter, Type, Vector};
 use crate::eval::DynamicFilter;
+use crate::functions::Environment;
 use crate::pipeline::{Blocking, Position, Reservation, Run, Source, source_of};
 use crate::plan::{Column, ColumnSet, ExprSet, Layout, Plan, SortKey, Top};
 
@@ -31,6 +32,20 @@ struct Shape {
     output: Vec<usize>,
     keys: Vec<SortColumn>,
     batch_rows: usize,
+}
+
+impl Shape {
+    /// Rows that are all numbers have a known size, so more of them can be held.
+    fn most_top_rows(&self, environment: &Environment) -> usize {
+        /// For a value, its copies in a worker, and the many workers.
+        const BYTES_PER_VALUE: usize = 1 << 10;
+        let is_a_number = |ty: &Type| matches!(ty.physical(), Physical::I64 | Physical::F64);
+        let that_fit = environment.memory_limit / (BYTES_PER_VALUE * self.types.len().max(1));
+        match self.types.iter().all(is_a_number) {
+            true => that_fit.clamp(MOST_TOP_ROWS, 10 * MOST_TOP_ROWS),
+            false => MOST_TOP_ROWS,
+        }
+    }
 }
 
 impl Compiler {
@@ -58,6 +73,16 @@ impl Compiler {
         wanted: &ColumnSet,
     ) -> Result<Stream> {
         let input = self.compile(input, &wanting(wanted, keys.iter().map(|key| &key.expr)))?;
+        self.sorted(input, keys, limit, wanted)
+    }
+
+    pub(super) fn sorted(
+        &mut self,
+        input: Stream,
+        keys: &[SortKey],
+        limit: Option<&Top>,
+        wanted: &ColumnSet,
+    ) -> Result<Stream> {
         let (columns, _) = kept(&input.layout, wanted);
         let mut exprs: ExprSet = columns.iter().map(|column| column.expr()).collect();
         let column =
@@ -72,7 +97,7 @@ impl Compiler {
         };
         let keyed = self.computing(&input, exprs.iter())?;
         let batches = match limit {
-            Some(Top { count, .. }) if *count > MOST_TOP_ROWS => {
+            Some(Top { count, .. }) if *count > shape.most_top_rows(&self.environment) => {
                 limited(&gather(&keyed, FullSort::new(shape)?), 0, Some(*count))
             }
             Some(Top { count, dynamic_filter }) => {
@@ -111,10 +136,16 @@ impl Stream {
     /// Adds a column with the place of each row.
     pub(super) fn number(&mut self) -> Column {
         let place = Column::new("place", Type::BigInt);
+        self.number_as(&place);
+        place
+    }
+
+    /// Adds `column`, which counts the rows from 1.
+    pub(super) fn number_as(&mut self, column: &Column) {
         self.layout =
-            Layout::new([&self.layout.columns[..], std::slice::from_ref(&place)].concat());
+            Layout::new([&self.layout.columns[..], std::slice::from_ref(column)].concat());
         self.batches = self.batches.in_sequence(|batches| {
-            let mut next = 0;
+            let mut next = 1;
             batches.map(move |batch| {
                 let mut batch = batch?;
                 let first = next;
@@ -123,7 +154,6 @@ impl Stream {
                 Ok(batch)
             })
         });
-        place
     }
 }
 

@@ -41,6 +41,7 @@ pub(super) struct Place {
     /// How many pieces come before it.
     pub number: usize,
     pub lines_before: usize,
+    pub bytes_before: u64,
     pub is_last: bool,
 }
 
@@ -85,6 +86,11 @@ impl Cutter {
         }
     }
 
+    /// The same cutter, whose reader starts at the piece with this place.
+    pub fn starting_at(self, next: Place) -> Self {
+        Self { next, ..self }
+    }
+
     fn cut(&mut self, mut reader: Box<dyn Read + Send>) -> Result<Piece> {
         let mut bytes = std::mem::take(&mut self.pending);
         let place = self.next;
@@ -111,8 +117,12 @@ impl Cutter {
             }
         };
         self.pending = bytes.split_off(end);
-        self.next =
-            Place { number: place.number + 1, lines_before: place.line_after(&bytes) - 1, ..place };
+        self.next = Place {
+            number: place.number + 1,
+            lines_before: place.line_after(&bytes) - 1,
+            bytes_before: place.bytes_before + bytes.len() as u64,
+            is_last: false,
+        };
         self.reader = Some(reader);
         Ok(Piece { bytes, place })
     }

@@ -4,9 +4,10 @@
 //! input, which gives a `source`, and a `set` makes one table of several. `follow` reads those that
 //! grow, through `growing`. `copy` writes files with an `encoding` for each format, and `output`
 //! writes a result to any stream. The text formats share `cutter` and `field` for reading, and
-//! `rows` and `text` for writing.
+//! `rows` and `text` for writing. A session keeps what they have parsed in its `cache`.
 
 mod arrow;
+mod cache;
 pub(crate) mod copy;
 mod csv;
 mod cutter;
@@ -28,6 +29,7 @@ mod set;
 mod source;
 pub mod text;
 
+pub(crate) use cache::{CacheUse, ColumnCache};
 pub(crate) use format::{Reader, Typing};
 pub(crate) use json::{JsonScalars, MANY_KEYS};
 use open::{read, read_unless_empty};

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
+use super::cache::CacheUse;
 use crate::Result;
 use crate::data::{Field, Type};
 use crate::functions::Environment;
@@ -26,6 +27,7 @@ pub(crate) struct ReadContext<'a> {
     pub run: &'a Run,
     /// That of a text with no byte order mark and no `encoding` option, if it is not UTF-8.
     pub encoding: Option<&'static Encoding>,
+    pub cache: Option<&'a Arc<CacheUse>>,
 }
 
 pub(crate) trait FileSource: TableSource + Any {
@@ -115,7 +117,7 @@ pub(crate) enum Certainty {
 }
 
 /// What a pass over a file, or over a part, has learnt.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Survey {
     /// Of the types, in a form of the reader's own.
     pub findings: Vec<u8>,

@@ -1,9 +1,10 @@
 //! Computes once those parts of a recursive step that are the same in every round, such as the scan
-//! of a table of edges.
+//! of a table of edges. A join holds such a part in memory, so that its hash table is built once
+//! too.
 
 use super::Context;
 use crate::data::Type;
-use crate::plan::{CacheName, Column, Expr, Plan};
+use crate::plan::{CacheName, Column, Expr, Join, JoinKind, Plan, Side};
 
 pub(super) fn cache_invariants(plan: Plan, _context: &Context) -> Plan {
     let mut plan = plan.map_inputs(|input| cache_invariants(input, _context));
@@ -35,6 +36,15 @@ fn extract(plan: &mut Plan, varying: &[CacheName], invariants: &mut Vec<(CacheNa
     };
     if plan.nodes().any(varies) {
         plan.inputs_mut().into_iter().for_each(|input| extract(input, varying, invariants));
+        let is_invariant =
+            |input: &Plan| matches!(input, Plan::Cached { name, .. } if !varying.contains(name));
+        match plan {
+            Plan::Join(join) if is_invariant(&join.right) => join.build = Side::Right,
+            Plan::Join(join @ Join { kind: JoinKind::Inner, .. }) if is_invariant(&join.left) => {
+                join.build = Side::Left;
+            }
+            _ => {}
+        }
     } else if !matches!(plan, Plan::Cached { .. } | Plan::Values { .. }) {
         let name = Column::new("invariant", Type::Null);
         let reader = Plan::cached_as_is(&name, plan.columns());

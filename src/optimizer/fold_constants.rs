@@ -43,7 +43,11 @@ fn fold(expr: &mut Expr, context: &Context) {
     match expr.kind {
         ExprKind::And | ExprKind::Or => *expr = simplify_connective(expr.take()),
         ExprKind::Not => *expr = negate(expr.args[0].take()),
-        ExprKind::Compare(op) => compare_without_cast(expr, op, environment),
+        ExprKind::Compare(op) => {
+            compare_without_cast(expr, op, environment);
+            pass_cutoff(expr);
+        }
+        ExprKind::Call(_) => look_up_in_list(expr),
         _ => {}
     }
 }
@@ -55,7 +59,26 @@ fn simplify_connective(Expr { kind, mut args, .. }: Expr) -> Expr {
         return Expr::boolean(decisive);
     }
     args.retain(|arg| arg.as_boolean().is_none());
-    if kind == ExprKind::Or && args.len() > 1 { factor(args) } else { Expr::connect(kind, args) }
+    if kind != ExprKind::Or || args.len() < 2 {
+        return Expr::connect(kind, args);
+    }
+    as_in_list(&args).unwrap_or_else(|| factor(args))
+}
+
+/// `x = 1 OR x = 2 OR …` as `x IN (1, 2, …)`, which is one lookup however long it is.
+fn as_in_list(branches: &[Expr]) -> Option<Expr> {
+    const LONGEST_CHAIN_OF_COMPARISONS: usize = 8;
+    let value = branches[0].args.first().filter(|value| !value.is_volatile())?;
+    let item = |branch: &Expr| match (&branch.kind, &branch.args[..]) {
+        (ExprKind::Compare(Comparison::Eq), [own, item]) if own == value => {
+            item.as_literal().map(|_| item.clone())
+        }
+        _ => None,
+    };
+    let operands = [Some(value.clone())].into_iter().chain(branches.iter().map(item));
+    let operands = operands.collect::<Option<Vec<_>>>()?;
+    (branches.len() > LONGEST_CHAIN_OF_COMPARISONS)
+        .then(|| Expr::new(ExprKind::InList, operands, Type::Boolean))
 }
 
 /// `(a AND b) OR (a AND c)` becomes `a AND (b OR c)`, which frees `a` to be a join key or to move.
@@ -77,6 +100,21 @@ fn factor(branches: Vec<Expr>) -> Expr {
         common.push(Expr::any(branches.into_iter().map(Expr::all).collect()));
     }
     Expr::all(common)
+}
+
+/// `list_contains([1, 2, …], x)`, which `x IN [1, 2, …]` is too, becomes `x IN (1, 2, …)`. It
+/// passes over a NULL in the list.
+fn look_up_in_list(call: &mut Expr) {
+    let is_a_search = call.is_call_of("contains") || call.is_call_of("list_contains");
+    let Some(mut items) = call.args.first().filter(|_| is_a_search).and_then(Expr::list_items)
+    else {
+        return;
+    };
+    items.retain(|item| !item.is_null_literal());
+    if !items.is_empty() {
+        items.insert(0, call.args[1].take());
+        *call = Expr::new(ExprKind::InList, items, Type::Boolean);
+    }
 }
 
 fn negate(mut condition: Expr) -> Expr {
@@ -109,6 +147,21 @@ fn compare_without_cast(comparison: &mut Expr, op: Comparison, environment: &Env
     {
         *cast = cast.args[0].take();
         *constant = narrowed;
+    }
+}
+
+/// In `jaro_similarity(a, b) > 0.9` the function is told the cutoff, below which it may give 0.
+fn pass_cutoff(comparison: &mut Expr) {
+    let ExprKind::Compare(Comparison::Gt | Comparison::GtEq) = comparison.kind else { return };
+    let [measure, cutoff] = comparison.args.as_mut_slice() else { return };
+    let names = ["jaro_similarity", "jaro_winkler_similarity"];
+    if let Some(name) = names.into_iter().find(|name| measure.is_call_of(name))
+        && measure.args.len() == 2
+        && cutoff.as_literal().is_some()
+        && let Ok(call) =
+            Expr::call(name, [&measure.args[..], std::slice::from_ref(cutoff)].concat())
+    {
+        *measure = call.at(measure.span);
     }
 }
 

@@ -7,6 +7,7 @@
 mod cache_invariants;
 mod decorrelate;
 mod estimate;
+mod factor_sums;
 mod fold_constants;
 mod inline_caches;
 mod order_joins;
@@ -14,9 +15,11 @@ mod place_dynamic_filters;
 mod prune_columns;
 mod push_filters;
 mod push_limits;
+mod reduce_to_extremes;
 mod share_expressions;
 mod share_scans;
 mod split_distinct;
+mod stop_early;
 mod verify;
 
 pub(crate) use self::decorrelate::decorrelate;
@@ -52,10 +55,13 @@ const RULES: &[Rule] = &[
     rule!(push_filters),
     // Pushing a condition through a map may have put constants into it.
     rule!(fold_constants),
+    rule!(reduce_to_extremes),
     rule!(order_joins),
     rule!(push_limits),
+    rule!(stop_early),
     rule!(cache_invariants),
     rule!(prune_columns),
+    rule!(factor_sums),
     rule!(split_distinct),
     rule!(share_expressions),
     rule!(share_scans),

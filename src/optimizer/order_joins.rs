@@ -96,12 +96,21 @@ fn order_inputs(mut plan: Plan, estimator: &mut Estimator) -> Estimated {
 /// `plan` with its estimate. If it is a join, its smaller input becomes the build side.
 fn estimated(mut plan: Plan, input_rows: &[f64], estimator: &mut Estimator) -> Estimated {
     if let Plan::Join(join) = &mut plan
-        && !matches!(join.kind, JoinKind::Mark { .. } | JoinKind::Single)
+        && may_build_the_left(join)
         && input_rows[0] < input_rows[1]
     {
         join.build = Side::Left;
     }
     Estimated { rows: estimator.rows(&plan, input_rows), plan }
+}
+
+fn may_build_the_left(join: &Join) -> bool {
+    match join.kind {
+        JoinKind::Mark { .. } | JoinKind::Single => false,
+        // A probe row stops at its first match, where a build row would meet all of its own.
+        JoinKind::Semi | JoinKind::Anti => join.conditions.iter().any(Expr::is_equality),
+        JoinKind::Inner | JoinKind::Left | JoinKind::Full => true,
+    }
 }
 
 fn is_reorderable(plan: &Plan) -> bool {
@@ -155,7 +164,7 @@ fn best_candidate(
         has_equality: conditions.iter().any(|condition| condition.is_equality()),
         rows: estimator.join(parts[&a].rows, parts[&b].rows, conditions.into_iter()),
     });
-    // A join with no equality compares every pair, however few it keeps, so it comes last.
+    // A join with no equality may compare every pair, however few it keeps, so it comes last.
     candidates.min_by(|x, y| y.has_equality.cmp(&x.has_equality).then(x.rows.total_cmp(&y.rows)))
 }
 

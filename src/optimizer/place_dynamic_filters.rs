@@ -154,6 +154,11 @@ fn place(plan: &mut Plan, mut waiting: Vec<Waiting>, placed: &mut ColumnSet) {
             place(shared, Vec::new(), placed);
             place(body, std::mem::take(&mut waiting), placed);
         }
+        // A step reads only caches, and a join there keeps its table from round to round.
+        Plan::Recursive(node) => {
+            let (seed, _) = &mut node.seed;
+            place(seed, Vec::new(), placed);
+        }
         Plan::Join(join) => place_in_join(join, &mut waiting, placed),
         _ => plan.inputs_mut().into_iter().for_each(|input| place(input, Vec::new(), placed)),
     }

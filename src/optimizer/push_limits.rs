@@ -39,7 +39,7 @@ fn last_rank(window: &Window, condition: &Expr) -> Option<usize> {
     }
 }
 
-fn limited(plan: Plan, offset: usize, count: Option<usize>) -> Plan {
+pub(super) fn limited(plan: Plan, offset: usize, count: Option<usize>) -> Plan {
     let input = match (plan, count) {
         (plan, Some(0)) => return Plan::empty(plan.columns()),
         (Plan::Map { input, columns }, _) => return limited(*input, offset, count).map(columns),

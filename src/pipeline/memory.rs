@@ -19,6 +19,21 @@ pub(crate) struct MemoryPool {
     limit: usize,
     used: AtomicUsize,
     spilling: Spilling,
+    spare: Option<Arc<dyn SpareMemory>>,
+}
+
+/// What holds memory only for as long as no query needs it.
+pub(crate) trait SpareMemory: Send + Sync {
+    /// A query has claimed so many more bytes.
+    fn give_way(&self, bytes: usize);
+
+    /// A query has released so many.
+    fn take_back(&self, bytes: usize);
+}
+
+/// The most memory that a query may really use while it has `claimed` so much.
+pub(crate) fn peak_for(claimed: usize) -> usize {
+    claimed.saturating_mul(SPILL_AT_ONE_IN)
 }
 
 pub(crate) struct Spilling {
@@ -53,7 +68,15 @@ impl MemoryPool {
     }
 
     pub fn spilling(limit: usize, spilling: Spilling) -> Arc<Self> {
-        Arc::new(Self { limit, used: AtomicUsize::new(0), spilling })
+        Self::beside(None, limit, spilling)
+    }
+
+    pub fn beside(
+        spare: Option<Arc<dyn SpareMemory>>,
+        limit: usize,
+        spilling: Spilling,
+    ) -> Arc<Self> {
+        Arc::new(Self { limit, used: AtomicUsize::new(0), spilling, spare })
     }
 
     pub(super) fn how_to_spill(&self) -> &Spilling {
@@ -126,9 +149,11 @@ impl Reservation {
         if bytes <= held {
             if bytes < held {
                 self.pool.used.fetch_sub(held - bytes, Ordering::Relaxed);
+                self.pool.spare.iter().for_each(|spare| spare.take_back(held - bytes));
             }
             return Ok(());
         }
+        self.pool.spare.iter().for_each(|spare| spare.give_way(bytes - held));
         let used = self.pool.used.fetch_add(bytes - held, Ordering::Relaxed) + (bytes - held);
         if used <= self.pool.limit {
             return Ok(());

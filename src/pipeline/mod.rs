@@ -58,7 +58,9 @@ use std::sync::Arc;
 pub(crate) use blocking::{Blocking, Position};
 pub use cancel::CancelHandle;
 use lineage::Node;
-pub(crate) use memory::{MemoryPool, Reservation, Spilling, spill_threshold_for};
+pub(crate) use memory::{
+    MemoryPool, Reservation, SpareMemory, Spilling, peak_for, spill_threshold_for,
+};
 pub(crate) use meter::Meter;
 pub use meter::NodeMetrics;
 pub use metrics::Metrics;

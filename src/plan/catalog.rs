@@ -58,7 +58,8 @@ pub(crate) trait TableSource: Send + Sync {
 
     fn row_count(&self) -> Precision<usize>;
 
-    /// What is known of a column without reading it. Bounds leave out NULL and NaN.
+    /// What is known of a column without reading it. Bounds leave out NULL and NaN, and an
+    /// exact one is what `min` or `max` gives.
     fn column_statistics(&self, _column: usize) -> ColumnStatistics {
         ColumnStatistics::new_unknown()
     }
@@ -70,9 +71,15 @@ pub(crate) trait TableSource: Send + Sync {
     }
 
     /// About how much text a scan parses, however few columns it wants. `None` if it parses none,
-    /// or if its filters may spare it some.
+    /// or if its filters or the column cache may spare it some.
     fn text_bytes(&self) -> Option<f64> {
         None
+    }
+
+    /// Whether it can go straight to a row by its number, and so takes any
+    /// [`RowChoice`](super::RowChoice). Its row count is then exact.
+    fn numbers_rows(&self) -> bool {
+        false
     }
 
     /// Set if the table is followed, and so has no end to `scan` to.

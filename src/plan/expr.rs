@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::Array;
+use arrow::array::{Array, AsArray};
 use serde::{Deserialize, Serialize};
 
 use super::{AggregateCall, Column, DynamicFilterUse, FunctionRef, Plan, WindowCall};
@@ -249,6 +249,14 @@ impl Expr {
 
     pub fn as_literal(&self) -> Option<&Vector> {
         if let ExprKind::Literal(literal) = &self.kind { Some(&literal.value) } else { None }
+    }
+
+    /// A literal for each element, if it is a literal list that is not NULL.
+    pub fn list_items(&self) -> Option<Vec<Self>> {
+        let Type::List(ty) = &self.ty else { return None };
+        let elements = self.as_literal()?.array.as_list::<i32>().iter().next()??;
+        let item = |at| Self::constant(Vector::constant(elements.slice(at, 1)), Type::clone(ty));
+        Some((0..elements.len()).map(item).collect())
     }
 
     pub fn as_boolean(&self) -> Option<bool> {

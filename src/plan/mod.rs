@@ -4,9 +4,10 @@
 //! over them, `explain` prints them, and `wire` sends them to another process. `aggregate`,
 //! `window`, `time_window` and `dynamic_filter` are the parts of some nodes. A scan reads a table
 //! of the `catalog`, or a `feed` of one that grows, and hands it a `scan_request`. A `layout` gives
-//! columns their positions.
+//! columns their positions, and `calls` builds the calls that no user wrote.
 
 mod aggregate;
+mod calls;
 mod catalog;
 mod column;
 mod dynamic_filter;

@@ -192,6 +192,13 @@ pub(crate) struct Join {
     pub dynamic_filters: Vec<(DynamicFilterName, usize)>,
 }
 
+impl Join {
+    /// The input that is held in memory.
+    pub fn build_input(&self) -> &Plan {
+        if self.build == Side::Left { &self.left } else { &self.right }
+    }
+}
+
 impl Plan {
     /// One row with no columns.
     pub fn unit() -> Self {

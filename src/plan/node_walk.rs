@@ -3,8 +3,8 @@
 //! Every rule of the planner goes through these, so they are where it can be cancelled.
 
 use super::{
-    CacheName, Column, ColumnSet, Expr, FlatMap, Join, JoinKind, Plan, Scan, SortKey, Substitution,
-    TimeWindow, Window,
+    CacheName, Column, ColumnSet, Computed, Expr, FlatMap, Join, JoinKind, Plan, Scan, SortKey,
+    Substitution, TimeWindow, Window,
 };
 use crate::pipeline::cancel;
 
@@ -155,6 +155,27 @@ impl Plan {
             _ => None,
         });
         readers.flatten().map(|(_, shown)| *shown).collect()
+    }
+
+    /// The scan that it is, or is maps of, and what the columns of those stand for in the scan's.
+    /// All maps but one only rename, and none is volatile.
+    pub fn as_mapped_scan(&self) -> Option<(&Plan, &Scan, Substitution)> {
+        match self {
+            Self::Scan(scan) => Some((self, scan, Substitution::default())),
+            Self::Map { input, columns } => {
+                let (node, scan, below) = input.as_mapped_scan()?;
+                let only_renames = below.values().all(|expr| expr.args.is_empty())
+                    || columns.iter().all(|(_, expr)| expr.args.is_empty());
+                let definition = |(column, expr): &Computed| {
+                    let mut expr =
+                        Some(expr).filter(|it| only_renames && !it.is_volatile())?.clone();
+                    expr.substitute(&below);
+                    Some((column.id, expr))
+                };
+                Some((node, scan, columns.iter().map(definition).collect::<Option<_>>()?))
+            }
+            _ => None,
+        }
     }
 
     /// Whether it follows some table, and so goes on for as long as that does.

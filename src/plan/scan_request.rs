@@ -1,6 +1,7 @@
 //! What a plan asks of a source, and the order of work that every source shares: filter first.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,9 +10,9 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 
 use super::{Expr, ExprKind, Layout};
-use crate::Result;
 use crate::data::{Batch, set_rows};
 use crate::pipeline::{Pass, Pipeline, source_of};
+use crate::{Error, Result};
 
 /// What a scan is to give. Columns are positions among the source's fields.
 pub(crate) struct ScanRequest {
@@ -25,6 +26,34 @@ pub(crate) struct ScanRequest {
     pub batch_rows: usize,
     /// Is told of the rows that are read.
     pub pass: Option<Arc<Pass>>,
+    /// The columns that may be given [coded](crate::data::Coded), also to the filters.
+    pub may_be_coded: Vec<usize>,
+    pub rows: RowChoice,
+}
+
+/// Anything but `All` is asked only of a source that [numbers its
+/// rows](super::TableSource::numbers_rows). They count from 0.
+#[derive(Clone)]
+pub(crate) enum RowChoice {
+    All,
+    /// All, and each batch ends with one more column, which has their numbers.
+    Numbered,
+    /// Runs of rows, in ascending order.
+    Only(Vec<Range<usize>>),
+}
+
+impl RowChoice {
+    /// The same choice among these `rows` alone, counted from the first of them. `None` if it has
+    /// none of them.
+    pub fn within(&self, rows: Range<usize>) -> Option<Self> {
+        let Self::Only(runs) = self else { return Some(self.clone()) };
+        let runs = &runs[runs.partition_point(|run| run.end <= rows.start)..];
+        let inside = |run: &Range<usize>| {
+            run.start.max(rows.start) - rows.start..run.end.min(rows.end) - rows.start
+        };
+        let runs = Vec::from_iter(runs.iter().take_while(|run| run.start < rows.end).map(inside));
+        (!runs.is_empty()).then_some(Self::Only(runs))
+    }
 }
 
 /// Is set once a scan has given all its rows, with no error.
@@ -106,6 +135,11 @@ pub(crate) trait ScannedRows {
     ) -> Result<Option<BooleanBuffer>> {
         Ok(None)
     }
+
+    /// The numbers of the selected rows, under [`RowChoice::Numbered`].
+    fn numbers(&self, _selection: Option<&UInt32Array>) -> Result<ArrayRef> {
+        Err(Error::internal("the rows of this table have no numbers"))
+    }
 }
 
 impl<F: FnMut(usize, Option<&UInt32Array>) -> Result<ArrayRef>> ScannedRows for F {
@@ -115,6 +149,20 @@ impl<F: FnMut(usize, Option<&UInt32Array>) -> Result<ArrayRef>> ScannedRows for 
 }
 
 impl ScanRequest {
+    /// For all the rows of these `columns`.
+    pub fn of(columns: Vec<usize>, batch_rows: usize) -> Self {
+        Self {
+            output: (0..columns.len()).collect(),
+            columns,
+            filters: Vec::new(),
+            limit: None,
+            batch_rows,
+            pass: None,
+            may_be_coded: Vec::new(),
+            rows: RowChoice::All,
+        }
+    }
+
     /// As [`assemble_from`](Self::assemble_from), for a source that can only `load`.
     pub fn assemble(
         &self,
@@ -152,7 +200,11 @@ impl ScanRequest {
                 left.keep(&passes, is_needed)?;
             }
         }
-        Ok(Some(left.batch(&self.output)?).filter(|batch| batch.rows > 0))
+        let mut batch = left.batch(&self.output)?;
+        if let RowChoice::Numbered = self.rows {
+            batch.columns.push(left.source.numbers(left.selection.as_ref())?);
+        }
+        Ok((batch.rows > 0).then_some(batch))
     }
 
     /// What [`assemble`](Self::assemble) made of a large piece, in batches of the size wanted.

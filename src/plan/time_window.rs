@@ -5,18 +5,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::{aggregate, overload};
 use super::{
-    AggregateCall, Column, Expr, ExprKind, Frame, FrameBound, FunctionRef, Plan, SortKey, Window,
-    WindowCall, WindowFunction,
+    Column, Expr, ExprKind, Frame, FrameBound, Plan, SortKey, Window, WindowCall, WindowFunction,
 };
+use crate::Result;
 use crate::data::{Comparison, Interval, SortOrder, Type};
-use crate::functions::Registry;
-use crate::functions::aggregate::AGGREGATES;
 use crate::functions::calendar::hopping::Hopping;
-use crate::functions::coercion::Operand;
-use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
-use crate::{Error, Result};
 
 /// Gives the rows that have a time, each with the start and the end of a window that it is in.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,44 +39,6 @@ pub(crate) enum WindowShape {
     },
     /// There is only a watermark, and no column is added.
     Unwindowed,
-}
-
-/// The overload of `name` for `args`, which need no cast, and its type.
-fn overload<K>(
-    registry: &'static Registry<K>,
-    name: &str,
-    args: &[Expr],
-) -> Result<(FunctionRef<K>, Type)> {
-    let function = registry.find(name).ok_or_else(|| Error::internal(format!("no `{name}`")))?;
-    let operands: Vec<Operand> = args.iter().map(|arg| Operand::of_type(arg.ty.clone())).collect();
-    let (overload, signature) = function.resolve(&operands)?;
-    Ok((FunctionRef { function, overload }, signature.returns))
-}
-
-fn call(name: &str, args: Vec<Expr>) -> Result<Expr> {
-    overload(&SCALARS, name, &args)
-        .map(|(function, ty)| Expr::new(ExprKind::Call(function), args, ty))
-}
-
-fn aggregate(name: &str, args: &[Expr]) -> Result<(AggregateCall, Type)> {
-    let (function, ty) = overload(&AGGREGATES, name, args)?;
-    Ok((
-        AggregateCall {
-            function,
-            custom: None,
-            is_distinct: false,
-            order: Vec::new(),
-            has_filter: false,
-        },
-        ty,
-    ))
-}
-
-impl Expr {
-    pub fn count_of_rows() -> Result<Self> {
-        aggregate("count", &[])
-            .map(|(call, ty)| Self::new(ExprKind::Aggregate(call), Vec::new(), ty))
-    }
 }
 
 /// In microseconds alone, so that it is as long in any time zone.
@@ -111,13 +69,15 @@ impl TimeWindow {
     pub fn expanded(self) -> Result<Plan> {
         let Self { input, time, shape, partition_by, .. } = self.clone();
         let [start, end] = self.edges;
-        let timed =
-            |input: Plan| call("isfinite", vec![time.clone()]).map(|has| input.filter(vec![has]));
+        let timed = |input: Plan| {
+            Expr::call("isfinite", vec![time.clone()]).map(|has| input.filter(vec![has]))
+        };
         let gap = match shape {
             WindowShape::Unwindowed => return timed(*input),
             WindowShape::Hopping(Hopping { slide, size }) => {
-                let starts = call("window_starts", vec![time, interval(slide), interval(size)])?;
-                let ends = call("+", vec![start.expr(), interval(size)])?;
+                let starts =
+                    Expr::call("window_starts", vec![time, interval(slide), interval(size)])?;
+                let ends = Expr::call("+", vec![start.expr(), interval(size)])?;
                 return Ok(input.flat_map(vec![(start, starts)]).extend(vec![(end, ends)]));
             }
             WindowShape::Session { gap } => interval(gap),
@@ -138,8 +98,8 @@ impl TimeWindow {
 
         // A session's number is how many rows up to here came more than a gap after the one before.
         let previous = named("previous", over("lag", time.clone(), Frame::DEFAULT)?);
-        let is_apart =
-            call("+", vec![previous.0.expr(), gap.clone()])?.compare(Comparison::Lt, time.clone());
+        let is_apart = Expr::call("+", vec![previous.0.expr(), gap.clone()])?
+            .compare(Comparison::Lt, time.clone());
         let if_apart = Expr::boolean(true).when(is_apart, Expr::null(Type::Boolean));
         let number = named("session", over("count", if_apart, Frame::DEFAULT)?);
         let session = partition_by.iter().cloned().chain([number.0.expr()]).collect();
@@ -148,7 +108,7 @@ impl TimeWindow {
 
         let whole = Frame { end: FrameBound::Unbounded, ..Frame::DEFAULT };
         let last = named("last", over("max", time.clone(), whole)?);
-        let ends = call("+", vec![last.0.expr(), gap])?;
+        let ends = Expr::call("+", vec![last.0.expr(), gap])?;
         let edges = vec![(start, over("min", time.clone(), whole)?), last];
         Ok(window(numbered, session, false, edges).extend(vec![(end, ends)]))
     }

@@ -87,7 +87,7 @@ impl Options {
         if let Some(folder) = &self.temp_dir {
             builder = builder.temp_dir(folder);
         }
-        let session = builder.build();
+        let session = builder.build().expecting_more(true);
         crate::process::set_encoding(&session, self.encoding.as_deref())?;
         let mut taken = HashSet::new();
         for (name, path) in &self.tables {

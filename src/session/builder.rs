@@ -28,6 +28,13 @@ impl SessionBuilder {
         self
     }
 
+    /// The most bytes of parsed CSV and JSON columns that the session keeps for its next
+    /// statements. The default is a quarter of the memory limit, and zero keeps none.
+    pub fn column_cache(mut self, bytes: usize) -> Self {
+        self.settings.column_cache = Some(bytes);
+        self
+    }
+
     /// Where temporary files go. The default is the system's folder for them.
     pub fn temp_dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.settings.temp_dir = folder.into();

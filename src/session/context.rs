@@ -15,7 +15,7 @@ use crate::error::Replan;
 use crate::exec::{Observers, Profile};
 use crate::functions::Environment;
 use crate::io::follow::{self, Following};
-use crate::io::{FileSource, Needed, ReadContext};
+use crate::io::{CacheUse, FileSource, Needed, ReadContext};
 use crate::optimizer::{decorrelate, optimize, optimize_continuous};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan};
@@ -32,6 +32,7 @@ pub(super) struct Context {
     pub environment: Environment,
     pub run: Run,
     pub files: StatementFiles,
+    pub cache: Arc<CacheUse>,
     pub resumption: Resumption,
     pub backend: Backend,
 }
@@ -40,14 +41,18 @@ impl Context {
     pub fn new(session: &Session, statement: Statement) -> Self {
         let Session { state, overrides } = session.clone();
         let mut settings = state.settings.lock().clone();
+        let catalog = state.catalog.snapshot();
+        let table_bytes = state.table_memory.used() + catalog.variable_bytes();
+        let beside_tables = settings.memory_limit.saturating_sub(table_bytes);
+        state.column_cache.set_limits(settings.column_cache_bytes(), beside_tables);
+        let cache = CacheUse::new(&state.column_cache, overrides.has_followers);
         settings.memory_limit = overrides.memory_limit.unwrap_or(settings.memory_limit);
         settings.checkpoint.take_if(|_| overrides.policy.is_some());
         let resumption = Resumption::new(&statement, &settings);
 
         let mut environment = Environment::starting_now(settings.time_zone);
         environment.memory_limit = settings.memory_limit;
-        let catalog = state.catalog.snapshot();
-        let mut run = settings.new_run(state.table_memory.used() + catalog.variable_bytes());
+        let mut run = settings.new_run(table_bytes, &state.column_cache);
         run.cancel = overrides.cancel.child_within(overrides.timeout);
 
         let backend = Backend::new(overrides.cluster.clone(), &settings, environment);
@@ -61,6 +66,7 @@ impl Context {
             environment,
             run,
             files,
+            cache,
             resumption,
             backend,
         }
@@ -111,14 +117,15 @@ impl Context {
         if self.backend.is_cluster() {
             cluster::check_reader(storage, call.reader, call.options)?;
         }
+        let (is_followed, _) = follow::is_asked_for(call.options)?;
         let context = ReadContext {
             environment: self.environment,
             storage,
             temp_dir: &self.settings.temp_dir,
             run: &self.run,
             encoding: self.settings.encoding,
+            cache: (!is_followed && !self.backend.is_cluster()).then_some(&self.cache),
         };
-        let (is_followed, _) = follow::is_asked_for(call.options)?;
         let saved = if is_followed { self.resumption.feeds()? } else { Vec::new() };
         let following = Following {
             once: self.settings.pace.once,

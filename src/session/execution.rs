@@ -98,6 +98,9 @@ impl Execution<'_> {
 
     fn run(&self, query: &BoundQuery) -> Result<Outcome<Rows>> {
         let Self { context, planned, .. } = *self;
+        if planned.has_result() {
+            context.cache.mark_as_query();
+        }
         let profile = planned.is_explain().then(|| Profile::of(&query.plan));
         let reads_a_pipe = !planned.mentions.pipes.is_empty();
         let measured = profile.clone().unwrap_or_default();

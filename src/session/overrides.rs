@@ -17,6 +17,8 @@ pub(super) struct Overrides {
     pub memory_limit: Option<usize>,
     pub policy: Option<Policy>,
     pub cluster: Option<Arc<dyn Cluster>>,
+    /// Whether other statements will follow, if the program has said.
+    pub has_followers: Option<bool>,
     /// By name in lower case.
     pub parameters: BTreeMap<String, Expr>,
     /// The tables as a plan that is being run saw them.
@@ -61,6 +63,14 @@ impl Session {
         self.under(|overrides| overrides.cancel = cancel)
     }
 
+    /// Says whether other statements will follow those of this handle, so that the [column
+    /// cache](crate::SessionBuilder::column_cache) is filled only where that pays. With no word,
+    /// it is filled from the second statement on that reads a file.
+    #[must_use]
+    pub fn expecting_more(&self, more: bool) -> Self {
+        self.under(|overrides| overrides.has_followers = Some(more))
+    }
+
     /// Holds every statement to `policy`.
     #[must_use]
     pub fn restricted(&self, policy: Policy) -> Self {
@@ -77,6 +87,11 @@ impl Session {
     /// The most bytes that a statement of this handle may hold.
     pub fn memory_limit(&self) -> usize {
         self.overrides.memory_limit.unwrap_or_else(|| self.state.settings.lock().memory_limit)
+    }
+
+    /// How many bytes the session's [column cache](crate::SessionBuilder::column_cache) holds.
+    pub fn cached_bytes(&self) -> usize {
+        self.state.column_cache.bytes()
     }
 
     fn under(&self, change: impl FnOnce(&mut Overrides)) -> Self {

@@ -1,13 +1,14 @@
 //! What SET and the builder can change. Each statement works with a copy.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use encoding_rs::Encoding;
 
 use super::machine;
 use crate::Result;
 use crate::functions::calendar::{Tz, zone_named};
+use crate::io::ColumnCache;
 use crate::io::text::byte_count;
 use crate::pipeline::{
     MOST_THREADS, MemoryPool, Run, Spilling, available_threads, spill_threshold_for,
@@ -19,6 +20,7 @@ use crate::stream::Pace;
 const NAMES: &[&str] = &[
     "batch_rows",
     "broadcast_threshold",
+    "column_cache",
     "encoding",
     "memory_limit",
     "optimizer",
@@ -45,6 +47,8 @@ pub(super) struct Settings {
     pub threads: usize,
     pub memory_limit: usize,
     pub spill_threshold: Option<usize>,
+    /// The most that the column cache may hold, if not a share of the memory limit.
+    pub column_cache: Option<usize>,
     pub temp_dir: PathBuf,
     pub time_zone: Tz,
     /// Of the text files that have no byte order mark and no `encoding` option.
@@ -64,6 +68,7 @@ impl Default for Settings {
             threads: available_threads(),
             memory_limit: *DEFAULT_MEMORY_LIMIT,
             spill_threshold: None,
+            column_cache: None,
             temp_dir: std::env::temp_dir(),
             time_zone: Tz::UTC,
             encoding: None,
@@ -89,6 +94,12 @@ impl Settings {
         match option.name.as_str() {
             "memory_limit" => self.memory_limit = size()?,
             "spill_threshold" => self.spill_threshold = Some(size()?),
+            "column_cache" => {
+                self.column_cache = match option.boolean() {
+                    Ok(is_on) => (!is_on).then_some(0),
+                    Err(_) => Some(size()?),
+                }
+            }
             "split_size" => self.split_bytes = size()?,
             "broadcast_threshold" => self.broadcast_bytes = size()?,
             "threads" => self.threads = option.count(1..=MOST_THREADS)?,
@@ -105,14 +116,19 @@ impl Settings {
         Ok(())
     }
 
+    /// A quarter of the limit stays free for it until a query is close to spilling.
+    pub fn column_cache_bytes(&self) -> usize {
+        self.column_cache.unwrap_or(self.memory_limit / 4)
+    }
+
     /// The session's tables count against the limit of each of its queries.
-    pub fn new_run(&self, table_bytes: usize) -> Run {
+    pub fn new_run(&self, table_bytes: usize, cache: &Arc<ColumnCache>) -> Run {
         let spilling = Spilling {
             threshold: self.spill_threshold.unwrap_or(spill_threshold_for(self.memory_limit)),
             threads: self.threads.min(MOST_THREADS),
             folder: self.temp_dir.clone(),
         };
-        let memory = MemoryPool::spilling(self.memory_limit, spilling);
+        let memory = MemoryPool::beside(Some(cache.clone()), self.memory_limit, spilling);
         memory.set_aside(table_bytes);
         Run::new(self.threads, memory)
     }

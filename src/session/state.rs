@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::settings::Settings;
 use crate::Result;
 use crate::catalog::{Catalog, MemoryTable};
+use crate::io::ColumnCache;
 use crate::pipeline::MemoryPool;
 use crate::storage::{FileKind, Input, Storage};
 
@@ -25,6 +26,7 @@ pub(super) struct State {
     pub settings: Mutex<Settings>,
     /// What the tables that SQL has filled hold.
     pub table_memory: Arc<MemoryPool>,
+    pub column_cache: Arc<ColumnCache>,
 }
 
 impl State {
@@ -37,6 +39,7 @@ impl State {
             claimed_rejects: Mutex::default(),
             settings: Mutex::new(settings),
             table_memory: MemoryPool::unlimited(),
+            column_cache: Arc::default(),
         }
     }
 
@@ -53,6 +56,7 @@ impl State {
             claimed_rejects: copy(&self.claimed_rejects),
             settings: copy(&self.settings),
             table_memory: self.table_memory.clone(),
+            column_cache: self.column_cache.clone(),
         }
     }
 

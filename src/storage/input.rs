@@ -15,6 +15,7 @@ use super::pipe::Pipe;
 use super::store::Opened;
 use super::stored::{FileReader, StoredFile};
 use super::stores::Storage;
+use super::version::Version;
 use crate::pipeline::Run;
 use crate::plan::STDIN;
 use crate::{Error, Result};
@@ -184,6 +185,12 @@ impl Input {
             Origin::Pipe(pipe) => Ok(pipe.clone()),
             Origin::File { .. } => Pipe::new(self.previewer()?, &self.path).map(Arc::new),
         }
+    }
+
+    /// That of the file when it was opened. A pipe has none.
+    pub fn version(&self) -> Option<Version> {
+        let Origin::File { file, .. } = &self.origin else { return None };
+        Some(file.version_at_opening())
     }
 
     /// Whether [`reader`](Self::reader) can be called more than once.

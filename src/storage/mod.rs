@@ -27,5 +27,5 @@ pub(crate) use pipe::Pipe;
 pub(crate) use store::{FileKind, Object, Upload};
 pub(crate) use stored::StoredFile;
 pub(crate) use stores::Storage;
-pub(crate) use version::Version;
+pub(crate) use version::{Version, checksum};
 pub(crate) use watch::Watch;

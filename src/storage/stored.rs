@@ -37,6 +37,11 @@ impl StoredFile {
         Ok(Self { ending: mark_before(&*object, version.length)?, version, object })
     }
 
+    /// The one that it had when it was opened.
+    pub fn version_at_opening(&self) -> Version {
+        self.version
+    }
+
     /// The length that it had when it was opened.
     pub fn length(&self) -> u64 {
         self.version.length

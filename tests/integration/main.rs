@@ -6,6 +6,7 @@ mod change_logs;
 #[cfg(feature = "cli")]
 mod cli;
 mod cluster;
+mod column_cache;
 mod continuous;
 mod copy;
 mod csv;
@@ -26,6 +27,7 @@ mod limits;
 mod memory;
 mod mutated_sql;
 mod parquet;
+mod parquet_shortcuts;
 mod parquet_writers;
 mod pipeline;
 mod planning;
@@ -34,5 +36,6 @@ mod repl;
 #[cfg(all(feature = "server", unix))]
 mod server;
 mod session;
+mod shapes;
 mod streams;
 mod typed;

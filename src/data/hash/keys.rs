@@ -239,7 +239,7 @@ pub(super) fn prefetch_ahead<Slot>(slots: &[Slot], hashes: &[u64], row: usize) {
 }
 
 /// The least and the greatest of a column, if it has integers and not all are NULL.
-pub(super) fn integer_range(keys: &ArrayRef) -> Option<RangeInclusive<i64>> {
+pub(crate) fn integer_range(keys: &ArrayRef) -> Option<RangeInclusive<i64>> {
     let integers = keys.as_primitive_opt::<Int64Type>()?;
     let widen = |(least, greatest): (i64, i64), key: i64| (least.min(key), greatest.max(key));
     let (least, greatest) = match integers.null_count() {

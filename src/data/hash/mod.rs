@@ -11,4 +11,4 @@ mod keys;
 pub(crate) use group_table::*;
 pub(crate) use key_filter::KeyFilter;
 pub(crate) use key_index::KeyIndex;
-pub(crate) use keys::{NO_GROUP, hash_rows};
+pub(crate) use keys::{NO_GROUP, hash_rows, integer_range};

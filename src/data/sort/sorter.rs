@@ -143,9 +143,10 @@ impl Sorter {
                 let digit = key.digit(row as usize, level.depth);
                 *entry = u128::from(digit.bits) << 64 | u128::from(row);
             }
-            cancel::sort_by_key(entries, |entry| *entry);
+            let contenders = bring_forward(entries, wanted.saturating_sub(start));
+            cancel::sort_by_key(&mut entries[..contenders], |entry| *entry);
             rows.iter_mut().zip(entries.iter()).for_each(|(row, entry)| *row = *entry as u32);
-            for ties in entries.chunk_by(|a, b| a >> 64 == b >> 64) {
+            for ties in entries[..contenders].chunk_by(|a, b| a >> 64 == b >> 64) {
                 if start >= wanted {
                     break;
                 }
@@ -207,6 +208,24 @@ impl Sorter {
         }
         std::cmp::Ordering::Equal
     }
+}
+
+/// Moves to the front the least `wanted` entries and all whose digits tie with those, and tells how
+/// many that is. The others then need no sorting.
+fn bring_forward(entries: &mut [u128], wanted: usize) -> usize {
+    let all_tie = || entries.iter().all(|entry| entry >> 64 == entries[0] >> 64);
+    if wanted >= entries.len() / 2 || all_tie() {
+        return entries.len();
+    }
+    let last_digit = *entries.select_nth_unstable(wanted).1 >> 64;
+    let mut count = wanted;
+    for place in wanted..entries.len() {
+        if entries[place] >> 64 == last_digit {
+            entries.swap(count, place);
+            count += 1;
+        }
+    }
+    count
 }
 
 /// For each value a number that is no greater than that of any value which sorts after it, in this

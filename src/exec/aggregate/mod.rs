@@ -6,8 +6,11 @@
 //! key is new, a table reduces nothing, so its worker sends rows to the shards as they are
 //! (`bypass`). Memory grows with the groups, not the rows, and when it runs short the shards go to
 //! the disk (`spilled`). On a cluster, a task may run the first phase alone (`partial`).
+//! `coded_keys` are hashed once for each code, and some results come `from_statistics` alone.
 
 mod bypass;
+mod coded_keys;
+mod from_statistics;
 mod grouping;
 mod partial;
 mod shards;
@@ -22,11 +25,12 @@ use self::grouping::{Call, KEPT_VALUE_BYTES};
 use self::shards::{PARTITIONED_ROWS, Sharded, Sharding};
 use self::spilled::Spilled;
 pub(crate) use self::table::Table;
+use super::coding::Coding;
 use super::places::RowCounter;
 use super::{Compiler, Stream, wanting};
 use crate::Result;
 use crate::data::Batch;
-use crate::pipeline::{Blocking, Position, Run, Source, source_of};
+use crate::pipeline::{Blocking, Pipeline, Position, Run, Source, source_of};
 use crate::plan::{ColumnSet, Computed, Layout, Plan};
 
 /// If all tables but the largest hold less than this together, one worker combines them.
@@ -44,16 +48,25 @@ impl Compiler {
         aggregates: &[Computed],
     ) -> Result<Stream> {
         let all = || keys.iter().chain(aggregates);
+        let layout = Layout::new(all().map(|(column, _)| column.clone()).collect());
+        if keys.is_empty()
+            && let Some(row) = from_statistics::answer(input, aggregates)
+        {
+            return Ok(Stream { batches: Pipeline::from_vec(vec![row]), layout });
+        }
         let takes_states = input.holds_states();
-        let input =
-            self.compile(input, &wanting(&ColumnSet::default(), all().map(|(_, expr)| expr)))?;
+        let exprs = || all().map(|(_, expr)| expr);
+        let read = wanting(&ColumnSet::default(), exprs());
+        let input = self.compile_coded(input, &read, &Coding::for_exprs(exprs()))?;
         let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
         let keeps_every_row = |call: &Call| call.aggregation.create(true).keeps_every_row();
         let always_bypasses = !keys.is_empty() && grouping.calls.iter().any(keeps_every_row);
         let node =
             Aggregate { grouping, always_bypasses, takes_states, batch_rows: self.batch_rows };
-        let layout = Layout::new(all().map(|(column, _)| column.clone()).collect());
-        let fed = if takes_states { input.batches } else { self.computing(&input, &exprs)? };
+        let fed = match takes_states {
+            true => input.batches,
+            false => self.computing_codes(&input, &exprs, |_| true)?,
+        };
         Ok(Stream { batches: fed.blocking(node), layout })
     }
 }
@@ -154,9 +167,9 @@ impl Aggregate {
         } else if let Some(spilled) = &mut worker.spilled
             && spilled.takes_rows
         {
-            return spilled.add_rows(batch, &self.grouping);
+            return spilled.add_rows(batch.decoded()?, &self.grouping);
         } else if self.always_bypasses || may_bypass && worker.bypass.is_open(&worker.table) {
-            worker.bypass.push(batch, &self.grouping.keys)?;
+            worker.bypass.push(batch.decoded()?, &self.grouping.keys)?;
         } else {
             worker.table.accumulate(&self.grouping, &batch)?;
         }

@@ -2,6 +2,7 @@
 
 use arrow::array::ArrayRef;
 
+use super::coded_keys::CodedKeys;
 use super::grouping::{Call, Grouping};
 use crate::Result;
 use crate::data::{Batch, GroupTable, room};
@@ -13,6 +14,7 @@ pub(crate) struct Table {
     pub groups: GroupTable,
     /// How many rows have been accumulated.
     pub rows: usize,
+    coded_keys: CodedKeys,
     key_count: usize,
     group_bytes: usize,
     accumulators: Vec<Box<dyn Accumulator>>,
@@ -52,6 +54,7 @@ impl Table {
         let mut table = Self {
             groups: GroupTable::expecting(&node.key_types, expected_groups),
             rows: 0,
+            coded_keys: CodedKeys::default(),
             key_count: node.keys.len(),
             group_bytes: node.group_bytes,
             accumulators,
@@ -73,7 +76,7 @@ impl Table {
     /// The group of each row, with states made for the new ones.
     fn groups_of(&mut self, keys: &[ArrayRef], rows: usize) -> Result<Vec<u32>> {
         let known = self.groups.len();
-        let groups = self.groups.insert(keys, rows)?;
+        let groups = self.coded_keys.insert(&Batch::new(keys.to_vec(), rows), &mut self.groups)?;
         // They are counted before they are made, since a histogram's may be large.
         self.memory.grow((self.groups.len() - known) * self.group_bytes)?;
         self.accumulators.iter_mut().for_each(|states| states.create(self.groups.len()));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::index::operands_by_side;
+use super::inequality::operands_by_side;
 use crate::data::{Batch, Comparison, KeyFilter};
 use crate::eval::{DynamicFilter, Evaluator, FilterState};
 use crate::exec::Compiler;

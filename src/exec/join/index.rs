@@ -1,141 +1,44 @@
-//! Finds the pairs of rows that meet a join's condition: candidates by hashing its equalities, then
-//! the rest of it checked on those.
+//! Finds the build rows that a probe row may match: the group with its keys, and within a large
+//! group those rows that its inequalities allow.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
+use super::condition::{Condition, Pairs};
+use super::ordered::{Candidates, Order, extremes};
 use crate::Result;
-use crate::data::{Batch, Comparison, KeyIndex, NO_GROUP, RowSizes, RowsByGroup, rows_that_fit};
+use crate::data::{Batch, KeyIndex, NO_GROUP, RowSizes, RowsByGroup};
 use crate::eval::Evaluator;
-use crate::functions::Environment;
 use crate::pipeline::Run;
-use crate::plan::{Expr, ExprKind, Layout};
 
-/// The conditions of a join, split into hash keys and the rest.
-pub(super) struct Condition {
-    pub probe_keys: Vec<Evaluator>,
-    pub build_keys: Vec<Evaluator>,
-    /// For each key, whether NULL matches NULL.
-    null_matches: Vec<bool>,
-    residual: Option<Residual>,
-}
-
-/// The conditions that are not hash keys.
-struct Residual {
-    /// Reads `probe_columns` of the probe side, and then `build_columns` of the build side.
-    condition: Evaluator,
-    probe_columns: Vec<usize>,
-    build_columns: Vec<usize>,
-}
-
-/// The operands of a comparison as (probe, build), if each reads one side only.
-pub(crate) fn operands_by_side<'a>(
-    comparison: &'a Expr,
-    probe: &Layout,
-    build: &Layout,
-) -> Option<(&'a Expr, &'a Expr)> {
-    let (ExprKind::Compare(_), [a, b]) = (&comparison.kind, comparison.args.as_slice()) else {
-        return None;
-    };
-    let is_on = |expr: &Expr, side: &Layout| {
-        expr.column_ids().all(|id| side.has(id)) && !expr.is_volatile()
-    };
-    [(a, b), (b, a)].into_iter().find(|(first, second)| is_on(first, probe) && is_on(second, build))
-}
-
-impl Condition {
-    pub fn new(
-        conditions: Vec<Expr>,
-        probe: &Layout,
-        build: &Layout,
-        environment: &Environment,
-    ) -> Result<Self> {
-        let is_key = |condition: &Expr| {
-            condition.is_equality() && operands_by_side(condition, probe, build).is_some()
-        };
-        let (keys, rest): (Vec<Expr>, Vec<Expr>) = conditions.into_iter().partition(is_key);
-        let (probe_keys, build_keys): (Vec<_>, Vec<_>) =
-            keys.iter().filter_map(|key| operands_by_side(key, probe, build)).unzip();
-        let residual = |rest: Vec<Expr>| -> Result<Residual> {
-            let (of_probe, of_build): (Vec<_>, Vec<_>) =
-                Layout::read_by(&rest).columns.into_iter().partition(|c| probe.has(c.id));
-            let probe_columns = probe.positions(&of_probe)?;
-            let build_columns = build.positions(&of_build)?;
-            let both = Layout::new([of_probe, of_build].concat());
-            let condition = Evaluator::new(&Expr::all(rest), &both, environment)?;
-            Ok(Residual { condition, probe_columns, build_columns })
-        };
-        Ok(Self {
-            null_matches: keys
-                .iter()
-                .map(|key| key.kind == ExprKind::Compare(Comparison::NotDistinct))
-                .collect(),
-            probe_keys: Evaluator::each(probe_keys, probe, environment)?,
-            build_keys: Evaluator::each(build_keys, build, environment)?,
-            residual: (!rest.is_empty()).then(|| residual(rest)).transpose()?,
-        })
-    }
-
-    /// Whether every candidate is a match.
-    pub fn is_only_keys(&self) -> bool {
-        self.residual.is_none()
-    }
-
-    /// Those of the candidates that meet the rest of the condition.
-    pub fn check(&self, candidates: Pairs, probe: &Batch, build: &Batch) -> Result<Pairs> {
-        let Some(residual) = &self.residual else { return Ok(candidates) };
-        let probe_rows = UInt32Array::from(candidates.probe);
-        let build_rows = UInt32Array::from(candidates.build);
-        let mut both = probe.project(&residual.probe_columns).take(&probe_rows)?;
-        both.columns.extend(build.project(&residual.build_columns).take(&build_rows)?.columns);
-        let passes = residual.condition.test(&both)?;
-        let (probe, build) = passes
-            .set_indices()
-            .map(|pair| (probe_rows.value(pair), build_rows.value(pair)))
-            .unzip();
-        Ok(Pairs { probe, build })
-    }
-}
-
-/// Pairs of row numbers: `probe[i]` goes with `build[i]`.
-#[derive(Default)]
-pub(super) struct Pairs {
-    pub probe: Vec<u32>,
-    pub build: Vec<u32>,
-}
-
-impl Pairs {
-    /// Takes out the first pairs: as many as make a batch, given the sizes of their rows.
-    pub fn take_batch(&mut self, probe: &RowSizes, build: &RowSizes) -> Self {
-        if probe.is_small() && build.is_small() {
-            return std::mem::take(self);
-        }
-        let pairs = self.probe.iter().zip(&self.build);
-        let count = rows_that_fit(pairs.map(|(&own, &other)| probe.row(own) + build.row(other)));
-        Self {
-            probe: self.probe.drain(..count).collect(),
-            build: self.build.drain(..count).collect(),
-        }
-    }
-}
+/// In smaller groups, to try every row costs less than to sort them.
+const WORTH_SEARCHING: usize = 32;
 
 /// The build rows, by key.
 pub(super) struct Index {
+    pub condition: Arc<Condition>,
     pub rows: Batch,
     pub row_sizes: RowSizes,
     groups: KeyIndex,
     /// `None` if each row has a key of its own, and so is its own group.
     members: Option<RowsByGroup>,
+    order: Option<Order>,
+}
+
+/// Whether the average row is in a group that is worth searching.
+fn has_large_groups(members: &RowsByGroup) -> bool {
+    let sizes = members.starts.windows(2).map(|ends| (ends[1] - ends[0]) as usize);
+    sizes.map(|size| size * size).sum::<usize>() > WORTH_SEARCHING * members.rows.len()
 }
 
 impl Index {
-    /// An index that `is_for_existence` only tells whether a probe row has a match, so one build
-    /// row may stand for all that have its key.
+    /// An index that `is_for_existence` only tells whether a probe row has a match, so a few build
+    /// rows may stand for all that have their key.
     pub fn new(
         rows: Batch,
-        condition: &Condition,
+        condition: &Arc<Condition>,
         is_for_existence: bool,
         run: &Run,
     ) -> Result<Self> {
@@ -145,19 +48,43 @@ impl Index {
         let can_match =
             strict.fold(None, |so_far, (key, _)| NullBuffer::union(so_far.as_ref(), key.nulls()));
         let (groups, group_of_row) = KeyIndex::new(&keys, rows.rows, can_match.as_ref(), run)?;
-        let one_row_is_enough = is_for_existence && condition.is_only_keys();
-        let members = match group_of_row {
-            Some(group_of_row) if !one_row_is_enough => {
-                Some(RowsByGroup::new(&group_of_row, rows.rows))
-            }
-            _ => None,
+        let mut index = Self {
+            condition: condition.clone(),
+            row_sizes: RowSizes::of(&rows),
+            rows,
+            groups,
+            members: None,
+            order: None,
         };
-        Ok(Self { row_sizes: RowSizes::of(&rows), rows, groups, members })
+        let one_row_is_enough = is_for_existence && condition.is_only_keys();
+        if let Some(group_of_row) = group_of_row.filter(|_| !one_row_is_enough) {
+            index.arrange(&group_of_row, is_for_existence);
+        }
+        Ok(index)
+    }
+
+    /// Lists the members of each group. If an operand of an inequality fails, they stay as they
+    /// came: another condition may guard it.
+    fn arrange(&mut self, groups: &[u32], is_for_existence: bool) {
+        let members = self.members.insert(RowsByGroup::new(groups, self.rows.rows));
+        let Condition { inequalities, is_one_inequality, .. } = &*self.condition;
+        if inequalities.is_empty() || !has_large_groups(members) {
+            return;
+        }
+        if is_for_existence && *is_one_inequality {
+            if let Ok(extremes) = extremes(&inequalities[0], &self.rows, groups) {
+                *members = extremes;
+            }
+        } else if let Ok(Some((order, sorted))) = Order::new(inequalities, &self.rows, groups) {
+            *members = sorted;
+            self.order = Some(order);
+        }
     }
 
     pub fn bytes(&self) -> usize {
         let member_words = self.members.as_ref().map_or(0, |all| all.starts.len() + all.rows.len());
-        self.groups.bytes() + self.row_sizes.bytes() + member_words * size_of::<u32>()
+        let order = self.order.as_ref().map_or(0, Order::bytes);
+        self.groups.bytes() + self.row_sizes.bytes() + member_words * size_of::<u32>() + order
     }
 
     /// Whether the group of a probe row is the number of its only candidate.
@@ -166,11 +93,21 @@ impl Index {
     }
 
     /// The group of candidates for each row of `probe`, or [`NO_GROUP`].
-    pub fn find(&self, probe: &Batch, condition: &Condition) -> Result<Vec<u32>> {
-        self.groups.find(&Evaluator::arrays(&condition.probe_keys, probe)?, probe.rows)
+    pub fn find(&self, probe: &Batch) -> Result<Vec<u32>> {
+        self.groups.find(&Evaluator::arrays(&self.condition.probe_keys, probe)?, probe.rows)
     }
 
-    /// Where the candidates of a group are, for [`row_at`](Self::row_at).
+    /// Those of each row of `probe`.
+    pub fn candidates(&self, probe: &Batch) -> Result<Vec<Candidates>> {
+        let whole = |group| Candidates { places: self.places(group), floor: i64::MIN };
+        let mut all = Vec::from_iter(self.find(probe)?.into_iter().map(whole));
+        if let Some(order) = &self.order {
+            order.narrow(&mut all, &self.condition.inequalities, probe);
+        }
+        Ok(all)
+    }
+
+    /// Where the members of a group are, for [`row_at`](Self::row_at).
     #[inline]
     pub fn places(&self, group: u32) -> Range<usize> {
         if group == NO_GROUP {
@@ -187,10 +124,21 @@ impl Index {
         self.members.as_ref().map_or(place as u32, |members| members.rows[place])
     }
 
-    /// Adds the candidates at `places` for one probe row.
+    /// Moves at `most` so many of the `candidates` of one probe row to `pairs`.
     #[inline]
-    pub fn pair_up(&self, pairs: &mut Pairs, probe_row: usize, places: Range<usize>) {
-        for place in places {
+    pub fn pair_up(
+        &self,
+        pairs: &mut Pairs,
+        probe_row: usize,
+        candidates: &mut Candidates,
+        most: usize,
+    ) {
+        for _ in 0..most {
+            let next = match &self.order {
+                Some(order) => order.next(candidates),
+                None => candidates.places.next(),
+            };
+            let Some(place) = next else { return };
             pairs.probe.push(probe_row as u32);
             pairs.build.push(self.row_at(place));
         }
@@ -198,37 +146,28 @@ impl Index {
 
     /// Which rows of `probe` have a match. Candidates are tried in rounds, so a row with very many
     /// stops soon after its first.
-    pub fn has_match(
-        &self,
-        probe: &Batch,
-        condition: &Condition,
-        batch_rows: usize,
-        run: &Run,
-    ) -> Result<BooleanBuffer> {
-        let groups = self.find(probe, condition)?;
-        if condition.is_only_keys() {
+    pub fn has_match(&self, probe: &Batch, batch_rows: usize, run: &Run) -> Result<BooleanBuffer> {
+        if self.condition.is_only_keys() {
+            let groups = self.find(probe)?;
             return Ok(BooleanBuffer::collect_bool(probe.rows, |row| groups[row] != NO_GROUP));
         }
         let mut is_matched = vec![false; probe.rows];
         let row_sizes = RowSizes::of(probe);
-        let mut untried: Vec<(usize, Range<usize>)> =
-            groups.iter().map(|&group| self.places(group)).enumerate().collect();
+        let mut untried = Vec::from_iter(self.candidates(probe)?.into_iter().enumerate());
         loop {
-            untried.retain(|(row, places)| !is_matched[*row] && !places.is_empty());
+            untried.retain(|(row, candidates)| !is_matched[*row] && !candidates.places.is_empty());
             if untried.is_empty() {
                 return Ok(is_matched.into());
             }
             let tries_per_row = (batch_rows / untried.len()).max(1);
-            let mut candidates = Pairs::default();
-            for (row, places) in &mut untried {
-                let end = places.end.min(places.start + tries_per_row);
-                self.pair_up(&mut candidates, *row, places.start..end);
-                places.start = end;
+            let mut tried = Pairs::default();
+            for (row, candidates) in &mut untried {
+                self.pair_up(&mut tried, *row, candidates, tries_per_row);
             }
-            while !candidates.probe.is_empty() {
+            while !tried.probe.is_empty() {
                 run.check()?;
-                let some = candidates.take_batch(&row_sizes, &self.row_sizes);
-                let pairs = condition.check(some, probe, &self.rows)?;
+                let some = tried.take_batch(&row_sizes, &self.row_sizes);
+                let pairs = self.condition.check(some, probe, &self.rows)?;
                 pairs.probe.into_iter().for_each(|row| is_matched[row as usize] = true);
             }
         }

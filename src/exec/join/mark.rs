@@ -5,9 +5,13 @@
 //! probe rows that have a NULL against all build rows, and all probe rows against the build rows
 //! that have one.
 
+use std::sync::Arc;
+
 use arrow::buffer::BooleanBuffer;
 
-use super::index::{Condition, Index, operands_by_side};
+use super::condition::Condition;
+use super::index::Index;
+use super::inequality::operands_by_side;
 use crate::Result;
 use crate::data::Batch;
 use crate::eval::Evaluator;
@@ -17,7 +21,7 @@ use crate::plan::{Expr, Layout};
 
 pub(super) struct MarkTest {
     /// The join's conditions, and `test IS NULL`.
-    is_unknown: Condition,
+    is_unknown: Arc<Condition>,
     probe_has_null: Evaluator,
     build_has_null: Evaluator,
 }
@@ -56,7 +60,7 @@ impl MarkTest {
         let (of_probe, of_build) = null_tests(test, probe, build);
         let is_unknown = conditions.iter().cloned().chain([test.clone().null_test()]).collect();
         Ok(Self {
-            is_unknown: Condition::new(is_unknown, probe, build, environment)?,
+            is_unknown: Condition::new(is_unknown, probe, build, environment)?.into(),
             probe_has_null: Evaluator::new(&of_probe, probe, environment)?,
             build_has_null: Evaluator::new(&of_build, build, environment)?,
         })
@@ -84,8 +88,7 @@ impl MarkTest {
         let without_null = &unmatched & &!&has_null;
         for (index, rows) in [(&unknowns.all, with_null), (&unknowns.with_null, without_null)] {
             if index.rows.rows > 0 {
-                let found =
-                    index.has_match(&probe.filter(&rows)?, &self.is_unknown, batch_rows, run)?;
+                let found = index.has_match(&probe.filter(&rows)?, batch_rows, run)?;
                 rows.set_indices().zip(&found).for_each(|(row, found)| is_unknown[row] = found);
             }
         }

@@ -1,24 +1,29 @@
 //! Hash join: drains the build input into a table, then streams the probe input past it.
 //!
 //! Memory grows with the build side only, and output batches are bounded however many rows match.
-//! A NULL key matches nothing, but an outer join still gives its row. With no equality, every
-//! build row is a candidate for every probe row.
+//! A NULL key matches nothing, but an outer join still gives its row. With neither an equality nor
+//! an inequality between the sides, every build row is a candidate for every probe row.
 //!
-//! The `index` finds the pairs that match, and `probe` makes rows of them, or `mark` a truth value.
-//! `dynamic_filters` passes the build side's keys to the scans, and `spilled` joins what does not
-//! fit in memory.
+//! The `condition` has keys to hash, and each `inequality` bounds an operand, whose values have
+//! `ranks`. The `index` finds the candidates by the keys, and by the bounds once it is `ordered`.
+//! `probe` makes rows of the pairs that match, or `mark` a truth value. `dynamic_filters` passes
+//! the build side's keys to the scans, and `spilled` joins what does not fit in memory.
 
+mod condition;
 mod dynamic_filters;
 mod index;
+mod inequality;
 mod mark;
+mod ordered;
 mod probe;
+mod ranks;
 mod spilled;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use self::condition::Condition;
 use self::dynamic_filters::KeyFilterSetter;
-use self::index::Condition;
-pub(crate) use self::index::operands_by_side;
+pub(crate) use self::inequality::operands_by_side;
 use self::mark::MarkTest;
 pub(crate) use self::mark::null_tests;
 use self::probe::Table;
@@ -59,7 +64,8 @@ impl Alone {
 
 /// A join in terms of its probe and build sides. Output has the probe's columns, then the build's.
 struct HashJoin {
-    condition: Condition,
+    /// A pair that matches meets exactly one. Most joins have just one.
+    alternatives: Vec<Arc<Condition>>,
     mark_test: Option<MarkTest>,
     gives_pairs: bool,
     /// Whether a second match is an error, as for a subquery that is used as a value.
@@ -141,8 +147,10 @@ impl Compiler {
                 MarkTest::new(test, &join.conditions, probe_layout, build_layout, environment)
             })
             .transpose()?;
+        let alternatives =
+            Condition::alternatives(conditions, probe_layout, build_layout, environment)?;
         let hash_join = Arc::new(HashJoin {
-            condition: Condition::new(conditions, probe_layout, build_layout, environment)?,
+            alternatives: alternatives.into_iter().map(Arc::new).collect(),
             mark_test,
             gives_pairs,
             is_single: matches!(join.kind, JoinKind::Single),
@@ -165,8 +173,25 @@ impl Compiler {
         let layout = Layout::new(columns);
         let order =
             place.map(|place| FullSort::by_column(&layout, &place, self.batch_rows)).transpose()?;
-        let node = Build { join: hash_join, dynamic_filters, probe: probe.stream.batches, order };
+        let lasting = self.lasting_table(join).filter(|_| hash_join.build_alone == Alone::Nothing);
+        if let Some(table) = lasting.as_ref().and_then(|lasting| lasting.0.get()).cloned() {
+            let batches = probe.stream.batches.expand(move |batch| table.probe(batch));
+            return Ok(Stream { batches, layout });
+        }
+        let probe = probe.stream.batches;
+        let node = Build { join: hash_join, dynamic_filters, probe, order, lasting };
         Ok(Stream { batches: gather(&build.stream.batches, node), layout })
+    }
+}
+
+/// The table of a join in a recursive step whose build side is the same in every round. The first
+/// round makes it.
+#[derive(Clone, Default)]
+pub(super) struct LastingTable(Arc<OnceLock<Arc<Table>>>);
+
+impl LastingTable {
+    pub fn is_made(&self) -> bool {
+        self.0.get().is_some()
     }
 }
 
@@ -177,6 +202,7 @@ struct Build {
     probe: Pipeline<Batch>,
     /// Puts the rows of a spilled join back in the order of an ORDER BY below it.
     order: Option<FullSort>,
+    lasting: Option<LastingTable>,
 }
 
 impl Gathering for Build {
@@ -193,6 +219,9 @@ impl Gathering for Build {
             dynamic_filter.set(&rows, &mut memory)?;
         }
         let table = Arc::new(Table::new(self.join.clone(), rows, memory, run)?);
+        if let Some(LastingTable(lasting)) = &self.lasting {
+            _ = lasting.set(table.clone());
+        }
         let probed = table.clone();
         let matches = self.probe.expand(move |batch| probed.probe(batch)).open(run)?;
         Ok(match self.join.build_alone {

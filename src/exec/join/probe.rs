@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::array::{BooleanArray, UInt32Array, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
-use super::index::{Index, Pairs};
+use super::condition::Pairs;
+use super::index::Index;
 use super::mark::Unknowns;
+use super::ordered::Candidates;
 use super::{Alone, HashJoin};
 use crate::data::{Batch, NO_GROUP, RowSizes, rows_that_fit, side_by_side};
 use crate::exec::non_empty;
@@ -19,6 +21,8 @@ use crate::{Error, Result};
 pub(super) struct Table {
     join: Arc<HashJoin>,
     index: Index,
+    /// Those for the other alternatives of the condition, if it has any.
+    other_indexes: Vec<Index>,
     unknowns: Option<Unknowns>,
     /// The output columns of the build side.
     output: Batch,
@@ -82,11 +86,26 @@ impl Table {
     ) -> Result<Self> {
         let tracked = if join.build_alone == Alone::Nothing { 0 } else { rows.rows };
         let unknowns = join.mark_test.as_ref().map(|test| test.index(&rows, run)).transpose()?;
-        let index = Index::new(rows, &join.condition, join.asks_only_existence(), run)?;
-        let output = index.rows.project(&join.build_output);
-        memory.grow(index.bytes() + unknowns.as_ref().map_or(0, Unknowns::bytes) + tracked)?;
-        let is_matched = iter::repeat_with(AtomicBool::default).take(tracked).collect();
-        Ok(Self { join, index, unknowns, output, is_matched, run: run.clone(), _memory: memory })
+        let output = rows.project(&join.build_output);
+        let index_for =
+            |condition| Index::new(rows.clone(), condition, join.asks_only_existence(), run);
+        let mut indexes = join.alternatives.iter().map(index_for).collect::<Result<Vec<_>>>()?;
+        let index_bytes: usize = indexes.iter().map(Index::bytes).sum();
+        memory.grow(index_bytes + unknowns.as_ref().map_or(0, Unknowns::bytes) + tracked)?;
+        Ok(Self {
+            index: indexes.remove(0),
+            other_indexes: indexes,
+            join,
+            unknowns,
+            output,
+            is_matched: iter::repeat_with(AtomicBool::default).take(tracked).collect(),
+            run: run.clone(),
+            _memory: memory,
+        })
+    }
+
+    fn index_of(&self, alternative: usize) -> &Index {
+        alternative.checked_sub(1).map_or(&self.index, |other| &self.other_indexes[other])
     }
 
     pub fn probe(self: &Arc<Self>, batch: Batch) -> Result<Elements<Batch>> {
@@ -111,12 +130,13 @@ impl Table {
                 Ok(Box::new(iter::empty()))
             };
         }
-        let groups = self.index.find(&batch, &join.condition)?;
-        if join.condition.is_only_keys() && !join.gives_pairs {
-            self.mark_groups(&groups);
+        let is_only_keys = self.other_indexes.is_empty() && self.index.condition.is_only_keys();
+        if is_only_keys && !join.gives_pairs {
+            self.mark_groups(&self.index.find(&batch)?);
             return Ok(Box::new(iter::empty()));
         }
-        if is_whole && join.condition.is_only_keys() && self.index.is_unique() {
+        if is_whole && is_only_keys && self.index.is_unique() {
+            let groups = self.index.find(&batch)?;
             return match self.index.row_sizes.is_small() {
                 true => only(self.by_lookup(&batch, groups)?),
                 false => Ok(self.by_lookup_in_pieces(batch, groups)),
@@ -127,10 +147,10 @@ impl Table {
             table: self.clone(),
             row_sizes: RowSizes::of(&batch),
             waiting: Pairs::default(),
+            alternative: 0,
+            candidates: self.index.candidates(&batch)?,
             batch,
-            groups,
             row: 0,
-            tried: 0,
             is_matched,
             owes_unmatched: is_whole && join.probe_alone == Alone::Unmatched,
         }))
@@ -138,7 +158,10 @@ impl Table {
 
     pub fn verdicts(&self, batch: &Batch) -> Result<Verdicts> {
         let join = &self.join;
-        let matched = self.index.has_match(batch, &join.condition, join.batch_rows, &self.run)?;
+        let mut matched = self.index.has_match(batch, join.batch_rows, &self.run)?;
+        for index in &self.other_indexes {
+            matched = &matched | &index.has_match(batch, join.batch_rows, &self.run)?;
+        }
         let test = join.mark_test.as_ref().zip(self.unknowns.as_ref());
         let unknown = test.map(|(test, unknowns)| {
             test.unknown(unknowns, batch, &matched, join.batch_rows, &self.run)
@@ -221,46 +244,51 @@ struct Matches {
     table: Arc<Table>,
     batch: Batch,
     row_sizes: RowSizes,
-    groups: Vec<u32>,
+    /// The number of the alternative that is being tried, and its candidates for each row.
+    alternative: usize,
+    candidates: Vec<Candidates>,
     /// Candidates that were found, but would have made the last batch too large.
     waiting: Pairs,
-    /// The probe row that the next candidate is for, and how many of its candidates came before.
+    /// The probe row that the next candidate is for.
     row: usize,
-    tried: usize,
     is_matched: Vec<bool>,
     /// Whether the unmatched rows are still to be given, after the pairs.
     owes_unmatched: bool,
 }
 
 impl Matches {
-    fn candidates(&mut self) -> Pairs {
-        let index = &self.table.index;
+    fn next_candidates(&mut self) -> Pairs {
+        let index = self.table.index_of(self.alternative);
         let room = self.table.join.batch_rows;
         let mut pairs = Pairs::default();
         while self.row < self.batch.rows && pairs.probe.len() < room {
-            let places = index.places(self.groups[self.row]);
-            let start = places.start + self.tried;
-            let end = places.end.min(start + room - pairs.probe.len());
-            index.pair_up(&mut pairs, self.row, start..end);
-            if end == places.end {
-                self.row += 1;
-                self.tried = 0;
-            } else {
-                self.tried = end - places.start;
-            }
+            let candidates = &mut self.candidates[self.row];
+            let room_left = room - pairs.probe.len();
+            index.pair_up(&mut pairs, self.row, candidates, room_left);
+            self.row += usize::from(candidates.places.is_empty());
         }
         pairs
     }
 
+    fn has_candidates(&self) -> bool {
+        self.row < self.batch.rows || !self.waiting.probe.is_empty()
+    }
+
     fn pairs(&mut self) -> Result<Option<Batch>> {
+        if !self.has_candidates() {
+            self.alternative += 1;
+            self.candidates = self.table.index_of(self.alternative).candidates(&self.batch)?;
+            self.row = 0;
+        }
         if self.waiting.probe.is_empty() {
-            self.waiting = self.candidates();
+            self.waiting = self.next_candidates();
         }
         let candidates = self.waiting.take_batch(&self.row_sizes, &self.table.index.row_sizes);
         let table = &self.table;
         let join = &self.table.join;
         table.run.check()?;
-        let pairs = join.condition.check(candidates, &self.batch, &table.index.rows)?;
+        let index = table.index_of(self.alternative);
+        let pairs = index.condition.check(candidates, &self.batch, &index.rows)?;
         if !table.is_matched.is_empty() {
             pairs.build.iter().for_each(|&row| table.mark(row));
         }
@@ -289,7 +317,7 @@ impl Iterator for Matches {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Result<Batch>> {
-        while self.row < self.batch.rows || !self.waiting.probe.is_empty() {
+        while self.has_candidates() || self.alternative < self.table.other_indexes.len() {
             if let Some(batch) = self.pairs().transpose() {
                 return Some(batch);
             }

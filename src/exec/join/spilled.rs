@@ -20,15 +20,16 @@ use crate::exec::spill::{
 use crate::pipeline::{Blocking, Elements, Position, Run, Source, source_of};
 
 impl HashJoin {
-    /// In a mark join with a test, a NULL bears on rows with any key, so all go to one shard.
+    /// In a mark join with a test, a NULL bears on rows with any key, so all go to one shard. So
+    /// they do if there are alternatives, each with keys of its own.
     fn distribute(
         &self,
         keys: &[Evaluator],
         partitioner: &mut Partitioner,
         batch: Batch,
     ) -> Result<()> {
-        let keys =
-            if self.mark_test.is_some() { Vec::new() } else { Evaluator::arrays(keys, &batch)? };
+        let is_one_shard = self.mark_test.is_some() || self.alternatives.len() > 1;
+        let keys = if is_one_shard { Vec::new() } else { Evaluator::arrays(keys, &batch)? };
         let hashes = hash_rows(&keys, batch.rows)?;
         partitioner.push(batch, &hashes)
     }
@@ -38,11 +39,11 @@ impl HashJoin {
         partitioner: &mut Partitioner,
         batch: Batch,
     ) -> Result<()> {
-        self.distribute(&self.condition.build_keys, partitioner, batch)
+        self.distribute(&self.alternatives[0].build_keys, partitioner, batch)
     }
 
     fn partition_probe(&self, partitioner: &mut Partitioner, batch: Batch) -> Result<()> {
-        self.distribute(&self.condition.probe_keys, partitioner, batch)
+        self.distribute(&self.alternatives[0].probe_keys, partitioner, batch)
     }
 }
 

@@ -73,6 +73,14 @@ struct WindowNode {
 
 impl Compiler {
     pub(super) fn window(&mut self, window: &Window, wanted: &ColumnSet) -> Result<Stream> {
+        let has_keys = !window.partition_by.is_empty() || !window.order_by.is_empty();
+        if !has_keys && window.function_names().eq([Some("row_number")]) {
+            // Each row can be given as it comes.
+            let (number, _) = &window.functions[0];
+            let mut stream = self.compile(&window.input, wanted)?;
+            stream.number_as(number);
+            return Ok(stream);
+        }
         let partition_keys = window.partition_by.iter().map(|key| (key, SortOrder::default()));
         let keys: Vec<(&Expr, SortOrder)> = partition_keys
             .chain(window.order_by.iter().map(|key| (&key.expr, key.order)))

@@ -12,10 +12,12 @@ use super::scan::{
 };
 use super::sniff::{Layout, sniff};
 use crate::data::Type;
+use crate::data::wire::{pack, unpack};
 use crate::io::Part;
+use crate::io::cache::{Extent, Position};
 use crate::io::format::format_extension;
 use crate::pipeline::{Run, Source, source_of};
-use crate::storage::Input;
+use crate::storage::{Input, checksum};
 use crate::{Error, Result};
 
 /// Types are first guessed from this much of a file. A file that is no longer is read whole.
@@ -47,6 +49,15 @@ pub(super) struct CsvInput {
     totals: Totals,
     /// The offsets of the totals in the text, once a row that may be one has been met.
     total_offsets: OnceLock<Result<Vec<u64>>>,
+}
+
+/// One reading of the input.
+pub(super) struct Pass {
+    /// From [`CsvInput::begin_pass`].
+    pub number: usize,
+    pub part: Option<Part>,
+    pub chunk_bytes: usize,
+    pub usage: Usage,
 }
 
 /// What a pass does with the rows.
@@ -208,20 +219,36 @@ impl CsvInput {
         self.file.as_ref().map_or(Ok(Vec::new()), |file| file.parts(count))
     }
 
-    /// One pass over the input, or a `part` of it: a partition for each chunk, of what `work` makes
+    /// Where the first record starts, as a [`Piece`] counts offsets.
+    pub fn data_start(&self) -> u64 {
+        self.file.as_ref().map_or(self.layout.data_start as u64, |file| file.data_start)
+    }
+
+    /// The rest of the file from a record at `offset`, if it can be read from anywhere.
+    pub fn rest_from(&self, offset: u64) -> Option<Part> {
+        self.file.as_ref().map(|file| Part { range: offset..file.length, next_start: None })
+    }
+
+    /// Starts a pass that has already met the rows with these [`Extent::remarks`].
+    pub fn begin_pass(&self, remarks: &[Vec<u8>]) -> Result<usize> {
+        let pass = self.passes.begin();
+        for tally in remarks {
+            self.passes.add(pass, &unpack(tally)?, |place| place as u64);
+        }
+        Ok(pass)
+    }
+
+    /// A `pass` over the input, or a `part` of it: a partition for each chunk, of what `work` makes
     /// of it. `work` gets `None` where no record ends. Rows are checked as their `usage` needs, and
     /// then `tidy` may leave some out.
     pub fn pieces<T: 'static>(
         self: &Arc<Self>,
-        part: Option<&Part>,
-        chunk_bytes: usize,
-        usage: Usage,
+        Pass { number: pass, part, chunk_bytes, usage }: Pass,
         run: &Run,
         tidy: impl Fn(Chunk) -> Chunk + Send + Sync + 'static,
         work: impl Fn(Option<&Piece>) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<Source<T>> {
         let this = self.clone();
-        let pass = self.passes.begin();
         let own_run = run.clone();
         // Which rows are bad must not depend on the query.
         let needs_utf8 = usage == Usage::Text || self.options.leniency.skips_bad_rows;
@@ -235,7 +262,7 @@ impl CsvInput {
             work(Some(&piece))
         };
         if let Some(file) = &self.file {
-            return Ok(source_of(file.tickets(part, chunk_bytes), move |ticket| {
+            return Ok(source_of(file.tickets(part.as_ref(), chunk_bytes), move |ticket| {
                 let read = this.file.as_ref().map_or(Ok(None), |file| file.read(ticket, depth))?;
                 Ok(finish(read.map(|read| this.file_piece(read)))?.map(Ok))
             }));
@@ -338,6 +365,25 @@ impl Piece<'_> {
     /// Where the text that it leaves to the next piece starts, in a file.
     pub fn end(&self) -> u64 {
         self.origin.offset + self.chunk.end as u64
+    }
+
+    /// What the column cache is to know of it.
+    pub fn extent(&self) -> Result<Extent> {
+        let Chunk { text, end, tally, .. } = &self.chunk;
+        let stands_alone = self.input.file.is_some()
+            && !text.is_last
+            && !tally.has(Event::Total)
+            && !tally.has(Event::Footnote)
+            && self.input.suspects(&self.chunk).is_empty();
+        let tally = (!tally.is_empty()).then(|| tally.placed(|offset| self.place(offset) as usize));
+        Ok(Extent {
+            start: self.origin.offset + text.range.start as u64,
+            end: Position { offset: self.end(), lines: 0 },
+            rows: self.chunk.rows(),
+            is_last: text.is_last,
+            checksum: stands_alone.then(|| checksum(&text.buffer[text.range.start..*end])),
+            remarks: tally.as_ref().map(pack).transpose()?.unwrap_or_default(),
+        })
     }
 
     pub fn error(&self, fault: Fault) -> Error {

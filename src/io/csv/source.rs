@@ -8,7 +8,7 @@ use datafusion_common::stats::Precision;
 use foldhash::HashMap;
 
 use super::infer::{Evidence, Schema, Shared};
-use super::input::{CsvInput, Piece, Usage};
+use super::input::{CsvInput, Pass, Piece, Usage};
 use super::options::Options;
 use super::rows::Kind;
 use super::scan::{Chunk, Converter, Event, Misfit};
@@ -16,13 +16,14 @@ use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
+use crate::io::cache::{CachedFile, CachedScan, Filler, Parsing, Served, block_bytes};
 use crate::io::{
     Certainty, FileSource, GuessedTypes, InferredColumns, Part, ReadContext, Settled, Splittable,
     Survey, UsedColumns,
 };
 use crate::pipeline::{Partition, Pipeline, Run, Source};
 use crate::plan::{ScanRequest, Setting, TableSource, Unsettled};
-use crate::storage::{Input, Pipe};
+use crate::storage::{Input, Pipe, checksum};
 
 /// A chunk and its index should fit in a core's second-level cache together, and a chunk of very
 /// wide rows should still have enough of them to make a batch.
@@ -41,6 +42,7 @@ struct Opened {
     samples: Vec<Chunk>,
     bytes_per_row: f64,
     estimated_rows: f64,
+    cached: Option<CachedFile>,
 }
 
 #[derive(Clone)]
@@ -102,9 +104,9 @@ pub(super) fn without_bad_rows(
 }
 
 impl CsvSource {
-    pub fn open(input: Input, options: &[Setting], context: ReadContext) -> Result<Self> {
+    pub fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Self> {
         let ReadContext { environment, run, .. } = context;
-        let options = Options { is_in_a_set: input.is_in_a_set, ..Options::new(options)? };
+        let options = Options { is_in_a_set: input.is_in_a_set, ..Options::new(given)? };
         let (input, text) = CsvInput::open(input, options)?;
         let options = &input.options;
         let path = &input.input.path;
@@ -136,8 +138,15 @@ impl CsvSource {
         if input.input.is_one_of_many {
             samples = Vec::new();
         }
-        let opened =
-            Opened { input: Arc::new(input), environment, samples, bytes_per_row, estimated_rows };
+        // Under `ignore_errors` the rows depend on the types.
+        let cache = context.cache.filter(|_| !options.leniency.skips_bad_rows);
+        let cached = cache.and_then(|cache| {
+            // The layout follows from the head alone.
+            let layout = checksum(text.bytes());
+            cache.file(&input.input, Parsing::new("csv", &input.input, given, &environment, layout))
+        });
+        let input = Arc::new(input);
+        let opened = Opened { input, environment, samples, bytes_per_row, estimated_rows, cached };
         Ok(Self { opened: Arc::new(opened), schema: Arc::new(schema), part: None })
     }
 
@@ -166,8 +175,24 @@ impl CsvSource {
         self.schema.convert(converter, column, selection, &self.opened.environment)
     }
 
-    fn batch(&self, piece: &Piece, request: &ScanRequest) -> Result<Option<Batch>> {
+    fn batch(
+        &self,
+        piece: &Piece,
+        request: &ScanRequest,
+        filler: Option<&Filler>,
+    ) -> Result<Option<Batch>> {
         let chunk = &piece.chunk;
+        let converter = Converter::new(chunk);
+        let convert = |column, selection: Option<&UInt32Array>| {
+            self.convert(&converter, column, selection)
+                .map_err(|Misfit(row)| piece.error(self.schema.misfit(chunk, column, row)))
+        };
+        if let Some(filler) = filler.filter(|filler| filler.has_room(chunk.text.range.len())) {
+            // A scan of text would have failed on bytes that are not UTF-8, in any column.
+            let try_parse =
+                |column| chunk.is_utf8().then(|| self.convert(&converter, column, None).ok())?;
+            return filler.keep(piece.extent()?, |column| convert(column, None), try_parse);
+        }
         if chunk.rows() == 0 {
             return Ok(None);
         }
@@ -179,18 +204,13 @@ impl CsvSource {
                 return Err(piece.error(self.schema.misfit(chunk, hidden, row)));
             }
         }
-        let converter = Converter::new(chunk);
-        request.assemble(chunk.rows(), |column, selection| {
-            self.convert(&converter, column, selection)
-                .map_err(|Misfit(row)| piece.error(self.schema.misfit(chunk, column, row)))
-        })
+        request.assemble(chunk.rows(), convert)
     }
 
     /// See [`CsvInput::pieces`].
     fn pieces<T: 'static>(
         &self,
-        chunk_bytes: usize,
-        usage: Usage,
+        pass: Pass,
         run: &Run,
         work: impl Fn(Option<&Piece>) -> Result<Option<T>> + Send + Sync + 'static,
     ) -> Result<Source<T>> {
@@ -198,12 +218,30 @@ impl CsvSource {
         let tidy = move |chunk| {
             without_misfits(chunk, &this.schema, this.options(), &this.opened.environment)
         };
-        self.opened.input.pieces(self.part.as_ref(), chunk_bytes, usage, run, tidy, work)
+        self.opened.input.pieces(pass, run, tidy, work)
     }
 
     fn partitions(self: Arc<Self>, request: Arc<ScanRequest>, run: &Run) -> Result<Source<Batch>> {
-        let source = self.clone();
-        let chunk_bytes = self.chunk_bytes(request.batch_rows);
+        let input = &self.opened.input;
+        // A column with no name is checked, and not converted.
+        let has_hidden = !self.schema.hidden_beside(&request.columns).is_empty();
+        let served = match self.cached().filter(|_| !has_hidden) {
+            Some(cached) => {
+                let scan = CachedScan {
+                    source: &*self,
+                    request: &request,
+                    reading: &|column| self.schema.way_of_reading(column),
+                    start: input.data_start(),
+                    can_resume: input.rest_from(0).is_some(),
+                    environment: &self.opened.environment,
+                };
+                cached.scan(scan, run)?
+            }
+            None => Served::nothing(input.data_start()),
+        };
+        let Served { batches, remarks, rest, filler } = served;
+        let number = input.begin_pass(&remarks)?;
+        let Some(rest) = rest else { return Ok(batches) };
         let usage = match &request.columns[..] {
             [] => Usage::Count,
             used if used.iter().any(|&column| self.schema.may_go_beyond_ascii(column)) => {
@@ -211,9 +249,50 @@ impl CsvSource {
             }
             _ => Usage::Figures,
         };
-        self.pieces(chunk_bytes, usage, run, move |piece| {
-            piece.map_or(Ok(None), |piece| source.batch(piece, &request))
-        })
+        let chunk_bytes = match filler {
+            Some(_) => block_bytes(self.opened.bytes_per_row, request.batch_rows),
+            None => self.chunk_bytes(request.batch_rows),
+        };
+        let part = self.part.clone().or_else(|| input.rest_from(rest.offset));
+        let source = self.clone();
+        let parsed = self.pieces(Pass { number, part, chunk_bytes, usage }, run, move |piece| {
+            piece.map_or(Ok(None), |piece| source.batch(piece, &request, filler.as_ref()))
+        })?;
+        Ok(Box::new(batches.chain(parsed)))
+    }
+
+    fn cached(&self) -> Option<&CachedFile> {
+        self.opened.cached.as_ref().filter(|_| self.part.is_none())
+    }
+
+    /// Reads all the input, for the evidence of these `columns`.
+    fn survey_of(&self, columns: Vec<usize>, run: &Run) -> Result<Survey> {
+        let usage = if columns.is_empty() { Usage::Count } else { Usage::Text };
+        let this = self.clone();
+        let nothing = Seen { evidence: vec![Evidence::default(); columns.len()], end: 0 };
+        let pass = run.progress.expect(self.opened.estimated_rows);
+        let reading = Pass {
+            number: self.opened.input.begin_pass(&[])?,
+            part: self.part.clone(),
+            chunk_bytes: self.chunk_bytes(usize::MAX),
+            usage,
+        };
+        let by_chunk = self.pieces(reading, run, move |piece| {
+            Ok(piece.map(|piece| {
+                pass.advance(piece.chunk.rows());
+                let evidence =
+                    |&column| Evidence::of_column(&piece.chunk, column, &this.options().spellings);
+                Seen { evidence: columns.iter().map(evidence).collect(), end: piece.end() }
+            }))
+        })?;
+        let gather = |seen: &mut Seen, _, partition: Partition<Seen>| {
+            partition().try_for_each(|more| more.map(|more| seen.add(more)))
+        };
+        let mut seen = nothing.clone();
+        run.for_each_piece(by_chunk, || Ok(nothing.clone()), gather)?
+            .into_iter()
+            .for_each(|more| seen.add(more));
+        Ok(Survey { findings: pack(&seen.evidence)?, next_start: Some(seen.end) })
     }
 }
 
@@ -287,26 +366,8 @@ impl GuessedTypes for CsvSource {
 
     fn survey(&self, used: &UsedColumns, run: &Run) -> Result<Survey> {
         let columns = self.schema.guessed_columns(used);
-        let usage = if columns.is_empty() { Usage::Count } else { Usage::Text };
-        let this = self.clone();
-        let nothing = Seen { evidence: vec![Evidence::default(); columns.len()], end: 0 };
-        let pass = run.progress.expect(self.opened.estimated_rows);
-        let by_chunk = self.pieces(self.chunk_bytes(usize::MAX), usage, run, move |piece| {
-            Ok(piece.map(|piece| {
-                pass.advance(piece.chunk.rows());
-                let evidence =
-                    |&column| Evidence::of_column(&piece.chunk, column, &this.options().spellings);
-                Seen { evidence: columns.iter().map(evidence).collect(), end: piece.end() }
-            }))
-        })?;
-        let gather = |seen: &mut Seen, _, partition: Partition<Seen>| {
-            partition().try_for_each(|more| more.map(|more| seen.add(more)))
-        };
-        let mut seen = nothing.clone();
-        run.for_each_piece(by_chunk, || Ok(nothing.clone()), gather)?
-            .into_iter()
-            .for_each(|more| seen.add(more));
-        Ok(Survey { findings: pack(&seen.evidence)?, next_start: Some(seen.end) })
+        let survey = || self.survey_of(columns.clone(), run);
+        self.cached().map_or_else(survey, |cached| cached.survey(&columns, survey))
     }
 
     fn settled_by(&self, used: &UsedColumns, surveys: &[Survey]) -> Result<Settled> {
@@ -364,7 +425,8 @@ impl TableSource for CsvSource {
     }
 
     fn text_bytes(&self) -> Option<f64> {
-        Some(self.opened.estimated_rows * self.opened.bytes_per_row)
+        let is_parsed = !self.cached().is_some_and(CachedFile::is_in_use);
+        is_parsed.then_some(self.opened.estimated_rows * self.opened.bytes_per_row)
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {

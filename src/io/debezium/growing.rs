@@ -102,7 +102,8 @@ impl ChangeLog {
 
     /// Fails at a bad event, unless it is of a table that was not meant.
     fn read(&self, text: &Stretch) -> Result<(Vec<Event>, Findings, Lines)> {
-        let place = Place { number: 0, lines_before: text.lines_before, is_last: true };
+        let place =
+            Place { number: 0, lines_before: text.lines_before, is_last: true, ..Place::default() };
         let piece = Piece { bytes: text.whole_lines().to_vec(), place };
         let (Changes { events, mut findings, failure }, lines) =
             self.reader.read(piece, text.path)?;

@@ -128,7 +128,14 @@ impl Reading {
 
     pub fn context<'a>(&'a self, run: &'a Run) -> ReadContext<'a> {
         let Self { environment, storage, temp_dir, .. } = self;
-        ReadContext { environment: *environment, storage, temp_dir, run, encoding: self.encoding }
+        ReadContext {
+            environment: *environment,
+            storage,
+            temp_dir,
+            run,
+            encoding: self.encoding,
+            cache: None,
+        }
     }
 
     /// Whether the end of what is there now is the end of the input.

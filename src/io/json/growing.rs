@@ -89,7 +89,8 @@ impl FollowedJson {
         let layout = Layout::Series;
         let rule = layout.rule(self.options.longest_record);
         let splitter = Splitter { path: text.path.to_owned(), layout, rule, ignores_errors };
-        let place = Place { number: 0, lines_before: text.lines_before, is_last: true };
+        let place =
+            Place { number: 0, lines_before: text.lines_before, is_last: true, ..Place::default() };
         split(&splitter, &self.options, Piece { bytes: text.whole_lines().to_vec(), place })
     }
 

@@ -38,6 +38,13 @@ impl Keys {
     }
 }
 
+/// The keys in the order of their slots, which a hash map would not keep.
+impl std::fmt::Debug for Keys {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
 impl<'a> FromIterator<&'a str> for Keys {
     fn from_iter<I: IntoIterator<Item = &'a str>>(names: I) -> Self {
         let mut keys = Self::default();

@@ -60,7 +60,7 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     typing: Typing::GuessedByName,
     content: Content::Text { recognises: Some(is_json), keeps_blank_lines: false },
     open: Open::EachFile(|input, options, context| {
-        Ok(Arc::new(JsonSource::open(input, options, context.environment)?))
+        Ok(Arc::new(JsonSource::open(input, options, context)?))
     }),
     reconcile: Some(share_columns),
     follow: Some(Follow {

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// How many notes on renamed keys are shown.
 const MOST_RENAMES: usize = 5;
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Form {
     /// Only `null` has been seen, so any other value is news. Like a bare NULL, it passes as any
     /// type.
@@ -32,7 +32,7 @@ pub(super) enum Form {
 }
 
 /// With no keys it is read as JSON, since a struct needs a field.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Object {
     pub keys: Keys,
     /// For each slot of `keys`.
@@ -337,6 +337,11 @@ impl Schema {
             declared: (0..fields.len()).collect(),
             unseen: Vec::new(),
         }
+    }
+
+    /// Text that differs wherever the records may be read otherwise.
+    pub fn way_of_reading(&self) -> String {
+        format!("{:?} {}", self.columns, self.has_records)
     }
 
     pub fn is_untyped(&self, column: usize) -> bool {

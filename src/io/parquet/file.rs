@@ -47,6 +47,8 @@ pub(super) struct ParquetFile {
     pub leaves: Arc<[Range<usize>]>,
     /// What each leaf needs beyond decoding.
     pub leaf_kinds: Arc<[Leaf]>,
+    /// The number of the first row of each row group, and then that of all rows.
+    first_rows: Arc<[usize]>,
     calendar: SparkCalendar,
     /// The columns whose INT96 values are read as text.
     pub spelled: Vec<usize>,
@@ -87,7 +89,12 @@ impl ParquetFile {
         for (field, leaves) in fields.iter_mut().zip(&leaf_ranges) {
             field.ty = map_types(&field.ty, &mut leaf_kinds[leaves.clone()].iter(), &first_type);
         }
+        let ends = footer.metadata().row_groups().iter().scan(0_usize, |end, group| {
+            *end = end.saturating_add(group.num_rows() as usize);
+            Some(*end)
+        });
         Ok(Self {
+            first_rows: std::iter::once(0).chain(ends).collect(),
             path: path.to_owned(),
             stored,
             footer,
@@ -136,6 +143,11 @@ impl ParquetFile {
 
     pub fn rows_in(&self, group: usize) -> usize {
         self.metadata().row_group(group).num_rows() as usize
+    }
+
+    /// The numbers in the file of the rows of a row group.
+    pub fn numbers_in(&self, group: usize) -> Range<usize> {
+        self.first_rows[group]..self.first_rows[group + 1]
     }
 
     pub fn leaves_of(&self, columns: &[usize]) -> impl Iterator<Item = usize> {

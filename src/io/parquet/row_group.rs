@@ -6,7 +6,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanBufferBuilder, UInt32Array, new_empty_array};
+use arrow::array::{
+    Array, ArrayRef, BooleanBufferBuilder, Int64Array, UInt32Array, new_empty_array,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
@@ -17,14 +19,14 @@ use super::column_groups::ColumnGroups;
 use super::file::ParquetFile;
 use super::flat::{Coded, FlatColumn};
 use crate::Result;
-use crate::data::{Batch, Vector, concat_arrays};
+use crate::data::{Batch, Type, Vector, coded, concat_arrays};
 use crate::plan::{ScanFilter, ScanRequest, ScannedRows};
 
 /// A batch of wide rows has fewer, so that it takes about this much.
 const BATCH_BYTES: usize = 2 << 20;
 
-/// A dictionary is tested in the place of the rows if they are at least this many times as many.
-const ROWS_PER_TESTED_ENTRY: usize = 8;
+/// A dictionary takes the place of the rows if they are at least this many times as many.
+const ROWS_PER_ENTRY: usize = 3;
 
 /// The batches that `request` makes of the `selection` of a row group. An error ends them.
 pub(super) fn read_row_group(
@@ -44,8 +46,16 @@ pub(super) fn read_row_group(
             !flat.contains_key(&c)
         });
     let part = format!("row group {}", group + 1);
-    let mut reader =
-        Reader { file, group, part, flat, column_groups, batch: 0..0, spans: Vec::new() };
+    let mut reader = Reader {
+        file,
+        group,
+        part,
+        flat,
+        column_groups,
+        request: request.clone(),
+        batch: 0..0,
+        spans: Vec::new(),
+    };
     let mut has_failed = false;
     let batches = (0..rows).step_by(batch_rows).map_while(move |start| {
         reader.batch = start..rows.min(start + batch_rows);
@@ -77,6 +87,18 @@ fn spans_of(selection: &RowSelection) -> Vec<Range<usize>> {
     spans
 }
 
+/// Where those rows of `spans` are that have these `places` among them.
+fn part_of(spans: &[Range<usize>], places: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let mut before = 0;
+    let parts = spans.iter().map(move |span| {
+        let within = |place: usize| span.start + place.saturating_sub(before).min(span.len());
+        let part = within(places.start)..within(places.end);
+        before += span.len();
+        part
+    });
+    parts.filter(|part| !part.is_empty())
+}
+
 struct Reader {
     file: Arc<ParquetFile>,
     group: usize,
@@ -84,6 +106,7 @@ struct Reader {
     part: String,
     flat: HashMap<usize, Flat>,
     column_groups: ColumnGroups,
+    request: Arc<ScanRequest>,
     /// The rows being read, counted among the chosen ones, and where they are in the row group.
     batch: Range<usize>,
     spans: Vec<Range<usize>>,
@@ -95,10 +118,14 @@ struct Flat {
     pages: Option<FlatColumn>,
     /// The latest batch that was read.
     batch: Range<usize>,
+    /// Its rows from the first that was selected to the last, and how many come before those.
     parts: Vec<Coded>,
+    skipped: u32,
     /// As the engine holds values, or `None` if an entry does not fit the column's type. That one
     /// may be in no row that is wanted.
     dictionary: OnceCell<Option<ArrayRef>>,
+    /// The same, and then a NULL.
+    entries: OnceCell<Option<ArrayRef>>,
     /// For each filter that was tried on the dictionary, its answer for each entry and for NULL.
     answers: HashMap<usize, Option<Vec<bool>>>,
 }
@@ -110,7 +137,9 @@ impl Flat {
             pages: None,
             batch: 0..0,
             parts: Vec::new(),
+            skipped: 0,
             dictionary: OnceCell::new(),
+            entries: OnceCell::new(),
             answers: HashMap::default(),
         }
     }
@@ -118,9 +147,23 @@ impl Flat {
     fn dictionary(&self) -> Option<&ArrayRef> {
         self.dictionary.get()?.as_ref()
     }
+
+    /// The dictionary and a NULL, if all `parts` use it and it has no more than `most` entries.
+    fn entries(&self, parts: &[Coded], most: usize, ty: &Type) -> Option<ArrayRef> {
+        let is_coded = parts.iter().all(|part| part.is_dictionary);
+        let dictionary = self.dictionary().filter(|all| is_coded && all.len() <= most)?;
+        let with_null = || concat_arrays([dictionary, &Vector::null(ty).array], ty).ok();
+        self.entries.get_or_init(with_null).clone()
+    }
 }
 
 impl Reader {
+    /// The largest dictionary that is worth going through, if all batches select as many rows.
+    fn most_entries(&self, selection: Option<&UInt32Array>) -> usize {
+        let selected = selection.map_or(self.batch.len(), Array::len);
+        self.file.rows_in(self.group).saturating_mul(selected) / self.batch.len() / ROWS_PER_ENTRY
+    }
+
     /// The selected rows of a flat column, in parts, and the column itself.
     fn coded(
         &mut self,
@@ -140,12 +183,19 @@ impl Reader {
                     )?),
                 };
                 flat.parts.clear();
-                self.spans.iter().try_for_each(|span| pages.read(span.clone(), &mut flat.parts))?;
+                // The rows that a later call selects are among these.
+                let wanted = selection.map_or(0..self.batch.len(), |rows| {
+                    rows.value(0) as usize..rows.value(rows.len() - 1) as usize + 1
+                });
+                flat.skipped = wanted.start as u32;
+                for span in part_of(&self.spans, wanted) {
+                    pages.read(span, &mut flat.parts)?;
+                }
                 flat.batch = self.batch.clone();
             }
             let Some(selection) = selection else { return Ok(flat.parts.clone()) };
             let mut rest = &selection.values()[..];
-            let mut start = 0;
+            let mut start = flat.skipped;
             let select = |part: &Coded| {
                 let end = start + part.len() as u32;
                 let own = rest;
@@ -170,6 +220,8 @@ impl ScannedRows for Reader {
         if selection.is_some_and(UInt32Array::is_empty) {
             return Ok(new_empty_array(&ty.storage()));
         }
+        let may_be_coded = *ty == Type::Varchar && self.request.may_be_coded.contains(&column);
+        let most_entries = self.most_entries(selection);
         let Some((parts, flat)) = self.coded(column, selection)? else {
             let values = file.decode(&self.part, || {
                 let values = self.column_groups.column(column, &self.batch)?;
@@ -177,6 +229,9 @@ impl ScannedRows for Reader {
             })?;
             return file.import(&values, column);
         };
+        if may_be_coded && let Some(entries) = flat.entries(&parts, most_entries, ty) {
+            return coded(Coded::all_codes(&parts), entries);
+        }
         let values = |part: &Coded| match flat.dictionary().filter(|_| part.is_dictionary) {
             Some(dictionary) => part.look_up(dictionary),
             None => file.import(&part.look_up(&part.values)?, column),
@@ -191,30 +246,32 @@ impl ScannedRows for Reader {
         selection: Option<&UInt32Array>,
     ) -> Result<Option<BooleanBuffer>> {
         let file = self.file.clone();
-        let most_entries = self.file.rows_in(self.group) / ROWS_PER_TESTED_ENTRY;
+        let most_entries = self.most_entries(selection);
         let Some((parts, flat)) = self.coded(column, selection)? else { return Ok(None) };
-        let is_coded = parts.iter().all(|part| part.is_dictionary);
-        let Some(dictionary) =
-            flat.dictionary().filter(|all| is_coded && all.len() <= most_entries).cloned()
-        else {
+        let Some(entries) = flat.entries(&parts, most_entries, &file.fields[column].ty) else {
             return Ok(None);
         };
         // An entry that the filter fails on may be in no row that reaches it. The rows will tell.
         let answers = flat.answers.entry(number).or_insert_with(|| {
-            let ty = &file.fields[column].ty;
-            let entries = concat_arrays([&dictionary, &Vector::null(ty).array], ty).ok()?;
-            Some(
-                filter
-                    .test(&Batch::new(vec![entries], dictionary.len() + 1))
-                    .ok()?
-                    .iter()
-                    .collect(),
-            )
+            let count = entries.len();
+            Some(filter.test(&Batch::new(vec![entries], count)).ok()?.iter().collect())
         });
         Ok(answers.as_ref().map(|answers| {
             let mut all = BooleanBufferBuilder::new(0);
             parts.iter().for_each(|part| all.append_buffer(&part.answers(answers)));
             all.finish()
         }))
+    }
+
+    fn numbers(&self, selection: Option<&UInt32Array>) -> Result<ArrayRef> {
+        let first = self.file.numbers_in(self.group).start;
+        let mut numbers = Vec::new();
+        if !selection.is_some_and(UInt32Array::is_empty) {
+            for span in &self.spans {
+                numbers.extend(span.clone().map(|row| (first + row) as i64));
+            }
+        }
+        let numbers: ArrayRef = Arc::new(Int64Array::from(numbers));
+        Ok(selection.map_or(Ok(numbers.clone()), |rows| take(&numbers, rows, None))?)
     }
 }

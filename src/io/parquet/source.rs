@@ -26,7 +26,8 @@ use crate::io::{
 };
 use crate::pipeline::{Pipeline, Run, source_of};
 use crate::plan::{
-    ScanRequest, Setting, TableSource, UNSETTLED_KEY, Unsettled, UnsettledList, UnsettledNames,
+    RowChoice, ScanRequest, Setting, TableSource, UNSETTLED_KEY, Unsettled, UnsettledList,
+    UnsettledNames,
 };
 use crate::storage::Input;
 
@@ -92,11 +93,12 @@ impl ParquetSource {
     }
 
     /// The row groups that may have a row for `request`, and the file to read them from, which has
-    /// its page index if there is a filter to skip pages for.
+    /// its page index if there may be pages to skip.
     fn row_groups_for(&self, request: &ScanRequest) -> Result<(Vec<usize>, Arc<ParquetFile>)> {
         let file = &self.file;
         let mut groups = Vec::from_iter(self.groups());
-        if request.filters.is_empty() {
+        groups.retain(|&group| request.rows.within(file.numbers_in(group)).is_some());
+        if request.filters.is_empty() && !matches!(request.rows, RowChoice::Only(_)) {
             return Ok((groups, file.clone()));
         }
         let zones_of = |column| Zones::of_row_groups(file, column);
@@ -109,16 +111,7 @@ impl ParquetSource {
 }
 
 fn request_for(column: usize) -> Arc<ScanRequest> {
-    let columns = vec![column];
-    let filters = Vec::new();
-    Arc::new(ScanRequest {
-        columns,
-        filters,
-        output: vec![0],
-        limit: None,
-        batch_rows: SAMPLED_ROWS,
-        pass: None,
-    })
+    Arc::new(ScanRequest::of(vec![column], SAMPLED_ROWS))
 }
 
 fn first_rows(count: usize) -> RowSelection {
@@ -146,12 +139,17 @@ impl TableSource for ParquetSource {
     }
 
     fn row_count(&self) -> Precision<usize> {
-        Precision::Exact(self.file.metadata().file_metadata().num_rows() as usize)
+        Precision::Exact(self.groups().map(|group| self.file.rows_in(group)).sum())
+    }
+
+    fn numbers_rows(&self) -> bool {
+        // Only a scan of all the rows proves a guessed type.
+        self.part.is_none() && self.guesses.is_empty()
     }
 
     fn column_statistics(&self, column: usize) -> ColumnStatistics {
         let zones = Zones::of_row_groups(&self.file, column);
-        zones.map_or_else(ColumnStatistics::new_unknown, |zones| zones.summary())
+        zones.map_or_else(ColumnStatistics::new_unknown, |zones| zones.summary(&self.file, column))
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {
@@ -175,8 +173,14 @@ impl TableSource for ParquetSource {
             let run = run.clone();
             Ok(source_of(groups, move |group| {
                 let zones_of = |column| Zones::of_pages(&file, group, column);
-                let rows = candidates(&request, &environment, zones_of)
-                    .unwrap_or_else(|| first_rows(file.rows_in(group)));
+                let count = file.rows_in(group);
+                let rows = match request.rows.within(file.numbers_in(group)) {
+                    Some(RowChoice::Only(runs)) => {
+                        RowSelection::from_consecutive_ranges(runs.into_iter(), count)
+                    }
+                    _ => candidates(&request, &environment, zones_of)
+                        .unwrap_or_else(|| first_rows(count)),
+                };
                 let run = run.clone();
                 let batches = read_row_group(file.clone(), group, rows, request.clone());
                 Ok(batches.map(move |batch| run.check().and(batch)))

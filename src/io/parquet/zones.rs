@@ -84,18 +84,37 @@ impl Selection for RowSelection {
 }
 
 impl Zones {
-    /// What holds for all the zones together.
-    pub fn summary(&self) -> ColumnStatistics {
+    /// What holds for all these row groups together.
+    pub fn summary(&self, file: &ParquetFile, column: usize) -> ColumnStatistics {
+        let has_values = |&zone: &usize| {
+            self.nulls.is_null(zone) || self.nulls.value(zone) != self.rows[zone] as u64
+        };
+        let is_stated_exact = |zone: usize| {
+            let chunk = file.metadata().row_group(zone).column(file.leaves[column].start);
+            chunk.statistics().is_some_and(|own| own.min_is_exact() && own.max_is_exact())
+        };
+        let has_no_nan = |zone: usize| self.nans.is_valid(zone) && self.nans.value(zone) == 0;
         let bound = |bounds: &ArrayRef, outer: fn(&Precision<ScalarValue>, &_) -> _| {
-            let of_zone = |zone| match ScalarValue::try_from_array(bounds, zone) {
-                Ok(ScalarValue::Float64(Some(value))) if value.is_nan() => Precision::Absent,
-                Ok(value) if value.is_null() => Precision::Absent,
-                Ok(cut @ (ScalarValue::Utf8View(_) | ScalarValue::BinaryView(_))) => {
-                    Precision::Inexact(cut)
+            let of_zone = |zone| {
+                let Ok(value) = ScalarValue::try_from_array(bounds, zone) else {
+                    return Precision::Absent;
+                };
+                let is_exact = match value {
+                    ScalarValue::Float64(Some(float)) if float.is_nan() => {
+                        return Precision::Absent;
+                    }
+                    _ if value.is_null() => return Precision::Absent,
+                    // A bound of zero is written with whichever sign makes it the wider.
+                    ScalarValue::Float64(Some(float)) => float != 0.0 && has_no_nan(zone),
+                    _ => !is_hybrid(file, column),
+                };
+                match is_exact && is_stated_exact(zone) {
+                    true => Precision::Exact(value),
+                    false => Precision::Inexact(value),
                 }
-                other => other.map_or(Precision::Absent, Precision::Exact),
             };
-            (0..bounds.len()).map(of_zone).reduce(|a, b| outer(&a, &b)).unwrap_or_default()
+            let zones = (0..bounds.len()).filter(has_values);
+            zones.map(of_zone).reduce(|a, b| outer(&a, &b)).unwrap_or_default()
         };
         let nulls = self.nulls.iter().try_fold(0_usize, |all, own| all.checked_add(own? as usize));
         ColumnStatistics::new_unknown()

@@ -12,11 +12,11 @@ use datafusion_common::stats::Precision;
 use datafusion_common::{ColumnStatistics, Statistics};
 
 use super::{FileSet, Member, Supply};
-use crate::data::{Batch, Field, Type, Vector, array_of};
+use crate::data::{Batch, Element, Field, Type, Vector, array_of};
 use crate::eval::prune::{candidates, statistics_name};
 use crate::functions::cast::{OnFailure, cast, rounded_integer};
 use crate::pipeline::{Pipeline, Source, partition};
-use crate::plan::{ScanFilter, ScanRequest, TableSource, Unsettled};
+use crate::plan::{RowChoice, ScanFilter, ScanRequest, TableSource, Unsettled};
 use crate::{Error, Result};
 
 /// One worker reads all of a file that has at most so many rows, and at most one of its shares.
@@ -33,6 +33,29 @@ impl TableSource for FileSet {
         of_each.fold(Precision::Exact(0), |all, rows| all.add(&rows))
     }
 
+    fn numbers_rows(&self) -> bool {
+        self.members.iter().all(|member| member.source.numbers_rows())
+    }
+
+    /// Only of a column that every file has, in one type.
+    fn column_statistics(&self, column: usize) -> ColumnStatistics {
+        let of_each = self.members.iter().map(|member| match member.supplies[column] {
+            Supply::Column(own) if member.source.fields()[own].ty == self.fields[column].ty => {
+                member.source.column_statistics(own)
+            }
+            _ => ColumnStatistics::new_unknown(),
+        });
+        let both = |a: ColumnStatistics, b: ColumnStatistics| {
+            ColumnStatistics::new_unknown()
+                .with_min_value(a.min_value.min(&b.min_value))
+                .with_max_value(a.max_value.max(&b.max_value))
+                .with_null_count(a.null_count.add(&b.null_count))
+        };
+        // A struct may hide a renamed field, which only a scan refuses.
+        let is_flat = !self.fields[column].ty.is_nested();
+        of_each.reduce(both).filter(|_| is_flat).unwrap_or_else(ColumnStatistics::new_unknown)
+    }
+
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
         self.unsettled[column].clone()
     }
@@ -41,13 +64,20 @@ impl TableSource for FileSet {
         if let Err(error) = self.refuse_renamed(&request) {
             return Pipeline::new(move |_| Err(error.clone()));
         }
-        let scan = |index: usize| {
-            (
-                (&*self.members[index].source as &dyn TableSource).estimated_rows(),
-                self.clone().scan_member(index, &request),
-            )
-        };
-        in_turn(self.scanned_by(&request).into_iter().map(scan).collect())
+        let scanned = self.scanned_by(&request);
+        let mut scans = Vec::new();
+        let mut end = 0;
+        for (index, member) in self.members.iter().enumerate() {
+            let first_row = end;
+            let rows = (&*member.source as &dyn TableSource).estimated_rows();
+            end += rows as usize;
+            if scanned.binary_search(&index).is_ok()
+                && let Some(choice) = request.rows.within(first_row..end)
+            {
+                scans.push((rows, self.clone().scan_member(index, &request, choice, first_row)));
+            }
+        }
+        in_turn(scans)
     }
 }
 
@@ -157,7 +187,14 @@ impl FileSet {
         })
     }
 
-    fn scan_member(self: Arc<Self>, index: usize, request: &ScanRequest) -> Pipeline<Batch> {
+    /// `rows` is the request's choice among those of the member, which follow `first_row` others.
+    fn scan_member(
+        self: Arc<Self>,
+        index: usize,
+        request: &ScanRequest,
+        rows: RowChoice,
+        first_row: usize,
+    ) -> Pipeline<Batch> {
         let member = &self.members[index];
         let own = |column: usize| {
             if let Supply::Column(own) = member.supplies[column] { Some(own) } else { None }
@@ -181,25 +218,34 @@ impl FileSet {
         };
         let filters: Vec<ScanFilter> = request.filters.iter().map_while(passed_down).collect();
 
+        let is_numbered = matches!(rows, RowChoice::Numbered);
+        let number_place = is_numbered.then_some(places.len());
         let rest = ScanRequest {
-            columns: (0..places.len()).collect(),
             filters: request.filters[filters.len()..].to_vec(),
-            output: request.output.clone(),
-            pass: None,
-            ..*request
+            output: request.output.iter().copied().chain(number_place).collect(),
+            ..ScanRequest::of((0..=places.len()).collect(), request.batch_rows)
         };
+        let may_be_coded = (0..places.len())
+            .filter(|&place| request.may_be_coded.contains(&request.columns[place]))
+            .filter_map(|place| Some(columns[as_is(&place)?]))
+            .collect();
         let inner = ScanRequest {
-            output: (0..columns.len()).collect(),
-            columns,
             filters,
+            limit: request.limit,
             pass: request.pass.clone(),
-            ..*request
+            may_be_coded,
+            rows,
+            ..ScanRequest::of(columns, request.batch_rows)
         };
         let batches = member.source.clone().scan(inner);
         let set_columns = request.columns.clone();
         batches.step(move |batch| {
             let member = &self.members[index];
             rest.assemble_whole(batch.rows, |place| {
+                if Some(place) == number_place {
+                    let numbers = i64::reader(&batch.columns[batch.columns.len() - 1]);
+                    return Ok(array_of(numbers.iter().map(|own| Some(own + first_row as i64))));
+                }
                 match (&member.supplies[set_columns[place]], places[place]) {
                     (Supply::Column(own), Some(at)) => {
                         self.widen(&batch.columns[at], member, *own, set_columns[place])
@@ -228,7 +274,10 @@ impl FileSet {
     ) -> Result<ArrayRef> {
         let from = &member.source.fields()[own].ty;
         let Field { name, ty } = &self.fields[column];
-        if from != ty && member.source.is_untyped(own) {
+        if from == ty {
+            return Ok(values.clone());
+        }
+        if member.source.is_untyped(own) {
             return Ok(new_null_array(&ty.storage(), values.len()));
         }
         let failed = |cause: &str| {

@@ -57,6 +57,9 @@ pub(super) fn register(functions: &mut Scalars) {
         .generic("(T[], T[]) -> T[]", |operands| two_lists(operands, Type::list), intersect);
 }
 
+/// A list that all rows share is hashed if it has more elements than this.
+const WORTH_HASHING: usize = 16;
+
 const SET_TEST: &str = "(T[], T[]) -> BOOLEAN";
 
 fn list_and_value(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
@@ -85,6 +88,12 @@ fn find(
     let values = Keys::of(&value.array)?;
     let elements = elements.read();
     let values = values.read();
+    if call.args[0].is_constant && elements.len() > WORTH_HASHING {
+        // In reverse, so that the first of equal elements is the one that stays.
+        let span = elements[lists.span(0)].iter().enumerate().rev();
+        let indexes: foldhash::HashMap<_, _> = span.map(|(index, key)| (key, index)).collect();
+        return build(&|row| indexes.get(&values[value.index(row)]).copied());
+    }
     build(&|row| elements[lists.span(row)].iter().position(|key| *key == values[value.index(row)]))
 }
 

@@ -2,9 +2,10 @@
 //!
 //! `slice` measures and cuts text, `edit` rewrites it, and `concat` joins it. `search` finds plain
 //! text, `like` matches the patterns of `wildcard`, and `regexp` matches the regular expressions
-//! that `re2` compiles to a `searcher`, with a `long_search` for when it may have to be stopped.
-//! `format` fills templates, `display` draws sizes and bars, `encoding` converts to and from bytes,
-//! `paths` splits file paths, and `similarity` compares two texts.
+//! that `re2` compiles to a `searcher`, with a `simple_groups` or `long_search` for when it may
+//! have to be stopped. `format` fills templates, `display` draws sizes and bars, `encoding`
+//! converts to and from bytes, `paths` splits file paths, and `similarity` (with `short_text`)
+//! compares two texts.
 //!
 //! The kernels make their results with `build`, compile each pattern once with `prepared`, and
 //! search a whole column at a time with `haystack`.
@@ -24,7 +25,9 @@ mod re2;
 mod regexp;
 mod search;
 mod searcher;
+mod short_text;
 mod similarity;
+mod simple_groups;
 mod slice;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use super::prepared::Prepared;
 use super::slice::{Chars, Unit};
 use crate::Result;
 use crate::data::Type::{self, BigInt, Boolean, Varchar};
-use crate::data::room;
+use crate::data::{room, vectorised};
 use crate::functions::Call;
 use crate::functions::scalar::position::index_at;
 use crate::functions::scalar::{Scalars, is_valid};
@@ -88,6 +88,19 @@ fn replace(call: &Call) -> Result<ArrayRef> {
     })
 }
 
+const BLOCK: usize = u64::BITS as usize;
+
+/// A bit for each place where `block` has the `wanted` byte.
+#[inline(always)]
+fn places_of(wanted: u8, block: &[u8]) -> u64 {
+    let mut padded = [!wanted; BLOCK];
+    padded[..block.len()].copy_from_slice(block);
+    vectorised(
+        #[inline(always)]
+        || (0..BLOCK).fold(0, |bits, place| bits | u64::from(padded[place] == wanted) << place),
+    )
+}
+
 /// Gives `visit` each part of `text` between separators.
 #[inline(always)]
 fn each_part<'a>(
@@ -103,7 +116,17 @@ fn each_part<'a>(
     };
     match separator.needle() {
         [] => text.char_indices().try_for_each(|(offset, c)| cut(offset + c.len_utf8())),
-        [byte] => memchr::memchr_iter(*byte, text.as_bytes()).chain([text.len()]).try_for_each(cut),
+        // Parts are mostly short, so all the separators of a block are found at once.
+        &[separator] => {
+            for (number, block) in text.as_bytes().chunks(BLOCK).enumerate() {
+                let mut places = places_of(separator, block);
+                while places != 0 {
+                    cut(number * BLOCK + places.trailing_zeros() as usize)?;
+                    places &= places - 1;
+                }
+            }
+            cut(text.len())
+        }
         _ => separator.find_iter(text.as_bytes()).chain([text.len()]).try_for_each(cut),
     }
 }

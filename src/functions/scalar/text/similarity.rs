@@ -2,6 +2,7 @@
 
 use arrow::array::ArrayRef;
 
+use super::short_text::{Positions, is_short};
 use super::slice::{Chars, Unit};
 use crate::data::Type::{BigInt, Double, Varchar};
 use crate::data::room;
@@ -21,7 +22,7 @@ pub(super) fn register(functions: &mut Scalars) {
             "How many insertions, deletions and changes turn one text into the other.",
         )
         .aliases(&["editdist3"])
-        .form([Varchar, Varchar], BigInt, |call| call.map2(levenshtein));
+        .form([Varchar, Varchar], BigInt, levenshtein);
     functions
         .add("damerau_levenshtein", "As `levenshtein`, but swapping two neighbours is one edit.")
         .form([Varchar, Varchar], BigInt, |call| call.map2(damerau_levenshtein));
@@ -37,10 +38,10 @@ pub(super) fn register(functions: &mut Scalars) {
         function.form([Varchar, Varchar, Double], Double, kernel);
     };
     add("jaro_similarity", "The Jaro similarity, or 0 if it is below a cutoff.", |call| {
-        similarity(call, |a, b| strsim::generic_jaro(&Watched(a), &Watched(b)))
+        similarity(call, |jaro, _, _| jaro)
     });
     add("jaro_winkler_similarity", "As `jaro_similarity`, but favours a shared prefix.", |call| {
-        similarity(call, |a, b| strsim::generic_jaro_winkler(&Watched(a), &Watched(b)))
+        similarity(call, winkler)
     });
 }
 
@@ -58,8 +59,12 @@ impl<'a> IntoIterator for &Watched<'a> {
     }
 }
 
-fn levenshtein(a: &str, b: &str) -> i64 {
-    strsim::generic_levenshtein(&Watched(a), &Watched(b)) as i64
+fn levenshtein(call: &Call) -> Result<ArrayRef> {
+    let mut positions = Positions::new();
+    call.map2(|a: &str, b: &str| match is_short(a) && b.is_ascii() {
+        true => positions.set(a).levenshtein(b),
+        false => strsim::generic_levenshtein(&Watched(a), &Watched(b)) as i64,
+    })
 }
 
 fn damerau_levenshtein(a: &str, b: &str) -> Result<i64> {
@@ -77,15 +82,34 @@ fn damerau_levenshtein(a: &str, b: &str) -> Result<i64> {
     Ok(strsim::damerau_levenshtein(a, b) as i64)
 }
 
-fn similarity(call: &Call, score: fn(&str, &str) -> f64) -> Result<ArrayRef> {
+/// Winkler's bonus for up to four shared first characters, which only similar texts get.
+fn winkler(jaro: f64, a: &str, b: &str) -> f64 {
+    if jaro <= 0.7 {
+        return jaro;
+    }
+    let shared = a.chars().zip(b.chars()).take(4).take_while(|(a, b)| a == b).count();
+    jaro + 0.1 * shared as f64 * (1.0 - jaro)
+}
+
+/// `adjusted` is given the Jaro similarity and the texts.
+fn similarity(call: &Call, adjusted: impl Fn(f64, &str, &str) -> f64) -> Result<ArrayRef> {
     let a = call.reader::<&str>(0);
     let b = call.reader::<&str>(1);
+    let cutoffs = (call.args.len() > 2).then(|| call.reader::<f64>(2));
+    let cutoff = |row: usize| cutoffs.as_ref().map_or(0.0, |cutoffs| cutoffs(row));
+    // Winkler's bonus closes at most 0.4 of the gap to 1.
+    let least_jaro = |cutoff: f64| (cutoff.min(1.0) - 0.4) * (1.0 / 0.6);
+    let mut positions = Positions::new();
     call.map_rows(|row| {
         let a = a(row);
         let b = b(row);
-        let cutoff = call.args.get(2).and_then(|cutoff| cutoff.get(row)).unwrap_or(0.0);
-        let score = if a.is_empty() { 0.0 } else { score(a, b) };
-        if score < cutoff { 0.0 } else { score }
+        let jaro = match a {
+            "" => 0.0,
+            _ if is_short(a) && is_short(b) => positions.set(a).jaro(b, least_jaro(cutoff(row))),
+            _ => strsim::generic_jaro(&Watched(a), &Watched(b)),
+        };
+        let score = adjusted(jaro, a, b);
+        if score < cutoff(row) { 0.0 } else { score }
     })
 }
 

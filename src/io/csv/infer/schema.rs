@@ -237,6 +237,11 @@ impl Schema {
         }
     }
 
+    /// Bytes that differ wherever [`convert`](Self::convert) may read the column otherwise.
+    pub fn way_of_reading(&self, column: usize) -> Vec<u8> {
+        format!("{:?} {:?}", self.readings[column], self.columns[column].declared).into_bytes()
+    }
+
     pub fn is_declared(&self, column: usize) -> bool {
         self.columns[column].declared.is_some()
     }

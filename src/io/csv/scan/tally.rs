@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy)]
 pub(in crate::io::csv) enum Event {
@@ -24,14 +25,14 @@ const EVENTS: [Event; 6] = [
 ];
 
 /// How many rows an event happened to, and the place of the first. Counts compare by their rows.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Count<P> {
     rows: usize,
     first: P,
 }
 
 /// The count of each event. A place `P` is an offset in a chunk, or in a whole input.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(in crate::io::csv) struct Tally<P> {
     counts: [Option<Count<P>>; EVENTS.len()],
 }
@@ -49,6 +50,12 @@ impl<P: Copy + Ord> Tally<P> {
             count.rows += rows;
             count.first = place.min(count.first);
         }
+    }
+
+    /// The same counts, with `place` of each place.
+    pub fn placed<Q>(&self, place: impl Fn(P) -> Q) -> Tally<Q> {
+        let placed = |Count { rows, first }| Count { rows, first: place(first) };
+        Tally { counts: self.counts.map(|count| count.map(placed)) }
     }
 
     pub fn has(&self, event: Event) -> bool {

@@ -87,6 +87,11 @@ fn find_separators(
     expected: LineEnds,
 ) -> Option<Fields> {
     #[cfg(target_arch = "x86_64")]
+    if avx512::is_available() {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { avx512::index(text, format, depth, expected) };
+    }
+    #[cfg(target_arch = "x86_64")]
     if avx2::is_available() {
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx2::index(text, format, depth, expected) };
@@ -107,13 +112,20 @@ fn index_with(
     expected: LineEnds,
     classify: impl Fn(&[u8; BLOCK]) -> Masks + Copy,
     running_xor: impl Fn(u64) -> u64 + Copy,
+    write_fields: impl Fn(u64, Starts) + Copy,
 ) -> Option<Fields> {
     let width = format.width;
     match (expected, depth) {
-        (LineEnds::Lf, Depth::Records) => scan::<false, false>(text, width, classify, running_xor),
-        (LineEnds::Lf, Depth::Fields) => scan::<false, true>(text, width, classify, running_xor),
-        (_, Depth::Records) => scan::<true, false>(text, width, classify, running_xor),
-        (_, Depth::Fields) => scan::<true, true>(text, width, classify, running_xor),
+        (LineEnds::Lf, Depth::Records) => {
+            scan::<false, false>(text, width, classify, running_xor, write_fields)
+        }
+        (LineEnds::Lf, Depth::Fields) => {
+            scan::<false, true>(text, width, classify, running_xor, write_fields)
+        }
+        (_, Depth::Records) => {
+            scan::<true, false>(text, width, classify, running_xor, write_fields)
+        }
+        (_, Depth::Fields) => scan::<true, true>(text, width, classify, running_xor, write_fields),
     }
 }
 
@@ -233,6 +245,7 @@ fn scan<const CRLF: bool, const FIELDS: bool>(
     width: usize,
     classify: impl Fn(&[u8; BLOCK]) -> Masks,
     running_xor: impl Fn(u64) -> u64,
+    write_fields: impl Fn(u64, Starts),
 ) -> Option<Fields> {
     let length = text.range.len();
     let (blocks, _) =
@@ -254,7 +267,7 @@ fn scan<const CRLF: bool, const FIELDS: bool>(
             let written = if FIELDS { scanner.separators } else { scanner.records };
             let starts = Starts { slots: spare.get_mut(written..)?.first_chunk_mut()?, origin };
             match FIELDS {
-                true => Scanner::write_fields(separators, starts),
+                true => write_fields(separators, starts),
                 false => scanner.write_records(separators, line_ends, width, starts),
             }
             scanner.separators += separators.count_ones() as usize;
@@ -311,7 +324,15 @@ mod portable {
             returns: matches(block, b'\r'),
             line_ends: matches(block, b'\n') | matches(block, b'\r'),
         };
-        index_with(text, format, depth, expected, classify, running_xor_by_shifts)
+        index_with(
+            text,
+            format,
+            depth,
+            expected,
+            classify,
+            running_xor_by_shifts,
+            Scanner::write_fields,
+        )
     }
 }
 
@@ -327,6 +348,14 @@ pub(super) mod avx2 {
             && is_x86_feature_detected!("bmi2")
             && is_x86_feature_detected!("popcnt")
             && is_x86_feature_detected!("pclmulqdq")
+    }
+
+    /// A carry-less product with all ones is a running XOR.
+    #[inline]
+    #[target_feature(enable = "pclmulqdq")]
+    pub(super) fn running_xor(bits: u64) -> u64 {
+        let product = _mm_clmulepi64_si128::<0>(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1));
+        _mm_cvtsi128_si64(product) as u64
     }
 
     #[target_feature(enable = "avx2,bmi1,bmi2,popcnt,pclmulqdq")]
@@ -360,14 +389,70 @@ pub(super) mod avx2 {
                     | half(high, _mm256_shuffle_epi8(line_ends, high)) << 32,
             }
         };
-        // A carry-less product with all ones is a running XOR.
-        let running_xor = |bits: u64| {
-            _mm_cvtsi128_si64(_mm_clmulepi64_si128::<0>(
-                _mm_cvtsi64_si128(bits as i64),
-                _mm_set1_epi8(-1),
-            )) as u64
+        let running_xor = |bits| running_xor(bits);
+        index_with(text, format, depth, expected, classify, running_xor, Scanner::write_fields)
+    }
+}
+
+/// A whole block is one register, and one instruction lists the places of its separators.
+#[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    use super::*;
+
+    pub(super) fn is_available() -> bool {
+        avx2::is_available()
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vbmi2")
+    }
+
+    #[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,bmi2,popcnt,pclmulqdq")]
+    pub(super) fn index(
+        text: &Text,
+        format: Format,
+        depth: Depth,
+        expected: LineEnds,
+    ) -> Option<Fields> {
+        // SAFETY: the load is of exactly the block, and needs no alignment.
+        let load = |block: &[u8; BLOCK]| unsafe { _mm512_loadu_si512(block.as_ptr().cast()) };
+        let [quote, delimiter, line_feed, cr] =
+            [format.quote, format.delimiter, b'\n', b'\r'].map(|byte| _mm512_set1_epi8(byte as i8));
+        // Looked up by its low four bits, a byte finds itself only if it is an LF or a CR.
+        let line_ends = _mm512_broadcast_i32x4(_mm_setr_epi8(
+            -1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 10, 0, 0, 13, 0, 0,
+        ));
+        let classify = |block: &[u8; BLOCK]| {
+            let bytes = load(block);
+            Masks {
+                quotes: _mm512_cmpeq_epi8_mask(bytes, quote),
+                delimiters: _mm512_cmpeq_epi8_mask(bytes, delimiter),
+                line_feeds: _mm512_cmpeq_epi8_mask(bytes, line_feed),
+                returns: _mm512_cmpeq_epi8_mask(bytes, cr),
+                line_ends: _mm512_cmpeq_epi8_mask(bytes, _mm512_shuffle_epi8(line_ends, bytes)),
+            }
         };
-        index_with(text, format, depth, expected, classify, running_xor)
+        let all_places = load(&std::array::from_fn(|place| place as u8));
+        let write_fields = |separators: u64, Starts { slots, origin }: Starts| {
+            let places = _mm512_maskz_compress_epi8(separators, all_places);
+            let mut write = |quarter: usize, places: __m128i| {
+                let starts = _mm512_add_epi32(
+                    _mm512_cvtepu8_epi32(places),
+                    _mm512_set1_epi32(origin as i32),
+                );
+                let slots = &mut slots[16 * quarter..][..16];
+                // SAFETY: the store is of exactly those slots, and needs no alignment.
+                unsafe { _mm512_storeu_si512(slots.as_mut_ptr().cast(), starts) };
+            };
+            write(0, _mm512_castsi512_si128(places));
+            if separators.count_ones() > 16 {
+                write(1, _mm512_extracti32x4_epi32::<1>(places));
+                write(2, _mm512_extracti32x4_epi32::<2>(places));
+                write(3, _mm512_extracti32x4_epi32::<3>(places));
+            }
+        };
+        let running_xor = |bits| avx2::running_xor(bits);
+        index_with(text, format, depth, expected, classify, running_xor, write_fields)
     }
 }
 
@@ -405,7 +490,15 @@ mod neon {
                 line_ends: matches(b'\n') | matches(b'\r'),
             }
         };
-        index_with(text, format, depth, expected, classify, running_xor_by_shifts)
+        index_with(
+            text,
+            format,
+            depth,
+            expected,
+            classify,
+            running_xor_by_shifts,
+            Scanner::write_fields,
+        )
     }
 }
 
@@ -431,6 +524,12 @@ mod tests {
                     portable,
                     "seed {seed}"
                 );
+                #[cfg(target_arch = "x86_64")]
+                if avx2::is_available() {
+                    // SAFETY: the processor has the features that the function is compiled for.
+                    let narrower = unsafe { avx2::index(&text, FORMAT, Depth::Fields, expected) };
+                    assert_eq!(narrower, portable, "seed {seed}");
+                }
             }
             let fields = index(&text, FORMAT, Depth::Fields, |_| false).map(|it| it.fields);
             let every_record =

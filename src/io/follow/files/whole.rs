@@ -93,14 +93,7 @@ impl WholeFile {
 
     fn scan(&self, wanted: &[Field], run: &Run) -> Iter<Batch> {
         let columns = Vec::from_iter(wanted.iter().filter_map(|field| self.position(field)));
-        let request = ScanRequest {
-            output: (0..columns.len()).collect(),
-            columns,
-            filters: Vec::new(),
-            limit: None,
-            batch_rows: BATCH_ROWS,
-            pass: None,
-        };
+        let request = ScanRequest::of(columns, BATCH_ROWS);
         self.source.clone().scan(request).into_iter_in(run)
     }
 

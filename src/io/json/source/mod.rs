@@ -17,10 +17,11 @@ use super::shape::Shape;
 use crate::Result;
 use crate::data::wire::{pack, unpack};
 use crate::functions::Environment;
+use crate::io::cache::{CachedFile, Parsing};
 use crate::io::cutter::{Cutter, PIECE_BYTES, Piece, Skipped};
 use crate::io::{
-    Certainty, FileSource, GuessedTypes, InferredColumns, NestedField, Part, Settled, Splittable,
-    Survey, UsedColumns,
+    Certainty, FileSource, GuessedTypes, InferredColumns, NestedField, Part, ReadContext, Settled,
+    Splittable, Survey, UsedColumns,
 };
 use crate::pipeline::Run;
 use crate::plan::{Setting, TableSource, UnsettledList};
@@ -42,6 +43,7 @@ struct Shared {
     bytes_per_row: f64,
     estimated_rows: f64,
     skipped: Skipped,
+    cached: Option<CachedFile>,
 }
 
 /// What this input's own records have shown.
@@ -103,8 +105,9 @@ impl Shared {
 }
 
 impl JsonSource {
-    pub fn open(input: Input, options: &[Setting], environment: Environment) -> Result<Self> {
-        let options = Options::new(options)?;
+    pub fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Self> {
+        let environment = context.environment;
+        let options = Options::new(given)?;
         let path = input.path.clone();
         let layout = options.layout.map_or_else(|| Layout::of(&input), Ok)?;
         let rule = layout.rule(options.longest_record);
@@ -146,7 +149,12 @@ impl JsonSource {
             Some(bytes) => bytes as f64 / bytes_per_row,
             None => Pipe::ESTIMATED_ROWS,
         };
+        // Under `ignore_errors` the rows depend on the types.
+        let cached = context.cache.filter(|_| !options.ignores_errors).and_then(|cache| {
+            cache.file(&input, Parsing::new("json", &input, given, &environment, layout as u32))
+        });
         let shared = Shared {
+            cached,
             input,
             options,
             splitter,
@@ -259,7 +267,8 @@ impl GuessedTypes for JsonSource {
     }
 
     fn survey(&self, _: &UsedColumns, run: &Run) -> Result<Survey> {
-        Ok(Survey { findings: pack(&self.whole_shape(run)?)?, next_start: None })
+        let survey = || Ok(Survey { findings: pack(&self.whole_shape(run)?)?, next_start: None });
+        self.shared.cached.as_ref().map_or_else(survey, |cached| cached.survey(&[], survey))
     }
 
     /// The file has no parts, so there is one survey.

@@ -1,12 +1,15 @@
 //! Reads a column of numbers, dates or text in the usual encodings, as late as can be.
 //!
-//! The `parquet` crate cuts and decompresses the pages. Where its decoder would then build every
-//! value, this one stops at codes: places in a dictionary, or among the values of the page. Only
-//! the codes of selected rows are looked up, and a filter can test the dictionary instead of the
-//! rows.
+//! The `parquet` crate cuts the pages, and decompresses any but those in `snappy`, whose
+//! `page_bytes` are unpacked as they are read. They hold `plain` values or `runs` of codes. Where
+//! the crate's decoder would then build every value, this one stops at codes: places in a
+//! dictionary, or among the values of the page. Only the codes of selected rows are looked up, and
+//! a filter can test the dictionary instead of the rows.
 
+mod page_bytes;
 mod plain;
 mod runs;
+mod snappy;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,12 +18,12 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
-use bytes::Bytes;
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{Page, PageReader};
 use parquet::errors::Result;
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use self::page_bytes::PageBytes;
 use self::runs::{Runs, ends_early};
 use super::file::ParquetFile;
 use super::stored::{Stored, damaged};
@@ -55,6 +58,26 @@ impl Coded {
         Ok(self.codes.as_ref().map_or(Ok(table.clone()), |codes| take(table, codes, None))?)
     }
 
+    /// The codes of all `parts`, which use one dictionary. That of NULL is the one after its last.
+    pub fn all_codes(parts: &[Self]) -> UInt32Array {
+        if let [Self { codes: Some(codes), .. }] = parts
+            && codes.null_count() == 0
+        {
+            return codes.clone();
+        }
+        let mut all = Vec::new();
+        for part in parts {
+            let Some(codes) = &part.codes else { continue };
+            let first = all.len();
+            all.extend_from_slice(codes.values());
+            if let Some(nulls) = codes.nulls() {
+                let null = part.values.len() as u32;
+                (!nulls.inner()).set_indices().for_each(|row| all[first + row] = null);
+            }
+        }
+        all.into()
+    }
+
     /// As [`look_up`](Self::look_up), for a table of answers whose last is that for NULL.
     pub fn answers(&self, table: &[bool]) -> BooleanBuffer {
         let Some(codes) = &self.codes else { return table[..self.len()].into() };
@@ -68,7 +91,7 @@ impl Coded {
 }
 
 enum Values {
-    Plain(Buffer),
+    Plain(PageBytes),
     Codes(Runs),
 }
 
@@ -79,12 +102,54 @@ struct DataPage {
     values: Values,
 }
 
+impl DataPage {
+    fn new(
+        rows: u32,
+        levels: Option<Buffer>,
+        bytes: PageBytes,
+        encoding: Encoding,
+    ) -> Result<Self> {
+        let values = match encoding {
+            Encoding::PLAIN => Values::Plain(bytes),
+            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
+                // A page of nothing but NULLs may lack even the width of its codes.
+                let bytes = bytes.into_rest()?;
+                let width = bytes.first().copied().unwrap_or(0);
+                Values::Codes(Runs::new(bytes.slice(bytes.len().min(1)), width)?)
+            }
+            other => return Err(unreadable(other)),
+        };
+        let levels = levels.map(|levels| Runs::new(levels, 1)).transpose()?;
+        Ok(Self { rows_left: rows as usize, levels, values })
+    }
+
+    /// Reads the levels of the next `rows`.
+    fn nulls(&mut self, rows: usize) -> Result<Option<NullBuffer>> {
+        let Some(levels) = &mut self.levels else { return Ok(None) };
+        if levels.skip_repeated(1, rows)? {
+            return Ok(None);
+        }
+        let levels = levels.read(rows)?;
+        let nulls = NullBuffer::new(pack_bits(&levels, &levels, |level, _| level == 1));
+        Ok((nulls.null_count() > 0).then_some(nulls))
+    }
+}
+
+/// A writer may give up on its dictionary after a few pages, so it is read only when one needs it.
+enum Dictionary {
+    Absent,
+    Unread { bytes: PageBytes, entries: usize },
+    Read(ArrayRef),
+}
+
 /// One column of one row group.
 pub(super) struct FlatColumn {
     pages: SerializedPageReader<Stored>,
     ty: DataType,
     is_optional: bool,
-    dictionary: Option<ArrayRef>,
+    /// If so, the pages come as they are stored.
+    is_snappy: bool,
+    dictionary: Dictionary,
     page: Option<DataPage>,
     /// The row that is read next.
     position: usize,
@@ -124,14 +189,26 @@ impl FlatColumn {
         let places =
             file.metadata().page_index().and_then(|index| index.page_locations(group, leaf));
         let stored = Arc::new(file.stored.clone());
-        let pages = SerializedPageReader::new(
-            stored,
-            chunk,
-            file.rows_in(group),
-            places.map(|all| all.to_vec()),
-        )?;
-        let is_optional = chunk.column_descr().max_def_level() == 1;
-        Ok(Self { pages, ty, is_optional, dictionary: None, page: None, position: 0 })
+        let is_snappy = chunk.compression() == Compression::SNAPPY;
+        let mut as_stored = chunk.clone().into_builder();
+        if is_snappy {
+            as_stored = as_stored.set_compression(Compression::UNCOMPRESSED);
+        }
+        let places = places.map(|all| all.to_vec());
+        Ok(Self {
+            pages: SerializedPageReader::new(
+                stored,
+                &as_stored.build()?,
+                file.rows_in(group),
+                places,
+            )?,
+            ty,
+            is_optional: chunk.column_descr().max_def_level() == 1,
+            is_snappy,
+            dictionary: Dictionary::Absent,
+            page: None,
+            position: 0,
+        })
     }
 
     /// Adds `rows`, which follow all that were read before, in a part for each page.
@@ -151,8 +228,10 @@ impl FlatColumn {
             };
             let count =
                 if unwanted > 0 { unwanted } else { page.rows_left.min(rows.end - self.position) };
-            let part = self.decode(&mut page, count)?;
-            parts.extend((unwanted == 0).then_some(part));
+            match unwanted {
+                0 => parts.push(self.decode(&mut page, count)?),
+                _ => self.skip(&mut page, count)?,
+            }
             self.position += count;
             page.rows_left -= count;
             self.page = Some(page);
@@ -170,75 +249,77 @@ impl FlatColumn {
             self.position += rows;
             return self.pages.skip_next_page().map(|()| None);
         }
-        let (mut bytes, rows, encoding, levels) = match self
-            .pages
-            .get_next_page()?
-            .ok_or_else(missing)?
-        {
-            // Codes are looked up later, in the one dictionary that the reader keeps.
-            Page::DictionaryPage { .. } if self.dictionary.is_some() => {
-                return Err(damaged("a column has more than one dictionary"));
-            }
+        match self.pages.get_next_page()?.ok_or_else(missing)? {
             Page::DictionaryPage { buf, num_values, .. } => {
-                self.dictionary =
-                    Some(plain::read(&mut buf.into(), num_values as usize, &self.ty)?);
-                return Ok(None);
+                // Codes are looked up later, in the one dictionary that the reader keeps.
+                let Dictionary::Absent = self.dictionary else {
+                    return Err(damaged("a column has more than one dictionary"));
+                };
+                let bytes = PageBytes::new(buf, self.is_snappy)?;
+                self.dictionary = Dictionary::Unread { bytes, entries: num_values as usize };
+                Ok(None)
             }
-            Page::DataPage { buf, num_values, encoding, .. } if !self.is_optional => {
-                (buf, num_values, encoding, 0..0)
+            Page::DataPage { buf, num_values, encoding, def_level_encoding, .. } => {
+                let mut bytes = PageBytes::new(buf, self.is_snappy)?;
+                let levels = match def_level_encoding {
+                    _ if !self.is_optional => None,
+                    Encoding::RLE => {
+                        let length = *bytes.take(4)?.first_chunk().ok_or_else(ends_early)?;
+                        Some(bytes.take(u32::from_le_bytes(length) as usize)?)
+                    }
+                    other => return Err(unreadable(other)),
+                };
+                DataPage::new(num_values, levels, bytes, encoding).map(Some)
             }
-            Page::DataPage {
-                buf, num_values, encoding, def_level_encoding: Encoding::RLE, ..
-            } => {
-                let length = u32::from_le_bytes(*buf.first_chunk().ok_or_else(ends_early)?);
-                (buf, num_values, encoding, 4..4 + length as usize)
-            }
-            Page::DataPage { def_level_encoding, .. } => {
-                return Err(unreadable(def_level_encoding));
-            }
+            // Its levels come first, and are not compressed.
             Page::DataPageV2 {
-                buf,
+                mut buf,
                 num_values,
                 encoding,
                 def_levels_byte_len,
                 rep_levels_byte_len,
+                is_compressed,
                 ..
             } => {
                 let start = rep_levels_byte_len as usize;
-                (buf, num_values, encoding, start..start + def_levels_byte_len as usize)
+                let end = start + def_levels_byte_len as usize;
+                if end > buf.len() {
+                    return Err(ends_early());
+                }
+                let levels = buf.split_to(end).slice(start..);
+                let levels = self.is_optional.then(|| levels.into());
+                let bytes = PageBytes::new(buf, self.is_snappy && is_compressed)?;
+                DataPage::new(num_values, levels, bytes, encoding).map(Some)
             }
-        };
-        if levels.end > bytes.len() {
-            return Err(ends_early());
         }
-        let levels: Bytes = bytes.split_to(levels.end).slice(levels.start..);
-        let values = match encoding {
-            Encoding::PLAIN => Values::Plain(bytes.into()),
-            // A page of nothing but NULLs may lack even the width of its codes.
-            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => Values::Codes(Runs::new(
-                bytes.slice(bytes.len().min(1)..),
-                bytes.first().copied().unwrap_or(0),
-            )?),
-            other => return Err(unreadable(other)),
-        };
-        let levels = self.is_optional.then(|| Runs::new(levels, 1)).transpose()?;
-        Ok(Some(DataPage { rows_left: rows as usize, levels, values }))
     }
 
-    fn decode(&self, page: &mut DataPage, rows: usize) -> Result<Coded> {
-        let mut nulls = None;
-        if let Some(levels) = &mut page.levels
-            && !levels.skip_repeated(1, rows)?
-        {
-            let levels = levels.read(rows)?;
-            nulls = Some(NullBuffer::new(pack_bits(&levels, &levels, |level, _| level == 1)));
+    fn dictionary(&mut self) -> Result<ArrayRef> {
+        if let Dictionary::Unread { bytes, entries } = &mut self.dictionary {
+            bytes.fill(usize::MAX)?;
+            self.dictionary = Dictionary::Read(plain::read(bytes, *entries, &self.ty)?);
         }
+        match &self.dictionary {
+            Dictionary::Read(entries) => Ok(entries.clone()),
+            _ => Err(damaged("a dictionary is missing")),
+        }
+    }
+
+    fn skip(&self, page: &mut DataPage, rows: usize) -> Result<()> {
+        let count = rows - page.nulls(rows)?.map_or(0, |nulls| nulls.null_count());
+        match &mut page.values {
+            Values::Plain(bytes) => plain::skip(bytes, count, &self.ty),
+            Values::Codes(runs) => runs.skip(count),
+        }
+    }
+
+    fn decode(&mut self, page: &mut DataPage, rows: usize) -> Result<Coded> {
+        let nulls = page.nulls(rows)?;
         let count = rows - nulls.as_ref().map_or(0, NullBuffer::null_count);
         let (values, codes) = match &mut page.values {
             Values::Plain(bytes) => (plain::read(bytes, count, &self.ty)?, None),
             Values::Codes(runs) => {
-                let dictionary =
-                    self.dictionary.clone().ok_or_else(|| damaged("a dictionary is missing"))?;
+                let dictionary = self.dictionary()?;
                 let codes = runs.read(count)?;
                 let greatest = vectorised(
                     #[inline(always)]

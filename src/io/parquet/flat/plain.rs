@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayData, ArrayRef, StringViewArray, make_array};
+use arrow::array::{ArrayData, ArrayRef, make_array};
 use arrow::buffer::Buffer;
 use arrow::datatypes::{DataType, StringViewType};
 use parquet::basic::Type as Stored;
 use parquet::errors::Result;
 
+use super::page_bytes::PageBytes;
 use super::runs::ends_early;
 use crate::data::interchange::view_at;
 use crate::data::view_array;
@@ -15,11 +16,12 @@ use crate::io::parquet::stored::damaged;
 
 const LENGTH_BYTES: usize = 4;
 
-/// The Arrow type that has a column's values as they are stored, if this module can read them.
+/// The Arrow type that is nearest to a column's values as they are stored, if this module can read
+/// them.
 pub(super) fn type_as_stored(decoded: &DataType, stored: Stored) -> Option<DataType> {
     use DataType::*;
     Some(match (decoded, stored) {
-        (Int32 | UInt32 | Date32, Stored::INT32)
+        (Int8 | Int16 | Int32 | UInt8 | UInt16 | UInt32 | Date32, Stored::INT32)
         | (Int64 | UInt64 | Timestamp(..), Stored::INT64)
         | (Float32, Stored::FLOAT)
         | (Float64, Stored::DOUBLE)
@@ -30,43 +32,112 @@ pub(super) fn type_as_stored(decoded: &DataType, stored: Stored) -> Option<DataT
     })
 }
 
-/// Takes `count` values off the start of `bytes`. Numbers are copied only if they are not aligned.
-pub(super) fn read(bytes: &mut Buffer, count: usize, ty: &DataType) -> Result<ArrayRef> {
-    let width = match ty {
+/// How many bytes a value is stored in, unless it is text.
+fn width_of(ty: &DataType) -> Option<usize> {
+    match ty {
         DataType::FixedSizeBinary(width) => usize::try_from(*width).ok(),
-        _ => ty.primitive_width(),
-    };
-    let Some(width) = width else { return read_text(bytes, count) };
-    let length = count.checked_mul(width).filter(|length| *length <= bytes.len());
-    let values = bytes.slice_with_length(0, length.ok_or_else(ends_early)?);
-    bytes.advance(values.len());
+        _ => ty.primitive_width().map(|width| width.max(size_of::<i32>())),
+    }
+}
+
+/// Takes `count` values off the start of `bytes`. Numbers are copied only if they are not aligned,
+/// or are narrower than they are stored.
+pub(super) fn read(bytes: &mut PageBytes, count: usize, ty: &DataType) -> Result<ArrayRef> {
+    let Some(width) = width_of(ty) else { return read_text(bytes, count) };
+    let mut values = bytes.take(count.checked_mul(width).ok_or_else(ends_early)?)?;
+    let words = values.as_chunks::<4>().0.iter().map(|word| u32::from_le_bytes(*word));
+    match ty.primitive_width() {
+        Some(1) => values = Vec::from_iter(words.map(|word| word as u8)).into(),
+        Some(2) => values = Vec::from_iter(words.map(|word| word as u16)).into(),
+        _ => {}
+    }
     let data = ArrayData::builder(ty.clone()).len(count).add_buffer(values).align_buffers(true);
     Ok(make_array(data.build()?))
 }
 
-fn read_text(bytes: &mut Buffer, count: usize) -> Result<ArrayRef> {
-    let text = bytes.as_slice();
+pub(super) fn skip(bytes: &mut PageBytes, mut count: usize, ty: &DataType) -> Result<()> {
+    /// So many values at a time keep what is unpacked small.
+    const STEP: usize = 1 << 13;
+    while count > 0 {
+        let step = count.min(STEP);
+        match width_of(ty) {
+            Some(width) => bytes.take(step * width)?,
+            None => take_texts(bytes, step, |_, _, _| {})?,
+        };
+        count -= step;
+    }
+    Ok(())
+}
+
+/// Takes the bytes of `count` texts. `visit` is given those so far, and the start and the length of
+/// each text.
+#[inline(always)]
+fn take_texts(
+    bytes: &mut PageBytes,
+    count: usize,
+    mut visit: impl FnMut(&[u8], usize, usize),
+) -> Result<Buffer> {
     let mut at = 0;
-    let mut longest = 0;
-    if count > text.len() / LENGTH_BYTES {
+    let mut done = 0;
+    loop {
+        let text = bytes.ready.as_slice();
+        while done < count
+            && let Some(length) =
+                text[at..].first_chunk().map(|it| u32::from_le_bytes(*it) as usize)
+            && length <= text.len() - at - LENGTH_BYTES
+        {
+            visit(text, at + LENGTH_BYTES, length);
+            at += LENGTH_BYTES + length;
+            done += 1;
+        }
+        if done == count {
+            return bytes.take(at);
+        }
+        // The rest are taken to be a little longer than these, so that one more try will do.
+        let ready = text.len();
+        let expected = (ready / (done + 1) + 1).saturating_mul(count);
+        bytes.fill(expected.saturating_add(expected / 8).max(ready + 1))?;
+        if bytes.ready.len() == ready {
+            return Err(ends_early());
+        }
+    }
+}
+
+fn read_text(bytes: &mut PageBytes, count: usize) -> Result<ArrayRef> {
+    if !bytes.fill(count.saturating_mul(LENGTH_BYTES))? {
         return Err(ends_early());
     }
-    let mut views = vec![0; count];
-    for view in &mut views {
-        let length = u32::from_le_bytes(*text[at..].first_chunk().ok_or_else(ends_early)?) as usize;
-        let start = at + LENGTH_BYTES;
-        at = start.checked_add(length).filter(|end| *end <= text.len()).ok_or_else(ends_early)?;
-        *view = view_at(text, start, length);
+    let mut views = Vec::with_capacity(count);
+    let mut longest = 0;
+    let text = take_texts(bytes, count, |text, start, length| {
+        views.push(view_at(text, start, length));
         longest = longest.max(length);
-    }
-    let is_utf8 = longest < 0x80 && simdutf8::basic::from_utf8(&text[..at]).is_ok();
-    let buffers = vec![bytes.slice_with_length(0, at)];
-    bytes.advance(at);
+    })?;
+    // The length before a text is ASCII if it is below 128, and then splits no character.
+    let is_utf8 = match longest {
+        ..0x80 => simdutf8::basic::from_utf8(&text).is_ok(),
+        _ => each_is_utf8(&text),
+    };
     if !is_utf8 {
-        let checked = StringViewArray::try_new(views.into(), buffers, None);
-        return Ok(Arc::new(checked.map_err(|_| damaged("a text is not UTF-8"))?));
+        return Err(damaged("a text is not UTF-8"));
     }
-    // SAFETY: each view lies within the buffer. That is UTF-8 as a whole, and the lengths between
-    // the values are ASCII bytes, so no character is split.
-    Ok(Arc::new(unsafe { view_array::<StringViewType>(views.into(), buffers.into(), None) }))
+    // SAFETY: each view lies within the buffer, and each text was found to be UTF-8.
+    Ok(Arc::new(unsafe { view_array::<StringViewType>(views.into(), [text].into(), None) }))
+}
+
+/// Whether all the texts in `bytes` are UTF-8. Those between two long ones are checked together.
+fn each_is_utf8(bytes: &[u8]) -> bool {
+    let is_utf8 = |part: &[u8]| simdutf8::basic::from_utf8(part).is_ok();
+    let mut unchecked = 0;
+    let mut at = 0;
+    while let Some(length) = bytes[at..].first_chunk().map(|it| u32::from_le_bytes(*it) as usize) {
+        if length >= 0x80 {
+            if !is_utf8(&bytes[unchecked..at]) {
+                return false;
+            }
+            unchecked = at + LENGTH_BYTES;
+        }
+        at += LENGTH_BYTES + length;
+    }
+    is_utf8(&bytes[unchecked..])
 }

@@ -181,6 +181,12 @@ impl Binder<'_> {
         list: &ast::Expr,
     ) -> Result<Expr> {
         let TypedList { list, element } = as_list(self.expr(list)?, "ANY")?;
+        if op == Comparison::Eq
+            && let Some(items) = self.constant_items(&list).filter(|items| !items.is_empty())
+        {
+            let operands = [vec![self.expr(left)?], items].concat();
+            return Ok(Expr::new(ExprKind::InList, self.comparable(op, operands)?, Type::Boolean));
+        }
         let left = self.inside_lambda(Vec::new(), left)?;
         let tests = transform(list, self.compare(op, left, variable(0, 0, &element))?);
         sharing(tests, |tests| {
@@ -192,5 +198,12 @@ impl Binder<'_> {
             let otherwise = unknown.clone().when(has(unknown)?, Expr::boolean(false));
             Ok(Expr::boolean(true).when(has(Expr::boolean(true))?, otherwise))
         })
+    }
+
+    /// The elements of `list`, if it is the same for every row and at every time.
+    fn constant_items(&self, list: &Expr) -> Option<Vec<Expr>> {
+        let is_fixed = list.is_constant() && !list.reads_clock();
+        let value = is_fixed.then(|| list.evaluate(self.environment))?.ok()?;
+        Expr::constant(value, list.ty.clone()).list_items()
     }
 }

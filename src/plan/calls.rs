@@ -1,0 +1,63 @@
+//! Calls of built-in functions that the planner writes itself. Their arguments need no cast.
+
+use super::{AggregateCall, Expr, ExprKind, FunctionRef};
+use crate::data::Type;
+use crate::functions::Registry;
+use crate::functions::aggregate::AGGREGATES;
+use crate::functions::coercion::Operand;
+use crate::functions::scalar::SCALARS;
+use crate::{Error, Result};
+
+/// The overload of `name` for `args`, and its type.
+pub(super) fn overload<K>(
+    registry: &'static Registry<K>,
+    name: &str,
+    args: &[Expr],
+) -> Result<(FunctionRef<K>, Type)> {
+    let function = registry.find(name).ok_or_else(|| Error::internal(format!("no `{name}`")))?;
+    let operands: Vec<Operand> = args.iter().map(|arg| Operand::of_type(arg.ty.clone())).collect();
+    let (overload, signature) = function.resolve(&operands)?;
+    Ok((FunctionRef { function, overload }, signature.returns))
+}
+
+pub(super) fn aggregate(name: &str, args: &[Expr]) -> Result<(AggregateCall, Type)> {
+    let (function, ty) = overload(&AGGREGATES, name, args)?;
+    Ok((
+        AggregateCall {
+            function,
+            custom: None,
+            is_distinct: false,
+            order: Vec::new(),
+            has_filter: false,
+        },
+        ty,
+    ))
+}
+
+impl Expr {
+    pub fn call(name: &str, args: Vec<Expr>) -> Result<Self> {
+        let (function, ty) = overload(&SCALARS, name, &args)?;
+        Ok(Self::new(ExprKind::Call(function), args, ty))
+    }
+
+    pub fn aggregate(name: &str, args: Vec<Expr>) -> Result<Self> {
+        let (call, ty) = aggregate(name, &args)?;
+        Ok(Self::new(ExprKind::Aggregate(call), args, ty))
+    }
+
+    pub fn count_of_rows() -> Result<Self> {
+        Self::aggregate("count", Vec::new())
+    }
+
+    /// Whether it is a call of the built-in scalar function with this main `name`.
+    pub fn is_call_of(&self, name: &str) -> bool {
+        matches!(&self.kind, ExprKind::Call(call) if call.function.name == name)
+    }
+
+    /// The name of the built-in aggregate that it calls with no DISTINCT, ORDER BY or FILTER.
+    pub fn plain_aggregate(&self) -> Option<&'static str> {
+        let ExprKind::Aggregate(call) = &self.kind else { return None };
+        let has_clause = call.is_distinct || call.has_filter || !call.order.is_empty();
+        (!has_clause && call.custom.is_none()).then_some(call.function.function.name)
+    }
+}
