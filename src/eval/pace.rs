@@ -22,13 +22,13 @@ const GROWTH: usize = 8;
 /// How many rows one step of an expression takes at once.
 pub(super) struct Pace {
     rows: AtomicUsize,
-    /// That of its first call, which had one row.
-    least_time: OnceLock<Duration>,
+    /// That of its first call that was not quick.
+    first_slow_time: OnceLock<Duration>,
 }
 
 impl Default for Pace {
     fn default() -> Self {
-        Self { rows: AtomicUsize::new(1), least_time: OnceLock::new() }
+        Self { rows: AtomicUsize::new(1), first_slow_time: OnceLock::new() }
     }
 }
 
@@ -70,10 +70,11 @@ impl Pace {
     /// Takes note that a call with so many `rows` took this `time`.
     fn learn(&self, rows: usize, time: Duration) {
         // What a kernel does once in each call, such as hashing a constant, must not be most of it.
-        let is_mostly_preparing = time < 2 * *self.least_time.get_or_init(|| time);
+        // That shows when twice the rows take hardly longer.
+        let is_mostly_preparing = || time < *self.first_slow_time.get_or_init(|| time) * 3 / 2;
         let growth = match time {
             _ if time < QUICK => GROWTH,
-            _ if is_mostly_preparing => 2,
+            _ if is_mostly_preparing() => 2,
             _ => 1,
         };
         self.rows.fetch_max(rows * growth, Ordering::Relaxed);
