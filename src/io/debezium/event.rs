@@ -35,6 +35,14 @@ pub(super) struct Row {
     pub gaps: Option<Gaps>,
 }
 
+/// A row with its gaps filled.
+#[derive(PartialEq)]
+pub(super) struct FullRow {
+    pub json: Box<str>,
+    /// The columns that no event has a value for. They are `null` in `json`.
+    pub unknown: Vec<String>,
+}
+
 pub(super) type Gaps = Arc<Vec<String>>;
 
 impl Row {

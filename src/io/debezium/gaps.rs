@@ -7,7 +7,7 @@ use std::iter::repeat_with;
 use foldhash::HashMap;
 
 use super::blocks::BLOCK;
-use super::event::{self, Row};
+use super::event::{self, FullRow, Row};
 use super::history::History;
 use super::key::Key;
 use super::placeholder::GAP;
@@ -15,14 +15,6 @@ use super::rows::KeyedRows;
 use crate::Result;
 use crate::functions::json::Node;
 use crate::pipeline::Run;
-
-/// A row with its gaps filled.
-#[derive(PartialEq)]
-pub(super) struct FullRow {
-    pub json: Box<str>,
-    /// The columns that no event has a value for. They are `null` in `json`.
-    pub unknown: Vec<String>,
-}
 
 /// The table after the last event.
 pub(super) struct FinalRows {

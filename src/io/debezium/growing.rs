@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 
 use super::at_line;
 use super::columns::{Columns, Described, pieces, unknown_value, wider};
-use super::event::{self, Event};
-use super::gaps::FullRow;
+use super::event::{self, Event, FullRow};
 use super::options::Options;
 use super::reader::{Changes, Lines, Reader};
 use super::rows::{KeyedRows, TextChange};

@@ -6,8 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::blocks::Blocks;
-use super::event::{self, Action, Event, Row};
-use super::gaps::FullRow;
+use super::event::{self, Action, Event, FullRow, Row};
 use super::history::{History, Version, prefetch_whole};
 use super::key::{Key, Slots};
 use super::position::{Link, Position};
