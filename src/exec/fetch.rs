@@ -73,7 +73,7 @@ impl Compiler {
             return Ok(None);
         }
 
-        let numbers = self.winners(scan_node, scan, &of_keys, &keys, top)?;
+        let numbers = self.winners(scan_node, scan, &early, &of_keys, &keys, top)?;
         let numbers = limited(&numbers, offset, count);
         let (read, positions): (Vec<Column>, Vec<usize>) =
             scan.columns.iter().filter(|(column, _)| fetched.contains(&column.id)).cloned().unzip();
@@ -92,16 +92,16 @@ impl Compiler {
         Ok(Some(Stream { batches, layout: Layout::new(columns) }))
     }
 
-    /// The numbers of the `top` rows of `scan`, in their order.
+    /// The numbers of the `top` rows of `scan`, in their order. Only its `early` columns are read.
     fn winners(
         &mut self,
         scan_node: &Plan,
         scan: &Scan,
+        early: &ColumnSet,
         read_by_keys: &ColumnSet,
         keys: &[SortKey],
         top: &Top,
     ) -> Result<Pipeline<Batch>> {
-        let early = wanting(read_by_keys, &scan.conditions);
         let mut narrow = scan.clone();
         narrow.columns.retain(|(column, _)| early.contains(&column.id));
         let (mut request, mut layout) = self.scan_request(&narrow, read_by_keys)?;

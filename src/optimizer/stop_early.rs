@@ -10,12 +10,8 @@ use crate::plan::{
 pub(super) fn stop_early(mut plan: Plan, _context: &Context) -> Plan {
     match &mut plan {
         Plan::Join(join) if join.conditions.is_empty() => {
-            let needed = match join.kind {
-                JoinKind::Semi | JoinKind::Anti | JoinKind::Mark { test: None, .. } => Some(1),
-                _ => None,
-            };
-            if needed.is_some() {
-                *join.right = limited(join.right.take(), 0, needed);
+            if let JoinKind::Semi | JoinKind::Anti | JoinKind::Mark { test: None, .. } = join.kind {
+                *join.right = limited(join.right.take(), 0, Some(1));
             }
         }
         Plan::Limit { input, offset, count: Some(count) } => {
