@@ -29,7 +29,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub(crate) use self::aggregate::{Grouping, Table};
+pub(crate) use self::aggregate::{Call, Grouping, Table};
 use self::coding::Coding;
 pub(crate) use self::drained::WatchedScans;
 use self::join::LastingTable;

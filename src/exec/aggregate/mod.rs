@@ -20,8 +20,8 @@ mod table;
 use std::sync::Arc;
 
 use self::bypass::Bypass;
-pub(crate) use self::grouping::Grouping;
-use self::grouping::{Call, KEPT_VALUE_BYTES};
+use self::grouping::KEPT_VALUE_BYTES;
+pub(crate) use self::grouping::{Call, Grouping};
 use self::shards::{PARTITIONED_ROWS, Sharded, Sharding};
 use self::spilled::Spilled;
 pub(crate) use self::table::Table;

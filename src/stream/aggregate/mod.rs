@@ -31,12 +31,22 @@ pub(super) use self::widening::{CallName, Widening, columns_of};
 use super::operator::{Message, Operator, Tables, column_of_numbers, table_of_numbers};
 use super::saved::count_again;
 use crate::Result;
-use crate::data::{Batch, Change, GroupTable, RowCodec, Type};
-use crate::exec::Grouping;
+use crate::data::{Batch, Change, GroupTable, RowCodec, Type, set_rows};
+use crate::exec::{Call, Grouping};
 use crate::pipeline::Run;
 
 /// Fewer empty groups are not worth freeing.
 const FEWEST_FREED: usize = if cfg!(debug_assertions) { 2 } else { 4096 };
+
+/// A micro-batch that has a row for one group in so many visits the groups in the order of their
+/// numbers, so that their states are read from memory in one sweep.
+const SWEEP_SPARSITY: usize = 8;
+
+/// A micro-batch of fewer rows gains nothing by a sweep, or by a thread for each call.
+const LARGE_BATCH: usize = if cfg!(debug_assertions) { 64 } else { 8192 };
+
+/// In the place of the first row of a group that has none in this micro-batch.
+const UNTOUCHED: u32 = u32::MAX;
 
 pub(super) struct StandingAggregate {
     grouping: Grouping,
@@ -48,9 +58,22 @@ pub(super) struct StandingAggregate {
     filled: usize,
     /// The keys as they were given out, if equal ones can differ, as 0.0 and −0.0 do.
     spellings: Option<Cells>,
-    /// Whether each group is among those that this micro-batch has touched so far.
-    is_touched: Vec<bool>,
+    /// Room for the first row of each group in a micro-batch. Between two, all are [`UNTOUCHED`].
+    first_rows: Vec<u32>,
     rows_seen: i64,
+}
+
+/// The groups that have rows in a micro-batch.
+struct Touched {
+    groups: Vec<u32>,
+    first_rows: Vec<u32>,
+}
+
+/// The results of one call for the touched groups, before and after a micro-batch.
+struct Results {
+    old: ArrayRef,
+    new: ArrayRef,
+    has_changed: BooleanBuffer,
 }
 
 impl StandingAggregate {
@@ -69,7 +92,7 @@ impl StandingAggregate {
             trackers,
             sizes: Vec::new(),
             filled: 0,
-            is_touched: Vec::new(),
+            first_rows: Vec::new(),
             rows_seen: 0,
         })
     }
@@ -78,32 +101,33 @@ impl StandingAggregate {
     fn groups_of(&mut self, keys: &Batch) -> Result<Vec<u32>> {
         let groups = self.table.insert(&keys.columns, keys.rows)?;
         self.sizes.resize(self.table.len(), 0);
-        self.is_touched.resize(self.table.len(), false);
+        self.first_rows.resize(self.table.len(), UNTOUCHED);
         self.trackers.iter_mut().for_each(|tracker| tracker.grow(self.sizes.len()));
         Ok(groups)
     }
 
-    /// The different `groups`, and the first row of each.
-    fn touched(&mut self, groups: &[u32]) -> (Vec<u32>, Vec<u32>) {
-        let mut touched = vec![0; groups.len()];
-        let mut rows = vec![0; groups.len()];
-        let mut count = 0;
-        for (row, &group) in groups.iter().enumerate() {
-            (touched[count], rows[count]) = (group, row as u32);
-            count += usize::from(!std::mem::replace(&mut self.is_touched[group as usize], true));
+    /// `groups` has that of each row.
+    fn touched(&mut self, groups: &[u32]) -> Touched {
+        let first_rows = &mut self.first_rows;
+        for (row, &group) in groups.iter().enumerate().rev() {
+            first_rows[group as usize] = row as u32;
         }
-        touched.truncate(count);
-        rows.truncate(count);
-        touched.iter().for_each(|&group| self.is_touched[group as usize] = false);
-        (touched, rows)
+        let is_sweep =
+            groups.len() >= LARGE_BATCH && groups.len() * SWEEP_SPARSITY >= first_rows.len();
+        let groups = if is_sweep {
+            let is_touched = |group: usize| first_rows[group] != UNTOUCHED;
+            set_rows(&BooleanBuffer::collect_bool(first_rows.len(), is_touched))
+        } else {
+            let is_first = |row: usize| first_rows[groups[row] as usize] == row as u32;
+            let firsts = BooleanBuffer::collect_bool(groups.len(), is_first);
+            firsts.set_indices().map(|row| groups[row]).collect()
+        };
+        let take = |&group: &u32| std::mem::replace(&mut first_rows[group as usize], UNTOUCHED);
+        Touched { first_rows: groups.iter().map(take).collect(), groups }
     }
 
     fn exist(&self, groups: &[u32]) -> BooleanBuffer {
         BooleanBuffer::collect_bool(groups.len(), |place| self.sizes[groups[place] as usize] > 0)
-    }
-
-    fn results(&self, groups: &[u32]) -> Result<Vec<ArrayRef>> {
-        self.trackers.iter().map(|tracker| tracker.results(groups)).collect()
     }
 
     /// `keys` are those of `groups`, and count only for the ones that did not exist.
@@ -117,7 +141,14 @@ impl StandingAggregate {
         spellings.get(groups)
     }
 
-    fn apply(&mut self, change: &Change, groups: &[u32]) -> Result<()> {
+    /// `groups` has that of each row of `change`. Gives the results of each call for the `touched`.
+    fn apply(
+        &mut self,
+        change: &Change,
+        groups: &[u32],
+        touched: &[u32],
+        run: &Run,
+    ) -> Result<Vec<Results>> {
         let (added, removed) = groups.split_at(change.added.rows);
         added.iter().for_each(|&group| self.sizes[group as usize] += 1);
         removed.iter().for_each(|&group| self.sizes[group as usize] -= 1);
@@ -130,13 +161,21 @@ impl StandingAggregate {
             );
             Ok(rows)
         })?;
-        for (call, tracker) in self.grouping.calls.iter().zip(&mut self.trackers) {
+        let update = |(call, tracker): (&Call, &mut Box<dyn Tracker>)| {
             let rows = |groups, rows| {
                 call.operands(groups, rows).map(|(groups, args)| Rows { groups, args })
             };
+            let old = tracker.results(touched)?;
             tracker.apply(&rows(added, &placed.added)?, &rows(removed, &placed.removed)?)?;
+            let new = tracker.results(touched)?;
+            Ok(Results { has_changed: differences(&old, &new)?, old, new })
+        };
+        let calls = self.grouping.calls.iter().zip(&mut self.trackers);
+        if touched.len() >= LARGE_BATCH && calls.len() > 1 {
+            run.map_in_parallel(calls, update)
+        } else {
+            calls.map(update).collect()
         }
-        Ok(())
     }
 
     fn free_empty_groups(&mut self, run: &Run) -> Result<()> {
@@ -168,22 +207,22 @@ impl Operator for StandingAggregate {
         keys.retain(|keys| keys.rows > 0);
         let keys = Batch::concat(&keys, key_types)?;
         let groups = self.groups_of(&keys)?;
-        let (touched, first_rows) = self.touched(&groups);
+        let Touched { groups: touched, first_rows } = self.touched(&groups);
 
         let existed = self.exist(&touched);
-        let old = self.results(&touched)?;
-        self.apply(change, &groups[..change.added.rows + change.removed.rows])?;
+        let groups = &groups[..change.added.rows + change.removed.rows];
+        let results = self.apply(change, groups, &touched, run)?;
         if is_first_without_keys {
             self.sizes[0] += 1;
         }
         let exists = self.exist(&touched);
-        let new = self.results(&touched)?;
         self.filled = self.filled + exists.count_set_bits() - existed.count_set_bits();
 
         let mut has_changed = &existed ^ &exists;
-        for (old, new) in old.iter().zip(&new) {
-            has_changed = &has_changed | &differences(old, new)?;
+        for call in &results {
+            has_changed = &has_changed | &call.has_changed;
         }
+        let (old, new) = results.into_iter().map(|call| (call.old, call.new)).unzip();
         let keys = self.spelled(keys.take(&first_rows.into())?, &touched, &existed)?;
         let rows = |results: Vec<ArrayRef>, are_there: &BooleanBuffer| {
             Batch::new([keys.columns.clone(), results].concat(), keys.rows)
@@ -222,7 +261,7 @@ impl Operator for StandingAggregate {
             return Err(count_again("groups that were apart have become one".to_owned()));
         }
         self.sizes = vec![0; groups.len()];
-        self.is_touched = vec![false; groups.len()];
+        self.first_rows = vec![UNTOUCHED; groups.len()];
         groups.iter().zip(sizes).for_each(|(&group, size)| self.sizes[group as usize] = size);
         self.filled = groups.len();
         self.rows_seen = tables.number()?;
