@@ -87,6 +87,16 @@ struct Need {
     line: usize,
 }
 
+/// What the values of a row with no schema are like.
+#[derive(Clone, Copy, Default)]
+struct Seen {
+    has_gaps: bool,
+    /// Whether one of those is not written as [`GAP`] is.
+    has_other_gaps: bool,
+    /// Only an object or an array can show a logical type.
+    has_nested: bool,
+}
+
 /// Reads the images of one piece.
 pub(super) struct Images<'a> {
     options: &'a Options,
@@ -181,42 +191,62 @@ impl<'a> Images<'a> {
         if matches!(image.form, Form::Unwrapped(_)) {
             return self.unwrapped_row(image);
         }
-        let is_plain = self.observe_plain(image.value.members());
-        if !is_plain && self.has_encoded_values(image) {
+        let seen = self.observe(image.value.members());
+        let can_be_kept = match seen {
+            Seen { has_gaps: false, has_nested: false, .. } => true,
+            Seen { has_gaps: true, has_nested: false, has_other_gaps: false } => before.is_none(),
+            _ => !self.has_encoded_values(image),
+        };
+        if !can_be_kept {
             return self.decoded_row(image, before);
         }
-        Ok(Row { json: image.value.written().into(), gaps: None })
+        let gaps = seen.has_gaps.then(|| self.gaps_of(image));
+        Ok(Row { json: image.value.written().into(), gaps })
     }
 
     /// The transform puts its metadata after the columns, where it can be cut off.
+    #[inline(always)]
     fn unwrapped_row(&mut self, image: Image) -> Result<Row> {
-        let mut count = 0;
+        let mut members = image.value.members();
         let mut last = None;
-        for (index, (key, value)) in image.value.members().enumerate() {
-            if !is_metadata(key.bytes()) {
-                count += 1;
-                last = Some(value).filter(|_| count == index + 1);
-            }
-        }
-        let Some(last) = last else { return self.decoded_row(image, None) };
-        let is_plain = self.observe_plain(image.value.members().take(count));
-        if !is_plain && self.has_encoded_values(image) {
+        let columns = members.by_ref().take_while(|(key, _)| !is_metadata(key.bytes()));
+        let seen = self.observe(columns.inspect(|(_, value)| last = Some(*value)));
+        let is_metadata_last = members.all(|(key, _)| is_metadata(key.bytes()));
+        let is_encoded = seen.has_other_gaps || seen.has_nested && self.has_encoded_values(image);
+        let Some(last) = last.filter(|_| is_metadata_last && !is_encoded) else {
             return self.decoded_row(image, None);
-        }
-        Ok(Row { json: [image.value.written_through(last), "}"].concat().into(), gaps: None })
+        };
+        let columns = image.value.written_through(last);
+        let mut json = String::with_capacity(columns.len() + 1);
+        json.push_str(columns);
+        json.push('}');
+        Ok(Row { json: json.into(), gaps: seen.has_gaps.then(|| self.gaps_of(image)) })
     }
 
-    /// Observes `columns`, and tells in the same pass whether none of them can be encoded.
+    /// Shows `columns` to the shape, and tells in the same pass what kinds of value they have.
     #[inline(always)]
-    fn observe_plain<'v>(&mut self, columns: impl Iterator<Item = (Value<'v>, Value<'v>)>) -> bool {
+    fn observe<'v>(&mut self, columns: impl Iterator<Item = (Value<'v>, Value<'v>)>) -> Seen {
         let placeholder = &self.options.placeholder;
-        let mut is_plain = true;
+        let mut seen = Seen::default();
         self.shape.observe(columns.map(|(key, value)| {
             let is_a_gap = placeholder.is(value);
-            is_plain &= !is_a_gap && !matches!(value.kind(), Kind::Object | Kind::Array);
+            seen.has_gaps |= is_a_gap;
+            seen.has_other_gaps |= is_a_gap && value.written() != GAP;
+            seen.has_nested |= matches!(value.kind(), Kind::Object | Kind::Array);
             (key, (!is_a_gap).then_some(value))
         }));
-        is_plain
+        seen
+    }
+
+    /// The columns of `image` that have a [`GAP`], of which there are some.
+    fn gaps_of(&mut self, image: Image) -> Gaps {
+        let is_a_gap = |value: Value| value.length() == GAP.len() && value.written() == GAP;
+        let names =
+            || image.columns().filter(|(_, value)| is_a_gap(*value)).map(|(key, _)| key.text());
+        if !names().eq(self.last_gaps.iter().map(String::as_str)) {
+            self.last_gaps = Arc::new(names().map(Cow::into_owned).collect());
+        }
+        self.last_gaps.clone()
     }
 
     /// Whether an image with no schema has the placeholder, or a value that shows its logical type.

@@ -14,30 +14,6 @@ use crate::{Error, Result};
 const TRANSACTION_MEMBERS: [&str; 7] =
     ["status", "id", "event_count", "data_collections", "ts_ms", "ts_us", "ts_ns"];
 
-/// What the transform can add to a row after `__`, besides the members that [`Source`] has a use
-/// for, and those that start with `source_` or `transaction_`.
-const OTHER_METADATA: &[&str] = &[
-    "op",
-    "deleted",
-    "version",
-    "connector",
-    "txId",
-    "xmin",
-    "gtid",
-    "thread",
-    "query",
-    "lcr_position",
-    "redo_thread",
-    "user_name",
-    "row_id",
-    "rs",
-    "lsid",
-    "txnNumber",
-    "wallTime",
-    "total_order",
-    "data_collection_order",
-];
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Op {
     /// A row of a snapshot.
@@ -80,7 +56,7 @@ impl<'a> Payload<'a> {
     #[inline(always)]
     pub fn of(record: Value<'a>) -> Self {
         let bare = Self { value: record, schema: None };
-        if record.kind() != Kind::Object {
+        if record.kind() != Kind::Object || ends_with_metadata(record) {
             return bare;
         }
         let mut payload = None;
@@ -114,11 +90,23 @@ pub(super) fn is_metadata(name: &[u8]) -> bool {
     name.strip_prefix(b"__").is_some_and(is_field_of_envelope)
 }
 
+/// Whether the transform can add `name` to a row, after `__`.
+#[inline(always)]
 fn is_field_of_envelope(name: &[u8]) -> bool {
-    OTHER_METADATA.iter().any(|known| known.as_bytes() == name)
-        || name.starts_with(b"source_")
-        || name.starts_with(b"transaction_")
-        || Source::default().slot(name).is_some()
+    match name {
+        b"op" | b"deleted" | b"version" | b"connector" | b"total_order" => true,
+        b"txId" | b"xmin" | b"gtid" | b"thread" | b"query" | b"data_collection_order" => true,
+        b"lcr_position" | b"redo_thread" | b"user_name" | b"row_id" => true,
+        b"rs" | b"lsid" | b"txnNumber" | b"wallTime" => true,
+        _ if name.starts_with(b"source_") || name.starts_with(b"transaction_") => true,
+        _ => Source::default().slot(name).is_some(),
+    }
+}
+
+/// Whether a glance shows that `record` is an unwrapped row: the transform puts its metadata last.
+#[inline(always)]
+fn ends_with_metadata(record: Value) -> bool {
+    record.last_key().is_some_and(|key| is_metadata(key.bytes()))
 }
 
 impl<'a> Record<'a> {
@@ -130,9 +118,13 @@ impl<'a> Record<'a> {
             Kind::Null => return Ok(Role::Tombstone),
             _ => return Err(Error::value("this is no Debezium event, as it is no object")),
         }
+        if ends_with_metadata(payload) {
+            return self.read_unwrapped(payload);
+        }
         let has_metadata = self.read_envelope(payload);
         let has_an_envelope = self.op.is_some() && (!may_be_a_row || has_source(payload));
         if has_metadata {
+            *self = Self::default();
             return self.read_unwrapped(payload);
         }
         if has_an_envelope {
@@ -153,6 +145,7 @@ impl<'a> Record<'a> {
             return Ok(if is_truncate { Role::Change(Op::Truncate) } else { Role::Other });
         }
         if may_be_a_row {
+            *self = Self::default();
             return self.read_unwrapped(payload);
         }
         let hint = "if the records are rows with no envelope, say so with unwrapped => true";
@@ -190,11 +183,13 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// The record must be as new.
     fn read_unwrapped(&mut self, row: Value<'a>) -> Result<Role> {
-        *self = Self { is_unwrapped: true, ..Self::default() };
-        for (key, value) in row.members().filter(|(_, value)| value.kind() != Kind::Null) {
+        self.is_unwrapped = true;
+        for (key, value) in row.members() {
             match key.bytes().strip_prefix(b"__") {
                 None => {}
+                Some(_) if value.kind() == Kind::Null => {}
                 Some(b"op") => self.op = Some(value),
                 Some(b"deleted") => self.deleted = Some(value),
                 Some(b"total_order" | b"transaction_total_order") => self.total_order = Some(value),

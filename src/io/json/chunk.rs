@@ -363,6 +363,17 @@ impl<'a> Value<'a> {
         std::iter::from_fn(move || Some((children.next()?, children.next()?)))
     }
 
+    /// The key of the last member of an object, if that can be told without a walk through the
+    /// others: its value is a scalar, and stands right before the closing brace.
+    #[inline(always)]
+    pub fn last_key(self) -> Option<Self> {
+        let Token { kind, end, next, .. } = self.token();
+        let last = self.chunk.value(next - 1).token();
+        let is_scalar = !matches!(last.kind, Kind::Array | Kind::Object);
+        (kind == Kind::Object && is_scalar && last.end + 1 == end)
+            .then(|| self.chunk.value(next - 2))
+    }
+
     /// The keys that lead from this value down to `inner`, as in `user.tags[2]`.
     pub fn path_to(self, inner: Self) -> String {
         let mut outer = self;
