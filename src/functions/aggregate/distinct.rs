@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array};
+use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::take;
 
 use super::Accumulator;
 use super::rows::Grouped;
 use crate::Result;
-use crate::data::{Element, GroupTable, Type, array_of};
+use crate::data::{Element, GroupTable, Physical, Type, array_of, set_rows};
+
+/// So many rows of a batch tell whether it has runs of equal values.
+const SAMPLED_ROWS: usize = 128;
 
 /// The distinct rows of each group.
 ///
@@ -16,6 +21,7 @@ use crate::data::{Element, GroupTable, Type, array_of};
 pub(super) struct DistinctRows {
     /// Keyed by the values and then, if there can be several groups, by the group.
     table: GroupTable,
+    key_types: Vec<Type>,
     value_count: usize,
     is_grouped: bool,
     places: Option<Vec<i64>>,
@@ -25,10 +31,11 @@ pub(super) struct DistinctRows {
 
 impl DistinctRows {
     pub fn new(values: &[Type], is_grouped: bool, has_places: bool) -> Self {
-        let keys: Vec<Type> =
+        let key_types: Vec<Type> =
             values.iter().cloned().chain(is_grouped.then_some(Type::BigInt)).collect();
         Self {
-            table: GroupTable::new(&keys),
+            table: GroupTable::new(&key_types),
+            key_types,
             value_count: values.len(),
             is_grouped,
             places: has_places.then(Vec::new),
@@ -70,6 +77,10 @@ impl DistinctRows {
 
     pub fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
         let saved = Grouped::load(groups, states, self.group_count);
+        if self.table.len() == 0 {
+            // Every one of these rows is new, so the table need not grow to them by steps.
+            self.table = GroupTable::expecting(&self.key_types, saved.groups.len());
+        }
         self.add(&saved.groups, &saved.rows.columns)
     }
 
@@ -93,6 +104,21 @@ impl DistinctRows {
     }
 }
 
+/// The rows that differ from the one before, if many do not. A log has one user's or one order's
+/// rows side by side, and a comparison with the neighbour costs far less than a lookup.
+fn firsts_of_runs(groups: &[u32], args: &[ArrayRef]) -> Option<Vec<u32>> {
+    let [ids] = args else { return None };
+    if Physical::of(ids) != Physical::I64 || ids.null_count() > 0 {
+        return None;
+    }
+    let ids = i64::reader(ids);
+    let is_first =
+        |row: usize| row == 0 || (ids[row] != ids[row - 1]) | (groups[row] != groups[row - 1]);
+    let sampled = groups.len().min(SAMPLED_ROWS);
+    let has_runs = (0..sampled).filter(|&row| is_first(row)).count() * 3 < sampled * 2;
+    has_runs.then(|| set_rows(&BooleanBuffer::collect_bool(groups.len(), is_first)))
+}
+
 /// Collects the distinct rows, and feeds them to the aggregate itself only when asked for results.
 pub(super) struct Distinct {
     seen: DistinctRows,
@@ -114,7 +140,10 @@ impl Accumulator for Distinct {
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        self.seen.add(groups, args)
+        let Some(firsts) = firsts_of_runs(groups, args) else { return self.seen.add(groups, args) };
+        let groups = Vec::from_iter(firsts.iter().map(|&row| groups[row as usize]));
+        let values = take(&args[0], &UInt32Array::from(firsts), None)?;
+        self.seen.add(&groups, &[values])
     }
 
     fn combine(&mut self, groups: &[u32], states: &[ArrayRef]) -> Result<()> {
