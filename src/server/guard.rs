@@ -1,8 +1,8 @@
-//! Who may ask: on loopback only those who call the server by a local name, and where there is a
-//! token only those who have it.
+//! Who may ask: on loopback only those who call the server by a local name. Where there is a token
+//! only those who have it, and otherwise only the server's own user.
 
 use std::fs;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::path::Path;
 
 use axum::extract::Request;
@@ -14,16 +14,30 @@ use sipql::text::printable;
 use sipql::{Error, ErrorKind};
 use subtle::ConstantTimeEq;
 
+use super::peer;
 use super::problem::Problem;
+
+const OTHER_USERS_HINT: &str =
+    "give --token-file FILE, or --any-user to let every user of this machine query";
+
+/// The user of this machine who made a connection, if that is known.
+#[derive(Clone, Copy)]
+pub struct Caller(Option<u32>);
 
 pub struct Guard {
     is_loopback: bool,
     /// Digests are compared, so that the time taken does not tell even the token's length.
     token_digest: Option<[u8; 32]>,
+    /// With no token, the one who may ask besides root.
+    only_user: Option<u32>,
 }
 
 impl Guard {
-    pub fn new(address: SocketAddr, token_file: Option<&Path>) -> Result<Self, String> {
+    pub fn new(
+        address: SocketAddr,
+        token_file: Option<&Path>,
+        any_user: bool,
+    ) -> Result<Self, String> {
         let is_loopback = is_loopback(address.ip());
         if !is_loopback && token_file.is_none() {
             return Err(format!(
@@ -35,7 +49,28 @@ impl Guard {
             read_token(path).map_err(|cause| printable(&format!("{}: {cause}", path.display())))
         };
         let token = token_file.map(read).transpose()?;
-        Ok(Self { is_loopback, token_digest: token.map(|token| Sha256::digest(token).into()) })
+        let only_user = (token.is_none() && !any_user).then(own_user).transpose()?;
+        let token_digest = token.map(|token| Sha256::digest(token).into());
+        Ok(Self { is_loopback, token_digest, only_user })
+    }
+
+    pub fn caller(&self, connection: &tokio::net::TcpStream) -> Caller {
+        let owner =
+            |_| peer::owner(connection.peer_addr().ok()?, connection.local_addr().ok()?).ok();
+        Caller(self.only_user.and_then(owner))
+    }
+
+    /// Another user could otherwise read, through the server, files that only this one may.
+    pub fn check_user(&self, request: &Request) -> Result<(), Problem> {
+        let Some(own) = self.only_user else { return Ok(()) };
+        match request.extensions().get() {
+            Some(&Caller(Some(user))) if user == own || user == peer::ROOT => Ok(()),
+            _ => {
+                let message = "this server answers only the user who started it";
+                let hint = format!("when it starts, {OTHER_USERS_HINT}");
+                Err(Error::new(ErrorKind::Denied, message).with_hint(hint).into())
+            }
+        }
     }
 
     /// Stops DNS rebinding: a web page can have its own name resolve to 127.0.0.1, but then that
@@ -71,6 +106,17 @@ impl Guard {
     }
 }
 
+/// It is asked of a socket, which also shows that the system will tell of the clients'.
+fn own_user() -> Result<u32, String> {
+    let of_a_socket = || {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        peer::owner(listener.local_addr()?, SocketAddr::from(([0; 4], 0)))
+    };
+    of_a_socket().map_err(|_| {
+        format!("this system does not tell which user a client is\nhint: {OTHER_USERS_HINT}")
+    })
+}
+
 fn read_token(path: &Path) -> Result<String, String> {
     let text = fs::read_to_string(path).map_err(|cause| cause.to_string())?;
     match text.trim_start_matches('\u{feff}').trim() {
@@ -92,4 +138,35 @@ fn is_local_name(host: &[u8]) -> bool {
         || name.trim_matches(['[', ']']).parse().is_ok_and(is_loopback);
     let has_user = host.contains(&b'@');
     is_local && !has_user
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_no_token_only_its_own_user_and_root_may_ask() {
+        let address = SocketAddr::from(([127, 0, 0, 1], 0));
+        let admits = |guard: &Guard, user| {
+            let mut request = Request::default();
+            request.extensions_mut().insert(Caller(user));
+            guard.check_user(&request).is_ok()
+        };
+        let own = own_user().unwrap();
+        let guard = Guard::new(address, None, false).unwrap();
+        assert!(admits(&guard, Some(own)) && admits(&guard, Some(peer::ROOT)));
+        assert!(!admits(&guard, Some(own + 1)) && !admits(&guard, None));
+        assert!(admits(&Guard::new(address, None, true).unwrap(), Some(own + 1)));
+    }
+
+    #[test]
+    fn a_socket_that_was_closed_is_nobodys() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = listener.local_addr().unwrap();
+        let client = std::net::TcpStream::connect(server).unwrap();
+        let (_accepted, from) = listener.accept().unwrap();
+        assert_eq!(peer::owner(from, server).unwrap(), own_user().unwrap());
+        drop(client);
+        assert!(peer::owner(from, server).is_err());
+    }
 }

@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::guard::Caller;
 use super::request::SENDING_TIME;
 use super::socket::{Abort, Socket};
 use super::{Server, memory, routes};
@@ -58,7 +59,9 @@ pub async fn serve(address: SocketAddr, server: Arc<Server>) -> io::Result<Statu
                     continue;
                 };
                 let is_closing = is_closing.subscribe();
-                connections.spawn(serve_client(stream, router.clone(), write_timeout, is_closing));
+                let caller = server.guard.caller(&stream);
+                let router = router.clone();
+                connections.spawn(serve_client(stream, caller, router, write_timeout, is_closing));
             }
         }
     }
@@ -108,6 +111,7 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 /// Serves one connection. However that ends, its response is dropped, which stops its query.
 async fn serve_client(
     stream: TcpStream,
+    caller: Caller,
     router: Router,
     write_timeout: Duration,
     mut is_closing: watch::Receiver<bool>,
@@ -117,6 +121,7 @@ async fn serve_client(
     let mut socket = Socket::new(stream, abort.clone(), write_timeout);
     let service = service_fn(move |mut request: hyper::Request<_>| {
         request.extensions_mut().insert(abort.clone());
+        request.extensions_mut().insert(caller);
         routes.call(request)
     });
     let mut connection = Box::pin(

@@ -5,7 +5,8 @@
 //! and sends its `rows` in the `media` type that was asked for. Other answers are `json`, as is the
 //! `problem` for whatever fails. The one thread that serves all connections never calls the engine.
 //!
-//! `options` has the flags, and `memory` gives free memory back while the server is idle.
+//! `options` has the flags, `peer` tells which user a client is, and `memory` gives free memory
+//! back while the server is idle.
 
 mod guard;
 mod jobs;
@@ -15,6 +16,7 @@ mod media;
 mod memory;
 mod options;
 mod parameters;
+mod peer;
 mod problem;
 mod query;
 mod request;
@@ -41,7 +43,7 @@ struct Server {
 /// Serves until a signal comes. Fails with a message for what keeps it from starting.
 pub fn run(options: &Options) -> Result<Status, String> {
     let server = Server {
-        guard: Guard::new(options.listen, options.token_file.as_deref())?,
+        guard: Guard::new(options.listen, options.token_file.as_deref(), options.any_user)?,
         bodies: Bodies::new(options.max_body),
         jobs: Jobs::new(
             options.open_session()?,

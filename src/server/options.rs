@@ -41,6 +41,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE")]
     pub(super) token_file: Option<PathBuf>,
 
+    /// With no token, answer every user of this machine, and not only the one who runs the server
+    #[arg(long, conflicts_with = "token_file")]
+    pub(super) any_user: bool,
+
     /// The largest request body
     #[arg(long, value_name = "SIZE", default_value = "1MiB", value_parser = byte_count)]
     pub(super) max_body: usize,

@@ -47,6 +47,7 @@ fn check(server: &Server, request: &Request) -> Result<(), Problem> {
     server.guard.check_host(request)?;
     if request.uri().path() != HEALTH {
         server.guard.check_token(request)?;
+        server.guard.check_user(request)?;
     }
     if server.jobs.is_draining() { Err(Problem::stopping()) } else { Ok(()) }
 }
