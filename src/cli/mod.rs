@@ -25,6 +25,7 @@ mod runner;
 mod source;
 mod terminal;
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -113,7 +114,11 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
     for (name, path) in arguments.tables()? {
         register(&session, &name, path)?;
     }
+    let mut given = HashSet::new();
     for (name, value) in &arguments.parameters {
+        if !given.insert(name.to_ascii_lowercase()) {
+            return Err(printable(&format!("the parameter `{name}` is given twice")));
+        }
         session = session.with_parameter(name, Value::untyped(value));
     }
     Ok(session)

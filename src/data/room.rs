@@ -12,7 +12,7 @@ use crate::{Error, Result};
 const SHARE_OF_LIMIT: usize = 4;
 
 /// An ordinary batch passes however low the limit is.
-const ALWAYS_ALLOWED_BYTES: usize = 16 << 20;
+pub(crate) const ALWAYS_ALLOWED_BYTES: usize = 16 << 20;
 
 thread_local! {
     /// The function that is running, and the limit of its query.

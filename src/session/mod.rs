@@ -140,7 +140,10 @@ impl Session {
     /// Parses, checks and optimises one statement, and runs nothing. Files are opened, and sampled
     /// for their columns.
     pub fn sql(&self, sql: &str) -> Result<Query> {
-        self.statement(&Statement::only(sql)?)
+        // A long text takes a while to cut into tokens, and that counts towards the timeout.
+        let cancel = self.overrides.cancel.child_within(self.overrides.timeout);
+        let statement = cancel.watching(|| Statement::only(sql))?;
+        self.cancelled_by(cancel).statement(&statement)
     }
 
     /// As [`sql`](Self::sql), for a statement of a [`Script`](crate::Script).

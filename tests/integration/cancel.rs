@@ -169,3 +169,25 @@ fn a_long_search_gives_what_a_short_one_would() {
     let rows = Session::new().query::<(String, i64, bool)>(&sql).collect().unwrap();
     assert_eq!(rows, [("b".to_owned(), 600_000, false)]);
 }
+
+#[test]
+fn a_programs_own_function_is_stopped_between_its_calls() {
+    let slow = |n: i64| {
+        std::thread::sleep(Duration::from_millis(100));
+        Ok(n)
+    };
+    let session = Session::new();
+    session.register_scalar("slow", sipql::extend::ScalarFunction::of_rows(slow).unwrap()).unwrap();
+    let outcome = outcome_of(&session, "SELECT max(slow(range)) FROM range(8000)");
+    assert_eq!(outcome, Err(ErrorKind::Timeout));
+}
+
+#[test]
+fn a_long_text_is_not_cut_into_tokens_after_a_cancel() {
+    let cancel = sipql::CancelHandle::default();
+    cancel.cancel();
+    // Only the end of it shows that it is two statements.
+    let sql = format!("SELECT {}1; SELECT 2", "1,".repeat(100_000));
+    let outcome = Session::new().cancelled_by(cancel).sql(&sql);
+    assert_eq!(outcome.err().map(|error| error.kind()), Some(ErrorKind::Cancelled));
+}

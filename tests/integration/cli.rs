@@ -393,6 +393,7 @@ fn bad_usage_runs_nothing_and_exits_with_2() {
         (&["-f", "missing.sql"], "missing.sql"),
         (&["latin1.sql"], "latin1.sql:2"),
         (&["trips.csv", "-t", "TRIPS=trips.csv"], "would both be"),
+        (&["-p", "n=1", "-p", "N=2"], "given twice"),
     ] {
         let outcome = folder.run(&[&["-c", "SELECT 1"], arguments].concat());
         assert_eq!((outcome.status, outcome.text()), (2, ""), "{arguments:?}");

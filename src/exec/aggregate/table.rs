@@ -4,11 +4,14 @@ use arrow::array::ArrayRef;
 
 use super::coded_keys::CodedKeys;
 use super::grouping::{Call, Grouping};
-use crate::Result;
 use crate::data::{Batch, GroupTable, room};
 use crate::exec::spill::spillable;
 use crate::functions::aggregate::{Accumulator, Aggregation};
 use crate::pipeline::{Reservation, Run};
+use crate::{Error, Result};
+
+/// How many times its own size a growing state takes while it is finished.
+const PEAK_OF_FINISHING: f64 = 2.5;
 
 pub(crate) struct Table {
     pub groups: GroupTable,
@@ -88,6 +91,19 @@ impl Table {
         self.memory.resize(self.groups.bytes() + states.sum::<usize>())
     }
 
+    /// A state that grows with its input is copied as it is finished. Spilling leaves room
+    /// for that, but cannot split one group's.
+    pub(super) fn check_room_for_copies(&self) -> Result<()> {
+        let growing = self.accumulators.iter().filter(|states| states.grows_with_input());
+        let bytes: usize = growing.map(|states| states.bytes()).sum();
+        if bytes > room::ALWAYS_ALLOWED_BYTES
+            && bytes as f64 * PEAK_OF_FINISHING > self.memory_limit as f64
+        {
+            return Err(Error::out_of_memory("aggregate", self.memory_limit));
+        }
+        Ok(())
+    }
+
     pub fn accumulate(&mut self, node: &Grouping, batch: &Batch) -> Result<()> {
         let groups = self.groups_of(&batch.project(&node.keys).columns, batch.rows)?;
         for (call, accumulator) in node.calls.iter().zip(&mut self.accumulators) {
@@ -153,6 +169,7 @@ impl Table {
 
     /// A row for each group: its keys, and then the result of each aggregate.
     pub fn finish(self) -> Result<Batch> {
+        self.check_room_for_copies()?;
         let rows = self.groups.len();
         let mut columns = self.groups.into_keys()?;
         for accumulator in self.accumulators {

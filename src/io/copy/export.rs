@@ -87,10 +87,7 @@ impl Export {
     }
 
     pub(super) fn staged_folder(&self) -> io::Result<StagedFolder> {
-        StagedFolder::create(&self.path, self.existing, |name| {
-            // A Markdown file is far more often a README than a table.
-            NamedLayout::written_as(name).is_some_and(|layout| layout.name != "md")
-        })
+        StagedFolder::create(&self.path, self.existing, is_named_as_data)
     }
 
     pub(super) fn explain(&self, error: io::Error) -> Error {
@@ -98,6 +95,17 @@ impl Export {
             Error::file(&self.path, format_args!("cannot be written: {error}"))
         })
     }
+}
+
+/// Every writer of partitions numbers its files. Text under another name, such as `config.json` or
+/// `README.md`, is more likely a person's.
+fn is_named_as_data(name: &str) -> bool {
+    let is_numbered = name.contains(|c: char| c.is_ascii_digit());
+    NamedLayout::written_as(name).is_some_and(|layout| match layout.format.name {
+        _ if layout.name == "md" => false,
+        "parquet" | "arrow" => true,
+        _ => is_numbered,
+    })
 }
 
 /// One try at an export. An error of the query travels inside an [`io::Error`].

@@ -11,7 +11,7 @@ use crate::data::{Batch, Field, Type};
 use crate::functions::scalar::{CustomBody, CustomScalar};
 use crate::functions::typed::{Arguments, RowType};
 use crate::functions::{Environment, Signature};
-use crate::pipeline::Cause;
+use crate::pipeline::{Cause, cancel};
 use crate::{Error, Result};
 
 /// A function for [`Session::register_scalar`](crate::Session::register_scalar).
@@ -38,6 +38,7 @@ impl ScalarFunction {
             let mut results = Vec::new();
             let mut places = vec![None; batch.rows];
             arguments.each_row(batch, environment, |row, given| {
+                cancel::poll();
                 places[row] = Some(results.len() as u32);
                 results.push(compute(given).map_err(Error::caused_by)?);
                 Ok(())

@@ -35,6 +35,7 @@ pub(super) use self::markers::{
 };
 pub(super) use self::rewrite::READ_FILE;
 pub(super) use self::tree::{MAX_NESTING, too_deep};
+use crate::pipeline::cancel;
 use crate::{Error, Result, Span};
 
 /// The parser descends a few times for each level of nesting that a person would count.
@@ -63,7 +64,12 @@ pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Res
         _ => Location::new(origin.line + line - 1, column),
     };
     let mut tokens = Vec::new();
-    let outcome = Tokenizer::new(&Sipql, text).tokenize_with_location_into_buf(&mut tokens);
+    let counted = |token| {
+        cancel::spend(1);
+        token
+    };
+    let mut tokenizer = Tokenizer::new(&Sipql, text);
+    let outcome = tokenizer.tokenize_with_location_into_buf_with_mapper(&mut tokens, counted);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     for token in &mut tokens {
         token.span = shift(token.span.start).span_to(shift(token.span.end));

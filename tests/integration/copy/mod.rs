@@ -484,7 +484,7 @@ fn overwrite_removes_only_partitions_of_data_files() {
     let desk = Desk::new();
     let copy = "COPY (SELECT 1 k, 2 v) TO '@/out' (PARTITION_BY k, OVERWRITE)";
     desk.run(copy);
-    let lookalikes = ["part-numbers.csv", "k=1/README.md"];
+    let lookalikes = ["part-numbers.csv", "k=1/README.md", "k=1/config.json"];
     let others = ["notes.docx", "sales.csv", "k=1/thesis.tex", "photos/a.csv", ".git/HEAD"];
     for name in others.into_iter().chain(lookalikes) {
         let path = desk.path("out").join(name);
