@@ -16,6 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import database
 import limited
 import shop
 import visits
@@ -26,7 +27,8 @@ HERE = Path(__file__).resolve().parent
 FORMATS = ["csv", "arrow", "parquet"]
 SHAPES = "shapes"
 VISITS = "visits"
-SUITES = [*FORMATS, SHAPES, VISITS]
+DATABASE = "database"
+SUITES = [*FORMATS, SHAPES, VISITS, DATABASE]
 PATIENCE_SECONDS = 120
 
 
@@ -108,9 +110,12 @@ def main() -> int:
         shop.ensure(folder, options.scale)
     is_right = True
     for suite in suites:
-        own = HERE / "queries" / ("shop.sql" if suite in FORMATS else f"{suite}.sql")
+        own = HERE / "queries" / ("shop.sql" if suite in [*FORMATS, DATABASE] else f"{suite}.sql")
         queries = read_queries(options.queries or own)
         queries = [query for query in queries if query.name in (options.only or [query.name])]
+        if suite == DATABASE:
+            is_right &= database.run_suite(folder, queries, options.runs)
+            continue
         if suite == VISITS:
             files = visits.ensure(folder.with_name(f"visits-{options.scale:g}"), options.scale)
             for writer, file in files.items():

@@ -37,6 +37,8 @@ pub enum ErrorKind {
     Timeout,
     /// The session's [`Policy`](crate::Policy) forbids the statement, or a file that it names.
     Denied,
+    /// Another writer is in the way, or the statement does not fit the state of the transaction.
+    Transaction,
     /// A closure, an operator or a table provider returned an error, which is the `source` of this one.
     Closure,
     /// A panic or a broken invariant: a bug in sipql or in a closure given to it.
@@ -58,6 +60,7 @@ impl ErrorKind {
             Self::Cancelled => "cancelled",
             Self::Timeout => "timeout",
             Self::Denied => "denied",
+            Self::Transaction => "transaction",
             Self::Closure => "closure",
             Self::Internal => "internal",
         }

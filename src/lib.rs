@@ -44,6 +44,7 @@
 mod catalog;
 mod cluster;
 mod data;
+mod dml;
 mod error;
 mod eval;
 mod exec;

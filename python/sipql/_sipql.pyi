@@ -19,7 +19,9 @@ class _ArrowArray(Protocol):
 class Session:
     def __new__(
         cls,
+        database: _Path | None = None,
         *,
+        read_only: bool = False,
         threads: int | None = None,
         memory_limit: int | str | None = None,
         temp_dir: _Path | None = None,
@@ -29,6 +31,9 @@ class Session:
     def sql(self, query: str, params: Mapping[str, object] | None = None) -> Result: ...
     def explain(self, query: str, params: Mapping[str, object] | None = None) -> str: ...
     def register(self, name: str, source: _Path | _ArrowStream | _ArrowArray) -> None: ...
+    def close(self) -> None: ...
+    def __enter__(self) -> Session: ...
+    def __exit__(self, *_exception: object) -> None: ...
 
 @final
 class Result:

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::export::{Capsule, stream_capsule};
 use crate::iterator::BatchIterator;
 use crate::rows::append_rows;
-use crate::run::Run;
+use crate::run::{Returned, Run};
 use crate::runner::interruptibly;
 use crate::session::{Session, refuse_endless};
 
@@ -24,9 +24,10 @@ pub struct LazyResult(Recipe);
 
 enum Recipe {
     Query(Box<Checked>),
-    /// A statement with no result, which has taken effect.
+    /// A statement that has taken effect.
     Done {
         plan: String,
+        returned: Option<Returned>,
     },
 }
 
@@ -54,8 +55,8 @@ impl LazyResult {
         Self(Recipe::Query(checked.into()))
     }
 
-    pub fn of_effect(plan: String) -> Self {
-        Self(Recipe::Done { plan })
+    pub fn of_effect(plan: String, returned: Option<Returned>) -> Self {
+        Self(Recipe::Done { plan, returned })
     }
 
     pub fn is_endless(&self) -> bool {
@@ -64,7 +65,12 @@ impl LazyResult {
 
     /// Whether it ends is asked of the new plan, since a view may have been replaced.
     fn run(&self, reading: Reading) -> Result<Run> {
-        let Recipe::Query(checked) = &self.0 else { return Ok(Run::empty()) };
+        let checked = match &self.0 {
+            Recipe::Query(checked) => checked,
+            Recipe::Done { returned, .. } => {
+                return Ok(returned.clone().map_or_else(Run::empty, Run::of));
+            }
+        };
         let session = checked.session.clone();
         let statement = checked.statement.clone();
         Run::start(&checked.session.engine, move |engine| {
@@ -77,7 +83,13 @@ impl LazyResult {
 
     /// Showing a continuous query must neither wait for it nor move its checkpoint.
     fn preview(&self) -> Result<Preview> {
-        let Recipe::Query(checked) = &self.0 else { return Ok(Preview::nothing()) };
+        let checked = match &self.0 {
+            Recipe::Query(checked) => checked,
+            Recipe::Done { returned: None, .. } => return Ok(Preview::nothing()),
+            Recipe::Done { returned: Some(rows), .. } => {
+                return Preview::of_rows(&rows.schema, Run::of(rows.clone()));
+            }
+        };
         let Checked { session, followed, is_explain, .. } = &**checked;
         match followed {
             Some(schema) if !session.is_once || session.has_checkpoint => Preview::unrun(schema),
@@ -103,7 +115,7 @@ impl LazyResult {
     /// first.
     fn explain(&self) -> Result<String> {
         match &self.0 {
-            Recipe::Done { plan } => Ok(format!("{ALREADY_RUN}\n{plan}")),
+            Recipe::Done { plan, .. } => Ok(format!("{ALREADY_RUN}\n{plan}")),
             Recipe::Query(checked) => {
                 let statement = checked.statement.clone();
                 interruptibly(&checked.session.engine, move |engine| {

@@ -8,7 +8,15 @@ use crate::error::{Failure, Result};
 use crate::interpreter::warn;
 use crate::runner::Runner;
 
+/// The rows of a statement that has changed something, and so cannot be run again for them.
+#[derive(Clone)]
+pub struct Returned {
+    pub schema: SchemaRef,
+    pub batches: Vec<RecordBatch>,
+}
+
 pub struct Run {
+    returned: std::vec::IntoIter<RecordBatch>,
     /// Gone once the run has ended or failed.
     runner: Option<Runner<Option<Batches>>>,
     pub schema: SchemaRef,
@@ -23,6 +31,7 @@ impl Run {
     /// The run of a statement that has no result.
     pub fn empty() -> Self {
         Self {
+            returned: Vec::new().into_iter(),
             runner: None,
             schema: arrow::datatypes::Schema::empty().into(),
             cancel: CancelHandle::default(),
@@ -31,6 +40,10 @@ impl Run {
             ends_with_checkpoint: false,
             notes: Vec::new(),
         }
+    }
+
+    pub fn of(Returned { schema, batches }: Returned) -> Self {
+        Self { schema, returned: batches.into_iter(), ..Self::empty() }
     }
 
     /// Runs the query that `plan` makes, until its types are sure. `plan` is given a handle on
@@ -88,7 +101,7 @@ impl Run {
                 return Ok(Some(batch));
             }
         }
-        Ok(None)
+        Ok(self.returned.next())
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Sender, channel};
 
 use pyo3::prelude::*;
-use pyo3::types::{PyMapping, PyString};
+use pyo3::types::{PyMapping, PyString, PyTuple};
 use sipql::text::byte_count;
 use sipql::{ErrorKind, Query, Script, Statement};
 
@@ -13,6 +13,7 @@ use crate::import::read_table;
 use crate::interpreter::warn;
 use crate::parameters::with_parameters;
 use crate::result::LazyResult;
+use crate::run::Returned;
 use crate::runner::interruptibly;
 
 /// Tables, views and settings, and the SQL that runs on them. Threads can share one.
@@ -28,8 +29,12 @@ pub struct Session {
 #[pymethods]
 impl Session {
     #[new]
-    #[pyo3(signature = (*, threads=None, memory_limit=None, temp_dir=None, once=false, checkpoint=None))]
+    #[pyo3(signature = (database=None, *, read_only=false, threads=None, memory_limit=None, temp_dir=None, once=false, checkpoint=None))]
+    #[expect(clippy::too_many_arguments, reason = "Python gives them by name")]
     fn new(
+        py: Python<'_>,
+        database: Option<PathBuf>,
+        read_only: bool,
         threads: Option<i64>,
         memory_limit: Option<&Bound<'_, PyAny>>,
         temp_dir: Option<PathBuf>,
@@ -50,12 +55,34 @@ impl Session {
         if let Some(folder) = checkpoint {
             builder = builder.checkpoint(folder);
         }
-        Ok(Self { engine: builder.build(), is_once: once, has_checkpoint })
+        let engine = match database {
+            Some(path) if read_only => py.detach(|| builder.open_read_only(path))?,
+            Some(path) => py.detach(|| builder.open(path))?,
+            None if read_only => {
+                return Err(Failure::new(ErrorKind::Value, "read_only needs a database"));
+            }
+            None => builder.build(),
+        };
+        Ok(Self { engine, is_once: once, has_checkpoint })
+    }
+
+    /// Rolls back any transaction, and lets go of the database. Every commit is safe without it.
+    fn close(&self, py: Python<'_>) {
+        py.detach(|| self.engine.close());
+    }
+
+    fn __enter__(session: Py<Self>) -> Py<Self> {
+        session
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python<'_>, _exception: &Bound<'_, PyTuple>) {
+        self.close(py);
     }
 
     /// Checks a query and gives its lazy result. `params` has the value of each `$name`.
     ///
-    /// A statement with no result takes effect at once. Of several statements, all but the last do.
+    /// A statement that changes anything runs at once. Of several statements, all but the last do.
     #[pyo3(signature = (query, params=None))]
     fn sql(&self, query: &str, params: Option<&Bound<'_, PyMapping>>) -> Result<LazyResult> {
         let session = Self { engine: self.with(params)?, ..*self };
@@ -125,11 +152,12 @@ impl Session {
         query: Query,
         notes: &Sender<String>,
     ) -> Result<LazyResult> {
-        if query.has_result() {
+        if query.has_result() && !query.changes_data() {
             return Ok(LazyResult::of_query(self, statement, &query));
         }
         let plan = query.explain();
-        run_to_end(query, notes).map(|()| LazyResult::of_effect(plan))
+        let returned = run_to_end(query, notes)?;
+        Ok(LazyResult::of_effect(plan, returned))
     }
 
     pub fn is_endless(&self, query: &Query) -> bool {
@@ -144,15 +172,17 @@ pub fn refuse_endless(is_endless: bool) -> Result<()> {
     if is_endless { Err(Failure::hinted(ErrorKind::Unsupported, message, hint)) } else { Ok(()) }
 }
 
-/// The notes are sent however it ends, since a continuous COPY ends by Ctrl-C.
-fn run_to_end(query: Query, notes: &Sender<String>) -> Result<()> {
+/// Gives the rows that a change returns, if it does. The notes are sent however it ends, since a
+/// continuous COPY ends by Ctrl-C.
+fn run_to_end(query: Query, notes: &Sender<String>) -> Result<Option<Returned>> {
     let is_continuous = query.is_continuous();
+    let mut returned = (query.has_result() && query.changes_data()).then(Vec::new);
     let mut batches = query.run();
     let mut latest = Vec::new();
     let outcome = loop {
         match batches.next() {
             Some(Ok(_)) if is_continuous => latest = batches.notes(),
-            Some(Ok(_)) => {}
+            Some(Ok(batch)) => returned.iter_mut().for_each(|all| all.push(batch.clone())),
             Some(Err(error)) => break Err(error.into()),
             None => {
                 latest = batches.notes();
@@ -161,7 +191,8 @@ fn run_to_end(query: Query, notes: &Sender<String>) -> Result<()> {
         }
     };
     latest.into_iter().try_for_each(|note| notes.send(note)).ok();
-    outcome
+    let with_schema = |rows| Ok(Returned { schema: batches.schema()?, batches: rows });
+    outcome.and_then(|()| returned.map(with_schema).transpose())
 }
 
 fn above_zero(setting: &str, number: i64) -> Result<usize> {

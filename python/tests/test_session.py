@@ -129,3 +129,28 @@ def test_a_statement_can_be_planned_without_being_run(session: Session, tmp_path
     assert "range" in plan and not params["out"].exists()
     first, rest = session.sql(copy, params).explain().split("\n", 1)
     assert "already run" in first and rest == plan and params["out"].exists()
+
+
+def test_a_change_that_returns_rows_runs_once(session: Session) -> None:
+    session.sql("CREATE SEQUENCE s; CREATE TABLE t(id INT DEFAULT nextval('s'))")
+    result = session.sql("INSERT INTO t DEFAULT VALUES RETURNING id")
+    assert session.sql("FROM t").fetchall() == [(1,)]
+    assert result.fetchall() == result.fetchall() == [(1,)]
+    assert result.columns == ["id"] and "1 row" in repr(result)
+    assert pyarrow.table(result).to_pydict() == {"id": [1]}
+    taken = session.sql("SELECT nextval('s')")
+    assert taken.fetchall() == taken.fetchall() == [(2,)]
+
+
+def test_a_database_is_there_next_time(tmp_path: Path) -> None:
+    path = tmp_path / "work.sipql"
+    with Session(path) as session:
+        session.register("given", pyarrow.table({"n": [1, 2]}))
+        session.sql("CREATE TABLE t AS FROM given; BEGIN; DELETE FROM t")
+    reader = Session(database=str(path), read_only=True)
+    assert reader.sql("SHOW TABLES").fetchall() == [("t",)]
+    assert reader.sql("FROM t").fetchall() == [(1,), (2,)]
+    with pytest.raises(sipql.Error, match="only for reading"):
+        reader.sql("DELETE FROM t")
+    with pytest.raises(sipql.Error, match="no sipql database"):
+        Session(tmp_path)

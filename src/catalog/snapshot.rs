@@ -1,54 +1,85 @@
-//! The names at one moment, and the changes that statements make to them.
+//! The names of a session at one moment, and how one that is written in part is completed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use datafusion_common::{ResolvedTableReference, TableReference};
+use datafusion_common::TableReference;
 use foldhash::HashMap;
 
-use super::table::Budget;
-use super::table::MemoryTable;
-use crate::data::bytes_in;
-use crate::data::{Batch, Field};
+use super::database::{Database, Entry, Key, Member, lower};
+use super::disk::{DiskDatabase, Pin};
+use super::table::{SegmentWriter, Table, TableScan};
+use crate::data::{bytes_in, same_name};
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
-use crate::plan::{Expr, Stored, TableFunction, TableSource};
-use crate::sql::{Creation, DEFAULT_SCHEMA};
+use crate::pipeline::{MemoryPool, Run};
+use crate::plan::{Expr, TableFunction};
+use crate::sql::Edit;
+use crate::sql::objects::{FullName, Named, Namespace, SchemaName, TEMP_DATABASE};
 use crate::{Error, Result};
 
+/// The database of a session that has opened none, as DuckDB calls it.
+pub(super) const MEMORY_DATABASE: &str = "memory";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    ReadWrite,
+    ReadOnly,
+    /// It has what statements that were only checked would have made, and is cut off from its disk.
+    DryRun,
+}
+
+/// A database as the session has it.
 #[derive(Clone)]
-pub(crate) enum Entry {
-    Table(Arc<MemoryTable>),
-    /// A path.
-    File(String),
-    /// Rows that the program computes for each scan.
-    Source(Arc<dyn TableSource>),
-    View(Stored),
+pub(super) struct Attached {
+    pub name: Arc<str>,
+    pub contents: Arc<Database>,
+    pub access: Access,
+    pub disk: Option<Arc<DiskDatabase>>,
+    /// Keeps the files of `contents`.
+    pub pin: Option<Arc<Pin>>,
+}
+
+impl Attached {
+    pub fn in_memory(name: &str) -> Self {
+        let contents = Arc::default();
+        Self { name: name.into(), contents, access: Access::ReadWrite, disk: None, pin: None }
+    }
+
+    fn full_name(&self, key: &Key, member: &Member) -> FullName {
+        let schema = self.contents.schemas.get(&key.schema).unwrap_or(&key.schema).clone();
+        FullName { catalog: self.name.clone(), schema, table: member.name.clone() }
+    }
 }
 
 /// Every key is a name in lower case.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Snapshot {
-    /// Each with its name as written.
-    entries: BTreeMap<ResolvedTableReference, (String, Entry)>,
-    pub macros: HashMap<String, Stored>,
+    pub(super) databases: BTreeMap<Arc<str>, Attached>,
+    /// That of USE.
+    pub current: SchemaName,
     pub variables: HashMap<String, Expr>,
     pub scalars: HashMap<String, CustomScalar>,
     pub aggregates: HashMap<String, CustomAggregate>,
     pub table_functions: HashMap<String, TableFunction>,
 }
 
-/// The catalog of a name that gives none, as DuckDB calls it.
-const DEFAULT_CATALOG: &str = "memory";
-
-/// `name` with all three of its parts, in lower case.
-fn key_of(name: &TableReference) -> ResolvedTableReference {
-    let whole = name.clone().resolve(DEFAULT_CATALOG, DEFAULT_SCHEMA);
-    ResolvedTableReference {
-        catalog: whole.catalog.to_ascii_lowercase().into(),
-        schema: whole.schema.to_ascii_lowercase().into(),
-        table: whole.table.to_ascii_lowercase().into(),
+impl Default for Snapshot {
+    fn default() -> Self {
+        let databases = [MEMORY_DATABASE, TEMP_DATABASE];
+        Self {
+            databases: databases.map(|name| (name.into(), Attached::in_memory(name))).into(),
+            current: SchemaName::main_of(MEMORY_DATABASE),
+            variables: HashMap::default(),
+            scalars: HashMap::default(),
+            aggregates: HashMap::default(),
+            table_functions: HashMap::default(),
+        }
     }
+}
+
+pub(super) fn unknown_database(name: &str) -> Error {
+    Error::name(format!("no database named `{name}`"))
 }
 
 impl Snapshot {
@@ -57,108 +88,204 @@ impl Snapshot {
         values.map(|value| bytes_in(&value.array, 0..1)).sum()
     }
 
-    /// With its name as it was first written.
-    pub fn get(&self, name: &TableReference) -> Option<(String, Entry)> {
-        self.entries.get(&key_of(name)).cloned()
+    /// Whether every name means just what it does in `other`, down to the rows.
+    pub fn has_same_objects(&self, other: &Self) -> bool {
+        let contents =
+            |(name, own): (&Arc<str>, &Attached)| (name.clone(), Arc::as_ptr(&own.contents));
+        self.current == other.current
+            && self.databases.iter().map(contents).eq(other.databases.iter().map(contents))
     }
 
-    pub fn names(&self) -> Vec<String> {
-        self.entries.values().map(|(name, _)| name.clone()).collect()
-    }
-
-    /// Whether a CREATE is to go ahead, or to do nothing. Fails if the name is taken.
-    pub fn may_create(&self, creation: &Creation) -> Result<bool> {
-        let Creation { name, or_replace, if_not_exists } = creation;
-        let is_free = *or_replace || !self.entries.contains_key(&key_of(name));
-        if is_free || *if_not_exists {
-            return Ok(is_free);
-        }
-        Err(Error::name(format!("there is already a table or view named `{name}`"))
-            .with_hint("use CREATE OR REPLACE, or DROP it first".to_owned()))
-    }
-
-    /// Keeps a statement about a view from removing a table, and the reverse. A file passes for either.
-    fn expect_kind(&self, name: &TableReference, is_view: bool) -> Result<()> {
-        let (kind, word) = match self.entries.get(&key_of(name)) {
-            Some((_, Entry::Table(_))) if is_view => ("table", "TABLE"),
-            Some((_, Entry::View(_))) if !is_view => ("view", "VIEW"),
-            _ => return Ok(()),
-        };
-        Err(Error::types(format!("`{name}` is a {kind}"))
-            .with_hint(format!("DROP {word} removes it")))
-    }
-
-    pub fn put(&mut self, name: &str, entry: Entry) {
-        self.put_at(TableReference::bare(name), entry);
-    }
-
-    fn put_at(&mut self, name: TableReference, entry: Entry) {
-        self.entries.insert(key_of(&name), (name.table().to_owned(), entry));
-    }
-
-    pub fn create(&mut self, creation: &Creation, entry: Entry) -> Result<()> {
-        if self.may_create(creation)? {
-            self.expect_kind(&creation.name, matches!(entry, Entry::View(_)))?;
-            self.put_at(creation.name.clone(), entry);
-        }
-        Ok(())
-    }
-
-    pub fn create_macro(
-        &mut self,
-        Creation { name, or_replace, if_not_exists }: &Creation,
-        definition: &Stored,
-    ) -> Result<()> {
-        let key = name.table().to_ascii_lowercase();
-        if self.macros.contains_key(&key) && !or_replace {
-            if *if_not_exists {
-                return Ok(());
+    /// The same views, macros and variables, over the tables as a `later` snapshot has them.
+    pub fn with_tables_of(&self, later: &Self) -> Self {
+        let is_a_table = |member: &Member| matches!(member.entry, Entry::Table(_));
+        let mut mixed = self.clone();
+        for (name, attached) in &mut mixed.databases {
+            let Some(later) = later.databases.get(name) else { continue };
+            let members = &mut Arc::make_mut(&mut attached.contents).members;
+            members.retain(|_, member| !is_a_table(member));
+            for (key, table) in later.contents.members.iter().filter(|(_, it)| is_a_table(it)) {
+                members.entry(key.clone()).or_insert_with(|| table.clone());
             }
-            return Err(Error::name(format!("there is already a macro named `{name}`"))
-                .with_hint("use CREATE OR REPLACE".to_owned()));
+            attached.pin = later.pin.clone();
         }
-        self.macros.insert(key, definition.clone());
-        Ok(())
+        mixed
     }
 
-    /// Adds all of `rows`, which were planned for a table with `fields`, or none.
-    pub fn insert(
-        &mut self,
+    pub(super) fn attached(&self, name: &str) -> Result<&Attached> {
+        self.databases.get(&lower(name)).ok_or_else(|| unknown_database(name))
+    }
+
+    pub(super) fn attached_mut(&mut self, name: &str) -> Result<&mut Attached> {
+        self.databases.get_mut(&lower(name)).ok_or_else(|| unknown_database(name))
+    }
+
+    pub fn is_on_disk(&self, database: &str) -> bool {
+        self.attached(database).is_ok_and(|own| own.disk.is_some() || own.access == Access::DryRun)
+    }
+
+    /// The schemas in which `name` is looked for, in order. A view or a macro looks at its `home`
+    /// first. Of two parts, the first is a schema if it can be, and else a database.
+    pub fn search_path(&self, name: &TableReference, home: Option<&FullName>) -> Vec<SchemaName> {
+        let home = home.map(SchemaName::around);
+        let temp = SchemaName::main_of(TEMP_DATABASE);
+        let usual = home.iter().chain([&temp, &self.current]);
+        match name {
+            TableReference::Bare { .. } => {
+                usual.flat_map(|own| [own.clone(), SchemaName::main_of(&own.database)]).collect()
+            }
+            TableReference::Partial { schema: first, .. } => {
+                let as_schema = usual.map(|own| SchemaName {
+                    database: own.database.clone(),
+                    schema: first.clone(),
+                });
+                let in_use = same_name(first, &self.current.database).then(|| self.current.clone());
+                as_schema.chain(in_use).chain([SchemaName::main_of(first)]).collect()
+            }
+            TableReference::Full { catalog, schema, .. } => {
+                vec![SchemaName { database: catalog.clone(), schema: schema.clone() }]
+            }
+        }
+    }
+
+    fn member(
+        &self,
+        namespace: Namespace,
+        schema: &SchemaName,
+        name: &str,
+    ) -> Option<(FullName, &Entry)> {
+        let attached = self.databases.get(&lower(&schema.database))?;
+        let key = Key::new(namespace, &schema.schema, name);
+        let member = attached.contents.members.get(&key)?;
+        Some((attached.full_name(&key, member), &member.entry))
+    }
+
+    /// A file or a source that the program has registered stays in reach after a USE.
+    pub fn find(
+        &self,
+        namespace: Namespace,
         name: &TableReference,
-        fields: &[Field],
-        rows: Vec<Batch>,
-        memory: Budget,
-    ) -> Result<()> {
-        match self.entries.get_mut(&key_of(name)) {
-            // A query that is still reading the table keeps the rows that it began with.
-            Some((_, Entry::Table(table))) if table.definition.fields == fields => {
-                Arc::make_mut(table).append(name.table(), rows, memory)
-            }
-            Some((_, Entry::Table(table))) if table.can_become(fields) => {
-                let mut typed = table.cast_to(name.table(), fields, memory)?;
-                typed.append(name.table(), rows, memory)?;
-                *table = Arc::new(typed);
-                Ok(())
-            }
-            Some((_, entry @ (Entry::File(_) | Entry::Source(_)))) => {
-                let what = match entry {
-                    Entry::File(path) => format!("the file {path}"),
-                    _ => "computed by the program".to_owned(),
-                };
-                Err(Error::types(format!("`{name}` is {what}, and takes no rows")).with_hint(
-                    format!("make a table of it first: CREATE TABLE copy AS FROM {name}"),
-                ))
-            }
-            _ => Err(Error::name(format!(
-                "the table `{name}` was dropped or replaced while rows were being added"
-            ))),
+        home: Option<&FullName>,
+    ) -> Option<Named> {
+        let within = |schema: &SchemaName| self.member(namespace, schema, name.table());
+        let registered = || {
+            let found = within(&SchemaName::main_of(MEMORY_DATABASE))?;
+            let is_registered = matches!(found.1, Entry::File(_) | Entry::Source(_));
+            (is_registered && name.schema().is_none()).then_some(found)
+        };
+        let (name, entry) =
+            self.search_path(name, home).iter().find_map(within).or_else(registered)?;
+        Some(Named { name, object: entry.object() })
+    }
+
+    pub fn relation(&self, name: &FullName) -> Result<&Entry> {
+        let found = self.member(Namespace::Relation, &SchemaName::around(name), &name.table);
+        found.map(|(_, entry)| entry).ok_or_else(|| Error::name(format!("no table named `{name}`")))
+    }
+
+    pub fn table(&self, name: &FullName) -> Result<&Arc<Table>> {
+        match self.relation(name)? {
+            Entry::Table(table) => Ok(table),
+            _ => Err(Error::types(format!("`{}` is no table", name.table))),
         }
     }
 
-    /// Drops all of `names` that exist, or none.
-    pub fn drop_all(&mut self, names: &[TableReference], is_view: bool) -> Result<()> {
-        names.iter().try_for_each(|name| self.expect_kind(name, is_view))?;
-        names.iter().for_each(|name| drop(self.entries.remove(&key_of(name))));
+    /// For a `table` of this `database`.
+    pub fn scan_of(&self, database: &str, table: Arc<Table>) -> Result<TableScan> {
+        Ok(TableScan::new(table, self.attached(database)?.pin.clone()))
+    }
+
+    /// For a `table` of this `database`. `memory` is what the session's tables hold.
+    pub fn writer_of<'a>(
+        &'a self,
+        database: &str,
+        table: &Table,
+        memory: &'a Arc<MemoryPool>,
+        run: &'a Run,
+    ) -> Result<SegmentWriter<'a>> {
+        Ok(match &self.attached(database)?.disk {
+            Some(disk) => SegmentWriter::on_disk(table, &disk.folder, run),
+            None => SegmentWriter::in_memory(table, memory, run),
+        })
+    }
+
+    /// Where CREATE puts `name`.
+    pub fn place(&self, name: &TableReference, is_temporary: bool) -> Result<FullName> {
+        let mut path = self.search_path(name, None);
+        let is_temp = |schema: &SchemaName| same_name(&schema.database, TEMP_DATABASE);
+        let names_temp =
+            [name.catalog(), name.schema()].iter().flatten().any(|it| same_name(it, TEMP_DATABASE));
+        path.retain(
+            |schema| if is_temporary { is_temp(schema) } else { names_temp || !is_temp(schema) },
+        );
+        if name.schema().is_none() {
+            path.truncate(1);
+        }
+        let existing = |wanted: &SchemaName| {
+            let attached = self.databases.get(&lower(&wanted.database))?;
+            let schema = attached.contents.schemas.get(&lower(&wanted.schema))?.clone();
+            Some(SchemaName { database: attached.name.clone(), schema })
+        };
+        if let Some(schema) = path.iter().find_map(existing) {
+            return Ok(schema.member(name.table()));
+        }
+        if is_temporary {
+            return Err(Error::name(format!("`{name}` is TEMP, so it can be in no other schema")));
+        }
+        self.attached(name.catalog().unwrap_or(&self.current.database))?;
+        let schema = name.schema().unwrap_or(&self.current.schema);
+        Err(Error::name(format!("no schema named `{schema}`"))
+            .with_hint(format!("CREATE SCHEMA {schema} makes it")))
+    }
+
+    /// In the order of their names.
+    pub fn objects(&self) -> impl Iterator<Item = Named> {
+        self.databases.values().flat_map(|attached| {
+            attached.contents.members.iter().map(|(key, member)| Named {
+                name: attached.full_name(key, member),
+                object: member.entry.object(),
+            })
+        })
+    }
+
+    /// Whether its last part alone means `name`.
+    pub fn is_in_reach(&self, namespace: Namespace, name: &FullName) -> bool {
+        let found = self.find(namespace, &TableReference::bare(name.table.clone()), None);
+        found.is_some_and(|found| found.name == *name)
+    }
+
+    pub fn schemas(&self) -> impl Iterator<Item = SchemaName> {
+        self.databases.values().flat_map(|attached| {
+            let schemas = attached.contents.schemas.values();
+            schemas.map(|schema| SchemaName {
+                database: attached.name.clone(),
+                schema: schema.clone(),
+            })
+        })
+    }
+
+    pub fn apply(&mut self, edits: &[Edit]) -> Result<()> {
+        for edit in edits {
+            Arc::make_mut(&mut self.attached_mut(edit.database())?.contents).apply(edit);
+        }
         Ok(())
+    }
+
+    pub(super) fn put(&mut self, name: &FullName, entry: Entry) -> Result<()> {
+        let contents = &mut self.attached_mut(&name.catalog)?.contents;
+        Arc::make_mut(contents).put(&name.schema, &name.table, entry);
+        Ok(())
+    }
+
+    /// Has `name` alone mean `entry`, which the program gives and no disk is to keep.
+    pub(super) fn register(&mut self, name: &str, entry: Entry) {
+        let bare = TableReference::bare(name);
+        let hiding = self.find(entry.object().namespace(), &bare, None);
+        let is_hidden = hiding.is_some_and(|found| &*found.name.catalog == TEMP_DATABASE);
+        let is_temporary = is_hidden || self.is_on_disk(&self.current.database);
+        let in_temp = SchemaName::main_of(TEMP_DATABASE);
+        let place = self.place(&bare, is_temporary).unwrap_or_else(|_| in_temp.member(name));
+        // The place was just found.
+        _ = self.put(&place, entry);
     }
 }

@@ -19,6 +19,7 @@ With no -c, -f or .sql file, sipql opens a REPL, or runs standard input if that 
 Examples:
   sipql -c \"SELECT city, count(*) FROM 'trips.csv' GROUP BY city\"
   sipql trips.csv zones.arrow                  a REPL with the tables trips and zones
+  sipql work.sipql                             a REPL whose tables are there next time
   sipql -t trips=2024.csv -p city=Oslo report.sql --format json
   cat trips.csv | sipql -c 'FROM stdin LIMIT 3'
   sipql -c \"SELECT status, count(*) FROM follow('access.csv') GROUP BY ALL\"
@@ -37,7 +38,8 @@ pub struct Arguments {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
 
-    /// Data files, which become tables named by their stems; a .sql file is a script
+    /// Data files, which become tables named by their stems; a .sql file is a script, and
+    /// NAME.sipql a database
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -48,6 +50,14 @@ pub struct Arguments {
     /// Run this script; - is standard input
     #[arg(short = 'f', long = "file", value_name = "SCRIPT")]
     script_files: Vec<PathBuf>,
+
+    /// Open the database in this folder, or create it
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
+    database: Option<PathBuf>,
+
+    /// Refuse every change to the database, which must exist
+    #[arg(long)]
+    pub read_only: bool,
 
     /// Make a file a table with this name
     #[arg(short = 't', long = "table", value_name = "NAME=PATH", value_parser = assignment)]
@@ -140,9 +150,19 @@ impl Arguments {
         arguments
     }
 
+    /// Fails if more than one is given.
+    pub fn database(&self) -> Result<Option<&Path>, String> {
+        let mut given = self.files.iter().filter(|path| is_database(path)).chain(&self.database);
+        match (given.next(), given.next()) {
+            (None, _) if self.read_only => Err("--read-only needs a database".to_owned()),
+            (only, None) => Ok(only.map(PathBuf::as_path)),
+            (_, Some(_)) => Err("give one database\nhint: ATTACH 'path' opens another".to_owned()),
+        }
+    }
+
     /// The name and file of each table. Fails if one would hide another.
     pub fn tables(&self) -> Result<Vec<(String, &Path)>, String> {
-        let data_files = self.files.iter().filter(|path| !is_script(path));
+        let data_files = self.files.iter().filter(|path| !is_script(path) && !is_database(path));
         let tables: Vec<_> = data_files
             .map(|path| (stem(path), path.as_path()))
             .chain(self.named_tables.iter().map(|(name, path)| (name.clone(), Path::new(path))))
@@ -162,14 +182,18 @@ impl Arguments {
 }
 
 pub fn looks_like_sql(argument: &str) -> bool {
-    const STARTS: &str = "copy create describe drop explain from insert pivot select set show \
-                          summarize unpivot values with";
+    const STARTS: &str = "alter copy create delete describe drop explain from insert merge pivot \
+                          select set show summarize unpivot update values with";
     let first_word = argument.trim_start_matches(['(', ' ', '\n']).split_once([' ', '\n', '*']);
     first_word.is_some_and(|(word, _)| STARTS.split(' ').any(|it| it.eq_ignore_ascii_case(word)))
 }
 
 fn is_script(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
+}
+
+fn is_database(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sipql"))
 }
 
 /// The name of a file without the extensions of its packing and its format: `a` for `a.csv.tar.gz`.

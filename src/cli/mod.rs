@@ -65,31 +65,42 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
     }
     let interrupt = if is_interactive { Interrupt::cancels_query() } else { Interrupt::exits() };
     let printer = Printer::new(arguments.format)?;
+    // They are read first, so that a mistake in naming one leaves no new database.
+    let sources = match arguments.scripts.as_slice() {
+        _ if is_interactive => None,
+        [] => Some(vec![Source::standard_input()?]),
+        scripts => Some(scripts.iter().map(Source::load).collect::<Result<_, _>>()?),
+    };
     // Never freed: the system takes back the memory of its tables at once, and faster.
     let session = Box::leak(Box::new(open_session(arguments)?));
     let previous = Previous::new(arguments.temp_dir.clone().unwrap_or_else(std::env::temp_dir));
     let mut runner = Runner::new(session, printer, previous, interrupt);
     runner.has_checkpoint = arguments.checkpoint.is_some();
-    if is_interactive {
-        return Ok(repl::run(runner, &arguments.tables()?));
+    let status = match sources {
+        Some(sources) => run_scripts(runner, &sources, arguments),
+        None => repl::run(runner, arguments.database()?, &arguments.tables()?),
+    };
+    if session.is_in_transaction() {
+        note("the transaction was rolled back, since it had no COMMIT");
     }
+    session.close();
+    Ok(status)
+}
+
+fn run_scripts(mut runner: Runner, sources: &[Source], arguments: &Arguments) -> Status {
     runner.is_last_run = true;
     runner.keep_going = arguments.keep_going;
     runner.check_only = arguments.check;
     runner.background = Some(Background::default());
-    let sources = match arguments.scripts.as_slice() {
-        [] => vec![Source::standard_input()?],
-        scripts => scripts.iter().map(Source::load).collect::<Result<_, _>>()?,
-    };
     runner.previous.is_wanted = sources.iter().any(Source::may_use_a_previous_result);
-    let has_run_to_the_end = runner.run(&sources).is_continue();
+    let has_run_to_the_end = runner.run(sources).is_continue();
     let is_checkpoint_unused = runner.has_checkpoint && !runner.has_followed && !arguments.check;
     if has_run_to_the_end && is_checkpoint_unused {
         note("no checkpoint was kept, since no query follows a table: use follow('file')");
     }
     let background = runner.background.take().filter(|_| has_run_to_the_end);
     let has_failed = background.is_some_and(Background::wait) || runner.has_failed();
-    Ok(if has_failed { Status::Failure } else { Status::Success })
+    if has_failed { Status::Failure } else { Status::Success }
 }
 
 fn open_session(arguments: &Arguments) -> Result<Session, String> {
@@ -109,7 +120,13 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
     if let Some(directory) = &arguments.temp_dir {
         builder = builder.temp_dir(directory);
     }
-    let mut session = builder.build();
+    let session = match arguments.database()? {
+        None => Ok(builder.build()),
+        Some(path) if arguments.read_only => builder.open_read_only(path),
+        Some(path) if arguments.check => builder.open_for_checks(path),
+        Some(path) => builder.open(path),
+    };
+    let mut session = session.map_err(|error| error.to_string())?;
     set_encoding(&session, arguments.encoding.as_deref())?;
     for (name, path) in arguments.tables()? {
         register(&session, &name, path)?;

@@ -40,7 +40,7 @@ use crate::data::{Batch, concat_arrays};
 use crate::eval::{DynamicFilter, Evaluator};
 use crate::functions::Environment;
 use crate::pipeline::{Pipeline, Progress, source_of};
-use crate::plan::{Column, ColumnId, ColumnSet, Computed, Expr, Layout, Plan, Received};
+use crate::plan::{Column, ColumnId, ColumnSet, Computed, Expr, ExprKind, Layout, Plan, Received};
 use crate::{Error, Result};
 
 /// What hears of a pipeline as it runs. The default hears nothing.
@@ -274,12 +274,23 @@ impl Compiler {
         exprs: impl IntoIterator<Item = &'a Expr>,
         may_be_coded: impl Fn(usize) -> bool + Send + Sync + 'static,
     ) -> Result<Pipeline<Batch>> {
+        let exprs = Vec::from_iter(exprs);
+        let is_in_order =
+            |kind: &ExprKind| matches!(kind, ExprKind::CustomCall(it) if it.is_in_order);
+        let is_in_order = exprs.iter().any(|expr| expr.find(is_in_order).is_some());
         let evaluators = self.evaluators(exprs, &input.layout)?;
-        let compute = move |batch: Batch| {
+        let compute = Arc::new(move |batch: Batch| {
             let columns = Evaluator::arrays_or_codes(&evaluators, &batch, &may_be_coded)?;
-            Ok(Some(Batch::new(columns, batch.rows)))
-        };
-        Ok(input.batches.step(compute))
+            Ok(Batch::new(columns, batch.rows))
+        });
+        if !is_in_order {
+            return Ok(input.batches.step(move |batch| compute(batch).map(Some)));
+        }
+        // So the numbers of a sequence rise with the rows.
+        Ok(input.batches.in_sequence(move |batches| {
+            let compute = compute.clone();
+            batches.map(move |batch| compute(batch?))
+        }))
     }
 
     fn limit(

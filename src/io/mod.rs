@@ -33,6 +33,7 @@ pub(crate) use cache::{CacheUse, ColumnCache};
 pub(crate) use format::{Reader, Typing};
 pub(crate) use json::{JsonScalars, MANY_KEYS};
 use open::{read, read_unless_empty};
+pub(crate) use parquet::ParquetRows;
 pub use parquet::is_panic_handled;
 pub(crate) use set::{Needed, OpenFiles, Split, open};
 pub(crate) use source::{Certainty, FileSource, ReadContext, Survey, UsedColumns};

@@ -135,6 +135,13 @@ impl Reservation {
         self.resize(self.bytes + bytes)
     }
 
+    /// Another claim on the same pool, for `bytes` that this one has already been allowed.
+    pub fn sibling(&self, bytes: usize) -> Self {
+        let mut sibling = self.pool.reserve(self.node);
+        _ = sibling.resize(bytes);
+        sibling
+    }
+
     /// Takes over the bytes of another claim on the same pool.
     pub fn absorb(&mut self, mut other: Self) {
         self.bytes += std::mem::take(&mut other.bytes);

@@ -1,4 +1,4 @@
-//! The sources of rows that a plan can scan, and what else a name may stand for.
+//! The sources of rows that a plan can scan.
 
 use std::fmt;
 use std::sync::Arc;
@@ -28,13 +28,6 @@ pub(crate) struct TableFunction {
     pub parameters: Vec<Type>,
     /// Is given one row of the arguments.
     pub open: Arc<OpenTable>,
-}
-
-/// A view or a macro is bound afresh at each use, so it sees tables and files as they are then.
-#[derive(Clone)]
-pub(crate) struct Stored {
-    /// The whole statement that created it.
-    pub sql: Arc<str>,
 }
 
 /// What CREATE TABLE said of a column besides its type.

@@ -38,6 +38,7 @@ struct Server {
     bodies: Bodies,
     jobs: Jobs,
     table_names: Vec<String>,
+    has_database: bool,
 }
 
 /// Serves until a signal comes. Fails with a message for what keeps it from starting.
@@ -52,6 +53,7 @@ pub fn run(options: &Options) -> Result<Status, String> {
             options.timeout,
         ),
         table_names: options.tables.iter().map(|(name, _)| name.clone()).collect(),
+        has_database: options.database.is_some(),
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime

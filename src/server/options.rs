@@ -27,7 +27,12 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct Options {
     /// The folder whose files queries may read
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    root: PathBuf,
+    #[arg(required_unless_present = "database")]
+    root: Option<PathBuf>,
+
+    /// The database whose tables and views queries may read; others may write to it meanwhile
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
+    pub(super) database: Option<PathBuf>,
 
     /// Where to listen; port 0 picks a free one, and all but loopback needs --token-file
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8765", value_parser = address)]
@@ -82,7 +87,8 @@ pub struct Options {
 impl Options {
     /// The session as one request has it: held to the root, and to one share of the memory.
     pub(super) fn open_session(&self) -> Result<Session, String> {
-        let policy = Policy::files_under(&self.root).map_err(|error| error.to_string())?;
+        let policy = self.root.as_ref().map_or(Ok(Policy::no_files()), Policy::files_under);
+        let policy = policy.map_err(|error| error.to_string())?;
         self.check_paths()?;
         let mut builder = Session::builder();
         if let Some(threads) = self.threads {
@@ -91,7 +97,11 @@ impl Options {
         if let Some(folder) = &self.temp_dir {
             builder = builder.temp_dir(folder);
         }
-        let session = builder.build().expecting_more(true);
+        let session = match &self.database {
+            Some(path) => builder.open_read_only(path).map_err(|error| error.to_string())?,
+            None => builder.build(),
+        };
+        let session = session.expecting_more(true);
         crate::process::set_encoding(&session, self.encoding.as_deref())?;
         let mut taken = HashSet::new();
         for (name, path) in &self.tables {
@@ -131,8 +141,8 @@ impl Options {
     }
 
     fn is_under_root(&self, path: &Path) -> bool {
-        match (path.canonicalize(), self.root.canonicalize()) {
-            (Ok(path), Ok(root)) => path.starts_with(root),
+        match (path.canonicalize(), self.root.as_deref().map(Path::canonicalize)) {
+            (Ok(path), Some(Ok(root))) => path.starts_with(root),
             _ => false,
         }
     }
@@ -143,8 +153,8 @@ impl Options {
             path.exists()
                 || glob::glob(&path.to_string_lossy()).is_ok_and(|mut found| found.next().is_some())
         };
-        let in_root = self.root.join(path);
-        if !exists(Path::new(path)) && exists(&in_root) { in_root } else { path.into() }
+        let in_root = self.root.as_ref().map(|root| root.join(path));
+        in_root.filter(|in_root| !exists(Path::new(path)) && exists(in_root)).unwrap_or(path.into())
     }
 }
 

@@ -62,8 +62,10 @@ impl Problem {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    pub fn is_about_a_file(&self) -> bool {
-        self.kind == ErrorKind::File.name()
+    /// Whether a table or a view is at fault, and not the request or the server.
+    pub fn is_about_a_table(&self) -> bool {
+        use ErrorKind::{Denied, File, Name, Type};
+        [Denied, File, Name, Type].iter().any(|kind| self.kind == kind.name())
     }
 
     /// `{"error": {…}}` and a line end.

@@ -22,6 +22,11 @@ use super::{Server, query};
 const HEALTH: &str = "/healthz";
 const OPENAPI: &str = include_str!("openapi.json");
 
+/// The parts of the name of each table and view of the database.
+const STORED_TABLES: &str = "
+    SELECT CASE table_schema WHEN 'main' THEN [table_name] ELSE [table_schema, table_name] END
+    FROM information_schema.tables WHERE table_catalog <> 'temp'";
+
 pub fn router(server: Arc<Server>) -> Router {
     let routes = Router::new()
         .route("/v1/query", post(query::answer))
@@ -62,25 +67,31 @@ async fn plan(State(server): State<Arc<Server>>, question: Question) -> Result<R
 }
 
 async fn tables(State(server): State<Arc<Server>>) -> Result<Response, Problem> {
-    let names = server.table_names.clone();
+    let mut paths = Vec::from_iter(server.table_names.iter().map(|name| vec![name.clone()]));
+    let has_database = server.has_database;
     let starting = server.jobs.start(move |session, _| {
-        let describe = |name: &String| match columns(&session, name) {
-            Ok(columns) => Ok(json!({"name": name, "columns": columns})),
-            // One broken file does not hide the other tables.
-            Err(problem) if problem.is_about_a_file() => {
+        if has_database {
+            paths.extend(session.query::<Vec<String>>(STORED_TABLES).collect()?);
+        }
+        let describe = |path: &Vec<String>| match (path.join("."), columns(&session, path)) {
+            (name, Ok(columns)) => Ok(json!({"name": name, "columns": columns})),
+            // One broken file or view does not hide the other tables.
+            (name, Err(problem)) if problem.is_about_a_table() => {
                 Ok(json!({"name": name, "columns": [], "error": problem}))
             }
-            Err(problem) => Err(problem),
+            (_, Err(problem)) => Err(problem),
         };
-        let tables = names.iter().map(describe).collect::<Result<Vec<_>, _>>()?;
+        let tables = paths.iter().map(describe).collect::<Result<Vec<_>, _>>()?;
         Ok(json!({"tables": tables}).to_string())
     });
     let job = starting.await?;
     job.await.map(json_response)
 }
 
-fn columns(session: &Session, table: &str) -> Result<Vec<Value>, Problem> {
-    let schema = session.sql(&format!("FROM \"{}\"", table.replace('"', "\"\"")))?.schema();
+fn columns(session: &Session, path: &[String]) -> Result<Vec<Value>, Problem> {
+    let quoted =
+        Vec::from_iter(path.iter().map(|part| format!("\"{}\"", part.replace('"', "\"\""))));
+    let schema = session.sql(&format!("FROM {}", quoted.join(".")))?.schema();
     let column = |field: &FieldRef| {
         let ty = type_name(field).unwrap_or_else(|_| field.data_type().to_string());
         json!({"name": field.name(), "type": ty})

@@ -42,6 +42,8 @@ struct Output {
     statement: Statement,
     files: Vec<OpenFiles>,
     backend: Backend,
+    /// Its change has been made, so it is too late for a cancel to say otherwise.
+    is_committed: bool,
 }
 
 impl Batches {
@@ -122,7 +124,9 @@ impl Batches {
         };
         let next = output.held.pop_front().map(Ok).or_else(|| output.rest.as_mut()?.next());
         let export = |batch: Result<Batch>| {
-            cancel.check()?;
+            if !output.is_committed {
+                cancel.check()?;
+            }
             export_batch(&batch?, &output.fields, &output.schema)
         };
         next.map(export)
@@ -154,7 +158,7 @@ impl Iterator for Batches {
 
 fn start(query: Query, presentation: Presentation) -> Result<Stage> {
     let statement = query.context.statement.clone();
-    let (query, Rows { mut held, rest, follower }) = query.execute(presentation)?;
+    let (query, Rows { held, rest, follower, .. }) = query.execute(presentation)?;
     if let Some(follower) = follower {
         return Ok(Stage::Following(Changes::start(query, follower, presentation)?.into()));
     }
@@ -162,9 +166,8 @@ fn start(query: Query, presentation: Presentation) -> Result<Stage> {
     let schema = query.schema_of(&fields);
     let files = query.context.files.list().clone();
     let backend = query.context.backend.clone();
-    if !query.has_result() {
-        query.apply(std::mem::take(&mut held))?;
-    }
-    let output = Output { held: held.into(), rest, fields, schema, statement, files, backend };
+    let is_committed = query.changes_data();
+    let output =
+        Output { held: held.into(), rest, fields, schema, statement, files, backend, is_committed };
     Ok(Stage::Started(output.into()))
 }

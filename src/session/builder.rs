@@ -1,11 +1,13 @@
 //! The settings that a session starts with.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Session;
 use super::settings::Settings;
 use super::state::State;
+use super::{Session, path_text};
+use crate::Result;
+use crate::catalog::{Access, Attachment, Catalog};
 
 /// Makes a [`Session`]. Start one with [`Session::builder`].
 #[derive(Default)]
@@ -61,8 +63,46 @@ impl SessionBuilder {
         self
     }
 
-    /// The session, with no tables yet.
+    /// The session, with no tables yet. Those that it makes are in memory.
     pub fn build(self) -> Session {
-        Session { state: Arc::new(State::new(self.settings)), overrides: Default::default() }
+        self.with(Catalog::default())
+    }
+
+    /// The session, with the database in the folder at `path`, which is created if nothing is there.
+    /// Any number of sessions and processes can have it open.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("work.sipql");
+    /// use sipql::Session;
+    ///
+    /// Session::builder().open(&path)?.execute("CREATE TABLE t AS SELECT 42 AS n")?;
+    /// assert_eq!(Session::builder().open(&path)?.query::<i32>("FROM t").collect()?, [42]);
+    /// # Ok::<(), sipql::Error>(())
+    /// ```
+    pub fn open(self, path: impl AsRef<Path>) -> Result<Session> {
+        self.open_with(path.as_ref(), Access::ReadWrite)
+    }
+
+    /// As [`open`](Self::open), for a database that must exist and is not changed. Each statement
+    /// sees what others have committed.
+    pub fn open_read_only(self, path: impl AsRef<Path>) -> Result<Session> {
+        self.open_with(path.as_ref(), Access::ReadOnly)
+    }
+
+    /// As [`open`](Self::open), for statements that will only be [checked](super::Query::check). A
+    /// database that is not there is taken to be empty, and is not created.
+    pub fn open_for_checks(self, path: impl AsRef<Path>) -> Result<Session> {
+        self.open_with(path.as_ref(), Access::DryRun)
+    }
+
+    fn open_with(self, path: &Path, access: Access) -> Result<Session> {
+        let attachment = Attachment { path: Some(path_text(path)?), name: None, access };
+        Ok(self.with(Catalog::open(attachment)?))
+    }
+
+    fn with(self, catalog: Catalog) -> Session {
+        let state = State::new(self.settings, catalog);
+        Session { state: Arc::new(state), overrides: Default::default() }
     }
 }

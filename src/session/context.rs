@@ -24,7 +24,8 @@ use crate::{Error, Result, Statement, cluster};
 
 pub(super) struct Context {
     pub state: Arc<State>,
-    /// The names as they were when the statement came, which a continuous query keeps.
+    /// The names as they were when the statement came, which a continuous query keeps but for its
+    /// tables. For one that writes, as they were when its turn came.
     pub catalog: Arc<Snapshot>,
     pub overrides: Overrides,
     pub statement: Statement,
@@ -38,10 +39,10 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub fn new(session: &Session, statement: Statement) -> Self {
+    pub fn new(session: &Session, statement: Statement) -> Result<Self> {
         let Session { state, overrides } = session.clone();
         let mut settings = state.settings.lock().clone();
-        let catalog = state.catalog.snapshot();
+        let catalog = state.catalog.snapshot()?;
         let table_bytes = state.table_memory.used() + catalog.variable_bytes();
         let beside_tables = settings.memory_limit.saturating_sub(table_bytes);
         state.column_cache.set_limits(settings.column_cache_bytes(), beside_tables);
@@ -57,7 +58,7 @@ impl Context {
 
         let backend = Backend::new(overrides.cluster.clone(), &settings, environment);
         let files = StatementFiles::default();
-        Self {
+        Ok(Self {
             state,
             catalog,
             overrides,
@@ -69,7 +70,7 @@ impl Context {
             cache,
             resumption,
             backend,
-        }
+        })
     }
 
     /// A bound `plan`, after the optimiser.
@@ -134,6 +135,11 @@ impl Context {
             saved: &saved,
         };
         self.files.open(call, context, following, &self.state)
+    }
+
+    /// For an `error` that is of the statement as a whole.
+    pub fn at_statement(&self, error: Error) -> Error {
+        self.statement.annotate(error.at(self.statement.span()))
     }
 
     /// `error` as the user sees it. A cancel or a timeout comes first, whatever error it caused on

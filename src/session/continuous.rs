@@ -3,6 +3,8 @@
 //! It is planned again whenever a column drifts or one of its other tables changes, and each plan
 //! takes over the state of the last.
 
+use std::sync::Arc;
+
 use super::context::Context;
 use super::planned::Planned;
 use super::replan::Outcome;
@@ -11,7 +13,7 @@ use crate::functions::Environment;
 use crate::io::Needed;
 use crate::pipeline::{guarded, with_deep_stack};
 use crate::plan::Plan;
-use crate::sql::Command;
+use crate::sql::{Command, Edit};
 use crate::storage::Watch;
 use crate::storage::version::checksum;
 use crate::stream::{
@@ -40,9 +42,10 @@ pub(super) fn vet(context: &Context, command: &Command) -> Result<Blueprint> {
             return refuse_loops(context, command, &blueprint).map(|()| blueprint);
         }
         Command::Analyze(_) => "EXPLAIN ANALYZE",
-        Command::Insert { .. } => "INSERT",
         Command::SetVariable(_) => "SET VARIABLE",
-        _ => "CREATE TABLE",
+        _ if command.edits().iter().any(|edit| matches!(edit, Edit::Create(_))) => "CREATE TABLE",
+        Command::Modify(modification) if modification.row_number.is_none() => "INSERT",
+        _ => "a change to a table by the rows",
     };
     let hint = "a view may follow a table, and COPY writes its changes to a file".to_owned();
     Err(Error::unsupported(format!("{what} of a continuous query")).with_hint(hint))
@@ -85,6 +88,7 @@ fn prepare(
         table.source.growing().is_none() && !table.paths.iter().any(|path| state.was_a_pipe(path))
     });
     let tables = Watch::new(tables.map(|table| (table.storage, table.paths)).collect(), run)?;
+    let tables = tables.with_probe(has_a_stored_table_changed(context, planned));
     if let Some(query) = planned.command().query() {
         files.add_scans_of(&query.plan, *environment)?;
     }
@@ -100,6 +104,22 @@ fn prepare(
         shared_rejects: Vec::new(),
     };
     Ok(Outcome::Done((job, identity)))
+}
+
+fn has_a_stored_table_changed(
+    context: &Context,
+    planned: &Planned,
+) -> impl Fn() -> Result<bool> + use<> {
+    let state = context.state.clone();
+    let read = planned.mentions.stored_tables.clone();
+    move || {
+        if read.is_empty() {
+            return Ok(false);
+        }
+        let latest = state.catalog.snapshot()?;
+        let is_same = |(name, table): &_| latest.table(name).is_ok_and(|it| Arc::ptr_eq(it, table));
+        Ok(!read.iter().all(is_same))
+    }
 }
 
 /// The options of a COPY count too, since rows with others would not suit its file.
@@ -201,8 +221,11 @@ impl Running {
 }
 
 fn replan(query: &mut Query, follower: &mut Follower) -> Result<()> {
-    let context = &query.context;
+    let context = &mut query.context;
     context.files.refresh();
+    let latest = context.state.catalog.snapshot()?;
+    context.catalog = context.catalog.with_tables_of(&latest).into();
+    let context = &*context;
     let (planned, (job, identity)) =
         context.drive(None, |planned| prepare(context, planned, true))?;
     query.planned = planned;

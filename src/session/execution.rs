@@ -11,16 +11,18 @@ use super::context::Context;
 use super::continuous;
 use super::planned::Planned;
 use super::replan::Outcome;
+use crate::catalog::Table;
 use crate::data::{Batch, array_of};
+use crate::dml::{self, Modified};
 use crate::error::Replan;
 use crate::exec::Profile;
 use crate::io::copy::Export;
 use crate::io::{Certainty, Needed};
 use crate::pipeline::{Iter, Pipeline};
 use crate::plan::Plan;
-use crate::sql::{BoundQuery, Command};
+use crate::sql::{BoundQuery, Command, Modification};
 use crate::stream::{Follower, Presentation};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The most output that waits for its types to be sure.
 const HELD_BACK_BYTES: usize = 2 << 20;
@@ -31,6 +33,8 @@ pub(super) struct Rows {
     pub held: Vec<Batch>,
     pub rest: Option<Iter<Batch>>,
     pub follower: Option<Follower>,
+    /// The next version of the table that it changes.
+    pub table: Option<Table>,
 }
 
 impl Rows {
@@ -53,23 +57,8 @@ impl Execution<'_> {
     pub fn start(&self) -> Result<Outcome<Rows>> {
         self.context.run.check()?;
         let command = self.planned.command();
-        match command {
-            Command::Explain(_) => {
-                return Ok(Outcome::Done(Rows::of_lines(self.planned.explain())));
-            }
-            // IF NOT EXISTS, and it does.
-            Command::CreateTable { creation, .. }
-                if self
-                    .context
-                    .state
-                    .catalog
-                    .snapshot()
-                    .may_create(creation)
-                    .is_ok_and(|may| !may) =>
-            {
-                return Ok(Outcome::Done(Rows::default()));
-            }
-            _ => {}
+        if let Command::Explain(_) = command {
+            return Ok(Outcome::Done(Rows::of_lines(self.planned.explain())));
         }
         if let Some(reason) = self.planned.mentions.pipes.to_copy(1) {
             return Ok(Outcome::Replan(reason));
@@ -107,7 +96,10 @@ impl Execution<'_> {
         let pipeline = context.compile(&query.plan, &query.columns, measured, reads_a_pipe)?;
         let export = planned.export(context.environment)?;
 
-        let is_only_try = reads_a_pipe || export.as_ref().is_some_and(|it| !it.can_start_over());
+        // A second try would leave a gap in a sequence.
+        let is_only_try = reads_a_pipe
+            || planned.advances_a_sequence
+            || export.as_ref().is_some_and(|it| !it.can_start_over());
         let is_worth_trying = context.files.certainty() != Certainty::Doubtful;
         if (is_only_try || !is_worth_trying)
             && let Some(reason) = self.settle()?
@@ -118,7 +110,12 @@ impl Execution<'_> {
         let result = match (profile, export) {
             (Some(profile), _) => self.analyze(&query.plan, pipeline, &profile),
             (None, Some(export)) => self.write(pipeline, &export).map(|()| Rows::default()),
-            (None, None) if planned.has_result() => self.hold_back(pipeline),
+            _ if let Command::Modify(modification) = planned.command() => {
+                self.modify(modification, pipeline)
+            }
+            (None, None) if planned.has_result() && !planned.advances_a_sequence => {
+                self.hold_back(pipeline)
+            }
             (None, None) => self.collect(pipeline),
         };
         let may_rest_on_a_guess = match &result {
@@ -146,7 +143,25 @@ impl Execution<'_> {
         backend.write(self.planned.command(), pipeline, export, &files.list(), run)
     }
 
-    /// Pulls all rows, for a table or a variable.
+    fn modify(&self, modification: &Modification, rows: Pipeline<Batch>) -> Result<Rows> {
+        let context = self.context;
+        let setting = dml::Setting {
+            catalog: &context.catalog,
+            table_memory: &context.state.table_memory,
+            environment: context.environment,
+            batch_rows: context.settings.batch_rows,
+            run: &context.run,
+        };
+        let placed = |error: Error| match error.kind() {
+            ErrorKind::Value if error.path().is_none() => error.at(context.statement.span()),
+            _ => error,
+        };
+        let Modified { table, returned } =
+            dml::modify(modification, rows, &setting).map_err(placed)?;
+        Ok(Rows { held: returned, table: Some(table), ..Rows::default() })
+    }
+
+    /// Pulls all rows: for a variable, or before the sequence that they take from is committed.
     fn collect(&self, pipeline: Pipeline<Batch>) -> Result<Rows> {
         let run = &self.context.run;
         let mut memory = run.reserve("table");
@@ -170,6 +185,6 @@ impl Execution<'_> {
                 None => return Ok(Rows { held, ..Rows::default() }),
             }
         }
-        Ok(Rows { held, rest: Some(rest), follower: None })
+        Ok(Rows { held, rest: Some(rest), ..Rows::default() })
     }
 }

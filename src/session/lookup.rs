@@ -11,7 +11,7 @@ use super::context::Context;
 use super::files::FileCall;
 use super::pipes::PipeMentions;
 use super::query_plan::PlannedTable;
-use crate::catalog::{Entry, Snapshot};
+use crate::catalog::{Entry, Snapshot, Table};
 use crate::data::{Batch, Type, same_name};
 use crate::error::Replan;
 use crate::exec::Profile;
@@ -20,8 +20,9 @@ use crate::functions::scalar::CustomScalar;
 use crate::io::follow::{ConsumedFile, consumed_files};
 use crate::io::{FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles, Reader, Typing, registry};
 use crate::pipeline::Iter;
-use crate::plan::{Column, Expr, Plan, Setting, Stored, TableFunction, TableSource};
-use crate::sql::{BindContext, Files, Names, Relation, Runner};
+use crate::plan::{Column, Expr, Plan, Setting, TableFunction, TableSource};
+use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
+use crate::sql::{BindContext, Files, Names, Relation, Runner, TableFile};
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;
 use crate::{Error, ErrorKind, Result};
@@ -30,6 +31,8 @@ use crate::{Error, ErrorKind, Result};
 #[derive(Default)]
 pub(super) struct Mentions {
     pub tables: Vec<(String, Arc<dyn TableSource>)>,
+    /// The version of each table of a database.
+    pub stored_tables: Vec<(FullName, Arc<Table>)>,
     pub views: Vec<(String, Stored)>,
     pub macros: Vec<(String, Stored)>,
     /// The plans that had to be run for it.
@@ -149,16 +152,37 @@ fn takes_types(source: &dyn FileSource) -> bool {
 }
 
 impl Names for Lookup<'_> {
-    fn relation(&self, name: &TableReference) -> Result<Option<Relation>> {
-        let Some((name, entry)) = self.catalog.get(name) else { return Ok(None) };
+    fn find(
+        &self,
+        namespace: Namespace,
+        name: &TableReference,
+        home: Option<&FullName>,
+    ) -> Option<Named> {
+        self.catalog.find(namespace, name, home)
+    }
+
+    fn search_path(&self, name: &TableReference) -> Vec<SchemaName> {
+        self.catalog.search_path(name, None)
+    }
+
+    fn place(&self, name: &TableReference, is_temporary: bool) -> Result<FullName> {
+        self.catalog.place(name, is_temporary)
+    }
+
+    fn relation(&self, full_name: &FullName) -> Result<Relation> {
+        let is_in_reach = self.catalog.is_in_reach(Namespace::Relation, full_name);
+        let name = if is_in_reach { full_name.table.to_string() } else { full_name.to_string() };
         let planned = self
             .context
             .overrides
             .planned_tables
             .iter()
             .find(|table| same_name(table.name(), &name));
-        let source = match entry {
-            Entry::Table(table) => table,
+        let source: Arc<dyn TableSource> = match self.catalog.relation(full_name)?.clone() {
+            Entry::Table(table) => {
+                self.mentions.borrow_mut().stored_tables.push((full_name.clone(), table.clone()));
+                Arc::new(self.catalog.scan_of(&full_name.catalog, table)?)
+            }
             Entry::Source(source) => source,
             Entry::File(path) => {
                 self.context
@@ -168,31 +192,76 @@ impl Names for Lookup<'_> {
             }
             Entry::View(view) => {
                 self.context.resumption.rests_on_stored(&view);
-                self.mentions.borrow_mut().views.push((name, view.clone()));
-                return Ok(Some(Relation::View(view)));
+                if is_in_reach && view.anchor.is_none() {
+                    self.mentions.borrow_mut().views.push((name, view.clone()));
+                }
+                return Ok(Relation::View(view));
             }
+            Entry::Macro(_) | Entry::Sequence(_) => return Err(Error::internal("it has no rows")),
         };
         self.mention(&name, &source);
         match planned {
-            Some(planned) => planned.relation(source).map(Some),
-            None => Ok(Some(Relation::Table(source))),
+            Some(planned) => planned.relation(source),
+            None => Ok(Relation::Table(source)),
         }
     }
 
+    fn numbered_table(
+        &self,
+        name: &FullName,
+    ) -> Result<(Arc<TableDefinition>, Arc<dyn TableSource>)> {
+        let table = self.catalog.table(name)?;
+        let scan = self.catalog.scan_of(&name.catalog, table.clone())?;
+        Ok((table.definition.clone(), Arc::new(scan.numbered())))
+    }
+
+    fn table_files(&self, name: &FullName) -> Result<Vec<TableFile>> {
+        if self.is_read_only() {
+            return Err(Error::new(
+                ErrorKind::Denied,
+                "the files of a table cannot be listed here",
+            ));
+        }
+        Ok(self.catalog.table(name)?.files())
+    }
+
     fn relation_names(&self) -> Vec<String> {
-        self.catalog.names()
+        let is_listed = |found: &Named| {
+            let namespace = found.object.namespace();
+            namespace == Namespace::Relation && self.catalog.is_in_reach(namespace, &found.name)
+        };
+        let listed = self.catalog.objects().filter(is_listed);
+        let mut names = Vec::from_iter(listed.map(|found| found.name.table.to_string()));
+        names.sort_by_cached_key(|name| name.to_ascii_lowercase());
+        names
+    }
+
+    fn objects(&self) -> Vec<Named> {
+        self.catalog.objects().collect()
+    }
+
+    fn schemas(&self) -> Vec<SchemaName> {
+        self.catalog.schemas().collect()
+    }
+
+    fn current_schema(&self) -> SchemaName {
+        self.catalog.current.clone()
+    }
+
+    fn is_on_disk(&self, database: &str) -> bool {
+        self.catalog.is_on_disk(database)
     }
 
     fn is_read_only(&self) -> bool {
         self.context.overrides.policy.is_some()
     }
 
-    fn macro_named(&self, name: &str) -> Option<Stored> {
-        let name = name.to_ascii_lowercase();
-        let definition = self.catalog.macros.get(&name).cloned()?;
-        self.context.resumption.rests_on_stored(&definition);
-        self.mentions.borrow_mut().macros.push((name, definition.clone()));
-        Some(definition)
+    fn will_expand(&self, name: &FullName, definition: &Stored) {
+        self.context.resumption.rests_on_stored(definition);
+        if definition.anchor.is_none() && self.catalog.is_in_reach(Namespace::Macro, name) {
+            let name = name.table.to_ascii_lowercase();
+            self.mentions.borrow_mut().macros.push((name, definition.clone()));
+        }
     }
 
     fn aggregate_named(&self, name: &str) -> Option<CustomAggregate> {
@@ -302,6 +371,10 @@ impl Files for Lookup<'_> {
 }
 
 impl Runner for Lookup<'_> {
+    fn keeps_order(&self) -> bool {
+        !self.context.backend.is_cluster()
+    }
+
     fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch> {
         let batches = self.run_now(plan, columns)?.collect::<Result<Vec<_>>>()?;
         let types: Vec<_> = columns.iter().map(|column| column.ty.clone()).collect();

@@ -5,9 +5,9 @@
 //! the binder `lookup` its names, which opens its `files` and counts its `pipes`, and gives it
 //! `planned`. A `query` is that, not yet run, which a check searches for `doomed_casts`.
 //! `execution` makes one try at running it on a `backend`, or `continuous` starts it from any
-//! checkpoint that `resumption` finds, and `batches` hands out the rows, or its `changes`. `replan`
-//! has the loop around all of this, for a guess about a file that proves wrong, and `hints`
-//! completes what the readers advise.
+//! checkpoint that `resumption` finds. Its `effects` are committed, and `batches` hands out the
+//! rows, or its `changes`. `replan` has the loop around all of this, for a guess about a file that
+//! proves wrong, and `hints` completes what the readers advise.
 //!
 //! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
 //! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
@@ -20,6 +20,7 @@ mod changes;
 mod context;
 mod continuous;
 mod doomed_casts;
+mod effects;
 mod execution;
 pub mod extend;
 mod files;
@@ -56,7 +57,7 @@ pub use self::query::Query;
 pub use self::query_plan::{PlannedTable, QueryPlan};
 use self::state::State;
 pub use self::value::Value;
-use crate::catalog::{Entry, MemoryTable};
+use crate::catalog::{Entry, Table};
 use crate::plan::STDIN;
 use crate::sql::missing_parameter;
 use crate::storage::{Storage, is_several};
@@ -64,7 +65,8 @@ use crate::{Error, Result, Statement};
 
 /// Tables, views and settings, and the SQL that runs on them.
 ///
-/// A session is `Send` and `Sync`, and runs any number of queries at once. Its clones share its tables.
+/// A session is `Send` and `Sync`, and runs any number of queries at once. Its clones share its tables
+/// and its transaction, and their changes take turns.
 ///
 /// ```
 /// let session = sipql::Session::new();
@@ -109,7 +111,7 @@ impl Session {
             let storage = Storage::unrestricted();
             storage.stat(text).map_err(|error| storage.unreadable(text, &error))?;
         }
-        self.state.catalog.commit(|names| names.put(name, Entry::File(text.to_owned())));
+        self.state.catalog.register(name, Entry::File(text.to_owned()));
         Ok(())
     }
 
@@ -121,8 +123,8 @@ impl Session {
         schema: SchemaRef,
         batches: impl IntoIterator<Item = RecordBatch>,
     ) -> Result<()> {
-        let table = MemoryTable::import(&schema, batches)?;
-        self.state.catalog.commit(|names| names.put(name, Entry::Table(Arc::new(table))));
+        let table = Table::import(&schema, batches)?;
+        self.state.catalog.register(name, Entry::Table(Arc::new(table)));
         Ok(())
     }
 
@@ -148,7 +150,22 @@ impl Session {
 
     /// As [`sql`](Self::sql), for a statement of a [`Script`](crate::Script).
     pub fn statement(&self, statement: &Statement) -> Result<Query> {
-        Query::new(Context::new(self, statement.clone()))
+        let query = Context::new(self, statement.clone()).and_then(Query::new);
+        if query.is_err() && self.is_in_transaction() && !statement.is_query() {
+            self.state.catalog.abort();
+        }
+        query
+    }
+
+    /// Whether a BEGIN has not yet had its COMMIT or ROLLBACK.
+    pub fn is_in_transaction(&self) -> bool {
+        self.state.catalog.is_in_transaction()
+    }
+
+    /// Rolls back any transaction, and lets go of the databases on disk, as dropping the last clone
+    /// does. Every commit is safe without it.
+    pub fn close(&self) {
+        self.state.catalog.close();
     }
 
     /// Runs each statement of `script` to its end, and gives the rows of the last.

@@ -64,10 +64,11 @@ impl Session {
     ) -> Pipeline<T> {
         // A snapshot, so that the pipeline can become a table of this session and yet never read
         // itself or keep it alive.
-        let snapshot =
-            Session { state: Arc::new(self.state.snapshot()), overrides: self.overrides.clone() };
+        let with_state =
+            |state| Session { state: Arc::new(state), overrides: self.overrides.clone() };
+        let snapshot = self.state.snapshot().map(with_state);
         Pipeline::new(move |run| {
-            plan(&snapshot.cancelled_by(run.cancel.clone()))
+            plan(&snapshot.clone()?.cancelled_by(run.cancel.clone()))
                 .and_then(|query| typed_rows(query, run))
                 .map_err(|error| run.blame.name_on(error))
         })

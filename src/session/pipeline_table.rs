@@ -61,7 +61,7 @@ impl Session {
         ty: RowType,
     ) -> Result<()> {
         let table = PipelineTable { fields: ty.columns(), rows: rows.under_its_own_settings(), ty };
-        self.state.catalog.commit(|names| names.put(name, Entry::Source(Arc::new(table))));
+        self.state.catalog.register(name, Entry::Source(Arc::new(table)));
         Ok(())
     }
 }

@@ -1,13 +1,15 @@
 //! A statement with its plan, for the types that the files had when it was made.
 
+use std::sync::Arc;
+
 use super::lookup::Mentions;
 use crate::Result;
 use crate::data::{Field, Type};
 use crate::functions::Environment;
 use crate::io::copy::Export;
 use crate::pipeline::with_deep_stack;
-use crate::plan::{UnsettledList, UnsettledNames};
-use crate::sql::{BoundQuery, Command};
+use crate::plan::UnsettledNames;
+use crate::sql::{BoundStatement, Command, Edit};
 
 /// It may be too deep to drop on an ordinary stack.
 pub(super) struct Planned {
@@ -15,6 +17,9 @@ pub(super) struct Planned {
     pub mentions: Mentions,
     /// Those of its query's columns, which stay so in a copy.
     pub unsettled: UnsettledNames,
+    /// The databases that it changes.
+    pub written: Vec<Arc<str>>,
+    pub advances_a_sequence: bool,
     pub is_continuous: bool,
     /// Whether it is continuous, and can take rows back.
     pub retracts: bool,
@@ -25,14 +30,22 @@ pub(super) struct Planned {
 }
 
 impl Planned {
-    pub fn new(command: Command, unsettled: &UnsettledList, mentions: Mentions) -> Self {
-        let fields = command.query().map(BoundQuery::fields).unwrap_or_default();
-        let unsettled = UnsettledNames::new(&fields, unsettled);
+    pub fn new(statement: BoundStatement, mentions: Mentions) -> Self {
+        let BoundStatement { command, unsettled, sequences } = statement;
+        let unsettled = UnsettledNames::new(&command.fields(), &unsettled);
+        let mut written = Vec::from_iter(command.edits().iter().map(Edit::database).cloned());
+        written.extend(sequences.iter().map(|sequence| sequence.catalog.clone()));
+        if let Command::Modify(modification) = &command {
+            written.push(modification.table.catalog.clone());
+        }
+        written.dedup();
         let is_continuous = command.query().is_some_and(|query| query.plan.is_continuous());
         Self {
             command: Some(command),
             mentions,
             unsettled,
+            written,
+            advances_a_sequence: !sequences.is_empty(),
             is_continuous,
             retracts: false,
             is_endless: false,
@@ -49,7 +62,10 @@ impl Planned {
     }
 
     pub fn has_result(&self) -> bool {
-        matches!(self.command(), Command::Query(_)) || self.is_explain()
+        match self.command() {
+            Command::Modify(modification) => modification.returned > 0,
+            other => matches!(other, Command::Query(_)) || self.is_explain(),
+        }
     }
 
     /// What the statement writes, if it is a COPY to a file.
@@ -68,8 +84,7 @@ impl Planned {
     /// The columns of its query, after that of the weights if it can take rows back.
     pub fn fields(&self) -> Vec<Field> {
         let weights = self.retracts.then(|| Field::new("_diff", Type::BigInt));
-        let own = self.command().query().into_iter().flat_map(|query| query.fields());
-        weights.into_iter().chain(own).collect()
+        weights.into_iter().chain(self.command().fields()).collect()
     }
 }
 

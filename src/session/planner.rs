@@ -4,9 +4,9 @@ use super::context::Context;
 use super::continuous;
 use super::lookup::Lookup;
 use super::planned::Planned;
-use crate::Result;
 use crate::pipeline::guarded;
-use crate::sql::{BoundStatement, bind};
+use crate::sql::bind;
+use crate::{Error, Result};
 
 /// The plan for the types that the files seem to have now.
 pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
@@ -15,13 +15,15 @@ pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
         run.reserve("the statement's text").grow(statement.planning_bytes())?;
         files.forget_scans();
         let lookup = Lookup::new(context);
-        let BoundStatement { mut command, unsettled } =
-            bind(statement, lookup.as_context(), environment)?;
-        if let Some(query) = command.query_mut() {
+        let mut bound = bind(statement, lookup.as_context(), environment)?;
+        if let Some(query) = bound.command.query_mut() {
             query.plan = context.runnable(query.plan.take(), &query.columns)?;
         }
-        let mut planned = Planned::new(command, &unsettled, lookup.into_mentions());
+        let mut planned = Planned::new(bound, lookup.into_mentions());
         planned.stages = backend.stages(planned.command(), &files.list())?;
+        if planned.is_continuous && planned.advances_a_sequence {
+            return Err(Error::unsupported("`nextval` in a continuous query"));
+        }
         if planned.is_continuous {
             let blueprint = continuous::vet(context, planned.command())?;
             planned.retracts = blueprint.retracts();

@@ -8,15 +8,16 @@ use arrow::datatypes::SchemaRef;
 use super::context::Context;
 use super::execution::{Execution, Rows};
 use super::planned::Planned;
-use super::{Batches, doomed_casts};
-use crate::Result;
-use crate::catalog::{Budget, Entry, MemoryTable};
+use super::{Batches, doomed_casts, effects};
+use crate::catalog::Table;
 use crate::data::interchange::export_schema;
-use crate::data::{Batch, Field, Type, Vector};
+use crate::data::{Field, Type};
 use crate::pipeline::{CancelHandle, Progress, guarded, with_deep_stack};
-use crate::plan::{Column, Expr, Plan};
-use crate::sql::{Command, TableDefinition};
+use crate::plan::Plan;
+use crate::sql::objects::TableDefinition;
+use crate::sql::{Command, Control};
 use crate::stream::Presentation;
+use crate::{Error, Result};
 
 /// A planned statement, from [`Session::sql`](super::Session::sql). Its names and types are
 /// checked, and it has changed nothing and given no row.
@@ -35,9 +36,15 @@ impl Query {
         Ok(Self { context, planned, is_schema_promised: AtomicBool::new(false), may_widen: false })
     }
 
-    /// Whether it gives rows, unlike CREATE or INSERT.
+    /// Whether it gives rows, unlike CREATE, or an INSERT with no RETURNING.
     pub fn has_result(&self) -> bool {
         self.planned.has_result()
+    }
+
+    /// Whether it changes a table, a definition or a sequence. One that also has a result gives its
+    /// first row only after the change is made.
+    pub fn changes_data(&self) -> bool {
+        !self.planned.written.is_empty()
     }
 
     /// Whether it is an EXPLAIN, whose result is one column of text with a row for each line.
@@ -138,8 +145,8 @@ impl Query {
 
     /// Changes the session as the statement would if it read no rows, so that the statements after
     /// it can be planned too. Nothing is written: to this session, the file of a COPY is from now
-    /// on an empty table with the right columns. It fails if a literal or a parameter cannot be
-    /// cast.
+    /// on an empty table with the right columns, and a database that it would change takes no
+    /// statement that is run. It fails if a literal or a parameter cannot be cast.
     pub fn check(self) -> Result<()> {
         if let Some(query) = self.planned.command().query() {
             guarded(|| doomed_casts::check(&query.plan, &self.context.environment))
@@ -149,86 +156,65 @@ impl Query {
         match self.planned.command() {
             // Its value may be a path that later statements read.
             Command::SetVariable(value)
-                if !with_deep_stack(|| value.plan.nodes().any(reads_rows)) =>
+                if !self.changes_data()
+                    && !with_deep_stack(|| value.plan.nodes().any(reads_rows)) =>
             {
                 return self.run().try_for_each(|batch| batch.map(drop));
             }
             Command::Copy { path, .. } => {
-                let definition =
-                    TableDefinition { fields: self.planned.fields(), ..Default::default() };
-                self.context.state.add_dry_run_file(path, MemoryTable::new(definition));
+                let definition = TableDefinition::of(self.planned.fields(), Vec::new());
+                self.context.state.add_dry_run_file(path, Table::new(definition.into()));
             }
             _ => {}
         }
-        self.apply(Vec::new())
+        effects::dry_run(&self.context, self.planned.command())
+            .map_err(|error| self.context.at_statement(error))
     }
 
-    /// Runs it until its types are sure. Gives it back with the plan that held.
+    /// Runs it until its types are sure, and makes its change. Gives it back with the plan that held.
     pub(super) fn execute(self, presentation: Presentation) -> Result<(Self, Rows)> {
-        let Self { context, planned, is_schema_promised, may_widen } = self;
+        let state = self.context.state.clone();
+        let changes_data = self.changes_data();
+        let abort = |_: &Error| {
+            if changes_data {
+                state.catalog.abort();
+            }
+        };
+        self.execute_and_commit(presentation).inspect_err(abort)
+    }
+
+    fn execute_and_commit(self, presentation: Presentation) -> Result<(Self, Rows)> {
+        let changes_data = self.changes_data();
+        let Self { mut context, mut planned, is_schema_promised, may_widen } = self;
+        let state = context.state.clone();
+        let catalog = &state.catalog;
+        if !matches!(planned.command(), Command::Control(Control::Commit | Control::Rollback)) {
+            catalog.refuse_if_aborted().map_err(|error| context.at_statement(error))?;
+        }
+        let writer = changes_data.then(|| effects::claim(catalog, &mut context, &mut planned));
+        let writer = writer.transpose().map_err(|error| context.at_statement(error))?;
+        if planned.command().query().is_some() {
+            catalog.keep_snapshot();
+        }
+
         let is_fixed = planned.has_result() && is_schema_promised.load(Ordering::Relaxed);
         let may_change_types = planned.is_explain() || !is_fixed;
-        let (planned, rows) = context.drive(Some(planned), |planned| {
+        let (planned, mut rows) = context.drive(Some(planned), |planned| {
             let execution =
                 Execution { context: &context, planned, presentation, may_change_types };
             let outcome = guarded(|| execution.start())?;
             context.run.check().map(|()| outcome)
         })?;
+        effects::apply(&context, planned.command(), &mut rows, writer)
+            .map_err(|error| context.at_statement(error))?;
         Ok((Self { context, planned, is_schema_promised, may_widen }, rows))
     }
 
     pub(super) fn fields(&self) -> Vec<Field> {
         match self.planned.command() {
-            Command::Query(_) => self.planned.fields(),
+            Command::Query(_) | Command::Modify(_) => self.planned.fields(),
             Command::Explain(_) | Command::Analyze(_) => vec![Field::new("plan", Type::Varchar)],
             _ => Vec::new(),
         }
-    }
-
-    /// Makes the statement's change to the session, given the `rows` of its query if it has one.
-    pub(super) fn apply(self, rows: Vec<Batch>) -> Result<()> {
-        let Context { state, statement, run, .. } = &self.context;
-        let budget = Budget { tables: &state.table_memory, run };
-        let catalog = &state.catalog;
-        let outcome = match self.planned.command() {
-            Command::Query(_)
-            | Command::Explain(_)
-            | Command::Analyze(_)
-            | Command::Copy { .. } => Ok(()),
-            Command::CreateTable { creation, definition, .. } => {
-                let mut table = MemoryTable::new(definition.clone());
-                table.append(creation.name.table(), rows, budget).and_then(|()| {
-                    catalog.commit(|names| names.create(creation, Entry::Table(table.into())))
-                })
-            }
-            Command::CreateView { creation, view } => {
-                catalog.commit(|names| names.create(creation, Entry::View(view.clone())))
-            }
-            Command::Insert { table, rows: query } => {
-                catalog.commit(|names| names.insert(table, &query.fields(), rows, budget))
-            }
-            Command::Drop { names: dropped, is_view } => {
-                catalog.commit(|names| names.drop_all(dropped, *is_view))
-            }
-            Command::CreateMacro { creation, definition } => {
-                catalog.commit(|names| names.create_macro(creation, definition))
-            }
-            Command::DropMacro(name) => {
-                catalog.commit(|names| names.macros.remove(&name.to_ascii_lowercase()));
-                Ok(())
-            }
-            Command::SetVariable(query) => {
-                let Column { name, ty, .. } = &query.columns[0];
-                let value = rows.first().map_or_else(
-                    || Vector::null(ty),
-                    |row| Vector::constant(row.columns[0].clone()),
-                );
-                let value = Expr::constant(value, ty.clone());
-                catalog.commit(|names| names.variables.insert(name.to_ascii_lowercase(), value));
-                Ok(())
-            }
-            Command::Set(option) => state.settings.lock().set(option),
-        };
-        outcome.map_err(|error| statement.annotate(error.at(statement.span())))
     }
 }

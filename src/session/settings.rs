@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use encoding_rs::Encoding;
 
@@ -22,6 +23,7 @@ const NAMES: &[&str] = &[
     "broadcast_threshold",
     "column_cache",
     "encoding",
+    "lock_timeout",
     "memory_limit",
     "optimizer",
     "spill_threshold",
@@ -42,6 +44,9 @@ const SPLIT_BYTES: usize = 256 << 20;
 
 const BROADCAST_BYTES: usize = 32 << 20;
 
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_LOCK_TIMEOUT_SECONDS: usize = 24 * 60 * 60;
+
 #[derive(Clone)]
 pub(super) struct Settings {
     pub threads: usize,
@@ -55,6 +60,8 @@ pub(super) struct Settings {
     pub encoding: Option<&'static Encoding>,
     pub batch_rows: usize,
     pub optimizes: bool,
+    /// How long a change waits for another writer of its database.
+    pub lock_timeout: Duration,
     /// These two are for a cluster.
     pub split_bytes: usize,
     pub broadcast_bytes: usize,
@@ -74,6 +81,7 @@ impl Default for Settings {
             encoding: None,
             batch_rows: BATCH_ROWS,
             optimizes: true,
+            lock_timeout: LOCK_TIMEOUT,
             split_bytes: SPLIT_BYTES,
             broadcast_bytes: BROADCAST_BYTES,
             pace: Pace::default(),
@@ -105,6 +113,10 @@ impl Settings {
             "threads" => self.threads = option.count(1..=MOST_THREADS)?,
             "batch_rows" => self.batch_rows = option.count(1..=1 << 20)?,
             "encoding" => self.encoding = Some(encoding_of(option)?),
+            "lock_timeout" => {
+                let seconds = option.count(0..=LONGEST_LOCK_TIMEOUT_SECONDS)?;
+                self.lock_timeout = Duration::from_secs(seconds as u64);
+            }
             "optimizer" => self.optimizes = option.boolean()?,
             "timezone" => {
                 self.time_zone = zone_named(option.text()?).ok_or_else(|| {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::settings::Settings;
 use crate::Result;
-use crate::catalog::{Catalog, MemoryTable};
+use crate::catalog::{Catalog, Table, TableScan};
 use crate::io::ColumnCache;
 use crate::pipeline::MemoryPool;
 use crate::storage::{FileKind, Input, Storage};
@@ -18,7 +18,7 @@ pub(super) struct State {
     /// Pipes stay open, because planning a statement takes their first bytes.
     pipes: Mutex<HashMap<String, Input>>,
     /// What the COPY statements that were only checked would have written, with no rows.
-    dry_run_files: Mutex<HashMap<PathBuf, Arc<MemoryTable>>>,
+    dry_run_files: Mutex<HashMap<PathBuf, Arc<TableScan>>>,
     /// Those that its continuous queries have gone on from, or started.
     pub claimed_checkpoints: Mutex<Vec<PathBuf>>,
     /// By the path of the rejects file.
@@ -30,9 +30,9 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: Settings, catalog: Catalog) -> Self {
         Self {
-            catalog: Catalog::default(),
+            catalog,
             pipes: Mutex::default(),
             dry_run_files: Mutex::default(),
             claimed_checkpoints: Mutex::default(),
@@ -44,12 +44,12 @@ impl State {
     }
 
     /// A copy that later changes to either do not reach. It is only to be read from.
-    pub fn snapshot(&self) -> Self {
+    pub fn snapshot(&self) -> Result<Self> {
         fn copy<T: Clone>(shared: &Mutex<T>) -> Mutex<T> {
             Mutex::new(shared.lock().clone())
         }
-        Self {
-            catalog: self.catalog.fork(),
+        Ok(Self {
+            catalog: self.catalog.fork()?,
             pipes: copy(&self.pipes),
             dry_run_files: copy(&self.dry_run_files),
             claimed_checkpoints: copy(&self.claimed_checkpoints),
@@ -57,7 +57,7 @@ impl State {
             settings: copy(&self.settings),
             table_memory: self.table_memory.clone(),
             column_cache: self.column_cache.clone(),
-        }
+        })
     }
 
     pub fn input(&self, storage: &Storage, path: &str) -> Result<Input> {
@@ -75,12 +75,13 @@ impl State {
         Ok(input)
     }
 
-    pub fn add_dry_run_file(&self, path: &str, table: MemoryTable) {
+    pub fn add_dry_run_file(&self, path: &str, table: Table) {
+        let table = TableScan::new(table.into(), None);
         self.dry_run_files.lock().extend(path::absolute(path).map(|path| (path, table.into())));
     }
 
     /// `path` may be a pattern or a folder, and what was written may be a folder of partitions.
-    pub fn dry_run_file(&self, path: &str) -> Option<Arc<MemoryTable>> {
+    pub fn dry_run_file(&self, path: &str) -> Option<Arc<TableScan>> {
         let files = self.dry_run_files.lock();
         let path = (!files.is_empty()).then(|| path::absolute(path).ok())??;
         let pattern = path.to_str().and_then(|path| glob::Pattern::new(path).ok());

@@ -20,6 +20,10 @@ const SPECIAL_FORMS: &[Described] = &[
     ("date(a)", &[], "`a` cast to DATE."),
     ("grouping(key, ...)", &["grouping_id"], "A bit for each key that the row's grouping set leaves out."),
     ("getvariable(name)", &[], "The value from `SET VARIABLE`, or NULL."),
+    ("nextval(sequence)", &[], "The next number of the sequence with this name."),
+    ("currval(sequence)", &[], "The number that `nextval` last gave this session."),
+    ("current_database()", &[], "The name of the database in use."),
+    ("current_schema()", &[], "The name of the schema in use."),
     ("array(query)", &[], "A list of the values in the query's one column."),
     ("unnest(list)", &[], "A row for each element."),
     ("generate_subscripts(list, 1)", &[], "A row for each position in the list."),
@@ -50,6 +54,7 @@ const TABLE_FUNCTIONS: &[Described] = &[
     ("json_each(json[, path])", &[], "A row for each value directly within the JSON."),
     ("json_tree(json[, path])", &[], "A row for each value at any depth of the JSON."),
     ("query_table(name)", &[], "The table with this name."),
+    ("table_files(name)", &[], "A row for each Parquet file that has rows of a table in a database."),
     ("functions()", &[], "A row for each form of each function."),
 ];
 

@@ -2,19 +2,21 @@
 //!
 //! [`Script`] cuts text into statements, `parser` turns the tokens of one into a syntax tree, and
 //! `binder` resolves its names and types. Whatever is wrong with a statement is found here, before
-//! anything runs. `listing` describes all that can be called, and `reference` keeps the manual's
-//! list the same.
+//! anything runs. `objects` are what statements create. `listing` describes all that can be called,
+//! and `reference` keeps the manual's list the same.
 
 mod binder;
 pub(crate) mod listing;
+pub(crate) mod objects;
 mod parser;
 #[cfg(test)]
 mod reference;
 mod script;
 
 pub(crate) use binder::{
-    BindContext, BoundQuery, BoundStatement, Command, Creation, DEFAULT_SCHEMA, Files, Names,
-    Relation, Runner, TableDefinition, bind, literal, type_named,
+    BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Modification, Names,
+    Relation, Runner, TableFile, bind, literal, type_named,
 };
+pub(crate) use parser::{Control, TransactionMode};
 pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-use super::parser::{span_of, tokenize};
+use super::parser::{is_query, span_of, tokenize};
 use crate::{Error, Result, Span};
 
 const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -208,6 +208,11 @@ impl Statement {
         self.span
     }
 
+    /// Whether it is meant as a query, even if it does not parse.
+    pub(crate) fn is_query(&self) -> bool {
+        self.tokens().is_ok_and(is_query)
+    }
+
     /// Its words and symbols, whatever their case and the space and comments between them.
     pub(crate) fn normalised(&self) -> String {
         let normal = |token: &TokenWithSpan| match &token.token {
@@ -221,6 +226,14 @@ impl Statement {
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&str, Option<Span>)> {
         self.token_slice().iter().filter_map(|token| match &token.token {
             Token::Placeholder(written) => Some((written.strip_prefix('$')?, span_of(token.span))),
+            _ => None,
+        })
+    }
+
+    /// Its names and keywords, without any quotes.
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> {
+        self.token_slice().iter().filter_map(|token| match &token.token {
+            Token::Word(word) => Some(&*word.value),
             _ => None,
         })
     }

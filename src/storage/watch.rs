@@ -19,10 +19,14 @@ const LOOKING_SHARE: u32 = 100;
 /// Each file that the paths stand for, with its version unless it is gone.
 type Snapshot = Vec<(String, Option<Version>)>;
 
+/// Tells whether a table that is in no such file has changed.
+type Probe = Box<dyn Fn() -> Result<bool> + Send + Sync>;
+
 #[derive(Default)]
 pub(crate) struct Watch {
     tables: Vec<(Storage, Vec<String>)>,
     seen: Snapshot,
+    probe: Option<Probe>,
     /// When it next looks, unless it is urgent.
     next_look: Option<Instant>,
 }
@@ -30,9 +34,14 @@ pub(crate) struct Watch {
 impl Watch {
     /// Each table is given by its storage and its paths.
     pub fn new(tables: Vec<(Storage, Vec<String>)>, run: &Run) -> Result<Self> {
-        let mut watch = Self { tables, seen: Snapshot::new(), next_look: None };
+        let mut watch = Self { tables, ..Self::default() };
         watch.seen = watch.snapshot(run)?;
         Ok(watch)
+    }
+
+    /// Has it ask `probe` too, whenever it looks.
+    pub fn with_probe(self, probe: impl Fn() -> Result<bool> + Send + Sync + 'static) -> Self {
+        Self { probe: Some(Box::new(probe)), ..self }
     }
 
     /// If they have, it first waits for their writer to finish.
@@ -42,9 +51,10 @@ impl Watch {
             return Ok(false);
         }
         let mut latest = self.snapshot(run)?;
+        let is_probed_change = self.probe.as_ref().map_or(Ok(false), |probe| probe())?;
         self.next_look = Some(Instant::now() + started.elapsed() * LOOKING_SHARE);
         if latest == self.seen {
-            return Ok(false);
+            return Ok(is_probed_change);
         }
         while started.elapsed() < LONGEST_WAIT {
             std::thread::sleep(STILLNESS);

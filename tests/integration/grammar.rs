@@ -14,6 +14,7 @@ use sqllogictest::{
     DB, DBOutput, DefaultColumnType, MakeConnection, Normalizer, Record, Runner,
     default_normalizer, parse_file, strict_column_validator,
 };
+use tempfile::TempDir;
 
 use crate::cluster::Unruly;
 
@@ -31,17 +32,22 @@ struct Configuration {
     label: &'static str,
     settings: &'static str,
     is_on_a_cluster: bool,
+    /// Whether its tables are in a database, and in files after each statement.
+    is_on_disk: bool,
 }
 
 const fn local(label: &'static str, settings: &'static str) -> Configuration {
-    Configuration { label, settings, is_on_a_cluster: false }
+    Configuration { label, settings, is_on_a_cluster: false, is_on_disk: false }
 }
 
 const fn on_a_cluster(settings: &'static str) -> Configuration {
-    Configuration { label: "cluster", settings, is_on_a_cluster: true }
+    Configuration { label: "cluster", settings, is_on_a_cluster: true, is_on_disk: false }
 }
 
 const DEFAULT: Configuration = local("default", "SET threads = 4");
+
+/// Only for the files about tables.
+const ON_DISK: Configuration = Configuration { label: "disk", is_on_disk: true, ..DEFAULT };
 
 const CONFIGURATIONS: [Configuration; 7] = [
     DEFAULT,
@@ -68,7 +74,9 @@ fn every_file_gives_its_expected_results() {
             update(&file);
         }
         // A fault usually shows in every configuration, so only the first to fail is reported.
-        CONFIGURATIONS.into_iter().map(|it| failures(&file, it)).find(|found| !found.is_empty())
+        let on_disk = file.starts_with(Path::new(FOLDER).join("tables")).then_some(ON_DISK);
+        let configurations = CONFIGURATIONS.into_iter().chain(on_disk);
+        configurations.map(|it| failures(&file, it)).find(|found| !found.is_empty())
     });
     let failures = failures.collect().unwrap().concat();
     assert!(failures.is_empty(), "{}\n{} records failed", failures.join("\n"), failures.len());
@@ -119,10 +127,12 @@ fn is_plan(record: &Record<DefaultColumnType>) -> bool {
 
 fn runner(configuration: Configuration) -> Runner<Engine, impl MakeConnection<Conn = Engine>> {
     let mut runner = Runner::new(move || {
-        let session = Session::new();
+        let folder = configuration.is_on_disk.then(|| tempfile::tempdir().unwrap());
+        let open = |folder: &TempDir| Session::builder().open(folder.path().join("memory.sipql"));
+        let session = folder.as_ref().map_or_else(Session::new, |folder| open(folder).unwrap());
         let session =
             if configuration.is_on_a_cluster { session.on_cluster(Unruly::new()) } else { session };
-        future::ready(session.execute(configuration.settings).map(|_| Engine(session)))
+        future::ready(session.execute(configuration.settings).map(|_| Engine { session, folder }))
     });
     runner.add_label(configuration.label);
     runner.with_validator(match_exactly);
@@ -150,14 +160,21 @@ fn ends_in_order_by(record: &Record<DefaultColumnType>) -> bool {
         .is_some_and(|(_, rest)| rest.matches('(').count() == rest.matches(')').count())
 }
 
-struct Engine(Session);
+struct Engine {
+    session: Session,
+    /// It has the database, if that is on disk.
+    folder: Option<TempDir>,
+}
 
 impl DB for Engine {
     type Error = Error;
     type ColumnType = DefaultColumnType;
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>> {
-        let query = self.0.sql(sql)?;
+        if self.folder.is_some() && !self.session.is_in_transaction() {
+            self.session.execute("CHECKPOINT")?;
+        }
+        let query = self.session.sql(sql)?;
         let has_result = query.has_result();
         let mut batches = query.run();
         let schema = batches.schema()?;

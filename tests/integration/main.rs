@@ -10,6 +10,7 @@ mod column_cache;
 mod continuous;
 mod copy;
 mod csv;
+mod database;
 #[cfg(all(feature = "cli", unix))]
 mod docs;
 mod embedding;

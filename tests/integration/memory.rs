@@ -251,16 +251,17 @@ fn many_distinct_aggregates_and_large_states_spill() {
 }
 
 #[test]
-fn the_index_of_a_key_and_the_variables_count() {
+fn the_check_of_a_key_spills_and_the_variables_count() {
     let session = limited_to(4);
-    session
-        .execute("CREATE TABLE plain(a BIGINT); CREATE TABLE keyed(a BIGINT PRIMARY KEY)")
-        .unwrap();
-    let insert =
-        |table: &str| format!("INSERT INTO {table} SELECT range * 7919 FROM range(200000)");
-    assert_out_of_memory(&session, &insert("keyed"), "the index of a key");
-    session.execute(&insert("plain")).unwrap();
-    session.execute("INSERT INTO keyed VALUES (0), (7919)").unwrap();
+    session.execute("CREATE TABLE keyed(a BIGINT PRIMARY KEY)").unwrap();
+    session.execute("INSERT INTO keyed SELECT range * 7919 FROM range(200000)").unwrap();
+    let error = session.execute("INSERT INTO keyed VALUES (1), (7919)").unwrap_err();
+    assert!(error.message().contains("(a) = (7919)"), "{error}");
+    assert_out_of_memory(
+        &session,
+        "INSERT INTO keyed SELECT -1 - range FROM range(400000)",
+        "table",
+    );
 
     let session = limited_to(4);
     let set = |name: &str| format!("SET VARIABLE {name} = repeat('{name}', 2500000)");

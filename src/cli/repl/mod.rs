@@ -23,9 +23,12 @@ use super::terminal::report;
 use crate::process::{Status, tell};
 
 /// `tables` are those of the command line, with their files.
-pub fn run(mut runner: Runner<'_>, tables: &[(String, &Path)]) -> Status {
+pub fn run(mut runner: Runner<'_>, database: Option<&Path>, tables: &[(String, &Path)]) -> Status {
     let version = env!("CARGO_PKG_VERSION");
     tell(format_args!("sipql {version}. End a statement with `;`. Enter .help for more."));
+    if let Some(path) = database {
+        tell(printable(&format!("Tables, views and macros are kept in {}", path.display())));
+    }
     for (name, path) in tables {
         tell(printable(&format!("The table {} is {}", as_name(name), path.display())));
     }

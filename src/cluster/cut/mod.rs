@@ -256,6 +256,9 @@ impl Cutter<'_> {
 
 fn refuse_closure(expr: &Expr) -> Result<()> {
     let name = match &expr.kind {
+        ExprKind::CustomCall(custom) if custom.is_in_order => {
+            return Err(Error::unsupported("a sequence on a cluster").at(expr.span));
+        }
         ExprKind::CustomCall(custom) => custom.function.name,
         ExprKind::Aggregate(call) if call.custom.is_some() => call.function.function.name,
         ExprKind::Window(window)

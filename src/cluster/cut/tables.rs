@@ -114,7 +114,7 @@ impl Cutter<'_> {
             (None, None) => {
                 let name = &scan.name;
                 return Err(Error::unsupported(format!(
-                    "on a cluster, the program's own table `{name}`"
+                    "on a cluster, a database's or the program's own table `{name}`"
                 )));
             }
         };

@@ -27,6 +27,7 @@ pub(crate) const MAX_COLUMNS: usize = 50_000;
 /// The most digits of a DECIMAL or HUGEINT.
 pub(crate) const MAX_PRECISION: u8 = 38;
 
+/// Checkpoints and databases keep a type by the names of these variants and their fields.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Type {
     /// The type of a bare `NULL`, which converts to any other.

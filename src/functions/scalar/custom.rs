@@ -1,4 +1,4 @@
-//! A scalar function of the program that embeds the engine.
+//! A scalar function that is a closure: of the program that embeds the engine, or of a sequence.
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,13 +16,19 @@ pub(crate) type CustomBody = dyn Fn(&Batch, &Environment) -> Result<ArrayRef> + 
 pub(crate) struct CustomScalar {
     /// A function with exactly one form.
     pub function: Arc<Function<Box<CustomBody>>>,
+    /// Whether a map should give it its batches one at a time, in their order.
+    pub is_in_order: bool,
 }
 
 impl CustomScalar {
     pub fn new(name: &str, signature: Signature, is_volatile: bool, body: Box<CustomBody>) -> Self {
         let mut function = Function { is_volatile, ..Function::new(lasting_name(name), "") };
         function.form(signature.parameters, signature.returns, body);
-        Self { function: Arc::new(function) }
+        Self { function: Arc::new(function), is_in_order: false }
+    }
+
+    pub fn in_order(self) -> Self {
+        Self { is_in_order: true, ..self }
     }
 
     pub fn call(

@@ -9,7 +9,7 @@
 //! `leaves` get a `schema`. The `source` chooses rows by the `zones` of statistics, and reads each
 //! `row_group` with `flat` or `column_groups`, under a `guard`. `int96` and `rebase` are for
 //! Spark's timestamps, and `float_order` for the `writer`. `format` is the entry in the registry,
-//! and `options` are those of the reader.
+//! and `options` are those of the reader. A `table_file` has rows of a database.
 
 mod column_groups;
 mod file;
@@ -27,8 +27,10 @@ mod row_group;
 mod schema;
 mod source;
 mod stored;
+mod table_file;
 mod writer;
 mod zones;
 
 pub(super) use format::FORMAT;
 pub use guard::is_panic_handled;
+pub(crate) use table_file::ParquetRows;

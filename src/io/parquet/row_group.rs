@@ -35,6 +35,19 @@ pub(super) fn read_row_group(
     selection: RowSelection,
     request: Arc<ScanRequest>,
 ) -> impl Iterator<Item = Result<Batch>> {
+    let own = request.clone();
+    assemble_row_group(file, group, selection, request, move |rows, it| own.assemble_from(rows, it))
+}
+
+/// As [`read_row_group`], where `assemble` makes each batch from so many rows. It may load any
+/// column of `request`.
+pub(super) fn assemble_row_group(
+    file: Arc<ParquetFile>,
+    group: usize,
+    selection: RowSelection,
+    request: Arc<ScanRequest>,
+    mut assemble: impl FnMut(usize, &mut dyn ScannedRows) -> Result<Option<Batch>>,
+) -> impl Iterator<Item = Result<Batch>> {
     let is_flat =
         |&column: &usize| Some((column, Flat::new(FlatColumn::stored_type(&file, group, column)?)));
     let flat: HashMap<usize, Flat> = request.columns.iter().filter_map(is_flat).collect();
@@ -46,16 +59,8 @@ pub(super) fn read_row_group(
             !flat.contains_key(&c)
         });
     let part = format!("row group {}", group + 1);
-    let mut reader = Reader {
-        file,
-        group,
-        part,
-        flat,
-        column_groups,
-        request: request.clone(),
-        batch: 0..0,
-        spans: Vec::new(),
-    };
+    let mut reader =
+        Reader { file, group, part, flat, column_groups, request, batch: 0..0, spans: Vec::new() };
     let mut has_failed = false;
     let batches = (0..rows).step_by(batch_rows).map_while(move |start| {
         reader.batch = start..rows.min(start + batch_rows);
@@ -67,8 +72,7 @@ pub(super) fn read_row_group(
             missing -= reader.spans.push_mut(span.start..end).len();
             spans.extend((end < span.end).then_some(end..span.end));
         }
-        let batch =
-            (!has_failed).then(|| request.assemble_from(reader.batch.len(), &mut reader))?;
+        let batch = (!has_failed).then(|| assemble(reader.batch.len(), &mut reader))?;
         has_failed = batch.is_err();
         Some(batch.transpose())
     });

@@ -20,6 +20,7 @@ use crate::data::wire::{pack, unpack};
 use crate::data::{Batch, Field, Type, concat_arrays};
 use crate::eval::prune::candidates;
 use crate::functions::Environment;
+use crate::functions::calendar::Tz;
 use crate::io::{
     Certainty, FileSource, GuessedTypes, Part, ReadContext, Settled, Splittable, Survey,
     UsedColumns,
@@ -67,6 +68,19 @@ impl ParquetSource {
         })
     }
 
+    /// For a file that has nothing to guess or to note, and is scanned by its own reader.
+    pub(super) fn of_plain(file: ParquetFile) -> Self {
+        Self {
+            unsettled: vec![None; file.fields.len()],
+            file: file.into(),
+            // It serves only casts of bounds, and those depend on no zone.
+            environment: Environment::starting_now(Tz::UTC),
+            guesses: Vec::new(),
+            retyped: Vec::new(),
+            part: None,
+        }
+    }
+
     fn groups(&self) -> Range<usize> {
         Part::numbers(&self.part, self.file.metadata().num_row_groups())
     }
@@ -94,7 +108,10 @@ impl ParquetSource {
 
     /// The row groups that may have a row for `request`, and the file to read them from, which has
     /// its page index if there may be pages to skip.
-    fn row_groups_for(&self, request: &ScanRequest) -> Result<(Vec<usize>, Arc<ParquetFile>)> {
+    pub(super) fn row_groups_for(
+        &self,
+        request: &ScanRequest,
+    ) -> Result<(Vec<usize>, Arc<ParquetFile>)> {
         let file = &self.file;
         let mut groups = Vec::from_iter(self.groups());
         groups.retain(|&group| request.rows.within(file.numbers_in(group)).is_some());
@@ -107,6 +124,21 @@ impl ParquetSource {
         }
         let indexed = file.with_page_index(&groups, &request.columns)?;
         Ok((groups, indexed.into()))
+    }
+
+    /// The rows of one of those row groups that are chosen, or else whose pages may match.
+    pub(super) fn rows_for(
+        &self,
+        request: &ScanRequest,
+        file: &ParquetFile,
+        group: usize,
+    ) -> RowSelection {
+        let count = file.rows_in(group);
+        if let Some(RowChoice::Only(runs)) = request.rows.within(file.numbers_in(group)) {
+            return RowSelection::from_consecutive_ranges(runs.into_iter(), count);
+        }
+        let zones_of = |column| Zones::of_pages(file, group, column);
+        candidates(request, &self.environment, zones_of).unwrap_or_else(|| first_rows(count))
     }
 }
 
@@ -169,18 +201,10 @@ impl TableSource for ParquetSource {
         Pipeline::new(move |run| {
             let (groups, file) = self.row_groups_for(&request)?;
             let request = request.clone();
-            let environment = self.environment;
+            let source = self.clone();
             let run = run.clone();
             Ok(source_of(groups, move |group| {
-                let zones_of = |column| Zones::of_pages(&file, group, column);
-                let count = file.rows_in(group);
-                let rows = match request.rows.within(file.numbers_in(group)) {
-                    Some(RowChoice::Only(runs)) => {
-                        RowSelection::from_consecutive_ranges(runs.into_iter(), count)
-                    }
-                    _ => candidates(&request, &environment, zones_of)
-                        .unwrap_or_else(|| first_rows(count)),
-                };
+                let rows = source.rows_for(&request, &file, group);
                 let run = run.clone();
                 let batches = read_row_group(file.clone(), group, rows, request.clone());
                 Ok(batches.map(move |batch| run.check().and(batch)))

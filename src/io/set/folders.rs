@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use crate::functions::percent;
 use crate::io::format::format_extension;
+use crate::storage::disk::database_folder::CATALOG;
 use crate::storage::{FileKind, Storage};
 use crate::{Error, Result};
 
@@ -42,8 +43,13 @@ pub(super) fn refuse_table_formats(storage: &Storage, files: &[String]) -> Resul
         let is_of_the_log = Path::new(file).iter().any(|name| name == "_delta_log");
         let folders = Path::new(file).ancestors().skip(1).take_while(|folder| seen.insert(*folder));
         for folder in folders.filter(|_| !is_of_the_log) {
-            let Some(format) = table_format(storage, folder) else { continue };
             let place = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+            if storage.has(&folder.join(CATALOG).to_string_lossy(), FileKind::File) {
+                let cause = "this is a sipql database, whose files have old rows too";
+                let hint = "open it with ATTACH or --database".to_owned();
+                return Err(Error::file(&place.to_string_lossy(), cause).with_hint(hint));
+            }
+            let Some(format) = table_format(storage, folder) else { continue };
             let cause = format!(
                 "this is {format} table, which cannot be read yet: its files have deleted rows too"
             );

@@ -57,7 +57,7 @@ impl Session {
     /// ```
     pub fn register_scalar(&self, name: &str, function: ScalarFunction) -> Result<()> {
         let name = free_name(name, false)?;
-        self.state.catalog.commit(|names| {
+        self.state.catalog.configure(|names| {
             names.aggregates.remove(&name);
             names.scalars.insert(name.clone(), function.named(&name));
         });
@@ -93,7 +93,7 @@ impl Session {
         let environment = Environment::starting_now(self.state.settings.lock().time_zone);
         let name = free_name(name, false)?;
         let aggregate = CustomAggregate::new(&name, operation, environment)?;
-        self.state.catalog.commit(|names| {
+        self.state.catalog.configure(|names| {
             names.scalars.remove(&name);
             names.aggregates.insert(name, aggregate);
         });
@@ -125,14 +125,14 @@ impl Session {
             Ok(Arc::new(Provided::new(&own_name, provider)?) as Arc<dyn TableSource>)
         };
         let function = TableFunction { parameters, open: Arc::new(open) };
-        self.state.catalog.commit(|names| names.table_functions.insert(name, function));
+        self.state.catalog.configure(|names| names.table_functions.insert(name, function));
         Ok(())
     }
 
     /// Makes `provider` the table `name`, in the place of any that has that name.
     pub fn register_provider(&self, name: &str, provider: impl TableProvider) -> Result<()> {
         let table = Provided::new(name, provider)?;
-        self.state.catalog.commit(|names| names.put(name, Entry::Source(Arc::new(table))));
+        self.state.catalog.register(name, Entry::Source(Arc::new(table)));
         Ok(())
     }
 

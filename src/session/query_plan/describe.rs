@@ -11,12 +11,13 @@ use crate::data::{Field, Type};
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::common_type;
 use crate::pipeline::with_deep_stack;
-use crate::plan::{Expr, ExprKind, Plan, Stored};
+use crate::plan::{Expr, ExprKind, Plan};
 use crate::session::context::Context;
 use crate::session::lookup::Mentions;
 use crate::session::planned::Planned;
 use crate::session::{Session, Value};
 use crate::sql::Command;
+use crate::sql::objects::Stored;
 use crate::{Error, Result, Statement};
 
 impl Session {
@@ -28,7 +29,7 @@ impl Session {
     pub fn plan(&self, sql: &str) -> Result<QueryPlan> {
         let mut local = self.clone();
         local.overrides.cluster = None;
-        let mut context = Context::new(&local, Statement::only(sql)?);
+        let mut context = Context::new(&local, Statement::only(sql)?)?;
         let values = std::mem::take(&mut context.overrides.parameters);
         with_deep_stack(|| match describe(&mut context, sql, &values, false) {
             Err(_) if !values.is_empty() => describe(&mut context, sql, &values, true),

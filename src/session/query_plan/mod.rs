@@ -20,7 +20,7 @@ use crate::catalog::Entry;
 use crate::data::Field;
 use crate::data::interchange::import_fields;
 use crate::functions::calendar::Tz;
-use crate::plan::Stored;
+use crate::sql::objects::{Namespace, Stored};
 use crate::{Error, Result};
 
 /// A checked query, from [`Session::plan`]. It can be read, printed and saved, and run any number of
@@ -91,20 +91,21 @@ impl QueryPlan {
     }
 
     /// The query that runs this plan on the tables, parameters, variables and functions of `session`.
-    /// Views, macros and the time zone are the plan's own.
+    /// The time zone is the plan's own, and so are the views and macros that were in memory and
+    /// needed no schema before their names.
     ///
     /// It fails if a value does not fit its parameter, or if a table lacks a column that is read or
     /// has it with a type that does not convert. A CSV or JSON table is read as the plan's types.
     pub fn query(&self, session: &Session) -> Result<Query> {
-        let state = session.state.snapshot();
+        let state = session.state.snapshot()?;
         let mut overrides = session.overrides.clone();
-        let stored = |sql: &String| Stored { sql: sql.as_str().into() };
         state.settings.lock().time_zone = self.time_zone;
-        state.catalog.commit(|names| {
-            self.views.iter().for_each(|(name, sql)| names.put(name, Entry::View(stored(sql))));
-            names.macros =
-                self.macros.iter().map(|(name, sql)| (name.clone(), stored(sql))).collect();
-        });
+        for (name, sql) in &self.views {
+            state.catalog.register(name, Entry::View(Stored::new(sql)));
+        }
+        for (name, sql) in &self.macros {
+            state.catalog.register(name, Entry::Macro(Stored::new(sql)));
+        }
         for Field { name, ty } in import_fields(&self.parameters)? {
             if let Some(value) = overrides.parameters.get_mut(&name) {
                 let fitted = Value(value.take()).fitted(&ty, self.time_zone);
@@ -118,16 +119,9 @@ impl QueryPlan {
         let query = Session { state: Arc::new(state), overrides }.sql(&self.sql)?;
         // A file that is named by its path has the types that its reader finds.
         for now in describe::tables_read(&query.planned.mentions, None) {
-            let is_it = |own: &&PlannedTable| {
-                own.name == now.name
-                    && query
-                        .context
-                        .state
-                        .catalog
-                        .snapshot()
-                        .get(&TableReference::bare(&*now.name))
-                        .is_none()
-            };
+            let name = TableReference::bare(&*now.name);
+            let is_a_table = query.context.catalog.find(Namespace::Relation, &name, None).is_some();
+            let is_it = |own: &&PlannedTable| own.name == now.name && !is_a_table;
             self.tables.iter().find(is_it).map_or(Ok(()), |planned| planned.check_against(&now))?;
         }
         match query.schema() {

@@ -10,7 +10,8 @@ use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
 use crate::io::Reader;
 use crate::io::follow::ConsumedFile;
-use crate::plan::{Column, Expr, Plan, Setting, Stored, TableFunction, TableSource};
+use crate::plan::{Column, Expr, Plan, Setting, TableFunction, TableSource};
+use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
 
 #[derive(Clone, Copy)]
 pub(crate) struct BindContext<'a> {
@@ -26,17 +27,59 @@ pub(crate) enum Relation {
     View(Stored),
 }
 
+/// A Parquet file with rows of a table.
+pub(crate) struct TableFile {
+    pub path: String,
+    pub rows: usize,
+    pub bytes: u64,
+    /// Whether the table has just these rows and columns of it, unchanged.
+    pub is_current: bool,
+}
+
 /// Looks names up. That reads no rows.
 pub(crate) trait Names {
-    /// The table or view called `name`, in any case.
-    fn relation(&self, name: &TableReference) -> Result<Option<Relation>>;
+    /// What `name` means, in any case. It is looked for beside `home` first.
+    fn find(
+        &self,
+        namespace: Namespace,
+        name: &TableReference,
+        home: Option<&FullName>,
+    ) -> Option<Named>;
 
+    /// The schemas in which `name` is looked for, in order. Some may not exist.
+    fn search_path(&self, name: &TableReference) -> Vec<SchemaName>;
+
+    /// Where CREATE puts `name`.
+    fn place(&self, name: &TableReference, is_temporary: bool) -> Result<FullName>;
+
+    /// The table or view that was found at `name`, to be read.
+    fn relation(&self, name: &FullName) -> Result<Relation>;
+
+    /// The table at `name`, with one more column: the number by which a change finds each row.
+    fn numbered_table(
+        &self,
+        name: &FullName,
+    ) -> Result<(Arc<TableDefinition>, Arc<dyn TableSource>)>;
+
+    fn table_files(&self, name: &FullName) -> Result<Vec<TableFile>>;
+
+    /// The tables and views that need no schema before their names.
     fn relation_names(&self) -> Vec<String>;
+
+    /// Those of every database, in the order of their names.
+    fn objects(&self) -> Vec<Named>;
+
+    fn schemas(&self) -> Vec<SchemaName>;
+
+    fn current_schema(&self) -> SchemaName;
+
+    fn is_on_disk(&self, database: &str) -> bool;
 
     /// Whether only a query may be run.
     fn is_read_only(&self) -> bool;
 
-    fn macro_named(&self, name: &str) -> Option<Stored>;
+    /// Hears of a macro that the statement rests on.
+    fn will_expand(&self, name: &FullName, definition: &Stored);
 
     fn aggregate_named(&self, name: &str) -> Option<CustomAggregate>;
 
@@ -87,6 +130,9 @@ pub(crate) trait Files {
 
 /// Runs a part of the statement while it is being bound.
 pub(crate) trait Runner {
+    /// Whether a scan's rows will come in the table's order, as they do not on a cluster.
+    fn keeps_order(&self) -> bool;
+
     /// Runs `plan` now, for the few constructs whose shape depends on data.
     fn rows(&self, plan: Plan, columns: &[Column]) -> Result<Batch>;
 

@@ -1,14 +1,8 @@
 //! Hints for what people type by habit from other engines, and sipql writes another way.
 
 pub(super) fn for_statement(first_word: &str) -> Option<String> {
-    let hint = match first_word.to_ascii_uppercase().as_str() {
-        "UPDATE" => "make it anew: CREATE OR REPLACE TABLE t AS SELECT * REPLACE (… AS c) FROM t",
-        "DELETE" | "TRUNCATE" => "make it anew: CREATE OR REPLACE TABLE t AS FROM t WHERE …",
-        "ALTER" => "make it anew: CREATE OR REPLACE TABLE t AS SELECT * RENAME (a AS b) FROM t",
-        "PRAGMA" | "SHOW" => CATALOG,
-        _ => return None,
-    };
-    Some(hint.to_owned())
+    let asks_of_tables = matches!(first_word.to_ascii_uppercase().as_str(), "PRAGMA" | "SHOW");
+    asks_of_tables.then(|| CATALOG.to_owned())
 }
 
 const CATALOG: &str = "SHOW TABLES lists the tables, and DESCRIBE t the columns of one";
@@ -39,6 +33,5 @@ pub(super) fn for_column(name: &str) -> Option<&'static str> {
 }
 
 pub(super) fn for_schema(name: &str) -> Option<String> {
-    let is_catalog = |known: &&str| known.eq_ignore_ascii_case(name);
-    ["information_schema", "pg_catalog"].iter().any(is_catalog).then(|| CATALOG.to_owned())
+    name.eq_ignore_ascii_case("pg_catalog").then(|| CATALOG.to_owned())
 }

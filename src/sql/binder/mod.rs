@@ -4,44 +4,46 @@
 //! Every part of the syntax tree is either bound or refused by name; none is ignored.
 //!
 //! A `statement` has queries, each `select` has its `from`, and all have `expr`essions. A `scope`
-//! says which names mean which columns. The `context` is the session. `custom` binds the embedder's
-//! functions, `unsettled` follows columns whose type is in doubt, and `dialect_hints` has advice
-//! for the SQL of other engines.
+//! says which names mean which columns, and `names` which mean which tables. The `context` is the
+//! session. `custom` binds the embedder's functions, `unsettled` follows columns whose type is in
+//! doubt, and `dialect_hints` has advice for the SQL of other engines.
 
 mod context;
 mod custom;
 mod dialect_hints;
 mod expr;
 mod from;
+mod names;
 mod scope;
 mod select;
 mod statement;
 mod unsettled;
 
-use datafusion_common::TableReference;
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use sqlparser::ast::{self, Spanned};
 
-pub(crate) use self::context::{BindContext, Files, Names, Relation, Runner};
+pub(crate) use self::context::{BindContext, Files, Names, Relation, Runner, TableFile};
 pub(crate) use self::expr::literal;
 use self::expr::many_keys::Origins;
 pub(crate) use self::expr::types::type_named;
+use self::names::Home;
 use self::scope::{Copies, Scope};
 use self::select::Item;
 use self::select::columns::Expansion;
 use self::select::cte::Cte;
-pub(crate) use self::statement::command::{Command, Creation, TableDefinition};
+pub(crate) use self::statement::command::{Command, Edit, KeyCheck, Modification};
 use self::statement::macros::Parameters;
 use self::unsettled::UnsettledColumns;
 use super::Statement;
-use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
+use super::objects::{FullName, MAIN_SCHEMA};
+use super::parser::{MAX_NESTING, Syntax, parse_statement, span_of, too_deep};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::pipeline::cancel;
 use crate::plan::{Column, Plan, Substitution, UnsettledList};
 use crate::{Error, ErrorKind, Result, Span};
-
-/// The schema of a name that gives none. There is no other.
-pub(crate) const DEFAULT_SCHEMA: &str = "main";
 
 /// The most items in an IN list, or rows in VALUES.
 const MAX_LIST: usize = 100_000;
@@ -56,7 +58,12 @@ pub(crate) fn bind(
     environment: &Environment,
 ) -> Result<BoundStatement> {
     let syntax = parse_statement(statement.tokens()?)?;
-    let is_query = matches!(syntax, ast::Statement::Query(_) | ast::Statement::Explain { .. });
+    let is_query = match &syntax {
+        Syntax::Standard(standard) => {
+            matches!(**standard, ast::Statement::Query(_) | ast::Statement::Explain { .. })
+        }
+        other => matches!(other, Syntax::ExplainChange { .. }),
+    };
     if !is_query && context.names.is_read_only() {
         return Err(
             Error::new(ErrorKind::Denied, "only a query may be run here").at(statement.span())
@@ -69,13 +76,17 @@ pub(crate) fn bind(
         binder.unsettled.check(&query.plan)?;
         unsettled.extend(query.columns.iter().map(|column| binder.unsettled.of(&column.expr())));
     }
-    Ok(BoundStatement { command, unsettled })
+    let runs_its_query = command.query().is_some() && !matches!(command, Command::Explain(_));
+    let sequences = if runs_its_query { binder.sequences.take() } else { Vec::new() };
+    Ok(BoundStatement { command, unsettled, sequences })
 }
 
 pub(crate) struct BoundStatement {
     pub command: Command,
     /// For each column of the command's query.
     pub unsettled: UnsettledList,
+    /// Those that it advances.
+    pub sequences: Vec<FullName>,
 }
 
 /// A plan, and those of its columns that the query gives, under their names and in their order.
@@ -110,7 +121,10 @@ struct Binder<'a> {
     /// The WITH queries in reach, innermost last.
     ctes: Vec<Cte>,
     /// The views that are being expanded, to catch one that reads itself.
-    views: Vec<String>,
+    views: Vec<FullName>,
+    home: Option<Home>,
+    /// Those that `nextval` is called on. The binder of a view shares them.
+    sequences: Rc<RefCell<Vec<FullName>>>,
     /// The parameters of each lambda around an expression, innermost last.
     lambdas: Vec<Vec<Field>>,
     /// What each column that a FULL join's USING made is computed from.
@@ -135,6 +149,8 @@ impl<'a> Binder<'a> {
             scopes: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
+            home: None,
+            sequences: Rc::default(),
             lambdas: Vec::new(),
             merged: Substitution::default(),
             origins: Origins::default(),
@@ -214,17 +230,7 @@ fn parts(name: &ast::ObjectName) -> Result<Vec<&ast::Ident>> {
 fn simple_name(name: &ast::ObjectName) -> Result<&ast::Ident> {
     match parts(name)?[..] {
         [only] => Ok(only),
-        [schema, last] if same_name(&schema.value, DEFAULT_SCHEMA) => Ok(last),
+        [schema, last] if same_name(&schema.value, MAIN_SCHEMA) => Ok(last),
         _ => Err(Error::unsupported(format!("the qualified name `{name}`")).at(place(name))),
-    }
-}
-
-/// The name of a table or a view, with any schema before it.
-fn table_reference(name: &ast::ObjectName) -> Result<TableReference> {
-    match parts(name)?[..] {
-        [schema, table] if same_name(&schema.value, DEFAULT_SCHEMA) => {
-            Ok(TableReference::partial(&*schema.value, &*table.value))
-        }
-        _ => Ok(TableReference::bare(&*simple_name(name)?.value)),
     }
 }

@@ -12,6 +12,7 @@ use super::{Binder, dialect_hints, place_of};
 use crate::data::{same_name, unique_names};
 use crate::error::closest;
 use crate::plan::{Column, ColumnSet, Computed, Expr};
+use crate::sql::objects::{FullName, MAIN_SCHEMA, SchemaName};
 use crate::sql::parser::{ASOF_MARK, is_mark};
 use crate::{Error, Result};
 
@@ -62,6 +63,8 @@ impl NameIndex {
 #[derive(Clone)]
 pub(super) struct Entry {
     pub table: Option<String>,
+    /// That of the table, if it has one and no alias.
+    pub schema: Option<SchemaName>,
     /// The name in this scope, which an alias may have changed.
     pub name: String,
     /// A second name, which `*` does not show.
@@ -120,6 +123,7 @@ impl Scope {
         let names = unique_names(columns.iter().map(|column| column.name.to_string()));
         let entry = |(name, column)| Entry {
             synonym: None,
+            schema: None,
             table: table.map(str::to_owned),
             name,
             column,
@@ -128,6 +132,18 @@ impl Scope {
             is_padded: false,
         };
         names.into_iter().zip(columns).map(entry).collect()
+    }
+
+    /// Lets `schema.table.name` reach the columns of `table` too.
+    pub fn within_schema_of(mut self, table: &FullName) -> Self {
+        let schema = SchemaName::around(table);
+        self.entries.iter_mut().for_each(|entry| entry.schema = Some(schema.clone()));
+        self
+    }
+
+    /// The columns of `schema.table`, `database.table` or `database.schema.table`.
+    pub fn of_qualified<'a>(&'a self, path: &'a [&Ident]) -> impl Iterator<Item = &'a Entry> {
+        self.entries.iter().filter(move |entry| entry.is_of_qualified(path))
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -275,6 +291,20 @@ impl Entry {
         self.table.as_deref().is_some_and(|own| same_name(own, table))
     }
 
+    fn is_of_qualified(&self, path: &[&Ident]) -> bool {
+        let is = |written: &Ident, own: &str| same_name(&written.value, own);
+        match (path, &self.schema) {
+            ([first, table], Some(SchemaName { database, schema })) => {
+                self.is_of(&table.value) && (is(first, schema) || is(first, database))
+            }
+            ([first, second, table], Some(SchemaName { database, schema })) => {
+                self.is_of(&table.value) && is(first, database) && is(second, schema)
+            }
+            ([first, table], None) => self.is_of(&table.value) && is(first, MAIN_SCHEMA),
+            _ => false,
+        }
+    }
+
     fn full_name(&self) -> String {
         self.table.as_ref().map_or(self.name.clone(), |table| format!("{table}.{}", self.name))
     }
@@ -303,6 +333,15 @@ impl Binder<'_> {
             return Ok(Resolved::by_first_part(Expr::boolean(true)));
         }
         for (level, scope) in self.scopes.iter().enumerate().rev() {
+            for parts_used in (3..=path.len().min(4)).rev() {
+                let table = &path[..parts_used - 1];
+                let name = path[parts_used - 1];
+                let mut columns = scope.of_qualified(table);
+                if let Some(entry) = columns.find(|entry| same_name(&entry.name, &name.value)) {
+                    let value = entry.column.expr().at(place_of(name));
+                    return Ok(Resolved { value, parts_used });
+                }
+            }
             if let [table, name, ..] = path
                 && let Some(value) = scope.column(Some(&table.value), name)?
             {
@@ -318,10 +357,6 @@ impl Binder<'_> {
                 let row = self.call_with_names("struct_pack", fields, place_of(first))?;
                 return Ok(Resolved::by_first_part(row));
             }
-        }
-        if path.len() > 2 && same_name(&first.value, "main") {
-            let Resolved { value, parts_used } = self.resolve(&path[1..])?;
-            return Ok(Resolved { value, parts_used: parts_used + 1 });
         }
         Err(self.unknown_name(path))
     }

@@ -10,8 +10,10 @@ use super::tree::Tree;
 /// A table function of a query: `DESCRIBE q` is `FROM describe((q))`.
 pub(crate) const DESCRIBE_MARK: &str = "describe";
 pub(crate) const SUMMARIZE_MARK: &str = "summarize";
-/// The table function, with no arguments, that stands for SHOW TABLES.
+/// The table functions, with no arguments, that stand for the forms of SHOW.
 pub(crate) const TABLES_MARK: &str = "tables";
+pub(crate) const ALL_TABLES_MARK: &str = "all tables";
+pub(crate) const DATABASES_MARK: &str = "databases";
 /// Stands for a select list that has no item, or for the missing end of a slice.
 pub(super) const NOTHING_MARK: &str = "nothing";
 /// An extra first table, whose TABLESAMPLE is that of the whole FROM clause.
@@ -26,8 +28,8 @@ pub(crate) const QUALIFIER_MARK: &str = "qualifier";
 pub(crate) const PERCENT_MARK: &str = "percent";
 /// Qualifies the name in CREATE MACRO IF NOT EXISTS.
 pub(crate) const IF_NEW_MARK: &str = "if not exists";
-/// Qualifies the name in DROP MACRO TABLE.
-pub(crate) const TABLE_MACRO_MARK: &str = "table macro";
+/// The type of a generated column that gives none.
+pub(crate) const ANY_TYPE_MARK: &str = "any type";
 /// Each stands first in the PARTITION BY of a window whose frame ends with these words.
 pub(crate) const EXCLUSION_MARKS: [&str; 4] =
     ["exclude no others", "exclude current row", "exclude group", "exclude ties"];

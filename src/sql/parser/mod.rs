@@ -5,9 +5,15 @@
 //! `lambda` and DuckDB's `friendly` shorthands, after one for `copy`. Where no standard form means
 //! the same, `markers` tell the binder what was written. sqlparser reads the result in our
 //! `dialect` and with our `keywords`, and `syntax_error` words its complaints.
+//!
+//! A `change` to rows, most forms of `definition` and the `control` of a session have small trees
+//! of their own. They are read by their `words`, and sqlparser reads their expressions and queries.
 
+pub(super) mod change;
 mod clauses;
+mod control;
 mod copy;
+pub(super) mod definition;
 mod dialect;
 mod friendly;
 mod keywords;
@@ -20,21 +26,28 @@ mod stars;
 mod statements;
 mod syntax_error;
 mod tree;
+mod words;
 
 use sqlparser::ast;
-use sqlparser::parser::{Parser, ParserError};
+use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{self, Location, Token, TokenWithSpan, Tokenizer};
 
+use self::change::Change;
+pub(super) use self::control::Attach;
+pub(crate) use self::control::{Control, TransactionMode};
 pub(super) use self::copy::COPY_MARK;
+use self::definition::Definition;
 use self::dialect::Sipql;
 pub(crate) use self::lambda::lambda_kind;
 pub(super) use self::markers::{
-    ASOF_MARK, DESCRIBE_MARK, EXCLUSION_MARKS, IF_NEW_MARK, PERCENT_MARK, POSITIONAL_MARK,
-    QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK, TABLE_MACRO_MARK, TABLES_MARK, VARIABLE_MARK,
-    is_mark, is_marked, is_nothing,
+    ALL_TABLES_MARK, ANY_TYPE_MARK, ASOF_MARK, DATABASES_MARK, DESCRIBE_MARK, EXCLUSION_MARKS,
+    IF_NEW_MARK, PERCENT_MARK, POSITIONAL_MARK, QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK,
+    TABLES_MARK, VARIABLE_MARK, is_mark, is_marked, is_nothing,
 };
 pub(super) use self::rewrite::READ_FILE;
+use self::tree::Tree;
 pub(super) use self::tree::{MAX_NESTING, too_deep};
+use self::words::{Parsed, Words};
 use crate::pipeline::cancel;
 use crate::{Error, Result, Span};
 
@@ -81,8 +94,69 @@ pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Res
     (tokens, outcome.map_err(error))
 }
 
-pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<ast::Statement> {
-    parse(rewritten(tokens)?, |parser| parser.parse_statement())
+pub(super) enum Syntax {
+    /// A query, or another statement that sqlparser reads.
+    Standard(Box<ast::Statement>),
+    Change(Box<Change>),
+    ExplainChange {
+        change: Box<Change>,
+        analyzes: bool,
+    },
+    Definition(Definition),
+    Control(Control),
+    Attach(Box<Attach>),
+    Use(ast::ObjectName),
+}
+
+pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<Syntax> {
+    let trees = rewritten(tokens)?;
+    let read = if change::is_change(&trees) { read_change } else { read_other };
+    parse(tree::flatten(trees), read)
+}
+
+/// Whether `tokens` are meant as a query, even if they are no good one.
+pub(super) fn is_query(tokens: Vec<TokenWithSpan>) -> bool {
+    const STARTS: &str =
+        "desc describe explain from pivot select show summarize table unpivot values";
+    let Some(first) = tokens.first().map(|first| Tree::Leaf(first.clone())) else { return true };
+    if first.is_word("with") {
+        return tree::nest(tokens).is_ok_and(|trees| !change::is_change(&trees));
+    }
+    *first.token() == Token::LParen || STARTS.split(' ').any(|word| first.is_word(word))
+}
+
+fn read_change(parser: &mut Parser) -> Parsed<Syntax> {
+    let is_explained = parser.takes("EXPLAIN");
+    let analyzes = is_explained && parser.takes("ANALYZE");
+    let change = Box::new(change::parse(parser)?);
+    Ok(if is_explained {
+        Syntax::ExplainChange { change, analyzes }
+    } else {
+        Syntax::Change(change)
+    })
+}
+
+fn read_other(parser: &mut Parser) -> Parsed<Syntax> {
+    Ok(if let Some(definition) = definition::parse(parser)? {
+        Syntax::Definition(definition)
+    } else if let Some(control) = control::parse(parser)? {
+        Syntax::Control(control)
+    } else if parser.takes("ATTACH") {
+        Syntax::Attach(control::attach(parser)?.into())
+    } else if parser.takes("USE") {
+        Syntax::Use(parser.dotted_name()?)
+    } else {
+        Syntax::Standard(parser.parse_statement()?.into())
+    })
+}
+
+pub(super) fn parse_query(text: &str) -> Result<Box<ast::Query>> {
+    parse_text(text, |parser| parser.parse_query())
+}
+
+/// The parts of a name that is given as text, as that of a sequence is.
+pub(super) fn parse_name(text: &str) -> Result<ast::ObjectName> {
+    parse_text(text, |parser| parser.dotted_name())
 }
 
 /// The statement that defined a view or a macro.
@@ -99,23 +173,20 @@ pub(super) fn parse_type(text: &str) -> Result<ast::DataType> {
 }
 
 /// For text that is not that of the statement being run, so nothing in the result has a place.
-fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Parsed<T>) -> Result<T> {
     let (tokens, outcome) = tokenize(text, Location::new(1, 1));
-    let tokens = outcome.and_then(|()| rewritten(tokens)).map_err(Error::unplaced)?;
+    let trees = outcome.and_then(|()| rewritten(tokens)).map_err(Error::unplaced)?;
+    let tokens = tree::flatten(trees);
     parse(tokens.into_iter().map(|token| TokenWithSpan::wrap(token.token)).collect(), read)
 }
 
-fn rewritten(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
+fn rewritten(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
     let trees = tree::nest(tokens)?;
     let trees = copy::rewrite(trees)?;
-    let trees = rewrite::rewrite(trees)?;
-    Ok(tree::flatten(trees))
+    rewrite::rewrite(trees)
 }
 
-fn parse<T>(
-    tokens: Vec<TokenWithSpan>,
-    read: fn(&mut Parser) -> Result<T, ParserError>,
-) -> Result<T> {
+fn parse<T>(tokens: Vec<TokenWithSpan>, read: fn(&mut Parser) -> Parsed<T>) -> Result<T> {
     let mut parser =
         Parser::new(&Sipql).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(tokens);
     let parsed = read(&mut parser).and_then(|parsed| match parser.peek_token_ref() {

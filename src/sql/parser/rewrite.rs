@@ -7,7 +7,7 @@ use sqlparser::tokenizer::Token;
 
 use super::keywords::{ends_an_item, is_from_clause, unreserve};
 use super::tree::{Tree, position};
-use super::{clauses, friendly, lambda, pivot, sample, stars, statements};
+use super::{change, clauses, friendly, lambda, pivot, sample, stars, statements};
 use crate::Result;
 
 /// The table function that reads a file of any format.
@@ -116,17 +116,20 @@ fn array_subqueries(mut trees: Vec<Tree>) -> Vec<Tree> {
 
 /// `FROM $path` becomes `FROM read_file($path)`, and likewise `FROM ['a.csv', 'b.csv']`.
 fn parameter_paths(mut trees: Vec<Tree>) -> Vec<Tree> {
+    let verb = change::verb(&trees);
     let mut is_in_from = false;
     let mut precedes_a_table = |index: usize| {
         use Keyword::*;
         let keyword = trees[index].keyword();
         is_in_from &= !matches!(
             keyword,
-            SELECT | WHERE | GROUP | ORDER | ON | USING | INTO | WINDOW | VALUES
+            SELECT | WHERE | GROUP | ORDER | ON | USING | INTO | WINDOW | VALUES | RETURNING
         );
         let opens_a_table = keyword == JOIN || is_from_clause(&trees, index);
         is_in_from |= opens_a_table;
-        opens_a_table || is_in_from && trees[index].is_comma()
+        // The source of a MERGE or a DELETE.
+        let opens_a_source = keyword == USING && matches!(verb, MERGE | DELETE);
+        opens_a_table || opens_a_source || is_in_from && trees[index].is_comma()
     };
     let tables: Vec<usize> = (1..trees.len()).filter(|index| precedes_a_table(index - 1)).collect();
     for index in tables.into_iter().rev() {
@@ -142,7 +145,7 @@ fn parameter_paths(mut trees: Vec<Tree>) -> Vec<Tree> {
 /// `FROM t SELECT a WHERE …` becomes `SELECT a FROM t WHERE …`, and with no SELECT, `SELECT *`.
 fn select_first(mut trees: Vec<Tree>) -> Vec<Tree> {
     use Keyword::*;
-    if trees.first().is_some_and(|first| matches!(first.keyword(), DELETE | UPDATE | COPY | SHOW)) {
+    if matches!(change::verb(&trees), DELETE | UPDATE | MERGE | COPY | SHOW) {
         return trees;
     }
     let mut rewritten = Vec::with_capacity(trees.len() + 2);

@@ -4,9 +4,10 @@ use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::{Span, Token};
 
 use super::markers::{
-    DESCRIBE_MARK, IF_NEW_MARK, SUMMARIZE_MARK, TABLE_MACRO_MARK, TABLES_MARK, VARIABLE_MARK, mark,
+    ALL_TABLES_MARK, ANY_TYPE_MARK, DATABASES_MARK, DESCRIBE_MARK, IF_NEW_MARK, SUMMARIZE_MARK,
+    TABLES_MARK, VARIABLE_MARK, mark,
 };
-use super::tree::{RewriteQuery, Tree, position, position_of_pair, starts_with};
+use super::tree::{RewriteQuery, Tree, position, starts_with};
 use super::{pivot, span_of};
 use crate::{Error, Result};
 
@@ -15,7 +16,14 @@ pub(super) fn definitions(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) ->
     if !starts_with(trees, &[CREATE]) {
         return Ok(());
     }
-    let Some(as_at) = position(trees, &[AS]) else { return Ok(()) };
+    let Some(as_at) = position(trees, &[AS]) else {
+        if let (Some(_), Some(Tree::Group { inside, .. })) =
+            (position(trees, &[TABLE]), trees.last_mut())
+        {
+            type_generated_columns(inside);
+        }
+        return Ok(());
+    };
     let Some(kind_at) = position(&trees[..as_at], &[TABLE, MACRO, FUNCTION]) else { return Ok(()) };
     let Tree::Group { inside: names, .. } = &trees[as_at - 1] else { return Ok(()) };
     let span = trees[kind_at].span();
@@ -46,6 +54,16 @@ pub(super) fn definitions(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) ->
         }
     }
     Ok(())
+}
+
+/// `b AS (a + 1)` gets a mark for its type, which sqlparser insists on.
+fn type_generated_columns(columns: &mut Vec<Tree>) {
+    for at in (1..columns.len()).rev() {
+        let follows_a_name = at == 1 || columns[at - 2].is_comma();
+        if follows_a_name && matches!(columns[at].keyword(), AS | GENERATED) {
+            columns.insert(at, mark(ANY_TYPE_MARK, columns[at].span()));
+        }
+    }
 }
 
 /// Fails for `CREATE MACRO f(a) AS a, (a, b) AS a + b`.
@@ -85,6 +103,10 @@ pub(super) fn rewrite(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) -> Res
         && rest.first().is_some_and(|name| name.keyword() != TO && *name.token() != Token::Eq);
     let rewritten = match (first.keyword(), second.keyword()) {
         (SHOW, TABLES) if rest.is_empty() => from_function(TABLES_MARK, Vec::new(), span),
+        (SHOW, DATABASES) if rest.is_empty() => from_function(DATABASES_MARK, Vec::new(), span),
+        (SHOW, ALL) if rest.len() == 1 && rest[0].keyword() == TABLES => {
+            from_function(ALL_TABLES_MARK, Vec::new(), span)
+        }
         (SHOW, ALL) => return Ok(()),
         // `TABLE t` is `FROM t`.
         (TABLE, _) if may_name_a_table(second) && is_whole_query && !is_macro => {
@@ -94,14 +116,6 @@ pub(super) fn rewrite(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) -> Res
             description(first, &trees[start + 1..], rewrite_query)?
         }
         (SET | RESET, _) if names_a_variable => set_variable(first, rest),
-        // BY POSITION is the default, and is dropped.
-        (INSERT, _)
-            if let Some(at) = position_of_pair(rest, BY, POSITION)
-                && position(&rest[..at], &[SELECT, FROM]).is_none() =>
-        {
-            [&[first.clone(), second.clone()], &rest[..at], &rest[at + 2..]].concat()
-        }
-        (DROP, MACRO) => drop_macro(first, rest),
         _ => return Ok(()),
     };
     trees.splice(start.., rewritten);
@@ -163,16 +177,4 @@ fn set_variable(verb: &Tree, assignment: &[Tree]) -> Vec<Tree> {
         set.extend([Tree::made(Token::Eq, span), Tree::word("NULL", span)]);
     }
     set
-}
-
-/// `DROP MACRO [TABLE] [IF EXISTS] m` becomes DROP FUNCTION, with a mark on the name for TABLE.
-fn drop_macro(verb: &Tree, rest: &[Tree]) -> Vec<Tree> {
-    let span = verb.span();
-    let mut rest = rest.to_vec();
-    if starts_with(&rest, &[TABLE]) {
-        rest.remove(0);
-        let name_at = if starts_with(&rest, &[IF, EXISTS]) { 2 } else { 0 };
-        rest.splice(name_at..name_at, qualifier(TABLE_MACRO_MARK, span));
-    }
-    [verb.clone(), Tree::word("FUNCTION", span)].into_iter().chain(rest).collect()
 }

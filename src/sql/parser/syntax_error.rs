@@ -45,6 +45,10 @@ const KEYWORDS: &[&str] = &[
     "VIEW",
     "INSERT",
     "INTO",
+    "UPDATE",
+    "DELETE",
+    "ALTER",
+    "COMMIT",
     "DROP",
     "EXPLAIN",
     "DESC",
@@ -61,24 +65,15 @@ const KEYWORDS: &[&str] = &[
 
 /// Statements of DuckDB's that sqlparser reads in part or not at all, by their first words.
 const UNPARSED_STATEMENTS: &[&str] = &[
-    "ALTER",
-    "ATTACH",
-    "CHECKPOINT",
-    "COMMENT ON",
-    "CREATE INDEX",
+    "ALTER DATABASE",
+    "ALTER SEQUENCE",
     "CREATE SECRET",
-    "CREATE SEQUENCE",
     "CREATE TYPE",
-    "DELETE",
-    "DETACH",
     "EXPORT DATABASE",
-    "FORCE CHECKPOINT",
     "FORCE INSTALL",
     "IMPORT DATABASE",
     "INSTALL",
-    "MERGE INTO",
     "PRAGMA",
-    "UPDATE",
 ];
 
 /// The parts of a statement that are not parsed: the tokens that each starts with, and its name.

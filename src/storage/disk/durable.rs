@@ -33,7 +33,7 @@ fn private_file() -> OpenOptions {
     options
 }
 
-fn create_private_folder(path: &Path) -> io::Result<()> {
+pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(folder_of(path))?;
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -6,11 +6,13 @@
 //! What is written takes its place only once it is whole: a file as a `target`, and a folder as a
 //! `staged_folder` inside a `workspace`, if it may `overwrite` the old one. What is spilled goes to
 //! a `scratch` file. A continuous query has a file that is `appended` to or a `growing_folder`, and
-//! a `durable` file for its checkpoint.
+//! a `durable` file for its checkpoint. A `database_folder` has `immutable` files.
 
 pub(crate) mod appended;
+pub(crate) mod database_folder;
 pub(crate) mod durable;
 pub(crate) mod growing_folder;
+pub(crate) mod immutable;
 mod overwrite;
 mod pattern;
 mod positioned;

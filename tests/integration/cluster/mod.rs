@@ -308,7 +308,7 @@ fn what_cannot_be_sent_is_refused_by_name() {
     session.register_pipeline("made", &Pipeline::from_vec(vec![1_i64])).unwrap();
     for (sql, what) in [
         ("SELECT own(range) FROM range(3)", "on a cluster, the program's own function `own`"),
-        ("FROM made", "on a cluster, the program's own table `made`"),
+        ("FROM made", "on a cluster, a database's or the program's own table `made`"),
         ("FROM follow('examples/data/access.csv')", "a continuous query on a cluster"),
         (
             "FROM read_debezium('examples/data/stock.jsonl', key => ['id'])",

@@ -159,3 +159,23 @@ fn the_request_in_the_manual_gives_rows() {
     );
     assert!(reply.rows().starts_with("{\"id\":1,\"total\":108.5}\n"));
 }
+
+#[test]
+fn a_database_is_served_while_another_process_writes_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("work.sipql");
+    let writer = sipql::Session::builder().open(&path).unwrap();
+    writer
+        .execute("CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 1 AS n; CREATE SEQUENCE ids")
+        .unwrap();
+    let server = Server::start(&["--database", path.to_str().unwrap()]);
+    let before = server.query("FROM s.t").rows().to_owned();
+    writer.execute("UPDATE s.t SET n = 2; CREATE VIEW outside AS FROM 'Cargo.toml'").unwrap();
+    assert_eq!(server.query("FROM s.t").rows(), before.replace('1', "2"));
+    let tables = server.get("/v1/tables", "").json();
+    assert_eq!(tables["tables"][0]["error"]["kind"], "denied");
+    assert_eq!(tables["tables"][1]["name"], "s.t");
+    for sql in ["DELETE FROM s.t", "SELECT nextval('ids')", "FROM table_files('s.t')", "BEGIN"] {
+        server.query(sql).assert_error(403, "denied");
+    }
+}

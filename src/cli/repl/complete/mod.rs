@@ -20,7 +20,8 @@ use crate::cli::source::{COMMAND_MARK, Item, items};
 use crate::cli::{plot, previous};
 
 const FIRST_WORDS: &str = "SELECT FROM WITH VALUES CREATE INSERT DROP COPY DESCRIBE SUMMARIZE \
-                           EXPLAIN SET SHOW PIVOT UNPIVOT";
+                           EXPLAIN SET SHOW PIVOT UNPIVOT UPDATE DELETE MERGE TRUNCATE ALTER \
+                           COMMENT BEGIN COMMIT ROLLBACK ATTACH DETACH USE";
 
 /// The words that most often follow a value or a table.
 const NEXT_WORDS: &str = "AND AS ASC BETWEEN DESC ELSE END FROM GROUP HAVING ILIKE IN IS JOIN LEFT \

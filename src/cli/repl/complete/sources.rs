@@ -5,7 +5,8 @@ use std::path::Path;
 use crate::cli::lexer::{Kind, RESERVED, Token};
 
 /// The words after which a table stands.
-const BEFORE_A_TABLE: &str = "FROM JOIN INTO DESCRIBE SUMMARIZE PIVOT UNPIVOT COPY TABLE VIEW";
+const BEFORE_A_TABLE: &str =
+    "FROM JOIN INTO DESCRIBE SUMMARIZE PIVOT UNPIVOT COPY TABLE VIEW TRUNCATE";
 
 const CLAUSES: &str = "SELECT FROM WHERE GROUP HAVING QUALIFY WINDOW ORDER LIMIT VALUES";
 
@@ -29,6 +30,8 @@ pub fn expects_a_table(before: &[Token]) -> bool {
             before.iter().rev().find(is_clause_start).is_some_and(|clause| clause.is("FROM"))
         }
         [.., distinct, _] if distinct.is("DISTINCT") => false,
+        [only] if only.is("UPDATE") => true,
+        [first, .., last] if first.is("MERGE DELETE") && last.is("USING") => true,
         [.., last] => last.is(BEFORE_A_TABLE),
         [] => false,
     }
@@ -50,7 +53,8 @@ fn source(tokens: &[Token]) -> Option<Source> {
         _ => return None,
     };
     let (written, after) = tokens.split_at(length);
-    let alias = after.iter().find(|token| !token.is("AS")).filter(|token| !token.is(RESERVED));
+    let alias = after.iter().find(|token| !token.is("AS"));
+    let alias = alias.filter(|token| !token.is(RESERVED) && !token.is("SET"));
     let stem = || {
         let path = written.iter().find(|token| token.kind == Kind::Text)?.unquoted();
         Some(Path::new(&path).file_prefix()?.to_str()?.to_owned())

@@ -15,9 +15,10 @@ use crate::functions::cast::OnFailure;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
-use crate::sql::binder::statement::macros::Expanded;
+use crate::sql::binder::statement::macros::{Expanded, Macro};
 use crate::sql::binder::{Binder, counted, dialect_hints, parts, place_of, refuse, refuse_syntax};
 use crate::sql::listing;
+use crate::sql::objects::SchemaName;
 use crate::sql::parser::lambda_kind;
 use crate::{Error, Result, Span};
 
@@ -38,6 +39,10 @@ const SPECIAL_FORMS: &[&str] = &[
     "struct_update",
     "alias",
     "date",
+    "nextval",
+    "currval",
+    "current_database",
+    "current_schema",
 ];
 
 /// The functions that may be written with no brackets.
@@ -77,9 +82,12 @@ impl Binder<'_> {
             name,
         )?;
         let mut path = parts(name)?;
+        let found = self.macro_named(&path);
         let name = path.pop().ok_or_else(|| refuse_syntax(name))?;
         let receiver = match path[..] {
             [] => receiver,
+            // They are the schema of a macro.
+            _ if found.is_some() => receiver,
             [schema] if same_name(&schema.value, "main") => receiver,
             _ => Some(self.path(&path)?),
         };
@@ -129,7 +137,9 @@ impl Binder<'_> {
                 Error::syntax(format!("`{}` needs OVER (…) here", name.value)).at(place_of(name))
             );
         }
-        if let Some(expr) = self.expanding_call(call, &mut written)? {
+        let found =
+            if path.is_empty() { found } else { found.or_else(|| self.macro_named(&[name])) };
+        if let Some(expr) = self.expanding_call(call, found, &mut written)? {
             return Ok(expr);
         }
         match self.aggregate_named(&name.value) {
@@ -142,6 +152,7 @@ impl Binder<'_> {
     fn expanding_call(
         &mut self,
         call: &ast::Function,
+        found: Option<Macro>,
         written: &mut WrittenCall,
     ) -> Result<Option<Expr>> {
         let name = written.name;
@@ -149,8 +160,8 @@ impl Binder<'_> {
         if written.has_modifiers() {
             return Ok(None);
         }
-        if let Some(stored) = self.macro_named(&name.value) {
-            return match self.expand(name, &stored, written.receiver.take(), args)? {
+        if let Some(found) = found {
+            return match self.expand(name, found, written.receiver.take(), args)? {
                 Expanded::Value(value) => Ok(Some(value)),
                 Expanded::Table(_) => Err(Error::types(format!(
                     "the macro `{name}` gives a table, so it goes in FROM"
@@ -191,7 +202,7 @@ impl Binder<'_> {
             || custom.is_some()
             || lambda.is_some()
             || SPECIAL_FORMS.contains(&name.as_str())
-            || self.macro_named(&name).is_some();
+            || self.macro_named(&[written.name]).is_some();
         if !is_known {
             return Err(Error::name(format!("no function named `{}`", written.name.value))
                 .at(span)
@@ -247,6 +258,16 @@ impl Binder<'_> {
                 let name = self.constant(name, "getvariable")?;
                 let value = name.get(0).and_then(|name| self.context.names.variable(name));
                 Ok(value.unwrap_or_else(|| Expr::null(Type::Null)))
+            }
+            ("nextval" | "currval", [sequence])
+                if matches!(sequence.ty, Type::Varchar | Type::Null) =>
+            {
+                self.sequence_call(name, sequence).map_err(|error| error.at(span))
+            }
+            ("current_database" | "current_schema", []) => {
+                let SchemaName { database, schema } = self.context.names.current_schema();
+                let part = if name == "current_schema" { schema } else { database };
+                Ok(Expr::literal(&*part, Type::Varchar))
             }
             ("from_json" | "json_transform", [json, structure]) => {
                 from_json(json.take(), structure)

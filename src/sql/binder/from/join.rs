@@ -235,6 +235,7 @@ impl Binder<'_> {
             left_entry.is_merged = true;
             let shown = Entry {
                 table: None,
+                schema: None,
                 name: left_entry.name.clone(),
                 synonym: None,
                 column,

@@ -29,7 +29,12 @@ impl SqlJoin {
     }
 }
 
-pub(super) fn joined(left: Plan, kind: SqlJoin, right: Plan, condition: Expr) -> Result<Plan> {
+pub(in crate::sql::binder) fn joined(
+    left: Plan,
+    kind: SqlJoin,
+    right: Plan,
+    condition: Expr,
+) -> Result<Plan> {
     if kind.keeps_unmatched_right() && right.reads_any(&left.column_ids()) {
         let message = "the right side of a RIGHT or FULL join cannot read its left side";
         return Err(Error::syntax(message));

@@ -1,13 +1,15 @@
 //! The tables of a FROM clause: names, files, views and subqueries.
 //!
 //! `join` puts tables together by a `join_plan`, as `asof` and `positional` do in their ways. A
-//! `table_function` gives one, and so do `describe` and `time_window`. `pivot`, `unpivot` and
-//! `sample` reshape one.
+//! `table_function` gives one from its `paths`, and so do `describe`, `information_schema` and
+//! `time_window`. `pivot`, `unpivot` and `sample` reshape one.
 
 pub(super) mod asof;
 pub(super) mod describe;
+mod information_schema;
 pub(super) mod join;
 pub(super) mod join_plan;
+mod paths;
 pub(super) mod pivot;
 pub(super) mod positional;
 pub(super) mod sample;
@@ -18,27 +20,30 @@ pub(super) mod unpivot;
 use std::path::Path;
 use std::sync::Arc;
 
-use datafusion_common::TableReference;
 use sqlparser::ast::{self, TableFactor};
 
 use self::table_function::EXPANDERS;
+use super::names::{Home, reference_of};
 use super::scope::Scope;
 use super::select::Item;
 use super::select::query::{column_aliases, renamed};
 use super::statement::macros::MAX_EXPANSIONS;
-use super::{
-    Binder, BoundQuery, dialect_hints, parts, place, refuse, refuse_syntax, simple_name,
-    table_reference,
-};
+use super::{Binder, BoundQuery, dialect_hints, parts, place, refuse, refuse_syntax, simple_name};
 use crate::data::{Field, same_name};
-use crate::plan::{Column, Plan, STDIN, Scan, Stored, TableSource};
+use crate::io::registry::NamedLayout;
+use crate::plan::{Column, Plan, STDIN, Scan, TableSource};
 use crate::sql::Relation;
+use crate::sql::objects::{FullName, INFORMATION_SCHEMA, Namespace, SchemaName, Stored};
 use crate::sql::parser::parse_stored;
 use crate::{Error, Result};
 
 /// A file's columns are qualified by its name without folder or extensions.
 pub(super) fn stem(path: &str) -> String {
     Path::new(path).file_prefix().map_or(path.into(), |stem| stem.to_string_lossy()).into_owned()
+}
+
+fn dotted(path: &[&ast::Ident]) -> String {
+    Vec::from_iter(path.iter().map(|part| &*part.value)).join(".")
 }
 
 /// The table under its alias, or else under `name`.
@@ -55,11 +60,12 @@ fn aliased(
 /// As in PostgreSQL, the alias of `unnest` or a series names its column too.
 fn aliased_call(
     table: BoundQuery,
-    function: &ast::Ident,
+    function: &ast::ObjectName,
     name: &str,
     alias: Option<&ast::TableAlias>,
 ) -> Result<(Plan, Scope)> {
-    let takes_the_alias = EXPANDERS.iter().any(|known| same_name(known, &function.value))
+    let is_expander = |own: &ast::Ident| EXPANDERS.iter().any(|known| same_name(known, &own.value));
+    let takes_the_alias = simple_name(function).is_ok_and(is_expander)
         && table.columns.iter().filter(|column| *column.name == *name).count() == 1;
     let (plan, scope) = aliased(table, Some(name), alias)?;
     let mut entries = scope.into_entries();
@@ -127,9 +133,7 @@ impl Binder<'_> {
                 ];
                 refuse(&extras, name)?;
                 let (mut table, own_name) = match args {
-                    Some(args) => {
-                        self.table_function(simple_name(name)?, &args.args, *with_ordinality)?
-                    }
+                    Some(args) => self.called_table(name, &args.args, *with_ordinality)?,
                     None => self.named_table(name).map_err(|error| error.at(place(name)))?,
                 };
                 if let Plan::Scan(scan) = &table.plan {
@@ -137,14 +141,19 @@ impl Binder<'_> {
                 }
                 table.plan = self.sampled(table.plan, sample.as_ref())?;
                 match args {
-                    Some(_) => aliased_call(table, simple_name(name)?, &own_name, alias.as_ref()),
-                    None => aliased(table, Some(&own_name), alias.as_ref()),
+                    Some(_) => aliased_call(table, name, &own_name, alias.as_ref()),
+                    None => {
+                        let (plan, scope) = aliased(table, Some(&own_name), alias.as_ref())?;
+                        Ok(match self.stored_relation(name)?.filter(|_| alias.is_none()) {
+                            Some(stored) => (plan, scope.within_schema_of(&stored)),
+                            None => (plan, scope),
+                        })
+                    }
                 }
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                let (table, own_name) =
-                    self.table_function(simple_name(name)?, args, *with_ordinality)?;
-                aliased_call(table, simple_name(name)?, &own_name, alias.as_ref())
+                let (table, own_name) = self.called_table(name, args, *with_ordinality)?;
+                aliased_call(table, name, &own_name, alias.as_ref())
             }
             TableFactor::Derived { lateral: _, subquery, alias, sample } => {
                 let BoundQuery { plan, columns } = self.query(subquery)?;
@@ -188,50 +197,69 @@ impl Binder<'_> {
         }
     }
 
+    /// The table or view that `written` means, unless it is a WITH query or a file.
+    fn stored_relation(&self, written: &ast::ObjectName) -> Result<Option<FullName>> {
+        let path = parts(written)?;
+        if let [only] = path[..] {
+            let is_a_cte = self.cte_names().any(|cte| same_name(cte, &only.value));
+            if is_a_cte || self.anchored_file(&only.value).is_some() {
+                return Ok(None);
+            }
+        }
+        // `orders.csv` may be the whole name of a table too.
+        let whole = ast::Ident::new(dotted(&path));
+        let mut readings = [reference_of(&path), reference_of(&[&whole])].into_iter().flatten();
+        Ok(readings.find_map(|name| self.find(Namespace::Relation, &name)).map(|found| found.name))
+    }
+
+    /// Whether `written`, which is no table, is meant as a path. `s.t` is not if there is a schema
+    /// `s`.
+    pub(super) fn names_a_file(&self, written: &ast::ObjectName) -> Result<bool> {
+        let path = parts(written)?;
+        let starts_at = |schema: &SchemaName| {
+            [&schema.schema, &schema.database].iter().any(|own| same_name(own, &path[0].value))
+        };
+        let has_extension = NamedLayout::of_path(&dotted(&path)).is_some();
+        Ok(match path[..] {
+            [only] => only.quote_style == Some('\'') || only.value.contains(['.', '/', '\\']),
+            _ => has_extension || !self.context.names.schemas().iter().any(starts_at),
+        })
+    }
+
     /// A WITH query, else a table or view, else a file; and the name that qualifies its columns.
     pub(super) fn named_table(
         &mut self,
         written: &ast::ObjectName,
     ) -> Result<(BoundQuery, String)> {
-        let dotted =
-            parts(written)?.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
-        // `orders.csv` is in no schema, and is taken whole.
-        let reference = table_reference(written).unwrap_or_else(|_| TableReference::bare(&*dotted));
-        let name = reference.table().to_owned();
-        if let Some(cte) = self.cte(&dotted) {
+        let path = parts(written)?;
+        let name = dotted(&path);
+        if let Some(cte) = self.cte(&name) {
             return Ok((cte, name));
         }
-        match self.context.names.relation(&reference)? {
-            Some(Relation::Table(source)) => return Ok((self.scan(&name, source), name)),
-            Some(Relation::Recast(source, fields)) => {
-                let BoundQuery { plan, columns } = self.scan(&name, source);
-                let item = |(Field { name, ty }, position): (Field, usize)| Item {
-                    name,
-                    expr: columns[position].expr().cast(&ty),
-                };
-                return Ok((BoundQuery::of(plan, fields.into_iter().map(item).collect()), name));
-            }
-            Some(Relation::View(view)) => return Ok((self.view(&name, &view)?, name)),
-            None => {}
+        if let Some(stored) = self.stored_relation(written)? {
+            let is_whole = same_name(&stored.table, &name);
+            let own = if is_whole { name } else { path[path.len() - 1].value.clone() };
+            return Ok((self.relation(&stored, &own)?, own));
         }
-        if let [schema, _] = parts(written)?[..]
-            && let Some(hint) = dialect_hints::for_schema(&schema.value)
-        {
-            return Err(Error::unsupported(format!("`{}`", schema.value)).with_hint(hint));
+        if let Some(file) = self.anchored_file(&name) {
+            return Ok((self.scan(&name, self.context.files.open(&[file], None, &[])?), name));
+        }
+        if let [.., schema, view] = path[..] {
+            if same_name(&schema.value, INFORMATION_SCHEMA) {
+                return Ok((self.information_schema(view)?, view.value.clone()));
+            }
+            if let Some(hint) = dialect_hints::for_schema(&schema.value) {
+                return Err(Error::unsupported(format!("`{}`", schema.value)).with_hint(hint));
+            }
         }
         let is_stdin = same_name(&name, "stdin");
-        if is_stdin
-            || name.contains(['.', '/', '\\'])
-            || parts(written)?[0].quote_style == Some('\'')
-        {
-            let path = self.full_path(if is_stdin { STDIN } else { &dotted });
+        if is_stdin || self.names_a_file(written)? {
+            let path = if is_stdin { STDIN.to_owned() } else { self.anchored_path(&name) };
             let source = self.context.files.open(&[path], None, &[])?;
-            return Ok((self.scan(&dotted, source), stem(&dotted)));
+            return Ok((self.scan(&name, source), stem(&name)));
         }
         let error = self.unknown_relation(&name);
-        let hint = error
-            .hint()
-            .is_none()
+        let hint = (error.hint().is_none() && path.len() == 1)
             .then(|| format!("to read a file, put its path in single quotes: '{name}.csv'"));
         Err(error.with_hint(hint))
     }
@@ -242,10 +270,28 @@ impl Binder<'_> {
             .suggesting(name, known.iter().map(String::as_str).chain(self.cte_names()))
     }
 
+    /// The table or view at `name`, which EXPLAIN calls `shown`.
+    pub(super) fn relation(&mut self, name: &FullName, shown: &str) -> Result<BoundQuery> {
+        match self.context.names.relation(name)? {
+            Relation::Table(source) => Ok(self.scan(shown, source)),
+            Relation::Recast(source, fields) => {
+                let BoundQuery { plan, columns } = self.scan(shown, source);
+                let item = |(Field { name, ty }, position): (Field, usize)| Item {
+                    name,
+                    expr: columns[position].expr().cast(&ty),
+                };
+                Ok(BoundQuery::of(plan, fields.into_iter().map(item).collect()))
+            }
+            Relation::View(view) => self.view(name, &view),
+        }
+    }
+
     /// A view sees the catalog alone, and nothing of the query that reads it.
-    fn view(&mut self, name: &str, view: &Stored) -> Result<BoundQuery> {
-        if self.views.iter().any(|outer| same_name(outer, name)) {
-            return Err(Error::name(format!("the view `{name}` reads itself")));
+    pub(super) fn view(&mut self, name: &FullName, view: &Stored) -> Result<BoundQuery> {
+        let schema = SchemaName::around(name);
+        if self.views.iter().any(|outer| schema.has(outer) && same_name(&outer.table, &name.table))
+        {
+            return Err(Error::name(format!("the view `{}` reads itself", name.table)));
         }
         // Views that each read the one before twice would double with each.
         self.expansions += 1;
@@ -255,15 +301,9 @@ impl Binder<'_> {
         let ast::Statement::CreateView(definition) = parse_stored(&view.sql)? else {
             return Err(Error::internal("a view is not defined by CREATE VIEW"));
         };
-        let views = self.views.iter().cloned().chain([name.to_owned()]).collect();
-        let mut binder = Binder {
-            views,
-            depth: self.depth + 1,
-            expansions: self.expansions,
-            origins: std::mem::take(&mut self.origins),
-            unsettled: self.unsettled.clone(),
-            ..Binder::new(self.context, self.environment)
-        };
+        let mut binder = self.at_home(Home { name: name.clone(), anchor: view.anchor.clone() });
+        binder.views.push(name.clone());
+        binder.origins = std::mem::take(&mut self.origins);
         let bound = binder.query(&definition.query)?;
         self.expansions = binder.expansions;
         self.origins = binder.origins;

@@ -12,12 +12,14 @@ use crate::plan::{Column, Expr, FlatMap, Plan, STDIN, Series, Setting, SettingVa
 use crate::sql::binder::expr::unnest::unnest;
 use crate::sql::binder::select::lift::{forbid, lift_subqueries};
 use crate::sql::binder::statement::macros::Expanded;
-use crate::sql::binder::{Binder, BoundQuery, dialect_hints, place, place_of, refuse_syntax};
+use crate::sql::binder::{
+    Binder, BoundQuery, dialect_hints, parts, place, place_of, refuse_syntax, simple_name,
+};
 use crate::sql::listing;
 use crate::sql::parser::{
-    COPY_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK, TABLES_MARK, is_mark,
+    ALL_TABLES_MARK, COPY_MARK, DATABASES_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK,
+    TABLES_MARK, is_mark, parse_name,
 };
-use crate::text::expand_home;
 use crate::{Error, Result};
 
 /// The functions of time windows, each with what follows its table and its time.
@@ -77,7 +79,32 @@ pub(in crate::sql::binder) fn split(
 }
 
 impl Binder<'_> {
-    /// The table, and the name that qualifies its columns.
+    /// The table of a macro or a function, and the name that qualifies its columns.
+    pub(super) fn called_table(
+        &mut self,
+        written: &ast::ObjectName,
+        args: &[FunctionArg],
+        with_ordinality: bool,
+    ) -> Result<(BoundQuery, String)> {
+        let path = parts(written)?;
+        let name = path[path.len() - 1];
+        let is_a_mark = name.quote_style == Some('`');
+        let Some(found) = self.macro_named(&path).filter(|_| !is_a_mark) else {
+            return self.table_function(simple_name(written)?, args, with_ordinality);
+        };
+        let refusal = match self.expand(name, found, None, args)? {
+            Expanded::Table(table) if !with_ordinality => {
+                return Ok((table, name.value.to_ascii_lowercase()));
+            }
+            Expanded::Table(_) => Error::unsupported("WITH ORDINALITY after a macro"),
+            Expanded::Value(_) => {
+                Error::types(format!("the macro `{written}` gives a value, not a table"))
+            }
+        };
+        Err(refusal.at(place_of(name)))
+    }
+
+    /// As [`called_table`](Self::called_table), for what is no macro.
     pub(in crate::sql::binder) fn table_function(
         &mut self,
         written: &ast::Ident,
@@ -94,17 +121,8 @@ impl Binder<'_> {
         if let Some(table) = self.about_tables(written, args)? {
             return Ok((table, name));
         }
-        if let Some(stored) = self.macro_named(&name) {
-            return match self.expand(written, &stored, None, args)? {
-                Expanded::Table(table) if !with_ordinality => Ok((table, name)),
-                Expanded::Table(_) => {
-                    Err(Error::unsupported("WITH ORDINALITY after a macro").at(span))
-                }
-                Expanded::Value(_) => {
-                    Err(Error::types(format!("the macro `{written}` gives a value, not a table"))
-                        .at(span))
-                }
-            };
+        if name == "table_files" && !with_ordinality {
+            return Ok((self.table_files(args).map_err(|error| error.at(span))?, name));
         }
         if name == "query_table" && !with_ordinality {
             return self.query_table(args).map_err(|error| error.at(span));
@@ -200,7 +218,7 @@ impl Binder<'_> {
         ))
     }
 
-    /// The calls in which the parser carries COPY FROM, SHOW TABLES, DESCRIBE and SUMMARIZE, and
+    /// The calls in which the parser carries COPY FROM, SHOW, DESCRIBE and SUMMARIZE, and
     /// `functions()`.
     fn about_tables(
         &mut self,
@@ -211,6 +229,8 @@ impl Binder<'_> {
             [] if name.value.eq_ignore_ascii_case("functions") => return Ok(Some(functions())),
             _ if is_mark(name, COPY_MARK) => return self.copy_from(args).map(Some),
             [] if is_mark(name, TABLES_MARK) => return Ok(Some(self.tables())),
+            [] if is_mark(name, ALL_TABLES_MARK) => return self.all_tables().map(Some),
+            [] if is_mark(name, DATABASES_MARK) => return self.databases().map(Some),
             [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Subquery(query)))]
                 if is_mark(name, DESCRIBE_MARK) || is_mark(name, SUMMARIZE_MARK) =>
             {
@@ -256,15 +276,32 @@ impl Binder<'_> {
         Ok(BoundQuery { plan: Plan::Values { columns: columns.clone(), rows }, columns })
     }
 
-    /// The table whose name is a constant, such as the argument of a macro.
+    /// The table whose name is a constant, such as the argument of a macro. That is the caller's
+    /// name, and not one of the macro's own schema.
     fn query_table(&mut self, args: &[FunctionArg]) -> Result<(BoundQuery, String)> {
+        let name = self.table_name_in("query_table", args)?;
+        let is_callers = matches!(args, [arg] if self.is_callers(split(arg)?.1));
+        let home = self.home.clone();
+        self.home.take_if(|_| is_callers);
+        let table = self.named_table(&name);
+        self.home = home;
+        table
+    }
+
+    /// The one argument of `function`. Text that is no dotted name of a table is taken whole.
+    pub(super) fn table_name_in(
+        &mut self,
+        function: &str,
+        args: &[FunctionArg],
+    ) -> Result<ast::ObjectName> {
         let [FunctionArg::Unnamed(FunctionArgExpr::Expr(name))] = args else {
-            return Err(Error::types("`query_table` takes the name of a table"));
+            return Err(Error::types(format!("`{function}` takes the name of a table")));
         };
-        match self.option_value(name)? {
-            SettingValue::Text(name) => self.named_table(&ast::Ident::new(name).into()),
-            _ => Err(Error::unsupported("`query_table` of anything but one name")),
-        }
+        let SettingValue::Text(text) = self.option_value(name)? else {
+            return Err(Error::unsupported(format!("`{function}` of anything but one name")));
+        };
+        let is_known = |name: &ast::ObjectName| matches!(self.stored_relation(name), Ok(Some(_)));
+        Ok(parse_name(&text).ok().filter(is_known).unwrap_or_else(|| ast::Ident::new(text).into()))
     }
 
     pub(in crate::sql::binder) fn read(
@@ -297,10 +334,14 @@ impl Binder<'_> {
                     paths.push(STDIN.to_owned())
                 }
                 (None, written) if paths.is_empty() => {
-                    paths = self
-                        .setting(&ast::Ident::new("the path"), written)?
-                        .texts()
-                        .map_err(|error| error.at(place(written)))?
+                    let given = self.setting(&ast::Ident::new("the path"), written)?.texts();
+                    let given = given.map_err(|error| error.at(place(written)))?;
+                    let resolve = if self.is_callers(written) {
+                        Self::full_path
+                    } else {
+                        Self::anchored_path
+                    };
+                    paths = given.iter().map(|path| resolve(self, path)).collect();
                 }
                 (None, written) => return Err(Error::types(
                     "a reader takes a path or a list of paths, and then options as `name => value`",
@@ -311,12 +352,7 @@ impl Binder<'_> {
         if paths.is_empty() {
             Err(Error::types("a reader needs the path of a file"))
         } else {
-            Ok((paths.iter().map(|path| self.full_path(path)).collect(), options))
+            Ok((paths, options))
         }
-    }
-
-    /// SQL that is not trusted learns nothing of the environment.
-    pub(in crate::sql::binder) fn full_path(&self, path: &str) -> String {
-        if self.context.names.is_read_only() { path.to_owned() } else { expand_home(path) }
     }
 }

@@ -66,13 +66,24 @@ impl Binder<'_> {
         with: Option<&ast::With>,
         bind: impl FnOnce(&mut Self) -> Result<BoundQuery>,
     ) -> Result<BoundQuery> {
+        self.with_around(with, bind, |query| query)
+    }
+
+    /// As [`with`](Self::with), for something that has a query in it.
+    pub(in crate::sql::binder) fn with_around<T>(
+        &mut self,
+        with: Option<&ast::With>,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+        query_of: fn(&mut T) -> &mut BoundQuery,
+    ) -> Result<T> {
         let in_reach = self.ctes.len();
         let defined = with.map_or(Ok(()), |with| self.define_all(with));
         let bound = defined.and_then(|()| bind(self));
         let own = self.ctes.split_off(in_reach);
-        let BoundQuery { plan, columns } = bound?;
-        let plan = own.into_iter().rfold(plan, |body, cte| shared(body, cte.name, cte.plan));
-        Ok(BoundQuery { plan, columns })
+        let mut bound = bound?;
+        let plan = &mut query_of(&mut bound).plan;
+        *plan = own.into_iter().rfold(plan.take(), |body, cte| shared(body, cte.name, cte.plan));
+        Ok(bound)
     }
 
     fn define_all(&mut self, with: &ast::With) -> Result<()> {

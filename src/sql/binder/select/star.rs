@@ -142,8 +142,11 @@ impl Binder<'_> {
             return Ok(scope.visible_without(excluded).iter().map(item).collect());
         };
         let path = parts(qualifier)?;
-        let of_table: Vec<_> = scope.of(&path[0].value).map(item).collect();
-        if path.len() == 1 && !of_table.is_empty() {
+        let of_table: Vec<_> = match path[..] {
+            [table] => scope.of(&table.value).map(item).collect(),
+            _ => scope.of_qualified(&path).map(item).collect(),
+        };
+        if !of_table.is_empty() {
             return Ok(of_table);
         }
         let value = self.path(&path).map_err(|error| {

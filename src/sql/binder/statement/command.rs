@@ -1,11 +1,12 @@
 //! A bound statement: what the session is asked to do.
 
-use datafusion_common::TableReference;
+use std::sync::Arc;
 
 use crate::data::Field;
-use crate::plan::{Setting, Stored, UnsettledList};
+use crate::plan::{Column, Expr, Setting};
+use crate::sql::Control;
 use crate::sql::binder::BoundQuery;
-use crate::{Error, Result};
+use crate::sql::objects::{FullName, Named, Namespace, SchemaName, TableDefinition};
 
 /// What a statement asks for.
 pub(crate) enum Command {
@@ -13,39 +14,27 @@ pub(crate) enum Command {
     Explain(BoundQuery),
     /// Runs the query, and gives its plan with what each node did.
     Analyze(BoundQuery),
-    /// With `rows`, whose columns are those of the table.
-    CreateTable {
-        creation: Creation,
-        definition: TableDefinition,
-        rows: Option<BoundQuery>,
-    },
-    CreateView {
-        creation: Creation,
-        view: Stored,
-    },
-    /// `rows` has the columns of the table.
-    Insert {
-        table: TableReference,
-        rows: BoundQuery,
-    },
     /// Writes `rows` to a file.
     Copy {
         rows: BoundQuery,
         path: String,
         options: Vec<Setting>,
     },
-    Drop {
-        names: Vec<TableReference>,
-        is_view: bool,
+    /// Changes definitions, and reads no rows.
+    Define(Vec<Edit>),
+    Modify(Box<Modification>),
+    Control(Control),
+    /// With no path, the database is in memory.
+    Attach {
+        path: Option<String>,
+        name: Option<String>,
+        if_not_exists: bool,
+        is_read_only: bool,
     },
+    Use(SchemaName),
     Set(Setting),
     /// One row of one column, which has the variable's name.
     SetVariable(BoundQuery),
-    CreateMacro {
-        creation: Creation,
-        definition: Stored,
-    },
-    DropMacro(String),
 }
 
 impl Command {
@@ -56,9 +45,8 @@ impl Command {
             | Self::Explain(query)
             | Self::Analyze(query)
             | Self::SetVariable(query)
-            | Self::Copy { rows: query, .. }
-            | Self::Insert { rows: query, .. } => Some(query),
-            Self::CreateTable { rows, .. } => rows.as_ref(),
+            | Self::Copy { rows: query, .. } => Some(query),
+            Self::Modify(modification) => Some(&modification.rows),
             _ => None,
         }
     }
@@ -69,54 +57,94 @@ impl Command {
             | Self::Explain(query)
             | Self::Analyze(query)
             | Self::SetVariable(query)
-            | Self::Copy { rows: query, .. }
-            | Self::Insert { rows: query, .. } => Some(query),
-            Self::CreateTable { rows, .. } => rows.as_mut(),
+            | Self::Copy { rows: query, .. } => Some(query),
+            Self::Modify(modification) => Some(&mut modification.rows),
             _ => None,
         }
     }
-}
 
-/// A new name, and what to do if it is taken.
-pub(crate) struct Creation {
-    pub name: TableReference,
-    pub or_replace: bool,
-    pub if_not_exists: bool,
-}
-
-/// The columns of a table and the rules for its rows. Numbers are positions among `fields`.
-#[derive(Clone, Default)]
-pub(crate) struct TableDefinition {
-    pub fields: Vec<Field>,
-    /// As SQL, since a default such as `now()` is bound for each INSERT.
-    pub defaults: Vec<(usize, String)>,
-    pub not_null: Vec<usize>,
-    pub primary_key: Vec<usize>,
-    /// The primary key is among them.
-    pub unique_keys: Vec<Vec<usize>>,
-    /// For each field of a table that was made from a query, whether it was unsettled there.
-    pub unsettled: UnsettledList,
-}
-
-impl TableDefinition {
-    pub(in crate::sql::binder) fn add_key(
-        &mut self,
-        key: Vec<usize>,
-        is_primary: bool,
-    ) -> Result<()> {
-        let mut seen = foldhash::HashSet::default();
-        if let Some(&column) = key.iter().find(|column| !seen.insert(**column)) {
-            let name = &self.fields[column].name;
-            return Err(Error::syntax(format!("the key has the column `{name}` twice")));
+    /// The columns of its query that leave the engine.
+    pub fn fields(&self) -> Vec<Field> {
+        let mut fields = self.query().map(BoundQuery::fields).unwrap_or_default();
+        if let Self::Modify(modification) = self {
+            fields.truncate(modification.returned);
         }
-        if is_primary {
-            if !self.primary_key.is_empty() {
-                return Err(Error::syntax("a table can have only one PRIMARY KEY"));
-            }
-            self.not_null.extend(&key);
-            self.primary_key.clone_from(&key);
-        }
-        self.unique_keys.push(key);
-        Ok(())
+        fields
     }
+
+    pub fn edits(&self) -> &[Edit] {
+        match self {
+            Self::Define(edits) => edits,
+            Self::Modify(modification) => &modification.edits,
+            _ => &[],
+        }
+    }
+}
+
+/// One step of a change to the catalog. The binder has checked it, so it cannot fail.
+#[derive(Clone)]
+pub(crate) enum Edit {
+    CreateSchema(SchemaName),
+    /// With all that is in it.
+    DropSchema(SchemaName),
+    /// In the place of any that has the name. A table starts with no rows.
+    Create(Named),
+    Drop(Namespace, FullName),
+    /// Of a table or a view, within its schema.
+    Rename(FullName, String),
+    /// The table keeps its rows. A new column is NULL in them.
+    Redefine(FullName, Arc<TableDefinition>),
+}
+
+impl Edit {
+    pub fn database(&self) -> &Arc<str> {
+        match self {
+            Self::CreateSchema(schema) | Self::DropSchema(schema) => &schema.database,
+            Self::Create(Named { name, .. })
+            | Self::Drop(_, name)
+            | Self::Rename(name, _)
+            | Self::Redefine(name, _) => &name.catalog,
+        }
+    }
+}
+
+/// Any statement that writes or checks rows of a table, as one query with a row for each that it
+/// touches. Numbers are positions among the columns of that query.
+///
+/// ```text
+/// UPDATE t SET b = b + 1 WHERE a > 5 RETURNING a
+///
+/// returned   row_number   values   violations
+/// a          (of t)       b + 1    (b + 1) IS NULL
+/// ```
+pub(crate) struct Modification {
+    /// They come first, and may create the table or change its columns.
+    pub edits: Vec<Edit>,
+    pub table: FullName,
+    /// In the order of their row numbers, and then those that have none.
+    pub rows: BoundQuery,
+    /// How many of the columns, from the first, RETURNING gives.
+    pub returned: usize,
+    /// Of the table's row, as it was before the statement. It is NULL for a row to be added. Only
+    /// the first mention of a row counts.
+    pub row_number: Option<usize>,
+    pub is_deleted: Option<usize>,
+    /// For each column of the table, its new value, if rows are added or it is `updated`.
+    pub values: Vec<Option<usize>>,
+    /// The columns of the table that change in the rows that stay.
+    pub updated: Vec<usize>,
+    /// Each is true of a row that breaks a rule, and comes with the message for that.
+    pub violations: Vec<(usize, String)>,
+    pub keys: Vec<KeyCheck>,
+}
+
+/// A key that the statement might repeat.
+pub(crate) struct KeyCheck {
+    /// Of its parts, for the message.
+    pub names: Vec<String>,
+    /// Where the query has the parts.
+    pub positions: Vec<usize>,
+    /// How they are computed from `columns`, which stand for those of the table.
+    pub parts: Vec<Expr>,
+    pub columns: Vec<Column>,
 }

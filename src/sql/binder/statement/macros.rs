@@ -3,12 +3,17 @@
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, MacroDefinition};
 
+use super::command::{Command, Edit};
 use crate::data::{Type, same_name};
-use crate::plan::{Expr, Stored};
+use crate::plan::Expr;
+use crate::sql::Statement;
 use crate::sql::binder::expr::lambda::moved_inside;
+use crate::sql::binder::names::{Home, reference_of};
 use crate::sql::binder::scope::NameIndex;
 use crate::sql::binder::{Binder, BoundQuery, place_of, refuse_syntax};
-use crate::sql::parser::parse_stored;
+use crate::sql::objects::{Named, Namespace, Object, Stored};
+use crate::sql::parser::definition::{Creation, Kind};
+use crate::sql::parser::{IF_NEW_MARK, is_marked, parse_stored};
 use crate::{Error, ErrorKind, Result};
 
 /// A macro that calls itself never ends, and each call can double the work.
@@ -17,6 +22,12 @@ const MAX_MACRO_DEPTH: usize = 64;
 
 /// The parameters of the macros being expanded, innermost last.
 pub(in crate::sql::binder) type Parameters = Vec<Vec<(String, Expr)>>;
+
+pub(in crate::sql::binder) struct Macro {
+    stored: Stored,
+    /// A built-in one has none.
+    home: Option<Home>,
+}
 
 pub(in crate::sql::binder) enum Expanded {
     Value(Expr),
@@ -48,13 +59,49 @@ const BUILT_IN: &[(&str, &str)] = &[
     ),
 ];
 
+pub(super) fn creation(
+    mut name: ast::ObjectName,
+    or_replace: bool,
+    is_temporary: bool,
+) -> Creation {
+    let if_not_exists = is_marked(&name, IF_NEW_MARK);
+    if if_not_exists {
+        name.0.remove(0);
+    }
+    Creation { name, or_replace, if_not_exists, is_temporary }
+}
+
 impl Binder<'_> {
+    pub(super) fn create_macro(
+        &mut self,
+        creation: &Creation,
+        parameters: &[ast::MacroArg],
+        definition: &MacroDefinition,
+        written: &Statement,
+    ) -> Result<Command> {
+        let Some(name) = self.new_name(Kind::Macro, creation)? else {
+            return Ok(Command::Define(Vec::new()));
+        };
+        let stored = self.stored(&name, written)?;
+        self.home = Some(Home { name: name.clone(), anchor: stored.anchor.clone() });
+        self.check_macro(parameters, definition)?;
+        Ok(Command::Define(vec![Edit::Create(Named { name, object: Object::Macro(stored) })]))
+    }
+
     /// A user's macro comes before a built-in one.
-    pub(in crate::sql::binder) fn macro_named(&self, name: &str) -> Option<Stored> {
-        self.context.names.macro_named(name).or_else(|| {
-            let (name, rest) = BUILT_IN.iter().find(|(known, _)| same_name(known, name))?;
-            Some(Stored { sql: format!("CREATE MACRO {name}{rest}").into() })
-        })
+    pub(in crate::sql::binder) fn macro_named(&self, path: &[&ast::Ident]) -> Option<Macro> {
+        if let Some(Named { name, object: Object::Macro(stored) }) =
+            self.find(Namespace::Macro, &reference_of(path)?)
+        {
+            self.context.names.will_expand(&name, &stored);
+            return Some(Macro {
+                home: Some(Home { name, anchor: stored.anchor.clone() }),
+                stored,
+            });
+        }
+        let [wanted] = path else { return None };
+        let (name, rest) = BUILT_IN.iter().find(|(known, _)| same_name(known, &wanted.value))?;
+        Some(Macro { stored: Stored::new(&format!("CREATE MACRO {name}{rest}")), home: None })
     }
 
     pub(in crate::sql::binder) fn macro_parameter(&self, name: &ast::Ident) -> Option<Expr> {
@@ -68,7 +115,7 @@ impl Binder<'_> {
     pub(in crate::sql::binder) fn expand(
         &mut self,
         name: &ast::Ident,
-        stored: &Stored,
+        Macro { stored, home }: Macro,
         receiver: Option<Expr>,
         args: &[FunctionArg],
     ) -> Result<Expanded> {
@@ -87,7 +134,10 @@ impl Binder<'_> {
         let values = self
             .macro_arguments(name, &parameters.unwrap_or_default(), receiver, args)
             .map_err(|error| error.at(place_of(name)))?;
-        self.macro_body(values, &definition).map_err(|error| error.at(place_of(name)))
+        let callers_home = std::mem::replace(&mut self.home, home);
+        let body = self.macro_body(values, &definition);
+        self.home = callers_home;
+        body.map_err(|error| error.at(place_of(name)))
     }
 
     fn macro_arguments(
@@ -154,7 +204,7 @@ impl Binder<'_> {
     }
 
     /// Finds what is wrong with a new macro whatever its arguments will be.
-    pub(in crate::sql::binder) fn check_macro(
+    fn check_macro(
         &mut self,
         parameters: &[ast::MacroArg],
         definition: &MacroDefinition,

@@ -1,42 +1,49 @@
-//! Tells the kinds of statement apart, and binds the short ones: EXPLAIN, SET, DROP, and the
-//! CREATE of a view or a macro.
+//! Tells the kinds of statement apart, and binds the short ones: EXPLAIN, SET, ATTACH and USE.
 //!
-//! Each becomes a `command`. `create_table`, `insert`, `copy` and `macros` bind the longer ones,
-//! and `setting` the values of their options.
+//! Each becomes a `command`. `define` binds those that create, alter and drop, and `modify` those
+//! that change rows. `copy` and `macros` bind the others, and `setting` the values of options.
 
 pub(super) mod command;
 pub(super) mod copy;
-pub(super) mod create_table;
-pub(super) mod insert;
+mod define;
 pub(super) mod macros;
+mod modify;
 pub(super) mod setting;
 
-use datafusion_common::TableReference;
-use sqlparser::ast::{self, DescribeAlias, ObjectType};
+use sqlparser::ast::{self, DescribeAlias};
 
-use self::command::{Command, Creation};
+use self::command::Command;
 use super::select::Item;
 use super::select::lift::{forbid, lift_subqueries};
-use super::{
-    Binder, BoundQuery, counted, dialect_hints, parts, place_of, refuse, simple_name,
-    table_reference,
-};
-use crate::data::same_name;
-use crate::plan::{Plan, Stored};
+use super::{Binder, BoundQuery, dialect_hints, parts, place, simple_name};
+use crate::plan::{Plan, SettingValue};
 use crate::sql::Statement;
-use crate::sql::parser::{
-    COPY_MARK, IF_NEW_MARK, TABLE_MACRO_MARK, VARIABLE_MARK, is_mark, is_marked, parse_stored,
-};
+use crate::sql::objects::SchemaName;
+use crate::sql::parser::{Attach, COPY_MARK, Syntax, VARIABLE_MARK, is_mark, is_marked};
 use crate::{Error, Result};
 
+/// The path of a database that is in no folder.
+const IN_MEMORY: &str = ":memory:";
+
 impl Binder<'_> {
-    pub(super) fn statement(
-        &mut self,
-        syntax: ast::Statement,
-        written: &Statement,
-    ) -> Result<Command> {
-        use ast::Statement as S;
+    pub(super) fn statement(&mut self, syntax: Syntax, written: &Statement) -> Result<Command> {
         let command = match syntax {
+            Syntax::Standard(statement) => self.standard(*statement, written),
+            Syntax::Change(change) => self.change(&change),
+            Syntax::ExplainChange { change, analyzes } => {
+                self.change(&change).and_then(|command| explained(command, analyzes))
+            }
+            Syntax::Definition(definition) => self.definition(&definition),
+            Syntax::Control(control) => Ok(Command::Control(control)),
+            Syntax::Attach(attach) => self.attach(&attach),
+            Syntax::Use(name) => self.used_schema(&name).map(Command::Use),
+        };
+        command.map_err(|error| error.at(written.span()))
+    }
+
+    fn standard(&mut self, syntax: ast::Statement, written: &Statement) -> Result<Command> {
+        use ast::Statement as S;
+        match syntax {
             S::Query(query) => self.query(&query).map(Command::Query),
             S::Explain {
                 describe_alias: DescribeAlias::Explain,
@@ -47,53 +54,19 @@ impl Binder<'_> {
                 statement,
                 format,
                 options,
-            } => match *statement {
-                _ if verbose || query_plan || estimate || format.is_some() || options.is_some() => {
-                    Err(Error::unsupported("an option of EXPLAIN"))
+            } => {
+                if verbose || query_plan || estimate || format.is_some() || options.is_some() {
+                    return Err(Error::unsupported("an option of EXPLAIN"));
                 }
-                statement => match self.statement(statement, written)? {
-                    Command::Query(query) if analyze => Ok(Command::Analyze(query)),
-                    _ if analyze => {
-                        Err(Error::unsupported("EXPLAIN ANALYZE of what is not a query"))
-                    }
-                    Command::Query(query)
-                    | Command::Copy { rows: query, .. }
-                    | Command::Insert { rows: query, .. }
-                    | Command::CreateTable { rows: Some(query), .. } => Ok(Command::Explain(query)),
-                    _ => Err(Error::unsupported("EXPLAIN of a statement that reads no rows")),
-                },
-            },
+                explained(self.standard(*statement, written)?, analyze)
+            }
             S::CreateTable(create) => self.create_table(create),
             S::CreateView(create) => self.create_view(&create, written),
-            S::Call(call) if is_marked(&call.name, COPY_MARK) => self.copy_to(&call),
-            S::Insert(insert) => self.insert(&insert),
-            S::Drop {
-                object_type: kind @ (ObjectType::Table | ObjectType::View),
-                if_exists,
-                names,
-                purge: false,
-                table: None,
-                ..
-            } => {
-                let name = |written: &ast::ObjectName| {
-                    let name = simple_name(written)?;
-                    let exists = self
-                        .context
-                        .names
-                        .relation_names()
-                        .iter()
-                        .any(|known| same_name(known, &name.value));
-                    if exists || if_exists {
-                        table_reference(written)
-                    } else {
-                        Err(self.unknown_relation(&name.value).at(place_of(name)))
-                    }
-                };
-                Ok(Command::Drop {
-                    names: names.iter().map(name).collect::<Result<_>>()?,
-                    is_view: kind == ObjectType::View,
-                })
+            S::CreateMacro { or_replace, temporary, name, args, definition } => {
+                let creation = macros::creation(name, or_replace, temporary);
+                self.create_macro(&creation, &args.unwrap_or_default(), &definition, written)
             }
+            S::Call(call) if is_marked(&call.name, COPY_MARK) => self.copy_to(&call),
             S::Set(ast::Set::SingleAssignment { hivevar: false, variable, values, scope })
                 if values.len() == 1 && scope != Some(ast::ContextModifier::Local) =>
             {
@@ -107,59 +80,7 @@ impl Binder<'_> {
             S::Set(ast::Set::SetTimeZone { value, local: false }) => {
                 self.setting(&ast::Ident::new("timezone"), &value).map(Command::Set)
             }
-            S::CreateMacro { or_replace, temporary: _, name, args, definition } => {
-                self.check_macro(&args.unwrap_or_default(), &definition)?;
-                let (name, if_not_exists) = match parts(&name)?[..] {
-                    [mark, name] if is_mark(mark, IF_NEW_MARK) => (name, true),
-                    _ => (simple_name(&name)?, false),
-                };
-                let name = TableReference::bare(&*name.value);
-                let creation = Creation { name, or_replace, if_not_exists };
-                Ok(Command::CreateMacro {
-                    creation,
-                    definition: Stored { sql: written.text().into() },
-                })
-            }
-            S::DropFunction(ast::DropFunction { if_exists, func_desc, .. })
-                if func_desc.len() == 1 =>
-            {
-                self.drop_macro(&func_desc[0], if_exists)
-            }
-            _ => {
-                let words: Vec<&str> = written.text().split_whitespace().take(2).collect();
-                let is_two_words = matches!(
-                    words[0].to_ascii_uppercase().as_str(),
-                    "CREATE" | "DROP" | "ALTER" | "SHOW" | "SET"
-                );
-                Err(Error::unsupported(
-                    words[..if is_two_words { words.len() } else { 1 }].join(" ").to_uppercase(),
-                )
-                .with_hint(dialect_hints::for_statement(words[0])))
-            }
-        };
-        command.and_then(refuse_contradiction).map_err(|error| error.at(written.span()))
-    }
-
-    fn drop_macro(&self, written: &ast::FunctionDesc, if_exists: bool) -> Result<Command> {
-        refuse(&[(written.args.is_some(), "a signature in DROP")], &written.name)?;
-        let wants_table = is_marked(&written.name, TABLE_MACRO_MARK);
-        let path = ast::ObjectName(written.name.0[usize::from(wants_table)..].to_vec());
-        let name = simple_name(&path)?;
-        let exists = match self.context.names.macro_named(&name.value) {
-            Some(stored) if wants_table => matches!(
-                parse_stored(&stored.sql)?,
-                ast::Statement::CreateMacro { definition: ast::MacroDefinition::Table(_), .. }
-            ),
-            found => found.is_some(),
-        };
-        if exists {
-            Ok(Command::DropMacro(name.value.clone()))
-        } else if if_exists {
-            // A scalar macro of that name stays.
-            Ok(Command::Drop { names: Vec::new(), is_view: false })
-        } else {
-            let kind = if wants_table { "table macro" } else { "macro" };
-            Err(Error::name(format!("no {kind} named `{}`", name.value)).at(place_of(name)))
+            _ => Err(unsupported(written)),
         }
     }
 
@@ -172,64 +93,47 @@ impl Binder<'_> {
         )))
     }
 
-    fn create_view(&mut self, create: &ast::CreateView, written: &Statement) -> Result<Command> {
-        let ast::CreateView {
-            or_alter,
-            or_replace,
-            materialized,
-            secure,
-            name,
-            name_before_not_exists: _,
-            columns,
-            query,
-            options,
-            cluster_by,
-            comment,
-            with_no_schema_binding,
-            if_not_exists,
-            temporary: _,
-            copy_grants,
-            to,
-            params,
-        } = create;
-        let has_options = *options != ast::CreateTableOptions::None
-            || !cluster_by.is_empty()
-            || comment.is_some()
-            || to.is_some()
-            || params.is_some();
-        let has_flags = *or_alter || *secure || *with_no_schema_binding || *copy_grants;
-        refuse(
-            &[
-                (*materialized, "CREATE MATERIALIZED VIEW"),
-                (has_options || has_flags, "an option of CREATE VIEW"),
-            ],
-            name,
-        )?;
-        let name = table_reference(name)?;
-        self.views.push(name.table().to_owned());
-        let available = self.query(query)?.columns.len();
-        if let Some(extra) = columns.get(available) {
-            return Err(Error::name(format!(
-                "the view has {}, but {} names",
-                counted(available, "column"),
-                columns.len()
-            ))
-            .at(place_of(&extra.name)));
-        }
-        let creation = Creation { name, or_replace: *or_replace, if_not_exists: *if_not_exists };
-        Ok(Command::CreateView { creation, view: Stored { sql: written.text().into() } })
+    fn attach(&mut self, attach: &Attach) -> Result<Command> {
+        let SettingValue::Text(path) = self.option_value(&attach.path)? else {
+            return Err(Error::types("the path of ATTACH must be text").at(place(&attach.path)));
+        };
+        Ok(Command::Attach {
+            path: (path != IN_MEMORY).then(|| self.full_path(&path)),
+            name: attach.alias.as_ref().map(|alias| alias.value.clone()),
+            if_not_exists: attach.if_not_exists,
+            is_read_only: attach.is_read_only,
+        })
+    }
+
+    /// One word is a schema of the database in use, or else a database.
+    fn used_schema(&self, written: &ast::ObjectName) -> Result<SchemaName> {
+        let as_database = match parts(written)?[..] {
+            [database] => self.existing_schema(&SchemaName::main_of(&database.value)),
+            _ => None,
+        };
+        let unknown = || Error::name(format!("no database or schema named `{written}`"));
+        let as_schema = self.existing_schema(&self.schema_name(written)?);
+        as_schema.or(as_database).ok_or_else(|| unknown().at(place(written)))
     }
 }
 
-fn refuse_contradiction(command: Command) -> Result<Command> {
-    match &command {
-        Command::CreateTable { creation, .. }
-        | Command::CreateView { creation, .. }
-        | Command::CreateMacro { creation, .. }
-            if creation.or_replace && creation.if_not_exists =>
-        {
-            Err(Error::syntax("give OR REPLACE or IF NOT EXISTS, not both"))
-        }
-        _ => Ok(command),
+fn explained(command: Command, analyzes: bool) -> Result<Command> {
+    match command {
+        Command::Query(query) if analyzes => Ok(Command::Analyze(query)),
+        _ if analyzes => Err(Error::unsupported("EXPLAIN ANALYZE of what is not a query")),
+        Command::Query(query) | Command::Copy { rows: query, .. } => Ok(Command::Explain(query)),
+        Command::Modify(modification) => Ok(Command::Explain(modification.rows)),
+        _ => Err(Error::unsupported("EXPLAIN of a statement that reads no rows")),
     }
+}
+
+/// Calls a statement by its first word or two.
+fn unsupported(written: &Statement) -> Error {
+    let words: Vec<&str> = written.text().split_whitespace().take(2).collect();
+    let is_two_words = matches!(
+        words[0].to_ascii_uppercase().as_str(),
+        "CREATE" | "DROP" | "ALTER" | "SHOW" | "SET"
+    );
+    let name = words[..if is_two_words { words.len() } else { 1 }].join(" ").to_uppercase();
+    Error::unsupported(name).with_hint(dialect_hints::for_statement(words[0]))
 }
