@@ -19,6 +19,7 @@ from pathlib import Path
 import database
 import limited
 import shop
+import views
 import visits
 from peers import PEERS
 from suite import Query, Table, agree, read_queries
@@ -28,7 +29,8 @@ FORMATS = ["csv", "arrow", "parquet"]
 SHAPES = "shapes"
 VISITS = "visits"
 DATABASE = "database"
-SUITES = [*FORMATS, SHAPES, VISITS, DATABASE]
+VIEWS = "views"
+SUITES = [*FORMATS, SHAPES, VISITS, DATABASE, VIEWS]
 PATIENCE_SECONDS = 120
 
 
@@ -110,11 +112,14 @@ def main() -> int:
         shop.ensure(folder, options.scale)
     is_right = True
     for suite in suites:
-        own = HERE / "queries" / ("shop.sql" if suite in [*FORMATS, DATABASE] else f"{suite}.sql")
+        own = HERE / "queries" / (f"{suite}.sql" if suite in [SHAPES, VISITS] else "shop.sql")
         queries = read_queries(options.queries or own)
         queries = [query for query in queries if query.name in (options.only or [query.name])]
         if suite == DATABASE:
             is_right &= database.run_suite(folder, queries, options.runs)
+            continue
+        if suite == VIEWS:
+            views.run_suite(folder, queries, options.runs)
             continue
         if suite == VISITS:
             files = visits.ensure(folder.with_name(f"visits-{options.scale:g}"), options.scale)

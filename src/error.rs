@@ -104,6 +104,8 @@ pub(crate) enum Replan {
     TypesChanged,
     /// The statement reads these pipes more than once, so they must be copied to files.
     PipesReadTwice(Vec<String>),
+    /// Its materialised views are now up to date, and it can read the rows that they keep.
+    ViewsRefreshed,
 }
 
 /// The binder has only errors to stop with, so one carries the request out of it.

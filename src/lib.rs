@@ -59,6 +59,7 @@ mod sql;
 pub mod stages;
 mod storage;
 mod stream;
+mod views;
 
 pub use arrow;
 pub use error::{Error, ErrorKind, Result, Span};

@@ -32,6 +32,10 @@ impl Entry {
         }
     }
 
+    pub fn is_materialized(&self) -> bool {
+        matches!(self, Self::View(view) if view.is_materialized)
+    }
+
     /// No statement creates a file or a source.
     fn created(object: &Object) -> Option<Self> {
         Some(match object {

@@ -9,13 +9,14 @@ use foldhash::HashMap;
 use super::database::{Database, Entry, Key, Member, lower};
 use super::disk::{DiskDatabase, Pin};
 use super::table::{SegmentWriter, Table, TableScan};
-use crate::data::{bytes_in, same_name};
+use crate::data::{Fingerprint, bytes_in, same_name};
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
 use crate::pipeline::{MemoryPool, Run};
 use crate::plan::{Expr, TableFunction};
 use crate::sql::Edit;
 use crate::sql::objects::{FullName, Named, Namespace, SchemaName, TEMP_DATABASE};
+use crate::storage::disk::view_folder::ViewFolder;
 use crate::{Error, Result};
 
 /// The database of a session that has opened none, as DuckDB calls it.
@@ -76,6 +77,12 @@ impl Default for Snapshot {
             table_functions: HashMap::default(),
         }
     }
+}
+
+/// A view may have any name, and a folder may not.
+fn folder_name(schema: &str, view: &str) -> String {
+    let [schema, view] = [schema, view].map(|name| Fingerprint::of_bytes(lower(name).as_bytes()));
+    schema.and(view).to_hex()
 }
 
 pub(super) fn unknown_database(name: &str) -> Error {
@@ -207,6 +214,24 @@ impl Snapshot {
             Some(disk) => SegmentWriter::on_disk(table, &disk.folder, run),
             None => SegmentWriter::in_memory(table, memory, run),
         })
+    }
+
+    /// Where the materialised `view` has its state, if that is on disk, and whether the session may
+    /// write there.
+    pub fn view_folder(&self, view: &FullName) -> Option<(ViewFolder, bool)> {
+        let attached = self.attached(&view.catalog).ok()?;
+        let folder = attached.disk.as_ref()?.folder.view(&folder_name(&view.schema, &view.table));
+        Some((folder, attached.access == Access::ReadWrite))
+    }
+
+    /// Removes the state of the materialised views that its databases on disk no longer have.
+    pub fn remove_orphaned_views(&self) {
+        for attached in self.databases.values().filter(|it| it.access == Access::ReadWrite) {
+            let members = attached.contents.members.iter();
+            let views = members.filter(|(_, member)| member.entry.is_materialized());
+            let names = Vec::from_iter(views.map(|(key, _)| folder_name(&key.schema, &key.name)));
+            attached.disk.iter().for_each(|disk| disk.folder.remove_views_but(&names));
+        }
     }
 
     /// Where CREATE puts `name`.

@@ -1,4 +1,4 @@
-//! Values as bytes for another process of the same version. This form is never stored.
+//! Values as bytes for another process of the same build. No other build could read them.
 
 use serde::de::{DeserializeOwned, Error as _};
 use serde::ser::Error as _;

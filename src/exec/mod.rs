@@ -84,7 +84,7 @@ pub(crate) struct Compiler {
     /// For a stage, what each earlier one has sent it.
     pub received: HashMap<usize, Pipeline<Batch>>,
     profile: Profile,
-    progress: Progress,
+    pub progress: Progress,
     scans: WatchedScans,
 }
 

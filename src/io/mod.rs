@@ -35,6 +35,6 @@ pub(crate) use json::{JsonScalars, MANY_KEYS};
 use open::{read, read_unless_empty};
 pub(crate) use parquet::ParquetRows;
 pub use parquet::is_panic_handled;
-pub(crate) use set::{Needed, OpenFiles, Split, open};
+pub(crate) use set::{Ledger, Needed, OpenFiles, Split, Tracker, Tracking, open, scans_in_turn};
 pub(crate) use source::{Certainty, FileSource, ReadContext, Survey, UsedColumns};
 use source::{GuessedTypes, InferredColumns, NestedField, Part, Settled, Splittable};

@@ -42,6 +42,11 @@ pub(crate) trait FileSource: TableSource + Any {
         Vec::new()
     }
 
+    /// Bytes that differ wherever it may make other values of the same text of a column, in one type.
+    fn way_of_reading(&self, _column: usize) -> Vec<u8> {
+        Vec::new()
+    }
+
     /// The same followed table with the columns that it has by now, if those are others.
     fn drifted(&self) -> Option<Arc<dyn FileSource>> {
         None
@@ -94,6 +99,9 @@ pub(crate) trait GuessedTypes {
     }
 
     fn certainty(&self, used: &UsedColumns) -> Certainty;
+
+    /// Two surveys of the same bytes find the same if these are the same.
+    fn surveyed_columns(&self, used: &UsedColumns) -> Vec<usize>;
 
     /// Reads all the input. Another process can do this.
     fn survey(&self, used: &UsedColumns, run: &Run) -> Result<Survey>;
@@ -209,6 +217,12 @@ impl NestedField {
 pub(crate) trait Splittable {
     /// The file in up to `count` parts, or none if it can only be read whole.
     fn parts(&self, _count: u64) -> Result<Vec<Part>> {
+        Ok(Vec::new())
+    }
+
+    /// The text from the record at `start`, or from the first, in parts of about so many `bytes`.
+    /// None if its parts are no ranges of bytes.
+    fn parts_from(&self, _start: Option<u64>, _bytes: u64) -> Result<Vec<Part>> {
         Ok(Vec::new())
     }
 

@@ -24,6 +24,7 @@ mod verify;
 
 pub(crate) use self::decorrelate::decorrelate;
 pub(crate) use self::estimate::Estimator;
+pub(crate) use self::place_dynamic_filters::with_dynamic_filters;
 use crate::functions::Environment;
 use crate::plan::{Column, Plan};
 
@@ -100,7 +101,21 @@ pub(crate) fn optimize(
     apply(RULES, plan, &context)
 }
 
-fn apply(rules: &[Rule], mut plan: Plan, context: &Context) -> Plan {
+/// The plan of a materialised view, which is yet to be cut into stages. Each scan keeps its own
+/// filters, the time is left to pass, and each stage gets its [own](with_dynamic_filters) dynamic
+/// filters.
+pub(crate) fn optimize_for_keeping(
+    plan: Plan,
+    output: &[Column],
+    environment: &Environment,
+    memory_limit: usize,
+) -> Plan {
+    let context = Context { environment, output, memory_limit, has_moving_clock: true };
+    let left_out = ["share_scans", "place_dynamic_filters"];
+    apply(RULES.iter().filter(|rule| !left_out.contains(&rule.name)), plan, &context)
+}
+
+fn apply<'a>(rules: impl IntoIterator<Item = &'a Rule>, mut plan: Plan, context: &Context) -> Plan {
     for Rule { name, rewrite } in rules {
         plan = rewrite(plan, context);
         if cfg!(debug_assertions) {

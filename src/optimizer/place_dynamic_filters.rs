@@ -18,7 +18,11 @@ use crate::plan::{
 /// would cost the square of its length.
 const MOST_WAITING: usize = 12;
 
-pub(super) fn place_dynamic_filters(mut plan: Plan, _: &Context) -> Plan {
+pub(super) fn place_dynamic_filters(plan: Plan, _: &Context) -> Plan {
+    with_dynamic_filters(plan)
+}
+
+pub(crate) fn with_dynamic_filters(mut plan: Plan) -> Plan {
     place(&mut plan, Vec::new(), &mut ColumnSet::default());
     plan
 }

@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use datafusion_common::stats::Precision;
 use datafusion_common::{ColumnStatistics, Statistics};
 
-use super::{GrowingSource, ScanRequest, Series, Unsettled};
+use super::{GrowingSource, ScanRequest, Series, TablePiece, Unsettled};
 use crate::Result;
 use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
@@ -82,6 +82,11 @@ pub(crate) trait TableSource: Send + Sync {
 
     /// Its rows in a form that can be sent to another process, if it is no file and has one.
     fn portable(&self) -> Option<Portable> {
+        None
+    }
+
+    /// All its rows, in order, if it is no file and can tell what has changed in these columns.
+    fn into_pieces(self: Arc<Self>, _columns: &[usize]) -> Option<Vec<TablePiece>> {
         None
     }
 

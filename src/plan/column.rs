@@ -11,16 +11,28 @@ use crate::data::{Field, Type};
 
 /// Names a column wherever it flows, so a rule can move a node without renumbering anything.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "u64")]
+#[serde(from = "SerializedId", into = "SerializedId")]
 pub(crate) struct ColumnId(u64);
+
+/// Its field has a name by which it can be found anywhere in a serialised plan.
+#[derive(Serialize, Deserialize)]
+struct SerializedId {
+    column_id: u64,
+}
 
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 /// An id that comes from another process is never given to a new column of this one.
-impl From<u64> for ColumnId {
-    fn from(id: u64) -> Self {
-        NEXT_ID.fetch_max(id.saturating_add(1), Ordering::Relaxed);
-        Self(id)
+impl From<SerializedId> for ColumnId {
+    fn from(SerializedId { column_id }: SerializedId) -> Self {
+        NEXT_ID.fetch_max(column_id.saturating_add(1), Ordering::Relaxed);
+        Self(column_id)
+    }
+}
+
+impl From<ColumnId> for SerializedId {
+    fn from(ColumnId(column_id): ColumnId) -> Self {
+        Self { column_id }
     }
 }
 

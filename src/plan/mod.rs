@@ -3,8 +3,9 @@
 //! A plan is a tree of `node`s, which hold `expr`s over `column`s; `node_walk` and `expr_walk` go
 //! over them, `explain` prints them, and `wire` sends them to another process. `aggregate`,
 //! `window`, `time_window` and `dynamic_filter` are the parts of some nodes. A scan reads a table
-//! of the `catalog`, or a `feed` of one that grows, and hands it a `scan_request`. A `layout` gives
-//! columns their positions, and `calls` builds the calls that no user wrote.
+//! of the `catalog`, or a `feed` of one that grows, and hands it a `scan_request`. A
+//! materialised view reads a table by the `piece`. A `layout` gives columns their positions, and
+//! `calls` builds the calls that no user wrote.
 
 mod aggregate;
 mod calls;
@@ -20,6 +21,7 @@ mod function_ref;
 mod layout;
 mod node;
 mod node_walk;
+mod piece;
 mod scan_request;
 mod series;
 mod setting;
@@ -39,6 +41,7 @@ pub(crate) use feed::*;
 pub(crate) use function_ref::FunctionRef;
 pub(crate) use layout::Layout;
 pub(crate) use node::*;
+pub(crate) use piece::TablePiece;
 pub(crate) use scan_request::*;
 pub(crate) use series::Series;
 pub(crate) use setting::*;

@@ -76,7 +76,7 @@ pub(crate) enum Plan {
         name: CacheName,
         columns: Vec<(Column, ColumnId)>,
     },
-    /// Only in a stage of a plan that runs on a cluster.
+    /// Only in a stage of a materialised view, or of a plan that runs on a cluster.
     Received(Received),
 }
 

@@ -15,6 +15,7 @@ use crate::pipeline::{Pass, Pipeline, source_of};
 use crate::{Error, Result};
 
 /// What a scan is to give. Columns are positions among the source's fields.
+#[derive(Clone)]
 pub(crate) struct ScanRequest {
     /// Every column that the query uses. The filters and `output` refer to places in this list.
     pub columns: Vec<usize>,

@@ -6,8 +6,8 @@ use arrow::array::{ArrayRef, Int64Array};
 use datafusion_common::stats::Precision;
 use serde::{Deserialize, Serialize};
 
-use super::{Portable, ScanRequest, TableSource};
-use crate::data::{Batch, Field, Type};
+use super::{Portable, ScanRequest, TablePiece, TableSource};
+use crate::data::{Batch, Field, Fingerprint, Type};
 use crate::pipeline::{Pipeline, source_of};
 use crate::{Error, Result};
 
@@ -75,6 +75,12 @@ impl TableSource for Series {
 
     fn portable(&self) -> Option<Portable> {
         Some(Portable::Series(self.clone()))
+    }
+
+    fn into_pieces(self: Arc<Self>, _: &[usize]) -> Option<Vec<TablePiece>> {
+        let fingerprint = Fingerprint::of(&*self).ok()?;
+        let rows = self.count as f64;
+        Some(vec![TablePiece::immutable(fingerprint, rows, move |it| self.clone().scan(it))])
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {

@@ -8,6 +8,7 @@ use super::overrides::Overrides;
 use super::resumption::Resumption;
 use super::settings::Settings;
 use super::state::State;
+use super::views::StatementViews;
 use super::{Session, hints};
 use crate::catalog::Snapshot;
 use crate::data::Batch;
@@ -33,6 +34,7 @@ pub(super) struct Context {
     pub environment: Environment,
     pub run: Run,
     pub files: StatementFiles,
+    pub views: StatementViews,
     pub cache: Arc<CacheUse>,
     pub resumption: Resumption,
     pub backend: Backend,
@@ -67,6 +69,7 @@ impl Context {
             environment,
             run,
             files,
+            views: StatementViews::default(),
             cache,
             resumption,
             backend,

@@ -4,11 +4,13 @@
 //! takes over the state of the last.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::context::Context;
 use super::planned::Planned;
 use super::replan::Outcome;
 use super::state::RejectsOwner;
+use super::views::Purpose;
 use crate::functions::Environment;
 use crate::io::Needed;
 use crate::pipeline::{guarded, with_deep_stack};
@@ -20,6 +22,10 @@ use crate::stream::{
     Blueprint, Delivery, Follower, Identity, Job, Presentation, Pulled, Setup, build,
 };
 use crate::{Error, Query, Result};
+
+/// How soon a materialised view is read again if it depends on the time, or if a change to its files
+/// might not show.
+const DOUBTFUL_VIEW_PAUSE: Duration = Duration::from_secs(1);
 
 fn blueprint(context: &Context, command: &Command) -> Result<Blueprint> {
     let query = command.query().ok_or_else(|| Error::internal("there is no query to follow"))?;
@@ -83,12 +89,15 @@ fn prepare(
     if let Some(reason) = planned.mentions.pipes.to_copy(2) {
         return Ok(Outcome::Replan(reason));
     }
+    if let Some(reason) = context.refresh_views(planned, Purpose::Read { may_change_types })? {
+        return Ok(Outcome::Replan(reason));
+    }
     let list = files.list().clone();
     let tables = list.into_iter().filter(|table| {
         table.source.growing().is_none() && !table.paths.iter().any(|path| state.was_a_pipe(path))
     });
     let tables = Watch::new(tables.map(|table| (table.storage, table.paths)).collect(), run)?;
-    let tables = tables.with_probe(has_a_stored_table_changed(context, planned));
+    let tables = tables.with_probe(probe(context, planned)?);
     if let Some(query) = planned.command().query() {
         files.add_scans_of(&query.plan, *environment)?;
     }
@@ -106,20 +115,25 @@ fn prepare(
     Ok(Outcome::Done((job, identity)))
 }
 
-fn has_a_stored_table_changed(
-    context: &Context,
-    planned: &Planned,
-) -> impl Fn() -> Result<bool> + use<> {
-    let state = context.state.clone();
-    let read = planned.mentions.stored_tables.clone();
-    move || {
-        if read.is_empty() {
-            return Ok(false);
+/// What tells of the changes that watching the files from now on would not show.
+fn probe(context: &Context, planned: &Planned) -> Result<impl Fn() -> Result<bool> + use<>> {
+    let Context { state, views, files, run, .. } = context;
+    let mut is_in_doubt = views.has_unsteady();
+    for files in files.list().iter() {
+        is_in_doubt |= files.may_be_outdated(run)?;
+    }
+    let second_look = is_in_doubt.then(|| Instant::now() + DOUBTFUL_VIEW_PAUSE);
+    let state = state.clone();
+    let read = [planned.mentions.stored_tables.clone(), views.stored_tables()].concat();
+    Ok(move || {
+        let is_due = second_look.is_some_and(|time| time < Instant::now());
+        if is_due || read.is_empty() {
+            return Ok(is_due);
         }
         let latest = state.catalog.snapshot()?;
         let is_same = |(name, table): &_| latest.table(name).is_ok_and(|it| Arc::ptr_eq(it, table));
         Ok(!read.iter().all(is_same))
-    }
+    })
 }
 
 /// The options of a COPY count too, since rows with others would not suit its file.
@@ -223,6 +237,7 @@ impl Running {
 fn replan(query: &mut Query, follower: &mut Follower) -> Result<()> {
     let context = &mut query.context;
     context.files.refresh();
+    context.views.forget();
     let latest = context.state.catalog.snapshot()?;
     context.catalog = context.catalog.with_tables_of(&latest).into();
     let context = &*context;

@@ -3,8 +3,9 @@
 use super::context::Context;
 use super::execution::Rows;
 use super::planned::Planned;
+use super::state::State;
 use crate::Result;
-use crate::catalog::{Access, Attachment, Catalog, Writer};
+use crate::catalog::{Access, Attachment, Catalog, Entry, Writer};
 use crate::data::{Batch, Vector};
 use crate::plan::{Column, Expr};
 use crate::sql::{BoundQuery, Command, Control, TransactionMode};
@@ -49,14 +50,28 @@ pub(super) fn apply(
     if let Command::SetVariable(query) = command {
         set_variable(context, query, std::mem::take(&mut rows.held).first());
     }
-    change_session(context, command, false)
+    change_session(context, command, false)?;
+    if !command.edits().is_empty() || matches!(command, Command::Control(_)) {
+        remove_orphaned_views(&context.state);
+    }
+    Ok(())
+}
+
+/// Removes the state of the materialised views that are gone for good.
+fn remove_orphaned_views(State { catalog, kept_views, .. }: &State) {
+    if !catalog.is_in_transaction()
+        && let Ok(latest) = catalog.snapshot()
+    {
+        kept_views.retain(|view| latest.relation(view).is_ok_and(Entry::is_materialized));
+        latest.remove_orphaned_views();
+    }
 }
 
 /// As [`apply`], for a statement that is only checked. No disk is written.
 pub(super) fn dry_run(context: &Context, command: &Command) -> Result<()> {
     match command {
         Command::SetVariable(query) => set_variable(context, query, None),
-        Command::Define(_) | Command::Modify(_) => {
+        Command::Define(_) | Command::Refresh { .. } | Command::Modify(_) => {
             context.state.catalog.dry_run(command.edits())?
         }
         _ => {}

@@ -11,6 +11,7 @@ use super::context::Context;
 use super::continuous;
 use super::planned::Planned;
 use super::replan::Outcome;
+use super::views::Purpose;
 use crate::catalog::Table;
 use crate::data::{Batch, array_of};
 use crate::dml::{self, Modified};
@@ -57,8 +58,19 @@ impl Execution<'_> {
     pub fn start(&self) -> Result<Outcome<Rows>> {
         self.context.run.check()?;
         let command = self.planned.command();
+        let purpose = match command {
+            Command::Explain(_) => Purpose::Explain,
+            _ => Purpose::Read { may_change_types: self.may_change_types },
+        };
+        if let Some(reason) = self.context.refresh_views(self.planned, purpose)? {
+            return Ok(Outcome::Replan(reason));
+        }
         if let Command::Explain(_) = command {
-            return Ok(Outcome::Done(Rows::of_lines(self.planned.explain())));
+            let lines = [self.planned.explain(), self.context.views.report()].concat();
+            return Ok(Outcome::Done(Rows::of_lines(lines)));
+        }
+        if let Command::Refresh { name, view, .. } = command {
+            return self.context.refresh_named(name, view).map(|()| Outcome::Done(Rows::default()));
         }
         if let Some(reason) = self.planned.mentions.pipes.to_copy(1) {
             return Ok(Outcome::Replan(reason));
@@ -135,7 +147,9 @@ impl Execution<'_> {
         let start = Instant::now();
         let mut batches = pipeline.filter(|_| false).into_iter_in(&self.context.run);
         batches.try_for_each(|batch| batch.map(drop))?;
-        Ok(Rows::of_lines(profile.report(plan, start.elapsed())))
+        Ok(Rows::of_lines(
+            [profile.report(plan, start.elapsed()), self.context.views.report()].concat(),
+        ))
     }
 
     fn write(&self, pipeline: Pipeline<Batch>, export: &Export) -> Result<()> {

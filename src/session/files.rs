@@ -10,7 +10,7 @@ use crate::Result;
 use crate::exec::{Compiler, WatchedScans};
 use crate::functions::Environment;
 use crate::io::follow::Following;
-use crate::io::{self, Certainty, FileSource, OpenFiles, ReadContext, Reader};
+use crate::io::{self, Certainty, FileSource, OpenFiles, ReadContext, Reader, Tracker, Tracking};
 use crate::plan::{Plan, Setting};
 use crate::storage::disk::would_read;
 
@@ -21,10 +21,16 @@ pub(super) struct FileCall<'a> {
     /// With none, the content decides the format.
     pub reader: Option<Reader>,
     pub options: &'a [Setting],
+    /// That of the materialised view that has the mention, which shares its files with no other.
+    pub tracker: Option<&'a Arc<Tracker>>,
 }
 
 #[derive(Default)]
 pub(super) struct StatementFiles(RefCell<Vec<OpenFiles>>);
+
+fn tracker_of(files: &OpenFiles) -> Option<*const Tracker> {
+    files.tracking.as_ref().map(|tracking| Arc::as_ptr(&tracking.tracker))
+}
 
 impl StatementFiles {
     pub fn list(&self) -> Ref<'_, Vec<OpenFiles>> {
@@ -40,18 +46,22 @@ impl StatementFiles {
         following: Following,
         state: &State,
     ) -> Result<Arc<dyn FileSource>> {
-        let FileCall { paths, reader, options } = call;
+        let FileCall { paths, reader, options, tracker } = call;
+        let (is_followed, rest) = io::follow::is_asked_for(options)?;
+        let tracker = tracker.filter(|_| !is_followed);
         let is_same = |file: &&OpenFiles| {
             file.storage == *context.storage
                 && file.paths == paths
                 && file.reader == reader
                 && file.options == options
+                && tracker_of(file) == tracker.map(Arc::as_ptr)
         };
         if let Some(known) = self.list().iter().find(is_same) {
             return Ok(known.source.clone());
         }
         let input = |path: &str| state.input(context.storage, path);
-        let (is_followed, rest) = io::follow::is_asked_for(options)?;
+        // First, so that no reader sees a file older than its version.
+        let tracking = tracker.map(|tracker| Tracking::new(tracker, context, paths)).transpose()?;
         let source = if is_followed {
             let number = self.list().iter().filter(|file| file.source.growing().is_some()).count();
             let following = Following { number, ..following };
@@ -61,7 +71,8 @@ impl StatementFiles {
         };
         let source = source.map_err(|error| hints::completed(error, paths, options))?;
         let ReadContext { storage, encoding, .. } = context;
-        let opened = OpenFiles::new(storage, paths, reader, options, encoding, source.clone());
+        let mut opened = OpenFiles::new(storage, paths, reader, options, encoding, source.clone());
+        opened.tracking = tracking;
         self.0.borrow_mut().push(opened);
         Ok(source)
     }
@@ -69,6 +80,23 @@ impl StatementFiles {
     /// Has the next mention of `path` open it anew.
     pub fn close(&self, path: &String) {
         self.0.borrow_mut().retain(|file| !file.paths.contains(path));
+    }
+
+    pub fn close_those_of(&self, tracker: &Arc<Tracker>) {
+        self.0.borrow_mut().retain(|file| tracker_of(file) != Some(Arc::as_ptr(tracker)));
+    }
+
+    /// Calls `visit` with each that is of the view with this `tracker`.
+    pub fn each_of<T>(
+        &self,
+        tracker: &Arc<Tracker>,
+        visit: impl FnMut(&mut OpenFiles) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = self.0.borrow_mut();
+        all.iter_mut()
+            .filter(|it| tracker_of(it) == Some(Arc::as_ptr(tracker)))
+            .map(visit)
+            .collect()
     }
 
     /// Has the next plan see each table as it is by now.

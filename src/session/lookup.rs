@@ -11,28 +11,36 @@ use super::context::Context;
 use super::files::FileCall;
 use super::pipes::PipeMentions;
 use super::query_plan::PlannedTable;
+use super::views::{Purpose, Standing};
 use crate::catalog::{Entry, Snapshot, Table};
-use crate::data::{Batch, Type, same_name};
+use crate::data::{Batch, Field, Type, same_name};
 use crate::error::Replan;
 use crate::exec::Profile;
 use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
 use crate::io::follow::{ConsumedFile, consumed_files};
-use crate::io::{FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles, Reader, Typing, registry};
+use crate::io::{
+    FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles, Reader, Tracker, Typing, registry,
+};
 use crate::pipeline::Iter;
 use crate::plan::{Column, Expr, Plan, Setting, TableFunction, TableSource};
 use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
 use crate::sql::{BindContext, Files, Names, Relation, Runner, TableFile};
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;
+use crate::views::Heartbeat;
 use crate::{Error, ErrorKind, Result};
+
+pub(super) type StoredTable = (FullName, Arc<Table>);
 
 /// What a binding of a statement asked for, beyond what its plan shows.
 #[derive(Default)]
 pub(super) struct Mentions {
     pub tables: Vec<(String, Arc<dyn TableSource>)>,
     /// The version of each table of a database.
-    pub stored_tables: Vec<(FullName, Arc<Table>)>,
+    pub stored_tables: Vec<StoredTable>,
+    /// The materialised views whose queries it has in the place of their rows, the innermost first.
+    pub stale_views: Vec<FullName>,
     pub views: Vec<(String, Stored)>,
     pub macros: Vec<(String, Stored)>,
     /// The plans that had to be run for it.
@@ -47,6 +55,8 @@ pub(super) struct Lookup<'a> {
     context: &'a Context,
     catalog: Arc<Snapshot>,
     mentions: RefCell<Mentions>,
+    /// Those of the materialised views that are being bound, the innermost last.
+    trackers: RefCell<Vec<Arc<Tracker>>>,
 }
 
 /// Stops the binder, if there is a `reason` to plan again.
@@ -56,7 +66,13 @@ fn stop_for(reason: Option<Replan>) -> Result<()> {
 
 impl<'a> Lookup<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, catalog: context.catalog.clone(), mentions: RefCell::default() }
+        let catalog = context.catalog.clone();
+        Self { context, catalog, mentions: RefCell::default(), trackers: RefCell::default() }
+    }
+
+    /// For the query of the materialised view that has this `tracker`.
+    pub fn within_view(context: &'a Context, tracker: Arc<Tracker>) -> Self {
+        Self { trackers: vec![tracker].into(), ..Self::new(context) }
     }
 
     pub fn as_context(&self) -> BindContext<'_> {
@@ -74,7 +90,9 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
-        let source = self.context.open_files(storage, FileCall { paths, reader, options })?;
+        let tracker = self.trackers.borrow().last().cloned();
+        let call = FileCall { paths, reader, options, tracker: tracker.as_ref() };
+        let source = self.context.open_files(storage, call)?;
         // A pipe that is followed is read once for all its mentions.
         if !storage.is_restricted() && source.growing().is_none() {
             let pipes = paths.iter().filter(|path| self.context.state.is_pipe(path));
@@ -83,12 +101,27 @@ impl<'a> Lookup<'a> {
         Ok(source)
     }
 
+    fn view(&self, name: &FullName, view: Stored) -> Relation {
+        match view.is_materialized.then(|| self.context.standing_of(name, &view)) {
+            None | Some(Standing::Query) => Relation::View(view),
+            Some(Standing::Rows(rows)) => Relation::Table(rows),
+            Some(Standing::Stale(tracker)) => {
+                self.trackers.borrow_mut().push(tracker);
+                Relation::Materialized(view)
+            }
+        }
+    }
+
     fn mention(&self, name: &str, source: &Arc<dyn TableSource>) {
         self.mentions.borrow_mut().tables.push((name.to_owned(), source.clone()));
     }
 
     /// Runs `plan` while the statement is being bound, once the types that it reads are sure.
     fn run_now(&self, plan: Plan, columns: &[Column]) -> Result<Iter<Batch>> {
+        let stale_views = self.mentions.borrow().stale_views.clone();
+        stop_for(
+            self.context.refresh_each(&stale_views, Purpose::Read { may_change_types: true })?,
+        )?;
         // The statement itself will read the same pipes again.
         stop_for(self.mentions.borrow().pipes.to_copy(2))?;
         let plan = self.context.runnable(plan, columns)?;
@@ -195,7 +228,7 @@ impl Names for Lookup<'_> {
                 if is_in_reach && view.anchor.is_none() {
                     self.mentions.borrow_mut().views.push((name, view.clone()));
                 }
-                return Ok(Relation::View(view));
+                return Ok(self.view(full_name, view));
             }
             Entry::Macro(_) | Entry::Sequence(_) => return Err(Error::internal("it has no rows")),
         };
@@ -204,6 +237,16 @@ impl Names for Lookup<'_> {
             Some(planned) => planned.relation(source),
             None => Ok(Relation::Table(source)),
         }
+    }
+
+    fn leave_view(&self, name: &FullName) {
+        self.trackers.borrow_mut().pop();
+        self.mentions.borrow_mut().stale_views.push(name.clone());
+    }
+
+    fn heartbeat(&self, view: &FullName, fields: Vec<Field>) -> Arc<dyn TableSource> {
+        let once = self.context.settings.pace.once;
+        Arc::new(Heartbeat { view: view.table.to_ascii_lowercase(), fields, once })
     }
 
     fn numbered_table(

@@ -9,6 +9,9 @@
 //! rows, or its `changes`. `replan` has the loop around all of this, for a guess about a file that
 //! proves wrong, and `hints` completes what the readers advise.
 //!
+//! The materialised `views` of a statement are brought up to date within that loop. Those that no
+//! database holds are among the session's `kept_views`.
+//!
 //! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
 //! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
 //! `machine` finds the default memory limit.
@@ -25,6 +28,7 @@ mod execution;
 pub mod extend;
 mod files;
 mod hints;
+mod kept_views;
 mod lookup;
 mod machine;
 mod overrides;
@@ -41,6 +45,7 @@ mod resumption;
 mod settings;
 mod state;
 mod value;
+mod views;
 
 use std::path::Path;
 use std::sync::Arc;

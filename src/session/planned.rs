@@ -8,7 +8,7 @@ use crate::data::{Field, Type};
 use crate::functions::Environment;
 use crate::io::copy::Export;
 use crate::pipeline::with_deep_stack;
-use crate::plan::UnsettledNames;
+use crate::plan::{UnsettledList, UnsettledNames};
 use crate::sql::{BoundStatement, Command, Edit};
 
 /// It may be too deep to drop on an ordinary stack.
@@ -17,6 +17,8 @@ pub(super) struct Planned {
     pub mentions: Mentions,
     /// Those of its query's columns, which stay so in a copy.
     pub unsettled: UnsettledNames,
+    /// The same, by position.
+    pub unsettled_columns: UnsettledList,
     /// The databases that it changes.
     pub written: Vec<Arc<str>>,
     pub advances_a_sequence: bool,
@@ -31,8 +33,8 @@ pub(super) struct Planned {
 
 impl Planned {
     pub fn new(statement: BoundStatement, mentions: Mentions) -> Self {
-        let BoundStatement { command, unsettled, sequences } = statement;
-        let unsettled = UnsettledNames::new(&command.fields(), &unsettled);
+        let BoundStatement { command, unsettled: unsettled_columns, sequences } = statement;
+        let unsettled = UnsettledNames::new(&command.fields(), &unsettled_columns);
         let mut written = Vec::from_iter(command.edits().iter().map(Edit::database).cloned());
         written.extend(sequences.iter().map(|sequence| sequence.catalog.clone()));
         if let Command::Modify(modification) = &command {
@@ -44,6 +46,7 @@ impl Planned {
             command: Some(command),
             mentions,
             unsettled,
+            unsettled_columns,
             written,
             advances_a_sequence: !sequences.is_empty(),
             is_continuous,

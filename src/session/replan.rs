@@ -2,7 +2,7 @@
 //!
 //! A plan rests on guesses about files, and binding or running may show one to be wrong. The step
 //! that finds out returns [`Outcome::Replan`], and the loop plans again. It ends, because each turn
-//! settles some column or copies some pipe for good.
+//! settles some column, copies some pipe or refreshes some view for good.
 
 use super::context::Context;
 use super::planned::Planned;
@@ -31,17 +31,20 @@ impl Context {
         known: Option<Planned>,
         step: impl Fn(&Planned) -> Result<Outcome<T>>,
     ) -> Result<(Planned, T)> {
-        let done = self.run.cancel.watching(|| self.until_done(known, step));
+        let done =
+            self.run.cancel.watching(|| self.until_done(known, || plan_as_guessed(self), step));
         done.map_err(|error| self.explained(error))
     }
 
-    fn until_done<T>(
+    /// As [`drive`](Self::drive), for what `plan` plans.
+    pub fn until_done<T>(
         &self,
         mut known: Option<Planned>,
+        plan: impl Fn() -> Result<Planned>,
         step: impl Fn(&Planned) -> Result<Outcome<T>>,
     ) -> Result<(Planned, T)> {
         loop {
-            let reason = match known.take().map_or_else(|| plan_as_guessed(self), Ok) {
+            let reason = match known.take().map_or_else(&plan, Ok) {
                 Ok(planned) => match step(&planned)? {
                     Outcome::Done(result) => return Ok((planned, result)),
                     Outcome::Replan(reason) => reason,
@@ -49,8 +52,8 @@ impl Context {
                 Err(error) => self.reason_to_bind_again(error)?,
             };
             match reason {
-                // The files have their true types by now.
-                Replan::TypesChanged => {}
+                // The files have their true types by now, and the views their rows.
+                Replan::TypesChanged | Replan::ViewsRefreshed => {}
                 Replan::PipesReadTwice(paths) => self.copy_pipes(&paths)?,
             }
         }

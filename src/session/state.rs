@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::kept_views::KeptViews;
 use super::settings::Settings;
 use crate::Result;
 use crate::catalog::{Catalog, Table, TableScan};
@@ -27,6 +28,7 @@ pub(super) struct State {
     /// What the tables that SQL has filled hold.
     pub table_memory: Arc<MemoryPool>,
     pub column_cache: Arc<ColumnCache>,
+    pub kept_views: Arc<KeptViews>,
 }
 
 impl State {
@@ -40,6 +42,7 @@ impl State {
             settings: Mutex::new(settings),
             table_memory: MemoryPool::unlimited(),
             column_cache: Arc::default(),
+            kept_views: Arc::default(),
         }
     }
 
@@ -57,6 +60,7 @@ impl State {
             settings: copy(&self.settings),
             table_memory: self.table_memory.clone(),
             column_cache: self.column_cache.clone(),
+            kept_views: self.kept_views.clone(),
         })
     }
 

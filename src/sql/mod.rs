@@ -15,7 +15,7 @@ mod script;
 
 pub(crate) use binder::{
     BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Modification, Names,
-    Relation, Runner, TableFile, bind, literal, type_named,
+    Relation, Runner, TableFile, bind, bind_view, literal, type_named,
 };
 pub(crate) use parser::{Control, TransactionMode};
 pub(crate) use script::missing_parameter;

@@ -1,8 +1,9 @@
 //! The files that some paths stand for.
 
 use super::disk::is_wild;
-use super::store::FileKind;
+use super::store::{FileKind, Stat};
 use super::stores::Storage;
+use super::version::Version;
 use crate::pipeline::Run;
 use crate::{Error, Result};
 
@@ -36,6 +37,24 @@ pub(crate) fn existing_files(
         Err(cause) => Some(Err(storage.unreadable(&path, &cause))),
     };
     list_now(storage, paths, run)?.into_iter().filter_map(existing).collect()
+}
+
+/// A file as it was at one moment.
+pub(crate) struct Listed {
+    pub path: String,
+    pub version: Version,
+    /// Whether any change after that moment is sure to give another version.
+    pub is_trustworthy: bool,
+}
+
+/// As [`list_now`], less what is no plain file.
+pub(crate) fn list_versions(storage: &Storage, paths: &[String], run: &Run) -> Result<Vec<Listed>> {
+    let listed = |path: String| {
+        let Stat { kind, version } = storage.stat(&path).ok()?;
+        let is_trustworthy = version.is_trustworthy();
+        (kind == FileKind::File).then_some(Listed { path, version, is_trustworthy })
+    };
+    Ok(list_now(storage, paths, run)?.into_iter().filter_map(listed).collect())
 }
 
 fn listing(

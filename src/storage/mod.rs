@@ -22,7 +22,7 @@ pub(crate) mod version;
 mod watch;
 
 pub(crate) use input::Input;
-pub(crate) use listing::{existing_files, is_several, list, list_now};
+pub(crate) use listing::{Listed, existing_files, is_several, list, list_now, list_versions};
 pub(crate) use pipe::Pipe;
 pub(crate) use store::{FileKind, Object, Upload};
 pub(crate) use stored::StoredFile;

@@ -40,3 +40,4 @@ mod session;
 mod shapes;
 mod streams;
 mod typed;
+mod views;

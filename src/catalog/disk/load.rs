@@ -12,6 +12,7 @@ use super::save::files_of;
 use crate::catalog::database::{Database, Entry, Key};
 use crate::catalog::table::{Content, Piece, Segment, Table};
 use crate::data::Batch;
+use crate::data::Fingerprint;
 use crate::io::ParquetRows;
 use crate::sql::objects::{Namespace, Sequence};
 use crate::storage::disk::database_folder::DatabaseFolder;
@@ -107,8 +108,12 @@ impl Loader<'_> {
         let content: Vec<u8> = row.get("content")?;
         let SavedPiece { columns, rows, bytes, file } = checked(row, "description", &content)?;
         let Some(SavedFile { number, length }) = file else {
+            let fingerprint = Fingerprint::of_bytes(&content);
             let batch = Batch::from_bytes(content).map_err(|it| Fault::Damaged(it.to_string()))?;
-            return Ok(Piece::new(columns, rows, bytes, Content::Inline(batch)).into());
+            let mut piece = Piece::new(columns, rows, bytes, Content::Inline(batch));
+            // So that every process knows it for the same.
+            piece.fingerprint = fingerprint;
+            return Ok(piece.into());
         };
         if let Some(known) = self.known_files.get(&number) {
             return Ok(Arc::clone(known));

@@ -10,7 +10,7 @@ use datafusion_common::{ColumnStatistics, ScalarValue, Statistics};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::data::{Batch, Physical, Type};
+use crate::data::{Batch, Fingerprint, Physical, Type};
 use crate::io::ParquetRows;
 use crate::pipeline::{Elements, Reservation};
 use crate::plan::{RowChoice, ScanRequest, ScannedRows};
@@ -44,6 +44,8 @@ pub(crate) struct Piece {
     /// What it takes in memory, when it is there.
     pub bytes: usize,
     pub content: Content,
+    /// No piece with other rows has the same.
+    pub fingerprint: Fingerprint,
     /// Of each column, once they are asked for.
     statistics: Vec<OnceLock<Arc<Statistics>>>,
     /// Its claim on what the session's tables may hold.
@@ -59,7 +61,11 @@ pub(crate) enum Content {
 impl Piece {
     pub fn new(columns: Arc<[StoredColumn]>, rows: usize, bytes: usize, content: Content) -> Self {
         let statistics = columns.iter().map(|_| OnceLock::new()).collect();
-        Self { columns, rows, bytes, content, statistics, memory: None }
+        let fingerprint = match &content {
+            Content::File(stored) => Fingerprint::of_bytes(&stored.file.number.to_le_bytes()),
+            Content::Inline(_) => Fingerprint::unique(),
+        };
+        Self { columns, rows, bytes, content, fingerprint, statistics, memory: None }
     }
 
     pub fn inline(columns: Arc<[StoredColumn]>, batch: Batch) -> Self {

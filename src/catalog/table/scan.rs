@@ -18,7 +18,9 @@ use crate::eval::prune::{candidates, statistics_name};
 use crate::functions::Environment;
 use crate::functions::calendar::Tz;
 use crate::pipeline::{Pipeline, source_of};
-use crate::plan::{ColumnRules, Portable, RowChoice, ScanRequest, TableSource, Unsettled};
+use crate::plan::{
+    ColumnRules, Portable, RowChoice, ScanRequest, TablePiece, TableSource, Unsettled,
+};
 
 /// The sample is the first rows of a few segments, and of fewer if they are files.
 const SAMPLED_ROWS: usize = 2048;
@@ -29,7 +31,7 @@ pub(crate) struct TableScan {
     table: Arc<Table>,
     fields: Vec<Field>,
     /// Keeps the table's files for as long as anything may read them.
-    _pin: Option<Arc<Pin>>,
+    pin: Option<Arc<Pin>>,
 }
 
 /// The rows of one segment that one worker reads.
@@ -41,7 +43,7 @@ struct Part {
 
 impl TableScan {
     pub fn new(table: Arc<Table>, pin: Option<Arc<Pin>>) -> Self {
-        Self { fields: table.definition.fields(), table, _pin: pin }
+        Self { fields: table.definition.fields(), table, pin }
     }
 
     /// With one more column: the position of each row among those of all segments.
@@ -169,6 +171,20 @@ impl TableSource for TableScan {
         let everything = ScanRequest::of((0..self.fields.len()).collect(), ROWS_IN_MEMORY);
         let batches = (!self.has_files()).then(|| self.read_now(everything))?;
         batches.ok().map(Portable::Batches)
+    }
+
+    fn into_pieces(self: Arc<Self>, columns: &[usize]) -> Option<Vec<TablePiece>> {
+        let definition = &self.table.definition;
+        let id_of = |&column: &usize| Some(definition.columns.get(column)?.id);
+        let ids = columns.iter().map(id_of).collect::<Option<Vec<_>>>()?;
+        let piece = |segment: &Arc<Segment>| {
+            let table = Table { definition: definition.clone(), segments: vec![segment.clone()] };
+            let alone = Arc::new(Self::new(table.into(), self.pin.clone()));
+            let scan = move |request| alone.clone().scan(request);
+            let fingerprint = segment.fingerprint(&ids).ok()?;
+            Some(TablePiece::immutable(fingerprint, segment.live_rows() as f64, scan))
+        };
+        self.table.segments.iter().map(piece).collect()
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {

@@ -11,7 +11,7 @@ use arrow::compute::interleave;
 use super::overlay::{Overlay, as_type};
 use super::piece::{Content, Piece, StoredColumn};
 use super::writer::ROWS_IN_MEMORY;
-use crate::data::{Batch, Element, compact};
+use crate::data::{Batch, Element, Fingerprint, compact};
 use crate::pipeline::Elements;
 use crate::plan::{RowChoice, ScanRequest};
 use crate::sql::objects::TableDefinition;
@@ -63,6 +63,14 @@ impl Segment {
 
     pub(super) fn patch_of(&self, id: u32) -> Option<&Arc<Piece>> {
         self.patches.iter().find(|patch| patch.columns[1].id == id)
+    }
+
+    /// Of its rows, in the columns with these `ids`. An update of another column does not show.
+    pub(super) fn fingerprint(&self, ids: &[u32]) -> Result<Fingerprint> {
+        let of = |piece: Option<&Arc<Piece>>| piece.map(|piece| piece.fingerprint);
+        let stored = Vec::from_iter(self.base.columns.iter().map(|column| column.id));
+        let patches = Vec::from_iter(ids.iter().map(|&id| (id, of(self.patch_of(id)))));
+        Fingerprint::of(&(self.base.fingerprint, stored, of(self.deleted.as_ref()), patches))
     }
 
     /// Without what is cheap to leave out of the columns that `table` no longer has.

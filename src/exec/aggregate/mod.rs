@@ -47,27 +47,38 @@ impl Compiler {
         keys: &[Computed],
         aggregates: &[Computed],
     ) -> Result<Stream> {
-        let all = || keys.iter().chain(aggregates);
-        let layout = Layout::new(all().map(|(column, _)| column.clone()).collect());
+        let layout =
+            Layout::new(keys.iter().chain(aggregates).map(|(column, _)| column.clone()).collect());
         if keys.is_empty()
             && let Some(row) = from_statistics::answer(input, aggregates)
         {
             return Ok(Stream { batches: Pipeline::from_vec(vec![row]), layout });
         }
         let takes_states = input.holds_states();
-        let exprs = || all().map(|(_, expr)| expr);
-        let read = wanting(&ColumnSet::default(), exprs());
-        let input = self.compile_coded(input, &read, &Coding::for_exprs(exprs()))?;
-        let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
+        let (grouping, fed) = self.rows_to_group(input, keys, aggregates)?;
         let keeps_every_row = |call: &Call| call.aggregation.create(true).keeps_every_row();
         let always_bypasses = !keys.is_empty() && grouping.calls.iter().any(keeps_every_row);
         let node =
             Aggregate { grouping, always_bypasses, takes_states, batch_rows: self.batch_rows };
-        let fed = match takes_states {
-            true => input.batches,
-            false => self.computing_codes(&input, &exprs, |_| true)?,
-        };
         Ok(Stream { batches: fed.blocking(node), layout })
+    }
+
+    /// The grouping of an aggregate, and the batches that its tables take.
+    pub(crate) fn rows_to_group(
+        &mut self,
+        input: &Plan,
+        keys: &[Computed],
+        aggregates: &[Computed],
+    ) -> Result<(Grouping, Pipeline<Batch>)> {
+        let exprs = || keys.iter().chain(aggregates).map(|(_, expr)| expr);
+        let read = wanting(&ColumnSet::default(), exprs());
+        let rows = self.compile_coded(input, &read, &Coding::for_exprs(exprs()))?;
+        let (grouping, exprs) = Grouping::new(keys, aggregates, &self.environment)?;
+        let fed = match input.holds_states() {
+            true => rows.batches,
+            false => self.computing_codes(&rows, &exprs, |_| true)?,
+        };
+        Ok((grouping, fed))
     }
 }
 

@@ -216,7 +216,13 @@ impl CsvInput {
     }
 
     pub fn parts(&self, count: u64) -> Result<Vec<Part>> {
-        self.file.as_ref().map_or(Ok(Vec::new()), |file| file.parts(count))
+        self.file.as_ref().map_or(Ok(Vec::new()), |file| file.parts(file.data_start, count))
+    }
+
+    pub fn parts_from(&self, start: Option<u64>, bytes: u64) -> Result<Vec<Part>> {
+        let Some(file) = &self.file else { return Ok(Vec::new()) };
+        let start = start.unwrap_or(file.data_start).min(file.length);
+        file.parts(start, (file.length - start).div_ceil(bytes))
     }
 
     /// Where the first record starts, as a [`Piece`] counts offsets.

@@ -338,6 +338,10 @@ impl FileSource for CsvSource {
         self.opened.input.decisions()
     }
 
+    fn way_of_reading(&self, column: usize) -> Vec<u8> {
+        self.schema.way_of_reading(column)
+    }
+
     fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
         Some(self)
     }
@@ -364,6 +368,10 @@ impl GuessedTypes for CsvSource {
         }
     }
 
+    fn surveyed_columns(&self, used: &UsedColumns) -> Vec<usize> {
+        self.schema.guessed_columns(used)
+    }
+
     fn survey(&self, used: &UsedColumns, run: &Run) -> Result<Survey> {
         let columns = self.schema.guessed_columns(used);
         let survey = || self.survey_of(columns.clone(), run);
@@ -382,6 +390,10 @@ impl GuessedTypes for CsvSource {
 impl Splittable for CsvSource {
     fn parts(&self, count: u64) -> Result<Vec<Part>> {
         self.opened.input.parts(count)
+    }
+
+    fn parts_from(&self, start: Option<u64>, bytes: u64) -> Result<Vec<Part>> {
+        self.opened.input.parts_from(start, bytes)
     }
 
     fn saved_types(&self) -> Result<Vec<u8>> {

@@ -52,6 +52,10 @@ impl GuessedTypes for FollowSource {
         if is_enough { Certainty::Sure } else { Certainty::Doubtful }
     }
 
+    fn surveyed_columns(&self, _: &UsedColumns) -> Vec<usize> {
+        Vec::new()
+    }
+
     fn survey(&self, _: &UsedColumns, _: &Run) -> Result<Survey> {
         Err(Error::unsupported("a continuous query on a cluster"))
     }

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 
 use super::file::is_parquet;
 use super::source::ParquetSource;
@@ -59,7 +60,8 @@ impl Exporter for ParquetExporter {
     fn write(&self, job: Job) -> io::Result<()> {
         let size = self.row_group_rows.map_or(PieceSize::ROW_GROUP, PieceSize::of_rows);
         let export = job.export;
-        let encoding = ParquetEncoding::new(&export.fields, &export.unsettled, self.compression);
+        let properties = WriterProperties::builder().set_compression(self.compression);
+        let encoding = ParquetEncoding::new(&export.fields, &export.unsettled, properties);
         job.write(encoding.map_err(io::Error::other)?, Some(size))
     }
 }

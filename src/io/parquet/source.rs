@@ -218,6 +218,10 @@ impl GuessedTypes for ParquetSource {
         if self.guessed_columns(used).is_empty() { Certainty::Sure } else { Certainty::Guessed }
     }
 
+    fn surveyed_columns(&self, used: &UsedColumns) -> Vec<usize> {
+        self.guessed_columns(used)
+    }
+
     fn survey(&self, used: &UsedColumns, run: &Run) -> Result<Survey> {
         let columns = self.guessed_columns(used).into_iter();
         let evidence = columns.map(|column| self.int96_evidence(column, run));

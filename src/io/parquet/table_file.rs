@@ -9,6 +9,7 @@ use arrow::array::{Array, ArrayRef, AsArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use datafusion_common::ColumnStatistics;
 use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
 
 use super::file::ParquetFile;
 use super::options::Options;
@@ -25,6 +26,9 @@ use crate::storage::StoredFile;
 use crate::storage::disk::database_folder::DatabaseFolder;
 use crate::storage::disk::immutable::ImmutableFile;
 use crate::{Error, Result};
+
+/// To read any row is to unpack the whole dictionary, so a column of keys soon does without one.
+const DICTIONARY_BYTES: usize = 1 << 17;
 
 pub(crate) struct ParquetRows {
     pub file: Arc<ImmutableFile>,
@@ -47,8 +51,10 @@ impl ParquetRows {
 
     pub fn write(folder: &DatabaseFolder, fields: &[Field], batches: &[Batch]) -> Result<Self> {
         let unmarked = UnsettledNames::default();
-        let encoding =
-            ParquetEncoding::new(&stored_fields(fields), &unmarked, Compression::SNAPPY)?;
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_page_size_limit(DICTIONARY_BYTES);
+        let encoding = ParquetEncoding::new(&stored_fields(fields), &unmarked, properties)?;
         let batches = Vec::from_iter(batches.iter().map(|batch| stored_batch(batch, fields)));
         let group = encoding.encode(&batches)?;
         let write = || {

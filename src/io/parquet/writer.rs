@@ -15,10 +15,10 @@ use parquet::arrow::arrow_writer::{
     ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves,
 };
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
-use parquet::basic::{Compression, LogicalType};
+use parquet::basic::LogicalType;
 use parquet::errors::ParquetError;
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterProperties, WriterPropertiesPtr};
+use parquet::file::properties::{WriterPropertiesBuilder, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{Type as ParquetType, TypePtr};
 
@@ -56,7 +56,7 @@ impl ParquetEncoding {
     pub fn new(
         fields: &[Field],
         unsettled: &UnsettledNames,
-        compression: Compression,
+        properties: WriterPropertiesBuilder,
     ) -> Result<Self> {
         let leaves: Vec<_> = fields.iter().flat_map(|field| leaf_types(&field.ty)).collect();
         let has_no_form =
@@ -75,10 +75,7 @@ impl ParquetEncoding {
         let root = converter.convert(&exported).map_err(refused)?.root_schema_ptr();
         let root = labelled(&root, &mut leaves.iter().copied()).map_err(refused)?;
         let mark = unsettled.to_json().map(|json| KeyValue::new(UNSETTLED_KEY.to_owned(), json));
-        let mut properties = WriterProperties::builder()
-            .set_compression(compression)
-            .set_key_value_metadata(mark.map(|mark| vec![mark]))
-            .build();
+        let mut properties = properties.set_key_value_metadata(mark.map(|mark| vec![mark])).build();
         if leaves.contains(&&Type::Foreign(Foreign::IntervalNs)) {
             add_encoded_arrow_schema_to_metadata(&stored, &mut properties);
         }

@@ -2,15 +2,18 @@
 //!
 //! The files' `columns` are matched by name, with those of their `folders`, and refused if they
 //! look `renamed`; the `options` say how. `scan` reads the files in turn, and `split` cuts them up
-//! for a cluster. A statement has them `opened`, with what it has learnt of their types.
+//! for a cluster. A statement has them `opened`, with what it has learnt of their types. Those of
+//! a materialised view are `tracked` in a `ledger`, which tells what has changed in them.
 
 mod columns;
 mod folders;
+mod ledger;
 mod opened;
 mod options;
 mod renamed;
 mod scan;
 mod split;
+mod tracked;
 
 use std::sync::Arc;
 
@@ -19,10 +22,13 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::columns::widened;
 pub(super) use self::folders::partitions_of;
 use self::folders::refuse_table_formats;
+pub(crate) use self::ledger::Ledger;
 pub(crate) use self::opened::{Needed, OpenFiles};
 pub(super) use self::options::Options;
 pub(super) use self::renamed::{Spelling, only_in, renamed};
+pub(crate) use self::scan::scans_in_turn;
 pub(crate) use self::split::Split;
+pub(crate) use self::tracked::{Tracker, Tracking};
 use super::format::Open;
 use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty};
 use crate::data::{Field, same_name};
@@ -155,17 +161,21 @@ impl Member {
     }
 }
 
+/// The first few of the `notes` on a set.
+fn few_of(mut notes: Vec<String>) -> Vec<String> {
+    if notes.len() > MOST_NOTES + 1 {
+        let more = notes.drain(MOST_NOTES..).count();
+        notes.push(format!(
+            "and {more} more notes on these files; sniff('file') shows those of one"
+        ));
+    }
+    notes
+}
+
 impl FileSource for FileSet {
     fn notes(&self, used: &UsedColumns) -> Vec<String> {
         let of_member = |member: &Member| member.source.notes(&member.own_columns(used));
-        let mut notes: Vec<String> = self.members.iter().flat_map(of_member).collect();
-        if notes.len() > MOST_NOTES + 1 {
-            let more = notes.drain(MOST_NOTES..).count();
-            notes.push(format!(
-                "and {more} more notes on these files; sniff('file') shows those of one"
-            ));
-        }
-        notes
+        few_of(self.members.iter().flat_map(of_member).collect())
     }
 
     fn decisions(&self) -> Vec<(&'static str, String)> {

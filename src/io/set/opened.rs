@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{FileSet, Member, Supply};
+use super::{FileSet, Member, Supply, Tracking};
 use crate::Result;
 use crate::io::{Certainty, FileSource, GuessedTypes, Part, Reader, Settled, UsedColumns};
 use crate::pipeline::Run;
@@ -29,6 +29,8 @@ pub(crate) struct OpenFiles {
     pub(super) checked: Arc<dyn FileSource>,
     scans: Vec<PlannedScan>,
     pub(super) cuts: Cuts,
+    /// Set if a materialised view has the call.
+    pub tracking: Option<Tracking>,
 }
 
 #[derive(Clone)]
@@ -92,6 +94,7 @@ impl OpenFiles {
             source,
             scans: Vec::new(),
             cuts: Cuts::default(),
+            tracking: None,
         }
     }
 
@@ -145,11 +148,19 @@ impl OpenFiles {
         self.scans.clear();
     }
 
-    /// The reader's notes on the columns that are scanned, or on all if there is no scan.
-    pub fn notes(&self) -> Vec<String> {
+    /// The columns that are scanned, or all if there is no scan.
+    pub(super) fn used(&self) -> UsedColumns {
         let scanned = self.scans.iter().flat_map(|scan| scan.columns.iter().copied());
-        let used = if self.scans.is_empty() { UsedColumns::All } else { UsedColumns::of(scanned) };
-        self.checked.notes(&used)
+        if self.scans.is_empty() { UsedColumns::All } else { UsedColumns::of(scanned) }
+    }
+
+    /// Set once its view is up to date, and has no more use for the files.
+    fn final_notes(&self) -> Option<&Vec<String>> {
+        self.tracking.as_ref()?.final_notes.as_ref()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.final_notes().cloned().unwrap_or_else(|| self.checked.notes(&self.used()))
     }
 
     pub fn guesses_names(&self) -> bool {
@@ -163,6 +174,9 @@ impl OpenFiles {
     }
 
     pub(super) fn unsure(&self, needed: Needed) -> Vec<Unsure> {
+        if self.final_notes().is_some() {
+            return Vec::new();
+        }
         let unfinished = Vec::from_iter(self.scans.iter().filter(|scan| !scan.drained.is_set()));
         let used_of = |number: usize| {
             if needed == Needed::All {
@@ -184,8 +198,16 @@ impl OpenFiles {
     /// Reads the files through for the true types of the `needed` columns. Returns whether the
     /// guess was wrong, in which case there is a new `source`.
     pub fn settle(&mut self, needed: Needed, run: &Run) -> Result<bool> {
-        let settle = |file: Unsure| Ok((file.member, file.guessed().settle(&file.used, run)?));
-        self.take_in(self.unsure(needed).into_iter().map(settle).collect::<Result<_>>()?)
+        let tracked = self.tracked(run)?;
+        let settle = |file: Unsure| {
+            let settled = match &tracked {
+                Some(tracked) => tracked.settle(&file)?,
+                None => file.guessed().settle(&file.used, run)?,
+            };
+            Ok((file.member, settled))
+        };
+        let settled = self.unsure(needed).into_iter().map(settle).collect::<Result<_>>()?;
+        self.take_in(settled)
     }
 
     /// Puts each of `settled` in the place of the member with its number.

@@ -15,6 +15,7 @@ use super::{FileSet, Member, Supply};
 use crate::data::{Batch, Element, Field, Type, Vector, array_of};
 use crate::eval::prune::{candidates, statistics_name};
 use crate::functions::cast::{OnFailure, cast, rounded_integer};
+use crate::io::FileSource;
 use crate::pipeline::{Pipeline, Source, partition};
 use crate::plan::{RowChoice, ScanFilter, ScanRequest, TableSource, Unsettled};
 use crate::{Error, Result};
@@ -74,16 +75,18 @@ impl TableSource for FileSet {
             if scanned.binary_search(&index).is_ok()
                 && let Some(choice) = request.rows.within(first_row..end)
             {
-                scans.push((rows, self.clone().scan_member(index, &request, choice, first_row)));
+                let source = member.source.clone();
+                let scan = self.clone().scan_member(index, source, &request, choice, first_row);
+                scans.push((rows, scan));
             }
         }
-        in_turn(scans)
+        scans_in_turn(scans)
     }
 }
 
 /// The batches of each scan, which comes with its estimated rows. A scan is opened only when its
 /// turn comes, so that only a few hold buffers and decoders at a time.
-fn in_turn(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
+pub(crate) fn scans_in_turn(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
     let all_rows: f64 = scans.iter().map(|(rows, _)| rows).sum();
     Pipeline::new(move |run| {
         let few_rows = FEW_ROWS.min(all_rows / (SHARES_PER_WORKER * run.threads) as f64);
@@ -188,9 +191,11 @@ impl FileSet {
     }
 
     /// `rows` is the request's choice among those of the member, which follow `first_row` others.
-    fn scan_member(
+    /// `source` is the member's, or a part of that.
+    pub(super) fn scan_member(
         self: Arc<Self>,
         index: usize,
+        source: Arc<dyn FileSource>,
         request: &ScanRequest,
         rows: RowChoice,
         first_row: usize,
@@ -237,7 +242,7 @@ impl FileSet {
             rows,
             ..ScanRequest::of(columns, request.batch_rows)
         };
-        let batches = member.source.clone().scan(inner);
+        let batches = source.scan(inner);
         let set_columns = request.columns.clone();
         batches.step(move |batch| {
             let member = &self.members[index];

@@ -25,6 +25,9 @@ pub(crate) enum Relation {
     /// A table seen as these fields, each made from its column at that position.
     Recast(Arc<dyn TableSource>, Vec<(Field, usize)>),
     View(Stored),
+    /// A materialised view that has no rows ready, and is to be bound as any view is. The binder
+    /// [tells](Names::leave_view) when it is through.
+    Materialized(Stored),
 }
 
 /// A Parquet file with rows of a table.
@@ -54,6 +57,12 @@ pub(crate) trait Names {
 
     /// The table or view that was found at `name`, to be read.
     fn relation(&self, name: &FullName) -> Result<Relation>;
+
+    /// Hears that the query of a [`Relation::Materialized`] has been bound, or has failed to be.
+    fn leave_view(&self, name: &FullName);
+
+    /// A followed table that has these `fields` and never a row, for `follow(view)`.
+    fn heartbeat(&self, view: &FullName, fields: Vec<Field>) -> Arc<dyn TableSource>;
 
     /// The table at `name`, with one more column: the number by which a change finds each row.
     fn numbered_table(

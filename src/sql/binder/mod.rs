@@ -43,6 +43,7 @@ use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::pipeline::cancel;
 use crate::plan::{Column, Plan, Substitution, UnsettledList};
+use crate::sql::objects::Stored;
 use crate::{Error, ErrorKind, Result, Span};
 
 /// The most items in an IN list, or rows in VALUES.
@@ -71,14 +72,32 @@ pub(crate) fn bind(
     }
     let mut binder = Binder::new(context, environment);
     let command = binder.statement(syntax, statement)?;
-    let mut unsettled = Vec::new();
-    if let Some(query) = command.query() {
-        binder.unsettled.check(&query.plan)?;
-        unsettled.extend(query.columns.iter().map(|column| binder.unsettled.of(&column.expr())));
+    binder.finish(command)
+}
+
+/// Binds the query of a view, as a statement of its own.
+pub(crate) fn bind_view(
+    name: &FullName,
+    view: &Stored,
+    context: BindContext,
+    environment: &Environment,
+) -> Result<BoundStatement> {
+    let mut binder = Binder::new(context, environment);
+    let query = binder.view(name, view)?;
+    binder.finish(Command::Query(query))
+}
+
+impl Binder<'_> {
+    fn finish(self, command: Command) -> Result<BoundStatement> {
+        let mut unsettled = Vec::new();
+        if let Some(query) = command.query() {
+            self.unsettled.check(&query.plan)?;
+            unsettled.extend(query.columns.iter().map(|column| self.unsettled.of(&column.expr())));
+        }
+        let runs_its_query = command.query().is_some() && !matches!(command, Command::Explain(_));
+        let sequences = if runs_its_query { self.sequences.take() } else { Vec::new() };
+        Ok(BoundStatement { command, unsettled, sequences })
     }
-    let runs_its_query = command.query().is_some() && !matches!(command, Command::Explain(_));
-    let sequences = if runs_its_query { binder.sequences.take() } else { Vec::new() };
-    Ok(BoundStatement { command, unsettled, sequences })
 }
 
 pub(crate) struct BoundStatement {

@@ -55,7 +55,8 @@ impl Kind {
 /// Keeps a statement about a view from removing a table, and the reverse. A file passes for either.
 pub(super) fn expect_kind(found: &Named, wanted: Kind) -> Result<()> {
     let own = match (&found.object, wanted) {
-        (Object::Table(_), Kind::View) => "table",
+        (Object::Table(_), Kind::View | Kind::MaterializedView) => "table",
+        (Object::View(view), Kind::MaterializedView) if !view.is_materialized => "view",
         (Object::View(_), Kind::Table) => "view",
         _ => return Ok(()),
     };

@@ -111,11 +111,19 @@ pub(crate) struct Stored {
     pub comment: Option<String>,
     /// By the column's name in lower case.
     pub column_comments: BTreeMap<String, String>,
+    #[serde(default)]
+    pub is_materialized: bool,
 }
 
 impl Stored {
     pub fn new(sql: &str) -> Self {
-        Self { sql: sql.into(), anchor: None, comment: None, column_comments: BTreeMap::new() }
+        Self {
+            sql: sql.into(),
+            anchor: None,
+            comment: None,
+            column_comments: BTreeMap::new(),
+            is_materialized: false,
+        }
     }
 }
 

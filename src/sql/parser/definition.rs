@@ -1,4 +1,4 @@
-//! ALTER, DROP, COMMENT ON, and the CREATE of a schema, a sequence or an index, in DuckDB's grammar.
+//! ALTER, DROP, COMMENT ON, REFRESH, and the CREATE of a schema, a sequence or an index.
 
 use std::fmt;
 
@@ -14,6 +14,7 @@ pub(crate) enum Definition {
     CreateIndex(CreateIndex),
     Alter(Box<Alter>),
     Drop(Drop),
+    Refresh(ObjectName),
     /// No text removes the comment.
     Comment {
         kind: Kind,
@@ -34,6 +35,7 @@ pub(crate) struct Creation {
 pub(crate) enum Kind {
     Table,
     View,
+    MaterializedView,
     Macro,
     TableMacro,
     Sequence,
@@ -46,6 +48,7 @@ pub(crate) enum Kind {
 const KINDS: &[(&str, Kind)] = &[
     ("table", Kind::Table),
     ("view", Kind::View),
+    ("materialized view", Kind::MaterializedView),
     ("macro table", Kind::TableMacro),
     ("macro", Kind::Macro),
     ("function", Kind::Macro),
@@ -137,8 +140,16 @@ pub(super) fn parse(parser: &mut Parser) -> Parsed<Option<Definition>> {
         |verb| KINDS.iter().any(|(kind, _)| parser.sees(&format!("{verb} {kind}")));
     Ok(Some(if parser.sees("DROP") && sees_kind_after("DROP") {
         Definition::Drop(drop_statement(parser)?)
-    } else if parser.sees("ALTER TABLE") || parser.sees("ALTER VIEW") {
+    } else if ["ALTER TABLE", "ALTER VIEW", "ALTER MATERIALIZED VIEW"]
+        .iter()
+        .any(|it| parser.sees(it))
+    {
         Definition::Alter(alter(parser)?.into())
+    } else if parser.takes("REFRESH") {
+        parser.needs("MATERIALIZED VIEW")?;
+        // No refresh keeps a reader waiting, so PostgreSQL's word for that changes nothing.
+        parser.takes("CONCURRENTLY");
+        Definition::Refresh(parser.dotted_name()?)
     } else if parser.takes("COMMENT ON") {
         comment(parser)?
     } else if parser.sees("CREATE INDEX") || parser.sees("CREATE UNIQUE INDEX") {
@@ -258,7 +269,7 @@ fn alter(parser: &mut Parser) -> Parsed<Alter> {
     let name = parser.dotted_name()?;
     let alteration = if parser.takes("RENAME TO") {
         Alteration::Rename(parser.parse_identifier()?)
-    } else if kind == Kind::View {
+    } else if kind != Kind::Table {
         return parser.fail("RENAME TO");
     } else {
         table_alteration(parser)?

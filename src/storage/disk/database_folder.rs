@@ -5,6 +5,7 @@
 //!   catalog.sqlite        names, definitions, and which files have which rows
 //!   data/3fa0….parquet    rows; a file is never changed
 //!   readers/17            empty; each reader of epoch 17 holds a shared lock on it
+//!   views/5d41…/          the state of a materialised view, which can always be made again
 //! ```
 //!
 //! A commit that retires files ends an epoch. They are removed once no reader holds that epoch or
@@ -18,11 +19,13 @@ use std::path::{Path, PathBuf};
 use super::durable::{create_private_folder, try_lock};
 use super::immutable::ImmutableFile;
 use super::target::folder_of;
+use super::view_folder::{self, ViewFolder};
 use crate::{Error, Result};
 
 pub(crate) const CATALOG: &str = "catalog.sqlite";
 const DATA: &str = "data";
 const READERS: &str = "readers";
+const VIEWS: &str = "views";
 
 /// The start of the name of a catalog that is being made.
 const DRAFT: &str = "unfinished-catalog";
@@ -154,6 +157,15 @@ impl DatabaseFolder {
     /// One that stays is found again by [`prepare`](Self::prepare).
     pub fn remove(&self, number: i64) {
         _ = fs::remove_file(self.path_of(number));
+    }
+
+    /// `name` must be fit for a file.
+    pub fn view(&self, name: &str) -> ViewFolder {
+        ViewFolder(self.root.join(VIEWS).join(name))
+    }
+
+    pub fn remove_views_but(&self, names: &[String]) {
+        view_folder::remove_all_but(&self.root.join(VIEWS), names);
     }
 
     /// Where nothing can be written, nothing is held.

@@ -6,7 +6,8 @@
 //! What is written takes its place only once it is whole: a file as a `target`, and a folder as a
 //! `staged_folder` inside a `workspace`, if it may `overwrite` the old one. What is spilled goes to
 //! a `scratch` file. A continuous query has a file that is `appended` to or a `growing_folder`, and
-//! a `durable` file for its checkpoint. A `database_folder` has `immutable` files.
+//! a `durable` file for its checkpoint. A `database_folder` has `immutable` files, and a
+//! `view_folder` for each materialised view.
 
 pub(crate) mod appended;
 pub(crate) mod database_folder;
@@ -20,6 +21,7 @@ mod reach;
 pub(crate) mod scratch;
 pub(crate) mod staged_folder;
 mod target;
+pub(crate) mod view_folder;
 mod workspace;
 
 use std::io::{self, IsTerminal, Seek};

@@ -58,7 +58,7 @@ fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// Each row of the last statement, with `|` between its cells.
-fn try_rows(session: &Session, script: &str) -> Result<Vec<String>> {
+pub fn try_rows(session: &Session, script: &str) -> Result<Vec<String>> {
     let mut all = Vec::new();
     for batch in session.execute(script)? {
         let mut rows = vec![Vec::new(); batch.num_rows()];
@@ -73,12 +73,12 @@ fn try_rows(session: &Session, script: &str) -> Result<Vec<String>> {
 }
 
 #[track_caller]
-fn rows(session: &Session, script: &str) -> Vec<String> {
+pub fn rows(session: &Session, script: &str) -> Vec<String> {
     try_rows(session, script).unwrap_or_else(|error| panic!("{script}: {error}"))
 }
 
 #[track_caller]
-fn assert_fails(session: &Session, script: &str, kind: ErrorKind, mention: &str) {
+pub fn assert_fails(session: &Session, script: &str, kind: ErrorKind, mention: &str) {
     let error = session.execute(script).expect_err(script);
     assert_eq!(error.kind(), kind, "{error}");
     assert!(error.to_string().contains(mention), "{error}");

@@ -21,7 +21,7 @@ use crate::cli::{plot, previous};
 
 const FIRST_WORDS: &str = "SELECT FROM WITH VALUES CREATE INSERT DROP COPY DESCRIBE SUMMARIZE \
                            EXPLAIN SET SHOW PIVOT UNPIVOT UPDATE DELETE MERGE TRUNCATE ALTER \
-                           COMMENT BEGIN COMMIT ROLLBACK ATTACH DETACH USE";
+                           COMMENT BEGIN COMMIT ROLLBACK ATTACH DETACH USE REFRESH";
 
 /// The words that most often follow a value or a table.
 const NEXT_WORDS: &str = "AND AS ASC BETWEEN DESC ELSE END FROM GROUP HAVING ILIKE IN IS JOIN LEFT \

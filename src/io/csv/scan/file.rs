@@ -94,9 +94,9 @@ fn read_text(file: &StoredFile, path: &str, range: Range<u64>, length: u64) -> R
 }
 
 impl CsvFile {
-    /// In about so many parts. Each but the first starts at a guess.
-    pub fn parts(&self, count: u64) -> Result<Vec<Part>> {
-        let mut parts = Part::evenly(self.data_start..self.length, count);
+    /// From the record at `start` on, in about so many parts. Each but the first starts at a guess.
+    pub fn parts(&self, start: u64, count: u64) -> Result<Vec<Part>> {
+        let mut parts = Part::evenly(start..self.length, count);
         for next in 1..parts.len() {
             let end = parts[next - 1].range.end;
             let origin = end.saturating_sub(PART_LOOK_BACK).max(parts[next - 1].range.start);

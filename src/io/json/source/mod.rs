@@ -234,6 +234,10 @@ impl FileSource for JsonSource {
         decisions
     }
 
+    fn way_of_reading(&self, _: usize) -> Vec<u8> {
+        self.schema.way_of_reading().into_bytes()
+    }
+
     fn as_guessed(&self) -> Option<&dyn GuessedTypes> {
         Some(self)
     }
@@ -264,6 +268,11 @@ impl GuessedTypes for JsonSource {
         } else {
             Certainty::Guessed
         }
+    }
+
+    /// A survey always looks at all.
+    fn surveyed_columns(&self, _: &UsedColumns) -> Vec<usize> {
+        Vec::new()
     }
 
     fn survey(&self, _: &UsedColumns, run: &Run) -> Result<Survey> {

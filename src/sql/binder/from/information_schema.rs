@@ -200,10 +200,13 @@ impl Binder<'_> {
                     ("LOCAL TEMPORARY", table.comment.as_deref())
                 }
                 Object::Table(table) => ("BASE TABLE", table.comment.as_deref()),
+                Object::View(view) if view.is_materialized => {
+                    ("MATERIALIZED VIEW", view.comment.as_deref())
+                }
                 Object::View(view) => ("VIEW", view.comment.as_deref()),
                 _ => ("VIEW", None),
             };
-            row_of(&name, [text(kind), yes_or_no(kind != "VIEW"), text(comment)])
+            row_of(&name, [text(kind), yes_or_no(!kind.ends_with("VIEW")), text(comment)])
         };
         let rows = self.relations().map(row).collect();
         table_of(&[OF_TABLE, "table_type is_insertable_into TABLE_COMMENT"], rows)

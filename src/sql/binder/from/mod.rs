@@ -2,10 +2,11 @@
 //!
 //! `join` puts tables together by a `join_plan`, as `asof` and `positional` do in their ways. A
 //! `table_function` gives one from its `paths`, and so do `describe`, `information_schema` and
-//! `time_window`. `pivot`, `unpivot` and `sample` reshape one.
+//! `time_window`. `pivot`, `unpivot` and `sample` reshape one, and `follow` gives its changes.
 
 pub(super) mod asof;
 pub(super) mod describe;
+mod follow;
 mod information_schema;
 pub(super) mod join;
 pub(super) mod join_plan;
@@ -283,11 +284,23 @@ impl Binder<'_> {
                 Ok(BoundQuery::of(plan, fields.into_iter().map(item).collect()))
             }
             Relation::View(view) => self.view(name, &view),
+            Relation::Materialized(view) => {
+                // Its reader must get what it would from the kept rows, which come from no file.
+                let origins = std::mem::take(&mut self.origins);
+                let query = self.view(name, &view);
+                self.origins = origins;
+                self.context.names.leave_view(name);
+                query
+            }
         }
     }
 
     /// A view sees the catalog alone, and nothing of the query that reads it.
-    pub(super) fn view(&mut self, name: &FullName, view: &Stored) -> Result<BoundQuery> {
+    pub(in crate::sql::binder) fn view(
+        &mut self,
+        name: &FullName,
+        view: &Stored,
+    ) -> Result<BoundQuery> {
         let schema = SchemaName::around(name);
         if self.views.iter().any(|outer| schema.has(outer) && same_name(&outer.table, &name.table))
         {

@@ -150,6 +150,12 @@ impl Binder<'_> {
                 name,
             ));
         }
+        if name == "follow"
+            && !with_ordinality
+            && let Some(followed) = self.followed_relation(args).map_err(|error| error.at(span))?
+        {
+            return Ok(followed);
+        }
         if let Some(reading) = Reading::of_function(&name) {
             if with_ordinality {
                 return Err(Error::unsupported("WITH ORDINALITY after a reader").at(span));

@@ -6,7 +6,7 @@ use crate::data::Field;
 use crate::plan::{Column, Expr, Setting};
 use crate::sql::Control;
 use crate::sql::binder::BoundQuery;
-use crate::sql::objects::{FullName, Named, Namespace, SchemaName, TableDefinition};
+use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
 
 /// What a statement asks for.
 pub(crate) enum Command {
@@ -22,6 +22,12 @@ pub(crate) enum Command {
     },
     /// Changes definitions, and reads no rows.
     Define(Vec<Edit>),
+    /// Brings a materialised view up to date, and then makes the `edits` that create it, if any.
+    Refresh {
+        name: FullName,
+        view: Stored,
+        edits: Vec<Edit>,
+    },
     Modify(Box<Modification>),
     Control(Control),
     /// With no path, the database is in memory.
@@ -74,7 +80,7 @@ impl Command {
 
     pub fn edits(&self) -> &[Edit] {
         match self {
-            Self::Define(edits) => edits,
+            Self::Define(edits) | Self::Refresh { edits, .. } => edits,
             Self::Modify(modification) => &modification.edits,
             _ => &[],
         }

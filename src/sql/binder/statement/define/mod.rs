@@ -31,6 +31,7 @@ impl Binder<'_> {
         let edits = match definition {
             Definition::CreateIndex(create) => return self.create_index(create),
             Definition::Alter(alter) => return self.alter(alter),
+            Definition::Refresh(name) => return self.refresh(name),
             Definition::CreateSchema(creation) => self.create_schema(creation)?,
             Definition::CreateSequence(creation, options) => {
                 self.create_sequence(creation, options)?

@@ -1,4 +1,4 @@
-//! CREATE VIEW, and what ties a view or a macro on disk to its files.
+//! CREATE VIEW and REFRESH, and what ties a view or a macro on disk to its files.
 
 use std::path;
 
@@ -8,7 +8,7 @@ use sqlparser::ast;
 use crate::sql::Statement;
 use crate::sql::binder::names::Home;
 use crate::sql::binder::statement::command::Command;
-use crate::sql::binder::{Binder, counted, place_of, refuse};
+use crate::sql::binder::{Binder, counted, place, place_of, refuse};
 use crate::sql::objects::{Anchor, FullName, Named, Namespace, Object, Stored};
 use crate::sql::parser::definition::{Creation, Kind};
 use crate::{Error, Result};
@@ -50,13 +50,7 @@ impl Binder<'_> {
             || to.is_some()
             || params.is_some();
         let has_flags = *or_alter || *secure || *with_no_schema_binding || *copy_grants;
-        refuse(
-            &[
-                (*materialized, "CREATE MATERIALIZED VIEW"),
-                (has_options || has_flags, "an option of CREATE VIEW"),
-            ],
-            name,
-        )?;
+        refuse(&[(has_options || has_flags, "an option of CREATE VIEW")], name)?;
         let creation = Creation {
             name: name.clone(),
             or_replace: *or_replace,
@@ -66,7 +60,7 @@ impl Binder<'_> {
         let Some(name) = self.new_name(Kind::View, &creation)? else {
             return Ok(Command::Define(Vec::new()));
         };
-        let view = self.stored(&name, written)?;
+        let view = Stored { is_materialized: *materialized, ..self.stored(&name, written)? };
         self.home = Some(Home { name: name.clone(), anchor: view.anchor.clone() });
         self.views.push(name.clone());
         let available = self.query(query)?.columns.len();
@@ -75,7 +69,22 @@ impl Binder<'_> {
             let message = format!("the view has {available}, but {} names", columns.len());
             return Err(Error::name(message).at(place_of(&extra.name)));
         }
-        Ok(Command::Define(self.creating(name, Object::View(view))))
+        let edits = self.creating(name.clone(), Object::View(view.clone()));
+        Ok(if *materialized {
+            Command::Refresh { name, view, edits }
+        } else {
+            Command::Define(edits)
+        })
+    }
+
+    pub(super) fn refresh(&self, written: &ast::ObjectName) -> Result<Command> {
+        match self.required(Kind::View, written)? {
+            Named { name, object: Object::View(view) } if view.is_materialized => {
+                Ok(Command::Refresh { name, view, edits: Vec::new() })
+            }
+            other => Err(Error::types(format!("`{}` is no materialised view", other.name.table))
+                .at(place(written))),
+        }
     }
 
     /// The view or macro that `written` defines. On disk, it remembers the working directory, and
