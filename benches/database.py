@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
-
 from suite import Query, Table, agree
 
 ENGINES = ["duckdb", "sipql"]
@@ -88,7 +87,9 @@ def run_suite(files: Path, queries: list[Query], runs: int) -> bool:
                         home.mkdir()
                     seconds, rows = run(engine, home / "shop", step.script)
                     times.setdefault((step.name, engine), []).append(seconds)
-                    answers.append(run(engine, home / "shop", step.check)[1] if step.check else rows)
+                    answers.append(
+                        run(engine, home / "shop", step.check)[1] if step.check else rows
+                    )
                 if not agree(*answers):
                     wrong.add(step.name)
 

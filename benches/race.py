@@ -19,7 +19,7 @@ from pathlib import Path
 import database
 import limited
 import shop
-import views
+import view_reads
 import visits
 from peers import PEERS
 from suite import Query, Table, agree, read_queries
@@ -119,7 +119,7 @@ def main() -> int:
             is_right &= database.run_suite(folder, queries, options.runs)
             continue
         if suite == VIEWS:
-            views.run_suite(folder, queries, options.runs)
+            view_reads.run_suite(folder, queries, options.runs)
             continue
         if suite == VISITS:
             files = visits.ensure(folder.with_name(f"visits-{options.scale:g}"), options.scale)

@@ -154,3 +154,14 @@ def test_a_database_is_there_next_time(tmp_path: Path) -> None:
         reader.sql("DELETE FROM t")
     with pytest.raises(sipql.Error, match="no sipql database"):
         Session(tmp_path)
+
+
+def test_a_materialised_view_follows_its_file(tmp_path: Path) -> None:
+    sales = tmp_path / "sales.csv"
+    sales.write_text("total\n1\n2\n")
+    with Session(tmp_path / "work.sipql") as session:
+        session.sql(f"CREATE MATERIALIZED VIEW v AS SELECT max(total) FROM '{sales}'")
+        assert session.sql("FROM v").fetchall() == [(2,)]
+    sales.write_text("total\n1\n")
+    with Session(tmp_path / "work.sipql") as session:
+        assert session.sql("FROM v").fetchall() == [(1,)]

@@ -103,9 +103,12 @@ impl Snapshot {
             && self.databases.iter().map(contents).eq(other.databases.iter().map(contents))
     }
 
-    /// The same views, macros and variables, over the tables as a `later` snapshot has them.
+    /// The same views, macros and variables, over the tables and the materialised views that a
+    /// `later` snapshot has.
     pub fn with_tables_of(&self, later: &Self) -> Self {
-        let is_a_table = |member: &Member| matches!(member.entry, Entry::Table(_));
+        let is_a_table = |member: &Member| {
+            matches!(member.entry, Entry::Table(_)) || member.entry.is_materialized()
+        };
         let mut mixed = self.clone();
         for (name, attached) in &mut mixed.databases {
             let Some(later) = later.databases.get(name) else { continue };

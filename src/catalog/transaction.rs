@@ -44,7 +44,8 @@ impl Catalog {
         self.state.lock().transaction.is_some()
     }
 
-    /// Notes that a change has failed. The rest of its transaction must not be committed without it.
+    /// Notes that a change has failed. The rest of its transaction must not be committed without
+    /// it.
     pub fn abort(&self) {
         self.state.lock().transaction.iter_mut().for_each(|open| open.has_failed = true);
     }

@@ -146,6 +146,7 @@ impl Opened {
         let environment = setup.environment();
         let context = ReadContext {
             cache: None,
+            tracking: None,
             environment,
             storage: Storage::unrestricted(),
             temp_dir: &temp_dir,

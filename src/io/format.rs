@@ -30,6 +30,8 @@ pub(crate) struct FileFormat {
     pub(super) open: Open,
     /// Lets the files of a set that are in this format learn from each other. It is given all.
     pub(super) reconcile: Option<Reconcile>,
+    /// Set if its sources have a [summary](FileSource::summary).
+    pub(super) recall: Option<Recall>,
     /// Without it, a file that is followed is read whole when it appears.
     pub(super) follow: Option<Follow>,
     pub(super) write: Option<Write>,
@@ -121,6 +123,7 @@ impl FileFormat {
             content: Content::Text { recognises: None, keeps_blank_lines: false },
             open,
             reconcile: None,
+            recall: None,
             follow: None,
             write: None,
         }
@@ -148,3 +151,8 @@ pub(super) fn format_extension(path: &str) -> String {
     let telling = extensions.filter(|extension| !ARCHIVE_EXTENSIONS.contains(extension));
     telling.last().unwrap_or_default().to_owned()
 }
+
+/// Makes a source of a summary, the options of its reader, and what opens its file.
+type Recall = fn(&[u8], &[Setting], Reopen) -> Result<Arc<dyn FileSource>>;
+
+pub(super) type Reopen = Box<dyn Fn() -> Result<Arc<dyn FileSource>> + Send + Sync>;

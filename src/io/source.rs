@@ -11,6 +11,7 @@ use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 
 use super::cache::CacheUse;
+use super::{Reader, Tracking};
 use crate::Result;
 use crate::data::{Field, Type};
 use crate::functions::Environment;
@@ -28,6 +29,8 @@ pub(crate) struct ReadContext<'a> {
     /// That of a text with no byte order mark and no `encoding` option, if it is not UTF-8.
     pub encoding: Option<&'static Encoding>,
     pub cache: Option<&'a Arc<CacheUse>>,
+    /// Set if the files are a materialised view's.
+    pub tracking: Option<&'a Tracking>,
 }
 
 pub(crate) trait FileSource: TableSource + Any {
@@ -42,7 +45,14 @@ pub(crate) trait FileSource: TableSource + Any {
         Vec::new()
     }
 
-    /// Bytes that differ wherever it may make other values of the same text of a column, in one type.
+    /// What its format needs to give the same source again without opening the file. It is asked of
+    /// a source that has only just been opened.
+    fn summary(&self) -> Option<(Reader, Vec<u8>)> {
+        None
+    }
+
+    /// Bytes that differ wherever it may make other values of the same text of a column, in one
+    /// type.
     fn way_of_reading(&self, _column: usize) -> Vec<u8> {
         Vec::new()
     }

@@ -68,8 +68,8 @@ impl SessionBuilder {
         self.with(Catalog::default())
     }
 
-    /// The session, with the database in the folder at `path`, which is created if nothing is there.
-    /// Any number of sessions and processes can have it open.
+    /// The session, with the database in the folder at `path`, which is created if nothing is
+    /// there. Any number of sessions and processes can have it open.
     ///
     /// ```
     /// # let folder = tempfile::tempdir().unwrap();

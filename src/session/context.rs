@@ -129,6 +129,7 @@ impl Context {
             run: &self.run,
             encoding: self.settings.encoding,
             cache: (!is_followed && !self.backend.is_cluster()).then_some(&self.cache),
+            tracking: None,
         };
         let saved = if is_followed { self.resumption.feeds()? } else { Vec::new() };
         let following = Following {

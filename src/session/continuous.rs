@@ -11,6 +11,7 @@ use super::planned::Planned;
 use super::replan::Outcome;
 use super::state::RejectsOwner;
 use super::views::Purpose;
+use crate::catalog::Entry;
 use crate::functions::Environment;
 use crate::io::Needed;
 use crate::pipeline::{guarded, with_deep_stack};
@@ -23,8 +24,8 @@ use crate::stream::{
 };
 use crate::{Error, Query, Result};
 
-/// How soon a materialised view is read again if it depends on the time, or if a change to its files
-/// might not show.
+/// How soon a materialised view is read again if it depends on the time, or if a change to its
+/// files might not show.
 const DOUBTFUL_VIEW_PAUSE: Duration = Duration::from_secs(1);
 
 fn blueprint(context: &Context, command: &Command) -> Result<Blueprint> {
@@ -125,14 +126,16 @@ fn probe(context: &Context, planned: &Planned) -> Result<impl Fn() -> Result<boo
     let second_look = is_in_doubt.then(|| Instant::now() + DOUBTFUL_VIEW_PAUSE);
     let state = state.clone();
     let read = [planned.mentions.stored_tables.clone(), views.stored_tables()].concat();
+    let definitions = views.definitions();
     Ok(move || {
         let is_due = second_look.is_some_and(|time| time < Instant::now());
-        if is_due || read.is_empty() {
+        if is_due || read.is_empty() && definitions.is_empty() {
             return Ok(is_due);
         }
         let latest = state.catalog.snapshot()?;
         let is_same = |(name, table): &_| latest.table(name).is_ok_and(|it| Arc::ptr_eq(it, table));
-        Ok(!read.iter().all(is_same))
+        let is_defined_so = |(name, sql): &(_, Arc<str>)| matches!(latest.relation(name), Ok(Entry::View(view)) if view.sql == *sql);
+        Ok(!read.iter().all(is_same) || !definitions.iter().all(is_defined_so))
     })
 }
 

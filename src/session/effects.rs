@@ -26,6 +26,7 @@ pub(super) fn claim<'a>(
         }
         let claimed = std::mem::take(&mut planned.written);
         context.catalog = latest;
+        context.views.forget();
         *planned = context.plan()?;
         if planned.written.iter().all(|database| claimed.contains(database)) {
             return Ok(writer);

@@ -61,13 +61,21 @@ impl StatementFiles {
         }
         let input = |path: &str| state.input(context.storage, path);
         // First, so that no reader sees a file older than its version.
-        let tracking = tracker.map(|tracker| Tracking::new(tracker, context, paths)).transpose()?;
+        let tracking =
+            tracker.map(|tracker| Tracking::new(tracker, paths, reader, options, context));
+        let tracking = tracking.transpose()?;
         let source = if is_followed {
             let number = self.list().iter().filter(|file| file.source.growing().is_some()).count();
             let following = Following { number, ..following };
             io::follow::open(paths, reader, &rest, context, following, input)
         } else {
-            io::open(paths, reader, &rest, context, input)
+            io::open(
+                paths,
+                reader,
+                &rest,
+                ReadContext { tracking: tracking.as_ref(), ..context },
+                input,
+            )
         };
         let source = source.map_err(|error| hints::completed(error, paths, options))?;
         let ReadContext { storage, encoding, .. } = context;

@@ -239,6 +239,10 @@ impl Names for Lookup<'_> {
         }
     }
 
+    fn new_view(&self, name: &FullName, view: Stored) -> Relation {
+        self.view(name, view)
+    }
+
     fn leave_view(&self, name: &FullName) {
         self.trackers.borrow_mut().pop();
         self.mentions.borrow_mut().stale_views.push(name.clone());

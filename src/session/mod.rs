@@ -70,8 +70,8 @@ use crate::{Error, Result, Statement};
 
 /// Tables, views and settings, and the SQL that runs on them.
 ///
-/// A session is `Send` and `Sync`, and runs any number of queries at once. Its clones share its tables
-/// and its transaction, and their changes take turns.
+/// A session is `Send` and `Sync`, and runs any number of queries at once. Its clones share its
+/// tables and its transaction, and their changes take turns.
 ///
 /// ```
 /// let session = sipql::Session::new();

@@ -171,7 +171,8 @@ impl Query {
             .map_err(|error| self.context.at_statement(error))
     }
 
-    /// Runs it until its types are sure, and makes its change. Gives it back with the plan that held.
+    /// Runs it until its types are sure, and makes its change. Gives it back with the plan that
+    /// held.
     pub(super) fn execute(self, presentation: Presentation) -> Result<(Self, Rows)> {
         let state = self.context.state.clone();
         let changes_data = self.changes_data();

@@ -1,9 +1,9 @@
 //! The materialised views that one statement reads.
 //!
 //! Such a view is first bound as any view is, which gives its columns and does no work. When the
-//! statement is to run, each is brought up to date, and the statement is planned again over the rows
-//! that it has kept. Wherever that is not done or fails, the statement has the view's own query, and
-//! so gives just the rows or the error that the query does.
+//! statement is to run, each is brought up to date, and the statement is planned again over the
+//! rows that it has kept. Wherever that is not done or fails, the statement has the view's own
+//! query, and so gives just the rows or the error that the query does.
 
 use std::cell::{Ref, RefCell};
 use std::sync::Arc;
@@ -72,6 +72,15 @@ impl StatementViews {
         self.0.borrow().iter().rev().flat_map(|view| view.report.clone()).collect()
     }
 
+    /// The name of each, and the statement that created it.
+    pub fn definitions(&self) -> Vec<(FullName, Arc<str>)> {
+        self.0
+            .borrow()
+            .iter()
+            .map(|view| (view.name.clone(), view.definition.sql.clone()))
+            .collect()
+    }
+
     pub fn stored_tables(&self) -> Vec<StoredTable> {
         self.0.borrow().iter().flat_map(|view| view.stored_tables.clone()).collect()
     }
@@ -121,8 +130,6 @@ impl Context {
 
     /// For CREATE MATERIALIZED VIEW and REFRESH.
     pub fn refresh_named(&self, name: &FullName, definition: &Stored) -> Result<()> {
-        // CREATE has opened them only to check its query.
-        self.files.refresh();
         self.standing_of(name, definition);
         self.refresh_view(name, Purpose::Refresh)
     }
@@ -264,7 +271,7 @@ impl Refresh<'_> {
     fn has_remarks_on_a_part(&self) -> Result<bool> {
         let Context { files, run, .. } = self.context;
         let has_any = |files: &mut OpenFiles| {
-            Ok(files.tracked(run)?.is_some_and(|tracked| tracked.has_remarks_on_a_part()))
+            Ok(files.tracked(run).is_some_and(|tracked| tracked.has_remarks_on_a_part()))
         };
         Ok(files.each_of(&self.tracker, has_any)?.contains(&true))
     }
@@ -279,7 +286,7 @@ impl Refresh<'_> {
         let (request, _) =
             Compiler::new(*environment, 1).scan_request(scan, &Default::default())?;
         match self.files_of(scan) {
-            Some(files) => files.tracked(run)?.map_or(Ok(Vec::new()), |it| it.pieces(&request)),
+            Some(files) => files.tracked(run).map_or(Ok(Vec::new()), |it| it.pieces(&request)),
             None => Ok(scan.source.clone().into_pieces(&request.columns).unwrap_or_default()),
         }
     }
@@ -287,7 +294,7 @@ impl Refresh<'_> {
     fn commit(&self) -> Result<()> {
         let Context { files, state, run, .. } = self.context;
         files.each_of(&self.tracker, |files| files.retire(run))?;
-        let (ledger, is_news) = self.tracker.ledger();
+        let (ledger, is_news) = self.tracker.take_ledger();
         match self.store.commit(ledger, is_news, run) {
             Ok(for_the_session) => state.kept_views.set(self.name, for_the_session),
             // The rows are right all the same.

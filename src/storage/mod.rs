@@ -3,11 +3,13 @@
 //!
 //! A `store` lists, describes, reads and writes files, and the local `disk` is one. `stores` picks
 //! the store for a path, and has `listing` find the files that a folder or a pattern stands for. A
-//! file's `version` tells whether it has changed, and a `watch` whether any of several has.
+//! file's `version` tells whether it has changed, and a `watch` whether any of several has. The
+//! paths of a stored view are `anchored` to a folder.
 //!
 //! A reader gets an `input`: a `stored` file, which is read at any offset, or a `pipe`, after any
 //! `archive` is unpacked and with any `decoding` to UTF-8. Text for a `terminal` is escaped.
 
+pub(crate) mod anchored;
 pub(crate) mod archive;
 pub(crate) mod decoding;
 pub(crate) mod disk;

@@ -76,7 +76,8 @@ impl Drop for WriteLock {
 }
 
 impl DiskDatabase {
-    /// Creates it if nothing is at `path`, unless it `is_read_only`. What it refuses stays as it is.
+    /// Creates it if nothing is at `path`, unless it `is_read_only`. What it refuses stays as it
+    /// is.
     pub fn open(path: &str, is_read_only: bool) -> Result<Arc<Self>> {
         if !is_read_only && !DatabaseFolder::is_taken(path) {
             DatabaseFolder::create(path, format::create)?;

@@ -33,6 +33,7 @@ pub(in crate::io) static FORMAT: FileFormat = FileFormat {
     content: Content::Binary { has_magic: is_arrow },
     open: Open::EachFile(open),
     reconcile: None,
+    recall: None,
     follow: Some(Follow {
         recognises: is_arrow,
         can_grow: |head, _| !head.starts_with(MAGIC),

@@ -3,16 +3,19 @@
 //! `sniff` works out the `dialect` and the layout from the first records, as far as the `options`
 //! leave them open. `scan` cuts the text into chunks of fields, `rows` tells the table's rows from
 //! notes and totals, and `infer` works out the types. `input` makes one pass over a file or a pipe
-//! of all that, and `source` is the table that a query sees. `growing` is one that is followed.
+//! of all that, and `source` is the table that a query sees. `growing` is one that is followed,
+//! and `recalled` one that a view has no need to open. Files `in_a_set` share their evidence.
 //! `writer` writes CSV as the options of an `export` say, with the mark of `verbatim` where it
 //! would be read otherwise.
 
 mod dialect;
 mod export;
 mod growing;
+mod in_a_set;
 mod infer;
 mod input;
 mod options;
+mod recalled;
 mod rows;
 mod scan;
 mod sniff;
@@ -25,7 +28,8 @@ pub(super) use infer::{format_of, is_date_out_of_order, type_of_texts};
 use std::sync::Arc;
 
 use self::growing::GrowingCsv;
-use self::source::{CsvSource, share_evidence};
+use self::in_a_set::share_evidence;
+use self::source::CsvSource;
 use super::format::{FileFormat, Open, ReadFunction, Typing, Write};
 use super::growing::Follow;
 
@@ -40,6 +44,7 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     extensions: &[&["csv"], &["tsv"]],
     typing: Typing::GuessedInOrder,
     reconcile: Some(share_evidence),
+    recall: Some(recalled::recall),
     follow: Some(Follow {
         recognises: |_| false,
         can_grow: |_, _| true,

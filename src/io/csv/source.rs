@@ -1,25 +1,24 @@
 //! A CSV file or pipe as a table: its columns as far as they are known, and its scan.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt32Array};
 use datafusion_common::stats::Precision;
-use foldhash::HashMap;
 
-use super::infer::{Evidence, Schema, Shared};
+use super::infer::{Evidence, Schema};
 use super::input::{CsvInput, Pass, Piece, Usage};
 use super::options::Options;
+use super::recalled::summary_of;
 use super::rows::Kind;
 use super::scan::{Chunk, Converter, Event, Misfit};
 use crate::Result;
-use crate::data::wire::{pack, unpack};
+use crate::data::wire::pack;
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
 use crate::io::cache::{CachedFile, CachedScan, Filler, Parsing, Served, block_bytes};
 use crate::io::{
-    Certainty, FileSource, GuessedTypes, InferredColumns, Part, ReadContext, Settled, Splittable,
-    Survey, UsedColumns,
+    Certainty, FileSource, GuessedTypes, InferredColumns, Part, ReadContext, Reader, Settled,
+    Splittable, Survey, UsedColumns,
 };
 use crate::pipeline::{Partition, Pipeline, Run, Source};
 use crate::plan::{ScanRequest, Setting, TableSource, Unsettled};
@@ -48,7 +47,7 @@ struct Opened {
 #[derive(Clone)]
 pub(in crate::io) struct CsvSource {
     opened: Arc<Opened>,
-    schema: Arc<Schema>,
+    pub(super) schema: Arc<Schema>,
     /// If set, a pass reads only this much of the file.
     part: Option<Part>,
 }
@@ -150,7 +149,7 @@ impl CsvSource {
         Ok(Self { opened: Arc::new(opened), schema: Arc::new(schema), part: None })
     }
 
-    fn with_schema(&self, schema: Schema) -> Arc<dyn FileSource> {
+    pub(super) fn with_schema(&self, schema: Schema) -> Arc<dyn FileSource> {
         Arc::new(Self { schema: Arc::new(schema), ..self.clone() })
     }
 
@@ -296,42 +295,20 @@ impl CsvSource {
     }
 }
 
-/// Has the CSV files among `sources` read each column as one file with all their rows would. So one
-/// file settles day against month for the others. Only those with the same delimiter have a say.
-pub(super) fn share_evidence(
-    sources: &mut dyn Iterator<Item = &mut Arc<dyn FileSource>>,
-) -> Result<()> {
-    let as_csv =
-        |source: &Arc<dyn FileSource>| (&**source as &dyn Any).downcast_ref::<CsvSource>().cloned();
-    let mut files: Vec<_> = sources.filter_map(|source| Some((as_csv(source)?, source))).collect();
-    if files.len() < 2 {
-        return Ok(());
-    }
-    let key = |file: &CsvSource, column: usize| {
-        let delimiter = file.opened.input.layout.shape.dialect.separator.byte();
-        (delimiter, file.fields()[column].name.to_ascii_lowercase())
-    };
-    let mut pooled = HashMap::<_, Evidence>::default();
-    for (file, _) in &files {
-        for column in 0..file.fields().len() {
-            pooled.entry(key(file, column)).or_default().merge(file.schema.evidence(column));
-        }
-    }
-    for (file, source) in &mut files {
-        let shared = |column, _: &Shared| Shared {
-            evidence: pooled.get(&key(file, column)).cloned(),
-            is_text: false,
-        };
-        **source = file.with_schema(file.schema.sharing(shared));
-    }
-    Ok(())
-}
-
 impl FileSource for CsvSource {
     fn notes(&self, used: &UsedColumns) -> Vec<String> {
         let input = &self.opened.input;
-        let notes = input.notes(self.part.as_ref()).into_iter().chain(self.schema.notes(used));
-        notes.map(|note| format!("{}: {note}", input.input.path)).collect()
+        let named = |note| format!("{}: {note}", input.input.path);
+        input
+            .notes(self.part.as_ref())
+            .into_iter()
+            .map(named)
+            .chain(self.schema.notes(used))
+            .collect()
+    }
+
+    fn summary(&self) -> Option<(Reader, Vec<u8>)> {
+        Some((&super::FORMAT, summary_of(self).ok()?))
     }
 
     fn decisions(&self) -> Vec<(&'static str, String)> {
@@ -361,11 +338,7 @@ impl GuessedTypes for CsvSource {
     }
 
     fn certainty(&self, used: &UsedColumns) -> Certainty {
-        match self.schema.guessed_columns(used) {
-            none if none.is_empty() => Certainty::Sure,
-            guessed if self.schema.doubts_any(guessed.iter().copied()) => Certainty::Doubtful,
-            _ => Certainty::Guessed,
-        }
+        self.schema.certainty(used)
     }
 
     fn surveyed_columns(&self, used: &UsedColumns) -> Vec<usize> {
@@ -379,9 +352,7 @@ impl GuessedTypes for CsvSource {
     }
 
     fn settled_by(&self, used: &UsedColumns, surveys: &[Survey]) -> Result<Settled> {
-        let evidence =
-            surveys.iter().map(|survey| unpack(&survey.findings)).collect::<Result<_>>()?;
-        let settled = self.schema.settled(&self.schema.guessed_columns(used), evidence);
+        let settled = self.schema.settled(used, surveys)?;
         let has_changed = !self.schema.reads_as(&settled);
         Ok(Settled { source: self.with_schema(settled), has_changed })
     }
@@ -415,11 +386,7 @@ impl InferredColumns for CsvSource {
     }
 
     fn with_text(&self, columns: &[usize]) -> Arc<dyn FileSource> {
-        let shared = |column, shared: &Shared| Shared {
-            is_text: columns.contains(&column),
-            ..shared.clone()
-        };
-        self.with_schema(self.schema.sharing(shared))
+        self.with_schema(self.schema.with_text(columns))
     }
 }
 

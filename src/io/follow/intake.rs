@@ -13,6 +13,7 @@ use crate::io::csv::type_of_texts;
 use crate::io::growing::FileColumn;
 use crate::io::set::partitions_of;
 use crate::io::{NestedField, Reader};
+use crate::storage::anchored::as_written;
 use crate::{Error, Result};
 
 pub(super) struct Intake {
@@ -77,7 +78,10 @@ impl Intake {
             let folder = folders.iter().rfind(|folder| same_name(&folder.key, key))?;
             Some(Constant { name: key.clone(), text: folder.value.clone() })
         };
-        let of_path = |name: &String| Constant { name: name.clone(), text: Some(path.to_owned()) };
+        let of_path = |name: &String| Constant {
+            name: name.clone(),
+            text: Some(as_written(path).to_owned()),
+        };
         let filename = self.reading.set.filename.iter().map(of_path);
         self.columns.folder_keys.iter().filter_map(of_folder).chain(filename).collect()
     }

@@ -135,6 +135,7 @@ impl Reading {
             run,
             encoding: self.encoding,
             cache: None,
+            tracking: None,
         }
     }
 

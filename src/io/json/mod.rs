@@ -63,6 +63,7 @@ pub(super) static FORMAT: FileFormat = FileFormat {
         Ok(Arc::new(JsonSource::open(input, options, context)?))
     }),
     reconcile: Some(share_columns),
+    recall: None,
     follow: Some(Follow {
         recognises: |text| text.starts_with(b"{"),
         can_grow: is_a_series,

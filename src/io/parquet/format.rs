@@ -29,6 +29,7 @@ pub(in crate::io) static FORMAT: FileFormat = FileFormat {
         Ok(Arc::new(ParquetSource::open(&input, options, context)?))
     }),
     reconcile: None,
+    recall: None,
     follow: None,
     write: Some(Write { options: &[&["row_group_size"]], exporter }),
 };

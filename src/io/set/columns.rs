@@ -17,6 +17,7 @@ use crate::functions::coercion::{common_type_or, without_rounding};
 use crate::io::csv::type_of_texts;
 use crate::io::{FileSource, registry};
 use crate::plan::Unsettled;
+use crate::storage::anchored::as_written;
 use crate::{Error, Result};
 
 /// The type that holds the values of both. Text holds any, and a boolean is no number.
@@ -115,7 +116,11 @@ impl FileSet {
             let position = columns.position(name);
             columns.fields[position].ty = Type::Varchar;
             members.iter_mut().for_each(|member| {
-                supply(member, position, Supply::Constant(Some(member.path.clone())))
+                supply(
+                    member,
+                    position,
+                    Supply::Constant(Some(as_written(&member.path).to_owned())),
+                )
             });
         }
         let fields = columns.fields;

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 
 use crate::functions::percent;
 use crate::io::format::format_extension;
+use crate::storage::anchored::as_written;
 use crate::storage::disk::database_folder::CATALOG;
 use crate::storage::{FileKind, Storage};
 use crate::{Error, Result};
@@ -22,7 +23,7 @@ pub(in crate::io) struct Partition {
 
 /// Those in `path`, from the outermost on.
 pub(in crate::io) fn partitions_of(path: &str) -> Vec<Partition> {
-    let folders = Path::new(path).parent().into_iter().flatten();
+    let folders = Path::new(as_written(path)).parent().into_iter().flatten();
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
     let partition = |(key, value): (&str, &str)| Partition {
         key: percent_decoded(key),

@@ -10,6 +10,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::summaries::Summary;
 use crate::Result;
 use crate::data::Fingerprint;
 use crate::io::{FileSource, Part, Survey};
@@ -29,7 +30,10 @@ const BUFFER_BYTES: usize = 1 << 18;
 
 /// By a fingerprint of the path and of the call that reads it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Ledger(pub(super) HashMap<Fingerprint, FileRecord>);
+pub(crate) struct Ledger {
+    pub(super) files: HashMap<Fingerprint, FileRecord>,
+    pub(super) summaries: HashMap<Fingerprint, Summary>,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct FileRecord {
@@ -62,7 +66,8 @@ pub(super) struct Checked {
 impl Ledger {
     /// Takes in the records of `other`, in the place of any of its own.
     pub fn extend(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.files.extend(other.files);
+        self.summaries.extend(other.summaries);
     }
 }
 

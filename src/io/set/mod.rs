@@ -3,7 +3,8 @@
 //! The files' `columns` are matched by name, with those of their `folders`, and refused if they
 //! look `renamed`; the `options` say how. `scan` reads the files in turn, and `split` cuts them up
 //! for a cluster. A statement has them `opened`, with what it has learnt of their types. Those of
-//! a materialised view are `tracked` in a `ledger`, which tells what has changed in them.
+//! a materialised view are `tracked` in a `ledger`, which tells what has changed in them and has
+//! `summaries` of the others.
 
 mod columns;
 mod folders;
@@ -13,6 +14,7 @@ mod options;
 mod renamed;
 mod scan;
 mod split;
+mod summaries;
 mod tracked;
 
 use std::sync::Arc;
@@ -28,6 +30,7 @@ pub(super) use self::options::Options;
 pub(super) use self::renamed::{Spelling, only_in, renamed};
 pub(crate) use self::scan::scans_in_turn;
 pub(crate) use self::split::Split;
+use self::summaries::Opening;
 pub(crate) use self::tracked::{Tracker, Tracking};
 use super::format::Open;
 use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty};
@@ -136,9 +139,19 @@ fn open_each(
     options: &[Setting],
     context: ReadContext,
 ) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
+    let opening = Opening { reader, options, count: files.len(), context };
     let opened = context.run.map_in_parallel(files, |path| {
+        let recalled = context.tracking.map(|tracking| tracking.recall(path, opening));
+        if let Some(source) = recalled.transpose()?.flatten() {
+            return Ok(Some((path.clone(), source)));
+        }
         let input = Input::open_among(context.storage, path, files.len())?;
-        Ok(read_unless_empty(input, reader, options, context)?.map(|source| (path.clone(), source)))
+        let version = input.version();
+        let source = read_unless_empty(input, reader, options, context)?;
+        if let Some((tracking, source)) = context.tracking.zip(source.as_deref()) {
+            tracking.remember(path, version, source);
+        }
+        Ok(source.map(|source| (path.clone(), source)))
     })?;
     let mut members = Vec::from_iter(opened.into_iter().flatten());
     if let (true, Some(path)) = (members.is_empty(), files.first()) {

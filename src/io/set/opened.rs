@@ -198,7 +198,7 @@ impl OpenFiles {
     /// Reads the files through for the true types of the `needed` columns. Returns whether the
     /// guess was wrong, in which case there is a new `source`.
     pub fn settle(&mut self, needed: Needed, run: &Run) -> Result<bool> {
-        let tracked = self.tracked(run)?;
+        let tracked = self.tracked(run);
         let settle = |file: Unsure| {
             let settled = match &tracked {
                 Some(tracked) => tracked.settle(&file)?,

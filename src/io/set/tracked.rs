@@ -8,12 +8,14 @@ use parking_lot::Mutex;
 
 use super::ledger::{FileRecord, Ledger, PartRecord, TrackedFile};
 use super::opened::{OpenFiles, Unsure};
+use super::summaries::Summary;
 use super::{Member, Supply, few_of};
 use crate::Result;
 use crate::data::Fingerprint;
-use crate::io::{FileSource, Part, ReadContext, Settled, Survey, UsedColumns};
+use crate::io::{FileSource, Part, ReadContext, Reader, Settled, Survey, UsedColumns};
 use crate::pipeline::{Pipeline, Run};
-use crate::plan::{RowChoice, ScanRequest, TablePiece, TableSource};
+use crate::plan::{RowChoice, ScanRequest, Setting, TablePiece, TableSource};
+use crate::storage::anchored::as_written;
 use crate::storage::{Listed, list_versions};
 
 /// One statement's work on the ledger of a view.
@@ -36,6 +38,8 @@ struct Records {
 #[derive(Clone)]
 pub(crate) struct Tracking {
     pub tracker: Arc<Tracker>,
+    /// Of all that the call says but its paths.
+    call: Fingerprint,
     /// The files as they were before any was opened, by path.
     pub listing: Arc<HashMap<String, Listed>>,
     /// Set once the view has been brought up to date, and has no more use for the files.
@@ -43,10 +47,26 @@ pub(crate) struct Tracking {
 }
 
 impl Tracking {
-    pub fn new(tracker: &Arc<Tracker>, context: ReadContext, paths: &[String]) -> Result<Self> {
+    pub fn new(
+        tracker: &Arc<Tracker>,
+        paths: &[String],
+        reader: Option<Reader>,
+        options: &[Setting],
+        context: ReadContext,
+    ) -> Result<Self> {
         let listed = list_versions(context.storage, paths, context.run)?;
+        let reader = reader.map(|format| format.name);
+        let encoding = context.encoding.map(|encoding| encoding.name());
+        let time_zone = context.environment.time_zone.name();
+        let is_among_others = listed.len() > 1;
+        let call = Fingerprint::of(&(reader, options, encoding, time_zone, is_among_others))?;
         let listing = HashMap::from_iter(listed.into_iter().map(|file| (file.path.clone(), file)));
-        Ok(Self { tracker: tracker.clone(), listing: listing.into(), final_notes: None })
+        Ok(Self { tracker: tracker.clone(), call, listing: listing.into(), final_notes: None })
+    }
+
+    /// That of the file at `path` in the ledger.
+    pub(super) fn key_of(&self, path: &str) -> Fingerprint {
+        self.call.and(Fingerprint::of_bytes(path.as_bytes()))
     }
 }
 
@@ -60,7 +80,7 @@ impl Tracker {
         let Records { current, read, whole, .. } = &mut *self.0.lock();
         let is_cut = |key: &_, record: &mut FileRecord| read.contains(key) && record.is_cut();
         let before = whole.len();
-        whole.extend(current.0.extract_if(is_cut).map(|(key, _)| key));
+        whole.extend(current.files.extract_if(is_cut).map(|(key, _)| key));
         whole.len() > before
     }
 
@@ -69,10 +89,27 @@ impl Tracker {
         self.0.lock().whole.len()
     }
 
+    /// The summary under `key`, if it `holds`.
+    pub(super) fn summary(
+        &self,
+        key: Fingerprint,
+        holds: impl Fn(&Summary) -> bool,
+    ) -> Option<Summary> {
+        let Records { earlier, current, .. } = &mut *self.0.lock();
+        current.summaries.extend(earlier.summaries.remove_entry(&key).filter(|(_, it)| holds(it)));
+        current.summaries.get(&key).filter(|summary| holds(summary)).cloned()
+    }
+
+    pub(super) fn keep_summary(&self, key: Fingerprint, summary: Summary) {
+        let mut records = self.0.lock();
+        records.current.summaries.insert(key, summary);
+        records.has_changed = true;
+    }
+
     /// The ledger for the next statement, and whether it is news.
-    pub fn ledger(&self) -> (Ledger, bool) {
-        let records = self.0.lock();
-        (records.current.clone(), records.has_changed || !records.earlier.0.is_empty())
+    pub fn take_ledger(&self) -> (Ledger, bool) {
+        let Records { earlier, current, has_changed, .. } = std::mem::take(&mut *self.0.lock());
+        (current, has_changed || !earlier.files.is_empty() || !earlier.summaries.is_empty())
     }
 }
 
@@ -94,24 +131,17 @@ fn confined(source: &Arc<dyn FileSource>, part: &Option<Part>) -> Result<Arc<dyn
 pub(crate) struct TrackedFiles<'a> {
     files: &'a OpenFiles,
     tracking: &'a Tracking,
-    /// Of all that the call says but its paths.
-    call: Fingerprint,
     run: &'a Run,
 }
 
 impl OpenFiles {
-    pub fn tracked<'a>(&'a self, run: &'a Run) -> Result<Option<TrackedFiles<'a>>> {
-        let Some(tracking) = &self.tracking else { return Ok(None) };
-        let reader = self.reader.map(|format| format.name);
-        let encoding = self.encoding.map(|encoding| encoding.name());
-        let is_among_others = tracking.listing.len() > 1;
-        let call = Fingerprint::of(&(reader, &self.options, encoding, is_among_others))?;
-        Ok(Some(TrackedFiles { files: self, tracking, call, run }))
+    pub fn tracked<'a>(&'a self, run: &'a Run) -> Option<TrackedFiles<'a>> {
+        Some(TrackedFiles { files: self, tracking: self.tracking.as_ref()?, run })
     }
 
     /// Ends its view's use of the files, which has read all that it needs of them.
     pub fn retire(&mut self, run: &Run) -> Result<()> {
-        let notes = self.tracked(run)?.map(|files| files.confirm()).transpose()?;
+        let notes = self.tracked(run).map(|files| files.confirm()).transpose()?;
         self.tracking.iter_mut().for_each(|tracking| tracking.final_notes.clone_from(&notes));
         Ok(())
     }
@@ -130,10 +160,6 @@ impl OpenFiles {
 }
 
 impl TrackedFiles<'_> {
-    fn key_of(&self, path: &str) -> Fingerprint {
-        self.call.and(Fingerprint::of_bytes(path.as_bytes()))
-    }
-
     fn file(&self, path: &str) -> Option<TrackedFile<'_>> {
         let listed = self.tracking.listing.get(path)?;
         Some(TrackedFile { storage: &self.files.storage, listed, run: self.run })
@@ -146,17 +172,21 @@ impl TrackedFiles<'_> {
         self.files.as_set().is_none() && !is_one_file
     }
 
-    /// The parts of the file at `path`. One that was not listed has an id that is never seen again.
+    /// The parts of the file at `path`. One that was not listed has an id that is never seen again,
+    /// and so has one that claims to be empty, as the system's own files do whatever they hold.
     fn parts_of(&self, path: &str, source: Option<&dyn FileSource>) -> Result<Vec<PartRecord>> {
-        let Some(file) = self.file(path) else { return Ok(vec![PartRecord::new(None, None)]) };
-        let key = self.key_of(path);
+        let Some(file) = self.file(path).filter(|file| file.listed.version.length > 0) else {
+            return Ok(vec![PartRecord::new(None, None)]);
+        };
+        let key = self.tracking.key_of(path);
         let mut records = self.tracking.tracker.0.lock();
-        let current = records.current.0.get(&key);
+        let current = records.current.files.get(&key);
         if let Some(record) = current.filter(|record| record.version == file.listed.version) {
             return Ok(record.parts.clone());
         }
         let may_cut = !records.whole.contains(&key);
-        let record = match records.current.0.remove(&key).or(records.earlier.0.remove(&key)) {
+        let record = match records.current.files.remove(&key).or(records.earlier.files.remove(&key))
+        {
             Some(old) if file.is_surely(&old) => old,
             old => {
                 drop(records);
@@ -167,7 +197,7 @@ impl TrackedFiles<'_> {
                 record
             }
         };
-        Ok(records.current.0.entry(key).or_insert(record).parts.clone())
+        Ok(records.current.files.entry(key).or_insert(record).parts.clone())
     }
 
     /// The pieces that may have rows for `request`, in order.
@@ -186,9 +216,10 @@ impl TrackedFiles<'_> {
             let estimated_rows = (&**source as &dyn TableSource).estimated_rows();
             let estimated_rows = estimated_rows / parts.len() as f64;
             let piece = |PartRecord { id, part, .. }| {
+                let name = as_written(path);
                 let label = match &part {
-                    Some(Part { range, .. }) => format!("{path} from byte {}", range.start),
-                    None => path.clone(),
+                    Some(Part { range, .. }) => format!("{name} from byte {}", range.start),
+                    None => name.to_owned(),
                 };
                 let set = set.clone();
                 let source = source.clone();
@@ -214,6 +245,7 @@ impl TrackedFiles<'_> {
 
     fn whole(&self, table: &Member, request: &ScanRequest) -> Result<TablePiece> {
         let mut listed = Vec::from_iter(self.tracking.listing.values());
+        listed.retain(|file| file.version.length > 0);
         listed.sort_by_key(|file| &file.path);
         let mut fingerprint = table.way_of_reading(&request.columns)?;
         fingerprint = fingerprint.and(Fingerprint::of(&self.files.paths)?);
@@ -225,7 +257,7 @@ impl TrackedFiles<'_> {
         let source = table.source.clone();
         Ok(TablePiece {
             fingerprint,
-            label: Some(table.path.clone()),
+            label: Some(as_written(&table.path).to_owned()),
             estimated_rows: (&*source as &dyn TableSource).estimated_rows(),
             scan: Arc::new(move |request| source.clone().scan(request)),
             mark_as_read: self.marker(self.tracking.listing.keys()),
@@ -237,7 +269,7 @@ impl TrackedFiles<'_> {
         &self,
         paths: impl IntoIterator<Item = &'p String>,
     ) -> Arc<dyn Fn() + Send + Sync> {
-        let keys = Vec::from_iter(paths.into_iter().map(|path| self.key_of(path)));
+        let keys = Vec::from_iter(paths.into_iter().map(|path| self.tracking.key_of(path)));
         let tracker = self.tracking.tracker.clone();
         Arc::new(move || tracker.0.lock().read.extend(&keys))
     }
@@ -268,7 +300,11 @@ impl TrackedFiles<'_> {
 
     fn keep_survey(&self, path: &str, id: Fingerprint, survey: (Vec<usize>, Survey)) {
         let Records { current, has_changed, .. } = &mut *self.tracking.tracker.0.lock();
-        let parts = current.0.get_mut(&self.key_of(path)).into_iter().flat_map(|it| &mut it.parts);
+        let parts = current
+            .files
+            .get_mut(&self.tracking.key_of(path))
+            .into_iter()
+            .flat_map(|it| &mut it.parts);
         for part in parts.filter(|part| part.id == id) {
             part.surveys.push(survey.clone());
             *has_changed = true;
@@ -279,9 +315,9 @@ impl TrackedFiles<'_> {
     pub fn has_remarks_on_a_part(&self) -> bool {
         let records = self.tracking.tracker.0.lock();
         self.files.members().iter().any(|member| {
-            let key = self.key_of(&member.path);
+            let key = self.tracking.key_of(&member.path);
             records.read.contains(&key)
-                && records.current.0.get(&key).is_some_and(FileRecord::is_cut)
+                && records.current.files.get(&key).is_some_and(FileRecord::is_cut)
                 && !member.source.notes(&UsedColumns::of([])).is_empty()
         })
     }
@@ -295,10 +331,10 @@ impl TrackedFiles<'_> {
         let mut earlier_notes = HashMap::default();
         let mut were_read = Vec::new();
         for path in self.tracking.listing.keys() {
-            let key = self.key_of(path);
+            let key = self.tracking.key_of(path);
             if read.contains(&key) {
-                were_read.extend(current.0.remove(&key).map(|record| (path, record)));
-            } else if let Some(record) = current.0.get(&key) {
+                were_read.extend(current.files.remove(&key).map(|record| (path, record)));
+            } else if let Some(record) = current.files.get(&key) {
                 earlier_notes.insert(path, record.notes.clone());
             }
         }
@@ -307,9 +343,9 @@ impl TrackedFiles<'_> {
             let notes = sources.get(path).map(|source| source.notes(&UsedColumns::of([])));
             record.notes = notes.unwrap_or_default();
             let confirmed = self.file(path).map_or(Ok(None), |file| file.confirmed(record))?;
-            Ok(confirmed.map(|record| (self.key_of(path), record)))
+            Ok(confirmed.map(|record| (self.tracking.key_of(path), record)))
         };
-        current.0.extend(self.run.map_in_parallel(were_read, confirm)?.into_iter().flatten());
+        current.files.extend(self.run.map_in_parallel(were_read, confirm)?.into_iter().flatten());
         let used = self.files.used();
         let notes_of = |member: &Member| {
             let own = member.source.notes(&member.own_columns(&used));

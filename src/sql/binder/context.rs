@@ -58,6 +58,9 @@ pub(crate) trait Names {
     /// The table or view that was found at `name`, to be read.
     fn relation(&self, name: &FullName) -> Result<Relation>;
 
+    /// How to read the `view` that is being created at `name`.
+    fn new_view(&self, name: &FullName, view: Stored) -> Relation;
+
     /// Hears that the query of a [`Relation::Materialized`] has been bound, or has failed to be.
     fn leave_view(&self, name: &FullName);
 

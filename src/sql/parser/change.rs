@@ -98,7 +98,7 @@ pub(crate) enum MergeAction {
     },
     Delete,
     Nothing,
-    Fail(Option<Expr>),
+    Fail(Option<Box<Expr>>),
 }
 
 /// The word that tells what a statement is: its first, after any EXPLAIN and WITH.
@@ -259,7 +259,9 @@ fn merge_clause(parser: &mut Parser) -> Parsed<MergeClause> {
     } else if parser.takes("DO NOTHING") {
         MergeAction::Nothing
     } else if parser.takes("ERROR") {
-        MergeAction::Fail((!ends_a_clause(parser)).then(|| parser.parse_expr()).transpose()?)
+        MergeAction::Fail(
+            (!ends_a_clause(parser)).then(|| parser.parse_expr()).transpose()?.map(Box::new),
+        )
     } else {
         let own = if has_target { "UPDATE, DELETE" } else { "INSERT" };
         return parser.fail(&format!("{own}, DO NOTHING or ERROR"));

@@ -54,7 +54,8 @@ impl ImmutableFile {
         self.is_draft.store(false, Ordering::Relaxed);
     }
 
-    /// It is opened for each read, since a table may have more files than a process has descriptors.
+    /// It is opened for each read, since a table may have more files than a process has
+    /// descriptors.
     pub fn reader(self: &Arc<Self>) -> io::Result<impl Object + use<>> {
         Ok(Reader { version: Version::of(&fs::metadata(&self.path)?), file: self.clone() })
     }

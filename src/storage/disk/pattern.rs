@@ -11,6 +11,7 @@ use glob::{MatchOptions, Pattern};
 
 use super::reach::Disk;
 use crate::pipeline::{Run, cancel};
+use crate::storage::anchored;
 use crate::{Error, Result};
 
 /// Hadoop and Spark keep the output of unfinished tasks here. No wildcard enters it.
@@ -29,6 +30,9 @@ pub(in crate::storage) fn is_wild(path: &str) -> bool {
 
 /// The files that the folder or the pattern at `path` stands for, in the order of their names.
 pub(super) fn files_of(disk: &Disk, path: &str, run: &Run) -> Result<Vec<String>> {
+    if *disk == Disk::Closed {
+        disk.place(path).map_err(|cause| disk.explain(path, &cause))?;
+    }
     let (folder, pattern) = folder_and_pattern(disk, path);
     let mut found = files_matching(disk, folder, &pattern, run)?;
     if folder == Path::new(path) {
@@ -38,7 +42,7 @@ pub(super) fn files_of(disk: &Disk, path: &str, run: &Run) -> Result<Vec<String>
         let text = file.into_os_string().into_string();
         text.map_err(|name| Error::file(&name.to_string_lossy(), "the path is not UTF-8"))
     };
-    found.into_iter().map(as_text).collect()
+    found.into_iter().map(|file| Ok(anchored::like(path, as_text(file)?))).collect()
 }
 
 /// Whether a file at `target` is or would be among those of `paths`.

@@ -89,7 +89,8 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// `rows` in the order of their `pieces`, which are sorted too. Those of one piece keep their order.
+/// `rows` in the order of their `pieces`, which are sorted too. Those of one piece keep their
+/// order.
 fn sorted(rows: Batch, pieces: &mut [u32]) -> Result<Batch> {
     if pieces.is_sorted() {
         return Ok(rows);

@@ -89,3 +89,20 @@ fn a_check_makes_no_database_and_a_script_with_no_commit_says_so() {
     assert!(String::from_utf8(outcome.stderr).unwrap().contains("rolled back"));
     assert_eq!(output(folder, &["work.sipql", "-c", "FROM t"]), "n\n");
 }
+
+#[test]
+fn a_view_takes_no_column_and_no_name_from_the_folders_above_its_paths() {
+    let place = Place::new();
+    let home = place.0.path().join("x=5");
+    fs::create_dir_all(home.join("d/year=2024")).unwrap();
+    for name in ["a.csv", "d/year=2024/b.csv"] {
+        fs::write(home.join(name), "x\n1\n").unwrap();
+    }
+    let database = place.path().display().to_string();
+    for path in ["a.csv", "*.csv", "./*.csv", "d", "./d/*/*.csv", "../x=5/a.csv"] {
+        let query = format!("FROM read_csv('{path}', filename => true)");
+        let create = format!("CREATE OR REPLACE MATERIALIZED VIEW v AS {query}; {query}");
+        let expected = output(&home, &[&database, "-c", &create]);
+        assert_eq!(output(place.0.path(), &[&database, "-c", "FROM v"]), expected, "{path}");
+    }
+}

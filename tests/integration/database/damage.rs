@@ -14,7 +14,7 @@ const TABLE: &str =
 #[track_caller]
 fn assert_refused(place: &Place, mention: &str) {
     let before = contents(place.0.path());
-    let error = Session::builder().open(place.path()).err().expect(mention);
+    let error = Session::builder().open(place.path()).expect_err(mention);
     assert_eq!(error.kind(), ErrorKind::File, "{error}");
     assert!(error.message().contains(mention), "{error}");
     assert!(contents(place.0.path()) == before, "{error}");

@@ -18,7 +18,8 @@ fn copy_of(fixture: &str) -> Place {
     place
 }
 
-/// `format-1.sql` made it, and was killed at its end: so it has inline rows, and edits of both kinds.
+/// `format-1.sql` made it, and was killed at its end: so it has inline rows, and edits of both
+/// kinds.
 #[test]
 fn format_1_opens_whole() {
     let place = copy_of("format-1");

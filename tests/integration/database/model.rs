@@ -42,10 +42,12 @@ impl Model {
     }
 }
 
+type Holds = Box<dyn Fn(&Row) -> bool>;
+
 /// A condition, as SQL and as Rust.
 struct Choice {
     sql: String,
-    holds: Box<dyn Fn(&Row) -> bool>,
+    holds: Holds,
 }
 
 fn choice(rng: &mut Rng, span: i64) -> Choice {
@@ -53,7 +55,7 @@ fn choice(rng: &mut Rng, span: i64) -> Choice {
     let end = id + rng.i64(0..span / 3);
     let step = rng.i64(2..40);
     let n = rng.i64(0..50);
-    let (sql, holds): (_, Box<dyn Fn(&Row) -> bool>) = match rng.u8(0..7) {
+    let (sql, holds): (_, Holds) = match rng.u8(0..7) {
         0 => (format!("id = {id}"), Box::new(move |row| row.id == id)),
         1 => (
             format!("id BETWEEN {id} AND {end}"),

@@ -172,9 +172,12 @@ fn a_database_is_served_while_another_process_writes_it() {
     let before = server.query("FROM s.t").rows().to_owned();
     writer.execute("UPDATE s.t SET n = 2; CREATE VIEW outside AS FROM 'Cargo.toml'").unwrap();
     assert_eq!(server.query("FROM s.t").rows(), before.replace('1', "2"));
+    writer.execute("CREATE MATERIALIZED VIEW total AS SELECT max(n) AS n FROM s.t").unwrap();
+    writer.execute("UPDATE s.t SET n = 3").unwrap();
+    assert_eq!(server.query("FROM total").rows(), before.replace('1', "3"));
     let tables = server.get("/v1/tables", "").json();
     assert_eq!(tables["tables"][0]["error"]["kind"], "denied");
-    assert_eq!(tables["tables"][1]["name"], "s.t");
+    assert_eq!(tables["tables"][2]["name"], "s.t");
     for sql in ["DELETE FROM s.t", "SELECT nextval('ids')", "FROM table_files('s.t')", "BEGIN"] {
         server.query(sql).assert_error(403, "denied");
     }

@@ -45,6 +45,8 @@ fn so_do_those_of_a_table_that_another_session_changes() {
     assert_eq!(next_rows(&mut changes), ["1|5"]);
     world.run("DELETE FROM t WHERE n = 3");
     assert_eq!(next_rows(&mut changes), ["-1|5", "1|2"]);
+    world.run("CREATE OR REPLACE MATERIALIZED VIEW v AS FROM t");
+    assert_eq!(next_rows(&mut changes), ["-1|2", "1|3"]);
 }
 
 #[test]

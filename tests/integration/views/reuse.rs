@@ -151,3 +151,23 @@ fn the_time_zone_a_macro_and_a_variable_count_as_changes() {
     let script = "SET timezone = 'UTC'; CREATE OR REPLACE MACRO shift(n) AS n + 1; SET VARIABLE x = 2; FROM v";
     assert_eq!(world.run(script), ["24|2"]);
 }
+
+#[test]
+fn files_that_are_not_opened_again_still_have_their_say() {
+    let world = World::new();
+    world
+        .write("landing/a.csv", "Sales of May\n\nday,code,n\n01/02/2024,007,1\n03/04/2024,008,2\n");
+    world.write("landing/b.csv", "day,code,n\n05/06/2024,9,3\n");
+    std::thread::sleep(std::time::Duration::from_millis(2100));
+    let query = world.sql("FROM '@landing/*.csv'");
+    world.run(&format!("CREATE MATERIALIZED VIEW v AS {query}"));
+    let outcome = |sql: &str| {
+        let mut batches = world.open().sql(sql).unwrap().run();
+        batches.by_ref().for_each(|batch| drop(batch.unwrap()));
+        (world.run(sql), batches.notes())
+    };
+    for row in ["13/01/2024,1,0.5", "01/13/2024,x,4", "01/01/2024,2,tbd", ",,"] {
+        world.write("landing/c.csv", &format!("day,code,n\n{row}\n"));
+        assert_eq!(outcome("FROM v"), outcome(&query), "{row}");
+    }
+}

@@ -30,6 +30,7 @@ pub fn expects_a_table(before: &[Token]) -> bool {
             before.iter().rev().find(is_clause_start).is_some_and(|clause| clause.is("FROM"))
         }
         [.., distinct, _] if distinct.is("DISTINCT") => false,
+        [.., function, open] if function.is("FOLLOW") && open.is("(") => true,
         [only] if only.is("UPDATE") => true,
         [first, .., last] if first.is("MERGE DELETE") && last.is("USING") => true,
         [.., last] => last.is(BEFORE_A_TABLE),

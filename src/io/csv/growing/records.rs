@@ -181,7 +181,7 @@ impl Records for CsvRecords {
         if let Some(sample) = self.sample.take() {
             let mut known = self.csv.known.lock();
             let schema = sample.sharing(|position, _| Shared {
-                evidence: known.evidence.get(&self.columns[position].key()).cloned(),
+                evidence: known.evidence.get(&self.columns[position].key()).cloned().map(Arc::new),
                 is_text: false,
             });
             for own in &mut self.columns {

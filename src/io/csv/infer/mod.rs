@@ -19,7 +19,7 @@ pub(super) use evidence::Evidence;
 pub(in crate::io) use moment::{format_of, is_date_out_of_order};
 pub(super) use number::{DecimalMark, Figure};
 pub(super) use reading::{Reading, Spellings, Value};
-pub(super) use schema::{Schema, Shared, misfit_at};
+pub(super) use schema::{SavedSchema, Schema, Shared, misfit_at};
 
 use crate::data::Type;
 

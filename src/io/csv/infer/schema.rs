@@ -17,11 +17,10 @@ use crate::data::wire::{pack, unpack};
 use crate::data::{Field, Type, sql_string};
 use crate::error::quoted;
 use crate::functions::Environment;
-use crate::io::UsedColumns;
 use crate::io::csv::dialect::Separator;
 use crate::io::csv::options::Options;
-use crate::io::csv::rows::Shape;
 use crate::io::csv::scan::{Chunk, Converter, Fault, Misfit, WEB_LOG_COLUMNS};
+use crate::io::{self, Survey, UsedColumns};
 use crate::plan::{Unsettled, UnsettledList};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +39,7 @@ enum Certainty {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::io::csv) struct Shared {
     /// That of all the files with this one's delimiter.
-    pub evidence: Option<Evidence>,
+    pub evidence: Option<Arc<Evidence>>,
     /// Whether the set has it as text, so that its values must keep their spelling.
     pub is_text: bool,
 }
@@ -57,9 +56,25 @@ struct Column {
 /// What the verdicts rest on, besides the evidence.
 #[derive(Clone)]
 struct Setup {
-    path: String,
     spellings: Spellings,
-    shape: Arc<Shape>,
+    file: Arc<FileFacts>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FileFacts {
+    path: String,
+    separator: Separator,
+    null_texts: Vec<String>,
+    named_width: usize,
+    is_verbatim: bool,
+}
+
+/// All of a schema that the options do not say.
+#[derive(Serialize, Deserialize)]
+pub(in crate::io::csv) struct SavedSchema {
+    columns: Vec<Column>,
+    certainties: Vec<Certainty>,
+    file: Arc<FileFacts>,
 }
 
 pub(in crate::io::csv) struct Schema {
@@ -74,7 +89,7 @@ pub(in crate::io::csv) struct Schema {
 
 impl Column {
     fn all_evidence(&self) -> Evidence {
-        let mut all = self.shared.evidence.clone().unwrap_or_default();
+        let mut all = self.shared.evidence.as_deref().cloned().unwrap_or_default();
         // That of the set has the samples of this file, but perhaps not what it has shown since.
         if all.is_empty() || !all.includes(&self.evidence) {
             all.merge(&self.evidence);
@@ -91,8 +106,8 @@ impl Column {
         };
         let is_given = setup.spellings.are_given() || self.declared.is_some();
         match verdict {
-            Ok(Reading::BooleanLetter) if setup.shape.is_verbatim => Ok(Reading::Text),
-            Ok(reading) if setup.shape.is_verbatim && reading.respells() && !is_given => {
+            Ok(Reading::BooleanLetter) if setup.file.is_verbatim => Ok(Reading::Text),
+            Ok(reading) if setup.file.is_verbatim && reading.respells() && !is_given => {
                 Err(Doubt::Verbatim(reading))
             }
             // Whoever declares numbers has said that they are no lists.
@@ -147,13 +162,19 @@ impl Schema {
         };
         let (columns, certainties) =
             names.into_iter().zip(declared).enumerate().map(column).unzip();
-        let setup =
-            Setup { path: path.to_owned(), spellings: spellings.clone(), shape: shape.clone() };
+        let file = FileFacts {
+            path: path.to_owned(),
+            separator: shape.dialect.separator.clone(),
+            null_texts: shape.dialect.null_texts.clone(),
+            named_width: shape.named_width,
+            is_verbatim: shape.is_verbatim,
+        };
+        let setup = Setup { spellings: spellings.clone(), file: file.into() };
         Ok(Self::new(columns, setup, certainties))
     }
 
     fn new(columns: Vec<Column>, setup: Setup, mut certainties: Vec<Certainty>) -> Self {
-        let mut conventions = Conventions::of(&setup.shape.dialect.separator);
+        let mut conventions = Conventions::of(&setup.file.separator);
         columns.iter().for_each(|column| conventions.learn_from(&column.evidence));
         let is_shown = |column: &Column| !column.evidence.is_empty();
         let shown = columns.iter().rposition(is_shown).map_or(0, |last| last + 1);
@@ -162,7 +183,7 @@ impl Schema {
         let mut unsettled = Vec::new();
         for (column, certainty) in columns.iter().zip(&mut certainties) {
             let verdict = column.verdict(&setup, conventions);
-            let is_visible = fields.len() < shown.max(setup.shape.named_width);
+            let is_visible = fields.len() < shown.max(setup.file.named_width);
             let evidence = column.all_evidence();
             if *certainty == Certainty::Guessed
                 && is_visible
@@ -172,10 +193,10 @@ impl Schema {
             }
             let explained = |doubt: Doubt| {
                 let Explanation { cause, remedy } =
-                    doubt.explain(&column.name, &evidence, &setup.shape.dialect.null_texts);
+                    doubt.explain(&column.name, &evidence, &setup.file.null_texts);
                 let is_of_respelled_dates = evidence.has_respelled_dates();
                 Arc::new(Unsettled {
-                    path: setup.path.clone(),
+                    path: setup.file.path.clone(),
                     column: column.name.clone(),
                     cause,
                     remedy,
@@ -196,7 +217,7 @@ impl Schema {
     /// decimal mark and its order of day and month. `None` if its values contradict that.
     pub fn reading_after(&self, column: usize, usual: Reading) -> Option<Reading> {
         let spellings = self.setup.spellings.settled_by(usual);
-        let conventions = Conventions::of(&self.setup.shape.dialect.separator);
+        let conventions = Conventions::of(&self.setup.file.separator);
         self.columns[column].evidence.verdict(&spellings, conventions).ok()
     }
 
@@ -208,6 +229,26 @@ impl Schema {
     pub fn restored(&self, saved: &[u8]) -> Result<Self> {
         let (columns, certainties) = unpack(saved)?;
         Ok(Self::new(columns, self.setup.clone(), certainties))
+    }
+
+    pub fn saved_whole(&self) -> SavedSchema {
+        let Self { columns, certainties, setup, .. } = self;
+        SavedSchema {
+            columns: columns.clone(),
+            certainties: certainties.clone(),
+            file: setup.file.clone(),
+        }
+    }
+
+    pub fn recalled(
+        SavedSchema { columns, certainties, file }: SavedSchema,
+        spellings: Spellings,
+    ) -> Self {
+        Self::new(columns, Setup { spellings, file }, certainties)
+    }
+
+    pub fn delimiter(&self) -> Option<u8> {
+        self.setup.file.separator.byte()
     }
 
     pub fn readings(&self) -> &[Reading] {
@@ -273,10 +314,19 @@ impl Schema {
         })
     }
 
+    /// The same with `columns` as text, in their original spelling.
+    pub fn with_text(&self, columns: &[usize]) -> Self {
+        self.sharing(|column, shared| Shared {
+            is_text: columns.contains(&column),
+            ..shared.clone()
+        })
+    }
+
     /// A line for each unsettled column that is `used`.
     pub fn notes(&self, used: &UsedColumns) -> Vec<String> {
         let columns = (0..self.fields.len()).filter(|&at| used.contains(at));
-        columns.filter_map(|at| Some(self.unsettled[at].as_ref()?.advice())).collect()
+        let unsettled = columns.filter_map(|at| self.unsettled[at].as_ref());
+        unsettled.map(|column| format!("{}: {}", column.path, column.advice())).collect()
     }
 
     /// The columns with no name that are not shown, if a scan of these `columns` would show them.
@@ -306,8 +356,21 @@ impl Schema {
         used.iter().copied().chain(self.hidden_beside(used)).filter(may_change).collect()
     }
 
-    /// The schema that has taken in what each survey saw in the columns `observed`.
-    pub fn settled(&self, observed: &[usize], surveys: Vec<Vec<Evidence>>) -> Self {
+    pub fn certainty(&self, used: &UsedColumns) -> io::Certainty {
+        match self.guessed_columns(used) {
+            none if none.is_empty() => io::Certainty::Sure,
+            guessed if self.doubts_any(guessed.iter().copied()) => io::Certainty::Doubtful,
+            _ => io::Certainty::Guessed,
+        }
+    }
+
+    /// The schema that has taken in what each of `surveys` saw in the `used` columns.
+    pub fn settled(&self, used: &UsedColumns, surveys: &[Survey]) -> Result<Self> {
+        let evidence = surveys.iter().map(|survey| unpack(&survey.findings));
+        Ok(self.having_seen(&self.guessed_columns(used), evidence.collect::<Result<_>>()?))
+    }
+
+    fn having_seen(&self, observed: &[usize], surveys: Vec<Vec<Evidence>>) -> Self {
         self.changed(|columns, certainties| {
             for (place, &at) in observed.iter().enumerate() {
                 certainties[at] = Certainty::Final;

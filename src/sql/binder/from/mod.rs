@@ -266,7 +266,8 @@ impl Binder<'_> {
     }
 
     pub(super) fn unknown_relation(&self, name: &str) -> Error {
-        let known = self.context.names.relation_names();
+        let mut known = self.context.names.relation_names();
+        known.retain(|own| !self.views.iter().any(|view| same_name(&view.table, own)));
         Error::name(format!("no table named `{name}`"))
             .suggesting(name, known.iter().map(String::as_str).chain(self.cte_names()))
     }

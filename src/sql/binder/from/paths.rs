@@ -2,12 +2,12 @@
 //! created, whatever the working directory is now.
 
 use std::ops::ControlFlow;
-use std::path::Path;
 
 use sqlparser::ast;
 
 use crate::sql::binder::Binder;
 use crate::sql::objects::Anchor;
+use crate::storage::anchored::anchored;
 use crate::storage::{Storage, is_several};
 use crate::text::expand_home;
 
@@ -27,7 +27,7 @@ impl Binder<'_> {
         let Some(Anchor { folder, .. }) = self.anchor().filter(|_| path != "-") else {
             return path;
         };
-        let under = |folder: &str| Path::new(folder).join(&path).to_string_lossy().into_owned();
+        let under = |folder: &str| anchored(folder, &path);
         let plain = under(folder);
         let storage = Storage::unrestricted();
         let is_pattern = storage.stat(&plain).is_err() && is_several(storage, &plain);

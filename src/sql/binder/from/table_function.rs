@@ -20,6 +20,7 @@ use crate::sql::parser::{
     ALL_TABLES_MARK, COPY_MARK, DATABASES_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK,
     TABLES_MARK, is_mark, parse_name,
 };
+use crate::storage::anchored::as_written;
 use crate::{Error, Result};
 
 /// The functions of time windows, each with what follows its table and its time.
@@ -254,7 +255,7 @@ impl Binder<'_> {
             return Err(option.unknown("glob", &[]));
         }
         let files = self.context.files.list(&patterns)?;
-        Ok(text_table(["file"], files.into_iter().map(|path| [Some(path)])))
+        Ok(text_table(["file"], files.iter().map(|path| [Some(as_written(path).to_owned())])))
     }
 
     fn checkpoint_files(&mut self, args: &[FunctionArg]) -> Result<BoundQuery> {
@@ -317,7 +318,8 @@ impl Binder<'_> {
     ) -> Result<(BoundQuery, String)> {
         let (paths, given) = self.paths_and_options(args)?;
         let options = Vec::from_iter(implied.into_iter().chain(given));
-        let name = if paths.len() > 1 { format!("{}, …", paths[0]) } else { paths[0].clone() };
+        let first = as_written(&paths[0]);
+        let name = if paths.len() > 1 { format!("{first}, …") } else { first.to_owned() };
         Ok((self.scan(&name, self.context.files.open(&paths, reader, &options)?), stem(&paths[0])))
     }
 

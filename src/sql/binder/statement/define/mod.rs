@@ -1,9 +1,9 @@
 //! The statements that create, alter and drop. Most become a list of [`Edit`]s. One that must
 //! compute or check rows, such as CREATE TABLE AS or ADD PRIMARY KEY, becomes a modification.
 //!
-//! `create_table` and `alter` build a definition with `columns` and `constraints`, whose expressions
-//! are kept as `stored_sql`. `view`, `schema`, `sequence` and `index` create the other objects,
-//! `comment` describes one, and `drop` removes it.
+//! `create_table` and `alter` build a definition with `columns` and `constraints`, whose
+//! expressions are kept as `stored_sql`. `view`, `schema`, `sequence` and `index` create the other
+//! objects, `comment` describes one, and `drop` removes it.
 
 mod alter;
 mod columns;

@@ -5,16 +5,17 @@ use std::path;
 use datafusion_common::TableReference;
 use sqlparser::ast;
 
-use crate::sql::Statement;
 use crate::sql::binder::names::Home;
 use crate::sql::binder::statement::command::Command;
 use crate::sql::binder::{Binder, counted, place, place_of, refuse};
 use crate::sql::objects::{Anchor, FullName, Named, Namespace, Object, Stored};
 use crate::sql::parser::definition::{Creation, Kind};
+use crate::sql::{Relation, Statement};
+use crate::storage::anchored::anchored;
 use crate::{Error, Result};
 
-fn absolute(path: &str) -> Result<String> {
-    let whole = path::absolute(path).map_err(|cause| Error::file(path, cause))?;
+fn working_directory() -> Result<String> {
+    let whole = path::absolute(".").map_err(|cause| Error::file(".", cause))?;
     let text = whole.into_os_string().into_string();
     text.map_err(|whole| Error::file(&whole.to_string_lossy(), "the path is not UTF-8"))
 }
@@ -63,7 +64,11 @@ impl Binder<'_> {
         let view = Stored { is_materialized: *materialized, ..self.stored(&name, written)? };
         self.home = Some(Home { name: name.clone(), anchor: view.anchor.clone() });
         self.views.push(name.clone());
+        let relation = self.context.names.new_view(&name, view.clone());
         let available = self.query(query)?.columns.len();
+        if let Relation::Materialized(_) = relation {
+            self.context.names.leave_view(&name);
+        }
         if let Some(extra) = columns.get(available) {
             let available = counted(available, "column");
             let message = format!("the view has {available}, but {} names", columns.len());
@@ -105,11 +110,11 @@ impl Binder<'_> {
                 .at(span)
                 .with_hint("write the value out".to_owned()));
         }
-        let mut anchor = Anchor { folder: absolute(".")?, files: Default::default() };
+        let mut anchor = Anchor { folder: working_directory()?, files: Default::default() };
         for word in written.words() {
             let found = self.find(Namespace::Relation, &TableReference::bare(word));
             if let Some(Named { object: Object::File(path), .. }) = found {
-                anchor.files.insert(word.to_ascii_lowercase(), absolute(&path)?);
+                anchor.files.insert(word.to_ascii_lowercase(), anchored(&anchor.folder, &path));
             }
         }
         Ok(Stored { anchor: Some(anchor.into()), ..stored })

@@ -2,9 +2,9 @@
 //!
 //! MERGE is the general form: a join of the `target` with other rows, and clauses that say what
 //! becomes of each row of it. `update` and DELETE have one clause and may have no join. `insert`
-//! has no join at all, unless it is an `upsert`. `merge` binds the statement of that name. `outcome`
-//! turns the clauses into the new rows, and `rules` says what those must meet. `file_hint` is for
-//! one who tries to change a file.
+//! has no join at all, unless it is an `upsert`. `merge` binds the statement of that name.
+//! `outcome` turns the clauses into the new rows, and `rules` says what those must meet.
+//! `file_hint` is for one who tries to change a file.
 //!
 //! [`Modification`]: super::command::Modification
 
