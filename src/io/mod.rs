@@ -28,6 +28,8 @@ mod rows;
 mod set;
 mod source;
 pub mod text;
+#[cfg(feature = "workbooks")]
+mod workbook;
 
 pub(crate) use cache::{CacheUse, ColumnCache};
 pub(crate) use format::{Reader, Typing};

@@ -14,6 +14,8 @@ pub(crate) static FORMATS: &[&FileFormat] = &[
     &json::FORMAT,
     &arrow::FORMAT,
     &parquet::FORMAT,
+    #[cfg(feature = "workbooks")]
+    &super::workbook::FORMAT,
     &lines::FORMAT,
     &debezium::FORMAT,
 ];

@@ -70,11 +70,22 @@ fn as_sql(value: &SettingValue) -> String {
     }
 }
 
+/// The CSV reader also finds the table in a sheet, but its advice must then name that one's reader.
+fn for_reader(advice: &str, files: &OpenFiles) -> String {
+    let is_a_workbook = || files.source.decisions().contains(&("format", "xlsx".to_owned()));
+    match advice.contains("read_csv(") && is_a_workbook() {
+        true => advice.replace("read_csv(", "read_xlsx("),
+        false => advice.to_owned(),
+    }
+}
+
 /// The notes of all `files`.
 pub(super) fn notes_of(files: &[OpenFiles]) -> Vec<String> {
     let of_one = |file: &OpenFiles| {
         let notes = file.notes().into_iter();
-        notes.map(|note| with_arguments(&note, &file.paths, &file.options)).collect::<Vec<_>>()
+        let whole =
+            |note: String| with_arguments(&for_reader(&note, file), &file.paths, &file.options);
+        notes.map(whole).collect::<Vec<_>>()
     };
     files.iter().flat_map(of_one).collect()
 }
@@ -93,7 +104,10 @@ pub(super) fn explained(error: Error, files: &[OpenFiles]) -> Error {
     let source =
         files.iter().find(is_about).or(followed().find(would_read_it)).or(followed().next());
     let error = match source {
-        Some(file) => completed(error, &file.paths, &file.options),
+        Some(file) => {
+            let hint = error.hint().map(|hint| for_reader(hint, file));
+            completed(error.with_hint(hint), &file.paths, &file.options)
+        }
         None => error,
     };
     error.with_notes(notes_of(files))

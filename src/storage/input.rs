@@ -108,7 +108,11 @@ impl Input {
                 let file = input.whole_file(temp_dir, run)?;
                 let entry =
                     only_zip_entry(FileReader { file: file.clone(), range: 0..file.length() });
-                let (range, codec) = entry.map_err(|cause| Error::file(&input.path, cause))?;
+                let Some((range, codec)) = entry.map_err(|it| Error::file(&input.path, it))? else {
+                    input.origin = Origin::whole(file);
+                    *head.lock() = None;
+                    return open(input);
+                };
                 if range.end > file.length() {
                     return Err(Error::file(
                         &input.path,
@@ -289,6 +293,16 @@ impl Input {
             }
             scratch::append(&copy, &block).map_err(failed)?;
         }
+    }
+
+    /// Other `bytes` under the same path, which take this much `memory`.
+    #[cfg(feature = "workbooks")]
+    pub fn holding(&self, bytes: Vec<u8>, memory: crate::pipeline::Reservation) -> Result<Self> {
+        let own = self.version().ok_or_else(|| Error::internal("a pipe has not been copied"))?;
+        let version = Version { length: bytes.len() as u64, ..own };
+        let file = StoredFile::new(super::held::Held { bytes, version, _memory: memory });
+        let origin = Origin::whole(file.map_err(|cause| Error::file(&self.path, cause))?.into());
+        Ok(Self { origin, codec: None, head: Weak::new(), ..self.clone() })
     }
 
     /// The same bytes from a file, so that they can be read again.

@@ -6,13 +6,16 @@
 //! file's `version` tells whether it has changed, and a `watch` whether any of several has. The
 //! paths of a stored view are `anchored` to a folder.
 //!
-//! A reader gets an `input`: a `stored` file, which is read at any offset, or a `pipe`, after any
-//! `archive` is unpacked and with any `decoding` to UTF-8. Text for a `terminal` is escaped.
+//! A reader gets an `input`: a `stored` file, which is read at any offset, bytes that are `held`,
+//! or a `pipe`, after any `archive` is unpacked and with any `decoding` to UTF-8.
+//! Text for a `terminal` is escaped.
 
 pub(crate) mod anchored;
 pub(crate) mod archive;
 pub(crate) mod decoding;
 pub(crate) mod disk;
+#[cfg(feature = "workbooks")]
+mod held;
 mod input;
 mod listing;
 pub(crate) mod pipe;

@@ -41,3 +41,5 @@ mod shapes;
 mod streams;
 mod typed;
 mod views;
+#[cfg(feature = "workbooks")]
+mod workbooks;

@@ -112,7 +112,7 @@ fn is_named_as_data(name: &str) -> bool {
 pub(in crate::io) struct Job<'a> {
     pub export: &'a Export,
     rows: Pipeline<Batch>,
-    run: &'a Run,
+    pub run: &'a Run,
     most_bytes: usize,
 }
 

@@ -61,3 +61,16 @@ pub(super) static FORMAT: FileFormat = FileFormat {
         }),
     )
 };
+
+/// The table in `text`, which has been made of a file in another `format`.
+#[cfg(feature = "workbooks")]
+pub(super) fn open_converted(
+    text: crate::storage::Input,
+    options: &[crate::plan::Setting],
+    format: super::Reader,
+    note: Option<String>,
+    context: super::ReadContext,
+) -> crate::Result<Arc<dyn super::FileSource>> {
+    let context = super::ReadContext { cache: None, ..context };
+    Ok(Arc::new(CsvSource::open_as(format, text, options, note, context)?))
+}

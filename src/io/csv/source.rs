@@ -35,6 +35,8 @@ const MISFIT_SEARCH_ROWS: usize = 32;
 
 /// What stays the same when the types are settled.
 struct Opened {
+    /// That of the file, which may have been made into CSV.
+    format: Reader,
     input: Arc<CsvInput>,
     environment: Environment,
     /// The head, whose records are sure, and then the windows, whose starts were guessed.
@@ -104,9 +106,21 @@ pub(super) fn without_bad_rows(
 
 impl CsvSource {
     pub fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Self> {
+        Self::open_as(&super::FORMAT, input, given, None, context)
+    }
+
+    /// For a file in `format`, which has been made into this `input`, perhaps with a `note`.
+    pub fn open_as(
+        format: Reader,
+        input: Input,
+        given: &[Setting],
+        note: Option<String>,
+        context: ReadContext,
+    ) -> Result<Self> {
         let ReadContext { environment, run, .. } = context;
         let options = Options { is_in_a_set: input.is_in_a_set, ..Options::new(given)? };
-        let (input, text) = CsvInput::open(input, options)?;
+        let (mut input, text) = CsvInput::open(input, options)?;
+        input.layout.notes.splice(..0, note);
         let options = &input.options;
         let path = &input.input.path;
         let is_final = text.is_last || !input.input.is_repeatable();
@@ -145,7 +159,8 @@ impl CsvSource {
             cache.file(&input.input, Parsing::new("csv", &input.input, given, &environment, layout))
         });
         let input = Arc::new(input);
-        let opened = Opened { input, environment, samples, bytes_per_row, estimated_rows, cached };
+        let opened =
+            Opened { format, input, environment, samples, bytes_per_row, estimated_rows, cached };
         Ok(Self { opened: Arc::new(opened), schema: Arc::new(schema), part: None })
     }
 
@@ -308,11 +323,15 @@ impl FileSource for CsvSource {
     }
 
     fn summary(&self) -> Option<(Reader, Vec<u8>)> {
-        Some((&super::FORMAT, summary_of(self).ok()?))
+        self.opened.format.recall?;
+        Some((self.opened.format, summary_of(self).ok()?))
     }
 
     fn decisions(&self) -> Vec<(&'static str, String)> {
-        self.opened.input.decisions()
+        match self.opened.format {
+            own if *own == super::FORMAT => self.opened.input.decisions(),
+            other => vec![("format", other.name.to_owned())],
+        }
     }
 
     fn way_of_reading(&self, column: usize) -> Vec<u8> {

@@ -9,10 +9,10 @@ use super::compression::Compression;
 use super::{Codec, is_macos_note};
 
 /// Where the data of the only file in a zip is, and how it is stored. Folders and the notes that
-/// macOS adds do not count.
+/// macOS adds do not count. `None` for an office document, which is one file itself.
 pub(in crate::storage) fn only_zip_entry(
     file: impl Read + Seek,
-) -> Result<(Range<u64>, Codec), String> {
+) -> Result<Option<(Range<u64>, Codec)>, String> {
     let damaged =
         |cause: zip::result::ZipError| format!("the zip data is truncated or damaged ({cause})");
     let mut archive = ZipArchive::new(file).map_err(damaged)?;
@@ -40,12 +40,15 @@ pub(in crate::storage) fn only_zip_entry(
     }
     match names.as_slice() {
         _ if names.iter().any(|name| name == "[Content_Types].xml" || name == "mimetype") => {
-            Err("this is a spreadsheet or another office document: save it as CSV".to_owned())
+            match cfg!(feature = "workbooks") {
+                true => Ok(None),
+                false => Err("this is an office document, and this build reads no workbook".into()),
+            }
         }
         [first, second, ..] => Err(format!(
             "the zip has {} files, such as {first} and {second}, but only a zip of one can be read",
             names.len()
         )),
-        _ => found,
+        _ => found.map(Some),
     }
 }

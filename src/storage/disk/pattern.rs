@@ -24,6 +24,13 @@ enum Part<'a> {
     Descent,
 }
 
+/// Whether it is there only while some program is at work. Excel keeps a `~$book.xlsx` beside each
+/// workbook that it has open.
+fn is_passing(name: &OsStr) -> bool {
+    name == UNFINISHED
+        || name.to_str().is_some_and(|it| it.starts_with("~$") && it.contains(".xls"))
+}
+
 pub(in crate::storage) fn is_wild(path: &str) -> bool {
     path.contains(['*', '?', '['])
 }
@@ -140,7 +147,7 @@ impl Search<'_> {
         let names = || {
             let names = disk
                 .entries_in(at)?
-                .filter(|name| !name.as_ref().is_ok_and(|name| name == UNFINISHED));
+                .filter(|name| !name.as_ref().is_ok_and(|name| is_passing(name)));
             names.collect::<Result<Vec<_>, _>>()
         };
         match part {

@@ -161,7 +161,7 @@ fn mistakes_are_refused_and_write_nothing() {
         ("'@/x.csv' (FORCE_QUOTE (nam))", "did you mean `name`"),
         ("'@/x.parquet' (ROW_GROUP_SIZE 0)", "whole number"),
         ("'@/x' (PARTITION_BY (id, name))", "leaves no column"),
-        ("'@/x.xlsx'", "not supported"),
+        ("'@/x.ods'", "not supported"),
         ("'@/x.parquet.gz'", "COMPRESSION"),
         ("'@/no/x.csv'", "there is no folder"),
         ("'@/'", "a folder"),

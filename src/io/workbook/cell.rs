@@ -1,0 +1,89 @@
+//! The value of a cell as a field of CSV. A number or a date is spelled so that it can be read in
+//! only one way, whatever its format showed.
+
+use std::fmt::Write;
+
+use calamine::{Data, ExcelDateTime};
+use jiff::SignedDuration;
+
+/// The serial number of the day after 9999-12-31.
+const END_OF_DATES: f64 = 2_958_466.0;
+
+const MILLIS_PER_DAY: f64 = 86_400_000.0;
+
+/// Up to here a double holds every whole number.
+const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
+
+pub(super) fn is_text(value: &Data) -> bool {
+    matches!(value, Data::String(_))
+}
+
+pub(super) fn is_blank(value: &Data) -> bool {
+    matches!(value, Data::Empty) || matches!(value, Data::String(text) if text.is_empty())
+}
+
+pub(super) fn write_field(value: &Data, out: &mut String) {
+    match value {
+        Data::Float(number) => write_number(*number, out),
+        Data::DateTime(moment) => write_moment(moment, out),
+        Data::DurationIso(text) if let Ok(span) = text.parse::<SignedDuration>() => {
+            write_clock(span.as_millis() as i64, out)
+        }
+        Data::String(text) | Data::DateTimeIso(text) | Data::DurationIso(text) => {
+            write_text(text, out)
+        }
+        Data::Int(_) | Data::Bool(_) | Data::Error(_) | Data::Empty => {
+            write_text(&value.to_string(), out)
+        }
+    }
+}
+
+fn write_text(text: &str, out: &mut String) {
+    match text.contains([',', '"', '\n', '\r']) {
+        true => out.extend(["\"", &text.replace('"', "\"\""), "\""]),
+        false => out.push_str(text),
+    }
+}
+
+fn write_number(number: f64, out: &mut String) {
+    if number.fract() == 0.0 && number.abs() <= EXACT_INTEGERS {
+        return out.push_str(itoa::Buffer::new().format(number as i64));
+    }
+    let mut buffer = ryu::Buffer::new();
+    let digits = buffer.format(number);
+    out.push_str(digits);
+    // Beside text such as `2,5`, `1.234` could be taken for a whole number.
+    let has_three_decimals = digits.split_once('.').is_some_and(|(_, it)| it.len() == 3);
+    if has_three_decimals && !digits.contains('e') {
+        out.push('0');
+    }
+}
+
+/// A time of day is a moment within day 0, in either system of dates.
+fn write_moment(moment: &ExcelDateTime, out: &mut String) {
+    let days = moment.as_f64();
+    if moment.is_duration() || (0.0..1.0).contains(&days) {
+        return write_clock((days * MILLIS_PER_DAY).round() as i64, out);
+    }
+    if !(0.0..END_OF_DATES).contains(&days) {
+        return write_number(days, out);
+    }
+    let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+    _ = write!(out, "{year:04}-{month:02}-{day:02}");
+    let seconds = (i64::from(hour) * 60 + i64::from(minute)) * 60 + i64::from(second);
+    let millis = seconds * 1000 + i64::from(milli);
+    if millis > 0 {
+        out.push(' ');
+        write_clock(millis, out);
+    }
+}
+
+fn write_clock(millis: i64, out: &mut String) {
+    let sign = if millis < 0 { "-" } else { "" };
+    let fraction = millis.unsigned_abs() % 1000;
+    let seconds = millis.unsigned_abs() / 1000;
+    _ = write!(out, "{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    if fraction > 0 {
+        _ = write!(out, ".{fraction:03}");
+    }
+}

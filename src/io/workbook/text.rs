@@ -1,0 +1,189 @@
+//! The cells of a sheet as CSV, as a spreadsheet would save them: every row as wide as the widest.
+//!
+//! A merged cell has its value in its first row and column alone. Text that is merged downwards is
+//! the value of each of its rows, and a heading that is merged across is that of each of its
+//! columns. A merged number stays one number, or it would be summed several times.
+
+use std::ops::Range;
+
+use calamine::{Data, Dimensions};
+
+use super::cell::{is_blank, is_text, write_field};
+use super::options::Options;
+use super::package::too_large;
+use crate::data::sql_string;
+use crate::pipeline::{Reservation, Run};
+use crate::{Error, Result};
+
+const MOST_TEXT_BYTES: usize = 2 << 30;
+
+const LINE_END: &[u8] = b"\r\n";
+
+pub(super) struct SheetText<'a> {
+    path: &'a str,
+    options: &'a Options,
+    run: &'a Run,
+    /// Those that no row has reached yet, the next one last.
+    merges: Vec<Dimensions>,
+    /// The merged texts that go on below the last row, each with its area.
+    descending: Vec<(Dimensions, Data)>,
+    /// The number of the row that is being gathered, and its cells by column.
+    row: u32,
+    cells: Vec<(u32, Data)>,
+    /// Whether no row so far has had anything but text.
+    is_in_headings: bool,
+    lines: Vec<Line>,
+    fields: String,
+    memory: Reservation,
+}
+
+/// A row that has any cell.
+struct Line {
+    row: u32,
+    /// From its first cell to its last.
+    columns: Range<u32>,
+    /// Where its fields end among those of all.
+    end: usize,
+}
+
+impl<'a> SheetText<'a> {
+    pub fn new(
+        path: &'a str,
+        options: &'a Options,
+        mut merges: Vec<Dimensions>,
+        run: &'a Run,
+    ) -> Self {
+        merges.sort_by_key(|area| std::cmp::Reverse(area.start));
+        Self {
+            path,
+            options,
+            run,
+            merges,
+            descending: Vec::new(),
+            row: 0,
+            cells: Vec::new(),
+            is_in_headings: true,
+            lines: Vec::new(),
+            fields: String::new(),
+            memory: run.reserve("workbook"),
+        }
+    }
+
+    pub fn covers(&self, row: u32, column: u32) -> bool {
+        self.options.rows.contains(&row) && self.options.columns.contains(&column)
+    }
+
+    pub fn add(&mut self, row: u32, column: u32, value: Data) -> Result<()> {
+        if is_blank(&value) {
+            return Ok(());
+        }
+        if row < self.row {
+            return Err(Error::file(
+                self.path,
+                "the workbook is damaged: its rows are out of order",
+            ));
+        }
+        if row > self.row {
+            self.end_row()?;
+            self.row = row;
+        }
+        self.cells.push((column, value));
+        Ok(())
+    }
+
+    /// Gives the row's merged cells their values.
+    fn unmerge(&mut self) {
+        let row = self.row;
+        let own = self.cells.len();
+        self.descending.retain(|(area, _)| row <= area.end.0);
+        self.cells
+            .extend(self.descending.iter().map(|(area, value)| (area.start.1, value.clone())));
+        // The table is taken to start no further left than its title.
+        let leftmost = self.lines.iter().take(1).map(|line| line.columns.start).min();
+        let mut downward = Vec::new();
+        let mut has_a_wide_heading = false;
+        while let Some(area) = self.merges.pop_if(|area| area.start.0 <= row) {
+            let (top, left) = area.start;
+            let origin = self.cells[..own].iter().find(|(column, _)| top == row && *column == left);
+            let Some((_, value)) = origin.cloned() else { continue };
+            let is_a_title = own == 1 && leftmost.is_none_or(|first| left <= first);
+            if self.is_in_headings && !is_a_title {
+                let last = area.end.1.min(left.saturating_add(u16::MAX.into()));
+                self.cells.extend((left..last).map(|column| (column + 1, value.clone())));
+                has_a_wide_heading |= last > left;
+            }
+            if is_text(&value) && !is_a_title {
+                downward.push((area, value));
+            }
+        }
+        // Beside a wide heading, a tall one is the name of its column just once.
+        self.descending.extend(downward.into_iter().filter(|_| !has_a_wide_heading));
+        self.is_in_headings &= self.cells.iter().all(|(_, value)| is_text(value));
+    }
+
+    fn end_row(&mut self) -> Result<()> {
+        self.unmerge();
+        let mut cells = std::mem::take(&mut self.cells);
+        cells.retain(|(column, _)| self.covers(self.row, *column));
+        cells.sort_by_key(|(column, _)| *column);
+        cells.dedup_by_key(|(column, _)| *column);
+        if let Some(&(first, _)) = cells.first() {
+            let mut last = first;
+            for (column, value) in cells.drain(..) {
+                self.fields.extend((last..column).map(|_| ','));
+                write_field(&value, &mut self.fields);
+                last = column;
+            }
+            self.lines.push(Line {
+                row: self.row,
+                columns: first..last + 1,
+                end: self.fields.len(),
+            });
+        }
+        self.cells = cells;
+        if self.fields.len() > MOST_TEXT_BYTES {
+            return Err(too_large(self.path));
+        }
+        self.memory.resize(self.fields.capacity() + size_of_val(&*self.lines))?;
+        self.run.check()
+    }
+
+    pub fn finish(mut self, sheet: &str) -> Result<(Vec<u8>, Reservation)> {
+        self.end_row()?;
+        let Self { lines, fields, options, mut memory, .. } = self;
+        let Some((first, last)) = lines.first().zip(lines.last()) else {
+            let part = if *options.rows.end() < u32::MAX { "that range of " } else { "" };
+            return Err(Error::file(
+                self.path,
+                format!("{part}the sheet {} is empty", sql_string(sheet)),
+            ));
+        };
+        let left = lines.iter().map(|line| line.columns.start).min().unwrap_or(0);
+        let right = lines.iter().map(|line| line.columns.end).max().unwrap_or(0);
+        let padding = (last.row as usize + 1) * (right - left + 1) as usize;
+        if fields.len() + padding > MOST_TEXT_BYTES {
+            return Err(too_large(self.path));
+        }
+        memory.grow(fields.len() + padding)?;
+        let mut text = Vec::with_capacity(fields.len() + padding);
+        let commas = |count: u32| std::iter::repeat_n(b',', count as usize);
+        // With blank lines above it, a line has the number of its row.
+        let blank_lines = if options.has_no_header { 0 } else { first.row };
+        text.extend(LINE_END.repeat(blank_lines as usize));
+        let mut next_row = first.row;
+        let mut start = 0;
+        for Line { row, columns, end } in &lines {
+            for _ in next_row..*row {
+                text.extend(commas(right - left - 1).chain(LINE_END.iter().copied()));
+            }
+            text.extend(commas(columns.start - left));
+            text.extend(&fields.as_bytes()[start..*end]);
+            text.extend(commas(right - columns.end).chain(LINE_END.iter().copied()));
+            next_row = row + 1;
+            start = *end;
+        }
+        text.shrink_to_fit();
+        memory.resize(text.len())?;
+        Ok((text, memory))
+    }
+}
