@@ -18,6 +18,9 @@ use crate::pipeline::{Partition, Pipeline, Run};
 use crate::plan::{Column, Plan, Scan, TablePiece, TableSource};
 use crate::{Error, Result};
 
+/// How many pieces have their first rows in memory together.
+const PIECES_AT_ONCE: usize = 32;
+
 /// What a refresh needs of the statement that it is a part of.
 pub(crate) struct Inputs<'a> {
     /// The pieces of a table that may have rows for a scan.
@@ -185,15 +188,18 @@ impl Refresh<'_> {
             confine(&mut plan, path, pieces, &tag).map(|()| with_dynamic_filters(plan))
         };
         let mut writer = self.store.writer(run);
-        let mut add_rows = |plan: Plan| {
-            let rows = compiler.exactly(&plan, &columns)?;
-            rows.into_iter_in(run)
-                .try_for_each(|batch| writer.add_tagged(batch?, columns.len() - 1))
-        };
+        let mut rows_of = |pieces| compiler.exactly(&confined_to(pieces)?, &columns);
+        let mut add = |batch| writer.add_tagged(batch, stage.columns.len());
         match keeps {
-            Keeps::Rows => add_rows(confined_to(numbered)?)?,
+            Keeps::Rows => {
+                rows_of(numbered)?.into_iter_in(run).try_for_each(|batch| add(batch?))?
+            }
             Keeps::FirstRows => {
-                numbered.into_iter().try_for_each(|piece| add_rows(confined_to(vec![piece])?))?
+                for some in numbered.chunks(PIECES_AT_ONCE) {
+                    let each = some.iter().map(|piece| rows_of(vec![piece.clone()]));
+                    let batches = side_by_side(each.collect::<Result<_>>()?, run)?;
+                    batches.into_iter().try_for_each(&mut add)?;
+                }
             }
             Keeps::States => add_states(&confined_to(numbered)?, &mut compiler, &mut writer, run)?,
         }
@@ -248,6 +254,15 @@ impl Refresh<'_> {
         }
         Ok(())
     }
+}
+
+/// The batches of each of `pipelines`, in order. If there are enough, each has a worker to itself.
+fn side_by_side(pipelines: Vec<Pipeline<Batch>>, run: &Run) -> Result<Vec<Batch>> {
+    let own_run = if pipelines.len() >= run.threads { run.sized_for(0) } else { run.clone() };
+    let collect = |rows: Pipeline<Batch>| {
+        rows.open(&own_run)?.flat_map(|partition| partition()).collect::<Result<Vec<_>>>()
+    };
+    Ok(run.map_in_parallel(pipelines, collect)?.concat())
 }
 
 /// The first phase of `aggregate`, whose last key is the tag.
