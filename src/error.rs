@@ -1,11 +1,14 @@
 //! The one error type: a kind, a message in the user's words, a place and a next step.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use arrow::error::ArrowError;
 use serde::{Deserialize, Serialize};
 use unicode_width::UnicodeWidthStr;
+
+use crate::redaction::redacted;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -126,7 +129,7 @@ const QUOTED_LENGTH: usize = 80;
 impl Error {
     /// An error with no place or hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let message = message.into();
+        let message = without_secrets(message.into());
         Self(Box::new(Details {
             kind,
             message,
@@ -250,7 +253,7 @@ impl Error {
     /// The error with this next step, if there is one, in the place of any that it had.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<Option<String>>) -> Self {
-        self.0.hint = hint.into().or(self.0.hint);
+        self.0.hint = hint.into().map(without_secrets).or(self.0.hint);
         self
     }
 
@@ -265,7 +268,7 @@ impl Error {
 
     /// Says which file, node or function the error is about.
     pub(crate) fn within(mut self, place: impl fmt::Display) -> Self {
-        self.0.message = format!("{place}: {}", self.0.message);
+        self.0.message = without_secrets(format!("{place}: {}", self.0.message));
         self
     }
 
@@ -284,6 +287,13 @@ impl Error {
         self.0.span = None;
         self.0.sql_line = None;
         self
+    }
+}
+
+fn without_secrets(text: String) -> String {
+    match redacted(&text) {
+        Cow::Owned(changed) => changed,
+        Cow::Borrowed(_) => text,
     }
 }
 

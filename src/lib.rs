@@ -54,6 +54,7 @@ mod opaque;
 mod optimizer;
 pub mod pipeline;
 mod plan;
+mod redaction;
 mod session;
 mod sql;
 pub mod stages;

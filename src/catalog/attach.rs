@@ -4,14 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Catalog;
-use super::database::lower;
+use super::database::{Database, Entry, lower};
 use super::disk::DiskDatabase;
 use super::snapshot::{Access, Attached, MEMORY_DATABASE, unknown_database};
 use super::table::Effort;
 use super::writer::{Claim, Writer};
 use crate::data::same_name;
-use crate::sql::objects::{INFORMATION_SCHEMA, MAIN_SCHEMA, SchemaName, TEMP_DATABASE};
+use crate::sql::objects::{INFORMATION_SCHEMA, MAIN_SCHEMA, SchemaName, Stored, TEMP_DATABASE};
 use crate::storage::disk::database_folder::DatabaseFolder;
+use crate::storage::is_url;
 use crate::{Error, Result};
 
 const RESERVED_NAMES: [&str; 3] = [TEMP_DATABASE, MAIN_SCHEMA, INFORMATION_SCHEMA];
@@ -23,6 +24,8 @@ pub(crate) struct Attachment<'a> {
     pub name: Option<&'a str>,
     /// Under a dry run, a database that is not there is not created.
     pub access: Access,
+    /// Set if it is a file of another engine, whose tables are read through these views.
+    pub views: Option<Vec<(String, Stored)>>,
 }
 
 impl Attachment<'_> {
@@ -44,6 +47,20 @@ impl Attachment<'_> {
         let is_dry_run = self.access == Access::DryRun;
         let in_memory = Attached::in_memory(name);
         let Some(path) = self.path else { return Ok(in_memory) };
+        if let Some(views) = &self.views {
+            let mut contents = Database::default();
+            for (name, view) in views {
+                contents.put(MAIN_SCHEMA, name, Entry::View(view.clone()));
+            }
+            return Ok(Attached {
+                access: Access::ReadOnly,
+                contents: contents.into(),
+                ..in_memory
+            });
+        }
+        if is_url(path) {
+            return Err(Error::unsupported("a database at a URL").within(path));
+        }
         if is_dry_run && !DatabaseFolder::is_taken(path) {
             return Ok(Attached { access: Access::DryRun, ..in_memory });
         }

@@ -150,7 +150,7 @@ fn register(session: &Session, name: &str, path: &Path) -> Result<(), String> {
     };
     let registered = match session.register_file(name, path) {
         Err(error) => Err(error.to_string()),
-        Ok(()) if path.exists() || text == "-" || has_files()? => Ok(()),
+        Ok(()) if path.exists() || text == "-" || text.contains("://") || has_files()? => Ok(()),
         Ok(()) => Err(printable(&format!("{text}: no file matches"))),
     };
     registered.map_err(|mistake| match arguments::looks_like_sql(&text) {

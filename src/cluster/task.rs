@@ -148,7 +148,7 @@ impl Opened {
             cache: None,
             tracking: None,
             environment,
-            storage: Storage::unrestricted(),
+            storage: &Storage::unrestricted(),
             temp_dir: &temp_dir,
             run: &run,
             encoding: None,

@@ -9,7 +9,7 @@ use super::growing::Follow;
 use super::source::{FileSource, ReadContext};
 use crate::Result;
 use crate::plan::Setting;
-use crate::storage::Input;
+use crate::storage::{Input, without_query};
 
 /// The extensions that tell how a file is packed, and nothing of its format.
 pub(super) const ARCHIVE_EXTENSIONS: &[&str] =
@@ -58,6 +58,12 @@ pub(crate) struct ReadFunction {
 impl ReadFunction {
     pub fn name(&self) -> &'static str {
         self.form.split_once('(').map_or(self.form, |(name, _)| name)
+    }
+
+    /// The option that may follow the path without its name, as its form shows.
+    pub fn unnamed_option(&self) -> Option<&'static str> {
+        let second = self.form.split(", ").nth(1)?.trim_end_matches(')');
+        second.bytes().all(|byte| byte.is_ascii_lowercase()).then_some(second)
     }
 }
 
@@ -145,7 +151,7 @@ impl FileFormat {
 
 /// The extension that tells the format, in lower case: `csv` for `a.CSV.gz`.
 pub(super) fn format_extension(path: &str) -> String {
-    let name = Path::new(path).file_name().unwrap_or_default();
+    let name = Path::new(without_query(path)).file_name().unwrap_or_default();
     let name = name.to_string_lossy().to_ascii_lowercase();
     let extensions = name.split('.').skip(1);
     let telling = extensions.filter(|extension| !ARCHIVE_EXTENSIONS.contains(extension));

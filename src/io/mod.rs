@@ -12,6 +12,8 @@ pub(crate) mod copy;
 mod csv;
 mod cutter;
 mod debezium;
+#[cfg(feature = "delta")]
+mod delta;
 mod encoding;
 mod field;
 pub(crate) mod follow;
@@ -27,6 +29,8 @@ pub(crate) mod registry;
 mod rows;
 mod set;
 mod source;
+#[cfg(feature = "sqlite")]
+pub(crate) mod sqlite;
 pub mod text;
 #[cfg(feature = "workbooks")]
 mod workbook;

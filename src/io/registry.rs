@@ -8,6 +8,7 @@ use super::format::{FileFormat, ReadFunction, Reader};
 use super::{arrow, csv, debezium, json, lines, markdown, parquet};
 use crate::Result;
 use crate::plan::Setting;
+use crate::storage::{Storage, without_query};
 
 pub(crate) static FORMATS: &[&FileFormat] = &[
     &csv::FORMAT,
@@ -16,6 +17,10 @@ pub(crate) static FORMATS: &[&FileFormat] = &[
     &parquet::FORMAT,
     #[cfg(feature = "workbooks")]
     &super::workbook::FORMAT,
+    #[cfg(feature = "sqlite")]
+    &super::sqlite::FORMAT,
+    #[cfg(feature = "delta")]
+    &super::delta::FORMAT,
     &lines::FORMAT,
     &debezium::FORMAT,
 ];
@@ -39,6 +44,35 @@ pub(crate) fn all() -> impl Iterator<Item = Reader> + Clone {
 
 pub(crate) fn named(name: &str) -> Option<Reader> {
     all().find(|format| format.name == name)
+}
+
+/// The format of the one table that `paths` are, if that is a folder with a log. `reader` is the
+/// format that the call names.
+#[cfg_attr(not(feature = "delta"), allow(unused_variables))]
+pub(crate) fn of_folder(
+    storage: &Storage,
+    paths: &[String],
+    reader: Option<Reader>,
+) -> Option<Reader> {
+    #[cfg(feature = "delta")]
+    if super::delta::is_meant_by(storage, paths, reader) {
+        return Some(&super::delta::FORMAT);
+    }
+    None
+}
+
+/// The files that tell whether the table at `paths` has changed.
+#[cfg_attr(not(feature = "delta"), allow(unused_variables))]
+pub(super) fn paths_to_watch(
+    storage: &Storage,
+    paths: &[String],
+    reader: Option<Reader>,
+) -> Vec<String> {
+    #[cfg(feature = "delta")]
+    if super::delta::is_meant_by(storage, paths, reader) {
+        return paths.iter().map(|table| super::delta::commits_of(table)).collect();
+    }
+    paths.to_vec()
 }
 
 /// The table function called `name`, in lower case, and the format that it reads.
@@ -90,7 +124,8 @@ impl NamedLayout {
 
     /// By the last extension, or by the one before it, as in `.csv.gz`. A `.tar` does not count.
     pub fn of_path(path: &str) -> Option<Self> {
-        let (_, extensions) = Path::new(path).file_name()?.to_str()?.split_once('.')?;
+        let (_, extensions) =
+            Path::new(without_query(path)).file_name()?.to_str()?.split_once('.')?;
         let extensions = extensions.rsplit('.').filter(|part| !part.eq_ignore_ascii_case("tar"));
         extensions.take(2).find_map(Self::of_extension)
     }

@@ -17,7 +17,7 @@ use crate::data::{Field, Type};
 use crate::functions::Environment;
 use crate::pipeline::Run;
 use crate::plan::TableSource;
-use crate::storage::Storage;
+use crate::storage::{Companion, Storage};
 
 /// What a reader may need while it opens a file.
 #[derive(Clone, Copy)]
@@ -55,6 +55,11 @@ pub(crate) trait FileSource: TableSource + Any {
     /// type.
     fn way_of_reading(&self, _column: usize) -> Vec<u8> {
         Vec::new()
+    }
+
+    /// Set if some of its rows may be in another file than its own.
+    fn companion(&self) -> Option<&Companion> {
+        None
     }
 
     /// The same followed table with the columns that it has by now, if those are others.

@@ -24,6 +24,7 @@ pub use crate::error::{closest, printable};
 use crate::functions::Environment;
 use crate::functions::calendar::Tz;
 use crate::functions::cast::{OnFailure, cast};
+pub use crate::redaction::holds_secret;
 pub use crate::storage::terminal::Escaping;
 use crate::{Error, Result};
 

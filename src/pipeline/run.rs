@@ -76,6 +76,12 @@ impl Run {
         Self { threads: if elements < WORTH_A_THREAD { 1 } else { self.threads }, ..self.clone() }
     }
 
+    /// This run, with more workers than cores, for work that mostly waits for a network.
+    pub fn for_waiting(&self) -> Self {
+        const WAITING_THREADS: usize = 32;
+        Self { threads: self.threads.max(WAITING_THREADS), ..self.clone() }
+    }
+
     /// Fails once the run is cancelled. Any loop that may take long calls this.
     #[inline]
     pub fn check(&self) -> Result<()> {

@@ -164,6 +164,16 @@ impl ScanRequest {
         }
     }
 
+    /// Whether a filter fails on rows that all have the same values. `value_of` gives that of a
+    /// column, as an array of one, if it is known.
+    pub fn rules_out(&self, value_of: impl Fn(usize) -> Option<ArrayRef>) -> bool {
+        self.filters.iter().any(|filter| {
+            let values = filter.inputs.iter().map(|&place| value_of(self.columns[place]));
+            let row = values.collect::<Option<_>>().map(|values| Batch::new(values, 1));
+            row.is_some_and(|row| filter.test(&row).is_ok_and(|passes| !passes.value(0)))
+        })
+    }
+
     /// As [`assemble_from`](Self::assemble_from), for a source that can only `load`.
     pub fn assemble(
         &self,

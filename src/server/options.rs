@@ -27,8 +27,12 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct Options {
     /// The folder whose files queries may read
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    #[arg(required_unless_present = "database")]
+    #[arg(required_unless_present_any = ["database", "url_prefixes"])]
     root: Option<PathBuf>,
+
+    /// Let queries read the URLs that start so, such as s3://logs/public/; it can be repeated
+    #[arg(long = "allow-url", value_name = "PREFIX")]
+    url_prefixes: Vec<String>,
 
     /// The database whose tables and views queries may read; others may write to it meanwhile
     #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
@@ -84,10 +88,21 @@ pub struct Options {
     temp_dir: Option<PathBuf>,
 }
 
+#[cfg(feature = "urls")]
+fn allow(policy: Policy, prefix: &str) -> sipql::Result<Policy> {
+    policy.and_urls_under(prefix)
+}
+
+#[cfg(not(feature = "urls"))]
+fn allow(_: Policy, _: &str) -> sipql::Result<Policy> {
+    Err(sipql::Error::new(sipql::ErrorKind::Unsupported, "this build opens no URL"))
+}
+
 impl Options {
     /// The session as one request has it: held to the root, and to one share of the memory.
     pub(super) fn open_session(&self) -> Result<Session, String> {
         let policy = self.root.as_ref().map_or(Ok(Policy::no_files()), Policy::files_under);
+        let policy = self.url_prefixes.iter().fold(policy, |policy, prefix| allow(policy?, prefix));
         let policy = policy.map_err(|error| error.to_string())?;
         self.check_paths()?;
         let mut builder = Session::builder();

@@ -97,7 +97,8 @@ impl SessionBuilder {
     }
 
     fn open_with(self, path: &Path, access: Access) -> Result<Session> {
-        let attachment = Attachment { path: Some(path_text(path)?), name: None, access };
+        let attachment =
+            Attachment { path: Some(path_text(path)?), name: None, access, views: None };
         Ok(self.with(Catalog::open(attachment)?))
     }
 

@@ -20,7 +20,7 @@ use crate::io::{CacheUse, FileSource, Needed, ReadContext};
 use crate::optimizer::{decorrelate, optimize, optimize_continuous};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan};
-use crate::storage::Storage;
+use crate::storage::{Reach, Storage, Terms};
 use crate::{Error, Result, Statement, cluster};
 
 pub(super) struct Context {
@@ -33,6 +33,10 @@ pub(super) struct Context {
     pub settings: Settings,
     pub environment: Environment,
     pub run: Run,
+    /// Where the paths in the statement lead.
+    pub storage: Storage,
+    /// And those that the program has chosen, to which no policy applies.
+    pub program_storage: Storage,
     pub files: StatementFiles,
     pub views: StatementViews,
     pub cache: Arc<CacheUse>,
@@ -59,6 +63,18 @@ impl Context {
         run.cancel = overrides.cancel.child_within(overrides.timeout);
 
         let backend = Backend::new(overrides.cluster.clone(), &settings, environment);
+        let terms = Terms {
+            temp_dir: settings.temp_dir.clone(),
+            cancel: run.cancel.clone(),
+            memory_limit: settings.memory_limit,
+            #[cfg(feature = "urls")]
+            network: settings.network.clone(),
+        };
+        let program_storage = Storage::new(Reach::everywhere(), terms.clone());
+        let storage = match &overrides.policy {
+            Some(policy) => Storage::new(policy.reach.clone(), terms),
+            None => program_storage.clone(),
+        };
         let files = StatementFiles::default();
         Ok(Self {
             state,
@@ -68,6 +84,8 @@ impl Context {
             settings,
             environment,
             run,
+            storage,
+            program_storage,
             files,
             views: StatementViews::default(),
             cache,
@@ -80,7 +98,7 @@ impl Context {
     pub fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
         let plan = decorrelate(plan)?;
         let Settings { optimizes, memory_limit, .. } = self.settings;
-        Ok(match optimizes {
+        let plan = match optimizes {
             _ if plan.is_continuous() => {
                 let pinned = self.resumption.format_1_now();
                 let now = pinned.unwrap_or(self.environment.now);
@@ -89,7 +107,8 @@ impl Context {
             }
             true => optimize(plan, output, &self.environment, memory_limit),
             false => plan,
-        })
+        };
+        self.list_partitions(Some(&plan))?.map_or(Ok(plan), |reason| Err(reason.into()))
     }
 
     pub fn compile(
@@ -108,29 +127,40 @@ impl Context {
     /// Reads the files through for the true types of the `needed` columns. A plan that was made
     /// before may not hold.
     pub fn settle(&self, needed: Needed) -> Result<Option<Replan>> {
+        if needed == Needed::All
+            && let Some(reason) = self.list_partitions(None)?
+        {
+            return Ok(Some(reason));
+        }
         let settle = |files: &mut _| self.backend.settle(files, needed, &self.run);
         Ok(self.files.settle_each(settle)?.then_some(Replan::TypesChanged))
     }
 
-    /// Where the paths in the statement lead.
-    pub fn storage(&self) -> &Storage {
-        self.overrides.policy.as_ref().map_or(Storage::unrestricted(), |policy| &policy.storage)
-    }
-
-    pub fn open_files(&self, storage: &Storage, call: FileCall) -> Result<Arc<dyn FileSource>> {
-        if self.backend.is_cluster() {
-            cluster::check_reader(storage, call.reader, call.options)?;
-        }
-        let (is_followed, _) = follow::is_asked_for(call.options)?;
-        let context = ReadContext {
+    pub fn read_context<'a>(&'a self, storage: &'a Storage) -> ReadContext<'a> {
+        ReadContext {
             environment: self.environment,
             storage,
             temp_dir: &self.settings.temp_dir,
             run: &self.run,
             encoding: self.settings.encoding,
-            cache: (!is_followed && !self.backend.is_cluster()).then_some(&self.cache),
+            cache: (!self.backend.is_cluster()).then_some(&self.cache),
             tracking: None,
-        };
+        }
+    }
+
+    /// Lists the partitions of remote folders that `plan` needs, or with no plan all of them.
+    fn list_partitions(&self, plan: Option<&Plan>) -> Result<Option<Replan>> {
+        let has_grown = self.files.list_partitions(plan, self.read_context(&self.storage))?;
+        Ok(has_grown.then_some(Replan::TypesChanged))
+    }
+
+    pub fn open_files(&self, storage: &Storage, call: FileCall) -> Result<Arc<dyn FileSource>> {
+        if self.backend.is_cluster() {
+            cluster::check_reader(storage, call.paths, call.reader, call.options)?;
+        }
+        let (is_followed, _) = follow::is_asked_for(call.options)?;
+        let mut context = self.read_context(storage);
+        context.cache.take_if(|_| is_followed);
         let saved = if is_followed { self.resumption.feeds()? } else { Vec::new() };
         let following = Following {
             once: self.settings.pace.once,

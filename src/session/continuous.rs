@@ -97,7 +97,8 @@ fn prepare(
     let tables = list.into_iter().filter(|table| {
         table.source.growing().is_none() && !table.paths.iter().any(|path| state.was_a_pipe(path))
     });
-    let tables = Watch::new(tables.map(|table| (table.storage, table.paths)).collect(), run)?;
+    let tables = tables.map(|table| (table.storage.clone(), table.watched_paths()));
+    let tables = Watch::new(tables.collect(), run)?;
     let tables = tables.with_probe(probe(context, planned)?);
     if let Some(query) = planned.command().query() {
         files.add_scans_of(&query.plan, *environment)?;

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::catalog::{Access, Attachment, Catalog, Entry, Writer};
 use crate::data::{Batch, Vector};
 use crate::plan::{Column, Expr};
+use crate::sql::objects::Stored;
 use crate::sql::{BoundQuery, Command, Control, TransactionMode};
 
 /// Makes the statement the one writer of what it changes. If anything was committed since it was
@@ -97,17 +98,21 @@ fn change_session(context: &Context, command: &Command, is_dry_run: bool) -> Res
     let writer = || catalog.writer(&context.run, context.settings.lock_timeout);
     match command {
         Command::Set(option) => context.state.settings.lock().set(option),
+        Command::Secret(change) => context.state.settings.lock().change_secret(change),
         Command::Use(schema) => {
             catalog.configure(|names| names.current = schema.clone());
             Ok(())
         }
-        Command::Attach { path, name, if_not_exists, is_read_only } => {
+        Command::Attach { path, name, if_not_exists, is_read_only, is_sqlite } => {
+            let views = path.as_ref().map(|path| sqlite_views(context, path, *is_sqlite));
             let access = match is_read_only {
                 true => Access::ReadOnly,
                 false if is_dry_run => Access::DryRun,
                 false => Access::ReadWrite,
             };
-            let attachment = Attachment { path: path.as_deref(), name: name.as_deref(), access };
+            let views = views.transpose()?.flatten();
+            let attachment =
+                Attachment { path: path.as_deref(), name: name.as_deref(), access, views };
             writer()?.attach(attachment, *if_not_exists)
         }
         Command::Control(Control::Begin(TransactionMode::Immediate)) if is_dry_run => {
@@ -121,5 +126,41 @@ fn change_session(context: &Context, command: &Command, is_dry_run: bool) -> Res
             writer()?.checkpoint(name.as_deref())
         }
         _ => Ok(()),
+    }
+}
+
+/// If `path` is a file of SQLite, the name of each of its tables, with a view that reads it.
+#[cfg(feature = "sqlite")]
+fn sqlite_views(
+    context: &Context,
+    path: &str,
+    must_be: bool,
+) -> Result<Option<Vec<(String, Stored)>>> {
+    use crate::data::{sql_identifier, sql_string};
+    use crate::storage::{FileKind, is_url};
+
+    if !must_be && !is_url(path) && !context.storage.has(path, FileKind::File) {
+        return Ok(None);
+    }
+    let reading = context.read_context(&context.storage);
+    let Some(tables) = crate::io::sqlite::tables_in(path, must_be || is_url(path), reading)? else {
+        return Ok(None);
+    };
+    // The working directory may change while it is attached.
+    let whole_path = std::path::absolute(path).ok().filter(|_| !is_url(path));
+    let path = sql_string(whole_path.as_deref().and_then(|it| it.to_str()).unwrap_or(path));
+    let view = |table: String| {
+        let scan = format!("sqlite_scan({path}, {})", sql_string(&table));
+        let view = Stored::new(&format!("CREATE VIEW {} AS FROM {scan}", sql_identifier(&table)));
+        (table, view)
+    };
+    Ok(Some(tables.into_iter().map(view).collect()))
+}
+
+#[cfg(not(feature = "sqlite"))]
+fn sqlite_views(_: &Context, _: &str, must_be: bool) -> Result<Option<Vec<(String, Stored)>>> {
+    match must_be {
+        true => Err(crate::Error::unsupported("SQLite, in this build,")),
+        false => Ok(None),
     }
 }

@@ -107,6 +107,7 @@ impl Execution<'_> {
         let measured = profile.clone().unwrap_or_default();
         let pipeline = context.compile(&query.plan, &query.columns, measured, reads_a_pipe)?;
         let export = planned.export(context.environment)?;
+        let export = export.map(|export| export.through(&context.storage));
 
         // A second try would leave a gap in a sequence.
         let is_only_try = reads_a_pipe

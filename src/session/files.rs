@@ -11,7 +11,7 @@ use crate::exec::{Compiler, WatchedScans};
 use crate::functions::Environment;
 use crate::io::follow::Following;
 use crate::io::{self, Certainty, FileSource, OpenFiles, ReadContext, Reader, Tracker, Tracking};
-use crate::plan::{Plan, Setting};
+use crate::plan::{Plan, Scan, ScanRequest, Setting};
 use crate::storage::disk::would_read;
 
 /// One mention of files, such as `read_csv('a.csv', skip => 1)`.
@@ -30,6 +30,11 @@ pub(super) struct StatementFiles(RefCell<Vec<OpenFiles>>);
 
 fn tracker_of(files: &OpenFiles) -> Option<*const Tracker> {
     files.tracking.as_ref().map(|tracking| Arc::as_ptr(&tracking.tracker))
+}
+
+fn request_of(scan: &Scan, environment: Environment) -> Result<ScanRequest> {
+    let compiled = Compiler::new(environment, 1).scan_request(scan, &Default::default());
+    compiled.map(|(request, _)| request)
 }
 
 impl StatementFiles {
@@ -119,6 +124,23 @@ impl StatementFiles {
         self.list().iter().any(|file| would_read(&file.paths, path))
     }
 
+    /// See [`OpenFiles::list_partitions`]. Returns whether any table has gained files.
+    pub fn list_partitions(&self, plan: Option<&Plan>, context: ReadContext) -> Result<bool> {
+        let mut has_grown = false;
+        for files in self.0.borrow_mut().iter_mut().filter(|files| files.is_partly_listed()) {
+            let requests_of = |plan: &Plan| {
+                let scans = plan.nodes().filter_map(|node| match node {
+                    Plan::Scan(scan) if files.is_source_of(&scan.source) => Some(scan),
+                    _ => None,
+                });
+                scans.map(|scan| request_of(scan, context.environment)).collect::<Result<Vec<_>>>()
+            };
+            let requests = plan.map(requests_of).transpose()?;
+            has_grown |= files.list_partitions(requests.as_deref(), context)?;
+        }
+        Ok(has_grown)
+    }
+
     /// Notes which columns `plan` reads of each file. Gives its scans, for `exec` to watch.
     pub fn add_scans_of(&self, plan: &Plan, environment: Environment) -> Result<WatchedScans> {
         let mut watched = WatchedScans::default();
@@ -129,11 +151,7 @@ impl StatementFiles {
                 continue;
             };
             let columns = scan.columns.iter().map(|(_, position)| *position).collect();
-            let request = || {
-                let compiled =
-                    Compiler::new(environment, 1).scan_request(scan, &Default::default());
-                compiled.map(|(request, _)| request)
-            };
+            let request = || request_of(scan, environment);
             files.add_scan(columns, request, watched.add(scan))?;
         }
         Ok(watched)

@@ -138,16 +138,15 @@ impl<'a> Lookup<'a> {
         path: String,
         planned: Option<&PlannedTable>,
     ) -> Result<Arc<dyn TableSource>> {
-        let paths = [path];
+        let storage = &self.context.program_storage;
+        let paths = [storage.path_of(&path)];
         if let Some(table) = self.context.state.dry_run_file(&paths[0]) {
             return Ok(table);
         }
-        let source = self.open_files(Storage::unrestricted(), &paths, None, &[])?;
+        let source = self.open_files(storage, &paths, None, &[])?;
         let planned = planned.filter(|_| takes_types(&*source));
         match planned.and_then(|planned| planned.with_planned_types(&[], &*source, true)) {
-            Some(options) => {
-                Ok(self.open_files(Storage::unrestricted(), &paths, None, &options)?)
-            }
+            Some(options) => Ok(self.open_files(storage, &paths, None, &options)?),
             None => Ok(source),
         }
     }
@@ -159,7 +158,7 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn TableSource>> {
-        let source = self.open_files(self.context.storage(), paths, reader, options)?;
+        let source = self.open_files(&self.context.storage, paths, reader, options)?;
         let is_for_paths = |table: &&PlannedTable| paths.iter().any(|path| path == table.name());
         let is_first_mention = || {
             let files = self.context.files.list();
@@ -169,9 +168,7 @@ impl<'a> Lookup<'a> {
         let planned = self.context.overrides.planned_tables.iter().find(is_for_paths);
         let planned = planned.filter(|_| takes_types(&*source) && is_first_mention());
         match planned.and_then(|planned| planned.with_planned_types(options, &*source, false)) {
-            Some(options) => {
-                Ok(self.open_files(self.context.storage(), paths, reader, &options)?)
-            }
+            Some(options) => Ok(self.open_files(&self.context.storage, paths, reader, &options)?),
             None => Ok(source),
         }
     }
@@ -362,7 +359,7 @@ impl Files for Lookup<'_> {
     }
 
     fn sniff(&self, paths: &[String], options: &[Setting]) -> Result<Vec<[String; 2]>> {
-        let source = self.open_files(self.context.storage(), paths, None, options)?;
+        let source = self.open_files(&self.context.storage, paths, None, options)?;
         self.settle_types()?;
         paths.iter().for_each(|path| self.mention(path, &(source.clone() as _)));
         let files = self.context.files.list();
@@ -380,7 +377,11 @@ impl Files for Lookup<'_> {
     }
 
     fn list(&self, patterns: &[String]) -> Result<Vec<String>> {
-        existing_files(self.context.storage(), patterns, &self.context.run)
+        existing_files(&self.context.storage, patterns, &self.context.run)
+    }
+
+    fn path_of(&self, written: &str) -> String {
+        self.context.storage.path_of(written)
     }
 
     fn will_write(&self, path: &str) {
@@ -388,7 +389,7 @@ impl Files for Lookup<'_> {
     }
 
     fn consumed_under(&self, folder: &str) -> Result<Vec<(Option<String>, ConsumedFile)>> {
-        if self.context.storage().is_restricted() {
+        if self.context.storage.is_restricted() {
             return Err(Error::new(ErrorKind::Denied, "checkpoints cannot be read here"));
         }
         let checkpoints = Shelf(folder.into()).all()?;

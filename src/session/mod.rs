@@ -42,6 +42,7 @@ mod query;
 mod query_plan;
 mod replan;
 mod resumption;
+mod secrets;
 mod settings;
 mod state;
 mod value;
@@ -65,7 +66,8 @@ pub use self::value::Value;
 use crate::catalog::{Entry, Table};
 use crate::plan::STDIN;
 use crate::sql::missing_parameter;
-use crate::storage::{Storage, is_several};
+use crate::storage::wildcards::is_wild;
+use crate::storage::{Storage, is_url};
 use crate::{Error, Result, Statement};
 
 /// Tables, views and settings, and the SQL that runs on them.
@@ -112,9 +114,11 @@ impl Session {
     pub fn register_file(&self, name: &str, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let text = path_text(path)?;
-        if text != STDIN && !is_several(Storage::unrestricted(), text) {
-            let storage = Storage::unrestricted();
-            storage.stat(text).map_err(|error| storage.unreadable(text, &error))?;
+        // A URL may need a secret that is yet to be created.
+        let is_checked = text != STDIN && !is_url(text) && !is_wild(text);
+        let storage = Storage::unrestricted();
+        if is_checked && let Err(cause) = storage.stat(&storage.path_of(text)) {
+            return Err(storage.unreadable(text, &cause));
         }
         self.state.catalog.register(name, Entry::File(text.to_owned()));
         Ok(())

@@ -9,7 +9,6 @@ use super::planned::Planned;
 use super::planner::plan_as_guessed;
 use crate::error::Replan;
 use crate::io::Needed;
-use crate::storage::Storage;
 use crate::{Error, ErrorKind, Result};
 
 pub(super) enum Outcome<T> {
@@ -78,7 +77,7 @@ impl Context {
 
     fn copy_pipes(&self, paths: &[String]) -> Result<()> {
         for path in paths {
-            let pipe = self.state.input(Storage::unrestricted(), path)?;
+            let pipe = self.state.input(&self.program_storage, path)?;
             self.state.keep_input(path, pipe.spooled(&self.settings.temp_dir, &self.run)?);
             self.files.close(path);
         }

@@ -10,6 +10,7 @@ use super::settings::Settings;
 use super::state::State;
 use crate::functions::calendar::Tz;
 use crate::plan::SavedFeed;
+use crate::redaction::redacted;
 use crate::sql::objects::Stored;
 use crate::storage::version::checksum;
 use crate::stream::{Checkpoint, Identity, Keeper, Shelf};
@@ -116,7 +117,7 @@ impl Resumption {
     /// Notes what a name in the statement stands for.
     pub fn rests_on(&self, fact: Arguments) {
         if self.shelf.is_some() {
-            self.context.borrow_mut().insert(fact.to_string());
+            self.context.borrow_mut().insert(redacted(&fact.to_string()).into_owned());
         }
     }
 

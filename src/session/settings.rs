@@ -23,6 +23,10 @@ const NAMES: &[&str] = &[
     "broadcast_threshold",
     "column_cache",
     "encoding",
+    #[cfg(feature = "urls")]
+    "http_retries",
+    #[cfg(feature = "urls")]
+    "http_timeout",
     "lock_timeout",
     "memory_limit",
     "optimizer",
@@ -45,7 +49,7 @@ const SPLIT_BYTES: usize = 256 << 20;
 const BROADCAST_BYTES: usize = 32 << 20;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST_LOCK_TIMEOUT_SECONDS: usize = 24 * 60 * 60;
+const LONGEST_TIMEOUT_SECONDS: usize = 24 * 60 * 60;
 
 #[derive(Clone)]
 pub(super) struct Settings {
@@ -67,6 +71,8 @@ pub(super) struct Settings {
     pub broadcast_bytes: usize,
     pub pace: Pace,
     pub checkpoint: Option<PathBuf>,
+    #[cfg(feature = "urls")]
+    pub network: crate::storage::remote::NetworkSettings,
 }
 
 impl Default for Settings {
@@ -86,6 +92,8 @@ impl Default for Settings {
             broadcast_bytes: BROADCAST_BYTES,
             pace: Pace::default(),
             checkpoint: None,
+            #[cfg(feature = "urls")]
+            network: Default::default(),
         }
     }
 }
@@ -114,8 +122,15 @@ impl Settings {
             "batch_rows" => self.batch_rows = option.count(1..=1 << 20)?,
             "encoding" => self.encoding = Some(encoding_of(option)?),
             "lock_timeout" => {
-                let seconds = option.count(0..=LONGEST_LOCK_TIMEOUT_SECONDS)?;
+                let seconds = option.count(0..=LONGEST_TIMEOUT_SECONDS)?;
                 self.lock_timeout = Duration::from_secs(seconds as u64);
+            }
+            #[cfg(feature = "urls")]
+            "http_retries" => self.network.retries = option.count(0..=100)?,
+            #[cfg(feature = "urls")]
+            "http_timeout" => {
+                let seconds = option.count(1..=LONGEST_TIMEOUT_SECONDS)?;
+                self.network.timeout = Duration::from_secs(seconds as u64);
             }
             "optimizer" => self.optimizes = option.boolean()?,
             "timezone" => {

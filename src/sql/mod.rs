@@ -17,6 +17,6 @@ pub(crate) use binder::{
     BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Modification, Names,
     Relation, Runner, TableFile, bind, bind_view, literal, type_named,
 };
-pub(crate) use parser::{Control, TransactionMode};
+pub(crate) use parser::{Control, SecretChange, TransactionMode};
 pub(crate) use script::missing_parameter;
 pub use script::{Script, Statement};

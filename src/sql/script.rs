@@ -1,11 +1,13 @@
 //! Cuts text into statements, with the tokenizer, so that a `;` in a string or comment is safe.
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
 use super::parser::{is_query, span_of, tokenize};
+use crate::redaction::{masked, redacted};
 use crate::{Error, Result, Span};
 
 const MAX_STATEMENT_BYTES: usize = 16 << 20;
@@ -23,6 +25,7 @@ const MAX_STATEMENT_BYTES: usize = 16 << 20;
 #[derive(Clone, Debug)]
 pub struct Script {
     text: Arc<str>,
+    masked_text: MaskedScript,
     /// Where the next statement starts.
     cursor: Cursor,
 }
@@ -31,6 +34,7 @@ pub struct Script {
 #[derive(Clone, Debug)]
 pub struct Statement {
     script: Arc<str>,
+    masked_script: MaskedScript,
     range: Range<usize>,
     /// The number of the line on which the statement starts.
     first_line: usize,
@@ -41,6 +45,9 @@ pub struct Statement {
     /// Without white space and comments.
     tokens: Result<Arc<Vec<TokenWithSpan>>>,
 }
+
+/// The text as errors show it, if it has secrets. The first error finds out.
+type MaskedScript = Arc<OnceLock<Option<String>>>;
 
 /// A place in a text, both in bytes and as the tokenizer counts.
 #[derive(Clone, Copy, Debug)]
@@ -83,6 +90,7 @@ impl Script {
     pub fn new(text: &str) -> Self {
         Self {
             text: text.into(),
+            masked_text: MaskedScript::default(),
             cursor: Cursor { offset: 0, line_start: 0, location: Location::new(1, 1) },
         }
     }
@@ -165,6 +173,7 @@ impl Iterator for Script {
             let span = span_of(first).unwrap_or(Span { line: 1, column: 1, length: 0 });
             return Some(Statement {
                 script: self.text.clone(),
+                masked_script: self.masked_text.clone(),
                 range: from.offset..to.offset,
                 first_line: from.location.line as usize,
                 first_line_start: from.line_start,
@@ -213,11 +222,12 @@ impl Statement {
         self.tokens().is_ok_and(is_query)
     }
 
-    /// Its words and symbols, whatever their case and the space and comments between them.
+    /// Its words and symbols, whatever their case and the space and comments between them. It has
+    /// no signature of a URL.
     pub(crate) fn normalised(&self) -> String {
         let normal = |token: &TokenWithSpan| match &token.token {
             Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_lowercase(),
-            other => other.to_string(),
+            other => redacted(&other.to_string()).into_owned(),
         };
         Vec::from_iter(self.token_slice().iter().map(normal)).join(" ")
     }
@@ -255,7 +265,21 @@ impl Statement {
 
     /// Gives an error that has a place the line to show for it.
     pub(crate) fn annotate(&self, error: Error) -> Error {
-        error.in_sql(&self.script[self.first_line_start..], self.first_line)
+        if error.span().is_none() {
+            return error;
+        }
+        // The line may have the end of another statement, and that one a secret.
+        match self.masked_script.get_or_init(|| masked_if_secret(&self.script)) {
+            Some(masked) => error.in_sql(masked, 1),
+            None => error.in_sql(&self.script[self.first_line_start..], self.first_line),
+        }
+    }
+}
+
+fn masked_if_secret(script: &str) -> Option<String> {
+    match masked(script) {
+        Cow::Owned(masked) => Some(masked),
+        Cow::Borrowed(_) => None,
     }
 }
 

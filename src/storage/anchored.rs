@@ -5,10 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::url::is_url;
+
 const MARK: &str = "/././";
 
 pub(crate) fn anchored(folder: &str, path: &str) -> String {
-    match Path::new(path).is_absolute() {
+    match Path::new(path).is_absolute() || is_url(path) {
         true => path.to_owned(),
         false => format!("{folder}{MARK}{path}"),
     }

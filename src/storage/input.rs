@@ -26,6 +26,9 @@ const MAGIC_BYTES: usize = 4;
 /// The files of a larger set are opened again for each read.
 const MOST_KEPT_OPEN: usize = 16;
 
+/// A remote file is fetched this far before a scan starts, and further as the scan goes on.
+const FIRST_FETCHED_BYTES: u64 = 4 << 20;
+
 /// What compressed text is taken to grow by, for estimates.
 const COMPRESSION_RATIO: u64 = 4;
 
@@ -106,9 +109,8 @@ impl Input {
             b"PK\x03\x04" | b"PK\x05\x06" => {
                 // A zip is indexed at its end.
                 let file = input.whole_file(temp_dir, run)?;
-                let entry =
-                    only_zip_entry(FileReader { file: file.clone(), range: 0..file.length() });
-                let Some((range, codec)) = entry.map_err(|it| Error::file(&input.path, it))? else {
+                let bytes = FileReader { file: file.clone(), range: 0..file.length() };
+                let Some((range, codec)) = only_zip_entry(bytes, &input.path)? else {
                     input.origin = Origin::whole(file);
                     *head.lock() = None;
                     return open(input);
@@ -237,8 +239,18 @@ impl Input {
     /// All the bytes. A pipe gives them once, and its reader fails when `run` is cancelled.
     pub fn reader(&self, run: &Run) -> Result<Box<dyn Read + Send>> {
         match &self.origin {
-            Origin::File { .. } => self.previewer(),
+            Origin::File { range, .. } => {
+                self.will_read_from(range.start);
+                self.previewer()
+            }
             Origin::Pipe(pipe) => self.layered(pipe.take(run)?),
+        }
+    }
+
+    /// Tells the store that the file will be read in order from this `offset`.
+    pub fn will_read_from(&self, offset: u64) {
+        if let Origin::File { file, range } = &self.origin {
+            file.will_read(offset..range.end.min(offset + FIRST_FETCHED_BYTES));
         }
     }
 

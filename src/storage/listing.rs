@@ -1,15 +1,16 @@
 //! The files that some paths stand for.
 
-use super::disk::is_wild;
 use super::store::{FileKind, Stat};
 use super::stores::Storage;
 use super::version::Version;
+use super::wildcards::is_wild;
 use crate::pipeline::Run;
 use crate::{Error, Result};
 
 /// Whether `path` may stand for several files. A file that exists beats a pattern.
 pub(crate) fn is_several(storage: &Storage, path: &str) -> bool {
     match storage.stat(path) {
+        Ok(found) if found.kind == FileKind::File => storage.is_archive_of_several(path),
         Ok(found) => found.kind == FileKind::Folder && !path.is_empty(),
         Err(_) => is_wild(path),
     }
@@ -20,8 +21,9 @@ pub(crate) fn list(storage: &Storage, paths: &[String], run: &Run) -> Result<Vec
     listing(storage, paths, false, run)
 }
 
-/// As [`list`], where files may yet come.
+/// As [`list`], where files may yet come. Nothing that was seen before counts.
 pub(crate) fn list_now(storage: &Storage, paths: &[String], run: &Run) -> Result<Vec<String>> {
+    storage.look_again(paths);
     listing(storage, paths, true, run)
 }
 

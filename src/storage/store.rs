@@ -1,6 +1,7 @@
 //! What the engine asks of a place that holds files.
 
 use std::io::{self, Read, Write};
+use std::ops::Range;
 
 use super::version::Version;
 use crate::pipeline::Run;
@@ -58,6 +59,20 @@ pub(crate) trait Object: Send + Sync {
 
     /// The file's version now.
     fn version(&self) -> io::Result<Version>;
+
+    /// Whether each read waits for a network, so that a few large ones beat many small ones.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Is told that `range` will soon be read.
+    fn will_read(&self, _range: Range<u64>) {}
+
+    /// The same file, which fetches these `ranges` now and has them until it is dropped. `None` if
+    /// that would gain nothing.
+    fn holding(&self, _ranges: &[Range<u64>]) -> Option<Box<dyn Object>> {
+        None
+    }
 }
 
 /// A file that is being written. Dropping it discards it.

@@ -57,6 +57,20 @@ impl StoredFile {
         self.checked(self.object.read_range(offset, length))
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.object.is_remote()
+    }
+
+    /// See [`Object::will_read`].
+    pub fn will_read(&self, range: Range<u64>) {
+        self.object.will_read(range);
+    }
+
+    /// See [`Object::holding`].
+    pub fn holding(&self, ranges: &[Range<u64>]) -> Option<Self> {
+        Some(Self { object: self.object.holding(ranges)?, ..*self })
+    }
+
     /// The check comes after the read, so that it covers a change during the read too.
     fn checked<T>(&self, outcome: io::Result<T>) -> io::Result<T> {
         let now = self.object.version().map_err(|cause| match cause.kind() {
@@ -83,6 +97,7 @@ fn disturbed(how: &str) -> io::Error {
 }
 
 /// The rest of a part of a file, read without moving a position that its other readers share.
+#[derive(Clone)]
 pub(crate) struct FileReader {
     pub file: Arc<StoredFile>,
     pub range: Range<u64>,

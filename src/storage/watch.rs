@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::listing::list_now;
 use super::stores::Storage;
+use super::url::is_url;
 use super::version::Version;
 use crate::Result;
 use crate::pipeline::Run;
@@ -15,6 +16,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
 /// Looking takes at most one part in so many of the time, while nothing waits for the answer.
 const LOOKING_SHARE: u32 = 100;
+
+/// The least time between two looks at `paths`. Each request to a bucket costs money.
+pub(crate) fn least_pause<'a>(paths: impl IntoIterator<Item = &'a String>) -> Duration {
+    let is_remote = paths.into_iter().any(|path| is_url(path));
+    if is_remote { Duration::from_secs(1) } else { Duration::ZERO }
+}
 
 /// Each file that the paths stand for, with its version unless it is gone.
 type Snapshot = Vec<(String, Option<Version>)>;
@@ -52,7 +59,9 @@ impl Watch {
         }
         let mut latest = self.snapshot(run)?;
         let is_probed_change = self.probe.as_ref().map_or(Ok(false), |probe| probe())?;
-        self.next_look = Some(Instant::now() + started.elapsed() * LOOKING_SHARE);
+        let paths = self.tables.iter().flat_map(|(_, paths)| paths);
+        let pause = (started.elapsed() * LOOKING_SHARE).max(least_pause(paths));
+        self.next_look = Some(Instant::now() + pause);
         if latest == self.seen {
             return Ok(is_probed_change);
         }

@@ -9,7 +9,7 @@ use crate::folder::Folder;
 
 const TABLE: &str = "plot,kilos\nA,12\nB,7\n";
 
-fn gzip(bytes: &[u8]) -> Vec<u8> {
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
@@ -35,7 +35,7 @@ fn zstd(bytes: &[u8]) -> Vec<u8> {
 type Compress = fn(&[u8]) -> Vec<u8>;
 
 /// Each way to pack a tar, by the extension that it gets.
-const TAR_PACKINGS: [(&str, Compress); 6] = [
+pub const TAR_PACKINGS: [(&str, Compress); 6] = [
     ("tar", <[u8]>::to_vec),
     ("tgz", gzip),
     ("tar.gz", gzip),
@@ -44,7 +44,7 @@ const TAR_PACKINGS: [(&str, Compress); 6] = [
     ("tar.zst", zstd),
 ];
 
-fn tar_of_entries(entries: &[(EntryType, &str, &[u8])]) -> Vec<u8> {
+pub fn tar_of_entries(entries: &[(EntryType, &str, &[u8])]) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     for &(kind, name, content) in entries {
         let mut header = Header::new_gnu();

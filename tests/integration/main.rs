@@ -1,5 +1,7 @@
 //! The tests that use sipql from outside. They are one binary, so that it is linked only once.
 
+#[cfg(feature = "archives")]
+mod archive_folders;
 mod archives;
 mod cancel;
 mod change_logs;
@@ -34,10 +36,14 @@ mod pipeline;
 mod planning;
 #[cfg(all(feature = "cli", unix))]
 mod repl;
+#[cfg(feature = "urls")]
+mod secrets;
 #[cfg(all(feature = "server", unix))]
 mod server;
 mod session;
 mod shapes;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod streams;
 mod typed;
 mod views;

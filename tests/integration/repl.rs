@@ -137,6 +137,18 @@ fn history_lasts_and_keeps_a_statement_whole() {
     assert_eq!(history.permissions().mode() & 0o077, 0);
 }
 
+#[cfg(feature = "urls")]
+#[test]
+fn history_keeps_no_secret() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.exchange("CREATE SECRET (TYPE http, BEARER_TOKEN 'hush'); SELECT 6 * 7;\r", " 42 │");
+    terminal.exchange("SELECT length('https://127.0.0.1/a?sig=hush');\r", " 28 │");
+    terminal.exchange("SELECT 6 * 8;\r", " 48 │");
+    let history = fs::read_to_string(folder.0.path().join("sipql/history")).unwrap();
+    assert!(history.contains("6 * 8") && !history.contains("hush"), "{history}");
+}
+
 #[test]
 fn ctrl_c_clears_the_entry_or_cancels_the_query() {
     let folder = Folder::new();

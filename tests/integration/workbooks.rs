@@ -226,3 +226,19 @@ fn copy_refuses_what_a_sheet_cannot_hold_and_leaves_no_file() {
     folder.assert_fails("COPY (SELECT 1) TO '~/a.xlsx' (SHEET 'a/b')", &["31 characters"]);
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
 }
+
+#[test]
+fn a_long_sheet_is_the_same_wherever_its_merged_cells_are() {
+    let mut rows = vec!["shop|n".to_owned()];
+    rows.extend((1..=300).map(|n| format!("s{n}|{n}")));
+    let rows = Vec::from_iter(rows.iter().map(String::as_str));
+    for (top, bottom) in [(1, 2), (100, 200), (299, 300)] {
+        let folder = book(&rows, |book| {
+            merge(book, (top, 0), (bottom, 0), "one");
+            fill(book.add_worksheet(), &["other", "7"]);
+        });
+        let sql = "SELECT count(*), sum(n), count(*) FILTER (shop = 'one') FROM '~/a.xlsx'";
+        assert_eq!(values(&folder, sql), format!("300,45150,{}", bottom - top + 1));
+        assert_eq!(values(&folder, "FROM read_xlsx('~/a.xlsx', sheet => 'Sheet2')"), "7");
+    }
+}

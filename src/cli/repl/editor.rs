@@ -15,6 +15,7 @@ use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper, Result};
 use sipql::Session;
+use sipql::text::holds_secret;
 
 use super::complete::complete;
 use super::highlight::highlighted;
@@ -56,9 +57,10 @@ impl Editor {
     }
 
     /// Reads an entry, and saves it before it runs, so that it outlives a query that is killed.
+    /// One that has a secret is not saved.
     pub fn read_entry(&mut self) -> Result<String> {
         let entry = self.lines.readline(&(PROMPT, style(PROMPT).bold().to_string()))?;
-        if self.lines.add_history_entry(entry.trim())? {
+        if !holds_secret(&entry) && self.lines.add_history_entry(entry.trim())? {
             self.with_history_file(|lines, path| lines.append_history(path));
         }
         Ok(entry)

@@ -5,10 +5,11 @@ use super::{Cutter, Query, Sizes};
 use crate::cluster::program::Piece;
 use crate::data::Batch;
 use crate::exec::Compiler;
+use crate::io::registry;
 use crate::io::{OpenFiles, Reader, Split, follow};
 use crate::optimizer::Estimator;
 use crate::plan::{Plan, Portable, Scan, Setting};
-use crate::storage::Storage;
+use crate::storage::{Storage, is_url};
 use crate::{Error, Result};
 
 /// A split is made smaller than the most, to keep the cluster busy, down to this share of it.
@@ -20,12 +21,18 @@ const SPLITS_PER_SHUFFLE_TASK: u64 = 4;
 /// Refuses, before any of it is read, what only the driver could read.
 pub(crate) fn check_reader(
     storage: &Storage,
+    paths: &[String],
     reader: Option<Reader>,
     options: &[Setting],
 ) -> Result<()> {
-    let what = match reader {
+    if paths.iter().any(|path| is_url(path)) {
+        return Err(Error::unsupported("reading a URL on a cluster"));
+    }
+    let what = match registry::of_folder(storage, paths, reader).or(reader) {
         _ if follow::is_asked_for(options)?.0 => "a continuous query".to_owned(),
-        Some(format) if !format.is_read_by_file() => format!("`{}`", format.functions[0].name()),
+        Some(format) if !format.is_read_by_file() || format.name == "sqlite" => {
+            format!("`{}`", format.functions[0].name())
+        }
         _ if storage.is_restricted() => "reading files under a policy".to_owned(),
         _ => return Ok(()),
     };

@@ -84,6 +84,11 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    /// Whether the state of even one group can go to the disk.
+    pub fn spills_by_itself(&self) -> bool {
+        self.aggregation.is_distinct || self.aggregation.is_by_rank()
+    }
+
     fn new(expr: &Expr, layout: &Layout, environment: &Environment) -> Result<Self> {
         let ExprKind::Aggregate(call) = &expr.kind else {
             return Err(Error::internal(format!("`{expr}` is no aggregate")));

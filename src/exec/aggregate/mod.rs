@@ -58,8 +58,12 @@ impl Compiler {
         let (grouping, fed) = self.rows_to_group(input, keys, aggregates)?;
         let keeps_every_row = |call: &Call| call.aggregation.create(true).keeps_every_row();
         let always_bypasses = !keys.is_empty() && grouping.calls.iter().any(keeps_every_row);
+        let gains_by_spilling = !keys.is_empty()
+            || !grouping.calls.iter().any(keeps_every_row)
+            || grouping.calls.iter().any(Call::spills_by_itself);
+        let batch_rows = self.batch_rows;
         let node =
-            Aggregate { grouping, always_bypasses, takes_states, batch_rows: self.batch_rows };
+            Aggregate { grouping, always_bypasses, gains_by_spilling, takes_states, batch_rows };
         Ok(Stream { batches: fed.blocking(node), layout })
     }
 
@@ -86,6 +90,8 @@ struct Aggregate {
     grouping: Grouping,
     /// Whether a worker's table would have to keep every row anyway, as for a median.
     always_bypasses: bool,
+    /// It is false for one group that must hold all its rows in the end, as a `list` does.
+    gains_by_spilling: bool,
     /// Whether the input is the states that other tasks saved in their first phase (`partial`).
     takes_states: bool,
     batch_rows: usize,
@@ -184,10 +190,14 @@ impl Aggregate {
         } else {
             worker.table.accumulate(&self.grouping, &batch)?;
         }
+        if !self.gains_by_spilling {
+            return Table::check_room_for_copies([&worker.table]);
+        }
         let held = worker.table.bytes() + worker.bypass.bytes();
         // The size of a bypassed row stands for what one call will keep of it.
         let foreseen =
             worker.bypass.rows() * self.grouping.kept_bytes.saturating_sub(KEPT_VALUE_BYTES);
+        let foreseen = foreseen + worker.table.bytes_to_spill();
         if worker.run.should_spill(held, foreseen) { worker.spill(&self.grouping) } else { Ok(()) }
     }
 
@@ -202,6 +212,9 @@ impl Aggregate {
 
     /// Combines all tables into that of the last worker, on this thread.
     fn merge_into_last(&self, mut workers: Vec<Worker>) -> Result<Source<Batch>> {
+        if !self.gains_by_spilling {
+            Table::check_room_for_copies(workers.iter().map(|worker| &worker.table))?;
+        }
         let mut table = workers.remove(workers.len() - 1).table;
         for worker in workers {
             let (states, _memory) = worker.table.save()?;

@@ -124,7 +124,7 @@ impl Shard {
             if should_partition(&table) {
                 return Ok(None);
             }
-            table.check_room_for_copies()?;
+            Table::check_room_for_copies([&table])?;
         }
         Ok(Some(table))
     }

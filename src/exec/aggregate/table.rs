@@ -3,7 +3,7 @@
 use arrow::array::ArrayRef;
 
 use super::coded_keys::CodedKeys;
-use super::grouping::{Call, Grouping};
+use super::grouping::Grouping;
 use crate::data::{Batch, GroupTable, room};
 use crate::exec::spill::spillable;
 use crate::functions::aggregate::{Accumulator, Aggregation};
@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// How many times its own size a growing state takes while it is finished.
 const PEAK_OF_FINISHING: f64 = 2.5;
+
+const COPIES_IN_SPILLING: usize = 3;
 
 pub(crate) struct Table {
     pub groups: GroupTable,
@@ -34,9 +36,7 @@ impl Table {
 
     /// A table that will only be finished, and whose aggregates spill by themselves if they can.
     pub(super) fn spilling(node: &Grouping, run: &Run) -> Result<Self> {
-        let can_spill =
-            |call: &&Call| call.aggregation.is_distinct || call.aggregation.is_by_rank();
-        let sharers = node.calls.iter().filter(can_spill).count().max(1);
+        let sharers = node.calls.iter().filter(|call| call.spills_by_itself()).count().max(1);
         let most_bytes = run.spilling().piece_bytes() / (2 * sharers);
         Self::of(node, 0, run, |call, is_grouped| spillable(call, is_grouped, most_bytes, run))
     }
@@ -91,15 +91,29 @@ impl Table {
         self.memory.resize(self.groups.bytes() + states.sum::<usize>())
     }
 
-    /// A state that grows with its input is copied as it is finished. Spilling leaves room
-    /// for that, but cannot split one group's.
-    pub(super) fn check_room_for_copies(&self) -> Result<()> {
+    fn growing_bytes(&self) -> usize {
         let growing = self.accumulators.iter().filter(|states| states.grows_with_input());
-        let bytes: usize = growing.map(|states| states.bytes()).sum();
-        if bytes > room::ALWAYS_ALLOWED_BYTES
-            && bytes as f64 * PEAK_OF_FINISHING > self.memory_limit as f64
-        {
-            return Err(Error::out_of_memory("aggregate", self.memory_limit));
+        growing.map(|states| states.bytes()).sum()
+    }
+
+    /// What spilling it would take besides. Many groups go a slice at a time, but the state of one
+    /// is copied whole: as it is saved, sharded and encoded.
+    pub(super) fn bytes_to_spill(&self) -> usize {
+        COPIES_IN_SPILLING * self.growing_bytes() / self.groups.len().max(1)
+    }
+
+    /// A state that grows with its input is copied as it is finished. Spilling leaves room
+    /// for that, but cannot split one group's. The `tables` are to become one.
+    pub(super) fn check_room_for_copies<'a>(
+        tables: impl IntoIterator<Item = &'a Self>,
+    ) -> Result<()> {
+        let mut bytes = 0;
+        for table in tables {
+            bytes += table.growing_bytes();
+            let peak = bytes as f64 * PEAK_OF_FINISHING;
+            if bytes > room::ALWAYS_ALLOWED_BYTES && peak > table.memory_limit as f64 {
+                return Err(Error::out_of_memory("aggregate", table.memory_limit));
+            }
         }
         Ok(())
     }
@@ -169,7 +183,7 @@ impl Table {
 
     /// A row for each group: its keys, and then the result of each aggregate.
     pub fn finish(self) -> Result<Batch> {
-        self.check_room_for_copies()?;
+        Self::check_room_for_copies([&self])?;
         let rows = self.groups.len();
         let mut columns = self.groups.into_keys()?;
         for accumulator in self.accumulators {

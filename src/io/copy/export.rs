@@ -16,15 +16,16 @@ use crate::io::encoding::Encoding;
 use crate::io::registry::NamedLayout;
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{STDOUT, UnsettledNames};
-use crate::storage::Storage;
 use crate::storage::disk::is_written_in_place;
-use crate::storage::disk::staged_folder::{Existing, StagedFolder};
+use crate::storage::disk::staged_folder::Existing;
+use crate::storage::{NewFolder, Storage};
 use crate::{Error, Result};
 
 /// Where and how `COPY … TO` writes.
 #[derive(Clone)]
 pub(crate) struct Export {
     pub path: String,
+    pub(super) storage: Storage,
     /// The columns that the files hold.
     pub(in crate::io) fields: Vec<Field>,
     pub(in crate::io) unsettled: UnsettledNames,
@@ -58,6 +59,11 @@ impl Exporter for TextOptions {
 }
 
 impl Export {
+    /// Has it write with the credentials and the limits of `storage`.
+    pub fn through(self, storage: &Storage) -> Self {
+        Self { storage: storage.clone(), ..self }
+    }
+
     /// Has a format that states types also state that these columns are `unsettled`.
     pub fn marking(self, unsettled: UnsettledNames) -> Self {
         Self { unsettled, ..self }
@@ -86,8 +92,8 @@ impl Export {
         }
     }
 
-    pub(super) fn staged_folder(&self) -> io::Result<StagedFolder> {
-        StagedFolder::create(&self.path, self.existing, is_named_as_data)
+    pub(super) fn new_folder(&self) -> io::Result<NewFolder<'_>> {
+        NewFolder::create(&self.storage, &self.path, self.existing, is_named_as_data)
     }
 
     pub(super) fn explain(&self, error: io::Error) -> Error {
@@ -128,14 +134,14 @@ impl Job<'_> {
                 None => rows.filter(|batch| batch.rows > 0).map(|batch| vec![batch]),
             };
             let pieces = pieces.step(move |rows| encoder.encode(&rows).map(Some));
-            return write_file(&*encoding, pieces, &export.path, run);
+            return write_file(&*encoding, pieces, export, run);
         };
-        let folder = export.staged_folder()?;
+        let folder = export.new_folder()?;
         let piece_rows = size.unwrap_or(PieceSize::RECORD_BATCH).rows;
         let pieces = partitioning
             .split(&rows, piece_rows, most_bytes)
             .step(move |part| Ok(Some((encoder.encode(&[part.rows()?])?, part.folder))));
-        let mut files = PartitionFiles::new(&*encoding, &folder, &export.extension);
+        let mut files = PartitionFiles::new(&*encoding, &folder.staged, &export.extension);
         for piece in pieces.into_iter_in(run) {
             let (piece, subfolder) = piece.map_err(io::Error::other)?;
             files.append(subfolder, piece)?;
@@ -148,10 +154,10 @@ impl Job<'_> {
 fn write_file<E: Encoding>(
     encoding: &E,
     pieces: Pipeline<E::Piece>,
-    path: &str,
+    export: &Export,
     run: &Run,
 ) -> io::Result<()> {
-    let mut target = Storage::unrestricted().store_of(path).put(path)?;
+    let mut target = export.storage.store_of(&export.path).put(&export.path)?;
     let mut pieces = pieces.into_iter_in(run).map(|piece| piece.map_err(io::Error::other));
     // A query that fails at once leaves not even a header in a pipe.
     let first = pieces.next().transpose()?;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::data::{Field, same_name};
 use crate::plan::Setting;
+use crate::storage::without_query;
 use crate::{Error, Result};
 
 /// What a format is asked to write.
@@ -93,7 +94,11 @@ impl<'a> Given<'a> {
 
 /// In lower case, and empty if there is none.
 pub(super) fn last_extension(path: &str) -> String {
-    Path::new(path).extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
+    Path::new(without_query(path))
+        .extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_ascii_lowercase()
 }
 
 /// Where among `fields` the columns are that `option` names.
@@ -116,7 +121,9 @@ pub(in crate::io) fn positions(option: &Setting, fields: &[Field]) -> Result<Vec
 pub(in crate::io) fn inner_extension(path: &str) -> String {
     let last = last_extension(path);
     match COMPRESSIONS.iter().any(|(name, _)| *name == last) {
-        true => last_extension(&Path::new(path).with_extension("").to_string_lossy()),
+        true => {
+            last_extension(&Path::new(without_query(path)).with_extension("").to_string_lossy())
+        }
         false => last,
     }
 }

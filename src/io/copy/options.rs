@@ -8,6 +8,7 @@ use crate::data::{Field, unique_names};
 use crate::functions::Environment;
 use crate::io::registry::{self, NamedLayout};
 use crate::plan::{Setting, UnsettledNames};
+use crate::storage::Storage;
 use crate::storage::disk::staged_folder::Existing;
 use crate::{Error, Result};
 
@@ -60,6 +61,7 @@ impl Export {
         let suffix = exporter.as_text().and_then(|text| text.compression_suffix());
         Ok(Self {
             path: path.to_owned(),
+            storage: Storage::unrestricted(),
             fields,
             unsettled: UnsettledNames::default(),
             environment,

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use arrow::array::ArrayRef;
 use flate2::write::GzEncoder;
 
+use super::charset::Charset;
 use super::given::{COMPRESSIONS, Compression, Given, Layout};
 use crate::data::{Batch, Element, Field, Type};
 use crate::functions::Environment;
@@ -22,6 +23,7 @@ use crate::{Error, Result};
 
 pub(in crate::io) struct TextOptions {
     pub syntax: Syntax,
+    pub charset: Charset,
     compression: Option<Compression>,
     date_format: Option<Format>,
     timestamp_format: Option<Format>,
@@ -50,6 +52,7 @@ impl TextOptions {
         let time_format = |option: &Setting| Format::new(option.text()?);
         Ok(Self {
             syntax,
+            charset: Charset::default(),
             compression: compression.unwrap_or(by_name),
             date_format: given.read("dateformat", time_format)?,
             timestamp_format: given.read("timestampformat", time_format)?,
@@ -87,6 +90,7 @@ pub(super) struct TextEncoding {
     formatted: Vec<(usize, Type, Format)>,
     layout: RowLayout,
     proofreader: Option<Proofreader>,
+    charset: Charset,
     compression: Option<Compression>,
 }
 
@@ -122,7 +126,14 @@ impl TextEncoding {
             }
             _ => None,
         };
-        Self { columns, formatted, layout, proofreader, compression: options.compression }
+        Self {
+            columns,
+            formatted,
+            layout,
+            proofreader,
+            charset: options.charset.clone(),
+            compression: options.compression,
+        }
     }
 
     /// The arrays of `batch`, with text in the place of those that have a format.
@@ -145,11 +156,23 @@ impl TextEncoding {
     }
 
     fn write_punctuation(&self, text: &str, out: &mut dyn Write) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        out.write_all(&self.stored(text.to_owned()).map_err(io::Error::other)?)
+    }
+
+    /// Writes the start of a file.
+    fn write_header(&self, header: &str, out: &mut dyn Write) -> io::Result<()> {
+        let mark = if self.charset.has_mark { "\u{feff}" } else { "" };
+        self.write_punctuation(&format!("{mark}{header}"), out)
+    }
+
+    fn stored(&self, text: String) -> Result<Vec<u8>> {
+        let bytes = self.charset.encode(text)?;
         match self.compression {
-            Some(compression) if !text.is_empty() => {
-                out.write_all(&compression.compress(text.as_bytes())?)
-            }
-            _ => out.write_all(text.as_bytes()),
+            Some(compression) => compression.compress(&bytes).map_err(Error::internal),
+            None => Ok(bytes),
         }
     }
 }
@@ -182,15 +205,11 @@ impl Encoding for TextEncoding {
             }
         }
         let proof = self.proofreader.as_ref().map(|reader| reader.proof(text.as_bytes(), &ends));
-        let bytes = match self.compression {
-            Some(compression) => compression.compress(text.as_bytes()).map_err(Error::internal)?,
-            None => text.into_bytes(),
-        };
-        Ok(TextPiece { bytes, proof: proof.unwrap_or_default() })
+        Ok(TextPiece { bytes: self.stored(text)?, proof: proof.unwrap_or_default() })
     }
 
     fn begin(&self, out: &mut dyn Write) -> io::Result<TextFile> {
-        self.write_punctuation(&self.layout.header, out)?;
+        self.write_header(&self.layout.header, out)?;
         Ok(TextFile { has_rows: false, proof: Proof::default() })
     }
 
@@ -202,7 +221,7 @@ impl Encoding for TextEncoding {
         let no_rows = Proof::default();
         let proof = first.map_or(&no_rows, |piece| &piece.proof);
         let marked = self.proofreader.as_ref().and_then(|reader| reader.marked_header(proof));
-        self.write_punctuation(marked.as_ref().unwrap_or(&self.layout.header), out)?;
+        self.write_header(marked.as_ref().unwrap_or(&self.layout.header), out)?;
         Ok(TextFile { has_rows: false, proof: Proof::default() })
     }
 
@@ -219,8 +238,8 @@ impl Encoding for TextEncoding {
         let Some(marked) = marked else { return Ok(None) };
         let mut old = Vec::new();
         let mut bytes = Vec::new();
-        self.write_punctuation(&self.layout.header, &mut old)?;
-        self.write_punctuation(&marked, &mut bytes)?;
+        self.write_header(&self.layout.header, &mut old)?;
+        self.write_header(&marked, &mut bytes)?;
         Ok(Some(NewStart { old_length: old.len() as u64, bytes }))
     }
 

@@ -1,6 +1,7 @@
 //! A CSV file or pipe with its layout known, as chunks that have only the table's rows, in UTF-8.
 
 use std::io::Read;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::infer::Schema;
@@ -198,9 +199,15 @@ impl CsvInput {
     pub fn windows(&self, head_end: u64) -> Vec<Chunk> {
         let Some(file) = &self.file else { return Vec::new() };
         let spacing = file.length.saturating_sub(head_end) / WINDOWS;
-        let window = |number: u64| {
+        let range_of = |number: u64| {
             let end = file.length - number * spacing;
-            let (_, text) = file.read_around(end - WINDOW_BYTES.min(spacing)..end).ok()?;
+            end - WINDOW_BYTES.min(spacing)..end
+        };
+        // Reading around a range starts a little before it.
+        let with_margin = |range: Range<u64>| range.start.saturating_sub(WINDOW_BYTES)..range.end;
+        (0..WINDOWS).for_each(|number| file.file.will_read(with_margin(range_of(number))));
+        let window = |number: u64| {
+            let (_, text) = file.read_around(range_of(number)).ok()?;
             let chunk = Chunk::parse_quickly(text, &file.shape, Depth::Fields)?;
             let suspects = self.suspects(&chunk);
             Some(chunk.without(&suspects, Event::Total))
@@ -268,6 +275,7 @@ impl CsvInput {
             work(Some(&piece))
         };
         if let Some(file) = &self.file {
+            self.input.will_read_from(part.as_ref().map_or(0, |part| part.range.start));
             return Ok(source_of(file.tickets(part.as_ref(), chunk_bytes), move |ticket| {
                 let read = this.file.as_ref().map_or(Ok(None), |file| file.read(ticket, depth))?;
                 Ok(finish(read.map(|read| this.file_piece(read)))?.map(Ok))

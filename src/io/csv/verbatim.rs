@@ -95,7 +95,8 @@ impl Proofreader {
     /// `None` for a `style` that whoever reads the file must describe to the reader anyway.
     pub fn new(style: &Style, fields: &[Field], extension: &str) -> Option<Self> {
         let &[delimiter] = style.delimiter.as_bytes() else { return None };
-        let usual = Style::delimited_by(delimiter.into());
+        let Style { line_end, escapes_formulas, .. } = *style;
+        let usual = Style { line_end, escapes_formulas, ..Style::delimited_by(delimiter.into()) };
         let names: Vec<&[u8]> = fields.iter().map(|field| field.name.as_bytes()).collect();
         let all: Vec<usize> = (0..fields.len()).collect();
         let quotes_all = *style == Style { always_quoted: all.clone(), ..usual.clone() };
@@ -132,7 +133,7 @@ impl Proofreader {
         let escapes = memchr::memmem::find_iter(text, BACKSLASH_N);
         let formulas = memchr::memmem::find_iter(text, b"\"=\"\"");
         let is_a_field = |&at: &usize| {
-            let ends_a_field = |at: usize| [self.delimiter, b'\n'].contains(&text[at]);
+            let ends_a_field = |at: usize| [self.delimiter, b'\n', b'\r'].contains(&text[at]);
             at.checked_sub(1).is_none_or(ends_a_field) && ends_a_field(at + 2)
         };
         let quoted_text = if self.quotes_all { text } else { &[] };

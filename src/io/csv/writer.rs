@@ -1,4 +1,5 @@
-//! CSV and TSV output: RFC 4180 with LF. NULL is an empty field, and the empty string is `""`.
+//! CSV and TSV output: RFC 4180, with LF unless another line end is asked for.
+//! NULL is an empty field, and the empty string is `""`.
 
 use arrow::array::Array;
 
@@ -23,6 +24,8 @@ pub(in crate::io) struct Style {
     /// The positions, in order, of the columns that are quoted whether they need it or not.
     pub always_quoted: Vec<usize>,
     pub escapes_formulas: bool,
+    pub line_end: &'static str,
+    pub has_decimal_comma: bool,
 }
 
 impl Style {
@@ -35,6 +38,8 @@ impl Style {
             has_header: true,
             always_quoted: Vec::new(),
             escapes_formulas: false,
+            line_end: "\n",
+            has_decimal_comma: false,
         }
     }
 
@@ -46,7 +51,8 @@ impl Style {
             self.quote(&mut name, 0, quoted.binary_search(&place).is_ok());
             name
         };
-        fields.iter().enumerate().map(name).collect::<Vec<_>>().join(&self.delimiter) + "\n"
+        fields.iter().enumerate().map(name).collect::<Vec<_>>().join(&self.delimiter)
+            + self.line_end
     }
 
     pub fn layout(self, columns: &[OutputColumn]) -> RowLayout {
@@ -58,7 +64,8 @@ impl Style {
         let header = if self.has_header { self.header(&fields, quoted) } else { String::new() };
         let delimiter = self.delimiter.clone();
         let null = self.null.clone();
-        RowLayout { header, null, ..RowLayout::lines(columns.len(), &delimiter, self) }
+        let row_end = self.line_end;
+        RowLayout { header, null, row_end, ..RowLayout::lines(columns.len(), &delimiter, self) }
     }
 
     /// Whether no number, date or boolean can need quotes.
@@ -81,7 +88,10 @@ impl Style {
         let escape = self.escape.unwrap_or(quote);
         if has_byte(field, |byte| (byte == quote) | (byte == escape)) {
             for c in out.split_off(start).chars() {
-                out.extend((c == quote.into() || c == escape.into()).then_some(char::from(escape)));
+                out.extend(
+                    (c == char::from(quote) || c == char::from(escape))
+                        .then_some(char::from(escape)),
+                );
                 out.push(c);
             }
         }
@@ -106,13 +116,17 @@ impl CellFormat for Style {
     ) -> ValueFormatter<'a> {
         let format = formatter(array, &column.ty, &column.environment);
         let is_forced = self.always_quoted.binary_search(&position).is_ok();
-        if !is_forced && !is_free_text(&column.ty) && self.suits_plain_values() {
+        let has_comma = self.has_decimal_comma && column.ty.is_numeric();
+        if !is_forced && !has_comma && !is_free_text(&column.ty) && self.suits_plain_values() {
             return format;
         }
         let is_text = matches!(column.ty, Type::Varchar | Type::Json | Type::Blob);
         escaped(format, move |out, start| {
             if is_text {
                 self.escape_formula(out, start);
+            }
+            if has_comma && let Some(point) = out[start..].find('.') {
+                out.replace_range(start + point..=start + point, ",");
             }
             self.quote(out, start, is_forced);
         })

@@ -58,6 +58,10 @@ pub(crate) fn open(
     following: Following,
     input: impl FnOnce(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
+    if let Some(format) = super::registry::of_folder(context.storage, paths, reader) {
+        let hint = "make a materialised view of it, and follow that".to_owned();
+        return Err(Error::unsupported(format!("following {}", format.title)).with_hint(hint));
+    }
     let reading = Arc::new(Reading::new(paths, reader, options, context, &following)?);
     let saved = following.saved.iter().find(|saved| reading.is_that_of(saved));
     let pipe = pipe_among(paths, saved.is_some(), &reading)?;

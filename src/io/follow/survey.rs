@@ -75,7 +75,7 @@ pub(super) fn wait(
 /// A fault in one file counts only if no other has rows. It is met again when that file is read.
 fn of_files(reading: &Reading, run: &Run) -> Result<Option<Columns>> {
     let files = list_now(&reading.storage, &reading.paths, run)?;
-    check_listed(&reading.storage, &reading.paths, &files)?;
+    check_listed(&reading.storage, &reading.paths, &files, run)?;
     let mut samples: Vec<Sample> = Vec::new();
     let mut first_fault = None;
     let mut has_rows = false;

@@ -12,7 +12,7 @@ use parquet::file::metadata::{
     ColumnChunkMask, PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader,
 };
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::schema::types::ColumnDescriptor;
+use parquet::schema::types::{ColumnDescriptor, SchemaDescPtr};
 
 use super::footer::Footer;
 use super::guard::guarded;
@@ -42,6 +42,9 @@ pub(super) struct ParquetFile {
     pub path: String,
     pub stored: Stored,
     pub footer: ArrowReaderMetadata,
+    /// The schema as the file has it.
+    #[cfg_attr(not(feature = "delta"), allow(dead_code))]
+    pub declared: SchemaDescPtr,
     pub fields: Arc<[Field]>,
     /// For each field, the chunks of a row group that hold it: one, unless it is nested.
     pub leaves: Arc<[Range<usize>]>,
@@ -98,12 +101,18 @@ impl ParquetFile {
             path: path.to_owned(),
             stored,
             footer,
+            declared,
             fields: fields.into(),
             leaves: leaf_ranges.into(),
             leaf_kinds,
             calendar,
             spelled: Vec::new(),
         })
+    }
+
+    /// The same file, with its bytes read from `stored`.
+    pub fn through(&self, stored: Stored) -> Self {
+        Self { stored, ..self.clone() }
     }
 
     /// The columns that have an INT96 at any depth.

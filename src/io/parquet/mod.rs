@@ -9,9 +9,13 @@
 //! `leaves` get a `schema`. The `source` chooses rows by the `zones` of statistics, and reads each
 //! `row_group` with `flat` or `column_groups`, under a `guard`. `int96` and `rebase` are for
 //! Spark's timestamps, and `float_order` for the `writer`. `format` is the entry in the registry,
-//! and `options` are those of the reader. A `table_file` has rows of a database.
+//! and `options` are those of the reader. A `table_file` has rows of a database. The chunks of
+//! a remote file are fetched `ahead`, and Delta may know columns by their `field_ids`.
 
+mod ahead;
 mod column_groups;
+#[cfg(feature = "delta")]
+mod field_ids;
 mod file;
 mod flat;
 mod float_order;
@@ -34,3 +38,5 @@ mod zones;
 pub(super) use format::FORMAT;
 pub use guard::is_panic_handled;
 pub(crate) use table_file::ParquetRows;
+#[cfg(feature = "delta")]
+pub(super) use {field_ids::FieldId, source::ParquetSource};

@@ -10,6 +10,7 @@ use datafusion_common::ColumnStatistics;
 use datafusion_common::stats::Precision;
 use parquet::arrow::arrow_reader::{RowSelection, RowSelector};
 
+use super::ahead::{FetchedAhead, RowGroup};
 use super::file::ParquetFile;
 use super::int96::{self, Evidence};
 use super::options::Options;
@@ -38,7 +39,7 @@ const SAMPLED_ROWS: usize = 1024;
 
 #[derive(Clone)]
 pub(in crate::io) struct ParquetSource {
-    file: Arc<ParquetFile>,
+    pub(super) file: Arc<ParquetFile>,
     environment: Environment,
     /// The INT96 columns that are only taken for TIMESTAMP.
     guesses: Vec<usize>,
@@ -122,6 +123,10 @@ impl ParquetSource {
         if let Some(kept) = candidates::<BooleanBuffer, _>(request, &self.environment, zones_of) {
             groups.retain(|&group| kept.value(group));
         }
+        // The whole chunks of a remote file are fetched, so its index would only cost a wait.
+        if file.stored.is_remote() {
+            return Ok((groups, file.clone()));
+        }
         let indexed = file.with_page_index(&groups, &request.columns)?;
         Ok((groups, indexed.into()))
     }
@@ -185,6 +190,9 @@ impl TableSource for ParquetSource {
     }
 
     fn sample(&self, column: usize) -> Option<ArrayRef> {
+        if self.file.stored.is_remote() {
+            return None;
+        }
         let request = request_for(column);
         let count = self.file.metadata().num_row_groups();
         let batches = (0..count).step_by(count.div_ceil(SAMPLED_GROUPS).max(1)).flat_map(|group| {
@@ -203,11 +211,15 @@ impl TableSource for ParquetSource {
             let request = request.clone();
             let source = self.clone();
             let run = run.clone();
-            Ok(source_of(groups, move |group| {
-                let rows = source.rows_for(&request, &file, group);
+            let groups = FetchedAhead::new(file, groups, &request.columns, &run);
+            Ok(source_of(groups, move |RowGroup { number, file, memory }| {
+                let rows = source.rows_for(&request, &file, number);
                 let run = run.clone();
-                let batches = read_row_group(file.clone(), group, rows, request.clone());
-                Ok(batches.map(move |batch| run.check().and(batch)))
+                let batches = read_row_group(file, number, rows, request.clone());
+                Ok(batches.map(move |batch| {
+                    let _until_the_last_batch = &memory;
+                    run.check().and(batch)
+                }))
             }))
         })
     }

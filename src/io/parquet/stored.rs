@@ -1,6 +1,7 @@
 //! The bytes of a Parquet file, as the decoder asks for them.
 
 use std::io::BufReader;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,7 +15,7 @@ use crate::storage::stored::FileReader;
 pub(super) const MAGIC: &[u8] = b"PAR1";
 
 /// Enough for most page headers, whose length is not known until they are read.
-const HEADER_READ_BYTES: usize = 1024;
+pub(super) const HEADER_READ_BYTES: usize = 1024;
 
 /// The bytes of a file, which any number of threads can read at once.
 #[derive(Clone)]
@@ -26,6 +27,15 @@ pub(super) struct Stored {
 impl Stored {
     pub fn new(file: Arc<StoredFile>) -> Self {
         Self { length: file.length(), file }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.file.is_remote()
+    }
+
+    /// See [`StoredFile::holding`].
+    pub fn holding(&self, ranges: &[Range<u64>]) -> Option<Self> {
+        Some(Self::new(self.file.holding(ranges)?.into()))
     }
 }
 

@@ -53,6 +53,22 @@ fn supply(member: &mut Member, position: usize, supply: Supply) {
 }
 
 impl FileSet {
+    /// For `members` whose supplies are known already.
+    pub(super) fn stated(
+        fields: Vec<Field>,
+        members: Vec<Member>,
+        environment: Environment,
+    ) -> Self {
+        Self {
+            own_columns: fields.len(),
+            unsettled: vec![None; fields.len()],
+            fields,
+            members,
+            options: Options::default(),
+            environment,
+        }
+    }
+
     pub(super) fn new(
         files: Vec<(String, Arc<dyn FileSource>)>,
         options: Options,
@@ -236,16 +252,18 @@ fn add_partition_columns(
         if outside.is_some() && !is_in_the_files {
             continue;
         }
-        // DuckDB writes NULL as the word, which among words is one of them.
         let values = (0..members.len()).filter_map(|member| folder_of(member)?.value.as_deref());
+        let seen = options.seen_folders.iter().flat_map(|folders| folders.iter());
+        let seen = seen.filter(|folder| same_name(&folder.key, key));
+        let values = values.chain(seen.filter_map(|folder| folder.value.as_deref()));
         let position = columns.position(key);
         let ty = &mut columns.fields[position].ty;
         if *ty == Type::Null {
             *ty = type_of_texts(values.filter(|value| *value != "NULL"));
         }
         for (number, member) in members.iter_mut().enumerate() {
-            if let Some(Partition { value, .. }) = folder_of(number) {
-                let value = value.clone().filter(|value| value != "NULL" || *ty == Type::Varchar);
+            if let Some(folder) = folder_of(number) {
+                let value = folder.value_as(ty).map(str::to_owned);
                 supply(member, position, Supply::Constant(value));
             }
         }

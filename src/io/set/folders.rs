@@ -5,25 +5,35 @@ use std::path::Path;
 
 use foldhash::HashSet;
 
+use crate::data::Type;
 use crate::functions::percent;
 use crate::io::format::format_extension;
+use crate::pipeline::Run;
 use crate::storage::anchored::as_written;
 use crate::storage::disk::database_folder::CATALOG;
-use crate::storage::{FileKind, Storage};
+use crate::storage::{FileKind, Storage, is_url, is_web_url, within, without_query};
 use crate::{Error, Result};
 
 /// What Hive and Spark call the folder of a NULL.
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// A `key=value` folder.
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(in crate::io) struct Partition {
     pub key: String,
     pub value: Option<String>,
 }
 
+impl Partition {
+    /// DuckDB writes NULL as the word, which among words is one of them.
+    pub(super) fn value_as(&self, ty: &Type) -> Option<&str> {
+        self.value.as_deref().filter(|value| *value != "NULL" || *ty == Type::Varchar)
+    }
+}
+
 /// Those in `path`, from the outermost on.
 pub(in crate::io) fn partitions_of(path: &str) -> Vec<Partition> {
-    let folders = Path::new(as_written(path)).parent().into_iter().flatten();
+    let folders = Path::new(without_query(as_written(path))).parent().into_iter().flatten();
     let pairs = folders.filter_map(|folder| folder.to_str()?.split_once('='));
     let partition = |(key, value): (&str, &str)| Partition {
         key: percent_decoded(key),
@@ -38,41 +48,72 @@ fn percent_decoded(text: &str) -> String {
 }
 
 /// The Parquet files of such a table include rows that were deleted, or replaced by newer ones.
-pub(super) fn refuse_table_formats(storage: &Storage, files: &[String]) -> Result<()> {
+pub(super) fn refuse_table_formats(storage: &Storage, files: &[String], run: &Run) -> Result<()> {
     let mut seen = HashSet::default();
+    let mut folders = Vec::new();
     for file in files.iter().filter(|file| format_extension(file) == "parquet") {
-        let is_of_the_log = Path::new(file).iter().any(|name| name == "_delta_log");
-        let folders = Path::new(file).ancestors().skip(1).take_while(|folder| seen.insert(*folder));
-        for folder in folders.filter(|_| !is_of_the_log) {
-            let place = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-            if storage.has(&folder.join(CATALOG).to_string_lossy(), FileKind::File) {
-                let cause = "this is a sipql database, whose files have old rows too";
-                let hint = "open it with ATTACH or --database".to_owned();
-                return Err(Error::file(&place.to_string_lossy(), cause).with_hint(hint));
-            }
-            let Some(format) = table_format(storage, folder) else { continue };
-            let cause = format!(
-                "this is {format} table, which cannot be read yet: its files have deleted rows too"
-            );
-            let hint = "export it as plain Parquet, or name its current files in a list";
-            return Err(Error::file(&place.to_string_lossy(), cause).with_hint(hint.to_owned()));
+        if Path::new(file).iter().any(|name| name == "_delta_log") || is_web_url(file) {
+            continue;
         }
+        let around = Path::new(file).ancestors().skip(1).take_while(|folder| seen.insert(*folder));
+        // Each look into a bucket is a request, and no table starts at a partition.
+        let is_worth_a_look = |folder: &&str| {
+            !is_url(file)
+                || is_url(folder) && !folder.rsplit('/').next().unwrap_or("").contains('=')
+        };
+        folders.extend(around.filter_map(Path::to_str).filter(is_worth_a_look));
     }
-    Ok(())
+    let run =
+        if folders.iter().copied().any(is_url) { run.for_waiting() } else { run.sized_for(0) };
+    let looks = folders.iter().flat_map(|folder| TABLE_FORMATS.iter().map(move |it| (*folder, it)));
+    let look = |(folder, format): (&str, &TableFormat)| {
+        if !(format.is_at)(storage, folder) {
+            return Ok(());
+        }
+        let place = if folder.is_empty() { "." } else { folder };
+        Err(Error::file(place, format.refusal).with_hint(format.hint.replace('…', place)))
+    };
+    run.map_in_parallel(looks, look).map(drop)
 }
 
-fn table_format(storage: &Storage, folder: &Path) -> Option<&'static str> {
-    let within = |name: &str| folder.join(name).to_string_lossy().into_owned();
-    let has = |name: &str| storage.has(&within(name), FileKind::Folder);
-    let has_iceberg_metadata = || {
-        let metadata = within("metadata");
-        let names = storage.store_of(&metadata).names_in(&metadata).unwrap_or_default();
-        names.iter().any(|name| name.contains(".metadata.json"))
-    };
-    match () {
-        () if has("_delta_log") => Some("a Delta"),
-        () if has(".hoodie") => Some("a Hudi"),
-        () if has("metadata") && has_iceberg_metadata() => Some("an Iceberg"),
-        () => None,
-    }
+struct TableFormat {
+    is_at: fn(&Storage, &str) -> bool,
+    refusal: &'static str,
+    /// The folder takes the place of any `…`.
+    hint: &'static str,
+}
+
+const EXPORT_IT: &str = "export it as plain Parquet, or name its current files in a list";
+
+const TABLE_FORMATS: [TableFormat; 4] = [
+    TableFormat {
+        is_at: |storage, folder| storage.has(&within(folder, CATALOG), FileKind::File),
+        refusal: "this is a sipql database, whose files have old rows too",
+        hint: "open it with ATTACH or --database",
+    },
+    TableFormat {
+        is_at: has_delta_log,
+        refusal: "this is a Delta table, whose files have deleted rows too",
+        hint: if cfg!(feature = "delta") { "read it with delta_scan('…')" } else { EXPORT_IT },
+    },
+    TableFormat {
+        is_at: |storage, folder| storage.has(&within(folder, ".hoodie/"), FileKind::Folder),
+        refusal: "this is a Hudi table, which cannot be read yet: its files have deleted rows too",
+        hint: EXPORT_IT,
+    },
+    TableFormat {
+        is_at: has_iceberg_metadata,
+        refusal: "this is an Iceberg table, which cannot be read yet: its files have deleted rows too",
+        hint: EXPORT_IT,
+    },
+];
+
+pub(in crate::io) fn has_delta_log(storage: &Storage, folder: &str) -> bool {
+    storage.has(&within(folder, "_delta_log/"), FileKind::Folder)
+}
+
+fn has_iceberg_metadata(storage: &Storage, folder: &str) -> bool {
+    let metadata = within(folder, "metadata");
+    let names = storage.store_of(&metadata).names_in(&metadata).unwrap_or_default();
+    names.iter().any(|name| name.contains(".metadata.json"))
 }

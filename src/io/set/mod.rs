@@ -4,13 +4,14 @@
 //! look `renamed`; the `options` say how. `scan` reads the files in turn, and `split` cuts them up
 //! for a cluster. A statement has them `opened`, with what it has learnt of their types. Those of
 //! a materialised view are `tracked` in a `ledger`, which tells what has changed in them and has
-//! `summaries` of the others.
+//! `summaries` of the others. The listing of a remote folder is `partial`, where filters allow.
 
 mod columns;
 mod folders;
 mod ledger;
 mod opened;
 mod options;
+mod partial;
 mod renamed;
 mod scan;
 mod split;
@@ -22,6 +23,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::columns::widened;
+#[cfg(feature = "delta")]
+pub(super) use self::folders::has_delta_log;
 pub(super) use self::folders::partitions_of;
 use self::folders::refuse_table_formats;
 pub(crate) use self::ledger::Ledger;
@@ -29,16 +32,19 @@ pub(crate) use self::opened::{Needed, OpenFiles};
 pub(super) use self::options::Options;
 pub(super) use self::renamed::{Spelling, only_in, renamed};
 pub(crate) use self::scan::scans_in_turn;
+#[cfg(feature = "delta")]
+pub(super) use self::scan::{failing, scan_as_part_of, scans_opened_ahead};
 pub(crate) use self::split::Split;
 use self::summaries::Opening;
 pub(crate) use self::tracked::{Tracker, Tracking};
 use super::format::Open;
-use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty};
+use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty, registry};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::io::Reader;
+use crate::pipeline::Run;
 use crate::plan::{Setting, SettingValue, UnsettledList};
-use crate::storage::{Input, Storage, is_several, list};
+use crate::storage::{Input, Storage, is_several, is_url, list};
 use crate::{Error, Result};
 
 /// How many notes are shown before the rest are only counted.
@@ -46,7 +52,7 @@ const MOST_NOTES: usize = 8;
 
 /// Where a member's values for a column of the set come from.
 #[derive(Clone, Serialize, Deserialize)]
-enum Supply {
+pub(super) enum Supply {
     Column(usize),
     /// The same text, or NULL, for all its rows.
     Constant(Option<String>),
@@ -55,11 +61,11 @@ enum Supply {
 }
 
 #[derive(Clone)]
-struct Member {
-    path: String,
-    source: Arc<dyn FileSource>,
+pub(super) struct Member {
+    pub path: String,
+    pub source: Arc<dyn FileSource>,
     /// For each column of the set.
-    supplies: Vec<Supply>,
+    pub supplies: Vec<Supply>,
 }
 
 #[derive(Clone)]
@@ -82,6 +88,7 @@ pub(crate) fn open(
     context: ReadContext,
     input: impl Fn(&str) -> Result<Input>,
 ) -> Result<Arc<dyn FileSource>> {
+    let reader = registry::of_folder(context.storage, paths, reader).or(reader);
     if let Some(Open::AllFiles(open)) = reader.map(|format| &format.open) {
         return open(paths, options, context, &input);
     }
@@ -96,10 +103,14 @@ pub(crate) fn open(
             }
             vec![(path.clone(), source)]
         }
+        _ if let Some(set) = partial::open(paths, reader, &own, &rest, context)? => {
+            return Ok(Arc::new(set));
+        }
         _ => {
             let files = list(context.storage, paths, context.run)?;
-            check_listed(context.storage, paths, &files)?;
-            open_each(&files, reader, &rest, context)?
+            check_listed(context.storage, paths, &files, context.run)?;
+            let opening = Opening { reader, options: &rest, count: files.len(), context };
+            open_some(&files, opening)?
         }
     };
     let set = FileSet::new(members, own, context.environment)?;
@@ -108,9 +119,14 @@ pub(crate) fn open(
 }
 
 /// Whoever names each of the `files` has chosen them, but a folder or a pattern takes all there are.
-pub(super) fn check_listed(storage: &Storage, paths: &[String], files: &[String]) -> Result<()> {
+pub(super) fn check_listed(
+    storage: &Storage,
+    paths: &[String],
+    files: &[String],
+    run: &Run,
+) -> Result<()> {
     let is_chosen = paths.iter().all(|path| !is_several(storage, path));
-    if is_chosen { Ok(()) } else { refuse_table_formats(storage, files) }
+    if is_chosen { Ok(()) } else { refuse_table_formats(storage, files, run) }
 }
 
 /// Each file passes over a type that is given for a column of the others.
@@ -133,19 +149,16 @@ pub(super) fn check_declared(options: &[Setting], fields: &[Field]) -> Result<()
 }
 
 /// Opens `files` on all cores. One that is empty has no rows, and nothing to say about the columns.
-fn open_each(
-    files: &[String],
-    reader: Option<Reader>,
-    options: &[Setting],
-    context: ReadContext,
-) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
-    let opening = Opening { reader, options, count: files.len(), context };
-    let opened = context.run.map_in_parallel(files, |path| {
+fn open_each(files: &[String], opening: Opening) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
+    let Opening { reader, options, count, context } = opening;
+    let is_remote = files.iter().any(|path| is_url(path));
+    let run = if is_remote { context.run.for_waiting() } else { context.run.clone() };
+    let opened = run.map_in_parallel(files, |path| {
         let recalled = context.tracking.map(|tracking| tracking.recall(path, opening));
         if let Some(source) = recalled.transpose()?.flatten() {
             return Ok(Some((path.clone(), source)));
         }
-        let input = Input::open_among(context.storage, path, files.len())?;
+        let input = Input::open_among(context.storage, path, count)?;
         let version = input.version();
         let source = read_unless_empty(input, reader, options, context)?;
         if let Some((tracking, source)) = context.tracking.zip(source.as_deref()) {
@@ -153,7 +166,13 @@ fn open_each(
         }
         Ok(source.map(|source| (path.clone(), source)))
     })?;
-    let mut members = Vec::from_iter(opened.into_iter().flatten());
+    Ok(Vec::from_iter(opened.into_iter().flatten()))
+}
+
+/// As [`open_each`], but if all are empty the first of them stands for the set.
+fn open_some(files: &[String], opening: Opening) -> Result<Vec<(String, Arc<dyn FileSource>)>> {
+    let Opening { reader, options, context, .. } = opening;
+    let mut members = open_each(files, opening)?;
     if let (true, Some(path)) = (members.is_empty(), files.first()) {
         members.push((
             path.clone(),

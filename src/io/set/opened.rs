@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 
 use super::{FileSet, Member, Supply, Tracking};
 use crate::Result;
-use crate::io::{Certainty, FileSource, GuessedTypes, Part, Reader, Settled, UsedColumns};
+use crate::io::{
+    Certainty, FileSource, GuessedTypes, Part, Reader, Settled, UsedColumns, registry,
+};
 use crate::pipeline::Run;
 use crate::plan::{Drained, ScanRequest, Setting, TableSource};
 use crate::storage::{Storage, Version};
@@ -106,6 +108,14 @@ impl OpenFiles {
         (&*self.checked as &dyn Any).downcast_ref()
     }
 
+    /// The paths whose files change whenever the table does.
+    pub fn watched_paths(&self) -> Vec<String> {
+        let mut paths = registry::paths_to_watch(&self.storage, &self.paths, self.reader);
+        let members = self.members();
+        paths.extend(members.iter().filter_map(|it| Some(it.source.companion()?.path.clone())));
+        paths
+    }
+
     pub fn has_member(&self, path: &str) -> bool {
         let is_in_set = |set: &FileSet| set.members.iter().any(|member| member.path == path);
         self.paths.iter().any(|own| own == path) || self.as_set().is_some_and(is_in_set)
@@ -164,7 +174,7 @@ impl OpenFiles {
     }
 
     pub fn guesses_names(&self) -> bool {
-        self.members().iter().any(|member| member.source.guesses_names())
+        self.is_partly_listed() || self.members().iter().any(|it| it.source.guesses_names())
     }
 
     /// How sure the types are of all that the plan has yet to scan.

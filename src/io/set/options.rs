@@ -1,5 +1,8 @@
 //! The options that say how several files are put together.
 
+use std::sync::Arc;
+
+use super::folders::Partition;
 use crate::Result;
 use crate::plan::Setting;
 
@@ -10,6 +13,8 @@ pub(in crate::io) struct Options {
     pub filename: Option<String>,
     pub union_by_name: Option<bool>,
     pub hive_partitioning: Option<bool>,
+    /// Set if only some partitions have been listed: every `key=value` folder that has been seen.
+    pub(super) seen_folders: Option<Arc<[Partition]>>,
 }
 
 impl Options {

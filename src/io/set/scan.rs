@@ -1,6 +1,7 @@
 //! Scans the files of a set in turn. A filter goes into a file's own scan where it can. A file is
 //! not scanned at all if its folders' names or its statistics rule it out.
 
+use std::collections::VecDeque;
 use std::iter;
 use std::sync::Arc;
 
@@ -16,13 +17,17 @@ use crate::data::{Batch, Element, Field, Type, Vector, array_of};
 use crate::eval::prune::{candidates, statistics_name};
 use crate::functions::cast::{OnFailure, cast, rounded_integer};
 use crate::io::FileSource;
-use crate::pipeline::{Pipeline, Source, partition};
+use crate::pipeline::{Pipeline, Run, Source, partition};
 use crate::plan::{RowChoice, ScanFilter, ScanRequest, TableSource, Unsettled};
+use crate::storage::is_url;
 use crate::{Error, Result};
 
 /// One worker reads all of a file that has at most so many rows, and at most one of its shares.
 const FEW_ROWS: f64 = 32_768.0;
 const SHARES_PER_WORKER: usize = 4;
+
+/// How many remote files are being fetched at a time.
+const OPENED_AHEAD: usize = 16;
 
 impl TableSource for FileSet {
     fn fields(&self) -> &[Field] {
@@ -31,11 +36,12 @@ impl TableSource for FileSet {
 
     fn row_count(&self) -> Precision<usize> {
         let of_each = self.members.iter().map(|member| member.source.row_count());
-        of_each.fold(Precision::Exact(0), |all, rows| all.add(&rows))
+        let all = of_each.fold(Precision::Exact(0), |all, rows| all.add(&rows));
+        if self.is_partly_listed() { all.to_inexact() } else { all }
     }
 
     fn numbers_rows(&self) -> bool {
-        self.members.iter().all(|member| member.source.numbers_rows())
+        !self.is_partly_listed() && self.members.iter().all(|member| member.source.numbers_rows())
     }
 
     /// Only of a column that every file has, in one type.
@@ -54,7 +60,8 @@ impl TableSource for FileSet {
         };
         // A struct may hide a renamed field, which only a scan refuses.
         let is_flat = !self.fields[column].ty.is_nested();
-        of_each.reduce(both).filter(|_| is_flat).unwrap_or_else(ColumnStatistics::new_unknown)
+        let is_known = is_flat && !self.is_partly_listed();
+        of_each.reduce(both).filter(|_| is_known).unwrap_or_else(ColumnStatistics::new_unknown)
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
@@ -80,22 +87,69 @@ impl TableSource for FileSet {
                 scans.push((rows, scan));
             }
         }
-        scans_in_turn(scans)
+        match self.members.iter().any(|member| is_url(&member.path)) {
+            true => scans_opened_ahead(scans),
+            false => scans_in_turn(scans),
+        }
     }
+}
+
+/// As [`scans_in_turn`], for remote files. Opening a scan starts its first fetches, so that is done
+/// well before its turn.
+pub(in crate::io) fn scans_opened_ahead(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
+    Pipeline::new(move |run| {
+        let few_rows = few_rows_among(&scans, run);
+        let run = run.clone();
+        let mut waiting = scans.clone().into_iter().map(move |(rows, scan)| -> Source<Batch> {
+            let source = scan.open(&run).unwrap_or_else(failing);
+            if rows > few_rows {
+                return source;
+            }
+            Box::new(iter::once(partition(|| Ok(source.flat_map(|piece| piece())))))
+        });
+        let mut opened = VecDeque::new();
+        let next = move || {
+            opened.extend(waiting.by_ref().take(OPENED_AHEAD - opened.len()));
+            opened.pop_front()
+        };
+        Ok(Box::new(iter::from_fn(next).flatten()))
+    })
+}
+
+/// A source whose one partition is an `error`.
+pub(in crate::io) fn failing(error: Error) -> Source<Batch> {
+    Box::new(iter::once(partition(|| Ok([Err(error)]))))
+}
+
+fn few_rows_among(scans: &[(f64, Pipeline<Batch>)], run: &Run) -> f64 {
+    let all_rows: f64 = scans.iter().map(|(rows, _)| rows).sum();
+    FEW_ROWS.min(all_rows / (SHARES_PER_WORKER * run.threads) as f64)
+}
+
+/// The chosen `rows` of one file, as those of a table with these `fields`. Its values are cast to
+/// their types in `environment`.
+#[cfg(feature = "delta")]
+pub(in crate::io) fn scan_as_part_of(
+    fields: Vec<Field>,
+    member: Member,
+    request: &ScanRequest,
+    rows: RowChoice,
+    environment: crate::functions::Environment,
+) -> Pipeline<Batch> {
+    let source = member.source.clone();
+    Arc::new(FileSet::stated(fields, vec![member], environment))
+        .scan_member(0, source, request, rows, 0)
 }
 
 /// The batches of each scan, which comes with its estimated rows. A scan is opened only when its
 /// turn comes, so that only a few hold buffers and decoders at a time.
 pub(crate) fn scans_in_turn(scans: Vec<(f64, Pipeline<Batch>)>) -> Pipeline<Batch> {
-    let all_rows: f64 = scans.iter().map(|(rows, _)| rows).sum();
     Pipeline::new(move |run| {
-        let few_rows = FEW_ROWS.min(all_rows / (SHARES_PER_WORKER * run.threads) as f64);
+        let few_rows = few_rows_among(&scans, run);
         let run = run.clone();
         Ok(Box::new(scans.clone().into_iter().flat_map(move |(rows, scan)| -> Source<Batch> {
             if rows > few_rows {
-                return scan
-                    .open(&run)
-                    .unwrap_or_else(|error| Box::new(iter::once(partition(|| Ok([Err(error)])))));
+                return scan.open(&run).unwrap_or_else(failing);
             }
             // Pieces are cut one at a time, so only whole files are opened and unpacked in
             // parallel.
@@ -141,7 +195,7 @@ impl FileSet {
         Some(PrunableStatistics::new(by_file, Arc::new(Schema::new([Arc::new(field)]))))
     }
 
-    fn constant(&self, text: Option<&str>, column: usize) -> Result<Vector> {
+    pub(super) fn constant(&self, text: Option<&str>, column: usize) -> Result<Vector> {
         cast(
             &array_of([text]),
             &Type::Varchar,
@@ -170,23 +224,13 @@ impl FileSet {
     /// Whether a filter fails on the values that all its rows have. A column that it lacks is among
     /// those if it `is_missing_null`.
     fn is_ruled_out(&self, member: &Member, request: &ScanRequest, is_missing_null: bool) -> bool {
-        let value = |&place: &usize| {
-            let column = request.columns[place];
+        request.rules_out(|column| {
             let text = match &member.supplies[column] {
                 Supply::Constant(text) => text.as_deref(),
                 Supply::Missing if is_missing_null => None,
                 Supply::Missing | Supply::Column(_) => return None,
             };
             Some(self.constant(text, column).ok()?.array)
-        };
-        request.filters.iter().any(|filter| {
-            let row = filter
-                .inputs
-                .iter()
-                .map(value)
-                .collect::<Option<_>>()
-                .map(|columns| Batch::new(columns, 1));
-            row.is_some_and(|row| filter.test(&row).is_ok_and(|passes| !passes.value(0)))
         })
     }
 

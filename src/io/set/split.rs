@@ -197,7 +197,7 @@ impl Split {
                 "the file is not as it was when the query was planned",
             ));
         }
-        let mut input = Input::open_among(Storage::unrestricted(), &place, usize::MAX)?;
+        let mut input = Input::open_among(&Storage::unrestricted(), &place, usize::MAX)?;
         input.path.clone_from(&self.path);
         let encoding = self.encoding.as_deref().and_then(encoding_named);
         let context = ReadContext { encoding, ..context };
@@ -232,13 +232,7 @@ impl Split {
                 supplies,
             })
         };
-        Ok(Arc::new(FileSet {
-            members: splits.iter().map(member).collect::<Result<_>>()?,
-            own_columns: fields.len(),
-            unsettled: vec![None; fields.len()],
-            fields,
-            options: Options::default(),
-            environment: context.environment,
-        }))
+        let members = splits.iter().map(member).collect::<Result<_>>()?;
+        Ok(Arc::new(FileSet::stated(fields, members, context.environment)))
     }
 }

@@ -12,11 +12,11 @@ use super::summaries::Summary;
 use super::{Member, Supply, few_of};
 use crate::Result;
 use crate::data::Fingerprint;
-use crate::io::{FileSource, Part, ReadContext, Reader, Settled, Survey, UsedColumns};
+use crate::io::{FileSource, Part, ReadContext, Reader, Settled, Survey, UsedColumns, registry};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{RowChoice, ScanRequest, Setting, TablePiece, TableSource};
 use crate::storage::anchored::as_written;
-use crate::storage::{Listed, list_versions};
+use crate::storage::{Companion, Listed, list_versions};
 
 /// One statement's work on the ledger of a view.
 #[derive(Default)]
@@ -54,7 +54,8 @@ impl Tracking {
         options: &[Setting],
         context: ReadContext,
     ) -> Result<Self> {
-        let listed = list_versions(context.storage, paths, context.run)?;
+        let watched = registry::paths_to_watch(context.storage, paths, reader);
+        let listed = list_versions(context.storage, &watched, context.run)?;
         let reader = reader.map(|format| format.name);
         let encoding = context.encoding.map(|encoding| encoding.name());
         let time_zone = context.environment.time_zone.name();
@@ -149,7 +150,13 @@ impl OpenFiles {
     /// Whether it is tracked, and its files may have changed since they were listed.
     pub fn may_be_outdated(&self, run: &Run) -> Result<bool> {
         let Some(Tracking { listing, .. }) = &self.tracking else { return Ok(false) };
-        let now = list_versions(&self.storage, &self.paths, run)?;
+        let members = self.members();
+        let mut companions = members.iter().filter_map(|member| member.source.companion());
+        if companions.any(|companion| companion.may_have_changed(&self.storage)) {
+            return Ok(true);
+        }
+        let watched = registry::paths_to_watch(&self.storage, &self.paths, self.reader);
+        let now = list_versions(&self.storage, &watched, run)?;
         let is_same = |file: &Listed| {
             listing
                 .get(&file.path)
@@ -203,6 +210,9 @@ impl TrackedFiles<'_> {
     /// The pieces that may have rows for `request`, in order.
     pub fn pieces(&self, request: &ScanRequest) -> Result<Vec<TablePiece>> {
         let members = self.files.members();
+        if let Some(pieces) = self.files.source.clone().into_pieces(&request.columns) {
+            return Ok(pieces);
+        }
         if self.is_one_piece() {
             return Ok(vec![self.whole(&members[0], request)?]);
         }
@@ -279,6 +289,10 @@ impl TrackedFiles<'_> {
     pub(super) fn settle(&self, file: &Unsure) -> Result<Settled> {
         let path = &self.files.members()[file.member].path;
         let guessed = file.guessed();
+        // What is known of a file's own bytes says nothing of the rows beside it.
+        if file.source.companion().is_some() {
+            return guessed.settle(&file.used, self.run);
+        }
         let columns = guessed.surveyed_columns(&file.used);
         let survey = |record: PartRecord| {
             if let Some((_, known)) = record.surveys.iter().find(|(of, _)| *of == columns) {
@@ -369,6 +383,8 @@ impl Member {
             let field = &source.fields()[own];
             (supply, Some((field, source.is_untyped(own), source.way_of_reading(own))))
         };
-        Fingerprint::of(&(source.fields().len(), Vec::from_iter(columns.iter().map(of_column))))
+        let companion = source.companion().map(Companion::fingerprint).transpose()?;
+        let columns = Vec::from_iter(columns.iter().map(of_column));
+        Fingerprint::of(&(source.fields().len(), companion, columns))
     }
 }

@@ -7,11 +7,12 @@ use calamine::{Data, Dimensions, Ods, Reader, SheetType, SheetVisible, Sheets, X
 
 use super::options::{Options, cell_name};
 use super::package::{Kind, inspect};
+use super::slices::{Rows, UnpackedSheets};
 use super::text::SheetText;
-use super::{COMPOUND_MAGIC, ZIP_MAGIC};
+use super::{COMPOUND_MAGIC, ZIP_MAGIC, ods};
 use crate::data::sql_string;
 use crate::io::ReadContext;
-use crate::pipeline::{Reservation, Run, catching_panics};
+use crate::pipeline::{Reservation, catching_panics};
 use crate::storage::Input;
 use crate::storage::stored::FileReader;
 use crate::{Error, ErrorKind, Result};
@@ -20,8 +21,11 @@ const MOST_NAMED_SHEETS: usize = 8;
 
 pub(super) struct Book {
     path: String,
+    bytes: FileReader,
     sheets: Sheets<BufReader<FileReader>>,
     is_uncomputed: bool,
+    /// If it is set, `sheets` have no cells, and slices of these are read.
+    unpacked: Option<UnpackedSheets>,
 }
 
 pub(super) struct Sheet {
@@ -59,9 +63,17 @@ impl Book {
             return Err(Error::file(path, "this is no workbook").with_hint(hint));
         }
         let file = input.whole_file(context.temp_dir, context.run)?;
-        let bytes = || BufReader::new(FileReader { file: file.clone(), range: 0..file.length() });
-        let package = head.starts_with(ZIP_MAGIC).then(|| inspect(bytes(), path, context.run));
-        let package = package.transpose()?;
+        let whole = FileReader { range: 0..file.length(), file };
+        let bytes = || BufReader::new(whole.clone());
+        let package = head.starts_with(ZIP_MAGIC).then(|| inspect(bytes(), path, context));
+        let mut package = package.transpose()?;
+        let unpacked = package.as_mut().and_then(|package| package.sheets.take());
+        let outline = match &unpacked {
+            Some(sheets) => sheets.copy_of(whole.clone(), Rows::None, context.temp_dir),
+            None => Ok(whole.clone()),
+        };
+        let outline = outline.map_err(|cause| unreadable(path, cause))?;
+        let bytes = || BufReader::new(outline.clone());
         let open = || match package.as_ref().map(|package| &package.kind) {
             Some(Kind::Xlsx) => Xlsx::new(bytes()).map(Sheets::Xlsx).map_err(calamine::Error::from),
             Some(Kind::Xlsb) => Xlsb::new(bytes()).map(Sheets::Xlsb).map_err(Into::into),
@@ -73,7 +85,7 @@ impl Book {
         };
         let sheets = distrusting(path, || open().map_err(|cause| unreadable(path, cause)))?;
         let is_uncomputed = package.is_some_and(|package| package.is_uncomputed);
-        Ok(Self { path: path.clone(), sheets, is_uncomputed })
+        Ok(Self { path: path.clone(), bytes: whole, sheets, is_uncomputed, unpacked })
     }
 
     /// Those that have cells, unlike a chart's.
@@ -110,17 +122,41 @@ impl Book {
         &mut self,
         sheet: &str,
         options: &Options,
-        run: &Run,
+        context: ReadContext,
     ) -> Result<(Vec<u8>, Reservation)> {
         let path = self.path.clone();
         distrusting(&path, || {
-            let mut text = SheetText::new(&path, options, self.merged_cells(sheet)?, run);
-            self.read_cells(sheet, &mut text)?;
-            text.finish(sheet)
+            let merges = self.merged_cells(sheet)?;
+            let new_text = |merges| SheetText::new(&path, options, merges, context.run);
+            let Some(unpacked) = &self.unpacked else {
+                let mut text = new_text(merges);
+                read_cells(&mut self.sheets, sheet, self.is_uncomputed, &mut text)?;
+                return text.finish(sheet);
+            };
+            let Self { bytes, is_uncomputed, .. } = &*self;
+            let read_slice = |number: usize, count: usize| {
+                let copy = unpacked.copy_of(
+                    bytes.clone(),
+                    Rows::Slice { number, count },
+                    context.temp_dir,
+                );
+                let copy = copy.map_err(|cause| unreadable(&path, cause))?;
+                let book = Xlsx::new(BufReader::with_capacity(1 << 17, copy));
+                let mut book = Sheets::Xlsx(book.map_err(|cause| unreadable(&path, cause))?);
+                let mut text = new_text(if number == 0 { merges.clone() } else { Vec::new() });
+                read_cells(&mut book, sheet, *is_uncomputed, &mut text).map(|()| text)
+            };
+            let count = unpacked.slices_for(context.run.threads);
+            let slices =
+                context.run.map_in_parallel(0..count, |number| read_slice(number, count))?;
+            let last_merged_row = merges.iter().map(|area| area.end.0).max();
+            match SheetText::joined(slices, last_merged_row)? {
+                Some(text) => text.finish(sheet),
+                None => read_slice(0, 1)?.finish(sheet),
+            }
         })
     }
 
-    /// The library does not tell those of xlsb and ods.
     fn merged_cells(&mut self, sheet: &str) -> Result<Vec<Dimensions>> {
         let path = &self.path;
         match &mut self.sheets {
@@ -130,35 +166,46 @@ impl Book {
             Sheets::Xls(book) => {
                 book.merge_cells_by_sheet_name(sheet).map_err(|it| unreadable(path, it))
             }
-            _ => Ok(Vec::new()),
-        }
-    }
-
-    fn read_cells(&mut self, sheet: &str, text: &mut SheetText) -> Result<()> {
-        let path = &self.path;
-        let Sheets::Xlsx(book) = &mut self.sheets else {
-            let cells = self.sheets.worksheet_range(sheet).map_err(|it| unreadable(path, it))?;
-            let (top, left) = cells.start().unwrap_or_default();
-            let mut used = cells.used_cells();
-            return used.try_for_each(|(row, column, value)| {
-                text.add(top + row as u32, left + column as u32, value.clone())
-            });
-        };
-        let mut cells = book.worksheet_cells_reader(sheet).map_err(|it| unreadable(path, it))?;
-        while let Some(cell) =
-            cells.next_cell_with_formula_metadata().map_err(|it| unreadable(path, it))?
-        {
-            let (row, column) = cell.pos;
-            let value = Data::from(cell.value);
-            let has_no_value =
-                value == Data::Empty || self.is_uncomputed && value == Data::Float(0.0);
-            if cell.formula.is_some() && has_no_value && text.covers(row, column) {
-                let cause = format!("the formula in {} has no saved value", cell_name(row, column));
-                let hint = "open the workbook in a spreadsheet and save it, or leave the cell out of `range`";
-                return Err(Error::file(path, cause).with_hint(hint.to_owned()));
+            Sheets::Xlsb(book) => {
+                book.merge_cells_by_sheet_name(sheet).map_err(|it| unreadable(path, it))
             }
-            text.add(row, column, value)?;
+            Sheets::Ods(_) => {
+                let bytes = BufReader::new(self.bytes.clone());
+                ods::merged_cells(bytes, sheet).map_err(|it| unreadable(path, it))
+            }
         }
-        Ok(())
     }
+}
+
+fn read_cells(
+    book: &mut Sheets<BufReader<FileReader>>,
+    sheet: &str,
+    is_uncomputed: bool,
+    text: &mut SheetText,
+) -> Result<()> {
+    let path = text.path;
+    let Sheets::Xlsx(book) = book else {
+        let cells = book.worksheet_range(sheet).map_err(|it| unreadable(path, it))?;
+        let (top, left) = cells.start().unwrap_or_default();
+        let mut used = cells.used_cells();
+        return used.try_for_each(|(row, column, value)| {
+            text.add(top + row as u32, left + column as u32, value.clone())
+        });
+    };
+    let mut cells = book.worksheet_cells_reader(sheet).map_err(|it| unreadable(path, it))?;
+    while let Some(cell) =
+        cells.next_cell_with_formula_metadata().map_err(|it| unreadable(path, it))?
+    {
+        let (row, column) = cell.pos;
+        let value = Data::from(cell.value);
+        let has_no_value = value == Data::Empty || is_uncomputed && value == Data::Float(0.0);
+        if cell.formula.is_some() && has_no_value && text.covers(row, column) {
+            let cause = format!("the formula in {} has no saved value", cell_name(row, column));
+            let hint =
+                "open the workbook in a spreadsheet and save it, or leave the cell out of `range`";
+            return Err(Error::file(path, cause).with_hint(hint.to_owned()));
+        }
+        text.add(row, column, value)?;
+    }
+    Ok(())
 }

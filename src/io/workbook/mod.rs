@@ -3,14 +3,17 @@
 //! People lay a sheet out as they do the CSV that they would save from it, with titles, totals and
 //! stray words. So a sheet of a `book` is turned into that `text`, each of its `cell`s in a spelling
 //! with one meaning, and the CSV reader finds the table in it. The `options` choose the sheet and
-//! its range. `package` first checks what a zip expands to, `sheet_list` is the table of a book's
-//! sheets, and `writer` writes one.
+//! its range. `package` first checks what a zip expands to, and a large one is read in `slices`.
+//! `sheet_list` is the table of a book's
+//! sheets, `ods` finds the merged cells of that kind, and `writer` writes a book.
 
 mod book;
 mod cell;
+mod ods;
 mod options;
 mod package;
 mod sheet_list;
+mod slices;
 mod text;
 mod writer;
 
@@ -70,7 +73,7 @@ fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Arc<dyn
         return Ok(Arc::new(SheetList::new(&book.sheets())));
     }
     let (sheet, note) = book.choose(options.sheet.as_deref())?;
-    let (text, memory) = book.text_of(&sheet, &options, context.run)?;
+    let (text, memory) = book.text_of(&sheet, &options, context)?;
     let text = input.holding(text, memory)?;
     let name = FORMAT.functions[0].name();
     csv::open_converted(text, &options.for_csv, &FORMAT, note, context).map_err(|error| {

@@ -20,13 +20,15 @@ const MOST_TEXT_BYTES: usize = 2 << 30;
 const LINE_END: &[u8] = b"\r\n";
 
 pub(super) struct SheetText<'a> {
-    path: &'a str,
+    pub path: &'a str,
     options: &'a Options,
     run: &'a Run,
     /// Those that no row has reached yet, the next one last.
     merges: Vec<Dimensions>,
     /// The merged texts that go on below the last row, each with its area.
     descending: Vec<(Dimensions, Data)>,
+    /// That of its first cell.
+    first_row: Option<u32>,
     /// The number of the row that is being gathered, and its cells by column.
     row: u32,
     cells: Vec<(u32, Data)>,
@@ -60,6 +62,7 @@ impl<'a> SheetText<'a> {
             run,
             merges,
             descending: Vec::new(),
+            first_row: None,
             row: 0,
             cells: Vec::new(),
             is_in_headings: true,
@@ -87,6 +90,7 @@ impl<'a> SheetText<'a> {
             self.end_row()?;
             self.row = row;
         }
+        self.first_row.get_or_insert(row);
         self.cells.push((column, value));
         Ok(())
     }
@@ -146,6 +150,30 @@ impl<'a> SheetText<'a> {
         }
         self.memory.resize(self.fields.capacity() + size_of_val(&*self.lines))?;
         self.run.check()
+    }
+
+    /// The texts of some `slices` of a sheet as one. Only the first knew of the merged cells, so it
+    /// is `None` unless the others lie below those, and each below the one before.
+    pub fn joined(slices: Vec<Self>, last_merged_row: Option<u32>) -> Result<Option<Self>> {
+        let mut slices = slices.into_iter();
+        let Some(mut all) = slices.next() else { return Ok(None) };
+        all.end_row()?;
+        for mut slice in slices.filter(|slice| slice.first_row.is_some()) {
+            let last_row = all.first_row.map(|_| all.row);
+            if slice.first_row <= last_row.max(last_merged_row) {
+                return Ok(None);
+            }
+            slice.end_row()?;
+            let offset = all.fields.len();
+            all.lines.extend(slice.lines.into_iter().map(|it| Line { end: it.end + offset, ..it }));
+            all.fields.push_str(&slice.fields);
+            all.memory.absorb(slice.memory);
+            all.first_row = all.first_row.or(slice.first_row);
+            all.row = slice.row;
+        }
+        // Its last row has been ended, and must not gain the merged texts again.
+        all.descending.clear();
+        Ok(Some(all))
     }
 
     pub fn finish(mut self, sheet: &str) -> Result<(Vec<u8>, Reservation)> {

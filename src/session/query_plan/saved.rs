@@ -13,6 +13,7 @@ use super::{PlannedTable, QueryPlan};
 use crate::data::interchange::import_fields;
 use crate::functions::calendar::zone_named;
 use crate::pipeline::catching_panics;
+use crate::redaction::{masked, redacted};
 use crate::{Error, Result};
 
 const FORMAT_VERSION: u64 = 1;
@@ -46,24 +47,29 @@ struct SavedTable {
 
 impl QueryPlan {
     /// The plan as JSON with a format version, which this release and every later one can
-    /// [`load`](Self::load). It has no parameter's value, unless that shaped the plan.
+    /// [`load`](Self::load). It has no parameter's value, unless that shaped the plan,
+    /// and no signature of a URL.
     pub fn save(&self) -> String {
         let table = |table: &PlannedTable| SavedTable {
             name: table.name.clone(),
             schema: encode(&table.schema()),
             columns: table.columns.clone(),
         };
+        let public = |sql: &String| redacted(&masked(sql)).into_owned();
+        let all_public = |definitions: &BTreeMap<String, String>| {
+            definitions.iter().map(|(name, sql)| (name.clone(), public(sql))).collect()
+        };
         let saved = SavedPlan {
             sipql_plan: FORMAT_VERSION,
-            sql: self.sql.clone(),
+            sql: public(&self.sql),
             time_zone: self.time_zone.name().to_owned(),
-            views: self.views.clone(),
-            macros: self.macros.clone(),
+            views: all_public(&self.views),
+            macros: all_public(&self.macros),
             schema: encode(&self.schema),
             parameters: encode(&self.parameters),
             tables: self.tables.iter().map(table).collect(),
             continuous: self.is_continuous,
-            explain: self.lines.clone(),
+            explain: self.lines.iter().map(public).collect(),
         };
         serde_json::to_string_pretty(&saved).unwrap_or_else(|_| unreachable!("its keys are text"))
     }

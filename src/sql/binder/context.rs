@@ -126,6 +126,9 @@ pub(crate) trait Files {
     /// The paths of the files that `patterns` stand for now.
     fn list(&self, patterns: &[String]) -> Result<Vec<String>>;
 
+    /// The path that stands for what the user has `written`, which has no signature of a URL.
+    fn path_of(&self, written: &str) -> String;
+
     /// Is told the path of a `COPY … TO` before its query is bound.
     fn will_write(&self, path: &str);
 

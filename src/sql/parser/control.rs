@@ -34,6 +34,7 @@ pub(crate) struct Attach {
     pub alias: Option<Ident>,
     pub if_not_exists: bool,
     pub is_read_only: bool,
+    pub is_sqlite: bool,
 }
 
 pub(super) fn parse(parser: &mut Parser) -> Parsed<Option<Control>> {
@@ -78,13 +79,25 @@ pub(super) fn attach(parser: &mut Parser) -> Parsed<Attach> {
     let path = Expr::Value(parser.parse_value()?);
     let alias = parser.after("AS", Parser::parse_identifier)?;
     let mut is_read_only = false;
-    if parser.consume_token(&Token::LParen) {
+    let mut is_sqlite = false;
+    let mut has_more = parser.consume_token(&Token::LParen);
+    while has_more {
         if parser.takes("READ_ONLY") {
             is_read_only = parser.takes("TRUE") || !parser.takes("FALSE");
+        } else if parser.takes("TYPE") {
+            let kind = parser.parse_identifier()?.value.to_ascii_lowercase();
+            is_sqlite = matches!(kind.as_str(), "sqlite" | "sqlite3");
+            if !is_sqlite {
+                parser.prev_token();
+                return parser.fail("sqlite");
+            }
         } else if !parser.takes("READ_WRITE") {
-            return parser.fail("READ_ONLY or READ_WRITE");
+            return parser.fail("READ_ONLY, READ_WRITE or TYPE");
         }
-        parser.expect_token(&Token::RParen)?;
+        has_more = parser.consume_token(&Token::Comma);
+        if !has_more {
+            parser.expect_token(&Token::RParen)?;
+        }
     }
-    Ok(Attach { path, alias, if_not_exists, is_read_only })
+    Ok(Attach { path, alias, if_not_exists, is_read_only, is_sqlite })
 }

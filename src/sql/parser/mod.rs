@@ -6,8 +6,9 @@
 //! the same, `markers` tell the binder what was written. sqlparser reads the result in our
 //! `dialect` and with our `keywords`, and `syntax_error` words its complaints.
 //!
-//! A `change` to rows, most forms of `definition` and the `control` of a session have small trees
-//! of their own. They are read by their `words`, and sqlparser reads their expressions and queries.
+//! A `change` to rows, most forms of `definition`, a `secret` and the `control` of a session have
+//! small trees of their own. They are read by their `words`, and sqlparser reads their expressions
+//! and queries.
 
 pub(super) mod change;
 mod clauses;
@@ -22,6 +23,7 @@ mod markers;
 mod pivot;
 mod rewrite;
 mod sample;
+mod secret;
 mod stars;
 mod statements;
 mod syntax_error;
@@ -45,6 +47,8 @@ pub(super) use self::markers::{
     TABLES_MARK, VARIABLE_MARK, is_mark, is_marked, is_nothing,
 };
 pub(super) use self::rewrite::READ_FILE;
+pub(crate) use self::secret::SecretChange;
+pub(super) use self::secret::SecretSyntax;
 use self::tree::Tree;
 pub(super) use self::tree::{MAX_NESTING, too_deep};
 use self::words::{Parsed, Words};
@@ -105,6 +109,7 @@ pub(super) enum Syntax {
     Definition(Definition),
     Control(Control),
     Attach(Box<Attach>),
+    Secret(SecretSyntax),
     Use(ast::ObjectName),
 }
 
@@ -137,7 +142,9 @@ fn read_change(parser: &mut Parser) -> Parsed<Syntax> {
 }
 
 fn read_other(parser: &mut Parser) -> Parsed<Syntax> {
-    Ok(if let Some(definition) = definition::parse(parser)? {
+    Ok(if let Some(change) = secret::parse(parser)? {
+        Syntax::Secret(change)
+    } else if let Some(definition) = definition::parse(parser)? {
         Syntax::Definition(definition)
     } else if let Some(control) = control::parse(parser)? {
         Syntax::Control(control)

@@ -1,15 +1,24 @@
 //! Packed input: gzip, Zstandard, bzip2 or xz, a zip of one file, and a tar of one file, which may
 //! itself be in any of those. The content tells which it is, and never the name.
 //!
-//! `compression` undoes a stream, and `zip` and `tar` find the only file in theirs.
+//! `compression` undoes a stream, and `zip` and `tar` find the only file in theirs. An archive
+//! that is named as one is also a `folder`, whose `contents` are `unpacked` as they are read.
 
 mod compression;
+#[cfg(feature = "archives")]
+mod contents;
+#[cfg(feature = "archives")]
+mod folder;
 mod tar;
+#[cfg(feature = "archives")]
+mod unpacked;
 mod zip;
 
 use std::io::{self, Read};
 
 use self::compression::Compression;
+#[cfg(feature = "archives")]
+pub(super) use self::folder::Archives;
 use self::tar::TarEntry;
 pub(super) use self::tar::starts_with_tar_header;
 pub(super) use self::zip::only_zip_entry;
@@ -74,4 +83,13 @@ impl Codec {
 fn is_macos_note(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
     path.starts_with("__MACOSX/") || name.starts_with("._") || name.ends_with(".DS_Store")
+}
+
+/// The next step for an archive at `path` that has several files, and was opened as one.
+fn hint_for_several(path: &str) -> String {
+    #[cfg(feature = "archives")]
+    if folder::is_named_as_archive(path) {
+        return "it is a folder: put /* after its name, as in 'exports/*.zip/*'".to_owned();
+    }
+    format!("unpack {path}, or give it a name that ends in .zip, .tar or .tar.gz")
 }

@@ -8,8 +8,8 @@ use std::io::{self, Read};
 
 use tar::{Archive, Entry, EntryType, Header};
 
-use super::is_macos_note;
-use crate::pipeline::Run;
+use super::{hint_for_several, is_macos_note};
+use crate::pipeline::{CancelHandle, Run};
 use crate::storage::Input;
 use crate::{Error, Result};
 
@@ -63,11 +63,10 @@ pub(super) struct TarEntry {
 impl TarEntry {
     /// Folders and the notes that macOS adds do not count.
     pub fn only_one_in(tar: &Input, run: &Run) -> Result<Self> {
-        let files = first_two_files(Counted { bytes: tar.reader(run)?, count: 0, run });
+        let files = first_files(tar.reader(run)?, 2, &run.cancel);
         run.check()?;
         let refused = |cause: String| Error::file(&tar.path, cause);
-        let files =
-            files.map_err(|cause| refused(format!("the tar is truncated or damaged: {cause}")))?;
+        let files = files.map_err(|cause| refused(cause.to_string()))?;
         match &files[..] {
             [] => Err(refused("the tar has no file in it".to_owned())),
             [Listed { data: Some(entry), .. }] => Ok(*entry),
@@ -75,21 +74,31 @@ impl TarEntry {
                 Err(refused(format!("{name} in the tar is a link, a device or a sparse file")))
             }
             [first, second, ..] => Err(refused(format!(
-                "the tar has several files, such as {} and {}, but only a tar of one can be read",
+                "the tar has several files, such as {} and {}",
                 first.name, second.name
             ))
-            .with_hint("unpack it, and read the files or their folder".to_owned())),
+            .with_hint(hint_for_several(&tar.path))),
         }
     }
 }
 
-struct Listed {
-    name: String,
+pub(super) struct Listed {
+    pub name: String,
     /// `None` unless the content is stored as one run of bytes.
-    data: Option<TarEntry>,
+    pub data: Option<TarEntry>,
 }
 
-fn first_two_files(bytes: Counted) -> io::Result<Vec<Listed>> {
+/// The files of the tar that `bytes` are, up to the `most` that are wanted.
+pub(super) fn first_files(
+    bytes: Box<dyn Read + Send>,
+    most: usize,
+    cancel: &CancelHandle,
+) -> io::Result<Vec<Listed>> {
+    let damaged = |cause| io::Error::other(format!("the tar is truncated or damaged: {cause}"));
+    read_headers(Counted { bytes, count: 0, cancel }, most).map_err(damaged)
+}
+
+fn read_headers(bytes: Counted, most: usize) -> io::Result<Vec<Listed>> {
     let mut archive = Archive::new(bytes);
     // Another tar may follow the end mark. Reading on also reaches the checksum of a compression.
     archive.set_ignore_zeros(true);
@@ -105,7 +114,7 @@ fn first_two_files(bytes: Counted) -> io::Result<Vec<Listed>> {
         if is_a_file(entry.header().entry_type(), &name) {
             files.push(Listed { name, data: is_plain.then_some(data) });
         }
-        if files.len() == 2 {
+        if files.len() == most {
             return Ok(files);
         }
     }
@@ -132,16 +141,16 @@ fn is_stored_plainly(entry: &mut Entry<Counted>) -> io::Result<bool> {
     Ok(!attributes.any(|attribute| attribute.key_bytes().starts_with(b"GNU.sparse.")))
 }
 
-/// Counts the bytes that are read, and fails once `run` is cancelled.
+/// Counts the bytes that are read, and fails once the work is cancelled.
 struct Counted<'a> {
     bytes: Box<dyn Read + Send>,
     count: u64,
-    run: &'a Run,
+    cancel: &'a CancelHandle,
 }
 
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.run.check().map_err(io::Error::other)?;
+        self.cancel.check().map_err(io::Error::other)?;
         let length = self.bytes.read(buffer)?;
         self.count += length as u64;
         Ok(length)

@@ -14,7 +14,7 @@ pub(crate) mod database_folder;
 pub(crate) mod durable;
 pub(crate) mod growing_folder;
 pub(crate) mod immutable;
-mod overwrite;
+pub(super) mod overwrite;
 mod pattern;
 mod positioned;
 mod reach;
@@ -27,11 +27,16 @@ mod workspace;
 use std::io::{self, IsTerminal, Seek};
 use std::path::Path;
 
-pub(super) use self::pattern::is_wild;
 pub(crate) use self::pattern::would_read;
 use self::positioned::Reopened;
+#[cfg(feature = "archives")]
+pub(super) use self::positioned::write_at;
 pub(super) use self::reach::Disk;
+#[cfg(feature = "urls")]
+pub(super) use self::reach::denied;
 use self::target::Target;
+#[cfg(feature = "urls")]
+pub(super) use self::target::copy_with_start;
 pub(crate) use self::target::is_written_in_place;
 use super::store::{FileKind, Object, Opened, Stat, Store, Upload};
 use super::version::Version;

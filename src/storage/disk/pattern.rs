@@ -12,28 +12,8 @@ use glob::{MatchOptions, Pattern};
 use super::reach::Disk;
 use crate::pipeline::{Run, cancel};
 use crate::storage::anchored;
+use crate::storage::wildcards::{Part, is_bookkeeping, is_wild};
 use crate::{Error, Result};
-
-/// Hadoop and Spark keep the output of unfinished tasks here. No wildcard enters it.
-const UNFINISHED: &str = "_temporary";
-
-enum Part<'a> {
-    Name(&'a str),
-    Wild(Pattern),
-    /// `**`: any number of folders that are not hidden.
-    Descent,
-}
-
-/// Whether it is there only while some program is at work. Excel keeps a `~$book.xlsx` beside each
-/// workbook that it has open.
-fn is_passing(name: &OsStr) -> bool {
-    name == UNFINISHED
-        || name.to_str().is_some_and(|it| it.starts_with("~$") && it.contains(".xls"))
-}
-
-pub(in crate::storage) fn is_wild(path: &str) -> bool {
-    path.contains(['*', '?', '['])
-}
 
 /// The files that the folder or the pattern at `path` stands for, in the order of their names.
 pub(super) fn files_of(disk: &Disk, path: &str, run: &Run) -> Result<Vec<String>> {
@@ -43,7 +23,9 @@ pub(super) fn files_of(disk: &Disk, path: &str, run: &Run) -> Result<Vec<String>
     let (folder, pattern) = folder_and_pattern(disk, path);
     let mut found = files_matching(disk, folder, &pattern, run)?;
     if folder == Path::new(path) {
-        found.retain(|file| !file.strip_prefix(folder).is_ok_and(is_bookkeeping));
+        let is_kept_by_a_writer =
+            |within: &Path| within.iter().any(|name| is_bookkeeping(&name.to_string_lossy()));
+        found.retain(|file| !file.strip_prefix(folder).is_ok_and(is_kept_by_a_writer));
     }
     let as_text = |file: PathBuf| {
         let text = file.into_os_string().into_string();
@@ -87,28 +69,17 @@ fn folder_and_pattern<'a>(disk: &Disk, path: &'a str) -> (&'a Path, String) {
     (folder, pattern)
 }
 
-/// Writers keep markers and unfinished work beside their data: `_SUCCESS`, `_temporary/…`.
-fn is_bookkeeping(within: &Path) -> bool {
-    within
-        .iter()
-        .map(OsStr::as_encoded_bytes)
-        .any(|name| name.starts_with(b"_") && !name.contains(&b'='))
-}
-
 /// The files below `folder` that match, in the order of their names.
 fn files_matching(disk: &Disk, folder: &Path, pattern: &str, run: &Run) -> Result<Vec<PathBuf>> {
-    let part = |name| match name {
-        "**" => Ok(Part::Descent),
-        name if is_wild(name) => Pattern::new(name)
-            .map(Part::Wild)
-            .map_err(|error| Error::file(&folder.join(pattern).to_string_lossy(), error.msg)),
-        name => Ok(Part::Name(name)),
+    let part = |name| {
+        let invalid = |cause| Error::file(&folder.join(pattern).to_string_lossy(), cause);
+        Part::new(name).map_err(|error| invalid(error.msg))
     };
     let names = Path::new(pattern).iter().filter_map(|name| name.to_str());
     let mut parts = names.map(part).collect::<Result<Vec<_>>>()?;
     // Each such step would multiply the paths that lead to one file.
     let mut after_a_wildcard = parts.iter().skip_while(|part| matches!(part, Part::Name(_)));
-    if after_a_wildcard.any(|part| matches!(part, Part::Name(".."))) {
+    if after_a_wildcard.any(|part| matches!(part, Part::Name(name) if name == "..")) {
         return Err(Error::file(
             &folder.join(pattern).to_string_lossy(),
             "`..` cannot follow a wildcard",
@@ -145,9 +116,8 @@ impl Search<'_> {
             _ => disk.metadata(at).map(drop).map_err(unreadable)?,
         }
         let names = || {
-            let names = disk
-                .entries_in(at)?
-                .filter(|name| !name.as_ref().is_ok_and(|name| is_passing(name)));
+            let is_other = |name: &OsStr| !part.matches(&name.to_string_lossy());
+            let names = disk.entries_in(at)?.filter(|name| !name.as_deref().is_ok_and(is_other));
             names.collect::<Result<Vec<_>, _>>()
         };
         match part {
@@ -158,21 +128,16 @@ impl Search<'_> {
                     _ => self.visit(&next, rest),
                 }
             }
-            Part::Wild(pattern) => {
-                let options =
-                    MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-                let names = names().map_err(unreadable)?.into_iter();
-                names
-                    .filter(|name| pattern.matches_with(&name.to_string_lossy(), options))
-                    .try_for_each(|name| self.visit(&at.join(name), rest))
+            Part::Wild(_) => {
+                let mut names = names().map_err(unreadable)?.into_iter();
+                names.try_for_each(|name| self.visit(&at.join(name), rest))
             }
             Part::Descent => {
                 let is_there = |path: &PathBuf| {
                     !disk.place(path).and_then(|place| place.try_exists()).is_ok_and(|is| !is)
                 };
                 let names = names().map_err(unreadable)?.into_iter();
-                let shown = names.filter(|name| !name.as_encoded_bytes().starts_with(b"."));
-                let mut below = shown.map(|name| at.join(name)).filter(is_there);
+                let mut below = names.map(|name| at.join(name)).filter(is_there);
                 below.try_for_each(|next| self.visit(&next, parts))?;
                 self.visit(at, rest)
             }

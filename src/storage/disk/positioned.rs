@@ -65,6 +65,16 @@ fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
     fill(buffer.len(), |filled| read_some(file, &mut buffer[filled..], offset + filled as u64))
 }
 
+#[cfg(feature = "archives")]
+pub(in crate::storage) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    #[cfg(unix)]
+    let write_some = std::os::unix::fs::FileExt::write_at;
+    #[cfg(windows)]
+    let write_some = std::os::windows::fs::FileExt::seek_write;
+    let count = fill(bytes.len(), |done| write_some(file, &bytes[done..], offset + done as u64))?;
+    if count < bytes.len() { Err(io::ErrorKind::WriteZero.into()) } else { Ok(()) }
+}
+
 /// The new vector is not zeroed first.
 fn read_vec_at(file: &File, length: usize, offset: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::plan::STDIN;
+use crate::storage::url::is_url;
 use crate::{Error, ErrorKind, Result};
 
 /// How many neighbours of a missing file are searched for a near name.
@@ -23,7 +24,7 @@ pub(in crate::storage) enum Disk {
     Closed,
 }
 
-fn denied(reason: &str) -> io::Error {
+pub(in crate::storage) fn denied(reason: &str) -> io::Error {
     io::Error::new(io::ErrorKind::PermissionDenied, Error::new(ErrorKind::Denied, reason))
 }
 
@@ -55,6 +56,9 @@ impl Disk {
 
     /// Where `path` is by its spelling alone. Only its links can still lead outside.
     pub fn place(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        if path.as_ref().to_str().is_some_and(is_url) {
+            return Err(io::Error::other(Error::unsupported("a URL in this place")));
+        }
         let (path, root) = match self {
             Self::Whole if path.as_ref() == Path::new("") => return Ok(".".into()),
             Self::Whole => return Ok(path.as_ref().to_owned()),

@@ -14,10 +14,13 @@ pub(crate) fn create(folder: &Path) -> io::Result<File> {
 }
 
 pub(crate) fn append(mut file: &File, bytes: &[u8]) -> io::Result<()> {
-    if let Some(space) = Space::around(file) {
-        space.check(bytes.len() as u64)?;
-    }
+    check_room(file, bytes.len() as u64)?;
     file.write_all(bytes)
+}
+
+/// Fails unless `file` may grow by so many `bytes`.
+pub(crate) fn check_room(file: &File, bytes: u64) -> io::Result<()> {
+    Space::around(file).map_or(Ok(()), |space| space.check(bytes))
 }
 
 struct Space {
@@ -40,7 +43,7 @@ impl Space {
     }
 
     fn check(&self, wanted: u64) -> io::Result<()> {
-        if self.free >= wanted + MOST_KEPT_FREE.min(self.total / 20) {
+        if self.free >= wanted.saturating_add(MOST_KEPT_FREE.min(self.total / 20)) {
             return Ok(());
         }
         let cause = format!("the disk is nearly full, with {} MB free", self.free / 1_000_000);

@@ -31,6 +31,12 @@ impl Existing {
     }
 }
 
+pub(in crate::storage) fn not_empty(folder: &str) -> io::Error {
+    let hint = "OVERWRITE replaces its partitions; with PARTITION_BY, OVERWRITE_OR_IGNORE replaces \
+                only files of the same names";
+    io::Error::other(Error::file(folder, "the folder is not empty").with_hint(hint.to_owned()))
+}
+
 /// Dropping it removes all that was written.
 pub(crate) struct StagedFolder {
     workspace: Workspace,
@@ -64,13 +70,7 @@ impl StagedFolder {
         let existing = match existing {
             // A folder that is the working one, or that a disk is mounted on, cannot be swapped.
             _ if is_empty && (is_in_use || is_mount_point(&place)) => Existing::Merge,
-            Existing::Refuse if !is_empty => {
-                return refuse(
-                    "the folder is not empty",
-                    "OVERWRITE replaces its partitions; with PARTITION_BY, OVERWRITE_OR_IGNORE \
-                     replaces only files of the same names",
-                );
-            }
+            Existing::Refuse if !is_empty => return Err(not_empty(path)),
             Existing::Replace if is_in_use => {
                 return refuse(
                     "OVERWRITE would remove the working folder",
@@ -94,7 +94,17 @@ impl StagedFolder {
         Ok(Self { workspace, staging, place, existing, is_data })
     }
 
-    fn path(&self) -> &Path {
+    /// One inside `temp_dir`, whose files are to be sent elsewhere and not published.
+    #[cfg(feature = "urls")]
+    pub(in crate::storage) fn temporary(temp_dir: &Path, is_data: IsData) -> io::Result<Self> {
+        remove_abandoned(temp_dir);
+        let folder = Self::new(temp_dir.to_owned(), Existing::Merge, is_data)?;
+        #[cfg(unix)]
+        fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        Ok(folder)
+    }
+
+    pub(in crate::storage) fn path(&self) -> &Path {
         &self.staging
     }
 

@@ -159,7 +159,7 @@ impl Upload for Target {
 }
 
 /// Writes `start` to `out`, and then all of `old` but its first `old_length` bytes.
-pub(super) fn copy_with_start(
+pub(in crate::storage) fn copy_with_start(
     mut old: &File,
     old_length: u64,
     start: &[u8],

@@ -1,5 +1,6 @@
 //! COPY: what each format and option writes, and what a failure leaves.
 
+mod for_spreadsheets;
 #[cfg(all(unix, feature = "cli"))]
 mod on_unix;
 

@@ -120,9 +120,9 @@ impl SimpleGroups {
 /// The ASCII characters that `part` matches, if it matches one character.
 fn members(part: &Hir) -> Option<Box<[bool; 128]>> {
     let has = |byte: u8| match part.kind() {
-        HirKind::Class(Class::Unicode(class)) => {
-            Some(class.iter().any(|range| (range.start()..=range.end()).contains(&byte.into())))
-        }
+        HirKind::Class(Class::Unicode(class)) => Some(
+            class.iter().any(|range| (range.start()..=range.end()).contains(&char::from(byte))),
+        ),
         HirKind::Literal(literal) if literal.0.len() == 1 => Some(literal.0[0] == byte),
         _ => None,
     };

@@ -39,7 +39,7 @@ impl FolderSink {
                 return Err(not_ours(path));
             }
             // It is refused or emptied as it is for any COPY.
-            let staged = export.staged_folder().map_err(failed)?;
+            let staged = export.new_folder().map_err(failed)?;
             staged.publish(&[], run).map_err(failed)?;
         }
         let (job, batches) = match committed {

@@ -12,7 +12,7 @@ use super::{Files, MOST_KEPT_OPEN, RETRY_AFTER};
 use crate::Result;
 use crate::io::follow::reading::Reading;
 use crate::pipeline::Run;
-use crate::storage::{Version, list_now};
+use crate::storage::{Version, least_pause, list_now};
 
 /// Looking at a large set of files takes at most one part in so many of the time.
 const LOOKING_SHARE: u32 = 60;
@@ -51,6 +51,7 @@ impl Files {
         self.compare_with(listed, reading);
         let cost = started.elapsed();
         let pause = if are_few && cost < FREE_LOOK { Duration::ZERO } else { cost * LOOKING_SHARE };
+        let pause = pause.max(least_pause(&reading.paths));
         self.looks = Pace { count: self.looks.count + 1, next: Some(Instant::now() + pause) };
         Ok(())
     }

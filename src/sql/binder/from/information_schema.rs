@@ -5,6 +5,7 @@ use sqlparser::ast::{self, FunctionArg};
 
 use crate::data::Type;
 use crate::plan::{Column, Expr, Plan};
+use crate::redaction::redacted;
 use crate::sql::binder::{Binder, BoundQuery, place_of};
 use crate::sql::objects::{
     ColumnDefinition, FullName, KeyKind, Named, Namespace, Object, TEMP_DATABASE, TableDefinition,
@@ -140,7 +141,7 @@ impl Binder<'_> {
             "tables" => self.table_list(),
             "views" => {
                 let row = |Named { name, object }| match object {
-                    Object::View(view) => Some(row_of(&name, [text(&*view.sql)])),
+                    Object::View(view) => Some(row_of(&name, [text(&*redacted(&view.sql))])),
                     _ => None,
                 };
                 let rows = self.relations().filter_map(row).collect();

@@ -36,10 +36,12 @@ use crate::plan::{Column, Plan, STDIN, Scan, TableSource};
 use crate::sql::Relation;
 use crate::sql::objects::{FullName, INFORMATION_SCHEMA, Namespace, SchemaName, Stored};
 use crate::sql::parser::parse_stored;
+use crate::storage::without_query;
 use crate::{Error, Result};
 
 /// A file's columns are qualified by its name without folder or extensions.
 pub(super) fn stem(path: &str) -> String {
+    let path = without_query(path);
     Path::new(path).file_prefix().map_or(path.into(), |stem| stem.to_string_lossy()).into_owned()
 }
 
@@ -257,6 +259,7 @@ impl Binder<'_> {
         if is_stdin || self.names_a_file(written)? {
             let path = if is_stdin { STDIN.to_owned() } else { self.anchored_path(&name) };
             let source = self.context.files.open(&[path], None, &[])?;
+            let name = self.context.files.path_of(&name);
             return Ok((self.scan(&name, source), stem(&name)));
         }
         let error = self.unknown_relation(&name);

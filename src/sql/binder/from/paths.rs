@@ -8,13 +8,14 @@ use sqlparser::ast;
 use crate::sql::binder::Binder;
 use crate::sql::objects::Anchor;
 use crate::storage::anchored::anchored;
-use crate::storage::{Storage, is_several};
+use crate::storage::{Storage, is_several, is_url};
 use crate::text::expand_home;
 
 impl Binder<'_> {
     /// SQL that is not trusted learns nothing of the environment.
     pub(in crate::sql::binder) fn full_path(&self, path: &str) -> String {
-        if self.context.names.is_read_only() { path.to_owned() } else { expand_home(path) }
+        let path = self.context.files.path_of(path);
+        if self.context.names.is_read_only() { path } else { expand_home(&path) }
     }
 
     fn anchor(&self) -> Option<&Anchor> {
@@ -24,12 +25,13 @@ impl Binder<'_> {
     /// As [`full_path`](Self::full_path), for a path that the SQL being bound has itself.
     pub(super) fn anchored_path(&self, path: &str) -> String {
         let path = self.full_path(path);
-        let Some(Anchor { folder, .. }) = self.anchor().filter(|_| path != "-") else {
+        let Some(Anchor { folder, .. }) = self.anchor().filter(|_| path != "-" && !is_url(&path))
+        else {
             return path;
         };
         let under = |folder: &str| anchored(folder, &path);
         let plain = under(folder);
-        let storage = Storage::unrestricted();
+        let storage = &Storage::unrestricted();
         let is_pattern = storage.stat(&plain).is_err() && is_several(storage, &plain);
         // The folder may have a bracket in its name.
         if is_pattern { under(&glob::Pattern::escape(folder)) } else { plain }

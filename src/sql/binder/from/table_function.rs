@@ -11,6 +11,7 @@ use crate::io::{Reader, registry};
 use crate::plan::{Column, Expr, FlatMap, Plan, STDIN, Series, Setting, SettingValue};
 use crate::sql::binder::expr::unnest::unnest;
 use crate::sql::binder::select::lift::{forbid, lift_subqueries};
+use crate::sql::binder::statement::copy::named;
 use crate::sql::binder::statement::macros::Expanded;
 use crate::sql::binder::{
     Binder, BoundQuery, dialect_hints, parts, place, place_of, refuse_syntax, simple_name,
@@ -38,6 +39,7 @@ pub(in crate::sql::binder) const EXPANDERS: &[&str] = &["unnest", "range", "gene
 pub(in crate::sql::binder) struct Reading {
     reader: Option<Reader>,
     implied: Option<Setting>,
+    unnamed_option: Option<&'static str>,
 }
 
 impl Reading {
@@ -46,14 +48,18 @@ impl Reading {
         match name {
             READ_FILE => Some(Self::default()),
             "follow" => Some(Self {
-                reader: None,
                 implied: Some(setting(name, SettingValue::Boolean(true))),
+                ..Self::default()
             }),
             _ => {
                 let (function, format) = registry::function_named(name)?;
                 let text =
                     |(name, value): (_, &str)| setting(name, SettingValue::Text(value.into()));
-                Some(Self { reader: Some(format), implied: function.implied.map(text) })
+                Some(Self {
+                    reader: Some(format),
+                    implied: function.implied.map(text),
+                    unnamed_option: function.unnamed_option(),
+                })
             }
         }
     }
@@ -313,10 +319,16 @@ impl Binder<'_> {
 
     pub(in crate::sql::binder) fn read(
         &mut self,
-        Reading { reader, implied }: Reading,
+        Reading { reader, implied, unnamed_option }: Reading,
         args: &[FunctionArg],
     ) -> Result<(BoundQuery, String)> {
-        let (paths, given) = self.paths_and_options(args)?;
+        let mut args = args.to_vec();
+        if let (Some(name), Some(second)) = (unnamed_option, args.get_mut(1))
+            && let (None, value) = split(second)?
+        {
+            *second = named(name, FunctionArgExpr::Expr(value.clone()));
+        }
+        let (paths, given) = self.paths_and_options(&args)?;
         let options = Vec::from_iter(implied.into_iter().chain(given));
         let first = as_written(&paths[0]);
         let name = if paths.len() > 1 { format!("{first}, …") } else { first.to_owned() };

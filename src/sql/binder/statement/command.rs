@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::data::Field;
 use crate::plan::{Column, Expr, Setting};
-use crate::sql::Control;
 use crate::sql::binder::BoundQuery;
 use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
+use crate::sql::{Control, SecretChange};
 
 /// What a statement asks for.
 pub(crate) enum Command {
@@ -36,7 +36,10 @@ pub(crate) enum Command {
         name: Option<String>,
         if_not_exists: bool,
         is_read_only: bool,
+        /// Whether it is said to be a file of SQLite.
+        is_sqlite: bool,
     },
+    Secret(SecretChange<Vec<Setting>>),
     Use(SchemaName),
     Set(Setting),
     /// One row of one column, which has the variable's name.

@@ -88,7 +88,7 @@ impl Binder<'_> {
     }
 }
 
-fn named(name: &str, arg: FunctionArgExpr) -> FunctionArg {
+pub(in crate::sql::binder) fn named(name: &str, arg: FunctionArgExpr) -> FunctionArg {
     FunctionArg::Named { name: name.into(), arg, operator: FunctionArgOperator::RightArrow }
 }
 

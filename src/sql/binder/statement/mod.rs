@@ -1,4 +1,5 @@
-//! Tells the kinds of statement apart, and binds the short ones: EXPLAIN, SET, ATTACH and USE.
+//! Tells the kinds of statement apart, and binds the short ones: EXPLAIN, SET, ATTACH, USE and
+//! those of secrets.
 //!
 //! Each becomes a `command`. `define` binds those that create, alter and drop, and `modify` those
 //! that change rows. `copy` and `macros` bind the others, and `setting` the values of options.
@@ -15,11 +16,13 @@ use sqlparser::ast::{self, DescribeAlias};
 use self::command::Command;
 use super::select::Item;
 use super::select::lift::{forbid, lift_subqueries};
-use super::{Binder, BoundQuery, dialect_hints, parts, place, simple_name};
+use super::{Binder, BoundQuery, dialect_hints, parts, place, place_of, simple_name};
 use crate::plan::{Plan, SettingValue};
 use crate::sql::Statement;
 use crate::sql::objects::SchemaName;
-use crate::sql::parser::{Attach, COPY_MARK, Syntax, VARIABLE_MARK, is_mark, is_marked};
+use crate::sql::parser::{
+    Attach, COPY_MARK, SecretChange, SecretSyntax, Syntax, VARIABLE_MARK, is_mark, is_marked,
+};
 use crate::{Error, Result};
 
 /// The path of a database that is in no folder.
@@ -36,6 +39,7 @@ impl Binder<'_> {
             Syntax::Definition(definition) => self.definition(&definition),
             Syntax::Control(control) => Ok(Command::Control(control)),
             Syntax::Attach(attach) => self.attach(&attach),
+            Syntax::Secret(change) => self.secret(change),
             Syntax::Use(name) => self.used_schema(&name).map(Command::Use),
         };
         command.map_err(|error| error.at(written.span()))
@@ -97,12 +101,30 @@ impl Binder<'_> {
         let SettingValue::Text(path) = self.option_value(&attach.path)? else {
             return Err(Error::types("the path of ATTACH must be text").at(place(&attach.path)));
         };
+        let after_prefix = path.strip_prefix("sqlite:");
+        let path = after_prefix.unwrap_or(&path);
         Ok(Command::Attach {
-            path: (path != IN_MEMORY).then(|| self.full_path(&path)),
+            path: (path != IN_MEMORY).then(|| self.full_path(path)),
+            is_sqlite: attach.is_sqlite || after_prefix.is_some(),
             name: attach.alias.as_ref().map(|alias| alias.value.clone()),
             if_not_exists: attach.if_not_exists,
             is_read_only: attach.is_read_only,
         })
+    }
+
+    fn secret(&mut self, change: SecretSyntax) -> Result<Command> {
+        Ok(Command::Secret(match change {
+            SecretChange::Drop { name, if_exists } => SecretChange::Drop { name, if_exists },
+            SecretChange::Create { name, options, or_replace, if_not_exists } => {
+                // The error of an expression may quote it.
+                let setting = |(name, value): &(ast::Ident, ast::Expr)| {
+                    let refused = Error::value("an option of the secret has no constant value");
+                    self.setting(name, value).map_err(|_| refused.at(place_of(name)))
+                };
+                let options = options.iter().map(setting).collect::<Result<_>>()?;
+                SecretChange::Create { name, options, or_replace, if_not_exists }
+            }
+        }))
     }
 
     /// One word is a schema of the database in use, or else a database.

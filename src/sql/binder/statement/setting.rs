@@ -65,6 +65,13 @@ fn option_value(array: &dyn Array, ty: &Type, row: usize) -> Option<SettingValue
                 .collect::<Option<_>>()
                 .map(SettingValue::List)
         }
+        Type::Map(key, value) if **key == Type::Varchar => {
+            let entries = array.as_list::<i32>().value(row);
+            let [keys, values] = entries.as_struct().columns() else { return None };
+            let entry =
+                |at| Some((<&str>::at(keys, at)?.to_owned(), option_value(values, value, at)?));
+            (0..entries.len()).map(entry).collect::<Option<_>>().map(SettingValue::Struct)
+        }
         Type::Struct(fields) => {
             let member = |(field, values): (&Field, &Arc<dyn Array>)| {
                 Some((field.name.clone(), option_value(values, &field.ty, row)?))

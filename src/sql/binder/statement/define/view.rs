@@ -12,6 +12,7 @@ use crate::sql::objects::{Anchor, FullName, Named, Namespace, Object, Stored};
 use crate::sql::parser::definition::{Creation, Kind};
 use crate::sql::{Relation, Statement};
 use crate::storage::anchored::anchored;
+use crate::text::holds_secret;
 use crate::{Error, Result};
 
 fn working_directory() -> Result<String> {
@@ -110,13 +111,23 @@ impl Binder<'_> {
                 .at(span)
                 .with_hint("write the value out".to_owned()));
         }
+        refuse_secret(written.text())?;
         let mut anchor = Anchor { folder: working_directory()?, files: Default::default() };
         for word in written.words() {
             let found = self.find(Namespace::Relation, &TableReference::bare(word));
             if let Some(Named { object: Object::File(path), .. }) = found {
+                refuse_secret(&path)?;
                 anchor.files.insert(word.to_ascii_lowercase(), anchored(&anchor.folder, &path));
             }
         }
         Ok(Stored { anchor: Some(anchor.into()), ..stored })
     }
+}
+
+fn refuse_secret(text: &str) -> Result<()> {
+    if !holds_secret(text) {
+        return Ok(());
+    }
+    let hint = "make it TEMPORARY, or take the URL from a variable: read_csv(getvariable('url'))";
+    Err(Error::value("a database keeps no signed URL or password").with_hint(hint.to_owned()))
 }

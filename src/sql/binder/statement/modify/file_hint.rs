@@ -7,7 +7,7 @@ use crate::Error;
 use crate::data::sql_string;
 use crate::sql::binder::statement::define::as_sql;
 use crate::sql::parser::change::{Change, ChangeKind, Choice};
-use crate::storage::{Storage, is_several};
+use crate::storage::{Storage, is_several, is_url};
 
 pub(super) fn refusal_of_file(path: &str, change: &Change) -> Error {
     let written = &change.table;
@@ -28,7 +28,7 @@ pub(super) fn refusal_of_file(path: &str, change: &Change) -> Error {
         }
     };
     let with = change.with.as_ref().map_or(String::new(), |with| format!("{with} "));
-    let is_one_file = !is_several(Storage::unrestricted(), path);
+    let is_one_file = !is_url(path) && !is_several(&Storage::unrestricted(), path);
     let destination = sql_string(if is_one_file { path } else { "changed.parquet" });
     let hint = format!("write it anew: COPY ({with}{query}) TO {destination}");
     Error::types(format!("{what}, whose rows cannot be changed in place")).with_hint(hint)
