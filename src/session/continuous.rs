@@ -108,12 +108,8 @@ fn prepare(
     }
     let blueprint = blueprint(context, planned.command())?;
     let identity = resumption.identity(meaning_of(planned, &blueprint), environment.time_zone);
-    let job = Job {
-        blueprint,
-        export: planned.export(*environment)?,
-        tables,
-        shared_rejects: Vec::new(),
-    };
+    let job =
+        Job { blueprint, export: planned.export(context)?, tables, shared_rejects: Vec::new() };
     Ok(Outcome::Done((job, identity)))
 }
 

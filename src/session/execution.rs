@@ -106,8 +106,7 @@ impl Execution<'_> {
         let reads_a_pipe = !planned.mentions.pipes.is_empty();
         let measured = profile.clone().unwrap_or_default();
         let pipeline = context.compile(&query.plan, &query.columns, measured, reads_a_pipe)?;
-        let export = planned.export(context.environment)?;
-        let export = export.map(|export| export.through(&context.storage));
+        let export = planned.export(context)?;
 
         // A second try would leave a gap in a sequence.
         let is_only_try = reads_a_pipe

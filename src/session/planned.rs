@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::context::Context;
 use super::lookup::Mentions;
 use crate::Result;
 use crate::data::{Field, Type};
-use crate::functions::Environment;
 use crate::io::copy::Export;
 use crate::pipeline::with_deep_stack;
 use crate::plan::{UnsettledList, UnsettledNames};
@@ -72,10 +72,10 @@ impl Planned {
     }
 
     /// What the statement writes, if it is a COPY to a file.
-    pub fn export(&self, environment: Environment) -> Result<Option<Export>> {
+    pub fn export(&self, context: &Context) -> Result<Option<Export>> {
         let Command::Copy { path, options, .. } = self.command() else { return Ok(None) };
-        let export = Export::new(path, options, self.fields(), environment)?;
-        Ok(Some(export.marking(self.unsettled.clone())))
+        let export = Export::new(path, options, self.fields(), context.environment)?;
+        Ok(Some(export.through(&context.storage).marking(self.unsettled.clone())))
     }
 
     /// It needs a deep stack.

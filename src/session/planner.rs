@@ -29,7 +29,7 @@ pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
             planned.retracts = blueprint.retracts();
             planned.is_endless = !blueprint.can_end && !context.settings.pace.once;
         }
-        match planned.export(*environment)? {
+        match planned.export(context)? {
             Some(export) if planned.is_continuous => export.check_for_sink()?,
             Some(export) if backend.is_cluster() => export.check_for_parts()?,
             _ => {}

@@ -5,8 +5,8 @@
 //! `remote` servers and buckets that a `url` leads to, and the inside of an `archive`. `stores`
 //! picks the store for a path, and has `listing` find the files that a folder or `wildcards` stand
 //! for. A file's `version` tells whether it has changed, and a `watch` whether any of several has.
-//! The paths of a stored view are `anchored` to a folder. A `new_folder` is written to any store,
-//! and a `companion` has rows of the file beside it.
+//! The paths of a stored view are `anchored` to a folder. A `new_folder` or a `growing` one is
+//! written to any store, and a `companion` has rows of the file beside it.
 //!
 //! A reader gets an `input`: a `stored` file, which is read at any offset, bytes that are `held`,
 //! or a `pipe`, after any `archive` is unpacked and with any `decoding` to UTF-8.
@@ -17,6 +17,7 @@ pub(crate) mod archive;
 mod companion;
 pub(crate) mod decoding;
 pub(crate) mod disk;
+mod growing;
 #[cfg(feature = "workbooks")]
 mod held;
 mod input;
@@ -35,6 +36,7 @@ mod watch;
 pub(crate) mod wildcards;
 
 pub(crate) use companion::Companion;
+pub(crate) use growing::Growing;
 pub(crate) use input::Input;
 pub(crate) use listing::{Listed, existing_files, is_several, list, list_now, list_versions};
 pub(crate) use new_folder::NewFolder;

@@ -1,5 +1,7 @@
 //! What tells a URL from a local path, in any build.
 
+use super::wildcards::{Part, is_wild};
+
 /// The word before `://`, and what follows.
 pub(super) fn split_scheme(path: &str) -> Option<(&str, &str)> {
     let (scheme, rest) = path.split_once("://")?;
@@ -32,4 +34,18 @@ pub(crate) fn within(folder: &str, name: &str) -> String {
         "" => name.to_owned(),
         _ => format!("{}/{name}", folder.strip_suffix('/').unwrap_or(folder)),
     }
+}
+
+/// Whether a file at `target`, or in a folder there, may be among those of `path`.
+pub(super) fn url_would_read(path: &str, target: &str) -> bool {
+    let mut names = target.trim_end_matches('/').split('/');
+    for part in path.trim_end_matches('/').split('/') {
+        match (Part::new(part), names.next()) {
+            (Ok(Part::Descent), _) | (_, None) => return true,
+            (Ok(part), Some(name)) if part.matches(name) => {}
+            _ => return false,
+        }
+    }
+    // A last wildcard matches files alone, and the target is a folder.
+    !is_wild(path)
 }

@@ -316,3 +316,26 @@ def test_a_second_statement_sees_a_replaced_object(sipql, bucket):
     write_and_read = "COPY (SELECT {} AS n) TO {path}; FROM {path}; FROM {path};"
     output = sipql("".join(write_and_read.format(n, path=path) for n in (1, 2)))
     assert [line for line in output if line.isdigit()] == ["1", "1", "2", "2"]
+
+
+@pytest.mark.parametrize("failing", ["PUT", "copy", "DELETE"])
+def test_a_continuous_copy_to_a_bucket_writes_each_row_once(sipql, bucket, failing):
+    def fail(request):
+        step = "copy" if "x-amz-copy-source" in request.headers else request.method
+        step = "DELETE" if "?delete" in request.target else step
+        return Answer(403) if step == failing else None
+
+    sql = f"COPY (FROM follow('*.csv')) TO '{bucket.url}/t' (FORMAT parquet, PARTITION_BY k)"
+    job = [sql, "--once", "--checkpoint", "state"]
+    (sipql.folder / "a.csv").write_text("k,n\na,1\n")
+    sipql(*job)
+    (sipql.folder / "b.csv").write_text("k,n\na,2\nb/c,3\n")
+    bucket.proxy.rule = fail
+    assert "403" in sipql.error(*job)
+    bucket.proxy.rule = lambda request: None
+    sipql(*job)
+    assert sipql(f"FROM '{bucket.url}/t' ORDER BY n") == ["1,a", "2,a", "3,b/c"]
+    assert len(bucket.keys()) == 3
+    assert "PARTITION_BY" in sipql.error(f"COPY (FROM follow('*.csv')) TO '{bucket.url}/a.csv'")
+    loop = f"COPY (FROM follow('{bucket.url}/t')) TO '{bucket.url}/t/more' (FORMAT parquet)"
+    assert "that it reads" in sipql.error(loop)

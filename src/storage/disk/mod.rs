@@ -12,7 +12,7 @@
 pub(crate) mod appended;
 pub(crate) mod database_folder;
 pub(crate) mod durable;
-pub(crate) mod growing_folder;
+pub(super) mod growing_folder;
 pub(crate) mod immutable;
 pub(super) mod overwrite;
 mod pattern;

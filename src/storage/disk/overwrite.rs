@@ -4,9 +4,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::growing_folder::{WORKPLACE, refuse_if_in_use};
+use super::growing_folder::refuse_if_in_use;
 use super::target::is_temporary_name;
 use crate::Error;
+use crate::storage::growing::WORKPLACE;
 
 /// Tells by its name whether a file holds a table.
 pub(crate) type IsData = fn(&str) -> bool;

@@ -12,6 +12,7 @@ use glob::{MatchOptions, Pattern};
 use super::reach::Disk;
 use crate::pipeline::{Run, cancel};
 use crate::storage::anchored;
+use crate::storage::url::{is_url, url_would_read};
 use crate::storage::wildcards::{Part, is_bookkeeping, is_wild};
 use crate::{Error, Result};
 
@@ -39,6 +40,9 @@ pub(crate) fn would_read(paths: &[String], target: &str) -> bool {
     let resolved =
         |path: &str| Path::new(path).canonicalize().or_else(|_| std::path::absolute(path)).ok();
     let matches = |path: &String| {
+        if is_url(path) || is_url(target) {
+            return Some(url_would_read(path, target));
+        }
         let whole = resolved(path)?;
         let target = resolved(target)?;
         let is_several = Path::new(path).metadata().map_or(is_wild(path), |found| found.is_dir());

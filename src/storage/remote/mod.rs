@@ -5,7 +5,8 @@
 //! `azure` or `google`, which come from `secrets` or from the environment.
 //!
 //! A remote `file` is one version of an object, and is read in ranges. `fetches` keeps the latest
-//! ranges, and asks for the next ones before they are needed. An `upload` is staged on the disk.
+//! ranges, and asks for the next ones before they are needed. An `upload` is staged on the disk,
+//! and a continuous query adds to a `growing` folder.
 //!
 //! Every request goes through the `transport`, which bounds its time and its retries, and ends in a
 //! `failure` that has nothing secret in it. Requests are `tasks` of a runtime that no other folder
@@ -19,6 +20,7 @@ mod failure;
 mod fetches;
 mod file;
 mod google;
+mod growing;
 mod listing;
 mod network;
 mod secrets;
@@ -28,6 +30,7 @@ mod upload;
 mod web;
 
 pub(super) use self::address::UrlPrefix;
+pub(super) use self::growing::GrowingPrefix;
 pub(super) use self::network::Network;
 pub(crate) use self::network::NetworkSettings;
 pub(crate) use self::secrets::Secret;

@@ -22,6 +22,7 @@ use crate::pipeline::{CancelHandle, Run};
 use crate::storage::disk::overwrite::{IsData, in_the_way, is_a_partition_name, is_output};
 use crate::storage::disk::staged_folder::{Existing, StagedFolder, not_empty};
 use crate::storage::disk::{copy_with_start, scratch};
+use crate::storage::growing::WORKPLACE;
 use crate::storage::url::{is_web_url, within};
 use crate::storage::{Object, Upload};
 
@@ -62,7 +63,7 @@ impl Destination {
         }
     }
 
-    fn remove(self, cancel: &CancelHandle) -> Attempt<()> {
+    pub fn remove(self, cancel: &CancelHandle) -> Attempt<()> {
         let Self::Bucket { bucket, key } = self else { return Ok(()) };
         let delete = async move {
             let key = &key;
@@ -184,6 +185,9 @@ impl<'a> FolderUpload<'a> {
         let is_a_stranger = |url: &&String| {
             let mut names = url[self.url.len() + 1..].split('/');
             let name = names.next_back().unwrap_or_default();
+            if names.clone().next() == Some(WORKPLACE) {
+                return false;
+            }
             let is_in_a_partition = names.clone().next().is_some();
             !names.all(is_a_partition_name) || !is_output(name, is_in_a_partition, self.is_data)
         };

@@ -8,8 +8,8 @@ use crate::Result;
 use crate::data::Batch;
 use crate::io::copy::Export;
 use crate::pipeline::{Pipeline, Reservation, Run};
-use crate::storage::disk::growing_folder::{GrowingFolder, has_files};
 use crate::storage::disk::staged_folder::Existing;
+use crate::storage::{Growing, within};
 
 /// Rows are gathered for so long, or up to so many bytes, so that the files are not tiny.
 const GATHERING: Duration = Duration::from_secs(5);
@@ -17,7 +17,7 @@ const MOST_GATHERED_BYTES: usize = 64 << 20;
 
 pub(super) struct FolderSink {
     export: Export,
-    folder: GrowingFolder,
+    folder: Box<dyn Growing>,
     /// It is in the name of each file, so that no two jobs ever write the same one.
     job: String,
     batches: u64,
@@ -33,7 +33,8 @@ impl FolderSink {
         let path = &export.path;
         let failed = |error| export.explain(error);
         let committed = history.as_ref().and_then(|history| history.committed.clone());
-        let is_crowded = export.existing != Existing::Merge && has_files(path).map_err(failed)?;
+        let is_crowded = export.existing != Existing::Merge
+            && export.storage.has_published_files(path).map_err(failed)?;
         if is_crowded && committed.is_none() {
             if history.is_some() {
                 return Err(not_ours(path));
@@ -47,7 +48,7 @@ impl FolderSink {
             _ => (format!("{:08x}", fastrand::u32(..)), 0),
         };
         let mut sink = Self {
-            folder: GrowingFolder::acquire(path).map_err(failed)?,
+            folder: export.storage.growing_folder(path).map_err(failed)?,
             export,
             job,
             batches,
@@ -58,7 +59,7 @@ impl FolderSink {
             run: run.clone(),
         };
         sink.publish()?;
-        sink.folder.discard_drafts().map_err(|error| sink.export.explain(error))?;
+        sink.folder.discard_drafts(&sink.job).map_err(|error| sink.export.explain(error))?;
         Ok(sink)
     }
 
@@ -68,15 +69,11 @@ impl FolderSink {
     }
 
     fn write_batch(&mut self, rows: Vec<Batch>) -> io::Result<()> {
-        if self.folder.is_gone() {
-            self.folder = GrowingFolder::acquire(&self.export.path)?;
-        }
         self.batches += 1;
-        let mut target = self.folder.start_batch(&self.last_batch())?;
+        let mut path = self.folder.start_batch(&self.last_batch())?;
         if self.export.partitioning.is_none() {
-            target.push(format!("data_0.{}", self.export.extension));
+            path = within(&path, &format!("data_0.{}", self.export.extension));
         }
-        let path = target.to_string_lossy().into_owned();
         let export = Export { path, existing: Existing::Refuse, ..self.export.clone() };
         let rows = Pipeline::from_iterator(move || rows.clone());
         let memory_limit = export.environment.memory_limit;

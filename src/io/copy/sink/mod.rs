@@ -16,7 +16,7 @@ use crate::data::Batch;
 use crate::pipeline::Run;
 use crate::storage::disk::appended::Synced;
 use crate::storage::disk::is_written_in_place;
-use crate::storage::is_url;
+use crate::storage::{is_url, is_web_url};
 use crate::{Error, Result};
 
 /// What a checkpoint covers of an output.
@@ -72,9 +72,9 @@ impl Export {
 
     /// Fails if it cannot be a continuous query's. It touches no file.
     pub fn check_for_sink(&self) -> Result<()> {
-        if is_url(&self.path) {
-            let hint = "write to a local folder and sync that, or COPY from a materialised view";
-            return Err(Error::unsupported("a continuous COPY to a URL").with_hint(hint.to_owned()));
+        if is_web_url(&self.path) || is_url(&self.path) && self.is_appendable() {
+            let hint = "a bucket's folder can gain files: use FORMAT parquet, or PARTITION_BY";
+            return Err(Error::unsupported("appending to a URL").with_hint(hint.to_owned()));
         }
         let syntax = self.exporter.as_text().map(|text| &text.syntax);
         let refused = match syntax {
