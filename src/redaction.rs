@@ -37,9 +37,14 @@ const SIGNING_PREFIXES: &[&str] = &["x-amz-", "x-goog-"];
 const SIGNING_NAMES: &str = "expires key-pair-id policy se ses si sip ske skoid sks skt sktid skv \
                              sp spr sr srt ss st sv";
 
-/// A URL, as far as it reaches in SQL or in a message.
-static URL: LazyLock<Regex> =
-    LazyLock::new(|| regex(r"://(?:([^/?#\s']*)@)?[^?\s']*(?:\?([^\s'#]*))?"));
+/// What stands before the host of a URL. A password may be typed with a `/` or a `#` in it, and
+/// then the URL is refused. What follows a port is a path, which may have an `@` too.
+static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"://([^/?#\s':]*:\d*[^\d/\s'][^\s']*?|[^/?#\s']*)@([^/?#\s'@]*)(?:[/?#\s']|$)")
+});
+
+/// The parameters of a URL, which may have spaces before them or be put together in SQL.
+static QUERY: LazyLock<Regex> = LazyLock::new(|| regex(r"[?&]([^\s'#]*)"));
 
 /// The rest of a statement that gives credentials, to the `;` that is in no string or comment.
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
@@ -47,7 +52,9 @@ static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     let set =
         r"set\s+(?:[a-z]+\s+)?(?:s3_[a-z_]*(?:key|token|key_id)|azure_[a-z_]*string)\s*(?:=|to)";
     let rest = r#"(?:'[^']*'?|"[^"]*"?|--[^\n]*|[^;])*"#;
-    regex(&format!(r"(?i)(?:^|[\s;/])(?:{create}|{set})({rest})"))
+    // A statement with a slip in its first words is known by what follows them.
+    let typed = r"\(\s*type\s+'?(?:s3|r2|gcs|azure|http)'?\s*,";
+    regex(&format!(r"(?i)(?:(?:^|[\s;/])(?:{create}|{set})|{typed})({rest})"))
 });
 
 fn regex(pattern: &str) -> Regex {
@@ -55,14 +62,16 @@ fn regex(pattern: &str) -> Regex {
 }
 
 fn name_of(parameter: &str) -> String {
-    parameter.split('=').next().unwrap_or_default().to_ascii_lowercase()
+    let name = parameter.split('=').next().unwrap_or_default();
+    // A link that is copied from a page's source has `&amp;` for `&`.
+    name.trim_start_matches("amp;").to_ascii_lowercase()
 }
 
 fn is_secret(parameter: &str) -> bool {
     let name = name_of(parameter);
     let is_named_so =
         SECRET_NAMES.contains(&&*name) || SECRET_WORDS.iter().any(|word| name.contains(word));
-    is_named_so && parameter.contains('=')
+    is_named_so && parameter.split_once('=').is_some_and(|(_, value)| !value.is_empty())
 }
 
 /// Whether it belongs to the signature of a URL that has one.
@@ -75,18 +84,16 @@ fn is_signing(parameter: &str) -> bool {
 
 fn secrets_of_urls(text: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
-    if !text.contains("://") {
-        return spans;
-    }
-    for url in URL.captures_iter(text) {
+    let Some(first_url) = text.find("://") else { return spans };
+    for found in LOGIN.captures_iter(text) {
         // Azure's URLs have the name of a container in this place.
-        let is_of_azure = url[0].contains(".core.windows.net");
-        let login = url.get(1).filter(|login| login.as_str().contains(':') || !is_of_azure);
+        let is_of_azure = found[2].contains(".core.windows.net");
+        let login = found.get(1).filter(|login| login.as_str().contains(':') || !is_of_azure);
         spans.extend(login.map(|login| login.range()));
-        let Some(query) = url.get(2).filter(|it| it.as_str().split('&').any(is_secret)) else {
-            continue;
-        };
-        let mut start = query.start();
+    }
+    let queries = QUERY.captures_iter(&text[first_url..]).filter_map(|found| found.get(1));
+    for query in queries.filter(|query| query.as_str().split('&').any(is_secret)) {
+        let mut start = first_url + query.start();
         for parameter in query.as_str().split('&') {
             if let Some((name, _)) = parameter.split_once('=').filter(|_| is_signing(parameter)) {
                 spans.push(start + name.len() + 1..start + parameter.len());
@@ -94,6 +101,13 @@ fn secrets_of_urls(text: &str) -> Vec<Range<usize>> {
             start += parameter.len() + 1;
         }
     }
+    // A password may look as if it held a query.
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|later, earlier| {
+        let overlaps = later.start < earlier.end;
+        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
+        overlaps
+    });
     spans
 }
 
@@ -160,6 +174,25 @@ mod tests {
         for plain in ["https://host/a?st=TX&keyword=x", "s3://b/day=?/a.csv", "secret=1"] {
             assert_eq!(redacted(plain), plain);
         }
+    }
+
+    #[test]
+    fn a_secret_is_found_however_it_was_typed() {
+        for text in [
+            "'https://host/my file.csv?sig=hush'",
+            "'https://host/ann''s.csv?sig=hush'",
+            "'https://host/a.csv?sv=1&amp;sig=hush'",
+            "'https://host/a.csv' || '?sig=hush'",
+            "'https://ann:a/hush@host/a.csv'",
+            "'https://ann:a#hush@host/a.csv'",
+            "'https://ann:a@hush@host/a.csv'",
+            "'https://ann:a?key=hush@host/a.csv'",
+            "'https://ann:1234hush@host'",
+        ] {
+            assert!(!redacted(text).contains("hush"), "{text}");
+        }
+        assert!(!masked("creat secret (TYPE s3, SECRET 'hush')").contains("hush"));
+        assert!(!holds_secret("FROM 'http://host:80/users/@ann/a.csv'"));
     }
 
     #[test]

@@ -231,6 +231,13 @@ def test_a_partly_listed_folder_gives_what_a_local_one_does(sipql, bucket, parti
     assert remote == sipql(sql.replace("FROM T", "FROM 't'").replace(", T ", ", 't' "))
 
 
+def test_a_partition_that_is_ruled_out_has_no_say_in_types(sipql, bucket):
+    bucket.put("t/site=a/1.csv", "code\n1\n2\n")
+    bucket.put("t/site=b/1.csv", "code\nx1\n")
+    sql = f"SELECT DISTINCT typeof(code) FROM '{bucket.url}/t' WHERE site = 'a'"
+    assert sipql(sql) == ["BIGINT"]
+
+
 def test_a_wildcard_prunes_the_listing(sipql, bucket, partitions):
     assert sipql(
         f"SELECT sum(n) FROM read_csv(['{bucket.url}/t/year=202[34]/*/*.csv', 't/*/*/*'])"

@@ -327,5 +327,5 @@ fn long_runs_in_arrow_are_read_in_parts_or_refused() {
 fn the_copies_that_finish_one_large_group_count() {
     let sql = "SELECT length(string_agg(repeat('x', 1000) || range)) FROM range(25000)";
     assert_out_of_memory(&limited_to(50), sql, "aggregate");
-    limited_to(100).execute(sql).unwrap();
+    limited_to(150).execute(sql).unwrap();
 }

@@ -130,6 +130,13 @@ fn rows_in_the_write_ahead_log_are_read_and_refresh_a_view() {
 }
 
 #[test]
+fn it_cannot_be_followed() {
+    let (folder, _) = database("CREATE TABLE t (n); INSERT INTO t VALUES (1)");
+    let error = folder.run("FROM follow('~/a.db')").unwrap_err().to_string();
+    assert!(error.contains("cannot be followed"), "{error}");
+}
+
+#[test]
 fn a_policy_and_a_timeout_hold() {
     let endless =
         "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s) SELECT max(n) FROM s";

@@ -87,6 +87,34 @@ fn merged_headings_name_their_columns_and_merged_labels_their_rows() {
 }
 
 #[test]
+fn merged_cells_tell_how_tall_a_header_of_text_is() {
+    let folder = book(&["", "|first|last", "a1|Ann|Lee", "b2|Bo|Ray"], |book| {
+        merge(book, (0, 0), (1, 0), "id");
+        merge(book, (0, 1), (0, 2), "name");
+    });
+    assert_eq!(folder.rows("FROM '~/a.xlsx'"), "id,name first,name last\na1,Ann,Lee\nb2,Bo,Ray\n");
+}
+
+#[test]
+fn a_date_that_is_merged_down_is_that_of_each_row() {
+    let rows = ["day|n", "d2024-04-03|1", "|2", "d2024-04-05|4"];
+    let folder = book(&rows, |book| {
+        merge(book, (1, 0), (2, 0), "");
+        fill(first(book), &rows);
+    });
+    assert_eq!(values(&folder, "SELECT sum(n) FROM '~/a.xlsx' WHERE day = '2024-04-03'"), "3");
+}
+
+#[test]
+fn a_number_keeps_its_digits_among_text_and_its_value_beside_other_marks() {
+    let folder = book(&["code|n", "1.234|1", "left|2", "right|3"], |_| {});
+    assert_eq!(values(&folder, "SELECT code FROM '~/a.xlsx' WHERE n = 1"), "1.234");
+    let folder = book(&["n", "1.234", "'1.234.567"], |_| {});
+    let error = folder.run("SELECT sum(n) FROM '~/a.xlsx'").unwrap_err().to_string();
+    assert!(error.contains("unsettled"), "{error}");
+}
+
+#[test]
 fn the_first_visible_sheet_is_read_and_a_note_names_the_others() {
     let folder = book(&["n", "1"], |book| {
         fill(book.add_worksheet().set_name("May").unwrap().set_active(true), &["n", "2"]);

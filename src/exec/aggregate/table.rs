@@ -13,6 +13,9 @@ use crate::{Error, Result};
 /// How many times its own size a growing state takes while it is finished.
 const PEAK_OF_FINISHING: f64 = 2.5;
 
+/// The same for one group that keeps every row: they are joined, put in order and made one value.
+const PEAK_OF_FINISHING_ONE_GROUP: f64 = 4.0;
+
 const COPIES_IN_SPILLING: usize = 3;
 
 pub(crate) struct Table {
@@ -110,7 +113,10 @@ impl Table {
         let mut bytes = 0;
         for table in tables {
             bytes += table.growing_bytes();
-            let peak = bytes as f64 * PEAK_OF_FINISHING;
+            let is_one_value =
+                table.groups.len() == 1 && table.accumulators.iter().any(|it| it.keeps_every_row());
+            let factor = if is_one_value { PEAK_OF_FINISHING_ONE_GROUP } else { PEAK_OF_FINISHING };
+            let peak = bytes as f64 * factor;
             if bytes > room::ALWAYS_ALLOWED_BYTES && peak > table.memory_limit as f64 {
                 return Err(Error::out_of_memory("aggregate", table.memory_limit));
             }

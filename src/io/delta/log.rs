@@ -11,8 +11,8 @@ use delta_kernel::table_features::ColumnMappingMode;
 use delta_kernel::{KernelResult, Snapshot};
 
 use super::engine::{LogReader, ROOT};
-use crate::Result;
 use crate::pipeline::Reservation;
+use crate::{Error, Result};
 
 /// About what the record of a file takes, besides its texts.
 const RECORD_BYTES: usize = 512;
@@ -52,7 +52,16 @@ impl TableVersion {
         if let Some(number) = number {
             builder = builder.at_version(number);
         }
-        let snapshot = builder.build(reader).map_err(explain)?;
+        let snapshot = builder.build(reader).map_err(|error| {
+            let latest = number.and_then(|_| Snapshot::builder_for(ROOT).build(reader).ok());
+            match number.zip(latest.map(|snapshot| snapshot.version())) {
+                Some((number, latest)) if number > latest => {
+                    let message = format!("it has no version {number}: its latest is {latest}");
+                    Error::file(&reader.table, message)
+                }
+                _ => explain(error),
+            }
+        })?;
         let scan = snapshot.clone().scan_builder().build().map_err(explain)?;
         let mut files = Vec::new();
         for batch in scan.scan_metadata(reader).map_err(explain)? {

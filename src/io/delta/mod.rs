@@ -18,7 +18,7 @@ use super::format::{FileFormat, Open, ReadFunction};
 use super::set::has_delta_log;
 use super::{FileSource, ReadContext, Reader, parquet};
 use crate::plan::Setting;
-use crate::storage::{FileKind, Input, Storage, within};
+use crate::storage::{Input, Storage, is_several, within};
 use crate::{Error, Result};
 
 pub(super) static FORMAT: FileFormat = FileFormat {
@@ -36,9 +36,14 @@ pub(super) fn is_meant_by(storage: &Storage, paths: &[String], reader: Option<Re
     match (reader, paths) {
         (Some(format), _) if *format == FORMAT => true,
         (Some(format), _) if *format != parquet::FORMAT => false,
-        (_, [path]) => storage.has(path, FileKind::Folder) && has_delta_log(storage, path),
+        (_, [path]) => storage.stat(path).is_ok() && is_a_table(storage, path),
         _ => false,
     }
+}
+
+/// It may be a folder, or an archive of one.
+fn is_a_table(storage: &Storage, path: &str) -> bool {
+    is_several(storage, path) && has_delta_log(storage, path)
 }
 
 /// A pattern for the files of which each new version adds one.
@@ -60,8 +65,8 @@ fn open(
             _ => return Err(option.unknown("delta_scan", &["version"])),
         }
     }
-    let found = context.storage.stat(path).map_err(|it| context.storage.unreadable(path, &it))?;
-    if found.kind != FileKind::Folder || !has_delta_log(context.storage, path) {
+    context.storage.stat(path).map_err(|cause| context.storage.unreadable(path, &cause))?;
+    if !is_a_table(context.storage, path) {
         return Err(Error::file(path, "this is no Delta table, since it has no _delta_log folder"));
     }
     Ok(Arc::new(DeltaTable::open(path, version, context)?))

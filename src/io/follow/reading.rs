@@ -160,6 +160,12 @@ impl Reading {
         let binary = by_content.filter(|format| !format.is_text());
         let named = self.reader.or(binary).or(format_by_name(path));
         let format = named.or(by_content).unwrap_or(registry::DEFAULT);
+        #[cfg(feature = "sqlite")]
+        if *format == crate::io::sqlite::FORMAT {
+            let refusal =
+                Error::file(path, "a SQLite file changes in place, and cannot be followed");
+            return Err(refusal.with_hint("a materialised view of it stays up to date".to_owned()));
+        }
         let is_as_named = binary.is_none_or(|binary| binary == format);
         let can_grow = format.follow.as_ref().is_some_and(|it| (it.can_grow)(text, &self.options));
         if text.is_empty() && (named.is_none() || !can_grow) {

@@ -15,6 +15,8 @@ pub(in crate::io) struct Options {
     pub hive_partitioning: Option<bool>,
     /// Set if only some partitions have been listed: every `key=value` folder that has been seen.
     pub(super) seen_folders: Option<Arc<[Partition]>>,
+    /// Whether its one file was opened for the columns alone, before any query needed it.
+    pub(super) has_only_a_sample: bool,
 }
 
 impl Options {

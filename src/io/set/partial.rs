@@ -110,7 +110,7 @@ pub(super) fn open(
     let Some(members) = open_each(&sample, opening).ok().filter(|it| !it.is_empty()) else {
         return Ok(None);
     };
-    let own = Options { seen_folders: Some(seen.into()), ..own.clone() };
+    let own = Options { seen_folders: Some(seen.into()), has_only_a_sample: true, ..own.clone() };
     FileSet::new(members, own, context.environment).map(Some)
 }
 
@@ -198,7 +198,12 @@ impl OpenFiles {
             }
             None => list(context.storage, &self.paths, context.run)?,
         };
-        let known = HashSet::from_iter(set.members.iter().map(|member| &member.path));
+        // A file that no query needs must not tell how the others are read, as by its dates.
+        let drops_sample =
+            own.has_only_a_sample && !files.is_empty() && !files.contains(&set.members[0].path);
+        own.has_only_a_sample &= files.is_empty();
+        let kept = if drops_sample { &[][..] } else { &set.members };
+        let known = HashSet::from_iter(kept.iter().map(|member| &member.path));
         files.retain(|path| !known.contains(path));
         check_listed(context.storage, &self.paths, &files, context.run)?;
         let (_, options) = crate::io::follow::is_asked_for(&self.options)?;
@@ -206,10 +211,15 @@ impl OpenFiles {
         let count = known.len() + files.len();
         let mut members =
             open_each(&files, Opening { reader: self.reader, options: &options, count, context })?;
-        if members.is_empty() && own.seen_folders.is_some() && seen.len() == count_before {
+        let is_the_same = own.has_only_a_sample == set.options.has_only_a_sample;
+        if is_the_same
+            && members.is_empty()
+            && own.seen_folders.is_some()
+            && seen.len() == count_before
+        {
             return check_declared(&options, &set.fields).map(|()| false);
         }
-        members.extend(set.members.iter().map(|it| (it.path.clone(), it.source.clone())));
+        members.extend(kept.iter().map(|it| (it.path.clone(), it.source.clone())));
         members.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
         let set = FileSet::new(members, own, set.environment)?;
         if !set.is_partly_listed() {

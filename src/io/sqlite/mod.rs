@@ -29,8 +29,8 @@ pub(super) static FORMAT: FileFormat = FileFormat {
         doc: "A table or a view of a SQLite file.",
         implied: None,
     }],
-    // It is shown only the start of the magic words.
-    content: Content::Binary { has_magic: |head| head == &MAGIC[..8] },
+    // It may be shown only the start of the magic words.
+    content: Content::Binary { has_magic: |head| head.starts_with(&MAGIC[..8]) },
     ..FileFormat::text("sqlite", "a SQLite database", Open::EachFile(open))
 };
 

@@ -8,11 +8,11 @@ use calamine::{Data, Dimensions, Ods, Reader, SheetType, SheetVisible, Sheets, X
 use super::options::{Options, cell_name};
 use super::package::{Kind, inspect};
 use super::slices::{Rows, UnpackedSheets};
-use super::text::SheetText;
+use super::text::{SheetCsv, SheetText};
 use super::{COMPOUND_MAGIC, ZIP_MAGIC, ods};
 use crate::data::sql_string;
 use crate::io::ReadContext;
-use crate::pipeline::{Reservation, catching_panics};
+use crate::pipeline::catching_panics;
 use crate::storage::Input;
 use crate::storage::stored::FileReader;
 use crate::{Error, ErrorKind, Result};
@@ -123,7 +123,7 @@ impl Book {
         sheet: &str,
         options: &Options,
         context: ReadContext,
-    ) -> Result<(Vec<u8>, Reservation)> {
+    ) -> Result<SheetCsv> {
         let path = self.path.clone();
         distrusting(&path, || {
             let merges = self.merged_cells(sheet)?;

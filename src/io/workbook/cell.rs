@@ -18,6 +18,15 @@ pub(super) fn is_text(value: &Data) -> bool {
     matches!(value, Data::String(_))
 }
 
+/// Whether it tells what its row is about, as a name or a day does, and is no amount.
+pub(super) fn is_label(value: &Data) -> bool {
+    match value {
+        Data::String(_) | Data::DateTimeIso(_) | Data::Bool(_) => true,
+        Data::DateTime(moment) => !moment.is_duration(),
+        _ => false,
+    }
+}
+
 pub(super) fn is_blank(value: &Data) -> bool {
     matches!(value, Data::Empty) || matches!(value, Data::String(text) if text.is_empty())
 }
@@ -49,14 +58,23 @@ fn write_number(number: f64, out: &mut String) {
     if number.fract() == 0.0 && number.abs() <= EXACT_INTEGERS {
         return out.push_str(itoa::Buffer::new().format(number as i64));
     }
-    let mut buffer = ryu::Buffer::new();
-    let digits = buffer.format(number);
-    out.push_str(digits);
-    // Beside text such as `2,5`, `1.234` could be taken for a whole number.
-    let has_three_decimals = digits.split_once('.').is_some_and(|(_, it)| it.len() == 3);
-    if has_three_decimals && !digits.contains('e') {
-        out.push('0');
-    }
+    out.push_str(ryu::Buffer::new().format(number));
+}
+
+/// Whether `value`, which is spelled `field`, is a number such as `1.234`.
+pub(super) fn has_three_decimals(value: &Data, field: &str) -> bool {
+    let is_plain = matches!(value, Data::Float(_)) && !field.contains('e');
+    is_plain && field.len() > 4 && field.as_bytes()[field.len() - 4] == b'.'
+}
+
+/// Whether it is text such as `2,5` or `1.234.567`, beside which `1.234` may be a whole number.
+pub(super) fn has_other_marks(value: &Data) -> bool {
+    let Data::String(text) = value else { return false };
+    let has_a_comma = |three: &[u8]| matches!(three, [b'0'..=b'9', b',', b'0'..=b'9']);
+    let has_a_group = |five: &[u8]| matches!(five, [b'.', b'0'..=b'9', _, b'0'..=b'9', b'.']);
+    let bytes = text.as_bytes();
+    let may_be_a_number = bytes.iter().filter(|byte| byte.is_ascii_alphabetic()).nth(3).is_none();
+    may_be_a_number && (bytes.windows(3).any(has_a_comma) || bytes.windows(5).any(has_a_group))
 }
 
 /// A time of day is a moment within day 0, in either system of dates.

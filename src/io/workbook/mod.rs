@@ -4,8 +4,8 @@
 //! stray words. So a sheet of a `book` is turned into that `text`, each of its `cell`s in a spelling
 //! with one meaning, and the CSV reader finds the table in it. The `options` choose the sheet and
 //! its range. `package` first checks what a zip expands to, and a large one is read in `slices`.
-//! `sheet_list` is the table of a book's
-//! sheets, `ods` finds the merged cells of that kind, and `writer` writes a book.
+//! `sheet_list` is the table of a book's sheets, `ods` finds the merged cells of that kind, and
+//! `writer` writes a book.
 
 mod book;
 mod cell;
@@ -56,7 +56,7 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     typing: Typing::GuessedInOrder,
     // Any other zip has been unpacked by now.
     content: Content::Binary {
-        has_magic: |head| head.starts_with(ZIP_MAGIC) || head == COMPOUND_MAGIC,
+        has_magic: |head| head.starts_with(ZIP_MAGIC) || head.starts_with(COMPOUND_MAGIC),
     },
     open: Open::EachFile(open),
     reconcile: None,
@@ -73,10 +73,11 @@ fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Arc<dyn
         return Ok(Arc::new(SheetList::new(&book.sheets())));
     }
     let (sheet, note) = book.choose(options.sheet.as_deref())?;
-    let (text, memory) = book.text_of(&sheet, &options, context)?;
-    let text = input.holding(text, memory)?;
+    let converted = book.text_of(&sheet, &options, context)?;
+    let for_csv = options.for_csv(converted.header_rows);
+    let text = input.holding(converted.text, converted.memory)?;
     let name = FORMAT.functions[0].name();
-    csv::open_converted(text, &options.for_csv, &FORMAT, note, context).map_err(|error| {
+    csv::open_converted(text, &for_csv, &FORMAT, note, context).map_err(|error| {
         let hint = error.hint().map(|hint| hint.replace("read_csv", name));
         error.with_hint(hint)
     })

@@ -43,7 +43,8 @@ pub(super) struct Options {
     pub columns: RangeInclusive<u32>,
     /// Whether the table is said to start with a row of values.
     pub has_no_header: bool,
-    pub for_csv: Vec<Setting>,
+    pub is_all_text: bool,
+    for_csv: Vec<Setting>,
 }
 
 /// A corner of a range, such as `B3`, `B` or `3`.
@@ -78,9 +79,12 @@ pub(super) fn cell_name(row: u32, column: u32) -> String {
     format!("{letters}{}", u64::from(row) + 1)
 }
 
+fn setting(name: &str, value: SettingValue) -> Setting {
+    Setting { name: name.to_owned(), value, span: None }
+}
+
 impl Options {
     pub fn new(given: &[Setting]) -> Result<Self> {
-        let setting = |name: &str, value| Setting { name: name.to_owned(), value, span: None };
         let text = |name, text: &str| setting(name, SettingValue::Text(text.to_owned()));
         let dialect = [
             text("delim", ","),
@@ -94,6 +98,7 @@ impl Options {
             rows: 0..=u32::MAX,
             columns: 0..=u32::MAX,
             has_no_header: false,
+            is_all_text: false,
             for_csv: dialect.into(),
         };
         for option in given {
@@ -104,12 +109,24 @@ impl Options {
                 "range" => options.set_range(option)?,
                 name if NAMES.contains(&name) => {
                     options.has_no_header |= name == "header" && !option.boolean()?;
+                    options.is_all_text |= name == "all_varchar" && option.boolean()?;
                     options.for_csv.push(option.clone());
                 }
                 _ => return Err(option.unknown("read_xlsx", NAMES)),
             }
         }
         Ok(options)
+    }
+
+    /// The `header_rows` that the sheet shows count unless the user has said where its header is.
+    pub fn for_csv(&self, header_rows: Option<usize>) -> Vec<Setting> {
+        let is_of_header = |it: &Setting| {
+            matches!(&*it.name, "columns" | "header" | "header_rows" | "names" | "skip")
+        };
+        let header_rows = header_rows.filter(|_| !self.for_csv.iter().any(is_of_header));
+        let shown =
+            header_rows.map(|rows| setting("header_rows", SettingValue::Integer(rows as i64)));
+        self.for_csv.iter().cloned().chain(shown).collect()
     }
 
     fn set_range(&mut self, option: &Setting) -> Result<()> {

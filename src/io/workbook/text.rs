@@ -1,14 +1,14 @@
 //! The cells of a sheet as CSV, as a spreadsheet would save them: every row as wide as the widest.
 //!
-//! A merged cell has its value in its first row and column alone. Text that is merged downwards is
-//! the value of each of its rows, and a heading that is merged across is that of each of its
-//! columns. A merged number stays one number, or it would be summed several times.
+//! A merged cell has its value in its first row and column alone. A text or a date that is merged
+//! downwards is the value of each of its rows, and a heading that is merged across is that of each
+//! of its columns. A merged number stays one number, or it would be summed several times.
 
 use std::ops::Range;
 
 use calamine::{Data, Dimensions};
 
-use super::cell::{is_blank, is_text, write_field};
+use super::cell::{has_other_marks, has_three_decimals, is_blank, is_label, is_text, write_field};
 use super::options::Options;
 use super::package::too_large;
 use crate::data::sql_string;
@@ -34,9 +34,21 @@ pub(super) struct SheetText<'a> {
     cells: Vec<(u32, Data)>,
     /// Whether no row so far has had anything but text.
     is_in_headings: bool,
+    header_rows: Option<usize>,
     lines: Vec<Line>,
     fields: String,
+    /// Where each number such as `1.234` ends among the `fields`. If any text `has_other_marks`,
+    /// these gain a 0, so that they are not taken for thousands.
+    three_decimals: Vec<usize>,
+    has_other_marks: bool,
     memory: Reservation,
+}
+
+pub(super) struct SheetCsv {
+    pub text: Vec<u8>,
+    pub memory: Reservation,
+    /// How tall the header is, if its merged cells show that.
+    pub header_rows: Option<usize>,
 }
 
 /// A row that has any cell.
@@ -66,8 +78,11 @@ impl<'a> SheetText<'a> {
             row: 0,
             cells: Vec::new(),
             is_in_headings: true,
+            header_rows: None,
             lines: Vec::new(),
             fields: String::new(),
+            three_decimals: Vec::new(),
+            has_other_marks: false,
             memory: run.reserve("workbook"),
         }
     }
@@ -116,13 +131,27 @@ impl<'a> SheetText<'a> {
                 self.cells.extend((left..last).map(|column| (column + 1, value.clone())));
                 has_a_wide_heading |= last > left;
             }
-            if is_text(&value) && !is_a_title {
+            if is_label(&value) && !is_a_title {
                 downward.push((area, value));
             }
+        }
+        if has_a_wide_heading && self.lines.iter().all(|line| line.columns.len() == 1) {
+            let bottom = downward.iter().map(|(area, _)| area.end.0).max();
+            let bottom = bottom.filter(|&bottom| bottom > row && self.options.rows.contains(&row));
+            self.header_rows = bottom.map(|bottom| (bottom - row + 1) as usize);
         }
         // Beside a wide heading, a tall one is the name of its column just once.
         self.descending.extend(downward.into_iter().filter(|_| !has_a_wide_heading));
         self.is_in_headings &= self.cells.iter().all(|(_, value)| is_text(value));
+    }
+
+    fn write(&mut self, value: &Data) {
+        let start = self.fields.len();
+        write_field(value, &mut self.fields);
+        if has_three_decimals(value, &self.fields[start..]) {
+            self.three_decimals.push(self.fields.len());
+        }
+        self.has_other_marks = self.has_other_marks || has_other_marks(value);
     }
 
     fn end_row(&mut self) -> Result<()> {
@@ -135,7 +164,7 @@ impl<'a> SheetText<'a> {
             let mut last = first;
             for (column, value) in cells.drain(..) {
                 self.fields.extend((last..column).map(|_| ','));
-                write_field(&value, &mut self.fields);
+                self.write(&value);
                 last = column;
             }
             self.lines.push(Line {
@@ -148,7 +177,8 @@ impl<'a> SheetText<'a> {
         if self.fields.len() > MOST_TEXT_BYTES {
             return Err(too_large(self.path));
         }
-        self.memory.resize(self.fields.capacity() + size_of_val(&*self.lines))?;
+        let places = size_of_val(&*self.lines) + size_of_val(&*self.three_decimals);
+        self.memory.resize(self.fields.capacity() + places)?;
         self.run.check()
     }
 
@@ -167,6 +197,8 @@ impl<'a> SheetText<'a> {
             let offset = all.fields.len();
             all.lines.extend(slice.lines.into_iter().map(|it| Line { end: it.end + offset, ..it }));
             all.fields.push_str(&slice.fields);
+            all.three_decimals.extend(slice.three_decimals.iter().map(|end| end + offset));
+            all.has_other_marks |= slice.has_other_marks;
             all.memory.absorb(slice.memory);
             all.first_row = all.first_row.or(slice.first_row);
             all.row = slice.row;
@@ -176,9 +208,13 @@ impl<'a> SheetText<'a> {
         Ok(Some(all))
     }
 
-    pub fn finish(mut self, sheet: &str) -> Result<(Vec<u8>, Reservation)> {
+    pub fn finish(mut self, sheet: &str) -> Result<SheetCsv> {
         self.end_row()?;
-        let Self { lines, fields, options, mut memory, .. } = self;
+        if !self.has_other_marks || self.options.is_all_text {
+            self.three_decimals.clear();
+        }
+        let Self { lines, fields, options, header_rows, mut memory, .. } = self;
+        let mut three_decimals = self.three_decimals.into_iter().peekable();
         let Some((first, last)) = lines.first().zip(lines.last()) else {
             let part = if *options.rows.end() < u32::MAX { "that range of " } else { "" };
             return Err(Error::file(
@@ -205,6 +241,11 @@ impl<'a> SheetText<'a> {
                 text.extend(commas(right - left - 1).chain(LINE_END.iter().copied()));
             }
             text.extend(commas(columns.start - left));
+            while let Some(number_end) = three_decimals.next_if(|at| at <= end) {
+                text.extend(&fields.as_bytes()[start..number_end]);
+                text.push(b'0');
+                start = number_end;
+            }
             text.extend(&fields.as_bytes()[start..*end]);
             text.extend(commas(right - columns.end).chain(LINE_END.iter().copied()));
             next_row = row + 1;
@@ -212,6 +253,6 @@ impl<'a> SheetText<'a> {
         }
         text.shrink_to_fit();
         memory.resize(text.len())?;
-        Ok((text, memory))
+        Ok(SheetCsv { text, memory, header_rows })
     }
 }

@@ -67,7 +67,6 @@ const KEYWORDS: &[&str] = &[
 const UNPARSED_STATEMENTS: &[&str] = &[
     "ALTER DATABASE",
     "ALTER SEQUENCE",
-    "CREATE SECRET",
     "CREATE TYPE",
     "EXPORT DATABASE",
     "FORCE INSTALL",

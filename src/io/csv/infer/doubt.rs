@@ -145,7 +145,7 @@ impl Doubt {
             Self::UnevenNumbers => (
                 format!("no one decimal_separator fits all its numbers, such as {value}"),
                 format!(
-                    "regexp_replace(regexp_replace({column}, '[.,](\\d{{3}})', '\\1', 'g'), ',', '.')::DOUBLE \
+                    "regexp_replace(regexp_replace({column}, '[.,](\\d{{3}})\\b', '\\1', 'g'), ',', '.')::DOUBLE \
                      takes a mark before three digits for thousands, and any other for decimals"
                 ),
             ),

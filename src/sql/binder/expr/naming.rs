@@ -16,6 +16,7 @@ use super::trim_function;
 use super::window::{exclusion_mark, partition_keys};
 use crate::data::{is_keyword, same_name, sql_identifier};
 use crate::plan::Expr;
+use crate::redaction::redacted;
 use crate::sql::parser::{EXCLUSION_MARKS, is_nothing};
 
 pub(in crate::sql::binder) fn column_name(
@@ -35,7 +36,10 @@ pub(in crate::sql::binder) fn column_name(
             column.name.to_string()
         }
         (Some(name), _) => name.value.clone(),
-        (None, _) => ValueFormatter { windows, is_in_subquery: false }.of(written).to_string(),
+        (None, _) => {
+            let text = ValueFormatter { windows, is_in_subquery: false }.of(written).to_string();
+            redacted(&text).into_owned()
+        }
     }
 }
 
