@@ -304,7 +304,10 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     let distance = |candidate: &str| {
         let candidate = candidate.to_lowercase();
         let edits = strsim::osa_distance(&typed, &candidate);
-        let is_part = typed.len() >= 3 && candidate.contains(&typed);
+        // A part counts if it is a word of the name or half of it, so `age` is not `percentage`.
+        let is_word = candidate.split(|c: char| !c.is_alphanumeric()).any(|word| word == typed);
+        let is_half = candidate.contains(&typed) && typed.len() * 2 >= candidate.len();
+        let is_part = typed.len() >= 3 && (is_word || is_half);
         (edits <= allowed && edits < typed.len() || is_part).then_some(edits)
     };
     known.into_iter().filter_map(|name| Some((distance(name)?, name))).min().map(|(_, name)| name)

@@ -49,8 +49,8 @@ static QUERY: LazyLock<Regex> = LazyLock::new(|| regex(r"[?&]([^\s'#]*)"));
 /// The rest of a statement that gives credentials, to the `;` that is in no string or comment.
 static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| {
     let create = r"create\s+(?:or\s+replace\s+)?(?:(?:persistent|temp|temporary)\s+)?secret[\s(]";
-    let set =
-        r"set\s+(?:[a-z]+\s+)?(?:s3_[a-z_]*(?:key|token|key_id)|azure_[a-z_]*string)\s*(?:=|to)";
+    let setting = "s3_[a-z_]*(?:key|token|key_id)|azure_[a-z_]*string";
+    let set = format!(r#"(?:set|pragma)\s+(?:[a-z]+\s+)?"?(?:{setting})"?\s*(?:=|to|\()"#);
     let rest = r#"(?:'[^']*'?|"[^"]*"?|--[^\n]*|[^;])*"#;
     // A statement with a slip in its first words is known by what follows them.
     let typed = r"\(\s*type\s+'?(?:s3|r2|gcs|azure|http)'?\s*,";
@@ -121,6 +121,7 @@ fn secrets_of_statements(sql: &str) -> impl Iterator<Item = Range<usize>> {
 /// use sipql::text::holds_secret;
 ///
 /// assert!(holds_secret("FROM 'https://example.com/a.csv?sig=1f3c'"));
+/// assert!(holds_secret("PRAGMA s3_secret_access_key = 'made-up'"));
 /// assert!(!holds_secret("FROM 'https://example.com/export?format=csv'"));
 /// ```
 pub fn holds_secret(sql: &str) -> bool {

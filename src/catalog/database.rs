@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::table::Table;
+use crate::data::Type;
 use crate::plan::TableSource;
 use crate::sql::Edit;
 use crate::sql::objects::{FullName, MAIN_SCHEMA, Named, Namespace, Object, Sequence, Stored};
@@ -18,6 +19,7 @@ pub(crate) enum Entry {
     View(Stored),
     Macro(Stored),
     Sequence(Sequence),
+    Type(Type),
 }
 
 impl Entry {
@@ -29,6 +31,7 @@ impl Entry {
             Self::View(view) => Object::View(view.clone()),
             Self::Macro(definition) => Object::Macro(definition.clone()),
             Self::Sequence(sequence) => Object::Sequence(sequence.clone()),
+            Self::Type(ty) => Object::Type(ty.clone()),
         }
     }
 
@@ -43,6 +46,7 @@ impl Entry {
             Object::View(view) => Self::View(view.clone()),
             Object::Macro(definition) => Self::Macro(definition.clone()),
             Object::Sequence(sequence) => Self::Sequence(sequence.clone()),
+            Object::Type(ty) => Self::Type(ty.clone()),
             Object::File(_) | Object::Source => return None,
         })
     }

@@ -60,6 +60,8 @@ pub(crate) struct Snapshot {
     /// That of USE.
     pub current: SchemaName,
     pub variables: HashMap<String, Expr>,
+    /// The text of each prepared statement.
+    pub prepared: HashMap<String, Arc<str>>,
     pub scalars: HashMap<String, CustomScalar>,
     pub aggregates: HashMap<String, CustomAggregate>,
     pub table_functions: HashMap<String, TableFunction>,
@@ -72,6 +74,7 @@ impl Default for Snapshot {
             databases: databases.map(|name| (name.into(), Attached::in_memory(name))).into(),
             current: SchemaName::main_of(MEMORY_DATABASE),
             variables: HashMap::default(),
+            prepared: HashMap::default(),
             scalars: HashMap::default(),
             aggregates: HashMap::default(),
             table_functions: HashMap::default(),

@@ -10,6 +10,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, ValueHint};
 use clap_complete::Shell;
 use sipql::text::printable;
 
+use super::duckdb_flags;
 use super::output::Mode;
 use crate::process::{Status, assignment, byte_count};
 
@@ -51,6 +52,18 @@ pub struct Arguments {
     #[arg(short = 'f', long = "file", value_name = "SCRIPT")]
     script_files: Vec<PathBuf>,
 
+    /// Run this script first [default for the REPL: ~/.sipqlrc]
+    #[arg(long, value_name = "SCRIPT")]
+    pub init: Option<PathBuf>,
+
+    /// Do not run ~/.sipqlrc
+    #[arg(long)]
+    pub no_init: bool,
+
+    /// Run this SQL or command before the scripts or the REPL
+    #[arg(long = "cmd", value_name = "SQL", allow_hyphen_values = true)]
+    pub first_commands: Vec<String>,
+
     /// Open the database in this folder, or create it
     #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
     database: Option<PathBuf>,
@@ -63,7 +76,7 @@ pub struct Arguments {
     #[arg(short = 't', long = "table", value_name = "NAME=PATH", value_parser = assignment)]
     named_tables: Vec<(String, String)>,
 
-    /// Give $NAME this value, which is never read as SQL
+    /// Give $NAME this value, which is never read as SQL; NAME[]=1,2 gives it a list
     #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     pub parameters: Vec<(String, String)>,
 
@@ -132,7 +145,9 @@ pub enum ScriptArgument {
 impl Arguments {
     /// Exits the process after `--help`, `--version` or a mistake.
     pub fn from_command_line() -> Self {
-        Self::from_matches(&Self::command().get_matches())
+        Self::from_matches(
+            &Self::command().get_matches_from(duckdb_flags::translated(std::env::args_os())),
+        )
     }
 
     fn from_matches(matches: &ArgMatches) -> Self {
@@ -158,6 +173,13 @@ impl Arguments {
             (only, None) => Ok(only.map(PathBuf::as_path)),
             (_, Some(_)) => Err("give one database\nhint: ATTACH 'path' opens another".to_owned()),
         }
+    }
+
+    /// Whether one of the paths that are opened again and again depends on the working folder.
+    pub fn has_relative_paths(&self) -> Result<bool, String> {
+        let tables = self.tables()?.into_iter().map(|(_, path)| path);
+        let mut paths = tables.chain(self.temp_dir.as_deref()).chain(self.checkpoint.as_deref());
+        Ok(paths.any(|path| path.is_relative() && !path.to_string_lossy().contains("://")))
     }
 
     /// The name and file of each table. Fails if one would hide another.

@@ -17,6 +17,7 @@ use sipql::{Batches, CancelHandle, Error, ErrorKind, Progress, Query, Result, Se
 
 use super::interrupt::Interrupt;
 use super::progress::Bar;
+use super::terminal::{self, Size};
 
 const POLL: Duration = Duration::from_millis(15);
 
@@ -172,6 +173,9 @@ impl Iterator for Execution {
                     watch.remarks = remarks;
                     watch.is_waiting = true;
                 }
+                if self.gives == Gives::Tables {
+                    watch.shown = Some((batch.clone(), terminal::size()));
+                }
                 return Some(Ok(batch));
             }
             Event::Ended(remarks) => {
@@ -220,6 +224,8 @@ struct Watch {
     is_waiting: bool,
     remarks: Remarks,
     has_ended: bool,
+    /// A table that is on a screen of this size, and is given again if that changes.
+    shown: Option<(RecordBatch, Size)>,
 }
 
 impl Watch {
@@ -250,6 +256,7 @@ impl Watch {
             is_waiting: false,
             remarks: Remarks::default(),
             has_ended: false,
+            shown: None,
         })
     }
 
@@ -266,7 +273,13 @@ impl Watch {
                     return Event::Failed(Error::new(ErrorKind::Cancelled, "cancelled"));
                 }
                 Ok(event) => return event,
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => {
+                    if let Some((table, _)) =
+                        self.shown.take_if(|(_, size)| *size != terminal::size())
+                    {
+                        return Event::Batch(table, None);
+                    }
+                }
                 Err(RecvTimeoutError::Disconnected) => return Event::Failed(lost()),
             }
         }

@@ -1,6 +1,7 @@
 //! From the command line to an exit status.
 //!
-//! The `arguments` name each `source` of a script, or start the `repl`. The `runner` takes each
+//! The `arguments`, which may be `duckdb_flags`, give `parameters` and name each `source` of a
+//! script, or start the `repl`. The `runner` takes each
 //! statement to `execution` and each dot line to `commands`. Rows go to `output` or `plot` and are
 //! kept as `previous`; `notes`, `progress` and any `failure` go to the `terminal`. `interrupt`
 //! handles Ctrl-C, and the `lexer` cuts unfinished SQL for the REPL. A script's COPY that never
@@ -11,12 +12,14 @@
 mod arguments;
 mod background;
 mod commands;
+mod duckdb_flags;
 mod execution;
 mod failure;
 mod interrupt;
 mod lexer;
 mod notes;
 mod output;
+mod parameters;
 mod plot;
 mod previous;
 mod progress;
@@ -25,14 +28,13 @@ mod runner;
 mod source;
 mod terminal;
 
-use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use sipql::Session;
 use sipql::text::printable;
-use sipql::{Session, Value};
 
-use self::arguments::Arguments;
+use self::arguments::{Arguments, ScriptArgument};
 use self::background::Background;
 use self::interrupt::Interrupt;
 use self::output::Printer;
@@ -71,20 +73,41 @@ fn run(arguments: &Arguments) -> Result<Status, String> {
         [] => Some(vec![Source::standard_input()?]),
         scripts => Some(scripts.iter().map(Source::load).collect::<Result<_, _>>()?),
     };
+    let start_up = start_up_scripts(arguments, is_interactive)?;
+    let parameters = parameters::values_of(&arguments.parameters)?;
     // Never freed: the system takes back the memory of its tables at once, and faster.
     let session = Box::leak(Box::new(open_session(arguments)?));
+    let handle = parameters
+        .iter()
+        .fold(session.clone(), |handle, (name, value)| handle.with_parameter(name, value.clone()));
     let previous = Previous::new(arguments.temp_dir.clone().unwrap_or_else(std::env::temp_dir));
-    let mut runner = Runner::new(session, printer, previous, interrupt);
+    let mut runner = Runner::new(handle, printer, previous, interrupt);
     runner.has_checkpoint = arguments.checkpoint.is_some();
+    runner.given_parameters = parameters.into_keys().collect();
+    runner.has_relative_paths = arguments.has_relative_paths()?;
     let status = match sources {
-        Some(sources) => run_scripts(runner, &sources, arguments),
-        None => repl::run(runner, arguments.database()?, &arguments.tables()?),
+        Some(sources) => {
+            run_scripts(runner, &Vec::from_iter(start_up.into_iter().chain(sources)), arguments)
+        }
+        None => {
+            _ = runner.run(&start_up);
+            repl::run(runner, arguments.database()?, &arguments.tables()?)
+        }
     };
     if session.is_in_transaction() {
         note("the transaction was rolled back, since it had no COMMIT");
     }
     session.close();
     Ok(status)
+}
+
+/// Only the REPL reads the file in the home folder, so that a script does the same for everyone.
+fn start_up_scripts(arguments: &Arguments, is_interactive: bool) -> Result<Vec<Source>, String> {
+    let usual = std::env::home_dir().map(|home| home.join(".sipqlrc"));
+    let usual = usual.filter(|path| is_interactive && !arguments.no_init && path.exists());
+    let file = arguments.init.clone().or(usual).map(ScriptArgument::File);
+    let typed = arguments.first_commands.iter().cloned().map(ScriptArgument::Sql);
+    file.into_iter().chain(typed).map(|script| Source::load(&script)).collect()
 }
 
 fn run_scripts(mut runner: Runner, sources: &[Source], arguments: &Arguments) -> Status {
@@ -126,17 +149,10 @@ fn open_session(arguments: &Arguments) -> Result<Session, String> {
         Some(path) if arguments.check => builder.open_for_checks(path),
         Some(path) => builder.open(path),
     };
-    let mut session = session.map_err(|error| error.to_string())?;
+    let session = session.map_err(|error| error.to_string())?;
     set_encoding(&session, arguments.encoding.as_deref())?;
     for (name, path) in arguments.tables()? {
         register(&session, &name, path)?;
-    }
-    let mut given = HashSet::new();
-    for (name, value) in &arguments.parameters {
-        if !given.insert(name.to_ascii_lowercase()) {
-            return Err(printable(&format!("the parameter `{name}` is given twice")));
-        }
-        session = session.with_parameter(name, Value::untyped(value));
     }
     Ok(session)
 }

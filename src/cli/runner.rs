@@ -6,6 +6,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Instant;
 
 use sipql::arrow::array::RecordBatch;
+use sipql::text::{closest, printable};
 use sipql::{ErrorKind, Script, Session, Span, Statement};
 
 use super::background::Background;
@@ -13,8 +14,10 @@ use super::commands;
 use super::execution::{Destination, Execution, Gives, Place, text_rows};
 use super::failure::Failure;
 use super::interrupt::Interrupt;
+use super::lexer::tokens;
 use super::notes::Notes;
 use super::output::{Printer, redraw};
+use super::parameters::{Mentions, values_of};
 use super::previous::{self, Previous};
 use super::source::{Item, Source};
 use super::terminal::{note, report};
@@ -23,8 +26,14 @@ use crate::process::tell;
 /// How deep `.read` goes, which is reached when a script reads itself.
 const DEEPEST_SCRIPT: usize = 16;
 
-pub struct Runner<'a> {
-    pub session: &'a Session,
+pub struct Runner {
+    pub session: Session,
+    /// The names of those of `-p`, in lower case.
+    pub given_parameters: Vec<String>,
+    /// Whether the command line has a path that a change of folder would lead astray.
+    pub has_relative_paths: bool,
+    /// The text of the latest statement, for `.edit`.
+    pub last_statement: String,
     pub printer: Printer,
     pub previous: Previous,
     pub interrupt: Interrupt,
@@ -51,15 +60,18 @@ pub enum Stop {
     Quit,
 }
 
-impl<'a> Runner<'a> {
+impl Runner {
     pub fn new(
-        session: &'a Session,
+        session: Session,
         printer: Printer,
         previous: Previous,
         interrupt: Interrupt,
     ) -> Self {
         Self {
             session,
+            given_parameters: Vec::new(),
+            has_relative_paths: false,
+            last_statement: String::new(),
             printer,
             previous,
             interrupt,
@@ -83,6 +95,11 @@ impl<'a> Runner<'a> {
 
     /// Runs each of `sources`, or none if one lacks a parameter.
     pub fn run(&mut self, sources: &[Source]) -> ControlFlow<Stop> {
+        if let Err(mistake) = self.take_defaults(sources) {
+            self.has_failed = true;
+            report(mistake);
+            return Break(Stop::Failed);
+        }
         let mut seen = HashSet::new();
         sources.iter().try_for_each(|source| self.check_parameters(source, &mut seen))?;
         let is_followed = if self.depth > 0 { self.has_followers } else { !self.is_last_run };
@@ -104,14 +121,33 @@ impl<'a> Runner<'a> {
         })
     }
 
+    /// Scripts that give defaults have said what they take, so any other `-p` may be a typo.
+    fn take_defaults(&mut self, sources: &[Source]) -> Result<(), String> {
+        let Mentions { defaults, used, .. } = Mentions::of(sources);
+        let are_all_known = self.is_last_run && self.depth == 0 && !defaults.is_empty();
+        let unused =
+            self.given_parameters.iter().find(|name| are_all_known && !used.contains(*name));
+        if let Some(name) = unused {
+            let near = closest(name, used.iter().map(String::as_str));
+            let hint =
+                near.map(|near| format!("\nhint: did you mean `{near}`?")).unwrap_or_default();
+            return Err(format!("the script never uses the parameter `{}`{hint}", printable(name)));
+        }
+        for (name, value) in values_of(&defaults)? {
+            if !self.given_parameters.contains(&name) {
+                self.session = self.session.with_parameter(&name, value);
+            }
+        }
+        Ok(())
+    }
+
     /// Also looks into the scripts that `source` reads, except those that are `seen`.
     fn check_parameters(
         &mut self,
         source: &Source,
         seen: &mut HashSet<Option<String>>,
     ) -> ControlFlow<Stop> {
-        let may_have_any =
-            source.sql.contains('$') || source.sql.to_ascii_lowercase().contains(".r");
+        let may_have_any = source.may_have_parameters();
         for item in source.items().take_while(|_| may_have_any) {
             match item {
                 Item::Statement(statement) => {
@@ -150,7 +186,7 @@ impl<'a> Runner<'a> {
     pub fn ask(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>, Failure> {
         let start = |statement| {
             let to = Destination { place: Place::Stream, can_widen: false };
-            Execution::start(self.session, &statement, &self.interrupt, to)
+            Execution::start(&self.session, &statement, &self.interrupt, to)
         };
         Ok(Script::new(sql).next().map_or(Ok(Vec::new()), |only| text_rows(start(only)?))?)
     }
@@ -206,6 +242,7 @@ impl<'a> Runner<'a> {
         if self.check_only {
             return self.check(statement);
         }
+        statement.text().clone_into(&mut self.last_statement);
         let started = Instant::now();
         let place = match &self.printer.file {
             Some(file) => Place::File(file.path().to_owned()),
@@ -222,6 +259,12 @@ impl<'a> Runner<'a> {
                 return background.start(execution, self.keep_going);
             }
             _ if execution.is_continuous => self.follow(&mut execution)?,
+            _ if describes_tables(statement) => {
+                let most_rows = self.printer.look.most_rows.replace(usize::MAX);
+                let printed = self.print(&mut execution);
+                self.printer.look.most_rows = most_rows;
+                printed?
+            }
             _ => self.print(&mut execution)?,
         }
         if self.shows_time {
@@ -236,7 +279,7 @@ impl<'a> Runner<'a> {
         let schema = execution.schema.clone();
         let mut notes = Notes::default();
         if gives == Gives::Tables {
-            return redraw(execution);
+            return redraw(execution, &self.printer.look);
         }
         let mut batches = std::iter::from_fn(|| {
             execution.next().inspect(|_| notes.tell_if_due(execution.remarks().notes))
@@ -264,7 +307,7 @@ impl<'a> Runner<'a> {
             _ => self.printer.print(gives, schema, &mut batches)?,
         }
         Notes::default().tell(execution.remarks().notes);
-        Ok(keeper.map_or(Ok(()), |keeper| self.previous.replace(keeper, self.session))?)
+        Ok(keeper.map_or(Ok(()), |keeper| self.previous.replace(keeper, &self.session))?)
     }
 
     fn check(&mut self, statement: &Statement) -> Result<(), Failure> {
@@ -274,4 +317,9 @@ impl<'a> Runner<'a> {
         }
         Ok(query.check()?)
     }
+}
+
+/// Each row of such a result is about a table or a column, and none may be left out.
+fn describes_tables(statement: &Statement) -> bool {
+    tokens(statement.text()).next().is_some_and(|first| first.is("DESCRIBE DESC SUMMARIZE SHOW"))
 }

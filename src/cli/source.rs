@@ -42,6 +42,12 @@ impl Source {
         items(&self.sql)
     }
 
+    /// A quick test for `$name`, `?`, `.read` and `.default`, which spares most scripts a parse.
+    pub fn may_have_parameters(&self) -> bool {
+        let lower_case = self.sql.to_ascii_lowercase();
+        ["$", "?", ".r", ".d"].iter().any(|sign| lower_case.contains(sign))
+    }
+
     /// Keeping every result costs time and disk, which most scripts can be spared.
     pub fn may_use_a_previous_result(&self) -> bool {
         let shows_it = |item| match item {

@@ -9,7 +9,7 @@ use console::{Term, style};
 use crate::process::tell;
 
 /// A size on the screen, in character cells.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Size {
     pub width: usize,
     pub height: usize,

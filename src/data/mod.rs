@@ -28,6 +28,7 @@ mod stored_batch;
 mod types;
 mod unchecked;
 mod vector;
+mod wavelet;
 pub(crate) mod wire;
 
 pub(crate) use batch::*;
@@ -46,3 +47,4 @@ pub(crate) use stored_batch::{decode_batch, encode_batch};
 pub(crate) use types::*;
 pub(crate) use unchecked::view_array;
 pub(crate) use vector::*;
+pub(crate) use wavelet::WaveletMatrix;

@@ -4,10 +4,11 @@
 //! does not gather the others. No node gives an empty batch.
 //!
 //! Each kind of node has its file: `scan`, `flat_map`, `aggregate`, `join`, `sort`, `window`,
-//! `cache` and `recursive`. Those that need all their input `gather` it, and `spill` what does not
-//! fit; `places` restore the order of its rows. `profile` measures them for EXPLAIN ANALYZE, and
-//! `drained` tells when a scan is through. `coding` says which columns may come as the codes of a
-//! dictionary, and `fetch` reads the other columns of a few rows once those are known.
+//! `cache` and `recursive`, which keeps the `latest_rows` of a key. Those that need all their input
+//! `gather` it, and `spill` what does not fit; `places` restore the order of its rows. `profile`
+//! measures them for EXPLAIN ANALYZE, and `drained` tells when a scan is through. `coding` says
+//! which columns may come as the codes of a dictionary, and `fetch` reads the other columns of a
+//! few rows once those are known.
 
 mod aggregate;
 mod cache;
@@ -17,6 +18,7 @@ mod fetch;
 mod flat_map;
 mod gather;
 mod join;
+mod latest_rows;
 mod places;
 mod profile;
 mod recursive;

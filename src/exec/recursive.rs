@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::join::LastingTable;
+use super::latest_rows::LatestRows;
 use super::{Compiler, Stream};
 use crate::Result;
 use crate::data::{Batch, GroupTable};
@@ -33,6 +34,8 @@ struct Rounds {
     repeatable: Option<Pipeline<Batch>>,
     /// For UNION without ALL, every row so far.
     seen: Option<GroupTable>,
+    /// For USING KEY, in its place.
+    latest: Option<LatestRows>,
     memory: Reservation,
     run: Run,
 }
@@ -58,7 +61,8 @@ impl Compiler {
                 next: Some(seed.clone()),
                 last_round: LastRound::default(),
                 repeatable: None,
-                seen: plan.is_distinct.then(|| GroupTable::new(&types)),
+                seen: (plan.is_distinct && plan.keyed.is_none()).then(|| GroupTable::new(&types)),
+                latest: plan.keyed.as_ref().map(|keyed| LatestRows::new(keyed, &types)),
                 memory: run.reserve("recursive"),
                 run: run.clone(),
             };
@@ -163,13 +167,28 @@ impl Rounds {
             round = first_seen(&round, seen)?;
         }
         drop((made, making));
-        self.memory.resize(round.bytes() + self.seen.as_ref().map_or(0, GroupTable::bytes))?;
-        let batches: Vec<Batch> = round.split(self.compiler.batch_rows).collect();
+        let mut recurring = None;
+        if let Some(latest) = &mut self.latest {
+            round = latest.update(round, self.plan.is_distinct)?;
+            recurring = latest.for_step()?;
+        }
+        let seen_bytes = self.seen.as_ref().map_or(0, GroupTable::bytes);
+        let latest_bytes = self.latest.as_ref().map_or(0, LatestRows::bytes);
+        let recurring_bytes = recurring.as_ref().map_or(0, Batch::bytes);
+        self.memory.resize(round.bytes() + seen_bytes + latest_bytes + recurring_bytes)?;
+        let batch_rows = self.compiler.batch_rows;
+        let batches: Vec<Batch> = round.split(batch_rows).collect();
         if !batches.is_empty() {
-            self.last_round.lock().clone_from(&batches);
+            let recurring = recurring.into_iter().flat_map(|all| all.split(batch_rows));
+            *self.last_round.lock() = batches.iter().cloned().chain(recurring).collect();
             self.next = Some(self.next_step()?);
         }
-        Ok(batches)
+        Ok(match &self.latest {
+            None => batches,
+            Some(latest) if batches.is_empty() => latest.all()?.split(batch_rows).collect(),
+            // Any of its rows may yet be replaced.
+            Some(_) => Vec::new(),
+        })
     }
 
     /// Compiling takes longer than a round of a few rows, so it is not repeated without need.

@@ -95,7 +95,13 @@ pub(crate) fn converts(from: &Type, to: &Type) -> bool {
     match (from, to) {
         _ if from == to => true,
         (Type::Null, _) => true,
-        (Type::Json, Type::Varchar) => true,
+        (Type::Json | Type::Foreign(Foreign::Enum(_) | Foreign::Collated(_)), Type::Varchar) => {
+            true
+        }
+        (_, Type::Foreign(Foreign::Union(members))) => match from.union_members() {
+            Some(own) => fields_convert(own, members),
+            None => member_for(from, members).is_some(),
+        },
         (Type::Double, _) | (Type::Float, Type::Decimal { .. }) => false,
         (_, Type::Float | Type::Double | Type::Decimal { .. }) => from.is_numeric(),
         (Type::Date, Type::Timestamp) | (Type::Date | Type::Timestamp, Type::TimestampTz) => true,
@@ -106,6 +112,15 @@ pub(crate) fn converts(from: &Type, to: &Type) -> bool {
         (Type::Struct(from), Type::Struct(to)) => fields_convert(from, to),
         _ => false,
     }
+}
+
+/// The position of the one of a union's `members` that holds a `ty` best, unless two tie.
+pub(crate) fn member_for(ty: &Type, members: &[Field]) -> Option<usize> {
+    let operand = Operand::of_type(ty.clone());
+    let costs = Vec::from_iter(members.iter().map(|member| operand.cost_as(&member.ty)));
+    let least = costs.iter().flatten().min()?;
+    let mut cheapest = (0..members.len()).filter(|&place| costs[place] == Some(*least));
+    cheapest.next().filter(|_| cheapest.next().is_none())
 }
 
 /// Whether each field of `from` has a counterpart in `to` that it converts to.
@@ -171,6 +186,8 @@ pub(crate) fn common_type_or(
         (Type::Boolean, other) | (other, Type::Boolean) if other.is_integer() => {
             Some(other.clone())
         }
+        (Type::Null, other) | (other, Type::Null) => Some(other.clone()),
+        _ if a.is_a_refinement() || b.is_a_refinement() => common_refinement(a, b, otherwise),
         _ if let Some(common) = common_foreign(a, b) => Some(common),
         _ if converts(a, b) => Some(b.clone()),
         _ if converts(b, a) => Some(a.clone()),
@@ -183,11 +200,34 @@ pub(crate) fn common_type_or(
     }
 }
 
+/// Where either type is a refinement, one that holds both, or else the type that they refine.
+fn common_refinement(
+    a: &Type,
+    b: &Type,
+    otherwise: &dyn Fn(&Type, &Type) -> Option<Type>,
+) -> Option<Type> {
+    use Foreign::{Array, Collated, TimestampMs, TimestampS};
+    let unrefined = |ty: &Type| if ty.is_a_refinement() { ty.nearest() } else { ty.clone() };
+    let common = common_type_or(&unrefined(a), &unrefined(b), otherwise)?;
+    let is_coarse = |ty: &Type| matches!(ty, Type::Date | Type::Foreign(TimestampS | TimestampMs));
+    Some(match (a.as_foreign(), b.as_foreign()) {
+        (Some(Collated(_)), Some(Collated(_))) => return None,
+        (Some(own @ Collated(_)), _) | (_, Some(own @ Collated(_))) if common == Type::Varchar => {
+            Type::Foreign(own.clone())
+        }
+        (Some(Array { length, .. }), Some(Array { length: other, .. })) if length == other => {
+            Type::array(common.element()?.clone(), *length)
+        }
+        (Some(TimestampMs), _) | (_, Some(TimestampMs)) if is_coarse(a) && is_coarse(b) => {
+            Type::Foreign(TimestampMs)
+        }
+        _ if is_coarse(a) && is_coarse(b) => Type::Foreign(TimestampS),
+        _ => common,
+    })
+}
+
 /// Where either type is foreign, the one in which both stay exact, if there is one.
 fn common_foreign(a: &Type, b: &Type) -> Option<Type> {
-    if *a == Type::Null || *b == Type::Null {
-        return None;
-    }
     let foreign = a.as_foreign().or(b.as_foreign())?;
     let has_native_form = |ty: &Type| ty.nearest().as_foreign().is_none();
     let scale = |ty: &Type| match ty {
@@ -300,5 +340,10 @@ pub(crate) fn common_operand_type_or(
         }
     }
     let has_text = operands.iter().any(Operand::is_text_literal);
-    Ok(if has_text { common.null_as(&Type::Varchar) } else { common })
+    Ok(match has_text {
+        // The text need not be one of the labels.
+        true if common.labels().is_some() => Type::Varchar,
+        true => common.null_as(&Type::Varchar),
+        false => common,
+    })
 }

@@ -5,6 +5,7 @@
 //! grow, through `growing`. `copy` writes files with an `encoding` for each format, and `output`
 //! writes a result to any stream. The text formats share `cutter` and `field` for reading, and
 //! `rows` and `text` for writing. A session keeps what they have parsed in its `cache`.
+//! `whole_files` gives each file as one value.
 
 mod arrow;
 mod cache;
@@ -21,6 +22,7 @@ mod format;
 mod growing;
 mod json;
 mod lines;
+mod listed;
 mod markdown;
 mod open;
 pub(crate) mod output;
@@ -32,6 +34,7 @@ mod source;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;
 pub mod text;
+mod whole_files;
 #[cfg(feature = "workbooks")]
 mod workbook;
 

@@ -104,6 +104,8 @@ impl FromStr for Format {
 pub struct Writer<W: Write> {
     out: W,
     format: Format,
+    /// That of CSV and TSV.
+    style: Style,
     columns: usize,
     has_started: bool,
     encoder: Encoder,
@@ -117,14 +119,22 @@ enum Encoder {
 impl<W: Write> Writer<W> {
     /// A writer for batches with this `schema`. Nothing is written yet, not even a header.
     pub fn new(out: W, format: Format, schema: SchemaRef) -> io::Result<Self> {
+        Self::spelling(out, format, schema, true, "")
+    }
+
+    /// As [`new`](Self::new). CSV and TSV have a header only if `has_header`, and `null` for NULL.
+    pub fn spelling(
+        out: W,
+        format: Format,
+        schema: SchemaRef,
+        has_header: bool,
+        null: &str,
+    ) -> io::Result<Self> {
+        let delimiter = if format == Format::Tsv { '\t' } else { ',' };
+        let style = Style { has_header, null: null.to_owned(), ..Style::delimited_by(delimiter) };
         let columns = schema.fields().len();
-        Ok(Self {
-            out,
-            format,
-            columns,
-            has_started: false,
-            encoder: Encoder::new(format, schema)?,
-        })
+        let encoder = Encoder::new(format, schema, &style)?;
+        Ok(Self { out, format, style, columns, has_started: false, encoder })
     }
 
     /// Writes the rows of `batch`.
@@ -153,7 +163,7 @@ impl<W: Write> Writer<W> {
         let has_room =
             columns == self.columns || matches!(self.format, Format::Json | Format::Jsonl);
         let last = schema.fields().last().map(|field| field.name().clone()).unwrap_or_default();
-        match (&mut self.encoder, Encoder::new(self.format, schema)?) {
+        match (&mut self.encoder, Encoder::new(self.format, schema, &self.style)?) {
             (Encoder::Rows(old), Encoder::Rows(new)) if has_room => old.go_on_as(*new),
             _ => {
                 let cause = format!(
@@ -195,13 +205,12 @@ impl<W: Write> fmt::Debug for Writer<W> {
 }
 
 impl Encoder {
-    fn new(format: Format, schema: SchemaRef) -> io::Result<Self> {
-        let layout: fn(&[OutputColumn]) -> _ = match format {
-            Format::Csv => |columns| Style::delimited_by(',').layout(columns),
-            Format::Tsv => |columns| Style::delimited_by('\t').layout(columns),
-            Format::Json => json::writer::array_layout,
-            Format::Jsonl => json::writer::lines_layout,
-            Format::Markdown => markdown::writer::layout,
+    fn new(format: Format, schema: SchemaRef, style: &Style) -> io::Result<Self> {
+        let layout: &dyn Fn(&[OutputColumn]) -> _ = match format {
+            Format::Csv | Format::Tsv => &|columns| style.clone().layout(columns),
+            Format::Json => &json::writer::array_layout,
+            Format::Jsonl => &json::writer::lines_layout,
+            Format::Markdown => &markdown::writer::layout,
             Format::Arrow => return Ok(Self::Arrow(Box::new(IpcEncoder::new(schema)?))),
         };
         let columns = schema.fields().iter().map(|field| OutputColumn::of(field));

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::copy::inner_extension;
 use super::format::{FileFormat, ReadFunction, Reader};
-use super::{arrow, csv, debezium, json, lines, markdown, parquet};
+use super::{arrow, csv, debezium, json, lines, markdown, parquet, whole_files};
 use crate::Result;
 use crate::plan::Setting;
 use crate::storage::{Storage, without_query};
@@ -21,7 +21,9 @@ pub(crate) static FORMATS: &[&FileFormat] = &[
     &super::sqlite::FORMAT,
     #[cfg(feature = "delta")]
     &super::delta::FORMAT,
+    &parquet::inspect::FORMAT,
     &lines::FORMAT,
+    &whole_files::FORMAT,
     &debezium::FORMAT,
 ];
 

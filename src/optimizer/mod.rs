@@ -1,10 +1,12 @@
 //! Makes a plan cheaper without changing its rows.
 //!
-//! `decorrelate` comes first, and always: it turns each subquery into a join that can be run. Then
-//! come the [`RULES`], each a function from plan to plan in a file of its name. Some ask `estimate`
-//! how many rows a plan gives. In a debug build, `verify` checks the plan after each.
+//! Two steps come first, and always: `collate` applies the collations of text, and `decorrelate`
+//! turns each subquery into a join that can be run. Then come the [`RULES`], each a function from
+//! plan to plan in a file of its name. Some ask `estimate` how many rows a plan gives. In a debug
+//! build, `verify` checks the plan after each.
 
 mod cache_invariants;
+mod collate;
 mod decorrelate;
 mod estimate;
 mod factor_sums;
@@ -22,7 +24,6 @@ mod split_distinct;
 mod stop_early;
 mod verify;
 
-pub(crate) use self::decorrelate::decorrelate;
 pub(crate) use self::estimate::Estimator;
 pub(crate) use self::place_dynamic_filters::with_dynamic_filters;
 use crate::functions::Environment;
@@ -80,6 +81,12 @@ const CONTINUOUS_RULES: &[Rule] = &[
     rule!(push_limits),
     rule!(prune_columns),
 ];
+
+/// A bound plan as one that can be run.
+pub(crate) fn lower(mut plan: Plan) -> crate::Result<Plan> {
+    collate::collate(&mut plan)?;
+    decorrelate::decorrelate(plan)
+}
 
 pub(crate) fn optimize_continuous(
     plan: Plan,

@@ -45,6 +45,24 @@ impl Expr {
         Ok(Self::new(ExprKind::Aggregate(call), args, ty))
     }
 
+    /// If it is text with a collation, makes it the plain text by which that is compared. So it
+    /// does with the parts of a row value that is written out.
+    pub fn collate(&mut self) -> Result<()> {
+        if self.is_call_of("row") && self.args.iter().any(|arg| arg.ty.collation().is_some()) {
+            self.args.iter_mut().try_for_each(Self::collate)?;
+            *self = Self::call("row", std::mem::take(&mut self.args))?;
+        }
+        let Some(collation) = self.ty.collation() else { return Ok(()) };
+        *self = self.take().cast(&Type::Varchar);
+        if collation.ignores_accents {
+            *self = Self::call("strip_accents", vec![self.take()])?;
+        }
+        if collation.ignores_case {
+            *self = Self::call("lower", vec![self.take()])?;
+        }
+        Ok(())
+    }
+
     pub fn count_of_rows() -> Result<Self> {
         Self::aggregate("count", Vec::new())
     }

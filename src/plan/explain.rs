@@ -316,7 +316,11 @@ impl Plan {
                     "recursive {} {}{}",
                     node.name.name,
                     names(&node.columns),
-                    if node.is_distinct { " distinct" } else { "" }
+                    match (node.is_distinct, &node.keyed) {
+                        (_, Some(_)) => " by key",
+                        (true, None) => " distinct",
+                        (false, None) => "",
+                    }
                 )
             }
             Self::Union { columns, .. } => format!("union {}", names(columns)),

@@ -144,6 +144,18 @@ pub(crate) struct Recursive {
     pub step: (Plan, Vec<Column>),
     /// Whether a row that an earlier round gave is dropped.
     pub is_distinct: bool,
+    pub keyed: Option<Keyed>,
+}
+
+/// USING KEY: a row takes the place of any earlier one with its key, and the recursion gives those
+/// that are left at its end. Numbers are positions among its columns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Keyed {
+    pub keys: Vec<usize>,
+    /// It is true in the rows of the last round.
+    pub is_new: usize,
+    /// Whether the step reads the latest row of every key too, with `is_new` false.
+    pub reads_all: bool,
 }
 
 /// A RIGHT join is a LEFT one with its inputs swapped.

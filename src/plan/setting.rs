@@ -36,7 +36,7 @@ impl PartialEq for Setting {
 
 /// The options of readers that each settle the same thing.
 const RIVALS: &[&[&str]] = &[
-    &["delim", "delimiter", "layout", "sep", "widths"],
+    &["delim", "delimiter", "layout", "sep", "separator", "widths"],
     &["column_names", "names"],
     &["date_format", "dateformat"],
     &["timestamp_format", "timestampformat"],

@@ -124,8 +124,17 @@ impl Plan {
         partition_by: Vec<Expr>,
         order_by: Vec<SortKey>,
     ) -> Result<(Self, Column)> {
-        let function =
-            WINDOWS.find("row_number").ok_or_else(|| Error::internal("row_number is missing"))?;
+        self.ranked("row_number", partition_by, order_by)
+    }
+
+    /// Adds the ranking function with this `name`, and gives its column.
+    pub fn ranked(
+        self,
+        name: &str,
+        partition_by: Vec<Expr>,
+        order_by: Vec<SortKey>,
+    ) -> Result<(Self, Column)> {
+        let function = WINDOWS.find(name).ok_or_else(|| Error::internal(format!("no `{name}`")))?;
         let function = WindowFunction::Builtin(FunctionRef { function, overload: 0 });
         let call = WindowCall {
             function,
@@ -134,7 +143,7 @@ impl Plan {
             frame: Frame::DEFAULT,
             order: Vec::new(),
         };
-        let number = Column::new("row_number()", Type::BigInt);
+        let number = Column::new(format!("{name}()"), Type::BigInt);
         let functions = vec![(
             number.clone(),
             Expr::new(ExprKind::Window(Box::new(call)), Vec::new(), Type::BigInt),

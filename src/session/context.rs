@@ -17,7 +17,7 @@ use crate::exec::{Observers, Profile};
 use crate::functions::Environment;
 use crate::io::follow::{self, Following};
 use crate::io::{CacheUse, FileSource, Needed, ReadContext};
-use crate::optimizer::{decorrelate, optimize, optimize_continuous};
+use crate::optimizer::{lower, optimize, optimize_continuous};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan};
 use crate::storage::{Reach, Storage, Terms};
@@ -96,7 +96,7 @@ impl Context {
 
     /// A bound `plan`, after the optimiser.
     pub fn runnable(&self, plan: Plan, output: &[Column]) -> Result<Plan> {
-        let plan = decorrelate(plan)?;
+        let plan = lower(plan)?;
         let Settings { optimizes, memory_limit, .. } = self.settings;
         let plan = match optimizes {
             _ if plan.is_continuous() => {

@@ -98,6 +98,16 @@ fn change_session(context: &Context, command: &Command, is_dry_run: bool) -> Res
     let writer = || catalog.writer(&context.run, context.settings.lock_timeout);
     match command {
         Command::Set(option) => context.state.settings.lock().set(option),
+        Command::Reset(option) => {
+            context.state.settings.lock().reset(option, &context.state.first_settings)
+        }
+        Command::Prepare { name, sql } => {
+            catalog.configure(|names| match sql {
+                Some(sql) => names.prepared.insert(name.to_ascii_lowercase(), sql.clone()),
+                None => names.prepared.remove(&name.to_ascii_lowercase()),
+            });
+            Ok(())
+        }
         Command::Secret(change) => context.state.settings.lock().change_secret(change),
         Command::Use(schema) => {
             catalog.configure(|names| names.current = schema.clone());

@@ -23,9 +23,9 @@ use crate::io::{
     FileSource, JsonScalars, MANY_KEYS, Needed, OpenFiles, Reader, Tracker, Typing, registry,
 };
 use crate::pipeline::Iter;
-use crate::plan::{Column, Expr, Plan, Setting, TableFunction, TableSource};
+use crate::plan::{Column, Expr, Plan, Setting, SettingValue, TableFunction, TableSource};
 use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
-use crate::sql::{BindContext, Files, Names, Relation, Runner, TableFile};
+use crate::sql::{BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile};
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;
 use crate::views::Heartbeat;
@@ -227,7 +227,9 @@ impl Names for Lookup<'_> {
                 }
                 return Ok(self.view(full_name, view));
             }
-            Entry::Macro(_) | Entry::Sequence(_) => return Err(Error::internal("it has no rows")),
+            Entry::Macro(_) | Entry::Sequence(_) | Entry::Type(_) => {
+                return Err(Error::internal("it has no rows"));
+            }
         };
         self.mention(&name, &source);
         match planned {
@@ -326,6 +328,29 @@ impl Names for Lookup<'_> {
         value.inspect(|value| {
             self.context.resumption.rests_on(format_args!("variable {name} is {value}"))
         })
+    }
+
+    fn variables(&self) -> Vec<(String, Expr)> {
+        let mut variables = Vec::from_iter(self.catalog.variables.clone());
+        variables.sort_by(|(a, _), (b, _)| a.cmp(b));
+        variables
+    }
+
+    fn settings(&self) -> Vec<(&'static str, SettingValue)> {
+        let mut settings = self.context.settings.values();
+        // It would tell a client of the machine's folders.
+        settings.retain(|(name, _)| *name != "temp_directory" || !self.is_read_only());
+        settings
+    }
+
+    fn prepared(&self, name: &str) -> Option<Arc<str>> {
+        let sql = self.catalog.prepared.get(&name.to_ascii_lowercase())?;
+        self.context.resumption.rests_on_stored(&Stored::new(sql));
+        Some(sql.clone())
+    }
+
+    fn seeded_random(&self) -> SeededRandom {
+        self.context.state.seeded_random.clone()
     }
 
     fn parameter(&self, name: &str) -> Option<Expr> {

@@ -14,7 +14,8 @@
 //!
 //! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
 //! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
-//! `machine` finds the default memory limit.
+//! `machine` finds the default memory limit. `duckdb_settings` and `secrets` are the rest of what
+//! a script can set.
 
 mod backend;
 mod batches;
@@ -23,6 +24,7 @@ mod changes;
 mod context;
 mod continuous;
 mod doomed_casts;
+mod duckdb_settings;
 mod effects;
 mod execution;
 pub mod extend;

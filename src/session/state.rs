@@ -12,6 +12,7 @@ use crate::Result;
 use crate::catalog::{Catalog, Table, TableScan};
 use crate::io::ColumnCache;
 use crate::pipeline::MemoryPool;
+use crate::sql::SeededRandom;
 use crate::storage::{FileKind, Input, Storage};
 
 pub(super) struct State {
@@ -25,6 +26,9 @@ pub(super) struct State {
     /// By the path of the rejects file.
     pub claimed_rejects: Mutex<HashMap<String, RejectsOwner>>,
     pub settings: Mutex<Settings>,
+    /// What RESET goes back to.
+    pub first_settings: Settings,
+    pub seeded_random: SeededRandom,
     /// What the tables that SQL has filled hold.
     pub table_memory: Arc<MemoryPool>,
     pub column_cache: Arc<ColumnCache>,
@@ -39,7 +43,9 @@ impl State {
             dry_run_files: Mutex::default(),
             claimed_checkpoints: Mutex::default(),
             claimed_rejects: Mutex::default(),
-            settings: Mutex::new(settings),
+            settings: Mutex::new(settings.clone()),
+            first_settings: settings,
+            seeded_random: SeededRandom::default(),
             table_memory: MemoryPool::unlimited(),
             column_cache: Arc::default(),
             kept_views: Arc::default(),
@@ -58,6 +64,8 @@ impl State {
             claimed_checkpoints: copy(&self.claimed_checkpoints),
             claimed_rejects: copy(&self.claimed_rejects),
             settings: copy(&self.settings),
+            first_settings: self.first_settings.clone(),
+            seeded_random: self.seeded_random.clone(),
             table_memory: self.table_memory.clone(),
             column_cache: self.column_cache.clone(),
             kept_views: self.kept_views.clone(),

@@ -15,7 +15,7 @@ use super::replan::Outcome;
 use crate::error::Replan;
 use crate::exec::Compiler;
 use crate::io::{Certainty, Needed, OpenFiles, Tracker};
-use crate::optimizer::{decorrelate, optimize_for_keeping};
+use crate::optimizer::{lower, optimize_for_keeping};
 use crate::pipeline::guarded;
 use crate::plan::{Plan, Scan, TablePiece};
 use crate::sql::objects::{FullName, Stored};
@@ -186,7 +186,7 @@ impl Refresh<'_> {
         let lookup = Lookup::within_view(self.context, self.tracker.clone());
         let mut bound = bind_view(self.name, &self.definition, lookup.as_context(), environment)?;
         if let Some(BoundQuery { plan, columns }) = bound.command.query_mut() {
-            let whole = decorrelate(plan.take())?;
+            let whole = lower(plan.take())?;
             *plan = optimize_for_keeping(whole, columns, environment, settings.memory_limit);
         }
         Ok(Planned::new(bound, lookup.into_mentions()))

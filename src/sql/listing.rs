@@ -1,10 +1,11 @@
 //! Everything that can be called by name, as people read of it: for `functions()`, the reference,
 //! and the hints for a mistyped name.
 
-use crate::functions::Registry;
+use super::built_in_macros::BUILT_IN_MACROS;
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
+use crate::functions::{Function, Registry};
 use crate::io::registry;
 
 /// A form that starts with the name, the other names, and what it gives.
@@ -20,19 +21,20 @@ const SPECIAL_FORMS: &[Described] = &[
     ("date(a)", &[], "`a` cast to DATE."),
     ("grouping(key, ...)", &["grouping_id"], "A bit for each key that the row's grouping set leaves out."),
     ("getvariable(name)", &[], "The value from `SET VARIABLE`, or NULL."),
+    ("current_setting(name)", &[], "The value of a setting."),
+    ("setseed(number)", &[], "Makes `random()` in later statements repeat itself for this number from -1 to 1."),
+    ("cast_to_type(a, b)", &[], "`a` cast to the type of `b`."),
+    ("can_cast_implicitly(a, b)", &[], "Whether `a` takes the type of `b` with no CAST."),
     ("nextval(sequence)", &[], "The next number of the sequence with this name."),
     ("currval(sequence)", &[], "The number that `nextval` last gave this session."),
-    ("current_database()", &[], "The name of the database in use."),
+    ("current_database()", &["current_catalog"], "The name of the database in use."),
     ("current_schema()", &[], "The name of the schema in use."),
     ("array(query)", &[], "A list of the values in the query's one column."),
     ("unnest(list)", &[], "A row for each element."),
-    ("generate_subscripts(list, 1)", &[], "A row for each position in the list."),
-    ("regexp_split_to_table(text, pattern)", &[], "A row for each piece between the matches."),
-    ("json_group_array(value)", &[], "The rows of a group as JSON. It takes no `DISTINCT`, `ORDER BY` or `FILTER`."),
-    ("json_group_object(key, value)", &[], "As `json_group_array`, but gives an object."),
     ("alias(column)", &[], "The column's name, as in `alias(COLUMNS(*))`."),
     ("struct_update(s, name := value, ...)", &[], "The struct with the named fields replaced or added."),
     ("from_json(json, structure)", &["json_transform"], "The JSON as the type that a structure such as `'{\"a\": [\"INTEGER\"]}'` draws, with NULL where it does not fit."),
+    ("from_json_strict(json, structure)", &["json_transform_strict"], "As `from_json`, but what does not fit is an error."),
     ("list_transform(list, x -> e)", &["array_transform", "list_apply", "array_apply", "apply"], "`e` for each element."),
     ("list_filter(list, x -> test)", &["array_filter", "filter"], "The elements that pass."),
     ("list_reduce(list, (a, x) -> e[, start])", &["array_reduce", "reduce"], "The elements folded from the left."),
@@ -51,9 +53,20 @@ const TABLE_FUNCTIONS: &[Described] = &[
     ("range([start,] stop[, step])", &[], "A row for each value before the stop."),
     ("generate_series([start,] stop[, step])", &[], "A row for each value up to the stop, and for that."),
     ("unnest(list, ...)", &[], "A row for each element."),
-    ("json_each(json[, path])", &[], "A row for each value directly within the JSON."),
-    ("json_tree(json[, path])", &[], "A row for each value at any depth of the JSON."),
-    ("query_table(name)", &[], "The table with this name."),
+    ("query_table(name or names[, by_name])", &[], "The table with this name, or the UNION ALL of several."),
+    ("query(sql)", &[], "The rows of the query that this constant text is."),
+    ("duckdb_columns()", &[], "A row for each column of a table or a view."),
+    ("duckdb_constraints()", &[], "A row for each constraint."),
+    ("duckdb_databases()", &[], "A row for each database."),
+    ("duckdb_extensions()", &[], "A row for each of DuckDB's extensions that is built in."),
+    ("duckdb_indexes()", &[], "A row for each index."),
+    ("duckdb_schemas()", &[], "A row for each schema."),
+    ("duckdb_sequences()", &[], "A row for each sequence."),
+    ("duckdb_settings()", &[], "A row for each setting."),
+    ("duckdb_tables()", &[], "A row for each table."),
+    ("duckdb_types()", &[], "A row for each type that CREATE TYPE has made."),
+    ("duckdb_variables()", &[], "A row for each variable."),
+    ("duckdb_views()", &[], "A row for each view."),
     ("table_files(name)", &[], "A row for each Parquet file that has rows of a table in a database."),
     ("functions()", &[], "A row for each form of each function."),
 ];
@@ -72,6 +85,7 @@ pub(crate) fn entries() -> impl Iterator<Item = Entry> {
         .chain(registered("aggregate", &AGGREGATES))
         .chain(registered("window", &WINDOWS))
         .chain(described("special", SPECIAL_FORMS))
+        .chain(macros())
         .chain(readers())
         .chain(described("table", TABLE_FUNCTIONS))
 }
@@ -83,7 +97,8 @@ pub(crate) fn names(of_tables: bool) -> impl Iterator<Item = &'static str> {
 }
 
 fn registered<K>(kind: &'static str, registry: &Registry<K>) -> impl Iterator<Item = Entry> {
-    registry.functions().iter().map(move |function| Entry {
+    let can_be_typed = |function: &&Function<K>| !function.name.contains(' ');
+    registry.functions().iter().filter(can_be_typed).map(move |function| Entry {
         name: function.name,
         kind,
         forms: function.forms().collect(),
@@ -96,6 +111,16 @@ fn described(kind: &'static str, all: &[Described]) -> impl Iterator<Item = Entr
     all.iter().map(move |&(form, aliases, doc)| {
         let name = form.split_once('(').map_or(form, |(name, _)| name);
         Entry { name, kind, forms: vec![form.to_owned()], aliases, doc }
+    })
+}
+
+fn macros() -> impl Iterator<Item = Entry> {
+    BUILT_IN_MACROS.iter().map(|it| Entry {
+        name: it.name(),
+        kind: if it.gives_a_table() { "table" } else { "special" },
+        forms: vec![it.form.to_owned()],
+        aliases: &[],
+        doc: it.doc,
     })
 }
 

@@ -3,9 +3,10 @@
 //! [`Script`] cuts text into statements, `parser` turns the tokens of one into a syntax tree, and
 //! `binder` resolves its names and types. Whatever is wrong with a statement is found here, before
 //! anything runs. `objects` are what statements create. `listing` describes all that can be called,
-//! and `reference` keeps the manual's list the same.
+//! such as the `built_in_macros`, and `reference` keeps the manual's list the same.
 
 mod binder;
+mod built_in_macros;
 pub(crate) mod listing;
 pub(crate) mod objects;
 mod parser;
@@ -15,7 +16,7 @@ mod script;
 
 pub(crate) use binder::{
     BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Modification, Names,
-    Relation, Runner, TableFile, bind, bind_view, literal, type_named,
+    Relation, Runner, SeededRandom, TableFile, bind, bind_view, literal, type_named,
 };
 pub(crate) use parser::{Control, SecretChange, TransactionMode};
 pub(crate) use script::missing_parameter;

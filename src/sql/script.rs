@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-use super::parser::{is_query, span_of, tokenize};
+use super::parser::{is_query, prepared, span_of, tokenize};
 use crate::redaction::{masked, redacted};
 use crate::{Error, Result, Span};
 
@@ -232,9 +232,29 @@ impl Statement {
         Vec::from_iter(self.token_slice().iter().map(normal)).join(" ")
     }
 
-    /// Each `$name`, without its `$`, and its place.
+    /// The name of each `$name` in it, without the `$`. The first `?` is `1`. Those of a PREPARE
+    /// get their values from EXECUTE, and do not count.
+    ///
+    /// ```
+    /// let statement = sipql::Script::new("SELECT $low, ?").next().unwrap();
+    /// assert!(statement.parameter_names().eq(["low", "1"]));
+    /// ```
+    pub fn parameter_names(&self) -> impl Iterator<Item = &str> {
+        self.parameters().map(|(name, _)| name)
+    }
+
+    /// Its text from `start` on.
+    pub(super) fn text_from(&self, start: Location) -> &str {
+        let offset = self.first_line_start;
+        let location = Location::new(self.first_line as u64, 1);
+        let line = Cursor { offset, line_start: offset, location };
+        &self.script[line.advance(&self.script, |it| it.location >= start).offset..self.range.end]
+    }
+
+    /// Each of its [parameters](Self::parameter_names), and its place.
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&str, Option<Span>)> {
-        self.token_slice().iter().filter_map(|token| match &token.token {
+        let tokens = Some(self.token_slice()).filter(|tokens| prepared::split(tokens).is_none());
+        tokens.into_iter().flatten().filter_map(|token| match &token.token {
             Token::Placeholder(written) => Some((written.strip_prefix('$')?, span_of(token.span))),
             _ => None,
         })

@@ -4,7 +4,6 @@ import datetime
 import decimal
 import json
 import shutil
-import shutil
 import struct
 import zlib
 
@@ -190,7 +189,9 @@ def test_what_is_lacking_or_damaged_is_refused_by_name(sipql):
         log.add(f"{name}.parquet", rows(0, 1))
     assert "no version 9: its latest is 3" in sipql.error("FROM delta_scan('t', version => 9)")
     shutil.make_archive(str(sipql.folder / "zipped"), "zip", log.path)
-    assert sipql("SELECT count(*) FROM delta_scan('zipped.zip')") == sipql("SELECT count(*) FROM 't'")
+    assert sipql("SELECT count(*) FROM delta_scan('zipped.zip')") == sipql(
+        "SELECT count(*) FROM 't'"
+    )
     commits = sorted((log.path / "_delta_log").iterdir())
     commits[3].write_text(commits[3].read_text()[:40])
     sipql.error("FROM 't'")

@@ -486,3 +486,61 @@ fn the_rows_of_a_query_that_fails_late_cannot_be_taken_for_its_result() {
         assert_eq!(reread.status, 1, "{format}: {}", reread.text());
     }
 }
+
+#[test]
+fn the_flags_of_duckdb_work() {
+    let folder = Folder::new();
+    let sql = "SELECT 1 AS a, NULL AS b";
+    assert_eq!(folder.output(&["-jsonlines", "-c", sql]), "{\"a\":1,\"b\":null}\n");
+    assert_eq!(folder.output(&["-csv", "-noheader", "-nullvalue", "NA", "-s", sql]), "1,NA\n");
+}
+
+#[test]
+fn once_takes_one_result_and_import_creates_or_appends() {
+    let script = ".import trips.csv t\n.import trips.csv t\n.once count.csv\n\
+                  SELECT count(*) AS n FROM t;\nSELECT n + 1 AS m FROM 'count.csv';";
+    let folder = Folder::new().with("a.sql", script);
+    let outcome = folder.run(&["a.sql"]);
+    assert_eq!((outcome.status, outcome.text()), (0, "m\n7\n"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_database_stays_open_when_the_folder_changes() {
+    let script = ".open work.sipql\nCREATE TYPE size AS ENUM ('s', 'm', 'l');\n.cd inner\n\
+                  CREATE TABLE t AS SELECT x::size AS x FROM 'sizes.csv';";
+    let folder = Folder::new().with("a.sql", script);
+    fs::create_dir(folder.0.path().join("inner")).unwrap();
+    let folder = folder.with("inner/sizes.csv", "x\nl\ns\nm\n");
+    let outcome = folder.run(&["a.sql"]);
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+    let sql = "FROM t WHERE x > 's'::size ORDER BY x";
+    assert_eq!(folder.output(&["work.sipql", "-c", sql]), "x\nm\nl\n");
+}
+
+#[test]
+fn a_script_with_defaults_refuses_a_parameter_that_it_never_uses() {
+    let folder = Folder::new().with("a.sql", ".default least=10\nSELECT $least + 1 AS n;");
+    assert_eq!(folder.output(&["a.sql"]), "n\n11\n");
+    assert_eq!(folder.output(&["a.sql", "-p", "least=1"]), "n\n2\n");
+    let outcome = folder.run(&["a.sql", "-p", "laest=1"]);
+    assert!(outcome.status != 0 && outcome.stdout.is_empty() && outcome.stderr.contains("laest"));
+}
+
+#[test]
+fn a_parameter_can_be_a_list() {
+    let sql = "SELECT fare FROM 'trips.csv' WHERE fare IN $fares";
+    assert_eq!(Folder::new().output(&["-p", "fares[]=7,8", "-c", sql]), "fare\n7\n");
+}
+
+#[test]
+fn a_start_up_file_runs_first() {
+    let folder = Folder::new().with("start.sql", "CREATE MACRO one() AS 1;\n.headers off\n");
+    assert_eq!(folder.output(&["--init", "start.sql", "-c", "SELECT one()"]), "1\n");
+}
+
+#[test]
+fn a_hint_names_only_what_is_near() {
+    let hint = |sql| Folder::new().run(&["-c", sql]).stderr.contains("did you mean");
+    assert!(hint("SELECT price FROM (SELECT 1 AS unit_price_in_euros)"));
+    assert!(!hint("SELECT age FROM (SELECT 1 AS percentage)"));
+}

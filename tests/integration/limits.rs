@@ -57,6 +57,18 @@ fn nested_expressions() {
 }
 
 #[test]
+fn nested_joins() {
+    let sql = |depth: usize| {
+        let tables = joined(depth + 1, " JOIN ", |i| format!("range(1) AS t{i}"));
+        format!("SELECT count(*) FROM {tables}{}", " ON true".repeat(depth))
+    };
+    assert!(run(sql(100)).unwrap().ends_with("\n1\n"));
+    for depth in [NESTING + 1, 9 * NESTING] {
+        assert_eq!(run(sql(depth)).unwrap_err().kind(), ErrorKind::Limit);
+    }
+}
+
+#[test]
 fn nested_subqueries() {
     holds(NESTING, "1,000 levels", "7", |depth| nested("FROM (", "SELECT 7", ")", depth));
     holds(NESTING, "1,000 levels", "1007", |depth| {

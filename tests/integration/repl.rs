@@ -1,4 +1,5 @@
-//! The real binary on a pseudo-terminal: editing, completion, commands, Ctrl-C, and tables that fit.
+//! The real binary on a pseudo-terminal: editing, completion, commands, Ctrl-C, and tables that
+//! fit.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};

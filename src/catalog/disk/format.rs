@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::catalog::table::StoredColumn;
+use crate::data::Type;
 use crate::sql::objects::{Namespace, SequenceDefinition, Stored, TableDefinition};
 use crate::storage::disk::database_folder::DatabaseFolder;
 
@@ -87,6 +88,7 @@ pub(super) enum SavedKind {
     View(Stored),
     Macro(Stored),
     Sequence { definition: SequenceDefinition, taken: u64 },
+    Type(Type),
 }
 
 /// The `description` of a row of `pieces`.
@@ -109,6 +111,7 @@ pub(super) fn word_for(namespace: Namespace) -> &'static str {
         Namespace::Relation => "relation",
         Namespace::Macro => "macro",
         Namespace::Sequence => "sequence",
+        Namespace::Type => "type",
     }
 }
 

@@ -43,6 +43,7 @@ pub(super) fn contents(
                 Entry::Table(Table { definition, segments: loader.segments(&schema, &key)? }.into())
             }
             SavedKind::View(view) => Entry::View(view),
+            SavedKind::Type(ty) => Entry::Type(ty),
             SavedKind::Macro(definition) => Entry::Macro(definition),
             SavedKind::Sequence { definition, taken } => {
                 let known = earlier.members.get(&Key::new(Namespace::Sequence, &schema, &key));

@@ -141,6 +141,7 @@ impl<'a> Saver<'a, '_> {
         let kind = match &member.entry {
             Entry::Table(table) => SavedKind::Table(table.definition.clone()),
             Entry::View(view) => SavedKind::View(view.clone()),
+            Entry::Type(ty) => SavedKind::Type(ty.clone()),
             Entry::Macro(definition) => SavedKind::Macro(definition.clone()),
             Entry::Sequence(sequence) => {
                 self.difference.sequences.push(sequence);

@@ -33,7 +33,7 @@ pub(super) fn help(runner: &mut Runner, topic: &str) -> Done {
         writeln!(out, "{GUIDE}")?;
     }
     for Command { name, operand, summary, .. } in COMMANDS.iter().filter(is_asked_for) {
-        writeln!(out, "  {:8}{operand:18}{summary}", style(name).bold())?;
+        writeln!(out, "  {:11}{operand:18}{summary}", style(name).bold())?;
     }
     let has_a_command = COMMANDS.iter().any(|command| is_asked_for(&command));
     match describe_function(runner, &topic, out) {

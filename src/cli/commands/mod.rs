@@ -1,9 +1,13 @@
 //! The commands: lines that start with a dot, and are not SQL.
 //!
-//! `help` has `.help`, and `schema` has `.tables` and `.schema`. The short ones are here.
+//! `help` has `.help`, and `schema` has `.tables` and `.schema`. Others set the `look` of results,
+//! `load` data, or turn to the `system`. The rest are here.
 
 mod help;
+mod load;
+mod look;
 mod schema;
+mod system;
 
 use std::io::{self, IsTerminal};
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -20,7 +24,7 @@ use super::plot;
 use super::runner::{Runner, Stop};
 use super::source::Source;
 use super::terminal::{counted, note};
-use crate::process::tell;
+use crate::process::{assignment, tell};
 
 type Done = Result<(), Failure>;
 
@@ -53,6 +57,17 @@ pub const COMMANDS: &[Command] = &[
     plain(".output", "[FILE]", "send results to a file, or back here", output),
     steering(".read", "FILE", "run a script", read),
     steering(".quit", "", "leave; Ctrl-D does too", quit),
+    plain(".once", "FILE", "send the next result to a file", once),
+    setting(".maxrows", "[COUNT]", "how many rows a screen shows; -1 is all", look::maxrows),
+    setting(".maxwidth", "[COUNT]", "how wide a table may be", look::maxwidth),
+    setting(".nullvalue", "[TEXT]", "what stands for NULL", look::nullvalue),
+    setting(".headers", "on|off", "show the names of the columns", look::headers),
+    steering(".open", "DATABASE", "attach a database and use it", load::open),
+    steering(".import", "FILE TABLE", "add a file's rows to a table, or create it", load::import),
+    setting(".default", "NAME=VALUE", "give $NAME a value, unless -p does", default),
+    steering(".edit", "", "edit the last statement, and run it", system::edit),
+    plain(".shell", "COMMAND", "run a command of the system", system::shell),
+    setting(".cd", "[FOLDER]", "change the working folder", system::cd),
 ];
 
 const fn plain(
@@ -106,10 +121,10 @@ struct CommandLine<'a> {
 fn parse(line: &str) -> Result<CommandLine<'_>, Failure> {
     let line = line.trim().trim_end_matches(';');
     let (typed, operand) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let name = typed.to_ascii_lowercase().replace(".exit", ".quit");
-    // Any start of a name that no other shares will do.
-    let mut matches = COMMANDS.iter().filter(|command| command.name.starts_with(&name));
-    let (Some(command), None) = (matches.next(), matches.next()) else {
+    let name = typed.to_ascii_lowercase().replace(".exit", ".quit").replace(".system", ".shell");
+    // The start of a name stands for the first command that has it.
+    let is_meant = |command: &&Command| name.len() > 1 && command.name.starts_with(&name);
+    let Some(command) = COMMANDS.iter().find(is_meant) else {
         let known = COMMANDS.iter().map(|command| command.name);
         return Err(Failure::unknown("command", typed, known, ".help lists them"));
     };
@@ -127,6 +142,13 @@ pub fn script_read_by(line: &str) -> Option<Source> {
         return None;
     }
     Source::load(&ScriptArgument::File(path)).ok()
+}
+
+/// The name and the value that `line` gives a parameter, if it is a `.default`.
+pub fn default_given_by(line: &str) -> Option<(String, String)> {
+    let parsed = parse(line).ok().filter(|parsed| parsed.command.name == ".default")?;
+    let (name, value) = assignment(parsed.operand).ok()?;
+    Some((name.trim().trim_start_matches('$').to_owned(), unquoted(value.trim())))
 }
 
 pub fn run(runner: &mut Runner, line: &str) -> Result<ControlFlow<Stop>, Failure> {
@@ -178,7 +200,7 @@ fn last(runner: &mut Runner, _: &str) -> Done {
         Some(mode) => mode,
     };
     let mut batches = kept.batches()?.take_while(|_| !runner.interrupt.was_pressed());
-    page(mode, kept.schema.clone(), &mut batches)?;
+    page(mode, kept.schema.clone(), &mut batches, &runner.printer.look)?;
     if let Some(cause) = &kept.shortfall {
         note(format_args!("only its first {} were kept: {cause}", counted(kept.rows, "row")));
     }
@@ -199,7 +221,20 @@ fn timer(runner: &mut Runner, setting: &str) -> Done {
 /// The extensions under which `.output` writes in whatever mode is set.
 const PLAIN_TEXT: &[&str] = &["", "dat", "log", "out", "text", "txt"];
 
+/// The runner has taken its value before the script began.
+fn default(_: &mut Runner, operand: &str) -> Done {
+    assignment(operand).map(drop).map_err(|_| Failure::new(".default takes NAME=VALUE"))
+}
+
 fn output(runner: &mut Runner, operand: &str) -> Done {
+    send_results(runner, operand, false)
+}
+
+fn once(runner: &mut Runner, operand: &str) -> Done {
+    send_results(runner, operand, true)
+}
+
+fn send_results(runner: &mut Runner, operand: &str, is_for_one: bool) -> Done {
     if ["", "stdout"].contains(&operand) {
         runner.printer.file = None;
         return Ok(());
@@ -219,7 +254,11 @@ fn output(runner: &mut Runner, operand: &str) -> Done {
     runner.printer.file = Some(file);
     let path = printable(&path);
     let mode = runner.printer.mode().name();
-    confirm(format_args!("results go to {path} as {mode}, until .output alone"));
+    runner.printer.is_file_for_one = is_for_one;
+    match is_for_one {
+        true => confirm(format_args!("the next result goes to {path} as {mode}")),
+        false => confirm(format_args!("results go to {path} as {mode}, until .output alone")),
+    }
     Ok(())
 }
 

@@ -14,7 +14,7 @@ use crate::cli::previous;
 use crate::cli::runner::Runner;
 use crate::process::tell;
 
-fn table_names(runner: &Runner) -> Result<Vec<String>, Failure> {
+pub(super) fn table_names(runner: &Runner) -> Result<Vec<String>, Failure> {
     Ok(runner.ask("SHOW TABLES")?.into_iter().flatten().flatten().collect())
 }
 

@@ -3,6 +3,8 @@
 use sipql::arrow::array::RecordBatch;
 use sipql::text::{printable, spell_column};
 
+use super::Look;
+
 /// Stands for what is left out: rows, columns, or the end of a cell.
 pub const ELLIPSIS: &str = "…";
 
@@ -36,11 +38,14 @@ impl Value {
     }
 }
 
-pub fn rows_of(batch: &RecordBatch) -> sipql::Result<Vec<Row>> {
+pub fn rows_of(batch: &RecordBatch, look: &Look) -> sipql::Result<Vec<Row>> {
     let mut rows = vec![Row::new(); batch.num_rows()];
     for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
         for (row, text) in rows.iter_mut().zip(&spell_column(field, array)?) {
-            row.push(Value::of(text));
+            row.push(match &look.null {
+                Some(null) if text.is_none() => Value::Text(printable(null)),
+                _ => Value::of(text),
+            });
         }
     }
     Ok(rows)

@@ -5,19 +5,27 @@ use std::io::{self, Write};
 use console::style;
 use sipql::text::printable;
 
+use super::Look;
 use super::table::{self, cut};
 use crate::cli::execution::{Execution, Remarks};
 use crate::cli::failure::Failure;
 use crate::cli::terminal::{self, Size};
 
-pub fn redraw(execution: &mut Execution) -> Result<(), Failure> {
+pub fn redraw(execution: &mut Execution, look: &Look) -> Result<(), Failure> {
     let mut drawn = Vec::new();
+    let mut drawn_for = terminal::size();
     while let Some(batch) = execution.next() {
         let Remarks { notes, rows_left_out } = execution.remarks();
-        let Size { width, height } = terminal::size();
+        let screen = terminal::size();
+        if std::mem::replace(&mut drawn_for, screen) != screen {
+            // The terminal may have wrapped the old lines, so their number is no longer known.
+            io::stdout().write_all(b"\x1b[H\x1b[2J")?;
+            drawn.clear();
+        }
+        let Size { width, height } = screen;
         let mut frame = Vec::new();
         let room = Size { width, height: height.saturating_sub(notes.len()) };
-        table::print_frame(&batch?, rows_left_out, room, &mut frame)?;
+        table::print_frame(&batch?, rows_left_out, room, look, &mut frame)?;
         for note in notes {
             let mut line = format!("note: {}", printable(&note));
             cut(&mut line, width.saturating_sub(1));

@@ -4,25 +4,28 @@
 //! every row and cell is printed whole. Neither holds the result in memory.
 //!
 //! A result becomes `cells` for a `table` or for `records`, of which a screen shows the `ends` or a
-//! `pager` all. `live` redraws a continuous one, and `file` is where `.output` writes.
+//! `pager` all. `live` redraws a continuous one, `file` is where `.output` writes, and the `look`
+//! has what other commands have set.
 
 mod cells;
 mod ends;
 mod file;
 mod live;
+mod look;
 mod pager;
 mod records;
 mod table;
 
 use std::io::{self, IsTerminal, Write};
 
+use sipql::Format;
 use sipql::arrow::array::RecordBatch;
 use sipql::arrow::datatypes::SchemaRef;
 use sipql::text::Escaping;
-use sipql::{Format, Writer};
 
 pub use self::file::OutputFile;
 pub use self::live::redraw;
+pub use self::look::Look;
 pub use self::pager::page;
 pub use self::table::cut;
 use super::execution::Gives;
@@ -72,6 +75,7 @@ impl Mode {
         self,
         mut schema: SchemaRef,
         rows: Rows,
+        look: &Look,
         out: &mut dyn Write,
     ) -> Result<(), Failure> {
         let mut needs_header = matches!(self, Self::Data(_));
@@ -82,7 +86,7 @@ impl Mode {
         });
         match self {
             Self::Data(format) => {
-                let mut writer = Writer::new(out, format, schema.clone())?;
+                let mut writer = look.writer(out, format, schema.clone())?;
                 for batch in batches {
                     let batch = batch?;
                     if std::mem::replace(&mut schema, batch.schema()) != schema {
@@ -94,7 +98,7 @@ impl Mode {
             }
             Self::Table | Self::Record => batches.try_for_each(|batch| {
                 let batch = batch?;
-                self.print(batch.schema(), &mut std::iter::once(Ok(batch)), None, out)?;
+                self.print(batch.schema(), &mut std::iter::once(Ok(batch)), None, look, out)?;
                 Ok(out.flush()?)
             }),
         }
@@ -106,13 +110,14 @@ impl Mode {
         schema: SchemaRef,
         rows: Rows,
         screen: Option<Size>,
+        look: &Look,
         out: &mut dyn Write,
     ) -> Result<(), Failure> {
         match self {
-            Self::Table => table::print(&schema, rows, screen, out),
-            Self::Record => records::print(&schema, rows, screen, out),
+            Self::Table => table::print(&schema, rows, screen, look, out),
+            Self::Record => records::print(&schema, rows, screen, look, out),
             Self::Data(format) => {
-                let mut writer = Writer::new(out, format, schema)?;
+                let mut writer = look.writer(out, format, schema)?;
                 for batch in rows {
                     match batch {
                         Ok(batch) => writer.write(&batch)?,
@@ -134,13 +139,16 @@ pub struct Printer {
     /// If `None`, the mode depends on where the rows go.
     pub chosen: Option<Mode>,
     pub file: Option<OutputFile>,
+    /// Whether `file` is for one result alone.
+    pub is_file_for_one: bool,
+    pub look: Look,
 }
 
 const BINARY_ON_A_TERMINAL: &str = "the arrow format is binary: send it to a file or a pipe";
 
 impl Printer {
     pub fn new(chosen: Option<Mode>) -> Result<Self, &'static str> {
-        let printer = Self { chosen, file: None };
+        let printer = Self { chosen, file: None, is_file_for_one: false, look: Look::default() };
         if printer.would_garble() { Err(BINARY_ON_A_TERMINAL) } else { Ok(printer) }
     }
 
@@ -175,13 +183,15 @@ impl Printer {
             return Err(Failure::new(BINARY_ON_A_TERMINAL));
         }
         let mode = self.mode();
-        let screen = self.is_on_screen().then(terminal::size);
+        let look = &self.look;
+        let screen = self.is_on_screen().then(|| look.screen());
+        let mut once = self.file.take_if(|_| self.is_file_for_one);
         let print = |out: &mut dyn Write| match mode {
             Mode::Table | Mode::Record if gives == Gives::Lines => print_lines(rows, out),
-            _ if gives == Gives::Changes => mode.print_changes(schema, rows, out),
-            _ => mode.print(schema, rows, screen, out),
+            _ if gives == Gives::Changes => mode.print_changes(schema, rows, look, out),
+            _ => mode.print(schema, rows, screen, look, out),
         };
-        match &mut self.file {
+        match once.as_mut().or(self.file.as_mut()) {
             // Changes have no end to wait for, so an empty result replaces the old file first.
             Some(file) if gives == Gives::Changes => {
                 file.add(|_| Ok(()))?;
@@ -199,7 +209,9 @@ impl Printer {
 /// Prints the first column with no frame around it.
 fn print_lines(rows: Rows, out: &mut dyn Write) -> Result<(), Failure> {
     for batch in rows {
-        cells::rows_of(&batch?)?.iter().try_for_each(|row| writeln!(out, "{}", row[0].text()))?;
+        cells::rows_of(&batch?, &Look::default())?
+            .iter()
+            .try_for_each(|row| writeln!(out, "{}", row[0].text()))?;
     }
     Ok(())
 }

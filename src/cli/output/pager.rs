@@ -6,18 +6,19 @@ use std::process::{Child, Command, Stdio};
 
 use sipql::arrow::datatypes::SchemaRef;
 
-use super::{Mode, Rows};
+use super::{Look, Mode, Rows};
 use crate::cli::failure::Failure;
 
 /// Long lines scroll sideways, where wrapping would break the table.
 const USUAL_PAGER: &str = if cfg!(windows) { "more" } else { "less -S" };
 
 /// With no pager to be had, the rows are printed.
-pub fn page(mode: Mode, schema: SchemaRef, rows: Rows) -> Result<(), Failure> {
+pub fn page(mode: Mode, schema: SchemaRef, rows: Rows, look: &Look) -> Result<(), Failure> {
     let Some(mut pager) = start_pager() else {
-        return mode.print(schema, rows, None, &mut io::stdout());
+        return mode.print(schema, rows, None, look, &mut io::stdout());
     };
-    let printed = pager.stdin.take().map(|mut input| mode.print(schema, rows, None, &mut input));
+    let printed =
+        pager.stdin.take().map(|mut input| mode.print(schema, rows, None, look, &mut input));
     let status = pager.wait()?;
     // The shell's statuses for a command that cannot be run, or is not found.
     if matches!(status.code(), Some(126 | 127)) {

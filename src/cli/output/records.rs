@@ -7,16 +7,13 @@ use sipql::arrow::datatypes::Schema;
 use sipql::text::printable;
 use unicode_width::UnicodeWidthStr;
 
-use super::Rows;
 use super::cells::{ELLIPSIS, Row, Value, rows_of};
 use super::ends::{Ends, shown_of};
+use super::{Look, Rows};
 use crate::cli::failure::Failure;
 use crate::cli::terminal::Size;
 
-/// A screen shows all records of a result that has no more than this.
-const MOST_RECORDS: usize = 40;
-
-/// How many records a screen shows from each end of a longer result.
+/// How many records a screen shows from each end of a long result.
 const END_RECORDS: usize = 5;
 
 struct Records<'a> {
@@ -31,6 +28,7 @@ pub fn print(
     schema: &Schema,
     rows: Rows,
     screen: Option<Size>,
+    look: &Look,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
     let names: Vec<String> = schema.fields().iter().map(|field| printable(field.name())).collect();
@@ -44,11 +42,12 @@ pub fn print(
     };
     if screen.is_none() {
         for batch in rows {
-            records.write(&rows_of(&batch?)?)?;
+            records.write(&rows_of(&batch?, look)?)?;
         }
         return Ok(());
     }
-    let Ends { head, hidden, tail } = Ends::of(rows, MOST_RECORDS, END_RECORDS)?;
+    let (most, at_each_end) = look.rows(END_RECORDS);
+    let Ends { head, hidden, tail } = Ends::of(rows, most, at_each_end, look)?;
     records.write(&head)?;
     if hidden > 0 {
         writeln!(records.out, "{}", records.faint.apply_to(ELLIPSIS))?;

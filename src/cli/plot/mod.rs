@@ -53,7 +53,7 @@ impl Column {
 
 /// The previous result, and the room to draw it in.
 struct Data<'a> {
-    runner: &'a Runner<'a>,
+    runner: &'a Runner,
     /// The result as it stands in FROM.
     table: String,
     rows: usize,

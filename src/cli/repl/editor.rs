@@ -10,7 +10,7 @@ use console::style;
 use rustyline::completion::{Completer, Pair};
 use rustyline::config::{Behavior, BellStyle, CompletionType, Config};
 use rustyline::highlight::{CmdKind, Highlighter};
-use rustyline::hint::Hinter;
+use rustyline::hint::{Hint, Hinter};
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper, Result};
@@ -117,12 +117,34 @@ impl Completer for SqlHelper {
 }
 
 impl Hinter for SqlHelper {
-    type Hint = String;
+    type Hint = Continuation;
+
+    fn hint(&self, entry: &str, cursor: usize, _: &Context<'_>) -> Option<Continuation> {
+        (entry.ends_with('\n') && cursor == entry.len()).then_some(Continuation)
+    }
+}
+
+/// Stands on a new line of an entry until something is typed there. rustyline has no prompt for
+/// such a line, and reading each line by itself would make the earlier ones impossible to edit.
+struct Continuation;
+
+impl Hint for Continuation {
+    fn display(&self) -> &str {
+        "   ...> end with ;"
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl Highlighter for SqlHelper {
     fn highlight<'l>(&self, entry: &'l str, _: usize) -> Cow<'l, str> {
         highlighted(entry).into()
+    }
+
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        style(hint).dim().to_string().into()
     }
 
     /// Each key redraws the whole entry, which would make a long paste crawl.

@@ -23,7 +23,7 @@ use super::terminal::report;
 use crate::process::{Status, tell};
 
 /// `tables` are those of the command line, with their files.
-pub fn run(mut runner: Runner<'_>, database: Option<&Path>, tables: &[(String, &Path)]) -> Status {
+pub fn run(mut runner: Runner, database: Option<&Path>, tables: &[(String, &Path)]) -> Status {
     let version = env!("CARGO_PKG_VERSION");
     tell(format_args!("sipql {version}. End a statement with `;`. Enter .help for more."));
     if let Some(path) = database {
@@ -42,8 +42,8 @@ pub fn run(mut runner: Runner<'_>, database: Option<&Path>, tables: &[(String, &
     }
 }
 
-fn converse(runner: &mut Runner<'_>) -> rustyline::Result<()> {
-    let mut editor = Editor::open(runner.session)?;
+fn converse(runner: &mut Runner) -> rustyline::Result<()> {
+    let mut editor = Editor::open(&runner.session)?;
     loop {
         let entry = match editor.read_entry() {
             Ok(entry) => commands::meant_by(&entry).unwrap_or(entry),

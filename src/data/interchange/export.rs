@@ -14,7 +14,7 @@ use super::{
     convert, foreign, shared,
 };
 use crate::data::{
-    Batch, Field, Foreign, Interval, MAX_PRECISION, NANOS_PER_MICRO, Type, list_parts,
+    Batch, Field, Foreign, Interval, MAX_PRECISION, NANOS_PER_MICRO, Type, labels_of, list_parts,
 };
 use crate::{Error, Result};
 
@@ -62,6 +62,7 @@ fn export_type(ty: &Type, time_zone: &str) -> DataType {
         Type::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
         Type::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some(time_zone.into())),
         Type::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
+        _ if ty.is_a_refinement() => export_type(&ty.nearest(), time_zone),
         Type::Foreign(ty) => foreign::export_type(ty, time_zone),
         Type::List(element) => DataType::List(export_field("item", element, time_zone).into()),
         Type::Map(key, value) => {
@@ -100,6 +101,8 @@ fn export_arrays(arrays: &[ArrayRef], fields: &[Field], targets: &Fields) -> Res
 pub(super) fn export_array(array: &ArrayRef, ty: &Type, target: &DataType) -> Result<ArrayRef> {
     let nulls = array.nulls().cloned();
     Ok(match (target, ty) {
+        (_, Type::Foreign(Foreign::Enum(labels))) => labels_of(array, labels),
+        _ if ty.is_a_refinement() => export_array(array, &ty.nearest(), target)?,
         (_, Type::Foreign(ty)) => foreign::export(array, ty, target)?,
         (DataType::Null, _) => shared(NullArray::new(array.len())),
         (DataType::Int8, _) => narrow::<Int64Type, Int8Type>(array)?,

@@ -102,7 +102,8 @@ pub(super) fn export_type(foreign: &Foreign, time_zone: &str) -> DataType {
             let variants = (0..=i8::MAX).zip(members.iter()).map(variant);
             DataType::Union(variants.collect(), UnionMode::Sparse)
         }
-        Foreign::EmptyStruct => DataType::Struct(Fields::empty()),
+        // No refinement comes here.
+        _ => DataType::Struct(Fields::empty()),
     }
 }
 

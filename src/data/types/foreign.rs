@@ -1,4 +1,4 @@
-//! The types that Arrow and Parquet have beyond those the engine computes with.
+//! The types that Arrow, Parquet and DuckDB have beyond those the engine computes with.
 //!
 //! Each is held as one of the engine's own types, in a form that loses nothing and keeps the order.
 //! So every node can carry, compare, group and sort them without knowing of them. A function that
@@ -11,7 +11,9 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::i256;
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Element, Field, Interval, Type, array_of, sql_identifier, struct_array};
+use crate::data::{
+    Element, Field, Interval, Type, array_of, sql_identifier, sql_string, struct_array,
+};
 
 pub(crate) const NANOS_PER_MICRO: i64 = 1_000;
 
@@ -33,9 +35,35 @@ pub(crate) enum Foreign {
     /// In each row, a value of one of these members, of which there is at least one.
     Union(Arc<[Field]>),
     EmptyStruct,
+    /// A TIMESTAMP that is rounded to the second, or to the millisecond.
+    TimestampS,
+    TimestampMs,
+    /// One of these labels, held as its position among them.
+    Enum(Arc<[String]>),
+    /// A list that always has this length.
+    Array {
+        element: Arc<Type>,
+        length: u32,
+    },
+    /// Text that is compared in another form than it is held in. No node knows of that, so
+    /// `optimizer::collate` gives each the form to compare.
+    Collated(Collation),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Collation {
+    pub ignores_case: bool,
+    pub ignores_accents: bool,
 }
 
 impl Foreign {
+    /// Whether its values are some of those of its [`nearest`](Self::nearest) type, as which it
+    /// leaves the engine.
+    pub fn is_a_refinement(&self) -> bool {
+        use Foreign::{Array, Collated, Enum, TimestampMs, TimestampS};
+        matches!(self, TimestampS | TimestampMs | Enum(_) | Array { .. } | Collated(_))
+    }
+
     /// The counterpart in nanoseconds of a type that counts microseconds.
     pub fn in_nanos(micros: &Type) -> Option<Self> {
         match micros {
@@ -69,17 +97,22 @@ impl Foreign {
             }
             // Always TRUE.
             Self::EmptyStruct => Type::Boolean,
+            Self::TimestampS | Self::TimestampMs => Type::Timestamp,
+            Self::Enum(_) => Type::Integer,
+            Self::Array { element, .. } => Type::List(element.clone()),
+            Self::Collated(_) => Type::Varchar,
         }
     }
 
     /// The type to compute with, which may be less exact.
     pub fn nearest(&self) -> Option<Type> {
         match self {
-            Self::TimestampNs => Some(Type::Timestamp),
+            Self::TimestampNs | Self::TimestampS | Self::TimestampMs => Some(Type::Timestamp),
             Self::TimestampTzNs => Some(Type::TimestampTz),
             Self::TimeNs => Some(Type::Time),
             Self::IntervalNs | Self::CalendarIntervalNs => Some(Type::Interval),
-            Self::Uuid => Some(Type::Varchar),
+            Self::Uuid | Self::Enum(_) | Self::Collated(_) => Some(Type::Varchar),
+            Self::Array { element, .. } => Some(Type::List(element.clone())),
             Self::WideDecimal { .. } => Some(Type::Double),
             Self::Union(_) | Self::EmptyStruct => None,
         }
@@ -95,6 +128,47 @@ impl Type {
     pub fn nearest(&self) -> Type {
         self.as_foreign().and_then(Foreign::nearest).unwrap_or_else(|| self.clone())
     }
+
+    pub fn is_a_refinement(&self) -> bool {
+        self.as_foreign().is_some_and(Foreign::is_a_refinement)
+    }
+
+    /// This type with the nearest in the place of each refinement, at any depth.
+    pub fn unrefined(&self) -> Type {
+        let each = |fields: &[Field]| {
+            fields.iter().map(|field| Field::new(&field.name, field.ty.unrefined())).collect()
+        };
+        match self {
+            Self::List(element) => Self::list(element.unrefined()),
+            Self::Map(key, value) => Self::map(key.unrefined(), value.unrefined()),
+            Self::Struct(fields) => Self::Struct(each(fields)),
+            Self::Foreign(Foreign::Union(members)) => Self::Foreign(Foreign::Union(each(members))),
+            _ if self.is_a_refinement() => self.nearest().unrefined(),
+            _ => self.clone(),
+        }
+    }
+
+    pub fn array(element: Type, length: u32) -> Self {
+        Self::Foreign(Foreign::Array { element: element.into(), length })
+    }
+
+    pub fn labels(&self) -> Option<&[String]> {
+        if let Self::Foreign(Foreign::Enum(labels)) = self { Some(labels) } else { None }
+    }
+
+    pub fn union_members(&self) -> Option<&[Field]> {
+        if let Self::Foreign(Foreign::Union(members)) = self { Some(members) } else { None }
+    }
+
+    pub fn collation(&self) -> Option<Collation> {
+        if let Self::Foreign(Foreign::Collated(own)) = self { Some(*own) } else { None }
+    }
+}
+
+/// The text of each of the `codes` of an enum.
+pub(crate) fn labels_of(codes: &dyn Array, labels: &[String]) -> ArrayRef {
+    let label = |row| Some(labels.get(i64::at(codes, row)? as usize)?.as_str());
+    array_of((0..codes.len()).map(label))
 }
 
 /// A value of [`Foreign::CalendarIntervalNs`]. It is held as an INTERVAL, rounded down, and the
@@ -154,6 +228,16 @@ impl fmt::Display for Foreign {
             Self::CalendarIntervalNs => "CALENDAR_INTERVAL_NS",
             Self::Uuid => "UUID",
             Self::EmptyStruct => "STRUCT()",
+            Self::TimestampS => "TIMESTAMP_S",
+            Self::TimestampMs => "TIMESTAMP_MS",
+            Self::Collated(Collation { ignores_accents: false, .. }) => "VARCHAR COLLATE NOCASE",
+            Self::Collated(Collation { ignores_case: false, .. }) => "VARCHAR COLLATE NOACCENT",
+            Self::Collated(_) => "VARCHAR COLLATE NOCASE.NOACCENT",
+            Self::Array { element, length } => return write!(f, "{element}[{length}]"),
+            Self::Enum(labels) => {
+                let labels = Vec::from_iter(labels.iter().map(|label| sql_string(label)));
+                return write!(f, "ENUM({})", labels.join(", "));
+            }
             Self::WideDecimal { precision, scale } => {
                 return write!(f, "DECIMAL({precision},{scale})");
             }

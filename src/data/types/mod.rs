@@ -4,8 +4,8 @@
 //! so a kernel is written once per [`Physical`] type. An array does not know its logical type: the
 //! plan does, and `interchange` converts at the border with other Arrow users.
 //!
-//! `foreign` has the types that only files have, `interval` the value of an INTERVAL, and `names`
-//! the rules for the names of columns and fields.
+//! `foreign` has the types that are held as others, `interval` the value of an INTERVAL, and
+//! `names` the rules for the names of columns and fields.
 
 mod foreign;
 mod interval;
@@ -69,7 +69,7 @@ pub(crate) enum Type {
     Struct(Arc<[Field]>),
     /// Keys and values, held as a list of [`Type::entry`]s. No key is NULL or repeated.
     Map(Arc<Type>, Arc<Type>),
-    /// A type of Arrow or Parquet, held as one of the above.
+    /// A type of Arrow, Parquet or DuckDB, held as one of the above.
     Foreign(Foreign),
 }
 
@@ -239,7 +239,8 @@ impl Type {
 
     /// Whether values of this type are made of other values.
     pub fn is_nested(&self) -> bool {
-        matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(..))
+        let is_an_array = matches!(self, Self::Foreign(Foreign::Array { .. }));
+        is_an_array || matches!(self, Self::List(_) | Self::Struct(_) | Self::Map(..))
     }
 
     /// This type with `stand_in` in the place of the type of NULL, at any depth.

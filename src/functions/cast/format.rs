@@ -47,7 +47,7 @@ pub(crate) fn formatter<'a>(
         Type::Timestamp => by_value(array, calendar::write_timestamp),
         Type::TimestampTz => by_value(array, move |at, out| calendar::write_instant(at, zone, out)),
         Type::Interval => by_value(array, calendar::write_interval),
-        Type::List(element) => {
+        Type::List(element) | Type::Foreign(Foreign::Array { element, .. }) => {
             let elements = array.as_list::<i32>().values();
             let may_quote = !element.is_nested() && **element != Type::Json;
             let format =
@@ -222,6 +222,11 @@ fn foreign_formatter<'a>(
             }
         }),
         Foreign::EmptyStruct => Box::new(|_, out| out.push_str("{}")),
+        Foreign::TimestampS | Foreign::TimestampMs => by_value(array, calendar::write_timestamp),
+        Foreign::Collated(_) => by_value(array, |text, out| out.push_str(text)),
+        Foreign::Enum(labels) => {
+            by_value(array, |code: i64, out| out.push_str(&labels[code as usize]))
+        }
         Foreign::IntervalNs => by_value(array, write_duration),
         _ => by_value(array, move |nanos, out| write_moment(nanos, ty, &environment, out)),
     }

@@ -16,6 +16,10 @@ pub(super) fn convert(cast: Cast) -> Result<ArrayRef> {
 
 /// Casts `nodes` to `to`. JSON's `null` becomes NULL.
 fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
+    if to.is_a_refinement() {
+        let nearest = to.nearest();
+        return cast.inner(&values(cast, nodes, &nearest)?, &nearest, to);
+    }
     let present = nodes.iter().map(|node| node.filter(|node| node.kind() != Kind::Null));
     if !to.is_nested() && *to != Type::Json {
         let texts = array_of(present.map(|node| scalar(node?, to)));

@@ -3,10 +3,10 @@
 //! A cast that changes no stored value returns the array it was given. Whatever lies under a NULL
 //! row is never a reason to fail.
 //!
-//! Flat values are cast by `number`, `temporal` and `foreign`; lists and structs by `nested`; and
-//! maps by `map`. Text is read by `text` and `nested_text`, and written by `format` and
-//! `foreign_text`. JSON is read by `from_json` and written by `to_json`. `widen` has the casts
-//! that change no value.
+//! Flat values are cast by `number`, `temporal` and `foreign`; lists and structs by `nested`; maps
+//! by `map`; unions by `union`; and enums, arrays and the like by `refine`. Text is read by `text`
+//! and `nested_text`, and written by `format` and `foreign_text`. JSON is read by `from_json` and
+//! written by `to_json`. `widen` has the casts that change no value.
 
 mod foreign;
 mod foreign_text;
@@ -16,11 +16,13 @@ mod map;
 mod nested;
 mod nested_text;
 mod number;
+mod refine;
 mod temporal;
 #[cfg(test)]
 mod tests;
 mod text;
 mod to_json;
+mod union;
 mod widen;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
@@ -30,6 +32,7 @@ pub(crate) use self::format::{ValueFormatter, format, format_all, formatter};
 pub(crate) use self::map::checked_maps;
 pub(crate) use self::text::has_fraction;
 pub(crate) use self::to_json::{json_formatter, json_keys, value_or_null};
+pub(crate) use self::union::{member_values, union_of};
 pub(crate) use self::widen::{rounded_integer, widen, widens};
 use super::coercion::is_unnamed;
 use super::{Environment, build_rows};
@@ -54,6 +57,8 @@ pub(crate) fn can_cast(from: &Type, to: &Type) -> bool {
         _ if from == to => true,
         (_, Type::Null) => false,
         (Type::Null, _) | (_, Type::Varchar | Type::Json) => true,
+        _ if let Some(members) = to.union_members() => union::is_allowed(from, members),
+        _ if from.is_a_refinement() || to.is_a_refinement() => refine::is_allowed(from, to),
         (Type::Foreign(_), _) | (_, Type::Foreign(_)) => foreign::is_allowed(from, to),
         (Type::Varchar | Type::Json, _) => true,
         (Type::Timestamp, Type::Time) => true,
@@ -97,6 +102,9 @@ impl<'a> Cast<'a> {
             _ if from == to => Ok(array.clone()),
             _ if !can_cast(from, to) => Err(Error::types(format!("cannot cast {from} to {to}"))),
             (Type::Null, _) => Ok(new_null_array(&to.storage(), array.len())),
+            _ if let Some(members) = to.union_members() => union::convert(self, members),
+            _ if from.is_a_refinement() => refine::from_refinement(self),
+            (_, Type::Foreign(own)) if own.is_a_refinement() => refine::to_refinement(self, own),
             (Type::Json, Type::Varchar) => Ok(array.clone()),
             (Type::Json, _) => from_json::convert(self),
             (_, Type::Varchar) => self.formatted(formatter(array, from, self.environment)),

@@ -56,6 +56,7 @@ pub(super) fn hint(to: &Type) -> String {
         Type::Struct(_) => "the struct's fields, as in {name: value}".into(),
         Type::Map(..) => "entries such as {a=1, b=2}".into(),
         Type::Foreign(Foreign::Uuid) => "32 hexadecimal digits".into(),
+        Type::Foreign(Foreign::Enum(_)) => "one of those labels".into(),
         Type::Foreign(_) => format!("a {to}"),
         Type::Float | Type::Double => "a number".into(),
         Type::Decimal { precision, scale } => {

@@ -22,7 +22,7 @@ pub(crate) fn json_formatter<'a>(
             let texts = array.as_string_view();
             Box::new(|row, out| json::write_compact(texts.value(row), out))
         }
-        Type::List(element) => {
+        Type::List(element) | Type::Foreign(Foreign::Array { element, .. }) => {
             let elements = array.as_list::<i32>().values();
             joined(array, ["[", ",", "]"], value_or_null(elements, element, environment))
         }

@@ -42,23 +42,11 @@ pub(super) fn register(functions: &mut Scalars) {
     functions.add("version", "The version of sipql.").form([], Type::Varchar, |call| {
         Vector::of(concat!("v", env!("CARGO_PKG_VERSION"))).expand(call.rows)
     });
-    functions
-        .add("uuid", "A random UUID as text, which is not for keeping secrets.")
-        .aliases(&["gen_random_uuid", "uuidv4"])
-        .volatile()
-        .form([], Type::Varchar, |call| call.map_rows(|_| random_uuid()));
     functions.add("error", "Fails the statement with this message.").volatile().form(
         [Type::Varchar],
         Type::Null,
         |call| call.map1(|message: &str| Err::<i64, _>(Error::value(message))),
     );
-}
-
-fn random_uuid() -> String {
-    const FIXED_BITS: u128 = 0xf << 76 | 0b11 << 62;
-    const VERSION_AND_VARIANT: u128 = 4 << 76 | 0b10 << 62;
-    let hex = format!("{:032x}", fastrand::u128(..) & !FIXED_BITS | VERSION_AND_VARIANT);
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 fn all_alike(operands: &[Operand]) -> Result<Option<Signature>> {

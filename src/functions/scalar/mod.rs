@@ -1,10 +1,11 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
 //!
-//! The families are `numbers`, `text`, `temporal`, `lists`, `structs`, `maps`, `json`, and
-//! `general` for values of any type. They share the checks in `operands` and the 1-based indexing
-//! in `position`. `custom` runs a function of the embedding program.
+//! The families are `numbers`, `text`, `temporal`, `lists`, `structs`, `maps`, `enums`, `unions`,
+//! `uuids`, `json`, and `general` for values of any type. They share the checks in `operands` and
+//! the 1-based indexing in `position`. `custom` runs a function of the embedding program.
 
 mod custom;
+mod enums;
 mod general;
 mod json;
 mod lists;
@@ -17,6 +18,8 @@ mod temporal;
 #[cfg(test)]
 mod testing;
 mod text;
+mod unions;
+mod uuids;
 
 use std::sync::LazyLock;
 
@@ -35,6 +38,9 @@ pub(crate) static SCALARS: LazyLock<Scalars> = LazyLock::new(|| {
         lists::register,
         structs::register,
         maps::register,
+        enums::register,
+        unions::register,
+        uuids::register,
         json::register,
         general::register,
         temporal::register,

@@ -6,9 +6,11 @@ use arrow::compute::nullif;
 use super::lists::Offsets;
 use super::operands::own_types;
 use super::{Scalars, is_valid};
-use crate::data::{Field, Type, Vector, array_of, same_name, struct_array};
-use crate::functions::coercion::{Operand, is_unnamed};
-use crate::functions::{Call, Signature};
+use crate::data::{
+    Comparison, Field, Type, Vector, array_of, compare, same_name, struct_array, true_rows,
+};
+use crate::functions::coercion::{Operand, common_type, converts, is_unnamed};
+use crate::functions::{Call, Signature, build_rows};
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {
@@ -63,6 +65,42 @@ pub(super) fn register(functions: &mut Scalars) {
         },
         |call| call.args[0].expand(call.rows),
     );
+    functions.add("struct_extract_at", "A field of a struct by its position, from 1.").generic(
+        "(STRUCT, position) -> any",
+        |operands| {
+            let [Operand { ty: Type::Struct(fields), .. }, position] = operands else {
+                return Ok(None);
+            };
+            let unnamed = fields.iter().map(|field| Field::new("", field.ty.clone()));
+            extract_signature(&[
+                Operand::of_type(Type::Struct(unnamed.collect())),
+                position.clone(),
+            ])
+        },
+        extract,
+    );
+    functions
+        .add("struct_contains", "Whether a field of the row value equals the value.")
+        .aliases(&["struct_has"])
+        .generic(
+            "(STRUCT, T) -> BOOLEAN",
+            |operands| search_signature(operands, Type::Boolean),
+            |call| {
+                let positions = search(call)?;
+                call.map_rows(|row| positions[row].is_some())
+            },
+        );
+    functions
+        .add("struct_position", "The position of the first field that equals the value, or NULL.")
+        .aliases(&["struct_indexof"])
+        .generic(
+            "(STRUCT, T) -> INTEGER",
+            |operands| search_signature(operands, Type::Integer),
+            |call| {
+                let positions = search(call)?;
+                build_rows(call.rows, call.args[0].nulls(call.rows).as_ref(), |row| positions[row])
+            },
+        );
     functions.extend("array_extract").generic(EXTRACT, extract_signature, extract);
 }
 
@@ -125,7 +163,7 @@ fn extract_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(Some(Signature::new(own_types(operands), returns)))
 }
 
-fn field_index(fields: &[Field], key: &Operand) -> Result<usize> {
+pub(super) fn field_index(fields: &[Field], key: &Operand) -> Result<usize> {
     let count = fields.len();
     if is_unnamed(fields) {
         let position = key.constant_integer().filter(|at| (1..=count as i64).contains(at));
@@ -142,6 +180,34 @@ fn field_index(fields: &[Field], key: &Operand) -> Result<usize> {
             .with_hint(format!("its fields are {}", names.join(", ")))
             .suggesting(name, names)
     })
+}
+
+/// A field whose type does not meet that of the value stays as it is, and never matches.
+fn search_signature(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
+    let [Operand { ty: Type::Struct(fields), .. }, value] = operands else { return Ok(None) };
+    let widen = |ty: Type, field: &Field| common_type(&ty, &field.ty).unwrap_or(ty);
+    let common = fields.iter().fold(value.ty.clone(), widen);
+    let compared = |field: &Field| match converts(&field.ty, &common) {
+        true => Field::new("", common.clone()),
+        false => Field::new("", field.ty.clone()),
+    };
+    let row = Type::Struct(fields.iter().map(compared).collect());
+    Ok(Some(Signature::new([row, common], returns)))
+}
+
+/// For each row, the position of the first field that is not distinct from the value.
+fn search(call: &Call) -> Result<Vec<Option<i64>>> {
+    let Type::Struct(fields) = &call.types[0] else { return Err(Error::internal("no struct")) };
+    let mut positions = vec![None; call.rows];
+    for (index, field) in fields.iter().enumerate().rev() {
+        if field.ty != call.types[1] {
+            continue;
+        }
+        let values = Vector::varying(member(&call.args[0], index, call.rows)?);
+        let matches = compare(Comparison::NotDistinct, &values, &call.args[1], call.rows)?;
+        true_rows(&matches).set_indices().for_each(|row| positions[row] = Some(index as i64 + 1));
+    }
+    Ok(positions)
 }
 
 fn pack(call: &Call) -> Result<ArrayRef> {

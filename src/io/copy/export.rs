@@ -1,8 +1,8 @@
 //! Writes the rows of a query where a COPY says.
 //!
 //! The rows are cut into pieces, the workers encode and compress those, and one thread appends them
-//! in order. Memory grows with the number of workers, not with the rows. Nothing at the path changes
-//! until everything is written.
+//! in order. Memory grows with the number of workers, not with the rows. Nothing at the path
+//! changes until everything is written.
 
 use std::io::{self, Write};
 use std::sync::Arc;

@@ -45,6 +45,18 @@ const NAMES: &[&str] = &[
     "widths",
 ];
 
+/// DuckDB's options that would change a result, and have no counterpart here.
+const LACKING: &[&str] = &[
+    "auto_type_candidates",
+    "force_not_null",
+    "rejects_limit",
+    "rejects_scan",
+    "rejects_table",
+    "store_rejects",
+];
+
+const LINE_ENDS: [&str; 6] = [r"\n", r"\r\n", r"\r", "\n", "\r\n", "\r"];
+
 const MOST_HEADER_ROWS: usize = 20;
 
 /// So many lines may have to be held in memory.
@@ -90,12 +102,15 @@ impl Options {
     pub fn new(given: &[Setting]) -> Result<Self> {
         let mut options = Self { max_record_bytes: RECORD_BYTES, ..Self::default() };
         refuse_rivals(given)?;
+        let mut detects = true;
         for option in given {
             if options.spellings.take(option)? {
                 continue;
             }
             match (option.name.as_str(), &option.value) {
-                ("delim" | "sep" | "delimiter", _) => options.separator = Some(delimiter(option)?),
+                ("delim" | "sep" | "delimiter" | "separator", _) => {
+                    options.separator = Some(delimiter(option)?)
+                }
                 ("layout", _) => options.separator = Some(layout(option)?),
                 ("widths", _) => options.separator = Some(widths(option)?),
                 ("backslash_escapes", _) => options.has_backslash_escapes = Some(option.boolean()?),
@@ -124,11 +139,18 @@ impl Options {
                 ("normalize_names", _) => options.normalizes_names = option.boolean()?,
                 // Types always hold for the whole file.
                 ("sample_size", SettingValue::Integer(-1 | 1..)) => {}
-                ("auto_detect", _) if option.boolean()? => {}
-                ("max_line_size", _) => {
+                ("auto_detect", _) => detects = option.boolean()?,
+                // Any line end is read, and a broken row is an error either way.
+                ("new_line", _) => option.choice(&LINE_ENDS.map(|end| (end, ())))?,
+                ("strict_mode", _) => _ = option.boolean()?,
+                ("store_rejects", _) if !option.boolean()? => {}
+                (name, _) if LACKING.contains(&name) => {
+                    return Err(Error::unsupported(format!("the option `{name}`")).at(option.span));
+                }
+                ("max_line_size" | "maximum_line_size", _) => {
                     options.max_record_bytes = option.count(1..=LONGEST_POSSIBLE_RECORD)?
                 }
-                ("nullstr", _) => {
+                ("nullstr" | "null", _) => {
                     options.null_texts =
                         option.texts()?.into_iter().filter(|text| !text.is_empty()).collect()
                 }
@@ -141,6 +163,11 @@ impl Options {
                 (_, SettingValue::Types(fields)) => options.types.extend_from_slice(fields),
                 _ => return Err(option.unknown("read_csv", NAMES)),
             }
+        }
+        if !detects {
+            options.separator.get_or_insert(Separator::Byte(b','));
+            options.header.get_or_insert(options.header_rows.is_some());
+            options.skip.get_or_insert(0);
         }
         if options.header == Some(false) && options.header_rows.is_some() {
             return Err(Error::value("`header_rows` contradicts `header => false`"));

@@ -2,10 +2,10 @@
 
 use super::layout::Layout;
 use super::shape::MapThreshold;
-use crate::Result;
 use crate::data::Field;
 use crate::io::cutter::{LONGEST_POSSIBLE_RECORD, RECORD_BYTES};
 use crate::plan::{Setting, SettingValue};
+use crate::{Error, Result};
 
 const NAMES: &[&str] = &[
     "columns",
@@ -16,6 +16,16 @@ const NAMES: &[&str] = &[
     "maximum_object_size",
     "records",
     "types",
+];
+
+/// Those of DuckDB that would change the result, and have no counterpart here.
+const LACKING: &[&str] = &[
+    "convert_strings_to_integers",
+    "date_format",
+    "dateformat",
+    "maximum_depth",
+    "timestamp_format",
+    "timestampformat",
 ];
 
 pub(super) struct Options {
@@ -50,7 +60,12 @@ impl Options {
                 ("records", _) => options.has_records = Some(option.boolean()?),
                 ("ignore_errors", _) => options.ignores_errors = option.boolean()?,
                 // Types always hold for the whole file.
-                ("sample_size", SettingValue::Integer(-1 | 1..)) => {}
+                ("sample_size" | "maximum_sample_files", SettingValue::Integer(-1 | 1..)) => {}
+                ("maximum_depth", SettingValue::Integer(-1)) => {}
+                ("convert_strings_to_integers", _) if !option.boolean()? => {}
+                (name, _) if LACKING.contains(&name) => {
+                    return Err(Error::unsupported(format!("the option `{name}`")).at(option.span));
+                }
                 ("auto_detect", _) if option.boolean()? => {}
                 ("map_inference_threshold", _) => options.map_threshold = map_threshold(option)?,
                 ("maximum_object_size", _) => {

@@ -43,7 +43,6 @@ pub(super) struct ParquetFile {
     pub stored: Stored,
     pub footer: ArrowReaderMetadata,
     /// The schema as the file has it.
-    #[cfg_attr(not(feature = "delta"), allow(dead_code))]
     pub declared: SchemaDescPtr,
     pub fields: Arc<[Field]>,
     /// For each field, the chunks of a row group that hold it: one, unless it is nested.

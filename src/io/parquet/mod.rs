@@ -22,6 +22,7 @@ mod float_order;
 mod footer;
 mod format;
 mod guard;
+pub(super) mod inspect;
 mod int96;
 mod leaves;
 mod nesting;

@@ -165,6 +165,7 @@ fn stored_type(ty: &Type) -> Type {
         Type::Foreign(own @ (IntervalNs | CalendarIntervalNs | Union(_) | EmptyStruct)) => {
             stored_type(&own.held_as())
         }
+        Type::Foreign(own) if own.is_a_refinement() => stored_type(&own.held_as()),
         Type::Foreign(own @ Foreign::WideDecimal { scale: ..0, .. }) => own.held_as(),
         other => other.clone(),
     }

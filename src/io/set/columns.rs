@@ -236,6 +236,10 @@ fn add_partition_columns(
             keys.push(key);
         }
     }
+    let is_a_key = |name: &str| keys.iter().any(|key| same_name(key, name));
+    if let Some(odd) = options.hive_types.iter().find(|field| !is_a_key(&field.name)) {
+        return Err(Error::name(format!("`hive_types` names `{}`, as no folder does", odd.name)));
+    }
     for key in keys {
         let folder_of =
             |member: usize| by_member[member].iter().rfind(|folder| same_name(&folder.key, key));
@@ -258,7 +262,13 @@ fn add_partition_columns(
         let values = values.chain(seen.filter_map(|folder| folder.value.as_deref()));
         let position = columns.position(key);
         let ty = &mut columns.fields[position].ty;
-        if *ty == Type::Null {
+        if *ty == Type::Null
+            && let Some(given) = options.hive_types.iter().find(|it| same_name(&it.name, key))
+        {
+            *ty = given.ty.clone();
+        } else if *ty == Type::Null && options.keeps_folders_as_text {
+            *ty = Type::Varchar;
+        } else if *ty == Type::Null {
             *ty = type_of_texts(values.filter(|value| *value != "NULL"));
         }
         for (number, member) in members.iter_mut().enumerate() {

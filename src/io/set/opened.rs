@@ -1,4 +1,5 @@
-//! Files as one statement has opened them: which columns its plan reads, and how sure it is of them.
+//! Files as one statement has opened them: which columns its plan reads, and how sure it is of
+//! them.
 
 use std::any::Any;
 use std::borrow::Cow;

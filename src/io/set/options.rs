@@ -4,7 +4,13 @@ use std::sync::Arc;
 
 use super::folders::Partition;
 use crate::Result;
-use crate::plan::Setting;
+use crate::data::Field;
+use crate::plan::{Setting, SettingValue};
+
+/// DuckDB's options for how it reads. Here the content tells the compression, and every file has a
+/// say in the types.
+const WITHOUT_EFFECT: &[&str] =
+    &["buffer_size", "compression", "files_to_sniff", "maximum_sample_files", "parallel"];
 
 /// The options that any reader takes.
 #[derive(Clone, Default)]
@@ -13,6 +19,9 @@ pub(in crate::io) struct Options {
     pub filename: Option<String>,
     pub union_by_name: Option<bool>,
     pub hive_partitioning: Option<bool>,
+    /// Those of some keys of `key=value` folders.
+    pub hive_types: Vec<Field>,
+    pub keeps_folders_as_text: bool,
     /// Set if only some partitions have been listed: every `key=value` folder that has been seen.
     pub(super) seen_folders: Option<Arc<[Partition]>>,
     /// Whether its one file was opened for the columns alone, before any query needed it.
@@ -32,6 +41,11 @@ impl Options {
                 },
                 "union_by_name" => own.union_by_name = Some(option.boolean()?),
                 "hive_partitioning" => own.hive_partitioning = Some(option.boolean()?),
+                "hive_types" if let SettingValue::Types(fields) = &option.value => {
+                    own.hive_types.clone_from(fields)
+                }
+                "hive_types_autocast" => own.keeps_folders_as_text = !option.boolean()?,
+                name if WITHOUT_EFFECT.contains(&name) => {}
                 _ => rest.push(option.clone()),
             }
         }

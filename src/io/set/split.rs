@@ -1,9 +1,10 @@
 //! A table of files as splits: files, or parts of files, that other processes can read.
 //!
-//! A process opens only the files of its own splits, and is told the types that were settled for the
-//! whole table. Where a record of a large CSV file starts depends on every quote before it, so the
-//! start of each part is a guess. The part before it checks that guess as it ends, and the first
-//! starts at a known place: if every part succeeds, all were exact. If not, a survey finds the truth.
+//! A process opens only the files of its own splits, and is told the types that were settled for
+//! the whole table. Where a record of a large CSV file starts depends on every quote before it, so
+//! the start of each part is a guess. The part before it checks that guess as it ends, and the
+//! first starts at a known place: if every part succeeds, all were exact. If not, a survey finds
+//! the truth.
 
 use std::ops::Range;
 use std::path::PathBuf;

@@ -1,7 +1,7 @@
 //! The tables and views of a SQLite file, which is only ever read.
 //!
-//! SQLite's own library reads the `database`, with its locks and its write-ahead log. A column there
-//! can hold any value whatever its declared type, so the `source` takes each type from the
+//! SQLite's own library reads the `database`, with its locks and its write-ahead log. A column
+//! there can hold any value whatever its declared type, so the `source` takes each type from the
 //! `evidence` of the values, and `column` builds arrays of it.
 
 mod column;

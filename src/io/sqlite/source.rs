@@ -1,5 +1,5 @@
-//! A table of a SQLite file as a source. Its types are guessed from its first rows, and a scan fails
-//! at a value that would change one, as that of a CSV file does.
+//! A table of a SQLite file as a source. Its types are guessed from its first rows, and a scan
+//! fails at a value that would change one, as that of a CSV file does.
 
 use std::sync::Arc;
 

@@ -1,18 +1,16 @@
 //! Workbooks: xlsx, xlsm, xlsb, xls and ods are read, and xlsx is written.
 //!
 //! People lay a sheet out as they do the CSV that they would save from it, with titles, totals and
-//! stray words. So a sheet of a `book` is turned into that `text`, each of its `cell`s in a spelling
-//! with one meaning, and the CSV reader finds the table in it. The `options` choose the sheet and
-//! its range. `package` first checks what a zip expands to, and a large one is read in `slices`.
-//! `sheet_list` is the table of a book's sheets, `ods` finds the merged cells of that kind, and
-//! `writer` writes a book.
+//! stray words. So a sheet of a `book` is turned into that `text`, each of its `cell`s in a
+//! spelling with one meaning, and the CSV reader finds the table in it. The `options` choose the
+//! sheet and its range. `package` first checks what a zip expands to, and a large one is read in
+//! `slices`. `ods` finds the merged cells of that kind, and `writer` writes a book.
 
 mod book;
 mod cell;
 mod ods;
 mod options;
 mod package;
-mod sheet_list;
 mod slices;
 mod text;
 mod writer;
@@ -21,10 +19,11 @@ use std::sync::Arc;
 
 use self::book::Book;
 use self::options::Options;
-use self::sheet_list::SheetList;
 use super::format::{Content, FileFormat, Open, ReadFunction, Typing, Write};
+use super::listed::Listing;
 use super::{FileSource, ReadContext, csv};
 use crate::Result;
+use crate::data::Type;
 use crate::plan::Setting;
 use crate::storage::Input;
 
@@ -70,7 +69,10 @@ fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Arc<dyn
     let input = input.spooled(context.temp_dir, context.run)?;
     let mut book = Book::open(&input, context)?;
     if options.lists_sheets {
-        return Ok(Arc::new(SheetList::new(&book.sheets())));
+        return Ok(Listing::of(&book.sheets())
+            .text("name", |sheet| Some(sheet.name.clone()))
+            .column("is_visible", Type::Boolean, |sheet| Some(sheet.is_visible))
+            .finish());
     }
     let (sheet, note) = book.choose(options.sheet.as_deref())?;
     let converted = book.text_of(&sheet, &options, context)?;

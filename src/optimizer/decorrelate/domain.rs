@@ -219,7 +219,9 @@ impl Domain {
         let (seed, seed_columns) = &mut recursive.seed;
         seed_columns.extend(self.push_in_place(seed)?);
         let stand_ins = twins(&self.outer);
+        let width = recursive.columns.len();
         recursive.columns.extend_from_slice(&stand_ins);
+        recursive.keyed.iter_mut().for_each(|it| it.keys.extend(width..recursive.columns.len()));
         let (step, step_columns) = &mut recursive.step;
         self.read_own_rows(step, &recursive.name, &stand_ins);
         step_columns.extend(self.push_in_place(step)?);

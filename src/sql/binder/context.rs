@@ -10,8 +10,10 @@ use crate::functions::aggregate::CustomAggregate;
 use crate::functions::scalar::CustomScalar;
 use crate::io::Reader;
 use crate::io::follow::ConsumedFile;
-use crate::plan::{Column, Expr, Plan, Setting, TableFunction, TableSource};
+use crate::plan::{Column, Expr, Plan, Setting, SettingValue, TableFunction, TableSource};
 use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
+
+pub(crate) type SeededRandom = Arc<parking_lot::Mutex<Option<fastrand::Rng>>>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct BindContext<'a> {
@@ -101,6 +103,18 @@ pub(crate) trait Names {
 
     /// The constant that SET VARIABLE gave the name.
     fn variable(&self, name: &str) -> Option<Expr>;
+
+    /// Each with its value, in the order of their names.
+    fn variables(&self) -> Vec<(String, Expr)>;
+
+    /// Each with its value, in the order of their names.
+    fn settings(&self) -> Vec<(&'static str, SettingValue)>;
+
+    /// The statement that PREPARE gave the name.
+    fn prepared(&self, name: &str) -> Option<Arc<str>>;
+
+    /// What `random()` draws from, once `setseed` has set it.
+    fn seeded_random(&self) -> SeededRandom;
 
     /// A constant, or if the statement is only being described, perhaps a parameter with no value.
     fn parameter(&self, name: &str) -> Option<Expr>;

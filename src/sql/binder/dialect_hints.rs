@@ -1,8 +1,7 @@
 //! Hints for what people type by habit from other engines, and sipql writes another way.
 
 pub(super) fn for_statement(first_word: &str) -> Option<String> {
-    let asks_of_tables = matches!(first_word.to_ascii_uppercase().as_str(), "PRAGMA" | "SHOW");
-    asks_of_tables.then(|| CATALOG.to_owned())
+    first_word.eq_ignore_ascii_case("show").then(|| CATALOG.to_owned())
 }
 
 const CATALOG: &str = "SHOW TABLES lists the tables, and DESCRIBE t the columns of one";
@@ -16,9 +15,6 @@ pub(super) fn for_function(name: &str) -> Option<String> {
         "btrim" => "use trim",
         "nvl" => "use coalesce",
         "sniff_csv" => "use sniff(path)",
-        "duckdb_functions" => "use functions()",
-        "duckdb_tables" | "duckdb_views" | "duckdb_columns" | "pragma_table_info" => CATALOG,
-        "read_json_objects" | "read_ndjson_objects" => "use read_json(path, records => false)",
         _ => return None,
     };
     Some(hint.to_owned())
@@ -26,7 +22,7 @@ pub(super) fn for_function(name: &str) -> Option<String> {
 
 pub(super) fn for_column(name: &str) -> Option<&'static str> {
     match name.to_ascii_lowercase().as_str() {
-        "filename" => Some("a reader adds it if asked, as in read_csv('*.csv', filename => true)"),
+        "filename" => Some("only a file has one, and a followed one only with filename => true"),
         "rowid" => Some("number the rows with row_number() OVER ()"),
         _ => None,
     }

@@ -24,10 +24,13 @@ use std::rc::Rc;
 
 use sqlparser::ast::{self, Spanned};
 
-pub(crate) use self::context::{BindContext, Files, Names, Relation, Runner, TableFile};
+pub(crate) use self::context::{
+    BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile,
+};
 pub(crate) use self::expr::literal;
 use self::expr::many_keys::Origins;
 pub(crate) use self::expr::types::type_named;
+use self::from::filename::misses_filename;
 use self::names::Home;
 use self::scope::{Copies, Scope};
 use self::select::Item;
@@ -38,13 +41,13 @@ use self::statement::macros::Parameters;
 use self::unsettled::UnsettledColumns;
 use super::Statement;
 use super::objects::{FullName, MAIN_SCHEMA};
-use super::parser::{MAX_NESTING, Syntax, parse_statement, span_of, too_deep};
+use super::parser::{MAX_NESTING, parse_statement, span_of, too_deep};
 use crate::data::{Field, same_name};
 use crate::functions::Environment;
 use crate::pipeline::cancel;
-use crate::plan::{Column, Plan, Substitution, UnsettledList};
+use crate::plan::{Column, Expr, Plan, Substitution, UnsettledList};
 use crate::sql::objects::Stored;
-use crate::{Error, ErrorKind, Result, Span};
+use crate::{Error, Result, Span};
 
 /// The most items in an IN list, or rows in VALUES.
 const MAX_LIST: usize = 100_000;
@@ -58,21 +61,9 @@ pub(crate) fn bind(
     context: BindContext,
     environment: &Environment,
 ) -> Result<BoundStatement> {
-    let syntax = parse_statement(statement.tokens()?)?;
-    let is_query = match &syntax {
-        Syntax::Standard(standard) => {
-            matches!(**standard, ast::Statement::Query(_) | ast::Statement::Explain { .. })
-        }
-        other => matches!(other, Syntax::ExplainChange { .. }),
-    };
-    if !is_query && context.names.is_read_only() {
-        return Err(
-            Error::new(ErrorKind::Denied, "only a query may be run here").at(statement.span())
-        );
-    }
-    let mut binder = Binder::new(context, environment);
-    let command = binder.statement(syntax, statement)?;
-    binder.finish(command)
+    bind_command(context, environment, |binder| {
+        binder.statement(parse_statement(statement.tokens()?)?, statement)
+    })
 }
 
 /// Binds the query of a view, as a statement of its own.
@@ -82,9 +73,21 @@ pub(crate) fn bind_view(
     context: BindContext,
     environment: &Environment,
 ) -> Result<BoundStatement> {
-    let mut binder = Binder::new(context, environment);
-    let query = binder.view(name, view)?;
-    binder.finish(Command::Query(query))
+    bind_command(context, environment, |binder| binder.view(name, view).map(Command::Query))
+}
+
+/// A scan is slower with the column `filename`, so files get one only once it has been missed.
+fn bind_command(
+    context: BindContext,
+    environment: &Environment,
+    bind: impl Fn(&mut Binder) -> Result<Command>,
+) -> Result<BoundStatement> {
+    let attempt = |offers_filename| {
+        let mut binder = Binder { offers_filename, ..Binder::new(context, environment) };
+        let command = bind(&mut binder)?;
+        binder.finish(command)
+    };
+    attempt(false).or_else(|error| if misses_filename(&error) { attempt(true) } else { Err(error) })
 }
 
 impl Binder<'_> {
@@ -157,6 +160,10 @@ struct Binder<'a> {
     copies: Copies,
     /// Set where `COLUMNS(…)` may stand.
     expansion: Option<Expansion>,
+    /// Those of the EXECUTE that is being bound, by the names of their parameters.
+    arguments: Option<Vec<(String, Expr)>>,
+    /// Whether each file has a column `filename`, which `*` does not show.
+    offers_filename: bool,
     depth: usize,
 }
 
@@ -178,6 +185,8 @@ impl<'a> Binder<'a> {
             expansions: 0,
             copies: Copies::default(),
             expansion: None,
+            arguments: None,
+            offers_filename: false,
             depth: 0,
         }
     }

@@ -47,6 +47,7 @@ impl Kind {
         match self {
             Self::Macro | Self::TableMacro => Namespace::Macro,
             Self::Sequence => Namespace::Sequence,
+            Self::Type => Namespace::Type,
             _ => Namespace::Relation,
         }
     }
@@ -70,6 +71,7 @@ impl<'a> Binder<'a> {
         Binder {
             home: Some(home),
             views: self.views.clone(),
+            offers_filename: self.offers_filename,
             depth: self.depth + 1,
             expansions: self.expansions,
             unsettled: self.unsettled.clone(),

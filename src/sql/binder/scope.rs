@@ -8,7 +8,7 @@ use sqlparser::ast::{Ident, NamedWindowDefinition};
 use super::expr::arguments::Argument;
 use super::select::key_subqueries::KeySubqueries;
 use super::select::presence::Presence;
-use super::{Binder, dialect_hints, place_of};
+use super::{Binder, counted, dialect_hints, place_of};
 use crate::data::{same_name, unique_names};
 use crate::error::closest;
 use crate::plan::{Column, ColumnSet, Computed, Expr};
@@ -72,6 +72,8 @@ pub(super) struct Entry {
     pub column: Column,
     /// Whether USING merged the column with another, so that only `table.name` reaches it.
     pub is_merged: bool,
+    /// Whether only its name reaches it, and no `*`.
+    pub is_hidden: bool,
     /// For a column that USING made, the table in whose place `*` shows it.
     pub shown_for: Option<String>,
     /// Whether an outer join may have padded the column's table with rows of NULLs.
@@ -128,6 +130,7 @@ impl Scope {
             name,
             column,
             is_merged: false,
+            is_hidden: false,
             shown_for: None,
             is_padded: false,
         };
@@ -141,9 +144,27 @@ impl Scope {
         self
     }
 
+    /// Adds `column` to its one table, where no `*` shows it.
+    pub fn with_hidden(mut self, column: Option<Column>) -> Self {
+        let hidden = |(column, other): (Column, &Entry)| Entry {
+            name: column.name.to_string(),
+            synonym: None,
+            column,
+            is_hidden: true,
+            ..other.clone()
+        };
+        let entry = column.zip(self.entries.first()).map(hidden);
+        self.extend(entry);
+        self
+    }
+
+    fn unhidden(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter().filter(|entry| !entry.is_hidden)
+    }
+
     /// The columns of `schema.table`, `database.table` or `database.schema.table`.
     pub fn of_qualified<'a>(&'a self, path: &'a [&Ident]) -> impl Iterator<Item = &'a Entry> {
-        self.entries.iter().filter(move |entry| entry.is_of_qualified(path))
+        self.unhidden().filter(move |entry| entry.is_of_qualified(path))
     }
 
     pub fn entries(&self) -> &[Entry] {
@@ -160,7 +181,7 @@ impl Scope {
 
     /// What `*` stands for.
     pub fn visible(&self) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(|entry| !entry.is_merged)
+        self.unhidden().filter(|entry| !entry.is_merged)
     }
 
     /// What `*` stands for without the `excluded` pairs of a table and a name. A column of USING
@@ -171,7 +192,7 @@ impl Scope {
         let mut shown = Vec::new();
         // The excluded columns, which a later table that USING merged with them may show.
         let mut displaced = HashMap::default();
-        for entry in &self.entries {
+        for entry in self.unhidden() {
             let name = entry.name.to_ascii_lowercase();
             let table = entry.table.as_ref().or(entry.shown_for.as_ref());
             let is_excluded = table.is_some_and(|table| {
@@ -200,7 +221,7 @@ impl Scope {
 
     /// What `table.*` stands for.
     pub fn of<'a>(&'a self, table: &'a str) -> impl Iterator<Item = &'a Entry> {
-        self.entries.iter().filter(move |entry| entry.is_of(table))
+        self.unhidden().filter(move |entry| entry.is_of(table))
     }
 
     pub fn add_alias(&mut self, name: &str, expr: &Expr) {
@@ -359,6 +380,18 @@ impl Binder<'_> {
             }
         }
         Err(self.unknown_name(path))
+    }
+
+    /// `#2` is the second column of the FROM clause. Both of a pair that USING has merged count.
+    pub(super) fn column_at(&self, digits: &str) -> Result<Expr> {
+        let entries = self.scopes.last().into_iter().flat_map(Scope::unhidden);
+        let columns = Vec::from_iter(entries.filter(|entry| entry.shown_for.is_none()));
+        let index = digits.parse::<usize>().ok().and_then(|position| position.checked_sub(1));
+        let entry = index.and_then(|index| columns.get(index)).ok_or_else(|| {
+            let count = counted(columns.len(), "column");
+            Error::name(format!("there is no column #{digits}, since FROM has {count}"))
+        })?;
+        Ok(Column { name: entry.name.as_str().into(), ..entry.column.clone() }.expr())
     }
 
     fn unknown_name(&self, path: &[&Ident]) -> Error {

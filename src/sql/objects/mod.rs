@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::sequence::{Sequence, SequenceDefinition};
 pub(crate) use self::table::{Check, ColumnDefinition, Key, KeyKind, KeyPart, TableDefinition};
-use crate::data::same_name;
+use crate::data::{Type, same_name};
 
 /// The schema that every database has.
 pub(crate) const MAIN_SCHEMA: &str = "main";
@@ -58,6 +58,7 @@ pub(crate) enum Namespace {
     Relation,
     Macro,
     Sequence,
+    Type,
 }
 
 impl fmt::Display for Namespace {
@@ -66,6 +67,7 @@ impl fmt::Display for Namespace {
             Self::Relation => "table or view",
             Self::Macro => "macro",
             Self::Sequence => "sequence",
+            Self::Type => "type",
         })
     }
 }
@@ -81,6 +83,8 @@ pub(crate) enum Object {
     View(Stored),
     Macro(Stored),
     Sequence(Sequence),
+    /// What it stands for. A column has that type itself, and not the name.
+    Type(Type),
 }
 
 impl Object {
@@ -89,6 +93,7 @@ impl Object {
             Self::Table(_) | Self::File(_) | Self::Source | Self::View(_) => Namespace::Relation,
             Self::Macro(_) => Namespace::Macro,
             Self::Sequence(_) => Namespace::Sequence,
+            Self::Type(_) => Namespace::Type,
         }
     }
 }

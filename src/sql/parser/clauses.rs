@@ -1,12 +1,12 @@
-//! The joins and the window clause that sqlparser lacks, carried through it under `markers`.
+//! The joins and clauses that sqlparser lacks, carried through it under `markers`.
 
 use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::Token;
 
 use super::keywords::{begins_a_join, ends_an_item};
-use super::markers::{ASOF_MARK, EXCLUSION_MARKS, POSITIONAL_MARK, mark};
+use super::markers::{ASOF_MARK, EXCLUSION_MARKS, KEY_MARK, POSITIONAL_MARK, mark};
 use super::span_of;
-use super::tree::{Tree, position, starts_with};
+use super::tree::{Tree, position, position_of_pair, starts_with};
 use crate::{Error, Result};
 
 /// `POSITIONAL JOIN t` becomes `FULL JOIN t ON positional`.
@@ -37,6 +37,10 @@ pub(super) fn asof_joins(trees: &mut Vec<Tree>) -> Result<()> {
         let constraint = position(&trees[at..], &[ON, USING]).map(|found| at + found + 1);
         let constraint = constraint
             .ok_or_else(|| Error::syntax("an ASOF join needs ON or USING").at(span_of(span)))?;
+        if trees[at..constraint].iter().filter(|tree| tree.keyword() == JOIN).count() > 1 {
+            let refusal = Error::unsupported("an ASOF join around another, with no brackets,");
+            return Err(refusal.at(span_of(span)));
+        }
         let asof = mark(ASOF_MARK, span);
         if trees[constraint - 1].keyword() == USING
             && let Some(Tree::Group { inside, .. }) = trees.get_mut(constraint)
@@ -44,6 +48,27 @@ pub(super) fn asof_joins(trees: &mut Vec<Tree>) -> Result<()> {
             inside.splice(0..0, [asof, Tree::made(Token::Comma, span)]);
         } else {
             trees.splice(constraint..constraint, [asof, Tree::word("AND", span)]);
+        }
+    }
+    Ok(())
+}
+
+/// `t(a, b) USING KEY (a) AS` becomes `t(a, b, key, a) AS`, where `key` is a mark.
+pub(super) fn recursion_keys(trees: &mut Vec<Tree>) -> Result<()> {
+    while let Some(at) = position_of_pair(trees, USING, KEY).filter(|&at| at > 0)
+        && let [_, word, Tree::Group { inside, .. }, next, ..] = &trees[at..]
+        && next.keyword() == AS
+    {
+        let span = word.span();
+        if inside.iter().any(|tree| matches!(tree, Tree::Group { .. })) {
+            return Err(Error::unsupported("an aggregate in USING KEY").at(span_of(span)));
+        }
+        let comma = Tree::made(Token::Comma, span);
+        let keys = [&[mark(KEY_MARK, span), comma.clone()], &inside[..]].concat();
+        trees.drain(at..at + 3);
+        match &mut trees[at - 1] {
+            Tree::Group { inside: names, .. } => names.extend([vec![comma], keys].concat()),
+            _ => trees.insert(at, Tree::parenthesized(keys, span)),
         }
     }
     Ok(())

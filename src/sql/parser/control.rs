@@ -1,4 +1,4 @@
-//! The statements about the session itself: transactions, and which databases it has.
+//! The statements about the session itself: transactions, settings, and which databases it has.
 
 use sqlparser::ast::{Expr, Ident};
 use sqlparser::parser::Parser;
@@ -70,6 +70,26 @@ pub(super) fn parse(parser: &mut Parser) -> Parsed<Option<Control>> {
         return Ok(None);
     };
     Ok(Some(control))
+}
+
+/// The extension that an INSTALL or a LOAD names. It reads nothing of any other statement.
+pub(super) fn extension(parser: &mut Parser) -> Parsed<Option<Ident>> {
+    if !["INSTALL", "FORCE INSTALL", "LOAD"].iter().any(|words| parser.takes(words)) {
+        return Ok(None);
+    }
+    let name = parser.parse_identifier()?;
+    // Nothing is fetched, so the repository does not matter.
+    parser.after("FROM", Parser::parse_identifier)?;
+    Ok(Some(name))
+}
+
+/// What follows the word RESET.
+pub(super) fn setting_name(parser: &mut Parser) -> Parsed<Ident> {
+    _ = parser.takes("GLOBAL") || parser.takes("SESSION");
+    match parser.takes("TIME ZONE") {
+        true => Ok(Ident::new("timezone")),
+        false => parser.parse_identifier(),
+    }
 }
 
 /// What follows the word ATTACH.

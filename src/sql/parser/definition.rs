@@ -1,8 +1,8 @@
-//! ALTER, DROP, COMMENT ON, REFRESH, and the CREATE of a schema, a sequence or an index.
+//! ALTER, DROP, COMMENT ON, REFRESH, and the CREATE of a schema, a sequence, a type or an index.
 
 use std::fmt;
 
-use sqlparser::ast::{ColumnDef, DataType, Expr, Ident, ObjectName, TableConstraint};
+use sqlparser::ast::{ColumnDef, DataType, Expr, Ident, ObjectName, Query, TableConstraint};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
@@ -11,6 +11,7 @@ use super::words::{Parsed, Words};
 pub(crate) enum Definition {
     CreateSchema(Creation),
     CreateSequence(Creation, SequenceOptions),
+    CreateType(Creation, Box<NewType>),
     CreateIndex(CreateIndex),
     Alter(Box<Alter>),
     Drop(Drop),
@@ -39,6 +40,7 @@ pub(crate) enum Kind {
     Macro,
     TableMacro,
     Sequence,
+    Type,
     Index,
     Schema,
     Column,
@@ -53,6 +55,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("macro", Kind::Macro),
     ("function", Kind::Macro),
     ("sequence", Kind::Sequence),
+    ("type", Kind::Type),
     ("index", Kind::Index),
     ("schema", Kind::Schema),
     ("column", Kind::Column),
@@ -74,6 +77,12 @@ pub(crate) struct SequenceOptions {
     pub least: Option<i64>,
     pub greatest: Option<i64>,
     pub cycles: Option<bool>,
+}
+
+pub(crate) enum NewType {
+    Written(DataType),
+    /// An enum of the values that a query gives.
+    Labels(Box<Query>),
 }
 
 pub(crate) struct CreateIndex {
@@ -158,6 +167,8 @@ pub(super) fn parse(parser: &mut Parser) -> Parsed<Option<Definition>> {
         Definition::CreateSchema(creation)
     } else if let Some(creation) = creation_of(parser, "SEQUENCE")? {
         Definition::CreateSequence(creation, sequence_options(parser)?)
+    } else if let Some(creation) = creation_of(parser, "TYPE")? {
+        Definition::CreateType(creation, new_type(parser)?.into())
     } else {
         return Ok(None);
     }))
@@ -171,7 +182,7 @@ fn kind(parser: &mut Parser) -> Parsed<Kind> {
 }
 
 /// `CREATE [OR REPLACE] [TEMP] kind [IF NOT EXISTS] name`
-fn creation_of(parser: &mut Parser, kind: &str) -> Parsed<Option<Creation>> {
+pub(super) fn creation_of(parser: &mut Parser, kind: &str) -> Parsed<Option<Creation>> {
     let start = parser.index();
     let is_create = parser.takes("CREATE");
     let or_replace = parser.takes("OR REPLACE");
@@ -182,6 +193,21 @@ fn creation_of(parser: &mut Parser, kind: &str) -> Parsed<Option<Creation>> {
     }
     let if_not_exists = parser.takes("IF NOT EXISTS");
     Ok(Some(Creation { name: parser.dotted_name()?, or_replace, if_not_exists, is_temporary }))
+}
+
+fn new_type(parser: &mut Parser) -> Parsed<NewType> {
+    parser.needs("AS")?;
+    let has_a_label = matches!(parser.peek_nth_token_ref(2).token, Token::SingleQuotedString(_));
+    if has_a_label || !parser.takes("ENUM") {
+        return Ok(NewType::Written(parser.parse_data_type()?));
+    }
+    parser.expect_token(&Token::LParen)?;
+    if parser.consume_token(&Token::RParen) {
+        return Ok(NewType::Written(DataType::Enum(Vec::new(), None)));
+    }
+    let query = parser.parse_query()?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(NewType::Labels(query))
 }
 
 fn sequence_options(parser: &mut Parser) -> Parsed<SequenceOptions> {

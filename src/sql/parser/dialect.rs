@@ -71,8 +71,6 @@ impl Dialect for Sipql {
         supports_filter_during_aggregation,
         supports_group_by_expr,
         supports_in_empty_list,
-        supports_install,
-        supports_load_extension,
         supports_map_typedef_with_parentheses,
         supports_named_fn_args_with_assignment_operator,
         supports_nested_comments,
@@ -89,6 +87,11 @@ impl Dialect for Sipql {
         supports_values_as_table_factor,
         supports_window_clause_named_window_reference,
         supports_window_function_null_treatment_arg,
+    }
+
+    /// So that `a JOIN b JOIN c ON x ON y` joins `b` and `c` first.
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        false
     }
 
     /// Backticks are kept for the marks that `markers` writes.

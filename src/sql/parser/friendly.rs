@@ -60,6 +60,23 @@ pub(super) fn filters(trees: &mut [Tree]) {
     }
 }
 
+/// `ANY (VALUES …)` becomes `ANY (SELECT * FROM (VALUES …))`, and likewise for ALL and SOME.
+pub(super) fn quantified_values(trees: &mut [Tree]) {
+    for index in 1..trees.len() {
+        let follows_a_symbol = !matches!(trees[index - 1].token(), Token::Word(_));
+        if let [word, Tree::Group { inside, .. }, ..] = &mut trees[index..]
+            && matches!(word.keyword(), ANY | ALL | SOME)
+            && follows_a_symbol
+            && inside.first().is_some_and(|first| first.keyword() == VALUES)
+        {
+            let span = word.span();
+            let values = Tree::parenthesized(std::mem::take(inside), span);
+            let star = Tree::made(Token::Mul, span);
+            *inside = vec![Tree::word("SELECT", span), star, Tree::word("FROM", span), values];
+        }
+    }
+}
+
 /// In the arguments of a call, `x ORDER BY y IGNORE NULLS` becomes `x IGNORE NULLS ORDER BY y`.
 pub(super) fn nulls_before_order(trees: &mut [Tree]) {
     if let [.., treatment, nulls] = &*trees

@@ -68,6 +68,8 @@ pub(super) fn rewrite(trees: Vec<Tree>) -> Vec<Tree> {
             {
                 let is_chained = before.last().is_some_and(|tree| *tree.token() == Token::Period);
                 rewrite_arrow(inside, is_chained);
+            } else if rewritten.last().is_some_and(|callee| callee.keyword() == Keyword::COLUMNS) {
+                rewrite_arrow(inside, true);
             }
         }
         rewritten.push(tree);
@@ -80,10 +82,10 @@ fn header(parameters: Vec<Tree>, span: Span) -> Vec<Tree> {
     [vec![Tree::word("lambda", span)], parameters, vec![Tree::made(Token::Colon, span)]].concat()
 }
 
-/// The lambda is the second of the `arguments`, or the first in `list.f(…)`.
-fn rewrite_arrow(arguments: &mut Vec<Tree>, is_chained: bool) {
+/// The lambda is the second of the `arguments`, or the first in `list.f(…)` and `COLUMNS(…)`.
+fn rewrite_arrow(arguments: &mut Vec<Tree>, is_first: bool) {
     let second = arguments.iter().position(Tree::is_comma).map(|at| at + 1);
-    let Some(start) = (if is_chained { Some(0) } else { second }) else { return };
+    let Some(start) = (if is_first { Some(0) } else { second }) else { return };
     let [names, arrow, ..] = &arguments[start..] else { return };
     let parameters = match (names, arrow.token()) {
         (Tree::Group { inside, .. }, Token::Arrow) => inside.clone(),

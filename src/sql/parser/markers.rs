@@ -26,8 +26,8 @@ pub(crate) const POSITIONAL_MARK: &str = "positional";
 pub(crate) const QUALIFIER_MARK: &str = "qualifier";
 /// A function around the number in `LIMIT n%`.
 pub(crate) const PERCENT_MARK: &str = "percent";
-/// Qualifies the name in CREATE MACRO IF NOT EXISTS.
-pub(crate) const IF_NEW_MARK: &str = "if not exists";
+/// Among the column names of a WITH query, it comes before those of its USING KEY.
+pub(crate) const KEY_MARK: &str = "key";
 /// The type of a generated column that gives none.
 pub(crate) const ANY_TYPE_MARK: &str = "any type";
 /// Each stands first in the PARTITION BY of a window whose frame ends with these words.

@@ -1,14 +1,14 @@
 //! From text to tokens, and from tokens to sqlparser's syntax tree.
 //!
 //! Tokens are nested into a `tree`. `rewrite` then turns the forms that sqlparser lacks into ones
-//! that it has, with a pass for each of `statements`, `clauses`, `pivot`, `sample`, `stars`,
-//! `lambda` and DuckDB's `friendly` shorthands, after one for `copy`. Where no standard form means
-//! the same, `markers` tell the binder what was written. sqlparser reads the result in our
-//! `dialect` and with our `keywords`, and `syntax_error` words its complaints.
+//! that it has, with a pass for each of `statements`, `pragmas`, `clauses`, `pivot`, `sample`,
+//! `stars`, `lambda`, `type_names` and DuckDB's `friendly` shorthands, after one for `copy`. Where
+//! no standard form means the same, `markers` tell the binder what was written. sqlparser reads the
+//! result in our `dialect` and with our `keywords`, and `syntax_error` words its complaints.
 //!
-//! A `change` to rows, most forms of `definition`, a `secret` and the `control` of a session have
-//! small trees of their own. They are read by their `words`, and sqlparser reads their expressions
-//! and queries.
+//! A `change` to rows, most forms of `definition`, `macros`, a `secret`, a `prepared` statement and
+//! the `control` of a session have small trees of their own. They are read by their `words`, and
+//! sqlparser reads their expressions and queries.
 
 pub(super) mod change;
 mod clauses;
@@ -19,8 +19,11 @@ mod dialect;
 mod friendly;
 mod keywords;
 mod lambda;
+pub(super) mod macros;
 mod markers;
 mod pivot;
+mod pragmas;
+pub(super) mod prepared;
 mod rewrite;
 mod sample;
 mod secret;
@@ -28,6 +31,7 @@ mod stars;
 mod statements;
 mod syntax_error;
 mod tree;
+mod type_names;
 mod words;
 
 use sqlparser::ast;
@@ -41,11 +45,13 @@ pub(super) use self::copy::COPY_MARK;
 use self::definition::Definition;
 use self::dialect::Sipql;
 pub(crate) use self::lambda::lambda_kind;
+use self::macros::CreateMacro;
 pub(super) use self::markers::{
     ALL_TABLES_MARK, ANY_TYPE_MARK, ASOF_MARK, DATABASES_MARK, DESCRIBE_MARK, EXCLUSION_MARKS,
-    IF_NEW_MARK, PERCENT_MARK, POSITIONAL_MARK, QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK,
+    KEY_MARK, PERCENT_MARK, POSITIONAL_MARK, QUALIFIER_MARK, SAMPLE_MARK, SUMMARIZE_MARK,
     TABLES_MARK, VARIABLE_MARK, is_mark, is_marked, is_nothing,
 };
+use self::prepared::Prepared;
 pub(super) use self::rewrite::READ_FILE;
 pub(crate) use self::secret::SecretChange;
 pub(super) use self::secret::SecretSyntax;
@@ -88,8 +94,17 @@ pub(super) fn tokenize(text: &str, origin: Location) -> (Vec<TokenWithSpan>, Res
     let mut tokenizer = Tokenizer::new(&Sipql, text);
     let outcome = tokenizer.tokenize_with_location_into_buf_with_mapper(&mut tokens, counted);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let mut question_marks = 0;
     for token in &mut tokens {
         token.span = shift(token.span.start).span_to(shift(token.span.end));
+        // The first `?` is `$1`, and so is `?1`.
+        if let Token::Placeholder(written) = &mut token.token
+            && let Some(number) = written.strip_prefix('?')
+        {
+            question_marks += 1;
+            *written =
+                if number.is_empty() { format!("${question_marks}") } else { format!("${number}") };
+        }
     }
     let error = |error: tokenizer::TokenizerError| {
         let at = shift(error.location);
@@ -111,9 +126,23 @@ pub(super) enum Syntax {
     Attach(Box<Attach>),
     Secret(SecretSyntax),
     Use(ast::ObjectName),
+    Macro(Box<CreateMacro>),
+    Prepared(Prepared),
+    /// INSTALL or LOAD of an extension.
+    Load(ast::Ident),
+    Reset(ast::Ident),
 }
 
-pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<Syntax> {
+pub(super) fn parse_statement(mut tokens: Vec<TokenWithSpan>) -> Result<Syntax> {
+    if let Some((name, body)) = prepared::split(&tokens) {
+        let start = tokens[body].span.start;
+        let body = tokens.split_off(body);
+        if prepared::split(&body).is_some() {
+            return Err(Error::syntax("a PREPARE cannot be prepared").at(span_of(body[0].span)));
+        }
+        parse_statement(body)?;
+        return Ok(Syntax::Prepared(Prepared::Prepare { name, start }));
+    }
     let trees = rewritten(tokens)?;
     let read = if change::is_change(&trees) { read_change } else { read_other };
     parse(tree::flatten(trees), read)
@@ -122,7 +151,7 @@ pub(super) fn parse_statement(tokens: Vec<TokenWithSpan>) -> Result<Syntax> {
 /// Whether `tokens` are meant as a query, even if they are no good one.
 pub(super) fn is_query(tokens: Vec<TokenWithSpan>) -> bool {
     const STARTS: &str =
-        "desc describe explain from pivot select show summarize table unpivot values";
+        "call desc describe explain from pivot select show summarize table unpivot values";
     let Some(first) = tokens.first().map(|first| Tree::Leaf(first.clone())) else { return true };
     if first.is_word("with") {
         return tree::nest(tokens).is_ok_and(|trees| !change::is_change(&trees));
@@ -148,6 +177,14 @@ fn read_other(parser: &mut Parser) -> Parsed<Syntax> {
         Syntax::Definition(definition)
     } else if let Some(control) = control::parse(parser)? {
         Syntax::Control(control)
+    } else if let Some(create) = macros::parse(parser)? {
+        Syntax::Macro(create.into())
+    } else if let Some(prepared) = prepared::parse(parser)? {
+        Syntax::Prepared(prepared)
+    } else if let Some(extension) = control::extension(parser)? {
+        Syntax::Load(extension)
+    } else if parser.takes("RESET") {
+        Syntax::Reset(control::setting_name(parser)?)
     } else if parser.takes("ATTACH") {
         Syntax::Attach(control::attach(parser)?.into())
     } else if parser.takes("USE") {
@@ -166,7 +203,19 @@ pub(super) fn parse_name(text: &str) -> Result<ast::ObjectName> {
     parse_text(text, |parser| parser.dotted_name())
 }
 
-/// The statement that defined a view or a macro.
+/// The statement that PREPARE has kept.
+pub(super) fn parse_prepared(text: &str) -> Result<Syntax> {
+    let (tokens, _) = tokenize(text, Location::new(1, 1));
+    let is_change = tree::nest(tokens).is_ok_and(|trees| change::is_change(&trees));
+    parse_text(text, if is_change { read_change } else { read_other })
+}
+
+/// The statement that defined a macro.
+pub(super) fn parse_macro(text: &str) -> Result<CreateMacro> {
+    parse_text(text, macros::parse)?.ok_or_else(|| Error::internal("a macro has no definition"))
+}
+
+/// The statement that defined a view.
 pub(super) fn parse_stored(text: &str) -> Result<ast::Statement> {
     parse_text(text, |parser| parser.parse_statement())
 }
@@ -189,11 +238,13 @@ fn parse_text<T>(text: &str, read: fn(&mut Parser) -> Parsed<T>) -> Result<T> {
 
 fn rewritten(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
     let trees = tree::nest(tokens)?;
-    let trees = copy::rewrite(trees)?;
+    let mut trees = copy::rewrite(trees)?;
+    pragmas::rewrite(&mut trees)?;
     rewrite::rewrite(trees)
 }
 
-fn parse<T>(tokens: Vec<TokenWithSpan>, read: fn(&mut Parser) -> Parsed<T>) -> Result<T> {
+fn parse<T>(mut tokens: Vec<TokenWithSpan>, read: fn(&mut Parser) -> Parsed<T>) -> Result<T> {
+    type_names::restore(&mut tokens);
     let mut parser =
         Parser::new(&Sipql).with_recursion_limit(PARSER_DEPTH).with_tokens_with_locations(tokens);
     let parsed = read(&mut parser).and_then(|parsed| match parser.peek_token_ref() {

@@ -7,7 +7,9 @@ use sqlparser::tokenizer::Token;
 
 use super::keywords::{ends_an_item, is_from_clause, unreserve};
 use super::tree::{Tree, position};
-use super::{change, clauses, friendly, lambda, pivot, sample, stars, statements};
+use super::{
+    change, clauses, friendly, lambda, macros, pivot, sample, stars, statements, type_names,
+};
 use crate::Result;
 
 /// The table function that reads a file of any format.
@@ -20,6 +22,7 @@ pub(super) fn rewrite(trees: Vec<Tree>) -> Result<Vec<Tree>> {
 /// `from_is_a_clause` is false in the arguments of `extract(… FROM …)` and its like.
 fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tree>> {
     unreserve(&mut trees);
+    type_names::rewrite(&mut trees);
     let mut callee = Keyword::NoKeyword;
     for tree in &mut trees {
         if let Tree::Group { open, inside, .. } = tree {
@@ -44,23 +47,27 @@ fn rewrite_group(mut trees: Vec<Tree>, from_is_a_clause: bool) -> Result<Vec<Tre
 
 /// Rewrites the trees between one pair of brackets. The groups among them are done already.
 fn rewrite_level(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
+    macros::bracket_queries(&mut trees, rewrite_level)?;
     statements::definitions(&mut trees, rewrite_level)?;
     statements::rewrite(&mut trees, rewrite_level)?;
     pivot::rewrite(&mut trees, rewrite_level)?;
     clauses::positional_joins(&mut trees);
     clauses::asof_joins(&mut trees)?;
+    clauses::recursion_keys(&mut trees)?;
     clauses::frame_exclusion(&mut trees);
     sample::table_samples(&mut trees)?;
     sample::percent_limit(&mut trees);
     let mut trees = friendly::prefix_aliases(trees);
     friendly::filters(&mut trees);
+    friendly::quantified_values(&mut trees);
     friendly::nested_sets(&mut trees);
     friendly::nulls_before_order(&mut trees);
     stars::rewrite(&mut trees);
     Ok(select_first(parameter_paths(trees)))
 }
 
-/// `**` and `<->` become one token each, `ISNULL` becomes `IS NULL`, and all text is quoted alike.
+/// `**`, `<->` and `#1` become one token each, `ISNULL` becomes `IS NULL`, and all text is quoted
+/// alike.
 fn plain_tokens(trees: Vec<Tree>) -> Vec<Tree> {
     let mut rewritten: Vec<Tree> = Vec::with_capacity(trees.len());
     for tree in trees {
@@ -71,6 +78,10 @@ fn plain_tokens(trees: Vec<Tree>) -> Vec<Tree> {
             {
                 let power = Token::CustomBinaryOperator("**".to_owned());
                 *last = Tree::made(power, last.span().union(&span));
+            }
+            (Some(last), Token::Number(digits, _)) if *last.token() == Token::Sharp => {
+                let position = Token::Placeholder(format!("#{digits}"));
+                *last = Tree::made(position, last.span().union(&span));
             }
             (Some(last), Token::Arrow) if *last.token() == Token::Lt => {
                 *last = Tree::made(Token::TwoWayArrow, last.span().union(&span));

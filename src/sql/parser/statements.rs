@@ -4,14 +4,14 @@ use sqlparser::keywords::Keyword::*;
 use sqlparser::tokenizer::{Span, Token};
 
 use super::markers::{
-    ALL_TABLES_MARK, ANY_TYPE_MARK, DATABASES_MARK, DESCRIBE_MARK, IF_NEW_MARK, SUMMARIZE_MARK,
-    TABLES_MARK, VARIABLE_MARK, mark,
+    ALL_TABLES_MARK, ANY_TYPE_MARK, DATABASES_MARK, DESCRIBE_MARK, SUMMARIZE_MARK, TABLES_MARK,
+    VARIABLE_MARK, mark,
 };
+use super::pivot;
 use super::tree::{RewriteQuery, Tree, position, starts_with};
-use super::{pivot, span_of};
-use crate::{Error, Result};
+use crate::Result;
 
-/// The forms of CREATE TABLE and CREATE MACRO that sqlparser lacks.
+/// The forms of CREATE TABLE that sqlparser lacks.
 pub(super) fn definitions(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) -> Result<()> {
     if !starts_with(trees, &[CREATE]) {
         return Ok(());
@@ -24,34 +24,16 @@ pub(super) fn definitions(trees: &mut Vec<Tree>, rewrite_query: RewriteQuery) ->
         }
         return Ok(());
     };
-    let Some(kind_at) = position(&trees[..as_at], &[TABLE, MACRO, FUNCTION]) else { return Ok(()) };
+    let Some(kind_at) = position(&trees[..as_at], &[TABLE]) else { return Ok(()) };
     let Tree::Group { inside: names, .. } = &trees[as_at - 1] else { return Ok(()) };
     let span = trees[kind_at].span();
-    let first_type = names
-        .split(Tree::is_comma)
-        .find_map(|item| item.get(1).filter(|next| matches!(next.token(), Token::Word(_))));
-    match (trees[kind_at].keyword(), first_type) {
-        (TABLE, Some(_)) => {}
-        // `CREATE TABLE t(a, b) AS q` is `CREATE TABLE t AS FROM (q) AS t(a, b)`.
-        (TABLE, None) => {
-            let query = Tree::parenthesized(rewrite_query(trees.split_off(as_at + 1))?, span);
-            let names = trees.remove(as_at - 1);
-            let table = trees[as_at - 2].clone();
-            trees.extend([Tree::word("FROM", span), query, Tree::word("AS", span), table, names]);
-        }
-        (_, Some(ty)) => {
-            let error = Error::unsupported("a type on the parameter of a macro");
-            return Err(error.at(span_of(ty.span())));
-        }
-        (_, None) => {
-            if trees.get(as_at + 1).is_some_and(|body| body.keyword() != TABLE) {
-                refuse_overloads(trees)?;
-            }
-            if starts_with(&trees[kind_at + 1..as_at], &[IF, NOT, EXISTS]) {
-                trees.splice(kind_at + 1..kind_at + 4, qualifier(IF_NEW_MARK, span));
-            }
-            trees[kind_at] = Tree::word("MACRO", span);
-        }
+    let has_a_type = |item: &[Tree]| matches!(item.get(1).map(Tree::token), Some(Token::Word(_)));
+    // `CREATE TABLE t(a, b) AS q` is `CREATE TABLE t AS FROM (q) AS t(a, b)`.
+    if !names.split(Tree::is_comma).any(has_a_type) {
+        let query = Tree::parenthesized(rewrite_query(trees.split_off(as_at + 1))?, span);
+        let names = trees.remove(as_at - 1);
+        let table = trees[as_at - 2].clone();
+        trees.extend([Tree::word("FROM", span), query, Tree::word("AS", span), table, names]);
     }
     Ok(())
 }
@@ -64,20 +46,6 @@ fn type_generated_columns(columns: &mut Vec<Tree>) {
             columns.insert(at, mark(ANY_TYPE_MARK, columns[at].span()));
         }
     }
-}
-
-/// Fails for `CREATE MACRO f(a) AS a, (a, b) AS a + b`.
-fn refuse_overloads(trees: &[Tree]) -> Result<()> {
-    for three in trees.windows(3) {
-        if let [comma, parameters @ Tree::Group { .. }, word] = three
-            && comma.is_comma()
-            && word.keyword() == AS
-        {
-            let error = Error::unsupported("a macro with several definitions");
-            return Err(error.at(span_of(parameters.span())));
-        }
-    }
-    Ok(())
 }
 
 /// Rewrites the statement in `trees`, or the one after their `CREATE … AS` or `EXPLAIN`.

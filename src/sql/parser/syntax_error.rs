@@ -64,25 +64,15 @@ const KEYWORDS: &[&str] = &[
 ];
 
 /// Statements of DuckDB's that sqlparser reads in part or not at all, by their first words.
-const UNPARSED_STATEMENTS: &[&str] = &[
-    "ALTER DATABASE",
-    "ALTER SEQUENCE",
-    "CREATE TYPE",
-    "EXPORT DATABASE",
-    "FORCE INSTALL",
-    "IMPORT DATABASE",
-    "INSTALL",
-    "PRAGMA",
-];
+const UNPARSED_STATEMENTS: &[&str] =
+    &["ALTER DATABASE", "ALTER SEQUENCE", "EXPORT DATABASE", "IMPORT DATABASE"];
 
 /// The parts of a statement that are not parsed: the tokens that each starts with, and its name.
 const UNPARSED_FORMS: &[(&str, &str)] = &[
-    ("#", "a column named by its position"),
     ("AT ( TIMESTAMP", "reading an earlier version of a table"),
     ("AT ( VERSION", "reading an earlier version of a table"),
     ("EXPORT_STATE", "EXPORT_STATE"),
     ("OPERATOR (", "OPERATOR(…)"),
-    ("USING KEY", "USING KEY"),
 ];
 
 /// A mistyped keyword is often taken for an alias, so the parser stops only a little after it.

@@ -149,7 +149,31 @@ pub(super) fn nest(tokens: Vec<TokenWithSpan>) -> Result<Vec<Tree>> {
         );
     }
     chain_depth(&current)?;
+    check_nested_joins(&current, 0)?;
     Ok(current)
+}
+
+/// A join that still awaits its ON or USING encloses those that follow it, with no brackets.
+fn check_nested_joins(trees: &[Tree], enclosing: usize) -> Result<()> {
+    let mut open = 0_usize;
+    let mut takes_a_condition = true;
+    for tree in trees {
+        match (tree, tree.keyword()) {
+            (Tree::Group { inside, .. }, _) => check_nested_joins(inside, enclosing + open)?,
+            (_, Keyword::CROSS | Keyword::NATURAL) => takes_a_condition = false,
+            _ if tree.is_word("positional") => takes_a_condition = false,
+            (_, Keyword::JOIN) => {
+                open += usize::from(takes_a_condition);
+                takes_a_condition = true;
+            }
+            (_, Keyword::ON | Keyword::USING) => open = open.saturating_sub(1),
+            _ => {}
+        }
+        if enclosing + open > MAX_NESTING {
+            return Err(too_deep().at(span_of(tree.span())));
+        }
+    }
+    Ok(())
 }
 
 /// A token that stands between terms. It ends the chains of all that bind tighter.

@@ -44,14 +44,16 @@ impl Default for NetworkSettings {
     }
 }
 
+/// The root of a bucket's URLs, and the name of its secret.
+type BucketKey = (String, Option<String>);
+
 pub(in crate::storage) struct Network {
     reach: Arc<Reach>,
     pub(super) terms: Terms,
     fetches: Arc<Fetches>,
     /// The URL as it was written, by the path that the engine knows it by.
     signed_urls: Mutex<HashMap<String, String>>,
-    /// By the root of their URLs, and the name of their secret.
-    buckets: Mutex<HashMap<(String, Option<String>), Arc<Bucket>>>,
+    buckets: Mutex<HashMap<BucketKey, Arc<Bucket>>>,
     pub(super) memory: Mutex<Memory>,
 }
 

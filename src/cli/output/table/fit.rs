@@ -117,7 +117,7 @@ mod tests {
         draw(
             &mut columns,
             rows,
-            Part { is_first: true, is_last: true, is_on_screen: false },
+            Part { has_header: true, is_first: true, is_last: true, is_on_screen: false },
             &mut out,
         )
         .unwrap();

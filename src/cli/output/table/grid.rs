@@ -55,12 +55,13 @@ fn wrapped_cell(text: String) -> Cell {
     Cell::new_owned(lines.join("\n"))
 }
 
-/// Which part of a table some rows are. The first has the header, and the last closes the frame.
+/// Which part of a table some rows are. The first has any header, and the last closes the frame.
 #[derive(Clone, Copy)]
 pub struct Part {
     pub is_first: bool,
     pub is_last: bool,
     pub is_on_screen: bool,
+    pub has_header: bool,
 }
 
 impl Part {
@@ -89,7 +90,7 @@ pub fn draw(
     if !(part.is_on_screen && console::colors_enabled()) {
         table.force_no_tty();
     }
-    if part.is_first {
+    if part.is_first && part.has_header {
         let heading = |column: &Column| format!("{}\n{}", column.name, column.type_name);
         table.set_header(columns.iter().map(heading).map(wrapped_cell));
     }

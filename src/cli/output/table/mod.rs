@@ -10,14 +10,11 @@ use sipql::arrow::datatypes::Schema;
 
 pub use self::fit::cut;
 use self::grid::{Column, Part, draw};
-use super::Rows;
 use super::cells::{Value, rows_of};
 use super::ends::{Ends, shown_of};
+use super::{Look, Rows};
 use crate::cli::failure::Failure;
 use crate::cli::terminal::Size;
-
-/// A result of up to this many rows is shown whole, even if it scrolls.
-const MOST_ROWS: usize = 40;
 
 /// The lines of the frame, the header, the gap, the count and the prompts around them.
 const OTHER_LINES: usize = 9;
@@ -30,14 +27,16 @@ pub fn print(
     schema: &Schema,
     rows: Rows,
     screen: Option<Size>,
+    look: &Look,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
     match screen {
         Some(screen) => {
-            let ends = Ends::of(rows, MOST_ROWS, at_each_end(screen))?;
-            print_ends(ends, columns(schema)?, screen, out)
+            let (most, at_each_end) = look.rows(at_each_end(screen));
+            let ends = Ends::of(rows, most, at_each_end, look)?;
+            print_ends(ends, columns(schema)?, screen, look, out)
         }
-        None => print_all(rows, columns(schema)?, out),
+        None => print_all(rows, columns(schema)?, look, out),
     }
 }
 
@@ -46,14 +45,16 @@ pub fn print_frame(
     batch: &RecordBatch,
     left_out: usize,
     screen: Size,
+    look: &Look,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
     // If rows are missing, a limit below the batch's length makes sure that the gap is drawn.
     let most = if left_out > 0 { batch.num_rows() - 1 } else { batch.num_rows() };
     let most = most.min(2 * at_each_end(screen)).max(2);
-    let mut ends = Ends::of(&mut std::iter::once(Ok(batch.clone())), most, at_each_end(screen))?;
+    let mut ends =
+        Ends::of(&mut std::iter::once(Ok(batch.clone())), most, at_each_end(screen), look)?;
     ends.hidden += left_out;
-    print_ends(ends, columns(batch.schema_ref())?, screen, out)
+    print_ends(ends, columns(batch.schema_ref())?, screen, look, out)
 }
 
 fn columns(schema: &Schema) -> Result<Vec<Column>, Failure> {
@@ -65,8 +66,18 @@ fn at_each_end(screen: Size) -> usize {
 }
 
 /// Prints one table a page at a time. A later page may widen a column, but never narrows one.
-fn print_all(rows: Rows, mut columns: Vec<Column>, out: &mut dyn Write) -> Result<(), Failure> {
-    let mut part = Part { is_first: true, is_last: false, is_on_screen: false };
+fn print_all(
+    rows: Rows,
+    mut columns: Vec<Column>,
+    look: &Look,
+    out: &mut dyn Write,
+) -> Result<(), Failure> {
+    let mut part = Part {
+        is_first: true,
+        is_last: false,
+        is_on_screen: false,
+        has_header: !look.hides_header,
+    };
     let mut page = Vec::new();
     for batch in rows {
         let batch = batch?;
@@ -75,7 +86,10 @@ fn print_all(rows: Rows, mut columns: Vec<Column>, out: &mut dyn Write) -> Resul
                 draw(&mut columns, std::mem::take(&mut page), part, out)?;
                 part.is_first = false;
             }
-            page.extend(rows_of(&batch.slice(start, PAGE_ROWS.min(batch.num_rows() - start)))?);
+            page.extend(rows_of(
+                &batch.slice(start, PAGE_ROWS.min(batch.num_rows() - start)),
+                look,
+            )?);
         }
     }
     Ok(draw(&mut columns, page, Part { is_last: true, ..part }, out)?)
@@ -85,6 +99,7 @@ fn print_ends(
     Ends { head: mut rows, hidden, tail }: Ends,
     mut columns: Vec<Column>,
     screen: Size,
+    look: &Look,
     out: &mut dyn Write,
 ) -> Result<(), Failure> {
     let shown_rows = rows.len() + tail.len();
@@ -94,7 +109,12 @@ fn print_ends(
     }
     rows.extend(tail);
     let shown_columns = fit::fit(&mut columns, &mut rows, screen.width);
-    draw(&mut columns, rows, Part { is_first: true, is_last: true, is_on_screen: true }, out)?;
+    draw(
+        &mut columns,
+        rows,
+        Part { is_first: true, is_last: true, is_on_screen: true, has_header: !look.hides_header },
+        out,
+    )?;
     let mut footer = shown_of(shown_rows, shown_rows + hidden, "row");
     if shown_columns < column_count {
         footer += &format!(", {}", shown_of(shown_columns, column_count, "column"));

@@ -11,7 +11,7 @@ use sipql::arrow::datatypes::{DataType, FieldRef};
 use sipql::text::printable;
 
 use self::paths::{last_part, paths_after};
-use self::sources::{Source, expects_a_table, sources};
+use self::sources::{Source, expects_a_table, sources, with_clause};
 use super::names::Names;
 use crate::cli::commands::COMMANDS;
 use crate::cli::lexer::{Kind, RESERVED, TYPES, Token, UNRESERVED, as_name, as_text, tokens};
@@ -78,12 +78,14 @@ fn in_command(line: &str, names: &Names) -> (usize, Vec<Pair>) {
         paths_after(typed).into_iter().map(file).collect()
     };
     let words: Vec<Pair> = match command {
-        ".read" | ".output" => return (typed.len(), files()),
+        ".read" | ".output" | ".once" | ".open" | ".import" | ".cd" => {
+            return (typed.len(), files());
+        }
         ".help" => {
             [false, true].into_iter().flat_map(|kind| names.functions(kind)).map(verbatim).collect()
         }
         ".mode" => Mode::all().map(|mode| verbatim(mode.name())).collect(),
-        ".timer" => ["on", "off"].map(verbatim).into(),
+        ".timer" | ".headers" => ["on", "off"].map(verbatim).into(),
         ".schema" => names.tables().into_iter().map(verbatim).collect(),
         ".plot" => {
             let columns = names.columns(previous::TABLE);
@@ -199,7 +201,12 @@ impl Place<'_> {
 
     fn fields(&self, is_wanted: impl Fn(&Source) -> bool) -> Vec<FieldRef> {
         let wanted = sources(self.statement).into_iter().filter(is_wanted);
-        wanted.flat_map(|source| self.names.columns(&source.sql).to_vec()).collect()
+        let with = with_clause(self.before);
+        let columns = |source: Source| match &with {
+            Some(with) => self.names.columns(&format!("({with} FROM {})", source.sql)).to_vec(),
+            None => self.names.columns(&source.sql).to_vec(),
+        };
+        wanted.flat_map(columns).collect()
     }
 
     /// Those of the statement's tables, and the names that it gives with AS.

@@ -61,10 +61,29 @@ fn source(tokens: &[Token]) -> Option<Source> {
         Some(Path::new(&path).file_prefix()?.to_str()?.to_owned())
     };
     let name = alias.and_then(Token::name).or_else(stem).or_else(|| first.name());
+    Some(Source { sql: text_of(written), name })
+}
+
+/// The WITH that `tokens` start with, as far as its queries are closed.
+pub fn with_clause(tokens: &[Token]) -> Option<String> {
+    tokens.first().filter(|first| first.is("WITH"))?;
+    let mut end = 0;
+    while end == 0 || tokens.get(end).is_some_and(|next| next.is(",")) {
+        let opens_a_query = |pair: &[Token]| pair[0].is("AS MATERIALIZED") && pair[1].is("(");
+        let start = tokens[end..].windows(2).position(opens_a_query).map(|at| end + at + 1);
+        match start.and_then(|start| Some(start + bracketed_length(&tokens[start..])?)) {
+            Some(after) => end = after,
+            None => break,
+        }
+    }
+    (end > 0).then(|| text_of(&tokens[..end]))
+}
+
+fn text_of(tokens: &[Token]) -> String {
     // The two signs of `=>` and `:=` are tokens of their own, and must stay together.
     let gap = |pair: &[Token]| if pair[0].end() == pair[1].start { "" } else { " " };
-    let rest = written.windows(2).flat_map(|pair| [gap(pair), pair[1].text]);
-    Some(Source { sql: [first.text].into_iter().chain(rest).collect(), name })
+    let rest = tokens.windows(2).flat_map(|pair| [gap(pair), pair[1].text]);
+    tokens.iter().take(1).map(|first| first.text).chain(rest).collect()
 }
 
 /// How many tokens the bracket that comes first takes to close.

@@ -53,7 +53,7 @@ pub(super) fn register(functions: &mut Aggregates) {
     );
     functions.add("reservoir_quantile", "The value at or just before quantile_cont.").generic(
         OF_FRACTIONS,
-        |operands| with_fractions(operands, measurable),
+        reservoir_signature,
         |call| quantiles(call, Method::Lower),
     );
     functions.add("mad", "The median of the distances of the values from their median.").generic(
@@ -116,6 +116,16 @@ fn with_fractions(
         return Err(Error::value("the fractions of a quantile must all have the same sign"));
     }
     Ok(Some(Signature::new([ty.clone(), shaped(Type::Double)], shaped(ty))))
+}
+
+/// The size of the sample may follow the fractions. It changes nothing, since every value is kept.
+fn reservoir_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let [_, _, size] = operands else { return with_fractions(operands, measurable) };
+    let signature = with_fractions(&operands[..2], measurable)?.filter(|_| size.ty.is_integer());
+    Ok(signature.map(|mut signature| {
+        signature.parameters.push(size.ty.clone());
+        signature
+    }))
 }
 
 fn fraction_array(constant: &Vector) -> ArrayRef {

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use arrow::array::Array;
-use arrow::buffer::BooleanBuffer;
 
 use crate::Result;
-use crate::data::{Batch, Element, Physical, RowsByGroup, float_rank};
+use crate::data::{Batch, Element, Physical, RowsByGroup, WaveletMatrix, float_rank};
 use crate::functions::aggregate::frames::{
     Block, Frames, Permutation, SortedRows, Sweep, set_before,
 };
@@ -122,72 +121,22 @@ impl Ranking for GroupRanking {
     }
 }
 
-/// A wavelet matrix over the ranks of the rows: it finds the k-th least in any ranges of rows a bit
-/// at a time, from the highest. How far apart the frames lie costs nothing.
+/// For frames that are a few ranges of rows each.
 pub(super) struct FrameRanking<'a> {
     /// The row that has each rank.
     sorted: Vec<u32>,
-    levels: Vec<Level>,
+    ranks: WaveletMatrix,
     /// See [`set_before`]; `None` if no value is NULL.
     valid_before: Option<Vec<u32>>,
     frames: &'a Frames,
     open: usize,
-    /// Where the parts of the open frame are in the level that a search has reached.
-    parts: Vec<Range<u32>>,
-}
-
-/// One bit of each rank. The next level has the ranks whose bit is 0 here, then the others.
-struct Level {
-    words: Vec<Word>,
-    zeros: u32,
-}
-
-#[derive(Clone, Copy)]
-struct Word {
-    bits: u64,
-    /// How many bits are set in the words before this one.
-    ones_before: u32,
-}
-
-impl Level {
-    fn new(bits: &BooleanBuffer) -> Self {
-        let mut words = Vec::new();
-        let mut ones = 0;
-        for word in bits.bit_chunks().iter_padded().chain([0]) {
-            words.push(Word { bits: word, ones_before: ones });
-            ones += word.count_ones();
-        }
-        Self { words, zeros: bits.len() as u32 - ones }
-    }
-
-    fn ones_before(&self, position: u32) -> u32 {
-        let word = self.words[position as usize / 64];
-        let lower_bits = (1 << (position % 64)) - 1;
-        word.ones_before + (word.bits & lower_bits).count_ones()
-    }
-
-    /// Where the next level has those of `range` whose bit is 0 here, and those whose bit is 1.
-    fn split(&self, range: &Range<u32>) -> [Range<u32>; 2] {
-        let start = self.ones_before(range.start);
-        let end = self.ones_before(range.end);
-        [range.start - start..range.end - end, self.zeros + start..self.zeros + end]
-    }
 }
 
 impl<'a> FrameRanking<'a> {
-    pub fn new(Block { inputs, frames, run, .. }: &'a Block) -> Result<Self> {
-        let Permutation { rows: sorted, mut ranks } = by_value(inputs)?;
-        let mut levels = Vec::new();
-        for bit in (0..sorted.len().next_power_of_two().ilog2()).rev() {
-            run.check()?;
-            let is_set = |rank: u32| rank >> bit & 1 == 1;
-            let bits = BooleanBuffer::collect_bool(ranks.len(), |index| is_set(ranks[index]));
-            levels.push(Level::new(&bits));
-            let (ones, zeros): (Vec<u32>, Vec<u32>) = ranks.iter().partition(|&&rank| is_set(rank));
-            ranks = [zeros, ones].concat();
-        }
+    pub fn new(Block { inputs, frames, .. }: &'a Block) -> Result<Self> {
+        let Permutation { rows: sorted, ranks } = by_value(inputs)?;
         let valid_before = inputs.columns[0].nulls().map(|nulls| set_before(nulls.inner()));
-        Ok(Self { sorted, levels, valid_before, frames, open: 0, parts: Vec::new() })
+        Ok(Self { sorted, ranks: WaveletMatrix::new(ranks), valid_before, frames, open: 0 })
     }
 }
 
@@ -205,18 +154,7 @@ impl Ranking for FrameRanking<'_> {
     }
 
     fn nth(&mut self, rank: usize) -> u32 {
-        self.frames.get(self.open).clone_into(&mut self.parts);
-        cancel::spend(self.levels.len());
-        let mut to_skip = rank;
-        let mut found = 0;
-        for level in &self.levels {
-            let zeros: usize = self.parts.iter().map(|part| level.split(part)[0].len()).sum();
-            let bit = usize::from(to_skip >= zeros);
-            to_skip -= bit * zeros;
-            found = 2 * found + bit;
-            self.parts.iter_mut().for_each(|part| *part = level.split(part)[bit].clone());
-        }
-        self.sorted[found]
+        self.sorted[self.ranks.nth(self.frames.get(self.open), rank)]
     }
 }
 

@@ -29,6 +29,7 @@ struct Found {
     is_pm: Option<bool>,
     minute: i64,
     micros: i64,
+    nanos: i64,
     offset: Option<i32>,
     zone: Option<Tz>,
 }
@@ -44,16 +45,25 @@ struct Week {
 impl Format {
     /// The clock reading as it is written, and its seconds east of UTC if the format has a zone.
     pub fn read(&self, text: &str) -> Option<(i64, Option<i32>)> {
+        self.read_finely(text).map(|(reading, _)| reading)
+    }
+
+    pub fn has_nanos(&self) -> bool {
+        self.pieces.iter().any(|piece| matches!(piece, Piece::Fraction { digits: 7.. }))
+    }
+
+    /// As [`read`](Self::read), with the nanoseconds beyond the whole microseconds.
+    pub fn read_finely(&self, text: &str) -> Option<((i64, Option<i32>), i64)> {
         let mut found = Found::default();
         let fits = Scanner::whole(text, |scanner| found.read_all(&self.pieces, scanner)).is_some();
         if !fits {
             // A word such as `infinity` is read in any format.
             let date = named_date(text.trim_ascii())?;
-            return Some((timestamp_at(date, 0)?, None));
+            return Some(((timestamp_at(date, 0)?, None), 0));
         }
         let local = timestamp_at(found.date()?, found.time()?)?;
         let offset = found.offset.or_else(|| found.zone.map(|zone| local_offset(local, zone)));
-        Some((local, offset))
+        Some(((local, offset), found.nanos))
     }
 }
 
@@ -98,6 +108,8 @@ impl Found {
                     return None;
                 }
                 self.micros += Scanner { rest: written }.fraction();
+                let finest = written.bytes().skip(6).chain([b'0'; 3]).take(3);
+                self.nanos = finest.fold(0, |nanos, digit| nanos * 10 + i64::from(digit - b'0'));
             }
             Piece::UtcOffset => self.offset = Some(scanner.utc_offset()?),
             Piece::ZoneName => {

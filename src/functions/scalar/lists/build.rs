@@ -22,6 +22,19 @@ pub(super) fn register(functions: &mut Scalars) {
             join(call, None, call.args.iter().map(Lists::singletons))
         });
     functions
+        .add("array_value", "An array of the values, whose length is a part of its type.")
+        .generic(
+            "(T, ...) -> T[n]",
+            |operands| {
+                let signature = value_signature(operands)?.filter(|_| !operands.is_empty());
+                Ok(signature.map(|Signature { parameters, .. }| {
+                    let returns = Type::array(parameters[0].clone(), parameters.len() as u32);
+                    Signature { parameters, returns }
+                }))
+            },
+            |call| join(call, None, call.args.iter().map(Lists::singletons)),
+        );
+    functions
         .add("list_concat", "The elements of all the lists; a NULL list counts as empty.")
         .aliases(&["list_cat", "array_concat", "array_cat"])
         .generic("(T[], ...) -> T[]", concat_signature, |call| concat(call, None));

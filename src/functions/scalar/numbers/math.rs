@@ -70,7 +70,7 @@ pub(super) fn register(functions: &mut Scalars) {
     functions.add("fmod", "The remainder of a division, with the sign of the divisor.").form(
         [Double, Double],
         Double,
-        |call| call.map2(|a: f64, b: f64| a - b * (a / b).floor()),
+        |call| call.map2(floored_remainder),
     );
     functions
         .add("nextafter", "The floating-point number next to the first, toward the second.")
@@ -135,4 +135,10 @@ fn next_even(x: f64) -> f64 {
     let whole = x.abs().ceil();
     let even = if whole % 2.0 == 1.0 { whole + 1.0 } else { whole };
     even.copysign(x)
+}
+
+fn floored_remainder(dividend: f64, divisor: f64) -> f64 {
+    let truncated = dividend % divisor;
+    let has_other_sign = truncated != 0.0 && (truncated < 0.0) != (divisor < 0.0);
+    if has_other_sign { truncated + divisor } else { truncated }
 }

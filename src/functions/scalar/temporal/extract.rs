@@ -92,6 +92,11 @@ fn register_epochs(functions: &mut Scalars) {
             checked(call, "epoch_ns", |row| i64::try_from(nanos(row)).ok())
         });
     }
+    functions
+        .add("make_timestamp_ns", "The timestamp for so many nanoseconds since 1970-01-01.")
+        .form([BigInt], Type::Foreign(Foreign::TimestampNs), |call| {
+            call.map1(|nanos: i64| i128::from(nanos))
+        });
 }
 
 fn register_calendar(functions: &mut Scalars) {

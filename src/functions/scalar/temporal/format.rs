@@ -6,14 +6,16 @@ use arrow::array::{ArrayRef, AsArray, StringViewBuilder};
 
 use super::{Scalars, TIMESTAMPS, with_text};
 use crate::data::Type::{self, Timestamp, TimestampTz, Varchar};
-use crate::data::Vector;
 use crate::data::room::Made;
+use crate::data::{Foreign, NANOS_PER_MICRO, Vector};
 use crate::error::quoted;
 use crate::functions::calendar::{Format, instant_of};
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::Operand;
 use crate::functions::{Call, Signature};
 use crate::{Error, Result};
+
+const MICRO: i128 = NANOS_PER_MICRO as i128;
 
 const STRPTIME: &str = "(VARCHAR, format or list of formats) -> TIMESTAMP [WITH TIME ZONE]";
 
@@ -73,8 +75,12 @@ fn strptime_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let Some(constant) = &formats.constant else {
         return Err(Error::types("the format of `strptime` must be a constant"));
     };
-    let has_zone = formats_in(constant)?.iter().any(|(_, format)| format.has_zone());
-    let returns = if has_zone { TimestampTz } else { Timestamp };
+    let formats_given = formats_in(constant)?;
+    let has_zone = formats_given.iter().any(|(_, format)| format.has_zone());
+    let mut returns = if has_zone { TimestampTz } else { Timestamp };
+    if formats_given.iter().any(|(_, format)| format.has_nanos()) {
+        returns = Foreign::in_nanos(&returns).map_or(returns, Type::Foreign);
+    }
     Ok(Some(Signature::new([Varchar, formats.ty.clone()], returns)))
 }
 
@@ -90,18 +96,26 @@ fn formats_in(formats: &Vector) -> Result<Vec<(String, Format)>> {
 
 fn strptime(call: &Call, on_failure: OnFailure) -> Result<ArrayRef> {
     let formats = formats_in(&call.args[1])?;
-    call.map1(|text: &str| {
-        let reading = formats.iter().find_map(|(_, format)| format.read(text));
-        let timestamp = reading.and_then(|(local, offset)| match call.returns {
-            TimestampTz => instant_of((local, offset), call.environment.time_zone),
-            _ => Some(local),
+    let has_zone = call.returns.nearest() == TimestampTz;
+    let in_nanos = |text: &str| {
+        let reading = formats.iter().find_map(|(_, format)| format.read_finely(text));
+        let nanos = reading.and_then(|((local, offset), leftover)| {
+            let micros = match has_zone {
+                true => instant_of((local, offset), call.environment.time_zone)?,
+                false => local,
+            };
+            Some(i128::from(micros) * MICRO + i128::from(leftover))
         });
-        if timestamp.is_some() || on_failure == OnFailure::Null {
-            return Ok(timestamp);
+        if nanos.is_some() || on_failure == OnFailure::Null {
+            return Ok(nanos);
         }
         let tried: Vec<String> = formats.iter().map(|(text, _)| quoted(text)).collect();
         let message =
             format!("{} is not a timestamp in the format {}", quoted(text), tried.join(" or "));
         Err(Error::value(message).with_hint("`try_strptime` gives NULL for such text".to_owned()))
-    })
+    };
+    match call.returns {
+        Type::Foreign(_) => call.map1(in_nanos),
+        _ => call.map1(|text| Ok(in_nanos(text)?.map(|nanos| (nanos / MICRO) as i64))),
+    }
 }

@@ -3,9 +3,11 @@
 use std::iter::repeat_n;
 
 use arrow::array::ArrayRef;
+use bytesize::ByteSize;
 
 use super::build::write_rows;
-use crate::data::Type::{BigInt, Double, Varchar};
+use crate::data::Type::{BigInt, Double, UBigInt, Varchar};
+use crate::error::quoted;
 use crate::functions::Call;
 use crate::functions::scalar::Scalars;
 use crate::{Error, Result};
@@ -19,7 +21,7 @@ const PARTIAL_BLOCKS: [char; 7] = ['▏', '▎', '▍', '▌', '▋', '▊', '�
 pub(super) fn register(functions: &mut Scalars) {
     functions
         .add("format_bytes", "A number of bytes in binary units, such as `1.5 KiB`.")
-        .aliases(&["formatReadableSize"])
+        .aliases(&["formatReadableSize", "pg_size_pretty"])
         .form([BigInt], Varchar, |call| {
             call.map1(|bytes| size(bytes, 1024, ["KiB", "MiB", "GiB", "TiB", "PiB"]))
         });
@@ -27,6 +29,14 @@ pub(super) fn register(functions: &mut Scalars) {
         .add("formatReadableDecimalSize", "A number of bytes in decimal units, such as `1.5 kB`.")
         .form([BigInt], Varchar, |call| {
             call.map1(|bytes| size(bytes, 1000, ["kB", "MB", "GB", "TB", "PB"]))
+        });
+    functions
+        .add("parse_formatted_bytes", "The number of bytes in a size such as `1.5 KiB` or `2 MB`.")
+        .form([Varchar], UBigInt, |call| {
+            call.map1(|text: &str| match text.parse::<ByteSize>() {
+                Ok(size) => Ok(i128::from(size.as_u64())),
+                Err(_) => Err(Error::value(format!("{} is not a size", quoted(text)))),
+            })
         });
     functions
         .add("bar", "A bar that shows a value between a least and a greatest, 80 wide by default.")

@@ -1,6 +1,7 @@
 //! Between text, bytes and digits: code points, radixes, Base64, URL escapes and digests.
 
 use arrow::array::ArrayRef;
+use arrow::datatypes::i256;
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
 use md5::Md5;
@@ -8,13 +9,17 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::build::write_rows;
-use crate::data::Type::{BigInt, Blob, HugeInt, Integer, Varchar};
+use crate::data::Type::{self, BigInt, Blob, HugeInt, Integer, UBigInt, Varchar};
+use crate::data::{Foreign, Storable, pack_wide, unpack_wide};
 use crate::error::quoted;
 use crate::functions::scalar::Scalars;
 use crate::functions::{Call, Kernel, percent};
 use crate::{Error, Result};
 
 const DIGITS: &[u8; 36] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+
+/// No HUGEINT has so many digits.
+const DIGEST_NUMBER: Type = Type::Foreign(Foreign::WideDecimal { precision: 39, scale: 0 });
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &base64::alphabet::STANDARD,
@@ -48,6 +53,40 @@ pub(super) fn register(functions: &mut Scalars) {
     add_digest("md5", "The MD5 digest, in hexadecimal.", digest::<Md5>);
     add_digest("sha1", "The SHA-1 digest, in hexadecimal.", digest::<Sha1>);
     add_digest("sha256", "The SHA-256 digest, in hexadecimal.", digest::<Sha256>);
+    register_digest_numbers(functions);
+}
+
+fn register_digest_numbers(functions: &mut Scalars) {
+    let mut add = |name, doc, returns: Type, kernel: Kernel| {
+        functions.add(name, doc).form([Varchar], returns.clone(), kernel).form(
+            [Blob],
+            returns,
+            kernel,
+        );
+    };
+    add("md5_number", "The MD5 digest as a number of 128 bits.", DIGEST_NUMBER, |call| {
+        md5_numbers(call, |number| pack_wide(i256::from_parts(number, 0)))
+    });
+    add("md5_number_lower", "The last 8 bytes of the MD5 digest as a number.", UBigInt, |call| {
+        md5_numbers(call, |number| (number >> 64) as i128)
+    });
+    add("md5_number_upper", "The first 8 bytes of the MD5 digest as a number.", UBigInt, |call| {
+        md5_numbers(call, |number| i128::from(number as u64))
+    });
+    // Rows are put into buckets by this remainder, for which a DOUBLE is far too coarse.
+    functions.extend("%").form([DIGEST_NUMBER, HugeInt], HugeInt, |call| {
+        call.map2(|number: &[u8], divisor: i128| {
+            unpack_wide(number).checked_rem(i256::from_i128(divisor))?.to_i128()
+        })
+    });
+}
+
+fn md5_numbers<T: Storable>(call: &Call, part: impl Fn(u128) -> T) -> Result<ArrayRef> {
+    let of_bytes = |bytes: &[u8]| part(u128::from_le_bytes(Md5::digest(bytes).into()));
+    match call.types[0] {
+        Varchar => call.map1(|text: &str| of_bytes(text.as_bytes())),
+        _ => call.map1(of_bytes),
+    }
 }
 
 fn register_characters(functions: &mut Scalars) {
@@ -186,7 +225,7 @@ fn to_base(mut number: i64, radix: i64, least_length: i64) -> Result<String> {
              {number}, {radix} and {least_length}"
         )));
     }
-    let mut digits = Vec::new();
+    let mut digits = Vec::<char>::new();
     while number > 0 || digits.len() < least_length.max(1) as usize {
         digits.push(char::from(DIGITS[(number % radix) as usize]));
         number /= radix;

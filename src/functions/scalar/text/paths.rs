@@ -5,11 +5,13 @@
 
 use arrow::array::ArrayRef;
 
-use super::build::{cut_rows, map_parts};
-use crate::Result;
+use super::build::{cut_rows, map_parts, write_rows};
 use crate::data::Type::{self, Boolean, Varchar};
+use crate::error::quoted;
 use crate::functions::scalar::Scalars;
+use crate::functions::scalar::operands::{all_become, uniform};
 use crate::functions::{Call, Kernel};
+use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Scalars) {
     let mut add = |name, doc, returns: Type, kernel: Kernel| {
@@ -30,6 +32,59 @@ pub(super) fn register(functions: &mut Scalars) {
         Varchar,
         file_name,
     );
+    functions.add("path_join", "The paths one after the other, without any `.` or `..`.").generic(
+        "(VARCHAR, ...) -> VARCHAR",
+        |operands| {
+            let fits = !operands.is_empty() && all_become(operands, &Varchar);
+            Ok(fits.then(|| uniform(operands.len(), Varchar)))
+        },
+        |call| {
+            write_rows(call.rows, call.nulls(), |row, out| {
+                let paths = call.args.iter().filter_map(|arg| arg.get::<&str>(row));
+                out.push_str(&joined(paths)?);
+                Ok(())
+            })
+        },
+    );
+}
+
+/// A path that has a root can follow only its own start.
+fn joined<'a>(paths: impl Iterator<Item = &'a str>) -> Result<String> {
+    let mut root = "";
+    let mut names = Vec::new();
+    let mut ends_in_a_slash = false;
+    for (place, path) in paths.enumerate() {
+        let own_root = root_of(path);
+        let own_names = path[own_root.len()..].split('/').filter(|name| !matches!(*name, "" | "."));
+        if !own_root.is_empty() {
+            let goes_on =
+                own_root == root && own_names.clone().take(names.len()).eq(names.drain(..));
+            if place > 0 && !goes_on {
+                let cause = format!("{} is absolute, and cannot follow another path", quoted(path));
+                return Err(Error::value(cause));
+            }
+            root = own_root;
+        }
+        for name in own_names {
+            match name {
+                ".." if names.pop_if(|last| *last != "..").is_some() || !root.is_empty() => {}
+                _ => names.push(name),
+            }
+        }
+        ends_in_a_slash = path.ends_with('/');
+    }
+    let gap = if root.ends_with('/') || root.is_empty() { "" } else { "/" };
+    let end = if ends_in_a_slash && !names.is_empty() { "/" } else { "" };
+    let path = [root, gap, &names.join("/"), end].concat();
+    Ok(if path.is_empty() { ".".to_owned() } else { path })
+}
+
+/// The scheme and the host of a URL, a leading slash, or nothing.
+fn root_of(path: &str) -> &str {
+    match path.split_once("://").filter(|(scheme, _)| !scheme.contains('/')) {
+        Some((_, rest)) => &path[..path.len() - rest.len() + rest.find('/').unwrap_or(rest.len())],
+        None => &path[..usize::from(path.starts_with('/'))],
+    }
 }
 
 fn separators(call: &Call, row: usize) -> &'static [char] {

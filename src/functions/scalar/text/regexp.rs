@@ -12,7 +12,7 @@ use crate::data::Type::{self, BigInt, Boolean, Varchar};
 use crate::data::{Element, Field, struct_array};
 use crate::error::quoted;
 use crate::functions::coercion::Operand;
-use crate::functions::scalar::lists::Lists;
+use crate::functions::scalar::lists::{Lists, Offsets};
 use crate::functions::scalar::operands::all_become;
 use crate::functions::scalar::structs::check_names;
 use crate::functions::scalar::{Scalars, is_valid};
@@ -48,10 +48,18 @@ pub(super) fn register(functions: &mut Scalars) {
             extract_named,
         );
     functions
-        .add("regexp_extract_all", "Every match, or one group of every match.")
+        .add("regexp_extract_all", "Every match, one group of each, or a struct of its groups.")
         .form([Varchar, Varchar], texts(), extract_all)
         .form([Varchar, Varchar, BigInt], texts(), extract_all)
-        .form([Varchar, Varchar, BigInt, Varchar], texts(), extract_all);
+        .form([Varchar, Varchar, BigInt, Varchar], texts(), extract_all)
+        .generic(
+            "(VARCHAR, VARCHAR, VARCHAR[][, VARCHAR]) -> STRUCT[]",
+            |operands| {
+                let of_one = named_signature(operands)?;
+                Ok(of_one.map(|it| Signature::new(it.parameters, Type::list(it.returns))))
+            },
+            extract_all_named,
+        );
     functions
         .add("string_split_regex", "The parts of the text between matches.")
         .aliases(&["str_split_regex", "regexp_split_to_array"])
@@ -270,6 +278,33 @@ fn extract_all(call: &Call) -> Result<ArrayRef> {
         }
         Ok(())
     })
+}
+
+fn extract_all_named(call: &Call) -> Result<ArrayRef> {
+    let count = Lists::of(&call.args[2]).span(0).len();
+    let mut members: Vec<Parts> = (0..count).map(|_| Parts::of(&call.args[0], call.rows)).collect();
+    let mut matcher = Prepared::new(call, [1, 3], matcher);
+    let nulls = call.nulls();
+    let text = call.reader(0);
+    let mut offsets = Offsets::new(call.rows);
+    let mut matches = 0;
+    for row in 0..call.rows {
+        let mut from = is_valid(&nulls, row).then_some(0);
+        while let Some(at) = from {
+            let matcher = matcher.at(row)?;
+            matcher.check_group(count)?;
+            let Some(found) = matcher.find(text(row), at, true) else { break };
+            for (number, member) in (1..).zip(&mut members) {
+                let text = member.start(row);
+                member.push_element(matcher.group(text, found, number))?;
+            }
+            matches += 1;
+            Offsets::check(matches * count)?;
+            from = resume_after(text(row), found);
+        }
+        offsets.end_list(matches)?;
+    }
+    Ok(offsets.finish(struct_array(members.into_iter().map(Parts::finish).collect(), None), nulls))
 }
 
 /// A NULL pattern leaves the text whole. An empty match at a part's start cuts one character.

@@ -26,10 +26,10 @@ impl Binder<'_> {
     }
 
     fn field(&mut self, value: Expr, name: &ast::Ident) -> Result<Expr> {
-        let function = if matches!(value.ty, Type::Map(..) | Type::Json) {
-            "array_extract"
-        } else {
-            "struct_extract"
+        let function = match value.ty {
+            Type::Map(..) | Type::Json => "array_extract",
+            _ if value.ty.union_members().is_some() => "union_extract",
+            _ => "struct_extract",
         };
         let part = self.call(function, vec![value, text(&name.value)], place_of(name))?;
         self.typed_part(part)

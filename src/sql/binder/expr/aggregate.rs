@@ -3,6 +3,7 @@
 use sqlparser::ast::{FunctionArg, FunctionArgExpr};
 
 use super::arguments::{Argument, WrittenCall};
+use super::collation::collated_aggregate;
 use super::typing::TypedCall;
 use crate::functions::Function;
 use crate::functions::aggregate::{AGGREGATES, Factory};
@@ -113,6 +114,9 @@ impl Binder<'_> {
             let message = "with DISTINCT, an aggregate can be ordered only by its arguments";
             return Err(Error::syntax(message).at(key.span.or(span)));
         }
+        keys.iter_mut().try_for_each(Expr::collate)?;
+        let function = collated_aggregate(function, &mut args, written.is_distinct);
+        let function = function.map_err(|error| error.at(span))?;
         let TypedCall { function, mut args, returns } = self.choose(function, args, span)?;
         // Constants are folded, since an accumulator needs a quantile's fraction before any row.
         for arg in args.iter_mut().skip(1).filter(|arg| arg.is_constant()) {

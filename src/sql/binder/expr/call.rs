@@ -12,6 +12,7 @@ use super::typing::{CaseArm, cast, sharing};
 use super::unnest::{Unnested, unnest};
 use crate::data::{Comparison, Type, same_name};
 use crate::functions::cast::OnFailure;
+use crate::functions::coercion::converts;
 use crate::functions::scalar::SCALARS;
 use crate::functions::window::WINDOWS;
 use crate::plan::{Expr, ExprKind};
@@ -43,6 +44,13 @@ const SPECIAL_FORMS: &[&str] = &[
     "currval",
     "current_database",
     "current_schema",
+    "current_catalog",
+    "current_setting",
+    "setseed",
+    "cast_to_type",
+    "can_cast_implicitly",
+    "from_json_strict",
+    "json_transform_strict",
 ];
 
 /// The functions that may be written with no brackets.
@@ -221,6 +229,12 @@ impl Binder<'_> {
         let takes_names = function.map_or(name == "struct_update", |function| function.takes_names);
         let args = self.arguments(&mut written, takes_names)?;
         match function {
+            _ if name == "random"
+                && args.is_empty()
+                && let Some(seeded) = self.seeded_random() =>
+            {
+                Ok(seeded)
+            }
             Some(_) => self.call_with_names(&name, args, span),
             None if let Some(custom) = custom => self.custom_call(custom, args, span),
             None if name == "struct_update" => self.struct_update(args, span),
@@ -264,13 +278,22 @@ impl Binder<'_> {
             {
                 self.sequence_call(name, sequence).map_err(|error| error.at(span))
             }
-            ("current_database" | "current_schema", []) => {
+            ("current_database" | "current_catalog" | "current_schema", []) => {
                 let SchemaName { database, schema } = self.context.names.current_schema();
                 let part = if name == "current_schema" { schema } else { database };
                 Ok(Expr::literal(&*part, Type::Varchar))
             }
             ("from_json" | "json_transform", [json, structure]) => {
-                from_json(json.take(), structure)
+                from_json(json.take(), structure, OnFailure::Null)
+            }
+            ("from_json_strict" | "json_transform_strict", [json, structure]) => {
+                from_json(json.take(), structure, OnFailure::Error)
+            }
+            ("current_setting", [name]) if name.ty == Type::Varchar => self.current_setting(name),
+            ("setseed", [seed]) if converts(&seed.ty, &Type::Double) => self.setseed(seed.take()),
+            ("cast_to_type", [value, like]) => cast(value.take(), &like.ty, OnFailure::Error, span),
+            ("can_cast_implicitly", [value, like]) => {
+                Ok(Expr::boolean(converts(&value.ty, &like.ty)))
             }
             ("date", [value]) => cast(value.take(), &Type::Date, OnFailure::Error, span),
             ("unnest", [list]) => unnest(list.take()),

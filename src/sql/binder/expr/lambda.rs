@@ -3,6 +3,7 @@
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
 use super::typing::{cast, condition, sharing};
+use super::unnest::listed;
 use crate::data::{Comparison, Field, Type, same_name};
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::common_type;
@@ -18,7 +19,7 @@ struct TypedList {
 
 /// Checks that the argument of `function` is a list. A bare NULL passes as one.
 fn as_list(list: Expr, function: &str) -> Result<TypedList> {
-    let list = if list.ty == Type::Null { list.cast(&Type::list(Type::Null)) } else { list };
+    let list = listed(list);
     let Some(element) = list.ty.element().cloned() else {
         let message = format!("`{function}` needs a list, but this is {}", list.ty);
         return Err(Error::types(message).at(list.span));

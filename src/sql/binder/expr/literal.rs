@@ -93,9 +93,12 @@ impl Binder<'_> {
             Value::SingleQuotedString(value) => text(value),
             Value::Boolean(value) => Expr::boolean(*value),
             Value::Null => Expr::null(Type::Null),
+            Value::Placeholder(written) if let Some(digits) = written.strip_prefix('#') => {
+                self.column_at(digits).map_err(|error| error.at(span))?
+            }
             Value::Placeholder(written) => {
                 let name = written.strip_prefix('$').ok_or_else(|| refuse_syntax(value))?;
-                let value = self.context.names.parameter(name);
+                let value = self.parameter(name);
                 let mut value = value.ok_or_else(|| missing_parameter(name).at(span))?;
                 if let ExprKind::Literal(literal) = &mut value.kind {
                     literal.is_parameter = literal.is_bare && value.ty == Type::Varchar;

@@ -4,13 +4,15 @@
 //! A column's parts are reached by `access`, and a value is written as a `literal` or an
 //! `interval`. An `operator`, a `predicate` or a `call` with its `arguments` picks its overload and
 //! casts through `typing`, and `types` knows the names of types. `aggregate`, `window`, `lambda`,
-//! `subquery` and `unnest` bind the calls that are more than a function. `many_keys` types the
+//! `subquery` and `unnest` bind the calls that are more than a function, and `window_forms` and
+//! `session_calls` a few odd ones. `collation` sees to text under COLLATE, `many_keys` types the
 //! members of wide JSON objects, and `naming` names a result.
 
 pub(super) mod access;
 pub(super) mod aggregate;
 pub(super) mod arguments;
 pub(super) mod call;
+pub(super) mod collation;
 pub(super) mod interval;
 pub(super) mod lambda;
 pub(crate) mod literal;
@@ -18,18 +20,20 @@ pub(super) mod many_keys;
 pub(super) mod naming;
 pub(super) mod operator;
 pub(super) mod predicate;
+mod session_calls;
 pub(super) mod subquery;
 pub(super) mod types;
 pub(super) mod typing;
 pub(super) mod unnest;
 pub(super) mod window;
+mod window_forms;
 
 use sqlparser::ast::{self, CastKind, TrimWhereField};
 
 use self::arguments::Argument;
+use self::collation::collated_type;
 use self::literal::{integer, text};
 use self::operator::negated_if;
-use self::types::bind_type;
 use self::typing::{CaseArm, cast, condition, sharing};
 use super::{Binder, place, place_of, refuse_syntax};
 use crate::data::{Comparison, Type};
@@ -82,7 +86,12 @@ impl Binder<'_> {
             }
             E::TypedString(typed) => {
                 let value = self.value(&typed.value, false)?;
-                cast(value, &bind_type(&typed.data_type)?, OnFailure::Error, place(&typed.value))
+                cast(
+                    value,
+                    &self.bind_type(&typed.data_type)?,
+                    OnFailure::Error,
+                    place(&typed.value),
+                )
             }
             E::Interval(interval) => self.interval(interval),
             E::Case { operand, conditions, else_result, .. } => {
@@ -143,7 +152,7 @@ impl Binder<'_> {
         };
         let operand = self.expr(operand)?;
         let span = operand.span;
-        let ty = bind_type(data_type)?;
+        let ty = self.bind_type(data_type)?;
         // On a column whose type is in doubt, a cast that changes no value is kept: it says that
         // the text is meant as text.
         if operand.ty == ty && self.unsettled.of(&operand).is_some() {
@@ -189,7 +198,11 @@ impl Binder<'_> {
                 let args = [&**value, overlay_what, overlay_from];
                 self.call_on("overlay", args.into_iter().chain(overlay_for.as_deref()))
             }
-            E::Collate { .. } => Err(Error::unsupported("COLLATE")),
+            E::Collate { expr: value, collation } => {
+                let value = self.expr(value)?;
+                let ty = collated_type(&value.ty, collation)?;
+                Ok(value.cast(&ty))
+            }
             other => Err(refuse_syntax(other)),
         }
     }

@@ -26,6 +26,9 @@ pub(in crate::sql::binder) fn column_name(
 ) -> String {
     let last = match written {
         ast::Expr::Nested(inner) => return column_name(inner, bound, windows),
+        ast::Expr::Value(_) if let Some(column) = bound.as_column() => {
+            return column.name.to_string();
+        }
         ast::Expr::Identifier(name) => Some(name),
         ast::Expr::CompoundIdentifier(path) => path.last(),
         _ => None,

@@ -3,6 +3,7 @@
 use sqlparser::ast;
 
 use super::typing::first_place;
+use super::unnest::Flattening;
 use crate::data::{Comparison, Type};
 use crate::plan::{Column, Expr, ExprKind, Subquery, SubqueryKind};
 use crate::sql::binder::{Binder, counted};
@@ -40,6 +41,13 @@ impl Binder<'_> {
         };
         self.subquery(query, SubqueryKind::Any, |binder, mut columns| {
             let mut items = items;
+            if let [row] = &items[..]
+                && columns.len() > 1
+                && matches!(row.ty, Type::Struct(_))
+            {
+                let fields = binder.fields(row, Flattening::ONE_LEVEL)?;
+                items = fields.into_iter().map(|field| field.expr).collect();
+            }
             if columns.len() == 1 && items.len() > 1 {
                 items = vec![binder.call("row", items, None)?];
             } else if columns.len() != items.len() {

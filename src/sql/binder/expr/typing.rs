@@ -117,7 +117,7 @@ pub(in crate::sql::binder) fn condition(expr: Expr) -> Result<Expr> {
 impl Binder<'_> {
     /// Describes `expr` for the choice of a type, and folds it if it is constant. `now()` is
     /// not, if the query turns out to be continuous.
-    fn operand(&self, expr: &mut Expr, name: String) -> Operand {
+    pub(in crate::sql::binder) fn operand(&self, expr: &mut Expr, name: String) -> Operand {
         if expr.as_literal().is_none()
             && is_shallow(expr, DEEPEST_CONSTANT)
             && expr.is_constant()
@@ -237,6 +237,13 @@ impl Binder<'_> {
         let function = SCALARS
             .find(name)
             .ok_or_else(|| Error::unsupported(format!("the operator `{name}`")).at(span))?;
+        // A row value is how the binder carries several values as one, so it keeps their types.
+        if let Some(collated) = args.iter().find(|arg| arg.value.ty.collation().is_some())
+            && function.name != "row"
+        {
+            let collated = collated.value.ty.clone();
+            return self.collated_call(function.name, args, collated, span);
+        }
         let TypedCall { function, args, returns } = self.choose(function, args, span)?;
         let span = span.or_else(|| args.iter().find_map(|arg| arg.span));
         Ok(Expr::new(ExprKind::Call(function), args, returns).at(span))

@@ -11,9 +11,18 @@ use crate::{Error, Result};
 
 const OPTIONS: &[&str] = &["keep_parent_names", "max_depth", "recursive"];
 
+/// An array or a bare NULL as a list, and any other value as it is.
+pub(super) fn listed(value: Expr) -> Expr {
+    match value.ty.nearest() {
+        Type::Null => value.cast(&Type::list(Type::Null)),
+        list @ Type::List(_) => value.cast(&list),
+        _ => value,
+    }
+}
+
 /// The marker for the elements of `list`.
 pub(in crate::sql::binder) fn unnest(list: Expr) -> Result<Expr> {
-    let list = if list.ty == Type::Null { list.cast(&Type::list(Type::Null)) } else { list };
+    let list = listed(list);
     let Some(element) = list.ty.element().cloned() else {
         let hint = (list.ty == Type::Varchar)
             .then(|| "to make a list of text, use string_split(text, ',')".to_owned());
@@ -71,7 +80,7 @@ impl Binder<'_> {
         while is_list && depth > 0 {
             value = unnest(value)?;
             depth -= 1;
-            is_list = value.ty.element().is_some();
+            is_list = value.ty.nearest().element().is_some();
         }
         Ok(Unnested { value, flattening: Flattening { depth, keeps_parent_names } })
     }

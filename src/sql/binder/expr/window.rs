@@ -12,10 +12,10 @@ use crate::data::{Comparison, Interval, SortOrder, Type, same_name};
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::converts;
-use crate::functions::window::WINDOWS;
+use crate::functions::window::{WINDOWS, WindowKernel};
 use crate::plan::{
-    Exclusion, Expr, ExprKind, Frame, FrameBound, FrameUnit, Plan, SortKey, Window, WindowCall,
-    WindowFunction,
+    Exclusion, Expr, ExprKind, Frame, FrameBound, FrameUnit, FunctionRef, Plan, SortKey, Window,
+    WindowCall, WindowFunction,
 };
 use crate::sql::binder::select::lift::{extract, forbid_where, lift_subqueries};
 use crate::sql::binder::select::sort_order;
@@ -56,6 +56,11 @@ pub(in crate::sql::binder) fn distinctly_named(
     Ok(windows.to_vec())
 }
 
+fn builtin(call: TypedCall<FunctionRef<WindowKernel>>) -> TypedCall<WindowFunction> {
+    let TypedCall { function, args, returns } = call;
+    TypedCall { function: WindowFunction::Builtin(function), args, returns }
+}
+
 impl Binder<'_> {
     pub(in crate::sql::binder) fn window_call(
         &mut self,
@@ -64,9 +69,6 @@ impl Binder<'_> {
         ignores_nulls: bool,
     ) -> Result<Expr> {
         let span = place_of(written.name);
-        let TypedCall { function, mut args, returns } =
-            self.windowed_function(written, ignores_nulls).map_err(|error| error.at(span))?;
-        let argument_count = args.len();
         let spec = match over {
             WindowType::WindowSpec(spec) => self.inherited(spec, 0)?,
             WindowType::NamedWindow(name) => self.named_window(name, 0)?,
@@ -74,6 +76,16 @@ impl Binder<'_> {
         let order =
             spec.order_by.iter().map(|key| sort_order(&key.options)).collect::<Result<Vec<_>>>()?;
         let order_keys = self.exprs(spec.order_by.iter().map(|key| &key.expr))?;
+        let filled = self.value_to_fill(&written, ignores_nulls).map_err(|error| error.at(span))?;
+        let filled_type = filled.as_ref().map(|value| value.ty.clone());
+        // A function with an order of its own sees to its NULLs itself.
+        let skips_rows = filled.is_some() || ignores_nulls && written.order_by.is_empty();
+        let call = match filled {
+            Some(value) => self.fill(value, &order_keys).map(builtin),
+            None => self.windowed_function(written, ignores_nulls),
+        };
+        let TypedCall { function, mut args, returns } = call.map_err(|error| error.at(span))?;
+        let argument_count = args.len();
         let frame = match &spec.window_frame {
             Some(written) => self
                 .frame(written, &order_keys, &order, &mut args)
@@ -86,8 +98,27 @@ impl Binder<'_> {
         args.extend(self.exprs(partition_keys(&spec))?.into_iter().chain(order_keys));
         let is_forbidden = |kind: &ExprKind| is_window(kind) || *kind == ExprKind::Unnest;
         args.iter().try_for_each(|arg| forbid_where(arg, "a window function", is_forbidden))?;
-        let call = WindowCall { function, argument_count, ignores_nulls, frame, order };
-        Ok(Expr::new(ExprKind::Window(Box::new(call)), args, returns).at(span))
+        let call = WindowCall { function, argument_count, ignores_nulls: skips_rows, frame, order };
+        let ty = filled_type.filter(|ty| *ty != Type::Null).unwrap_or_else(|| returns.clone());
+        Ok(Expr::new(ExprKind::Window(Box::new(call)), args, returns).at(span).cast(&ty))
+    }
+
+    /// The argument of the call, if that is one of `fill`.
+    fn value_to_fill(
+        &mut self,
+        written: &WrittenCall,
+        ignores_nulls: bool,
+    ) -> Result<Option<Expr>> {
+        if !same_name(&written.name.value, "fill") {
+            return Ok(None);
+        }
+        let is_plain = !written.has_modifiers() && !ignores_nulls && written.receiver.is_none();
+        match written.args {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(value))] if is_plain => {
+                self.expr(value).map(Some)
+            }
+            _ => Err(Error::syntax("`fill` takes one value, and nothing else")),
+        }
     }
 
     fn windowed_function(
@@ -111,28 +142,29 @@ impl Binder<'_> {
                 false,
             );
         }
-        let builtin = match name.as_str() {
+        let known = match name.as_str() {
             "first" | "last" if is_plain => WINDOWS.find(&format!("{name}_value")),
             other => WINDOWS.find(other),
         };
-        if let Some(function) = builtin {
-            if !is_plain {
-                return Err(Error::unsupported(format!(
-                    "DISTINCT, ORDER BY or FILTER in `{name}`"
-                )));
+        if let Some(function) = known {
+            if written.is_distinct || written.filter.is_some() {
+                return Err(Error::unsupported(format!("DISTINCT or FILTER in `{name}`")));
             }
             let picks_a_value =
                 matches!(function.name, "lag" | "lead") || function.name.ends_with("_value");
             if ignores_nulls && !picks_a_value {
                 return Err(Error::syntax(format!("`{name}` takes no IGNORE NULLS")));
             }
+            if !is_plain {
+                return self.in_own_order(function, written, ignores_nulls).map(builtin);
+            }
             let args = self.arguments(&mut written, false)?;
-            let TypedCall { function, args, returns } = self.choose(function, args, span)?;
-            return Ok(TypedCall { function: WindowFunction::Builtin(function), args, returns });
+            return self.choose(function, args, span).map(builtin);
         }
         let Some(function) = self.aggregate_named(&name) else {
             let error = Error::name(format!("no window function or aggregate named `{name}`"));
-            return Err(error.suggesting(&name, WINDOWS.names().chain(AGGREGATES.names())));
+            let typeable = WINDOWS.names().filter(|name| !name.contains(' '));
+            return Err(error.suggesting(&name, typeable.chain(AGGREGATES.names())));
         };
         if ignores_nulls {
             return Err(Error::syntax(format!(

@@ -31,13 +31,13 @@ const OF_CONSTRAINT: &str = "constraint_catalog constraint_schema constraint_nam
 const NUMBERS: &str = "ordinal_position character_maximum_length numeric_precision \
                        numeric_precision_radix numeric_scale rows bytes";
 
-type Row = Vec<Expr>;
+pub(super) type Row = Vec<Expr>;
 
-fn text<'a>(value: impl Into<Option<&'a str>>) -> Expr {
+pub(super) fn text<'a>(value: impl Into<Option<&'a str>>) -> Expr {
     value.into().map_or(Expr::null(Type::Varchar), |value| Expr::literal(value, Type::Varchar))
 }
 
-fn number(value: impl Into<Option<i64>>) -> Expr {
+pub(super) fn number(value: impl Into<Option<i64>>) -> Expr {
     value.into().map_or(Expr::null(Type::BigInt), |value| Expr::literal(value, Type::BigInt))
 }
 
@@ -46,11 +46,11 @@ fn yes_or_no(is_so: bool) -> Expr {
 }
 
 /// The database and schema of `place`, and then `name`.
-fn named_in(place: &FullName, name: &str) -> Row {
+pub(super) fn named_in(place: &FullName, name: &str) -> Row {
     vec![text(&*place.catalog), text(&*place.schema), text(name)]
 }
 
-fn row_of(table: &FullName, rest: impl IntoIterator<Item = Expr>) -> Row {
+pub(super) fn row_of(table: &FullName, rest: impl IntoIterator<Item = Expr>) -> Row {
     named_in(table, &table.table).into_iter().chain(rest).collect()
 }
 
@@ -66,7 +66,7 @@ fn table_of(names: &[&str], rows: Vec<Row>) -> BoundQuery {
 }
 
 /// Its precision, the base that this counts in, and its scale.
-fn numeric_form(ty: &Type) -> [Option<i64>; 3] {
+pub(super) fn numeric_form(ty: &Type) -> [Option<i64>; 3] {
     let bits = match ty {
         Type::Decimal { precision, scale } => {
             return [i64::from(*precision), 10, i64::from(*scale)].map(Some);
@@ -95,12 +95,12 @@ fn column_row(table: &FullName, position: i64, column: &ColumnDefinition) -> Row
 }
 
 /// A constraint of a table. NOT NULL counts as a CHECK.
-struct Constraint {
-    table: FullName,
-    name: String,
-    kind: &'static str,
-    columns: Vec<String>,
-    condition: Option<String>,
+pub(super) struct Constraint {
+    pub table: FullName,
+    pub name: String,
+    pub kind: &'static str,
+    pub columns: Vec<String>,
+    pub condition: Option<String>,
 }
 
 fn constraints_of(table: &FullName, definition: &TableDefinition) -> Vec<Constraint> {
@@ -181,12 +181,12 @@ impl Binder<'_> {
         })
     }
 
-    fn relations(&self) -> impl Iterator<Item = Named> + use<> {
+    pub(super) fn relations(&self) -> impl Iterator<Item = Named> + use<> {
         let all = self.context.names.objects().into_iter();
         all.filter(|found| found.object.namespace() == Namespace::Relation)
     }
 
-    fn constraints(&self) -> impl Iterator<Item = Constraint> + use<> {
+    pub(super) fn constraints(&self) -> impl Iterator<Item = Constraint> + use<> {
         self.relations().flat_map(|Named { name, object }| match object {
             Object::Table(definition) => constraints_of(&name, &definition),
             _ => Vec::new(),
@@ -229,7 +229,7 @@ impl Binder<'_> {
     }
 
     /// A view that no longer binds has none, so that it does not hide the other tables.
-    fn columns_of(&self, found: &Named) -> Result<Vec<ColumnDefinition>> {
+    pub(super) fn columns_of(&self, found: &Named) -> Result<Vec<ColumnDefinition>> {
         if let Object::Table(definition) = &found.object {
             return Ok(definition.columns.clone());
         }

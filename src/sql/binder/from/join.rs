@@ -240,6 +240,7 @@ impl Binder<'_> {
                 synonym: None,
                 column,
                 is_merged: false,
+                is_hidden: false,
                 is_padded: false,
                 shown_for: left_entry.table.clone().or_else(|| left_entry.shown_for.clone()),
             };

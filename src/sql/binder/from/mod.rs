@@ -1,11 +1,14 @@
 //! The tables of a FROM clause: names, files, views and subqueries.
 //!
 //! `join` puts tables together by a `join_plan`, as `asof` and `positional` do in their ways. A
-//! `table_function` gives one from its `paths`, and so do `describe`, `information_schema` and
-//! `time_window`. `pivot`, `unpivot` and `sample` reshape one, and `follow` gives its changes.
+//! `table_function` gives one from its `paths`, with any `filename`, and so do `describe`,
+//! `information_schema`, `duckdb_catalog`, `query_text` and `time_window`. `pivot`, `unpivot` and
+//! `sample` reshape one, and `follow` gives its changes.
 
 pub(super) mod asof;
 pub(super) mod describe;
+pub(super) mod duckdb_catalog;
+pub(super) mod filename;
 mod follow;
 mod information_schema;
 pub(super) mod join;
@@ -13,6 +16,7 @@ pub(super) mod join_plan;
 mod paths;
 pub(super) mod pivot;
 pub(super) mod positional;
+mod query_text;
 pub(super) mod sample;
 pub(super) mod table_function;
 pub(super) mod time_window;
@@ -23,11 +27,13 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, TableFactor};
 
+use self::filename::hidden_column;
 use self::table_function::EXPANDERS;
 use super::names::{Home, reference_of};
 use super::scope::Scope;
 use super::select::Item;
 use super::select::query::{column_aliases, renamed};
+use super::select::recursion::RECURRING;
 use super::statement::macros::MAX_EXPANSIONS;
 use super::{Binder, BoundQuery, dialect_hints, parts, place, refuse, refuse_syntax, simple_name};
 use crate::data::{Field, same_name};
@@ -142,17 +148,19 @@ impl Binder<'_> {
                 if let Plan::Scan(scan) = &table.plan {
                     self.trace(scan);
                 }
+                let hidden = hidden_column(&table);
                 table.plan = self.sampled(table.plan, sample.as_ref())?;
-                match args {
-                    Some(_) => aliased_call(table, name, &own_name, alias.as_ref()),
-                    None => {
-                        let (plan, scope) = aliased(table, Some(&own_name), alias.as_ref())?;
-                        Ok(match self.stored_relation(name)?.filter(|_| alias.is_none()) {
-                            Some(stored) => (plan, scope.within_schema_of(&stored)),
-                            None => (plan, scope),
-                        })
-                    }
+                let (plan, mut scope) = match args {
+                    Some(_) => aliased_call(table, name, &own_name, alias.as_ref())?,
+                    None => aliased(table, Some(&own_name), alias.as_ref())?,
+                };
+                if args.is_none()
+                    && alias.is_none()
+                    && let Some(stored) = self.stored_relation(name)?
+                {
+                    scope = scope.within_schema_of(&stored);
                 }
+                Ok((plan, scope.with_hidden(hidden)))
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
                 let (table, own_name) = self.called_table(name, args, *with_ordinality)?;
@@ -237,7 +245,8 @@ impl Binder<'_> {
         let path = parts(written)?;
         let name = dotted(&path);
         if let Some(cte) = self.cte(&name) {
-            return Ok((cte, name));
+            let own = name.strip_prefix(RECURRING).unwrap_or(&name).to_owned();
+            return Ok((cte, own));
         }
         if let Some(stored) = self.stored_relation(written)? {
             let is_whole = same_name(&stored.table, &name);
@@ -258,9 +267,11 @@ impl Binder<'_> {
         let is_stdin = same_name(&name, "stdin");
         if is_stdin || self.names_a_file(written)? {
             let path = if is_stdin { STDIN.to_owned() } else { self.anchored_path(&name) };
-            let source = self.context.files.open(&[path], None, &[])?;
             let name = self.context.files.path_of(&name);
-            return Ok((self.scan(&name, source), stem(&name)));
+            return Ok((self.file_scan(&name, &[path], None, &[])?, stem(&name)));
+        }
+        if let Some(table) = self.duckdb_catalog(&name.to_ascii_lowercase())? {
+            return Ok((table, name));
         }
         let error = self.unknown_relation(&name);
         let hint = (error.hint().is_none() && path.len() == 1)

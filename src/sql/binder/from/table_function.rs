@@ -19,7 +19,7 @@ use crate::sql::binder::{
 use crate::sql::listing;
 use crate::sql::parser::{
     ALL_TABLES_MARK, COPY_MARK, DATABASES_MARK, DESCRIBE_MARK, READ_FILE, SUMMARIZE_MARK,
-    TABLES_MARK, is_mark, parse_name,
+    TABLES_MARK, is_mark,
 };
 use crate::storage::anchored::as_written;
 use crate::{Error, Result};
@@ -130,6 +130,15 @@ impl Binder<'_> {
         }
         if name == "table_files" && !with_ordinality {
             return Ok((self.table_files(args).map_err(|error| error.at(span))?, name));
+        }
+        if args.is_empty()
+            && !with_ordinality
+            && let Some(table) = self.duckdb_catalog(&name)?
+        {
+            return Ok((table, name));
+        }
+        if name == "query" && !with_ordinality {
+            return Ok((self.query_of_text(args).map_err(|error| error.at(span))?, name));
         }
         if name == "query_table" && !with_ordinality {
             return self.query_table(args).map_err(|error| error.at(span));
@@ -289,34 +298,6 @@ impl Binder<'_> {
         Ok(BoundQuery { plan: Plan::Values { columns: columns.clone(), rows }, columns })
     }
 
-    /// The table whose name is a constant, such as the argument of a macro. That is the caller's
-    /// name, and not one of the macro's own schema.
-    fn query_table(&mut self, args: &[FunctionArg]) -> Result<(BoundQuery, String)> {
-        let name = self.table_name_in("query_table", args)?;
-        let is_callers = matches!(args, [arg] if self.is_callers(split(arg)?.1));
-        let home = self.home.clone();
-        self.home.take_if(|_| is_callers);
-        let table = self.named_table(&name);
-        self.home = home;
-        table
-    }
-
-    /// The one argument of `function`. Text that is no dotted name of a table is taken whole.
-    pub(super) fn table_name_in(
-        &mut self,
-        function: &str,
-        args: &[FunctionArg],
-    ) -> Result<ast::ObjectName> {
-        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(name))] = args else {
-            return Err(Error::types(format!("`{function}` takes the name of a table")));
-        };
-        let SettingValue::Text(text) = self.option_value(name)? else {
-            return Err(Error::unsupported(format!("`{function}` of anything but one name")));
-        };
-        let is_known = |name: &ast::ObjectName| matches!(self.stored_relation(name), Ok(Some(_)));
-        Ok(parse_name(&text).ok().filter(is_known).unwrap_or_else(|| ast::Ident::new(text).into()))
-    }
-
     pub(in crate::sql::binder) fn read(
         &mut self,
         Reading { reader, implied, unnamed_option }: Reading,
@@ -332,7 +313,7 @@ impl Binder<'_> {
         let options = Vec::from_iter(implied.into_iter().chain(given));
         let first = as_written(&paths[0]);
         let name = if paths.len() > 1 { format!("{first}, …") } else { first.to_owned() };
-        Ok((self.scan(&name, self.context.files.open(&paths, reader, &options)?), stem(&paths[0])))
+        Ok((self.file_scan(&name, &paths, reader, &options)?, stem(&paths[0])))
     }
 
     /// There is at least one path.

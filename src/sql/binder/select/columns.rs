@@ -184,11 +184,7 @@ impl Binder<'_> {
         selector: &ast::Expr,
         all: &[Item],
     ) -> Result<SettingValue> {
-        let is_lambda = matches!(
-            selector,
-            ast::Expr::Lambda(_) | ast::Expr::BinaryOp { op: ast::BinaryOperator::Arrow, .. }
-        );
-        if !is_lambda {
+        if !matches!(selector, ast::Expr::Lambda(_)) {
             return self.option_value(selector);
         }
         let names =

@@ -1,23 +1,24 @@
-//! WITH. Each query in it is shared by its readers, and one that reads itself is a recursion.
+//! WITH. Each query in it is shared by its readers, and one that reads itself is a `recursion`.
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier, visit_relations};
+use sqlparser::ast::{self, SetExpr, visit_relations};
 
-use super::query::{column_aliases, refuse_query_extras, renamed};
+use super::query::{column_aliases, renamed};
+use super::recursion::{RECURRING, split_keys};
 use crate::data::{Batch, Type, same_name};
-use crate::functions::cast::OnFailure;
-use crate::plan::{CacheName, Column, Plan, Recursive};
-use crate::sql::binder::expr::typing::cast;
-use crate::sql::binder::{Binder, BoundQuery, MAX_TABLES, parts, place, place_of};
+use crate::plan::{CacheName, Column, Keyed, Plan};
+use crate::sql::binder::{Binder, BoundQuery, MAX_TABLES, parts, place_of};
 use crate::{Error, Result};
 
 /// A WITH query that is in reach.
 pub(in crate::sql::binder) struct Cte {
-    name: CacheName,
-    columns: Vec<Column>,
+    pub name: CacheName,
+    pub columns: Vec<Column>,
     /// `None` inside its own recursive step.
     pub plan: Option<Plan>,
+    /// Inside the step of a recursion with USING KEY, whose last column is then its `is_new`.
+    pub keyed: Option<Keyed>,
 }
 
 /// `body`, below a node that computes the WITH query `plan` for its readers.
@@ -100,12 +101,16 @@ impl Binder<'_> {
                 .at(place_of(&alias.name)));
             }
             let query = without_parentheses(query);
-            let is_recursive = with.recursive
+            let (alias, keys) = &split_keys(alias);
+            let reads_itself = with.recursive
                 && matches!(*query.body, SetExpr::SetOperation { .. })
                 && mentions(query, &alias.name.value);
+            let is_recursive = reads_itself || !keys.is_empty();
             let BoundQuery { plan, columns } = match is_recursive {
                 true => self.with(query.with.as_ref(), |binder| {
-                    binder.recursion(alias, query).map_err(|error| error.at(place_of(&alias.name)))
+                    binder
+                        .recursion(alias, keys, query)
+                        .map_err(|error| error.at(place_of(&alias.name)))
                 })?,
                 false => self.query(query)?,
             };
@@ -114,67 +119,29 @@ impl Binder<'_> {
                 name: Column::new(alias.name.value.as_str(), Type::Null),
                 columns: renamed(columns, names),
                 plan: Some(plan),
+                keyed: None,
             });
         }
         Ok(())
     }
 
-    fn recursion(&mut self, alias: &ast::TableAlias, query: &ast::Query) -> Result<BoundQuery> {
-        use SetQuantifier::{All, Distinct};
-        refuse_query_extras(query)?;
-        let SetExpr::SetOperation {
-            left,
-            op: SetOperator::Union,
-            set_quantifier: quantifier @ (All | Distinct | SetQuantifier::None),
-            right,
-        } = &*query.body
-        else {
-            return Err(Error::syntax("a recursive query must be `seed UNION [ALL] step`"));
-        };
-        if query.order_by.is_some() || query.limit_clause.is_some() || query.fetch.is_some() {
-            return Err(Error::unsupported("ORDER BY or LIMIT directly in a recursive query"));
-        }
-        let seed = self.nested(|binder| binder.body(left))?;
-        let columns = seed.columns.iter().map(Column::twin).collect();
-        let columns = renamed(columns, column_aliases(alias, seed.columns.len())?);
-        let name = Column::new(alias.name.value.as_str(), Type::Null);
-        self.ctes.push(Cte { name: name.clone(), columns: columns.clone(), plan: None });
-        let step = self.nested(|binder| binder.body(right));
-        self.ctes.pop();
-        let step = step?;
-        if step.columns.len() != columns.len() {
-            return Err(Error::types(format!(
-                "the sides of UNION have {} and {} columns",
-                columns.len(),
-                step.columns.len()
-            ))
-            .at(place(&**right)));
-        }
-        // The seed alone decides the types.
-        let conform = |(column, own): (&Column, &Column)| {
-            let value = cast(own.expr(), &column.ty, OnFailure::Error, place_of(&alias.name))?;
-            Ok((column.twin(), value))
-        };
-        let step =
-            step.plan.map(columns.iter().zip(&step.columns).map(conform).collect::<Result<_>>()?);
-        let step_columns = step.columns();
-        let recursive = Recursive {
-            name,
-            columns: columns.clone(),
-            seed: (seed.plan, seed.columns),
-            step: (step, step_columns),
-            is_distinct: *quantifier != All,
-        };
-        Ok(BoundQuery { plan: Plan::Recursive(Box::new(recursive)), columns })
-    }
-
     /// A reader of the WITH query called `name`, if there is one.
     pub(in crate::sql::binder) fn cte(&mut self, name: &str) -> Option<BoundQuery> {
-        let cte = self.ctes.iter().rfind(|cte| same_name(&cte.name.name, name))?;
-        let plan = Plan::cached(&cte.name, &cte.columns);
-        let columns = plan.columns();
+        let recurring = name.strip_prefix(RECURRING);
+        let is_it = |cte: &&mut Cte| match recurring {
+            Some(name) if cte.keyed.is_some() => same_name(&cte.name.name, name),
+            _ => same_name(&cte.name.name, name),
+        };
+        let cte = self.ctes.iter_mut().rfind(is_it)?;
+        let mut plan = Plan::cached(&cte.name, &cte.columns);
+        let mut columns = plan.columns();
         let origins = cte.columns.iter().map(|column| self.origins.of(&column.expr())).collect();
         self.origins.pass_on(origins, &columns);
+        if let Some(keyed) = &mut cte.keyed {
+            keyed.reads_all |= recurring.is_some();
+            let is_new = columns.remove(keyed.is_new).expr();
+            plan = plan.filter(vec![if recurring.is_some() { is_new.negated() } else { is_new }]);
+        }
         Some(BoundQuery { columns, plan })
     }
 

@@ -1,9 +1,9 @@
 //! One SELECT block, laid out in the order that its clauses take effect:
 //! FROM, WHERE, GROUP BY, HAVING, windows, QUALIFY, UNNEST, the select list, DISTINCT, ORDER BY.
 //!
-//! A `query` is such a block or a `set_operation`, with any `cte`. The `select_list` expands each
-//! `star` and `columns`. `grouping` builds the aggregate, with `key_subqueries` and `presence` for
-//! two special cases, and `lift` gives subqueries and UNNEST their own nodes.
+//! A `query` is such a block or a `set_operation`, with any `cte` or `recursion`. The `select_list`
+//! expands each `star` and `columns`. `grouping` builds the aggregate, with `key_subqueries` and
+//! `presence` for two special cases, and `lift` gives subqueries and UNNEST their own nodes.
 
 pub(super) mod columns;
 pub(super) mod cte;
@@ -12,6 +12,7 @@ pub(super) mod key_subqueries;
 pub(super) mod lift;
 pub(super) mod presence;
 pub(super) mod query;
+pub(super) mod recursion;
 pub(super) mod select_list;
 pub(super) mod set_operation;
 pub(super) mod star;
@@ -51,9 +52,11 @@ pub(super) fn by_position(key: &ast::Expr, count: usize, clause: &str) -> Result
         ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } => ("-", &**expr),
         other => ("", other),
     };
-    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = digits
-    else {
-        return Ok(None);
+    let ast::Expr::Value(written) = digits else { return Ok(None) };
+    let digits = match &written.value {
+        ast::Value::Number(digits, _) => digits,
+        ast::Value::Placeholder(text) if sign.is_empty() && text.starts_with('#') => &text[1..],
+        _ => return Ok(None),
     };
     let number = format!("{sign}{digits}");
     match number.parse::<usize>() {

@@ -6,7 +6,7 @@ use super::Item;
 use super::lift::{forbid, has_subquery, lift_subqueries};
 use super::select_list::call_of;
 use super::set_operation::with_positions;
-use crate::data::{Type, Vector};
+use crate::data::{Comparison, Type, Vector};
 use crate::eval::needs_a_value;
 use crate::functions::cast::OnFailure;
 use crate::plan::{Column, Expr, Plan, UNKNOWN_ROWS};
@@ -60,13 +60,24 @@ fn percent_of(limit: &ast::Expr) -> Option<&ast::Expr> {
     }
 }
 
+/// The first `count` rows of a `sorted` plan, and those that tie with the last of them.
+fn through_ties(sorted: Plan, count: usize) -> Result<Plan> {
+    let Plan::Sort { input, keys, .. } = sorted else {
+        return Err(Error::syntax("WITH TIES needs an ORDER BY"));
+    };
+    let (ranked, rank) = input.ranked("rank", Vec::new(), keys.clone())?;
+    let last = Expr::literal(i64::try_from(count).unwrap_or(i64::MAX), Type::BigInt);
+    let kept = ranked.filter(vec![rank.expr().compare(Comparison::LtEq, last)]);
+    Ok(Plan::Sort { input: Box::new(kept), keys, limit: None })
+}
+
 pub(in crate::sql::binder) fn refuse_query_extras(query: &ast::Query) -> Result<()> {
     let ast::Query {
         with: _,
         body: _,
         order_by: _,
         limit_clause: _,
-        fetch,
+        fetch: _,
         locks,
         for_clause,
         settings,
@@ -78,10 +89,6 @@ pub(in crate::sql::binder) fn refuse_query_extras(query: &ast::Query) -> Result<
         (settings.is_some(), "SETTINGS"),
         (format_clause.is_some(), "FORMAT after a query"),
         (!pipe_operators.is_empty(), "the `|>` operator"),
-        (
-            fetch.as_ref().is_some_and(|fetch| fetch.with_ties || fetch.percent),
-            "FETCH with TIES or PERCENT",
-        ),
     ];
     refuse(&extras, query)
 }
@@ -201,6 +208,9 @@ impl Binder<'_> {
                 );
             }
             (_, Some(ast::Fetch { quantity: None, .. })) => Some(1),
+            (_, Some(ast::Fetch { quantity: Some(percent), percent: true, .. })) => {
+                Some(self.share_of_rows(&input, percent, "a FETCH in percent")?.ceil() as usize)
+            }
             (_, Some(fetch)) => self.row_count(fetch.quantity.as_ref(), "FETCH")?,
             (Some(limit), None) if let Some(percent) = percent_of(limit) => {
                 Some(self.share_of_rows(&input, percent, "a LIMIT in percent")? as usize)
@@ -209,6 +219,10 @@ impl Binder<'_> {
         };
         Ok(match (count, self.row_count(offset, "OFFSET")?.unwrap_or(0)) {
             (None, 0) => input,
+            (Some(count @ 1..), offset) if fetch.is_some_and(|fetch| fetch.with_ties) => {
+                let input = through_ties(input, offset.saturating_add(count))?;
+                Plan::Limit { input: Box::new(input), offset, count: None }
+            }
             (count, offset) => Plan::Limit { input: Box::new(input), offset, count },
         })
     }

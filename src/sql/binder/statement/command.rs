@@ -42,6 +42,13 @@ pub(crate) enum Command {
     Secret(SecretChange<Vec<Setting>>),
     Use(SchemaName),
     Set(Setting),
+    /// Only its name counts.
+    Reset(Setting),
+    /// Keeps a statement for EXECUTE, or with no `sql` forgets it.
+    Prepare {
+        name: String,
+        sql: Option<Arc<str>>,
+    },
     /// One row of one column, which has the variable's name.
     SetVariable(BoundQuery),
 }

@@ -7,6 +7,7 @@ use crate::io::Typing;
 use crate::io::registry::{self, NamedLayout};
 use crate::plan::{Column, Setting, SettingValue};
 use crate::sql::binder::scope::Scope;
+use crate::sql::binder::select::Item;
 use crate::sql::binder::{Binder, BoundQuery, Command, place, place_of, refuse_syntax};
 use crate::sql::parser::parse_expr;
 use crate::{Error, Result};
@@ -18,12 +19,24 @@ struct Carried<'a> {
     options: Vec<(Setting, &'a FunctionArg)>,
 }
 
+/// No format has an enum, an array or a collation of ours, so each is written as its nearest type.
+fn unrefined(rows: BoundQuery) -> BoundQuery {
+    if rows.columns.iter().all(|column| column.ty.unrefined() == column.ty) {
+        return rows;
+    }
+    let item = |column: &Column| Item {
+        name: column.name.to_string(),
+        expr: column.expr().cast(&column.ty.unrefined()),
+    };
+    BoundQuery::of(rows.plan, rows.columns.iter().map(item).collect())
+}
+
 impl Binder<'_> {
     pub(in crate::sql::binder) fn copy_to(&mut self, call: &ast::Function) -> Result<Command> {
         let FunctionArguments::List(list) = &call.args else { return Err(refuse_syntax(call)) };
         let Carried { rows, path, options } = self.carried(&list.args, true)?;
         let options = options.into_iter().map(|(option, _)| option).collect();
-        Ok(Command::Copy { rows, path, options })
+        Ok(Command::Copy { rows: unrefined(rows), path, options })
     }
 
     /// The rows that `COPY … FROM` inserts. The carried query has the columns that they fill.

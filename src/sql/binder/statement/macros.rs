@@ -1,19 +1,23 @@
 //! CREATE MACRO. A call binds its arguments where it stands, then binds the macro's body with each
 //! parameter standing for its argument.
 
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, MacroDefinition};
+use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
 
 use super::command::{Command, Edit};
 use crate::data::{Type, same_name};
+use crate::functions::cast::OnFailure;
 use crate::plan::Expr;
 use crate::sql::Statement;
 use crate::sql::binder::expr::lambda::moved_inside;
+use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::names::{Home, reference_of};
 use crate::sql::binder::scope::NameIndex;
 use crate::sql::binder::{Binder, BoundQuery, place_of, refuse_syntax};
+use crate::sql::built_in_macros::BUILT_IN_MACROS;
 use crate::sql::objects::{Named, Namespace, Object, Stored};
-use crate::sql::parser::definition::{Creation, Kind};
-use crate::sql::parser::{IF_NEW_MARK, is_marked, parse_stored};
+use crate::sql::parser::definition::Kind;
+use crate::sql::parser::macros::{Body, CreateMacro, Form, Parameter};
+use crate::sql::parser::parse_macro;
 use crate::{Error, ErrorKind, Result};
 
 /// A macro that calls itself never ends, and each call can double the work.
@@ -34,57 +38,32 @@ pub(in crate::sql::binder) enum Expanded {
     Table(BoundQuery),
 }
 
-/// The functions that are macros: each one's name, and the rest of its definition.
-const BUILT_IN: &[(&str, &str)] = &[
-    (
-        "generate_subscripts",
-        "(list, dimension) AS unnest(generate_series(1, array_length(list, dimension)))",
-    ),
-    ("regexp_split_to_table", "(text, pattern) AS unnest(string_split_regex(text, pattern))"),
-    ("json_group_array", "(element) AS to_json(list(element))"),
-    (
-        "json_group_object",
-        "(k, v) AS ('{' || string_agg((json_object(k::VARCHAR, v)::VARCHAR)[2:-2], ',') \
-         || '}')::JSON",
-    ),
-    (
-        "json_each",
-        "(document, path := '$') AS TABLE \
-         SELECT unnest(json_children(document, path), max_depth := 2)",
-    ),
-    (
-        "json_tree",
-        "(document, path := '$') AS TABLE \
-         SELECT unnest(json_descendants(document, path), max_depth := 2)",
-    ),
-];
+/// An argument of a call, with the name of its parameter if it gives that.
+type Given<'a> = (Option<&'a ast::Ident>, Expr);
 
-pub(super) fn creation(
-    mut name: ast::ObjectName,
-    or_replace: bool,
-    is_temporary: bool,
-) -> Creation {
-    let if_not_exists = is_marked(&name, IF_NEW_MARK);
-    if if_not_exists {
-        name.0.remove(0);
-    }
-    Creation { name, or_replace, if_not_exists, is_temporary }
-}
+/// What an argument costs a parameter with no type. Any implicit cast is cheaper.
+const UNTYPED_COST: u32 = 1_000;
 
 impl Binder<'_> {
     pub(super) fn create_macro(
         &mut self,
-        creation: &Creation,
-        parameters: &[ast::MacroArg],
-        definition: &MacroDefinition,
+        create: &CreateMacro,
         written: &Statement,
     ) -> Result<Command> {
-        let Some(name) = self.new_name(Kind::Macro, creation)? else {
+        let Some(name) = self.new_name(Kind::Macro, &create.creation)? else {
             return Ok(Command::Define(Vec::new()));
         };
         let stored = self.stored(&name, written)?;
         self.home = Some(Home { name: name.clone(), anchor: stored.anchor.clone() });
-        self.check_macro(parameters, definition)?;
+        let mut signatures = foldhash::HashSet::default();
+        for form in &create.forms {
+            if !signatures.insert(self.parameter_types(form)?) {
+                return Err(Error::name(
+                    "two forms of the macro have the same types of parameters",
+                ));
+            }
+            self.check_macro(form)?;
+        }
         Ok(Command::Define(vec![Edit::Create(Named { name, object: Object::Macro(stored) })]))
     }
 
@@ -100,8 +79,9 @@ impl Binder<'_> {
             });
         }
         let [wanted] = path else { return None };
-        let (name, rest) = BUILT_IN.iter().find(|(known, _)| same_name(known, &wanted.value))?;
-        Some(Macro { stored: Stored::new(&format!("CREATE MACRO {name}{rest}")), home: None })
+        let found = BUILT_IN_MACROS.iter().find(|known| same_name(known.name(), &wanted.value))?;
+        let stored = Stored::new(&format!("CREATE MACRO {} AS {}", found.form, found.body));
+        Some(Macro { stored, home: None })
     }
 
     pub(in crate::sql::binder) fn macro_parameter(&self, name: &ast::Ident) -> Option<Expr> {
@@ -119,11 +99,7 @@ impl Binder<'_> {
         receiver: Option<Expr>,
         args: &[FunctionArg],
     ) -> Result<Expanded> {
-        let ast::Statement::CreateMacro { args: parameters, definition, .. } =
-            parse_stored(&stored.sql)?
-        else {
-            return Err(Error::internal("a macro is not defined by CREATE MACRO"));
-        };
+        let CreateMacro { forms, .. } = parse_macro(&stored.sql)?;
         self.expansions += 1;
         if self.expansions > MAX_EXPANSIONS || self.macros.len() == MAX_MACRO_DEPTH {
             return Err(Error::limit(format!(
@@ -131,32 +107,23 @@ impl Binder<'_> {
             ))
             .at(place_of(name)));
         }
-        let values = self
-            .macro_arguments(name, &parameters.unwrap_or_default(), receiver, args)
-            .map_err(|error| error.at(place_of(name)))?;
+        let given =
+            self.macro_arguments(receiver, args).map_err(|error| error.at(place_of(name)))?;
         let callers_home = std::mem::replace(&mut self.home, home);
-        let body = self.macro_body(values, &definition);
+        let body = self.best_form(name, &forms, &given).and_then(|(form, places)| {
+            let values = self.parameter_values(form, given, &places)?;
+            self.macro_body(values, &form.body)
+        });
         self.home = callers_home;
         body.map_err(|error| error.at(place_of(name)))
     }
 
-    fn macro_arguments(
+    fn macro_arguments<'a>(
         &mut self,
-        name: &ast::Ident,
-        parameters: &[ast::MacroArg],
         receiver: Option<Expr>,
-        args: &[FunctionArg],
-    ) -> Result<Vec<(String, Expr)>> {
-        let mismatch = || {
-            let names: Vec<String> = parameters.iter().map(ToString::to_string).collect();
-            Error::types(format!(
-                "the arguments do not fit the macro `{name}({})`",
-                names.join(", ")
-            ))
-        };
-        let mut values: Vec<Option<Expr>> = vec![None; parameters.len()];
-        let mut given: Vec<(Option<&ast::Ident>, Expr)> =
-            receiver.map(|receiver| (None, receiver)).into_iter().collect();
+        args: &'a [FunctionArg],
+    ) -> Result<Vec<Given<'a>>> {
+        let mut given = Vec::from_iter(receiver.map(|receiver| (None, receiver)));
         for arg in args {
             given.push(match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => (None, self.expr(value)?),
@@ -166,37 +133,74 @@ impl Binder<'_> {
                 other => return Err(refuse_syntax(other)),
             });
         }
-        for (index, (name, value)) in given.into_iter().enumerate() {
-            let at = name.map_or(Some(index), |name| {
-                parameters
-                    .iter()
-                    .position(|parameter| same_name(&parameter.name.value, &name.value))
-            });
-            *at.and_then(|at| values.get_mut(at))
-                .filter(|slot| slot.is_none())
-                .ok_or_else(mismatch)? = Some(self.copies.admit(value, "an argument of a macro")?);
-        }
-        let complete = |(parameter, value): (&ast::MacroArg, Option<Expr>)| match (
-            value,
-            &parameter.default_expr,
-        ) {
-            (Some(value), _) => Ok((parameter.name.value.clone(), value)),
-            (None, Some(default)) => Ok((parameter.name.value.clone(), self.expr(default)?)),
-            (None, None) => Err(mismatch()),
-        };
-        parameters.iter().zip(values).map(complete).collect()
+        Ok(given)
     }
 
-    fn macro_body(
+    fn parameter_types(&self, form: &Form) -> Result<Vec<Option<Type>>> {
+        let declared = |it: &Parameter| it.ty.as_ref().map(|ty| self.bind_type(ty)).transpose();
+        form.parameters.iter().map(declared).collect()
+    }
+
+    /// The form whose casts cost least, and the position there of each argument's parameter.
+    fn best_form<'a>(
+        &self,
+        name: &ast::Ident,
+        forms: &'a [Form],
+        given: &[Given],
+    ) -> Result<(&'a Form, Vec<usize>)> {
+        let mut fitting = Vec::new();
+        for form in forms {
+            let Some(places) = places_of(given, &form.parameters) else { continue };
+            let types = self.parameter_types(form)?;
+            let cost = |((_, value), place): (&Given, &usize)| match &types[*place] {
+                Some(ty) => self.operand(&mut value.clone(), String::new()).cost_as(ty),
+                None => Some(UNTYPED_COST),
+            };
+            let total: Option<u32> = given.iter().zip(&places).map(cost).sum();
+            fitting.extend(total.map(|total| (total, form, places)));
+        }
+        let best = fitting.into_iter().min_by_key(|(total, ..)| *total);
+        best.map(|(_, form, places)| (form, places)).ok_or_else(|| {
+            let shown = |form: &Form| {
+                let parameters = Vec::from_iter(form.parameters.iter().map(Parameter::to_string));
+                format!("`{name}({})`", parameters.join(", "))
+            };
+            let forms = Vec::from_iter(forms.iter().map(shown)).join(" or ");
+            Error::types(format!("the arguments do not fit the macro {forms}"))
+        })
+    }
+
+    fn parameter_values(
         &mut self,
-        values: Vec<(String, Expr)>,
-        definition: &MacroDefinition,
-    ) -> Result<Expanded> {
+        form: &Form,
+        given: Vec<Given>,
+        places: &[usize],
+    ) -> Result<Vec<(String, Expr)>> {
+        let mut values = vec![None; form.parameters.len()];
+        for ((_, value), &place) in given.into_iter().zip(places) {
+            values[place] = Some(self.copies.admit(value, "an argument of a macro")?);
+        }
+        let types = self.parameter_types(form)?;
+        let mut named = Vec::new();
+        for ((parameter, value), ty) in form.parameters.iter().zip(values).zip(types) {
+            let default = parameter.default.as_ref().filter(|_| value.is_none());
+            let value = value.or(self.exprs(default)?.pop());
+            let value = value.ok_or_else(|| Error::internal("a parameter has no value"))?;
+            let value = match ty {
+                Some(ty) => cast(value, &ty, OnFailure::Error, None)?,
+                None => value,
+            };
+            named.push((parameter.name.value.clone(), value));
+        }
+        Ok(named)
+    }
+
+    fn macro_body(&mut self, values: Vec<(String, Expr)>, body: &Body) -> Result<Expanded> {
         self.macros.push(values);
         let callers_lambdas = std::mem::take(&mut self.lambdas);
-        let body = match definition {
-            MacroDefinition::Expr(body) => self.expr(body).map(Expanded::Value),
-            MacroDefinition::Table(query) => self.query(query).map(Expanded::Table),
+        let body = match body {
+            Body::Value(body) => self.expr(body).map(Expanded::Value),
+            Body::Table(query) => self.query(query).map(Expanded::Table),
         };
         self.lambdas = callers_lambdas;
         self.macros.pop();
@@ -204,11 +208,7 @@ impl Binder<'_> {
     }
 
     /// Finds what is wrong with a new macro whatever its arguments will be.
-    fn check_macro(
-        &mut self,
-        parameters: &[ast::MacroArg],
-        definition: &MacroDefinition,
-    ) -> Result<()> {
+    fn check_macro(&mut self, Form { parameters, body }: &Form) -> Result<()> {
         let names = NameIndex::of(parameters.iter().map(|parameter| &*parameter.name.value));
         if let Some(twice) =
             parameters.iter().rfind(|parameter| names.positions(&parameter.name.value).len() > 1)
@@ -220,9 +220,24 @@ impl Binder<'_> {
             .iter()
             .map(|parameter| (parameter.name.value.clone(), Expr::null(Type::Null)))
             .collect();
-        match self.macro_body(unknown, definition) {
+        match self.macro_body(unknown, body) {
             Err(error) if matches!(error.kind(), ErrorKind::Name | ErrorKind::Syntax) => Err(error),
             _ => Ok(()),
         }
     }
+}
+
+/// The position of each argument's parameter, if every parameter gets one value or has a default.
+fn places_of(given: &[Given], parameters: &[Parameter]) -> Option<Vec<usize>> {
+    let mut is_given = vec![false; parameters.len()];
+    let mut places = Vec::new();
+    for (index, (name, _)) in given.iter().enumerate() {
+        let place = name.map_or(Some(index), |name| {
+            parameters.iter().position(|parameter| same_name(&parameter.name.value, &name.value))
+        })?;
+        *is_given.get_mut(place).filter(|is_given| !**is_given)? = true;
+        places.push(place);
+    }
+    let has_a_value = |(it, is_given): (&Parameter, bool)| is_given || it.default.is_some();
+    parameters.iter().zip(is_given).all(has_a_value).then_some(places)
 }

@@ -1,14 +1,16 @@
-//! Tells the kinds of statement apart, and binds the short ones: EXPLAIN, SET, ATTACH, USE and
-//! those of secrets.
+//! Tells the kinds of statement apart, and binds the short ones: EXPLAIN, SET, ATTACH, USE, LOAD
+//! and those of secrets.
 //!
 //! Each becomes a `command`. `define` binds those that create, alter and drop, and `modify` those
-//! that change rows. `copy` and `macros` bind the others, and `setting` the values of options.
+//! that change rows. `copy`, `macros` and `prepared` bind the others, and `setting` the values of
+//! options.
 
 pub(super) mod command;
 pub(super) mod copy;
 mod define;
 pub(super) mod macros;
 mod modify;
+mod prepared;
 pub(super) mod setting;
 
 use sqlparser::ast::{self, DescribeAlias};
@@ -17,20 +19,51 @@ use self::command::Command;
 use super::select::Item;
 use super::select::lift::{forbid, lift_subqueries};
 use super::{Binder, BoundQuery, dialect_hints, parts, place, place_of, simple_name};
-use crate::plan::{Plan, SettingValue};
+use crate::data::same_name;
+use crate::plan::{Plan, Setting, SettingValue};
 use crate::sql::Statement;
 use crate::sql::objects::SchemaName;
+use crate::sql::parser::prepared::Prepared;
 use crate::sql::parser::{
     Attach, COPY_MARK, SecretChange, SecretSyntax, Syntax, VARIABLE_MARK, is_mark, is_marked,
+    parse_name,
 };
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The path of a database that is in no folder.
 const IN_MEMORY: &str = ":memory:";
 
+/// DuckDB's extensions whose work is built in, each by its usual name and then its others.
+pub(super) const EXTENSIONS: &[&[&str]] = &[
+    &["autocomplete"],
+    #[cfg(feature = "urls")]
+    &["aws"],
+    #[cfg(feature = "urls")]
+    &["azure"],
+    &["core_functions"],
+    #[cfg(feature = "delta")]
+    &["delta"],
+    #[cfg(feature = "workbooks")]
+    &["excel"],
+    #[cfg(feature = "urls")]
+    &["httpfs", "http", "https", "s3"],
+    &["icu"],
+    &["json"],
+    &["parquet"],
+    #[cfg(feature = "sqlite")]
+    &["sqlite_scanner", "sqlite", "sqlite3"],
+];
+
 impl Binder<'_> {
     pub(super) fn statement(&mut self, syntax: Syntax, written: &Statement) -> Result<Command> {
-        let command = match syntax {
+        self.command(syntax, written).map_err(|error| error.at(written.span()))
+    }
+
+    fn command(&mut self, syntax: Syntax, written: &Statement) -> Result<Command> {
+        if !may_be_a_query(&syntax) && self.context.names.is_read_only() {
+            return Err(Error::new(ErrorKind::Denied, "only a query may be run here"));
+        }
+        match syntax {
             Syntax::Standard(statement) => self.standard(*statement, written),
             Syntax::Change(change) => self.change(&change),
             Syntax::ExplainChange { change, analyzes } => {
@@ -41,8 +74,15 @@ impl Binder<'_> {
             Syntax::Attach(attach) => self.attach(&attach),
             Syntax::Secret(change) => self.secret(change),
             Syntax::Use(name) => self.used_schema(&name).map(Command::Use),
-        };
-        command.map_err(|error| error.at(written.span()))
+            Syntax::Macro(create) => self.create_macro(&create, written),
+            Syntax::Prepared(prepared) => self.prepared(prepared, written),
+            Syntax::Load(extension) => load(&extension),
+            Syntax::Reset(name) => {
+                let value = SettingValue::Boolean(true);
+                let span = place_of(&name);
+                Ok(Command::Reset(Setting { name: name.value.to_ascii_lowercase(), value, span }))
+            }
+        }
     }
 
     fn standard(&mut self, syntax: ast::Statement, written: &Statement) -> Result<Command> {
@@ -66,10 +106,6 @@ impl Binder<'_> {
             }
             S::CreateTable(create) => self.create_table(create),
             S::CreateView(create) => self.create_view(&create, written),
-            S::CreateMacro { or_replace, temporary, name, args, definition } => {
-                let creation = macros::creation(name, or_replace, temporary);
-                self.create_macro(&creation, &args.unwrap_or_default(), &definition, written)
-            }
             S::Call(call) if is_marked(&call.name, COPY_MARK) => self.copy_to(&call),
             S::Set(ast::Set::SingleAssignment { hivevar: false, variable, values, scope })
                 if values.len() == 1 && scope != Some(ast::ContextModifier::Local) =>
@@ -78,13 +114,23 @@ impl Binder<'_> {
                     [mark, name] if is_mark(mark, VARIABLE_MARK) => {
                         self.set_variable(name, &values[0])
                     }
-                    _ => self.setting(simple_name(&variable)?, &values[0]).map(Command::Set),
+                    _ => self.set(simple_name(&variable)?, &values[0]),
                 }
             }
             S::Set(ast::Set::SetTimeZone { value, local: false }) => {
                 self.setting(&ast::Ident::new("timezone"), &value).map(Command::Set)
             }
             _ => Err(unsupported(written)),
+        }
+    }
+
+    fn set(&mut self, name: &ast::Ident, value: &ast::Expr) -> Result<Command> {
+        let setting = self.setting(name, value)?;
+        match setting.name.as_str() {
+            "schema" | "search_path" => {
+                self.used_schema(&parse_name(setting.text()?)?).map(Command::Use)
+            }
+            _ => Ok(Command::Set(setting)),
         }
     }
 
@@ -137,6 +183,31 @@ impl Binder<'_> {
         let as_schema = self.existing_schema(&self.schema_name(written)?);
         as_schema.or(as_database).ok_or_else(|| unknown().at(place(written)))
     }
+}
+
+/// An EXECUTE is judged by the statement that it stands for.
+fn may_be_a_query(syntax: &Syntax) -> bool {
+    match syntax {
+        Syntax::Standard(standard) => {
+            matches!(**standard, ast::Statement::Query(_) | ast::Statement::Explain { .. })
+        }
+        Syntax::ExplainChange { .. } | Syntax::Prepared(Prepared::Execute { .. }) => true,
+        _ => false,
+    }
+}
+
+/// There is nothing to install or to load, so it only tells what is built in.
+fn load(extension: &ast::Ident) -> Result<Command> {
+    let names = || EXTENSIONS.iter().copied().flatten().copied();
+    if names().any(|name| same_name(name, &extension.value)) {
+        return Ok(Command::Define(Vec::new()));
+    }
+    let built_in = Vec::from_iter(EXTENSIONS.iter().map(|names| names[0])).join(", ");
+    Err(Error::unsupported(format!("the extension `{}`", extension.value))
+        .at(place_of(extension))
+        .with_hint(format!(
+            "sipql loads none, and has what it needs of these built in: {built_in}"
+        )))
 }
 
 fn explained(command: Command, analyzes: bool) -> Result<Command> {

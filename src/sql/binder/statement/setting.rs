@@ -7,12 +7,11 @@ use sqlparser::ast;
 
 use crate::data::{Element, Field, Physical, Type};
 use crate::plan::{Expr, Setting, SettingValue};
-use crate::sql::binder::expr::types::type_named;
 use crate::sql::binder::{Binder, place, place_of};
 use crate::{Error, Result};
 
 /// The options whose values are the names of types.
-const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns"];
+const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns", "hive_types"];
 
 impl Binder<'_> {
     pub(in crate::sql::binder) fn setting(
@@ -24,7 +23,7 @@ impl Binder<'_> {
         let name = name.value.to_ascii_lowercase();
         let value = self.option_value(written)?;
         let value = if TYPE_OPTIONS.contains(&name.as_str()) {
-            as_types(value).map_err(|error| error.at(span))?
+            as_types(value, |text| self.type_named(text)).map_err(|error| error.at(span))?
         } else {
             value
         };
@@ -91,7 +90,10 @@ fn option_value(array: &dyn Array, ty: &Type, row: usize) -> Option<SettingValue
 }
 
 /// Reads the names of types in `{'zip': 'VARCHAR'}` or `['VARCHAR', 'DATE']`.
-fn as_types(value: SettingValue) -> Result<SettingValue> {
+fn as_types(
+    value: SettingValue,
+    type_named: impl Fn(&str) -> Result<Type>,
+) -> Result<SettingValue> {
     let malformed = || Error::types("types are given as {'name': 'TYPE', …} or ['TYPE', …]");
     let entries = match value {
         SettingValue::Struct(entries) => entries,

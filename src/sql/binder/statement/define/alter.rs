@@ -8,7 +8,6 @@ use super::constraints::Constraint;
 use crate::data::same_name;
 use crate::functions::cast::OnFailure;
 use crate::plan::{ColumnSet, Expr};
-use crate::sql::binder::expr::types::bind_type;
 use crate::sql::binder::expr::typing::{cast, condition};
 use crate::sql::binder::names::{already_named, expect_kind};
 use crate::sql::binder::select::lift::forbid;
@@ -200,7 +199,7 @@ impl Binder<'_> {
         let written = using.unwrap_or(&itself);
         let (value, _) = self.within(old.scope.clone(), |binder| binder.expr(written))?;
         forbid(&value, "USING")?;
-        let ty = ty.map_or_else(|| Ok(value.ty.clone()), bind_type)?;
+        let ty = ty.map_or_else(|| Ok(value.ty.clone()), |ty| self.bind_type(ty))?;
         let value = cast(value, &ty, OnFailure::Error, place(written))?;
 
         // Under a new id, the old values are left behind as those of a dropped column are.

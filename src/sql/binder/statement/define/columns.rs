@@ -7,7 +7,7 @@ use sqlparser::ast::{self, ColumnOption, GeneratedAs};
 use super::constraints::Constraint;
 use crate::data::{Field, MAX_COLUMNS, Type, same_name};
 use crate::functions::cast::OnFailure;
-use crate::sql::binder::expr::types::bind_type;
+use crate::sql::binder::expr::collation::collated_type;
 use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::scope::Scope;
 use crate::sql::binder::statement::modify::{Target, new_row};
@@ -41,14 +41,16 @@ pub(super) fn named_twice(name: &ast::Ident) -> Error {
     Error::name(format!("two columns are named `{}`", name.value)).at(place_of(name))
 }
 
-fn declared_type(column: &ast::ColumnDef) -> Result<Option<Type>> {
-    match &column.data_type {
-        ast::DataType::Custom(name, _) if is_marked(name, ANY_TYPE_MARK) => Ok(None),
-        written => bind_type(written).map(Some).map_err(|error| error.at(place_of(&column.name))),
-    }
-}
-
 impl Binder<'_> {
+    fn declared_type(&self, column: &ast::ColumnDef) -> Result<Option<Type>> {
+        match &column.data_type {
+            ast::DataType::Custom(name, _) if is_marked(name, ANY_TYPE_MARK) => Ok(None),
+            written => {
+                self.bind_type(written).map(Some).map_err(|it| it.at(place_of(&column.name)))
+            }
+        }
+    }
+
     /// Adds `columns` to the definition of `target`, with their constraints.
     pub(super) fn add_columns(
         &self,
@@ -67,7 +69,7 @@ impl Binder<'_> {
             if !names.insert(name.value.to_ascii_lowercase()) {
                 return Err(named_twice(name));
             }
-            let ty = declared_type(column)?;
+            let ty = self.declared_type(column)?;
             let has_type = ty.is_some();
             let position = target.definition.columns.len();
             target.table_mut().add_column(Field::new(&name.value, ty.unwrap_or(Type::Null)));
@@ -77,6 +79,10 @@ impl Binder<'_> {
                 let key = |kind| Constraint::Key { label, kind, columns: vec![name] };
                 match option {
                     ColumnOption::Null => {}
+                    ColumnOption::Collation(collation) if has_type => {
+                        let ty = &mut target.table_mut().columns[position].ty;
+                        *ty = collated_type(ty, collation).map_err(|it| it.at(place_of(name)))?;
+                    }
                     ColumnOption::NotNull => {
                         target.table_mut().columns[position].is_required = true
                     }

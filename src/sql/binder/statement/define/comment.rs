@@ -21,6 +21,7 @@ impl Binder<'_> {
     ) -> Result<Edit> {
         let mut found = match kind {
             Kind::Schema => return Err(Error::unsupported("COMMENT ON SCHEMA")),
+            Kind::Type => return Err(Error::unsupported("COMMENT ON TYPE")),
             Kind::Column => return self.column_comment(written, text),
             Kind::Index => {
                 let index = self.find_index(written)?;

@@ -9,15 +9,13 @@ use crate::sql::binder::statement::command::Edit;
 use crate::sql::binder::{Binder, place};
 use crate::sql::objects::{FullName, Named, Object};
 use crate::sql::parser::definition::{Drop, Kind};
-use crate::sql::parser::parse_stored;
+use crate::sql::parser::macros::Body;
+use crate::sql::parser::parse_macro;
 use crate::{Error, Result};
 
 fn is_table_macro(found: &Named) -> bool {
     let Object::Macro(stored) = &found.object else { return false };
-    matches!(
-        parse_stored(&stored.sql),
-        Ok(ast::Statement::CreateMacro { definition: ast::MacroDefinition::Table(_), .. })
-    )
+    parse_macro(&stored.sql).is_ok_and(|create| matches!(create.forms[0].body, Body::Table(_)))
 }
 
 impl Binder<'_> {

@@ -2,8 +2,8 @@
 //! compute or check rows, such as CREATE TABLE AS or ADD PRIMARY KEY, becomes a modification.
 //!
 //! `create_table` and `alter` build a definition with `columns` and `constraints`, whose
-//! expressions are kept as `stored_sql`. `view`, `schema`, `sequence` and `index` create the other
-//! objects, `comment` describes one, and `drop` removes it.
+//! expressions are kept as `stored_sql`. `view`, `schema`, `sequence`, `user_type` and `index`
+//! create the other objects, `comment` describes one, and `drop` removes it.
 
 mod alter;
 mod columns;
@@ -15,6 +15,7 @@ mod index;
 mod schema;
 mod sequence;
 mod stored_sql;
+mod user_type;
 mod view;
 
 use datafusion_common::TableReference;
@@ -36,6 +37,7 @@ impl Binder<'_> {
             Definition::CreateSequence(creation, options) => {
                 self.create_sequence(creation, options)?
             }
+            Definition::CreateType(creation, new) => self.create_type(creation, new)?,
             Definition::Drop(drop) => self.drop(drop)?,
             Definition::Comment { kind, name, text } => vec![self.comment(*kind, name, text)?],
         };

@@ -1,4 +1,10 @@
 //! The functions that exist only over a window. Any aggregate can be used over one too.
+//!
+//! The ranks and the values of other rows are here. `own_order` has their forms with an ORDER BY
+//! among the arguments, and `fill` interpolates.
+
+mod fill;
+pub(crate) mod own_order;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -35,7 +41,7 @@ pub(crate) struct WindowRows<'a> {
 pub(crate) type WindowKernel = fn(&WindowRows) -> Result<ArrayRef>;
 
 pub(crate) static WINDOWS: LazyLock<Registry<WindowKernel>> =
-    LazyLock::new(|| Registry::of(&[ranks, neighbours]));
+    LazyLock::new(|| Registry::of(&[ranks, neighbours, fill::register, own_order::register]));
 
 fn ranks(functions: &mut Registry<WindowKernel>) {
     functions.add("row_number", "The place of the row in its partition, from 1.").form(

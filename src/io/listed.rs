@@ -1,0 +1,69 @@
+//! A small table about files, such as the sheets of a workbook, whose rows are all known at once.
+
+use std::sync::Arc;
+
+use datafusion_common::stats::Precision;
+
+use crate::data::{Batch, Field, Storable, Type, array_of};
+use crate::io::FileSource;
+use crate::pipeline::Pipeline;
+use crate::plan::{ScanRequest, TableSource};
+
+pub(super) struct ListedRows {
+    fields: Vec<Field>,
+    rows: Batch,
+}
+
+/// Makes such a table a column at a time, with a row for each of some items.
+pub(super) struct Listing<'a, T> {
+    items: &'a [T],
+    table: ListedRows,
+}
+
+impl<'a, T> Listing<'a, T> {
+    pub fn of(items: &'a [T]) -> Self {
+        let rows = Batch::new(Vec::new(), items.len());
+        Self { items, table: ListedRows { fields: Vec::new(), rows } }
+    }
+
+    pub fn column<V: Storable>(
+        mut self,
+        name: &str,
+        ty: Type,
+        value: impl Fn(&'a T) -> Option<V>,
+    ) -> Self {
+        self.table.fields.push(Field::new(name, ty));
+        self.table.rows.columns.push(array_of(self.items.iter().map(value)));
+        self
+    }
+
+    pub fn text(self, name: &str, value: impl Fn(&'a T) -> Option<String>) -> Self {
+        self.column(name, Type::Varchar, value)
+    }
+
+    pub fn number(self, name: &str, value: impl Fn(&'a T) -> Option<i64>) -> Self {
+        self.column(name, Type::BigInt, value)
+    }
+
+    pub fn finish(self) -> Arc<dyn FileSource> {
+        Arc::new(self.table)
+    }
+}
+
+impl FileSource for ListedRows {}
+
+impl TableSource for ListedRows {
+    fn fields(&self) -> &[Field] {
+        &self.fields
+    }
+
+    fn row_count(&self) -> Precision<usize> {
+        Precision::Exact(self.rows.rows)
+    }
+
+    fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
+        Pipeline::from_vec(vec![self.rows.clone()]).step(move |rows: Batch| {
+            request.assemble_whole(rows.rows, |column| Ok(rows.columns[column].clone()))
+        })
+    }
+}
