@@ -14,9 +14,7 @@ pub(super) fn collate(plan: &mut Plan) -> Result<()> {
             let order = window.order_by.iter_mut().map(|key| &mut key.expr);
             order.chain(&mut window.partition_by).try_for_each(Expr::collate)
         }
-        Plan::Aggregate { keys, .. }
-            if keys.iter().any(|(key, _)| key.ty.collation().is_some()) =>
-        {
+        Plan::Aggregate { keys, .. } if keys.iter().any(|(key, _)| key.ty.holds_a_collation()) => {
             collate_groups(plan)
         }
         _ => Ok(()),
@@ -36,7 +34,7 @@ fn collate_groups(plan: &mut Plan) -> Result<()> {
     let mut shown: Vec<Computed> = plan.columns().iter().map(Column::passed).collect();
     let Plan::Aggregate { keys, aggregates, .. } = plan else { return Ok(()) };
     for ((column, key), (_, value)) in keys.iter_mut().zip(&mut shown) {
-        if column.ty.collation().is_none() {
+        if !column.ty.holds_a_collation() {
             continue;
         }
         let spelling = column.twin();

@@ -1,7 +1,7 @@
 //! Calls of built-in functions that the planner writes itself. Their arguments need no cast.
 
 use super::{AggregateCall, Expr, ExprKind, FunctionRef};
-use crate::data::Type;
+use crate::data::{Field, Type};
 use crate::functions::Registry;
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::coercion::Operand;
@@ -45,14 +45,43 @@ impl Expr {
         Ok(Self::new(ExprKind::Aggregate(call), args, ty))
     }
 
+    /// The field of a row value at `position`, from 1.
+    fn field_at(self, position: usize) -> Result<Self> {
+        let position = Self::literal(position as i64, Type::BigInt);
+        let constant = position.as_literal().cloned();
+        let key = Operand { constant, ..Operand::of_type(Type::BigInt) };
+        let function = SCALARS.find("struct_extract_at");
+        let function = function.ok_or_else(|| Error::internal("no `struct_extract_at`"))?;
+        let (overload, signature) = function.resolve(&[Operand::of_type(self.ty.clone()), key])?;
+        let call = ExprKind::Call(FunctionRef { function, overload });
+        Ok(Self::new(call, vec![self, position], signature.returns))
+    }
+
     /// If it is text with a collation, makes it the plain text by which that is compared. So it
-    /// does with the parts of a row value that is written out.
+    /// does with the fields of a struct.
     pub fn collate(&mut self) -> Result<()> {
-        if self.is_call_of("row") && self.args.iter().any(|arg| arg.ty.collation().is_some()) {
+        if !self.ty.holds_a_collation() {
+            return Ok(());
+        }
+        if self.is_call_of("row") {
             self.args.iter_mut().try_for_each(Self::collate)?;
             *self = Self::call("row", std::mem::take(&mut self.args))?;
+            return Ok(());
         }
-        let Some(collation) = self.ty.collation() else { return Ok(()) };
+        if let Type::Struct(fields) = &self.ty {
+            let unnamed = fields.iter().map(|field| Field::new("", field.ty.clone()));
+            let whole = self.clone().cast(&Type::Struct(unnamed.collect()));
+            let parts = (1..=fields.len()).map(|position| whole.clone().field_at(position));
+            let mut row = Self::call("row", parts.collect::<Result<_>>()?)?;
+            row.collate()?;
+            *self = Self::null(row.ty.clone()).when(self.take().null_test(), row);
+            return Ok(());
+        }
+        let Some(collation) = self.ty.collation() else {
+            return Err(
+                Error::unsupported(format!("comparing values of {}", self.ty)).at(self.span)
+            );
+        };
         *self = self.take().cast(&Type::Varchar);
         if collation.ignores_accents {
             *self = Self::call("strip_accents", vec![self.take()])?;

@@ -518,6 +518,14 @@ fn a_database_stays_open_when_the_folder_changes() {
 }
 
 #[test]
+fn output_goes_where_it_was_named_when_the_folder_changes() {
+    let folder = Folder::new().with("a.sql", ".output out.csv\n.cd inner\nSELECT 1 AS a;");
+    fs::create_dir(folder.0.path().join("inner")).unwrap();
+    assert_eq!(folder.run(&["a.sql"]).status, 0);
+    assert_eq!(fs::read_to_string(folder.0.path().join("out.csv")).unwrap(), "a\n1\n");
+}
+
+#[test]
 fn a_script_with_defaults_refuses_a_parameter_that_it_never_uses() {
     let folder = Folder::new().with("a.sql", ".default least=10\nSELECT $least + 1 AS n;");
     assert_eq!(folder.output(&["a.sql"]), "n\n11\n");

@@ -20,7 +20,8 @@ pub struct OutputFile {
 impl OutputFile {
     /// Fails at once if `path` cannot be written.
     pub fn new(path: &Path) -> io::Result<Self> {
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        // It is written later, perhaps after a `.cd`.
+        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let file = match fs::metadata(path) {
             Ok(metadata) if !metadata.is_file() => Some(File::options().write(true).open(path)?),
             _ => {

@@ -163,6 +163,19 @@ impl Type {
     pub fn collation(&self) -> Option<Collation> {
         if let Self::Foreign(Foreign::Collated(own)) = self { Some(*own) } else { None }
     }
+
+    /// Whether it has text with a collation, at any depth.
+    pub fn holds_a_collation(&self) -> bool {
+        match self {
+            Self::Foreign(Foreign::Collated(_)) => true,
+            Self::List(element) | Self::Foreign(Foreign::Array { element, .. }) => {
+                element.holds_a_collation()
+            }
+            Self::Map(key, value) => key.holds_a_collation() || value.holds_a_collation(),
+            Self::Struct(fields) => fields.iter().any(|field| field.ty.holds_a_collation()),
+            _ => false,
+        }
+    }
 }
 
 /// The text of each of the `codes` of an enum.

@@ -32,9 +32,14 @@ pub(super) fn register(functions: &mut Registry<WindowKernel>) {
         );
 }
 
-/// The step from `low` is cut to a whole number.
+/// As in DuckDB, a value between the two is cut toward zero, and one beyond them is rounded.
 fn between(low: i128, high: i128, share: f64) -> i128 {
-    low.saturating_add((high.saturating_sub(low) as f64 * share) as i128)
+    let step = high.saturating_sub(low) as f64 * share;
+    if !(0.0..=1.0).contains(&share) {
+        return low.saturating_add(step.round() as i128);
+    }
+    let below = low.saturating_add(step as i128);
+    below + i128::from(below < 0 && step.fract() > 0.0)
 }
 
 /// The two known rows that are nearest to `row`: one on each side if there are, and the same one

@@ -19,7 +19,7 @@ mod select;
 mod statement;
 mod unsettled;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use sqlparser::ast::{self, Spanned};
@@ -76,18 +76,24 @@ pub(crate) fn bind_view(
     bind_command(context, environment, |binder| binder.view(name, view).map(Command::Query))
 }
 
-/// A scan is slower with the column `filename`, so files get one only once it has been missed.
+/// A scan is slower with the column `filename`, so files get one only once it has been missed,
+/// or found in an outer query.
 fn bind_command(
     context: BindContext,
     environment: &Environment,
     bind: impl Fn(&mut Binder) -> Result<Command>,
 ) -> Result<BoundStatement> {
+    let took_outer_filename = Rc::new(Cell::new(false));
     let attempt = |offers_filename| {
-        let mut binder = Binder { offers_filename, ..Binder::new(context, environment) };
+        let took_outer_filename = took_outer_filename.clone();
+        let mut binder =
+            Binder { offers_filename, took_outer_filename, ..Binder::new(context, environment) };
         let command = bind(&mut binder)?;
         binder.finish(command)
     };
-    attempt(false).or_else(|error| if misses_filename(&error) { attempt(true) } else { Err(error) })
+    let first = attempt(false);
+    let wants_filename = took_outer_filename.get() || first.as_ref().is_err_and(misses_filename);
+    if wants_filename { attempt(true) } else { first }
 }
 
 impl Binder<'_> {
@@ -164,6 +170,8 @@ struct Binder<'a> {
     arguments: Option<Vec<(String, Expr)>>,
     /// Whether each file has a column `filename`, which `*` does not show.
     offers_filename: bool,
+    /// Whether `filename` has meant a column of an outer query, where a file may be nearer.
+    took_outer_filename: Rc<Cell<bool>>,
     depth: usize,
 }
 
@@ -187,6 +195,7 @@ impl<'a> Binder<'a> {
             expansion: None,
             arguments: None,
             offers_filename: false,
+            took_outer_filename: Rc::default(),
             depth: 0,
         }
     }

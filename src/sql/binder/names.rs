@@ -72,6 +72,7 @@ impl<'a> Binder<'a> {
             home: Some(home),
             views: self.views.clone(),
             offers_filename: self.offers_filename,
+            took_outer_filename: self.took_outer_filename.clone(),
             depth: self.depth + 1,
             expansions: self.expansions,
             unsettled: self.unsettled.clone(),

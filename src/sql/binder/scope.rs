@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use sqlparser::ast::{Ident, NamedWindowDefinition};
 
 use super::expr::arguments::Argument;
+use super::from::filename::FILENAME;
 use super::select::key_subqueries::KeySubqueries;
 use super::select::presence::Presence;
 use super::{Binder, counted, dialect_hints, place_of};
@@ -369,6 +370,9 @@ impl Binder<'_> {
                 return Ok(Resolved { value, parts_used: 2 });
             }
             if let Some(found) = scope.column_or_alias(first)? {
+                if level + 1 < self.scopes.len() && same_name(&first.value, FILENAME) {
+                    self.took_outer_filename.set(true);
+                }
                 return self.computed_further_out(found, level).map(Resolved::by_first_part);
             }
             // The name of a table alone is its row, as a struct.

@@ -7,7 +7,7 @@ use super::arguments::Argument;
 use crate::data::{Collation, Foreign, Type};
 use crate::functions::Function;
 use crate::functions::aggregate::{AGGREGATES, Factory};
-use crate::plan::Expr;
+use crate::plan::{Expr, ExprKind};
 use crate::sql::binder::{Binder, parts, place_of};
 use crate::{Error, Result, Span};
 
@@ -25,7 +25,43 @@ const SEARCHES: &[&str] = &[
 ];
 
 /// Those that would compare the text as it is held, and so are refused.
-const COMPARISONS: &[&str] = &["greatest", "least", "list_contains", "list_position"];
+const COMPARISONS: &[&str] = &[
+    "greatest",
+    "least",
+    "list_contains",
+    "list_distinct",
+    "list_grade_up",
+    "list_has_all",
+    "list_has_any",
+    "list_intersect",
+    "list_position",
+    "list_reverse_sort",
+    "list_sort",
+    "list_unique",
+    "struct_contains",
+    "struct_position",
+];
+
+/// Those that put values together, each with its type as it is.
+const CONSTRUCTORS: &[&str] = &["list_value", "row", "struct_pack"];
+
+/// The collation under which the scalar function `name` takes its `args`, as a type.
+pub(super) fn collation_of_call(name: &str, args: &[Argument]) -> Result<Option<Type>> {
+    let types = || args.iter().map(|arg| &arg.value.ty);
+    if !types().any(Type::holds_a_collation) || CONSTRUCTORS.contains(&name) {
+        return Ok(None);
+    }
+    if COMPARISONS.contains(&name) || SEARCHES.contains(&name) && types().any(Type::is_nested) {
+        return Err(Error::unsupported(format!("`{name}` of text with a collation")));
+    }
+    Ok(types().find(|ty| ty.collation().is_some()).cloned())
+}
+
+/// Text that is `cast` to VARCHAR is that already, and keeps its collation.
+pub(in crate::sql::binder) fn keeping_collation(mut cast: Expr) -> Expr {
+    let is_to_text = matches!(cast.kind, ExprKind::Cast(_)) && cast.ty == Type::Varchar;
+    if is_to_text && cast.args[0].ty.collation().is_some() { cast.args.remove(0) } else { cast }
+}
 
 /// The type that a value of type `ty` has under the collation with this `name`.
 pub(in crate::sql::binder) fn collated_type(ty: &Type, name: &ast::ObjectName) -> Result<Type> {
@@ -55,7 +91,7 @@ pub(super) fn collated_aggregate(
     args: &mut Vec<Argument>,
     is_distinct: bool,
 ) -> Result<&'static Function<Factory>> {
-    if args.iter().all(|arg| arg.value.ty.collation().is_none()) {
+    if !args.iter().any(|arg| arg.value.ty.holds_a_collation()) {
         return Ok(function);
     }
     match (function.name, args.as_mut_slice()) {
@@ -87,11 +123,7 @@ impl Binder<'_> {
         collated: Type,
         span: Option<Span>,
     ) -> Result<Expr> {
-        let has_a_list = args.iter().any(|arg| arg.value.ty.is_nested());
         let is_a_search = SEARCHES.contains(&name);
-        if COMPARISONS.contains(&name) || is_a_search && has_a_list {
-            return Err(Error::unsupported(format!("`{name}` of text with a collation")).at(span));
-        }
         // The third argument of a search is its escape character.
         for (place, Argument { value, .. }) in args.iter_mut().enumerate() {
             if is_a_search && place < 2 && value.ty.nearest() == Type::Varchar {

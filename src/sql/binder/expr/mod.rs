@@ -31,7 +31,7 @@ mod window_forms;
 use sqlparser::ast::{self, CastKind, TrimWhereField};
 
 use self::arguments::Argument;
-use self::collation::collated_type;
+use self::collation::{collated_type, keeping_collation};
 use self::literal::{integer, text};
 use self::operator::negated_if;
 use self::typing::{CaseArm, cast, condition, sharing};
@@ -82,7 +82,7 @@ impl Binder<'_> {
             E::UnaryOp { op, expr: operand } => self.unary(*op, operand),
             E::Function(call) => self.function(call, None),
             E::Cast { kind, expr: operand, data_type, format: None } => {
-                self.written_cast(kind, operand, data_type)
+                self.written_cast(kind, operand, data_type).map(keeping_collation)
             }
             E::TypedString(typed) => {
                 let value = self.value(&typed.value, false)?;

@@ -1,6 +1,7 @@
 //! Builds well-typed expressions: picks overloads, finds common types and inserts the casts.
 
 use super::arguments::Argument;
+use super::collation::collation_of_call;
 use super::literal::{numbers_if_all_parameters, numeric_parameter, parameter_as_number};
 use crate::data::{Comparison, Type};
 use crate::functions::Function;
@@ -237,11 +238,8 @@ impl Binder<'_> {
         let function = SCALARS
             .find(name)
             .ok_or_else(|| Error::unsupported(format!("the operator `{name}`")).at(span))?;
-        // A row value is how the binder carries several values as one, so it keeps their types.
-        if let Some(collated) = args.iter().find(|arg| arg.value.ty.collation().is_some())
-            && function.name != "row"
-        {
-            let collated = collated.value.ty.clone();
+        let collation = collation_of_call(function.name, &args).map_err(|error| error.at(span))?;
+        if let Some(collated) = collation {
             return self.collated_call(function.name, args, collated, span);
         }
         let TypedCall { function, args, returns } = self.choose(function, args, span)?;

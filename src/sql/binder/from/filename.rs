@@ -6,7 +6,7 @@ use crate::plan::{Column, Plan, Setting, SettingValue};
 use crate::sql::binder::{Binder, BoundQuery};
 use crate::{Error, ErrorKind, Result};
 
-const FILENAME: &str = "filename";
+pub(in crate::sql::binder) const FILENAME: &str = "filename";
 
 pub(in crate::sql::binder) fn misses_filename(error: &Error) -> bool {
     error.kind() == ErrorKind::Name && same_name(error.message(), "no column named `filename`")

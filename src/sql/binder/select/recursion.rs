@@ -59,6 +59,14 @@ impl Binder<'_> {
         let columns = seed.columns.iter().map(Column::twin).collect();
         let columns = renamed(columns, column_aliases(alias, seed.columns.len())?);
         let keyed = keyed_by(keys, &columns)?;
+        let is_compared = |place: usize| match &keyed {
+            Some(keyed) => keyed.keys.contains(&place),
+            None => *quantifier != All,
+        };
+        if (0..columns.len()).any(|at| is_compared(at) && columns[at].ty.holds_a_collation()) {
+            let refusal = Error::unsupported("a recursion that compares text with a collation");
+            return Err(refusal.at(place_of(&alias.name)));
+        }
         let is_new = keyed.as_ref().map(|_| Column::new("is_new", Type::Boolean));
         let all_columns = Vec::from_iter(columns.iter().chain(&is_new).cloned());
         let name = Column::new(alias.name.value.as_str(), Type::Null);

@@ -8,6 +8,7 @@ use crate::data::{Type, same_name};
 use crate::functions::cast::OnFailure;
 use crate::plan::Expr;
 use crate::sql::Statement;
+use crate::sql::binder::expr::collation::keeping_collation;
 use crate::sql::binder::expr::lambda::moved_inside;
 use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::names::{Home, reference_of};
@@ -187,7 +188,7 @@ impl Binder<'_> {
             let value = value.or(self.exprs(default)?.pop());
             let value = value.ok_or_else(|| Error::internal("a parameter has no value"))?;
             let value = match ty {
-                Some(ty) => cast(value, &ty, OnFailure::Error, None)?,
+                Some(ty) => keeping_collation(cast(value, &ty, OnFailure::Error, None)?),
                 None => value,
             };
             named.push((parameter.name.value.clone(), value));
