@@ -133,7 +133,9 @@ impl RankedFrames {
         room::check((span.len() - rows.partitions.len()) * ROW_BYTES)?;
         let all = (rows.values)(&UInt32Array::from_iter_values(span.clone()))?;
         let columns = all.as_struct().columns().to_vec();
-        let orders = <&str>::at(&rows.args[1], 0).unwrap_or_default();
+        // A window that spills may ask for no rows.
+        let first_row = (0..rows.partitions.len()).next();
+        let orders = first_row.and_then(|row| <&str>::at(&rows.args[1], row)).unwrap_or_default();
         let keys = &columns[..orders.len()];
         let mut sorted = Vec::from_iter(0..span.len() as u32);
         Sorter::new(keys.iter().zip(orders.chars().map(decode)))?.sort(&mut sorted, usize::MAX);
