@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 import boto3
 import pytest
+from botocore.exceptions import ClientError
 from proxy import Proxy
 
 KEY_ID, SECRET = "dummykey", "dummysecret"
@@ -73,6 +74,25 @@ def sipql(tmp_path):
     return Sipql(tmp_path)
 
 
+def s3_client(port):
+    keys = dict(aws_access_key_id=KEY_ID, aws_secret_access_key=SECRET)
+    return boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{port}", **keys)
+
+
+def wait_until_initialised(port):
+    """MinIO listens before it can store anything, and answers 503 in between."""
+    client = s3_client(port)
+    for _ in range(600):
+        try:
+            client.create_bucket(Bucket="first")
+            return
+        except ClientError as error:
+            if error.response["Error"]["Code"] != "XMinioServerNotInitialized":
+                raise
+        time.sleep(0.1)
+    pytest.fail("MinIO never finished starting")
+
+
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory):
     port = free_port()
@@ -80,6 +100,7 @@ def minio(tmp_path_factory):
     variables = dict(MINIO_ROOT_USER=KEY_ID, MINIO_ROOT_PASSWORD=SECRET, MINIO_UPDATE="off")
     variables |= dict(MINIO_BROWSER="off", MINIO_CALLHOME_ENABLE="off")
     with serving(["minio", "server", data, "--address", f"127.0.0.1:{port}"], port, **variables):
+        wait_until_initialised(port)
         yield port
 
 
@@ -87,9 +108,8 @@ class Bucket:
     """A new bucket. sipql reaches it through `proxy`, and the test itself does not."""
 
     def __init__(self, port, proxy):
-        keys = dict(aws_access_key_id=KEY_ID, aws_secret_access_key=SECRET)
         self.endpoint = f"http://127.0.0.1:{port}"
-        self.client = boto3.client("s3", "us-east-1", endpoint_url=self.endpoint, **keys)
+        self.client = s3_client(port)
         self.name = f"b{uuid.uuid4().hex[:12]}"
         self.url = f"s3://{self.name}"
         self.proxy = proxy
