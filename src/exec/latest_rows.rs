@@ -7,6 +7,12 @@ use crate::Result;
 use crate::data::{Batch, Comparison, GroupTable, Type, Vector, compare, true_rows};
 use crate::plan::Keyed;
 
+/// What an update builds for each row: its slot in the hash table, its group and its places.
+const UPDATE_BYTES_PER_ROW: usize = 96;
+
+/// An update holds the round, its keys, the rows that it replaces, and the rows that changed.
+const COPIES_IN_AN_UPDATE: usize = 4;
+
 pub(super) struct LatestRows {
     keyed: Keyed,
     types: Vec<Type>,
@@ -31,6 +37,11 @@ impl LatestRows {
             stored_rows: 0,
             places: Vec::new(),
         }
+    }
+
+    /// About the most memory that an [`update`](Self::update) with `round` takes while it runs.
+    pub fn bytes_to_update(round: &Batch) -> usize {
+        COPIES_IN_AN_UPDATE * round.bytes() + UPDATE_BYTES_PER_ROW * round.rows
     }
 
     /// Takes in a `round`. Gives the rows for the next one to read: all of them, or if it

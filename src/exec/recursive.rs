@@ -161,17 +161,29 @@ impl Rounds {
         };
         // The size of the last round tells whether this one is worth more than one thread.
         let workers = self.run.sized_for(self.memory.bytes() / size_of::<i64>());
-        let made = workers.map_in_parallel(pipeline.open(&self.run)?, compacted)?.concat();
-        let mut round = Batch::concat(&made, &Layout::new(self.plan.columns.clone()).types())?;
+        let mut made = workers.map_in_parallel(pipeline.open(&self.run)?, compacted)?.concat();
+        let mut making = making.into_inner();
         if let Some(seen) = &mut self.seen {
-            round = first_seen(&round, seen)?;
+            // Batch by batch, so that the table is counted as it grows.
+            for batch in &mut made {
+                let known_bytes = seen.bytes();
+                let made_bytes = batch.bytes();
+                *batch = first_seen(batch, seen)?.compact();
+                self.memory.grow(seen.bytes().saturating_sub(known_bytes))?;
+                making.resize(making.bytes() - made_bytes + batch.bytes())?;
+            }
         }
-        drop((made, making));
+        // The round is copied into one batch.
+        making.grow(making.bytes())?;
+        let mut round = Batch::concat(&made, &Layout::new(self.plan.columns.clone()).types())?;
+        drop(made);
         let mut recurring = None;
         if let Some(latest) = &mut self.latest {
+            making.resize(LatestRows::bytes_to_update(&round))?;
             round = latest.update(round, self.plan.is_distinct)?;
             recurring = latest.for_step()?;
         }
+        drop(making);
         let seen_bytes = self.seen.as_ref().map_or(0, GroupTable::bytes);
         let latest_bytes = self.latest.as_ref().map_or(0, LatestRows::bytes);
         let recurring_bytes = recurring.as_ref().map_or(0, Batch::bytes);

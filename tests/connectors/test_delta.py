@@ -59,6 +59,13 @@ def test_types_and_partitions(sipql):
     assert sipql(f"{sql} WHERE local > '2024-03-01 12:30:00.1234' AND price >= 1.5") == [full]
 
 
+def test_binary_partitions(sipql):
+    table = pa.table({"key": [b"\x00\xff", b"a\\x41"], "n": [1, 2]})
+    write_deltalake(sipql.folder / "t", table, partition_by=["key"])
+    assert sipql("SELECT hex(key), n FROM 't' ORDER BY n") == ["00FF,1", "615C783431,2"]
+    assert sipql("SELECT n FROM 't' WHERE key = unhex('00FF')") == ["1"]
+
+
 def test_files_that_are_ruled_out_are_never_opened(sipql):
     path = sipql.folder / "t"
     long = "x" * 100

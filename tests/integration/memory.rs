@@ -141,6 +141,15 @@ fn what_cannot_spill_fails_by_name_and_the_session_goes_on() {
             "WITH RECURSIVE r(n) AS (FROM range(9000) UNION ALL SELECT n + i FROM r, range(9000) t(i)) SELECT max(n) FROM r".to_owned(),
             "recursive",
         ),
+        // Each seed would fit if the table of its keys were not counted.
+        (
+            "WITH RECURSIVE r(n) AS (SELECT range * 7919 FROM range(100000) UNION SELECT n FROM r) SELECT max(n) FROM r".to_owned(),
+            "recursive",
+        ),
+        (
+            "WITH RECURSIVE r(n) USING KEY (n) AS (FROM range(30000) UNION SELECT n FROM r) SELECT max(n) FROM r".to_owned(),
+            "recursive",
+        ),
         ("SELECT list(range) FROM range(1000000)".to_owned(), "aggregate"),
         ("SELECT repeat('x', 500000000)".to_owned(), "repeat"),
         ("SELECT len(range(range * 1000000)) FROM range(90, 91)".to_owned(), "range"),

@@ -62,15 +62,23 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     )
 };
 
-/// The table in `text`, which has been made of a file in another `format`.
+/// CSV that has been made of a file in another `format`.
+#[cfg(feature = "workbooks")]
+pub(super) struct Converted {
+    pub text: crate::storage::Input,
+    pub format: super::Reader,
+    pub note: Option<String>,
+    /// The columns in which the file had such a value as `1.10` as text.
+    pub with_a_last_zero: Vec<usize>,
+}
+
 #[cfg(feature = "workbooks")]
 pub(super) fn open_converted(
-    text: crate::storage::Input,
+    Converted { text, format, note, with_a_last_zero }: Converted,
     options: &[crate::plan::Setting],
-    format: super::Reader,
-    note: Option<String>,
     context: super::ReadContext,
 ) -> crate::Result<Arc<dyn super::FileSource>> {
     let context = super::ReadContext { cache: None, ..context };
-    Ok(Arc::new(CsvSource::open_as(format, text, options, note, context)?))
+    let source = CsvSource::open_as(format, text, options, note, context)?;
+    Ok(source.with_schema(source.schema.with_last_zeros(&with_a_last_zero)))
 }

@@ -1,6 +1,7 @@
 //! Scans one Parquet file of a table: under the table's columns, and without its deleted rows.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::ops::Range;
 
 use url::Url;
@@ -73,7 +74,7 @@ impl DeltaTable {
             let is_it = |name: &Option<&String>| name.is_some_and(|it| same_name(it, &field.name));
             match names.iter().position(is_it) {
                 _ if self.partition_values[column].is_some() => {
-                    Supply::Constant(file.partition_value(field).map(str::to_owned))
+                    Supply::Constant(file.partition_value(field).map(Cow::into_owned))
                 }
                 Some(own) if field.ty != Type::Null => Supply::Column(own),
                 _ => Supply::Missing,
@@ -105,12 +106,27 @@ impl DeltaTable {
 }
 
 impl LoggedFile {
-    /// The protocol has the empty text stand for NULL.
-    pub fn partition_value(&self, field: &Field) -> Option<&str> {
+    /// As text that casts to the field's type. The protocol has the empty text stand for NULL.
+    pub fn partition_value(&self, field: &Field) -> Option<Cow<'_, str>> {
         let (_, value) =
             self.partition_values.iter().find(|(name, _)| same_name(name, &field.name))?;
-        Some(value.as_str()).filter(|value| !value.is_empty())
+        match field.ty {
+            _ if value.is_empty() => None,
+            Type::Blob => Some(blob_literal(value).into()),
+            _ => Some(value.into()),
+        }
     }
+}
+
+/// delta-rs spells every byte of a binary partition as `\u00FF`, and Spark writes the bytes as text.
+fn blob_literal(value: &str) -> String {
+    let escaped_byte = |escape: &[u8]| {
+        let digits = escape.strip_prefix(b"\\u00").filter(|digits| digits.len() == 2)?;
+        u8::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let unescaped: Option<Vec<u8>> = value.as_bytes().chunks(6).map(escaped_byte).collect();
+    let bytes = unescaped.as_deref().unwrap_or(value.as_bytes());
+    bytes.iter().map(|byte| format!("\\x{byte:02X}")).collect()
 }
 
 /// The rows among `count` that are not `deleted`, which are in order.

@@ -67,7 +67,8 @@ impl DeltaTable {
             if !version.partition_columns.iter().any(|name| same_name(name, &field.name)) {
                 return Ok(None);
             }
-            let texts = array_of(version.files.iter().map(|file| file.partition_value(physical)));
+            let texts = Vec::from_iter(version.files.iter().map(|it| it.partition_value(physical)));
+            let texts = array_of(texts.iter().map(Option::as_deref));
             let values = cast(&texts, &Type::Varchar, &field.ty, OnFailure::Error, &utc);
             values
                 .map(Some)

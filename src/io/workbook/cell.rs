@@ -77,6 +77,16 @@ pub(super) fn has_other_marks(value: &Data) -> bool {
     may_be_a_number && (bytes.windows(3).any(has_a_comma) || bytes.windows(5).any(has_a_group))
 }
 
+/// Whether it is text such as `1.10`, whose last digit a number would drop.
+pub(super) fn is_text_with_a_last_zero(value: &Data) -> bool {
+    let Data::String(text) = value else { return false };
+    let are_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    let Some((whole, fraction)) = text.strip_suffix('0').and_then(|it| it.split_once('.')) else {
+        return false;
+    };
+    are_digits(whole) && are_digits(fraction)
+}
+
 /// A time of day is a moment within day 0, in either system of dates.
 fn write_moment(moment: &ExcelDateTime, out: &mut String) {
     let days = moment.as_f64();

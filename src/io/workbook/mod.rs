@@ -79,7 +79,13 @@ fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Arc<dyn
     let for_csv = options.for_csv(converted.header_rows);
     let text = input.holding(converted.text, converted.memory)?;
     let name = FORMAT.functions[0].name();
-    csv::open_converted(text, &for_csv, &FORMAT, note, context).map_err(|error| {
+    let text = csv::Converted {
+        text,
+        format: &FORMAT,
+        note,
+        with_a_last_zero: converted.with_a_last_zero,
+    };
+    csv::open_converted(text, &for_csv, context).map_err(|error| {
         let hint = error.hint().map(|hint| hint.replace("read_csv", name));
         error.with_hint(hint)
     })

@@ -4,11 +4,15 @@
 //! downwards is the value of each of its rows, and a heading that is merged across is that of each
 //! of its columns. A merged number stays one number, or it would be summed several times.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use calamine::{Data, Dimensions};
 
-use super::cell::{has_other_marks, has_three_decimals, is_blank, is_label, is_text, write_field};
+use super::cell::{
+    has_other_marks, has_three_decimals, is_blank, is_label, is_text, is_text_with_a_last_zero,
+    write_field,
+};
 use super::options::Options;
 use super::package::too_large;
 use crate::data::sql_string;
@@ -41,6 +45,8 @@ pub(super) struct SheetText<'a> {
     /// these gain a 0, so that they are not taken for thousands.
     three_decimals: Vec<usize>,
     has_other_marks: bool,
+    /// The columns that have text such as `1.10` below their first row.
+    with_a_last_zero: BTreeSet<u32>,
     memory: Reservation,
 }
 
@@ -49,6 +55,8 @@ pub(super) struct SheetCsv {
     pub memory: Reservation,
     /// How tall the header is, if its merged cells show that.
     pub header_rows: Option<usize>,
+    /// The places of the columns with text such as `1.10`, which may be a version or an amount.
+    pub with_a_last_zero: Vec<usize>,
 }
 
 /// A row that has any cell.
@@ -83,6 +91,7 @@ impl<'a> SheetText<'a> {
             fields: String::new(),
             three_decimals: Vec::new(),
             has_other_marks: false,
+            with_a_last_zero: BTreeSet::new(),
             memory: run.reserve("workbook"),
         }
     }
@@ -165,6 +174,10 @@ impl<'a> SheetText<'a> {
             for (column, value) in cells.drain(..) {
                 self.fields.extend((last..column).map(|_| ','));
                 self.write(&value);
+                let may_be_a_name = self.lines.is_empty() && !self.options.has_no_header;
+                if !may_be_a_name && is_text_with_a_last_zero(&value) {
+                    self.with_a_last_zero.insert(column);
+                }
                 last = column;
             }
             self.lines.push(Line {
@@ -199,6 +212,7 @@ impl<'a> SheetText<'a> {
             all.fields.push_str(&slice.fields);
             all.three_decimals.extend(slice.three_decimals.iter().map(|end| end + offset));
             all.has_other_marks |= slice.has_other_marks;
+            all.with_a_last_zero.extend(slice.with_a_last_zero);
             all.memory.absorb(slice.memory);
             all.first_row = all.first_row.or(slice.first_row);
             all.row = slice.row;
@@ -253,6 +267,7 @@ impl<'a> SheetText<'a> {
         }
         text.shrink_to_fit();
         memory.resize(text.len())?;
-        Ok(SheetCsv { text, memory, header_rows })
+        let places = self.with_a_last_zero.iter().map(|column| (column - left) as usize);
+        Ok(SheetCsv { text, memory, header_rows, with_a_last_zero: places.collect() })
     }
 }

@@ -34,6 +34,8 @@ pub(super) enum Doubt {
     Ratios,
     /// It has this reading, in a file whose writer said that it is text.
     Verbatim(Reading),
+    /// `1.10` in a workbook's cell of text, which may be a version or an amount.
+    LastZero,
 }
 
 pub(super) struct Explanation {
@@ -188,6 +190,12 @@ impl Doubt {
             Self::Ratios => (
                 format!("{value} may or may not be a time of day"),
                 format!("{} reads times", typed("TIME")),
+            ),
+            Self::LastZero => (
+                format!(
+                    "among values like {value} it has cells of text that end in a 0, which a number would drop"
+                ),
+                format!("{} reads numbers", typed("DOUBLE")),
             ),
             Self::Verbatim(reading) => (
                 format!("{value} was text to the COPY that wrote it"),

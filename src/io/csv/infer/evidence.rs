@@ -77,6 +77,8 @@ pub(super) enum Fact {
     NoVersion,
     /// Something that `1:50`, which may be a scale or a score, is not.
     NoRatio,
+    /// `1.10` in a workbook's cell of text.
+    LastZeroInText,
 }
 
 /// The least and greatest of some numbers.
@@ -137,7 +139,7 @@ impl Evidence {
         self.facts >> fact as u8 & 1 == 1
     }
 
-    fn note(&mut self, fact: Fact, is_shown: bool) {
+    pub(super) fn note(&mut self, fact: Fact, is_shown: bool) {
         self.facts |= u64::from(is_shown) << fact as u8;
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::cell::Cell;
 use super::declared::{column_names, declared_types};
 use super::doubt::{Doubt, Explanation};
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Fact};
 use super::moment::format_of;
 use super::reading::{Reading, Spellings};
 use super::verdict::{Conventions, Verdict};
@@ -100,7 +100,8 @@ impl Column {
     /// A set is read as one file, unless its files each have a spelling of their own.
     fn verdict(&self, setup: &Setup, conventions: Conventions) -> Verdict {
         let of = |evidence: &Evidence| evidence.verdict(&setup.spellings, conventions);
-        let verdict = match of(&self.all_evidence()) {
+        let evidence = self.all_evidence();
+        let verdict = match of(&evidence) {
             Err(doubt) if doubt.is_a_clash_of_spellings() => of(&self.evidence).or(Err(doubt)),
             verdict => verdict,
         };
@@ -109,6 +110,9 @@ impl Column {
             Ok(Reading::BooleanLetter) if setup.file.is_verbatim => Ok(Reading::Text),
             Ok(reading) if setup.file.is_verbatim && reading.respells() && !is_given => {
                 Err(Doubt::Verbatim(reading))
+            }
+            Ok(Reading::Double) if evidence.shows(Fact::LastZeroInText) && !is_given => {
+                Err(Doubt::LastZero)
             }
             // Whoever declares numbers has said that they are no lists.
             Err(Doubt::Lists | Doubt::Pairs)
@@ -319,6 +323,16 @@ impl Schema {
         self.sharing(|column, shared| Shared {
             is_text: columns.contains(&column),
             ..shared.clone()
+        })
+    }
+
+    /// The same, knowing that each of `places` had a value such as `1.10` in a cell of text.
+    #[cfg(feature = "workbooks")]
+    pub fn with_last_zeros(&self, places: &[usize]) -> Self {
+        self.changed(|columns, _| {
+            for (place, column) in columns.iter_mut().enumerate() {
+                column.evidence.note(Fact::LastZeroInText, places.contains(&place));
+            }
         })
     }
 

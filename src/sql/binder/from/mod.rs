@@ -220,7 +220,16 @@ impl Binder<'_> {
         // `orders.csv` may be the whole name of a table too.
         let whole = ast::Ident::new(dotted(&path));
         let mut readings = [reference_of(&path), reference_of(&[&whole])].into_iter().flatten();
-        Ok(readings.find_map(|name| self.find(Namespace::Relation, &name)).map(|found| found.name))
+        let found = readings.find_map(|name| self.find(Namespace::Relation, &name));
+        let Some(found) = found.map(|found| found.name) else { return Ok(None) };
+        // A view may be named after the file that it reads.
+        let is_its_file = self.is_expanding(&found) && self.names_a_file(written)?;
+        Ok((!is_its_file).then_some(found))
+    }
+
+    fn is_expanding(&self, view: &FullName) -> bool {
+        let schema = SchemaName::around(view);
+        self.views.iter().any(|outer| schema.has(outer) && same_name(&outer.table, &view.table))
     }
 
     /// Whether `written`, which is no table, is meant as a path. `s.t` is not if there is a schema
@@ -316,9 +325,7 @@ impl Binder<'_> {
         name: &FullName,
         view: &Stored,
     ) -> Result<BoundQuery> {
-        let schema = SchemaName::around(name);
-        if self.views.iter().any(|outer| schema.has(outer) && same_name(&outer.table, &name.table))
-        {
+        if self.is_expanding(name) {
             return Err(Error::name(format!("the view `{}` reads itself", name.table)));
         }
         // Views that each read the one before twice would double with each.
