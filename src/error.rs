@@ -126,6 +126,8 @@ const EXCERPT_REACH: usize = 60;
 /// How many characters of a user's value a message repeats.
 const QUOTED_LENGTH: usize = 80;
 
+const WITHHELD: &str = "the query failed on a table's data, and the policy withholds the cause";
+
 impl Error {
     /// An error with no place or hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
@@ -280,6 +282,25 @@ impl Error {
             self.0.sql_line = line.map(str::to_owned);
         }
         self
+    }
+
+    /// The error as a user under a policy may see it. One that does not point at the user's own
+    /// SQL may quote a hidden value, so it gives way to one that has it only as its `source`.
+    pub(crate) fn without_data(mut self) -> Self {
+        let may_quote_data = match self.kind() {
+            _ if self.replan().is_some() => false,
+            _ if self.path().is_some() => true,
+            ErrorKind::File => true,
+            ErrorKind::Value | ErrorKind::Closure | ErrorKind::Internal => self.span().is_none(),
+            _ => false,
+        };
+        if !may_quote_data || self.message() == WITHHELD {
+            self.0.notes.clear();
+            return self;
+        }
+        let mut withheld = Self::new(self.kind(), WITHHELD).at(self.span());
+        withheld.0.cause = Some(Arc::new(self));
+        withheld
     }
 
     /// Forgets a place that belongs to other text than the statement being run.

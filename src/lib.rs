@@ -68,7 +68,8 @@ pub use io::output::{Format, Writer};
 pub use io::{is_panic_handled, text};
 pub use pipeline::{CancelHandle, Progress};
 pub use session::{
-    Batches, PlannedTable, Policy, Query, QueryPlan, Session, SessionBuilder, Value, extend,
+    Batches, Lineage, PlannedTable, Policy, Query, QueryPlan, ResultStream, Session,
+    SessionBuilder, SourceColumn, Value, extend, tree,
 };
 pub use sql::{Script, Statement};
 

@@ -8,7 +8,7 @@ use crate::extend::ScalarFunction;
 use crate::pipeline::Iter;
 use crate::pipeline::aggregate::{Builder, Operation, Start};
 use crate::pipeline::stream::{Stream, Ticker};
-use crate::{Batches, Query, Session, SessionBuilder};
+use crate::{Batches, Query, ResultStream, Session, SessionBuilder};
 
 macro_rules! shown_by_name {
     ($($name:ident $(<$($parameter:ident),+>)?),+) => {$(
@@ -21,4 +21,4 @@ macro_rules! shown_by_name {
 }
 
 shown_by_name!(Batches, Query, ScalarFunction, Session, SessionBuilder, Stage, Task, Ticker);
-shown_by_name!(Builder<T, A>, Iter<T>, Operation<T, A, R>, Start<A>, Stream<T>);
+shown_by_name!(Builder<T, A>, Iter<T>, Operation<T, A, R>, ResultStream<T>, Start<A>, Stream<T>);

@@ -137,6 +137,11 @@ impl Snapshot {
         self.attached(database).is_ok_and(|own| own.disk.is_some() || own.access == Access::DryRun)
     }
 
+    /// Those of its databases on disk.
+    pub fn folders(&self) -> impl Iterator<Item = &std::path::Path> {
+        self.databases.values().filter_map(|attached| Some(&*attached.disk.as_ref()?.folder.root))
+    }
+
     /// The schemas in which `name` is looked for, in order. A view or a macro looks at its `home`
     /// first. Of two parts, the first is a schema if it can be, and else a database.
     pub fn search_path(&self, name: &TableReference, home: Option<&FullName>) -> Vec<SchemaName> {

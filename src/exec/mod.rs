@@ -193,6 +193,7 @@ impl Compiler {
             Plan::Cache { name, shared, body } => self.cache(name, shared, body, wanted),
             Plan::Cached { name, columns } => self.cached(name, columns),
             Plan::Received(node) => self.received(node),
+            Plan::Barrier { input } => self.compile(input, wanted),
         }
     }
 

@@ -178,6 +178,11 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
+    /// What it writes to. Between batches, all that has been written is there.
+    pub fn output_mut(&mut self) -> &mut W {
+        &mut self.out
+    }
+
     /// Ends the output of a query that has failed with the [mark of that](Format::unfinished_mark),
     /// if it has any rows. They could otherwise be taken for the whole result.
     pub fn break_off(mut self) -> io::Result<W> {

@@ -18,6 +18,7 @@ mod prune_columns;
 mod push_filters;
 mod push_limits;
 mod reduce_to_extremes;
+mod remove_barriers;
 mod share_expressions;
 mod share_scans;
 mod split_distinct;
@@ -26,6 +27,7 @@ mod verify;
 
 pub(crate) use self::estimate::Estimator;
 pub(crate) use self::place_dynamic_filters::with_dynamic_filters;
+pub(crate) use self::remove_barriers::without_barriers;
 use crate::functions::Environment;
 use crate::plan::{Column, Plan};
 
@@ -59,6 +61,7 @@ const RULES: &[Rule] = &[
     rule!(fold_constants),
     rule!(reduce_to_extremes),
     rule!(order_joins),
+    rule!(remove_barriers),
     rule!(push_limits),
     rule!(stop_early),
     rule!(cache_invariants),
@@ -78,6 +81,7 @@ const CONTINUOUS_RULES: &[Rule] = &[
     rule!(fold_constants),
     rule!(push_filters),
     rule!(fold_constants),
+    rule!(remove_barriers),
     rule!(push_limits),
     rule!(prune_columns),
 ];

@@ -2,7 +2,8 @@
 //! columns, which is how a comma join becomes a hash join.
 //!
 //! A condition stays above a limit or a top-k, since filtering first would let other rows in, and
-//! above the side of an outer join that is padded with NULLs. A volatile one never moves.
+//! above the side of an outer join that is padded with NULLs. One that can fail stays above a
+//! barrier, and a volatile one never moves.
 
 use super::Context;
 use crate::data::Comparison;
@@ -81,6 +82,12 @@ fn push(plan: Plan, mut conditions: Vec<Expr>) -> Plan {
                 (push(input, substituted(conditions.clone(), &renaming)), own)
             };
             Plan::Union { inputs: inputs.into_iter().map(push_into).collect(), columns }
+        }
+        Plan::Barrier { input } => {
+            let mut below = extract(&mut conditions, |condition| !condition.can_fail());
+            // A mask may be put into one, and its error would then pass for the statement's own.
+            below.iter_mut().for_each(Expr::unplace);
+            Plan::Barrier { input: Box::new(push(*input, below)) }
         }
         Plan::Join(join) => push_into_join(join, &mut conditions),
         other => other.map_inputs(|input| push(input, Vec::new())),

@@ -72,7 +72,7 @@ pub use progress::Progress;
 pub(crate) use run::{MOST_THREADS, Run, available_threads};
 pub use shuffle::Partitioner;
 pub(crate) use source::{Elements, Partition, Source, followed_by, partition, source_of};
-pub(crate) use workers::{catching_panics, guarded, with_deep_stack};
+pub(crate) use workers::{catching_panics, guarded, with_deep_stack, worker_thread};
 
 use crate::Result;
 

@@ -20,7 +20,7 @@ use crate::{Error, Result};
 /// address space: only the pages that are touched become memory.
 const STACK_BYTES: usize = 256 << 20;
 
-pub(super) fn worker_thread() -> thread::Builder {
+pub(crate) fn worker_thread() -> thread::Builder {
     thread::Builder::new().name("sipql-worker".to_owned()).stack_size(STACK_BYTES)
 }
 

@@ -210,7 +210,7 @@ impl Plan {
     }
 
     /// What this node does, last step first.
-    fn steps(&self) -> Vec<String> {
+    pub fn steps(&self) -> Vec<String> {
         let clause = |word: &str, all: &[Expr]| {
             if all.is_empty() { String::new() } else { format!(" {word} {}", conditions(all)) }
         };
@@ -327,6 +327,7 @@ impl Plan {
             Self::Received(node) => {
                 format!("receive stage {} {}", node.stage + 1, names(&self.columns()))
             }
+            Self::Barrier { .. } => "barrier".to_owned(),
             Self::Cache { name, .. } => format!("cache {}", name.name),
             Self::Cached { name, .. } => {
                 format!("scan cache {} {}", name.name, names(&self.columns()))

@@ -119,6 +119,12 @@ impl Expr {
         }
     }
 
+    /// Forgets where it was written, so that no error in it points at the statement.
+    pub fn unplace(&mut self) {
+        self.span = None;
+        self.args.iter_mut().for_each(Self::unplace);
+    }
+
     pub fn substitute(&mut self, substitution: &Substitution) {
         self.replace(&mut |node| substitution.get(&node.as_column()?.id).cloned());
     }

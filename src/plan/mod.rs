@@ -48,3 +48,4 @@ pub(crate) use setting::*;
 pub(crate) use time_window::*;
 pub(crate) use unsettled::{UNSETTLED_KEY, Unsettled, UnsettledList, UnsettledNames};
 pub(crate) use window::*;
+pub(crate) use wire::no_source;

@@ -76,6 +76,11 @@ pub(crate) enum Plan {
         name: CacheName,
         columns: Vec<(Column, ColumnId)>,
     },
+    /// Gives the rows of `input`, which a policy has filtered and masked. Nothing that can fail
+    /// moves below it, since the error could tell of a hidden row. The optimiser removes it.
+    Barrier {
+        input: Box<Plan>,
+    },
     /// Only in a stage of a materialised view, or of a plan that runs on a cluster.
     Received(Received),
 }

@@ -25,6 +25,7 @@ macro_rules! inputs {
             | Plan::TimeWindow(TimeWindow { input, .. })
             | Plan::Aggregate { input, .. }
             | Plan::Sort { input, .. }
+            | Plan::Barrier { input }
             | Plan::Limit { input, .. } => vec![input],
             Plan::Join(Join { left, right, .. }) => vec![left, right],
             Plan::Cache { shared, body, .. } => vec![shared, body],
@@ -61,7 +62,7 @@ macro_rules! exprs {
             Plan::TimeWindow(TimeWindow { time, partition_by, .. }) => {
                 partition_by.$iter().chain([time]).collect()
             }
-            Plan::Recursive(_) | Plan::Received(_) => Vec::new(),
+            Plan::Recursive(_) | Plan::Received(_) | Plan::Barrier { .. } => Vec::new(),
             Plan::Limit { .. } | Plan::Union { .. } | Plan::Cache { .. } | Plan::Cached { .. } => {
                 Vec::new()
             }
@@ -124,6 +125,7 @@ impl Plan {
             Self::Filter { input, .. } | Self::Sort { input, .. } | Self::Limit { input, .. } => {
                 input.columns()
             }
+            Self::Barrier { input } => input.columns(),
             Self::Cache { body, .. } => body.columns(),
             Self::Recursive(node) => node.columns.clone(),
             Self::Window(node) => after(&node.input, firsts(&node.functions).collect()),

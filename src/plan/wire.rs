@@ -67,6 +67,6 @@ impl<'de> Deserialize<'de> for CustomScalar {
 }
 
 /// What a scan has when it arrives.
-pub(super) fn no_source() -> Arc<dyn TableSource> {
+pub(crate) fn no_source() -> Arc<dyn TableSource> {
     Arc::new(Series::empty())
 }

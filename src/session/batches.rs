@@ -44,6 +44,7 @@ struct Output {
     backend: Backend,
     /// Its change has been made, so it is too late for a cancel to say otherwise.
     is_committed: bool,
+    is_ruled: bool,
 }
 
 impl Batches {
@@ -82,6 +83,8 @@ impl Batches {
     /// A continuous query also tells of its late rows, and can be asked after any.
     pub fn notes(&self) -> Vec<String> {
         let output = match &self.stage {
+            // A note may quote a hidden row.
+            Stage::Started(output) if output.is_ruled => return Vec::new(),
             Stage::Started(output) => output,
             Stage::Following(changes) => return changes.notes(),
             Stage::Failed(error, _) => return error.notes().to_vec(),
@@ -129,9 +132,9 @@ impl Batches {
             }
             export_batch(&batch?, &output.fields, &output.schema)
         };
-        next.map(export)
-            .transpose()
-            .map_err(|error| output.statement.annotate(hints::explained(error, &output.files)))
+        next.map(export).transpose().map_err(|error| {
+            output.statement.annotate(hints::explained(error, &output.files, output.is_ruled))
+        })
     }
 }
 
@@ -167,7 +170,17 @@ fn start(query: Query, presentation: Presentation) -> Result<Stage> {
     let files = query.context.files.list().clone();
     let backend = query.context.backend.clone();
     let is_committed = query.changes_data();
-    let output =
-        Output { held: held.into(), rest, fields, schema, statement, files, backend, is_committed };
+    let is_ruled = query.context.is_ruled.get();
+    let output = Output {
+        held: held.into(),
+        rest,
+        fields,
+        schema,
+        statement,
+        files,
+        backend,
+        is_committed,
+        is_ruled,
+    };
     Ok(Stage::Started(output.into()))
 }

@@ -1,10 +1,12 @@
 //! What stays the same for one statement, however often it is [planned again](super::replan).
 
+use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use super::backend::Backend;
 use super::files::{FileCall, StatementFiles};
 use super::overrides::Overrides;
+use super::policy::{Closed, Policy};
 use super::resumption::Resumption;
 use super::settings::Settings;
 use super::state::State;
@@ -17,7 +19,7 @@ use crate::exec::{Observers, Profile};
 use crate::functions::Environment;
 use crate::io::follow::{self, Following};
 use crate::io::{CacheUse, FileSource, Needed, ReadContext};
-use crate::optimizer::{lower, optimize, optimize_continuous};
+use crate::optimizer::{lower, optimize, optimize_continuous, without_barriers};
 use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan};
 use crate::storage::{Reach, Storage, Terms};
@@ -42,6 +44,11 @@ pub(super) struct Context {
     pub cache: Arc<CacheUse>,
     pub resumption: Resumption,
     pub backend: Backend,
+    /// Whether it reads a table that has rules, so that its errors and notes must quote no data.
+    pub is_ruled: Cell<bool>,
+    closed: OnceCell<Closed>,
+    /// Whether its plans are to have their [lineage](super::Lineage).
+    pub traces_lineage: bool,
 }
 
 impl Context {
@@ -91,7 +98,24 @@ impl Context {
             cache,
             resumption,
             backend,
+            is_ruled: Cell::new(false),
+            closed: OnceCell::new(),
+            traces_lineage: false,
         })
+    }
+
+    /// The policy, if it has rules for any table.
+    pub fn ruling_policy(&self) -> Option<&Policy> {
+        self.overrides.policy.as_ref().filter(|policy| policy.has_rules())
+    }
+
+    /// What the statement may not read but through the tables that have rules.
+    pub fn closed(&self) -> Result<Option<&Closed>> {
+        let Some(policy) = self.ruling_policy() else { return Ok(None) };
+        if self.closed.get().is_none() {
+            _ = self.closed.set(Closed::under(policy, self)?);
+        }
+        Ok(self.closed.get())
     }
 
     /// A bound `plan`, after the optimiser.
@@ -106,7 +130,7 @@ impl Context {
                 optimize_continuous(plan, output, &environment, pinned.is_none())
             }
             true => optimize(plan, output, &self.environment, memory_limit),
-            false => plan,
+            false => without_barriers(plan),
         };
         self.list_partitions(Some(&plan))?.map_or(Ok(plan), |reason| Err(reason.into()))
     }
@@ -180,6 +204,6 @@ impl Context {
     /// its way up.
     pub fn explained(&self, error: Error) -> Error {
         let error = self.run.check().err().unwrap_or(error);
-        self.statement.annotate(hints::explained(error, &self.files.list()))
+        self.statement.annotate(hints::explained(error, &self.files.list(), self.is_ruled.get()))
     }
 }

@@ -1,6 +1,6 @@
 //! Answers the binder's questions from the session, and notes what the statement rests on.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use arrow::array::AsArray;
@@ -10,6 +10,7 @@ use super::Value;
 use super::context::Context;
 use super::files::FileCall;
 use super::pipes::PipeMentions;
+use super::policy::Closed;
 use super::query_plan::PlannedTable;
 use super::views::{Purpose, Standing};
 use crate::catalog::{Entry, Snapshot, Table};
@@ -24,8 +25,12 @@ use crate::io::{
 };
 use crate::pipeline::Iter;
 use crate::plan::{Column, Expr, Plan, Setting, SettingValue, TableFunction, TableSource};
-use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
-use crate::sql::{BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile};
+use crate::sql::objects::{
+    FullName, Named, Namespace, Object, SchemaName, Stored, TableDefinition,
+};
+use crate::sql::{
+    Authority, BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile, TableRules,
+};
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;
 use crate::views::Heartbeat;
@@ -37,6 +42,8 @@ pub(super) type StoredTable = (FullName, Arc<Table>);
 #[derive(Default)]
 pub(super) struct Mentions {
     pub tables: Vec<(String, Arc<dyn TableSource>)>,
+    /// Every table and view that was read by its name.
+    pub relations: Vec<FullName>,
     /// The version of each table of a database.
     pub stored_tables: Vec<StoredTable>,
     /// The materialised views whose queries it has in the place of their rows, the innermost first.
@@ -57,6 +64,7 @@ pub(super) struct Lookup<'a> {
     mentions: RefCell<Mentions>,
     /// Those of the materialised views that are being bound, the innermost last.
     trackers: RefCell<Vec<Arc<Tracker>>>,
+    authority: Cell<Authority>,
 }
 
 /// Stops the binder, if there is a `reason` to plan again.
@@ -67,12 +75,20 @@ fn stop_for(reason: Option<Replan>) -> Result<()> {
 impl<'a> Lookup<'a> {
     pub fn new(context: &'a Context) -> Self {
         let catalog = context.catalog.clone();
-        Self { context, catalog, mentions: RefCell::default(), trackers: RefCell::default() }
+        Self {
+            context,
+            catalog,
+            mentions: RefCell::default(),
+            trackers: RefCell::default(),
+            authority: Cell::new(Authority::Statement),
+        }
     }
 
-    /// For the query of the materialised view that has this `tracker`.
+    /// For the query of the materialised view that has this `tracker`. The statement has
+    /// already been allowed to read it.
     pub fn within_view(context: &'a Context, tracker: Arc<Tracker>) -> Self {
-        Self { trackers: vec![tracker].into(), ..Self::new(context) }
+        let authority = Cell::new(Authority::RuledTable);
+        Self { trackers: vec![tracker].into(), authority, ..Self::new(context) }
     }
 
     pub fn as_context(&self) -> BindContext<'_> {
@@ -83,6 +99,21 @@ impl<'a> Lookup<'a> {
         self.mentions.into_inner()
     }
 
+    /// What the SQL that is being bound may not read.
+    fn closed(&self) -> Result<Option<&Closed>> {
+        match self.authority.get() {
+            Authority::Statement => self.context.closed(),
+            Authority::RuledTable | Authority::Rule => Ok(None),
+        }
+    }
+
+    /// The tables as a plan saw them. A stranger may have made it, so rules see their own types.
+    fn planned_tables(&self) -> &[PlannedTable] {
+        let is_the_rules_own =
+            self.authority.get() != Authority::Statement && self.context.is_ruled.get();
+        if is_the_rules_own { &[] } else { &self.context.overrides.planned_tables }
+    }
+
     fn open_files(
         &self,
         storage: &Storage,
@@ -90,6 +121,9 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
+        if let Some(closed) = self.closed()? {
+            closed.check_paths(storage, paths, self.context)?;
+        }
         let tracker = self.trackers.borrow().last().cloned();
         let call = FileCall { paths, reader, options, tracker: tracker.as_ref() };
         let source = self.context.open_files(storage, call)?;
@@ -102,7 +136,9 @@ impl<'a> Lookup<'a> {
     }
 
     fn view(&self, name: &FullName, view: Stored) -> Relation {
-        match view.is_materialized.then(|| self.context.standing_of(name, &view)) {
+        // What it keeps for a rule is whole, and the statement would be given the same.
+        let may_keep_rows = view.is_materialized && self.authority.get() != Authority::Rule;
+        match may_keep_rows.then(|| self.context.standing_of(name, &view)) {
             None | Some(Standing::Query) => Relation::View(view),
             Some(Standing::Rows(rows)) => Relation::Table(rows),
             Some(Standing::Stale(tracker)) => {
@@ -165,7 +201,7 @@ impl<'a> Lookup<'a> {
             let first = files.iter().find(|files| files.paths == paths);
             first.is_some_and(|first| Arc::ptr_eq(&first.source, &source))
         };
-        let planned = self.context.overrides.planned_tables.iter().find(is_for_paths);
+        let planned = self.planned_tables().iter().find(is_for_paths);
         let planned = planned.filter(|_| takes_types(&*source) && is_first_mention());
         match planned.and_then(|planned| planned.with_planned_types(options, &*source, false)) {
             Some(options) => Ok(self.open_files(&self.context.storage, paths, reader, &options)?),
@@ -202,12 +238,9 @@ impl Names for Lookup<'_> {
     fn relation(&self, full_name: &FullName) -> Result<Relation> {
         let is_in_reach = self.catalog.is_in_reach(Namespace::Relation, full_name);
         let name = if is_in_reach { full_name.table.to_string() } else { full_name.to_string() };
-        let planned = self
-            .context
-            .overrides
-            .planned_tables
-            .iter()
-            .find(|table| same_name(table.name(), &name));
+        self.closed()?.map_or(Ok(()), |closed| closed.check_relation(full_name))?;
+        self.mentions.borrow_mut().relations.push(full_name.clone());
+        let planned = self.planned_tables().iter().find(|table| same_name(table.name(), &name));
         let source: Arc<dyn TableSource> = match self.catalog.relation(full_name)?.clone() {
             Entry::Table(table) => {
                 self.mentions.borrow_mut().stored_tables.push((full_name.clone(), table.clone()));
@@ -236,6 +269,20 @@ impl Names for Lookup<'_> {
             Some(planned) => planned.relation(source),
             None => Ok(Relation::Table(source)),
         }
+    }
+
+    fn rules(&self, name: &FullName) -> Option<TableRules> {
+        let policy =
+            self.context.ruling_policy().filter(|_| self.authority.get() != Authority::Rule);
+        let rules = policy?.rules_of(name)?;
+        self.context.is_ruled.set(true);
+        // The materialised views around it keep the rows of the whole table.
+        self.trackers.borrow().iter().for_each(|tracker| self.context.views.keep_nothing(tracker));
+        Some(rules)
+    }
+
+    fn act_for(&self, authority: Authority) -> Authority {
+        self.authority.replace(authority)
     }
 
     fn new_view(&self, name: &FullName, view: Stored) -> Relation {
@@ -283,7 +330,15 @@ impl Names for Lookup<'_> {
     }
 
     fn objects(&self) -> Vec<Named> {
-        self.catalog.objects().collect()
+        let mut objects = Vec::from_iter(self.catalog.objects());
+        let Some(policy) = self.context.ruling_policy() else { return objects };
+        // A definition would name hidden columns, and a table's size would count hidden rows.
+        for Named { name, object } in &mut objects {
+            if object.namespace() == Namespace::Relation && policy.rules_of(name).is_some() {
+                *object = Object::Source;
+            }
+        }
+        objects
     }
 
     fn schemas(&self) -> Vec<SchemaName> {
@@ -355,6 +410,9 @@ impl Names for Lookup<'_> {
 
     fn parameter(&self, name: &str) -> Option<Expr> {
         let name = name.to_ascii_lowercase();
+        if self.authority.get() == Authority::Rule {
+            return Some(self.context.ruling_policy()?.parameters.get(&name)?.0.clone());
+        }
         let value = Value(self.context.overrides.parameters.get(&name)?.clone());
         match value.as_str() {
             Some(text) => self.context.resumption.rests_on(format_args!("${name} is {text}")),

@@ -13,7 +13,8 @@
 //! database holds are among the session's `kept_views`.
 //!
 //! For programs, `extend` adds functions and tables, a `value` is a parameter, and a `query_plan`
-//! is a query as data. `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
+//! is a query as data, with its `tree` and its `lineage`. A `result_stream` is for async code.
+//! `pipeline_sources` and `pipeline_table` lead to typed pipelines and back.
 //! `machine` finds the default memory limit. `duckdb_settings` and `secrets` are the rest of what
 //! a script can set.
 
@@ -31,6 +32,7 @@ pub mod extend;
 mod files;
 mod hints;
 mod kept_views;
+mod lineage;
 mod lookup;
 mod machine;
 mod overrides;
@@ -43,10 +45,12 @@ mod policy;
 mod query;
 mod query_plan;
 mod replan;
+mod result_stream;
 mod resumption;
 mod secrets;
 mod settings;
 mod state;
+pub mod tree;
 mod value;
 mod views;
 
@@ -59,10 +63,12 @@ use arrow::datatypes::SchemaRef;
 pub use self::batches::Batches;
 pub use self::builder::SessionBuilder;
 use self::context::Context;
+pub use self::lineage::{Lineage, SourceColumn};
 use self::overrides::Overrides;
 pub use self::policy::Policy;
 pub use self::query::Query;
 pub use self::query_plan::{PlannedTable, QueryPlan};
+pub use self::result_stream::ResultStream;
 use self::state::State;
 pub use self::value::Value;
 use crate::catalog::{Entry, Table};

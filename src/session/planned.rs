@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::Context;
+use super::lineage::Lineage;
 use super::lookup::Mentions;
 use crate::Result;
 use crate::data::{Field, Type};
@@ -29,6 +30,8 @@ pub(super) struct Planned {
     pub is_endless: bool,
     /// What EXPLAIN prints, on a cluster.
     pub stages: Option<Vec<String>>,
+    /// For each column of its query, if the context traces that.
+    pub lineage: Vec<Lineage>,
 }
 
 impl Planned {
@@ -53,6 +56,7 @@ impl Planned {
             retracts: false,
             is_endless: false,
             stages: None,
+            lineage: Vec::new(),
         }
     }
 

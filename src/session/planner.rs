@@ -1,12 +1,12 @@
 //! Makes one plan of a statement: binds it, optimises it, and checks that it can be run.
 
 use super::context::Context;
-use super::continuous;
 use super::lookup::Lookup;
 use super::planned::Planned;
+use super::{continuous, lineage};
 use crate::pipeline::guarded;
 use crate::sql::bind;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The plan for the types that the files seem to have now.
 pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
@@ -14,12 +14,23 @@ pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
         let Context { statement, environment, files, backend, run, .. } = context;
         run.reserve("the statement's text").grow(statement.planning_bytes())?;
         files.forget_scans();
+        context.ruling_policy().map_or(Ok(()), |policy| policy.check_names(&context.catalog))?;
         let lookup = Lookup::new(context);
         let mut bound = bind(statement, lookup.as_context(), environment)?;
+        let mentions = lookup.into_mentions();
+        // Before the optimiser, which may find that it needs no table.
+        let traced = bound.command.query().filter(|_| context.traces_lineage);
+        let lineage = traced.map(|query| lineage::trace(query, &mentions)).unwrap_or_default();
         if let Some(query) = bound.command.query_mut() {
             query.plan = context.runnable(query.plan.take(), &query.columns)?;
         }
-        let mut planned = Planned::new(bound, lookup.into_mentions());
+        let mut planned = Planned::new(bound, mentions);
+        planned.lineage = lineage;
+        // A plan has the rules' own SQL, and its measurements count the hidden rows.
+        if planned.is_explain() && context.is_ruled.get() {
+            let message = "a query of a table that has rules cannot be explained here";
+            return Err(Error::new(ErrorKind::Denied, message));
+        }
         planned.stages = backend.stages(planned.command(), &files.list())?;
         if planned.is_continuous && planned.advances_a_sequence {
             return Err(Error::unsupported("`nextval` in a continuous query"));

@@ -68,6 +68,13 @@ impl StatementViews {
         self.0.borrow_mut().clear();
     }
 
+    /// Has the statement read the view that has this `tracker` by its query alone.
+    pub fn keep_nothing(&self, tracker: &Arc<Tracker>) {
+        let mut views = self.0.borrow_mut();
+        let own = views.iter_mut().filter(|view| Arc::ptr_eq(&view.tracker, tracker));
+        own.for_each(|view| view.store = None);
+    }
+
     pub fn report(&self) -> Vec<String> {
         self.0.borrow().iter().rev().flat_map(|view| view.report.clone()).collect()
     }

@@ -15,8 +15,9 @@ mod reference;
 mod script;
 
 pub(crate) use binder::{
-    BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Modification, Names,
-    Relation, Runner, SeededRandom, TableFile, bind, bind_view, literal, type_named,
+    Authority, BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Mask,
+    Modification, Names, Relation, Runner, SeededRandom, TableFile, TableRules, bind, bind_view,
+    literal, type_named,
 };
 pub(crate) use parser::{Control, SecretChange, TransactionMode};
 pub(crate) use script::missing_parameter;

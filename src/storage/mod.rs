@@ -6,7 +6,8 @@
 //! picks the store for a path, and has `listing` find the files that a folder or `wildcards` stand
 //! for. A file's `version` tells whether it has changed, and a `watch` whether any of several has.
 //! The paths of a stored view are `anchored` to a folder. A `new_folder` or a `growing` one is
-//! written to any store, and a `companion` has rows of the file beside it.
+//! written to any store, and a `companion` has rows of the file beside it. A `footprint` tells
+//! whether two paths may lead to one file.
 //!
 //! A reader gets an `input`: a `stored` file, which is read at any offset, bytes that are `held`,
 //! or a `pipe`, after any `archive` is unpacked and with any `decoding` to UTF-8.
@@ -17,6 +18,7 @@ pub(crate) mod archive;
 mod companion;
 pub(crate) mod decoding;
 pub(crate) mod disk;
+mod footprint;
 mod growing;
 #[cfg(feature = "workbooks")]
 mod held;
@@ -36,6 +38,7 @@ mod watch;
 pub(crate) mod wildcards;
 
 pub(crate) use companion::Companion;
+pub(crate) use footprint::Footprint;
 pub(crate) use growing::Growing;
 pub(crate) use input::Input;
 pub(crate) use listing::{Listed, existing_files, is_several, list, list_now, list_versions};

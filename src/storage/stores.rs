@@ -142,6 +142,10 @@ impl Storage {
         &self.reach.disk
     }
 
+    pub(super) fn disk(&self) -> &Disk {
+        &self.reach.disk
+    }
+
     #[cfg(feature = "urls")]
     pub(super) fn network(&self) -> &Network {
         &self.network

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{PlannedTable, QueryPlan};
+use super::{PlannedTable, QueryPlan, Structure};
 use crate::data::interchange::export_schema;
 use crate::data::{Field, Type};
 use crate::functions::cast::OnFailure;
@@ -15,6 +15,7 @@ use crate::plan::{Expr, ExprKind, Plan};
 use crate::session::context::Context;
 use crate::session::lookup::Mentions;
 use crate::session::planned::Planned;
+use crate::session::tree::Tree;
 use crate::session::{Session, Value};
 use crate::sql::Command;
 use crate::sql::objects::Stored;
@@ -30,6 +31,7 @@ impl Session {
         let mut local = self.clone();
         local.overrides.cluster = None;
         let mut context = Context::new(&local, Statement::only(sql)?)?;
+        context.traces_lineage = true;
         let values = std::mem::take(&mut context.overrides.parameters);
         with_deep_stack(|| match describe(&mut context, sql, &values, false) {
             Err(_) if !values.is_empty() => describe(&mut context, sql, &values, true),
@@ -90,6 +92,10 @@ fn describe(
         tables: tables_read(mentions, Some(&query.plan)),
         is_continuous: planned.is_continuous,
         lines: query.plan.explain(),
+        structure: Some(Arc::new(Structure {
+            tree: Tree::of(&query.plan, &context.environment),
+            lineage: planned.lineage.clone(),
+        })),
     })
 }
 

@@ -1,7 +1,7 @@
 //! A query as data: what it gives, takes and reads, with nothing of the session that planned it.
 //!
-//! It holds no internals, only SQL, schemas and settings. To run it is to plan that SQL again, with
-//! the parameters and tables held to the types that it has.
+//! What it saves is no internals, only SQL, schemas and settings. To run it is to plan that SQL
+//! again, with the parameters and tables held to the types that it has.
 
 mod describe;
 mod print;
@@ -15,7 +15,8 @@ use arrow::datatypes::SchemaRef;
 use datafusion_common::TableReference;
 
 pub use self::table::PlannedTable;
-use super::{Query, Session, Value};
+use super::tree::{Node, Tree};
+use super::{Lineage, Policy, Query, Session, Value};
 use crate::catalog::Entry;
 use crate::data::Field;
 use crate::data::interchange::import_fields;
@@ -59,6 +60,14 @@ pub struct QueryPlan {
     is_continuous: bool,
     /// Those of EXPLAIN. They are only ever shown.
     lines: Vec<String>,
+    /// `None` in one that was loaded, since its form would then have to stay as it is for good.
+    structure: Option<Arc<Structure>>,
+}
+
+#[derive(Debug)]
+struct Structure {
+    tree: Tree,
+    lineage: Vec<Lineage>,
 }
 
 impl QueryPlan {
@@ -85,6 +94,34 @@ impl QueryPlan {
         &self.tables
     }
 
+    /// The node that gives the result, with all the others [below it](crate::tree). It fails for a
+    /// plan that was [loaded](Self::load).
+    pub fn root(&self) -> Result<Node<'_>> {
+        Ok(self.structure()?.tree.root())
+    }
+
+    /// For each column of the query, the tables' columns that it comes from, through any views,
+    /// WITH queries, joins and UNNEST. It fails for a plan that was [loaded](Self::load).
+    ///
+    /// ```
+    /// let session = sipql::Session::new();
+    /// session.execute("CREATE TABLE t (a INT, b INT); CREATE VIEW v AS SELECT a + 1 AS c FROM t")?;
+    /// let plan = session.plan("SELECT sum(c) AS total FROM v")?;
+    /// let source = &plan.lineage()?[0].sources[0];
+    /// assert_eq!((&*source.table, &*source.column), ("t", "a"));
+    /// # Ok::<(), sipql::Error>(())
+    /// ```
+    pub fn lineage(&self) -> Result<&[Lineage]> {
+        Ok(&self.structure()?.lineage)
+    }
+
+    fn structure(&self) -> Result<&Structure> {
+        self.structure.as_deref().ok_or_else(|| {
+            Error::unsupported("the tree or the lineage of a loaded plan")
+                .with_hint("plan its SQL again, in a session that has its tables".to_owned())
+        })
+    }
+
     /// Whether it follows a table: see [`Query::is_continuous`].
     pub fn is_continuous(&self) -> bool {
         self.is_continuous
@@ -92,7 +129,7 @@ impl QueryPlan {
 
     /// The query that runs this plan on the tables, parameters, variables and functions of `session`.
     /// The time zone is the plan's own, and so are the views and macros that were in memory and
-    /// needed no schema before their names.
+    /// needed no schema before their names, unless the session's policy has rules.
     ///
     /// It fails if a value does not fit its parameter, or if a table lacks a column that is read or
     /// has it with a type that does not convert. A CSV or JSON table is read as the plan's types.
@@ -100,11 +137,14 @@ impl QueryPlan {
         let state = session.state.snapshot()?;
         let mut overrides = session.overrides.clone();
         state.settings.lock().time_zone = self.time_zone;
-        for (name, sql) in &self.views {
-            state.catalog.register(name, Entry::View(Stored::new(sql)));
-        }
-        for (name, sql) in &self.macros {
-            state.catalog.register(name, Entry::Macro(Stored::new(sql)));
+        // A stranger's plan could otherwise change what the names in a policy's rules mean.
+        if !overrides.policy.as_ref().is_some_and(Policy::has_rules) {
+            for (name, sql) in &self.views {
+                state.catalog.register(name, Entry::View(Stored::new(sql)));
+            }
+            for (name, sql) in &self.macros {
+                state.catalog.register(name, Entry::Macro(Stored::new(sql)));
+            }
         }
         for Field { name, ty } in import_fields(&self.parameters)? {
             if let Some(value) = overrides.parameters.get_mut(&name) {

@@ -98,6 +98,7 @@ impl QueryPlan {
             tables: saved.tables.into_iter().map(table).collect::<Result<_>>()?,
             is_continuous: saved.continuous,
             lines: saved.explain,
+            structure: None,
         })
     }
 }

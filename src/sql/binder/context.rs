@@ -32,6 +32,32 @@ pub(crate) enum Relation {
     Materialized(Stored),
 }
 
+/// What a policy says of one table. Each expression is SQL.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct TableRules {
+    /// A row is seen only if it meets all of these.
+    pub filters: Vec<String>,
+    pub hidden_columns: Vec<String>,
+    pub masks: Vec<Mask>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Mask {
+    pub column: String,
+    pub replacement: String,
+}
+
+/// Whose SQL is being bound, which decides what it may read under a policy.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Authority {
+    /// The statement's own, with the views and macros that it uses.
+    Statement,
+    /// That behind a table with rules. It may read what is closed to the statement.
+    RuledTable,
+    /// A filter or a mask. It sees every table whole, and has the policy's parameters.
+    Rule,
+}
+
 /// A Parquet file with rows of a table.
 pub(crate) struct TableFile {
     pub path: String,
@@ -59,6 +85,12 @@ pub(crate) trait Names {
 
     /// The table or view that was found at `name`, to be read.
     fn relation(&self, name: &FullName) -> Result<Relation>;
+
+    /// What the policy says of the table or view at `name`, which is about to be read.
+    fn rules(&self, name: &FullName) -> Option<TableRules>;
+
+    /// Has what is bound from now on be under `authority`. Gives the one that it was under.
+    fn act_for(&self, authority: Authority) -> Authority;
 
     /// How to read the `view` that is being created at `name`.
     fn new_view(&self, name: &FullName, view: Stored) -> Relation;

@@ -25,7 +25,8 @@ use std::rc::Rc;
 use sqlparser::ast::{self, Spanned};
 
 pub(crate) use self::context::{
-    BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile,
+    Authority, BindContext, Files, Mask, Names, Relation, Runner, SeededRandom, TableFile,
+    TableRules,
 };
 pub(crate) use self::expr::literal;
 use self::expr::many_keys::Origins;

@@ -31,7 +31,7 @@ const VIEWS: &str = "views";
 const DRAFT: &str = "unfinished-catalog";
 
 pub(crate) struct DatabaseFolder {
-    root: PathBuf,
+    pub root: PathBuf,
     /// As the user wrote it.
     pub path: String,
 }

@@ -160,7 +160,9 @@ impl Summary {
             Plan::FlatMap(flat_map) => format!("flat map {}", flat_map.outer.is_some()),
             Plan::Filter { .. } => "filter".to_owned(),
             Plan::Values { columns, .. } => format!("values {}", columns.len()),
-            Plan::Recursive(_) | Plan::Received(_) | Plan::Cache { .. } => "other".to_owned(),
+            Plan::Recursive(_) | Plan::Received(_) | Plan::Cache { .. } | Plan::Barrier { .. } => {
+                "other".to_owned()
+            }
         };
         let exprs = Vec::from_iter(plan.exprs().into_iter().map(|expr| self.expr(expr)));
         let rows = digest(format!("{node} {inputs:?} {exprs:?}"));

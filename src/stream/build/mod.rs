@@ -234,6 +234,7 @@ impl Builder<'_> {
             Plan::Recursive(_) => {
                 Err(refusal("WITH RECURSIVE over a followed table", "it may read static tables"))
             }
+            Plan::Barrier { .. } => Err(Error::internal("the optimiser has left a barrier")),
             Plan::Values { .. } | Plan::Received(_) => self.snapshot(plan, wanted),
         }
     }

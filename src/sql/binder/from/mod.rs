@@ -3,7 +3,8 @@
 //! `join` puts tables together by a `join_plan`, as `asof` and `positional` do in their ways. A
 //! `table_function` gives one from its `paths`, with any `filename`, and so do `describe`,
 //! `information_schema`, `duckdb_catalog`, `query_text` and `time_window`. `pivot`, `unpivot` and
-//! `sample` reshape one, and `follow` gives its changes.
+//! `sample` reshape one, and `follow` gives its changes. One that is `ruled` is seen as a policy
+//! allows.
 
 pub(super) mod asof;
 pub(super) mod describe;
@@ -17,6 +18,7 @@ mod paths;
 pub(super) mod pivot;
 pub(super) mod positional;
 mod query_text;
+mod ruled;
 pub(super) mod sample;
 pub(super) mod table_function;
 pub(super) mod time_window;
@@ -297,6 +299,13 @@ impl Binder<'_> {
 
     /// The table or view at `name`, which EXPLAIN calls `shown`.
     pub(super) fn relation(&mut self, name: &FullName, shown: &str) -> Result<BoundQuery> {
+        match self.context.names.rules(name) {
+            Some(rules) => self.ruled_relation(name, shown, &rules),
+            None => self.whole_relation(name, shown),
+        }
+    }
+
+    fn whole_relation(&mut self, name: &FullName, shown: &str) -> Result<BoundQuery> {
         match self.context.names.relation(name)? {
             Relation::Table(source) => Ok(self.scan(shown, source)),
             Relation::Recast(source, fields) => {
