@@ -1,6 +1,7 @@
 //! The `sipql` command: scripts, the REPL and the server, built on the library's public API alone.
 
 mod cli;
+mod lexer;
 mod process;
 #[cfg(feature = "server")]
 mod server;

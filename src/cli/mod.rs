@@ -16,7 +16,6 @@ mod duckdb_flags;
 mod execution;
 mod failure;
 mod interrupt;
-mod lexer;
 mod notes;
 mod output;
 mod parameters;
@@ -42,6 +41,7 @@ use self::previous::Previous;
 use self::runner::Runner;
 use self::source::Source;
 use self::terminal::{note, report};
+use crate::lexer;
 use crate::process::{Status, set_encoding};
 
 pub fn main() -> Status {

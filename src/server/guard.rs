@@ -33,22 +33,17 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(
-        address: SocketAddr,
-        token_file: Option<&Path>,
-        any_user: bool,
-    ) -> Result<Self, String> {
-        let is_loopback = is_loopback(address.ip());
-        if !is_loopback && token_file.is_none() {
+    /// The first of `addresses` is that of HTTP.
+    pub fn new(addresses: &[SocketAddr], token: Option<&str>, any_user: bool) -> Result<Self, String> {
+        if let Some(address) = addresses.iter().find(|address| !is_loopback(address.ip()))
+            && token.is_none()
+        {
             return Err(format!(
                 "{address} is not a loopback address, so it needs a token\n\
                  hint: put a long random one in a file, and give --token-file FILE"
             ));
         }
-        let read = |path: &Path| {
-            read_token(path).map_err(|cause| printable(&format!("{}: {cause}", path.display())))
-        };
-        let token = token_file.map(read).transpose()?;
+        let is_loopback = is_loopback(addresses[0].ip());
         let only_user = (token.is_none() && !any_user).then(own_user).transpose()?;
         let token_digest = token.map(|token| Sha256::digest(token).into());
         Ok(Self { is_loopback, token_digest, only_user })
@@ -61,10 +56,10 @@ impl Guard {
     }
 
     /// Another user could otherwise read, through the server, files that only this one may.
-    pub fn check_user(&self, request: &Request) -> Result<(), Problem> {
+    pub fn check_user(&self, Caller(user): Caller) -> Result<(), Problem> {
         let Some(own) = self.only_user else { return Ok(()) };
-        match request.extensions().get() {
-            Some(&Caller(Some(user))) if user == own || user == peer::ROOT => Ok(()),
+        match user {
+            Some(user) if user == own || user == peer::ROOT => Ok(()),
             _ => {
                 let message = "this server answers only the user who started it";
                 let hint = format!("when it starts, {OTHER_USERS_HINT}");
@@ -117,12 +112,13 @@ fn own_user() -> Result<u32, String> {
     })
 }
 
-fn read_token(path: &Path) -> Result<String, String> {
-    let text = fs::read_to_string(path).map_err(|cause| cause.to_string())?;
+pub fn read_token(path: &Path) -> Result<String, String> {
+    let refused = |cause: &str| printable(&format!("{}: {cause}", path.display()));
+    let text = fs::read_to_string(path).map_err(|cause| refused(&cause.to_string()))?;
     match text.trim_start_matches('\u{feff}').trim() {
-        "" => Err("the token file is empty".to_owned()),
+        "" => Err(refused("the token file is empty")),
         token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(token.to_owned()),
-        _ => Err("a token is one line of printable ASCII, with no spaces".to_owned()),
+        _ => Err(refused("a token is one line of printable ASCII, with no spaces")),
     }
 }
 
@@ -147,16 +143,12 @@ mod tests {
     #[test]
     fn with_no_token_only_its_own_user_and_root_may_ask() {
         let address = SocketAddr::from(([127, 0, 0, 1], 0));
-        let admits = |guard: &Guard, user| {
-            let mut request = Request::default();
-            request.extensions_mut().insert(Caller(user));
-            guard.check_user(&request).is_ok()
-        };
+        let admits = |guard: &Guard, user| guard.check_user(Caller(user)).is_ok();
         let own = own_user().unwrap();
-        let guard = Guard::new(address, None, false).unwrap();
+        let guard = Guard::new(&[address], None, false).unwrap();
         assert!(admits(&guard, Some(own)) && admits(&guard, Some(peer::ROOT)));
         assert!(!admits(&guard, Some(own + 1)) && !admits(&guard, None));
-        assert!(admits(&Guard::new(address, None, true).unwrap(), Some(own + 1)));
+        assert!(admits(&Guard::new(&[address], None, true).unwrap(), Some(own + 1)));
     }
 
     #[test]

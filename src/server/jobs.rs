@@ -149,6 +149,10 @@ impl Jobs {
         async move { _ = is_draining.wait_for(|&is_draining| is_draining).await }
     }
 
+    pub fn cached_bytes(&self) -> usize {
+        self.session.cached_bytes()
+    }
+
     /// How many jobs have a thread.
     pub fn running(&self) -> watch::Receiver<usize> {
         self.running.subscribe()

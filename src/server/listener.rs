@@ -1,16 +1,14 @@
 //! Accepts connections until a signal comes, and then drains them.
 
+use std::future::pending;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use axum::Router;
-use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::signal;
 use tokio::sync::watch;
@@ -18,16 +16,18 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::guard::Caller;
-use super::request::SENDING_TIME;
-use super::socket::{Abort, Socket};
-use super::{Server, memory, routes};
+use super::postgres::{self, Postgres};
+use super::{Server, http, memory};
 use crate::process::{Status, tell};
+
+/// How long a client has for each step of asking: a handshake, its headers, its body.
+pub const SENDING_TIME: Duration = Duration::from_secs(10);
+
+/// After this much silence the system asks whether the client's machine is still there.
+const PROBE_AFTER: Duration = Duration::from_secs(60);
 
 /// Further connections wait in the listen backlog, which is as long.
 const MOST_CONNECTIONS: u16 = 4096;
-
-/// The buffer for each direction of a connection. It also bounds a request's headers.
-const BUFFER_BYTES: usize = 128 << 10;
 
 /// A client may read nothing for as long as a query may take, within these bounds.
 const LEAST_WRITE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -39,36 +39,76 @@ const GRACE: Duration = Duration::from_secs(2);
 /// When `accept` fails, most likely for want of descriptors, it would fail again at once.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
-pub async fn serve(address: SocketAddr, server: Arc<Server>) -> io::Result<Status> {
-    let listener = listen(address)?;
-    let mut stop = pin!(stop_signal()?);
-    tell(format_args!("listening on http://{}", listener.local_addr()?));
+/// What a protocol is told of a connection, besides its socket.
+pub struct Client {
+    pub address: SocketAddr,
+    pub caller: Caller,
+    /// How long a write may wait for it.
+    pub write_timeout: Duration,
+    is_closing: watch::Receiver<bool>,
+}
+
+impl Client {
+    /// Is ready once the server has drained.
+    pub fn closing(&self) -> impl Future<Output = ()> + use<> {
+        let mut is_closing = self.is_closing.clone();
+        async move { _ = is_closing.wait_for(|&is_closing| is_closing).await }
+    }
+}
+
+pub async fn serve(
+    address: SocketAddr,
+    postgres: Option<(SocketAddr, Arc<Postgres>)>,
+    server: Arc<Server>,
+) -> Result<Status, String> {
+    let (listener, address) = listen(address)?;
+    let mut greeting = match server.tls {
+        Some(_) => format!("listening on https://{address}"),
+        None => format!("listening on http://{address}"),
+    };
+    let mut postgres_listener = None;
+    if let Some((address, postgres)) = postgres {
+        let (listener, address) = listen(address)?;
+        greeting += &format!("\nlistening on postgresql://{address}");
+        postgres_listener = Some((listener, postgres));
+    }
+    let mut stop = pin!(stop_signal().map_err(|cause| format!("cannot catch signals: {cause}"))?);
+    tell(greeting);
     tokio::spawn(memory::give_back(server.jobs.running()));
 
-    let router = routes::router(server.clone());
+    let service = http::Service::new(&server);
     let is_closing = watch::Sender::new(false);
     let write_timeout = server.jobs.time_limit.clamp(LEAST_WRITE_TIMEOUT, MOST_WRITE_TIMEOUT);
     let mut connections = JoinSet::new();
     loop {
-        tokio::select! {
+        server.log.metrics.connections.store(connections.len(), Ordering::Relaxed);
+        let has_room = connections.len() < MOST_CONNECTIONS.into();
+        let postgres_client = async {
+            let Some((listener, postgres)) = &postgres_listener else { return pending().await };
+            (listener.accept().await, Some(postgres.clone()))
+        };
+        let (accepted, postgres) = tokio::select! {
             () = &mut stop => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < MOST_CONNECTIONS.into() => {
-                let Ok((stream, _)) = accepted else {
-                    sleep(PAUSE_AFTER_FAILURE).await;
-                    continue;
-                };
-                let is_closing = is_closing.subscribe();
-                let caller = server.guard.caller(&stream);
-                let router = router.clone();
-                connections.spawn(serve_client(stream, caller, router, write_timeout, is_closing));
-            }
-        }
+            Some(_) = connections.join_next() => continue,
+            accepted = listener.accept(), if has_room => (accepted, None),
+            client = postgres_client, if has_room => client,
+        };
+        let Ok((stream, address)) = accepted else {
+            sleep(PAUSE_AFTER_FAILURE).await;
+            continue;
+        };
+        set_options(&stream);
+        let caller = server.guard.caller(&stream);
+        let client = Client { address, caller, write_timeout, is_closing: is_closing.subscribe() };
+        match postgres {
+            Some(postgres) => connections.spawn(postgres::serve(stream, client, postgres, server.clone())),
+            None => connections.spawn(service.clone().serve(stream, client)),
+        };
     }
 
     server.jobs.drain();
-    drop(listener);
-    tell("draining: running queries may finish; Ctrl-C stops at once");
+    drop((listener, postgres_listener));
+    server.log.tell("draining: running queries may finish; Ctrl-C stops at once".to_owned());
     let drained = async {
         _ = server.jobs.running().wait_for(|&running| running == 0).await;
         is_closing.send_replace(true);
@@ -80,12 +120,22 @@ pub async fn serve(address: SocketAddr, server: Arc<Server>) -> io::Result<Statu
     }
 }
 
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Windows this would let another program take the port.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(MOST_CONNECTIONS.into())
+/// Gives the address too, since its port may have been 0.
+fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), String> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this would let another program take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        let bound = socket.local_addr()?;
+        Ok((socket.listen(MOST_CONNECTIONS.into())?, bound))
+    };
+    bind().map_err(|cause: io::Error| format!("cannot listen on {address}: {cause}"))
+}
+
+fn set_options(stream: &TcpStream) {
+    _ = stream.set_nodelay(true);
+    _ = SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER));
 }
 
 /// Catches the signals from now on, not only once it is awaited.
@@ -106,39 +156,4 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = signal::windows::ctrl_c()?;
     Ok(async move { _ = interrupt.recv().await })
-}
-
-/// Serves one connection. However that ends, its response is dropped, which stops its query.
-async fn serve_client(
-    stream: TcpStream,
-    caller: Caller,
-    router: Router,
-    write_timeout: Duration,
-    mut is_closing: watch::Receiver<bool>,
-) {
-    let abort = Abort::default();
-    let routes = TowerToHyperService::new(router);
-    let mut socket = Socket::new(stream, abort.clone(), write_timeout);
-    let service = service_fn(move |mut request: hyper::Request<_>| {
-        request.extensions_mut().insert(abort.clone());
-        request.extensions_mut().insert(caller);
-        routes.call(request)
-    });
-    let mut connection = Box::pin(
-        http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(SENDING_TIME)
-            .max_buf_size(BUFFER_BYTES)
-            .serve_connection(TokioIo::new(&mut socket), service),
-    );
-    let closing = async { _ = is_closing.wait_for(|&is_closing| is_closing).await };
-    tokio::select! {
-        _ = &mut connection => {}
-        () = closing => {
-            connection.as_mut().graceful_shutdown();
-            _ = (&mut connection).await;
-        }
-    }
-    drop(connection);
-    socket.close().await;
 }

@@ -10,10 +10,12 @@ use clap::{Args, ValueHint, value_parser};
 use sipql::text::printable;
 use sipql::{Policy, Session};
 
+use super::init::{InitScript, views_of};
 use crate::process::{assignment, byte_count};
 
 const AFTER_HELP: &str = "\
-Routes: POST /v1/query, POST /v1/plan, GET /v1/tables, GET /healthz, GET /openapi.json
+Routes: POST /v1/query, POST /v1/plan, GET /v1/tables, GET /healthz, GET /metrics,
+GET /openapi.json
 
 Example:
   sipql serve --root data --table trips=data/2024.csv
@@ -27,7 +29,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct Options {
     /// The folder whose files queries may read
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
-    #[arg(required_unless_present_any = ["database", "url_prefixes"])]
+    #[arg(required_unless_present_any = ["database", "url_prefixes", "init"])]
     root: Option<PathBuf>,
 
     /// Let queries read the URLs that start so, such as s3://logs/public/; it can be repeated
@@ -36,11 +38,31 @@ pub struct Options {
 
     /// The database whose tables and views queries may read; others may write to it meanwhile
     #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
-    pub(super) database: Option<PathBuf>,
+    database: Option<PathBuf>,
 
     /// Where to listen; port 0 picks a free one, and all but loopback needs --token-file
     #[arg(long, value_name = "IP:PORT", default_value = "127.0.0.1:8765", value_parser = address)]
     pub(super) listen: SocketAddr,
+
+    /// Also listen here for PostgreSQL's clients, whose password is the token
+    #[arg(long, value_name = "IP:PORT", value_parser = address)]
+    pub(super) postgres: Option<SocketAddr>,
+
+    /// Run this script first, to define views and macros for every client; its paths start at the root
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    init: Option<PathBuf>,
+
+    /// Speak only TLS, with the chain of certificates in this PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The private key of --tls-cert, in a PEM file
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// Write no line of log for each request
+    #[arg(long)]
+    pub(super) quiet: bool,
 
     /// Make a file a table with this name; it may be outside the root
     #[arg(short = 't', long = "table", value_name = "NAME=PATH", value_parser = assignment)]
@@ -54,7 +76,7 @@ pub struct Options {
     #[arg(long, conflicts_with = "token_file")]
     pub(super) any_user: bool,
 
-    /// The largest request body
+    /// The largest request body, or message of PostgreSQL's protocol
     #[arg(long, value_name = "SIZE", default_value = "1MiB", value_parser = byte_count)]
     pub(super) max_body: usize,
 
@@ -118,6 +140,25 @@ impl Options {
         };
         let session = session.expecting_more(true);
         crate::process::set_encoding(&session, self.encoding.as_deref())?;
+        let guest = session.restricted(policy);
+        if let Some(path) = &self.init {
+            let script = InitScript::read(path)?;
+            let stored_views = views_of(&session)?;
+            // The script runs in another folder.
+            self.register_tables(&session, |path| std::path::absolute(&path).unwrap_or(path))?;
+            script.run(&session, self.root.as_deref(), self.database.is_some())?;
+            self.register_tables(&session, |path| path)?;
+            script.check_views(&guest, &stored_views)?;
+        } else {
+            self.register_tables(&session, |path| path)?;
+        }
+        let total = self.memory_limit.unwrap_or_else(|| session.memory_limit());
+        let share = (total / (usize::from(self.max_queries) + self.most_continuous())).max(1);
+        Ok(guest.with_memory_limit(share))
+    }
+
+    /// Those of `--table`, each with its local path as `spelled`.
+    fn register_tables(&self, session: &Session, spelled: fn(PathBuf) -> PathBuf) -> Result<(), String> {
         let mut taken = HashSet::new();
         for (name, path) in &self.tables {
             if !taken.insert(name.to_ascii_lowercase()) {
@@ -126,26 +167,28 @@ impl Options {
             if matches!(path.as_str(), "-" | "/dev/stdin") {
                 return Err("standard input cannot be served as a table".to_owned());
             }
-            session.register_file(name, self.locate(path)).map_err(|error| error.to_string())?;
+            let path = if path.contains("://") { path.into() } else { spelled(self.locate(path)) };
+            session.register_file(name, path).map_err(|error| error.to_string())?;
         }
-        let total = self.memory_limit.unwrap_or_else(|| session.memory_limit());
-        let share = (total / (usize::from(self.max_queries) + self.most_continuous())).max(1);
-        Ok(session.restricted(policy).with_memory_limit(share))
+        Ok(())
+    }
+
+    /// Those of the certificates and of the key.
+    pub(super) fn tls_files(&self) -> Option<(&Path, &Path)> {
+        self.tls_cert.as_deref().zip(self.tls_key.as_deref())
     }
 
     pub(super) fn most_continuous(&self) -> usize {
         self.max_continuous.unwrap_or(self.max_queries).into()
     }
 
-    /// Refuses at the start the paths that would give a client the token, or fail its query later.
+    /// Refuses at the start the paths that would give a client a secret, or fail its query later.
     fn check_paths(&self) -> Result<(), String> {
-        if let Some(file) = &self.token_file
-            && self.is_under_root(file)
-        {
-            let file = file.display();
-            return Err(printable(&format!(
-                "{file}: a token file under the root could be queried"
-            )));
+        for (file, what) in [(&self.token_file, "a token file"), (&self.tls_key, "a private key")] {
+            if let Some(file) = file.as_deref().filter(|file| self.is_under_root(file)) {
+                let file = file.display();
+                return Err(printable(&format!("{file}: {what} under the root could be queried")));
+            }
         }
         if let Some(folder) = &self.temp_dir
             && !folder.is_dir()

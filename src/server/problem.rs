@@ -8,25 +8,29 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use sipql::{Error, ErrorKind};
 
-use super::json::json_response;
+use super::http::json_response;
 
 #[derive(Debug, Serialize)]
 pub struct Problem {
     #[serde(skip)]
-    status: StatusCode,
-    kind: &'static str,
-    message: String,
-    line: Option<usize>,
-    column: Option<usize>,
-    hint: Option<String>,
+    pub status: StatusCode,
+    pub kind: &'static str,
+    pub message: String,
+    pub line: Option<usize>,
+    pub column: Option<usize>,
+    pub hint: Option<String>,
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
-    notes: Box<[String]>,
+    pub notes: Box<[String]>,
 }
 
 #[derive(Serialize)]
 struct Envelope<'a> {
     error: &'a Problem,
 }
+
+/// The kind of the problem that a response tells of.
+#[derive(Clone, Copy)]
+pub struct Failed(pub &'static str);
 
 const BUSY: &str = "busy";
 const STOPPING: &str = "stopping";
@@ -127,6 +131,7 @@ impl IntoResponse for Problem {
         };
         let header = header.map(|(name, value)| (name, HeaderValue::from_static(value)));
         response.headers_mut().extend(header);
+        response.extensions_mut().insert(Failed(self.kind));
         response
     }
 }

@@ -61,6 +61,7 @@ impl Context {
         state.column_cache.set_limits(settings.column_cache_bytes(), beside_tables);
         let cache = CacheUse::new(&state.column_cache, overrides.has_followers);
         settings.memory_limit = overrides.memory_limit.unwrap_or(settings.memory_limit);
+        settings.time_zone = overrides.time_zone.unwrap_or(settings.time_zone);
         settings.checkpoint.take_if(|_| overrides.policy.is_some());
         let resumption = Resumption::new(&statement, &settings);
 

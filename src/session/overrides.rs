@@ -7,14 +7,17 @@ use std::time::Duration;
 use super::query_plan::PlannedTable;
 use super::{Policy, Session, Value};
 use crate::cluster::Cluster;
+use crate::functions::calendar::{Tz, zone_named};
 use crate::pipeline::CancelHandle;
 use crate::plan::Expr;
+use crate::{Error, Result};
 
 #[derive(Clone, Default)]
 pub(super) struct Overrides {
     pub cancel: CancelHandle,
     pub timeout: Option<Duration>,
     pub memory_limit: Option<usize>,
+    pub time_zone: Option<Tz>,
     pub policy: Option<Policy>,
     pub cluster: Option<Arc<dyn Cluster>>,
     /// Whether other statements will follow, if the program has said.
@@ -53,6 +56,13 @@ impl Session {
     #[must_use]
     pub fn with_memory_limit(&self, bytes: usize) -> Self {
         self.under(|overrides| overrides.memory_limit = Some(bytes))
+    }
+
+    /// Gives each statement the time zone of this `name`, such as `Europe/Oslo`, as SET would.
+    pub fn with_time_zone(&self, name: &str) -> Result<Self> {
+        let unknown = || Error::value(format!("no time zone named {}", crate::error::quoted(name)));
+        let time_zone = zone_named(name).ok_or_else(unknown)?;
+        Ok(self.under(|overrides| overrides.time_zone = Some(time_zone)))
     }
 
     /// Has every statement stop when `cancel` is cancelled. Unlike

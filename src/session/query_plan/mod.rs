@@ -136,7 +136,7 @@ impl QueryPlan {
     pub fn query(&self, session: &Session) -> Result<Query> {
         let state = session.state.snapshot()?;
         let mut overrides = session.overrides.clone();
-        state.settings.lock().time_zone = self.time_zone;
+        overrides.time_zone = Some(self.time_zone);
         // A stranger's plan could otherwise change what the names in a policy's rules mean.
         if !overrides.policy.as_ref().is_some_and(Policy::has_rules) {
             for (name, sql) in &self.views {

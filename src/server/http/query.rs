@@ -11,40 +11,38 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, Version};
 use axum::response::{IntoResponse, Response};
 use sipql::arrow::array::RecordBatch;
 use sipql::{Format, Query, Writer};
-use tokio::sync::mpsc;
 
-use super::jobs::Supervision;
-use super::problem::Problem;
+use crate::server::feed::{Feed, Feeder, Notes};
+use crate::server::problem::Problem;
 use super::request::Question;
-use super::rows::{NOTES, Piece, Rows, notes_field};
+use super::rows::{NOTES, Piece, Rows, Start, notes_field};
 use super::socket::Abort;
-use super::{Server, media};
-
-/// How far a query gets ahead of its connection.
-const PIECES_AHEAD: usize = 2;
+use super::media::{self, Media};
+use crate::server::log::Entry;
+use crate::server::Server;
 
 /// The largest result that is held whole, for a client that knows no chunks.
 const MOST_UNCHUNKED_BYTES: usize = 4 << 20;
 
-pub async fn answer(
+pub(super) async fn answer(
     State(server): State<Arc<Server>>,
     Extension(abort): Extension<Abort>,
+    Extension(entry): Extension<Arc<Entry>>,
     version: Version,
     headers: HeaderMap,
     question: Question,
 ) -> Result<Response, Problem> {
     let media = media::negotiate(&headers)?;
     let is_chunked = version >= Version::HTTP_11;
-    let (pieces, received) = mpsc::channel(PIECES_AHEAD);
-    let starting = server.jobs.start(move |session, supervision| {
+    let starting = Feed::start(&server.jobs, move |session, feeder| {
         let query = question.bind(session)?.sql(&question.sql)?;
         if query.is_continuous() && !is_chunked {
             return Err(needs_chunks("a continuous query"));
         }
-        send_rows(query, media.format, &pieces, supervision)
+        send_rows(query, media, feeder)
     });
-    let mut rows = Rows::new(received, starting.await?, media.format, abort);
-    let mut notes = rows.start().await?;
+    let mut rows = Rows::new(starting.await?, abort, entry);
+    let Start { media, mut notes } = rows.start().await?;
     let mut response = if is_chunked {
         let mut response = Response::new(Body::new(rows));
         // Otherwise nginx holds back the rows of a continuous query.
@@ -73,14 +71,16 @@ fn needs_chunks(what: &str) -> Problem {
 /// Runs on the job's thread, and gives the readers' notes.
 fn send_rows(
     query: Query,
-    format: Format,
-    pieces: &mpsc::Sender<Piece>,
-    supervision: &Supervision,
-) -> Result<Vec<String>, Problem> {
+    media: Media,
+    feeder: &Feeder<Piece>,
+) -> Result<Notes, Problem> {
+    let supervision = feeder.supervision;
     let is_continuous = query.is_continuous();
     if is_continuous {
         supervision.take_a_lasting_slot()?;
     }
+    let media = if is_continuous { media.for_changes() } else { media };
+    let format = media.format;
     let mut batches = query.run();
     let schema = batches.schema()?;
     let first = if is_continuous {
@@ -90,9 +90,9 @@ fn send_rows(
     } else {
         batches.next().transpose()?
     };
-    let outlet = Outlet { format, pieces, supervision, unsent: Vec::new() };
+    let outlet = Outlet { format, feeder, unsent: Vec::new() };
     let mut writer = Writer::new(outlet, format, schema)?;
-    send(pieces, supervision, Piece::Start(batches.notes()))?;
+    feeder.send(Piece::Start(Start { media, notes: batches.notes() }))?;
     for batch in first.map(Ok).into_iter().chain(&mut batches) {
         writer.write(&batch?)?;
     }
@@ -100,17 +100,10 @@ fn send_rows(
     Ok(batches.notes())
 }
 
-/// Blocks while the client is behind, and so holds up the query.
-fn send(pieces: &mpsc::Sender<Piece>, supervision: &Supervision, piece: Piece) -> io::Result<()> {
-    let sent = supervision.wait_for(pieces.send(piece)).and_then(Result::ok);
-    sent.ok_or_else(|| io::ErrorKind::BrokenPipe.into())
-}
-
 /// Sends whole rows or whole Arrow messages, so a result never breaks off inside a value.
 struct Outlet<'a> {
     format: Format,
-    pieces: &'a mpsc::Sender<Piece>,
-    supervision: &'a Supervision,
+    feeder: &'a Feeder<'a, Piece>,
     unsent: Vec<u8>,
 }
 
@@ -127,7 +120,7 @@ impl Write for Outlet<'_> {
     fn flush(&mut self) -> io::Result<()> {
         match Bytes::from(std::mem::take(&mut self.unsent)) {
             bytes if bytes.is_empty() => Ok(()),
-            bytes => send(self.pieces, self.supervision, Piece::Data(bytes)),
+            bytes => self.feeder.send(Piece::Data(bytes)),
         }
     }
 }

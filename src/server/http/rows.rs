@@ -7,30 +7,34 @@ use std::convert::Infallible;
 use std::fmt::Write;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use axum::body::{Bytes, HttpBody};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use hyper::body::Frame;
 use sipql::Format;
-use tokio::sync::mpsc;
 
-use super::jobs::Job;
-use super::problem::Problem;
+use crate::server::feed::{Feed, Next, Notes};
+use crate::server::problem::Problem;
+use super::media::Media;
 use super::socket::Abort;
+use crate::server::log::{Entry, OK};
 
 pub const NOTES: HeaderName = HeaderName::from_static("sipql-notes");
 
 /// Proxies refuse a response whose headers pass 4 KB.
 const MOST_NOTE_BYTES: usize = 2000;
 
-type Notes = Vec<String>;
-
 pub enum Piece {
     /// The query has got far enough to be called a success.
-    Start(Notes),
+    Start(Start),
     Data(Bytes),
-    End(Result<Notes, Problem>),
+}
+
+pub struct Start {
+    pub media: Media,
+    pub notes: Notes,
 }
 
 /// A result that is sent in one piece.
@@ -40,11 +44,11 @@ pub struct Whole {
 }
 
 pub struct Rows {
-    pieces: mpsc::Receiver<Piece>,
-    job: Job<Notes>,
-    outcome: Option<Result<Notes, Problem>>,
-    format: Format,
+    feed: Feed<Piece>,
+    /// Known from the start of the rows.
+    format: Option<Format>,
     abort: Abort,
+    entry: Arc<Entry>,
     stage: Stage,
 }
 
@@ -56,19 +60,21 @@ enum Stage {
 
 impl Rows {
     pub fn new(
-        pieces: mpsc::Receiver<Piece>,
-        job: Job<Notes>,
-        format: Format,
+        feed: Feed<Piece>,
         abort: Abort,
+        entry: Arc<Entry>,
     ) -> Self {
-        Self { pieces, job, outcome: None, format, abort, stage: Stage::Flowing }
+        Self { feed, format: None, abort, entry, stage: Stage::Flowing }
     }
 
-    /// Waits until the query has started well, and gives the notes so far.
-    pub async fn start(&mut self) -> Result<Notes, Problem> {
+    /// Waits until the query has started well.
+    pub async fn start(&mut self) -> Result<Start, Problem> {
         match poll_fn(|context| self.poll_piece(context)).await {
-            Piece::Start(notes) => Ok(notes),
-            Piece::End(Err(problem)) => Err(problem),
+            Next::Piece(Piece::Start(start)) => {
+                self.format = Some(start.media.format);
+                Ok(start)
+            }
+            Next::End(Err(problem)) => Err(problem),
             _ => Err(Problem::internal("internal error: the result has no start")),
         }
     }
@@ -78,36 +84,27 @@ impl Rows {
         let mut whole = Vec::new();
         while whole.len() <= most_bytes {
             match poll_fn(|context| self.poll_piece(context)).await {
-                Piece::Start(_) => {}
-                Piece::Data(bytes) => whole.extend_from_slice(&bytes),
-                Piece::End(outcome) => return Ok(Some(Whole { bytes: whole, notes: outcome? })),
+                Next::Piece(Piece::Start(_)) => {}
+                Next::Piece(Piece::Data(bytes)) => whole.extend_from_slice(&bytes),
+                Next::End(outcome) => return Ok(Some(Whole { bytes: whole, notes: outcome? })),
             }
         }
         Ok(None)
     }
 
-    /// All that the job has sent comes before its outcome, which comes even if its thread is stuck.
-    fn poll_piece(&mut self, context: &mut Context<'_>) -> Poll<Piece> {
-        if self.outcome.is_none()
-            && let Poll::Ready(outcome) = Pin::new(&mut self.job).poll(context)
-        {
-            self.outcome = Some(outcome);
-            self.pieces.close();
+    fn poll_piece(&mut self, context: &mut Context<'_>) -> Poll<Next<Piece>> {
+        let next = ready!(self.feed.poll_next(context));
+        if let Next::End(outcome) = &next {
+            self.entry.set_outcome(outcome.as_ref().map_or_else(|problem| problem.kind, |_| OK));
         }
-        if let Some(piece) = ready!(self.pieces.poll_recv(context)) {
-            return Poll::Ready(piece);
-        }
-        match self.outcome.take() {
-            Some(outcome) => Poll::Ready(Piece::End(outcome)),
-            None => Poll::Pending,
-        }
+        Poll::Ready(next)
     }
 
     /// The last bytes of a body that failed.
     fn failure_marker(&self, problem: &Problem) -> Bytes {
         match self.format {
-            Format::Jsonl => problem.to_json_line().into(),
-            other => Bytes::from_static(other.unfinished_mark()),
+            Some(Format::Jsonl) | None => problem.to_json_line().into(),
+            Some(other) => Bytes::from_static(other.unfinished_mark()),
         }
     }
 }
@@ -128,13 +125,13 @@ impl HttpBody for Rows {
                 return Poll::Pending;
             }
             Stage::Flowing => match ready!(self.poll_piece(context)) {
-                Piece::Start(_) => Some(Frame::data(Bytes::new())),
-                Piece::Data(bytes) => Some(Frame::data(bytes)),
-                Piece::End(Ok(notes)) => {
+                Next::Piece(Piece::Start(_)) => Some(Frame::data(Bytes::new())),
+                Next::Piece(Piece::Data(bytes)) => Some(Frame::data(bytes)),
+                Next::End(Ok(notes)) => {
                     self.stage = Stage::Complete;
                     notes_field(&notes).map(|field| Frame::trailers(HeaderMap::from_iter([field])))
                 }
-                Piece::End(Err(problem)) => {
+                Next::End(Err(problem)) => {
                     self.stage = Stage::Failed;
                     // So that a flush is sure to follow.
                     context.waker().wake_by_ref();

@@ -3,7 +3,6 @@
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequest, Request};
@@ -14,11 +13,10 @@ use sipql::{ErrorKind, Session};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 
-use super::problem::Problem;
-use super::{Server, media, parameters};
-
-/// How long a client has for its headers, and then again for its body.
-pub const SENDING_TIME: Duration = Duration::from_secs(10);
+use crate::server::problem::Problem;
+use super::{media, parameters};
+use crate::server::Server;
+use crate::server::listener::SENDING_TIME;
 
 /// All bodies together may be as large as this many of the largest.
 const BODIES_HELD: usize = 128;

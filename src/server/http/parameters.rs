@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use sipql::{Error, ErrorKind, Result, Session, Value};
 
-use super::problem::Problem;
+use crate::server::problem::Problem;
 
 const MOST_PARAMETERS: usize = 1000;
 const MOST_LEVELS: usize = 32;

@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode};
 use sipql::Format;
 
 use super::json::JSON;
-use super::problem::Problem;
+use crate::server::problem::Problem;
 
 const JSON_LINES: &str = "application/x-ndjson";
 
@@ -18,12 +18,20 @@ pub struct Media {
 }
 
 /// Among equals, the first wins.
-const OFFERED: [Media; 4] = [
+const OFFERED: [Media; 5] = [
     Media { format: Format::Jsonl, content_type: JSON_LINES },
     Media { format: Format::Csv, content_type: "text/csv; charset=utf-8" },
     Media { format: Format::Arrow, content_type: "application/vnd.apache.arrow.stream" },
     Media { format: Format::Jsonl, content_type: "application/jsonl" },
+    Media { format: Format::Json, content_type: JSON },
 ];
+
+impl Media {
+    /// One document would never be complete, so a continuous query has lines in its place.
+    pub fn for_changes(self) -> Self {
+        if self.format == Format::Json { OFFERED[0] } else { self }
+    }
+}
 
 /// Keeps web pages from posting here: a browser sends JSON to another site only if that site agrees
 /// to it by CORS, and this one never does.
@@ -93,10 +101,6 @@ fn essence(text: &str) -> &str {
 fn exactness(range: &str, offered: &str) -> Option<Exactness> {
     let family = offered.split('/').next().unwrap_or_default();
     match range.strip_suffix("/*") {
-        // Many clients ask for JSON by default, as `curl --json` does.
-        None if range.eq_ignore_ascii_case(JSON) => {
-            (offered == JSON_LINES).then_some(Exactness::Any)
-        }
         Some("*") => Some(Exactness::Any),
         Some(wanted) => wanted.eq_ignore_ascii_case(family).then_some(Exactness::Family),
         None => range.eq_ignore_ascii_case(offered).then_some(Exactness::Exact),

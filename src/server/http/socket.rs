@@ -7,13 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep, timeout};
-
-/// After this much silence the system asks whether the client's machine is still there.
-const PROBE_AFTER: Duration = Duration::from_secs(60);
 
 /// How long a closing connection goes on taking bytes: in all, and since the last.
 const LINGER: Duration = Duration::from_secs(5);
@@ -43,8 +40,6 @@ pub struct Socket {
 
 impl Socket {
     pub fn new(stream: TcpStream, abort: Abort, write_timeout: Duration) -> Self {
-        _ = stream.set_nodelay(true);
-        _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER));
         Self { stream, abort, write_timeout, stall: None }
     }
 
