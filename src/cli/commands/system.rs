@@ -2,12 +2,14 @@
 
 use std::ops::ControlFlow::{self, Continue};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use super::{Done, path_in};
 use crate::cli::failure::Failure;
 use crate::cli::runner::{Runner, Stop};
 use crate::cli::source::Source;
+use crate::cli::terminal::note;
 use crate::process::tell;
 
 const USUAL_EDITOR: &str = if cfg!(windows) { "notepad" } else { "vi" };
@@ -53,6 +55,9 @@ pub(super) fn edit(runner: &mut Runner, _: &str) -> Result<ControlFlow<Stop>, Fa
     let draft = tempfile::Builder::new().suffix(".sql").tempfile()?.into_temp_path();
     let last = &runner.last_statement;
     fs::write(&draft, if last.is_empty() { String::new() } else { format!("{last};\n") })?;
+    // Dated back, so that any save shows, however soon it comes.
+    fs::File::options().write(true).open(&draft)?.set_modified(UNIX_EPOCH)?;
+    let unsaved = fs::metadata(&draft)?.modified()?;
     let chosen = ["VISUAL", "EDITOR"]
         .iter()
         .find_map(|name| env::var(name).ok().filter(|it| !it.is_empty()));
@@ -61,6 +66,11 @@ pub(super) fn edit(runner: &mut Runner, _: &str) -> Result<ControlFlow<Stop>, Fa
     let mut editor =
         shell_command(&format!("{} {path}", chosen.as_deref().unwrap_or(USUAL_EDITOR)));
     run_to_success(editor.env("SIPQL_DRAFT", &draft), "the editor")?;
+    if fs::metadata(&draft)?.modified()? == unsaved {
+        // To leave the editor must not run a DELETE again.
+        note("nothing was saved, so nothing is run");
+        return Ok(Continue(()));
+    }
     let sql = fs::read_to_string(&draft)?;
     sql.lines().for_each(|line| tell(sipql::text::printable(line)));
     runner.include(Source::typed(sql))

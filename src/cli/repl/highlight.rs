@@ -5,18 +5,24 @@ use console::Style;
 use crate::cli::lexer::{Kind, RESERVED, Token, UNRESERVED, tokens};
 use crate::cli::source::COMMAND_MARK;
 
-pub fn highlighted(entry: &str) -> String {
+/// The part of `entry` from `start` on, which may be in the middle of a string or a comment.
+pub fn highlighted(entry: &str, start: usize) -> String {
     if entry.trim_start().starts_with(COMMAND_MARK) {
-        return entry.to_owned();
+        return entry[start..].to_owned();
     }
     let mut shown = String::new();
-    let mut end = 0;
+    let mut end = start;
     let mut follows_a_dot = false;
     for token in tokens(entry) {
         let style = if follows_a_dot { Style::new() } else { style_of(&token) };
-        shown += &format!("{}{}", &entry[end..token.start], style.apply_to(token.text));
-        end = token.end();
         follows_a_dot = token.is(".");
+        if token.end() <= start {
+            continue;
+        }
+        let token_start = token.start.max(start);
+        let text = style.apply_to(&entry[token_start..token.end()]);
+        shown += &format!("{}{text}", &entry[end..token_start]);
+        end = token.end();
     }
     shown + &entry[end..]
 }
