@@ -1,9 +1,9 @@
 //! Casts from JSON. Each level is cut into its items, which are cast from JSON in their turn.
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 
 use super::nested_text::{offsets_of, split_rows};
-use super::{Cast, OnFailure, map};
+use super::{Cast, OnFailure, map, union};
 use crate::Result;
 use crate::data::{Field, Type, array_of, list_array, struct_array};
 use crate::functions::coercion::is_unnamed;
@@ -21,6 +21,10 @@ fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
         return cast.inner(&values(cast, nodes, &nearest)?, &nearest, to);
     }
     let present = nodes.iter().map(|node| node.filter(|node| node.kind() != Kind::Null));
+    if let Some(members) = to.union_members() {
+        let array = array_of(present.map(|node| node.map(Node::compact)));
+        return unions(Cast { array: &array, to, ..cast }, members);
+    }
     if !to.is_nested() && *to != Type::Json {
         let texts = array_of(present.map(|node| scalar(node?, to)));
         return cast.inner(&texts, &Type::Varchar, to);
@@ -57,6 +61,28 @@ fn values(cast: Cast, nodes: &[Option<Node>], to: &Type) -> Result<ArrayRef> {
         }
         _ => Ok(array.clone()),
     }
+}
+
+/// A union is an object whose one key names the member, as in `{"n": 1}`.
+fn unions(cast: Cast, members: &[Field]) -> Result<ArrayRef> {
+    let (rows, _) = split_rows(cast, |json| {
+        let object = Node::parse(json).ok().filter(|node| node.kind() == Kind::Object)?;
+        let [(key, value)] = <[_; 1]>::try_from(Vec::from_iter(object.members())).ok()?;
+        let place = members.iter().position(|member| member.name == *key)?;
+        Some(vec![(place, value)])
+    })?;
+    let mut arrays = Vec::new();
+    for (place, member) in members.iter().enumerate() {
+        let own = rows.iter().map(|row| row.first().filter(|(own, _)| *own == place));
+        let nodes = Vec::from_iter(own.map(|entry| entry.map(|(_, value)| *value)));
+        arrays.push(values(cast, &nodes, &member.ty)?);
+    }
+    let tag = |row: usize| {
+        let &(place, _) = rows[row].first()?;
+        arrays[place].is_valid(row).then_some(place as i64)
+    };
+    let tags = array_of((0..rows.len()).map(tag));
+    Ok(union::tagged(tags, arrays))
 }
 
 /// The text from which `node` is cast to the flat type `to`.

@@ -65,7 +65,7 @@ fn all_null(members: &[Field], rows: usize) -> Vec<ArrayRef> {
     members.iter().map(|member| new_null_array(&member.ty.storage(), rows)).collect()
 }
 
-fn tagged(tags: ArrayRef, members: Vec<ArrayRef>) -> ArrayRef {
+pub(super) fn tagged(tags: ArrayRef, members: Vec<ArrayRef>) -> ArrayRef {
     let nulls = tags.nulls().cloned();
     struct_array([vec![tags], members].concat(), nulls)
 }

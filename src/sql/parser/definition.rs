@@ -126,6 +126,7 @@ pub(crate) enum Alteration {
     Retype {
         name: Ident,
         ty: Option<DataType>,
+        collation: Option<ObjectName>,
         using: Option<Expr>,
     },
     SetDefault {
@@ -346,7 +347,13 @@ fn column_alteration(parser: &mut Parser, name: Ident) -> Parsed<Alteration> {
         Alteration::SetRequired { name, is_required: false }
     } else if ["SET DATA TYPE", "SET TYPE", "TYPE"].iter().any(|words| parser.takes(words)) {
         let ty = (!parser.sees("USING")).then(|| parser.parse_data_type()).transpose()?;
-        Alteration::Retype { name, ty, using: parser.after("USING", Parser::parse_expr)? }
+        let collation = parser.after("COLLATE", Words::dotted_name)?;
+        Alteration::Retype {
+            name,
+            ty,
+            collation,
+            using: parser.after("USING", Parser::parse_expr)?,
+        }
     } else {
         return parser.fail("TYPE, SET or DROP");
     })

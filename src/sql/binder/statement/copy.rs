@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgOperator, FunctionArguments};
 
-use crate::data::{same_name, sql_string};
+use crate::data::{Type, same_name, sql_string};
 use crate::io::Typing;
 use crate::io::registry::{self, NamedLayout};
 use crate::plan::{Column, Setting, SettingValue};
@@ -58,6 +58,11 @@ impl Binder<'_> {
             // Through a guessed type, `1.50` would reach a VARCHAR column as `1.5`.
             reader_args.push(named("types", FunctionArgExpr::Expr(type_names(&table.columns)?)));
         }
+        let unions = Vec::from_iter(table.columns.iter().filter(|it| holds_a_union(&it.ty)));
+        if format.typing == Typing::GuessedByName && !unions.is_empty() {
+            // Their objects would be guessed to be structs, which no cast makes unions of.
+            reader_args.push(named("types", FunctionArgExpr::Expr(types_by_name(&unions)?)));
+        }
         let reader = ast::Ident::new(format.functions[0].name());
         let (mut file, _) = self.table_function(&reader, &reader_args, false)?;
         if format.typing == Typing::GuessedByName {
@@ -109,6 +114,23 @@ pub(in crate::sql::binder) fn named(name: &str, arg: FunctionArgExpr) -> Functio
 fn type_names(columns: &[Column]) -> Result<ast::Expr> {
     let name = |column: &Column| sql_string(&column.ty.to_string());
     parse_expr(&format!("[{}]", columns.iter().map(name).collect::<Vec<_>>().join(", ")))
+}
+
+/// `{'id': 'INTEGER', 'day': 'DATE'}`
+fn types_by_name(columns: &[&Column]) -> Result<ast::Expr> {
+    let entry = |column: &&Column| {
+        format!("{}: {}", sql_string(&column.name), sql_string(&column.ty.to_string()))
+    };
+    parse_expr(&format!("{{{}}}", Vec::from_iter(columns.iter().map(entry)).join(", ")))
+}
+
+fn holds_a_union(ty: &Type) -> bool {
+    match ty.nearest() {
+        _ if ty.union_members().is_some() => true,
+        Type::List(inner) | Type::Map(_, inner) => holds_a_union(&inner),
+        Type::Struct(fields) => fields.iter().any(|field| holds_a_union(&field.ty)),
+        _ => false,
+    }
 }
 
 fn column_named(columns: &[Column], name: &str) -> Result<Column> {

@@ -8,6 +8,7 @@ use super::constraints::Constraint;
 use crate::data::same_name;
 use crate::functions::cast::OnFailure;
 use crate::plan::{ColumnSet, Expr};
+use crate::sql::binder::expr::collation::collated_type;
 use crate::sql::binder::expr::typing::{cast, condition};
 use crate::sql::binder::names::{already_named, expect_kind};
 use crate::sql::binder::select::lift::forbid;
@@ -110,8 +111,15 @@ impl Binder<'_> {
                 self.rename_column(target, &mut renamed, position, &to.value)?;
                 target.definition = renamed.into();
             }
-            Alteration::Retype { name, ty, using } => {
-                return self.retype(target, name, ty.as_ref(), using.as_ref(), old);
+            Alteration::Retype { name, ty, collation, using } => {
+                return self.retype(
+                    target,
+                    name,
+                    ty.as_ref(),
+                    collation.as_ref(),
+                    using.as_ref(),
+                    old,
+                );
             }
             Alteration::SetDefault { name, value: Some(value) } => {
                 let position = target.positions([name])?[0];
@@ -189,6 +197,7 @@ impl Binder<'_> {
         target: &mut Target,
         name: &ast::Ident,
         ty: Option<&ast::DataType>,
+        collation: Option<&ast::ObjectName>,
         using: Option<&ast::Expr>,
         old: &OldRows,
     ) -> Result<Revisit> {
@@ -200,6 +209,10 @@ impl Binder<'_> {
         let (value, _) = self.within(old.scope.clone(), |binder| binder.expr(written))?;
         forbid(&value, "USING")?;
         let ty = ty.map_or_else(|| Ok(value.ty.clone()), |ty| self.bind_type(ty))?;
+        let ty = match collation {
+            Some(collation) => collated_type(&ty, collation).map_err(|it| it.at(place_of(name)))?,
+            None => ty,
+        };
         let value = cast(value, &ty, OnFailure::Error, place(written))?;
 
         // Under a new id, the old values are left behind as those of a dropped column are.
