@@ -77,22 +77,22 @@ pub(crate) fn bind_view(
 }
 
 /// A scan is slower with the column `filename`, so files get one only once it has been missed,
-/// or found in an outer query.
+/// or found where that of a file may be a rival.
 fn bind_command(
     context: BindContext,
     environment: &Environment,
     bind: impl Fn(&mut Binder) -> Result<Command>,
 ) -> Result<BoundStatement> {
-    let took_outer_filename = Rc::new(Cell::new(false));
+    let filename_has_rivals = Rc::new(Cell::new(false));
     let attempt = |offers_filename| {
-        let took_outer_filename = took_outer_filename.clone();
+        let filename_has_rivals = filename_has_rivals.clone();
         let mut binder =
-            Binder { offers_filename, took_outer_filename, ..Binder::new(context, environment) };
+            Binder { offers_filename, filename_has_rivals, ..Binder::new(context, environment) };
         let command = bind(&mut binder)?;
         binder.finish(command)
     };
     let first = attempt(false);
-    let wants_filename = took_outer_filename.get() || first.as_ref().is_err_and(misses_filename);
+    let wants_filename = filename_has_rivals.get() || first.as_ref().is_err_and(misses_filename);
     if wants_filename { attempt(true) } else { first }
 }
 
@@ -170,8 +170,8 @@ struct Binder<'a> {
     arguments: Option<Vec<(String, Expr)>>,
     /// Whether each file has a column `filename`, which `*` does not show.
     offers_filename: bool,
-    /// Whether `filename` has meant a column of an outer query, where a file may be nearer.
-    took_outer_filename: Rc<Cell<bool>>,
+    /// Whether `filename` has meant a column that a nearer file, or a joined one, may have too.
+    filename_has_rivals: Rc<Cell<bool>>,
     depth: usize,
 }
 
@@ -195,7 +195,7 @@ impl<'a> Binder<'a> {
             expansion: None,
             arguments: None,
             offers_filename: false,
-            took_outer_filename: Rc::default(),
+            filename_has_rivals: Rc::default(),
             depth: 0,
         }
     }

@@ -72,7 +72,7 @@ impl<'a> Binder<'a> {
             home: Some(home),
             views: self.views.clone(),
             offers_filename: self.offers_filename,
-            took_outer_filename: self.took_outer_filename.clone(),
+            filename_has_rivals: self.filename_has_rivals.clone(),
             depth: self.depth + 1,
             expansions: self.expansions,
             unsettled: self.unsettled.clone(),

@@ -163,6 +163,11 @@ impl Scope {
         self.entries.iter().filter(|entry| !entry.is_hidden)
     }
 
+    fn has_several_tables(&self) -> bool {
+        let mut tables = self.entries.iter().filter_map(|entry| entry.table.as_deref());
+        tables.next().is_some_and(|first| tables.any(|table| table != first))
+    }
+
     /// The columns of `schema.table`, `database.table` or `database.schema.table`.
     pub fn of_qualified<'a>(&'a self, path: &'a [&Ident]) -> impl Iterator<Item = &'a Entry> {
         self.unhidden().filter(move |entry| entry.is_of_qualified(path))
@@ -370,8 +375,9 @@ impl Binder<'_> {
                 return Ok(Resolved { value, parts_used: 2 });
             }
             if let Some(found) = scope.column_or_alias(first)? {
-                if level + 1 < self.scopes.len() && same_name(&first.value, FILENAME) {
-                    self.took_outer_filename.set(true);
+                let is_outer = level + 1 < self.scopes.len();
+                if same_name(&first.value, FILENAME) && (is_outer || scope.has_several_tables()) {
+                    self.filename_has_rivals.set(true);
                 }
                 return self.computed_further_out(found, level).map(Resolved::by_first_part);
             }
