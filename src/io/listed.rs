@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use datafusion_common::stats::Precision;
 
 use crate::data::{Batch, Field, Storable, Type, array_of};
@@ -9,9 +10,9 @@ use crate::io::FileSource;
 use crate::pipeline::Pipeline;
 use crate::plan::{ScanRequest, TableSource};
 
-pub(super) struct ListedRows {
-    fields: Vec<Field>,
-    rows: Batch,
+pub(crate) struct ListedRows {
+    pub fields: Vec<Field>,
+    pub rows: Batch,
 }
 
 /// Makes such a table a column at a time, with a row for each of some items.
@@ -27,13 +28,19 @@ impl<'a, T> Listing<'a, T> {
     }
 
     pub fn column<V: Storable>(
-        mut self,
+        self,
         name: &str,
         ty: Type,
         value: impl Fn(&'a T) -> Option<V>,
     ) -> Self {
+        let values = array_of(self.items.iter().map(value));
+        self.array(name, ty, values)
+    }
+
+    /// `values` has one for each item.
+    pub fn array(mut self, name: &str, ty: Type, values: ArrayRef) -> Self {
         self.table.fields.push(Field::new(name, ty));
-        self.table.rows.columns.push(array_of(self.items.iter().map(value)));
+        self.table.rows.columns.push(values);
         self
     }
 
@@ -43,6 +50,14 @@ impl<'a, T> Listing<'a, T> {
 
     pub fn number(self, name: &str, value: impl Fn(&'a T) -> Option<i64>) -> Self {
         self.column(name, Type::BigInt, value)
+    }
+
+    pub fn unsigned(self, name: &str, value: impl Fn(&'a T) -> Option<u64>) -> Self {
+        self.column(name, Type::UBigInt, |item| value(item).map(i128::from))
+    }
+
+    pub fn into_rows(self) -> ListedRows {
+        self.table
     }
 
     pub fn finish(self) -> Arc<dyn FileSource> {

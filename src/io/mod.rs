@@ -5,8 +5,9 @@
 //! grow, through `growing`. `copy` writes files with an `encoding` for each format, and `output`
 //! writes a result to any stream. The text formats share `cutter` and `field` for reading, and
 //! `rows` and `text` for writing. A session keeps what they have parsed in its `cache`.
-//! `whole_files` gives each file as one value.
+//! `whole_files` gives each file as one value, and `absent` stands in where there is none.
 
+mod absent;
 mod arrow;
 mod cache;
 pub(crate) mod copy;
@@ -39,8 +40,10 @@ mod whole_files;
 mod workbook;
 
 pub(crate) use cache::{CacheUse, ColumnCache};
+pub(crate) use csv::rejects::{RejectTables, Rejects};
 pub(crate) use format::{Reader, Typing};
 pub(crate) use json::{JsonScalars, MANY_KEYS};
+pub(crate) use listed::ListedRows;
 use open::{read, read_unless_empty};
 pub(crate) use parquet::ParquetRows;
 pub use parquet::is_panic_handled;

@@ -12,6 +12,7 @@ use crate::storage::{Storage, without_query};
 
 pub(crate) static FORMATS: &[&FileFormat] = &[
     &csv::FORMAT,
+    &csv::description::SNIFF_FORMAT,
     &json::FORMAT,
     &arrow::FORMAT,
     &parquet::FORMAT,

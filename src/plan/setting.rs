@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Field;
+use crate::data::{Field, sql_string};
 use crate::error::quoted;
 use crate::{Error, Result, Span};
 
@@ -28,6 +28,35 @@ pub(crate) enum SettingValue {
     Types(Vec<Field>),
 }
 
+impl SettingValue {
+    /// As it is written in a call.
+    pub fn as_sql(&self) -> String {
+        let list = |items: Vec<String>| format!("[{}]", items.join(", "));
+        let structure = |members: Vec<String>| format!("{{{}}}", members.join(", "));
+        let type_name = |field: &Field| sql_string(&field.ty.to_string());
+        match self {
+            Self::Boolean(value) => value.to_string(),
+            Self::Integer(value) => value.to_string(),
+            Self::Text(text) => sql_string(text),
+            Self::List(items) => list(items.iter().map(Self::as_sql).collect()),
+            Self::Struct(members) => {
+                let member = |(name, value): &(String, Self)| {
+                    format!("{}: {}", sql_string(name), value.as_sql())
+                };
+                structure(members.iter().map(member).collect())
+            }
+            Self::Types(fields) if fields.iter().all(|field| field.name.is_empty()) => {
+                list(fields.iter().map(type_name).collect())
+            }
+            Self::Types(fields) => {
+                let member =
+                    |field: &Field| format!("{}: {}", sql_string(&field.name), type_name(field));
+                structure(fields.iter().map(member).collect())
+            }
+        }
+    }
+}
+
 impl PartialEq for Setting {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, &self.value) == (&other.name, &other.value)
@@ -46,6 +75,19 @@ impl Setting {
     /// Whether the options with these names settle the same thing, so that only one may be given.
     pub fn are_rivals(a: &str, b: &str) -> bool {
         a == b || RIVALS.iter().any(|names| names.contains(&a) && names.contains(&b))
+    }
+
+    pub fn refuse_rivals(given: &[Self]) -> Result<()> {
+        for (place, option) in given.iter().enumerate() {
+            let is_a_rival = |earlier: &&Self| {
+                earlier.name != option.name && Self::are_rivals(&earlier.name, &option.name)
+            };
+            if let Some(earlier) = given[..place].iter().find(is_a_rival) {
+                let message = format!("give `{}` or `{}`, not both", earlier.name, option.name);
+                return Err(Error::name(message).at(option.span));
+            }
+        }
+        Ok(())
     }
 
     pub fn must_be(&self, wanted: &str) -> Error {

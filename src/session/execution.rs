@@ -72,7 +72,9 @@ impl Execution<'_> {
         if let Command::Refresh { name, view, .. } = command {
             return self.context.refresh_named(name, view).map(|()| Outcome::Done(Rows::default()));
         }
-        if let Some(reason) = self.planned.mentions.pipes.to_copy(1) {
+        // Rejects are found by a pass of their own.
+        let passes = if self.context.stores_rejects() { 2 } else { 1 };
+        if let Some(reason) = self.planned.mentions.pipes.to_copy(passes) {
             return Ok(Outcome::Replan(reason));
         }
         match command.query() {

@@ -20,12 +20,14 @@ pub(super) fn completed(error: Error, paths: &[String], options: &[Setting]) -> 
 fn with_arguments(hint: &str, paths: &[String], options: &[Setting]) -> String {
     let paths = match paths {
         [only] => sql_string(only),
-        _ => list(paths.iter().map(|path| sql_string(path))),
+        _ => SettingValue::List(paths.iter().cloned().map(SettingValue::Text).collect()).as_sql(),
     };
     let mut pieces = hint.split(PLACEHOLDER);
     let mut completed = pieces.next().unwrap_or_default().to_owned();
     for advice in pieces {
-        // Types add up, and any other option that is advised takes the place of the one given.
+        // Any option that is advised takes the place of the one given, but types add up.
+        let with_given_types = with_given_types(advice, options);
+        let advice = with_given_types.as_deref().unwrap_or(advice);
         let call = advice.split_once(')').map_or(advice, |(call, _)| call);
         let advised = call.split(" =>").filter_map(|before| before.rsplit(' ').next());
         let is_kept = |option: &&Setting| {
@@ -33,41 +35,48 @@ fn with_arguments(hint: &str, paths: &[String], options: &[Setting]) -> String {
                 Setting::are_rivals(name, &option.name)
                     || name == "header_rows" && option.name == "header"
             };
-            option.name == "types" || !advised.clone().any(replaces_it)
+            option.name == "types" && with_given_types.is_none()
+                || !advised.clone().any(replaces_it)
         };
         let kept = options.iter().filter(is_kept);
-        let kept = kept.map(|option| format!("{} => {}, ", option.name, as_sql(&option.value)));
+        let kept = kept.map(|option| format!("{} => {}, ", option.name, option.value.as_sql()));
         completed += &format!("({paths}, {}{advice}", kept.collect::<String>());
     }
     completed
 }
 
-fn list(items: impl Iterator<Item = String>) -> String {
-    format!("[{}]", items.collect::<Vec<_>>().join(", "))
-}
-
-fn as_sql(value: &SettingValue) -> String {
-    let structure = |members: Vec<String>| format!("{{{}}}", members.join(", "));
-    let type_name = |field: &Field| sql_string(&field.ty.to_string());
-    match value {
-        SettingValue::Boolean(value) => value.to_string(),
-        SettingValue::Integer(value) => value.to_string(),
-        SettingValue::Text(text) => sql_string(text),
-        SettingValue::List(items) => list(items.iter().map(as_sql)),
-        SettingValue::Struct(members) => {
-            let member =
-                |(name, value): &(String, _)| format!("{}: {}", sql_string(name), as_sql(value));
-            structure(members.iter().map(member).collect())
-        }
-        SettingValue::Types(fields) if fields.iter().all(|field| field.name.is_empty()) => {
-            list(fields.iter().map(type_name))
-        }
-        SettingValue::Types(fields) => {
-            let member =
-                |field: &Field| format!("{}: {}", sql_string(&field.name), type_name(field));
-            structure(fields.iter().map(member).collect())
+/// `advice` that starts with `types`, with those that the `options` give the other columns.
+fn with_given_types(advice: &str, options: &[Setting]) -> Option<String> {
+    let advised = advice.strip_prefix("types => {")?;
+    let (entries, _) = advised.split_once("})")?;
+    let mut kept = String::new();
+    for option in options.iter().filter(|option| option.name == "types") {
+        let SettingValue::Types(fields) = &option.value else { return None };
+        for Field { name, ty } in fields {
+            if name.is_empty() {
+                return None;
+            }
+            let key = format!("{}: ", sql_string(name));
+            if !entries.to_lowercase().contains(&key.to_lowercase()) {
+                kept += &format!("{key}{}, ", sql_string(&ty.to_string()));
+            }
         }
     }
+    Some(format!("types => {{{kept}{advised}"))
+}
+
+/// The options of `files`, with a name for each type that was given by position.
+fn with_named_types(files: &OpenFiles) -> Vec<Setting> {
+    let mut options = files.options.clone();
+    for option in options.iter_mut().filter(|option| option.name == "types") {
+        let SettingValue::Types(given) = &mut option.value else { continue };
+        for (given, column) in given.iter_mut().zip(files.source.fields()) {
+            if given.name.is_empty() {
+                given.name.clone_from(&column.name);
+            }
+        }
+    }
+    options
 }
 
 /// The CSV reader also finds the table in a sheet, but its advice must then name that one's reader.
@@ -106,7 +115,9 @@ pub(super) fn explained(error: Error, files: &[OpenFiles]) -> Error {
     let error = match source {
         Some(file) => {
             let hint = error.hint().map(|hint| for_reader(hint, file));
-            completed(error.with_hint(hint), &file.paths, &file.options)
+            let advises_types = hint.as_ref().is_some_and(|hint| hint.contains("types => {"));
+            let options = if advises_types { with_named_types(file) } else { file.options.clone() };
+            completed(error.with_hint(hint), &file.paths, &options)
         }
         None => error,
     };

@@ -42,6 +42,7 @@ mod planner;
 mod policy;
 mod query;
 mod query_plan;
+mod rejects;
 mod replan;
 mod resumption;
 mod secrets;

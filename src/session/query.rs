@@ -192,6 +192,17 @@ impl Query {
         if !matches!(planned.command(), Command::Control(Control::Commit | Control::Rollback)) {
             catalog.refuse_if_aborted().map_err(|error| context.at_statement(error))?;
         }
+        let reads_rows = planned.command().query().is_some()
+            && !matches!(planned.command(), Command::Explain(_));
+        let stores_rejects = reads_rows && context.stores_rejects();
+        if stores_rejects && planned.is_continuous {
+            return Err(
+                context.at_statement(Error::unsupported("`store_rejects` in a continuous query"))
+            );
+        }
+        if stores_rejects {
+            context.prepare_reject_tables().map_err(|error| context.at_statement(error))?;
+        }
         let writer = changes_data.then(|| effects::claim(catalog, &mut context, &mut planned));
         let writer = writer.transpose().map_err(|error| context.at_statement(error))?;
         if planned.command().query().is_some() {
@@ -206,7 +217,10 @@ impl Query {
             let outcome = guarded(|| execution.start())?;
             context.run.check().map(|()| outcome)
         })?;
+        let rejects = if stores_rejects { context.find_rejects() } else { Ok(Vec::new()) };
+        let rejects = rejects.map_err(|error| context.explained(error))?;
         effects::apply(&context, planned.command(), &mut rows, writer)
+            .and_then(|()| context.store_rejects(rejects))
             .map_err(|error| context.at_statement(error))?;
         Ok((Self { context, planned, is_schema_promised, may_widen }, rows))
     }

@@ -2,6 +2,7 @@
 
 use std::path::{self, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -25,6 +26,8 @@ pub(super) struct State {
     pub claimed_checkpoints: Mutex<Vec<PathBuf>>,
     /// By the path of the rejects file.
     pub claimed_rejects: Mutex<HashMap<String, RejectsOwner>>,
+    /// How many calls of `read_csv` have stored their rejects.
+    pub scans_with_rejects: AtomicU64,
     pub settings: Mutex<Settings>,
     /// What RESET goes back to.
     pub first_settings: Settings,
@@ -43,6 +46,7 @@ impl State {
             dry_run_files: Mutex::default(),
             claimed_checkpoints: Mutex::default(),
             claimed_rejects: Mutex::default(),
+            scans_with_rejects: AtomicU64::default(),
             settings: Mutex::new(settings.clone()),
             first_settings: settings,
             seeded_random: SeededRandom::default(),
@@ -63,6 +67,7 @@ impl State {
             dry_run_files: copy(&self.dry_run_files),
             claimed_checkpoints: copy(&self.claimed_checkpoints),
             claimed_rejects: copy(&self.claimed_rejects),
+            scans_with_rejects: AtomicU64::default(),
             settings: copy(&self.settings),
             first_settings: self.first_settings.clone(),
             seeded_random: self.seeded_random.clone(),

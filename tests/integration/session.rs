@@ -140,7 +140,6 @@ fn a_cancel_stops_the_copying_of_an_endless_pipe() {
 fn habits_from_other_engines_get_a_hint() {
     for (sql, hint) in [
         ("FROM pg_catalog.pg_class", "DESCRIBE"),
-        ("FROM sniff_csv('a.csv')", "sniff(path)"),
         ("SELECT to_date('1', 'D')", "strptime"),
         ("SELECT filename FROM range(1)", "filename => true"),
     ] {

@@ -8,8 +8,8 @@ use super::infer::Schema;
 use super::options::Options;
 use super::rows::{Ledger, Totals};
 use super::scan::{
-    Chunk, CsvFile, CsvStream, Depth, Event, Fault, Passes, Text, count_lines, line_in,
-    start_of_last_lines,
+    BrokenRecord, Chunk, CsvFile, CsvStream, Depth, Event, Fault, Passes, Text, count_lines,
+    line_in, start_of_last_lines,
 };
 use super::sniff::{Layout, sniff};
 use crate::data::Type;
@@ -75,6 +75,14 @@ pub(super) struct Piece<'a> {
     pub chunk: Chunk,
     input: &'a CsvInput,
     origin: Origin,
+}
+
+/// A chunk with the records that it lacks, and its place in the text.
+pub(super) struct Audited {
+    pub chunk: Chunk,
+    pub broken: Vec<BrokenRecord>,
+    pub bytes_before: u64,
+    pub lines_before: usize,
 }
 
 /// Where a chunk is in its input.
@@ -314,6 +322,23 @@ impl CsvInput {
         }))
     }
 
+    /// Calls `visit` with each chunk of the whole input in turn. No row is left out but the totals
+    /// and the broken ones. No note counts them.
+    pub fn audit(&self, run: &Run, mut visit: impl FnMut(Audited) -> Result<()>) -> Result<()> {
+        // The totals of a file are known by their offsets in it, and not in its text.
+        let text_start = self.file.as_ref().and(self.input.as_file()).map_or(0, |(_, it)| it.start);
+        for read in self.stream(LEDGER_CHUNK_BYTES, run)? {
+            run.check()?;
+            let (mut chunk, Origin { offset, lines }) = read?;
+            let broken = std::mem::take(&mut chunk.broken);
+            let origin = Origin { offset: text_start + offset, lines };
+            let chunk = Piece { chunk, input: self, origin }.without_totals(run)?.chunk;
+            let lines_before = lines.unwrap_or_default();
+            visit(Audited { chunk, broken, bytes_before: offset, lines_before })?;
+        }
+        Ok(())
+    }
+
     /// Adds up the whole input, in order.
     fn find_totals(&self, run: &Run) -> Result<Vec<u64>> {
         let mut ledger = Ledger::default();
@@ -359,8 +384,9 @@ impl CsvInput {
     }
 
     pub fn notes(&self, part: Option<&Part>) -> Vec<String> {
-        [self.layout.notes.clone(), self.passes.notes(|place| self.line_for_a_note(place, part))]
-            .concat()
+        let line = |place| self.line_for_a_note(place, part);
+        let of_rows = self.passes.notes(self.options.rejects_table.as_deref(), line);
+        [self.layout.notes.clone(), of_rows].concat()
     }
 
     pub fn decisions(&self) -> Vec<(&'static str, String)> {

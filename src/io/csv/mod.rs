@@ -5,9 +5,11 @@
 //! notes and totals, and `infer` works out the types. `input` makes one pass over a file or a pipe
 //! of all that, and `source` is the table that a query sees. `growing` is one that is followed,
 //! and `recalled` one that a view has no need to open. Files `in_a_set` share their evidence.
+//! `rejects` lists the rows that were skipped, and a `description` tells how a file is read.
 //! `writer` writes CSV as the options of an `export` say, with the mark of `verbatim` where it
 //! would be read otherwise.
 
+pub(super) mod description;
 mod dialect;
 mod export;
 mod growing;
@@ -16,6 +18,7 @@ mod infer;
 mod input;
 mod options;
 mod recalled;
+pub(super) mod rejects;
 mod rows;
 mod scan;
 mod sniff;
@@ -23,7 +26,7 @@ mod source;
 pub(super) mod verbatim;
 pub(super) mod writer;
 
-pub(super) use infer::{format_of, is_date_out_of_order, type_of_texts};
+pub(super) use infer::{format_of, formatted, is_date_out_of_order, type_of_texts};
 
 use std::sync::Arc;
 

@@ -1,7 +1,8 @@
 //! The options of `read_csv`, under DuckDB's names.
 
 use super::dialect::{Dialect, NO_QUOTE, Separator};
-use super::infer::Spellings;
+use super::infer::{Restrictions, Spellings};
+use super::rejects::RejectTables;
 use super::rows::Leniency;
 use crate::data::Field;
 use crate::io::cutter::{LONGEST_POSSIBLE_RECORD, RECORD_BYTES};
@@ -11,6 +12,7 @@ use crate::{Error, Result};
 const NAMES: &[&str] = &[
     "all_varchar",
     "allow_quoted_nulls",
+    "auto_type_candidates",
     "backslash_escapes",
     "columns",
     "comment",
@@ -20,6 +22,7 @@ const NAMES: &[&str] = &[
     "encoding",
     "escape",
     "filename",
+    "force_not_null",
     "header",
     "header_rows",
     "hive_partitioning",
@@ -31,28 +34,23 @@ const NAMES: &[&str] = &[
     "null_padding",
     "nullstr",
     "quote",
+    "rejects_limit",
+    "rejects_line_size_limit",
+    "rejects_scan",
+    "rejects_table",
     "sep",
     "skip",
     "skip_empty_rows",
     "skip_footnotes",
     "skip_last",
     "skip_totals",
+    "store_rejects",
     "thousands",
     "timestampformat",
     "trim_spaces",
     "types",
     "union_by_name",
     "widths",
-];
-
-/// DuckDB's options that would change a result, and have no counterpart here.
-const LACKING: &[&str] = &[
-    "auto_type_candidates",
-    "force_not_null",
-    "rejects_limit",
-    "rejects_scan",
-    "rejects_table",
-    "store_rejects",
 ];
 
 const LINE_ENDS: [&str; 6] = [r"\n", r"\r\n", r"\r", "\n", "\r\n", "\r"];
@@ -95,16 +93,19 @@ pub(super) struct Options {
     pub all_varchar: bool,
     pub null_texts: Vec<String>,
     pub spellings: Spellings,
+    pub restrictions: Restrictions,
+    /// Set if the bad rows are stored.
+    pub rejects_table: Option<String>,
     pub max_record_bytes: usize,
 }
 
 impl Options {
     pub fn new(given: &[Setting]) -> Result<Self> {
         let mut options = Self { max_record_bytes: RECORD_BYTES, ..Self::default() };
-        refuse_rivals(given)?;
+        Setting::refuse_rivals(given)?;
         let mut detects = true;
         for option in given {
-            if options.spellings.take(option)? {
+            if options.spellings.take(option)? || options.restrictions.take(option)? {
                 continue;
             }
             match (option.name.as_str(), &option.value) {
@@ -143,10 +144,7 @@ impl Options {
                 // Any line end is read, and a broken row is an error either way.
                 ("new_line", _) => option.choice(&LINE_ENDS.map(|end| (end, ())))?,
                 ("strict_mode", _) => _ = option.boolean()?,
-                ("store_rejects", _) if !option.boolean()? => {}
-                (name, _) if LACKING.contains(&name) => {
-                    return Err(Error::unsupported(format!("the option `{name}`")).at(option.span));
-                }
+                (name, _) if RejectTables::OPTIONS.contains(&name) => {}
                 ("max_line_size" | "maximum_line_size", _) => {
                     options.max_record_bytes = option.count(1..=LONGEST_POSSIBLE_RECORD)?
                 }
@@ -163,6 +161,13 @@ impl Options {
                 (_, SettingValue::Types(fields)) => options.types.extend_from_slice(fields),
                 _ => return Err(option.unknown("read_csv", NAMES)),
             }
+        }
+        options.all_varchar |= options.restrictions.allows_only_text();
+        if let Some(tables) = RejectTables::of(given)? {
+            options.rejects_table = Some(tables.errors);
+            options.leniency.skips_bad_rows = true;
+            // Whoever asks for the faulty rows wants the short ones among them.
+            options.leniency.pads_short_rows.get_or_insert(false);
         }
         if !detects {
             options.separator.get_or_insert(Separator::Byte(b','));
@@ -207,19 +212,6 @@ impl Options {
             max_record_bytes: self.max_record_bytes,
         }
     }
-}
-
-fn refuse_rivals(given: &[Setting]) -> Result<()> {
-    for (place, option) in given.iter().enumerate() {
-        let is_a_rival = |earlier: &&Setting| {
-            earlier.name != option.name && Setting::are_rivals(&earlier.name, &option.name)
-        };
-        if let Some(earlier) = given[..place].iter().find(is_a_rival) {
-            let message = format!("give `{}` or `{}`, not both", earlier.name, option.name);
-            return Err(Error::name(message).at(option.span));
-        }
-    }
-    Ok(())
 }
 
 fn delimiter(option: &Setting) -> Result<Separator> {

@@ -59,7 +59,7 @@ pub(super) fn recall(
     reopen: Reopen,
 ) -> Result<Arc<dyn FileSource>> {
     let Summary { schema, estimated_rows, notes } = unpack(summary)?;
-    let schema = Schema::recalled(schema, Options::new(options)?.spellings);
+    let schema = Schema::recalled(schema, &Options::new(options)?);
     let file = File { estimated_rows, notes, reopen, opened: OnceLock::new() };
     Ok(Arc::new(RecalledCsv { schema: schema.into(), file: file.into() }))
 }

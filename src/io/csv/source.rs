@@ -11,7 +11,6 @@ use super::options::Options;
 use super::recalled::summary_of;
 use super::rows::Kind;
 use super::scan::{Chunk, Converter, Event, Misfit};
-use crate::Result;
 use crate::data::wire::pack;
 use crate::data::{Batch, Field, concat_arrays};
 use crate::functions::Environment;
@@ -23,6 +22,7 @@ use crate::io::{
 use crate::pipeline::{Partition, Pipeline, Run, Source};
 use crate::plan::{ScanRequest, Setting, TableSource, Unsettled};
 use crate::storage::{Input, Pipe, checksum};
+use crate::{Error, Result};
 
 /// A chunk and its index should fit in a core's second-level cache together, and a chunk of very
 /// wide rows should still have enough of them to make a batch.
@@ -78,14 +78,19 @@ pub(super) fn without_misfits(
     if !options.leniency.skips_bad_rows {
         return chunk;
     }
-    let first_misfit = |chunk: &Chunk| {
-        let converter = Converter::new(chunk);
-        let declared = (0..schema.fields.len()).filter(|&column| schema.is_declared(column));
-        let misfits = declared
-            .filter_map(|column| schema.convert(&converter, column, None, environment).err());
-        misfits.map(|Misfit(row)| row).min()
-    };
-    without_bad_rows(chunk, first_misfit)
+    without_bad_rows(chunk, |chunk| first_declared_misfit(chunk, schema, environment))
+}
+
+pub(super) fn first_declared_misfit(
+    chunk: &Chunk,
+    schema: &Schema,
+    environment: &Environment,
+) -> Option<usize> {
+    let converter = Converter::new(chunk);
+    let declared = (0..schema.fields.len()).filter(|&column| schema.is_declared(column));
+    let misfits =
+        declared.filter_map(|column| schema.convert(&converter, column, None, environment).err());
+    misfits.map(|Misfit(row)| row).min()
 }
 
 /// Leaves out every row that `first_misfit` would find in some part of `chunk`.
@@ -93,15 +98,24 @@ pub(super) fn without_bad_rows(
     chunk: Chunk,
     first_misfit: impl Fn(&Chunk) -> Option<usize>,
 ) -> Chunk {
+    let bad = bad_rows(&chunk, first_misfit);
+    chunk.without(&bad, Event::BadRow)
+}
+
+/// The rows that `first_misfit` would find in some part of `chunk`, in order.
+pub(super) fn bad_rows(
+    chunk: &Chunk,
+    first_misfit: impl Fn(&Chunk) -> Option<usize>,
+) -> Vec<usize> {
     let mut bad = Vec::new();
-    let mut start = first_misfit(&chunk).unwrap_or(chunk.rows());
+    let mut start = first_misfit(chunk).unwrap_or(chunk.rows());
     while start < chunk.rows() {
         let end = chunk.rows().min(start + MISFIT_SEARCH_ROWS);
         let misfit = first_misfit(&chunk.select(start..end)).map(|row| start + row);
         bad.extend(misfit);
         start = misfit.map_or(end, |row| row + 1);
     }
-    chunk.without(&bad, Event::BadRow)
+    bad
 }
 
 impl CsvSource {
@@ -119,6 +133,12 @@ impl CsvSource {
     ) -> Result<Self> {
         let ReadContext { environment, run, .. } = context;
         let options = Options { is_in_a_set: input.is_in_a_set, ..Options::new(given)? };
+        if options.rejects_table.is_some() && *format != super::FORMAT {
+            return Err(Error::unsupported(format!("`store_rejects` for {}", format.title)));
+        }
+        if options.rejects_table.is_some() && context.tracking.is_some() {
+            return Err(Error::unsupported("`store_rejects` in a materialised view"));
+        }
         let (mut input, text) = CsvInput::open(input, options)?;
         input.layout.notes.splice(..0, note);
         let options = &input.options;
@@ -166,6 +186,14 @@ impl CsvSource {
 
     pub(super) fn with_schema(&self, schema: Schema) -> Arc<dyn FileSource> {
         Arc::new(Self { schema: Arc::new(schema), ..self.clone() })
+    }
+
+    pub(super) fn input(&self) -> &CsvInput {
+        &self.opened.input
+    }
+
+    pub(super) fn environment(&self) -> &Environment {
+        &self.opened.environment
     }
 
     fn options(&self) -> &Options {

@@ -9,6 +9,7 @@ use arrow::array::{ArrayRef, NullBufferBuilder, new_null_array};
 use arrow::buffer::OffsetBuffer;
 
 use super::chunk::{Chunk, Value};
+use super::inference::Inference;
 use super::keys::Matcher;
 use super::misfit::{Cause, Misfit};
 use super::schema::{Form, Object, Schema};
@@ -33,6 +34,11 @@ type Cell = Option<u32>;
 pub(super) struct Converter<'a> {
     pub chunk: &'a Chunk,
     pub environment: &'a Environment,
+    pub inference: &'a Inference,
+}
+
+fn is_string(kind: Kind) -> bool {
+    matches!(kind, Kind::PlainString | Kind::EscapedString)
 }
 
 impl<'a> Converter<'a> {
@@ -55,6 +61,9 @@ impl<'a> Converter<'a> {
         let has_misfit = |rows: Range<usize>| {
             schema.declared.iter().any(|&column| {
                 let key = schema.columns.keys.name(column);
+                let ignores_case = self.inference.ignores_case_of_keys;
+                let is_the_key =
+                    |own: &str| own == key || ignores_case && own.eq_ignore_ascii_case(key);
                 let cell = |row| {
                     let record = self.chunk.record(row);
                     if !schema.has_records {
@@ -62,7 +71,7 @@ impl<'a> Converter<'a> {
                     }
                     record
                         .members()
-                        .find(|(own, _)| own.text() == key)
+                        .find(|(own, _)| is_the_key(&own.text()))
                         .map(|(_, value)| value.index)
                 };
                 let cells: Vec<Cell> = rows.clone().map(cell).collect();
@@ -101,7 +110,12 @@ impl<'a> Converter<'a> {
             }
             matcher.start_object();
             for (key, value) in parent.members() {
-                let key = key.text();
+                let mut key = key.text();
+                if self.inference.ignores_case_of_keys
+                    && let Some(known) = object.keys.other_spelling(&key)
+                {
+                    key = known.into();
+                }
                 match matcher.find(&object.keys, &key) {
                     Some(slot) => {
                         if let Some(cell) = cells[slot].get_mut(row) {
@@ -164,6 +178,16 @@ impl<'a> Converter<'a> {
         self.flat(ty, cells, |value| is_its_kind(value.kind()).then(|| value.parsed::<P>())?)
     }
 
+    /// Strings that `read` makes values of type `ty`.
+    fn strings(
+        self,
+        ty: &Type,
+        cells: &[Cell],
+        read: impl Fn(&str) -> Option<i64>,
+    ) -> Result<ArrayRef, Misfit> {
+        self.flat(ty, cells, |value| is_string(value.kind()).then(|| read(&value.text()))?)
+    }
+
     fn json(self, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
         self.flat(&Type::Json, cells, |value| Some(value.json()))
     }
@@ -171,8 +195,23 @@ impl<'a> Converter<'a> {
     fn inferred(self, ty: &Type, cells: &[Cell]) -> Result<ArrayRef, Misfit> {
         let is_integer = |kind| kind == Kind::Integer;
         let is_number = |kind| matches!(kind, Kind::Integer | Kind::Fraction | Kind::NotFinite);
-        let is_string = |kind| matches!(kind, Kind::PlainString | Kind::EscapedString);
+        let inference = self.inference;
         match ty {
+            Type::BigInt if inference.converts_strings_to_integers => {
+                self.flat(ty, cells, |value| match value.kind() {
+                    Kind::Integer => value.parsed::<field::Integer>(),
+                    kind => is_string(kind).then(|| inference.integer_in(&value.text()))?,
+                })
+            }
+            Type::Date if inference.date_format.is_some() => {
+                self.strings(ty, cells, |text| inference.formatted_date(text))
+            }
+            Type::Timestamp if inference.has_formats() => {
+                self.strings(ty, cells, |text| inference.timestamp_or_date(text))
+            }
+            Type::TimestampTz if inference.formatted_timestamp_type().as_ref() == Some(ty) => {
+                self.strings(ty, cells, |text| inference.formatted_timestamp(text))
+            }
             Type::Boolean => self.parsed::<field::Boolean>(ty, cells, |kind| kind == Kind::Boolean),
             Type::BigInt => self.parsed::<field::Integer>(ty, cells, is_integer),
             Type::HugeInt => self.flat(ty, cells, huge_integer),
@@ -197,17 +236,37 @@ impl<'a> Converter<'a> {
         if *ty == Type::Varchar {
             return self.flat(ty, cells, |value| Some(value.text()));
         }
+        if *ty == Type::Date && self.inference.date_format.is_some() {
+            return self.inferred(ty, cells);
+        }
+        if matches!(ty.nearest(), Type::Timestamp | Type::TimestampTz)
+            && let Some(formatted) = self.inference.formatted_timestamp_type()
+        {
+            let values =
+                self.strings(ty, cells, |text| self.inference.formatted_timestamp(text))?;
+            return self.cast_cells(&values, &formatted, ty, cells);
+        }
         // Values that have the type already need no cast.
         if matches!(ty, Type::Boolean | Type::BigInt | Type::Double | Type::Date)
             && let Ok(array) = self.inferred(ty, cells)
         {
             return Ok(array);
         }
-        let json = self.json(cells)?;
+        self.cast_cells(&self.json(cells)?, &Type::Json, ty, cells)
+    }
+
+    /// Casts `values`, which were read from `cells`, to `ty`.
+    fn cast_cells(
+        self,
+        values: &ArrayRef,
+        from: &Type,
+        ty: &Type,
+        cells: &[Cell],
+    ) -> Result<ArrayRef, Misfit> {
         let convert =
-            |json: &ArrayRef| cast(json, &Type::Json, ty, OnFailure::Error, self.environment);
-        convert(&json).map_err(|_| {
-            let at_fault = (0..cells.len()).filter(|&row| convert(&json.slice(row, 1)).is_err());
+            |values: &ArrayRef| cast(values, from, ty, OnFailure::Error, self.environment);
+        convert(values).map_err(|_| {
+            let at_fault = (0..cells.len()).filter(|&row| convert(&values.slice(row, 1)).is_err());
             let token = at_fault.chain(0..cells.len()).find_map(|row| cells[row]);
             Misfit { token: token.unwrap_or_default(), cause: Cause::NotA(ty.clone()) }
         })

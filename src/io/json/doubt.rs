@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::inference::Inference;
 use super::schema::{Form, Object, Schema};
-use super::shape::{Doubt, MapThreshold, Outline, Shape};
+use super::shape::{Doubt, Outline, Shape};
 use crate::data::sql_identifier;
 use crate::error::quoted;
 use crate::io::csv::format_of;
@@ -12,7 +13,7 @@ use crate::plan::{Unsettled, UnsettledList};
 /// Finds the unsettled values at any depth of a table.
 pub(super) struct Doubts<'a> {
     pub path: &'a str,
-    pub threshold: MapThreshold,
+    pub inference: &'a Inference,
 }
 
 impl Doubts<'_> {
@@ -41,7 +42,7 @@ impl Doubts<'_> {
                 self.of(form, element?, &format!("{value}[1]"))
             }
             (Form::Map(form), _) => {
-                self.of(form, &shape.all_values(self.threshold), &format!("map_values({value})[1]"))
+                self.of(form, &shape.all_values(self.inference), &format!("map_values({value})[1]"))
             }
             (Form::Object(object), _) => {
                 let unsettled = self.of_members(object, shape, &format!("{value}."));

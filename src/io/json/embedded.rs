@@ -8,12 +8,13 @@ pub(in crate::io) use crate::functions::json::scanner::Kind;
 
 use super::chunk::Splitter;
 use super::convert::Converter;
+use super::inference::USUAL_INFERENCE;
 use super::layout::Layout;
 use super::misfit::{Cause, Misfit};
 use super::options::Options;
 use super::projection::Projection;
 use super::schema::Schema;
-use super::shape::{MapThreshold, Shape};
+use super::shape::Shape;
 use crate::data::{Batch, Field};
 use crate::error::quoted;
 use crate::functions::Environment;
@@ -48,12 +49,12 @@ impl RowShape {
     /// Observes one row. A member with no value shows only its key.
     #[inline(always)]
     pub fn observe<'a>(&mut self, members: impl Iterator<Item = (Value<'a>, Option<Value<'a>>)>) {
-        self.0.observe_members(members, MapThreshold::Unset);
+        self.0.observe_members(members, &USUAL_INFERENCE);
     }
 
     /// Adds the rows that `other` has seen, which are in the file with the number `file`.
     pub fn merge(&mut self, other: &Self, file: usize) {
-        self.0.merge_records(&other.0, file, MapThreshold::Unset);
+        self.0.merge_records(&other.0, file, &USUAL_INFERENCE);
     }
 
     /// That of rows which would give these columns. `keys` are as [`RowFormat::all_keys`] gave them.
@@ -150,7 +151,8 @@ impl RowFormat {
     }
 
     fn convert(&self, schema: &Schema, chunk: &Chunk, columns: &[usize]) -> Result<Batch, Misfit> {
-        let converter = Converter { chunk, environment: &self.environment };
+        let converter =
+            Converter { chunk, environment: &self.environment, inference: &USUAL_INFERENCE };
         let cells = converter.cells(schema, 0..chunk.rows(), columns)?;
         let array =
             |&column: &usize| converter.column(&schema.columns.forms[column], &cells[column]);

@@ -50,7 +50,7 @@ impl Known {
     fn with(&self, shape: &Shape, options: &Options) -> Result<Self> {
         let lessons = self.lessons + 1;
         let mut all = self.shape.clone();
-        all.merge_records(shape, lessons, options.map_threshold);
+        all.merge_records(shape, lessons, &options.inference);
         let schema = Schema::new(&all, options)?;
         Ok(Self { shape: all, schema: Some(Arc::new(schema)), lessons })
     }
@@ -78,6 +78,10 @@ impl FollowedJson {
         saved: Option<SavedFormat>,
     ) -> Result<Self> {
         let options = Options::new(options)?;
+        if options.inference.least_appearance.is_some() {
+            // A column would turn from a struct into a map and back as the records come.
+            return Err(Error::unsupported("`field_appearance_threshold` for a followed file"));
+        }
         let known = match saved.filter(|saved| !saved.facts.is_null()) {
             Some(saved) => Known::default().with(&saved_shape(saved, &options)?, &options)?,
             None => Known::default(),
@@ -117,7 +121,8 @@ impl FollowedJson {
             *known = next;
             return Ok(());
         }
-        let converter = Converter { chunk, environment: &self.environment };
+        let converter =
+            Converter { chunk, environment: &self.environment, inference: &self.options.inference };
         let misfits = converter.misfit_rows(&self.held(&schema, wanted));
         let mut fitting = Shape::default();
         let mut take_in = |shape: &Shape| {
@@ -129,10 +134,10 @@ impl FollowedJson {
         for row in 0..chunk.rows() {
             if misfits.binary_search(&row).is_ok() {
                 let mut alone = Shape::default();
-                alone.observe_record(chunk.record(row), self.options.map_threshold);
+                alone.observe_record(chunk.record(row), &self.options.inference);
                 take_in(&alone);
             } else {
-                fitting.observe_record(chunk.record(row), self.options.map_threshold);
+                fitting.observe_record(chunk.record(row), &self.options.inference);
             }
         }
         take_in(&fitting);
@@ -146,7 +151,8 @@ impl FollowedJson {
         schema: &Schema,
         wanted: &[Field],
     ) -> Result<Vec<Option<ArrayRef>>, Misfit> {
-        let converter = Converter { chunk, environment: &self.environment };
+        let converter =
+            Converter { chunk, environment: &self.environment, inference: &self.options.inference };
         let slots = Vec::from_iter(wanted.iter().map(|column| slot_of(schema, column)));
         let present = Vec::from_iter(slots.iter().flatten().copied());
         let cells = converter.cells(schema, 0..chunk.rows(), &present)?;
@@ -219,14 +225,14 @@ impl Records for JsonRecords {
             let wanted = request.map(|request| request.wanted);
             self.json.teach(&chunk, &shape, wanted).map_err(|error| error.within(text.path))?;
         }
-        self.shape.merge_records(&shape, 0, options.map_threshold);
+        self.shape.merge_records(&shape, 0, &options.inference);
         Ok(chunk.rows() + chunk.skipped > 0)
     }
 
     fn columns(&mut self) -> Vec<FileColumn> {
         let known = self.json.known.lock();
         let Some(schema) = &known.schema else { return Vec::new() };
-        let doubts = Doubts { path: &self.path, threshold: self.json.options.map_threshold };
+        let doubts = Doubts { path: &self.path, inference: &self.json.options.inference };
         let mut unsettled = doubts.of_columns(schema, &known.shape);
         let column = |(slot, field): (usize, &Field)| FileColumn {
             field: field.clone(),
@@ -254,7 +260,7 @@ impl Records for JsonRecords {
             schema = Arc::new(json.held(&schema, request.wanted));
         }
         if ignores_errors {
-            skip_misfits(&mut chunk, &schema, &json.environment);
+            skip_misfits(&mut chunk, &schema, &json.options, &json.environment);
         }
         let converted = json.convert(&chunk, &schema, request.wanted);
         let converted = converted.map_err(|misfit| json.explain(misfit, &chunk, text.path))?;

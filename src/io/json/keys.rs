@@ -36,6 +36,14 @@ impl Keys {
     pub fn contains(&self, key: &str) -> bool {
         self.slots.contains_key(key)
     }
+
+    /// The key that differs from `key` only in case, unless `key` itself is here.
+    pub fn other_spelling(&self, key: &str) -> Option<&str> {
+        if self.contains(key) {
+            return None;
+        }
+        self.iter().find(|known| known.eq_ignore_ascii_case(key))
+    }
 }
 
 /// The keys in the order of their slots, which a hash map would not keep.

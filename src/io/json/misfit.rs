@@ -85,7 +85,7 @@ fn remedy(record: Value, value: Value, shape: &Shape, options: &Options) -> Stri
 /// The columns that need other types for `value` to fit, if any types would do.
 fn types_for(record: Value, value: Value, shape: &Shape, options: &Options) -> Option<Vec<Field>> {
     let mut with_record = shape.clone();
-    with_record.observe_record(record, options.map_threshold);
+    with_record.observe_record(record, &options.inference);
     let narrow = Schema::new(shape, options).ok()?;
     let wide = Schema::new(&with_record, options).ok()?;
     if wide.has_records != narrow.has_records {

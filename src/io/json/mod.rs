@@ -1,16 +1,18 @@
 //! JSON: a series of records, as in JSON Lines, or one array of them.
 //!
 //! The `layout` says where a text can be cut. Each `chunk` is indexed as a `tape`, and its
-//! `records` show a `shape`, with their `keys`. That and the `options` give the `schema`, by which
-//! `convert` builds columns or finds a `misfit`; `doubt` explains an unsettled one. `source` is the
-//! table, `growing` one that is followed, and `writer` the output. `embedded` lends these steps to
-//! a format whose rows are objects inside its records, and `projection` cuts those down.
+//! `records` show a `shape`, with their `keys`. That and the `options`, with those of `inference`,
+//! give the `schema`, by which `convert` builds columns or finds a `misfit`; `doubt` explains an
+//! unsettled one. `source` is the table, `growing` one that is followed, and `writer` the output.
+//! `embedded` lends these steps to a format whose rows are objects inside its records, and
+//! `projection` cuts those down.
 
 mod chunk;
 mod convert;
 mod doubt;
 pub(super) mod embedded;
 mod growing;
+mod inference;
 mod keys;
 mod layout;
 mod misfit;

@@ -1,31 +1,30 @@
 //! The options of `read_json`, under DuckDB's names.
 
+use super::inference::{Inference, USUAL_INFERENCE};
 use super::layout::Layout;
 use super::shape::MapThreshold;
 use crate::data::Field;
+use crate::functions::calendar::Format;
 use crate::io::cutter::{LONGEST_POSSIBLE_RECORD, RECORD_BYTES};
 use crate::plan::{Setting, SettingValue};
 use crate::{Error, Result};
 
 const NAMES: &[&str] = &[
+    "array",
+    "case_insensitive_keys",
     "columns",
+    "convert_strings_to_integers",
+    "dateformat",
     "encoding",
+    "field_appearance_threshold",
     "format",
     "ignore_errors",
     "map_inference_threshold",
+    "maximum_depth",
     "maximum_object_size",
     "records",
-    "types",
-];
-
-/// Those of DuckDB that would change the result, and have no counterpart here.
-const LACKING: &[&str] = &[
-    "convert_strings_to_integers",
-    "date_format",
-    "dateformat",
-    "maximum_depth",
-    "timestamp_format",
     "timestampformat",
+    "types",
 ];
 
 pub(super) struct Options {
@@ -39,7 +38,7 @@ pub(super) struct Options {
     pub names_all: bool,
     pub ignores_errors: bool,
     pub longest_record: usize,
-    pub map_threshold: MapThreshold,
+    pub inference: Inference,
 }
 
 impl Options {
@@ -51,9 +50,11 @@ impl Options {
             names_all: false,
             ignores_errors: false,
             longest_record: RECORD_BYTES,
-            map_threshold: MapThreshold::Unset,
+            inference: USUAL_INFERENCE.clone(),
         };
+        Setting::refuse_rivals(given)?;
         for option in given {
+            let inference = &mut options.inference;
             match (option.name.as_str(), &option.value) {
                 ("format", _) => options.layout = layout_named(option)?,
                 ("records", SettingValue::Text(text)) if text == "auto" => {}
@@ -61,13 +62,35 @@ impl Options {
                 ("ignore_errors", _) => options.ignores_errors = option.boolean()?,
                 // Types always hold for the whole file.
                 ("sample_size" | "maximum_sample_files", SettingValue::Integer(-1 | 1..)) => {}
-                ("maximum_depth", SettingValue::Integer(-1)) => {}
-                ("convert_strings_to_integers", _) if !option.boolean()? => {}
-                (name, _) if LACKING.contains(&name) => {
-                    return Err(Error::unsupported(format!("the option `{name}`")).at(option.span));
+                ("array", _) => {
+                    let is_array = option.boolean()?;
+                    options.layout = Some(if is_array { Layout::Array } else { Layout::Series })
                 }
-                ("auto_detect", _) if option.boolean()? => {}
-                ("map_inference_threshold", _) => options.map_threshold = map_threshold(option)?,
+                ("auto_detect", _) => {
+                    if !option.boolean()? && given.iter().all(|other| other.name != "columns") {
+                        return Err(option.must_be("true, unless `columns` is given"));
+                    }
+                }
+                ("geojson", _) if !option.boolean()? => {}
+                ("geojson", _) => {
+                    return Err(Error::unsupported("reading GeoJSON as GEOMETRY").at(option.span));
+                }
+                ("maximum_depth", SettingValue::Integer(-1)) => {}
+                ("maximum_depth", _) => inference.maximum_depth = option.count(0..=usize::MAX)?,
+                ("dateformat" | "date_format", _) => inference.date_format = format(option)?,
+                ("timestampformat" | "timestamp_format", _) => {
+                    inference.timestamp_format = format(option)?
+                }
+                ("convert_strings_to_integers", _) => {
+                    inference.converts_strings_to_integers = option.boolean()?
+                }
+                ("case_insensitive_keys", _) => {
+                    inference.ignores_case_of_keys = option.boolean()?
+                }
+                ("field_appearance_threshold", _) => {
+                    inference.least_appearance = Some(share(option)?)
+                }
+                ("map_inference_threshold", _) => inference.map_threshold = map_threshold(option)?,
                 ("maximum_object_size", _) => {
                     options.longest_record = option.count(1..=LONGEST_POSSIBLE_RECORD)?
                 }
@@ -121,6 +144,20 @@ fn map_threshold(option: &Setting) -> Result<MapThreshold> {
     }
     let keys = option.count(0..=usize::MAX);
     keys.map(MapThreshold::Keys).map_err(|_| option.must_be("a number of keys, or -1 for no maps"))
+}
+
+/// `None` for ISO 8601.
+fn format(option: &Setting) -> Result<Option<Format>> {
+    let text = option.text()?;
+    if text.eq_ignore_ascii_case("iso") {
+        return Ok(None);
+    }
+    Format::new(text).map(Some).map_err(|error| error.at(option.span))
+}
+
+fn share(option: &Setting) -> Result<f64> {
+    let share = option.text()?.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| option.must_be("a number from 0 to 1"))
 }
 
 /// The one column of a table whose records are not taken apart.

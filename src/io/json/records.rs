@@ -22,11 +22,16 @@ pub(super) fn split(splitter: &Splitter, options: &Options, piece: Piece) -> Res
 }
 
 /// Leaves out each record that does not fit a given type, whether or not a query uses that key.
-pub(super) fn skip_misfits(chunk: &mut Chunk, schema: &Schema, environment: &Environment) {
-    chunk.skip(&Converter { chunk, environment }.misfit_rows(schema));
+pub(super) fn skip_misfits(
+    chunk: &mut Chunk,
+    schema: &Schema,
+    options: &Options,
+    environment: &Environment,
+) {
+    chunk
+        .skip(&Converter { chunk, environment, inference: &options.inference }.misfit_rows(schema));
 }
 
 pub(super) fn observe(shape: &mut Shape, chunk: &Chunk, options: &Options) {
-    (0..chunk.rows())
-        .for_each(|row| shape.observe_record(chunk.record(row), options.map_threshold));
+    (0..chunk.rows()).for_each(|row| shape.observe_record(chunk.record(row), &options.inference));
 }

@@ -4,8 +4,9 @@
 use arrow::array::StringViewArray;
 
 use super::chunk::Splitter;
+use super::inference::USUAL_INFERENCE;
 use super::layout::Layout;
-use super::shape::{MapThreshold, Outline, Shape};
+use super::shape::{Outline, Shape};
 use crate::Result;
 use crate::data::Type;
 use crate::io::cutter::{LONGEST_POSSIBLE_RECORD, Piece, Place};
@@ -24,7 +25,7 @@ impl JsonScalars {
         };
         let chunk = splitter.split(Piece { bytes: lines.into_bytes(), place: Place::default() })?;
         for row in 0..chunk.rows() {
-            self.0.observe_record(chunk.record(row), MapThreshold::Unset);
+            self.0.observe_record(chunk.record(row), &USUAL_INFERENCE);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::inference::Inference;
 use super::keys::Keys;
 use super::options::{Options, WHOLE_RECORD};
 use super::shape::{MapThreshold, Outline, Shape};
@@ -112,16 +113,19 @@ impl Object {
 }
 
 impl Form {
-    fn of(shape: &Shape, threshold: MapThreshold) -> Self {
-        let of = |inner: &Shape| Self::of(inner, threshold);
-        if let Some(values) = map_values(shape, threshold) {
+    fn of(shape: &Shape, depth: usize, inference: &Inference) -> Self {
+        if depth >= inference.maximum_depth {
+            return Self::Declared(Type::Json);
+        }
+        let of = |inner: &Shape| Self::of(inner, depth + 1, inference);
+        if let Some(values) = map_values(shape, inference) {
             return Self::Map(of(&values).into());
         }
         match shape.outline() {
             Outline::Nothing => Self::Nothing,
             Outline::Flat(ty) => Self::Inferred(ty),
             Outline::Array(element) => Self::List(element.map_or(Self::Nothing, of).into()),
-            Outline::Object(members) if members.len() <= threshold.most_struct_fields() => {
+            Outline::Object(members) if members.len() <= inference.most_struct_fields() => {
                 let members = members.into_iter().map(|(key, shape)| (key, of(shape)));
                 Self::Object(Object::new(members, false))
             }
@@ -224,14 +228,24 @@ impl Form {
 }
 
 /// The shape of the values, if the objects of `shape` are to be read as maps.
-fn map_values(shape: &Shape, threshold: MapThreshold) -> Option<Shape> {
-    let MapThreshold::Keys(least_keys) = threshold else { return None };
-    let has_enough_keys = match shape.outline() {
-        Outline::Object(members) => members.len() >= least_keys.max(1),
-        Outline::TooManyKeys => true,
-        _ => false,
+fn map_values(shape: &Shape, inference: &Inference) -> Option<Shape> {
+    if !inference.allows_maps() {
+        return None;
+    }
+    let keys = match shape.outline() {
+        Outline::Object(members) => members.len(),
+        Outline::TooManyKeys => usize::MAX,
+        _ => return None,
     };
-    let values = has_enough_keys.then(|| shape.all_values(threshold))?;
+    // Keys that were too many to count are taken to be rare.
+    let appearance = if keys == usize::MAX { Some(0.0) } else { shape.average_appearance() };
+    let has_rare_keys =
+        appearance.zip(inference.least_appearance).is_some_and(|(own, least)| own < least);
+    if has_rare_keys {
+        return Some(shape.all_values(inference));
+    }
+    let MapThreshold::Keys(least_keys) = inference.map_threshold else { return None };
+    let values = (keys >= least_keys.max(1)).then(|| shape.all_values(inference))?;
     let is_mixed = matches!(values.outline(), Outline::Flat(Type::Json));
     (!is_mixed).then_some(values)
 }
@@ -253,9 +267,10 @@ impl Schema {
     pub fn new(shape: &Shape, options: &Options) -> Result<Self> {
         let outline = shape.outline();
         let declares_keys = options.declares_keys();
-        let threshold = options.map_threshold;
+        let inference = &options.inference;
         let has_records = options.has_records.unwrap_or(match &outline {
-            _ if map_values(shape, threshold).is_some() => declares_keys,
+            _ if inference.maximum_depth == 0 => declares_keys,
+            _ if map_values(shape, inference).is_some() => declares_keys,
             Outline::Object(members) => !members.is_empty() || declares_keys,
             Outline::TooManyKeys => true,
             _ => declares_keys,
@@ -274,8 +289,9 @@ impl Schema {
             }
             _ => return Err(no_keys(options)),
         };
+        let depth = usize::from(has_records);
         let mut members: Vec<_> =
-            seen.iter().map(|(key, shape)| (*key, Form::of(shape, threshold))).collect();
+            seen.iter().map(|(key, shape)| (*key, Form::of(shape, depth, inference))).collect();
         let names =
             Object::new(members.iter().map(|(key, _)| (*key, Form::Nothing)), false).names();
         let mut declared = Vec::new();

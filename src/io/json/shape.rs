@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::chunk::Value;
+use super::inference::Inference;
 use super::keys::{Keys, Matcher};
 use super::tape::Kind;
 use crate::data::{Foreign, MAX_COLUMNS, MAX_PRECISION, MICROS_PER_DAY, NANOS_PER_MICRO, Type};
@@ -43,10 +44,6 @@ impl MapThreshold {
             Self::Keys(keys) => keys.clamp(MAX_STRUCT_FIELDS, MAX_COLUMNS),
         }
     }
-
-    fn allows_maps(self) -> bool {
-        matches!(self, Self::Keys(_))
-    }
 }
 
 const BOOLEAN: u32 = 1;
@@ -74,13 +71,15 @@ const MANY_KEYS: u32 = 1 << 15;
 /// A date such as `03/04/2024`, whose order as text is not that in time.
 const SPELLED_DATE: u32 = 1 << 16;
 const EMPTY_STRING: u32 = 1 << 17;
+/// A string such as `"42"`, under `convert_strings_to_integers`.
+const INTEGER_STRING: u32 = 1 << 18;
 const NUMBERS: u32 = INTEGER | LONG_INTEGER | HUGE_INTEGER | FRACTION | OVERSIZED;
 const MOMENTS: u32 = DATE | TIMESTAMP | INSTANT | NANO_TIMESTAMP | NANO_INSTANT | FAR;
 
 /// Each flat type, narrowest first, with the kinds that it holds.
 const TYPES: [(Type, u32); 10] = [
     (Type::Boolean, BOOLEAN),
-    (Type::BigInt, INTEGER | LONG_INTEGER),
+    (Type::BigInt, INTEGER | LONG_INTEGER | INTEGER_STRING),
     (Type::HugeInt, INTEGER | LONG_INTEGER | HUGE_INTEGER),
     (Type::Double, INTEGER | FRACTION),
     (Type::Date, DATE | FAR),
@@ -88,7 +87,7 @@ const TYPES: [(Type, u32); 10] = [
     (Type::TimestampTz, INSTANT | FAR),
     (Type::Foreign(Foreign::TimestampNs), DATE | TIMESTAMP | NANO_TIMESTAMP),
     (Type::Foreign(Foreign::TimestampTzNs), INSTANT | NANO_INSTANT),
-    (Type::Varchar, MOMENTS | SPELLED_DATE | EMPTY_STRING | STRING),
+    (Type::Varchar, MOMENTS | SPELLED_DATE | EMPTY_STRING | INTEGER_STRING | STRING),
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -133,8 +132,32 @@ pub(super) enum Outline<'a> {
     TooManyKeys,
 }
 
+fn far(micros: i64) -> u32 {
+    if micros.checked_mul(NANOS_PER_MICRO).is_none() { FAR } else { 0 }
+}
+
+/// As [`kind_of_string`], where options say how strings are read.
+fn kind_of_converted_string(value: Value, inference: &Inference) -> u32 {
+    let text = value.text();
+    if let Some(day) = inference.formatted_date(&text) {
+        return DATE | far(day.saturating_mul(MICROS_PER_DAY));
+    }
+    if let Some(micros) = inference.formatted_timestamp(&text) {
+        let has_zone = inference.formatted_timestamp_type() == Some(Type::TimestampTz);
+        return far(micros) | if has_zone { INSTANT } else { TIMESTAMP };
+    }
+    if inference.integer_in(&text).is_some() {
+        return INTEGER_STRING;
+    }
+    let kind = kind_of_string(value);
+    let has_another_format = match kind & !FAR {
+        DATE => inference.date_format.is_some(),
+        other => other & MOMENTS != 0 && inference.timestamp_format.is_some(),
+    };
+    if has_another_format { STRING } else { kind }
+}
+
 fn kind_of_string(value: Value) -> u32 {
-    let far = |micros: i64| if micros.checked_mul(NANOS_PER_MICRO).is_none() { FAR } else { 0 };
     if let Some(day) = value.parsed::<field::Date>() {
         DATE | far(day * MICROS_PER_DAY)
     } else if let Some(micros) = value.parsed::<field::Timestamp>() {
@@ -216,8 +239,8 @@ impl Shape {
         found
     }
 
-    pub fn observe_record(&mut self, record: Value, threshold: MapThreshold) {
-        self.observe(record, MAX_COLUMNS, threshold);
+    pub fn observe_record(&mut self, record: Value, inference: &Inference) {
+        self.observe(record, MAX_COLUMNS, inference);
     }
 
     /// Observes a record that has only these `members`. One with no value shows only its key.
@@ -227,7 +250,7 @@ impl Shape {
     pub fn observe_members<'a>(
         &mut self,
         members: impl Iterator<Item = (Value<'a>, Option<Value<'a>>)>,
-        threshold: MapThreshold,
+        inference: &Inference,
     ) {
         self.kinds |= OBJECT;
         self.count += 1;
@@ -236,13 +259,14 @@ impl Shape {
         for (key, value) in members {
             let member = match self.matcher.find(&self.keys, &key.text()) {
                 Some(slot) => &mut self.members[slot].shape,
-                None => match self.member(&key.text(), (0, key.position()), MAX_COLUMNS) {
+                None => match self.member(&key.text(), (0, key.position()), MAX_COLUMNS, inference)
+                {
                     Some(member) => member,
-                    None => return self.forget_keys(threshold),
+                    None => return self.forget_keys(inference),
                 },
             };
             if let Some(value) = value.filter(|value| !member.has_seen_the_like_of(*value)) {
-                member.observe(value, threshold.most_struct_fields(), threshold);
+                member.observe(value, inference.most_struct_fields(), inference);
             }
         }
     }
@@ -271,13 +295,13 @@ impl Shape {
     }
 
     /// Adds the records that `other` has seen, all of them in the file with the number `file`.
-    pub fn merge_records(&mut self, other: &Self, file: usize, threshold: MapThreshold) {
-        self.merge(other, Some(file), MAX_COLUMNS, threshold);
+    pub fn merge_records(&mut self, other: &Self, file: usize, inference: &Inference) {
+        self.merge(other, Some(file), MAX_COLUMNS, inference);
     }
 
-    fn observe(&mut self, value: Value, most_keys: usize, threshold: MapThreshold) {
-        let most_inner_keys = threshold.most_struct_fields();
-        let kind = self.kind_of(value);
+    fn observe(&mut self, value: Value, most_keys: usize, inference: &Inference) {
+        let most_inner_keys = inference.most_struct_fields();
+        let kind = self.kind_of(value, inference);
         self.kinds |= kind;
         self.count += 1;
         self.objects += u64::from(kind == OBJECT);
@@ -290,15 +314,17 @@ impl Shape {
         }
         if self.kinds == ARRAY {
             let element = self.element.get_or_insert_default();
-            value.children().for_each(|child| element.observe(child, most_inner_keys, threshold));
+            value.children().for_each(|child| element.observe(child, most_inner_keys, inference));
         } else if self.kinds == OBJECT {
             self.matcher.start_object();
             for (key, value) in value.members() {
-                let Some(member) = self.member(&key.text(), (0, key.position()), most_keys) else {
-                    self.forget_keys(threshold);
+                let Some(member) =
+                    self.member(&key.text(), (0, key.position()), most_keys, inference)
+                else {
+                    self.forget_keys(inference);
                     break;
                 };
-                member.observe(value, most_inner_keys, threshold);
+                member.observe(value, most_inner_keys, inference);
             }
         }
         if let Some(values) = &mut self.values
@@ -306,7 +332,7 @@ impl Shape {
         {
             value
                 .members()
-                .for_each(|(_, value)| values.observe(value, most_inner_keys, threshold));
+                .for_each(|(_, value)| values.observe(value, most_inner_keys, inference));
         }
     }
 
@@ -316,9 +342,9 @@ impl Shape {
         other: &Self,
         file: Option<usize>,
         most_keys: usize,
-        threshold: MapThreshold,
+        inference: &Inference,
     ) {
-        let most_inner_keys = threshold.most_struct_fields();
+        let most_inner_keys = inference.most_struct_fields();
         self.kinds |= other.kinds;
         self.count += other.count;
         self.objects += other.objects;
@@ -332,41 +358,51 @@ impl Shape {
             }
         }
         if let Some(element) = &other.element {
-            self.element.get_or_insert_default().merge(element, file, most_inner_keys, threshold);
+            self.element.get_or_insert_default().merge(element, file, most_inner_keys, inference);
         }
         self.matcher.start_object();
         for (key, Member { first_position, shape }) in other.keys.iter().zip(&other.members) {
             let position = (file.unwrap_or(first_position.0), first_position.1);
-            let Some(member) = self.member(key, position, most_keys) else { break };
-            member.merge(shape, file, most_inner_keys, threshold);
+            let Some(member) = self.member(key, position, most_keys, inference) else { break };
+            member.merge(shape, file, most_inner_keys, inference);
         }
         if self.kinds & MANY_KEYS != 0 {
-            self.forget_keys(threshold);
+            self.forget_keys(inference);
         }
         if let Some(values) = &mut self.values {
-            values.merge(&other.all_values(threshold), file, most_inner_keys, threshold);
+            values.merge(&other.all_values(inference), file, most_inner_keys, inference);
         }
     }
 
     /// The shape of the values under all its keys together.
-    pub fn all_values(&self, threshold: MapThreshold) -> Self {
+    pub fn all_values(&self, inference: &Inference) -> Self {
         let mut values = self.values.as_deref().cloned().unwrap_or_default();
         for Member { shape, .. } in &self.members {
-            values.merge(shape, None, threshold.most_struct_fields(), threshold);
+            values.merge(shape, None, inference.most_struct_fields(), inference);
         }
         values
     }
 
     #[cold]
-    fn forget_keys(&mut self, threshold: MapThreshold) {
-        let values = threshold.allows_maps().then(|| Box::new(self.all_values(threshold)));
+    fn forget_keys(&mut self, inference: &Inference) {
+        let values = inference.allows_maps().then(|| Box::new(self.all_values(inference)));
         *self = Self { kinds: self.kinds, count: self.count, values, ..Self::default() };
     }
 
     /// The shape under the current object's `key`, unless that is one key too many.
     #[inline]
-    fn member(&mut self, key: &str, position: Position, most_keys: usize) -> Option<&mut Self> {
-        let slot = self.matcher.find_or_add(&mut self.keys, key);
+    fn member(
+        &mut self,
+        key: &str,
+        position: Position,
+        most_keys: usize,
+        inference: &Inference,
+    ) -> Option<&mut Self> {
+        let respelled = inference.ignores_case_of_keys.then(|| self.keys.other_spelling(key));
+        let slot = match respelled.flatten().map(str::to_owned) {
+            Some(known) => self.matcher.find_or_add(&mut self.keys, &known),
+            None => self.matcher.find_or_add(&mut self.keys, key),
+        };
         if slot == most_keys {
             self.kinds |= MANY_KEYS;
             return None;
@@ -380,7 +416,7 @@ impl Shape {
     }
 
     #[inline]
-    fn kind_of(&self, value: Value) -> u32 {
+    fn kind_of(&self, value: Value, inference: &Inference) -> u32 {
         match value.kind() {
             Kind::Null => 0,
             Kind::Boolean => BOOLEAN,
@@ -397,6 +433,11 @@ impl Shape {
             Kind::PlainString | Kind::EscapedString if self.words > self.figures + FEW_WORDS => {
                 STRING
             }
+            Kind::PlainString | Kind::EscapedString
+                if inference.has_formats() || inference.converts_strings_to_integers =>
+            {
+                kind_of_converted_string(value, inference)
+            }
             Kind::PlainString | Kind::EscapedString => kind_of_string(value),
         }
     }
@@ -412,6 +453,13 @@ impl Shape {
             Some(member) => (member.count >= self.count).then_some(true),
             None => (self.kinds == OBJECT).then_some(false),
         }
+    }
+
+    /// The share of its objects that the average key is in, if they have keys.
+    pub fn average_appearance(&self) -> Option<f64> {
+        let appearances: u64 = self.members.iter().map(|member| member.shape.count).sum();
+        let places = self.objects as f64 * self.members.len() as f64;
+        (places > 0.0).then(|| appearances as f64 / places)
     }
 
     /// Each key of its objects, with the shape of the values under it.

@@ -37,6 +37,7 @@ pub(super) use self::scan::{failing, scan_as_part_of, scans_opened_ahead};
 pub(crate) use self::split::Split;
 use self::summaries::Opening;
 pub(crate) use self::tracked::{Tracker, Tracking};
+use super::absent::{paths_with_files, table_of_no_files};
 use super::format::Open;
 use super::{FileSource, ReadContext, UsedColumns, read, read_unless_empty, registry};
 use crate::data::{Field, same_name};
@@ -93,6 +94,16 @@ pub(crate) fn open(
         return open(paths, options, context, &input);
     }
     let (own, rest) = Options::split(options)?;
+    let present;
+    let paths = if own.allows_empty {
+        present = paths_with_files(paths, context)?;
+        &present
+    } else {
+        paths
+    };
+    if own.allows_empty && paths.is_empty() {
+        return Ok(table_of_no_files());
+    }
     let members = match paths {
         [path] if !is_several(context.storage, path) => {
             let source = read(input(path)?, reader, &rest, context)?;

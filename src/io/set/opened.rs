@@ -155,6 +155,14 @@ impl OpenFiles {
         }
     }
 
+    /// The files that some scan of the plan reads.
+    pub fn scanned_files(&self) -> Vec<Arc<dyn FileSource>> {
+        let is_scanned =
+            |number: &usize| self.scans.iter().any(|it| it.members.binary_search(number).is_ok());
+        let members = self.members();
+        (0..members.len()).filter(is_scanned).map(|number| members[number].source.clone()).collect()
+    }
+
     pub fn forget_scans(&mut self) {
         self.scans.clear();
     }

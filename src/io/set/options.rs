@@ -3,14 +3,20 @@
 use std::sync::Arc;
 
 use super::folders::Partition;
-use crate::Result;
 use crate::data::Field;
 use crate::plan::{Setting, SettingValue};
+use crate::{Error, Result};
 
 /// DuckDB's options for how it reads. Here the content tells the compression, and every file has a
 /// say in the types.
-const WITHOUT_EFFECT: &[&str] =
-    &["buffer_size", "compression", "files_to_sniff", "maximum_sample_files", "parallel"];
+const WITHOUT_EFFECT: &[&str] = &[
+    "buffer_size",
+    "column_statistics",
+    "compression",
+    "files_to_sniff",
+    "maximum_sample_files",
+    "parallel",
+];
 
 /// The options that any reader takes.
 #[derive(Clone, Default)]
@@ -22,6 +28,8 @@ pub(in crate::io) struct Options {
     /// Those of some keys of `key=value` folders.
     pub hive_types: Vec<Field>,
     pub keeps_folders_as_text: bool,
+    /// Whether a path or a pattern may lead to no file.
+    pub allows_empty: bool,
     /// Set if only some partitions have been listed: every `key=value` folder that has been seen.
     pub(super) seen_folders: Option<Arc<[Partition]>>,
     /// Whether its one file was opened for the columns alone, before any query needed it.
@@ -45,6 +53,12 @@ impl Options {
                     own.hive_types.clone_from(fields)
                 }
                 "hive_types_autocast" => own.keeps_folders_as_text = !option.boolean()?,
+                "allow_empty" => own.allows_empty = option.boolean()?,
+                "file_row_number" if !option.boolean()? => {}
+                "file_row_number" | "schema" => {
+                    let what = format!("the option `{}`", option.name);
+                    return Err(Error::unsupported(what).at(option.span));
+                }
                 name if WITHOUT_EFFECT.contains(&name) => {}
                 _ => rest.push(option.clone()),
             }

@@ -14,7 +14,6 @@ pub(super) fn for_function(name: &str) -> Option<String> {
         "to_number" => "use CAST(text AS DOUBLE)",
         "btrim" => "use trim",
         "nvl" => "use coalesce",
-        "sniff_csv" => "use sniff(path)",
         _ => return None,
     };
     Some(hint.to_owned())

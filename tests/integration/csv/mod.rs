@@ -3,6 +3,8 @@
 mod encodings;
 mod hints;
 mod layout;
+mod options;
+mod rejects;
 mod round_trip;
 mod rows;
 mod sets;

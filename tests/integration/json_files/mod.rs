@@ -5,6 +5,7 @@ mod layout;
 mod lines;
 mod many_keys;
 mod null_keys;
+mod options;
 mod random;
 mod sets;
 mod types;

@@ -21,10 +21,10 @@ use self::records::CsvRecords;
 use super::infer::{Evidence, Reading};
 use super::options::Options;
 use super::scan::Passes;
-use crate::Result;
 use crate::functions::Environment;
 use crate::io::growing::{Beginning, GrowingFormat, SavedFormat, Stretch, fact};
 use crate::plan::Setting;
+use crate::{Error, Result};
 
 /// What a checkpoint has in the place of a reading, for [`Custom::EachItsOwn`].
 const NO_CUSTOM: &str = "None";
@@ -53,6 +53,10 @@ impl GrowingCsv {
         saved: Option<SavedFormat>,
     ) -> Result<Self> {
         let options = Options { is_in_a_set: true, ..Options::new(options)? };
+        let rejects = options.rejects_table.as_ref().map(|_| "store_rejects");
+        if let Some(name) = rejects.or(options.restrictions.given_option()) {
+            return Err(Error::unsupported(format!("`{name}` for a followed file")));
+        }
         let known = match saved.filter(|saved| !saved.facts.is_null()) {
             Some(saved) => Known::restored(saved, &options)?,
             None => Known::default(),
@@ -109,6 +113,6 @@ impl GrowingFormat for GrowingCsv {
     fn notes(&self) -> Vec<String> {
         let first = self.known.lock().layout.clone();
         let of_layout = first.into_iter().flat_map(|layout| layout.notes);
-        of_layout.chain(self.passes.notes(|line| line as usize)).collect()
+        of_layout.chain(self.passes.notes(None, |line| line as usize)).collect()
     }
 }

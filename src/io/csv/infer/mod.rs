@@ -2,7 +2,8 @@
 //!
 //! Each `cell` is a `number`, a `moment` or something else. The `evidence` of a column sums up its
 //! cells, and the `verdict` on that is a `reading` that fits them all, or a `doubt` that leaves the
-//! column unsettled. The `schema` has those of a whole file, with the types that were `declared`.
+//! column unsettled. The `schema` has those of a whole file, with the types that were `declared`
+//! and under the user's `restrictions`.
 
 mod cell;
 mod declared;
@@ -11,6 +12,7 @@ mod evidence;
 mod moment;
 mod number;
 mod reading;
+mod restrictions;
 mod schema;
 mod verdict;
 
@@ -18,7 +20,9 @@ pub(super) use cell::{Cell, inside_formula, is_among, is_measure, is_missing_mar
 pub(super) use evidence::Evidence;
 pub(in crate::io) use moment::{format_of, is_date_out_of_order};
 pub(super) use number::{DecimalMark, Figure};
+pub(in crate::io) use reading::formatted;
 pub(super) use reading::{Reading, Spellings, Value};
+pub(super) use restrictions::Restrictions;
 pub(super) use schema::{SavedSchema, Schema, Shared, misfit_at};
 
 use crate::data::Type;

@@ -67,7 +67,7 @@ fn order_in(format: &str) -> Option<DateOrder> {
 }
 
 /// What `format` reads in `text`, unless its `%Y` has taken `24` for a year of antiquity.
-fn formatted(format: &Option<Format>, text: &str) -> Option<(i64, Option<i32>)> {
+pub(in crate::io) fn formatted(format: &Option<Format>, text: &str) -> Option<(i64, Option<i32>)> {
     let has_four_digits = || text.split(|c: char| !c.is_ascii_digit()).any(|run| run.len() >= 4);
     let read = format.as_ref()?.read(text);
     read.filter(|(time, _)| date_of(*time) >= FIRST_DAY_OF_1000 || has_four_digits())

@@ -11,6 +11,7 @@ use super::doubt::{Doubt, Explanation};
 use super::evidence::Evidence;
 use super::moment::format_of;
 use super::reading::{Reading, Spellings};
+use super::restrictions::{Restrictions, as_candidate, without_nulls};
 use super::verdict::{Conventions, Verdict};
 use crate::Result;
 use crate::data::wire::{pack, unpack};
@@ -19,7 +20,7 @@ use crate::error::quoted;
 use crate::functions::Environment;
 use crate::io::csv::dialect::Separator;
 use crate::io::csv::options::Options;
-use crate::io::csv::scan::{Chunk, Converter, Fault, Misfit, WEB_LOG_COLUMNS};
+use crate::io::csv::scan::{Chunk, Converter, Fault, Misfit, WEB_LOG_COLUMNS, selected};
 use crate::io::{self, Survey, UsedColumns};
 use crate::plan::{Unsettled, UnsettledList};
 
@@ -57,6 +58,7 @@ struct Column {
 #[derive(Clone)]
 struct Setup {
     spellings: Spellings,
+    restrictions: Restrictions,
     file: Arc<FileFacts>,
 }
 
@@ -85,6 +87,13 @@ pub(in crate::io::csv) struct Schema {
     unsettled: UnsettledList,
     setup: Setup,
     certainties: Vec<Certainty>,
+}
+
+impl Setup {
+    fn new(options: &Options, file: Arc<FileFacts>) -> Self {
+        let spellings = options.spellings.clone();
+        Self { spellings, restrictions: options.restrictions.clone(), file }
+    }
 }
 
 impl Column {
@@ -133,6 +142,7 @@ impl Schema {
     ) -> Result<Self> {
         let shape = samples[0].shape.clone();
         let names = column_names(names, shape.width, shape.named_width, options)?;
+        options.restrictions.check_names(&names)?;
         let mut declared = declared_types(&names, options)?;
         if shape.dialect.separator == Separator::WebLog {
             declared
@@ -169,8 +179,7 @@ impl Schema {
             named_width: shape.named_width,
             is_verbatim: shape.is_verbatim,
         };
-        let setup = Setup { spellings: spellings.clone(), file: file.into() };
-        Ok(Self::new(columns, setup, certainties))
+        Ok(Self::new(columns, Setup::new(options, file.into()), certainties))
     }
 
     fn new(columns: Vec<Column>, setup: Setup, mut certainties: Vec<Certainty>) -> Self {
@@ -205,7 +214,10 @@ impl Schema {
                 })
             };
             let reading = verdict.ok().filter(|_| !column.shared.is_text).unwrap_or(Reading::Text);
-            let ty = column.declared.clone().unwrap_or_else(|| reading.ty(&setup.spellings));
+            let candidate = || setup.restrictions.candidate_for(reading.ty(&setup.spellings));
+            let ty = column.declared.clone().or_else(candidate);
+            let reading = if ty.is_some() { reading } else { Reading::Text };
+            let ty = ty.unwrap_or(Type::Varchar);
             unsettled.push(verdict.err().filter(|_| column.declared.is_none()).map(explained));
             readings.push(reading);
             fields.extend(is_visible.then(|| Field::new(&*column.name, ty)));
@@ -242,9 +254,9 @@ impl Schema {
 
     pub fn recalled(
         SavedSchema { columns, certainties, file }: SavedSchema,
-        spellings: Spellings,
+        options: &Options,
     ) -> Self {
-        Self::new(columns, Setup { spellings, file }, certainties)
+        Self::new(columns, Setup::new(options, file), certainties)
     }
 
     pub fn delimiter(&self) -> Option<u8> {
@@ -270,12 +282,41 @@ impl Schema {
         selection: Option<&UInt32Array>,
         environment: &Environment,
     ) -> Result<ArrayRef, Misfit> {
+        if !self.forbids_null(column) {
+            return self.convert_with_nulls(converter, column, selection, environment);
+        }
+        let values = self.convert_with_nulls(converter, column, None, environment)?;
+        selected(without_nulls(values, &self.fields[column].ty)?, selection)
+    }
+
+    fn convert_with_nulls(
+        &self,
+        converter: &Converter,
+        column: usize,
+        selection: Option<&UInt32Array>,
+        environment: &Environment,
+    ) -> Result<ArrayRef, Misfit> {
         let reading = self.readings[column];
         let spellings = &self.setup.spellings;
-        match &self.columns[column].declared {
-            Some(ty) => converter.declared(column, ty, reading, spellings, selection, environment),
-            None => converter.read(column, reading, spellings, selection),
+        if let Some(ty) = &self.columns[column].declared {
+            return converter.declared(column, ty, reading, spellings, selection, environment);
         }
+        let Some(candidate) = self.other_candidate(column) else {
+            return converter.read(column, reading, spellings, selection);
+        };
+        let values = converter.read(column, reading, spellings, None)?;
+        selected(as_candidate(&values, &reading.ty(spellings), candidate, environment)?, selection)
+    }
+
+    /// The type of an undeclared column, if `auto_type_candidates` lacks that of its reading.
+    fn other_candidate(&self, column: usize) -> Option<&Type> {
+        let ty = &self.fields.get(column)?.ty;
+        (*ty != self.readings[column].ty(&self.setup.spellings)).then_some(ty)
+    }
+
+    fn forbids_null(&self, column: usize) -> bool {
+        let field = self.fields.get(column);
+        field.is_some_and(|field| self.setup.restrictions.forbids_null(&field.name))
     }
 
     /// Bytes that differ wherever [`convert`](Self::convert) may read the column otherwise.
@@ -294,7 +335,8 @@ impl Schema {
     }
 
     pub fn is_untyped(&self, column: usize) -> bool {
-        !self.is_declared(column) && self.columns[column].evidence.is_empty()
+        let has_no_value = self.columns[column].evidence.is_empty() && !self.forbids_null(column);
+        !self.is_declared(column) && has_no_value
     }
 
     pub fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
@@ -405,7 +447,19 @@ impl Schema {
             )
             .with_hint(&hint);
         };
-        misfit_at(offset, &text, field, self.is_declared(column))
+        let Field { name, ty } = field;
+        let is_declared = self.is_declared(column);
+        let is_null = matches!(Cell::of(text.trim()), Cell::Missing)
+            || chunk.shape.dialect.is_null_text(text.as_bytes());
+        let mut fault = misfit_at(offset, &text, field, is_declared);
+        if is_null && self.forbids_null(column) {
+            fault.cause =
+                format!("column `{name}`: {value} is not {ty}, and `force_not_null` forbids NULL");
+        } else if !is_declared && self.other_candidate(column).is_some() {
+            fault.cause =
+                format!("column `{name}`: {value} is not {ty}, the best of `auto_type_candidates`");
+        }
+        fault
     }
 }
 

@@ -7,7 +7,7 @@ use arrow::buffer::Buffer;
 
 use super::field::{Depth, Fields};
 use super::tally::{Event, Tally};
-use super::text::{PADDING, Text};
+use super::text::{Fault, PADDING, Text};
 use super::vector;
 use crate::io::csv::dialect::NO_QUOTE;
 use crate::io::csv::rows::{Record, Screen, Shape};
@@ -32,9 +32,17 @@ pub(in crate::io::csv) struct Chunk {
     pub end: usize,
     /// The rows that were padded or left out.
     pub tally: Tally<usize>,
+    /// The records that `ignore_errors` had the parser pass over. A copy has none.
+    pub broken: Vec<BrokenRecord>,
     /// False only if no row starts with the label of a total.
     pub may_have_totals: bool,
     is_utf8: OnceLock<bool>,
+}
+
+pub(in crate::io::csv) struct BrokenRecord {
+    /// In the buffer of the chunk's text.
+    pub range: Range<usize>,
+    pub fault: Fault,
 }
 
 /// Records copied into the layout that the vector path finds, so that one converter serves both.
@@ -86,6 +94,7 @@ impl TidyCopy {
             record_offsets: Some(self.record_offsets),
             end,
             tally,
+            broken: Vec::new(),
             may_have_totals: true,
             is_utf8: OnceLock::new(),
         }
@@ -115,6 +124,7 @@ impl Chunk {
             text,
             record_offsets: None,
             tally: Tally::default(),
+            broken: Vec::new(),
             may_have_totals: !unusual.is_empty(),
             is_utf8: OnceLock::new(),
         };
@@ -218,7 +228,7 @@ impl Chunk {
         rest
     }
 
-    fn rows_not_in_utf8(&self) -> impl Iterator<Item = usize> {
+    pub fn rows_not_in_utf8(&self) -> impl Iterator<Item = usize> {
         let rows = if self.is_utf8() { 0 } else { self.rows() };
         (0..rows).filter(|&row| str::from_utf8(self.bytes_of(row..row + 1)).is_err())
     }

@@ -360,7 +360,10 @@ fn view_into(data: &[u8], field: Range<usize>) -> u128 {
     std::hint::select_unpredictable(length <= MAX_INLINE_VIEW_LEN, inline, pointing)
 }
 
-fn selected(all: ArrayRef, selection: Option<&UInt32Array>) -> Result<ArrayRef, Misfit> {
+pub(in crate::io::csv) fn selected(
+    all: ArrayRef,
+    selection: Option<&UInt32Array>,
+) -> Result<ArrayRef, Misfit> {
     selection.map_or(Ok(all.clone()), |rows| take(&all, rows, None).map_err(|_| Misfit(0)))
 }
 

@@ -24,8 +24,8 @@ mod text;
 mod tokenizer;
 mod vector;
 
-pub(super) use chunk::Chunk;
-pub(super) use convert::{Converter, Misfit, parse_quickly};
+pub(super) use chunk::{BrokenRecord, Chunk};
+pub(super) use convert::{Converter, Misfit, parse_quickly, selected};
 pub(super) use field::{Depth, RawField};
 pub(super) use file::CsvFile;
 pub(super) use lines::{BARS, WEB_LOG_COLUMNS};

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::chunk::{Chunk, TIDY_QUOTE, TidyCopy};
+use super::chunk::{BrokenRecord, Chunk, TIDY_QUOTE, TidyCopy};
 use super::field::RawField;
 use super::tally::{Event, Tally};
 use super::text::{Fault, Text};
@@ -29,6 +29,7 @@ pub(super) fn parse(text: Text, shape: &Arc<Shape>) -> Result<Chunk, Fault> {
     let mut fields = Vec::new();
     let mut copy = TidyCopy::of(&text);
     let mut tally = Tally::default();
+    let mut broken = Vec::new();
     let mut missing_fields = 0;
     // Set while only blank rows, or footnotes, have come since the last row of data.
     let mut gap: Option<Progress> = None;
@@ -99,12 +100,15 @@ pub(super) fn parse(text: Text, shape: &Arc<Shape>) -> Result<Chunk, Fault> {
                     break;
                 }
                 tally.count(Event::BadRow, offset, 1);
+                broken.push(BrokenRecord { range: offset..tokenizer.offset, fault });
             }
         }
     }
     let held_back = gap.filter(|_| !text.is_last && shape.leniency.skips_footnotes);
     let Progress { end, tally } = held_back.unwrap_or(Progress { end: tokenizer.offset, tally });
-    Ok(copy.finish(text, shape.clone(), end, tally))
+    let mut chunk = copy.finish(text, shape.clone(), end, tally);
+    chunk.broken = broken;
+    Ok(chunk)
 }
 
 /// Whether the record is a line of spaces or of dashes, or an empty row that is to be skipped.

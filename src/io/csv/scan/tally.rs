@@ -97,19 +97,23 @@ impl Passes {
         }
     }
 
-    /// `line` says on which line a place is.
-    pub fn notes<L: Display>(&self, line: impl Fn(u64) -> L) -> Vec<String> {
+    /// `line` says on which line a place is. `rejects_table` has the bad rows, if any table does.
+    pub fn notes<L: Display>(
+        &self,
+        rejects_table: Option<&str>,
+        line: impl Fn(u64) -> L,
+    ) -> Vec<String> {
         let tallies = self.tallies.lock().clone();
         let note = |event: Event| {
             let count = tallies.iter().filter_map(|tally| tally.counts[event as usize]).max()?;
-            Some(event.note(count.rows, line(count.first)))
+            Some(event.note(count.rows, line(count.first), rejects_table))
         };
         EVENTS.into_iter().filter_map(note).collect()
     }
 }
 
 impl Event {
-    fn note(self, rows: usize, first_line: impl Display) -> String {
+    fn note(self, rows: usize, first_line: impl Display, rejects_table: Option<&str>) -> String {
         let plural = if rows == 1 { "" } else { "s" };
         let skipped = |kind: &str| format!("skipped {rows} {kind} row{plural}");
         let done = match self {
@@ -120,13 +124,17 @@ impl Event {
             Self::Total => skipped("total"),
             Self::BadRow => skipped("bad"),
         };
+        let in_rejects =
+            rejects_table.map(|table| format!("the table `{table}` shows what is wrong"));
         let option = match self {
             Self::ShortRow => "null_padding => false makes that an error",
             Self::EmptyRow => "skip_empty_rows => false keeps such rows",
             Self::Footnote => "skip_footnotes => false keeps such rows",
             Self::RepeatedHeader => "header => false reads every row as data",
             Self::Total => "skip_totals => false keeps such rows",
-            Self::BadRow => "ignore_errors => false shows what is wrong",
+            Self::BadRow => {
+                in_rejects.as_deref().unwrap_or("ignore_errors => false shows what is wrong")
+            }
         };
         let which = if rows == 1 { "" } else { ", the first" };
         format!("{done}{which} on line {first_line}; {option}")

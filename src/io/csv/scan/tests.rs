@@ -123,8 +123,8 @@ fn read_both_ways(
     };
     let from_file = Run::new(threads, MemoryPool::unlimited())
         .map_in_parallel(file.tickets(None, chunk_bytes), read);
-    let result = (from_file.unwrap().concat(), of_file.notes(|_| 0));
-    assert_eq!(result, (from_pipe, of_pipe.notes(|_| 0)), "{}", bytes.escape_ascii());
+    let result = (from_file.unwrap().concat(), of_file.notes(None, |_| 0));
+    assert_eq!(result, (from_pipe, of_pipe.notes(None, |_| 0)), "{}", bytes.escape_ascii());
     result
 }
 

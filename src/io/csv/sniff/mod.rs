@@ -32,10 +32,12 @@ pub(super) struct Layout {
     /// A line for each thing that was passed over.
     pub notes: Vec<String>,
     /// The lines above the table.
-    skipped_lines: usize,
+    pub skipped_lines: usize,
     /// Where the first row of data starts.
     pub data_start: usize,
     pub lines_before_data: usize,
+    /// That of the first line, with backslashes. Any line end is read.
+    pub line_end: &'static str,
 }
 
 /// `None` if `head` is too short to tell, and the input has more. `extension` is the file's.
@@ -113,7 +115,17 @@ pub(super) fn sniff(
         skipped_lines,
         data_start,
         lines_before_data,
+        line_end: first_line_end(head.bytes()),
     }))
+}
+
+fn first_line_end(bytes: &[u8]) -> &'static str {
+    let end = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
+    match bytes[end..] {
+        [b'\r', b'\n', ..] => r"\r\n",
+        [b'\r', ..] => r"\r",
+        _ => r"\n",
+    }
 }
 
 fn column_names(best: &Candidate) -> Option<Vec<String>> {

@@ -86,7 +86,7 @@ pub(super) fn share_columns(
     let mut knows_the_others = true;
     for (number, (_, json)) in members.iter().enumerate() {
         let knowledge = &json.knowledge;
-        shape.merge_records(&knowledge.shape, number, first.shared.options.map_threshold);
+        shape.merge_records(&knowledge.shape, number, &first.shared.options.inference);
         knows_the_others &= knowledge.is_complete;
     }
     let schema = Arc::new(first.shared.schema_of(&shape)?);
@@ -131,6 +131,7 @@ impl JsonSource {
                 skip_misfits(
                     &mut chunk,
                     &schema.map_err(|error| error.within(&path))?,
+                    &options,
                     &environment,
                 );
             }
@@ -189,7 +190,7 @@ impl JsonSource {
         let Shared { input, splitter, options, environment, .. } = &*self.shared;
         let mut chunk = split(splitter, options, piece).map_err(|it| input.decoding.explain(it))?;
         if options.ignores_errors {
-            skip_misfits(&mut chunk, &self.schema, environment);
+            skip_misfits(&mut chunk, &self.schema, options, environment);
         }
         Ok(chunk)
     }
@@ -206,7 +207,7 @@ impl JsonSource {
         let by_worker =
             run.for_each_piece(self.pieces(PIECE_BYTES, run)?, || Ok(Shape::default()), gather)?;
         let mut whole = Shape::default();
-        by_worker.iter().for_each(|shape| whole.merge_records(shape, 0, options.map_threshold));
+        by_worker.iter().for_each(|shape| whole.merge_records(shape, 0, &options.inference));
         Ok(whole)
     }
 }
@@ -261,9 +262,14 @@ impl GuessedTypes for JsonSource {
 
     fn certainty(&self, used: &UsedColumns) -> Certainty {
         let is_doubtful = |column: usize| used.contains(column) && self.schema.is_untyped(column);
+        // A map takes any key, so no scan would show that the head has misled.
+        let counts_keys = self.shared.options.inference.least_appearance.is_some();
         if !self.guesses_names() {
             Certainty::Sure
-        } else if !self.schema.unseen.is_empty() || (0..self.fields().len()).any(is_doubtful) {
+        } else if counts_keys
+            || !self.schema.unseen.is_empty()
+            || (0..self.fields().len()).any(is_doubtful)
+        {
             Certainty::Doubtful
         } else {
             Certainty::Guessed
@@ -284,7 +290,7 @@ impl GuessedTypes for JsonSource {
     fn settled_by(&self, _: &UsedColumns, surveys: &[Survey]) -> Result<Settled> {
         let own = unpack(&surveys[0].findings)?;
         let mut shape = Shape::clone(&self.group.shape);
-        shape.merge_records(&own, self.group.number, self.shared.options.map_threshold);
+        shape.merge_records(&own, self.group.number, &self.shared.options.inference);
         let schema = Arc::new(self.shared.schema_of(&shape)?);
         let group = Group { shape: Arc::new(shape), ..self.group };
         let knowledge = Knowledge { shape: Arc::new(own), is_complete: true };

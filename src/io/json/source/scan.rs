@@ -36,7 +36,7 @@ impl JsonSource {
                 .assemble_whole(rows.len(), |_| Err(Error::internal("no column is used")));
         }
         let Shared { input, options, environment, .. } = &*self.shared;
-        let converter = Converter { chunk, environment };
+        let converter = Converter { chunk, environment, inference: &options.inference };
         let explain = |misfit: Misfit| misfit.error(&input.path, chunk, &self.group.shape, options);
         let cells =
             converter.cells(&self.schema, rows.clone(), &request.columns).map_err(explain)?;
@@ -98,7 +98,7 @@ impl JsonSource {
 
     fn keep(&self, chunk: &Chunk, extent: Extent, filler: &Filler) -> Result<Option<Batch>> {
         let Shared { input, options, environment, .. } = &*self.shared;
-        let converter = Converter { chunk, environment };
+        let converter = Converter { chunk, environment, inference: &options.inference };
         let explain = |misfit: Misfit| misfit.error(&input.path, chunk, &self.group.shape, options);
         let rows = chunk.rows();
         let cells = converter.cells(&self.schema, 0..rows, &filler.columns()).map_err(explain)?;
@@ -160,7 +160,7 @@ impl TableSource for JsonSource {
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
         let Shared { input, options, .. } = &*self.shared;
-        let doubts = Doubts { path: &input.path, threshold: options.map_threshold };
+        let doubts = Doubts { path: &input.path, inference: &options.inference };
         let all = self.unsettled.get_or_init(|| doubts.of_columns(&self.schema, &self.group.shape));
         all[column].clone()
     }

@@ -11,7 +11,11 @@ use crate::sql::binder::{Binder, place, place_of};
 use crate::{Error, Result};
 
 /// The options whose values are the names of types.
-const TYPE_OPTIONS: &[&str] = &["types", "dtypes", "column_types", "columns", "hive_types"];
+const TYPE_OPTIONS: &[&str] =
+    &["auto_type_candidates", "column_types", "columns", "dtypes", "hive_types", "types"];
+
+/// The one option whose value may be a fraction. It is passed on as text.
+const FRACTION_OPTION: &str = "field_appearance_threshold";
 
 impl Binder<'_> {
     pub(in crate::sql::binder) fn setting(
@@ -21,7 +25,12 @@ impl Binder<'_> {
     ) -> Result<Setting> {
         let span = place_of(name);
         let name = name.value.to_ascii_lowercase();
-        let value = self.option_value(written)?;
+        let value = if name == FRACTION_OPTION {
+            let number = self.expr(written)?;
+            self.setting_of(&number.cast(&Type::Varchar)).map_err(|error| error.at(span))?
+        } else {
+            self.option_value(written)?
+        };
         let value = if TYPE_OPTIONS.contains(&name.as_str()) {
             as_types(value, |text| self.type_named(text)).map_err(|error| error.at(span))?
         } else {
