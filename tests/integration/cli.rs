@@ -32,7 +32,7 @@ impl Folder {
         Self(TempDir::new().unwrap()).with("trips.csv", TRIPS)
     }
 
-    fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+    pub fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         fs::write(self.0.path().join(name), content).unwrap();
         self
     }
@@ -40,6 +40,8 @@ impl Folder {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sipql"));
         command.args(arguments).current_dir(&self.0).env("XDG_STATE_HOME", self.0.path());
+        // The start-up file of whoever runs the tests must have no say.
+        command.env("HOME", self.0.path());
         command
     }
 
@@ -551,4 +553,32 @@ fn a_hint_names_only_what_is_near() {
     let hint = |sql| Folder::new().run(&["-c", sql]).stderr.contains("did you mean");
     assert!(hint("SELECT price FROM (SELECT 1 AS unit_price_in_euros)"));
     assert!(!hint("SELECT age FROM (SELECT 1 AS percentage)"));
+}
+
+#[cfg(unix)]
+#[test]
+fn shell_runs_a_command_in_its_turn_and_its_failure_stops_the_script() {
+    let folder = Folder::new();
+    let script = ".shell printf 'n\\n42\\n' > made.csv\nFROM 'made.csv';\n.shell echo done";
+    assert_eq!(folder.output(&["-c", script]), "n\n42\ndone\n");
+    let failed = folder.run(&["-c", ".shell exit 3\nSELECT 1;"]);
+    assert_eq!((failed.status, failed.text()), (1, ""));
+    assert!(failed.stderr.contains("exit status: 3"), "{}", failed.stderr);
+}
+
+#[test]
+fn the_hint_of_a_failed_import_gives_types_once() {
+    let script = "CREATE TABLE t (city INT, fare INT);\n.import trips.csv t";
+    let stderr = Folder::new().run(&["-c", script]).stderr;
+    let call = "read_csv('trips.csv', types => {'fare': 'INTEGER', 'city': 'VARCHAR'})";
+    assert!(stderr.contains(call), "{stderr}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_pipe_gives_both_its_rows_and_its_rejects() {
+    let script = "SELECT sum(a) AS a FROM read_csv('/dev/stdin', types => ['INT'], \
+                  store_rejects => true); SELECT line, csv_line FROM reject_errors";
+    let outcome = Folder::new().feed(&["-c", script], b"a,b\n1,2\nx,3\n4,5\n");
+    assert_eq!(outcome.text(), "a\n5\nline,csv_line\n3,\"x,3\"\n", "{}", outcome.stderr);
 }

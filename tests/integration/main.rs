@@ -30,6 +30,7 @@ mod limits;
 mod memory;
 mod mutated_sql;
 mod parquet;
+mod parquet_footers;
 mod parquet_shortcuts;
 mod parquet_writers;
 mod pipeline;

@@ -3,6 +3,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
@@ -16,6 +17,7 @@ use crate::cli::{ENDLESS_QUERY, Folder};
 
 const WIDTH: u16 = 60;
 const PROMPT: &str = "sipql> ";
+const CONTINUATION: &str = "  ...> ";
 const CTRL_C: &str = "\x03";
 const CTRL_D: &str = "\x04";
 const CTRL_R: &str = "\x12";
@@ -94,6 +96,13 @@ impl Terminal {
     fn exchange(&mut self, keys: &str, answer: &str) -> String {
         self.press(keys);
         self.read_through(answer) + &self.read_through(PROMPT)
+    }
+
+    fn resize(&self, width: u16) {
+        let size = Winsize { ws_row: 24, ws_col: width, ws_xpixel: 0, ws_ypixel: 0 };
+        // SAFETY: the descriptor is open, and this request reads one `Winsize`.
+        let status = unsafe { libc::ioctl(self.keyboard.as_raw_fd(), libc::TIOCSWINSZ, &size) };
+        assert_eq!(status, 0);
     }
 
     fn status(mut self) -> Option<i32> {
@@ -322,4 +331,110 @@ fn data_cannot_drive_the_terminal_in_any_format() {
         let piped = folder.command(&arguments).output().unwrap().stdout;
         assert!(String::from_utf8(piped).unwrap().contains('\u{9b}'));
     }
+}
+
+#[test]
+fn an_unfinished_statement_gets_a_continuation_prompt() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.press("FROM 'trips.csv'\r");
+    terminal.read_through(CONTINUATION);
+    // Completion knows the lines above.
+    terminal.exchange("SELECT sum(fa\t);\r", " 19 │");
+    for key in [CTRL_C, CTRL_D] {
+        terminal.press("SELECT 'dropped\r");
+        terminal.read_through(CONTINUATION);
+        terminal.exchange(key, "\n");
+        terminal.exchange("SELECT 6 * 7;\r", " 42 │");
+    }
+}
+
+#[test]
+fn up_on_a_continuation_line_reopens_the_whole_statement() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.press("SELECT 6 * 9\r");
+    terminal.read_through(CONTINUATION);
+    terminal.exchange(&format!("{UP}\x7f7;\r"), " 42 │");
+    let history = fs::read_to_string(folder.0.path().join("sipql/history")).unwrap();
+    assert!(history.contains("6 * 7") && !history.contains("6 * 9"), "{history}");
+}
+
+#[test]
+fn a_string_keeps_its_colour_on_the_next_line() {
+    let folder = Folder::new();
+    let mut command = folder.command(&[]);
+    command.env_remove("NO_COLOR");
+    let mut terminal = Terminal::running(command);
+    terminal.read_through(PROMPT);
+    assert!(terminal.exchange("SELECT 'a\rFROM';\r", "1 row").contains("\x1b[32mFROM'\x1b[0m"));
+}
+
+#[test]
+fn tab_completes_the_columns_of_a_with_query() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    let with = "WITH t AS (SELECT fare * 2 AS doubled FROM 'trips.csv')";
+    terminal.exchange(&format!("{with} FROM t SELECT sum(dou\t);\r"), " 38 │");
+}
+
+#[test]
+fn maxrows_sets_how_many_rows_are_shown() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.exchange(".maxrows 4\rFROM range(100);\r", "100 rows (96 hidden)");
+    let table = terminal.exchange(".maxrows -1\rFROM range(100);\r", "100 rows");
+    assert!(table.contains(" 50 │") && !table.contains("hidden"), "{table}");
+    terminal.exchange(".maxrows\rFROM range(100);\r", "100 rows (86 hidden)");
+    terminal.exchange(".maxrows many\r", "takes a number");
+}
+
+/// The width of the last table in `shown`.
+fn table_width(shown: &str) -> usize {
+    let (_, from_corner) = shown.rsplit_once('┌').unwrap();
+    from_corner.lines().next().unwrap().chars().count() + 1
+}
+
+#[test]
+fn maxwidth_takes_the_place_of_the_width_of_the_terminal() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    for (setting, width) in [(30, 30), (90, 90), (0, usize::from(WIDTH))] {
+        let keys = format!(".maxwidth {setting}\rSELECT repeat('x', 200) AS t;\r");
+        assert_eq!(table_width(&terminal.exchange(&keys, "1 row")), width);
+    }
+}
+
+#[test]
+fn a_continuous_table_follows_a_resize() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::at_prompt(&folder, &[]);
+    terminal.press("SELECT repeat('x', 200) AS t, count(*) FROM follow('trips.csv');\r");
+    assert_eq!(table_width(&terminal.read_through("1 row")), usize::from(WIDTH));
+    terminal.resize(100);
+    terminal.read_through("\x1b[2J");
+    assert_eq!(table_width(&terminal.read_through("1 row")), 100);
+}
+
+#[test]
+fn edit_runs_the_last_statement_only_if_the_editor_saves_it() {
+    let editor = "[ -e quit ] || { sed s/7/8/ \"$1\" > saved && cat saved > \"$1\"; }";
+    let folder = Folder::new().with("editor.sh", editor);
+    let mut command = folder.command(&[]);
+    command.env("NO_COLOR", "1").env("VISUAL", "sh editor.sh");
+    let mut terminal = Terminal::running(command);
+    terminal.read_through(PROMPT);
+    terminal.exchange("SELECT 6\r* 7;\r", " 42 │");
+    terminal.exchange(".edit\r", " 48 │");
+    fs::write(folder.0.path().join("quit"), "").unwrap();
+    assert!(!terminal.exchange(".edit\r", "nothing was saved").contains("48"));
+}
+
+#[test]
+fn the_start_up_file_runs_before_the_repl_and_before_no_script() {
+    let folder = Folder::new().with(".sipqlrc", "CREATE MACRO answer() AS 6 * 7;\n.mode csv\n");
+    let sql = "SELECT answer() AS a;\r";
+    Terminal::at_prompt(&folder, &[]).exchange(sql, "a\r\n42\r\n");
+    Terminal::at_prompt(&folder, &["--no-init"]).exchange(sql, "no function named");
+    Terminal::open(&folder, &["-c", sql]).read_through("no function named");
 }

@@ -1,4 +1,4 @@
-//! The options that steer inference. The types and values are those that DuckDB gives.
+//! The options that steer inference, `read_json_objects`, and unions.
 
 use super::{Files, LONG, repeated};
 
