@@ -44,6 +44,7 @@ mod planner;
 mod policy;
 mod query;
 mod query_plan;
+mod rejects;
 mod replan;
 mod result_stream;
 mod resumption;
