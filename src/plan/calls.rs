@@ -8,20 +8,24 @@ use crate::functions::coercion::Operand;
 use crate::functions::scalar::SCALARS;
 use crate::{Error, Result};
 
-/// The overload of `name` for `args`, and its type.
+/// The overload of `name` for `operands`, and its type.
 pub(super) fn overload<K>(
     registry: &'static Registry<K>,
     name: &str,
-    args: &[Expr],
+    operands: &[Operand],
 ) -> Result<(FunctionRef<K>, Type)> {
     let function = registry.find(name).ok_or_else(|| Error::internal(format!("no `{name}`")))?;
-    let operands: Vec<Operand> = args.iter().map(|arg| Operand::of_type(arg.ty.clone())).collect();
-    let (overload, signature) = function.resolve(&operands)?;
+    let (overload, signature) = function.resolve(operands)?;
     Ok((FunctionRef { function, overload }, signature.returns))
 }
 
+/// Only the types of `args`, and not the values of those that are constant.
+pub(super) fn operands_of(args: &[Expr]) -> Vec<Operand> {
+    args.iter().map(|arg| Operand::of_type(arg.ty.clone())).collect()
+}
+
 pub(super) fn aggregate(name: &str, args: &[Expr]) -> Result<(AggregateCall, Type)> {
-    let (function, ty) = overload(&AGGREGATES, name, args)?;
+    let (function, ty) = overload(&AGGREGATES, name, &operands_of(args))?;
     Ok((
         AggregateCall {
             function,
@@ -36,7 +40,7 @@ pub(super) fn aggregate(name: &str, args: &[Expr]) -> Result<(AggregateCall, Typ
 
 impl Expr {
     pub fn call(name: &str, args: Vec<Expr>) -> Result<Self> {
-        let (function, ty) = overload(&SCALARS, name, &args)?;
+        let (function, ty) = overload(&SCALARS, name, &operands_of(&args))?;
         Ok(Self::new(ExprKind::Call(function), args, ty))
     }
 
@@ -50,11 +54,9 @@ impl Expr {
         let position = Self::literal(position as i64, Type::BigInt);
         let constant = position.as_literal().cloned();
         let key = Operand { constant, ..Operand::of_type(Type::BigInt) };
-        let function = SCALARS.find("struct_extract_at");
-        let function = function.ok_or_else(|| Error::internal("no `struct_extract_at`"))?;
-        let (overload, signature) = function.resolve(&[Operand::of_type(self.ty.clone()), key])?;
-        let call = ExprKind::Call(FunctionRef { function, overload });
-        Ok(Self::new(call, vec![self, position], signature.returns))
+        let operands = [Operand::of_type(self.ty.clone()), key];
+        let (function, ty) = overload(&SCALARS, "struct_extract_at", &operands)?;
+        Ok(Self::new(ExprKind::Call(function), vec![self, position], ty))
     }
 
     /// If it is text with a collation, makes it the plain text by which that is compared. So it

@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::{aggregate, overload};
+use super::calls::{aggregate, operands_of, overload};
 use super::{
     Column, Expr, ExprKind, Frame, FrameBound, Plan, SortKey, Window, WindowCall, WindowFunction,
 };
@@ -51,7 +51,8 @@ fn over(name: &str, argument: Expr, frame: Frame) -> Result<Expr> {
     let args = vec![argument];
     let (function, ty) = match WINDOWS.find(name) {
         Some(_) => {
-            overload(&WINDOWS, name, &args).map(|(own, ty)| (WindowFunction::Builtin(own), ty))?
+            let (own, ty) = overload(&WINDOWS, name, &operands_of(&args))?;
+            (WindowFunction::Builtin(own), ty)
         }
         None => aggregate(name, &args).map(|(call, ty)| (WindowFunction::Aggregate(call), ty))?,
     };
