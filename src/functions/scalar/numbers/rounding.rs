@@ -189,6 +189,8 @@ fn round_floats(call: &Call, mode: Mode) -> Result<ArrayRef> {
         }
         let rounded = match places {
             0.. => mode.of_scaled(x * factor, |scaled| x.mul_add(factor, -scaled)) / factor,
+            // Past the greatest power of ten, DuckDB's `trunc` keeps `x`, and its `round` gives 0.
+            _ if factor.is_infinite() && mode == Mode::TowardZero => x,
             _ if factor.is_infinite() && x.is_finite() => 0.0,
             _ => mode.of_scaled(x / factor, |scaled| (-scaled).mul_add(factor, x)) * factor,
         };

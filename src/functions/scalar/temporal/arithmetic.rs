@@ -5,9 +5,11 @@ use arrow::array::ArrayRef;
 use super::difference::elapsed;
 use super::{Scalars, TIMESTAMPS, add_to, checked, checked2, out_of_range, shown, zone_of};
 use crate::data::Type::{self, BigInt, Date, Double, Integer, Time, Timestamp};
-use crate::data::{Interval, MICROS_PER_DAY};
-use crate::functions::calendar::{is_finite_date, timestamp_at};
-use crate::functions::{Call, Kernel};
+use crate::data::{Foreign, Interval, MICROS_PER_DAY};
+use crate::functions::calendar::{add_interval, is_finite_date, timestamp_at};
+use crate::functions::coercion::Operand;
+use crate::functions::scalar::operands::own_types;
+use crate::functions::{Call, Kernel, Signature};
 use crate::{Error, Result};
 
 const INTERVAL: Type = Type::Interval;
@@ -66,6 +68,47 @@ pub(super) fn register(functions: &mut Scalars) {
         .form([INTERVAL, Double], INTERVAL, |call| checked2(call, "*", times))
         .form([Double, INTERVAL], INTERVAL, |call| checked2(call, "*", |f, i| times(i, f)));
     functions.extend("/").form([INTERVAL, Double], INTERVAL, divide);
+    register_nanoseconds(functions);
+}
+
+/// These forms are generic so that no other type is cast to TIMESTAMP_NS to reach them.
+fn register_nanoseconds(functions: &mut Scalars) {
+    const SHOWN: &str = "(TIMESTAMP_NS, INTERVAL) -> TIMESTAMP_NS";
+    let later: Kernel = |call| shift_nanos(call, "+", Some);
+    functions.extend("date_add").generic(SHOWN, nanos_signature::<0>, later);
+    functions.extend("+").generic(SHOWN, nanos_signature::<0>, later).generic(
+        "(INTERVAL, TIMESTAMP_NS) -> TIMESTAMP_NS",
+        nanos_signature::<1>,
+        later,
+    );
+    functions
+        .extend("-")
+        .generic(SHOWN, nanos_signature::<0>, |call| shift_nanos(call, "-", Interval::checked_neg));
+}
+
+/// A TIMESTAMP_NS at position `VALUE`, and an interval at the other.
+fn nanos_signature<const VALUE: usize>(operands: &[Operand]) -> Result<Option<Signature>> {
+    let nanos = Type::Foreign(Foreign::TimestampNs);
+    let fits =
+        operands.len() == 2 && operands[VALUE].ty == nanos && operands[1 - VALUE].ty == INTERVAL;
+    Ok(fits.then(|| Signature::new(own_types(operands), nanos)))
+}
+
+/// As [`shift`]. An interval has whole microseconds, so the nanoseconds within one stay the same.
+fn shift_nanos(
+    call: &Call,
+    symbol: &str,
+    directed: impl Fn(Interval) -> Option<Interval>,
+) -> Result<ArrayRef> {
+    const NANOS_PER_MICRO: i128 = 1_000;
+    let value_index = if call.types[0] == INTERVAL { 1 } else { 0 };
+    let nanos = call.reader::<i128>(value_index);
+    let interval = call.reader::<Interval>(1 - value_index);
+    checked(call, symbol, |row| {
+        let micros = nanos(row).div_euclid(NANOS_PER_MICRO).try_into().ok()?;
+        let moved = add_interval(micros, directed(interval(row))?)?;
+        Some(i128::from(moved) * NANOS_PER_MICRO + nanos(row).rem_euclid(NANOS_PER_MICRO))
+    })
 }
 
 fn add_days(date: i64, days: i64) -> Option<i64> {

@@ -1,13 +1,13 @@
 //! Making dates, times and intervals: from numbers, from the clock, and from another zone.
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, AsArray};
 
-use super::{Scalars, checked, with_text, zone_called};
+use super::{Scalars, checked, out_of_range, with_text, zone_called};
 use crate::Result;
 use crate::data::Type::{
     self, BigInt, Date, Double, Integer, Time, Timestamp, TimestampTz, Varchar,
 };
-use crate::data::{DAYS_PER_MONTH, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
+use crate::data::{DAYS_PER_MONTH, Element, Field, Interval, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::functions::calendar::{
     MICROS_PER_MILLISECOND, Part, Tz, add_interval_in, date_of, days_from_civil, finite_timestamp,
     from_local, is_finite_date, nearest_integer, split_timestamp, time_from_clock, time_of,
@@ -31,7 +31,8 @@ fn register_makers(functions: &mut Scalars) {
         .form([Integer], Date, |call| {
             let days = call.reader(0);
             checked(call, "make_date", |row| Some(days(row)).filter(|&date| is_finite_date(date)))
-        });
+        })
+        .form([date_struct()], Date, date_of_struct);
     functions.add("make_time", "The time with an hour, minute and second.").form(
         &FIELDS[3..],
         Time,
@@ -149,12 +150,30 @@ fn local_now(call: &Call, part: fn(i64) -> i64) -> Result<ArrayRef> {
     checked(call, "now", |_| value)
 }
 
+fn date_struct() -> Type {
+    Type::Struct(["year", "month", "day"].map(|name| Field::new(name, BigInt)).into())
+}
+
+fn date_of_struct(call: &Call) -> Result<ArrayRef> {
+    let whole = call.args[0].expand(call.rows)?;
+    let fields = whole.as_struct().columns();
+    let date = |row| {
+        let [year, month, day] = [0, 1, 2].map(|index| i64::at(&fields[index], row));
+        let (Some(year), Some(month), Some(day)) = (year, month, day) else { return Ok(None) };
+        let date = valid_date(year, month, day);
+        date.map(Some).ok_or_else(|| out_of_range(call, "make_date", row))
+    };
+    call.map_rows(date)
+}
+
+fn valid_date(year: i64, month: i64, day: i64) -> Option<i64> {
+    days_from_civil(year, month.try_into().ok()?, day.try_into().ok()?)
+}
+
 /// Reads a date from the first three arguments. `year_of` interprets the first.
 fn date_reader(call: &Call, year_of: fn(i64) -> i64) -> impl Fn(usize) -> Option<i64> {
     let [year, month, day] = [0, 1, 2].map(|index| call.reader::<i64>(index));
-    move |row| {
-        days_from_civil(year_of(year(row)), month(row).try_into().ok()?, day(row).try_into().ok()?)
-    }
+    move |row| valid_date(year_of(year(row)), month(row), day(row))
 }
 
 /// Reads a time from three arguments. A leap second runs over into the next minute.

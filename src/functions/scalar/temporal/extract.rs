@@ -146,12 +146,15 @@ fn type_of(part: Part) -> Type {
     if matches!(part, Part::Epoch | Part::Julian) { Double } else { BigInt }
 }
 
+fn is_of_zone(part: Part) -> bool {
+    matches!(part, Part::Timezone | Part::TimezoneHour | Part::TimezoneMinute)
+}
+
 fn has_part(ty: &Type, part: Part) -> bool {
-    let is_of_zone = matches!(part, Part::Timezone | Part::TimezoneHour | Part::TimezoneMinute);
     let is_of_clock = part.length().is_some_and(|length| length.micros > 0);
     let is_interval_field = part.length().is_some() && part != Part::Week;
     match ty {
-        Time => part == Part::Epoch || is_of_zone || is_of_clock,
+        Time => part == Part::Epoch || is_of_zone(part) || is_of_clock,
         Type::Interval => part == Part::Epoch || is_interval_field,
         _ => true,
     }
@@ -203,7 +206,8 @@ fn date_parts(call: &Call) -> Result<ArrayRef> {
 /// The `part` of argument `index`. The match is outside the loops, so that each is a tight one.
 fn extract(part: Part, call: &Call, index: usize) -> Result<ArrayRef> {
     let ty = &call.types[index];
-    if !has_part(ty, part) {
+    // A DATE has forms for the parts of a zone only so that it is not cast to a TIMESTAMP.
+    if !has_part(ty, part) || *ty == Date && is_of_zone(part) {
         return Err(no_such_part(part, ty));
     }
     if *ty == Type::Interval {

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::NullBuffer;
 
 use super::build::{Parts, check_size, map_part, map_parts, rewrite};
 use super::prepared::Prepared;
@@ -202,12 +203,9 @@ fn resume_after(text: &str, Match { start, end }: Match) -> Option<usize> {
 }
 
 /// Reads the group number, which is the third argument if that is a number.
-fn group_reader<'a>(call: &Call<'a>) -> impl Fn(usize) -> Result<usize> + use<'a> {
+fn group_reader<'a>(call: &Call<'a>) -> impl Fn(usize) -> i64 + use<'a> {
     let group = (call.types.get(2) == Some(&BigInt)).then(|| call.reader::<i64>(2));
-    move |row| {
-        let number = group.as_ref().map_or(0, |group| group(row));
-        number.try_into().map_err(|_| Error::value(format!("the group {number} is negative")))
-    }
+    move |row| group.as_ref().map_or(0, |group| group(row))
 }
 
 fn extract(call: &Call) -> Result<ArrayRef> {
@@ -218,7 +216,8 @@ fn extract(call: &Call) -> Result<ArrayRef> {
     let group = group_reader(call);
     map_part(call, |row, text| {
         let matcher = matcher.at(row)?;
-        let number = group(row)?;
+        let number = usize::try_from(group(row))
+            .map_err(|_| Error::value(format!("the group {} is negative", group(row))))?;
         Ok(match matcher.find(text, 0, number > 0) {
             Some(found) => matcher.group(text, found, number).unwrap_or(""),
             None if matcher.options.keeps_unmatched => text,
@@ -242,26 +241,58 @@ fn named_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(Some(Signature::new(&parameters[..operands.len()], Type::Struct(fields.into()))))
 }
 
+/// The fields of the struct that a list of names asks for: one for each of the first groups.
+struct GroupFields<'a> {
+    fields: Vec<Parts<'a>>,
+}
+
+impl<'a> GroupFields<'a> {
+    fn of(call: &Call<'a>) -> Self {
+        let names = Lists::of(&call.args[2]).span(0);
+        Self { fields: names.map(|_| Parts::of(&call.args[0], call.rows)).collect() }
+    }
+
+    /// The first match at or after `from`, with its groups.
+    fn find(&self, matcher: &mut Matcher, text: &str, from: usize) -> Result<Option<Match>> {
+        matcher.check_group(self.fields.len())?;
+        Ok(matcher.find(text, from, true))
+    }
+
+    /// Adds a struct. `group` is given the text at `row` and the number of a group.
+    fn push(
+        &mut self,
+        row: usize,
+        group: impl Fn(&'a str, usize) -> Option<&'a str>,
+    ) -> Result<()> {
+        for (number, field) in (1..).zip(&mut self.fields) {
+            let text = field.start(row);
+            field.push_element(group(text, number))?;
+        }
+        Ok(())
+    }
+
+    fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
+        struct_array(self.fields.into_iter().map(Parts::finish).collect(), nulls)
+    }
+}
+
 fn extract_named(call: &Call) -> Result<ArrayRef> {
-    let count = Lists::of(&call.args[2]).span(0).len();
-    let mut members: Vec<Parts> = (0..count).map(|_| Parts::of(&call.args[0], call.rows)).collect();
+    let mut groups = GroupFields::of(call);
     let mut matcher = Prepared::new(call, [1, 3], matcher);
     let nulls = call.nulls();
     let text = call.reader(0);
     for row in 0..call.rows {
         if !is_valid(&nulls, row) {
-            members.iter_mut().for_each(Parts::push_null);
+            groups.push(row, |_, _| None)?;
             continue;
         }
         let matcher = matcher.at(row)?;
-        matcher.check_group(count)?;
-        let found = matcher.find(text(row), 0, true);
-        for (number, member) in (1..).zip(&mut members) {
-            let text = member.start(row);
-            member.push(found.and_then(|found| matcher.group(text, found, number)).unwrap_or(""));
-        }
+        let found = groups.find(matcher, text(row), 0)?;
+        groups.push(row, |text, number| {
+            found.and_then(|found| matcher.group(text, found, number)).or(Some(""))
+        })?;
     }
-    Ok(struct_array(members.into_iter().map(Parts::finish).collect(), nulls))
+    Ok(groups.finish(nulls))
 }
 
 fn extract_all(call: &Call) -> Result<ArrayRef> {
@@ -269,7 +300,8 @@ fn extract_all(call: &Call) -> Result<ArrayRef> {
     let group = group_reader(call);
     map_parts(call, call.nulls(), |row, text, parts| {
         let matcher = matcher.at(row)?;
-        let number = group(row)?;
+        // As in DuckDB, a negative group gives an empty list.
+        let Ok(number) = usize::try_from(group(row)) else { return Ok(()) };
         let mut from = Some(0);
         while let Some(found) = from.and_then(|at| matcher.find(text, at, number > 0)) {
             matcher.check_group(number)?;
@@ -281,8 +313,7 @@ fn extract_all(call: &Call) -> Result<ArrayRef> {
 }
 
 fn extract_all_named(call: &Call) -> Result<ArrayRef> {
-    let count = Lists::of(&call.args[2]).span(0).len();
-    let mut members: Vec<Parts> = (0..count).map(|_| Parts::of(&call.args[0], call.rows)).collect();
+    let mut groups = GroupFields::of(call);
     let mut matcher = Prepared::new(call, [1, 3], matcher);
     let nulls = call.nulls();
     let text = call.reader(0);
@@ -292,19 +323,15 @@ fn extract_all_named(call: &Call) -> Result<ArrayRef> {
         let mut from = is_valid(&nulls, row).then_some(0);
         while let Some(at) = from {
             let matcher = matcher.at(row)?;
-            matcher.check_group(count)?;
-            let Some(found) = matcher.find(text(row), at, true) else { break };
-            for (number, member) in (1..).zip(&mut members) {
-                let text = member.start(row);
-                member.push_element(matcher.group(text, found, number))?;
-            }
+            let Some(found) = groups.find(matcher, text(row), at)? else { break };
+            groups.push(row, |text, number| matcher.group(text, found, number))?;
             matches += 1;
-            Offsets::check(matches * count)?;
+            Offsets::check(matches * groups.fields.len())?;
             from = resume_after(text(row), found);
         }
         offsets.end_list(matches)?;
     }
-    Ok(offsets.finish(struct_array(members.into_iter().map(Parts::finish).collect(), None), nulls))
+    Ok(offsets.finish(groups.finish(None), nulls))
 }
 
 /// A NULL pattern leaves the text whole. An empty match at a part's start cuts one character.

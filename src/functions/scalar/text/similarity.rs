@@ -109,7 +109,8 @@ fn similarity(call: &Call, adjusted: impl Fn(f64, &str, &str) -> f64) -> Result<
             _ => strsim::generic_jaro(&Watched(a), &Watched(b)),
         };
         let score = adjusted(jaro, a, b);
-        if score < cutoff(row) { 0.0 } else { score }
+        // No score reaches a cutoff of NaN, which is greater than every number.
+        if score >= cutoff(row) { score } else { 0.0 }
     })
 }
 

@@ -26,8 +26,6 @@ const SEARCHES: &[&str] = &[
 
 /// Those that would compare the text as it is held, and so are refused.
 const COMPARISONS: &[&str] = &[
-    "greatest",
-    "least",
     "list_contains",
     "list_distinct",
     "list_grade_up",
