@@ -25,7 +25,9 @@ use crate::io::{
 use crate::pipeline::Iter;
 use crate::plan::{Column, Expr, Plan, Setting, SettingValue, TableFunction, TableSource};
 use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableDefinition};
-use crate::sql::{BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile};
+use crate::sql::{
+    BindContext, Files, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile,
+};
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;
 use crate::views::Heartbeat;
@@ -341,6 +343,11 @@ impl Names for Lookup<'_> {
         // It would tell a client of the machine's folders.
         settings.retain(|(name, _)| *name != "temp_directory" || !self.is_read_only());
         settings
+    }
+
+    fn secrets(&self) -> Vec<SecretSummary> {
+        // They would tell a client of the buckets that the server can reach.
+        if self.is_read_only() { Vec::new() } else { self.context.settings.secrets() }
     }
 
     fn prepared(&self, name: &str) -> Option<Arc<str>> {

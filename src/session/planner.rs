@@ -22,7 +22,7 @@ pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
         let mut planned = Planned::new(bound, lookup.into_mentions());
         planned.stages = backend.stages(planned.command(), &files.list())?;
         if planned.is_continuous && planned.advances_a_sequence {
-            return Err(Error::unsupported("`nextval` in a continuous query"));
+            return Err(Error::unsupported("`setval` or `nextval` in a continuous query"));
         }
         if planned.is_continuous {
             let blueprint = continuous::vet(context, planned.command())?;

@@ -3,7 +3,7 @@
 use super::duckdb_settings::OF_S3;
 use super::settings::Settings;
 use crate::plan::{Setting, SettingValue};
-use crate::sql::SecretChange;
+use crate::sql::{SecretChange, SecretSummary};
 use crate::{Error, Result};
 
 /// The secret that `SET s3_…` makes.
@@ -65,6 +65,22 @@ impl Settings {
             },
         }
         Ok(())
+    }
+
+    #[cfg(feature = "urls")]
+    pub(super) fn secrets(&self) -> Vec<SecretSummary> {
+        let summary = |secret: &crate::storage::remote::Secret| SecretSummary {
+            name: secret.name.clone(),
+            kind: secret.kind(),
+            provider: secret.provider(),
+            scopes: secret.scopes.clone(),
+        };
+        self.network.secrets.iter().map(summary).collect()
+    }
+
+    #[cfg(not(feature = "urls"))]
+    pub(super) fn secrets(&self) -> Vec<SecretSummary> {
+        Vec::new()
     }
 
     #[cfg(not(feature = "urls"))]

@@ -40,6 +40,22 @@ pub(super) const BUILT_IN_MACROS: &[BuiltInMacro] = &[
         body: "('{' || string_agg((json_object(k::VARCHAR, v)::VARCHAR)[2:-2], ',') || '}')::JSON",
     },
     BuiltInMacro {
+        form: "json_group_structure(element)",
+        doc: "The `json_structure` that fits all the rows of a group.",
+        body: "json_extract(json_structure(json_group_array(element)), 0)",
+    },
+    BuiltInMacro {
+        form: "switch(k, cases, otherwise := NULL)",
+        doc: "The value that the map of cases has under the key, if it has the key.",
+        body: "CASE WHEN map_contains(cases, k) THEN cases[k] ELSE otherwise END",
+    },
+    BuiltInMacro {
+        form: "assert_true(test, message := NULL)",
+        doc: "NULL if the test holds. Otherwise it fails the statement.",
+        body: "CASE WHEN test THEN NULL \
+               ELSE error(coalesce('Assertion: ' || message, 'Assertion failed')) END",
+    },
+    BuiltInMacro {
         form: "map_contains_entry(entries, k, v)",
         doc: "Whether the map has this value under this key.",
         body: "contains(map_entries(entries), {'key': k, 'value': v})",
@@ -83,6 +99,11 @@ pub(super) const BUILT_IN_MACROS: &[BuiltInMacro] = &[
     },
     BuiltInMacro {
         form: "read_ndjson_objects(path)",
+        doc: "As `read_json_objects`.",
+        body: "TABLE FROM read_json_objects(path)",
+    },
+    BuiltInMacro {
+        form: "read_json_objects_auto(path)",
         doc: "As `read_json_objects`.",
         body: "TABLE FROM read_json_objects(path)",
     },

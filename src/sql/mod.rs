@@ -16,7 +16,7 @@ mod script;
 
 pub(crate) use binder::{
     BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Modification, Names,
-    Relation, Runner, SeededRandom, TableFile, bind, bind_view, literal, type_named,
+    Relation, Runner, SecretSummary, SeededRandom, TableFile, bind, bind_view, literal, type_named,
 };
 pub(crate) use parser::{Control, SecretChange, TransactionMode};
 pub(crate) use script::missing_parameter;

@@ -82,3 +82,13 @@ async fn a_url_can_be_read_from_a_thread_of_another_runtime() {
     let sql = format!("FROM '{}/a.csv'", server());
     assert_eq!(Session::new().query::<i64>(&sql).collect().unwrap(), [7]);
 }
+
+#[test]
+fn a_restricted_session_is_not_told_which_secrets_there_are() {
+    let session = Session::new();
+    session.execute("CREATE SECRET (TYPE s3, KEY_ID 'id', SECRET 'hush')").unwrap();
+    let count = "SELECT assert_true(count(*) = 1) FROM duckdb_secrets()";
+    session.execute(count).unwrap();
+    let refusal = session.restricted(Policy::no_files()).execute(count).unwrap_err();
+    assert!(refusal.to_string().contains("Assertion failed"), "{refusal}");
+}

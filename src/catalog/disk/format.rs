@@ -87,7 +87,12 @@ pub(super) enum SavedKind {
     Table(Arc<TableDefinition>),
     View(Stored),
     Macro(Stored),
-    Sequence { definition: SequenceDefinition, taken: u64 },
+    Sequence {
+        definition: SequenceDefinition,
+        taken: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        set_to: Option<i64>,
+    },
     Type(Type),
 }
 

@@ -14,7 +14,7 @@ use crate::catalog::table::{Content, Piece, Segment, Table};
 use crate::data::Batch;
 use crate::data::Fingerprint;
 use crate::io::ParquetRows;
-use crate::sql::objects::{Namespace, Sequence};
+use crate::sql::objects::{Namespace, Position, Sequence};
 use crate::storage::disk::database_folder::DatabaseFolder;
 use crate::storage::disk::immutable::ImmutableFile;
 
@@ -45,13 +45,13 @@ pub(super) fn contents(
             SavedKind::View(view) => Entry::View(view),
             SavedKind::Type(ty) => Entry::Type(ty),
             SavedKind::Macro(definition) => Entry::Macro(definition),
-            SavedKind::Sequence { definition, taken } => {
+            SavedKind::Sequence { definition, taken, set_to } => {
                 let known = earlier.members.get(&Key::new(Namespace::Sequence, &schema, &key));
                 let known = known.and_then(|member| match &member.entry {
                     Entry::Sequence(sequence) => Some(sequence),
                     _ => None,
                 });
-                Entry::Sequence(Sequence::resumed(definition, taken, known))
+                Entry::Sequence(Sequence::resumed(definition, Position { set_to, taken }, known))
             }
         };
         database.put(&schema, &name, entry);

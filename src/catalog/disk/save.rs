@@ -16,7 +16,7 @@ use super::format::{
 use crate::Error;
 use crate::catalog::database::{Database, Entry, Key, Member};
 use crate::catalog::table::{Content, Piece, Segment};
-use crate::sql::objects::Sequence;
+use crate::sql::objects::{Position, Sequence};
 use crate::storage::disk::immutable::ImmutableFile;
 
 /// What is left to do about the rows that were written, by whether they are committed.
@@ -145,10 +145,8 @@ impl<'a> Saver<'a, '_> {
             Entry::Macro(definition) => SavedKind::Macro(definition.clone()),
             Entry::Sequence(sequence) => {
                 self.difference.sequences.push(sequence);
-                SavedKind::Sequence {
-                    definition: sequence.definition.clone(),
-                    taken: sequence.taken(),
-                }
+                let Position { set_to, taken } = sequence.position();
+                SavedKind::Sequence { definition: sequence.definition.clone(), taken, set_to }
             }
             Entry::File(_) | Entry::Source(_) => {
                 return Err(Fault::Other(Error::internal("a table of the program's is on disk")));

@@ -1,4 +1,5 @@
-//! `histogram` with given bins. A bin is named by its upper bound, which belongs to it.
+//! `histogram` with given bins. A bin is named by its upper bound, which belongs to it. In
+//! `histogram_exact`, nothing else does.
 
 use arrow::array::{Array, ArrayRef, UInt32Array, new_empty_array};
 use arrow::buffer::OffsetBuffer;
@@ -17,7 +18,11 @@ use crate::functions::coercion::{Operand, common_type};
 use crate::{Error, Result};
 
 pub(super) fn register(functions: &mut Aggregates) {
-    functions.extend("histogram").generic("(T, T[]) -> MAP(T, UBIGINT)", signature, binned);
+    const SHOWN: &str = "(T, T[]) -> MAP(T, UBIGINT)";
+    functions.extend("histogram").generic(SHOWN, signature, |call| binned(call, false));
+    let doc = "A map from each of the listed values to how often it occurs. Any others are counted \
+               under the greatest value of the type, or empty text.";
+    functions.add("histogram_exact", doc).generic(SHOWN, signature, |call| binned(call, true));
 }
 
 fn signature(operands: &[Operand]) -> Result<Option<Signature>> {
@@ -25,7 +30,7 @@ fn signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let Some(element) = bounds.ty.element() else { return Ok(None) };
     let ty = match common_type(&value.ty, element) {
         Some(Type::Decimal { .. }) => Type::Double,
-        Some(ty) if beyond_all_bounds(&ty).is_some() => ty,
+        Some(ty) if other_bin(&ty).is_some() => ty,
         _ => return Ok(None),
     };
     let list = &require_constant(bounds, "the list of bins")?.array;
@@ -35,8 +40,8 @@ fn signature(operands: &[Operand]) -> Result<Option<Signature>> {
     Ok(Some(Signature::new([ty.clone(), Type::list(ty.clone())], Type::map(ty, Type::UBigInt))))
 }
 
-/// The name of the bin for the values above the last bound, if values of `ty` can be binned.
-fn beyond_all_bounds(ty: &Type) -> Option<Vector> {
+/// The name of the bin for the values that are in no other, if values of `ty` can be binned.
+pub(crate) fn other_bin(ty: &Type) -> Option<Vector> {
     Some(match ty {
         Type::Float | Type::Double => Vector::of(f64::INFINITY),
         Type::Date => Vector::of(INFINITE_DATE),
@@ -48,14 +53,14 @@ fn beyond_all_bounds(ty: &Type) -> Option<Vector> {
     })
 }
 
-fn binned(call: &Aggregation) -> Box<dyn Accumulator> {
+fn binned(call: &Aggregation, is_exact: bool) -> Box<dyn Accumulator> {
     let ty = &call.signature.parameters[0];
     let bounds = match &call.constants[1] {
         Some(list) => list_elements(&list.array),
         None => new_empty_array(&ty.storage()),
     };
-    let beyond = beyond_all_bounds(ty).unwrap_or_else(|| Vector::null(ty)).array;
-    Box::new(Binned { bounds, beyond, counts: Vec::new() })
+    let beyond = other_bin(ty).unwrap_or_else(|| Vector::null(ty)).array;
+    Box::new(Binned { bounds, beyond, is_exact, counts: Vec::new() })
 }
 
 struct Binned {
@@ -63,6 +68,8 @@ struct Binned {
     bounds: ArrayRef,
     /// The name of the bin for the values above the last bound.
     beyond: ArrayRef,
+    /// Whether a value between two bounds goes into that bin too.
+    is_exact: bool,
     /// For each group, [`width`](Self::width) counts, of which the first are those of the bins.
     counts: Vec<i64>,
 }
@@ -103,14 +110,24 @@ impl Accumulator for Binned {
     }
 
     fn accumulate(&mut self, groups: &[u32], args: &[ArrayRef]) -> Result<()> {
-        let names = self.bins()?.names;
+        let Bins { names, bound_count } = self.bins()?;
         let width = self.width();
         // With the names and the values in one array, a sorter compares them, whatever their type.
         let sorter = ascending(&concat(&[&names, &args[0]])?)?;
         let all_but_last = Vec::from_iter(0..names.len() as u32 - 1);
+        let last = all_but_last.len() as u32;
+        let lists_the_other_bin =
+            (0..bound_count as u32).any(|bound| sorter.compare(bound, last).is_eq());
         for (row, &group) in groups.iter().enumerate().filter(|(row, _)| args[0].is_valid(*row)) {
             let value = (names.len() + row) as u32;
             let bin = all_but_last.partition_point(|&bound| sorter.compare(bound, value).is_lt());
+            let is_astray = self.is_exact && sorter.compare(bin as u32, value).is_ne();
+            if is_astray && lists_the_other_bin {
+                return Err(Error::value(
+                    "`histogram_exact` cannot list the value under which it counts the others",
+                ));
+            }
+            let bin = if is_astray { last as usize } else { bin };
             self.counts[group as usize * width + bin] += 1;
         }
         Ok(())

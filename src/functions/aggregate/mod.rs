@@ -40,6 +40,7 @@ use std::sync::LazyLock;
 
 pub(crate) use aggregation::{Aggregation, CustomAggregate};
 use arrow::array::ArrayRef;
+pub(crate) use bins::other_bin;
 use frames::Block;
 pub(crate) use frames::Frames;
 pub(crate) use rows::saved_rows;

@@ -71,6 +71,16 @@ impl Tz {
     pub fn utc_offset(self, instant: i64) -> i32 {
         self.rules.map_or(0, |rules| rules.to_offset(within_range(instant)).seconds())
     }
+
+    /// What its time is called at `instant`, such as `CEST`.
+    pub fn abbreviation(self, instant: i64) -> String {
+        let Some(rules) = self.rules else { return self.name.to_owned() };
+        rules.to_offset_info(within_range(instant)).abbreviation().to_owned()
+    }
+
+    pub fn is_summer_time(self, instant: i64) -> bool {
+        self.rules.is_some_and(|rules| rules.to_offset_info(within_range(instant)).dst().is_dst())
+    }
 }
 
 /// A moment with the same UTC offset as `instant`, within the years ±9999 that jiff has.

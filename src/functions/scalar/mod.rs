@@ -1,9 +1,11 @@
 //! Scalar functions, a family to a module. Operators are functions too, named by their symbols.
 //!
 //! The families are `numbers`, `text`, `temporal`, `lists`, `structs`, `maps`, `enums`, `unions`,
-//! `uuids`, `json`, and `general` for values of any type. They share the checks in `operands` and
-//! the 1-based indexing in `position`. `custom` runs a function of the embedding program.
+//! `uuids`, `json`, `bins`, and `general` for values of any type. They share the checks in
+//! `operands` and the 1-based indexing in `position`. `custom` runs a function of the embedding
+//! program.
 
+mod bins;
 mod custom;
 mod enums;
 mod general;
@@ -38,12 +40,14 @@ pub(crate) static SCALARS: LazyLock<Scalars> = LazyLock::new(|| {
         lists::register,
         structs::register,
         maps::register,
+        structs::extend_contains,
         enums::register,
         unions::register,
         uuids::register,
         json::register,
         general::register,
         temporal::register,
+        bins::register,
     ])
 });
 

@@ -13,6 +13,13 @@ use crate::functions::coercion::{Operand, common_type, converts, is_unnamed};
 use crate::functions::{Call, Signature, build_rows};
 use crate::{Error, Result};
 
+const CONTAINS: &str = "(STRUCT, T) -> BOOLEAN";
+
+/// A saved plan names a form by its position, so this one is added after that of maps.
+pub(super) fn extend_contains(functions: &mut Scalars) {
+    functions.extend("contains").generic(CONTAINS, contains_signature, contains);
+}
+
 pub(super) fn register(functions: &mut Scalars) {
     functions
         .add("struct_pack", "A struct of the named values, as `{name: value}` makes.")
@@ -82,14 +89,7 @@ pub(super) fn register(functions: &mut Scalars) {
     functions
         .add("struct_contains", "Whether a field of the row value equals the value.")
         .aliases(&["struct_has"])
-        .generic(
-            "(STRUCT, T) -> BOOLEAN",
-            |operands| search_signature(operands, Type::Boolean),
-            |call| {
-                let positions = search(call)?;
-                call.map_rows(|row| positions[row].is_some())
-            },
-        );
+        .generic(CONTAINS, contains_signature, contains);
     functions
         .add("struct_position", "The position of the first field that equals the value, or NULL.")
         .aliases(&["struct_indexof"])
@@ -183,6 +183,15 @@ pub(super) fn field_index(fields: &[Field], key: &Operand) -> Result<usize> {
 }
 
 /// A field whose type does not meet that of the value stays as it is, and never matches.
+fn contains_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    search_signature(operands, Type::Boolean)
+}
+
+fn contains(call: &Call) -> Result<ArrayRef> {
+    let positions = search(call)?;
+    call.map_rows(|row| positions[row].is_some())
+}
+
 fn search_signature(operands: &[Operand], returns: Type) -> Result<Option<Signature>> {
     let [Operand { ty: Type::Struct(fields), .. }, value] = operands else { return Ok(None) };
     let widen = |ty: Type, field: &Field| common_type(&ty, &field.ty).unwrap_or(ty);

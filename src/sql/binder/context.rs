@@ -15,6 +15,14 @@ use crate::sql::objects::{FullName, Named, Namespace, SchemaName, Stored, TableD
 
 pub(crate) type SeededRandom = Arc<parking_lot::Mutex<Option<fastrand::Rng>>>;
 
+/// What may be shown of a secret.
+pub(crate) struct SecretSummary {
+    pub name: String,
+    pub kind: String,
+    pub provider: String,
+    pub scopes: Vec<String>,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct BindContext<'a> {
     pub names: &'a dyn Names,
@@ -109,6 +117,8 @@ pub(crate) trait Names {
 
     /// Each with its value, in the order of their names.
     fn settings(&self) -> Vec<(&'static str, SettingValue)>;
+
+    fn secrets(&self) -> Vec<SecretSummary>;
 
     /// The statement that PREPARE gave the name.
     fn prepared(&self, name: &str) -> Option<Arc<str>>;

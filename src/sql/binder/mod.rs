@@ -25,7 +25,7 @@ use std::rc::Rc;
 use sqlparser::ast::{self, Spanned};
 
 pub(crate) use self::context::{
-    BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile,
+    BindContext, Files, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile,
 };
 pub(crate) use self::expr::literal;
 use self::expr::many_keys::Origins;
@@ -151,7 +151,7 @@ struct Binder<'a> {
     /// The views that are being expanded, to catch one that reads itself.
     views: Vec<FullName>,
     home: Option<Home>,
-    /// Those that `nextval` is called on. The binder of a view shares them.
+    /// Those that `nextval` or `setval` is called on. The binder of a view shares them.
     sequences: Rc<RefCell<Vec<FullName>>>,
     /// The parameters of each lambda around an expression, innermost last.
     lambdas: Vec<Vec<Field>>,

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use datafusion_common::ResolvedTableReference;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::sequence::{Sequence, SequenceDefinition};
+pub(crate) use self::sequence::{Position, Sequence, SequenceDefinition};
 pub(crate) use self::table::{Check, ColumnDefinition, Key, KeyKind, KeyPart, TableDefinition};
 use crate::data::{Type, same_name};
 

@@ -56,7 +56,7 @@ pub(crate) struct Secret {
     pub name: String,
     service: Service,
     /// It is for every URL of its service if there are none.
-    scopes: Vec<String>,
+    pub scopes: Vec<String>,
     values: BTreeMap<String, String>,
     pub(super) headers: HeaderMap,
     pub(super) uses_environment: bool,
@@ -140,6 +140,14 @@ impl Secret {
         let (name, value) = header.ok_or_else(|| option.must_be("what an HTTP header can hold"))?;
         self.headers.insert(name, value);
         Ok(())
+    }
+
+    pub fn kind(&self) -> String {
+        self.get("type").unwrap_or_default().to_ascii_lowercase()
+    }
+
+    pub fn provider(&self) -> String {
+        self.get("provider").map_or("config".to_owned(), |name| name.to_ascii_lowercase())
     }
 
     pub(super) fn get(&self, option: &str) -> Option<String> {

@@ -117,7 +117,7 @@ impl<'a> Widening<'a> {
             saved.iter().map(|it| it.data_type()).eq(empty.iter().map(|it| it.data_type()));
         let is_exact_sum = matches!(self.name, "sum" | "avg") && old[0].ty.is_integer();
         let holds_values = HOLDING_VALUES.contains(&self.name)
-            || self.name == "histogram" && old.len() == 2
+            || matches!(self.name, "histogram" | "histogram_exact") && old.len() == 2
             || self.call.is_distinct;
         if self.was_empty() {
             return Ok(empty);

@@ -88,6 +88,14 @@ fn definitions_are_there_next_time_and_temporary_ones_are_not() {
 }
 
 #[test]
+fn a_sequence_goes_on_from_where_it_was_set() {
+    // One value has been taken both before and after, so the count alone shows no change.
+    let place = Place::with("CREATE SEQUENCE ids; SELECT nextval('ids'); SELECT setval('ids', 40)");
+    assert_eq!(rows(&place.open(), "SELECT nextval('ids')"), ["41"]);
+    assert_eq!(rows(&place.open(), "SELECT nextval('ids')"), ["42"]);
+}
+
+#[test]
 fn a_column_stays_unsettled_until_it_is_given_a_type() {
     let place = Place::new();
     let prices = place.0.path().join("prices.csv");

@@ -178,7 +178,8 @@ fn a_database_is_served_while_another_process_writes_it() {
     let tables = server.get("/v1/tables", "").json();
     assert_eq!(tables["tables"][0]["error"]["kind"], "denied");
     assert_eq!(tables["tables"][2]["name"], "s.t");
-    for sql in ["DELETE FROM s.t", "SELECT nextval('ids')", "FROM table_files('s.t')", "BEGIN"] {
+    let changes = ["DELETE FROM s.t", "SELECT nextval('ids')", "SELECT setval('ids', 1)", "BEGIN"];
+    for sql in changes.into_iter().chain(["FROM table_files('s.t')"]) {
         server.query(sql).assert_error(403, "denied");
     }
 }

@@ -12,6 +12,8 @@ use crate::functions::scalar::operands::{all_become, own_types};
 use crate::functions::{Call, Signature, build_rows};
 use crate::{Error, Result};
 
+const MERGE: &str = "(JSON, JSON, ...) -> JSON";
+
 pub(super) fn register(functions: &mut Scalars) {
     functions.add("json", "The text as JSON, without its white space.").form(
         [Varchar],
@@ -67,14 +69,17 @@ pub(super) fn register(functions: &mut Scalars) {
     );
     functions
         .add("json_merge_patch", "The first document with the others applied, by RFC 7396.")
-        .generic(
-            "(JSON, JSON, ...) -> JSON",
-            |operands| {
-                let fits = operands.len() > 1 && all_become(operands, &Varchar);
-                Ok(fits.then(|| Signature::new(vec![Varchar; operands.len()], Json)))
-            },
-            merge_all,
-        );
+        .generic(MERGE, merge_signature, |call| {
+            merge_all(call, |target, patch| merge(Some(target), patch))
+        });
+    functions
+        .add("json_deep_merge", "As `json_merge_patch`, but a null leaves a value as it is.")
+        .generic(MERGE, merge_signature, |call| merge_all(call, deep_merge));
+}
+
+fn merge_signature(operands: &[Operand]) -> Result<Option<Signature>> {
+    let fits = operands.len() > 1 && all_become(operands, &Varchar);
+    Ok(fits.then(|| Signature::new(vec![Varchar; operands.len()], Json)))
 }
 
 fn any_values(operands: &[Operand]) -> Option<Signature> {
@@ -132,7 +137,7 @@ fn covers(whole: Node, part: Node) -> bool {
 }
 
 /// A NULL argument discards what came before it, and the next document starts afresh.
-fn merge_all(call: &Call) -> Result<ArrayRef> {
+fn merge_all(call: &Call, merge: fn(Node, Node) -> String) -> Result<ArrayRef> {
     let mut made = Made::default();
     build_rows(call.rows, None, |row| -> Result<Option<String>> {
         let mut merged: Option<String> = None;
@@ -141,7 +146,7 @@ fn merge_all(call: &Call) -> Result<ArrayRef> {
             merged = match (&merged, patch) {
                 (_, None) => None,
                 (None, Some(patch)) => Some(patch.compact()),
-                (Some(target), Some(patch)) => Some(merge(Some(Node::parse(target)?), patch)),
+                (Some(target), Some(patch)) => Some(merge(Node::parse(target)?, patch)),
             };
         }
         merged.map(|json| made.text(json)).transpose()
@@ -159,6 +164,24 @@ fn merge(target: Option<Node>, patch: Node) -> String {
     let changed = patch.members().filter(|(_, value)| value.kind() != Kind::Null);
     let changed = changed.map(|(key, value)| {
         let merged = merge(held.get(&key).copied(), value);
+        (key, merged)
+    });
+    object(kept.map(|(key, value)| (key, value.compact())).chain(changed))
+}
+
+/// Objects are merged key by key, in the order of [`merge`]. Any other patch is taken whole.
+fn deep_merge(target: Node, patch: Node) -> String {
+    match (target.kind(), patch.kind()) {
+        (Kind::Object, Kind::Object) => {}
+        (_, Kind::Null) => return target.compact(),
+        _ => return patch.compact(),
+    }
+    let held: foldhash::HashMap<_, _> = target.members().collect();
+    let changes = || patch.members().filter(|(_, value)| value.kind() != Kind::Null);
+    let patched: foldhash::HashSet<_> = changes().map(|(key, _)| key).collect();
+    let kept = target.members().filter(|(key, _)| !patched.contains(key));
+    let changed = changes().map(|(key, value)| {
+        let merged = held.get(&key).map_or_else(|| value.compact(), |&old| deep_merge(old, value));
         (key, merged)
     });
     object(kept.map(|(key, value)| (key, value.compact())).chain(changed))

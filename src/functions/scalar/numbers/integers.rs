@@ -51,6 +51,11 @@ pub(super) fn register(functions: &mut Scalars) {
         .add("factorial", "The product of the integers from 1 to this one.")
         .aliases(&["!__postfix"])
         .form([BigInt], HugeInt, factorial);
+    functions.add("binom", "The number of ways to choose k of n things.").form(
+        [BigInt, BigInt],
+        HugeInt,
+        binom,
+    );
 }
 
 /// `COUNT` integers, and a result of the type in which they meet.
@@ -129,6 +134,26 @@ fn factorial(call: &Call) -> Result<ArrayRef> {
     map_exact(call, "factorial", |row| match number(row) {
         ..0 => Err(negative_operand(call, "factorial", row)),
         number => Ok((1..=number).try_fold(1, i128::checked_mul)),
+    })
+}
+
+fn binom(call: &Call) -> Result<ArrayRef> {
+    let n = exact_reader(call, 0);
+    let k = exact_reader(call, 1);
+    map_exact(call, "binom", |row| match (n(row), k(row)) {
+        (..0, _) | (_, ..0) => Err(negative_operand(call, "binom", row)),
+        (n, k) if k > n => Ok(Some(0)),
+        (n, k) => Ok(binomial_coefficient(n, k.min(n - k))),
+    })
+}
+
+/// C(m, i) = C(m - 1, i - 1) * m / i. As `k` is at most half of `n`, each step at least doubles the
+/// result, so an overflow ends the loop within 127 steps.
+fn binomial_coefficient(n: i128, k: i128) -> Option<i128> {
+    (1..=k).try_fold(1, |ways: i128, i| {
+        // Dividing first keeps a result that fits from overflowing on the way.
+        let shared = common_divisor(ways, i);
+        (ways / shared).checked_mul((n - k + i) / (i / shared))
     })
 }
 

@@ -140,7 +140,7 @@ pub(super) fn elapsed(start: i64, end: i64, zone: Tz) -> Option<Interval> {
 }
 
 /// Subtracts field by field. A month that is borrowed is as long as the earlier date's.
-fn age(start: i64, end: i64, zone: Tz) -> Option<Interval> {
+pub(crate) fn age(start: i64, end: i64, zone: Tz) -> Option<Interval> {
     let start = to_local(start, zone)?;
     let end = to_local(end, zone)?;
     let (first_date, first_time) = split_timestamp(start.min(end));

@@ -19,6 +19,7 @@ mod truncate;
 
 use arrow::array::{ArrayRef, new_null_array};
 
+pub(super) use self::difference::age;
 use super::Scalars;
 use crate::data::{Element, Interval, Storable, Type, Vector, concat_arrays};
 use crate::error::quoted;

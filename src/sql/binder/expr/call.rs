@@ -19,7 +19,6 @@ use crate::plan::{Expr, ExprKind};
 use crate::sql::binder::statement::macros::{Expanded, Macro};
 use crate::sql::binder::{Binder, counted, dialect_hints, parts, place_of, refuse, refuse_syntax};
 use crate::sql::listing;
-use crate::sql::objects::SchemaName;
 use crate::sql::parser::lambda_kind;
 use crate::{Error, Result, Span};
 
@@ -42,9 +41,7 @@ const SPECIAL_FORMS: &[&str] = &[
     "date",
     "nextval",
     "currval",
-    "current_database",
-    "current_schema",
-    "current_catalog",
+    "setval",
     "current_setting",
     "setseed",
     "cast_to_type",
@@ -58,9 +55,12 @@ const BARE_FUNCTIONS: &[&str] =
     &["current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"];
 
 impl Binder<'_> {
-    /// The call that `path` stands for, if it is one of [`BARE_FUNCTIONS`].
+    /// The call that `path` stands for, if it is in [`BARE_FUNCTIONS`] or a name of the session.
     pub(in crate::sql::binder) fn bare_call(&self, path: &[&ast::Ident]) -> Option<Result<Expr>> {
         let [name] = path else { return None };
+        if let Some(value) = self.session_name(&name.value.to_ascii_lowercase()) {
+            return Some(Ok(value));
+        }
         BARE_FUNCTIONS
             .iter()
             .find(|bare| same_name(bare, &name.value))
@@ -210,6 +210,7 @@ impl Binder<'_> {
             || custom.is_some()
             || lambda.is_some()
             || SPECIAL_FORMS.contains(&name.as_str())
+            || self.session_name(&name).is_some()
             || self.macro_named(&[written.name]).is_some();
         if !is_known {
             return Err(Error::name(format!("no function named `{}`", written.name.value))
@@ -273,16 +274,12 @@ impl Binder<'_> {
                 let value = name.get(0).and_then(|name| self.context.names.variable(name));
                 Ok(value.unwrap_or_else(|| Expr::null(Type::Null)))
             }
-            ("nextval" | "currval", [sequence])
+            ("nextval" | "currval", [sequence]) | ("setval", [sequence, _] | [sequence, _, _])
                 if matches!(sequence.ty, Type::Varchar | Type::Null) =>
             {
-                self.sequence_call(name, sequence).map_err(|error| error.at(span))
+                self.sequence_call(name, args).map_err(|error| error.at(span))
             }
-            ("current_database" | "current_catalog" | "current_schema", []) => {
-                let SchemaName { database, schema } = self.context.names.current_schema();
-                let part = if name == "current_schema" { schema } else { database };
-                Ok(Expr::literal(&*part, Type::Varchar))
-            }
+            (_, []) if let Some(value) = self.session_name(name) => Ok(value),
             ("from_json" | "json_transform", [json, structure]) => {
                 from_json(json.take(), structure, OnFailure::Null)
             }

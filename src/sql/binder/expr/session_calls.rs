@@ -1,4 +1,4 @@
-//! The functions that read or change the state of the session: its settings and its seed.
+//! The functions that read or change the state of the session: its names, settings and seed.
 
 use std::sync::Arc;
 
@@ -13,6 +13,18 @@ use crate::sql::binder::from::duckdb_catalog::literal_of;
 use crate::{Error, ErrorKind, Result};
 
 impl Binder<'_> {
+    /// The value of `function`, if that gives the name of the database, the schema or the user.
+    pub(super) fn session_name(&self, function: &str) -> Option<Expr> {
+        let name = match function {
+            "current_database" | "current_catalog" => self.context.names.current_schema().database,
+            "current_schema" => self.context.names.current_schema().schema,
+            // There are no accounts, so as in DuckDB the user has the name of the engine.
+            "current_user" | "current_role" | "session_user" | "user" => "sipql".into(),
+            _ => return None,
+        };
+        Some(Expr::literal(&*name, Type::Varchar))
+    }
+
     pub(super) fn current_setting(&self, name: &Expr) -> Result<Expr> {
         let name = self.constant(name, "current_setting")?;
         let Some(name) = name.get::<&str>(0) else { return Ok(Expr::null(Type::Varchar)) };

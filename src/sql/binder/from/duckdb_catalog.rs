@@ -2,15 +2,17 @@
 
 use super::information_schema::{Row, named_in, number, numeric_form, row_of, text};
 use crate::Result;
-use crate::data::{Type, sql_identifier};
+use crate::data::{Interval, MICROS_PER_SECOND, Type, sql_identifier};
+use crate::functions::calendar::Tz;
 use crate::plan::{Column, Expr, Plan, SettingValue};
 use crate::redaction::redacted;
 use crate::sql::binder::expr::types::type_named;
 use crate::sql::binder::statement::EXTENSIONS;
-use crate::sql::binder::{Binder, BoundQuery, Relation};
+use crate::sql::binder::{Binder, BoundQuery, Relation, SecretSummary};
 use crate::sql::objects::{
-    FullName, KeyKind, MAIN_SCHEMA, Named, Object, TEMP_DATABASE, TableDefinition,
+    FullName, Key, KeyKind, KeyPart, MAIN_SCHEMA, Named, Object, TEMP_DATABASE, TableDefinition,
 };
+use crate::sql::parser::parse_query;
 
 /// `columns` has commas between them. One with no type after its name is text.
 fn table_of(columns: &str, rows: Vec<Row>) -> Result<BoundQuery> {
@@ -53,10 +55,30 @@ fn create_table(name: &FullName, table: &TableDefinition) -> String {
     format!("CREATE TABLE {}({});", sql_identifier(&name.table), parts.join(", "))
 }
 
+fn create_index(table_name: &FullName, table: &TableDefinition, key: &Key) -> String {
+    let written = |(part, name): (&KeyPart, &str)| match part {
+        KeyPart::Column(_) => sql_identifier(name),
+        KeyPart::Expression(sql) => format!("({sql})"),
+    };
+    let parts = Vec::from_iter(key.parts.iter().zip(table.part_names(key)).map(written));
+    format!(
+        "CREATE {}INDEX {} ON {}({});",
+        if key.is_unique() { "UNIQUE " } else { "" },
+        sql_identifier(&key.name),
+        sql_identifier(&table_name.table),
+        parts.join(", ")
+    )
+}
+
 impl Binder<'_> {
     /// `None` if `name` is no such function.
     pub(super) fn duckdb_catalog(&mut self, name: &str) -> Result<Option<BoundQuery>> {
-        let Some(subject) = name.strip_prefix("duckdb_") else { return Ok(None) };
+        let subject = match name {
+            "pg_timezone_names" => return self.time_zones().map(Some),
+            "sqlite_master" | "sqlite_schema" => return self.sqlite_schema().map(Some),
+            _ if let Some(subject) = name.strip_prefix("duckdb_") => subject,
+            _ => return Ok(None),
+        };
         let table = match subject {
             "columns" => self.duckdb_columns(),
             "constraints" => self.duckdb_constraints(),
@@ -76,6 +98,7 @@ impl Binder<'_> {
                 });
                 table_of("database_name, schema_name, internal BOOLEAN", rows.collect())
             }
+            "secrets" => self.duckdb_secrets(),
             "sequences" => self.duckdb_sequences(),
             "settings" => {
                 let settings = self.context.names.settings().into_iter();
@@ -200,13 +223,51 @@ impl Binder<'_> {
                 let mut row = named_in(name, &key.name);
                 row.extend([text(&*name.table), text(key.comment.as_deref())]);
                 row.extend([Expr::boolean(key.is_unique()), Expr::boolean(false), text(&*parts)]);
+                row.push(text(&*redacted(&create_index(name, table, key))));
                 row
             });
             rows.collect()
         });
         let columns = "database_name, schema_name, index_name, table_name, comment,
-                       is_unique BOOLEAN, is_primary BOOLEAN, expressions";
+                       is_unique BOOLEAN, is_primary BOOLEAN, expressions, sql";
         table_of(columns, rows)
+    }
+
+    fn sqlite_schema(&mut self) -> Result<BoundQuery> {
+        self.query(&*parse_query(
+            "SELECT 'table' AS type, table_name AS name, table_name AS tbl_name, 0 AS rootpage, sql
+             FROM duckdb_tables()
+             UNION ALL SELECT 'view', view_name, view_name, 0, sql FROM duckdb_views()
+             UNION ALL SELECT 'index', index_name, table_name, 0, sql FROM duckdb_indexes()",
+        )?)
+    }
+
+    /// Each zone as it is at the start of the statement.
+    fn time_zones(&self) -> Result<BoundQuery> {
+        let now = self.environment.now;
+        let row = |zone: Tz| {
+            let offset = Interval::of_micros(i64::from(zone.utc_offset(now)) * MICROS_PER_SECOND);
+            vec![
+                text(zone.name()),
+                text(&*zone.abbreviation(now)),
+                Expr::literal(offset, Type::Interval),
+                Expr::boolean(zone.is_summer_time(now)),
+            ]
+        };
+        let rows = Tz::all_names().filter_map(Tz::named).map(row).collect();
+        table_of("name, abbrev, utc_offset INTERVAL, is_dst BOOLEAN", rows)
+    }
+
+    fn duckdb_secrets(&self) -> Result<BoundQuery> {
+        let mut rows = Vec::new();
+        for SecretSummary { name, kind, provider, scopes } in self.context.names.secrets() {
+            let scopes = scopes.iter().map(|scope| text(&*redacted(scope))).collect();
+            let mut row = vec![text(&*name), text(&*kind), text(&*provider)];
+            row.extend([Expr::boolean(false), text("memory")]);
+            row.push(self.call("list_value", scopes, None)?);
+            rows.push(row);
+        }
+        table_of("name, type, provider, persistent BOOLEAN, storage, scope VARCHAR[]", rows)
     }
 
     fn duckdb_sequences(&self) -> Result<BoundQuery> {

@@ -2,14 +2,15 @@
 //!
 //! `join` puts tables together by a `join_plan`, as `asof` and `positional` do in their ways. A
 //! `table_function` gives one from its `paths`, with any `filename`, and so do `describe`,
-//! `information_schema`, `duckdb_catalog`, `query_text` and `time_window`. `pivot`, `unpivot` and
-//! `sample` reshape one, and `follow` gives its changes.
+//! `information_schema`, `duckdb_catalog`, `query_text` and `time_window`. `pivot`, `unpivot`,
+//! `sample` and `histogram` reshape one, and `follow` gives its changes.
 
 pub(super) mod asof;
 pub(super) mod describe;
 pub(super) mod duckdb_catalog;
 pub(super) mod filename;
 mod follow;
+mod histogram;
 mod information_schema;
 pub(super) mod join;
 pub(super) mod join_plan;

@@ -137,6 +137,10 @@ impl Binder<'_> {
         {
             return Ok((table, name));
         }
+        if matches!(name.as_str(), "histogram" | "histogram_values") && !with_ordinality {
+            let table = self.histogram(args, name == "histogram");
+            return Ok((table.map_err(|error| error.at(span))?, name));
+        }
         if name == "query" && !with_ordinality {
             return Ok((self.query_of_text(args).map_err(|error| error.at(span))?, name));
         }

@@ -96,7 +96,7 @@ impl Binder<'_> {
     }
 
     /// A table, a path, a table function or a subquery, written where an expression stands.
-    fn table_argument(&mut self, written: &ast::Expr) -> Result<(BoundQuery, String)> {
+    pub(super) fn table_argument(&mut self, written: &ast::Expr) -> Result<(BoundQuery, String)> {
         let table = match written {
             ast::Expr::Subquery(query) => self.query(query).map(|table| (table, String::new())),
             ast::Expr::Nested(inner) => self.nested(|binder| binder.table_argument(inner)),

@@ -1,14 +1,16 @@
-//! CREATE SEQUENCE, and the calls that read one.
+//! CREATE SEQUENCE, and the calls that read or change one.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 
-use crate::data::{Batch, Type};
+use crate::data::{Batch, Element, Type};
+use crate::functions::cast::OnFailure;
 use crate::functions::scalar::CustomScalar;
 use crate::functions::{Environment, Signature};
 use crate::plan::{Expr, ExprKind};
 use crate::sql::binder::Binder;
+use crate::sql::binder::expr::typing::cast;
 use crate::sql::binder::statement::command::Edit;
 use crate::sql::objects::{Named, Object, Sequence, SequenceDefinition};
 use crate::sql::parser::definition::{Creation, Kind, SequenceOptions};
@@ -54,34 +56,54 @@ impl Binder<'_> {
         Ok(Vec::from_iter(name.map(|name| Edit::Create(Named { name, object }))))
     }
 
-    /// `nextval(name)` or `currval(name)`, as `function` says.
+    /// `nextval`, `currval` or `setval`, as `function` says. The first of `args` is a name.
     pub(in crate::sql::binder) fn sequence_call(
         &self,
         function: &str,
-        name: &Expr,
+        mut args: Vec<Expr>,
     ) -> Result<Expr> {
-        let advances = function == "nextval";
-        if advances && self.context.names.is_read_only() {
-            return Err(Error::new(ErrorKind::Denied, "`nextval` would change a sequence"));
+        let changes = function != "currval";
+        if changes && self.context.names.is_read_only() {
+            return Err(Error::new(
+                ErrorKind::Denied,
+                format!("`{function}` would change a sequence"),
+            ));
         }
-        let name = self.constant(&name.clone().cast(&Type::Varchar), function)?;
+        let name = self.constant(&args.remove(0).cast(&Type::Varchar), function)?;
         let Some(name) = name.get::<&str>(0) else { return Ok(Expr::null(Type::BigInt)) };
         let found = self.required(Kind::Sequence, &parse_name(name)?)?;
         let Object::Sequence(sequence) = found.object else {
             return Err(Error::internal("a sequence is something else"));
         };
-        if advances {
+        if changes {
             self.sequences.borrow_mut().push(found.name);
         }
-        let body = move |batch: &Batch, _: &Environment| {
-            let values = match advances {
-                true => sequence.take(batch.rows)?,
-                false => vec![sequence.latest()?; batch.rows],
-            };
-            Ok(Arc::new(Int64Array::from(values)) as ArrayRef)
+        let values_of: fn(&Sequence, &Batch) -> Result<Int64Array> = match function {
+            "nextval" => |sequence, batch| Ok(sequence.take(batch.rows)?.into()),
+            "currval" => |sequence, batch| Ok(vec![sequence.latest()?; batch.rows].into()),
+            _ => set_values,
         };
-        let signature = Signature::new([], Type::BigInt);
+        let body = move |batch: &Batch, _: &Environment| {
+            Ok(Arc::new(values_of(&sequence, batch)?) as ArrayRef)
+        };
+        let parameters = &[Type::BigInt, Type::Boolean][..args.len()];
+        let typed = args.into_iter().zip(parameters);
+        let args = typed.map(|(arg, ty)| cast(arg, ty, OnFailure::Error, None));
+        let args = args.collect::<Result<_>>()?;
+        let signature = Signature::new(parameters, Type::BigInt);
         let call = CustomScalar::new(function, signature, true, Box::new(body)).in_order();
-        Ok(Expr::new(ExprKind::CustomCall(call), Vec::new(), Type::BigInt))
+        Ok(Expr::new(ExprKind::CustomCall(call), args, Type::BigInt))
     }
+}
+
+/// Each row has a value, and perhaps whether that counts as taken. A NULL sets nothing.
+fn set_values(sequence: &Sequence, batch: &Batch) -> Result<Int64Array> {
+    let set = |row| {
+        let value = i64::at(&batch.columns[0], row);
+        let is_taken = batch.columns.get(1).map_or(Some(true), |flags| bool::at(flags, row));
+        let Some((value, is_taken)) = value.zip(is_taken) else { return Ok(None) };
+        sequence.set(value, is_taken)?;
+        Ok(Some(value))
+    };
+    (0..batch.rows).map(set).collect()
 }
