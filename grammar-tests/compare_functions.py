@@ -3,47 +3,42 @@
 Usage: python grammar-tests/compare_functions.py SIPQL [NAME ...]
        python grammar-tests/compare_functions.py SIPQL --lacking > docs/lacking.md
 
-Each of DuckDB's signatures is called with ordinary arguments, and then with one argument at a time
-made NULL, empty or extreme. Results are compared as text, and any two errors are alike.
+It covers scalar, aggregate and window functions, and macros. Results are compared as text, and any
+two errors are alike. The exit status is 1 if a difference is not in `known_differences.py`, or if
+no call of some function gives a value in both engines.
 """
 
 import json
 import math
+import re
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import duckdb
+from function_calls import Call, argument_lists, more_signatures
+from known_differences import ERROR, Difference, known_kind
 
-# The first value of each type is the ordinary one.
-VALUES = {
-    "BOOLEAN": ["true", "false"],
-    "INTEGER": ["2", "0", "-1", "2147483647", "-2147483648"],
-    "BIGINT": ["2", "0", "-1", "9223372036854775807", "-9223372036854775808"],
-    "DOUBLE": ["0.5", "0", "-1.5", "1e308", "'inf'", "'nan'"],
-    "VARCHAR": ["'ab c'", "''", "'Éß 漢🙂'", "'year'"],
-    "BLOB": ["'ab'", "''", r"'\xFF\x00'"],
-    "DATE": ["'2024-02-29'", "'0001-01-01'", "'9999-12-31'"],
-    "TIME": ["'10:20:30.5'", "'00:00:00'", "'23:59:59.999999'"],
-    "TIMESTAMP": ["'2024-02-29 10:20:30.5'", "'1969-12-31 23:59:59.9'", "'9999-12-31 23:59:59'"],
-    "INTERVAL": ["'1 month 2 days 3 hours'", "'0 seconds'", "'-100 years'"],
-    "JSON": ["""'{"a":[1,2]}'""", "'[]'", "'null'"],
-    "INTEGER[]": ["[3, 1, 2]", "[]", "[NULL, 1]"],
-    "DOUBLE[]": ["[3, 1, 2]", "[]", "[NULL, 1, 2]"],
-    "BOOLEAN[]": ["[true, false, true]", "[]", "[NULL]"],
-    "VARCHAR[]": ["['a', 'b']", "[]", "[NULL, '']"],
-}
-STAND_INS = {"ANY": "INTEGER", "T": "INTEGER", "ANY[]": "INTEGER[]", "T[]": "INTEGER[]"}
-# A count among their arguments is the size of their result, so the extremes would fill the memory.
-SIZED = {"bar", "generate_series", "list_resize", "lpad", "range", "repeat", "rpad", "array_resize"}
-LARGEST_SIZE = 10
 KINDS = ["scalar", "aggregate", "macro", "table", "table_macro"]
-DIFFERENT_EACH_TIME = ["VOLATILE", "CONSISTENT_WITHIN_QUERY"]
-ERROR = "an error"
+# They read the clock, chance, the session or the query's text, or always fail.
+# The grammar tests cover them.
+NOT_COMPARED = {
+    *["ago", "current_date", "current_localtime", "current_localtimestamp", "get_current_time"],
+    *["get_current_timestamp", "now", "today", "transaction_timestamp"],
+    *["gen_random_uuid", "random", "setseed", "uuid", "uuidv4", "uuidv7"],
+    *["current_setting", "currval", "getvariable", "nextval", "setval", "version", "error"],
+    *["current_role", "current_user", "session_user", "user", "alias"],
+}
+# One script of them all takes several times as long.
+CALLS_PER_SCRIPT = 1_000
+FRACTION = re.compile(r"(-?\d+\.\d+(?:e[-+]?\d+)?|-?nan)")
 
 
-def run_sipql(sipql: str, script: str) -> Iterator[dict[str, str]]:
+def run_sipql(sipql: str, script: str) -> Iterator[dict[str, Any]]:
     command = [sipql, "--keep-going", "--format", "jsonl", "--file", "-"]
     done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
     if done.returncode > 1 or done.returncode < 0 or "panicked" in done.stderr:
@@ -56,76 +51,127 @@ def names_in_sipql(sipql: str) -> set[str]:
     return {row["function_name"] for row in rows}
 
 
-def arguments_of(name: str, type_name: str) -> list[str]:
-    values = VALUES[type_name]
-    if name in SIZED and type_name in ("INTEGER", "BIGINT", "DOUBLE"):
-        values = [value for value in values if abs(float(value.strip("'"))) <= LARGEST_SIZE]
-    if name in SIZED and type_name == "TIMESTAMP":
-        values = values[:1]
-    return [f"CAST({value} AS {type_name})" for value in [*values, "NULL"]]
-
-
-def calls_of(name: str, parameters: list[str]) -> Iterator[str]:
-    types = [STAND_INS.get(parameter, parameter) for parameter in parameters]
-    if not all(type_name in VALUES for type_name in types):
-        return
-    choices = [arguments_of(name, type_name) for type_name in types]
-    ordinary = [values[0] for values in choices]
-    for position, values in enumerate(choices):
-        for value in values:
-            arguments = [*ordinary[:position], value, *ordinary[position + 1 :]]
-            yield f'"{name}"({", ".join(arguments)})'
-
-
 def connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET TimeZone = 'UTC'")
     return connection
 
 
-def answer_of_duckdb(connection: duckdb.DuckDBPyConnection, call: str) -> str | None:
-    try:
-        answer: str | None = connection.sql(f"SELECT CAST({call} AS VARCHAR)").fetchall()[0][0]
-    except (duckdb.Error, UnicodeDecodeError):  # Its message may cut a character in two.
-        return ERROR
-    return answer
+@dataclass
+class Signature:
+    name: str
+    parameters: list[str]
+    is_window: bool
+    is_alias: bool
 
 
-def are_alike(ours: str | None, theirs: str | None) -> bool:
-    if ours == theirs or ours is None or theirs is None:
-        return ours == theirs
-    try:
-        # Two libraries of mathematics may differ in the last digit.
-        numbers = (float(ours), float(theirs))
-    except ValueError:
-        return False
+def signatures(connection: duckdb.DuckDBPyConnection) -> Iterator[Signature]:
+    rows = connection.execute(
+        """SELECT DISTINCT function_name, parameter_types, varargs, function_type,
+               alias_of IS NOT NULL
+           FROM duckdb_functions()
+           WHERE function_type IN ('scalar', 'aggregate', 'window', 'macro')"""
+    ).fetchall()
+    for name, parameters, repeated, kind, is_alias in rows:
+        # A macro's parameters have no types, but `list_sum` and its many kin all take a list.
+        if kind == "macro" and name.startswith(("list_", "array_")) and len(parameters) == 1:
+            parameters = ["T[]"]
+        forms = [parameters, *more_signatures(name)]
+        if repeated:
+            forms.append([*parameters, repeated, repeated])
+        yield from (Signature(name, form, kind == "window", is_alias) for form in forms)
+
+
+def calls_of(connection: duckdb.DuckDBPyConnection, names: set[str]) -> dict[str, set[Call]]:
+    calls: dict[str, set[Call]] = {}
+    for signature in signatures(connection):
+        name = signature.name
+        if name not in names or name in NOT_COMPARED:
+            continue
+        lists = list(argument_lists(name, signature.parameters))
+        # The main name gets the edge values.
+        chosen = lists[:1] if signature.is_alias else lists
+        own = calls.setdefault(name, set())
+        own.update(Call(name, it, lists[0], signature.is_window) for it in chosen)
+    return calls
+
+
+def query_of(call: Call) -> str:
+    """Some macros give several rows, or none, so they are gathered into one."""
+    rows = "string_agg(coalesce(CAST(answer AS VARCHAR), 'NULL'), '; ')"
+    return f"SELECT coalesce({rows}, 'no rows') AS answer FROM ({call.query()})"
+
+
+def answers_of_sipql(sipql: str, calls: list[Call]) -> Iterator[str]:
+    for start in range(0, len(calls), CALLS_PER_SCRIPT):
+        some = calls[start : start + CALLS_PER_SCRIPT]
+        script = "".join(
+            f"SELECT {number} AS number, answer FROM ({query_of(call)});\n"
+            for number, call in enumerate(some)
+        )
+        answers = {row["number"]: row["answer"] for row in run_sipql(sipql, script)}
+        yield from (answers.get(number, ERROR) for number in range(len(some)))
+
+
+def answers_of_duckdb(calls: list[Call]) -> Iterator[str]:
+    connection = connect()
+    for call in calls:
+        try:
+            yield connection.execute(query_of(call)).fetchall()[0][0]
+        except (duckdb.InternalException, duckdb.FatalException):
+            connection = connect()  # Such an error ends the database.
+            yield ERROR
+        except (duckdb.Error, UnicodeDecodeError):  # Its message may cut a character in two.
+            yield ERROR
+
+
+def are_close(ours: str, theirs: str) -> bool:
+    """Two libraries of mathematics may differ in the last digit, and in the sign of a NaN."""
+    numbers = (float(ours), float(theirs))
     return all(map(math.isnan, numbers)) or math.isclose(*numbers, rel_tol=1e-13)
 
 
-def compare(connection: duckdb.DuckDBPyConnection, sipql: str, names: set[str]) -> int:
-    signatures = connection.execute(
-        """SELECT DISTINCT function_name, parameter_types FROM duckdb_functions()
-           WHERE function_type IN ('scalar', 'aggregate') AND stability NOT IN ? ORDER BY ALL""",
-        [DIFFERENT_EACH_TIME],
-    ).fetchall()
-    shared = [(name, parameters) for name, parameters in signatures if name in names]
-    calls = sorted({call for name, parameters in shared for call in calls_of(name, parameters)})
-    script = "".join(
-        f"SELECT '{number}' AS number, CAST({call} AS VARCHAR) AS answer;\n"
-        for number, call in enumerate(calls)
-    )
-    answers = {int(row["number"]): row["answer"] for row in run_sipql(sipql, script)}
-    differences = 0
-    for number, call in enumerate(calls):
-        ours = answers.get(number, ERROR)
-        theirs = answer_of_duckdb(connection, call)
-        if theirs == ERROR and answer_of_duckdb(connection, "1") == ERROR:
-            connection = connect()  # An internal error has ended the old one.
-        if not are_alike(ours, theirs):
-            differences += 1
+def are_alike(ours: str, theirs: str) -> bool:
+    # The fractions are at the odd positions, and the text between them is at the even ones.
+    our_parts = FRACTION.split(ours)
+    their_parts = FRACTION.split(theirs)
+    if our_parts[::2] != their_parts[::2]:
+        return False
+    return all(map(are_close, our_parts[1::2], their_parts[1::2]))
+
+
+def compare(sipql: str, names: set[str]) -> bool:
+    """Prints what it finds, and gives whether all of that is known."""
+    calls_by_name = calls_of(connect(), names)
+    calls = sorted(call for some in calls_by_name.values() for call in some)
+    of_sipql = dict(zip(calls, answers_of_sipql(sipql, calls), strict=True))
+    of_duckdb = dict(zip(calls, answers_of_duckdb(calls), strict=True))
+    uncovered = set(calls_by_name)
+    known: Counter[str] = Counter()
+    unknown = 0
+    for call in calls:
+        ours = of_sipql[call]
+        theirs = of_duckdb[call]
+        if ERROR not in (ours, theirs):
+            uncovered.discard(call.name)
+        if are_alike(ours, theirs):
+            continue
+        ordinary = call.as_ordinary()
+        is_wrong_anyway = of_sipql[ordinary] == of_duckdb[ordinary] == ERROR
+        if kind := known_kind(Difference(call, ours, theirs, is_wrong_anyway)):
+            known[kind] += 1
+        else:
+            unknown += 1
             print(f"{call}\tsipql: {ours!r:.80}\tDuckDB: {theirs!r:.80}")
-    print(f"{len(calls)} calls, {differences} differences from DuckDB {duckdb.__version__}")
-    return differences
+    for name in sorted(uncovered):
+        print(f"no call of {name} gives a value in both")
+    for kind, count in known.most_common():
+        print(f"{count:5} known: {kind}")
+    print(
+        f"{len(calls)} calls of {len(calls_by_name)} functions,"
+        f" {unknown} unknown differences from DuckDB {duckdb.__version__}"
+    )
+    return bool(calls) and unknown == 0 and not uncovered
 
 
 def print_lacking(connection: duckdb.DuckDBPyConnection, names: set[str]) -> None:
@@ -147,10 +193,9 @@ def print_lacking(connection: duckdb.DuckDBPyConnection, names: set[str]) -> Non
 def main() -> None:
     sipql, *wanted = sys.argv[1:]
     names = names_in_sipql(sipql)
-    connection = connect()
     if wanted == ["--lacking"]:
-        print_lacking(connection, names)
-    elif compare(connection, sipql, set(wanted) or names) > 0:
+        print_lacking(connect(), names)
+    elif not compare(sipql, set(wanted) or names):
         sys.exit(1)
 
 
