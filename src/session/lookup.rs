@@ -29,7 +29,7 @@ use crate::sql::objects::{
     FullName, Named, Namespace, Object, SchemaName, Stored, TableDefinition,
 };
 use crate::sql::{
-    Authority, BindContext, Files, Names, Relation, Runner, SeededRandom, TableFile, TableRules,
+    Authority, BindContext, Files, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile, TableRules,
 };
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;
@@ -396,6 +396,11 @@ impl Names for Lookup<'_> {
         // It would tell a client of the machine's folders.
         settings.retain(|(name, _)| *name != "temp_directory" || !self.is_read_only());
         settings
+    }
+
+    fn secrets(&self) -> Vec<SecretSummary> {
+        // They would tell a client of the buckets that the server can reach.
+        if self.is_read_only() { Vec::new() } else { self.context.settings.secrets() }
     }
 
     fn prepared(&self, name: &str) -> Option<Arc<str>> {

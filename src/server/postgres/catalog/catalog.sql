@@ -170,7 +170,7 @@ CREATE MACRO index_part(_oid, _part) AS map_extract_value((SELECT map(list(index
 CREATE MACRO pg_get_indexdef(_oid) AS index_part(_oid, 0), (_oid, _part, _pretty) AS index_part(_oid, _part);
 CREATE MACRO pg_get_expr(_sql, _table) AS _sql, (_sql, _table, _pretty) AS _sql;
 CREATE MACRO _pg_expandarray(_list) AS unnest([{x: _list[i], n: i} FOR i IN range(1, len(_list) + 1)]);
-CREATE MACRO pg_get_keywords() AS TABLE SELECT keyword_name AS word FROM duckdb_keywords();
+CREATE MACRO pg_get_keywords() AS TABLE SELECT unnest(string_split(lower('{reserved_words}'), ' ')) AS word;
 
 CREATE MACRO pg_get_userbyid(_oid) AS 'sipql';
 CREATE MACRO pg_encoding_to_char(_encoding) AS 'UTF8';

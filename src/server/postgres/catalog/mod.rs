@@ -17,7 +17,7 @@ use sipql::{Policy, Result, Session};
 
 use super::settings::Settings;
 use super::types::{NO_MODIFIER, PgType, SCALARS};
-use crate::lexer::{Kind, as_text, tokens};
+use crate::lexer::{Kind, RESERVED, as_text, tokens};
 
 const DEFINITIONS: &str = include_str!("catalog.sql");
 
@@ -92,7 +92,8 @@ impl Catalog {
         served::register(&session, &self.served, self.default_schema)?;
         register_functions(&session)?;
         session.execute(&scalar_types())?;
-        session.execute(&DEFINITIONS.replace("{default_schema}", self.default_schema))?;
+        let definitions = DEFINITIONS.replace("{default_schema}", self.default_schema);
+        session.execute(&definitions.replace("{reserved_words}", RESERVED))?;
         let names = session.query::<String>("SHOW TABLES").collect()?.into_iter().collect();
         Ok(Views { session: session.restricted(Policy::no_files()), names })
     }
