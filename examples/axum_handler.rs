@@ -1,19 +1,20 @@
-//! The planner inside a service's own handler: it checks a customer's SQL against the schema that the
-//! service publishes, and refuses a query that reads a private column. It has no data and opens no file.
+//! A service that runs its customers' SQL. Each sees only its own orders, and the rows are sent as
+//! they come. A client that hangs up cancels its query.
 //!
 //! ```sh
 //! cargo run --example axum_handler
-//! curl 127.0.0.1:3000/check --data 'SELECT country, count(*) FROM customers GROUP BY ALL'
+//! curl 127.0.0.1:3000/7/query --data 'SELECT count(*), sum(total) FROM orders'
 //! ```
 
 use std::error::Error;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
+use axum::body::Body;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::post;
-use sipql::{Policy, Session};
+use sipql::{Format, Policy, Session};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -22,20 +23,21 @@ async fn main() -> Result<(), Box<dyn Error>> {
 }
 
 pub fn service() -> sipql::Result<Router> {
-    let session = Session::new();
-    session.execute("CREATE TABLE customers (id BIGINT, country VARCHAR, email VARCHAR)")?;
-    let guest = session.restricted(Policy::no_files()).with_timeout(Duration::from_secs(1));
-    Ok(Router::new().route("/check", post(check)).with_state(guest))
+    let session = Session::new().with_timeout(Duration::from_secs(5));
+    session.register_file("orders", "examples/data/orders.csv")?;
+    let policy = Policy::no_files()
+        .filter_rows("orders", "customer = $customer")
+        .hide_column("orders", "tags");
+    Ok(Router::new().route("/{customer}/query", post(query)).with_state((session, policy)))
 }
 
-async fn check(State(guest): State<Session>, sql: String) -> Result<String, (StatusCode, String)> {
-    // Planning is work for a processor, so it is kept off the threads of the runtime.
-    let plan = tokio::task::spawn_blocking(move || guest.plan(&sql))
-        .await
-        .map_err(|lost| (StatusCode::INTERNAL_SERVER_ERROR, lost.to_string()))?
-        .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
-    match plan.tables().iter().flat_map(|table| table.columns()).any(|column| column == "email") {
-        true => Err((StatusCode::FORBIDDEN, "the column email is private".to_owned())),
-        false => Ok(plan.to_json()),
-    }
+/// A real service takes the `customer` from a login, and not from the path.
+async fn query(
+    State((session, policy)): State<(Session, Policy)>,
+    Path(customer): Path<i64>,
+    sql: String,
+) -> Result<Body, (StatusCode, String)> {
+    let guest = session.restricted(policy.with_parameter("customer", customer));
+    let rows = guest.stream_as(&sql, Format::Jsonl).await;
+    rows.map(Body::from_stream).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
 }

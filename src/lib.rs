@@ -41,7 +41,13 @@
 
 #![warn(missing_debug_implementations, missing_docs)]
 
+// The front ends use the public API alone, by the name that other programs know it by.
+#[cfg(feature = "cli")]
+extern crate self as sipql;
+
 mod catalog;
+#[cfg(feature = "cli")]
+mod cli;
 mod cluster;
 mod data;
 mod dml;
@@ -50,11 +56,17 @@ mod eval;
 mod exec;
 mod functions;
 mod io;
+#[cfg(feature = "cli")]
+mod lexer;
 mod opaque;
 mod optimizer;
 pub mod pipeline;
 mod plan;
+#[cfg(feature = "cli")]
+mod process;
 mod redaction;
+#[cfg(feature = "server")]
+mod server;
 mod session;
 mod sql;
 pub mod stages;
@@ -63,6 +75,8 @@ mod stream;
 mod views;
 
 pub use arrow;
+#[cfg(feature = "cli")]
+pub use cli::run_command;
 pub use error::{Error, ErrorKind, Result, Span};
 pub use io::output::{Format, Writer};
 pub use io::{is_panic_handled, text};
@@ -77,6 +91,10 @@ pub use sql::{Script, Statement};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/library.md")]
 struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/policies.md")]
+struct PolicyGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/pipelines.md")]

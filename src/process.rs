@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 use sipql::Session;
+
+/// With this much, the library need not map a deep stack for each statement. It is address space.
+pub const STACK_BYTES: usize = 256 << 20;
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,12 +17,6 @@ pub enum Status {
     /// The command line is wrong, and nothing was run.
     Usage = 2,
     Interrupted = 130,
-}
-
-impl From<Status> for ExitCode {
-    fn from(status: Status) -> Self {
-        Self::from(status as u8)
-    }
 }
 
 /// Writes a line to standard error. If that is closed there is nobody left to tell.

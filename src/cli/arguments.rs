@@ -144,9 +144,9 @@ pub enum ScriptArgument {
 
 impl Arguments {
     /// Exits the process after `--help`, `--version` or a mistake.
-    pub fn from_command_line() -> Self {
+    pub fn from_command_line(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> Self {
         Self::from_matches(
-            &Self::command().get_matches_from(duckdb_flags::translated(std::env::args_os())),
+            &Self::command().get_matches_from(duckdb_flags::translated(arguments.into_iter())),
         )
     }
 

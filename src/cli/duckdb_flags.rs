@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::lexer::as_text;
+use crate::lexer::as_text;
 
 /// Each with the arguments that it stands for.
 const FLAGS: &[(&str, &[&str])] = &[

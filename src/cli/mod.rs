@@ -27,6 +27,7 @@ mod runner;
 mod source;
 mod terminal;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -41,15 +42,27 @@ use self::previous::Previous;
 use self::runner::Runner;
 use self::source::Source;
 use self::terminal::{note, report};
-use crate::lexer;
-use crate::process::{Status, set_encoding};
+use crate::process::{STACK_BYTES, Status, set_encoding};
 
-pub fn main() -> Status {
-    terminal::choose_colours();
-    run(&Arguments::from_command_line()).unwrap_or_else(|mistake| {
-        report(mistake);
-        Status::Usage
-    })
+/// Runs the `sipql` command with these `arguments`, of which the first is its own name, and gives
+/// its exit code. It takes over the process: its signals, its panic hook and its standard streams.
+pub fn run_command(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !sipql::is_panic_handled() {
+            report_panic(panic);
+        }
+    }));
+    let status = stacker::grow(STACK_BYTES, || {
+        terminal::choose_colours();
+        run(&Arguments::from_command_line(arguments)).unwrap_or_else(|mistake| {
+            report(mistake);
+            Status::Usage
+        })
+    });
+    // Only a Rust program's own end would do this.
+    _ = io::Write::flush(&mut io::stdout());
+    status as u8
 }
 
 /// Fails with a message for a mistake that is found before any statement runs.

@@ -14,13 +14,13 @@ use super::commands;
 use super::execution::{Destination, Execution, Gives, Place, text_rows};
 use super::failure::Failure;
 use super::interrupt::Interrupt;
-use super::lexer::tokens;
 use super::notes::Notes;
 use super::output::{Printer, redraw};
 use super::parameters::{Mentions, values_of};
 use super::previous::{self, Previous};
 use super::source::{Item, Source};
 use super::terminal::{note, report};
+use crate::lexer::tokens;
 use crate::process::tell;
 
 /// How deep `.read` goes, which is reached when a script reads itself.

@@ -7,8 +7,8 @@ use sipql::text::{closest, printable};
 use sipql::{Script, Span, Statement};
 
 use super::arguments::ScriptArgument;
-use super::lexer::tokens;
 use super::{commands, previous};
+use crate::lexer::tokens;
 
 /// A line that starts with this, where a statement could start, is a command.
 pub const COMMAND_MARK: char = '.';

@@ -22,6 +22,9 @@ const UNKNOWN_LIST_LENGTH: f64 = 5.0;
 /// What a value is taken to need in memory if its size varies.
 const VARYING_BYTES: f64 = 40.0;
 
+/// A rough size is a power of this.
+const ROUGH_SIZE_STEP: f64 = 100.0;
+
 /// What is known of a column's distinct values. Counting them is put off until a join asks.
 #[derive(Clone)]
 enum Domain {
@@ -40,11 +43,19 @@ pub(crate) struct Estimator<'a> {
     environment: &'a Environment,
     domains: HashMap<ColumnId, Domain>,
     cache_rows: HashMap<ColumnId, f64>,
+    /// Set below a policy's barrier. The order of a result's rows shows how its joins were planned,
+    /// so there the plan rests on no hidden value, and only on the rough size of each table.
+    pub is_blind: bool,
 }
 
 impl<'a> Estimator<'a> {
     pub fn new(environment: &'a Environment) -> Self {
-        Self { environment, domains: HashMap::default(), cache_rows: HashMap::default() }
+        Self {
+            environment,
+            domains: HashMap::default(),
+            cache_rows: HashMap::default(),
+            is_blind: false,
+        }
     }
 
     pub fn row_bytes<'c>(columns: impl IntoIterator<Item = &'c Column>) -> f64 {
@@ -158,6 +169,10 @@ impl<'a> Estimator<'a> {
     }
 
     pub fn scan(&mut self, scan: &Scan) -> f64 {
+        if self.is_blind {
+            let magnitude = scan.source.estimated_rows().max(2.0).log(ROUGH_SIZE_STEP).ceil();
+            return ROUGH_SIZE_STEP.powf(magnitude) * UNKNOWN_SELECTIVITY;
+        }
         let sampled = |(column, index): &(Column, usize)| {
             (column.id, Domain::Sampled(scan.source.clone(), *index))
         };

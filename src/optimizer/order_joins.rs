@@ -36,6 +36,12 @@ fn order(plan: Plan, estimator: &mut Estimator) -> Estimated {
             let (tables, conditions) = ordered_tables(joins, estimator);
             join_greedily(tables, conditions, estimator)
         }
+        barrier @ Plan::Barrier { .. } => {
+            let was_blind = std::mem::replace(&mut estimator.is_blind, true);
+            let ordered = order_inputs(barrier, estimator);
+            estimator.is_blind = was_blind;
+            ordered
+        }
         other => order_inputs(other, estimator),
     }
 }

@@ -34,7 +34,11 @@ pub struct Guard {
 
 impl Guard {
     /// The first of `addresses` is that of HTTP.
-    pub fn new(addresses: &[SocketAddr], token: Option<&str>, any_user: bool) -> Result<Self, String> {
+    pub fn new(
+        addresses: &[SocketAddr],
+        token: Option<&str>,
+        any_user: bool,
+    ) -> Result<Self, String> {
         if let Some(address) = addresses.iter().find(|address| !is_loopback(address.ip()))
             && token.is_none()
         {

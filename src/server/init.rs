@@ -10,7 +10,8 @@ use crate::lexer::tokens;
 /// What CREATE can make TEMP.
 const DEFINED: &str = "VIEW MATERIALIZED MACRO FUNCTION TABLE TYPE";
 
-const VIEWS: &str = "SELECT [table_catalog, table_schema, table_name] FROM information_schema.views";
+const VIEWS: &str =
+    "SELECT [table_catalog, table_schema, table_name] FROM information_schema.views";
 
 pub struct InitScript<'a> {
     path: &'a Path,
@@ -26,7 +27,12 @@ impl<'a> InitScript<'a> {
 
     /// Runs it with the owner's rights. Its paths start at the `root`, as they will for a client.
     /// A database is not written, so beside one all that it makes `is_temporary`.
-    pub fn run(&self, session: &Session, root: Option<&Path>, is_temporary: bool) -> Result<(), String> {
+    pub fn run(
+        &self,
+        session: &Session,
+        root: Option<&Path>,
+        is_temporary: bool,
+    ) -> Result<(), String> {
         let moved = |cause| format!("cannot run --init in the root: {cause}");
         let home = std::env::current_dir().map_err(moved)?;
         root.map_or(Ok(()), std::env::set_current_dir).map_err(moved)?;
@@ -35,7 +41,9 @@ impl<'a> InitScript<'a> {
         std::env::set_current_dir(home).map_err(moved)?;
         outcome.map_err(|error| self.explained(&error))?;
         match session.is_in_transaction() {
-            true => Err(self.explained(&Error::new(ErrorKind::Transaction, "a BEGIN has no COMMIT"))),
+            true => {
+                Err(self.explained(&Error::new(ErrorKind::Transaction, "a BEGIN has no COMMIT")))
+            }
             false => Ok(()),
         }
     }
@@ -62,7 +70,11 @@ pub fn views_of(session: &Session) -> Result<Vec<Vec<String>>, String> {
     session.query(VIEWS).collect().map_err(|error| error.to_string())
 }
 
-fn run_statement(session: &Session, statement: &Statement, is_temporary: bool) -> sipql::Result<()> {
+fn run_statement(
+    session: &Session,
+    statement: &Statement,
+    is_temporary: bool,
+) -> sipql::Result<()> {
     let query = match as_temporary(statement.text()).filter(|_| is_temporary) {
         Some(changed) => session.sql(&changed)?,
         None => session.statement(statement)?,

@@ -99,7 +99,7 @@ impl Jobs {
         let session = self.session.cancelled_by(cancel.clone());
         let (finish, finished) = oneshot::channel();
         let thread = thread::Builder::new().name("sipql-job".to_owned());
-        let spawned = thread.stack_size(crate::STACK_BYTES).spawn(move || {
+        let spawned = thread.stack_size(crate::process::STACK_BYTES).spawn(move || {
             let outcome = work(session, &supervision);
             drop(supervision);
             _ = finish.send(outcome);

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use socket2::{SockRef, TcpKeepalive};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::signal;
 use tokio::sync::watch;
@@ -25,6 +26,10 @@ pub const SENDING_TIME: Duration = Duration::from_secs(10);
 
 /// After this much silence the system asks whether the client's machine is still there.
 const PROBE_AFTER: Duration = Duration::from_secs(60);
+
+/// How long a closing connection goes on taking bytes: in all, and since the last.
+const LINGER: Duration = Duration::from_secs(5);
+const LINGER_IN_SILENCE: Duration = Duration::from_millis(500);
 
 /// Further connections wait in the listen backlog, which is as long.
 const MOST_CONNECTIONS: u16 = 4096;
@@ -101,7 +106,9 @@ pub async fn serve(
         let caller = server.guard.caller(&stream);
         let client = Client { address, caller, write_timeout, is_closing: is_closing.subscribe() };
         match postgres {
-            Some(postgres) => connections.spawn(postgres::serve(stream, client, postgres, server.clone())),
+            Some(postgres) => {
+                connections.spawn(postgres::serve(stream, client, postgres, server.clone()))
+            }
             None => connections.spawn(service.clone().serve(stream, client)),
         };
     }
@@ -136,6 +143,17 @@ fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), String> {
 fn set_options(stream: &TcpStream) {
     _ = stream.set_nodelay(true);
     _ = SockRef::from(stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER));
+}
+
+/// Reads and discards for a while first. Closing with bytes unread resets the connection, and a
+/// client that is still sending would never see why it was refused.
+pub async fn hang_up(socket: &mut (impl AsyncRead + AsyncWrite + Unpin)) {
+    let mut scrap = vec![0; 16 << 10];
+    let discard_all = async {
+        _ = socket.shutdown().await;
+        while let Ok(Ok(1..)) = timeout(LINGER_IN_SILENCE, socket.read(&mut scrap)).await {}
+    };
+    _ = timeout(LINGER, discard_all).await;
 }
 
 /// Catches the signals from now on, not only once it is awaited.

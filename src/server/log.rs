@@ -77,7 +77,12 @@ impl Log {
         }
     }
 
-    pub fn begin(self: &Arc<Self>, client: IpAddr, protocol: &'static str, route: &'static str) -> Entry {
+    pub fn begin(
+        self: &Arc<Self>,
+        client: IpAddr,
+        protocol: &'static str,
+        route: &'static str,
+    ) -> Entry {
         let ending = Mutex::new(Ending { status: None, outcome: ABANDONED });
         Entry { log: self.clone(), client, protocol, route, start: Instant::now(), ending }
     }

@@ -11,7 +11,8 @@ use super::Server;
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// The upper bounds of the histogram's buckets, in seconds.
-const BUCKETS: [f64; 11] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, f64::INFINITY];
+const BUCKETS: [f64; 11] =
+    [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, f64::INFINITY];
 
 /// Its labels are the server's own words, so there are few of them and none needs escaping.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,8 +95,23 @@ pub fn report(Server { log, jobs, .. }: &Server) -> impl Display {
         let connections = metrics.connections.load(Ordering::Relaxed);
         let dropped_lines = metrics.dropped_lines.load(Ordering::Relaxed);
         write("sipql_connections", "gauge", "Open connections.", connections)?;
-        write("sipql_queries_running", "gauge", "Queries that hold a slot.", *jobs.running().borrow())?;
-        write("sipql_column_cache_bytes", "gauge", "Parsed columns that are kept.", jobs.cached_bytes())?;
-        write("sipql_log_lines_dropped_total", "counter", "Lines that found no reader.", dropped_lines)
+        write(
+            "sipql_queries_running",
+            "gauge",
+            "Queries that hold a slot.",
+            *jobs.running().borrow(),
+        )?;
+        write(
+            "sipql_column_cache_bytes",
+            "gauge",
+            "Parsed columns that are kept.",
+            jobs.cached_bytes(),
+        )?;
+        write(
+            "sipql_log_lines_dropped_total",
+            "counter",
+            "Lines that found no reader.",
+            dropped_lines,
+        )
     })
 }

@@ -63,7 +63,12 @@ pub fn run(options: &Options) -> Result<Status, String> {
         guard,
         tls,
         bodies: Bodies::new(options.max_body),
-        jobs: Jobs::new(session, options.max_queries.into(), options.most_continuous(), options.timeout),
+        jobs: Jobs::new(
+            session,
+            options.max_queries.into(),
+            options.most_continuous(),
+            options.timeout,
+        ),
         log: Log::start(options.quiet).map_err(|cause| format!("cannot start: {cause}"))?,
         table_names: options.tables.iter().map(|(name, _)| name.clone()).collect(),
     };

@@ -158,7 +158,11 @@ impl Options {
     }
 
     /// Those of `--table`, each with its local path as `spelled`.
-    fn register_tables(&self, session: &Session, spelled: fn(PathBuf) -> PathBuf) -> Result<(), String> {
+    fn register_tables(
+        &self,
+        session: &Session,
+        spelled: fn(PathBuf) -> PathBuf,
+    ) -> Result<(), String> {
         let mut taken = HashSet::new();
         for (name, path) in &self.tables {
             if !taken.insert(name.to_ascii_lowercase()) {

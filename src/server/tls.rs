@@ -32,7 +32,9 @@ impl Tls {
         let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(|cause| about(key_file, format!("it does not go with the certificate: {cause}")))?;
+            .map_err(|cause| {
+                about(key_file, format!("it does not go with the certificate: {cause}"))
+            })?;
         Ok(Self { config, chain_pem })
     }
 

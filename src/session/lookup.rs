@@ -29,7 +29,8 @@ use crate::sql::objects::{
     FullName, Named, Namespace, Object, SchemaName, Stored, TableDefinition,
 };
 use crate::sql::{
-    Authority, BindContext, Files, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile, TableRules,
+    Authority, BindContext, Files, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile,
+    TableRules,
 };
 use crate::storage::{Storage, existing_files};
 use crate::stream::Shelf;

@@ -16,8 +16,8 @@ mod script;
 
 pub(crate) use binder::{
     Authority, BindContext, BoundQuery, BoundStatement, Command, Edit, Files, KeyCheck, Mask,
-    Modification, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile, TableRules, bind, bind_view,
-    literal, type_named,
+    Modification, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile, TableRules,
+    bind, bind_view, literal, type_named,
 };
 pub(crate) use parser::{Control, SecretChange, TransactionMode};
 pub(crate) use script::missing_parameter;

@@ -14,6 +14,7 @@ import boto3
 import pytest
 from botocore.exceptions import ClientError
 from proxy import Proxy
+from served import served
 
 KEY_ID, SECRET = "dummykey", "dummysecret"
 
@@ -135,3 +136,18 @@ def bucket(minio, sipql):
         sipql.variables |= {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
         sipql.variables["AWS_ENDPOINT_URL"] = proxy.url
         yield Bucket(minio, proxy)
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with served(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+def certify(folder):
+    """Makes the files `key` and `certificate` for 127.0.0.1."""
+    command = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out certificate -subj /CN=test"
+    )
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    subprocess.run([*command.split(), *extensions], cwd=folder, check=True, capture_output=True)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import free_port, serving
+from conftest import certify, free_port, serving
 from proxy import CUT, Answer, Proxy
 
 ROWS = 300_000
@@ -37,11 +37,7 @@ http {{
 def nginx(tmp_path_factory):
     folder = tmp_path_factory.mktemp("nginx")
     port, tls_port = free_port(), free_port()
-    certify = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out certificate -subj /CN=test"
-    )
-    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    subprocess.run([*certify.split(), *extensions], cwd=folder, check=True, capture_output=True)
+    certify(folder)
     (folder / "conf").write_text(CONFIGURATION.format(folder=folder, port=port, tls_port=tls_port))
     files = folder / "files"
     files.mkdir()

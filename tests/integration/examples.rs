@@ -83,23 +83,24 @@ fn saved_plan_is_read_and_then_run_twice() {
 mod axum_handler;
 
 #[tokio::test(flavor = "multi_thread")]
-async fn axum_handler_checks_sql() {
+async fn axum_handler_shows_each_customer_its_own_orders() {
     use std::io::{Read, Write};
 
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(axum::serve(listener, axum_handler::service().unwrap()).into_future());
-    for (sql, status) in [
-        ("SELECT country FROM customers", "200"),
-        ("SELECT 1 FROM customers WHERE email LIKE 'a%'", "403"),
-        ("FROM 'Cargo.toml'", "400"),
+    for (sql, status, text) in [
+        ("SELECT DISTINCT customer FROM orders", "200", "\r\n{\"customer\":7}\n\r\n0\r\n"),
+        ("SELECT tags FROM orders", "400", "no column named `tags`"),
+        ("FROM 'examples/data/orders.csv'", "400", "examples/data/orders.csv: "),
     ] {
         let (mut client, mut answer) =
             (std::net::TcpStream::connect(address).unwrap(), String::new());
-        let head = "POST /check HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length:";
+        let head = "POST /7/query HTTP/1.1\r\nHost: a\r\nConnection: close\r\nContent-Length:";
         write!(client, "{head} {}\r\n\r\n{sql}", sql.len()).unwrap();
         client.read_to_string(&mut answer).unwrap();
         assert_eq!(answer.split(' ').nth(1), Some(status), "{answer}");
+        assert!(answer.contains(text), "{answer}");
     }
 }
 

@@ -164,3 +164,11 @@ fn a_long_statement_counts_against_the_memory_limit() {
     let error = Session::new().with_memory_limit(10 << 20).sql(&sql).unwrap_err();
     assert!(error.message().contains("the statement's text"), "{error}");
 }
+
+#[test]
+fn a_view_may_be_named_after_its_file() {
+    let session = Session::new();
+    let path = "examples/data/orders.csv";
+    session.execute(&format!("CREATE VIEW \"{path}\" AS SELECT count(*) FROM '{path}'")).unwrap();
+    assert_eq!(session.query::<i64>(&format!("FROM \"{path}\"")).collect().unwrap(), [40]);
+}

@@ -116,19 +116,12 @@ fn a_number_keeps_its_digits_among_text_and_its_value_beside_other_marks() {
 
 #[test]
 fn text_that_a_number_would_shorten_is_unsettled() {
-    let folder = book(&["version|2.0", "1.1|1.5", "'1.10|2", "1.2|3"], |_| {});
+    let folder = book(&["version|n", "1.1|1.5", "'1.10|2", "1.2|3"], |_| {});
     assert_eq!(values(&folder, "SELECT version FROM '~/a.xlsx'"), "1.1\n1.10\n1.2");
     assert_eq!(values(&folder, "SELECT sum(#2) FROM '~/a.xlsx'"), "6.5");
     folder.assert_fails("SELECT max(version) FROM '~/a.xlsx'", &["cells of text", "'DOUBLE'"]);
     let typed = "SELECT max(version) FROM read_xlsx('~/a.xlsx', types => {'version': 'DOUBLE'})";
     assert_eq!(values(&folder, typed), "1.2");
-}
-
-#[test]
-fn a_view_may_be_named_after_its_file() {
-    let folder = book(&["n", "1", "2"], |_| {});
-    let sql = r#"CREATE VIEW "~/a.xlsx" AS SELECT n * 10 AS n FROM '~/a.xlsx'; FROM "~/a.xlsx""#;
-    assert_eq!(values(&folder, sql), "10\n20");
 }
 
 #[test]

@@ -6,9 +6,9 @@ use std::path::Path;
 use super::schema::table_names;
 use super::{path_in, unquoted};
 use crate::cli::failure::Failure;
-use crate::cli::lexer::{as_name, as_text};
 use crate::cli::runner::{Runner, Stop};
 use crate::cli::source::Source;
+use crate::lexer::{as_name, as_text};
 
 pub(super) fn open(runner: &mut Runner, operand: &str) -> Result<ControlFlow<Stop>, Failure> {
     let read_only = operand.strip_prefix("--readonly").map(str::trim_start);

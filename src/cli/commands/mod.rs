@@ -18,12 +18,12 @@ use sipql::text::{expand_home, printable};
 
 use super::arguments::ScriptArgument;
 use super::failure::Failure;
-use super::lexer::{Kind, tokens};
 use super::output::{Mode, OutputFile, page};
 use super::plot;
 use super::runner::{Runner, Stop};
 use super::source::Source;
 use super::terminal::{counted, note};
+use crate::lexer::{Kind, tokens};
 use crate::process::{assignment, tell};
 
 type Done = Result<(), Failure>;

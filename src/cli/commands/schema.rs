@@ -9,9 +9,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Done, unquoted};
 use crate::cli::failure::Failure;
-use crate::cli::lexer::{as_name, as_text};
 use crate::cli::previous;
 use crate::cli::runner::Runner;
+use crate::lexer::{as_name, as_text};
 use crate::process::tell;
 
 pub(super) fn table_names(runner: &Runner) -> Result<Vec<String>, Failure> {

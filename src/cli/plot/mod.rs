@@ -14,10 +14,10 @@ use sipql::arrow::datatypes::{DataType, Schema};
 use sipql::text::printable;
 
 use super::failure::Failure;
-use super::lexer::tokens;
 use super::previous;
 use super::runner::Runner;
 use super::terminal::{self, Size};
+use crate::lexer::tokens;
 
 pub const KINDS: [&str; 3] = ["bars", "line", "histogram"];
 

@@ -2,8 +2,8 @@
 
 use console::Style;
 
-use crate::cli::lexer::{Kind, RESERVED, Token, UNRESERVED, tokens};
 use crate::cli::source::COMMAND_MARK;
+use crate::lexer::{Kind, RESERVED, Token, UNRESERVED, tokens};
 
 /// The part of `entry` from `start` on, which may be in the middle of a string or a comment.
 pub fn highlighted(entry: &str, start: usize) -> String {

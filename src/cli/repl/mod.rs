@@ -16,10 +16,10 @@ use sipql::text::printable;
 
 use self::editor::Editor;
 use super::commands;
-use super::lexer::as_name;
 use super::runner::{Runner, Stop};
 use super::source::Source;
 use super::terminal::report;
+use crate::lexer::as_name;
 use crate::process::{Status, tell};
 
 /// `tables` are those of the command line, with their files.

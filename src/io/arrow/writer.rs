@@ -4,7 +4,8 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, BinaryViewArray, RecordBatch, RecordBatchOptions, StringViewArray, make_array,
+    Array, ArrayData, ArrayRef, BinaryViewArray, RecordBatch, RecordBatchOptions, StringViewArray,
+    make_array,
 };
 use arrow::buffer::Buffer;
 use arrow::compute::cast;
@@ -25,7 +26,8 @@ impl IpcEncoder {
     pub fn new(schema: SchemaRef) -> io::Result<Self> {
         check_ipc_depth(&schema).map_err(unwritable)?;
         let fields = schema.fields().iter().map(|field| retyped(field, without_inner_views));
-        let schema = Schema::new_with_metadata(fields.collect::<Fields>(), schema.metadata().clone());
+        let schema =
+            Schema::new_with_metadata(fields.collect::<Fields>(), schema.metadata().clone());
         let schema = Arc::new(schema);
         Ok(Self { encoder: StreamEncoder::try_new(&schema).map_err(refused)?, schema })
     }

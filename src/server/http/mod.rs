@@ -28,7 +28,7 @@ pub use self::json::json_response;
 pub use self::request::Bodies;
 use self::socket::{Abort, Socket};
 use super::Server;
-use super::listener::{Client, SENDING_TIME};
+use super::listener::{Client, SENDING_TIME, hang_up};
 
 /// The buffer for each direction of a connection. It also bounds a request's headers.
 const BUFFER_BYTES: usize = 128 << 10;
@@ -57,10 +57,15 @@ impl Service {
                 }
             }
         }
-        socket.close().await;
+        hang_up(&mut socket).await;
     }
 
-    async fn answer(&self, socket: impl AsyncRead + AsyncWrite + Unpin, client: &Client, abort: Abort) {
+    async fn answer(
+        &self,
+        socket: impl AsyncRead + AsyncWrite + Unpin,
+        client: &Client,
+        abort: Abort,
+    ) {
         let routes = TowerToHyperService::new(self.router.clone());
         let Client { address, caller, .. } = *client;
         let service = service_fn(move |mut request: hyper::Request<_>| {

@@ -12,14 +12,14 @@ use axum::response::{IntoResponse, Response};
 use sipql::arrow::array::RecordBatch;
 use sipql::{Format, Query, Writer};
 
-use crate::server::feed::{Feed, Feeder, Notes};
-use crate::server::problem::Problem;
+use super::media::{self, Media};
 use super::request::Question;
 use super::rows::{NOTES, Piece, Rows, Start, notes_field};
 use super::socket::Abort;
-use super::media::{self, Media};
-use crate::server::log::Entry;
 use crate::server::Server;
+use crate::server::feed::{Feed, Feeder, Notes};
+use crate::server::log::Entry;
+use crate::server::problem::Problem;
 
 /// The largest result that is held whole, for a client that knows no chunks.
 const MOST_UNCHUNKED_BYTES: usize = 4 << 20;
@@ -69,11 +69,7 @@ fn needs_chunks(what: &str) -> Problem {
 }
 
 /// Runs on the job's thread, and gives the readers' notes.
-fn send_rows(
-    query: Query,
-    media: Media,
-    feeder: &Feeder<Piece>,
-) -> Result<Notes, Problem> {
+fn send_rows(query: Query, media: Media, feeder: &Feeder<Piece>) -> Result<Notes, Problem> {
     let supervision = feeder.supervision;
     let is_continuous = query.is_continuous();
     if is_continuous {

@@ -13,10 +13,10 @@ use sipql::{ErrorKind, Session};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::sleep;
 
-use crate::server::problem::Problem;
 use super::{media, parameters};
 use crate::server::Server;
 use crate::server::listener::SENDING_TIME;
+use crate::server::problem::Problem;
 
 /// All bodies together may be as large as this many of the largest.
 const BODIES_HELD: usize = 128;

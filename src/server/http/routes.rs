@@ -3,24 +3,24 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::{Extension, Router};
 use axum::extract::{Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{Method, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use serde_json::{Value, json};
 use sipql::Session;
 use sipql::arrow::datatypes::FieldRef;
 use sipql::text::type_name;
 
 use super::json::json_response;
+use super::query;
+use super::request::Question;
 use crate::server::guard::Caller;
 use crate::server::log::OK;
 use crate::server::problem::{Failed, Problem};
-use super::request::Question;
-use super::query;
 use crate::server::{Server, metrics, quoted_path};
 
 const HEALTH: &str = "/healthz";

@@ -15,11 +15,11 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use hyper::body::Frame;
 use sipql::Format;
 
-use crate::server::feed::{Feed, Next, Notes};
-use crate::server::problem::Problem;
 use super::media::Media;
 use super::socket::Abort;
+use crate::server::feed::{Feed, Next, Notes};
 use crate::server::log::{Entry, OK};
+use crate::server::problem::Problem;
 
 pub const NOTES: HeaderName = HeaderName::from_static("sipql-notes");
 
@@ -59,11 +59,7 @@ enum Stage {
 }
 
 impl Rows {
-    pub fn new(
-        feed: Feed<Piece>,
-        abort: Abort,
-        entry: Arc<Entry>,
-    ) -> Self {
+    pub fn new(feed: Feed<Piece>, abort: Abort, entry: Arc<Entry>) -> Self {
         Self { feed, format: None, abort, entry, stage: Stage::Flowing }
     }
 

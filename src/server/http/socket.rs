@@ -7,14 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::time::{Sleep, sleep, timeout};
-
-/// How long a closing connection goes on taking bytes: in all, and since the last.
-const LINGER: Duration = Duration::from_secs(5);
-const LINGER_IN_SILENCE: Duration = Duration::from_millis(500);
+use tokio::time::{Sleep, sleep};
 
 /// Ends a connection in the middle of its response.
 #[derive(Clone, Default)]
@@ -41,23 +36,6 @@ pub struct Socket {
 impl Socket {
     pub fn new(stream: TcpStream, abort: Abort, write_timeout: Duration) -> Self {
         Self { stream, abort, write_timeout, stall: None }
-    }
-
-    /// Reads and discards for a while first. Closing with bytes unread resets the connection, and a
-    /// client that is still sending a body would never see why it was refused.
-    pub async fn close(mut self) {
-        _ = SockRef::from(&self.stream).shutdown(std::net::Shutdown::Write);
-        let mut scrap = vec![0; 16 << 10];
-        let mut discard = |context: &mut Context<'_>| {
-            let mut unwanted = ReadBuf::new(&mut scrap);
-            let read = ready!(Pin::new(&mut self.stream).poll_read(context, &mut unwanted));
-            Poll::Ready(read.is_ok() && !unwanted.filled().is_empty())
-        };
-        let discard_all = async {
-            while timeout(LINGER_IN_SILENCE, std::future::poll_fn(&mut discard)).await == Ok(true) {
-            }
-        };
-        _ = timeout(LINGER, discard_all).await;
     }
 }
 

@@ -22,9 +22,17 @@ pub enum Command {
     /// `None` for SHOW ALL.
     Show(Option<String>),
     CopyOut(Sql, CopyFormat),
-    Declare { cursor: String, query: Sql, outlasts_transaction: bool },
+    Declare {
+        cursor: String,
+        query: Sql,
+        outlasts_transaction: bool,
+    },
     /// With no `count`, all that is left. A MOVE `is_silent`.
-    Fetch { cursor: String, count: Option<usize>, is_silent: bool },
+    Fetch {
+        cursor: String,
+        count: Option<usize>,
+        is_silent: bool,
+    },
     Forget(Forget),
     Control(Control),
 }
@@ -42,7 +50,11 @@ pub enum Forget {
 #[derive(Clone)]
 pub enum Control {
     /// With no `value`, its default.
-    Set { name: String, value: Option<String>, is_local: bool },
+    Set {
+        name: String,
+        value: Option<String>,
+        is_local: bool,
+    },
     /// `None` is ALL.
     Reset(Option<String>),
     /// SET TRANSACTION and its kin, which are taken only if they change nothing.
@@ -74,7 +86,10 @@ impl<'a> Words<'a> {
     }
 
     pub fn next(&mut self) -> Result<Token<'a>, Fault> {
-        self.rest.split_off_first().copied().ok_or_else(|| Fault::new(SYNTAX_ERROR, "the statement ends too soon"))
+        self.rest
+            .split_off_first()
+            .copied()
+            .ok_or_else(|| Fault::new(SYNTAX_ERROR, "the statement ends too soon"))
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -103,7 +118,10 @@ impl<'a> Words<'a> {
     /// The next `count` tokens as a statement of their own.
     fn take_sql(&mut self, count: usize) -> Result<Sql, Fault> {
         let taken = self.rest.split_off(..count).unwrap_or_default();
-        let (first, last) = taken.first().zip(taken.last()).ok_or_else(|| Fault::new(SYNTAX_ERROR, "a query is missing"))?;
+        let (first, last) = taken
+            .first()
+            .zip(taken.last())
+            .ok_or_else(|| Fault::new(SYNTAX_ERROR, "a query is missing"))?;
         let Sql { text, characters_before } = self.sql;
         let characters_before = characters_before + text[..first.start].chars().count();
         Ok(Sql { text: text[first.start..last.end()].into(), characters_before })
@@ -133,7 +151,8 @@ impl Command {
 
     /// How many parameters it has: the greatest `n` of its `$n`.
     pub fn parameter_count(&self) -> usize {
-        let (Self::Query(sql) | Self::CopyOut(sql, _) | Self::Declare { query: sql, .. }) = self else {
+        let (Self::Query(sql) | Self::CopyOut(sql, _) | Self::Declare { query: sql, .. }) = self
+        else {
             return 0;
         };
         let parameters = tokens(&sql.text).filter(|token| token.kind == Kind::Parameter);
@@ -245,7 +264,11 @@ fn read_declare(words: &mut Words) -> Result<Command, Fault> {
     hold.map_or(Ok(()), |_| words.expect("HOLD"))?;
     words.expect("FOR")?;
     let query = words.take_sql(words.rest.len())?;
-    Ok(Command::Declare { cursor, query, outlasts_transaction: hold.is_some_and(|it| it.is("WITH")) })
+    Ok(Command::Declare {
+        cursor,
+        query,
+        outlasts_transaction: hold.is_some_and(|it| it.is("WITH")),
+    })
 }
 
 fn read_fetch(words: &mut Words, is_silent: bool) -> Result<Command, Fault> {

@@ -7,8 +7,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
 use pgwire::messages::extendedquery::PortalSuspended;
+use pgwire::messages::response::{
+    CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus,
+};
 use pgwire::messages::startup::ParameterStatus;
 use pgwire::messages::{PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend};
 use sipql::Script;
@@ -16,7 +18,10 @@ use sipql::Script;
 use super::command::{Command, Control, Forget, Sql};
 use super::decode::Argument;
 use super::extended::Prepared;
-use super::fault::{DUPLICATE_CURSOR, Fault, LIMIT_EXCEEDED, NO_ACTIVE_TRANSACTION, NO_SUCH_CURSOR, NO_SUCH_STATEMENT, PROTOCOL_VIOLATION, SUCCESS};
+use super::fault::{
+    DUPLICATE_CURSOR, Fault, LIMIT_EXCEEDED, NO_ACTIVE_TRANSACTION, NO_SUCH_CURSOR,
+    NO_SUCH_STATEMENT, PROTOCOL_VIOLATION, SUCCESS,
+};
 use super::login::{Login, Ticket};
 use super::portal::{Rows, row_description};
 use super::request::Request;
@@ -65,7 +70,14 @@ pub struct Portal {
 impl Portal {
     pub fn of(command: Command) -> Self {
         let formats = Formats::default();
-        Self { command, arguments: Vec::new(), formats, statement: None, rows: None, outlasts_transaction: false }
+        Self {
+            command,
+            arguments: Vec::new(),
+            formats,
+            statement: None,
+            rows: None,
+            outlasts_transaction: false,
+        }
     }
 }
 
@@ -76,9 +88,16 @@ pub fn statements_of(text: &str) -> Vec<Sql> {
     let mut line_start = 0;
     let located = |statement: sipql::Statement| {
         let span = statement.span();
-        line_start += lines.by_ref().take(span.line.saturating_sub(line)).map(|it| it.chars().count()).sum::<usize>();
+        line_start += lines
+            .by_ref()
+            .take(span.line.saturating_sub(line))
+            .map(|it| it.chars().count())
+            .sum::<usize>();
         line = span.line;
-        Sql { text: statement.text().into(), characters_before: line_start + span.column.saturating_sub(1) }
+        Sql {
+            text: statement.text().into(),
+            characters_before: line_start + span.column.saturating_sub(1),
+        }
     };
     Script::new(text).map(located).collect()
 }
@@ -92,7 +111,12 @@ pub fn no_statement(name: &str) -> Fault {
 }
 
 impl<'a> Connection<'a> {
-    pub(super) fn new(login: Login, client: &'a Client, postgres: &'a Arc<Postgres>, server: &'a Server) -> Self {
+    pub(super) fn new(
+        login: Login,
+        client: &'a Client,
+        postgres: &'a Arc<Postgres>,
+        server: &'a Server,
+    ) -> Self {
         Self {
             wire: login.wire,
             state: State::new(login.settings),
@@ -188,7 +212,12 @@ impl<'a> Connection<'a> {
         self.end_transaction_if_idle();
         let settings = &self.state.settings;
         for (name, value) in Vec::from_iter(settings.news(self.told.as_ref())) {
-            self.wire.send(Backend::ParameterStatus(ParameterStatus::new(name.to_owned(), value.to_owned()))).await?;
+            self.wire
+                .send(Backend::ParameterStatus(ParameterStatus::new(
+                    name.to_owned(),
+                    value.to_owned(),
+                )))
+                .await?;
         }
         self.told = Some(settings.clone());
         self.wire.send(Backend::ReadyForQuery(ReadyForQuery::new(self.state.status()))).await?;
@@ -230,7 +259,8 @@ impl<'a> Connection<'a> {
                 own(format!("SELECT {} AS {}", as_text(value), quoted_path(&[name.to_owned()])))
             }
             Command::Show(None) => {
-                let rows = settings.all().map(|(name, value)| format!("('{name}', {})", as_text(value)));
+                let rows =
+                    settings.all().map(|(name, value)| format!("('{name}', {})", as_text(value)));
                 own(format!("FROM (VALUES {}) t(name, setting)", Vec::from_iter(rows).join(", ")))
             }
             _ => return Ok(None),
@@ -243,10 +273,16 @@ impl<'a> Connection<'a> {
     }
 
     /// Starts the query of `portal`, if it has one that has not started.
-    pub(super) async fn start(&mut self, portal: &mut Portal, keeps_guesses: bool) -> Result<(), Fault> {
-        if let Some(request) = self.request_for(&portal.command)?.filter(|_| portal.rows.is_none()) {
+    pub(super) async fn start(
+        &mut self,
+        portal: &mut Portal,
+        keeps_guesses: bool,
+    ) -> Result<(), Fault> {
+        if let Some(request) = self.request_for(&portal.command)?.filter(|_| portal.rows.is_none())
+        {
             let arguments = std::mem::take(&mut portal.arguments);
-            let starting = Rows::start(request, arguments, keeps_guesses, &self.server.jobs, &mut self.wire);
+            let starting =
+                Rows::start(request, arguments, keeps_guesses, &self.server.jobs, &mut self.wire);
             portal.rows = Some(starting.await?);
         }
         Ok(())
@@ -258,10 +294,15 @@ impl<'a> Connection<'a> {
     }
 
     /// The columns of `portal`, if it gives rows. Its query is run until they are sure.
-    pub(super) async fn description_of(&mut self, portal: &mut Portal) -> Result<Option<Backend>, Fault> {
+    pub(super) async fn description_of(
+        &mut self,
+        portal: &mut Portal,
+    ) -> Result<Option<Backend>, Fault> {
         self.start(portal, false).await?;
         let schema = match &portal.command {
-            Command::Fetch { cursor, is_silent: false, .. } => Some(self.cursor_rows(cursor)?.0.schema.clone()),
+            Command::Fetch { cursor, is_silent: false, .. } => {
+                Some(self.cursor_rows(cursor)?.0.schema.clone())
+            }
             _ => portal.rows.as_ref().map(|rows| rows.schema.clone()),
         };
         Ok(schema.map(|schema| row_description(&schema, &portal.formats)))
@@ -269,20 +310,33 @@ impl<'a> Connection<'a> {
 
     pub(super) fn add_portal(&mut self, name: String, portal: Portal) -> Result<(), Fault> {
         if !name.is_empty() && self.portals.contains_key(&name) {
-            return Err(Fault::new(DUPLICATE_CURSOR, format!("there is already a cursor named `{name}`")));
+            return Err(Fault::new(
+                DUPLICATE_CURSOR,
+                format!("there is already a cursor named `{name}`"),
+            ));
         }
         if !name.is_empty() && self.portals.len() >= MOST_PORTALS {
-            return Err(Fault::new(LIMIT_EXCEEDED, format!("at most {MOST_PORTALS} cursors can be open")));
+            return Err(Fault::new(
+                LIMIT_EXCEEDED,
+                format!("at most {MOST_PORTALS} cursors can be open"),
+            ));
         }
         self.portals.insert(name, portal);
         Ok(())
     }
 
     /// Carries out the command of `portal`, which has been started. It gives at most `most_rows`.
-    pub(super) async fn execute(&mut self, portal: &mut Portal, most_rows: Option<usize>) -> Result<(), Fault> {
+    pub(super) async fn execute(
+        &mut self,
+        portal: &mut Portal,
+        most_rows: Option<usize>,
+    ) -> Result<(), Fault> {
         let formats = &portal.formats;
         let tag = match (&portal.command, &mut portal.rows) {
-            (command, Some(rows)) => match rows.send(most_rows, Some(formats), &mut self.wire).await? {
+            (command, Some(rows)) => match rows
+                .send(most_rows, Some(formats), &mut self.wire)
+                .await?
+            {
                 portion if !portion.is_last => {
                     return self.wire.send(Backend::PortalSuspended(PortalSuspended::new())).await;
                 }
@@ -290,12 +344,21 @@ impl<'a> Connection<'a> {
                 portion => format!("SELECT {}", portion.rows),
             },
             (Command::Empty | Command::Query(_) | Command::Show(_), None) => {
-                return self.wire.send(Backend::EmptyQueryResponse(EmptyQueryResponse::new())).await;
+                return self
+                    .wire
+                    .send(Backend::EmptyQueryResponse(EmptyQueryResponse::new()))
+                    .await;
             }
             (Command::CopyOut(sql, format), None) => {
                 // The client of a binary one has its types from a Describe of the query alone.
                 let arguments = portal.arguments.clone();
-                let starting = Rows::start(self.request(sql.clone()), arguments, format.is_binary(), &self.server.jobs, &mut self.wire);
+                let starting = Rows::start(
+                    self.request(sql.clone()),
+                    arguments,
+                    format.is_binary(),
+                    &self.server.jobs,
+                    &mut self.wire,
+                );
                 format!("COPY {}", starting.await?.copy_out(*format, &mut self.wire).await?)
             }
             (Command::Declare { cursor, query, outlasts_transaction }, None) => {
@@ -317,7 +380,10 @@ impl<'a> Connection<'a> {
 
     async fn declare(&mut self, name: &str, mut cursor: Portal) -> Result<(), Fault> {
         if !cursor.outlasts_transaction && self.state.status() == TransactionStatus::Idle {
-            return Err(Fault::new(NO_ACTIVE_TRANSACTION, "a cursor needs a transaction, or WITH HOLD"));
+            return Err(Fault::new(
+                NO_ACTIVE_TRANSACTION,
+                "a cursor needs a transaction, or WITH HOLD",
+            ));
         }
         self.start(&mut cursor, false).await?;
         self.add_portal(name.to_owned(), cursor)
@@ -334,12 +400,16 @@ impl<'a> Connection<'a> {
 
     fn forget(&mut self, what: &Forget) -> Result<&'static str, Fault> {
         match what {
-            Forget::Cursor(Some(name)) => self.portals.remove(name).map(|_| "CLOSE CURSOR").ok_or_else(|| no_cursor(name)),
+            Forget::Cursor(Some(name)) => {
+                self.portals.remove(name).map(|_| "CLOSE CURSOR").ok_or_else(|| no_cursor(name))
+            }
             Forget::Cursor(None) => {
                 self.portals.clear();
                 Ok("CLOSE CURSOR ALL")
             }
-            Forget::Statement(Some(name)) => self.statements.remove(name).map(|_| "DEALLOCATE").ok_or_else(|| no_statement(name)),
+            Forget::Statement(Some(name)) => {
+                self.statements.remove(name).map(|_| "DEALLOCATE").ok_or_else(|| no_statement(name))
+            }
             Forget::Statement(None) => {
                 self.statements.retain(|name, _| name.is_empty());
                 Ok("DEALLOCATE ALL")

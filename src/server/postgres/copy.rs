@@ -30,17 +30,21 @@ impl CopyFormat {
         let mut format = Self { layout: Layout::Text, has_header: false, delimiter: None };
         while !words.is_at_end() {
             let token = words.next()?;
-            let option = if token.kind == Kind::Text { token.unquoted() } else { token.text.to_owned() };
+            let option =
+                if token.kind == Kind::Text { token.unquoted() } else { token.text.to_owned() };
             match option.to_ascii_lowercase().as_str() {
                 "with" | "(" | ")" | "," | "format" => {}
                 "text" => format.layout = Layout::Text,
                 "csv" => format.layout = Layout::Csv,
                 "binary" => format.layout = Layout::Binary,
-                "header" => format.has_header = words.skip("TRUE ON 1") || !words.skip("FALSE OFF 0"),
+                "header" => {
+                    format.has_header = words.skip("TRUE ON 1") || !words.skip("FALSE OFF 0")
+                }
                 "delimiter" => {
                     words.skip("AS");
                     let written = words.next()?;
-                    let text = if written.kind == Kind::Text { written.unquoted() } else { String::new() };
+                    let text =
+                        if written.kind == Kind::Text { written.unquoted() } else { String::new() };
                     match *text.as_bytes() {
                         [byte] if !b"\r\n\"\\".contains(&byte) && !byte.is_ascii_alphanumeric() => {
                             format.delimiter = Some(byte)
@@ -48,7 +52,9 @@ impl CopyFormat {
                         _ => return Err(unexpected(written)),
                     }
                 }
-                _ => return Err(Fault::unsupported(format_args!("`{option}` in a COPY to STDOUT"))),
+                _ => {
+                    return Err(Fault::unsupported(format_args!("`{option}` in a COPY to STDOUT")));
+                }
             }
         }
         Ok(format)

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes, TryGetError};
 use sipql::arrow::array::{
-    ArrayRef, Date32Array, IntervalMonthDayNanoArray, Time64MicrosecondArray, TimestampMicrosecondArray,
+    ArrayRef, Date32Array, IntervalMonthDayNanoArray, Time64MicrosecondArray,
+    TimestampMicrosecondArray,
 };
 use sipql::arrow::datatypes::IntervalMonthDayNano;
 use sipql::{Error, ErrorKind, Result, Value};
@@ -29,6 +30,12 @@ fn utf8(bytes: &[u8]) -> Result<&str> {
 }
 
 impl Argument {
+    /// JDBC gives dates and times an offset and no type. Only their place tells whether that counts.
+    pub fn needs_its_type(&self) -> bool {
+        let text = self.bytes.as_deref().and_then(|bytes| str::from_utf8(bytes).ok());
+        self.ty.is_none() && text.and_then(before_offset).is_some()
+    }
+
     /// One of no type is read as an array where the query `wants_array`.
     pub fn value(&self, wants_array: bool) -> Result<Value> {
         match (self.ty, self.bytes.as_deref()) {
@@ -36,10 +43,23 @@ impl Argument {
             (Some(ty), None) => typed_null(ty),
             (Some(ty), Some(bytes)) if self.is_binary => of_binary(ty, bytes),
             (Some(ty), Some(bytes)) => of_text(ty, utf8(bytes)?),
-            (None, Some(bytes)) if wants_array => of_array_text(utf8(bytes)?, |text| Ok(Value::untyped(text))),
+            (None, Some(bytes)) if wants_array => {
+                of_array_text(utf8(bytes)?, |text| Ok(Value::untyped(text)))
+            }
             (None, Some(bytes)) => Ok(Value::untyped(utf8(bytes)?)),
         }
     }
+}
+
+/// A date or a time without the offset at its end, if it has one, as in `2024-03-01 +09`.
+fn before_offset(text: &str) -> Option<&str> {
+    let sign = text.rfind(['+', '-'])?;
+    let moment = &text[..sign];
+    let is_an_offset = text.len() >= sign + 3
+        && text[sign + 1..].bytes().all(|it| it.is_ascii_digit() || it == b':');
+    let is_a_moment = moment.starts_with(|c: char| c.is_ascii_digit())
+        && (moment.contains(':') || moment.ends_with(' '));
+    (is_an_offset && is_a_moment).then_some(moment.trim_end())
 }
 
 pub fn typed_null(ty: PgType) -> Result<Value> {
@@ -49,9 +69,24 @@ pub fn typed_null(ty: PgType) -> Result<Value> {
 
 fn of_text(ty: PgType, text: &str) -> Result<Value> {
     match ty.scalar.form {
-        _ if ty.is_array => typed_list(ty, of_array_text(text, |item| of_text(ty.element(), item))?),
+        _ if ty.is_array => {
+            typed_list(ty, of_array_text(text, |item| of_text(ty.element(), item))?)
+        }
         Form::Numeric => Value::number(text.trim()).or_else(|_| Value::from(text).cast("DOUBLE")),
         Form::Bytes => of_hex(text),
+        // PostgreSQL drops the offset for a type that has no zone.
+        Form::Date | Form::Time | Form::Timestamp if let Some(moment) = before_offset(text) => {
+            let midnight = if moment.contains(':') { "" } else { " 00:00:00" };
+            let offset = text[moment.len()..].trim_start();
+            let has_zone = ty.scalar.name == "timestamptz";
+            let text =
+                if has_zone { format!("{moment}{midnight}{offset}") } else { moment.to_owned() };
+            Value::from(text).cast(ty.scalar.own_name)
+        }
+        // With no offset it is in the connection's zone, which only the query has.
+        Form::Timestamp if ty.scalar.name == "timestamptz" && !text.contains("infinity") => {
+            Ok(text.into())
+        }
         // It stays free to be read as a date beside one, as a literal is.
         Form::Text if ty.scalar.own_name == "VARCHAR" => Ok(text.into()),
         _ => Value::from(text).cast(ty.scalar.own_name),
@@ -67,8 +102,11 @@ fn typed_list(ty: PgType, list: Value) -> Result<Value> {
 }
 
 fn of_hex(text: &str) -> Result<Value> {
-    let byte = |pair: &[u8]| u8::from_str_radix(str::from_utf8(pair).ok().filter(|it| it.len() == 2)?, 16).ok();
-    let bytes: Option<Vec<u8>> = text.strip_prefix("\\x").and_then(|hex| hex.as_bytes().chunks(2).map(byte).collect());
+    let byte = |pair: &[u8]| {
+        u8::from_str_radix(str::from_utf8(pair).ok().filter(|it| it.len() == 2)?, 16).ok()
+    };
+    let bytes: Option<Vec<u8>> =
+        text.strip_prefix("\\x").and_then(|hex| hex.as_bytes().chunks(2).map(byte).collect());
     Ok(bytes.ok_or_else(|| malformed("bytes in hex"))?[..].into())
 }
 
@@ -112,8 +150,13 @@ fn of_binary(ty: PgType, mut bytes: &[u8]) -> Result<Value> {
     let size = ty.scalar.size;
     if ty.is_array {
         let elements = split_array(bytes).ok_or_else(wrong)?;
-        let element = |bytes: Option<&[u8]>| bytes.map_or(Ok(Value::null()), |it| of_binary(ty.element(), it));
-        return typed_list(ty, Value::list(elements.into_iter().map(element).collect::<Result<Vec<_>>>()?)?);
+        let element = |bytes: Option<&[u8]>| {
+            bytes.map_or(Ok(Value::null()), |it| of_binary(ty.element(), it))
+        };
+        return typed_list(
+            ty,
+            Value::list(elements.into_iter().map(element).collect::<Result<Vec<_>>>()?)?,
+        );
     }
     if size > 0 && ty.scalar.form != Form::Text && bytes.len() != size as usize {
         return Err(wrong());
@@ -132,15 +175,21 @@ fn of_binary(ty: PgType, mut bytes: &[u8]) -> Result<Value> {
         Form::Date => match bytes.get_i32() {
             i32::MAX => of_text(ty, "infinity"),
             i32::MIN => of_text(ty, "-infinity"),
-            days => of_arrow(Arc::new(Date32Array::from(vec![days.checked_add(EPOCH_DAYS).ok_or_else(wrong)?]))),
+            days => of_arrow(Arc::new(Date32Array::from(vec![
+                days.checked_add(EPOCH_DAYS).ok_or_else(wrong)?,
+            ]))),
         },
         Form::Time => of_arrow(Arc::new(Time64MicrosecondArray::from(vec![bytes.get_i64()]))),
         Form::Timestamp => match bytes.get_i64() {
             i64::MAX => of_text(ty, "infinity"),
             i64::MIN => of_text(ty, "-infinity"),
             micros => {
-                let moment = TimestampMicrosecondArray::from(vec![micros.checked_add(EPOCH_MICROS).ok_or_else(wrong)?]);
-                of_arrow(Arc::new(moment.with_timezone_opt((ty.scalar.name == "timestamptz").then_some("UTC"))))
+                let moment = TimestampMicrosecondArray::from(vec![
+                    micros.checked_add(EPOCH_MICROS).ok_or_else(wrong)?,
+                ]);
+                of_arrow(Arc::new(
+                    moment.with_timezone_opt((ty.scalar.name == "timestamptz").then_some("UTC")),
+                ))
             }
         },
         Form::Interval => {
@@ -179,13 +228,15 @@ fn numeric_text(mut bytes: &[u8]) -> std::result::Result<String, TryGetError> {
         _ => return Ok("NaN".to_owned()),
     };
     let scale = bytes.try_get_u16()?;
-    let groups = (0..count).map(|_| bytes.try_get_u16()).collect::<std::result::Result<Vec<_>, _>>()?;
+    let groups =
+        (0..count).map(|_| bytes.try_get_u16()).collect::<std::result::Result<Vec<_>, _>>()?;
     let group_at = |power: i32| {
         let group = usize::try_from(weight - power).ok().and_then(|place| groups.get(place));
         format!("{:04}", group.unwrap_or(&0))
     };
     let whole = String::from_iter((0..=weight).rev().map(group_at));
-    let mut fraction = String::from_iter((1..=i32::from(scale.div_ceil(4))).map(|place| group_at(-place)));
+    let mut fraction =
+        String::from_iter((1..=i32::from(scale.div_ceil(4))).map(|place| group_at(-place)));
     fraction.truncate(scale.into());
     let point = if scale > 0 { "." } else { "" };
     Ok(format!("{sign}{:0>1}{point}{fraction}", whole.trim_start_matches('0')))

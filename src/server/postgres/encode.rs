@@ -71,7 +71,9 @@ fn cells(field: &Field, values: &ArrayRef, is_binary: bool) -> Result<Cells> {
     let ty = PgType::of_field(field);
     // PostgreSQL has no finer time than microseconds.
     let in_micros = match values.data_type() {
-        DataType::Timestamp(_, zone) => Some(DataType::Timestamp(TimeUnit::Microsecond, zone.clone())),
+        DataType::Timestamp(_, zone) => {
+            Some(DataType::Timestamp(TimeUnit::Microsecond, zone.clone()))
+        }
         DataType::Time64(_) => Some(DataType::Time64(TimeUnit::Microsecond)),
         _ => None,
     };
@@ -113,19 +115,27 @@ fn text(field: &Field, values: &ArrayRef, ty: PgType) -> Result<Cells> {
             let blobs = converted(values, &DataType::BinaryView)?;
             Ok(Cells::of(&blobs, |row, out| {
                 out.put_slice(b"\\x");
-                blobs.as_binary_view().value(row).iter().for_each(|byte| _ = write!(out, "{byte:02x}"));
+                blobs
+                    .as_binary_view()
+                    .value(row)
+                    .iter()
+                    .for_each(|byte| _ = write!(out, "{byte:02x}"));
             }))
         }
         Form::Interval => {
             let intervals = values.as_primitive::<IntervalMonthDayNanoType>();
-            Ok(Cells::of(values, |row, out| out.put_slice(interval_text(intervals.value(row)).as_bytes())))
+            Ok(Cells::of(values, |row, out| {
+                out.put_slice(interval_text(intervals.value(row)).as_bytes())
+            }))
         }
         _ => respelled(|text, out| out.put_slice(text.as_bytes())),
     }
 }
 
 /// As in `1 year 2 mons -3 days +04:05:06.5`.
-fn interval_text(IntervalMonthDayNano { months, days, nanoseconds }: IntervalMonthDayNano) -> String {
+fn interval_text(
+    IntervalMonthDayNano { months, days, nanoseconds }: IntervalMonthDayNano,
+) -> String {
     let mut parts = Vec::new();
     let mut follows_a_minus = false;
     for (count, unit) in [(months / 12, "year"), (months % 12, "mon"), (days, "day")] {
@@ -145,7 +155,12 @@ fn interval_text(IntervalMonthDayNano { months, days, nanoseconds }: IntervalMon
         let seconds = micros / 1_000_000;
         let fraction = format!(".{:06}", micros % 1_000_000);
         let fraction = fraction.trim_end_matches('0').trim_end_matches('.');
-        parts.push(format!("{sign}{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60));
+        parts.push(format!(
+            "{sign}{:02}:{:02}:{:02}{fraction}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        ));
     }
     parts.join(" ")
 }
@@ -158,10 +173,16 @@ fn binary(field: &Field, values: &ArrayRef, ty: PgType) -> Result<Cells> {
         Ok::<_, Problem>(Cells::of(values, |row, out| write(integers.value(row), out)))
     };
     Ok(match ty.scalar.form {
-        Form::Boolean => Cells::of(values, |row, out| out.push(values.as_boolean().value(row).into())),
+        Form::Boolean => {
+            Cells::of(values, |row, out| out.push(values.as_boolean().value(row).into()))
+        }
         Form::Integer | Form::Time => of_integers(&|value, out| out.put_int(value, size as usize))?,
-        Form::Float if size == 4 => Cells::of(values, |row, out| out.put_f32(values.as_primitive::<Float32Type>().value(row))),
-        Form::Float => Cells::of(values, |row, out| out.put_f64(values.as_primitive::<Float64Type>().value(row))),
+        Form::Float if size == 4 => Cells::of(values, |row, out| {
+            out.put_f32(values.as_primitive::<Float32Type>().value(row))
+        }),
+        Form::Float => Cells::of(values, |row, out| {
+            out.put_f64(values.as_primitive::<Float64Type>().value(row))
+        }),
         // An infinity is the greatest count on both sides, and nearly the least.
         Form::Date => Cells::of(values, |row, out| {
             out.put_i32(match values.as_primitive::<Date32Type>().value(row) {
@@ -170,7 +191,11 @@ fn binary(field: &Field, values: &ArrayRef, ty: PgType) -> Result<Cells> {
             })
         }),
         Form::Timestamp => of_integers(&|micros, out| {
-            out.put_i64(if micros == i64::MAX { micros } else { micros.saturating_sub(EPOCH_MICROS) })
+            out.put_i64(if micros == i64::MAX {
+                micros
+            } else {
+                micros.saturating_sub(EPOCH_MICROS)
+            })
         })?,
         Form::Interval => Cells::of(values, |row, out| {
             let interval = values.as_primitive::<IntervalMonthDayNanoType>().value(row);
@@ -178,7 +203,9 @@ fn binary(field: &Field, values: &ArrayRef, ty: PgType) -> Result<Cells> {
             out.put_i32(interval.days);
             out.put_i32(interval.months);
         }),
-        Form::Uuid => Cells::of(values, |row, out| out.put_slice(values.as_fixed_size_binary().value(row))),
+        Form::Uuid => {
+            Cells::of(values, |row, out| out.put_slice(values.as_fixed_size_binary().value(row)))
+        }
         Form::Bytes => {
             let blobs = converted(values, &DataType::BinaryView)?;
             Cells::of(&blobs, |row, out| out.put_slice(blobs.as_binary_view().value(row)))
@@ -211,7 +238,12 @@ fn put_numeric(spelled: &str, out: &mut Vec<u8>) {
     groups[start..end].iter().for_each(|group| out.put_u16(*group));
 }
 
-fn arrays(element: &Field, lists: &ArrayRef, element_type: PgType, is_binary: bool) -> Result<Cells> {
+fn arrays(
+    element: &Field,
+    lists: &ArrayRef,
+    element_type: PgType,
+    is_binary: bool,
+) -> Result<Cells> {
     let lists = lists.as_list::<i32>();
     // A slice of a batch still has the elements of all its rows.
     let offsets = lists.value_offsets();
@@ -264,10 +296,13 @@ fn put_array_text<'a>(elements: impl Iterator<Item = Option<&'a [u8]>>, out: &mu
 /// Each value is cut from a line such as `{"v":[[1],[2]]}`.
 fn as_json(field: &Field, values: &ArrayRef) -> Result<Cells> {
     let schema = Arc::new(Schema::new(vec![field.clone().with_name("v")]));
-    let batch = RecordBatch::try_new(schema.clone(), vec![values.clone()]).map_err(sipql::Error::from)?;
+    let batch =
+        RecordBatch::try_new(schema.clone(), vec![values.clone()]).map_err(sipql::Error::from)?;
     let mut writer = Writer::new(Vec::new(), Format::Jsonl, schema)?;
     writer.write(&batch)?;
     let text = writer.finish()?;
     let lines = Vec::from_iter(text.split(|byte| *byte == b'\n'));
-    Ok(Cells::of(values, |row, out| out.put_slice(&lines[row][br#"{"v":"#.len()..lines[row].len() - 1])))
+    Ok(Cells::of(values, |row, out| {
+        out.put_slice(&lines[row][br#"{"v":"#.len()..lines[row].len() - 1])
+    }))
 }

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use pgwire::messages::PgWireBackendMessage as Backend;
 use pgwire::messages::data::{NoData, ParameterDescription};
 use pgwire::messages::extendedquery::{
-    Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete, TARGET_TYPE_BYTE_STATEMENT,
+    Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
+    TARGET_TYPE_BYTE_STATEMENT,
 };
 
 use super::command::Command;
@@ -47,26 +48,42 @@ fn no_data() -> Backend {
 }
 
 impl Connection<'_> {
-    pub(super) async fn parse(&mut self, Parse { name, query, type_oids, .. }: Parse) -> Result<(), Fault> {
+    pub(super) async fn parse(
+        &mut self,
+        Parse { name, query, type_oids, .. }: Parse,
+    ) -> Result<(), Fault> {
         let name = name.unwrap_or_default();
         if !name.is_empty() && self.statements.contains_key(&name) {
-            return Err(Fault::new(DUPLICATE_STATEMENT, format!("there is already a statement named `{name}`")));
+            return Err(Fault::new(
+                DUPLICATE_STATEMENT,
+                format!("there is already a statement named `{name}`"),
+            ));
         }
         self.statements.remove("");
         let bytes = name.len() + query.len();
         let kept_bytes: usize = self.statements.values().map(|statement| statement.bytes).sum();
         let most_bytes = self.postgres.most_message_bytes.saturating_mul(MESSAGES_KEPT);
         if self.statements.len() >= MOST_STATEMENTS || kept_bytes + bytes > most_bytes {
-            return Err(Fault::new(LIMIT_EXCEEDED, "this connection has too many prepared statements"));
+            return Err(Fault::new(
+                LIMIT_EXCEEDED,
+                "this connection has too many prepared statements",
+            ));
         }
         let command = match &statements_of(&query)[..] {
             [] => Command::Empty,
             [only] => Command::of(only.clone())?,
-            _ => return Err(Fault::new(SYNTAX_ERROR, "a prepared statement cannot have several commands")),
+            _ => {
+                return Err(Fault::new(
+                    SYNTAX_ERROR,
+                    "a prepared statement cannot have several commands",
+                ));
+            }
         };
         self.state.admit(&command)?;
         let declared = |oid: u32| match PgType::with_oid(oid) {
-            None if !UNSPECIFIED.contains(&oid) => Err(Fault::unsupported(format_args!("a parameter of the type {oid}"))),
+            None if !UNSPECIFIED.contains(&oid) => {
+                Err(Fault::unsupported(format_args!("a parameter of the type {oid}")))
+            }
             known => Ok(known),
         };
         let mut parameters = type_oids.into_iter().map(declared).collect::<Result<Vec<_>, _>>()?;
@@ -86,11 +103,16 @@ impl Connection<'_> {
         let statement = self.statement(bind.statement_name)?;
         let types = statement.told.lock().parameters.clone();
         if bind.parameters.len() != types.len() {
-            let message = format!("{} parameters were bound, and the statement has {}", bind.parameters.len(), types.len());
+            let message = format!(
+                "{} parameters were bound, and the statement has {}",
+                bind.parameters.len(),
+                types.len()
+            );
             return Err(Fault::new(PROTOCOL_VIOLATION, message));
         }
         let formats = Formats(bind.parameter_format_codes);
-        let argument = |(place, (bytes, ty))| Argument { ty, is_binary: formats.is_binary(place), bytes };
+        let argument =
+            |(place, (bytes, ty))| Argument { ty, is_binary: formats.is_binary(place), bytes };
         let portal = Portal {
             arguments: bind.parameters.into_iter().zip(types).enumerate().map(argument).collect(),
             formats: Formats(bind.result_column_format_codes),
@@ -101,7 +123,10 @@ impl Connection<'_> {
         self.wire.send(Backend::BindComplete(BindComplete::new())).await
     }
 
-    pub(super) async fn describe(&mut self, Describe { target_type, name, .. }: Describe) -> Result<(), Fault> {
+    pub(super) async fn describe(
+        &mut self,
+        Describe { target_type, name, .. }: Describe,
+    ) -> Result<(), Fault> {
         if target_type == TARGET_TYPE_BYTE_STATEMENT {
             return self.describe_statement(&*self.statement(name)?).await;
         }
@@ -118,12 +143,15 @@ impl Connection<'_> {
 
     async fn describe_statement(&mut self, statement: &Prepared) -> Result<(), Fault> {
         let declared = statement.told.lock().parameters.clone();
-        let (parameters, schema) = match (self.request_for(&statement.command)?, &statement.command) {
+        let (parameters, schema) = match (self.request_for(&statement.command)?, &statement.command)
+        {
             (Some(request), _) => {
                 let sql = request.sql.clone();
-                let starting = self.server.jobs.start(move |session, _| request.describe(&session, &declared));
+                let starting =
+                    self.server.jobs.start(move |session, _| request.describe(&session, &declared));
                 let outcome = self.wire.wait_for(async { starting.await?.await }).await?;
-                let Description { parameters, schema } = outcome.map_err(|problem| sql.fault(problem))?;
+                let Description { parameters, schema } =
+                    outcome.map_err(|problem| sql.fault(problem))?;
                 *statement.told.lock() = Told {
                     parameters: parameters.iter().copied().map(Some).collect(),
                     columns: Some(types_of(&schema)),
@@ -133,10 +161,15 @@ impl Connection<'_> {
             }
             (None, command) => {
                 let schema = match command {
-                    Command::Fetch { cursor, is_silent: false, .. } => Some(self.cursor_rows(cursor)?.0.schema.clone()),
+                    Command::Fetch { cursor, is_silent: false, .. } => {
+                        Some(self.cursor_rows(cursor)?.0.schema.clone())
+                    }
                     _ => None,
                 };
-                (declared.iter().map(|ty| ty.unwrap_or(PgType::carrying("VARCHAR"))).collect(), schema)
+                (
+                    declared.iter().map(|ty| ty.unwrap_or(PgType::carrying("VARCHAR"))).collect(),
+                    schema,
+                )
             }
         };
         let oids = parameters.into_iter().map(PgType::oid).collect();
@@ -152,12 +185,18 @@ impl Connection<'_> {
         self.state.admit(&portal.command).map(|()| (name, portal))
     }
 
-    pub(super) async fn execute_portal(&mut self, Execute { name, max_rows, .. }: Execute) -> Result<(), Fault> {
+    pub(super) async fn execute_portal(
+        &mut self,
+        Execute { name, max_rows, .. }: Execute,
+    ) -> Result<(), Fault> {
         let (name, mut portal) = self.take_portal(name)?;
         let told = portal.statement.take().map(|statement| statement.told.lock().clone());
         self.start(&mut portal, told.as_ref().is_some_and(|told| told.is_guessed)).await?;
         if let (Some(known), Some(rows)) = (told.and_then(|told| told.columns), &portal.rows)
-            && !known.into_iter().map(PgType::oid).eq(types_of(&rows.schema).into_iter().map(PgType::oid))
+            && !known
+                .into_iter()
+                .map(PgType::oid)
+                .eq(types_of(&rows.schema).into_iter().map(PgType::oid))
         {
             return Err(Fault::stale_types());
         }
@@ -167,7 +206,10 @@ impl Connection<'_> {
         Ok(())
     }
 
-    pub(super) async fn close(&mut self, Close { target_type, name, .. }: Close) -> Result<(), Fault> {
+    pub(super) async fn close(
+        &mut self,
+        Close { target_type, name, .. }: Close,
+    ) -> Result<(), Fault> {
         let name = name.unwrap_or_default();
         if target_type == TARGET_TYPE_BYTE_STATEMENT {
             self.statements.remove(&name);

@@ -7,33 +7,33 @@ use crate::server::problem::Problem;
 
 /// The kind of a problem, some words of its message, and its SQLSTATE. The first that fits counts.
 const SQLSTATES: &[(&str, &str, &str)] = &[
-    ("syntax", "GROUP BY or inside", "42803"),  // grouping_error
+    ("syntax", "GROUP BY or inside", "42803"), // grouping_error
     ("syntax", "an aggregate cannot", "42803"), // grouping_error
-    ("syntax", "", "42601"),                    // syntax_error
-    ("name", "no table named", "42P01"),        // undefined_table
-    ("name", "no column named", "42703"),       // undefined_column
-    ("name", "function named", "42883"),        // undefined_function
-    ("name", "is ambiguous", "42702"),          // ambiguous_column
-    ("name", "the parameter", "42P02"),         // undefined_parameter
-    ("name", "GROUP BY or inside", "42803"),    // grouping_error
-    ("name", "", "42704"),                      // undefined_object
-    ("type", "cannot take", "42883"),           // undefined_function
-    ("type", "", "42804"),                      // datatype_mismatch
-    ("value", "division by zero", "22012"),     // division_by_zero
-    ("value", "overflow:", "22003"),            // numeric_value_out_of_range
-    ("value", "is out of range", "22003"),      // numeric_value_out_of_range
-    ("value", "' to DATE", "22007"),            // invalid_datetime_format
-    ("value", "' to TIME", "22007"),            // invalid_datetime_format
-    ("value", "cannot convert", "22P02"),       // invalid_text_representation
-    ("value", "more than one row", "21000"),    // cardinality_violation
-    ("value", "", "22000"),                     // data_exception
-    ("file", "no such file", "58P01"),          // undefined_file
-    ("file", "no file matches", "58P01"),       // undefined_file
-    ("file", "", "22P04"),                      // bad_copy_file_format
+    ("syntax", "", "42601"),                   // syntax_error
+    ("name", "no table named", "42P01"),       // undefined_table
+    ("name", "no column named", "42703"),      // undefined_column
+    ("name", "function named", "42883"),       // undefined_function
+    ("name", "is ambiguous", "42702"),         // ambiguous_column
+    ("name", "the parameter", "42P02"),        // undefined_parameter
+    ("name", "GROUP BY or inside", "42803"),   // grouping_error
+    ("name", "", "42704"),                     // undefined_object
+    ("type", "cannot take", "42883"),          // undefined_function
+    ("type", "", "42804"),                     // datatype_mismatch
+    ("value", "division by zero", "22012"),    // division_by_zero
+    ("value", "overflow:", "22003"),           // numeric_value_out_of_range
+    ("value", "is out of range", "22003"),     // numeric_value_out_of_range
+    ("value", "' to DATE", "22007"),           // invalid_datetime_format
+    ("value", "' to TIME", "22007"),           // invalid_datetime_format
+    ("value", "cannot convert", "22P02"),      // invalid_text_representation
+    ("value", "more than one row", "21000"),   // cardinality_violation
+    ("value", "", "22000"),                    // data_exception
+    ("file", "no such file", "58P01"),         // undefined_file
+    ("file", "no file matches", "58P01"),      // undefined_file
+    ("file", "", "22P04"),                     // bad_copy_file_format
     ("unsupported", "", NOT_SUPPORTED),
     ("limit", "", LIMIT_EXCEEDED),
-    ("memory", "", "53200"), // out_of_memory
-    ("busy", "", "53000"),   // insufficient_resources
+    ("memory", "", "53200"),             // out_of_memory
+    ("busy", "", "53000"),               // insufficient_resources
     ("cancelled", "", "57014"),          // query_canceled
     ("timeout", "", "57014"),            // query_canceled
     ("stopping", "", "57P01"),           // admin_shutdown
@@ -105,7 +105,9 @@ impl Fault {
     pub fn in_sql(problem: Problem, sql: &str, characters_before: usize) -> Self {
         let position = problem.line.zip(problem.column).map(|(line, column)| {
             let lines_before = sql.split_inclusive('\n').take(line.saturating_sub(1));
-            characters_before + lines_before.map(|line| line.chars().count()).sum::<usize>() + column
+            characters_before
+                + lines_before.map(|line| line.chars().count()).sum::<usize>()
+                + column
         });
         Self { position, ..problem.into() }
     }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use parking_lot::Mutex;
-use pgwire::api::auth::sasl::scram::{SCRAM_ITERATIONS, ScramAuth, gen_salted_password, random_nonce};
+use pgwire::api::auth::sasl::scram::{
+    SCRAM_ITERATIONS, ScramAuth, gen_salted_password, random_nonce,
+};
 use pgwire::api::auth::sasl::{SASLState, SCRAM_SHA_256_METHOD, SCRAM_SHA_256_PLUS_METHOD};
 use pgwire::api::auth::{AuthSource, LoginInfo, Password};
 use pgwire::api::{ClientInfo, DefaultClient};
@@ -118,9 +120,15 @@ impl Door {
         }
     }
 
-    async fn check_password(&self, wire: &mut Wire, client: &Client, is_secure: bool) -> Result<(), Fault> {
+    async fn check_password(
+        &self,
+        wire: &mut Wire,
+        client: &Client,
+        is_secure: bool,
+    ) -> Result<(), Fault> {
         let Some(scram) = &self.scram else { return Ok(()) };
-        let bound = (is_secure && scram.supports_channel_binding()).then_some(SCRAM_SHA_256_PLUS_METHOD);
+        let bound =
+            (is_secure && scram.supports_channel_binding()).then_some(SCRAM_SHA_256_PLUS_METHOD);
         let methods = bound.into_iter().chain([SCRAM_SHA_256_METHOD]).map(str::to_owned).collect();
         wire.send(Backend::Authentication(Authentication::SASL(methods))).await?;
         let peer = DefaultClient::<()>::new(client.address, is_secure);
@@ -183,7 +191,8 @@ pub async fn admit(
         let CancelKey { process_id, secret } = ticket.key;
         let settings = Settings::at_login(&options, process_id, &postgres.catalog)?;
         wire.send(Backend::Authentication(Authentication::Ok)).await?;
-        wire.send(Backend::BackendKeyData(BackendKeyData::new(process_id, SecretKey::I32(secret)))).await?;
+        wire.send(Backend::BackendKeyData(BackendKeyData::new(process_id, SecretKey::I32(secret))))
+            .await?;
         Ok((settings, ticket))
     };
     match greeting.await {
@@ -202,7 +211,10 @@ pub async fn admit(
 }
 
 /// Tells a client that asks for more than version 3.0 to do without. Gives its other options.
-async fn agree_on_version(wire: &mut Wire, startup: Startup) -> Result<BTreeMap<String, String>, Fault> {
+async fn agree_on_version(
+    wire: &mut Wire,
+    startup: Startup,
+) -> Result<BTreeMap<String, String>, Fault> {
     if startup.protocol_number_major != 3 {
         return Err(Fault::unsupported("a protocol other than version 3"));
     }

@@ -62,7 +62,12 @@ impl Postgres {
 }
 
 /// Serves one connection. However that ends, its portals are dropped, which stops their queries.
-pub(super) async fn serve(stream: TcpStream, client: Client, postgres: Arc<Postgres>, server: Arc<Server>) {
+pub(super) async fn serve(
+    stream: TcpStream,
+    client: Client,
+    postgres: Arc<Postgres>,
+    server: Arc<Server>,
+) {
     let admitted = timeout(SENDING_TIME, login::admit(stream, &client, &postgres, &server)).await;
     if let Ok(Some(login)) = admitted {
         Connection::new(login, &client, &postgres, &server).serve().await;

@@ -44,7 +44,8 @@ pub fn types_of(schema: &SchemaRef) -> Vec<PgType> {
 
 pub fn row_description(schema: &SchemaRef, formats: &Formats) -> Backend {
     let columns = schema.fields().iter().zip(types_of(schema)).enumerate();
-    let fields = columns.map(|(place, (field, ty))| ty.describing(field.name(), formats.is_binary(place)));
+    let fields =
+        columns.map(|(place, (field, ty))| ty.describing(field.name(), formats.is_binary(place)));
     Backend::RowDescription(RowDescription::new(fields.collect()))
 }
 
@@ -74,20 +75,27 @@ impl Rows {
     ) -> Result<Self, Fault> {
         let sql = request.sql.clone();
         let starting = async {
-            let run = move |session, feeder: &_| request.run(&session, &arguments, keeps_guesses, feeder);
-            let mut feed = Feed::start(jobs, run).await?;
+            let starting = Feed::start(jobs, move |session, feeder| {
+                request.run(&session, &arguments, keeps_guesses, feeder)
+            });
+            let mut feed = starting.await?;
             match feed.next().await {
                 Next::Piece(Piece::Start(schema)) => Ok((feed, schema)),
                 Next::End(Err(problem)) => Err(problem),
                 _ => Err(Problem::internal("internal error: the result has no start")),
             }
         };
-        let (feed, schema) = wire.wait_for(starting).await?.map_err(|problem| sql.fault(problem))?;
+        let (feed, schema) =
+            wire.wait_for(starting).await?.map_err(|problem| sql.fault(problem))?;
         Ok(Self { feed: Some(feed), rest: None, schema, sql })
     }
 
     /// Up to `most` rows. `None` at the end, when the readers' notes have been sent.
-    async fn next_batch(&mut self, most: usize, wire: &mut Wire) -> Result<Option<RecordBatch>, Fault> {
+    async fn next_batch(
+        &mut self,
+        most: usize,
+        wire: &mut Wire,
+    ) -> Result<Option<RecordBatch>, Fault> {
         let batch = match (self.rest.take(), &mut self.feed) {
             (Some(rest), _) => rest,
             (None, None) => return Ok(None),
@@ -104,12 +112,18 @@ impl Rows {
             },
         };
         let count = batch.num_rows().min(most);
-        self.rest = (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));
+        self.rest =
+            (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));
         Ok(Some(batch.slice(0, count)))
     }
 
     /// Sends up to `most` rows, or with no `formats` only moves past them.
-    pub async fn send(&mut self, most: Option<usize>, formats: Option<&Formats>, wire: &mut Wire) -> Result<Portion, Fault> {
+    pub async fn send(
+        &mut self,
+        most: Option<usize>,
+        formats: Option<&Formats>,
+        wire: &mut Wire,
+    ) -> Result<Portion, Fault> {
         let most = most.unwrap_or(usize::MAX);
         let mut rows = 0;
         let mut buffer = BytesMut::new();
@@ -123,7 +137,8 @@ impl Rows {
             let columns = encoded(batch, formats).await?;
             for row in 0..count {
                 put_row(&columns, row, &mut buffer);
-                wire.send(Backend::DataRow(DataRow::new(buffer.split(), columns.len() as i16))).await?;
+                wire.send(Backend::DataRow(DataRow::new(buffer.split(), columns.len() as i16)))
+                    .await?;
             }
         }
         Ok(Portion { rows, is_last: false })
@@ -136,7 +151,8 @@ impl Rows {
         let width = self.schema.fields().len();
         let response = CopyOutResponse::new(code as i8, width as i16, vec![code; width]);
         wire.send(Backend::CopyOutResponse(response)).await?;
-        let mut buffer = format.header(self.schema.fields().iter().map(|field| field.name().as_str()));
+        let mut buffer =
+            format.header(self.schema.fields().iter().map(|field| field.name().as_str()));
         let mut rows = 0;
         while let Some(batch) = self.next_batch(usize::MAX, wire).await? {
             let count = batch.num_rows();

@@ -1,5 +1,6 @@
 //! A query on its job's thread: planned with its connection's settings, and then described or run.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use sipql::arrow::array::RecordBatch;
@@ -37,7 +38,11 @@ pub struct Description {
 
 impl Request {
     /// Calls `work` with the session that is to answer, and the SQL as that takes it.
-    fn answer<T>(&self, served: &Session, work: impl FnOnce(Session, &str) -> Result<T, Problem>) -> Result<T, Problem> {
+    fn answer<T>(
+        &self,
+        served: &Session,
+        work: impl FnOnce(Session, &str) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
         let catalog = &self.postgres.catalog;
         match catalog.translated(&self.sql.text, &self.settings)? {
             Some((session, sql)) => {
@@ -45,19 +50,28 @@ impl Request {
                 // The place of an error is one in text that the client has never seen.
                 outcome.map_err(|problem| Problem { line: None, column: None, ..problem })
             }
-            None => work(self.settings.applied_to(served)?, &catalog.with_own_schemas(&self.sql.text)),
+            None => {
+                work(self.settings.applied_to(served)?, &catalog.with_own_schemas(&self.sql.text))
+            }
         }
     }
 
     /// `declared` has the type of each parameter that the client has given one.
-    pub fn describe(&self, served: &Session, declared: &[Option<PgType>]) -> Result<Description, Problem> {
+    pub fn describe(
+        &self,
+        served: &Session,
+        declared: &[Option<PgType>],
+    ) -> Result<Description, Problem> {
         self.answer(served, |mut session, sql| {
-            let inferred = declared.contains(&None).then(|| session.plan(sql)).transpose()?;
-            let inferred = inferred.map(|plan| plan.parameters());
+            let inferred = if declared.contains(&None) {
+                inferred_types(&session, sql)?
+            } else {
+                HashMap::new()
+            };
             let mut parameters = Vec::new();
-            for (number, declared) in (1..).map(|number: usize| number.to_string()).zip(declared) {
-                let field = inferred.as_ref().and_then(|all| all.field_with_name(&number).ok());
-                let ty = declared.or(field.map(PgType::of_field)).unwrap_or(PgType::carrying("VARCHAR"));
+            for (number, declared) in numbers().zip(declared) {
+                let ty = declared.or(inferred.get(&number).copied());
+                let ty = ty.unwrap_or(PgType::carrying("VARCHAR"));
                 session = session.with_parameter(&number, typed_null(ty)?);
                 parameters.push(ty);
             }
@@ -75,7 +89,12 @@ impl Request {
     ) -> Result<Notes, Problem> {
         self.answer(served, |mut session, sql| {
             let arrays = array_parameters(sql);
-            for (number, argument) in (1..).map(|number: usize| number.to_string()).zip(arguments) {
+            let needs_types = arguments.iter().any(Argument::needs_its_type);
+            let inferred =
+                if needs_types { inferred_types(&session, sql)? } else { HashMap::new() };
+            for (number, argument) in numbers().zip(arguments) {
+                let inferred = inferred.get(&number).copied().filter(|_| argument.needs_its_type());
+                let argument = Argument { ty: argument.ty.or(inferred), ..argument.clone() };
                 let wants_array = arrays.contains(&number.as_str());
                 session = session.with_parameter(&number, argument.value(wants_array)?);
             }
@@ -100,6 +119,21 @@ impl Request {
     }
 }
 
+/// The names of the parameters.
+fn numbers() -> impl Iterator<Item = String> {
+    (1..).map(|number: usize| number.to_string())
+}
+
+/// The type that the place of each parameter asks for.
+fn inferred_types(session: &Session, sql: &str) -> sipql::Result<HashMap<String, PgType>> {
+    let parameters = session.plan(sql)?.parameters();
+    Ok(parameters
+        .fields()
+        .iter()
+        .map(|field| (field.name().clone(), PgType::of_field(field)))
+        .collect())
+}
+
 fn checked(schema: SchemaRef) -> sipql::Result<SchemaRef> {
     let too_wide = || Error::new(ErrorKind::Limit, "a result can have at most 32,767 columns here");
     (schema.fields().len() <= MOST_COLUMNS).then_some(schema).ok_or_else(too_wide)
@@ -113,10 +147,12 @@ fn array_parameters(sql: &str) -> Vec<&str> {
     let all = Vec::from_iter(tokens(sql));
     let is_an_array = |place: usize| {
         let has = |tokens: &[Token], pattern: &[&str]| {
-            tokens.len() >= pattern.len() && tokens.iter().zip(pattern).all(|(token, any_of)| token.is(any_of))
+            tokens.len() >= pattern.len()
+                && tokens.iter().zip(pattern).all(|(token, any_of)| token.is(any_of))
         };
         has(&all[place.saturating_sub(2)..place], &["ANY ALL SOME UNNEST", "("])
-            || has(&all[place + 1..], &[":", ":"]) && all.get(place + 4).is_some_and(|it| it.is("["))
+            || has(&all[place + 1..], &[":", ":"])
+                && all.get(place + 4).is_some_and(|it| it.is("["))
     };
     let arrays = all.iter().enumerate().filter(|(place, _)| is_an_array(*place));
     arrays.filter_map(|(_, token)| token.text.strip_prefix('$')).collect()

@@ -58,6 +58,7 @@ const SETTINGS: &[Setting] = &[
     reported("client_encoding", "UTF8", Takes::Only("utf8,utf-8,unicode,sql_ascii")),
     plain("client_min_messages", "notice", Takes::Anything),
     reported("DateStyle", "ISO, MDY", Takes::Checked),
+    plain("default_table_access_method", "heap", Takes::Nothing),
     plain("default_transaction_isolation", "read committed", ISOLATION),
     plain("default_transaction_read_only", "off", Takes::Anything),
     // A float always has the fewest digits that tell it from any other.
@@ -119,7 +120,8 @@ fn duration(text: &str) -> Option<Duration> {
 /// a bare `3` eastwards.
 fn zone_name(written: &str) -> String {
     let whole_hours = |text: &str| text.strip_suffix(":00").unwrap_or(text).parse::<i8>().ok();
-    let offset = ["GMT", "UTC", ""].iter().find_map(|name| whole_hours(written.strip_prefix(name)?));
+    let offset =
+        ["GMT", "UTC", ""].iter().find_map(|name| whole_hours(written.strip_prefix(name)?));
     match (written.parse::<i8>(), offset) {
         (Ok(east), _) => format!("Etc/GMT{:+}", -i16::from(east)),
         (_, Some(west)) => format!("Etc/GMT{west:+}"),
@@ -129,7 +131,11 @@ fn zone_name(written: &str) -> String {
 
 impl Settings {
     /// With the `options` of the client's first message.
-    pub fn at_login(options: &BTreeMap<String, String>, process_id: i32, catalog: &Catalog) -> Result<Self, Fault> {
+    pub fn at_login(
+        options: &BTreeMap<String, String>,
+        process_id: i32,
+        catalog: &Catalog,
+    ) -> Result<Self, Fault> {
         let user = options.get("user").cloned().unwrap_or_default();
         let mut settings = Self {
             values: SETTINGS.iter().map(|setting| setting.default.to_owned()).collect(),
@@ -179,25 +185,38 @@ impl Settings {
     pub fn set(&mut self, name: &str, value: &str, catalog: &Catalog) -> Result<(), Fault> {
         let place = place_of(name)?;
         let Setting { name, takes, .. } = SETTINGS[place];
-        let invalid = || Fault::new(INVALID_PARAMETER_VALUE, format!("'{value}' is no value for {name}"));
+        let invalid =
+            || Fault::new(INVALID_PARAMETER_VALUE, format!("'{value}' is no value for {name}"));
         let unsupported = || Fault::unsupported(format_args!("'{value}' for {name}"));
-        let mut items = value.split(',').map(|item| item.trim().trim_matches('"').to_ascii_lowercase());
+        let mut items =
+            value.split(',').map(|item| item.trim().trim_matches('"').to_ascii_lowercase());
         self.values[place] = match (takes, name) {
             _ if value.len() > MOST_VALUE_BYTES || value.contains('\0') => return Err(invalid()),
-            (Takes::Nothing, _) => return Err(Fault::new("55P02", format!("{name} cannot be changed"))),
+            (Takes::Nothing, _) => {
+                return Err(Fault::new("55P02", format!("{name} cannot be changed")));
+            }
             (Takes::Anything, _) => value.to_owned(),
-            (Takes::Only(all), _) if all.split(',').any(|it| it.eq_ignore_ascii_case(value)) => return Ok(()),
+            (Takes::Only(all), _) if all.split(',').any(|it| it.eq_ignore_ascii_case(value)) => {
+                return Ok(());
+            }
             (Takes::Only(_), _) => return Err(unsupported()),
             (Takes::Checked, TIME_ZONE) => {
                 let zone = zone_name(value);
                 catalog.served.with_time_zone(&zone).map_err(|_| invalid())?;
                 zone
             }
-            (Takes::Checked, STATEMENT_TIMEOUT) => duration(value).map(|_| value.to_owned()).ok_or_else(invalid)?,
+            (Takes::Checked, STATEMENT_TIMEOUT) => {
+                duration(value).map(|_| value.to_owned()).ok_or_else(invalid)?
+            }
             (Takes::Checked, SEARCH_PATH) => {
-                let is_usual = |schema: String| [catalog.default_schema, "main", "$user", "pg_catalog", ""].contains(&&*schema);
+                let is_usual = |schema: String| {
+                    [catalog.default_schema, "main", "$user", "pg_catalog", ""].contains(&&*schema)
+                };
                 let hint = "put the schema before the name of each table";
-                return items.all(is_usual).then_some(()).ok_or_else(|| unsupported().with_hint(hint));
+                return items
+                    .all(is_usual)
+                    .then_some(())
+                    .ok_or_else(|| unsupported().with_hint(hint));
             }
             // The order of day and month is for reading `01/02/03`, which SQL here does not take.
             (Takes::Checked, _) => {
@@ -214,9 +233,13 @@ impl Settings {
     }
 
     /// Those to tell a client that has been `told` others, or none yet.
-    pub fn news<'a>(&'a self, told: Option<&'a Self>) -> impl Iterator<Item = (&'static str, &'a str)> {
+    pub fn news<'a>(
+        &'a self,
+        told: Option<&'a Self>,
+    ) -> impl Iterator<Item = (&'static str, &'a str)> {
         let is_news = move |place: usize| {
-            SETTINGS[place].is_reported && told.is_none_or(|told| told.values[place] != self.values[place])
+            SETTINGS[place].is_reported
+                && told.is_none_or(|told| told.values[place] != self.values[place])
         };
         self.all().enumerate().filter(move |(place, _)| is_news(*place)).map(|(_, setting)| setting)
     }

@@ -5,7 +5,9 @@ use pgwire::messages::response::TransactionStatus;
 
 use super::catalog::Catalog;
 use super::command::{Command, Control};
-use super::fault::{Fault, IN_FAILED_TRANSACTION, LIMIT_EXCEEDED, NO_ACTIVE_TRANSACTION, NO_SUCH_SAVEPOINT};
+use super::fault::{
+    Fault, IN_FAILED_TRANSACTION, LIMIT_EXCEEDED, NO_ACTIVE_TRANSACTION, NO_SUCH_SAVEPOINT,
+};
 use super::settings::Settings;
 
 const MOST_SAVEPOINTS: usize = 1000;
@@ -33,7 +35,9 @@ struct Savepoint {
 impl Transaction {
     fn place_of(&self, savepoint: &str) -> Result<usize, Fault> {
         let place = self.savepoints.iter().rposition(|own| own.name == savepoint);
-        place.ok_or_else(|| Fault::new(NO_SUCH_SAVEPOINT, format!("no savepoint named `{savepoint}`")))
+        place.ok_or_else(|| {
+            Fault::new(NO_SUCH_SAVEPOINT, format!("no savepoint named `{savepoint}`"))
+        })
     }
 }
 
@@ -57,11 +61,13 @@ impl State {
     /// After a failure, a transaction takes only what ends it.
     pub fn admit(&self, command: &Command) -> Result<(), Fault> {
         use Control::{Commit, Rollback, RollbackTo};
-        let ends_it = matches!(command, Command::Control(Commit | Rollback | RollbackTo(_)) | Command::Empty);
+        let ends_it =
+            matches!(command, Command::Control(Commit | Rollback | RollbackTo(_)) | Command::Empty);
         if ends_it || self.status() != TransactionStatus::Error {
             return Ok(());
         }
-        let message = "current transaction is aborted, commands ignored until end of transaction block";
+        let message =
+            "current transaction is aborted, commands ignored until end of transaction block";
         Err(Fault::new(IN_FAILED_TRANSACTION, message))
     }
 
@@ -96,11 +102,17 @@ impl State {
                 "BEGIN"
             }
             Control::Commit if self.status() != TransactionStatus::Error => {
-                self.transaction.take().into_iter().for_each(|ended| self.settings = ended.at_commit);
+                self.transaction
+                    .take()
+                    .into_iter()
+                    .for_each(|ended| self.settings = ended.at_commit);
                 "COMMIT"
             }
             Control::Commit | Control::Rollback => {
-                self.transaction.take().into_iter().for_each(|ended| self.settings = ended.at_begin);
+                self.transaction
+                    .take()
+                    .into_iter()
+                    .for_each(|ended| self.settings = ended.at_begin);
                 "ROLLBACK"
             }
             Control::Savepoint(name) => self.add_savepoint(name).map(|()| "SAVEPOINT")?,
@@ -137,9 +149,16 @@ impl State {
         let settings = self.settings.clone();
         let Transaction { savepoints, at_commit, .. } = self.open_transaction()?;
         if savepoints.len() >= MOST_SAVEPOINTS || name.len() > 256 {
-            return Err(Fault::new(LIMIT_EXCEEDED, "there are too many savepoints, or the name is too long"));
+            return Err(Fault::new(
+                LIMIT_EXCEEDED,
+                "there are too many savepoints, or the name is too long",
+            ));
         }
-        savepoints.push(Savepoint { name: name.to_owned(), settings, at_commit: at_commit.clone() });
+        savepoints.push(Savepoint {
+            name: name.to_owned(),
+            settings,
+            at_commit: at_commit.clone(),
+        });
         Ok(())
     }
 

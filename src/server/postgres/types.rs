@@ -37,7 +37,12 @@ pub struct Scalar {
     pub form: Form,
 }
 
-const fn scalar([oid, array_oid]: [u32; 2], [name, sql_name, own_name]: [&'static str; 3], size: i16, form: Form) -> Scalar {
+const fn scalar(
+    [oid, array_oid]: [u32; 2],
+    [name, sql_name, own_name]: [&'static str; 3],
+    size: i16,
+    form: Form,
+) -> Scalar {
     Scalar { oid, array_oid, name, sql_name, own_name, size, form }
 }
 
@@ -103,7 +108,11 @@ fn carrier_of(own: &str) -> Option<&'static str> {
         "STRUCT" | "MAP" | "UNION" | "TUPLE" => return None,
         _ if own.ends_with(']') => return None,
         _ if family.starts_with("TIMESTAMP") => {
-            if family.contains("ZONE") || family.contains("TZ") { "timestamptz" } else { "timestamp" }
+            if family.contains("ZONE") || family.contains("TZ") {
+                "timestamptz"
+            } else {
+                "timestamp"
+            }
         }
         _ => "text",
     })

@@ -8,7 +8,8 @@ use bytes::BytesMut;
 use futures_util::{FutureExt, SinkExt, StreamExt};
 use pgwire::error::PgWireError;
 use pgwire::messages::{
-    DecodeContext, PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend, ProtocolVersion,
+    DecodeContext, PgWireBackendMessage as Backend, PgWireFrontendMessage as Frontend,
+    ProtocolVersion,
 };
 use pgwire::tokio::server::MaybeTls;
 use tokio::sync::watch;
@@ -16,6 +17,7 @@ use tokio::time::timeout;
 use tokio_util::codec::{Decoder, Encoder, Framed, FramedParts};
 
 use super::fault::{Fault, LIMIT_EXCEEDED, PROTOCOL_VIOLATION};
+use crate::server::listener::hang_up;
 
 /// While a query runs, so many messages are read ahead to see whether its client is still there.
 const MOST_READ_AHEAD: usize = 16;
@@ -79,7 +81,11 @@ fn fault_of(error: PgWireError) -> Fault {
 
 impl Wire {
     /// For a socket that has been through any TLS handshake, and is yet to give its first message.
-    pub fn new<C>(negotiated: Framed<MaybeTls, C>, most_bytes: usize, write_timeout: Duration) -> Self {
+    pub fn new<C>(
+        negotiated: Framed<MaybeTls, C>,
+        most_bytes: usize,
+        write_timeout: Duration,
+    ) -> Self {
         let mut context = DecodeContext::new(ProtocolVersion::PROTOCOL3_0);
         context.awaiting_frontend_ssl = false;
         let negotiated = negotiated.into_parts();
@@ -146,8 +152,8 @@ impl Wire {
 
     /// Tells the client why, if it is still there.
     pub async fn end_with(&mut self, fault: Fault) {
-        if self.send(fault.fatal().to_message()).await.is_ok() {
-            _ = self.flush().await;
+        if self.send(fault.fatal().to_message()).await.is_ok() && self.flush().await.is_ok() {
+            hang_up(self.socket.get_mut()).await;
         }
     }
 }

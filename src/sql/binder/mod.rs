@@ -25,8 +25,8 @@ use std::rc::Rc;
 use sqlparser::ast::{self, Spanned};
 
 pub(crate) use self::context::{
-    Authority, BindContext, Files, Mask, Names, Relation, Runner, SecretSummary, SeededRandom, TableFile,
-    TableRules,
+    Authority, BindContext, Files, Mask, Names, Relation, Runner, SecretSummary, SeededRandom,
+    TableFile, TableRules,
 };
 pub(crate) use self::expr::literal;
 use self::expr::many_keys::Origins;

@@ -4,6 +4,9 @@ mod extensions;
 mod parameters;
 mod plans;
 mod policy;
+mod rules;
+mod streams;
+mod trees;
 
 use sipql::{Format, Query, Result, Writer};
 

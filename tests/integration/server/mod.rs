@@ -3,6 +3,7 @@
 mod client;
 mod limits;
 mod load;
+mod operating;
 mod routes;
 mod safety;
 mod streaming;
@@ -22,6 +23,11 @@ use crate::folder::Folder;
 
 const TRIPS: &str = "city,fare\nOslo,12\nLima,7\nOslo,\n";
 
+const VIEWS: &str = "
+    CREATE MACRO doubled(n) AS n * 2;
+    CREATE VIEW fares AS SELECT city, doubled(fare) AS fare FROM 'trips.csv';
+    CREATE MATERIALIZED VIEW totals AS SELECT sum(fare) AS total FROM fares;";
+
 /// Queries that outlast any test: one gives nothing, one never stops giving, and one waits.
 const SILENT: &str = "SELECT max(range % 7) FROM range(1000000000000000)";
 const ENDLESS: &str = "SELECT range AS n, repeat('x', 200) AS filler FROM range(1000000000000000)";
@@ -37,7 +43,7 @@ struct Server {
     process: Child,
     port: u16,
     folder: Folder,
-    _messages: BufReader<ChildStderr>,
+    messages: BufReader<ChildStderr>,
 }
 
 /// The working directory of a server, whose root is `root` in there.
@@ -50,6 +56,9 @@ fn folder() -> Folder {
         ("token", "sesame\n"),
         ("root/word", "sesame\n"),
         ("blank", " \n"),
+        ("views.sql", VIEWS),
+        ("outside.sql", "CREATE VIEW leak AS FROM '../outside.csv'"),
+        ("broken.sql", "SELECT 1;\nCREATE VIEW v AS FROM 'root/trips.csv'"),
     ])
 }
 
@@ -69,7 +78,7 @@ impl Server {
             (BufReader::new(process.stderr.take().unwrap()), String::new());
         messages.read_line(&mut line).unwrap();
         let port = line.trim().strip_prefix("listening on http://127.0.0.1:").expect(&line);
-        Self { process, port: port.parse().unwrap(), folder, _messages: messages }
+        Self { process, port: port.parse().unwrap(), folder, messages }
     }
 
     fn connect(&self) -> Connection {

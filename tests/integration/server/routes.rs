@@ -25,7 +25,7 @@ fn accept_picks_the_format() {
         ("*/*", "application/x-ndjson"),
         ("application/jsonl", "application/jsonl"),
         ("*/*, TEXT/CSV", "text/csv"),
-        ("application/json", "application/x-ndjson"),
+        ("application/json", "application/json"),
         ("text/*", "text/csv"),
         ("text/csv;q=0.5, application/x-ndjson;q=0.9", "application/x-ndjson"),
         ("application/*;q=0, */*", "text/csv"),
@@ -124,13 +124,15 @@ fn every_route_of_the_openapi_document_answers() {
     assert_eq!(document["info"]["version"], env!("CARGO_PKG_VERSION"));
     let example = document["components"]["schemas"]["Question"]["examples"][0].to_string();
     let (paths, mut connection) = (document["paths"].as_object().unwrap(), server.connect());
-    assert_eq!(paths.len(), 5);
+    assert_eq!(paths.len(), 6);
     for (path, methods) in paths {
         let request = match methods.get("post") {
             Some(_) => client::post(path, "", &example),
             None => client::get(path, ""),
         };
-        assert!(connection.send(request).reply().json().is_object(), "{path}");
+        let reply = connection.send(request).reply();
+        assert_eq!(reply.status, 200, "{path}");
+        assert!(path == "/metrics" || reply.json().is_object(), "{path}");
     }
 }
 

@@ -14,10 +14,10 @@ use self::paths::{last_part, paths_after};
 use self::sources::{Source, expects_a_table, sources, with_clause};
 use super::names::Names;
 use crate::cli::commands::COMMANDS;
-use crate::cli::lexer::{Kind, RESERVED, TYPES, Token, UNRESERVED, as_name, as_text, tokens};
 use crate::cli::output::Mode;
 use crate::cli::source::{COMMAND_MARK, Item, items};
 use crate::cli::{plot, previous};
+use crate::lexer::{Kind, RESERVED, TYPES, Token, UNRESERVED, as_name, as_text, tokens};
 
 const FIRST_WORDS: &str = "SELECT FROM WITH VALUES CREATE INSERT DROP COPY DESCRIBE SUMMARIZE \
                            EXPLAIN SET SHOW PIVOT UNPIVOT UPDATE DELETE MERGE TRUNCATE ALTER \

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::cli::lexer::{Kind, RESERVED, Token};
+use crate::lexer::{Kind, RESERVED, Token};
 
 /// The words after which a table stands.
 const BEFORE_A_TABLE: &str =

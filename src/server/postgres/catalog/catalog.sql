@@ -54,7 +54,7 @@ SELECT oid_of(key) AS attrelid, name AS attname, carrier_oid(type) AS atttypid, 
     default_sql IS NOT NULL AS atthasdef, '' AS attidentity, '' AS attgenerated, false AS attisdropped,
     true AS attislocal, 0 AS attinhcount, 0 AS attcollation, NULL::VARCHAR[] AS attacl,
     NULL::VARCHAR[] AS attoptions, NULL::VARCHAR[] AS attfdwoptions
-FROM served_columns JOIN pg_type t ON t.oid = carrier_oid(type);
+FROM served_columns JOIN pg_type t ON t.oid = carrier_oid(type) ORDER BY key, position;
 
 CREATE VIEW pg_attrdef AS
 SELECT oid_of('default ' || key || name) AS oid, oid_of(key) AS adrelid, position AS adnum, default_sql AS adbin
@@ -200,9 +200,6 @@ CREATE MACRO has_schema_privilege(_schema, _what) AS is_a_read(_what), (_user, _
 CREATE MACRO has_database_privilege(_db, _what) AS is_a_read(_what), (_user, _db, _what) AS is_a_read(_what);
 CREATE MACRO quote_ident(_name) AS quoted_name(_name);
 CREATE MACRO array_upper(_list, _dimension) AS nullif(len(_list), 0);
--- It is only ever given the settings of a sequence, of which there are none.
-CREATE MACRO json_build_object(k1, v1, k2, v2, k3, v3, k4, v4, k5, v5, k6, v6, k7, v7) AS
-    json_object(k1, v1, k2, v2, k3, v3, k4, v4, k5, v5, k6, v6, k7, v7);
 
 -- information_schema, with PostgreSQL's names for the types.
 CREATE MACRO "rows of schemata"(db) AS TABLE
@@ -227,7 +224,8 @@ SELECT db AS table_catalog, r.schema AS table_schema, r.name AS table_name, c.na
     NULL::VARCHAR AS collation_name, NULL::VARCHAR AS domain_name, db AS udt_catalog, 'pg_catalog' AS udt_schema,
     typname AS udt_name, 'NO' AS is_identity, NULL::VARCHAR AS identity_generation, 'NEVER' AS is_generated,
     NULL::VARCHAR AS generation_expression, 'NO' AS is_updatable
-FROM served_columns c JOIN relations r USING (key) JOIN pg_type t ON t.oid = carrier_oid(type);
+FROM served_columns c JOIN relations r USING (key) JOIN pg_type t ON t.oid = carrier_oid(type)
+ORDER BY key, position;
 CREATE MACRO "rows of table_constraints"(db) AS TABLE
 SELECT db AS constraint_catalog, schema AS constraint_schema, name AS constraint_name, db AS table_catalog,
     schema AS table_schema, table_name, if(is_primary, 'PRIMARY KEY', 'UNIQUE') AS constraint_type

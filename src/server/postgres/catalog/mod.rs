@@ -46,7 +46,8 @@ impl Catalog {
     pub fn of(served: Session) -> Result<Self> {
         let texts = |sql| served.query::<String>(sql).collect();
         let schemas = texts("SELECT lower(schema_name) FROM information_schema.schemata")?;
-        let default_schema = if schemas.iter().any(|it| it == "public") { "main" } else { "public" };
+        let default_schema =
+            if schemas.iter().any(|it| it == "public") { "main" } else { "public" };
         let time_zone = texts("SELECT current_setting('TimeZone')")?.concat();
         Ok(Self { served, default_schema, time_zone, views: OnceLock::new() })
     }
@@ -76,11 +77,12 @@ impl Catalog {
                 break;
             }
             let Some(dot) = rest.peek().filter(|next| next.is(".")) else { continue };
-            let (end, replacement) = match token.name().map(|name| name.to_ascii_lowercase()).as_deref() {
-                Some("public") if self.default_schema == "public" => (token.end(), "main"),
-                Some("pg_catalog") => (dot.end(), ""),
-                _ => continue,
-            };
+            let (end, replacement) =
+                match token.name().map(|name| name.to_ascii_lowercase()).as_deref() {
+                    Some("public") if self.default_schema == "public" => (token.end(), "main"),
+                    Some("pg_catalog") => (dot.end(), ""),
+                    _ => continue,
+                };
             let width = end - token.start;
             changed.to_mut().replace_range(token.start..end, &format!("{replacement:>width$}"));
         }
@@ -88,7 +90,8 @@ impl Catalog {
     }
 
     fn make_views(&self) -> Result<Views> {
-        let session = Session::builder().threads(1).memory_limit(self.served.memory_limit()).build();
+        let session =
+            Session::builder().threads(1).memory_limit(self.served.memory_limit()).build();
         served::register(&session, &self.served, self.default_schema)?;
         register_functions(&session)?;
         session.execute(&scalar_types())?;
@@ -122,8 +125,17 @@ fn register_functions(session: &Session) -> Result<()> {
 /// The statement that makes a table of [`SCALARS`].
 fn scalar_types() -> String {
     let rows = SCALARS.iter().map(|it| {
-        format!("({}, {}, '{}', {}, {})", it.oid, it.array_oid, it.name, as_text(it.sql_name), it.size)
+        format!(
+            "({}, {}, '{}', {}, {})",
+            it.oid,
+            it.array_oid,
+            it.name,
+            as_text(it.sql_name),
+            it.size
+        )
     });
     let rows = Vec::from_iter(rows).join(", ");
-    format!("CREATE TABLE scalar_types AS FROM (VALUES {rows}) t(oid, array_oid, name, sql_name, size)")
+    format!(
+        "CREATE TABLE scalar_types AS FROM (VALUES {rows}) t(oid, array_oid, name, sql_name, size)"
+    )
 }

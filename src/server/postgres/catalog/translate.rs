@@ -10,9 +10,9 @@ use std::collections::HashSet;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use sqlparser::ast::{
-    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident,
-    ObjectName, Query, Select, SelectItem, Statement, TableAlias, TableFactor, TableFunctionArgs, Value, VisitMut,
-    VisitorMut,
+    BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
+    FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SetExpr, Statement,
+    TableAlias, TableFactor, TableFunctionArgs, Value, VisitMut, VisitorMut,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
@@ -43,12 +43,38 @@ struct Translator<'a> {
 struct ReadsOtherTables;
 
 /// `None` if `sql` is no query of the catalog alone.
-pub fn translate(sql: &str, relations: &HashSet<String>, settings: &Settings, default_schema: &str) -> Option<String> {
-    let parsed = (sql.len() <= LONGEST_QUERY_BYTES).then(|| Parser::parse_sql(&PostgreSqlDialect {}, sql));
+pub fn translate(
+    sql: &str,
+    relations: &HashSet<String>,
+    settings: &Settings,
+    default_schema: &str,
+) -> Option<String> {
+    let parsed =
+        (sql.len() <= LONGEST_QUERY_BYTES).then(|| Parser::parse_sql(&PostgreSqlDialect {}, sql));
     let Statement::Query(mut query) = parsed?.ok()?.pop()? else { return None };
-    let mut translator = Translator { relations, with_queries: Vec::new(), settings, default_schema, is_of_catalog: false };
+    let mut translator = Translator {
+        relations,
+        with_queries: Vec::new(),
+        settings,
+        default_schema,
+        is_of_catalog: false,
+    };
     let reads_no_others = query.visit(&mut translator).is_continue();
+    spell_vectors(&mut query);
     (reads_no_others && translator.is_of_catalog).then(|| query.to_string())
+}
+
+/// These columns are lists here. A client takes each as numbers with spaces between them.
+fn spell_vectors(query: &mut Query) {
+    const VECTORS: [&str; 4] = ["indclass", "indcollation", "indkey", "indoption"];
+    let SetExpr::Select(select) = &mut *query.body else { return };
+    for item in &mut select.projection {
+        if let SelectItem::ExprWithAlias { expr, .. } = item
+            && column_name(expr).is_some_and(|name| VECTORS.contains(&&*name.value))
+        {
+            *expr = verbatim(format!("array_to_string({expr}, ' ')"));
+        }
+    }
 }
 
 /// SQL that is printed as it is.
@@ -75,7 +101,9 @@ fn text_of(expr: &Expr) -> Option<&str> {
 
 fn first_argument(call: &Function) -> Option<&Expr> {
     let FunctionArguments::List(list) = &call.args else { return None };
-    let FunctionArg::Unnamed(FunctionArgExpr::Expr(first)) = list.args.first()? else { return None };
+    let FunctionArg::Unnamed(FunctionArgExpr::Expr(first)) = list.args.first()? else {
+        return None;
+    };
     Some(first)
 }
 
@@ -102,21 +130,38 @@ impl Translator<'_> {
         Some(match name {
             "version" => as_text(&format!("PostgreSQL {SERVER_VERSION}")),
             "current_database" | "current_catalog" => as_text(&self.settings.database),
-            "current_user" | "current_role" | "session_user" | "user" => as_text(self.settings.user()),
+            "current_user" | "current_role" | "session_user" | "user" => {
+                as_text(self.settings.user())
+            }
             "current_schema" => as_text(schema),
-            "current_schemas" if argument?.to_string().eq_ignore_ascii_case("false") => format!("['{schema}']"),
+            "current_schemas" if argument?.to_string().eq_ignore_ascii_case("false") => {
+                format!("['{schema}']")
+            }
             "current_schemas" => format!("['pg_catalog', '{schema}']"),
-            "current_setting" => as_text(self.settings.get(text_of(argument?)?).ok()?.1),
+            "current_setting" => self.setting(argument?)?,
             "pg_backend_pid" => self.settings.process_id.to_string(),
             _ => return None,
         })
     }
 
+    /// `None` for one that is not PostgreSQL's, since the engine may have it.
+    fn setting(&self, name: &Expr) -> Option<String> {
+        if let Some(name) = text_of(name) {
+            return Some(as_text(self.settings.get(name).ok()?.1));
+        }
+        let entry =
+            |(name, value): (&str, &str)| format!("'{}': {}", name.to_lowercase(), as_text(value));
+        let entries = Vec::from_iter(self.settings.all().map(entry)).join(", ");
+        Some(format!("map_extract_value(MAP {{{entries}}}, lower({name}))"))
+    }
+
     fn call(&mut self, call: &mut Function) {
         let name = last_part(&call.name);
-        let is_postgres_own = name.trim_start_matches('_').starts_with("pg_") || name.starts_with("to_reg");
+        let is_postgres_own =
+            name.trim_start_matches('_').starts_with("pg_") || name.starts_with("to_reg");
         self.is_of_catalog |= is_postgres_own || call.name.0.len() > 1;
-        call.name = Ident::new(name).into();
+        let own_name = if name.ends_with("build_object") { "json_object" } else { &name };
+        call.name = Ident::new(own_name).into();
     }
 
     /// A cast to one of the types that name an object by its number, or that we have by other names.
@@ -124,11 +169,22 @@ impl Translator<'_> {
         let written = data_type.to_string().to_ascii_lowercase();
         let name = written.strip_prefix("pg_catalog.").unwrap_or(&written);
         let (element, brackets) = name.split_at(name.find('[').unwrap_or(name.len()));
+        let array_literal = value.to_string();
+        let items = array_literal.strip_prefix("'{").and_then(|rest| rest.strip_suffix("}'"));
+        if let Some(items) = items.filter(|_| !brackets.is_empty()) {
+            let list = verbatim(format!("'[{items}]'"));
+            return self.cast(&list, data_type).or_else(|| Some(format!("{list}::{data_type}")));
+        }
         let own = match element {
             "regclass" | "regtype" | "regnamespace" if brackets.is_empty() => {
                 self.is_of_catalog = true;
-                let is_a_name = matches!(value, Expr::Value(_) | Expr::Cast { .. }) && !value.to_string().starts_with(char::is_numeric);
-                return Some(format!("{}{element}({value})", if is_a_name { "to_" } else { "name_of_" }));
+                let is_a_name =
+                    matches!(value, Expr::Value(_) | Expr::Cast { .. } | Expr::Function(_))
+                        && !value.to_string().starts_with(char::is_numeric);
+                return Some(format!(
+                    "{}{element}({value})",
+                    if is_a_name { "to_" } else { "name_of_" }
+                ));
             }
             "regproc" => return Some(format!("replace({value}::VARCHAR, 'pg_catalog.', '')")),
             "oid" | "regclass" | "regtype" | "xid" => "BIGINT",
@@ -151,8 +207,12 @@ impl Translator<'_> {
             // Ours would have to match the whole text.
             "~" | "!~" => format!("({not}regexp_matches({left}, {right}))"),
             "~*" | "!~*" => format!("({not}regexp_matches({left}, {right}, 'i'))"),
-            _ if is_a_function_column(left) && right.to_string() == "0" => format!("{left} {symbol} '-'"),
-            _ if matches!(operator, BinaryOperator::PGCustomBinaryOperator(_)) => format!("({left} {symbol} {right})"),
+            _ if is_a_function_column(left) && right.to_string() == "0" => {
+                format!("{left} {symbol} '-'")
+            }
+            _ if matches!(operator, BinaryOperator::PGCustomBinaryOperator(_)) => {
+                format!("({left} {symbol} {right})")
+            }
             _ => return None,
         })
     }
@@ -189,10 +249,16 @@ impl VisitorMut for Translator<'_> {
             _ if args.is_some() && SERIES.contains(&&*own) => *name = Ident::new(own).into(),
             // These have the connection's name for the database, so they are macros.
             _ if schema == Some("information_schema") && args.is_none() || own == "pg_database" => {
-                let database = FunctionArg::Unnamed(verbatim(as_text(&self.settings.database)).into());
+                let database =
+                    FunctionArg::Unnamed(verbatim(as_text(&self.settings.database)).into());
                 *args = Some(TableFunctionArgs { args: vec![database], settings: None });
                 *name = Ident::with_quote('"', format!("rows of {}", own.replace('"', ""))).into();
-                let own_name = TableAlias { explicit: true, name: Ident::with_quote('"', own), columns: Vec::new(), at: None };
+                let own_name = TableAlias {
+                    explicit: true,
+                    name: Ident::with_quote('"', own),
+                    columns: Vec::new(),
+                    at: None,
+                };
                 alias.get_or_insert(own_name);
                 self.is_of_catalog = true;
             }
@@ -200,7 +266,9 @@ impl VisitorMut for Translator<'_> {
                 name.0.drain(..parts.len() - 1);
                 self.is_of_catalog = true;
             }
-            None if is_a_function || own.starts_with("pg_") && self.relations.contains(&own) => self.is_of_catalog = true,
+            None if is_a_function || own.starts_with("pg_") && self.relations.contains(&own) => {
+                self.is_of_catalog = true
+            }
             _ => return Break(ReadsOtherTables),
         }
         Continue(())
@@ -209,7 +277,10 @@ impl VisitorMut for Translator<'_> {
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
         let fact = match expr {
             Expr::Function(call) => self.fact(&last_part(&call.name), first_argument(call)),
-            Expr::Identifier(name) if name.quote_style.is_none() && name.value.to_ascii_lowercase().starts_with("current_") => {
+            Expr::Identifier(name)
+                if name.quote_style.is_none()
+                    && name.value.to_ascii_lowercase().starts_with("current_") =>
+            {
                 self.fact(&name.value.to_ascii_lowercase(), None)
             }
             _ => None,
@@ -227,7 +298,9 @@ impl VisitorMut for Translator<'_> {
                 self.call(call);
                 None
             }
-            Expr::Cast { kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, .. } => self.cast(expr, data_type),
+            Expr::Cast {
+                kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, ..
+            } => self.cast(expr, data_type),
             Expr::BinaryOp { left, op, right } => self.operation(left, op, right),
             Expr::Collate { expr, .. } => Some(expr.to_string()),
             Expr::Like { escape_char, .. } | Expr::ILike { escape_char, .. } => {
@@ -241,7 +314,9 @@ impl VisitorMut for Translator<'_> {
             }
             // The library would print some quotes in them wrongly.
             Expr::Value(literal) => match &literal.value {
-                Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => Some(as_text(text)),
+                Value::SingleQuotedString(text) | Value::EscapedStringLiteral(text) => {
+                    Some(as_text(text))
+                }
                 _ => None,
             },
             _ => None,

@@ -8,7 +8,7 @@ use sqlparser::ast::{
 use super::arguments::WrittenCall;
 use super::literal::integer;
 use super::typing::{TypedCall, cast};
-use crate::data::{Comparison, Interval, SortOrder, Type, same_name};
+use crate::data::{Comparison, Foreign, Interval, SortOrder, Type, same_name};
 use crate::functions::aggregate::AGGREGATES;
 use crate::functions::cast::OnFailure;
 use crate::functions::coercion::converts;
@@ -289,6 +289,8 @@ impl Binder<'_> {
         // Widened, so that a limit past the range of a narrow key is no overflow.
         let key = if converts(&key.ty, &Type::BigInt) {
             key.clone().cast(&Type::BigInt)
+        } else if key.ty == Type::Foreign(Foreign::TimestampNs) {
+            key.clone()
         } else if key.ty.nearest() == Type::Time {
             // A time alone would wrap around at midnight.
             self.call("+", vec![Expr::literal(0_i64, Type::Date), key.clone()], None)?
