@@ -168,7 +168,11 @@ impl Rounds {
             for batch in &mut made {
                 let known_bytes = seen.bytes();
                 let made_bytes = batch.bytes();
+                // A table that grows is held beside one of twice its size.
+                let mut growth = self.run.reserve("recursive");
+                growth.grow(known_bytes)?;
                 *batch = first_seen(batch, seen)?.compact();
+                drop(growth);
                 self.memory.grow(seen.bytes().saturating_sub(known_bytes))?;
                 making.resize(making.bytes() - made_bytes + batch.bytes())?;
             }

@@ -10,7 +10,8 @@ TOKEN = "made-up-token"
 DATABASE = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name VARCHAR NOT NULL, email VARCHAR UNIQUE,
     credit DECIMAL(9, 2) DEFAULT 0, tags VARCHAR[]);
-INSERT INTO customers VALUES (1, 'Ann', 'a@example.com', 10.50, ['x', 'y z']), (2, 'Bo', NULL, 0, []);
+INSERT INTO customers VALUES (1, 'Ann', 'a@example.com', 10.50, ['x', 'y z']),
+    (2, 'Bo', NULL, 0, []);
 COMMENT ON TABLE customers IS 'Who buys';
 COMMENT ON COLUMN customers.name IS 'In full';
 CREATE SCHEMA archive;

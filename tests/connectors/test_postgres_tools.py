@@ -127,8 +127,10 @@ def test_jdbc(server):
     assert lines == [
         "catalogs: shop",
         "schemas: archive; information_schema; pg_catalog; public",
-        "tables: daily MATERIALIZED VIEW null; customers TABLE Who buys; orders TABLE null; large VIEW null",
-        "columns: id int4 10 NO; name text 2147483647 NO; email text 2147483647 YES; credit numeric 9 YES; tags _text 2147483647 YES",
+        "tables: daily MATERIALIZED VIEW null; customers TABLE Who buys; "
+        "orders TABLE null; large VIEW null",
+        "columns: id int4 10 NO; name text 2147483647 NO; email text 2147483647 YES; "
+        "credit numeric 9 YES; tags _text 2147483647 YES",
         "keys: day 2; n 1",
         "indexes: customers_email_key email; customers_id_pkey id",
         "foreign keys: ",

@@ -1,7 +1,6 @@
 """Files that nginx serves, with and without TLS, ranges and lengths."""
 
 import os
-import subprocess
 from types import SimpleNamespace
 
 import pyarrow as pa

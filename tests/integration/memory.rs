@@ -150,6 +150,7 @@ fn what_cannot_spill_fails_by_name_and_the_session_goes_on() {
             "WITH RECURSIVE r(n) USING KEY (n) AS (FROM range(30000) UNION SELECT n FROM r) SELECT max(n) FROM r".to_owned(),
             "recursive",
         ),
+        ("SELECT rank(ORDER BY -range) OVER () FROM range(400000)".to_owned(), "window"),
         ("SELECT list(range) FROM range(1000000)".to_owned(), "aggregate"),
         ("SELECT repeat('x', 500000000)".to_owned(), "repeat"),
         ("SELECT len(range(range * 1000000)) FROM range(90, 91)".to_owned(), "range"),

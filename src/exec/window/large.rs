@@ -15,7 +15,7 @@ use super::chunks::{Chunks, concat_bits};
 use super::frames::{Frames, MOVED_KEY, OWN_KEY, search};
 use super::large_frames::Summary;
 use super::{Call, Computation, WindowNode};
-use crate::data::{Batch, RankedBits};
+use crate::data::{Batch, RankedBits, room};
 use crate::eval::Evaluator;
 use crate::exec::spill::{Block, Merge, SpillFile, Stretch};
 use crate::functions::window::WindowRows;
@@ -80,6 +80,7 @@ pub(super) struct LargePartition {
     first_rows: Batch,
     peer_starts: Arc<RankedBits>,
     overviews: Vec<Overview>,
+    memory_limit: usize,
     _memory: Reservation,
 }
 
@@ -123,6 +124,7 @@ impl LargePartition {
             first_rows,
             peer_starts: peer_starts.into(),
             overviews,
+            memory_limit: run.memory_limit(),
             _memory: memory,
         })
     }
@@ -197,7 +199,7 @@ impl LargePartition {
                 }
                 (Overview::Builtin { counted }, Computation::Builtin(kernel)) => {
                     let args = Evaluator::arrays(&call.args, &sorted)?;
-                    kernel(&WindowRows {
+                    let rows = WindowRows {
                         first_row,
                         earlier_peers: self.peer_starts.before(first_row),
                         args: &args,
@@ -207,7 +209,9 @@ impl LargePartition {
                         peers: &peers,
                         frames: &frames,
                         frame_parts: call.frame.parts(),
-                    })?
+                    };
+                    // A function with an order of its own holds all the rows of its frames.
+                    room::calling("window", self.memory_limit, || kernel(&rows))?
                 }
                 _ => return Err(Error::internal("an aggregate has no summary")),
             });
