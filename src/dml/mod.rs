@@ -33,6 +33,7 @@ pub(crate) struct Modified {
     pub table: Table,
     /// The rows of RETURNING.
     pub returned: Vec<Batch>,
+    pub changed_rows: usize,
 }
 
 enum Done {
@@ -77,10 +78,11 @@ pub(crate) fn modify(
     let segments = writer.compacted(segments.into_iter().flatten().collect(), Effort::Routine)?;
     let table = Table { definition: old.definition.clone(), segments };
 
+    let changed_rows = tasks.changed_rows;
     let (new_keys, returned) = tasks.finish();
     for (check, new) in modification.keys.iter().zip(new_keys) {
         let scan = catalog.scan_of(database, table.clone().into())?;
         keys::refuse_repeats(&modification.table.table, scan, check, new, setting)?;
     }
-    Ok(Modified { table, returned })
+    Ok(Modified { table, returned, changed_rows })
 }

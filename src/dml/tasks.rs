@@ -30,6 +30,8 @@ pub(super) struct Tasks<'a> {
     rows: Option<Iter<Batch>>,
     ready: VecDeque<Task>,
     last_row: i64,
+    /// How many rows it has taken in, to add, update or delete.
+    pub changed_rows: usize,
     /// The place of the segment that is being edited, the number of its first row, and its edits.
     place: usize,
     first_row: usize,
@@ -57,6 +59,7 @@ impl<'a> Tasks<'a> {
             rows: Some(rows),
             ready: VecDeque::new(),
             last_row: -1,
+            changed_rows: 0,
             place: 0,
             first_row: 0,
             edits: Vec::new(),
@@ -93,6 +96,7 @@ impl<'a> Tasks<'a> {
         }
         let new = modification.row_number.map_or(batch.rows, |at| batch.columns[at].null_count());
         let old = batch.rows - new;
+        self.changed_rows += batch.rows;
         if let Some(row_number) = modification.row_number {
             self.edit(batch.slice(0, old), row_number)?;
         }

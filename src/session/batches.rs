@@ -45,6 +45,7 @@ struct Output {
     /// Its change has been made, so it is too late for a cancel to say otherwise.
     is_committed: bool,
     is_ruled: bool,
+    changed_rows: Option<usize>,
 }
 
 impl Batches {
@@ -100,6 +101,21 @@ impl Batches {
             Stage::Failed(error, _) => Err(error.clone()),
             Stage::Unstarted(..) | Stage::Started(_) => Ok(()),
         }
+    }
+
+    /// How many rows of a table the statement has added, updated or deleted. `None` before its
+    /// first `next`, and for all but INSERT, UPDATE, DELETE, TRUNCATE, MERGE and CREATE TABLE AS.
+    ///
+    /// ```
+    /// let session = sipql::Session::new();
+    /// session.execute("CREATE TABLE t AS FROM range(5)")?;
+    /// let mut batches = session.sql("DELETE FROM t WHERE range < 2")?.run();
+    /// assert!(batches.next().is_none());
+    /// assert_eq!(batches.changed_rows(), Some(2));
+    /// # Ok::<(), sipql::Error>(())
+    /// ```
+    pub fn changed_rows(&self) -> Option<usize> {
+        if let Stage::Started(output) = &self.stage { output.changed_rows } else { None }
     }
 
     /// How many rows are missing from the middle of the last batch, under [`Query::watch`].
@@ -161,7 +177,7 @@ impl Iterator for Batches {
 
 fn start(query: Query, presentation: Presentation) -> Result<Stage> {
     let statement = query.context.statement.clone();
-    let (query, Rows { held, rest, follower, .. }) = query.execute(presentation)?;
+    let (query, Rows { held, rest, follower, changed_rows, .. }) = query.execute(presentation)?;
     if let Some(follower) = follower {
         return Ok(Stage::Following(Changes::start(query, follower, presentation)?.into()));
     }
@@ -181,6 +197,7 @@ fn start(query: Query, presentation: Presentation) -> Result<Stage> {
         backend,
         is_committed,
         is_ruled,
+        changed_rows,
     };
     Ok(Stage::Started(output.into()))
 }

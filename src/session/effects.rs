@@ -73,9 +73,10 @@ fn remove_orphaned_views(State { catalog, kept_views, .. }: &State) {
 pub(super) fn dry_run(context: &Context, command: &Command) -> Result<()> {
     match command {
         Command::SetVariable(query) => set_variable(context, query, None),
-        Command::Define(_) | Command::Refresh { .. } | Command::Modify(_) => {
-            context.state.catalog.dry_run(command.edits())?
-        }
+        Command::Define(_)
+        | Command::Truncate { .. }
+        | Command::Refresh { .. }
+        | Command::Modify(_) => context.state.catalog.dry_run(command.edits())?,
         _ => {}
     }
     change_session(context, command, true)

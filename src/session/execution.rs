@@ -36,6 +36,7 @@ pub(super) struct Rows {
     pub follower: Option<Follower>,
     /// The next version of the table that it changes.
     pub table: Option<Table>,
+    pub changed_rows: Option<usize>,
 }
 
 impl Rows {
@@ -71,6 +72,10 @@ impl Execution<'_> {
         }
         if let Command::Refresh { name, view, .. } = command {
             return self.context.refresh_named(name, view).map(|()| Outcome::Done(Rows::default()));
+        }
+        if let Command::Truncate { table, .. } = command {
+            let changed_rows = Some(self.context.catalog.table(table)?.rows());
+            return Ok(Outcome::Done(Rows { changed_rows, ..Rows::default() }));
         }
         // Rejects are found by a pass of their own.
         let passes = if self.context.stores_rejects() { 2 } else { 1 };
@@ -172,9 +177,10 @@ impl Execution<'_> {
             ErrorKind::Value if error.path().is_none() => error.at(context.statement.span()),
             _ => error,
         };
-        let Modified { table, returned } =
+        let Modified { table, returned, changed_rows } =
             dml::modify(modification, rows, &setting).map_err(placed)?;
-        Ok(Rows { held: returned, table: Some(table), ..Rows::default() })
+        let changed_rows = (!modification.is_alteration).then_some(changed_rows);
+        Ok(Rows { held: returned, table: Some(table), changed_rows, ..Rows::default() })
     }
 
     /// Pulls all rows: for a variable, or before the sequence that they take from is committed.

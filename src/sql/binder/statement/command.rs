@@ -22,6 +22,11 @@ pub(crate) enum Command {
     },
     /// Changes definitions, and reads no rows.
     Define(Vec<Edit>),
+    /// Deletes all rows of `table` without reading them, by `edits` that create it anew.
+    Truncate {
+        table: FullName,
+        edits: Vec<Edit>,
+    },
     /// Brings a materialised view up to date, and then makes the `edits` that create it, if any.
     Refresh {
         name: FullName,
@@ -90,7 +95,9 @@ impl Command {
 
     pub fn edits(&self) -> &[Edit] {
         match self {
-            Self::Define(edits) | Self::Refresh { edits, .. } => edits,
+            Self::Define(edits) | Self::Truncate { edits, .. } | Self::Refresh { edits, .. } => {
+                edits
+            }
             Self::Modify(modification) => &modification.edits,
             _ => &[],
         }
@@ -152,6 +159,8 @@ pub(crate) struct Modification {
     /// Each is true of a row that breaks a rule, and comes with the message for that.
     pub violations: Vec<(usize, String)>,
     pub keys: Vec<KeyCheck>,
+    /// Whether it visits the rows only to give the table a new definition.
+    pub is_alteration: bool,
 }
 
 /// A key that the statement might repeat.

@@ -78,8 +78,9 @@ impl Binder<'_> {
         };
         let clauses = vec![Clause::always(Action::Update(values))];
         let changes = Changes::new(target, old.plan, Some(old.row), clauses);
-        let modification =
+        let mut modification =
             self.modification(Changes { checking: Checking::All, ..changes }, &[])?;
+        modification.is_alteration = true;
         Ok(Command::Modify(modification.into()))
     }
 

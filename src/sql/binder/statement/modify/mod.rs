@@ -34,8 +34,9 @@ impl Binder<'_> {
             && change.with.is_none()
             && change.returning.is_empty()
         {
+            let table = target.name.clone();
             let empty = Named { name: target.name, object: Object::Table(target.definition) };
-            return Ok(Command::Define(vec![Edit::Create(empty)]));
+            return Ok(Command::Truncate { table, edits: vec![Edit::Create(empty)] });
         }
         let bind = |binder: &mut Self| {
             let changes = match &change.kind {

@@ -193,6 +193,7 @@ impl Binder<'_> {
             updated: (0..new.row.len()).filter(|&column| new.is_updated[column]).collect(),
             violations,
             keys,
+            is_alteration: false,
         })
     }
 
