@@ -240,7 +240,8 @@ impl Error {
         Self::new(ErrorKind::Internal, format!("internal error: {message}"))
     }
 
-    pub(crate) fn caused_by(cause: Box<dyn std::error::Error + Send + Sync>) -> Self {
+    /// The error for a failure of the program's own code, which has `cause` as its `source`.
+    pub fn caused_by(cause: Box<dyn std::error::Error + Send + Sync>) -> Self {
         let mut error = Self::new(ErrorKind::Closure, cause.to_string());
         error.0.cause = Some(cause.into());
         error

@@ -54,6 +54,12 @@ impl CancelHandle {
         Self(Arc::new(Flag { is_set: AtomicBool::new(false), parent: Some(self.clone()), timeout }))
     }
 
+    /// The handle of the work that this thread is doing, if any. A function or a table that takes
+    /// long over one batch can ask it whether to go on.
+    pub fn current() -> Option<Self> {
+        WATCHED.with_borrow(Clone::clone)
+    }
+
     /// Asks the work to stop, and returns without waiting for it.
     pub fn cancel(&self) {
         self.0.is_set.store(true, Ordering::Relaxed);
@@ -72,8 +78,9 @@ impl CancelHandle {
         outcome
     }
 
+    /// Fails with the reason, if the work has been asked to stop or has run out of time.
     #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let mut next = Some(self);
         while let Some(Self(flag)) = next {
             if flag.is_set.load(Ordering::Relaxed) {

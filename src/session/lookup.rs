@@ -8,6 +8,7 @@ use datafusion_common::TableReference;
 
 use super::Value;
 use super::context::Context;
+use super::extend::FallbackTable;
 use super::files::FileCall;
 use super::pipes::PipeMentions;
 use super::policy::Closed;
@@ -268,6 +269,21 @@ impl Names for Lookup<'_> {
         match planned {
             Some(planned) => planned.relation(source),
             None => Ok(Relation::Table(source)),
+        }
+    }
+
+    fn fallback_relation(&self, name: &str) -> Result<Option<Relation>> {
+        let overrides = &self.context.overrides;
+        // A materialised view would keep the rows after the table is gone.
+        let is_allowed = overrides.policy.is_none() && self.trackers.borrow().is_empty();
+        let Some(find) = overrides.find_table.as_ref().filter(|_| is_allowed) else {
+            return Ok(None);
+        };
+        let Some(FallbackTable(source)) = find(name)? else { return Ok(None) };
+        self.mention(name, &source);
+        match self.planned_tables().iter().find(|table| same_name(table.name(), name)) {
+            Some(planned) => planned.relation(source).map(Some),
+            None => Ok(Some(Relation::Table(source))),
         }
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::extend::{FallbackTable, FindTable};
 use super::query_plan::PlannedTable;
 use super::{Policy, Session, Value};
 use crate::cluster::Cluster;
@@ -24,6 +25,7 @@ pub(super) struct Overrides {
     pub has_followers: Option<bool>,
     /// By name in lower case.
     pub parameters: BTreeMap<String, Expr>,
+    pub find_table: Option<Arc<FindTable>>,
     /// The tables as a plan that is being run saw them.
     pub planned_tables: Vec<PlannedTable>,
 }
@@ -43,6 +45,36 @@ impl Session {
         self.under(|overrides| {
             drop(overrides.parameters.insert(name.to_ascii_lowercase(), value.into().0))
         })
+    }
+
+    /// As [`with_parameter`](Self::with_parameter) for each, in a time linear in their number.
+    #[must_use]
+    pub fn with_parameters(&self, parameters: impl IntoIterator<Item = (String, Value)>) -> Self {
+        let by_key = |(name, value): (String, Value)| (name.to_ascii_lowercase(), value.0);
+        self.under(|overrides| overrides.parameters.extend(parameters.into_iter().map(by_key)))
+    }
+
+    /// Has `find` asked for a table whose name means nothing else. What it gives is not registered,
+    /// so it is asked each time that the name is bound. It is never asked under a
+    /// [policy](Self::restricted), or for the query of a materialised view.
+    ///
+    /// ```
+    /// use sipql::extend::FallbackTable;
+    ///
+    /// let session = sipql::Session::new();
+    /// let rows = session.execute("SELECT 42")?;
+    /// let table = FallbackTable::of_batches(rows[0].schema(), rows)?;
+    /// let find = move |name: &str| Ok((name == "answer").then(|| table.clone()));
+    /// assert_eq!(session.with_fallback_tables(find).query::<i32>("FROM answer").collect()?, [42]);
+    /// assert!(session.sql("FROM answer").is_err());
+    /// # Ok::<(), sipql::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_fallback_tables(
+        &self,
+        find: impl Fn(&str) -> Result<Option<FallbackTable>> + Send + Sync + 'static,
+    ) -> Self {
+        self.under(|overrides| overrides.find_table = Some(Arc::new(find)))
     }
 
     /// Has a statement fail with [`Timeout`](crate::ErrorKind::Timeout) if it has not ended this

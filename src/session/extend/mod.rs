@@ -9,6 +9,7 @@
 //!
 //! An error or a panic in any of them fails the query, with a message that names it.
 
+mod fallback;
 mod filter;
 mod provider;
 mod scalar;
@@ -19,6 +20,8 @@ use arrow::datatypes::SchemaRef;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::fallback::FallbackTable;
+pub(super) use self::fallback::FindTable;
 pub use self::filter::{Comparison, Filter};
 pub use self::provider::{BatchStream, Scan, TableProvider};
 use self::provider::{Declared, Provided};

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::data::interchange::{export_batch, export_schema, import_array, import_type};
-use crate::data::{Batch, Field, Type};
+use crate::data::{Batch, Field};
 use crate::functions::scalar::{CustomBody, CustomScalar};
 use crate::functions::typed::{Arguments, RowType};
 use crate::functions::{Environment, Signature};
@@ -55,8 +55,20 @@ impl ScalarFunction {
         returns: DataType,
         compute: impl Fn(&RecordBatch) -> Result<ArrayRef, Cause> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let types = parameters.iter().map(sql_type).collect::<Result<Vec<_>>>()?;
-        let signature = Signature::new(types.clone(), sql_type(&returns)?);
+        let nameless = |data_type: DataType| datatypes::Field::new("", data_type, true);
+        let parameters = Vec::from_iter(parameters.iter().cloned().map(nameless));
+        Self::of_fields(&parameters, nameless(returns), compute)
+    }
+
+    /// As [`of_batches`](Self::of_batches), with fields for the types. Only their metadata tells
+    /// such types as UUID, JSON and HUGEINT from others with the same layout.
+    pub fn of_fields(
+        parameters: &[datatypes::Field],
+        returns: datatypes::Field,
+        compute: impl Fn(&RecordBatch) -> Result<ArrayRef, Cause> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let types = parameters.iter().map(import_type).collect::<Result<Vec<_>>>()?;
+        let signature = Signature::new(types.clone(), import_type(&returns)?);
         let field = |(place, ty)| Field::new(format!("column{place}"), ty);
         let fields = Vec::from_iter(types.into_iter().enumerate().map(field));
         let promised = signature.returns.clone();
@@ -64,7 +76,7 @@ impl ScalarFunction {
             let schema = export_schema(&fields, environment.time_zone.name());
             let values =
                 compute(&export_batch(batch, &fields, &schema)?).map_err(Error::caused_by)?;
-            match sql_type(values.data_type())? {
+            match import_type(&returns.clone().with_data_type(values.data_type().clone()))? {
                 given if given == promised => import_array(&values, &given),
                 given => Err(Error::types(format!("it gave {given}, not {promised}"))),
             }
@@ -81,8 +93,4 @@ impl ScalarFunction {
     pub(super) fn named(self, name: &str) -> CustomScalar {
         CustomScalar::new(name, self.signature, self.is_volatile, self.body)
     }
-}
-
-fn sql_type(data_type: &DataType) -> Result<Type> {
-    import_type(&datatypes::Field::new("", data_type.clone(), true))
 }

@@ -94,6 +94,9 @@ pub(crate) trait Names {
     /// The table or view that was found at `name`, to be read.
     fn relation(&self, name: &FullName) -> Result<Relation>;
 
+    /// The program's table for a `name` that means nothing else, if it has one.
+    fn fallback_relation(&self, name: &str) -> Result<Option<Relation>>;
+
     /// What the policy says of the table or view at `name`, which is about to be read.
     fn rules(&self, name: &FullName) -> Option<TableRules>;
 

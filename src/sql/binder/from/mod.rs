@@ -285,6 +285,9 @@ impl Binder<'_> {
         if let Some(table) = self.duckdb_catalog(&name.to_ascii_lowercase())? {
             return Ok((table, name));
         }
+        if let Some(relation) = self.context.names.fallback_relation(&name)? {
+            return Ok((self.table_relation(&name, relation)?, name));
+        }
         let error = self.unknown_relation(&name);
         let hint = (error.hint().is_none() && path.len() == 1)
             .then(|| format!("to read a file, put its path in single quotes: '{name}.csv'"));
@@ -308,6 +311,21 @@ impl Binder<'_> {
 
     fn whole_relation(&mut self, name: &FullName, shown: &str) -> Result<BoundQuery> {
         match self.context.names.relation(name)? {
+            Relation::View(view) => self.view(name, &view),
+            Relation::Materialized(view) => {
+                // Its reader must get what it would from the kept rows, which come from no file.
+                let origins = std::mem::take(&mut self.origins);
+                let query = self.view(name, &view);
+                self.origins = origins;
+                self.context.names.leave_view(name);
+                query
+            }
+            table => self.table_relation(shown, table),
+        }
+    }
+
+    fn table_relation(&mut self, shown: &str, table: Relation) -> Result<BoundQuery> {
+        match table {
             Relation::Table(source) => Ok(self.scan(shown, source)),
             Relation::Recast(source, fields) => {
                 let BoundQuery { plan, columns } = self.scan(shown, source);
@@ -317,14 +335,8 @@ impl Binder<'_> {
                 };
                 Ok(BoundQuery::of(plan, fields.into_iter().map(item).collect()))
             }
-            Relation::View(view) => self.view(name, &view),
-            Relation::Materialized(view) => {
-                // Its reader must get what it would from the kept rows, which come from no file.
-                let origins = std::mem::take(&mut self.origins);
-                let query = self.view(name, &view);
-                self.origins = origins;
-                self.context.names.leave_view(name);
-                query
+            Relation::View(_) | Relation::Materialized(_) => {
+                Err(Error::internal("a view was taken for a table"))
             }
         }
     }
