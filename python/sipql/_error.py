@@ -1,5 +1,6 @@
-"""The package's exception, and a way for Ctrl-C to get past the consumer of an Arrow stream."""
+"""The package's exceptions, and a way for Ctrl-C to get past the consumer of an Arrow stream."""
 
+import re
 import sys
 from typing import NoReturn
 
@@ -35,6 +36,87 @@ class Error(Exception):
         self.line = line
         self.column = column
         self.hint = hint
+
+
+class Warning(Exception):
+    """PEP 249 asks for it. The engine's notes are given as `UserWarning`."""
+
+    __module__ = "sipql"
+
+
+class InterfaceError(Error):
+    """A connection or a cursor was used after it was closed."""
+
+    __module__ = "sipql"
+
+
+class DatabaseError(Error):
+    """Any failure of the engine."""
+
+    __module__ = "sipql"
+
+
+class DataError(DatabaseError):
+    """A value is wrong, or a Python function failed on it."""
+
+    __module__ = "sipql"
+
+
+class OperationalError(DatabaseError):
+    """A file, a limit, a timeout, a policy or a transaction stopped the statement."""
+
+    __module__ = "sipql"
+
+
+class IntegrityError(DatabaseError):
+    """A row would break a key, a NOT NULL or a CHECK."""
+
+    __module__ = "sipql"
+
+
+class InternalError(DatabaseError):
+    """A fault in the engine."""
+
+    __module__ = "sipql"
+
+
+class ProgrammingError(DatabaseError):
+    """The SQL has a wrong syntax, name or type, or the wrong parameters."""
+
+    __module__ = "sipql"
+
+
+class NotSupportedError(DatabaseError):
+    """The engine does not have the feature."""
+
+    __module__ = "sipql"
+
+
+_CLASS_OF_KIND: dict[str, type[DatabaseError]] = {
+    "syntax": ProgrammingError,
+    "name": ProgrammingError,
+    "type": ProgrammingError,
+    "unsupported": NotSupportedError,
+    "value": DataError,
+    "closure": DataError,
+    "internal": InternalError,
+}
+
+# The engine gives these the kind `value`, so only their words tell them apart.
+_BROKEN_CONSTRAINT = re.compile(
+    r"two rows of `.*` would have the key"
+    r"|the column `.*` of `.*` cannot be NULL"
+    r"|a row of `.*` would break"
+)
+
+
+def error_of(
+    text: str, kind: str, message: str, line: int | None, column: int | None, hint: str | None
+) -> DatabaseError:
+    """An error of the engine, as the class that PEP 249 has for it."""
+    breaks_constraint = kind == "value" and _BROKEN_CONSTRAINT.match(message)
+    exception = IntegrityError if breaks_constraint else _CLASS_OF_KIND.get(kind, OperationalError)
+    return exception(text, kind, message, line, column, hint)
 
 
 def raise_in_caller(error: BaseException) -> None:

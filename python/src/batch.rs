@@ -5,7 +5,7 @@ use arrow::datatypes::Schema;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
 
-use crate::display::Preview;
+use crate::display::{Preview, SHOWN_ROWS};
 use crate::error::Result;
 use crate::export::{Capsule, array_capsules, stream_capsule};
 use crate::rows::append_rows;
@@ -34,6 +34,12 @@ impl Batch {
         append_rows(&rows, &self.0).map(|()| rows)
     }
 
+    /// At `most` so many of its rows, from the one at `start` on.
+    fn _rows<'py>(&self, py: Python<'py>, start: usize, most: usize) -> Result<Bound<'py, PyList>> {
+        let start = start.min(self.0.num_rows());
+        Self(self.0.slice(start, most.min(self.0.num_rows() - start))).fetchall(py)
+    }
+
     fn __len__(&self) -> usize {
         self.0.num_rows()
     }
@@ -59,11 +65,11 @@ impl Batch {
     }
 
     fn __repr__(&self, py: Python<'_>) -> Result<String> {
-        Preview::of_rows(self.0.schema_ref(), [Ok(self.0.clone())])?.text(py)
+        Preview::of_rows(self.0.schema_ref(), [Ok(self.0.clone())], SHOWN_ROWS)?.text(py)
     }
 
     fn _repr_html_(&self, py: Python<'_>) -> Result<String> {
-        Preview::of_rows(self.0.schema_ref(), [Ok(self.0.clone())])?.html(py)
+        Preview::of_rows(self.0.schema_ref(), [Ok(self.0.clone())], SHOWN_ROWS)?.html(py)
     }
 }
 

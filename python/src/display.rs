@@ -8,7 +8,7 @@ use sipql::text::{printable, spell_column, type_name};
 use crate::error::Result;
 use crate::run::Run;
 
-const SHOWN_ROWS: usize = 20;
+pub const SHOWN_ROWS: usize = 20;
 /// A longer cell or name is cut.
 const SHOWN_CHARACTERS: usize = 80;
 
@@ -30,12 +30,13 @@ impl Preview {
         Ok(Self { footer, ..Self::headed(schema)? })
     }
 
-    /// Pulls no more of `batches` than it takes to know whether there are rows beyond those shown.
+    /// Pulls no more of `batches` than it takes to know whether there are more than `most_rows`.
     pub fn of_rows(
         schema: &Schema,
         batches: impl IntoIterator<Item = Result<RecordBatch>>,
+        most_rows: usize,
     ) -> Result<Self> {
-        Self::first(schema, batches, SHOWN_ROWS, SHOWN_CHARACTERS)
+        Self::first(schema, batches, most_rows, SHOWN_CHARACTERS)
     }
 
     /// A plan is shown whole.

@@ -1,11 +1,13 @@
 //! The engine's errors as `sipql.Error`. One can be made and carried without the GIL.
 
+use std::error::Error;
+
 use arrow::error::ArrowError;
 use pyo3::prelude::*;
 use sipql::ErrorKind;
 use sipql::text::printable;
 
-pyo3::import_exception!(sipql._error, Error);
+use crate::callback::Raised;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -62,10 +64,28 @@ impl From<Failure> for PyErr {
             Failure::Python(error) => return error,
             Failure::Engine(error) => error,
         };
+        // A callback that was cut short has not failed by itself.
+        let stop = error.source().and_then(|source| source.downcast_ref::<sipql::Error>());
+        let stop = stop.filter(|it| matches!(it.kind(), ErrorKind::Cancelled | ErrorKind::Timeout));
+        let error = stop.unwrap_or(&error);
         let notes = error.notes().iter().map(|note| format!("\nnote: {}", printable(note)));
         let text = error.to_string() + &notes.collect::<String>();
         let hint = error.hint().map(str::to_owned);
         let (line, column) = error.span().map(|span| (span.line, span.column)).unzip();
-        Error::new_err((text, error.kind().name(), error.message().to_owned(), line, column, hint))
+        let raised = error.source().and_then(|source| source.downcast_ref::<Raised>());
+        Python::attach(|py| {
+            let parts = (text, error.kind().name(), error.message(), line, column, hint);
+            let module = py.import("sipql._error");
+            match module.and_then(|module| module.call_method1("error_of", parts)) {
+                Ok(exception) => {
+                    let exception = PyErr::from_value(exception);
+                    if let Some(raised) = raised {
+                        exception.set_cause(py, Some(raised.exception.clone_ref(py)));
+                    }
+                    exception
+                }
+                Err(other) => other,
+            }
+        })
     }
 }

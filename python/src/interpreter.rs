@@ -12,6 +12,9 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use sipql::text::printable;
 
+use crate::callback::check_cancelled;
+use crate::error::Result;
+
 /// How long Ctrl-C can go unnoticed.
 const SIGNAL_PAUSE: Duration = Duration::from_millis(50);
 
@@ -33,9 +36,12 @@ pub fn receive_within<T: Send>(
 }
 
 /// Waits for a message, or until a signal's handler raises. `None` if the sender is gone.
-pub fn receive<T: Send>(mut messages: Receiver<T>) -> PyResult<Option<T>> {
+///
+/// No signal reaches a query that a callback runs, so it stops with the statement that called back.
+pub fn receive<T: Send>(mut messages: Receiver<T>) -> Result<Option<T>> {
     loop {
         if_python_thread(|py| py.check_signals()).transpose()?;
+        check_cancelled()?;
         match receive_within(&mut messages, SIGNAL_PAUSE) {
             Err(RecvTimeoutError::Timeout) => {}
             outcome => return Ok(outcome.ok()),

@@ -3,17 +3,26 @@
 //! `session` checks a statement and gives a `result`, of which each use is a new `run`. The engine
 //! works on the thread of a `runner`, so that the caller is free to notice Ctrl-C. Values come in
 //! through `parameters` and `import`, and go out through `rows` and `export`. `stages` is for Spark.
+//!
+//! The engine makes a `callback` into Python for a `function`, for the caller's `variables`, and to
+//! scan a `provider`. A `plan` with its `tree`, and a `policy`, are those of the library.
 
 mod batch;
+mod callback;
 mod display;
 mod error;
 mod export;
 mod foreign;
+mod function;
 mod import;
 mod interpreter;
 mod iterator;
+mod narrowing;
 mod parameters;
+mod plan;
+mod policy;
 mod portable;
+mod provider;
 mod result;
 mod rows;
 mod run;
@@ -21,6 +30,9 @@ mod runner;
 mod session;
 mod stages;
 mod temporal;
+mod tree;
+mod types;
+mod variables;
 
 use pyo3::prelude::*;
 
@@ -33,10 +45,14 @@ fn _sipql(module: &Bound<'_, PyModule>) -> PyResult<()> {
             report(panic);
         }
     }));
+    let at_exit = wrap_pyfunction!(callback::end_callbacks, module)?;
+    module.py().import("atexit")?.call_method1("register", (at_exit,))?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<session::Session>()?;
     module.add_class::<result::LazyResult>()?;
     module.add_class::<iterator::BatchIterator>()?;
+    module.add_class::<plan::QueryPlan>()?;
+    module.add_class::<policy::Policy>()?;
     module.add_class::<stages::Task>()?;
     module.add_function(wrap_pyfunction!(stages::on_cluster, module)?)?;
     module.add_class::<batch::Batch>()

@@ -1,4 +1,4 @@
-//! Python values as the values of `$name`. None is ever read as SQL, and none is rounded.
+//! Python values as the values of `$name` and `?`. None is ever read as SQL, and none is rounded.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,9 +8,10 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{
     DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Field, IntervalMonthDayNano, i256,
 };
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::*;
-use sipql::{ErrorKind, Session, Value};
+use sipql::{ErrorKind, Value};
 
 use crate::error::{Failure, Result};
 use crate::temporal::{self, NANOS_PER_DAY, NANOS_PER_MICRO, nanos_in};
@@ -18,24 +19,70 @@ use crate::temporal::{self, NANOS_PER_DAY, NANOS_PER_MICRO, nanos_in};
 /// It also ends a list that holds itself.
 const MOST_LEVELS: usize = 100;
 
-/// A handle on `session` with a parameter for each item of `parameters`.
-pub fn with_parameters(session: &Session, parameters: &Bound<'_, PyMapping>) -> Result<Session> {
-    let mut session = session.clone();
-    let mut seen = HashSet::new();
-    for item in parameters.items()? {
-        let (name, object): (String, Bound<'_, PyAny>) = item.extract()?;
-        let place = format!("the parameter `${name}`");
-        if !seen.insert(name.to_ascii_lowercase()) {
-            let message = format!("{place} is given twice, since names ignore case");
-            return Err(Failure::new(ErrorKind::Name, message));
-        }
-        let value = value_of(&object, 0).map_err(|error| error.within(&place))?;
-        session = session.with_parameter(&name, value);
-    }
-    Ok(session)
+/// The values that a call was given.
+#[derive(Clone, Default)]
+pub struct Parameters {
+    /// By name. That of the first `?` is `1`.
+    pub values: Vec<(String, Value)>,
+    are_positional: bool,
 }
 
-fn value_of(object: &Bound<'_, PyAny>, level: usize) -> Result<Value> {
+impl Parameters {
+    /// `given` is a mapping for each `$name`, or a sequence for each `?`.
+    pub fn of(given: Option<&Bound<'_, PyAny>>) -> Result<Self> {
+        let Some(given) = given else { return Ok(Self::default()) };
+        if let Ok(mapping) = given.cast::<PyMapping>() {
+            return Self::named(mapping);
+        }
+        let is_text = given.is_instance_of::<PyString>() || given.is_instance_of::<PyBytes>();
+        if is_text || !given.hasattr("__getitem__")? || given.len().is_err() {
+            let type_name = given.get_type().name()?;
+            let message = format!("parameters are a sequence or a mapping, not `{type_name}`");
+            return Err(PyTypeError::new_err(message).into());
+        }
+        let mut values = Vec::new();
+        for (object, number) in given.try_iter()?.zip(1_usize..) {
+            let name = number.to_string();
+            let value = parameter_value(&name, &object?)?;
+            values.push((name, value));
+        }
+        Ok(Self { values, are_positional: true })
+    }
+
+    fn named(mapping: &Bound<'_, PyMapping>) -> Result<Self> {
+        let mut values = Vec::new();
+        let mut seen = HashSet::new();
+        for item in mapping.items()? {
+            let (name, object): (String, Bound<'_, PyAny>) = item.extract()?;
+            if !seen.insert(name.to_ascii_lowercase()) {
+                let message =
+                    format!("the parameter `${name}` is given twice, since names ignore case");
+                return Err(Failure::new(ErrorKind::Name, message));
+            }
+            let value = parameter_value(&name, &object)?;
+            values.push((name, value));
+        }
+        Ok(Self { values, are_positional: false })
+    }
+
+    /// Fails if a sequence has more values than the SQL, which has these `names`, has places for.
+    pub fn check_used<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<()> {
+        let places = names.filter_map(|name| name.parse().ok()).max().unwrap_or(0_usize);
+        let given = self.values.len();
+        if self.are_positional && given > places {
+            let message = format!("too many parameters: the SQL takes {places}, not {given}");
+            return Err(Failure::new(ErrorKind::Name, message));
+        }
+        Ok(())
+    }
+}
+
+pub fn parameter_value(name: &str, object: &Bound<'_, PyAny>) -> Result<Value> {
+    value_of(object, 0).map_err(|error| error.within(&format!("the parameter `${name}`")))
+}
+
+/// `level` is how deep within other values `object` lies.
+pub fn value_of(object: &Bound<'_, PyAny>, level: usize) -> Result<Value> {
     let py = object.py();
     let is_a = |module: &str, class: &str| object.is_instance(&py.import(module)?.getattr(class)?);
     Ok(if level > MOST_LEVELS {

@@ -1,34 +1,64 @@
 //! `sipql.Result`: a statement that has been checked, and is run afresh for each use.
 
+use std::sync::Arc;
+
 use arrow::datatypes::SchemaRef;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyList;
-use sipql::{Query, Statement};
+use sipql::{Query, QueryPlan, Statement};
 
 use crate::batch::column_names;
-use crate::display::Preview;
+use crate::display::{Preview, SHOWN_ROWS};
 use crate::error::Result;
 use crate::export::{Capsule, stream_capsule};
 use crate::iterator::BatchIterator;
+use crate::narrowing::narrowed;
+use crate::portable::rows_without_views;
 use crate::rows::append_rows;
 use crate::run::{Returned, Run};
 use crate::runner::interruptibly;
 use crate::session::{Session, refuse_endless};
+use crate::types::named_types;
 
 const ALREADY_RUN: &str =
     "-- This statement has already run. Session.explain() plans one without running it.";
 
 /// The rows of a query. It holds none of them: each use runs the query afresh.
 #[pyclass(module = "sipql", name = "Result", frozen)]
-pub struct LazyResult(Recipe);
+pub struct LazyResult {
+    recipe: Recipe,
+    /// The `sipql._reader.RowReader` of `fetchone` and `fetchmany`.
+    reader: PyOnceLock<Py<PyAny>>,
+}
 
 enum Recipe {
     Query(Box<Checked>),
     /// A statement that has taken effect.
-    Done {
-        plan: String,
-        returned: Option<Returned>,
-    },
+    Done(Effect),
+}
+
+#[derive(Default)]
+pub struct Effect {
+    pub plan: String,
+    pub returned: Option<Returned>,
+    pub changed_rows: Option<usize>,
+}
+
+/// What each run of a query is planned from.
+#[derive(Clone)]
+pub enum Source {
+    Statement(Statement),
+    Plan(Arc<QueryPlan>),
+}
+
+impl Source {
+    fn query(&self, engine: &sipql::Session) -> sipql::Result<Query> {
+        match self {
+            Self::Statement(statement) => engine.statement(statement),
+            Self::Plan(plan) => plan.query(engine),
+        }
+    }
 }
 
 /// How the rows of a run are taken. A checkpoint covers those of a batch when the next is asked
@@ -42,39 +72,70 @@ enum Reading {
 
 struct Checked {
     session: Session,
-    statement: Statement,
+    source: Source,
     /// The columns, if it follows a table.
     followed: Option<SchemaRef>,
     is_explain: bool,
 }
 
 impl LazyResult {
-    pub fn of_query(session: Session, statement: Statement, query: &Query) -> Self {
-        let followed = query.is_continuous().then(|| query.schema());
-        let checked = Checked { session, statement, followed, is_explain: query.is_explain() };
-        Self(Recipe::Query(checked.into()))
+    fn new(recipe: Recipe) -> Self {
+        Self { recipe, reader: PyOnceLock::new() }
     }
 
-    pub fn of_effect(plan: String, returned: Option<Returned>) -> Self {
-        Self(Recipe::Done { plan, returned })
+    pub fn of_query(session: Session, source: Source, query: &Query) -> Self {
+        let followed = query.is_continuous().then(|| query.schema());
+        let checked = Checked { session, source, followed, is_explain: query.is_explain() };
+        Self::new(Recipe::Query(checked.into()))
+    }
+
+    pub fn of_effect(effect: Effect) -> Self {
+        Self::new(Recipe::Done(effect))
+    }
+
+    pub fn of_rows(rows: Returned) -> Self {
+        Self::of_effect(Effect { returned: Some(rows), ..Effect::default() })
+    }
+
+    fn reader<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let py = this.py();
+        let start = || py.import("sipql._reader")?.call_method1("RowReader", (this,));
+        let reader = this.get().reader.get_or_try_init(py, || start().map(Bound::unbind))?;
+        Ok(reader.bind(py).clone())
+    }
+
+    fn all_rows(&self) -> Result<Returned> {
+        self.run(Reading::Whole)?.delivered_at_its_end().rest()
+    }
+
+    /// All its rows as the function of `sipql._frames` that is named after `library` gives them.
+    fn frame<'py>(&self, py: Python<'py>, library: &str) -> Result<Bound<'py, PyAny>> {
+        let frames = py.import("sipql._frames")?;
+        // A missing library must be noticed before a checkpoint counts the rows as delivered.
+        let convert = frames.call_method1("converter_to", (library,))?;
+        let rows = self.all_rows()?;
+        let fields = named_types(&rows.schema)?;
+        let rows = if library == "pyarrow" { rows_without_views(rows)? } else { narrowed(rows)? };
+        Ok(convert.call1((Self::of_rows(rows), fields))?)
     }
 
     pub fn is_endless(&self) -> bool {
-        matches!(&self.0, Recipe::Query(query) if query.followed.is_some() && !query.session.is_once)
+        let Recipe::Query(query) = &self.recipe else { return false };
+        query.followed.is_some() && !query.session.is_once
     }
 
     /// Whether it ends is asked of the new plan, since a view may have been replaced.
     fn run(&self, reading: Reading) -> Result<Run> {
-        let checked = match &self.0 {
+        let checked = match &self.recipe {
             Recipe::Query(checked) => checked,
-            Recipe::Done { returned, .. } => {
+            Recipe::Done(Effect { returned, .. }) => {
                 return Ok(returned.clone().map_or_else(Run::empty, Run::of));
             }
         };
         let session = checked.session.clone();
-        let statement = checked.statement.clone();
+        let source = checked.source.clone();
         Run::start(&checked.session.engine, move |engine| {
-            let query = engine.statement(&statement)?;
+            let query = source.query(engine)?;
             refuse_endless(reading == Reading::Whole && session.is_endless(&query))?;
             let is_one_delivery = reading != Reading::ByBatch && session.is_once;
             Ok(if is_one_delivery { query.defer_checkpoint() } else { query })
@@ -82,12 +143,12 @@ impl LazyResult {
     }
 
     /// Showing a continuous query must neither wait for it nor move its checkpoint.
-    fn preview(&self) -> Result<Preview> {
-        let checked = match &self.0 {
+    fn preview(&self, most_rows: usize) -> Result<Preview> {
+        let checked = match &self.recipe {
             Recipe::Query(checked) => checked,
-            Recipe::Done { returned: None, .. } => return Ok(Preview::nothing()),
-            Recipe::Done { returned: Some(rows), .. } => {
-                return Preview::of_rows(&rows.schema, Run::of(rows.clone()));
+            Recipe::Done(Effect { returned: None, .. }) => return Ok(Preview::nothing()),
+            Recipe::Done(Effect { returned: Some(rows), .. }) => {
+                return Preview::of_rows(&rows.schema, Run::of(rows.clone()), most_rows);
             }
         };
         let Checked { session, followed, is_explain, .. } = &**checked;
@@ -95,7 +156,8 @@ impl LazyResult {
             Some(schema) if !session.is_once || session.has_checkpoint => Preview::unrun(schema),
             _ if *is_explain => Preview::of_plan(self.run(Reading::Whole)?),
             _ => {
-                self.run(Reading::Whole).and_then(|run| Preview::of_rows(&run.schema.clone(), run))
+                let run = self.run(Reading::Whole)?;
+                Preview::of_rows(&run.schema.clone(), run, most_rows)
             }
         }
     }
@@ -111,15 +173,63 @@ impl LazyResult {
         Ok(rows)
     }
 
+    /// The next row of the one run that this and `fetchmany` share, or None after its last.
+    fn fetchone<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        Self::reader(this)?.call_method0("fetchone")
+    }
+
+    /// The next `size` rows of the one run that this and `fetchone` share.
+    #[pyo3(signature = (size=1))]
+    fn fetchmany<'py>(this: &Bound<'py, Self>, size: i64) -> PyResult<Bound<'py, PyAny>> {
+        Self::reader(this)?.call_method1("fetchmany", (size,))
+    }
+
+    /// All the rows, as a pandas DataFrame.
+    fn df<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.frame(py, "pandas")
+    }
+
+    /// All the rows, as a Polars DataFrame.
+    fn pl<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.frame(py, "polars")
+    }
+
+    /// All the rows, as a pyarrow Table.
+    fn arrow<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.frame(py, "pyarrow")
+    }
+
+    /// Prints the first rows as a table.
+    #[pyo3(signature = (*, max_rows=SHOWN_ROWS), text_signature = "($self, *, max_rows=20)")]
+    fn show(&self, py: Python<'_>, max_rows: usize) -> Result<()> {
+        let text = self.preview(max_rows)?.text(py)?;
+        py.import("builtins")?.call_method1("print", (text,))?;
+        Ok(())
+    }
+
+    /// How many rows the statement added, updated or deleted, or -1 if it is of another kind.
+    #[getter]
+    fn rowcount(&self) -> i64 {
+        match &self.recipe {
+            Recipe::Done(Effect { changed_rows: Some(count), .. }) => *count as i64,
+            _ => -1,
+        }
+    }
+
+    /// Fails if its rows may never end.
+    fn _check_ends(&self) -> Result<()> {
+        refuse_endless(self.is_endless())
+    }
+
     /// The plan, as EXPLAIN prints it. The query is not run. A statement that has run says so
     /// first.
     fn explain(&self) -> Result<String> {
-        match &self.0 {
-            Recipe::Done { plan, .. } => Ok(format!("{ALREADY_RUN}\n{plan}")),
+        match &self.recipe {
+            Recipe::Done(Effect { plan, .. }) => Ok(format!("{ALREADY_RUN}\n{plan}")),
             Recipe::Query(checked) => {
-                let statement = checked.statement.clone();
+                let source = checked.source.clone();
                 interruptibly(&checked.session.engine, move |engine| {
-                    Ok(engine.statement(&statement)?.explain())
+                    Ok(source.query(engine)?.explain())
                 })
             }
         }
@@ -128,7 +238,7 @@ impl LazyResult {
     /// The names of the columns. The query is run as far as it takes to be sure of them.
     #[getter]
     fn columns(&self) -> Result<Vec<String>> {
-        match &self.0 {
+        match &self.recipe {
             Recipe::Query(checked) if let Some(schema) = &checked.followed => {
                 Ok(column_names(schema))
             }
@@ -139,7 +249,7 @@ impl LazyResult {
     /// Whether the query follows a table, so that its batches are changes.
     #[getter]
     fn is_continuous(&self) -> bool {
-        matches!(&self.0, Recipe::Query(checked) if checked.followed.is_some())
+        matches!(&self.recipe, Recipe::Query(checked) if checked.followed.is_some())
     }
 
     fn __iter__(&self) -> Result<BatchIterator> {
@@ -159,10 +269,10 @@ impl LazyResult {
     }
 
     fn __repr__(&self, py: Python<'_>) -> Result<String> {
-        self.preview()?.text(py)
+        self.preview(SHOWN_ROWS)?.text(py)
     }
 
     fn _repr_html_(&self, py: Python<'_>) -> Result<String> {
-        self.preview()?.html(py)
+        self.preview(SHOWN_ROWS)?.html(py)
     }
 }

@@ -7,7 +7,7 @@ use arrow::datatypes::*;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList, PyTuple};
-use sipql::ErrorKind;
+use sipql::{ErrorKind, Value};
 
 use crate::error::{Failure, Result};
 use crate::temporal::{self, NANOS_PER_DAY, NANOS_PER_MICRO, cannot_hold};
@@ -19,7 +19,14 @@ type Object<'py> = Bound<'py, PyAny>;
 type Cells<'a, 'py> = Box<dyn Fn(usize) -> Result<Object<'py>> + 'a>;
 
 pub fn append_rows(rows: &Bound<'_, PyList>, batch: &RecordBatch) -> Result<()> {
-    let py = rows.py();
+    for_each_row(rows.py(), batch, |row| Ok(rows.append(row)?))
+}
+
+pub fn for_each_row<'py>(
+    py: Python<'py>,
+    batch: &RecordBatch,
+    mut take: impl FnMut(Bound<'py, PyTuple>) -> Result<()>,
+) -> Result<()> {
     let fields = batch.schema_ref().fields();
     let columns = all_cells(py, fields.iter().zip(batch.columns()))?;
     let mut values = Vec::with_capacity(columns.len());
@@ -28,9 +35,16 @@ pub fn append_rows(rows: &Bound<'_, PyList>, batch: &RecordBatch) -> Result<()> 
             let within = |error: Failure| error.within(&format!("column `{}`", field.name()));
             values.push(cells(row).map_err(within)?);
         }
-        rows.append(PyTuple::new(py, values.drain(..))?)?;
+        take(PyTuple::new(py, values.drain(..))?)?;
     }
     Ok(())
+}
+
+pub fn object_of<'py>(py: Python<'py>, value: &Value) -> Result<Object<'py>> {
+    // An array has no field of its own, but the items of a list do.
+    let list = Value::list([value.clone()])?.to_arrow()?;
+    let (field, _, items, _) = list.as_list::<i32>().clone().into_parts();
+    cells(py, &field, &items)?(0)
 }
 
 fn all_cells<'a, 'py: 'a>(

@@ -8,7 +8,8 @@ use crate::error::{Failure, Result};
 use crate::interpreter::warn;
 use crate::runner::Runner;
 
-/// The rows of a statement that has changed something, and so cannot be run again for them.
+/// Rows that are held, such as those of a statement that has changed something and cannot run
+/// again.
 #[derive(Clone)]
 pub struct Returned {
     pub schema: SchemaRef,
@@ -66,6 +67,12 @@ impl Run {
     /// warning has raised nothing.
     pub fn delivered_at_its_end(self) -> Self {
         Self { ends_with_checkpoint: self.is_continuous, ..self }
+    }
+
+    /// All the batches that it has yet to give.
+    pub fn rest(&mut self) -> Result<Returned> {
+        let batches = self.by_ref().collect::<Result<_>>()?;
+        Ok(Returned { schema: self.schema.clone(), batches })
     }
 
     /// Frees what it holds. If it had not ended, the next item is an error.

@@ -1,20 +1,29 @@
 //! `sipql.Session`: its settings, its tables, and the way from a script to a result.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
+use arrow::datatypes::Schema;
 use pyo3::prelude::*;
-use pyo3::types::{PyMapping, PyString, PyTuple};
+use pyo3::types::{PyDelta, PyMapping, PyString, PyTuple};
 use sipql::text::byte_count;
 use sipql::{ErrorKind, Query, Script, Statement};
 
 use crate::error::{Failure, Result};
+use crate::function::{Convention, scalar_function};
 use crate::import::read_table;
 use crate::interpreter::warn;
-use crate::parameters::with_parameters;
-use crate::result::LazyResult;
+use crate::parameters::Parameters;
+use crate::plan::QueryPlan;
+use crate::policy::Policy;
+use crate::provider::LazyTable;
+use crate::result::{Effect, LazyResult, Source};
 use crate::run::Returned;
 use crate::runner::interruptibly;
+use crate::types::{NamedType, field_of};
+use crate::variables::Variables;
 
 /// Tables, views and settings, and the SQL that runs on them. Threads can share one.
 #[pyclass(module = "sipql", frozen)]
@@ -80,16 +89,29 @@ impl Session {
         self.close(py);
     }
 
-    /// Checks a query and gives its lazy result. `params` has the value of each `$name`.
+    /// Checks a query and gives its lazy result. `params` is a mapping with the value of each
+    /// `$name`, or a sequence with that of each `?`.
     ///
     /// A statement that changes anything runs at once. Of several statements, all but the last do.
     #[pyo3(signature = (query, params=None))]
-    fn sql(&self, query: &str, params: Option<&Bound<'_, PyMapping>>) -> Result<LazyResult> {
-        let session = Self { engine: self.with(params)?, ..*self };
+    fn sql(
+        &self,
+        py: Python<'_>,
+        query: &str,
+        params: Option<&Bound<'_, PyAny>>,
+    ) -> Result<LazyResult> {
+        let variables = Variables::of_caller(py)?;
+        let parameters = Parameters::of(params)?;
+        let session = self.for_call(parameters.clone(), &variables);
         let script = Script::new(query);
         let (noting, notes) = channel();
         let result = interruptibly(&session.engine.clone(), move |engine| {
-            script.clone().try_for_each(|statement| engine.check_parameters(&statement))?;
+            let mut names = BTreeSet::new();
+            for statement in script.clone() {
+                engine.check_parameters(&statement)?;
+                names.extend(statement.parameter_names().map(str::to_owned));
+            }
+            parameters.check_used(names.iter().map(String::as_str))?;
             session.run_script(engine, script, &noting)
         });
         notes.try_iter().try_for_each(|note| warn(&note))?;
@@ -98,18 +120,43 @@ impl Session {
 
     /// The plan of one statement, as EXPLAIN prints it. Nothing is run, not even a COPY.
     #[pyo3(signature = (query, params=None))]
-    fn explain(&self, query: String, params: Option<&Bound<'_, PyMapping>>) -> Result<String> {
-        interruptibly(&self.with(params)?, move |engine| Ok(engine.sql(&query)?.explain()))
+    fn explain(
+        &self,
+        py: Python<'_>,
+        query: String,
+        params: Option<&Bound<'_, PyAny>>,
+    ) -> Result<String> {
+        let variables = Variables::of_caller(py)?;
+        let session = self.for_call(Parameters::of(params)?, &variables);
+        interruptibly(&session.engine, move |engine| Ok(engine.sql(&query)?.explain()))
+    }
+
+    /// The plan of one query, as data. Only a parameter that shapes it, such as a path, needs a
+    /// value.
+    #[pyo3(signature = (query, params=None))]
+    fn plan(
+        &self,
+        py: Python<'_>,
+        query: String,
+        params: Option<&Bound<'_, PyAny>>,
+    ) -> Result<QueryPlan> {
+        let variables = Variables::of_caller(py)?;
+        let session = self.for_call(Parameters::of(params)?, &variables);
+        interruptibly(&session.engine, move |engine| Ok(engine.plan(&query)?)).map(QueryPlan::new)
     }
 
     /// Makes `source` the table `name`, in the place of any that has that name.
     ///
-    /// A path is read by each query that uses it. Arrow data is read once, now.
+    /// A path, a LazyFrame or a dataset is read by each query that uses it. Other Arrow data is
+    /// read once, now.
     fn register(&self, name: &str, source: &Bound<'_, PyAny>) -> Result<()> {
         let py = source.py();
         if source.is_instance_of::<PyString>() || source.hasattr("__fspath__")? {
             let path: PathBuf = source.extract()?;
             return Ok(py.detach(|| self.engine.register_file(name, path))?);
+        }
+        if let Some(lazy) = LazyTable::of(source)? {
+            return Ok(py.detach(|| self.engine.register_provider(name, lazy))?);
         }
         if let Ok(result) = source.cast::<LazyResult>() {
             refuse_endless(result.get().is_endless())?;
@@ -117,12 +164,83 @@ impl Session {
         let (schema, batches) = read_table(source)?;
         Ok(py.detach(|| self.engine.register_batches(name, schema, batches))?)
     }
+
+    /// Makes `name` a table that can be planned and not read. `columns` has the SQL type of each.
+    fn declare_table(&self, name: &str, columns: &Bound<'_, PyMapping>) -> Result<()> {
+        let named_types: Vec<NamedType> = columns.items()?.extract()?;
+        let fields = named_types.iter().map(|(column, sql_type)| field_of(column, sql_type));
+        let schema = Schema::new(fields.collect::<Result<Vec<_>>>()?);
+        Ok(columns.py().detach(|| self.engine.declare_table(name, schema.into()))?)
+    }
+
+    /// Makes `function` the scalar function `name`, with these SQL types.
+    ///
+    /// With `type="arrow"` it takes and gives pyarrow arrays. With `null_handling="special"` it is
+    /// given NULLs too. With `side_effects` it is called for every row, whatever its arguments.
+    #[pyo3(signature = (
+        name, function, parameters, return_type, *,
+        r#type="native", null_handling="default", side_effects=false
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "Python gives them by name")]
+    fn create_function(
+        &self,
+        name: &str,
+        function: &Bound<'_, PyAny>,
+        parameters: Vec<String>,
+        return_type: &str,
+        r#type: &str,
+        null_handling: &str,
+        side_effects: bool,
+    ) -> Result<()> {
+        let py = function.py();
+        if !function.is_callable() {
+            let message = format!("`{}` cannot be called", function.get_type().name()?);
+            return Err(Failure::new(ErrorKind::Type, message));
+        }
+        let convention = Convention {
+            takes_arrays: is_second_choice("type", r#type, ["native", "arrow"])?,
+            takes_nulls: is_second_choice("null_handling", null_handling, ["default", "special"])?,
+            has_side_effects: side_effects,
+        };
+        if convention.takes_arrays {
+            py.import("pyarrow")?;
+        }
+        let callable = function.clone().unbind();
+        let scalar = scalar_function(callable, &parameters, return_type, convention)?;
+        Ok(py.detach(|| self.engine.register_scalar(name, scalar))?)
+    }
+
+    /// A handle on the same tables, whose statements are held to `policy`.
+    fn restricted(&self, policy: &Policy) -> Self {
+        Self { engine: self.engine.restricted(policy.0.clone()), ..*self }
+    }
+
+    /// A handle on the same tables, whose statements fail once they have run for so many seconds.
+    fn with_timeout(&self, timeout: &Bound<'_, PyAny>) -> Result<Self> {
+        Ok(Self { engine: self.engine.with_timeout(duration_of(timeout)?), ..*self })
+    }
+
+    /// A handle on the same tables, whose statements each have this memory limit.
+    fn with_memory_limit(&self, limit: &Bound<'_, PyAny>) -> Result<Self> {
+        Ok(Self { engine: self.engine.with_memory_limit(bytes_in(limit)?), ..*self })
+    }
+
+    /// A handle on the same tables, whose statements have the time zone of this name.
+    fn with_time_zone(&self, name: &str) -> Result<Self> {
+        Ok(Self { engine: self.engine.with_time_zone(name)?, ..*self })
+    }
+
+    /// Whether a BEGIN has not yet had its COMMIT or ROLLBACK.
+    #[getter]
+    fn in_transaction(&self, py: Python<'_>) -> bool {
+        py.detach(|| self.engine.is_in_transaction())
+    }
 }
 
 impl Session {
-    fn with(&self, params: Option<&Bound<'_, PyMapping>>) -> Result<sipql::Session> {
-        params
-            .map_or_else(|| Ok(self.engine.clone()), |params| with_parameters(&self.engine, params))
+    /// The handle for the SQL of one call.
+    pub fn for_call(&self, parameters: Parameters, variables: &Variables) -> Self {
+        Self { engine: variables.behind(&self.engine.with_parameters(parameters.values)), ..*self }
     }
 
     /// Runs all but a last statement that has a result. `engine` is this session, as Ctrl-C stops it.
@@ -153,11 +271,10 @@ impl Session {
         notes: &Sender<String>,
     ) -> Result<LazyResult> {
         if query.has_result() && !query.changes_data() {
-            return Ok(LazyResult::of_query(self, statement, &query));
+            return Ok(LazyResult::of_query(self, Source::Statement(statement), &query));
         }
         let plan = query.explain();
-        let returned = run_to_end(query, notes)?;
-        Ok(LazyResult::of_effect(plan, returned))
+        Ok(LazyResult::of_effect(Effect { plan, ..run_to_end(query, notes)? }))
     }
 
     pub fn is_endless(&self, query: &Query) -> bool {
@@ -172,14 +289,14 @@ pub fn refuse_endless(is_endless: bool) -> Result<()> {
     if is_endless { Err(Failure::hinted(ErrorKind::Unsupported, message, hint)) } else { Ok(()) }
 }
 
-/// Gives the rows that a change returns, if it does. The notes are sent however it ends, since a
-/// continuous COPY ends by Ctrl-C.
-fn run_to_end(query: Query, notes: &Sender<String>) -> Result<Option<Returned>> {
+/// Gives what it changed and returned, without its plan. The notes are sent however it ends, since
+/// a continuous COPY ends by Ctrl-C.
+fn run_to_end(query: Query, notes: &Sender<String>) -> Result<Effect> {
     let is_continuous = query.is_continuous();
     let mut returned = (query.has_result() && query.changes_data()).then(Vec::new);
     let mut batches = query.run();
     let mut latest = Vec::new();
-    let outcome = loop {
+    let outcome: Result<()> = loop {
         match batches.next() {
             Some(Ok(_)) if is_continuous => latest = batches.notes(),
             Some(Ok(batch)) => returned.iter_mut().for_each(|all| all.push(batch.clone())),
@@ -191,8 +308,10 @@ fn run_to_end(query: Query, notes: &Sender<String>) -> Result<Option<Returned>> 
         }
     };
     latest.into_iter().try_for_each(|note| notes.send(note)).ok();
+    let changed_rows = batches.changed_rows();
     let with_schema = |rows| Ok(Returned { schema: batches.schema()?, batches: rows });
-    outcome.and_then(|()| returned.map(with_schema).transpose())
+    let returned = outcome.and_then(|()| returned.map(with_schema).transpose())?;
+    Ok(Effect { returned, changed_rows, ..Effect::default() })
 }
 
 fn above_zero(setting: &str, number: i64) -> Result<usize> {
@@ -209,4 +328,24 @@ fn bytes_in(limit: &Bound<'_, PyAny>) -> Result<usize> {
         let message = format!("memory_limit must be a size such as '512MB', not '{text}'");
         Failure::new(ErrorKind::Value, message)
     })
+}
+
+/// `timeout` is a number of seconds or a `timedelta`.
+fn duration_of(timeout: &Bound<'_, PyAny>) -> Result<Duration> {
+    let seconds: f64 = match timeout.is_instance_of::<PyDelta>() {
+        true => timeout.call_method0("total_seconds")?.extract()?,
+        false => timeout.extract()?,
+    };
+    Duration::try_from_secs_f64(seconds).ok().filter(|length| !length.is_zero()).ok_or_else(|| {
+        let message = format!("a timeout must be finite and above zero, not {seconds}");
+        Failure::new(ErrorKind::Value, message)
+    })
+}
+
+fn is_second_choice(setting: &str, given: &str, [first, second]: [&str; 2]) -> Result<bool> {
+    if given != first && given != second {
+        let message = format!("{setting} must be '{first}' or '{second}', not '{given}'");
+        return Err(Failure::new(ErrorKind::Value, message));
+    }
+    Ok(given == second)
 }

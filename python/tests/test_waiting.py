@@ -25,6 +25,7 @@ def engine_threads():
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 slow = sipql.sql("SELECT sum(range % 7) FROM range(1000000000000000)")
+sipql.create_function("nap", lambda n: time.sleep(0.01), ["BIGINT"], "BIGINT")
 threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     ACTION
@@ -94,6 +95,10 @@ def test_rows_that_fetchall_did_not_return_come_again(tmp_path: Path) -> None:
         "sipql.sql(\"FROM follow('empty.csv')\")",
         "sipql.sql('CREATE TABLE t AS SELECT sum(range % 7) FROM range(1000000000000000)')",
         "slow.fetchall()",
+        "slow.df()",
+        "sipql.connect().execute('SELECT sum(range % 7) FROM range(1000000000000000)')",
+        "sipql.sql('FROM slow')",
+        "sipql.sql('SELECT nap(range) FROM range(100000)').fetchall()",
         "repr(slow)",
         "sipql.register('t', slow)",
         "list(sipql.sql(\"FROM follow('log.csv')\"))",
@@ -132,3 +137,35 @@ def test_an_iterator_of_the_parent_fails_in_a_child(session):
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
     assert len(next(batches)) > 0
+
+
+LEFT_RUNNING = """
+import sys, threading, time, sipql
+
+class SlowToFree:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+
+def nap(n):
+    is_called.set()
+    time.sleep(0.001)
+
+is_called = threading.Event()
+sys.modules["slow_to_free"] = SlowToFree()
+sipql.create_function("nap", nap, ["BIGINT"], "BIGINT")
+
+def work():
+    try:
+        sipql.sql("SELECT nap(range) FROM range(1000000000)").fetchall()
+    except sipql.Error:
+        pass
+
+threading.Thread(target=work, daemon=True).start()
+is_called.wait()
+"""
+
+
+def test_python_exits_while_the_engine_calls_it() -> None:
+    command = [sys.executable, "-c", LEFT_RUNNING]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (0, "")
