@@ -1,5 +1,6 @@
 //! The `sipql` command. It is in the library, so that the Python package has it too.
 
+#[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

@@ -34,7 +34,15 @@ mod tree;
 mod types;
 mod variables;
 
+use std::ffi::OsString;
+
 use pyo3::prelude::*;
+
+/// The `sipql` command, which gives its exit code.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| sipql::run_command(arguments))
+}
 
 #[pymodule]
 fn _sipql(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -55,5 +63,6 @@ fn _sipql(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<policy::Policy>()?;
     module.add_class::<stages::Task>()?;
     module.add_function(wrap_pyfunction!(stages::on_cluster, module)?)?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_class::<batch::Batch>()
 }

@@ -18,7 +18,7 @@ use tokio::time::{sleep, timeout};
 
 use super::guard::Caller;
 use super::postgres::{self, Postgres};
-use super::{Server, http, memory};
+use super::{Server, http};
 use crate::process::{Status, tell};
 
 /// How long a client has for each step of asking: a handshake, its headers, its body.
@@ -79,7 +79,8 @@ pub async fn serve(
     }
     let mut stop = pin!(stop_signal().map_err(|cause| format!("cannot catch signals: {cause}"))?);
     tell(greeting);
-    tokio::spawn(memory::give_back(server.jobs.running()));
+    #[cfg(feature = "mimalloc")]
+    tokio::spawn(super::memory::give_back(server.jobs.running()));
 
     let service = http::Service::new(&server);
     let is_closing = watch::Sender::new(false);

@@ -17,6 +17,7 @@ mod init;
 mod jobs;
 mod listener;
 mod log;
+#[cfg(feature = "mimalloc")]
 mod memory;
 mod metrics;
 mod options;
