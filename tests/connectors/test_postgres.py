@@ -30,7 +30,7 @@ VALUES = [
     (Decimal("0.00"), "0.00"),
     (Decimal(10**8), "100000000::DECIMAL(12, 0)"),
     (0.1, "0.1::DOUBLE"),
-    (1.5, "1.5::FLOAT"),
+    (1.5, "1.5::REAL"),
     (float("-inf"), "'-inf'::DOUBLE"),
     ("é '\"\\", "'é ''\"\\'"),
     (b"\x00\xff", r"'\x00\xff'::BLOB"),
@@ -89,6 +89,23 @@ def test_parameters_arrive_as_they_are(connection, mark):
             assert connection.execute(sql, [value]).fetchone() == (True,), sql
     sql = f"SELECT id FROM public.orders WHERE day = {mark} AND id::TEXT = ANY({mark}) LIMIT {mark}"
     assert connection.execute(sql, ["2024-03-01", ["2", "3"], 5]).fetchall() == [(2,)]
+
+
+def test_what_clients_write_means_what_it_does_in_postgresql(connection):
+    for sql, expected in {
+        r"'\x4142'::bytea": b"AB",
+        "CAST(16777217 AS float)": 16777217,
+        "round(1.23451::numeric, 4)": Decimal("1.2345"),
+        "'{1,2}'::int[]": [1, 2],
+        "TO_DATE('01/03/2024', 'DD/MM/YYYY')": datetime.date(2024, 3, 1),
+        f"TO_TIMESTAMP('{MOMENT}', 'YYYY-MM-DD HH24:MI:SS.US')": MOMENT.replace(tzinfo=datetime.UTC),
+        "to_char(min(day), 'Mon YYYY') FROM shop.public.orders WHERE current_user = 'ann'": "Mar 2024",
+        "public.a FROM (SELECT 1 AS a) public": 1,
+    }.items():
+        assert connection.execute(f"SELECT {sql}").fetchone() == (expected,), sql
+    hour = datetime.timedelta(hours=1)
+    sql = "SELECT %b, %t::bytea, year(%t::date)"
+    assert connection.execute(sql, [hour, r"\x41", "0044-03-15 BC"]).fetchone() == (hour, b"A", -43)
 
 
 def test_errors_have_their_sqlstates_and_places(connection):

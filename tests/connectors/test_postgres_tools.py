@@ -1,5 +1,6 @@
 """The clients that BI tools stand on, each of which reads the catalog in its own way."""
 
+import asyncio
 import datetime
 import os
 import subprocess
@@ -7,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import adbc_driver_postgresql.dbapi
+import asyncpg
 import pandas as pd
 import pytest
 import sqlalchemy
@@ -29,7 +31,7 @@ def run(*command, **variables):
             r"\d",
             [
                 "public|customers|table|sipql",
-                "public|daily|materialized view|sipql",
+                "public|daily|view|sipql",
                 "public|large|view|sipql",
                 "public|orders|table|sipql",
             ],
@@ -50,6 +52,13 @@ def run(*command, **variables):
         (r"\d daily", ["total|double precision|||"]),
         (r"\dt+ customers", ["public|customers|table|sipql|permanent|heap||Who buys"]),
         (r"\di archive.*", ["archive|lines_n_day_pkey|index|sipql|lines"]),
+        (r"\sv large", ["FROM orders WHERE total > 10"]),
+        ("SELECT format('%s %I %L', 7 / 2, 'a b', 'c') FROM pg_roles", ["3 \"a b\" 'c'"]),
+        (
+            "SELECT trim(s[i]) FROM string_to_array(current_setting('search_path'), ',') s, "
+            "generate_series(array_lower(s, 1), array_upper(s, 1)) AS i",
+            ["public"],
+        ),
         (r"\dn", ["archive|sipql", "public|sipql"]),
         (r"\l", ["shop|sipql|UTF8|C|C||libc|"]),
         (r"\du", ["sipql||{}"]),
@@ -72,8 +81,7 @@ def test_sqlalchemy_inspects_and_queries(server):
     inspector = sqlalchemy.inspect(engine)
     assert inspector.get_schema_names() == ["archive", "information_schema", "public"]
     assert sorted(inspector.get_table_names()) == ["customers", "orders"]
-    assert inspector.get_view_names() == ["large"]
-    assert inspector.get_materialized_view_names() == ["daily"]
+    assert sorted(inspector.get_view_names()) == ["daily", "large"]
     assert inspector.get_view_definition("large") == "FROM orders WHERE total > 10"
     assert inspector.has_table("lines", "archive") and not inspector.has_table("lines")
     columns = inspector.get_columns("customers")
@@ -127,8 +135,7 @@ def test_jdbc(server):
     assert lines == [
         "catalogs: shop",
         "schemas: archive; information_schema; pg_catalog; public",
-        "tables: daily MATERIALIZED VIEW null; customers TABLE Who buys; "
-        "orders TABLE null; large VIEW null",
+        "tables: customers TABLE Who buys; orders TABLE null; daily VIEW null; large VIEW null",
         "columns: id int4 10 NO; name text 2147483647 NO; email text 2147483647 YES; "
         "credit numeric 9 YES; tags _text 2147483647 YES",
         "keys: day 2; n 1",
@@ -151,3 +158,12 @@ def test_node(server):
         '[{"id":"2"},{"id":"3"}]',
         "42P01",
     ]
+
+
+def test_asyncpg_prepares_with_no_values_and_pools(server):
+    async def ask():
+        async with asyncpg.create_pool(server.url, min_size=1) as pool:
+            ids = await pool.fetchval("SELECT list(id ORDER BY id) FROM orders WHERE id = ANY($1)", [3, 1])
+            return ids, await pool.fetchval("SELECT $1::numeric", Decimal("1.23456"))
+
+    assert asyncio.run(ask()) == ([1, 3], Decimal("1.23456"))

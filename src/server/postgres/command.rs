@@ -59,6 +59,8 @@ pub enum Control {
     Reset(Option<String>),
     /// SET TRANSACTION and its kin, which are taken only if they change nothing.
     SetModes,
+    /// Pools send it, though nothing can be listened to.
+    Unlisten,
     Begin,
     Commit,
     Rollback,
@@ -135,7 +137,7 @@ pub fn unexpected(token: Token) -> Fault {
 impl Command {
     pub fn of(sql: Sql) -> Result<Self, Fault> {
         const OWN: &str = "ABORT BEGIN CLOSE COMMIT COPY DEALLOCATE DECLARE DISCARD END FETCH MOVE \
-                           RELEASE RESET ROLLBACK SAVEPOINT SET SHOW START";
+                           RELEASE RESET ROLLBACK SAVEPOINT SET SHOW START UNLISTEN";
         let mut significant = tokens(&sql.text).filter(|token| token.kind != Kind::Comment);
         let Some(first) = significant.next().filter(|first| first.is(OWN)) else {
             drop(significant);
@@ -192,6 +194,7 @@ fn read_control(verb: &str, words: &mut Words) -> Result<Control, Fault> {
         words.name()
     };
     Ok(match verb {
+        "UNLISTEN" => words.next().map(|_| Control::Unlisten)?,
         "RESET" if words.skip("ALL") => Control::Reset(None),
         "RESET" => Control::Reset(Some(setting_name(words)?)),
         "BEGIN" | "START" => read_modes(words).map(|()| Control::Begin)?,

@@ -209,7 +209,7 @@ impl<'a> Connection<'a> {
 
     /// Tells the client that it may go on.
     async fn get_ready(&mut self) -> Result<(), Fault> {
-        self.end_transaction_if_idle();
+        self.close_lapsed_portals();
         let settings = &self.state.settings;
         for (name, value) in Vec::from_iter(settings.news(self.told.as_ref())) {
             self.wire
@@ -226,8 +226,8 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
-    fn end_transaction_if_idle(&mut self) {
-        if self.state.status() == TransactionStatus::Idle {
+    fn close_lapsed_portals(&mut self) {
+        if !self.state.can_go_on() {
             self.portals.retain(|_, portal| portal.outlasts_transaction);
         }
     }
@@ -393,7 +393,7 @@ impl<'a> Connection<'a> {
     fn control(&mut self, control: &Control) -> Result<&'static str, Fault> {
         let tag = self.state.apply(control, &self.postgres.catalog)?;
         if matches!(control, Control::Commit | Control::Rollback) {
-            self.end_transaction_if_idle();
+            self.close_lapsed_portals();
         }
         Ok(tag)
     }

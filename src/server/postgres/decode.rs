@@ -12,6 +12,8 @@ use sipql::{Error, ErrorKind, Result, Value};
 
 use super::types::{EPOCH_DAYS, EPOCH_MICROS, Form, PgType};
 
+const BC: &str = " BC";
+
 #[derive(Clone)]
 pub struct Argument {
     /// `None` if the client has left it to the server.
@@ -30,10 +32,14 @@ fn utf8(bytes: &[u8]) -> Result<&str> {
 }
 
 impl Argument {
-    /// JDBC gives dates and times an offset and no type. Only their place tells whether that counts.
+    /// Whether it has no type, and a spelling of PostgreSQL's own: bytes in hex, a year BC, or a time
+    /// with an offset, as JDBC gives every one. Only its place tells what that means.
     pub fn needs_its_type(&self) -> bool {
         let text = self.bytes.as_deref().and_then(|bytes| str::from_utf8(bytes).ok());
-        self.ty.is_none() && text.and_then(before_offset).is_some()
+        let is_special = |text: &str| {
+            text.starts_with("\\x") || text.ends_with(BC) || before_offset(text).is_some()
+        };
+        self.ty.is_none() && text.is_some_and(is_special)
     }
 
     /// One of no type is read as an array where the query `wants_array`.
@@ -72,7 +78,14 @@ fn of_text(ty: PgType, text: &str) -> Result<Value> {
         _ if ty.is_array => {
             typed_list(ty, of_array_text(text, |item| of_text(ty.element(), item))?)
         }
-        Form::Numeric => Value::number(text.trim()).or_else(|_| Value::from(text).cast("DOUBLE")),
+        Form::Numeric if text.contains("NaN") || text.contains("Inf") => {
+            Value::from(text).cast("DOUBLE")
+        }
+        Form::Numeric => Value::number(text.trim()),
+        Form::Date | Form::Timestamp if let Some(moment) = text.strip_suffix(BC) => {
+            let (day, time) = moment.split_at(moment.find(' ').unwrap_or(moment.len()));
+            of_text(ty, &format!("{day} (BC){time}"))
+        }
         Form::Bytes => of_hex(text),
         // PostgreSQL drops the offset for a type that has no zone.
         Form::Date | Form::Time | Form::Timestamp if let Some(moment) = before_offset(text) => {
@@ -196,7 +209,7 @@ fn of_binary(ty: PgType, mut bytes: &[u8]) -> Result<Value> {
             let nanos = bytes.get_i64().checked_mul(1000).ok_or_else(wrong)?;
             let days = bytes.get_i32();
             let interval = IntervalMonthDayNano::new(bytes.get_i32(), days, nanos);
-            of_arrow(Arc::new(IntervalMonthDayNanoArray::from(vec![interval])))
+            of_arrow(Arc::new(IntervalMonthDayNanoArray::from(vec![interval])))?.cast("INTERVAL")
         }
     }
 }
@@ -205,6 +218,7 @@ fn of_binary(ty: PgType, mut bytes: &[u8]) -> Result<Value> {
 fn split_array(mut bytes: &[u8]) -> Option<Vec<Option<&[u8]>>> {
     let dimensions = bytes.try_get_i32().ok().filter(|count| (0..=1).contains(count))?;
     // Whether it has NULLs, its type, and for a dimension its length and its first index.
+    let length = if dimensions == 0 { 0 } else { bytes.get(8..)?.try_get_u32().ok()? };
     bytes = bytes.get(8 + 8 * dimensions as usize..)?;
     let mut elements = Vec::new();
     while !bytes.is_empty() {
@@ -213,7 +227,7 @@ fn split_array(mut bytes: &[u8]) -> Option<Vec<Option<&[u8]>>> {
             Err(_) => None,
         });
     }
-    Some(elements)
+    (elements.len() == length as usize).then_some(elements)
 }
 
 /// A numeric is digits in base 10,000, after their count, the place of the first, a sign and a scale.

@@ -4,13 +4,15 @@
 //! Those about the connection's own `state`, such as its `settings`, are carried out here, and a
 //! query becomes a `portal`, whose `request` runs as a job. Its parameters go through `decode` and
 //! its rows through `encode` or `copy`, as PostgreSQL's `types`. A query that asks which tables
-//! there are is answered by the `catalog`. A `fault` is an error with its SQLSTATE.
+//! there are is answered by the `catalog`, and `dialect` mends what clients
+//! write in any other. A `fault` is an error with its SQLSTATE.
 
 mod catalog;
 mod command;
 mod connection;
 mod copy;
 mod decode;
+mod dialect;
 mod encode;
 mod extended;
 mod fault;

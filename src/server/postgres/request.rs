@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use sipql::arrow::array::RecordBatch;
-use sipql::arrow::datatypes::SchemaRef;
+use sipql::arrow::datatypes::{FieldRef, SchemaRef};
 use sipql::{Error, ErrorKind, Session};
 
 use super::Postgres;
 use super::command::Sql;
 use super::decode::{Argument, typed_null};
+use super::dialect::{Adapted, ArrayParameters, adapt};
 use super::settings::Settings;
 use super::types::PgType;
-use crate::lexer::{Token, tokens};
 use crate::server::feed::{Feeder, Notes};
 use crate::server::problem::Problem;
 
@@ -44,16 +44,15 @@ impl Request {
         work: impl FnOnce(Session, &str) -> Result<T, Problem>,
     ) -> Result<T, Problem> {
         let catalog = &self.postgres.catalog;
-        match catalog.translated(&self.sql.text, &self.settings)? {
-            Some((session, sql)) => {
-                let outcome = work(self.settings.applied_to(&session)?, &sql);
-                // The place of an error is one in text that the client has never seen.
-                outcome.map_err(|problem| Problem { line: None, column: None, ..problem })
-            }
-            None => {
-                work(self.settings.applied_to(served)?, &catalog.with_own_schemas(&self.sql.text))
-            }
-        }
+        let (session, Adapted { sql, keeps_places }) =
+            match catalog.translated(&self.sql.text, &self.settings)? {
+                Some((views, sql)) => (views, Adapted { sql, keeps_places: false }),
+                None => (served, adapt(&self.sql.text, &self.settings, catalog.default_schema)),
+            };
+        work(self.settings.applied_to(session)?, &sql).map_err(|problem| match keeps_places {
+            true => problem,
+            false => Problem { line: None, column: None, ..problem },
+        })
     }
 
     /// `declared` has the type of each parameter that the client has given one.
@@ -88,14 +87,14 @@ impl Request {
         feeder: &Feeder<Piece>,
     ) -> Result<Notes, Problem> {
         self.answer(served, |mut session, sql| {
-            let arrays = array_parameters(sql);
+            let arrays = ArrayParameters::of(sql);
             let needs_types = arguments.iter().any(Argument::needs_its_type);
             let inferred =
                 if needs_types { inferred_types(&session, sql)? } else { HashMap::new() };
             for (number, argument) in numbers().zip(arguments) {
                 let inferred = inferred.get(&number).copied().filter(|_| argument.needs_its_type());
                 let argument = Argument { ty: argument.ty.or(inferred), ..argument.clone() };
-                let wants_array = arrays.contains(&number.as_str());
+                let wants_array = arrays.contains(&number);
                 session = session.with_parameter(&number, argument.value(wants_array)?);
             }
             let query = session.sql(sql)?;
@@ -126,34 +125,19 @@ fn numbers() -> impl Iterator<Item = String> {
 
 /// The type that the place of each parameter asks for.
 fn inferred_types(session: &Session, sql: &str) -> sipql::Result<HashMap<String, PgType>> {
-    let parameters = session.plan(sql)?.parameters();
-    Ok(parameters
-        .fields()
-        .iter()
-        .map(|field| (field.name().clone(), PgType::of_field(field)))
-        .collect())
+    let arrays = ArrayParameters::of(sql);
+    let parameters = session.plan(&arrays.as_elements())?.parameters();
+    let typed = |field: &FieldRef| {
+        let ty = PgType::of_field(field);
+        (
+            field.name().clone(),
+            PgType { is_array: ty.is_array || arrays.contains(field.name()), ..ty },
+        )
+    };
+    Ok(parameters.fields().iter().map(typed).collect())
 }
 
 fn checked(schema: SchemaRef) -> sipql::Result<SchemaRef> {
     let too_wide = || Error::new(ErrorKind::Limit, "a result can have at most 32,767 columns here");
     (schema.fields().len() <= MOST_COLUMNS).then_some(schema).ok_or_else(too_wide)
-}
-
-/// The numbers of those in `ANY($1)`, `unnest($1)` and `$1::INT[]`. Drivers give such arrays no type.
-fn array_parameters(sql: &str) -> Vec<&str> {
-    if !sql.contains('$') {
-        return Vec::new();
-    }
-    let all = Vec::from_iter(tokens(sql));
-    let is_an_array = |place: usize| {
-        let has = |tokens: &[Token], pattern: &[&str]| {
-            tokens.len() >= pattern.len()
-                && tokens.iter().zip(pattern).all(|(token, any_of)| token.is(any_of))
-        };
-        has(&all[place.saturating_sub(2)..place], &["ANY ALL SOME UNNEST", "("])
-            || has(&all[place + 1..], &[":", ":"])
-                && all.get(place + 4).is_some_and(|it| it.is("["))
-    };
-    let arrays = all.iter().enumerate().filter(|(place, _)| is_an_array(*place));
-    arrays.filter_map(|(_, token)| token.text.strip_prefix('$')).collect()
 }

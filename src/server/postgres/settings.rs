@@ -103,6 +103,10 @@ pub fn is_a_setting(name: &str) -> bool {
     place_of(name).is_ok()
 }
 
+pub fn changes_no_result(name: &str) -> bool {
+    place_of(name).is_ok_and(|place| matches!(SETTINGS[place].takes, Takes::Anything))
+}
+
 /// As in `5000`, which is in milliseconds, or `5s`.
 fn duration(text: &str) -> Option<Duration> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));

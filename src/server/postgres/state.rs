@@ -58,6 +58,11 @@ impl State {
         self.transaction.iter_mut().for_each(|transaction| transaction.has_failed = true);
     }
 
+    /// Whether a cursor of this transaction may yet be read.
+    pub fn can_go_on(&self) -> bool {
+        self.transaction.as_ref().is_some_and(|it| !it.has_failed || !it.savepoints.is_empty())
+    }
+
     /// After a failure, a transaction takes only what ends it.
     pub fn admit(&self, command: &Command) -> Result<(), Fault> {
         use Control::{Commit, Rollback, RollbackTo};
@@ -92,6 +97,7 @@ impl State {
                 "RESET"
             }
             Control::SetModes => "SET",
+            Control::Unlisten => "UNLISTEN",
             Control::Begin => {
                 self.transaction.get_or_insert_with(|| Transaction {
                     at_begin: self.settings.clone(),

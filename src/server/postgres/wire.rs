@@ -75,7 +75,7 @@ fn fault_of(error: PgWireError) -> Fault {
             let message = format!("a message is larger than the limit of {limit} bytes");
             Fault::new(LIMIT_EXCEEDED, message).fatal()
         }
-        other => Fault::new(PROTOCOL_VIOLATION, other.to_string()).fatal(),
+        _ => Fault::new(PROTOCOL_VIOLATION, "a message is malformed").fatal(),
     }
 }
 

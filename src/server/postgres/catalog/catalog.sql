@@ -1,5 +1,6 @@
 -- As much of PostgreSQL's catalog as its tools read. A relation with a key has an index for it, since
--- that is where they look for keys. The owner of everything is the role 10.
+-- that is where they look for keys. The owner of everything is the role 10. A materialised view is never
+-- stale, so it shows as a plain one, which more tools look for.
 
 CREATE MACRO schema_oid(name) AS
     CASE name WHEN 'pg_catalog' THEN 11 WHEN 'information_schema' THEN 12 ELSE oid_of('schema ' || name) END;
@@ -27,7 +28,7 @@ SELECT oid, name AS relname, namespace AS relnamespace, 0 AS reltype, 0 AS relof
     false AS relisshared, 'p' AS relpersistence, kind AS relkind, 0::SMALLINT AS relchecks,
     false AS relhasrules, false AS relhastriggers, false AS relhassubclass, false AS relrowsecurity,
     false AS relforcerowsecurity, true AS relispopulated, 'd' AS relreplident, false AS relispartition,
-    NULL::VARCHAR[] AS relacl, NULL::VARCHAR[] AS reloptions, NULL::VARCHAR AS relpartbound
+    ['sipql=r/sipql'] AS relacl, NULL::VARCHAR[] AS reloptions, NULL::VARCHAR AS relpartbound
 FROM (SELECT oid, name, namespace, kind, key IN (SELECT key FROM served_keys) AS has_keys FROM relations
       UNION ALL SELECT oid_of('index ' || key || k.name), k.name, namespace, 'i', false
       FROM served_keys k JOIN relations USING (key));
@@ -90,10 +91,10 @@ CREATE MACRO query_in(definition) AS regexp_replace(definition, '^.*?\bAS\s+', '
 CREATE VIEW pg_views AS
 SELECT schema AS schemaname, name AS viewname, 'sipql' AS viewowner, query_in(definition) AS definition
 FROM relations WHERE kind = 'v';
-CREATE VIEW pg_matviews AS
-SELECT schema AS schemaname, name AS matviewname, 'sipql' AS matviewowner, true AS ispopulated,
-    query_in(definition) AS definition
-FROM relations WHERE kind = 'm';
+CREATE VIEW pg_indexes AS
+SELECT schema AS schemaname, table_name AS tablename, name AS indexname, NULL::VARCHAR AS tablespace,
+    format('CREATE UNIQUE INDEX {} ON {} USING btree ({})', quoted_name(name), quoted_name(table_name), column_list) AS indexdef
+FROM keys;
 
 CREATE VIEW pg_am AS FROM (VALUES (2, 'heap', 't'), (403, 'btree', 'i')) t(oid, amname, amtype);
 CREATE VIEW pg_tablespace AS
@@ -121,12 +122,14 @@ CREATE TABLE pg_extension (oid BIGINT, extname TEXT, extnamespace BIGINT, extver
 CREATE TABLE pg_foreign_table (ftrelid BIGINT, ftserver BIGINT, ftoptions TEXT[]);
 CREATE TABLE pg_inherits (inhrelid BIGINT, inhparent BIGINT, inhseqno INT, inhdetachpending BOOL);
 CREATE TABLE pg_language (oid BIGINT, lanname TEXT);
+CREATE TABLE pg_matviews (schemaname TEXT, matviewname TEXT, matviewowner TEXT, ispopulated BOOL, definition TEXT);
 CREATE TABLE pg_opclass (oid BIGINT, opcname TEXT, opcdefault BOOL);
 CREATE TABLE pg_policy (oid BIGINT, polname TEXT, polrelid BIGINT, polcmd TEXT, polpermissive BOOL,
     polroles BIGINT[], polqual TEXT, polwithcheck TEXT);
 CREATE TABLE pg_proc (oid BIGINT, proname TEXT, pronamespace BIGINT, proowner BIGINT, prolang BIGINT, prokind TEXT,
     proretset BOOL, prorettype BIGINT, proargtypes BIGINT[], proallargtypes BIGINT[], proargmodes TEXT[],
-    proargnames TEXT[]);
+    proargnames TEXT[], proargdefaults TEXT, pronargs INT, provolatile TEXT, proparallel TEXT, prosecdef BOOL,
+    proacl TEXT[], prosrc TEXT);
 CREATE TABLE pg_publication (oid BIGINT, pubname TEXT, puballtables BOOL);
 CREATE TABLE pg_publication_rel (oid BIGINT, prpubid BIGINT, prrelid BIGINT);
 CREATE TABLE pg_range (rngtypid BIGINT, rngsubtype BIGINT, rngmultitypid BIGINT);
@@ -164,9 +167,8 @@ CREATE MACRO key_definition(_oid) AS map_extract_value(
     (SELECT map(list(oid), list(if(is_primary, 'PRIMARY KEY (', 'UNIQUE (') || column_list || ')')) FROM keys), _oid);
 CREATE MACRO pg_get_constraintdef(_oid) AS key_definition(_oid), (_oid, _pretty) AS key_definition(_oid);
 -- The whole definition is the part 0, and each column is one after it.
-CREATE MACRO index_part(_oid, _part) AS map_extract_value((SELECT map(list(index_oid), list(list_prepend(
-    format('CREATE UNIQUE INDEX {} ON {} USING btree ({})', quoted_name(name), quoted_name(table_name), column_list),
-    columns))) FROM keys), _oid)[_part + 1];
+CREATE MACRO index_part(_oid, _part) AS map_extract_value((SELECT map(list(index_oid), list(list_prepend(indexdef, columns)))
+    FROM keys JOIN pg_indexes ON (schemaname, tablename, indexname) = (schema, table_name, name)), _oid)[_part + 1];
 CREATE MACRO pg_get_indexdef(_oid) AS index_part(_oid, 0), (_oid, _part, _pretty) AS index_part(_oid, _part);
 CREATE MACRO pg_get_expr(_sql, _table) AS _sql, (_sql, _table, _pretty) AS _sql;
 CREATE MACRO _pg_expandarray(_list) AS unnest([{x: _list[i], n: i} FOR i IN range(1, len(_list) + 1)]);
@@ -187,6 +189,10 @@ CREATE MACRO pg_get_function_result(_oid) AS NULL::VARCHAR;
 CREATE MACRO pg_get_function_arguments(_oid) AS NULL::VARCHAR;
 CREATE MACRO pg_get_partkeydef(_oid) AS NULL::VARCHAR;
 CREATE MACRO pg_get_ruledef(_oid, _pretty) AS NULL::VARCHAR;
+CREATE MACRO pg_get_function_sqlbody(_oid) AS NULL::VARCHAR;
+CREATE MACRO pg_advisory_unlock_all() AS NULL::VARCHAR;
+CREATE MACRO pg_stat_get_numscans(_oid) AS 0;
+CREATE MACRO pg_database_size(_name) AS NULL::BIGINT;
 CREATE MACRO pg_tablespace_location(_oid) AS '';
 CREATE MACRO shobj_description(_oid, _catalog) AS NULL::VARCHAR;
 CREATE MACRO pg_table_size(_oid) AS NULL::BIGINT;
@@ -199,6 +205,10 @@ CREATE MACRO has_any_column_privilege(_table, _what) AS is_a_read(_what), (_user
 CREATE MACRO has_schema_privilege(_schema, _what) AS is_a_read(_what), (_user, _schema, _what) AS is_a_read(_what);
 CREATE MACRO has_database_privilege(_db, _what) AS is_a_read(_what), (_user, _db, _what) AS is_a_read(_what);
 CREATE MACRO quote_ident(_name) AS quoted_name(_name);
+CREATE MACRO parse_ident(_name) AS string_split(replace(_name, '"', ''), '.');
+CREATE MACRO "row of string_to_array"(_text, _separator) AS TABLE SELECT string_split(_text, _separator);
+CREATE MACRO array_remove(_list, _item) AS [it FOR it IN _list IF it IS DISTINCT FROM _item];
+CREATE MACRO array_lower(_list, _dimension) AS if(len(_list) > 0, 1, NULL);
 CREATE MACRO array_upper(_list, _dimension) AS nullif(len(_list), 0);
 
 -- information_schema, with PostgreSQL's names for the types.

@@ -7,7 +7,6 @@
 mod served;
 mod translate;
 
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
@@ -17,7 +16,7 @@ use sipql::{Policy, Result, Session};
 
 use super::settings::Settings;
 use super::types::{NO_MODIFIER, PgType, SCALARS};
-use crate::lexer::{Kind, RESERVED, as_text, tokens};
+use crate::lexer::{RESERVED, as_name, as_text, tokens};
 
 const DEFINITIONS: &str = include_str!("catalog.sql");
 
@@ -26,7 +25,7 @@ const FIRST_OID: i64 = 16_384;
 
 /// A query with none of these words, and none that starts with `pg_`, is not parsed here at all.
 const TELLING_WORDS: &str = "information_schema version current_catalog current_database current_role \
-    current_schema current_schemas current_setting current_user session_user user to_regclass to_regtype";
+    current_schema current_schemas current_setting current_user session_user user regclass regtype set_config to_regclass to_regtype";
 
 pub struct Catalog {
     pub served: Session,
@@ -66,29 +65,6 @@ impl Catalog {
         Ok(translated.map(|sql| (&views.session, sql)))
     }
 
-    /// `sql` with `main` for the schema `public`, and no `pg_catalog` before a function or a type.
-    /// Every other character keeps its place, for that of an error.
-    pub fn with_own_schemas<'a>(&self, sql: &'a str) -> Cow<'a, str> {
-        let mut changed = Cow::Borrowed(sql);
-        let mut rest = tokens(sql).peekable();
-        while let Some(token) = rest.next() {
-            // The lexer does not know where `$$…$$` and `E'\''` end, so it cannot tell what follows.
-            if token.text == "$" || token.kind == Kind::Text && token.text.contains("\\'") {
-                break;
-            }
-            let Some(dot) = rest.peek().filter(|next| next.is(".")) else { continue };
-            let (end, replacement) =
-                match token.name().map(|name| name.to_ascii_lowercase()).as_deref() {
-                    Some("public") if self.default_schema == "public" => (token.end(), "main"),
-                    Some("pg_catalog") => (dot.end(), ""),
-                    _ => continue,
-                };
-            let width = end - token.start;
-            changed.to_mut().replace_range(token.start..end, &format!("{replacement:>width$}"));
-        }
-        changed
-    }
-
     fn make_views(&self) -> Result<Views> {
         let session =
             Session::builder().threads(1).memory_limit(self.served.memory_limit()).build();
@@ -116,10 +92,31 @@ fn register_functions(session: &Session) -> Result<()> {
     };
     let carrier_oid = |own: String| Ok(i64::from(PgType::carrying(&own).oid()));
     let carrier_modifier = |own: String| Ok(PgType::carrying(&own).modifier);
+    session.register_scalar("format_values", ScalarFunction::of_rows(format_values)?)?;
     session.register_scalar("oid_of", ScalarFunction::of_rows(oid_of)?)?;
     session.register_scalar("type_with_modifier", ScalarFunction::of_rows(format_type)?)?;
     session.register_scalar("carrier_oid", ScalarFunction::of_rows(carrier_oid)?)?;
     session.register_scalar("carrier_modifier", ScalarFunction::of_rows(carrier_modifier)?)
+}
+
+/// PostgreSQL's `format`, in which `%s` is a value, `%I` a name and `%L` a literal.
+fn format_values(
+    (template, values): (String, Vec<Option<String>>),
+) -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
+    let mut values = values.into_iter();
+    let mut value = || values.next().ok_or("`format` has too few arguments");
+    let mut text = String::new();
+    let mut characters = template.chars();
+    while let Some(character) = characters.next() {
+        match (character == '%').then(|| characters.next()) {
+            None | Some(Some('%')) => text.push(character),
+            Some(Some('s')) => text += &value()?.unwrap_or_default(),
+            Some(Some('I')) => text += &as_name(&value()?.unwrap_or_default()),
+            Some(Some('L')) => text += &value()?.map_or("NULL".to_owned(), |it| as_text(&it)),
+            Some(_) => return Err("`format` takes only %s, %I and %L here".into()),
+        }
+    }
+    Ok(text)
 }
 
 /// The statement that makes a table of [`SCALARS`].

@@ -26,9 +26,7 @@ const TABLES: [(&str, &str); 4] = [
     (
         "served_relations",
         "SELECT {key} AS key, {schema} AS schema, table_name AS name, table_comment AS comment,
-             CASE WHEN table_type = 'MATERIALIZED VIEW' THEN 'm'
-                  WHEN view_definition IS NOT NULL THEN 'v' ELSE 'r' END AS kind,
-             view_definition AS definition
+             if(view_definition IS NULL, 'r', 'v') AS kind, view_definition AS definition
          FROM information_schema.tables
          LEFT JOIN information_schema.views USING (table_catalog, table_schema, table_name)
          WHERE schema IS NOT NULL

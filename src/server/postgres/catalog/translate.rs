@@ -12,13 +12,13 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use sqlparser::ast::{
     BinaryOperator, CastKind, DataType, Expr, Function, FunctionArg, FunctionArgExpr,
     FunctionArguments, Ident, ObjectName, Query, Select, SelectItem, SetExpr, Statement,
-    TableAlias, TableFactor, TableFunctionArgs, Value, VisitMut, VisitorMut,
+    TableAlias, TableAliasColumnDef, TableFactor, TableFunctionArgs, Value, VisitMut, VisitorMut,
 };
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::Parser;
 
 use crate::lexer::as_text;
-use crate::server::postgres::settings::{SERVER_VERSION, Settings};
+use crate::server::postgres::settings::{SERVER_VERSION, Settings, changes_no_result};
 
 /// Catalog queries are far shorter. The tree of a longer one could be too deep to walk.
 const LONGEST_QUERY_BYTES: usize = 32 << 10;
@@ -99,12 +99,13 @@ fn text_of(expr: &Expr) -> Option<&str> {
     }
 }
 
-fn first_argument(call: &Function) -> Option<&Expr> {
-    let FunctionArguments::List(list) = &call.args else { return None };
-    let FunctionArg::Unnamed(FunctionArgExpr::Expr(first)) = list.args.first()? else {
-        return None;
-    };
-    Some(first)
+fn arguments_of(call: &Function) -> Vec<&Expr> {
+    let FunctionArguments::List(list) = &call.args else { return Vec::new() };
+    let plain = list.args.iter().filter_map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+        _ => None,
+    });
+    plain.collect()
 }
 
 /// What PostgreSQL calls the column of `expr`.
@@ -155,13 +156,28 @@ impl Translator<'_> {
         Some(format!("map_extract_value(MAP {{{entries}}}, lower({name}))"))
     }
 
-    fn call(&mut self, call: &mut Function) {
+    /// Renames it, or gives what is to take its place.
+    fn call(&mut self, call: &mut Function) -> Option<String> {
         let name = last_part(&call.name);
         let is_postgres_own =
             name.trim_start_matches('_').starts_with("pg_") || name.starts_with("to_reg");
         self.is_of_catalog |= is_postgres_own || call.name.0.len() > 1;
         let own_name = if name.ends_with("build_object") { "json_object" } else { &name };
         call.name = Ident::new(own_name).into();
+        match (name.as_str(), &arguments_of(call)[..]) {
+            ("format", [template, values @ ..]) => {
+                let values =
+                    Vec::from_iter(values.iter().map(|value| format!("({value})::VARCHAR")));
+                Some(format!("format_values({template}, [{}]::VARCHAR[])", values.join(", ")))
+            }
+            ("set_config", [setting, value, _])
+                if changes_no_result(setting.to_string().trim_matches('\'')) =>
+            {
+                self.is_of_catalog = true;
+                Some(format!("({value})::VARCHAR"))
+            }
+            _ => None,
+        }
     }
 
     /// A cast to one of the types that name an object by its number, or that we have by other names.
@@ -207,6 +223,8 @@ impl Translator<'_> {
             // Ours would have to match the whole text.
             "~" | "!~" => format!("({not}regexp_matches({left}, {right}))"),
             "~*" | "!~*" => format!("({not}regexp_matches({left}, {right}, 'i'))"),
+            // Ours would give a fraction of two integers.
+            "/" => format!("{left} // {right}"),
             _ if is_a_function_column(left) && right.to_string() == "0" => {
                 format!("{left} {symbol} '-'")
             }
@@ -247,6 +265,13 @@ impl VisitorMut for Translator<'_> {
         match schema {
             None if self.with_queries.contains(&own) => return Continue(()),
             _ if args.is_some() && SERIES.contains(&&*own) => *name = Ident::new(own).into(),
+            // Its one row has one column, which has the name of its alias.
+            _ if own == "string_to_array"
+                && let Some(alias) = alias =>
+            {
+                *name = Ident::with_quote('"', "row of string_to_array").into();
+                alias.columns = vec![TableAliasColumnDef::from_name(&alias.name.value)];
+            }
             // These have the connection's name for the database, so they are macros.
             _ if schema == Some("information_schema") && args.is_none() || own == "pg_database" => {
                 let database =
@@ -276,7 +301,9 @@ impl VisitorMut for Translator<'_> {
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
         let fact = match expr {
-            Expr::Function(call) => self.fact(&last_part(&call.name), first_argument(call)),
+            Expr::Function(call) => {
+                self.fact(&last_part(&call.name), arguments_of(call).first().copied())
+            }
             Expr::Identifier(name)
                 if name.quote_style.is_none()
                     && name.value.to_ascii_lowercase().starts_with("current_") =>
@@ -294,10 +321,7 @@ impl VisitorMut for Translator<'_> {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
         let replacement = match expr {
-            Expr::Function(call) => {
-                self.call(call);
-                None
-            }
+            Expr::Function(call) => self.call(call),
             Expr::Cast {
                 kind: CastKind::Cast | CastKind::DoubleColon, expr, data_type, ..
             } => self.cast(expr, data_type),
