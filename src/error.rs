@@ -304,6 +304,14 @@ impl Error {
         withheld
     }
 
+    /// The error with its message, its hint and its notes changed so.
+    pub(crate) fn map_text(mut self, change: impl Fn(String) -> String) -> Self {
+        self.0.message = change(self.0.message);
+        self.0.hint = self.0.hint.map(&change);
+        self.0.notes = self.0.notes.into_iter().map(change).collect();
+        self
+    }
+
     /// Forgets a place that belongs to other text than the statement being run.
     pub(crate) fn unplaced(mut self) -> Self {
         self.0.span = None;

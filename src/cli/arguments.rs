@@ -29,7 +29,7 @@ Examples:
 
 Exit status: 0 on success, 1 if a statement failed, 2 for bad usage, 130 after Ctrl-C.";
 
-/// Runs SQL over CSV, JSON, Parquet and Arrow files.
+/// Runs SQL over CSV, JSON, Parquet, Arrow, workbooks, SQLite and Delta tables.
 #[derive(Debug, Parser)]
 #[command(name = "sipql", version, after_help = AFTER_HELP)]
 // So that a file named `help`, or one named `serve` that is not the first argument, is a file.

@@ -7,6 +7,7 @@ use arrow::datatypes::SchemaRef;
 
 use super::backend::Backend;
 use super::changes::Changes;
+use super::discretion::Discretion;
 use super::execution::Rows;
 use super::{Query, hints};
 use crate::data::interchange::export_batch;
@@ -44,7 +45,7 @@ struct Output {
     backend: Backend,
     /// Its change has been made, so it is too late for a cancel to say otherwise.
     is_committed: bool,
-    is_ruled: bool,
+    discretion: Discretion,
     changed_rows: Option<usize>,
 }
 
@@ -84,14 +85,13 @@ impl Batches {
     /// A continuous query also tells of its late rows, and can be asked after any.
     pub fn notes(&self) -> Vec<String> {
         let output = match &self.stage {
-            // A note may quote a hidden row.
-            Stage::Started(output) if output.is_ruled => return Vec::new(),
             Stage::Started(output) => output,
             Stage::Following(changes) => return changes.notes(),
             Stage::Failed(error, _) => return error.notes().to_vec(),
             Stage::Unstarted(..) => return Vec::new(),
         };
-        output.backend.remote_notes().unwrap_or_else(|| hints::notes_of(&output.files))
+        let notes = output.backend.remote_notes().unwrap_or_else(|| hints::notes_of(&output.files));
+        output.discretion.notes(notes)
     }
 
     /// Notes that all batches so far have been delivered, under [`Query::defer_checkpoint`].
@@ -149,7 +149,9 @@ impl Batches {
             export_batch(&batch?, &output.fields, &output.schema)
         };
         next.map(export).transpose().map_err(|error| {
-            output.statement.annotate(hints::explained(error, &output.files, output.is_ruled))
+            output
+                .statement
+                .annotate(output.discretion.error(hints::explained(error, &output.files)))
         })
     }
 }
@@ -186,7 +188,7 @@ fn start(query: Query, presentation: Presentation) -> Result<Stage> {
     let files = query.context.files.list().clone();
     let backend = query.context.backend.clone();
     let is_committed = query.changes_data();
-    let is_ruled = query.context.is_ruled.get();
+    let discretion = query.context.discretion.borrow().clone();
     let output = Output {
         held: held.into(),
         rest,
@@ -196,7 +198,7 @@ fn start(query: Query, presentation: Presentation) -> Result<Stage> {
         files,
         backend,
         is_committed,
-        is_ruled,
+        discretion,
         changed_rows,
     };
     Ok(Stage::Started(output.into()))

@@ -99,11 +99,9 @@ impl Changes {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        if self.running.query.context.is_ruled.get() {
-            return Vec::new();
-        }
-        let of_sources = hints::notes_of(&self.running.query.context.files.list());
-        of_sources.into_iter().chain(self.running.notes()).collect()
+        let context = &self.running.query.context;
+        let notes = [hints::notes_of(&context.files.list()), self.running.notes()].concat();
+        context.discretion.borrow().notes(notes)
     }
 }
 

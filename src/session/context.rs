@@ -1,9 +1,10 @@
 //! What stays the same for one statement, however often it is [planned again](super::replan).
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
 use super::backend::Backend;
+use super::discretion::Discretion;
 use super::files::{FileCall, StatementFiles};
 use super::overrides::Overrides;
 use super::policy::{Closed, Policy};
@@ -44,8 +45,7 @@ pub(super) struct Context {
     pub cache: Arc<CacheUse>,
     pub resumption: Resumption,
     pub backend: Backend,
-    /// Whether it reads a table that has rules, so that its errors and notes must quote no data.
-    pub is_ruled: Cell<bool>,
+    pub discretion: RefCell<Discretion>,
     closed: OnceCell<Closed>,
     /// Whether its plans are to have their [lineage](super::Lineage).
     pub traces_lineage: bool,
@@ -99,7 +99,7 @@ impl Context {
             cache,
             resumption,
             backend,
-            is_ruled: Cell::new(false),
+            discretion: RefCell::default(),
             closed: OnceCell::new(),
             traces_lineage: false,
         })
@@ -108,6 +108,11 @@ impl Context {
     /// The policy, if it has rules for any table.
     pub fn ruling_policy(&self) -> Option<&Policy> {
         self.overrides.policy.as_ref().filter(|policy| policy.has_rules())
+    }
+
+    /// Whether it has read a table that has rules.
+    pub fn is_ruled(&self) -> bool {
+        self.discretion.borrow().is_ruled
     }
 
     /// What the statement may not read but through the tables that have rules.
@@ -205,6 +210,7 @@ impl Context {
     /// its way up.
     pub fn explained(&self, error: Error) -> Error {
         let error = self.run.check().err().unwrap_or(error);
-        self.statement.annotate(hints::explained(error, &self.files.list(), self.is_ruled.get()))
+        let error = hints::explained(error, &self.files.list());
+        self.statement.annotate(self.discretion.borrow().error(error))
     }
 }

@@ -100,11 +100,7 @@ pub(super) fn notes_of(files: &[OpenFiles]) -> Vec<String> {
 }
 
 /// `error`, of a statement that has opened these `files`, with its hint whole and with their notes.
-/// That of one that `is_ruled` by a policy tells nothing of their data.
-pub(super) fn explained(error: Error, files: &[OpenFiles], is_ruled: bool) -> Error {
-    if is_ruled {
-        return explained(error, files, false).without_data();
-    }
+pub(super) fn explained(error: Error, files: &[OpenFiles]) -> Error {
     // The notes of a stopped statement tell nothing, and counting their lines takes time.
     if matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Timeout) {
         return error;

@@ -112,7 +112,7 @@ impl<'a> Lookup<'a> {
     /// The tables as a plan saw them. A stranger may have made it, so rules see their own types.
     fn planned_tables(&self) -> &[PlannedTable] {
         let is_the_rules_own =
-            self.authority.get() != Authority::Statement && self.context.is_ruled.get();
+            self.authority.get() != Authority::Statement && self.context.is_ruled();
         if is_the_rules_own { &[] } else { &self.context.overrides.planned_tables }
     }
 
@@ -123,6 +123,9 @@ impl<'a> Lookup<'a> {
         reader: Option<Reader>,
         options: &[Setting],
     ) -> Result<Arc<dyn FileSource>> {
+        if storage.is_restricted() {
+            paths.iter().for_each(|path| self.context.discretion.borrow_mut().hide_anchor_of(path));
+        }
         if let Some(closed) = self.closed()? {
             closed.check_paths(storage, paths, self.context)?;
         }
@@ -292,7 +295,7 @@ impl Names for Lookup<'_> {
         let policy =
             self.context.ruling_policy().filter(|_| self.authority.get() != Authority::Rule);
         let rules = policy?.rules_of(name)?;
-        self.context.is_ruled.set(true);
+        self.context.discretion.borrow_mut().is_ruled = true;
         // The materialised views around it keep the rows of the whole table.
         self.trackers.borrow().iter().for_each(|tracker| self.context.views.keep_nothing(tracker));
         Some(rules)

@@ -7,7 +7,7 @@
 //! `execution` makes one try at running it on a `backend`, or `continuous` starts it from any
 //! checkpoint that `resumption` finds. Its `effects` are committed, and `batches` hands out the
 //! rows, or its `changes`. `replan` has the loop around all of this, for a guess about a file that
-//! proves wrong, and `hints` completes what the readers advise.
+//! proves wrong, and `hints` completes what the readers advise, with `discretion` for a guest.
 //!
 //! The materialised `views` of a statement are brought up to date within that loop. Those that no
 //! database holds are among the session's `kept_views`.
@@ -24,6 +24,7 @@ mod builder;
 mod changes;
 mod context;
 mod continuous;
+mod discretion;
 mod doomed_casts;
 mod duckdb_settings;
 mod effects;

@@ -27,7 +27,7 @@ pub(super) fn plan_as_guessed(context: &Context) -> Result<Planned> {
         let mut planned = Planned::new(bound, mentions);
         planned.lineage = lineage;
         // A plan has the rules' own SQL, and its measurements count the hidden rows.
-        if planned.is_explain() && context.is_ruled.get() {
+        if planned.is_explain() && context.is_ruled() {
             let message = "a query of a table that has rules cannot be explained here";
             return Err(Error::new(ErrorKind::Denied, message));
         }

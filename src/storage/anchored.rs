@@ -20,6 +20,11 @@ pub(crate) fn as_written(path: &str) -> &str {
     path.split_once(MARK).map_or(path, |(_, written)| written)
 }
 
+/// All that is before the path as it was written.
+pub(crate) fn anchor_of(path: &str) -> Option<&str> {
+    path.find(MARK).map(|start| &path[..start + MARK.len()])
+}
+
 /// A `file` that `pattern` has matched, with the mark if that has one.
 pub(super) fn like(pattern: &str, file: String) -> String {
     let Some((folder, written)) = pattern.split_once(MARK) else { return file };

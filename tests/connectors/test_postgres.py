@@ -98,8 +98,11 @@ def test_what_clients_write_means_what_it_does_in_postgresql(connection):
         "round(1.23451::numeric, 4)": Decimal("1.2345"),
         "'{1,2}'::int[]": [1, 2],
         "TO_DATE('01/03/2024', 'DD/MM/YYYY')": datetime.date(2024, 3, 1),
-        f"TO_TIMESTAMP('{MOMENT}', 'YYYY-MM-DD HH24:MI:SS.US')": MOMENT.replace(tzinfo=datetime.UTC),
-        "to_char(min(day), 'Mon YYYY') FROM shop.public.orders WHERE current_user = 'ann'": "Mar 2024",
+        f"TO_TIMESTAMP('{MOMENT}', 'YYYY-MM-DD HH24:MI:SS.US')": MOMENT.replace(
+            tzinfo=datetime.UTC
+        ),
+        "to_char(min(day), 'Mon YYYY') FROM shop.public.orders": "Mar 2024",
+        "count(*) FROM orders WHERE current_user = 'ann'": 3,
         "public.a FROM (SELECT 1 AS a) public": 1,
     }.items():
         assert connection.execute(f"SELECT {sql}").fetchone() == (expected,), sql

@@ -163,7 +163,9 @@ def test_node(server):
 def test_asyncpg_prepares_with_no_values_and_pools(server):
     async def ask():
         async with asyncpg.create_pool(server.url, min_size=1) as pool:
-            ids = await pool.fetchval("SELECT list(id ORDER BY id) FROM orders WHERE id = ANY($1)", [3, 1])
+            ids = await pool.fetchval(
+                "SELECT list(id ORDER BY id) FROM orders WHERE id = ANY($1)", [3, 1]
+            )
             return ids, await pool.fetchval("SELECT $1::numeric", Decimal("1.23456"))
 
     assert asyncio.run(ask()) == ([1, 3], Decimal("1.23456"))

@@ -143,3 +143,20 @@ fn only_queries_run() {
     let closed = guest.restricted(Policy::no_files());
     assert_eq!(outcome(closed.sql("FROM 'a.csv'")), "a.csv: no file may be read");
 }
+
+#[test]
+fn a_guest_is_not_told_where_a_stored_view_was_created() {
+    let folder = crate::folder::Folder::of(&[("titled.csv", "A title\n\nid,n\n1,2\n3,4\n")]);
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_sipql"));
+    command
+        .args(["work.sipql", "-c", "CREATE VIEW v AS FROM 'titled.csv'"])
+        .current_dir(folder.path());
+    assert!(command.output().unwrap().status.success());
+    let owner = Session::builder().open(folder.path().join("work.sipql")).unwrap();
+    let mut batches =
+        owner.restricted(Policy::files_under(folder.path()).unwrap()).sql("FROM v").unwrap().run();
+    assert_eq!(batches.by_ref().count(), 1);
+    assert!(batches.notes()[0].starts_with("titled.csv: "), "{:?}", batches.notes());
+    let refusal = owner.restricted(Policy::no_files()).sql("FROM v").unwrap_err();
+    assert_eq!(refusal.message(), "titled.csv: no file may be read");
+}

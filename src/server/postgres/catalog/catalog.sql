@@ -42,9 +42,9 @@ SELECT oid::BIGINT AS oid, typname, 11 AS typnamespace, 10 AS typowner, typlen::
     NULL::VARCHAR AS typdefault, NULL::VARCHAR[] AS typacl
 FROM (SELECT oid, name AS typname, size AS typlen, 0 AS typelem, array_oid AS typarray,
           CASE WHEN name = 'bool' THEN 'B' WHEN name = 'interval' THEN 'T'
-               WHEN name ~ 'int.|float.|numeric|oid' THEN 'N' WHEN name ~ 'date|time.*' THEN 'D'
-               WHEN name ~ '.*char|text|name' THEN 'S' ELSE 'U' END AS typcategory,
-          name || if(name ~ 'date|time.*|interval|numeric|uuid|json.*', '_', '') AS stem
+               WHEN name ~ '^(int.|float.|numeric|oid)$' THEN 'N' WHEN name ~ '^(date|time.*)$' THEN 'D'
+               WHEN name ~ '^(.*char|text|name)$' THEN 'S' ELSE 'U' END AS typcategory,
+          name || if(name ~ '^(date|time.*|interval|numeric|uuid|json.*)$', '_', '') AS stem
       FROM scalar_types
       UNION ALL SELECT array_oid, '_' || name, -1, oid, 0, 'A', 'array_' FROM scalar_types);
 
@@ -229,7 +229,7 @@ SELECT db AS table_catalog, r.schema AS table_schema, r.name AS table_name, c.na
         WHEN 'float8' THEN 53 WHEN 'numeric' THEN (nullif(carrier_modifier(type), -1) - 4) >> 16 END AS numeric_precision,
     CASE WHEN typname = 'numeric' THEN 10 WHEN typcategory = 'N' THEN 2 END AS numeric_precision_radix,
     CASE WHEN typname = 'numeric' THEN (nullif(carrier_modifier(type), -1) - 4) & 65535
-        WHEN typname ~ 'int.' THEN 0 END AS numeric_scale,
+        WHEN typname ~ '^(int.)$' THEN 0 END AS numeric_scale,
     CASE WHEN typname = 'date' THEN 0 WHEN typcategory IN ('D', 'T') THEN 6 END AS datetime_precision,
     NULL::VARCHAR AS collation_name, NULL::VARCHAR AS domain_name, db AS udt_catalog, 'pg_catalog' AS udt_schema,
     typname AS udt_name, 'NO' AS is_identity, NULL::VARCHAR AS identity_generation, 'NEVER' AS is_generated,

@@ -220,7 +220,6 @@ impl Translator<'_> {
         };
         let not = if symbol.starts_with('!') { "NOT " } else { "" };
         Some(match symbol.as_str() {
-            // Ours would have to match the whole text.
             "~" | "!~" => format!("({not}regexp_matches({left}, {right}))"),
             "~*" | "!~*" => format!("({not}regexp_matches({left}, {right}, 'i'))"),
             // Ours would give a fraction of two integers.
