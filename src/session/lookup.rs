@@ -11,7 +11,7 @@ use super::context::Context;
 use super::extend::FallbackTable;
 use super::files::FileCall;
 use super::pipes::PipeMentions;
-use super::policy::Closed;
+use super::policy::{Closed, Policy};
 use super::query_plan::PlannedTable;
 use super::views::{Purpose, Standing};
 use crate::catalog::{Entry, Snapshot, Table};
@@ -107,6 +107,15 @@ impl<'a> Lookup<'a> {
             Authority::Statement => self.context.closed(),
             Authority::RuledTable | Authority::Rule => Ok(None),
         }
+    }
+
+    /// A table that has rules is known by its rows alone. Its definition would name the hidden
+    /// columns, and its size would count the hidden rows.
+    fn as_seen(&self, found: Named) -> Named {
+        let has_rules = |policy: &Policy| policy.rules_of(&found.name).is_some();
+        let is_ruled = found.object.namespace() == Namespace::Relation
+            && self.context.ruling_policy().is_some_and(has_rules);
+        if is_ruled { Named { object: Object::Source, ..found } } else { found }
     }
 
     /// The tables as a plan saw them. A stranger may have made it, so rules see their own types.
@@ -229,7 +238,7 @@ impl Names for Lookup<'_> {
         name: &TableReference,
         home: Option<&FullName>,
     ) -> Option<Named> {
-        self.catalog.find(namespace, name, home)
+        self.catalog.find(namespace, name, home).map(|found| self.as_seen(found))
     }
 
     fn search_path(&self, name: &TableReference) -> Vec<SchemaName> {
@@ -350,15 +359,7 @@ impl Names for Lookup<'_> {
     }
 
     fn objects(&self) -> Vec<Named> {
-        let mut objects = Vec::from_iter(self.catalog.objects());
-        let Some(policy) = self.context.ruling_policy() else { return objects };
-        // A definition would name hidden columns, and a table's size would count hidden rows.
-        for Named { name, object } in &mut objects {
-            if object.namespace() == Namespace::Relation && policy.rules_of(name).is_some() {
-                *object = Object::Source;
-            }
-        }
-        objects
+        self.catalog.objects().map(|found| self.as_seen(found)).collect()
     }
 
     fn schemas(&self) -> Vec<SchemaName> {

@@ -178,6 +178,7 @@ fn of_binary(ty: PgType, mut bytes: &[u8]) -> Result<Value> {
     match ty.scalar.form {
         Form::Boolean => Ok((bytes[0] != 0).into()),
         Form::Bytes => Ok(bytes.into()),
+        Form::Integer if ty.scalar.name == "oid" => of_text(ty, &bytes.get_u32().to_string()),
         Form::Integer => Value::from(bytes.get_int(size as usize)).cast(ty.scalar.own_name),
         Form::Float if size == 4 => Value::from(f64::from(bytes.get_f32())).cast("FLOAT"),
         Form::Float => Ok(bytes.get_f64().into()),

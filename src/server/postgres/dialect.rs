@@ -209,34 +209,38 @@ impl Adapter<'_> {
 /// The parameters in `ANY($1)`, `unnest($1)` and `$1::INT[]`. Drivers give such arrays no type.
 pub struct ArrayParameters<'a> {
     sql: &'a str,
-    /// Each with whether it has a cast.
-    found: Vec<(Token<'a>, bool)>,
+    numbers: Vec<&'a str>,
+    /// The ANY or ALL before each that has one.
+    quantifiers: Vec<Token<'a>>,
 }
 
 impl<'a> ArrayParameters<'a> {
     pub fn of(sql: &'a str) -> Self {
-        let all = if sql.contains('$') { tokens(sql).collect() } else { Vec::new() };
-        let all = Tokens(all);
-        let parameters =
-            all.0.iter().enumerate().filter(|(_, token)| token.kind == Kind::Parameter);
-        let found = parameters.filter_map(|(place, token)| {
+        let all = Tokens(if sql.contains('$') { tokens(sql).collect() } else { Vec::new() });
+        let mut found = Self { sql, numbers: Vec::new(), quantifiers: Vec::new() };
+        for (place, token) in all.0.iter().enumerate().filter(|(_, it)| it.kind == Kind::Parameter)
+        {
+            let is_all_of = |words| all.follows(place, &[words, "("]) && all.has(place + 1, &[")"]);
             let has_a_cast = all.has(place + 1, &[":", ":"]) && all.has(place + 4, &["["]);
-            let is_searched =
-                all.follows(place, &["ANY ALL SOME UNNEST", "("]) && all.has(place + 1, &[")"]);
-            (has_a_cast || is_searched).then_some((*token, has_a_cast))
-        });
-        Self { sql, found: found.collect() }
+            if is_all_of("ANY ALL SOME") {
+                found.quantifiers.push(all.0[place - 2]);
+            }
+            if has_a_cast || is_all_of("ANY ALL SOME UNNEST") {
+                found.numbers.push(&token.text[1..]);
+            }
+        }
+        found
     }
 
     pub fn contains(&self, number: &str) -> bool {
-        self.found.iter().any(|(token, _)| token.text[1..] == *number)
+        self.numbers.contains(&number)
     }
 
-    /// The SQL with each as the one element of a list, where its place tells the element's type.
+    /// The SQL with `= ($1)` for each `= ANY($1)`, where the place tells the type of an element.
     pub fn as_elements(&self) -> String {
         let mut sql = self.sql.to_owned();
-        for (token, _) in self.found.iter().rev().filter(|(_, has_a_cast)| !has_a_cast) {
-            sql.replace_range(token.start..token.end(), &format!("[{}]", token.text));
+        for word in &self.quantifiers {
+            sql.replace_range(word.start..word.end(), &" ".repeat(word.text.len()));
         }
         sql
     }

@@ -55,7 +55,11 @@ impl Cells {
 
 pub fn columns_of(batch: &RecordBatch, formats: &Formats) -> Result<Vec<Cells>> {
     let columns = batch.schema_ref().fields().iter().zip(batch.columns()).enumerate();
-    columns.map(|(place, (field, values))| cells(field, values, formats.is_binary(place))).collect()
+    columns
+        .map(|(place, (field, values))| {
+            cells(field, values, PgType::of_field(field), formats.is_binary(place))
+        })
+        .collect()
 }
 
 /// The values of a row, as both a DataRow and a binary COPY have them.
@@ -67,8 +71,7 @@ fn converted(values: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     Ok(cast(values, to).map_err(sipql::Error::from)?)
 }
 
-fn cells(field: &Field, values: &ArrayRef, is_binary: bool) -> Result<Cells> {
-    let ty = PgType::of_field(field);
+fn cells(field: &Field, values: &ArrayRef, ty: PgType, is_binary: bool) -> Result<Cells> {
     // PostgreSQL has no finer time than microseconds.
     let in_micros = match values.data_type() {
         DataType::Timestamp(_, zone) => {
@@ -79,7 +82,7 @@ fn cells(field: &Field, values: &ArrayRef, is_binary: bool) -> Result<Cells> {
     };
     if let Some(micros) = in_micros.filter(|micros| micros != values.data_type()) {
         let values = converted(values, &micros)?;
-        return cells(&Field::new("", micros, true), &values, is_binary);
+        return cells(&Field::new("", micros, true), &values, ty, is_binary);
     }
     match values.data_type() {
         DataType::List(element) | DataType::FixedSizeList(element, _) if ty.is_array => {
@@ -249,7 +252,7 @@ fn arrays(
     let offsets = lists.value_offsets();
     let first = offsets[0] as usize;
     let used = lists.values().slice(first, offsets[lists.len()] as usize - first);
-    let elements = cells(element, &used, is_binary)?;
+    let elements = cells(element, &used, element_type, is_binary)?;
     Ok(Cells::of(lists, |row, out| {
         let places = offsets[row] as usize - first..offsets[row + 1] as usize - first;
         if !is_binary {

@@ -56,7 +56,7 @@ pub const SCALARS: &[Scalar] = &[
     scalar([21, 1005], ["int2", "smallint", "SMALLINT"], 2, Form::Integer),
     scalar([23, 1007], ["int4", "integer", "INTEGER"], 4, Form::Integer),
     scalar([25, 1009], ["text", "text", "VARCHAR"], -1, Form::Text),
-    scalar([26, 1028], ["oid", "oid", "BIGINT"], 4, Form::Integer),
+    scalar([26, 1028], ["oid", "oid", "UINTEGER"], 4, Form::Integer),
     scalar([114, 199], ["json", "json", "JSON"], -1, Form::Text),
     scalar([700, 1021], ["float4", "real", "FLOAT"], 4, Form::Float),
     scalar([701, 1022], ["float8", "double precision", "DOUBLE"], 8, Form::Float),
@@ -130,7 +130,8 @@ impl PgType {
         let element = own.strip_suffix(']').and_then(|rest| Some(rest.rsplit_once('[')?.0));
         let flat = element.unwrap_or(own);
         let carrier = carrier_of(flat).filter(|_| !flat.ends_with(']'));
-        let name = carrier.unwrap_or("json");
+        // A driver can read the catalog's lists of types only as `oid[]`, which holds just these.
+        let name = if own == "UINTEGER[]" { "oid" } else { carrier.unwrap_or("json") };
         let scalar = SCALARS.iter().find(|scalar| scalar.name == name);
         Self {
             scalar: scalar.unwrap_or_else(|| unreachable!("each carrier is listed")),

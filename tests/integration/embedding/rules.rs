@@ -207,6 +207,13 @@ fn a_tenant_sees_its_rows_and_columns_by_every_name() {
             format!("SELECT count(*) FROM information_schema.columns WHERE table_name = '{table}'");
         assert_eq!(outcome(guest.sql(&columns)), "6");
     }
+    for about in
+        ["pragma_table_info('stored')", "duckdb_columns()", "sqlite_master", "(SHOW stored)"]
+    {
+        let rows = csv(guest.sql(&format!("FROM {about}"))).unwrap();
+        let is_a_leak = |line: &str| line.contains("salary") && !line.contains("behind");
+        assert!(!rows.lines().any(is_a_leak), "{about}: {rows}");
+    }
     assert_eq!(outcome(guest.sql("SELECT count(*) FROM kept_over")), "4");
     assert_eq!(outcome(guest.sql("SELECT count(*) FROM 'open.csv'")), "2");
     assert_eq!(outcome(guest.sql("SELECT count(estimated_size) FROM duckdb_tables()")), "0");

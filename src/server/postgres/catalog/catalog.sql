@@ -49,7 +49,7 @@ FROM (SELECT oid, name AS typname, size AS typlen, 0 AS typelem, array_oid AS ty
       UNION ALL SELECT array_oid, '_' || name, -1, oid, 0, 'A', 'array_' FROM scalar_types);
 
 CREATE VIEW pg_attribute AS
-SELECT oid_of(key) AS attrelid, name AS attname, carrier_oid(type) AS atttypid, -1 AS attstattarget,
+SELECT oid_of(key) AS attrelid, name AS attname, carrier_oid(type)::UINTEGER AS atttypid, -1 AS attstattarget,
     t.typlen AS attlen, position::SMALLINT AS attnum, (t.typcategory = 'A')::INT AS attndims,
     carrier_modifier(type) AS atttypmod, 'p' AS attstorage, '' AS attcompression, is_required AS attnotnull,
     default_sql IS NOT NULL AS atthasdef, '' AS attidentity, '' AS attgenerated, false AS attisdropped,

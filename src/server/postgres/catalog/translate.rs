@@ -192,6 +192,8 @@ impl Translator<'_> {
             return self.cast(&list, data_type).or_else(|| Some(format!("{list}::{data_type}")));
         }
         let own = match element {
+            // A plain cast, so that a parameter takes its type from it.
+            "oid" if !brackets.is_empty() => return Some(format!("CAST({value} AS UINTEGER[])")),
             "regclass" | "regtype" | "regnamespace" if brackets.is_empty() => {
                 self.is_of_catalog = true;
                 let is_a_name =
