@@ -47,6 +47,9 @@ pub(super) fn register(functions: &mut Scalars) {
 
 /// The characters of a text. The measures go through one text for each character of the other, so
 /// the start of each pass is where they can be cancelled.
+///
+/// A call must name this type. On macOS, inferring it overflows on an impl in one of the system's
+/// crates.
 struct Watched<'a>(&'a str);
 
 impl<'a> IntoIterator for &Watched<'a> {
@@ -63,7 +66,9 @@ fn levenshtein(call: &Call) -> Result<ArrayRef> {
     let mut positions = Positions::new();
     call.map2(|a: &str, b: &str| match is_short(a) && b.is_ascii() {
         true => positions.set(a).levenshtein(b),
-        false => strsim::generic_levenshtein(&Watched(a), &Watched(b)) as i64,
+        false => {
+            strsim::generic_levenshtein::<Watched, Watched, _, _>(&Watched(a), &Watched(b)) as i64
+        }
     })
 }
 
@@ -106,7 +111,7 @@ fn similarity(call: &Call, adjusted: impl Fn(f64, &str, &str) -> f64) -> Result<
         let jaro = match a {
             "" => 0.0,
             _ if is_short(a) && is_short(b) => positions.set(a).jaro(b, least_jaro(cutoff(row))),
-            _ => strsim::generic_jaro(&Watched(a), &Watched(b)),
+            _ => strsim::generic_jaro::<Watched, Watched, _, _>(&Watched(a), &Watched(b)),
         };
         let score = adjusted(jaro, a, b);
         // No score reaches a cutoff of NaN, which is greater than every number.
