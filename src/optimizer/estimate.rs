@@ -37,6 +37,16 @@ struct Cardinality {
     /// The distinct values of a column, and the rows of its table.
     distinct: f64,
     table_rows: f64,
+    /// Otherwise `distinct` is only the most that there can be.
+    is_sampled: bool,
+}
+
+impl Cardinality {
+    /// Its distinct values, where it is joined to `other`. With no sample it is taken for a foreign
+    /// key, which has no more values than the other table has rows.
+    fn distinct_beside(self, other: Self) -> f64 {
+        if self.is_sampled { self.distinct } else { self.distinct.min(other.table_rows) }
+    }
 }
 
 pub(crate) struct Estimator<'a> {
@@ -134,10 +144,10 @@ impl<'a> Estimator<'a> {
                 continue;
             }
             let smaller = left_rows.min(right_rows);
-            let unknown = Cardinality { distinct: smaller, table_rows: smaller };
+            let unknown = Cardinality { distinct: smaller, table_rows: smaller, is_sampled: false };
             let left = self.domain(&condition.args[0]).unwrap_or(unknown);
             let right = self.domain(&condition.args[1]).unwrap_or(unknown);
-            let distinct = left.distinct.max(right.distinct);
+            let distinct = left.distinct_beside(right).max(right.distinct_beside(left));
             combinations *= distinct;
             // A key of several columns has no more values than the smaller table has rows.
             let smaller_table = left.table_rows.min(right.table_rows);
@@ -205,7 +215,7 @@ fn cardinality_of(source: &(dyn TableSource + 'static), column: usize) -> Cardin
     let sampled = sample.as_ref().and_then(|sample| distinct_values(sample, table_rows));
     let span = stated_span(&source.column_statistics(column)).or_else(|| sampled_span(&sample?));
     let distinct = sampled.unwrap_or(table_rows).min(span.unwrap_or(f64::INFINITY));
-    Cardinality { distinct, table_rows }
+    Cardinality { distinct, table_rows, is_sampled: sampled.is_some() }
 }
 
 /// How many integers lie between a column's bounds.

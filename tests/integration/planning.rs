@@ -2,6 +2,7 @@
 
 use sipql::Session;
 
+use crate::folder::Folder;
 use crate::session::csv_of;
 
 const TABLES: usize = 60;
@@ -55,4 +56,25 @@ fn explain_analyze_gives_the_rows_time_and_memory_of_each_node() {
 
     let error = csv_of(&Session::new(), "EXPLAIN ANALYZE CREATE TABLE t AS SELECT 1").unwrap_err();
     assert!(error.message().contains("EXPLAIN ANALYZE of what is not a query"), "{error}");
+}
+
+/// A set of files is sampled, and JSON is not.
+#[test]
+fn a_large_table_streams_past_its_small_ones_however_it_is_stored() {
+    let folder = Folder::of(&[("unused", "")]);
+    let sales = "SELECT range % 300 AS item, range * 7 % 1500 AS buyer, range % 3 AS part
+        FROM range(30000)";
+    folder.rows(&format!("COPY ({sales}) TO '~/csv' (FORMAT csv, PARTITION_BY part)"));
+    folder.rows(&format!("COPY ({sales}) TO '~/sales.jsonl'"));
+    folder.rows("COPY (FROM range(300) t(item)) TO '~/items.csv'");
+    folder.rows("COPY (FROM range(1500) t(buyer)) TO '~/buyers.csv'");
+    for path in ["~/csv/*/*.csv", "~/sales.jsonl"] {
+        let plan = folder.rows(&format!(
+            "EXPLAIN SELECT count(*) FROM '{path}' JOIN '~/items.csv' USING (item)
+             JOIN '~/buyers.csv' USING (buyer)"
+        ));
+        let first_scan = plan.lines().find(|line| line.contains("scan")).unwrap();
+        assert!(first_scan.contains(&path[1..]), "{plan}");
+        assert_eq!(plan.matches("builds the second").count(), 2, "{plan}");
+    }
 }

@@ -66,6 +66,7 @@ impl FileSet {
             members,
             options: Options::default(),
             environment,
+            is_tracked: false,
         }
     }
 
@@ -73,6 +74,7 @@ impl FileSet {
         files: Vec<(String, Arc<dyn FileSource>)>,
         options: Options,
         environment: Environment,
+        is_tracked: bool,
     ) -> Result<Self> {
         let mut members: Vec<Member> = files
             .into_iter()
@@ -162,7 +164,7 @@ impl FileSet {
                 member.source = inferred.with_text(&texts);
             }
         }
-        Ok(Self { fields, own_columns, unsettled, members, options, environment })
+        Ok(Self { fields, own_columns, unsettled, members, options, environment, is_tracked })
     }
 }
 

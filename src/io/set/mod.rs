@@ -79,6 +79,9 @@ pub(crate) struct FileSet {
     members: Vec<Member>,
     options: Options,
     environment: Environment,
+    /// Whether it is a view's. That opens only the files that have changed, and its plan must not
+    /// depend on which those are.
+    is_tracked: bool,
 }
 
 /// Opens what `paths` stand for. `input` opens the one path that is a single file or pipe.
@@ -124,7 +127,7 @@ pub(crate) fn open(
             open_some(&files, opening)?
         }
     };
-    let set = FileSet::new(members, own, context.environment)?;
+    let set = FileSet::new(members, own, context.environment, context.tracking.is_some())?;
     check_declared(&rest, &set.fields)?;
     Ok(Arc::new(set))
 }

@@ -236,7 +236,7 @@ impl OpenFiles {
             settled.into_iter().for_each(|(member, file)| set.members[member].source = file.source);
             if has_changed {
                 let files = set.members.into_iter().map(|member| (member.path, member.source));
-                set = FileSet::new(files.collect(), set.options, set.environment)?;
+                set = FileSet::new(files.collect(), set.options, set.environment, set.is_tracked)?;
             }
             self.checked = Arc::new(set);
         } else if let Some((_, only)) = settled.pop() {

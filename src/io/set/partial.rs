@@ -111,7 +111,7 @@ pub(super) fn open(
         return Ok(None);
     };
     let own = Options { seen_folders: Some(seen.into()), has_only_a_sample: true, ..own.clone() };
-    FileSet::new(members, own, context.environment).map(Some)
+    FileSet::new(members, own, context.environment, context.tracking.is_some()).map(Some)
 }
 
 impl FileSet {
@@ -221,7 +221,7 @@ impl OpenFiles {
         }
         members.extend(kept.iter().map(|it| (it.path.clone(), it.source.clone())));
         members.sort_by(|(a, _), (b, _)| a.split('/').cmp(b.split('/')));
-        let set = FileSet::new(members, own, set.environment)?;
+        let set = FileSet::new(members, own, set.environment, set.is_tracked)?;
         if !set.is_partly_listed() {
             check_declared(&options, &set.fields)?;
         }

@@ -13,7 +13,7 @@ use datafusion_common::stats::Precision;
 use datafusion_common::{ColumnStatistics, Statistics};
 
 use super::{FileSet, Member, Supply};
-use crate::data::{Batch, Element, Field, Type, Vector, array_of};
+use crate::data::{Batch, Element, Field, Type, Vector, array_of, concat_arrays};
 use crate::eval::prune::{candidates, statistics_name};
 use crate::functions::cast::{OnFailure, cast, rounded_integer};
 use crate::io::FileSource;
@@ -25,6 +25,9 @@ use crate::{Error, Result};
 /// One worker reads all of a file that has at most so many rows, and at most one of its shares.
 const FEW_ROWS: f64 = 32_768.0;
 const SHARES_PER_WORKER: usize = 4;
+
+/// How many files a sample is drawn from.
+const SAMPLED_FILES: usize = 4;
 
 /// How many remote files are being fetched at a time.
 const OPENED_AHEAD: usize = 16;
@@ -62,6 +65,24 @@ impl TableSource for FileSet {
         let is_flat = !self.fields[column].ty.is_nested();
         let is_known = is_flat && !self.is_partly_listed();
         of_each.reduce(both).filter(|_| is_known).unwrap_or_else(ColumnStatistics::new_unknown)
+    }
+
+    /// Only of a column that the sampled files have in its type.
+    fn sample(&self, column: usize) -> Option<ArrayRef> {
+        if self.is_tracked {
+            return None;
+        }
+        let ty = &self.fields[column].ty;
+        let of_member = |member: &Member| match member.supplies[column] {
+            Supply::Column(own) if member.source.fields()[own].ty == *ty => {
+                member.source.sample(own)
+            }
+            _ => None,
+        };
+        let step = self.members.len().div_ceil(SAMPLED_FILES).max(1);
+        let samples: Vec<ArrayRef> =
+            self.members.iter().step_by(step).map(of_member).collect::<Option<_>>()?;
+        concat_arrays(&samples, ty).ok()
     }
 
     fn unsettled(&self, column: usize) -> Option<Arc<Unsettled>> {
