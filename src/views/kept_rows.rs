@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion_common::stats::Precision;
 
 use super::stages::{Stage, Upkeep};
-use super::store::{Kept, Slice, read};
+use super::store::{Kept, Reader, Slice};
 use crate::data::{Batch, Field, Fingerprint};
 use crate::pipeline::Pipeline;
 use crate::plan::{Column, ScanRequest, TablePiece, TableSource, Unsettled, UnsettledList};
@@ -24,8 +24,8 @@ fn rows_in(kept: &Kept) -> usize {
     kept.iter().map(Slice::rows).sum()
 }
 
-fn scan(slices: Vec<Slice>, request: ScanRequest) -> Pipeline<Batch> {
-    read(slices).step(move |batch: Batch| {
+fn scan(reader: Reader, slices: Vec<Slice>, request: ScanRequest) -> Pipeline<Batch> {
+    reader.read(slices).step(move |batch: Batch| {
         request.assemble_whole(batch.rows, |column| Ok(batch.columns[column].clone()))
     })
 }
@@ -66,15 +66,17 @@ impl TableSource for KeptRows {
     }
 
     fn into_pieces(self: Arc<Self>, _: &[usize]) -> Option<Vec<TablePiece>> {
+        let reader = Reader::default();
         let piece = |(fingerprint, kept): &(Fingerprint, Kept)| {
             let slices = kept.clone();
-            let scan = move |request| scan(slices.to_vec(), request);
+            let reader = reader.clone();
+            let scan = move |request| scan(reader.clone(), slices.to_vec(), request);
             TablePiece::immutable(*fingerprint, rows_in(kept) as f64, scan)
         };
         self.is_steady.then(|| self.pieces.iter().map(piece).collect())
     }
 
     fn scan(self: Arc<Self>, request: ScanRequest) -> Pipeline<Batch> {
-        scan(self.slices(), request)
+        scan(Reader::default(), self.slices(), request)
     }
 }

@@ -16,10 +16,11 @@
 //! So nothing is ever invalidated, and nothing can be stale. Whatever has changed has a new
 //! fingerprint, and what was kept under the old one is never asked for again.
 //!
-//! The missing pieces are computed together, as `tagged` rows. The `store` keeps the results, and a
-//! later stage or the view's reader scans those `kept_rows`. `report` is for EXPLAIN, and a
-//! `heartbeat` lets a continuous query follow a view.
+//! `by_piece` computes the missing pieces, most often together, as `tagged` rows. The `store` keeps
+//! the results, and a later stage or the view's reader scans those `kept_rows`. `report` is for
+//! EXPLAIN, and a `heartbeat` lets a continuous query follow a view.
 
+mod by_piece;
 mod heartbeat;
 mod kept_rows;
 mod meaning;

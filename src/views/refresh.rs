@@ -3,23 +3,19 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use parking_lot::Mutex;
 
+use super::by_piece::ByPiece;
 use super::kept_rows::KeptRows;
 use super::meaning::meaning_of;
 use super::stages::{Keeps, Stage, Upkeep};
-use super::store::{Kept, Store, Writer, read};
-use super::tagged::{confine, new_tag};
+use super::store::{Kept, Reader, Store, Writer};
 use crate::data::{Batch, Fingerprint};
-use crate::exec::{Compiler, Table};
+use crate::exec::Compiler;
 use crate::functions::Environment;
 use crate::optimizer::with_dynamic_filters;
-use crate::pipeline::{Partition, Pipeline, Run};
+use crate::pipeline::{Pipeline, Run};
 use crate::plan::{Column, Plan, Scan, TablePiece, TableSource};
 use crate::{Error, Result};
-
-/// How many pieces have their first rows in memory together.
-const PIECES_AT_ONCE: usize = 32;
 
 /// What a refresh needs of the statement that it is a part of.
 pub(crate) struct Inputs<'a> {
@@ -177,32 +173,11 @@ impl Refresh<'_> {
         pieces: Vec<TablePiece>,
         work: &mut Work,
     ) -> Result<Vec<Kept>> {
-        let run = self.inputs.run;
         let count = pieces.len();
-        let numbered = Vec::from_iter(pieces.into_iter().enumerate());
-        let tag = new_tag();
-        let columns = [&stage.columns[..], std::slice::from_ref(&tag)].concat();
-        let (plan, mut compiler) = self.runnable(stage.plan.clone(), Some(path), work)?;
-        let confined_to = |pieces| {
-            let mut plan = plan.clone();
-            confine(&mut plan, path, pieces, &tag).map(|()| with_dynamic_filters(plan))
-        };
-        let mut writer = self.store.writer(run);
-        let mut rows_of = |pieces| compiler.exactly(&confined_to(pieces)?, &columns);
-        let mut add = |batch| writer.add_tagged(batch, stage.columns.len());
-        match keeps {
-            Keeps::Rows => {
-                rows_of(numbered)?.into_iter_in(run).try_for_each(|batch| add(batch?))?
-            }
-            Keeps::FirstRows => {
-                for some in numbered.chunks(PIECES_AT_ONCE) {
-                    let each = some.iter().map(|piece| rows_of(vec![piece.clone()]));
-                    let batches = side_by_side(each.collect::<Result<_>>()?, run)?;
-                    batches.into_iter().try_for_each(&mut add)?;
-                }
-            }
-            Keeps::States => add_states(&confined_to(numbered)?, &mut compiler, &mut writer, run)?,
-        }
+        let (plan, compiler) = self.runnable(stage.plan.clone(), Some(path), work)?;
+        let mut writer = self.store.writer(self.inputs.run);
+        let computation = ByPiece::new(plan, path, &stage.columns, compiler, self.inputs.run);
+        computation.write(keeps, pieces, &mut writer)?;
         writer.finish(count)
     }
 
@@ -229,7 +204,7 @@ impl Refresh<'_> {
     ) -> Result<()> {
         match plan {
             Plan::Received(node) if node.holds_states => {
-                states.insert(node.stage, read(self.done[node.stage].slices()));
+                states.insert(node.stage, Reader::default().read(self.done[node.stage].slices()));
             }
             Plan::Received(node) => {
                 *plan = Plan::Scan(Scan {
@@ -254,45 +229,4 @@ impl Refresh<'_> {
         }
         Ok(())
     }
-}
-
-/// The batches of each of `pipelines`, in order. If there are enough, each has a worker to itself.
-fn side_by_side(pipelines: Vec<Pipeline<Batch>>, run: &Run) -> Result<Vec<Batch>> {
-    let own_run = if pipelines.len() >= run.threads { run.sized_for(0) } else { run.clone() };
-    let collect = |rows: Pipeline<Batch>| {
-        rows.open(&own_run)?.flat_map(|partition| partition()).collect::<Result<Vec<_>>>()
-    };
-    Ok(run.map_in_parallel(pipelines, collect)?.concat())
-}
-
-/// The first phase of `aggregate`, whose last key is the tag.
-fn add_states(
-    aggregate: &Plan,
-    compiler: &mut Compiler,
-    writer: &mut Writer,
-    run: &Run,
-) -> Result<()> {
-    let Plan::Aggregate { input, keys, aggregates } = aggregate else {
-        return Err(Error::internal("a stage keeps the states of no aggregate"));
-    };
-    let (grouping, rows) = compiler.rows_to_group(input, keys, aggregates)?;
-    let writer = Mutex::new(writer);
-    let new_table = || Table::new(&grouping, 0, run);
-    let save = |table: Table| {
-        let (states, _memory) = table.save()?;
-        writer.lock().add_tagged(states, keys.len() - 1)
-    };
-    let accumulate = |table: &mut Table, _, partition: Partition<Batch>| {
-        for batch in partition() {
-            for part in grouping.in_parts(run.check().and(batch)?, run) {
-                table.accumulate(&grouping, &part)?;
-                // A group may then be kept more than once for a piece, which does no harm.
-                if run.should_spill(table.bytes(), table.bytes()) {
-                    save(std::mem::replace(table, new_table()?))?;
-                }
-            }
-        }
-        Ok(())
-    };
-    run.for_each_piece(rows.open(run)?, new_table, accumulate)?.into_iter().try_for_each(save)
 }

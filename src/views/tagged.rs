@@ -57,14 +57,16 @@ impl TableSource for Tagged {
     }
 
     fn scan(self: Arc<Self>, mut request: ScanRequest) -> Pipeline<Batch> {
-        // The tag comes last in each list.
-        request.columns.pop();
-        request.output.pop();
+        // The tag comes last in each list that has it.
+        request.columns.pop_if(|column| *column + 1 == self.fields.len());
+        let is_tagged = request.output.pop_if(|place| *place == request.columns.len()).is_some();
         request.may_be_coded.retain(|&column| column + 1 < self.fields.len());
         let scan = |(number, piece): &(usize, TablePiece)| {
             let tag = *number as i64;
             let batches = (piece.scan)(request.clone()).map(move |mut batch: Batch| {
-                batch.columns.push(Arc::new(Int64Array::from_value(tag, batch.rows)));
+                if is_tagged {
+                    batch.columns.push(Arc::new(Int64Array::from_value(tag, batch.rows)));
+                }
                 batch
             });
             (piece.estimated_rows, batches)

@@ -1,12 +1,14 @@
 //! Keeps rows under fingerprints, from one read of a view to the next.
 //!
-//! Rows are in a `pack` file, put there by a `writer`, and an `index` says which are where. A read
-//! takes the index as it finds it, and needs no lock. If it has computed anything, and no other
-//! process is writing, it leaves a new index with just what it has used. Otherwise it keeps that
-//! for its own session, in temporary files.
+//! Rows are in a `pack` file, which has a `writer` and a `reader`, and an `index` says which are
+//! where. A read takes the index as it finds it, and needs no lock. If it has computed anything,
+//! and no other process is writing, it leaves a new index with just what it has used. Otherwise it
+//! keeps that for its own session, in temporary files.
 
+mod encoding;
 mod index;
 mod pack;
+mod reader;
 mod writer;
 
 use std::sync::{Arc, OnceLock};
@@ -14,8 +16,9 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+pub(super) use self::pack::Slice;
 use self::pack::{Block, Pack, cannot_write};
-pub(super) use self::pack::{Slice, read};
+pub(super) use self::reader::Reader;
 pub(super) use self::writer::Writer;
 use crate::Result;
 use crate::data::Fingerprint;

@@ -1,4 +1,4 @@
-//! A pack is a file of blocks, and a block is a batch in Arrow's stream format with a checksum.
+//! A pack is a file of blocks, and a block is an encoded batch with a checksum.
 
 use std::fs::File;
 use std::ops::Range;
@@ -8,8 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::data::Batch;
-use crate::pipeline::{Pipeline, source_of};
 use crate::storage::disk::scratch;
 use crate::storage::{Object, checksum};
 use crate::{Error, Result};
@@ -90,24 +88,4 @@ impl Slice {
     pub fn rows(&self) -> usize {
         self.rows.len()
     }
-}
-
-/// The rows of `slices`, in order. Neighbours in one block are read together.
-pub(in crate::views) fn read(slices: Vec<Slice>) -> Pipeline<Batch> {
-    let mut by_block: Vec<(Block, Vec<Range<usize>>)> = Vec::new();
-    for Slice { block, rows } in slices {
-        match by_block.last_mut().filter(|(last, _)| last.address() == block.address()) {
-            Some((_, runs)) => match runs.last_mut().filter(|last| last.end == rows.start) {
-                Some(last) => last.end = rows.end,
-                None => runs.push(rows),
-            },
-            None => by_block.push((block, vec![rows])),
-        }
-    }
-    Pipeline::new(move |_| {
-        Ok(source_of(by_block.clone(), |(block, runs)| {
-            let batch = Batch::from_bytes(block.bytes()?)?;
-            Ok(runs.into_iter().map(move |run| Ok(batch.slice(run.start, run.len()))))
-        }))
-    })
 }

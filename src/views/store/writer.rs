@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 
 use super::Kept;
+use super::encoding::encode;
 use super::pack::{Pack, Slice};
 use crate::Result;
 use crate::data::{Batch, Element, RowsByGroup};
@@ -37,8 +38,8 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds rows of the piece with this number.
-    pub fn add(&mut self, mut rows: Batch, piece: i64) -> Result<()> {
-        rows.columns.push(Arc::new(Int64Array::from_value(piece, rows.rows)));
+    pub fn add(&mut self, mut rows: Batch, piece: usize) -> Result<()> {
+        rows.columns.push(Arc::new(Int64Array::from_value(piece as i64, rows.rows)));
         let tag = rows.columns.len() - 1;
         self.add_tagged(rows, tag)
     }
@@ -66,7 +67,7 @@ impl<'a> Writer<'a> {
         let rows = sorted(Batch::concat_like(&std::mem::take(&mut self.waiting))?, &mut pieces)?;
         self.waiting_bytes = 0;
         self.buffer.clear();
-        rows.encode_into(&mut self.buffer)?;
+        encode(rows, &mut self.buffer)?;
         let block = (self.pack)()?.append(&self.buffer)?;
         let mut start = 0;
         for run in pieces.chunk_by(|a, b| a == b) {

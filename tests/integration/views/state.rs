@@ -101,7 +101,8 @@ fn old_state_is_removed() {
     let session = world.open();
     rows(&session, &world.sql("CREATE MATERIALIZED VIEW v AS FROM '@landing/*.csv'"));
     let bytes = || world.state_files().iter().map(|it| it.metadata().unwrap().len()).sum::<u64>();
-    world.write("landing/a.csv", &format!("shop,total\n{}", "1,1\n".repeat(50_000)));
+    let wide_rows = "5000000000,5000000000\n".repeat(50_000);
+    world.write("landing/a.csv", &format!("shop,total\n{wide_rows}"));
     rows(&session, "REFRESH MATERIALIZED VIEW v");
     assert!(bytes() > 800_000);
     fs::remove_file(world.path("landing/a.csv")).unwrap();
