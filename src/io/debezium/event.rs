@@ -56,6 +56,17 @@ impl Row {
         Self { json: json.into(), gaps: (!gaps.is_empty()).then(|| gaps.into()) }
     }
 
+    /// Takes the `json` of a row with the same gaps into its own memory. If old rows were freed
+    /// instead, new ones would be written all over the table, and each would miss the cache.
+    #[inline(always)]
+    pub fn overwrite(&mut self, json: &str) {
+        let mut own = std::mem::take(&mut self.json).into_string();
+        own.clear();
+        own.reserve_exact(json.len());
+        own.push_str(json);
+        self.json = own.into_boxed_str();
+    }
+
     pub fn has_gaps(&self) -> bool {
         self.gaps.is_some()
     }

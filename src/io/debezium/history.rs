@@ -122,13 +122,16 @@ impl History {
         }
     }
 
-    /// Gives the version that is dropped.
     #[inline(always)]
-    pub fn replace_latest(&mut self, mut version: Version) -> Option<Version> {
-        if let Some(latest) = &self.latest {
-            version.position.follow(&latest.position);
+    pub fn replace_latest(&mut self, mut version: Version) {
+        match (&mut self.latest, &version.row) {
+            (Some(Version { position, row: Some(own), .. }), Some(row)) => {
+                version.position.follow(position);
+                *position = version.position;
+                own.overwrite(&row.json);
+            }
+            (latest, _) => *latest = Some(version),
         }
-        self.latest.replace(version)
     }
 
     /// Whether an event at `position` is too old to matter, as in a replay.
@@ -141,9 +144,12 @@ impl History {
             && self.latest().is_some_and(|latest| has_a_row(latest) && is_later(latest))
     }
 
-    /// Starts to fetch its earlier versions into the cache.
+    /// Starts to fetch its earlier versions into the cache, and the row that an update overwrites.
     #[inline(always)]
-    pub fn prefetch_earlier(&self) {
+    pub fn prefetch_heap(&self) {
+        if let Some(row) = self.latest().and_then(|version| version.row.as_ref()) {
+            prefetch_whole(&*row.json);
+        }
         self.earlier.iter().take(2).for_each(prefetch_whole);
     }
 
@@ -216,11 +222,11 @@ fn prune(versions: &mut Vec<Version>, is_claimed: impl Fn(Link) -> bool) {
     });
 }
 
-/// Starts to fetch a `value` of up to two lines into the cache.
+/// Starts to fetch a `value` of up to two lines into the cache, or parts of a longer one.
 #[inline(always)]
-pub(super) fn prefetch_whole<T>(value: &T) {
+pub(super) fn prefetch_whole<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
     prefetch(start);
-    prefetch(start.wrapping_add(size_of::<T>() / 2));
-    prefetch(start.wrapping_add(size_of::<T>() - 1));
+    prefetch(start.wrapping_add(size_of_val(value) / 2));
+    prefetch(start.wrapping_add(size_of_val(value) - 1));
 }

@@ -66,20 +66,12 @@ pub(super) struct Slots {
 
 impl Slots {
     #[inline(always)]
-    pub fn get(&self, key: &Key) -> Option<usize> {
+    pub fn get_or_insert(&mut self, key: &Key, new_slot: impl FnOnce() -> usize) -> usize {
         match key {
-            Key::Integer(integer) => self.integers.get(integer).copied(),
-            Key::Text(text) => self.texts.get(text).copied(),
-        }
-    }
-
-    #[inline(always)]
-    pub fn get_or_insert(&mut self, key: Key, new_slot: impl FnOnce() -> usize) -> usize {
-        match key {
-            Key::Integer(integer) => *self.integers.entry(integer).or_insert_with(new_slot),
-            Key::Text(text) => *self.texts.entry(text).or_insert_with_key(|text| {
+            Key::Integer(integer) => *self.integers.entry(*integer).or_insert_with(new_slot),
+            Key::Text(text) => self.texts.get(text).copied().unwrap_or_else(|| {
                 self.text_bytes += text.values.len();
-                new_slot()
+                *self.texts.entry(text.clone()).or_insert_with(new_slot)
             }),
         }
     }

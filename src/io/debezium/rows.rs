@@ -85,32 +85,30 @@ impl KeyedRows {
     }
 
     fn apply_all(&mut self, events: Vec<Event>) {
-        // The keys are looked up in a loop of their own, where the misses of the cache overlap.
-        let known = Vec::from_iter(events.iter().map(|event| self.slots.get(event.key()?)));
+        // The keys get their slots in a loop of their own, where the misses of the cache overlap.
+        let slots = Vec::from_iter(events.iter().map(|it| it.key().map(|key| self.slot_of(key))));
         for (index, Event { mut position, action }) in events.into_iter().enumerate() {
-            self.prefetch(&known[index..]);
-            let known = known[index];
+            self.prefetch(&slots[index..]);
             self.arrivals += 1;
             position.arrival = self.arrivals;
             if self.truncated.as_ref().is_some_and(|truncated| !position.is_after(truncated)) {
+                self.emptied += 1;
                 continue;
             }
-            match action {
-                Action::Set { key, row, old_key, is_insert } => {
+            match (action, slots[index]) {
+                (Action::Set { row, old_key, is_insert, .. }, Some(slot)) => {
                     let link = match old_key {
-                        Some(old_key) => self.leave(old_key, position, &row),
+                        Some(old_key) => self.leave(&old_key, position, &row),
                         // A new row has all its values, so an insert with gaps has moved here.
                         None if is_insert && row.has_gaps() => position.link(),
                         None => None,
                     };
-                    let slot = known.unwrap_or_else(|| self.slot_of(key));
                     self.set(slot, Version { position, row: Some(row), link });
                 }
-                Action::Delete { key } => {
-                    let slot = known.unwrap_or_else(|| self.slot_of(key));
+                (_, Some(slot)) => {
                     self.insert(slot, Version { position, row: None, link: position.link() });
                 }
-                Action::Truncate => self.truncate(position),
+                (_, None) => self.truncate(position),
             }
         }
     }
@@ -122,12 +120,12 @@ impl KeyedRows {
             prefetch_whole(&self.histories[*slot]);
         }
         if let Some(Some(slot)) = coming.get(PREFETCH_DISTANCE) {
-            self.histories[*slot].prefetch_earlier();
+            self.histories[*slot].prefetch_heap();
         }
     }
 
     /// Deletes the `old_key` of an update. Gives a link to it, if the new `row` needs its values.
-    fn leave(&mut self, old_key: Key, position: Position, row: &Row) -> Option<Link> {
+    fn leave(&mut self, old_key: &Key, position: Position, row: &Row) -> Option<Link> {
         let link = row.has_gaps().then(|| position.link_from(&old_key.to_string()));
         let slot = self.slot_of(old_key);
         self.insert(slot, Version { position, row: None, link });
@@ -148,12 +146,12 @@ impl KeyedRows {
         }
         self.has_had_gaps |= version.row.as_ref().is_some_and(Row::has_gaps);
         self.heap_bytes += version.bytes();
-        let dropped = self.histories[slot].replace_latest(version);
-        self.heap_bytes -= dropped.map_or(0, |version| version.bytes());
+        self.heap_bytes -= self.histories[slot].latest().map_or(0, Version::bytes);
+        self.histories[slot].replace_latest(version);
     }
 
     #[inline(always)]
-    fn slot_of(&mut self, key: Key) -> usize {
+    fn slot_of(&mut self, key: &Key) -> usize {
         self.slots.get_or_insert(key, || self.histories.push(History::default()))
     }
 
@@ -262,7 +260,7 @@ impl KeyedRows {
 
     /// Adds a key that is new, with a `history` that is complete.
     pub(super) fn restore(&mut self, key: Key, history: History) {
-        let slot = self.slot_of(key);
+        let slot = self.slot_of(&key);
         for version in history.versions() {
             self.claim(slot, version);
             self.arrivals = self.arrivals.max(version.position.arrival);
