@@ -14,6 +14,7 @@ pub(crate) mod copy;
 mod csv;
 mod cutter;
 mod debezium;
+mod decoder_panics;
 #[cfg(feature = "delta")]
 mod delta;
 mod encoding;
@@ -41,12 +42,12 @@ mod workbook;
 
 pub(crate) use cache::{CacheUse, ColumnCache};
 pub(crate) use csv::rejects::{RejectTables, Rejects};
+pub use decoder_panics::is_panic_handled;
 pub(crate) use format::{Reader, Typing};
 pub(crate) use json::{JsonScalars, MANY_KEYS};
 pub(crate) use listed::ListedRows;
 use open::{read, read_unless_empty};
 pub(crate) use parquet::ParquetRows;
-pub use parquet::is_panic_handled;
 pub(crate) use set::{Ledger, Needed, OpenFiles, Split, Tracker, Tracking, open, scans_in_turn};
 pub(crate) use source::{Certainty, FileSource, ReadContext, Survey, UsedColumns};
 use source::{GuessedTypes, InferredColumns, NestedField, Part, Settled, Splittable};

@@ -37,7 +37,6 @@ mod writer;
 mod zones;
 
 pub(super) use format::FORMAT;
-pub use guard::is_panic_handled;
 pub(crate) use table_file::ParquetRows;
 #[cfg(feature = "delta")]
 pub(super) use {field_ids::FieldId, source::ParquetSource};

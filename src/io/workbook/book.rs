@@ -12,10 +12,10 @@ use super::text::{SheetCsv, SheetText};
 use super::{COMPOUND_MAGIC, ZIP_MAGIC, ods};
 use crate::data::sql_string;
 use crate::io::ReadContext;
-use crate::pipeline::catching_panics;
+use crate::io::decoder_panics::unless_damaged;
 use crate::storage::Input;
 use crate::storage::stored::FileReader;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 const MOST_NAMED_SHEETS: usize = 8;
 
@@ -39,10 +39,7 @@ fn unreadable(path: &str, cause: impl Display) -> Error {
 
 /// The library trusts some lengths in a file, and panics where they are wrong.
 fn distrusting<T>(path: &str, read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catching_panics(read).map_err(|error| match error.kind() {
-        ErrorKind::Internal => unreadable(path, "it is damaged"),
-        _ => error,
-    })
+    unless_damaged(read)?.unwrap_or_else(|| Err(unreadable(path, "it is damaged")))
 }
 
 fn listed<'a>(sheets: impl Iterator<Item = &'a Sheet>) -> String {
