@@ -5,6 +5,7 @@
 //! a page of many megabytes passes through the cache in pieces, and its end is never unpacked for
 //! a query that wants only its start.
 
+use std::mem::MaybeUninit;
 use std::ptr;
 
 use arrow::buffer::Buffer;
@@ -21,6 +22,8 @@ const STEP: usize = if cfg!(debug_assertions) { 64 } else { 1 << 18 };
 
 /// No copy is longer, and no literal that has its length in its tag.
 const LONGEST_SHORT: usize = 64;
+
+const WORD: usize = 8;
 
 /// The longest copy takes three bytes of input.
 const GREATEST_RATIO: usize = LONGEST_SHORT.div_ceil(3);
@@ -148,12 +151,46 @@ static COPY_TAGS: [CopyTag; 256] = {
     table
 };
 
+/// What most values of a column of numbers become: a literal of the low bytes, and a copy of the
+/// others from an earlier value. The copy takes none of the literal's bytes.
+struct Number {
+    literal: [u8; 4],
+    literal_length: usize,
+    copy_length: usize,
+    offset: usize,
+    input_length: usize,
+}
+
+impl Number {
+    /// The one that the next `word` of input starts with, if any.
+    #[inline(always)]
+    fn starting(word: u64) -> Option<Self> {
+        let tag = usize::from(word as u8);
+        // Only a literal of one to four bytes has no other bits.
+        if tag & !0b1100 != 0 {
+            return None;
+        }
+        let literal_length = (tag >> 2) + 1;
+        let copy = word >> 16 >> (2 * tag);
+        let copy_tag = usize::from(copy as u8);
+        let CopyTag { length, offset_mask, offset_base } = COPY_TAGS[copy_tag];
+        let copy_length = usize::from(length);
+        let offset = usize::from((copy >> 8) as u16 & offset_mask) + offset_base as usize;
+        (copy_length <= WORD && offset >= literal_length + copy_length).then_some(Self {
+            literal: ((word >> 8) as u32).to_le_bytes(),
+            literal_length,
+            copy_length,
+            offset,
+            input_length: 2 + literal_length + (copy_tag & 3),
+        })
+    }
+}
+
 /// Unpacks the usual elements from `at` on, until `output` has the `wanted` length or an element
 /// needs more care, and tells where the next is. Each is copied as a block of a fixed size, whose
 /// excess the next one overwrites.
 fn short_elements(input: &[u8], mut at: usize, output: &mut Vec<u8>, wanted: usize) -> usize {
     const BLOCK: usize = 16;
-    const WORD: usize = 8;
     // From before these ends, a literal and then a copy stay within the input and the capacity.
     let input_end = input.len().saturating_sub(2 * LONGEST_SHORT);
     let output_end = wanted.min(output.capacity().saturating_sub(2 * LONGEST_SHORT));
@@ -163,10 +200,21 @@ fn short_elements(input: &[u8], mut at: usize, output: &mut Vec<u8>, wanted: usi
     // SAFETY: one turn reads less than `2 * LONGEST_SHORT` bytes from `at` on, and writes no more
     // than that from `done` on. A copy starts within the output so far, as `offset` is in
     // `1..=done`. The first `length` bytes that it writes come from bytes that are written already,
-    // and only those are counted into `done`. `ptr::copy` allows the rest to be uninitialised.
+    // and only those are counted into `done`. The rest is moved as bytes that may be uninitialised.
     unsafe {
         while at < input_end && done < output_end {
-            let mut tag = usize::from(*source.add(at));
+            let word = u64::from_le(source.add(at).cast::<u64>().read_unaligned());
+            if let Some(number) = Number::starting(word).filter(|number| number.offset <= done) {
+                let to = target.add(done + number.literal_length);
+                // Reading first spares the wait for the literal to reach the cache.
+                let copied = to.sub(number.offset).cast::<MaybeUninit<u64>>().read_unaligned();
+                target.add(done).cast::<[u8; 4]>().write(number.literal);
+                to.cast::<MaybeUninit<u64>>().write_unaligned(copied);
+                at += number.input_length;
+                done += number.literal_length + number.copy_length;
+                continue;
+            }
+            let mut tag = usize::from(word as u8);
             if tag & 3 == LITERAL {
                 let length = (tag >> 2) + 1;
                 if length <= BLOCK {
@@ -194,7 +242,10 @@ fn short_elements(input: &[u8], mut at: usize, output: &mut Vec<u8>, wanted: usi
                 ptr::copy(from, to, BLOCK);
             } else if offset >= length {
                 ptr::copy(from, to, LONGEST_SHORT);
-            } else if offset >= WORD {
+            } else if offset == WORD {
+                let repeated = from.cast::<[u8; WORD]>().read();
+                to.cast::<[[u8; WORD]; LONGEST_SHORT / WORD]>().write([repeated; _]);
+            } else if offset > WORD {
                 for step in (0..LONGEST_SHORT).step_by(WORD) {
                     ptr::copy(from.add(step), to.add(step), WORD);
                 }
@@ -241,11 +292,19 @@ mod tests {
         text
     }
 
+    /// Integers of eight bytes that need up to five, and often repeat.
+    fn numbers(rng: &mut fastrand::Rng, length: usize) -> Vec<u8> {
+        let bits = rng.u32(1..40);
+        let runs = std::iter::repeat_with(|| vec![rng.u64(..1 << bits); rng.usize(1..4).pow(2)]);
+        runs.flatten().flat_map(u64::to_le_bytes).take(length).collect()
+    }
+
     #[test]
     fn it_agrees_with_the_library_on_sound_and_on_damaged_input() {
         for seed in 0..300 {
             let mut rng = fastrand::Rng::with_seed(seed);
-            let text = repetitive(&mut rng, if seed % 30 == 0 { 200_000 } else { 3_000 });
+            let generate = if seed % 4 == 2 { numbers } else { repetitive };
+            let text = generate(&mut rng, if seed % 30 == 0 { 200_000 } else { 3_000 });
             let mut packed = snap::raw::Encoder::new().compress_vec(&text).unwrap();
             assert!(unpacked(&packed, &mut rng).unwrap() == text, "seed {seed}");
             let place = rng.usize(3..packed.len());
