@@ -135,6 +135,15 @@ impl FileFormat {
         }
     }
 
+    /// The one of its functions that implies one of `options`, or else the first.
+    pub fn function_called_with(&self, options: &[Setting]) -> &ReadFunction {
+        let is_given = |(name, value)| {
+            options.iter().any(|option| option.name == name && option.text().ok() == Some(value))
+        };
+        let called = self.functions.iter().find(|function| function.implied.is_some_and(is_given));
+        called.unwrap_or(&self.functions[0])
+    }
+
     pub(super) fn is_text(&self) -> bool {
         matches!(self.content, Content::Text { .. })
     }

@@ -3,6 +3,8 @@
 //! A reader knows only one file and the option that it lacks, and writes `read_csv(…, skip => 2)`.
 //! The statement knows the paths and the options that go in the place of the `…`.
 
+use foldhash::HashSet;
+
 use crate::data::{Field, sql_string};
 use crate::io::OpenFiles;
 use crate::plan::{Setting, SettingValue};
@@ -88,7 +90,7 @@ fn for_reader(advice: &str, files: &OpenFiles) -> String {
     }
 }
 
-/// The notes of all `files`.
+/// The notes of all `files`. A file that is opened in two ways has its notes once.
 pub(super) fn notes_of(files: &[OpenFiles]) -> Vec<String> {
     let of_one = |file: &OpenFiles| {
         let notes = file.notes().into_iter();
@@ -96,7 +98,8 @@ pub(super) fn notes_of(files: &[OpenFiles]) -> Vec<String> {
             |note: String| with_arguments(&for_reader(&note, file), &file.paths, &file.options);
         notes.map(whole).collect::<Vec<_>>()
     };
-    files.iter().flat_map(of_one).collect()
+    let mut seen = HashSet::default();
+    files.iter().flat_map(of_one).filter(|note| seen.insert(note.clone())).collect()
 }
 
 /// `error`, of a statement that has opened these `files`, with its hint whole and with their notes.

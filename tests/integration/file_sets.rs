@@ -231,3 +231,21 @@ fn glob_lists_the_files_that_are_there() {
     assert_eq!(listed("'~/*.csv'"), "file\n~/a.csv\n~/b.csv\n");
     assert_eq!(listed("['~/c.txt', '~/none.txt', '~/*.json']"), "file\n~/c.txt\n");
 }
+
+#[test]
+fn asking_for_filename_does_not_repeat_a_note() {
+    let folder = Folder::of(&[("titled.csv", "Sales so far\n\na,b\n1,2\n3,4\n")]);
+    let (_, notes) = folder.run("SELECT filename, a FROM '~/titled.csv'").unwrap();
+    assert_eq!(notes.len(), 1, "{notes:?}");
+}
+
+#[test]
+fn an_infinite_timestamp_of_nanoseconds_is_shown_and_stored() {
+    let folder = Folder::of(&[("unused", "")]);
+    let query = "SELECT unnest(['infinity', '-infinity'])::TIMESTAMP_NS AS t";
+    assert_eq!(folder.rows(query), "t\ninfinity\n-infinity\n");
+    for path in ["~/t.parquet", "~/t.arrow"] {
+        folder.rows(&format!("COPY ({query}) TO '{path}'"));
+        assert_eq!(folder.rows(&format!("FROM '{path}' WHERE t > '2263-01-01'")), "t\ninfinity\n");
+    }
+}

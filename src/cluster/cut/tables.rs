@@ -31,7 +31,7 @@ pub(crate) fn check_reader(
     let what = match registry::of_folder(storage, paths, reader).or(reader) {
         _ if follow::is_asked_for(options)?.0 => "a continuous query".to_owned(),
         Some(format) if !format.is_read_by_file() || format.name == "sqlite" => {
-            format!("`{}`", format.functions[0].name())
+            format!("`{}`", format.function_called_with(options).name())
         }
         _ if storage.is_restricted() => "reading files under a policy".to_owned(),
         _ => return Ok(()),

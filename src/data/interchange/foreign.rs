@@ -18,6 +18,10 @@ use crate::data::{
 };
 use crate::{Error, Result};
 
+/// An infinite timestamp is the greatest count of its unit, as in DuckDB. Here that of nanoseconds
+/// is held as the greatest count of microseconds.
+const INFINITE_NANOS: i128 = i64::MAX as i128 * NANOS_PER_MICRO as i128;
+
 /// `array` must not be a dictionary or run-end encoded.
 pub(super) fn import(array: &ArrayRef, foreign: &Foreign, ty: &Type) -> Result<ArrayRef> {
     Ok(match (foreign, array.data_type()) {
@@ -29,6 +33,13 @@ pub(super) fn import(array: &ArrayRef, foreign: &Foreign, ty: &Type) -> Result<A
         (_, DataType::Duration(unit)) if *unit != TimeUnit::Nanosecond => {
             let nanos = |micros| i128::from(micros) * i128::from(NANOS_PER_MICRO);
             shared(micros(array, *unit, ty)?.unary::<_, Decimal128Type>(nanos))
+        }
+        (Foreign::TimestampNs | Foreign::TimestampTzNs, _) => {
+            let nanos = |count: i64| match count.unsigned_abs() == i64::MAX.unsigned_abs() {
+                true => i128::from(count.signum()) * INFINITE_NANOS,
+                false => count.into(),
+            };
+            shared(counts(array).unary::<_, Decimal128Type>(nanos))
         }
         _ if foreign.counts_nanos() => shared(counts(array).unary::<_, Decimal128Type>(i128::from)),
         (Foreign::CalendarIntervalNs, _) => {
@@ -148,7 +159,12 @@ fn nanos<T: ArrowPrimitiveType<Native = i64>>(
     target: &DataType,
 ) -> Result<ArrayRef> {
     let refuse = |nanos| out_of_range(nanos, foreign);
-    let counts = convert::<Decimal128Type, T>(array, |nanos| nanos.try_into().ok(), refuse)?;
+    let is_a_timestamp = matches!(target, DataType::Timestamp(..));
+    let count = |nanos: i128| match is_a_timestamp && nanos.abs() == INFINITE_NANOS {
+        true => Some(nanos.signum() as i64 * i64::MAX),
+        false => nanos.try_into().ok(),
+    };
+    let counts = convert::<Decimal128Type, T>(array, count, refuse)?;
     Ok(shared(counts.with_data_type(target.clone())))
 }
 

@@ -94,9 +94,9 @@ pub(crate) fn samples() -> Vec<Sample> {
     add(&seconds, &units.map(|unit| D::Timestamp(unit, None)), Type::Timestamp, micros.clone());
     add(&seconds.with_timezone("+02:00"), &[], Type::TimestampTz, micros);
 
-    let nanos = primitives::<TimestampNanosecondType>(-1, i64::MAX);
+    let nanos = primitives::<TimestampNanosecondType>(-1, i64::MAX - 1);
     let foreign = Type::Foreign;
-    let held = || wide(-1, i64::MAX.into());
+    let held = || wide(-1, (i64::MAX - 1).into());
     add(&nanos, &[], foreign(Foreign::TimestampNs), held());
     add(
         &nanos.reinterpret_cast::<DurationNanosecondType>(),

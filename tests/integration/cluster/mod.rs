@@ -12,6 +12,7 @@ use sipql::stages::{Cluster, Stage, Task};
 use sipql::{CancelHandle, ErrorKind, Session};
 
 pub use self::unruly::Unruly;
+use crate::file_sets::zip;
 use crate::folder::Folder;
 use crate::session::csv_of;
 
@@ -321,6 +322,39 @@ fn what_cannot_be_sent_is_refused_by_name() {
     ] {
         assert_eq!(session.sql(sql).err().unwrap().message(), format!("{what} is not supported"));
     }
+}
+
+#[test]
+fn each_source_is_read_on_a_cluster_or_refused_by_name() {
+    let commit = r#"{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}
+{"metaData":{"id":"1","format":{"provider":"parquet","options":{}},"partitionColumns":[],"configuration":{},"schemaString":"{\"type\":\"struct\",\"fields\":[{\"name\":\"n\",\"type\":\"long\",\"nullable\":true,\"metadata\":{}}]}"}}"#;
+    let folder = Folder::of(&[
+        ("both.zip", zip(&[("a.csv", "n\n1\n"), ("b.csv", "n\n2\n")])),
+        ("bad.csv", "n\n1\ntwo\n".into()),
+        ("lake/_delta_log/00000000000000000000.json", commit.into()),
+    ]);
+    folder.rows("COPY (FROM range(3) t(n)) TO '~/book.xlsx'");
+    folder.rows("COPY (FROM range(3) t(n)) TO '~/n.parquet'");
+    let database = rusqlite::Connection::open(folder.path().join("app.db")).unwrap();
+    database.execute_batch("CREATE TABLE t (n); INSERT INTO t VALUES (1)").unwrap();
+
+    let session = on_a_cluster("SET split_size = '16B'");
+    let answer = |source: &str| {
+        let source = source.replace('~', folder.path().to_str().unwrap());
+        let rows = csv_of(&session, &format!("SELECT count(*) AS n FROM {source}"));
+        rows.unwrap_or_else(|error| error.message().to_owned())
+    };
+    let answers = [
+        ("'~/book.xlsx'", "n\n3\n"),
+        ("'~/both.zip/*.csv'", "n\n2\n"),
+        ("read_csv('~/bad.csv', types => ['INTEGER'], store_rejects => true)", "n\n1\n"),
+        ("reject_errors", "n\n1\n"),
+        ("parquet_metadata('~/n.parquet')", "`parquet_metadata` on a cluster is not supported"),
+        ("read_text('~/bad.csv')", "`read_text` on a cluster is not supported"),
+        ("'~/lake'", "`delta_scan` on a cluster is not supported"),
+        ("sqlite_scan('~/app.db', 't')", "`sqlite_scan` on a cluster is not supported"),
+    ];
+    assert_eq!(answers.map(|(source, _)| answer(source)), answers.map(|(_, expected)| expected));
 }
 
 #[test]
