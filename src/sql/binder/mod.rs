@@ -169,6 +169,8 @@ struct Binder<'a> {
     expansion: Option<Expansion>,
     /// Those of the EXECUTE that is being bound, by the names of their parameters.
     arguments: Option<Vec<(String, Expr)>>,
+    /// The columns that the INSERT being bound fills, whose types `COPY … FROM` reads.
+    inserted: Vec<Field>,
     /// Whether each file has a column `filename`, which `*` does not show.
     offers_filename: bool,
     /// Whether `filename` has meant a column that a nearer file, or a joined one, may have too.
@@ -195,6 +197,7 @@ impl<'a> Binder<'a> {
             copies: Copies::default(),
             expansion: None,
             arguments: None,
+            inserted: Vec::new(),
             offers_filename: false,
             filename_has_rivals: Rc::default(),
             depth: 0,

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! COPY t TO 'f' (HEADER, SEP ';')   CALL `copy`((FROM t), 'f', "HEADER" => true, "SEP" => ';')
-//! COPY t FROM 'f'                   INSERT INTO t FROM `copy`((FROM t), 'f')
+//! COPY t FROM 'f'                   INSERT INTO t FROM `copy`('f')
 //! ```
 
 use sqlparser::keywords::Keyword::*;
@@ -14,7 +14,8 @@ use super::tree::{Tree, comma_separated, position, starts_with};
 use crate::plan::{STDIN, STDOUT};
 use crate::{Error, Result};
 
-/// The function that stands for COPY. Its arguments are a query, a path and the options.
+/// The function that stands for COPY. Its arguments are the query to write, if there is one, a
+/// path and the options.
 pub(crate) const COPY_MARK: &str = "copy";
 
 /// Leaves any other statement as it is.
@@ -34,7 +35,14 @@ pub(super) fn rewrite(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     let table = &statement[1..at];
     let is_export = statement[at].keyword() == TO;
     let (path, options) = statement[at + 1..].split_first().ok_or_else(malformed)?;
-    let query = as_query(table, is_export, span).ok_or_else(malformed)?;
+    let is_a_query = matches!(table[0], Tree::Group { .. });
+    if matches!(table[0].keyword(), SELECT | WITH | FROM) || is_a_query && !is_export {
+        return Err(malformed());
+    }
+    let mut args = Vec::new();
+    if is_export {
+        args.extend([as_query(table, span).ok_or_else(malformed)?, Tree::made(Token::Comma, span)]);
+    }
     let path = if path.is_word("stdout") {
         text(STDOUT, path.span())
     } else if path.is_word("stdin") {
@@ -42,7 +50,7 @@ pub(super) fn rewrite(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     } else {
         path.clone()
     };
-    let mut args = vec![query, Tree::made(Token::Comma, span), path];
+    args.push(path);
     for option in split_options(options) {
         args.push(Tree::made(Token::Comma, span));
         args.extend(named_argument(&option)?);
@@ -59,16 +67,15 @@ pub(super) fn rewrite(mut trees: Vec<Tree>) -> Result<Vec<Tree>> {
     Ok(trees)
 }
 
-/// What stands between COPY and TO or FROM, as a query in brackets. `None` if it is malformed.
-fn as_query(table: &[Tree], is_export: bool, span: Span) -> Option<Tree> {
+/// What stands between COPY and TO, as a query in brackets. `None` if it is malformed.
+fn as_query(table: &[Tree], span: Span) -> Option<Tree> {
     let from = Tree::word("FROM", span);
     let query = match table {
-        [first, ..] if matches!(first.keyword(), SELECT | WITH | FROM) => return None,
         // As an argument, sqlparser would take VALUES for the name of a function.
-        [values @ Tree::Group { inside, .. }] if is_export && starts_with(inside, &[VALUES]) => {
+        [values @ Tree::Group { inside, .. }] if starts_with(inside, &[VALUES]) => {
             vec![from, values.clone()]
         }
-        [query @ Tree::Group { .. }] if is_export => return Some(query.clone()),
+        [query @ Tree::Group { .. }] => return Some(query.clone()),
         [Tree::Group { .. }, ..] => return None,
         // `t (a, b)`.
         [name @ .., Tree::Group { inside: columns, .. }] => {

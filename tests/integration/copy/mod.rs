@@ -338,6 +338,27 @@ fn copy_from_matches_json_keys_by_name() {
 }
 
 #[test]
+fn copy_from_reads_json_as_the_types_of_the_table() {
+    let desk = Desk::new();
+    let records = r#"{"p": {"a": 1}, "T": "2024-01-01T09:00:00+02:00", "x": 123456789.123456789}
+        {"p": {"b": 2}, "x": 0.2850000005}"#;
+    fs::write(desk.path("in.jsonl"), records).unwrap();
+    desk.run("CREATE TABLE t (p JSON, t VARCHAR, x DECIMAL(18, 9)); COPY t FROM '@/in.jsonl'");
+    assert_eq!(
+        desk.rows("SELECT len(json_keys(p)) AS n, t, x FROM t"),
+        "n,t,x\n1,2024-01-01T09:00:00+02:00,123456789.123456789\n1,,0.285000001\n"
+    );
+}
+
+#[test]
+fn copy_from_passes_over_generated_columns() {
+    let desk = Desk::new();
+    fs::write(desk.path("in.csv"), "id,name\n4,fig\n").unwrap();
+    desk.run("CREATE TABLE t (id INT, twice AS (id * 2), name TEXT); COPY t FROM '@/in.csv'");
+    assert_eq!(desk.rows("FROM t"), "id,twice,name\n4,8,fig\n");
+}
+
+#[test]
 fn copy_from_reads_fields_as_the_types_of_the_table() {
     let desk = Desk::new();
     fs::write(desk.path("in.csv"), "1.50;12345678901234567.89\n2.0;?\n").unwrap();

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgOperator, FunctionArguments};
 
-use crate::data::{Type, same_name, sql_string};
+use crate::data::{Field, same_name, sql_string};
 use crate::io::Typing;
 use crate::io::registry::{self, NamedLayout};
 use crate::plan::{Column, Setting, SettingValue};
@@ -11,13 +11,6 @@ use crate::sql::binder::select::Item;
 use crate::sql::binder::{Binder, BoundQuery, Command, place, place_of, refuse_syntax};
 use crate::sql::parser::parse_expr;
 use crate::{Error, Result};
-
-/// The arguments in which the parser carries the statement.
-struct Carried<'a> {
-    rows: BoundQuery,
-    path: String,
-    options: Vec<(Setting, &'a FunctionArg)>,
-}
 
 /// No format has an enum, an array or a collation of ours, so each is written as its nearest type.
 fn unrefined(rows: BoundQuery) -> BoundQuery {
@@ -34,17 +27,23 @@ fn unrefined(rows: BoundQuery) -> BoundQuery {
 impl Binder<'_> {
     pub(in crate::sql::binder) fn copy_to(&mut self, call: &ast::Function) -> Result<Command> {
         let FunctionArguments::List(list) = &call.args else { return Err(refuse_syntax(call)) };
-        let Carried { rows, path, options } = self.carried(&list.args, true)?;
-        let options = options.into_iter().map(|(option, _)| option).collect();
-        Ok(Command::Copy { rows: unrefined(rows), path, options })
+        let [FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::Subquery(query))), rest @ ..] =
+            list.args.as_slice()
+        else {
+            return Err(Error::syntax("COPY takes a table, or a query in parentheses"));
+        };
+        let path = self.copy_path(rest)?;
+        self.context.files.will_write(&path);
+        let rows = self.query(query)?;
+        Ok(Command::Copy { rows: unrefined(rows), path, options: self.copy_options(&rest[1..])? })
     }
 
-    /// The rows that `COPY … FROM` inserts. The carried query has the columns that they fill.
+    /// The rows that `COPY … FROM` inserts.
     pub(in crate::sql::binder) fn copy_from(&mut self, args: &[FunctionArg]) -> Result<BoundQuery> {
-        let Carried { rows: table, path, options } = self.carried(args, false)?;
+        let path = self.copy_path(args)?;
         let mut format = NamedLayout::of_path(&path);
-        let mut reader_args = vec![args[1].clone()];
-        for (option, written) in options {
+        let mut reader_args = vec![args[0].clone()];
+        for (option, written) in self.copy_options(&args[1..])?.into_iter().zip(&args[1..]) {
             match (option.name.as_str(), written) {
                 ("format", _) => format = Some(NamedLayout::of_setting(&option)?),
                 ("null", FunctionArg::Named { arg, .. }) => {
@@ -54,55 +53,47 @@ impl Binder<'_> {
             }
         }
         let format = format.map_or(registry::DEFAULT, |layout| layout.format);
-        if format.typing == Typing::GuessedInOrder {
-            // Through a guessed type, `1.50` would reach a VARCHAR column as `1.5`.
-            reader_args.push(named("types", FunctionArgExpr::Expr(type_names(&table.columns)?)));
-        }
-        let unions = Vec::from_iter(table.columns.iter().filter(|it| holds_a_union(&it.ty)));
-        if format.typing == Typing::GuessedByName && !unions.is_empty() {
-            // Their objects would be guessed to be structs, which no cast makes unions of.
-            reader_args.push(named("types", FunctionArgExpr::Expr(types_by_name(&unions)?)));
-        }
+        // Through a guessed type, `1.50` would reach a VARCHAR column as `1.5`.
+        let types = match format.typing {
+            Typing::Stated => None,
+            Typing::GuessedInOrder => Some(type_names(&self.inserted)?),
+            Typing::GuessedByName => Some(types_by_name(&self.inserted)?),
+        };
+        reader_args.extend(types.map(|types| named("types", FunctionArgExpr::Expr(types))));
         let reader = ast::Ident::new(format.functions[0].name());
         let (mut file, _) = self.table_function(&reader, &reader_args, false)?;
         if format.typing == Typing::GuessedByName {
-            let find = |wanted: &Column| column_named(&file.columns, &wanted.name);
-            file.columns = table.columns.iter().map(find).collect::<Result<_>>()?;
+            let find = |wanted: &Field| column_named(&file.columns, &wanted.name);
+            file.columns = self.inserted.iter().map(find).collect::<Result<_>>()?;
         }
         Ok(file)
     }
 
-    fn carried<'a>(&mut self, args: &'a [FunctionArg], is_written: bool) -> Result<Carried<'a>> {
-        use FunctionArgExpr::Expr;
-        let [
-            FunctionArg::Unnamed(Expr(ast::Expr::Subquery(query))),
-            FunctionArg::Unnamed(Expr(path)),
-            written @ ..,
-        ] = args
-        else {
-            return Err(Error::syntax("COPY takes a table, or a query in parentheses"));
+    /// The path that is the first of `args`.
+    fn copy_path(&mut self, args: &[FunctionArg]) -> Result<String> {
+        let Some(FunctionArg::Unnamed(FunctionArgExpr::Expr(path))) = args.first() else {
+            return Err(Error::syntax("COPY needs a path"));
         };
-        let SettingValue::Text(text) = self.option_value(path)? else {
-            return Err(Error::types("the path of COPY must be text").at(place(path)));
-        };
-        let path = self.full_path(&text);
-        if is_written {
-            self.context.files.will_write(&path);
+        match self.option_value(path)? {
+            SettingValue::Text(text) => Ok(self.full_path(&text)),
+            _ => Err(Error::types("the path of COPY must be text").at(place(path))),
         }
-        let rows = self.query(query)?;
-        let mut options: Vec<(Setting, _)> = Vec::new();
-        for arg in written {
-            let FunctionArg::Named { name, arg: Expr(value), .. } = arg else {
+    }
+
+    fn copy_options(&mut self, args: &[FunctionArg]) -> Result<Vec<Setting>> {
+        let mut options: Vec<Setting> = Vec::new();
+        for arg in args {
+            let FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. } = arg else {
                 return Err(refuse_syntax(arg));
             };
             let option = self.setting(name, value)?;
-            if options.iter().any(|(earlier, _)| earlier.name == option.name) {
+            if options.iter().any(|earlier| earlier.name == option.name) {
                 let message = format!("the option `{}` is given twice", option.name);
                 return Err(Error::name(message).at(place_of(name)));
             }
-            options.push((option, arg));
+            options.push(option);
         }
-        Ok(Carried { rows, path, options })
+        Ok(options)
     }
 }
 
@@ -111,26 +102,17 @@ pub(in crate::sql::binder) fn named(name: &str, arg: FunctionArgExpr) -> Functio
 }
 
 /// `['INTEGER', 'DATE']`
-fn type_names(columns: &[Column]) -> Result<ast::Expr> {
-    let name = |column: &Column| sql_string(&column.ty.to_string());
+fn type_names(columns: &[Field]) -> Result<ast::Expr> {
+    let name = |column: &Field| sql_string(&column.ty.to_string());
     parse_expr(&format!("[{}]", columns.iter().map(name).collect::<Vec<_>>().join(", ")))
 }
 
 /// `{'id': 'INTEGER', 'day': 'DATE'}`
-fn types_by_name(columns: &[&Column]) -> Result<ast::Expr> {
-    let entry = |column: &&Column| {
+fn types_by_name(columns: &[Field]) -> Result<ast::Expr> {
+    let entry = |column: &Field| {
         format!("{}: {}", sql_string(&column.name), sql_string(&column.ty.to_string()))
     };
     parse_expr(&format!("{{{}}}", Vec::from_iter(columns.iter().map(entry)).join(", ")))
-}
-
-fn holds_a_union(ty: &Type) -> bool {
-    match ty.nearest() {
-        _ if ty.union_members().is_some() => true,
-        Type::List(inner) | Type::Map(_, inner) => holds_a_union(&inner),
-        Type::Struct(fields) => fields.iter().any(|field| holds_a_union(&field.ty)),
-        _ => false,
-    }
 }
 
 fn column_named(columns: &[Column], name: &str) -> Result<Column> {

@@ -31,6 +31,8 @@ impl Binder<'_> {
         if positions.is_empty() && insert.source.is_some() {
             positions = target.writable();
         }
+        let fields = target.definition.fields();
+        self.inserted = positions.iter().map(|&position| fields[position].clone()).collect();
         let source = match (&insert.source, values) {
             (None, _) => BoundQuery { plan: Plan::unit(), columns: Vec::new() },
             (Some(query), None) => self.query(query)?,
