@@ -34,6 +34,14 @@ impl Operand {
         }
     }
 
+    /// The operand with lists for the arrays inside it, and text for its enums.
+    pub fn unrefined(&self) -> Self {
+        match self.ty.unrefined() {
+            ty if ty == self.ty => self.clone(),
+            ty => Self { name: self.name.clone(), ..Self::of_type(ty) },
+        }
+    }
+
     pub fn is_text_literal(&self) -> bool {
         self.is_literal && self.ty == Type::Varchar
     }

@@ -131,11 +131,12 @@ impl<K> Function<K> {
     }
 
     /// The index and signature of the overload for these operands. If none fits, foreign types are
-    /// replaced by the nearest native ones for a second try.
+    /// replaced by the nearest native ones for a second try, and those inside lists for a third.
     pub fn resolve(&self, operands: &[Operand]) -> Result<(usize, Signature)> {
         self.cheapest(operands).or_else(|error| {
             let nearest: Vec<Operand> = operands.iter().map(Operand::nearest).collect();
-            self.cheapest(&nearest).map_err(|_| error)
+            let unrefined = || Vec::from_iter(nearest.iter().map(Operand::unrefined));
+            self.cheapest(&nearest).or_else(|_| self.cheapest(&unrefined())).map_err(|_| error)
         })
     }
 

@@ -55,9 +55,14 @@ pub(super) fn register(functions: &mut Scalars) {
         .generic("(any[], VARCHAR) -> VARCHAR", join_signature, join_elements);
 }
 
+/// Whether it is a list or an array.
+fn has_elements(operand: &Operand) -> bool {
+    operand.ty.nearest().element().is_some()
+}
+
 /// `count` values of any type but a list, as text.
 fn as_text(operands: &[Operand], count: usize) -> Option<Signature> {
-    operands.iter().all(|operand| operand.ty.element().is_none()).then(|| uniform(count, Varchar))
+    (!operands.iter().any(has_elements)).then(|| uniform(count, Varchar))
 }
 
 fn two_blobs(operands: &[Operand]) -> Result<Option<Signature>> {
@@ -67,8 +72,7 @@ fn two_blobs(operands: &[Operand]) -> Result<Option<Signature>> {
 /// A separator and then values, of which a list stands for its elements.
 fn separated_signature(operands: &[Operand]) -> Result<Option<Signature>> {
     let fits = operands.len() > 1 && all_become(&operands[..1], &Varchar);
-    let parameter =
-        |operand: &Operand| operand.ty.element().map_or(Varchar, |_| Type::list(Varchar));
+    let parameter = |operand| if has_elements(operand) { Type::list(Varchar) } else { Varchar };
     Ok(fits.then(|| Signature::new(Vec::from_iter(operands.iter().map(parameter)), Varchar)))
 }
 
