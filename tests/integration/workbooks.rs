@@ -125,6 +125,27 @@ fn text_that_a_number_would_shorten_is_unsettled() {
 }
 
 #[test]
+fn text_with_an_exponent_is_unsettled() {
+    let folder = book(&["sku", "'1E5", "'2E3"], |_| {});
+    assert_eq!(values(&folder, "FROM '~/a.xlsx'"), "1E5\n2E3");
+    folder.assert_fails("SELECT max(sku) FROM '~/a.xlsx'", &["cells of text"]);
+}
+
+#[test]
+fn what_copy_wrote_is_read_back_as_it_was() {
+    let folder = Folder::of(&[("unused", "")]);
+    for rows in [
+        "('45%', 1), ('N/A', 2), ('5%', 7)",
+        "('tea', 4), ('jam', 6), ('Total', 10)",
+        "('a', 1), (NULL, NULL), ('Source: a survey', NULL)",
+    ] {
+        let query = format!("FROM (VALUES {rows}) t(\"2024\", n)");
+        folder.rows(&format!("COPY ({query}) TO '~/a.xlsx'"));
+        assert_eq!(folder.run("FROM '~/a.xlsx'").unwrap().0, folder.rows(&query));
+    }
+}
+
+#[test]
 fn the_first_visible_sheet_is_read_and_a_note_names_the_others() {
     let folder = book(&["n", "1"], |book| {
         fill(book.add_worksheet().set_name("May").unwrap().set_active(true), &["n", "2"]);

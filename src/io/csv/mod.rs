@@ -65,6 +65,9 @@ pub(super) static FORMAT: FileFormat = FileFormat {
     )
 };
 
+#[cfg(feature = "workbooks")]
+pub(super) use self::options::VERBATIM;
+
 /// CSV that has been made of a file in another `format`.
 #[cfg(feature = "workbooks")]
 pub(super) struct Converted {
@@ -72,16 +75,16 @@ pub(super) struct Converted {
     pub format: super::Reader,
     pub note: Option<String>,
     /// The columns in which the file had such a value as `1.10` as text.
-    pub with_a_last_zero: Vec<usize>,
+    pub with_codes: Vec<usize>,
 }
 
 #[cfg(feature = "workbooks")]
 pub(super) fn open_converted(
-    Converted { text, format, note, with_a_last_zero }: Converted,
+    Converted { text, format, note, with_codes }: Converted,
     options: &[crate::plan::Setting],
     context: super::ReadContext,
 ) -> crate::Result<Arc<dyn super::FileSource>> {
     let context = super::ReadContext { cache: None, ..context };
     let source = CsvSource::open_as(format, text, options, note, context)?;
-    Ok(source.with_schema(source.schema.with_last_zeros(&with_a_last_zero)))
+    Ok(source.with_schema(source.schema.with_codes(&with_codes)))
 }

@@ -60,6 +60,9 @@ const MOST_HEADER_ROWS: usize = 20;
 /// So many lines may have to be held in memory.
 const MOST_LAST_LINES: usize = 10_000;
 
+/// The option that stands for the mark of [`verbatim`](super::verbatim). No user can type it.
+pub(in crate::io) const VERBATIM: &str = "\0verbatim";
+
 /// What the user settled. Whatever is `None` is worked out from the text.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Options {
@@ -89,6 +92,7 @@ pub(super) struct Options {
     pub names_all: bool,
     /// Whether `types` may name columns that only the other files of a set have.
     pub is_in_a_set: bool,
+    pub is_verbatim: bool,
     pub normalizes_names: bool,
     pub all_varchar: bool,
     pub null_texts: Vec<String>,
@@ -136,6 +140,7 @@ impl Options {
                 }
                 ("skip_last", _) => options.skip_last = option.count(0..=MOST_LAST_LINES)?,
                 ("skip", _) => options.skip = Some(option.count(0..=usize::MAX)?),
+                (VERBATIM, _) => options.is_verbatim = true,
                 ("all_varchar", _) => options.all_varchar = option.boolean()?,
                 ("normalize_names", _) => options.normalizes_names = option.boolean()?,
                 // Types always hold for the whole file.

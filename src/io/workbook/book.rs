@@ -24,6 +24,7 @@ pub(super) struct Book {
     bytes: FileReader,
     sheets: Sheets<BufReader<FileReader>>,
     is_uncomputed: bool,
+    pub is_verbatim: bool,
     /// If it is set, `sheets` have no cells, and slices of these are read.
     unpacked: Option<UnpackedSheets>,
 }
@@ -81,8 +82,9 @@ impl Book {
             },
         };
         let sheets = distrusting(path, || open().map_err(|cause| unreadable(path, cause)))?;
+        let is_verbatim = package.as_ref().is_some_and(|package| package.is_verbatim);
         let is_uncomputed = package.is_some_and(|package| package.is_uncomputed);
-        Ok(Self { path: path.clone(), bytes: whole, sheets, is_uncomputed, unpacked })
+        Ok(Self { path: path.clone(), bytes: whole, sheets, is_uncomputed, is_verbatim, unpacked })
     }
 
     /// Those that have cells, unlike a chart's.

@@ -77,14 +77,14 @@ pub(super) fn has_other_marks(value: &Data) -> bool {
     may_be_a_number && (bytes.windows(3).any(has_a_comma) || bytes.windows(5).any(has_a_group))
 }
 
-/// Whether it is text such as `1.10`, whose last digit a number would drop.
-pub(super) fn is_text_with_a_last_zero(value: &Data) -> bool {
+/// Whether it is text such as `1.10` or `1E5`, which a number would spell otherwise.
+pub(super) fn is_number_like_code(value: &Data) -> bool {
     let Data::String(text) = value else { return false };
-    let are_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    let Some((whole, fraction)) = text.strip_suffix('0').and_then(|it| it.split_once('.')) else {
-        return false;
-    };
-    are_digits(whole) && are_digits(fraction)
+    let has_a_last_zero = text.ends_with('0') && text.contains('.');
+    let starts_with_a_digit = text.starts_with(|first: char| first.is_ascii_digit());
+    starts_with_a_digit
+        && (has_a_last_zero || text.contains(['e', 'E']))
+        && text.parse::<f64>().is_ok()
 }
 
 /// A time of day is a moment within day 0, in either system of dates.

@@ -76,15 +76,10 @@ fn open(input: Input, given: &[Setting], context: ReadContext) -> Result<Arc<dyn
     }
     let (sheet, note) = book.choose(options.sheet.as_deref())?;
     let converted = book.text_of(&sheet, &options, context)?;
-    let for_csv = options.for_csv(converted.header_rows);
+    let for_csv = options.for_csv(converted.header_rows, book.is_verbatim);
     let text = input.holding(converted.text, converted.memory)?;
     let name = FORMAT.functions[0].name();
-    let text = csv::Converted {
-        text,
-        format: &FORMAT,
-        note,
-        with_a_last_zero: converted.with_a_last_zero,
-    };
+    let text = csv::Converted { text, format: &FORMAT, note, with_codes: converted.with_codes };
     csv::open_converted(text, &for_csv, context).map_err(|error| {
         let hint = error.hint().map(|hint| hint.replace("read_csv", name));
         error.with_hint(hint)

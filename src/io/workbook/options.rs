@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::Result;
+use crate::io::csv;
 use crate::plan::{Setting, SettingValue};
 
 /// What `xlsx_sheets` is called with. No user can type it.
@@ -119,14 +120,17 @@ impl Options {
     }
 
     /// The `header_rows` that the sheet shows count unless the user has said where its header is.
-    pub fn for_csv(&self, header_rows: Option<usize>) -> Vec<Setting> {
+    pub fn for_csv(&self, header_rows: Option<usize>, is_verbatim: bool) -> Vec<Setting> {
         let is_of_header = |it: &Setting| {
             matches!(&*it.name, "columns" | "header" | "header_rows" | "names" | "skip")
         };
         let header_rows = header_rows.filter(|_| !self.for_csv.iter().any(is_of_header));
         let shown =
             header_rows.map(|rows| setting("header_rows", SettingValue::Integer(rows as i64)));
-        self.for_csv.iter().cloned().chain(shown).collect()
+        let starts_at_the_header = *self.rows.start() == 0;
+        let mark = (is_verbatim && starts_at_the_header)
+            .then(|| setting(csv::VERBATIM, SettingValue::Boolean(true)));
+        self.for_csv.iter().cloned().chain(shown).chain(mark).collect()
     }
 
     fn set_range(&mut self, option: &Setting) -> Result<()> {

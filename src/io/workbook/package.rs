@@ -14,11 +14,16 @@ const MOST_EXPANDED_BYTES: u128 = 2 << 30;
 
 const BLOCK_BYTES: u64 = 1 << 20;
 
+/// COPY signs a workbook that has a header with this name.
+pub(super) const AUTHOR: &str = "sipql";
+
 pub(super) struct Package {
     pub kind: Kind,
     /// Whether its writer asks for every formula to be computed when it is opened. Such a writer
     /// computes none itself, and may have saved 0 for each.
     pub is_uncomputed: bool,
+    /// Whether COPY wrote it, and nothing has saved it since. It then has no title and no totals.
+    pub is_verbatim: bool,
     /// Set if it is an xlsx that is large enough to be read in slices.
     pub sheets: Option<UnpackedSheets>,
 }
@@ -52,6 +57,7 @@ pub(super) fn inspect(file: impl Read + Seek, path: &str, context: ReadContext) 
     let mut sheets = sheets.transpose().map_err(unwritable)?;
     let mut kind = None;
     let mut is_uncomputed = false;
+    let mut is_verbatim = false;
     let mut block = Vec::new();
     for index in 0..archive.len() {
         let mut part = archive.by_index(index).map_err(|cause| damaged(&cause))?;
@@ -80,6 +86,10 @@ pub(super) fn inspect(file: impl Read + Seek, path: &str, context: ReadContext) 
                 kind = Some(Kind::Xlsx);
                 is_uncomputed = has(r#"fullCalcOnLoad="1""#) || has(r#"fullCalcOnLoad="true""#);
             }
+            // A spreadsheet changes the second name, and a library puts others between them.
+            Some("core.xml") => {
+                is_verbatim = has(&format!(">{AUTHOR}</dc:creator><cp:lastModifiedBy>{AUTHOR}<"))
+            }
             Some("workbook.bin") => kind = Some(Kind::Xlsb),
             Some("mimetype") if has("spreadsheet") => kind = Some(Kind::Ods),
             _ => {}
@@ -88,5 +98,5 @@ pub(super) fn inspect(file: impl Read + Seek, path: &str, context: ReadContext) 
     let kind =
         kind.ok_or_else(|| Error::file(path, "this is an office document, but no workbook"))?;
     let sheets = sheets.filter(|_| matches!(kind, Kind::Xlsx));
-    Ok(Package { kind, is_uncomputed, sheets })
+    Ok(Package { kind, is_uncomputed, is_verbatim, sheets })
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use calamine::{Data, Dimensions};
 
 use super::cell::{
-    has_other_marks, has_three_decimals, is_blank, is_label, is_text, is_text_with_a_last_zero,
+    has_other_marks, has_three_decimals, is_blank, is_label, is_number_like_code, is_text,
     write_field,
 };
 use super::options::Options;
@@ -46,7 +46,7 @@ pub(super) struct SheetText<'a> {
     three_decimals: Vec<usize>,
     has_other_marks: bool,
     /// The columns that have text such as `1.10` below their first row.
-    with_a_last_zero: BTreeSet<u32>,
+    with_codes: BTreeSet<u32>,
     memory: Reservation,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct SheetCsv {
     /// How tall the header is, if its merged cells show that.
     pub header_rows: Option<usize>,
     /// The places of the columns with text such as `1.10`, which may be a version or an amount.
-    pub with_a_last_zero: Vec<usize>,
+    pub with_codes: Vec<usize>,
 }
 
 /// A row that has any cell.
@@ -91,7 +91,7 @@ impl<'a> SheetText<'a> {
             fields: String::new(),
             three_decimals: Vec::new(),
             has_other_marks: false,
-            with_a_last_zero: BTreeSet::new(),
+            with_codes: BTreeSet::new(),
             memory: run.reserve("workbook"),
         }
     }
@@ -175,8 +175,8 @@ impl<'a> SheetText<'a> {
                 self.fields.extend((last..column).map(|_| ','));
                 self.write(&value);
                 let may_be_a_name = self.lines.is_empty() && !self.options.has_no_header;
-                if !may_be_a_name && is_text_with_a_last_zero(&value) {
-                    self.with_a_last_zero.insert(column);
+                if !may_be_a_name && is_number_like_code(&value) {
+                    self.with_codes.insert(column);
                 }
                 last = column;
             }
@@ -212,7 +212,7 @@ impl<'a> SheetText<'a> {
             all.fields.push_str(&slice.fields);
             all.three_decimals.extend(slice.three_decimals.iter().map(|end| end + offset));
             all.has_other_marks |= slice.has_other_marks;
-            all.with_a_last_zero.extend(slice.with_a_last_zero);
+            all.with_codes.extend(slice.with_codes);
             all.memory.absorb(slice.memory);
             all.first_row = all.first_row.or(slice.first_row);
             all.row = slice.row;
@@ -267,7 +267,7 @@ impl<'a> SheetText<'a> {
         }
         text.shrink_to_fit();
         memory.resize(text.len())?;
-        let places = self.with_a_last_zero.iter().map(|column| (column - left) as usize);
-        Ok(SheetCsv { text, memory, header_rows, with_a_last_zero: places.collect() })
+        let places = self.with_codes.iter().map(|column| (column - left) as usize);
+        Ok(SheetCsv { text, memory, header_rows, with_codes: places.collect() })
     }
 }

@@ -9,10 +9,11 @@ use std::path::PathBuf;
 use arrow::array::{ArrayRef, AsArray};
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 use rust_xlsxwriter::utility::check_sheet_name;
-use rust_xlsxwriter::{Format, Workbook, XlsxError};
+use rust_xlsxwriter::{DocProperties, Format, Workbook, XlsxError};
 use unicode_width::UnicodeWidthStr;
 
 use super::options::cell_name;
+use super::package::AUTHOR;
 use crate::data::{Batch, Field, Type};
 use crate::functions::Environment;
 use crate::functions::cast::{OnFailure, cast};
@@ -171,6 +172,9 @@ impl Encoding for XlsxEncoding {
     fn begin(&self, _: &mut dyn Write) -> io::Result<Sheet> {
         let mut book = Workbook::new();
         book.set_tempdir(&self.temp_dir).map_err(failed)?;
+        if self.options.has_header {
+            book.set_properties(&DocProperties::new().set_author(AUTHOR));
+        }
         let sheet = book.add_worksheet_with_constant_memory().map_err(failed)?;
         sheet.set_name(&self.options.name).map_err(failed)?;
         let mut widths = vec![0; self.fields.len()];

@@ -1,7 +1,7 @@
 //! Why a column is unsettled, and the option that settles it.
 
 use super::evidence::{Evidence, Fact, MOST_STRAYS};
-use super::moment::{DateOrder, format_like};
+use super::moment::{DateOrder, format_like, is_duration};
 use super::reading::{Reading, Spellings};
 use crate::data::{sql_identifier, sql_string};
 use crate::error::quoted;
@@ -32,10 +32,12 @@ pub(super) enum Doubt {
     Zones,
     /// `1:50`.
     Ratios,
+    /// `37:30:00`.
+    Durations,
     /// It has this reading, in a file whose writer said that it is text.
     Verbatim(Reading),
-    /// `1.10` in a workbook's cell of text, which may be a version or an amount.
-    LastZero,
+    /// `1.10` or `1E5` in a workbook's cell of text, which may be a version or a code.
+    CodesInText,
 }
 
 pub(super) struct Explanation {
@@ -191,9 +193,16 @@ impl Doubt {
                 format!("{value} may or may not be a time of day"),
                 format!("{} reads times", typed("TIME")),
             ),
-            Self::LastZero => (
+            Self::Durations => {
+                let duration = seen.strays.iter().find(|stray| is_duration(stray));
+                (
+                    format!("{} may be a duration", quoted(duration.map_or("", String::as_str))),
+                    format!("{} reads durations, with the hours first", typed("INTERVAL")),
+                )
+            }
+            Self::CodesInText => (
                 format!(
-                    "among values like {value} it has cells of text that end in a 0, which a number would drop"
+                    "among values like {value} it has cells of text that a number would spell otherwise"
                 ),
                 format!("{} reads numbers", typed("DOUBLE")),
             ),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::cell::Cell;
-use super::moment::{DateOrder, Moment, Zone};
+use super::moment::{DateOrder, Moment, Zone, is_duration};
 use super::number::{DecimalMark, Figure, Sign, Unit};
 use super::reading::{Reading, Spellings};
 use crate::data::NANOS_PER_MICRO;
@@ -78,7 +78,7 @@ pub(super) enum Fact {
     /// Something that `1:50`, which may be a scale or a score, is not.
     NoRatio,
     /// `1.10` in a workbook's cell of text.
-    LastZeroInText,
+    CodeInText,
 }
 
 /// The least and greatest of some numbers.
@@ -163,6 +163,11 @@ impl Evidence {
         let lengths = self.strays.iter().map(String::len);
         let is_uneven = self.numbers.count > 0 || lengths.clone().min() != lengths.max();
         self.others > 0 && !self.shows(Fact::NotOversized) && is_uneven
+    }
+
+    /// Whether most of what is no figure has too many hours for a time of day.
+    pub(super) fn has_durations(&self) -> bool {
+        self.strays.iter().filter(|stray| is_duration(stray)).count() * 2 > self.strays.len()
     }
 
     pub(super) fn figures(&self) -> u64 {

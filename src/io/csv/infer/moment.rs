@@ -249,6 +249,13 @@ pub(in crate::io::csv) fn time_of_day(text: &str) -> Option<i64> {
     leading_clock(text).filter(|(_, rest)| rest.is_empty()).map(|(clock, _)| clock)
 }
 
+/// `37:30`, `125:00:00` or `-1:15:00`.
+pub(super) fn is_duration(text: &str) -> bool {
+    let Some((hours, rest)) = text.split_once(':') else { return false };
+    let has_hours = number(hours.strip_prefix('-').unwrap_or(hours), 1..=6).is_some();
+    has_hours && time_of_day(&format!("0:{rest}")).is_some()
+}
+
 /// `Z`, `UTC`, `+0200`, `-06:00`, `GMT+2` and the like.
 fn zone_of(text: &str, is_mail: bool) -> Option<Zone> {
     if text.is_empty() {

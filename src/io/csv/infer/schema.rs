@@ -120,8 +120,8 @@ impl Column {
             Ok(reading) if setup.file.is_verbatim && reading.respells() && !is_given => {
                 Err(Doubt::Verbatim(reading))
             }
-            Ok(Reading::Double) if evidence.shows(Fact::LastZeroInText) && !is_given => {
-                Err(Doubt::LastZero)
+            Ok(Reading::Double) if evidence.shows(Fact::CodeInText) && !is_given => {
+                Err(Doubt::CodesInText)
             }
             // Whoever declares numbers has said that they are no lists.
             Err(Doubt::Lists | Doubt::Pairs)
@@ -370,10 +370,10 @@ impl Schema {
 
     /// The same, knowing that each of `places` had a value such as `1.10` in a cell of text.
     #[cfg(feature = "workbooks")]
-    pub fn with_last_zeros(&self, places: &[usize]) -> Self {
+    pub fn with_codes(&self, places: &[usize]) -> Self {
         self.changed(|columns, _| {
             for (place, column) in columns.iter_mut().enumerate() {
-                column.evidence.note(Fact::LastZeroInText, places.contains(&place));
+                column.evidence.note(Fact::CodeInText, places.contains(&place));
             }
         })
     }

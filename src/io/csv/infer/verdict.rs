@@ -61,6 +61,7 @@ impl Evidence {
             () if self.has_uneven_long_numbers() => Err(Doubt::LongNumbers),
             // Beside `007`, `123` is a code too.
             () if self.shows(Code) && figures == self.numbers.count => Ok(Reading::Text),
+            () if figures <= strays && self.has_durations() => Err(Doubt::Durations),
             () if figures <= strays && !are_placeholders || figures == 0 => Ok(Reading::Text),
             () if strays > 0 => Err(Doubt::Strays),
             () if figures == self.numbers.count => self.number_verdict(spellings, conventions),
@@ -78,7 +79,7 @@ impl Evidence {
     pub(super) fn has_no_guess_worth_trying(&self, verdict: Verdict) -> bool {
         match verdict {
             Ok(Reading::Text) => !self.shows(Fact::Word),
-            Err(doubt) => !matches!(doubt, Doubt::Strays | Doubt::LongNumbers),
+            Err(doubt) => !matches!(doubt, Doubt::Strays | Doubt::LongNumbers | Doubt::Durations),
             Ok(Reading::GroupedInteger(_) | Reading::GroupedDouble(_) | Reading::Amount(..)) => {
                 self.fits(DecimalMark::Point) && self.fits(DecimalMark::Comma)
             }

@@ -64,14 +64,15 @@ pub(super) fn best_candidate(
 fn read_verbatim(text: &Text, given: Option<&Separator>, options: &Options) -> Option<Candidate> {
     let has_a_quote = text.lines().next().is_some_and(|line| line.contains('"'));
     let is_header_overruled = options.header == Some(false) || options.header_rows.is_some();
-    if !has_a_quote || is_header_overruled {
+    if !has_a_quote && !options.is_verbatim || is_header_overruled {
         return None;
     }
     let is_allowed = |&byte: &u8| given.is_none_or(|given| *given == Separator::Byte(byte));
     DELIMITERS.into_iter().filter(is_allowed).find_map(|delimiter| {
         let mut dialect = options.dialect(Separator::Byte(delimiter));
         let records = leading_records(text, &dialect);
-        if !verbatim::is_marked(&records, delimiter) {
+        let is_marked = options.is_verbatim || verbatim::is_marked(&records, delimiter);
+        if !is_marked || records.is_empty() {
             return None;
         }
         if records[0].width() == 1 {
