@@ -249,3 +249,14 @@ fn an_infinite_timestamp_of_nanoseconds_is_shown_and_stored() {
         assert_eq!(folder.rows(&format!("FROM '{path}' WHERE t > '2263-01-01'")), "t\ninfinity\n");
     }
 }
+
+#[test]
+fn a_view_whose_files_are_gone_is_still_listed() {
+    let folder = Folder::of(&[("a.csv", "n\n1\n")]);
+    let session = sipql::Session::new();
+    let path = folder.path().join("a.csv");
+    session.execute(&format!("CREATE VIEW v AS FROM '{}'", path.display())).unwrap();
+    std::fs::remove_file(path).unwrap();
+    let listed = crate::session::csv_of(&session, "SELECT name FROM (SHOW ALL TABLES)");
+    assert_eq!(listed.unwrap(), "name\nv\n");
+}

@@ -256,13 +256,18 @@ impl Binder<'_> {
         )?)
     }
 
+    /// A view that cannot be bound now, as its files are missing, has NULL for its columns.
     pub(super) fn all_tables(&mut self) -> Result<BoundQuery> {
         self.query(&*parse_query(
             "SELECT table_catalog AS database, table_schema AS schema, table_name AS name,
-                 list(column_name ORDER BY ordinal_position) AS column_names,
-                 list(data_type ORDER BY ordinal_position) AS column_types,
-                 table_catalog = 'temp' AS temporary
-             FROM information_schema.columns GROUP BY ALL ORDER BY 1, 2, 3",
+                 column_names, column_types, table_catalog = 'temp' AS temporary
+             FROM information_schema.tables LEFT JOIN (
+                 SELECT table_catalog, table_schema, table_name,
+                     list(column_name ORDER BY ordinal_position) AS column_names,
+                     list(data_type ORDER BY ordinal_position) AS column_types
+                 FROM information_schema.columns GROUP BY ALL
+             ) USING (table_catalog, table_schema, table_name)
+             ORDER BY 1, 2, 3",
         )?)
     }
 
